@@ -1,0 +1,16 @@
+/** Every annotation and label that pathgate reads or writes. */
+export const ANNOTATIONS = {
+  mode: 'pathgate/mode',
+  track: 'pathgate/track',
+  pinned: 'pathgate/pinned',
+  ignore: 'pathgate/ignore',
+  prune: 'pathgate/prune',
+  allowEmpty: 'pathgate/allow-empty',
+  ownerIgnoresPin: 'pathgate/owner-ignores-pin',
+  paths: 'argocd.argoproj.io/manifest-generate-paths',
+  refresh: 'argocd.argoproj.io/refresh',
+  hydrate: 'argocd.argoproj.io/hydrate',
+  trackingId: 'argocd.argoproj.io/tracking-id',
+} as const;
+
+export const ROLLOUT_LABEL = 'pathgate/rollout';

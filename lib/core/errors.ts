@@ -1,0 +1,34 @@
+/** The user gave something wrong. The message names the cause and the cure, and is shown without a stack trace. */
+export class InputError extends Error {
+  override name = 'InputError';
+}
+
+/** The repository or the object is missing, empty or hidden from our credentials. GitHub does not say which. */
+export class NotFoundError extends Error {
+  override name = 'NotFoundError';
+}
+
+/** A service is away, overloaded, limiting us or refusing our credentials. The same call may work later. */
+export class UnavailableError extends Error {
+  override name = 'UnavailableError';
+  readonly retryAfterSeconds: number | undefined;
+
+  constructor(message: string, options: { retryAfterSeconds?: number; cause?: unknown } = {}) {
+    super(message, { cause: options.cause });
+    this.retryAfterSeconds = options.retryAfterSeconds;
+  }
+}
+
+/** The API server found a write invalid, or an admission policy denied it. Repeating it at once will not help. */
+export class RejectedError extends Error {
+  override name = 'RejectedError';
+}
+
+/** Input is larger than one of the stated limits. */
+export class LimitError extends Error {
+  override name = 'LimitError';
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,16 @@
+/** Sizes past which pathgate refuses, each well above real use. */
+export const LIMITS = {
+  /** GitHub's own cap on a delivery. Lambda stops at 6 MB before pathgate sees it. */
+  bodyBytes: 25 * 1024 * 1024,
+  /** Any one annotation that pathgate reads. */
+  annotationLength: 16 * 1024,
+  /** Items in `manifest-generate-paths`, or patterns in `pathgate/ignore`. */
+  annotationItems: 256,
+  sourcesPerApplication: 32,
+  refLength: 255,
+  /** Tree entries visited for one fingerprint or one comparison. */
+  treeEntries: 2_000_000,
+  treeDepth: 100,
+  /** Annotated tags that point at further tags. */
+  tagDepth: 10,
+} as const;

@@ -1,0 +1,167 @@
+import type { Commit, GitObject, NamedRef, TreeListing } from './git.js';
+
+// The interfaces between the pipeline and the world. Adapters implement them; nothing here does I/O.
+
+/**
+ * Read access to Git. `repo` is `owner/name` in lower case.
+ * Every method throws `NotFoundError` for what is missing or hidden, and `UnavailableError` for what may pass.
+ */
+export interface GitHost {
+  /** The short name, such as `main`. */
+  defaultBranch(repo: string): Promise<string>;
+  /** One ref by its full name, or undefined if the host shows none. */
+  ref(repo: string, name: string): Promise<GitObject | undefined>;
+  /** Every ref whose full name starts with `prefix`. Unlike a missing `ref`, an empty answer can be cached. */
+  refs(repo: string, prefix: string): Promise<NamedRef[]>;
+  /** What an annotated tag object points at. */
+  tag(repo: string, sha: string): Promise<GitObject>;
+  commit(repo: string, sha: string): Promise<Commit>;
+  /** `sha` names a tree, or a commit for its root tree. */
+  tree(repo: string, sha: string, recursive: boolean): Promise<TreeListing>;
+}
+
+export interface CommitStatus {
+  context: string;
+  state: 'pending' | 'success' | 'failure';
+  description: string;
+}
+
+export interface CommitStatuses {
+  post(repo: string, sha: string, status: CommitStatus): Promise<void>;
+}
+
+/** A JSON merge patch. */
+export type Patch = { [field: string]: unknown };
+
+/**
+ * The Kubernetes API. Objects come back unchecked, so that one malformed object fails alone.
+ * Every method throws `UnavailableError` for what may pass, with the server's `Retry-After` if it sent one.
+ */
+export interface Cluster {
+  /** Page by page. If the list expires on the way it starts over, so an object can come twice. */
+  listApplications(namespace: string, labelSelector?: string): AsyncIterable<unknown[]>;
+  /** Undefined if there is none. */
+  getApplication(namespace: string, name: string): Promise<unknown>;
+  /**
+   * Writes only if the object is still at `resourceVersion`. Throws `RejectedError` if the server refuses the content.
+   * After an `UnavailableError` the write may or may not have happened.
+   */
+  patchApplication(
+    namespace: string,
+    name: string,
+    resourceVersion: string,
+    patch: Patch,
+  ): Promise<'written' | 'conflict' | 'gone'>;
+  /** Undefined if there is none. */
+  getProject(namespace: string, name: string): Promise<unknown>;
+  /** Undefined if there is none, or if the ApplicationSet CRD is not installed. */
+  getApplicationSet(namespace: string, name: string): Promise<unknown>;
+  listConfigMaps(namespace: string, labelSelector: string): Promise<unknown[]>;
+}
+
+export interface Key {
+  /** At most 512 bytes, like `sort`. */
+  partition: string;
+  sort: string;
+}
+
+export interface Item extends Key {
+  /** For conditional writes. The writer chooses it. */
+  version: number;
+  /** At most 350,000 bytes. */
+  body: string;
+  /** Epoch seconds. The table may remove the item some time after; until then it is still returned. */
+  expiresAt?: number;
+}
+
+export interface Query {
+  /** Only sort keys that start with this. */
+  prefix?: string;
+  descending?: boolean;
+  limit?: number;
+}
+
+/** A key-value table whose reads are all strongly consistent. */
+export interface Table {
+  get(key: Key): Promise<Item | undefined>;
+  /** Any number of keys. The answers are in the keys' order. */
+  getMany(keys: Key[]): Promise<(Item | undefined)[]>;
+  /** A whole partition, ordered by the bytes of the sort key. */
+  query(partition: string, query?: Query): Promise<Item[]>;
+  /** With `expected`, writes only if the stored item has that version (0: there is none), and says whether it did. */
+  put(item: Item, expected?: number): Promise<boolean>;
+  delete(key: Key): Promise<void>;
+}
+
+export interface OutgoingMessage {
+  body: string;
+  /** FIFO queues only. Any text: the adapter makes it fit the service. */
+  group?: string;
+  /** Standard queues only. At most 900. */
+  delaySeconds?: number;
+}
+
+export interface Queue {
+  /** Any number of messages. Resolves once all are durable, and throws if any is not. Equal bodies are all kept. */
+  send(messages: OutgoingMessage[]): Promise<void>;
+}
+
+export interface Queues {
+  /** FIFO, a group for each repository. Read by plan. */
+  pushes: Queue;
+  /** FIFO, a group for each Application, rollout or commit status. Read by apply. */
+  decisions: Queue;
+  /** Standard, with delays. Read by apply. */
+  waits: Queue;
+}
+
+export type QueueName = keyof Queues;
+
+export interface ReceivedMessage {
+  id: string;
+  body: string;
+  queue: QueueName;
+}
+
+/** Handles a batch and returns the ids of the messages that must come again. */
+export type BatchHandler = (messages: ReceivedMessage[]) => Promise<string[]>;
+
+export interface DeadLetters {
+  /** Puts a message into the dead-letter queue of the queue that it came from, where it can be redriven. */
+  bury(message: ReceivedMessage): Promise<void>;
+}
+
+export type LogFields = Record<string, unknown>;
+
+/** `message` is always our own fixed text; users' text goes into `fields`. */
+export interface Log {
+  info(message: string, fields?: LogFields): void;
+  warn(message: string, fields?: LogFields): void;
+  error(message: string, fields?: LogFields): void;
+}
+
+export const METRIC_NAMES = [
+  'DeliveriesAccepted',
+  'DeliveriesRefused',
+  'DeliveriesFailed',
+  'SweepsCompleted',
+  'Applications',
+  'ApplicationsWaiting',
+  'ApplicationsUnserved',
+  'OldestWaitSeconds',
+  'RolloutsHalted',
+  'Paused',
+  'Decisions',
+  'Writes',
+  'Failures',
+] as const;
+export type MetricName = (typeof METRIC_NAMES)[number];
+
+export interface Metrics {
+  record(name: MetricName, value: number): void;
+}
+
+export interface Clock {
+  /** Epoch milliseconds. */
+  now(): number;
+}

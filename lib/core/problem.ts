@@ -1,0 +1,6 @@
+/** Why something cannot be served: a stable code for machines, and the cause and the cure for people. */
+export interface Problem {
+  code: string;
+  message: string;
+  fix: string;
+}

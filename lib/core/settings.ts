@@ -1,0 +1,41 @@
+export const MODES = ['pin', 'sync', 'refresh', 'off'] as const;
+export type Mode = (typeof MODES)[number];
+
+export function isMode(text: string): text is Mode {
+  return (MODES as readonly string[]).includes(text);
+}
+
+/** What shapes an installation's decisions. Credentials and endpoints belong to the adapters. */
+export interface Settings {
+  /** Names this installation in logs, metrics and commit statuses. */
+  installation: string;
+  defaultMode: Mode;
+  /** Namespaces whose Applications are served. */
+  namespaces: string[];
+  /** Where Argo CD itself runs: AppProjects and rollouts are read here. */
+  argocdNamespace: string;
+  /** A Kubernetes label selector that Applications must match. */
+  selector?: string;
+  /** Gitignore patterns for files that never count as a change. */
+  ignore: string[];
+  /** The host that Applications name in `repoURL`. */
+  githubServerUrl: string;
+  /** Decide and log, but write nothing to the cluster. */
+  dryRun: boolean;
+  /** Post one GitHub commit status for each push. */
+  commitStatus: boolean;
+  /** How long the decision log keeps an entry. */
+  logRetentionDays: number;
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  installation: 'default',
+  defaultMode: 'refresh',
+  namespaces: ['argocd'],
+  argocdNamespace: 'argocd',
+  ignore: [],
+  githubServerUrl: 'https://github.com',
+  dryRun: false,
+  commitStatus: false,
+  logRetentionDays: 90,
+};
