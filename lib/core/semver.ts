@@ -1,0 +1,158 @@
+// Version constraints with the meaning that Masterminds/semver 3.4 gives them in Argo CD. npm's semver differs in
+// commas, `!=`, partial tags, pre-releases and several uses of zero.
+
+interface Version {
+  numbers: bigint[];
+  prerelease: string[];
+}
+
+interface Term {
+  operator: string;
+  version: Version;
+  /** How many numbers stand before the first wildcard or the end: 2 for `1.4` and for `1.4.x`. */
+  given: number;
+}
+
+/** Any one alternative must hold, with all of its terms. */
+type Constraint = Term[][];
+
+const MAX_LENGTH = 512;
+const MAX_NUMBER = 2n ** 64n - 1n;
+const SPACE = String.raw`[ \t\n\f\r]`;
+const LABELS = String.raw`[\dA-Za-z-]+(?:\.[\dA-Za-z-]+)*`;
+const PARTIAL = String.raw`v?[\dxX*]+(?:\.[\dxX*]+){0,2}(?:-${LABELS})?(?:\+${LABELS})?`;
+const VERSION = new RegExp(String.raw`^v?(\d+(?:\.\d+){0,2})(?:-(${LABELS}))?(?:\+${LABELS})?$`);
+const HYPHEN_RANGE = new RegExp(`${SPACE}*(${PARTIAL})${SPACE}+-${SPACE}+(${PARTIAL})${SPACE}*`, 'g');
+const TERM = new RegExp(
+  `(^${SPACE}*|${SPACE}*,${SPACE}*|${SPACE}+)(?:(!=|[<>]=?|=[<>]?|~>?|\\^)${SPACE}*)?(${PARTIAL})`,
+  'gy',
+);
+const BLANK = new RegExp(`^${SPACE}*$`);
+
+/** Whether Argo CD would range over tags for this revision. A plain version, such as `1.2`, is only a name. */
+export function isConstraint(text: string): boolean {
+  return parseVersion(text) === undefined && parseConstraint(text) !== undefined;
+}
+
+export function satisfies(constraint: string, tag: string): boolean {
+  return highestMatch(constraint, [tag]) !== undefined;
+}
+
+/** Of tags that are the same version, such as `1.0` and `v1.0.0`, the first wins. */
+export function highestMatch(constraint: string, tags: string[]): string | undefined {
+  const alternatives = parseConstraint(constraint) ?? [];
+  let best: { tag: string; version: Version } | undefined;
+  for (const tag of tags) {
+    const version = parseVersion(tag);
+    if (!version || !alternatives.some((terms) => allHold(terms, version))) continue;
+    if (!best || compare(version, best.version) > 0) best = { tag, version };
+  }
+  return best?.tag;
+}
+
+function parseVersion(text: string): Version | undefined {
+  const [, core, labels] = (text.length <= MAX_LENGTH && VERSION.exec(text)) || [];
+  if (core === undefined) return undefined;
+  const numbers = `${core}.0.0`.split('.', 3).map(BigInt);
+  const prerelease = labels?.split('.') ?? [];
+  if (numbers.some((number) => number > MAX_NUMBER) || prerelease.some((label) => /^0\d+$/.test(label)))
+    return undefined;
+  return { numbers, prerelease };
+}
+
+function parseConstraint(text: string): Constraint | undefined {
+  if (text.length > MAX_LENGTH) return undefined;
+  const alternatives = text.replace(HYPHEN_RANGE, '>= $1, <= $2 ').split('||').map(parseTerms);
+  return alternatives.every((terms) => terms !== undefined) ? alternatives : undefined;
+}
+
+function parseTerms(text: string): Term[] | undefined {
+  const terms: Term[] = [];
+  let read = 0;
+  for (const [whole, separator = '', operator = '=', partial = ''] of text.matchAll(TERM)) {
+    const term = parseTerm(operator, partial);
+    if (!term || (read === 0 && separator.includes(','))) return undefined;
+    terms.push(term);
+    read += whole.length;
+  }
+  return terms.length > 0 && BLANK.test(text.slice(read)) ? terms : undefined;
+}
+
+function parseTerm(operator: string, partial: string): Term | undefined {
+  const [, core = '', suffix = ''] = /^v?([^+-]+)(.*)$/.exec(partial) ?? [];
+  const parts = core.split('.');
+  const wildcard = parts.findIndex((part) => /^[xX*]$/.test(part));
+  const given = wildcard === -1 ? parts.length : wildcard;
+  const version = parseVersion(`${parts.slice(0, given).join('.') || '0'}${suffix}`);
+  return version && { operator, version, given };
+}
+
+/** A pre-release is considered only by an alternative that names one. */
+function allHold(terms: Term[], version: Version): boolean {
+  if (version.prerelease.length > 0 && terms.every((term) => term.version.prerelease.length === 0)) return false;
+  return terms.every((term) => holds(term, version));
+}
+
+function holds({ operator, version: bound, given }: Term, version: Version): boolean {
+  const order = compare(version, bound);
+  const orderOfFirst = (count: number): number => compareNumbers(version, bound, count);
+  const isPartial = given === 1 || given === 2;
+  const firstNonZero = bound.numbers.findIndex((number) => number > 0n);
+  switch (operator) {
+    case '<':
+      return order < 0;
+    case '>=':
+    case '=>':
+      return order >= 0;
+    case '>':
+      return (isPartial ? orderOfFirst(given) : order) > 0;
+    case '<=':
+    case '=<':
+      return (given === 3 ? order : orderOfFirst(given === 1 ? 1 : 2)) <= 0;
+    case '!=':
+      if (!isPartial) return order !== 0;
+      return orderOfFirst(given) !== 0 || (given === 2 && comparePrereleases(version, bound) !== 0);
+    case '^':
+      return order >= 0 && orderOfFirst(firstNonZero === -1 ? given || 3 : firstNonZero + 1) === 0;
+    default:
+      if (operator === '=' && given === 3) return order === 0;
+      // `*` and `~0.0.0` have no upper bound.
+      return order >= 0 && ((firstNonZero === -1 && !isPartial) || orderOfFirst(Math.min(given, 2)) === 0);
+  }
+}
+
+function compare(a: Version, b: Version): number {
+  return compareNumbers(a, b, 3) || comparePrereleases(a, b);
+}
+
+function compareNumbers(a: Version, b: Version, count: number): number {
+  for (let at = 0; at < count; at++) {
+    const order = compareValues(a.numbers[at] ?? 0n, b.numbers[at] ?? 0n);
+    if (order !== 0) return order;
+  }
+  return 0;
+}
+
+function comparePrereleases({ prerelease: a }: Version, { prerelease: b }: Version): number {
+  if (a.length === 0 || b.length === 0) return b.length - a.length;
+  for (const [at, label] of a.entries()) {
+    const other = b[at];
+    if (other === undefined) break;
+    if (label !== other) return compareLabels(label, other);
+  }
+  return a.length - b.length;
+}
+
+function compareLabels(a: string, b: string): number {
+  if (isNumber(a) !== isNumber(b)) return isNumber(a) ? -1 : 1;
+  return isNumber(a) ? compareValues(BigInt(a), BigInt(b)) : compareValues(a, b);
+}
+
+function isNumber(label: string): boolean {
+  return /^\d+$/.test(label) && BigInt(label) <= MAX_NUMBER;
+}
+
+function compareValues<Value extends bigint | string>(a: Value, b: Value): number {
+  if (a === b) return 0;
+  return a < b ? -1 : 1;
+}
