@@ -1,0 +1,43 @@
+import type { Item, Key, Table } from '../../core/ports.js';
+import { checkItem, checkKey } from '../table-limits.js';
+
+/** A table that lasts as long as the process. */
+export function memoryTable(): Table {
+  const partitions = new Map<string, Map<string, Item>>();
+
+  function read(key: Key): Item | undefined {
+    checkKey(key);
+    const item = partitions.get(key.partition)?.get(key.sort);
+    return item && { ...item };
+  }
+
+  return {
+    get: async (key) => read(key),
+    getMany: async (keys) => keys.map(read),
+
+    async query(partition, { prefix = '', descending = false, limit } = {}) {
+      checkKey({ partition, sort: prefix });
+      return [...(partitions.get(partition)?.values() ?? [])]
+        .filter((item) => item.sort.startsWith(prefix))
+        .map((item) => ({ item, bytes: Buffer.from(item.sort) }))
+        .sort((a, b) => (descending ? -1 : 1) * Buffer.compare(a.bytes, b.bytes))
+        .slice(0, limit)
+        .map(({ item }) => ({ ...item }));
+    },
+
+    async put(item, expected) {
+      checkItem(item);
+      const items = partitions.get(item.partition) ?? new Map<string, Item>();
+      if (expected !== undefined && (items.get(item.sort)?.version ?? 0) !== expected) return false;
+      partitions.set(item.partition, items.set(item.sort, { ...item }));
+      return true;
+    },
+
+    async delete(key) {
+      checkKey(key);
+      const items = partitions.get(key.partition);
+      items?.delete(key.sort);
+      if (items?.size === 0) partitions.delete(key.partition);
+    },
+  };
+}

@@ -1,0 +1,222 @@
+import { randomBytes } from 'node:crypto';
+import { messageOf } from '../../core/errors.js';
+import type { BatchHandler, DeadLetters, Log, OutgoingMessage, QueueName, Queues, Table } from '../../core/ports.js';
+import { type Backlog, type Batch, fifoBacklog, standardBacklog } from './backlog.js';
+import { fromItem, keyOf, partitionOf, type Shelf, type StoredMessage, toItem } from './stored-message.js';
+
+export interface EmbeddedQueues {
+  queues: Queues;
+  deadLetters: DeadLetters;
+  /** Starts handing batches to `handler`. The named queues take turns, and share `concurrency`. */
+  consume(names: QueueName[], handler: BatchHandler, options: { concurrency: number; batchSize: number }): void;
+  /** Resolves when nothing in these queues is ready or in flight. Delayed messages and retries may remain. */
+  idle(names: QueueName[]): Promise<void>;
+  /** Moves every dead letter back to its queue, and counts them. */
+  redrive(): Promise<number>;
+  /** Waits for the batches in flight. Everything else stays in the table for the next start. */
+  stop(): Promise<void>;
+}
+
+export interface EmbeddedQueueOptions {
+  log: Log;
+  /** The wait after a first failure. Each further one triples it. */
+  retryMs?: number;
+}
+
+const NAMES: QueueName[] = ['pushes', 'decisions', 'waits'];
+const MAX_RECEIVES = 5;
+
+/** Queues for one process, with a copy of each message in `table` from before `send` resolves until it is handled. */
+export async function openEmbeddedQueues(
+  table: Table,
+  { log, retryMs = 1000 }: EmbeddedQueueOptions,
+): Promise<EmbeddedQueues> {
+  const backlogs: Record<QueueName, Backlog> = {
+    pushes: fifoBacklog(),
+    decisions: fifoBacklog(),
+    waits: standardBacklog(),
+  };
+  /** Batches being handled, and sends being stored. */
+  const inFlight: Record<QueueName, number> = { pushes: 0, decisions: 0, waits: 0 };
+  /** Consumers, and callers of `idle`: each looks again whenever something changes. */
+  const watchers = new Set<() => void>();
+  const timers = new Set<NodeJS.Timeout>();
+  const processMark = randomBytes(4).toString('hex');
+  let sequence = 0;
+  let stopped = false;
+
+  function wake(): void {
+    for (const watcher of watchers) watcher();
+  }
+
+  function after(ms: number, action: () => void): void {
+    if (stopped) return;
+    const timer = setTimeout(() => {
+      timers.delete(timer);
+      action();
+      wake();
+    }, ms);
+    timers.add(timer);
+  }
+
+  function nextId(): string {
+    sequence = Math.max(sequence + 1, Date.now() * 1000);
+    return `${String(sequence).padStart(16, '0')}-${processMark}`;
+  }
+
+  function admit(message: StoredMessage): void {
+    const add = (): void => backlogs[message.queue].add(message);
+    const delay = message.dueAt - Date.now();
+    if (delay > 0) after(delay, add);
+    else add();
+  }
+
+  async function load(shelf: Shelf, queue: QueueName): Promise<StoredMessage[]> {
+    return (await table.query(partitionOf(shelf, queue))).flatMap((item) => {
+      const message = fromItem(queue, item);
+      if (!message) log.error('A stored message cannot be read and is left where it is', { queue, id: item.sort });
+      return message ?? [];
+    });
+  }
+
+  async function send(queue: QueueName, outgoing: OutgoingMessage[]): Promise<void> {
+    const messages = outgoing.map(({ body, group, delaySeconds }) => {
+      const dueAt = queue === 'waits' && delaySeconds ? Date.now() + delaySeconds * 1000 : 0;
+      return { id: nextId(), queue, body, group, dueAt, failures: 0 };
+    });
+    inFlight[queue]++;
+    try {
+      await Promise.all(messages.map((message) => table.put(toItem('queue', message))));
+      for (const message of messages) admit(message);
+    } finally {
+      inFlight[queue]--;
+      wake();
+    }
+  }
+
+  async function failuresOf(batch: Batch, handler: BatchHandler): Promise<Set<string>> {
+    try {
+      return new Set(await handler(batch.map(({ id, body, queue }) => ({ id, body, queue }))));
+    } catch (error) {
+      log.error('A batch failed', { queue: batch[0].queue, error: messageOf(error) });
+      return new Set(batch.map(({ id }) => id));
+    }
+  }
+
+  /** Records how a message fared, and says whether it must come again. */
+  async function settle(message: StoredMessage, failed: boolean): Promise<boolean> {
+    const { queue, id } = message;
+    if (failed) message.failures++;
+    try {
+      if (failed && message.failures < MAX_RECEIVES) {
+        await table.put(toItem('queue', message));
+        return true;
+      }
+      if (failed) {
+        await table.put(toItem('dead', message));
+        log.error('A message kept failing and went to the dead letters', { queue, id });
+      }
+      await table.delete(keyOf('queue', message));
+      return false;
+    } catch (error) {
+      log.error('The outcome of a message could not be stored', { queue, id, error: messageOf(error) });
+      return failed;
+    }
+  }
+
+  async function deliver(batch: Batch, handler: BatchHandler): Promise<void> {
+    const failed = await failuresOf(batch, handler);
+    const comesAgain = await Promise.all(batch.map((message) => settle(message, failed.has(message.id))));
+    const again = batch.filter((_, index) => comesAgain[index]);
+    const release = (): void => backlogs[batch[0].queue].release(batch, again);
+    if (again[0]) after(retryMs * 3 ** (Math.min(again[0].failures, MAX_RECEIVES) - 1), release);
+    else release();
+  }
+
+  const consume: EmbeddedQueues['consume'] = (names, handler, { concurrency, batchSize }) => {
+    let running = 0;
+    let turn = 0;
+
+    function nextBatch(): Batch | undefined {
+      for (let tried = 0; tried < names.length; tried++) {
+        const name = names[turn++ % names.length];
+        const batch = name && backlogs[name].take(batchSize);
+        if (batch) return batch;
+      }
+      return undefined;
+    }
+
+    function dispatch(): void {
+      while (!stopped && running < concurrency) {
+        const batch = nextBatch();
+        if (!batch) return;
+        running++;
+        inFlight[batch[0].queue]++;
+        // A turn of the event loop between batches lets the sender answer its caller, and keeps timers running.
+        setImmediate(async () => {
+          await deliver(batch, handler);
+          running--;
+          inFlight[batch[0].queue]--;
+          wake();
+        });
+      }
+    }
+
+    watchers.add(dispatch);
+    dispatch();
+  };
+
+  function idle(names: QueueName[]): Promise<void> {
+    return new Promise((resolve) => {
+      function check(): void {
+        if (names.some((name) => inFlight[name] > 0 || (!stopped && backlogs[name].hasReady()))) return;
+        watchers.delete(check);
+        resolve();
+      }
+      watchers.add(check);
+      check();
+    });
+  }
+
+  for (const queue of NAMES) {
+    for (const message of await load('queue', queue)) {
+      // The clock may have been set back since these were sent.
+      sequence = Math.max(sequence, Number.parseInt(message.id, 10) || 0);
+      admit(message);
+    }
+  }
+
+  return {
+    queues: {
+      pushes: { send: (messages) => send('pushes', messages) },
+      decisions: { send: (messages) => send('decisions', messages) },
+      waits: { send: (messages) => send('waits', messages) },
+    },
+    deadLetters: {
+      async bury({ id, queue, body }) {
+        const original = await table.get(keyOf('queue', { id, queue }));
+        const group = original && fromItem(queue, original)?.group;
+        await table.put(toItem('dead', { id, queue, body, group, dueAt: 0, failures: 0 }));
+      },
+    },
+    consume,
+    idle,
+    async redrive() {
+      let count = 0;
+      for (const queue of NAMES) {
+        const letters = await load('dead', queue);
+        await send(queue, letters);
+        await Promise.all(letters.map((letter) => table.delete(keyOf('dead', letter))));
+        count += letters.length;
+      }
+      return count;
+    },
+    async stop() {
+      stopped = true;
+      for (const timer of timers) clearTimeout(timer);
+      timers.clear();
+      wake();
+      await idle(NAMES);
+    },
+  };
+}
