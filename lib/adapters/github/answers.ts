@@ -1,0 +1,62 @@
+import { type Commit, type GitObject, isCommitSha, type NamedRef, type TreeListing } from '../../core/git.js';
+
+// Each reader gives undefined for an answer that is not wholly what it should be. Trees are too large for a schema library.
+
+const OBJECT_TYPES: unknown[] = ['commit', 'tag', 'tree', 'blob'];
+
+function fields(json: unknown): Record<string, unknown> {
+  return typeof json === 'object' && json !== null ? (json as Record<string, unknown>) : {};
+}
+
+function shaOf(json: unknown): string | undefined {
+  const { sha } = fields(json);
+  return typeof sha === 'string' && isCommitSha(sha) ? sha : undefined;
+}
+
+function readAll<T>(json: unknown, read: (item: unknown) => T | undefined): T[] | undefined {
+  if (!Array.isArray(json)) return undefined;
+  const items = json.map(read);
+  return items.includes(undefined) ? undefined : (items as T[]);
+}
+
+export function readDefaultBranch(json: unknown): string | undefined {
+  const { default_branch: name } = fields(json);
+  return typeof name === 'string' && name !== '' ? name : undefined;
+}
+
+/** The object that a ref or an annotated tag points at. */
+export function readTarget(json: unknown): GitObject | undefined {
+  const { object } = fields(json);
+  const { type } = fields(object);
+  const sha = shaOf(object);
+  return sha && OBJECT_TYPES.includes(type) ? { type: type as GitObject['type'], sha } : undefined;
+}
+
+function readRef(json: unknown): NamedRef | undefined {
+  const { ref: name } = fields(json);
+  const object = readTarget(json);
+  return typeof name === 'string' && object ? { name, object } : undefined;
+}
+
+/** One ref, or a list of them. */
+export function readRefs(json: unknown): NamedRef[] | undefined {
+  return readAll(Array.isArray(json) ? json : [json], readRef);
+}
+
+export function readCommit(json: unknown): Commit | undefined {
+  const commit = fields(json);
+  const tree = shaOf(commit.tree);
+  const parents = readAll(commit.parents, shaOf);
+  const committedAt = Date.parse(String(fields(commit.committer).date));
+  return tree && parents && !Number.isNaN(committedAt) ? { tree, parents, committedAt } : undefined;
+}
+
+export function readTree(json: unknown): TreeListing | undefined {
+  const { tree, truncated } = fields(json);
+  const entries = readAll(tree, (entry): TreeListing['entries'][number] | undefined => {
+    const { path, mode, type, sha } = fields(entry);
+    if (typeof path !== 'string' || typeof mode !== 'string' || typeof sha !== 'string') return undefined;
+    return type === 'blob' || type === 'tree' || type === 'commit' ? { path, mode, type, sha } : undefined;
+  });
+  return entries && typeof truncated === 'boolean' ? { entries, truncated } : undefined;
+}

@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Octokit } from '@octokit/core';
+import { InputError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
+import type { Table } from '../../core/ports.js';
+import { Line } from '../line.js';
+import { parseRetryAfter } from '../retry-after.js';
+import { baseUrlProblem, normalBaseUrl } from './base-url.js';
+import { credentialOf, rateLimits, waitAskedBy } from './rate-limits.js';
+
+export interface GitHubOptions {
+  apiUrl: string;
+  /** The token for a repository, or undefined to call anonymously. */
+  auth: (repo: string) => Promise<string | undefined>;
+  /** Keeps ETags and rate limits for other processes. */
+  table?: Table;
+  /** For each request, with its body. */
+  timeoutMs?: number;
+}
+
+export interface Call {
+  repo: string;
+  url: string;
+  /** What is asked for, as errors name it. */
+  subject: string;
+  etag?: string;
+  /** Makes the call a POST. */
+  body?: object;
+}
+
+export interface Answer {
+  status: number;
+  headers: Record<string, string | undefined>;
+  /** Undefined if the body is not whole JSON. */
+  json: unknown;
+}
+
+export interface GitHubClient {
+  baseUrl: string;
+  /** Gives a 2xx, 304 or 404 answer, and throws for any other. */
+  call(call: Call): Promise<Answer>;
+}
+
+const CALLS_AT_ONCE = 16;
+const RETRY_DELAYS_MS = [100, 400];
+const MAX_REDIRECTS = 3;
+
+export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHubOptions): GitHubClient {
+  const problem = baseUrlProblem(apiUrl);
+  if (problem) throw new InputError(`GITHUB_API_URL ${problem}.`);
+  const baseUrl = normalBaseUrl(apiUrl);
+  const { origin } = new URL(baseUrl);
+  const octokit = new Octokit({ baseUrl, userAgent: 'pathgate' });
+  const limits = rateLimits(table);
+  const inSlot = slots(CALLS_AT_ONCE);
+
+  /** One request. A broken connection is status 0. Octokit's errors carry the request, so none is passed on. */
+  async function exchange(call: Call, token: string | undefined): Promise<Answer> {
+    const signal = AbortSignal.timeout(timeoutMs);
+    try {
+      const { status, headers, data } = await octokit.request({
+        method: call.body ? 'POST' : 'GET',
+        url: call.url,
+        headers: { authorization: token && `Bearer ${token}`, 'if-none-match': call.etag },
+        ...(call.body && { data: call.body }),
+        // Octokit's own parsing is slow on large trees, and takes a cut body for an empty one.
+        request: { signal, redirect: 'manual', parseSuccessResponseBody: false },
+      });
+      return { status, headers: headers as Answer['headers'], json: parseJson(await new Response(data || '').text()) };
+    } catch (error) {
+      if (signal.aborted) throw new UnavailableError(`${origin} gave no answer in ${timeoutMs / 1000} s.`);
+      const { response } = error as { response?: { status: number; headers: Answer['headers']; data: unknown } };
+      if (response) return { status: response.status, headers: response.headers, json: response.data };
+      return { status: 0, headers: {}, json: { message: messageOf(error) } };
+    }
+  }
+
+  async function call(first: Call): Promise<Answer> {
+    const token = (await auth(first.repo))?.trim() || undefined;
+    const credential = credentialOf(first.repo, token);
+    let { url } = first;
+    let retries = 0;
+    let redirects = 0;
+    for (;;) {
+      if (!URL.canParse(url) || new URL(url).origin !== origin) {
+        throw new UnavailableError(`GitHub pointed outside ${origin} for ${first.subject}. Check GITHUB_API_URL.`);
+      }
+      const answer = await inSlot(async () => {
+        await limits.check(credential);
+        const received = await exchange({ ...first, url }, token);
+        const wait = waitAskedBy(received.status, received.headers, reasonOf(received, token));
+        if (wait !== undefined) throw await limits.hold(credential, wait);
+        return received;
+      });
+      const { status, headers } = answer;
+      if ((status >= 200 && status < 300) || status === 304 || status === 404) return answer;
+      const delay = RETRY_DELAYS_MS[retries];
+      if (status >= 300 && status < 400 && headers.location && redirects++ < MAX_REDIRECTS) {
+        url = URL.canParse(headers.location, url) ? new URL(headers.location, url).href : '';
+      } else if ((status === 0 || status >= 500) && delay !== undefined && !headers['retry-after']) {
+        retries++;
+        await sleep(delay * (0.5 + Math.random()));
+      } else {
+        throw failure(first, answer, token);
+      }
+    }
+  }
+
+  return { baseUrl, call };
+}
+
+function failure({ repo, url, subject, body }: Call, answer: Answer, token: string | undefined): Error {
+  const { status, headers } = answer;
+  const reason = reasonOf(answer, token);
+  if (status === 0) return new UnavailableError(`Cannot reach GitHub at ${new URL(url).origin}: ${reason}.`);
+  const said = `GitHub answered ${status}${reason && ` (${reason})`} for ${subject} of ${repo}.`;
+  if (status === 409 || status === 422) return new NotFoundError(said);
+  if (status === 401) {
+    return new UnavailableError(`${said} Set a valid GITHUB_TOKEN, or renew the GitHub credentials in the secret.`);
+  }
+  if (status === 403) {
+    const right = body ? 'Commit statuses: write' : 'Contents: read';
+    return new UnavailableError(`${said} Give the token or App "${right}" there, and authorise it for any SSO.`);
+  }
+  return new UnavailableError(said, { retryAfterSeconds: parseRetryAfter(headers['retry-after']) });
+}
+
+function reasonOf({ json }: Answer, token: string | undefined): string {
+  const message = (json as { message?: unknown } | null | undefined)?.message;
+  if (typeof message !== 'string') return '';
+  return (token ? message.replaceAll(token, '[token]') : message).slice(0, 300);
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Runs at most `count` tasks at once, in the order of asking. */
+function slots(count: number): <T>(task: () => Promise<T>) => Promise<T> {
+  const waiting = new Line<() => void>();
+  let free = count;
+  return async (task) => {
+    if (free > 0) free--;
+    else await new Promise<void>((resolve) => waiting.push(resolve));
+    try {
+      return await task();
+    } finally {
+      const next = waiting.shift();
+      if (next) next();
+      else free++;
+    }
+  };
+}

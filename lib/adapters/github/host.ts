@@ -1,0 +1,151 @@
+import { LRUCache } from 'lru-cache';
+import { NotFoundError, UnavailableError } from '../../core/errors.js';
+import { type Commit, type GitObject, isCommitSha, type NamedRef } from '../../core/git.js';
+import type { CommitStatuses, GitHost } from '../../core/ports.js';
+import { readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
+import { type Answer, type Call, type GitHubOptions, githubClient } from './client.js';
+import { etags } from './etags.js';
+
+interface RefPage {
+  refs: NamedRef[];
+  next?: string;
+}
+
+const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
+const MAX_REF_PAGES = 1000;
+const PAGE_SIZES = [30, 100];
+const STATUS_DESCRIPTION_LENGTH = 140;
+
+export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
+  const client = githubClient(options);
+  const tagged = etags(options.table);
+  const commits = new LRUCache<string, Commit>({ max: 2000 });
+  const tags = new LRUCache<string, GitObject>({ max: 2000 });
+
+  function callTo(repo: string, route: string, subject: string): Call {
+    if (!/^[\w.-]+\/[\w.-]+$/.test(repo) || climbs(repo)) {
+      throw new NotFoundError(`${JSON.stringify(repo)} is not the name of a GitHub repository.`);
+    }
+    return { repo, url: `${client.baseUrl}/repos/${repo}${route}`, subject };
+  }
+
+  /** Asks with the last ETag, since an unchanged answer costs nothing of the rate limit. Undefined on 404. */
+  async function revalidate<T>(
+    call: Call,
+    read: (answer: Answer) => T | undefined,
+    canKeep: (value: T) => boolean = () => true,
+  ): Promise<T | undefined> {
+    const known = await tagged.get(call.repo, call.url);
+    const answer = await client.call({ ...call, etag: known?.etag });
+    if (answer.status === 404) return undefined;
+    if (answer.status === 304 && known) return known.value as T;
+    const value = read(answer) ?? malformed(call);
+    const { etag } = answer.headers;
+    if (etag && canKeep(value)) tagged.set(call.repo, call.url, { etag, value });
+    return value;
+  }
+
+  async function gitObject<T>(
+    repo: string,
+    kind: 'commit' | 'tag' | 'tree',
+    sha: string,
+    read: (json: unknown) => T | undefined,
+    query = '',
+  ): Promise<T> {
+    const call = callTo(repo, `/git/${kind}s/${objectId(sha)}${query}`, `${kind} ${sha}`);
+    const answer = await client.call(call);
+    return answer.status === 404 ? missing(call) : (read(answer.json) ?? malformed(call));
+  }
+
+  return {
+    async defaultBranch(repo) {
+      const call = callTo(repo, '', 'the default branch');
+      return (await revalidate(call, ({ json }) => readDefaultBranch(json))) ?? missing(call);
+    },
+
+    async ref(repo, name) {
+      const path = refPath(name);
+      if (!path) return undefined;
+      // Some servers answer for a missing name with the refs that start with it.
+      const found = await revalidate(callTo(repo, `/git/ref/${path}`, name), ({ json }) => readRefs(json));
+      return found?.find((ref) => ref.name === name)?.object;
+    },
+
+    async refs(repo, prefix) {
+      const path = 'refs/'.startsWith(prefix) ? '' : refPath(prefix);
+      if (path === undefined) return [];
+      // Octokit drops a final slash, which this route needs when nothing follows it.
+      const call = callTo(repo, `/git/matching-refs/${path || '?page=1'}`, `the refs under ${prefix}`);
+      const found = new Map<string, NamedRef>();
+      let url: string | undefined = call.url;
+      for (let pages = 0; url; pages++) {
+        if (pages === MAX_REF_PAGES) malformed(call);
+        const page: RefPage = (await revalidate({ ...call, url }, readRefPage, keepsItsEnd)) ?? missing(call);
+        for (const ref of page.refs) if (ref.name.startsWith(prefix)) found.set(ref.name, ref);
+        url = page.next;
+      }
+      return [...found.values()];
+    },
+
+    tag: (repo, sha) => cached(tags, `${repo} ${sha}`, () => gitObject(repo, 'tag', sha, readTarget)),
+    commit: (repo, sha) => cached(commits, `${repo} ${sha}`, () => gitObject(repo, 'commit', sha, readCommit)),
+
+    async tree(repo, sha, recursive) {
+      // Git knows this tree without storing it, so a host may not find it.
+      if (sha === EMPTY_TREE) return { entries: [], truncated: false };
+      return gitObject(repo, 'tree', sha, readTree, recursive ? '?recursive=1' : '');
+    },
+
+    async post(repo, sha, { context, state, description }) {
+      const call = callTo(repo, `/statuses/${objectId(sha)}`, `a status on commit ${sha}`);
+      const answer = await client.call({ ...call, body: { context, state, description: shortened(description) } });
+      if (answer.status === 404) missing(call);
+    },
+  };
+}
+
+async function cached<T extends object>(cache: LRUCache<string, T>, key: string, load: () => Promise<T>): Promise<T> {
+  const value = cache.get(key) ?? (await load());
+  cache.set(key, value);
+  return value;
+}
+
+/** URLs resolve `.` and `..` however they are encoded. Git allows neither in a ref. */
+function climbs(path: string): boolean {
+  return path.split('/').some((segment) => segment === '.' || segment === '..');
+}
+
+/** A ref as GitHub's routes spell it, or undefined if no ref can have that name. */
+function refPath(name: string): string | undefined {
+  if (!name.startsWith('refs/') || climbs(name) || name.includes('//') || /\p{Surrogate}/u.test(name)) return undefined;
+  return name.split('/').slice(1).map(encodeURIComponent).join('/');
+}
+
+function objectId(sha: string): string {
+  if (isCommitSha(sha)) return sha;
+  throw new NotFoundError(`${JSON.stringify(sha)} is not the full id of a Git object.`);
+}
+
+function readRefPage({ json, headers }: Answer): RefPage | undefined {
+  const refs = Array.isArray(json) ? readRefs(json) : undefined;
+  return refs && { refs, next: headers.link?.match(/<([^<>]+)>;\s*rel="next"/)?.[1] };
+}
+
+/** A last page that is full can gain a successor while its own ETag stays the same. */
+function keepsItsEnd(page: RefPage): boolean {
+  return page.next !== undefined || !PAGE_SIZES.includes(page.refs.length);
+}
+
+function shortened(description: string): string {
+  const characters = [...description];
+  if (characters.length <= STATUS_DESCRIPTION_LENGTH) return description;
+  return `${characters.slice(0, STATUS_DESCRIPTION_LENGTH - 1).join('')}…`;
+}
+
+function missing({ repo, subject }: Call): never {
+  throw new NotFoundError(`GitHub answered 404 for ${subject} of ${repo}: it is missing, or hidden from the token.`);
+}
+
+function malformed({ repo, subject }: Call): never {
+  throw new UnavailableError(`GitHub's answer for ${subject} of ${repo} was malformed or cut short.`);
+}

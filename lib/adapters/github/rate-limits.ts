@@ -1,0 +1,87 @@
+import { createHash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
+import { UnavailableError } from '../../core/errors.js';
+import type { Key, Table } from '../../core/ports.js';
+import { parseRetryAfter } from '../retry-after.js';
+
+export interface RateLimits {
+  /** Throws `UnavailableError` while GitHub has told this credential to wait. */
+  check(credential: string): Promise<void>;
+  /** Remembers that GitHub said to wait, and returns the error to throw. */
+  hold(credential: string, seconds: number): Promise<UnavailableError>;
+}
+
+const ANONYMOUS = 'anonymous';
+const DEFAULT_WAIT_SECONDS = 60;
+/** GitHub's longest window. A wrong header must not stop us for longer. */
+const LONGEST_WAIT_SECONDS = 3600;
+const TABLE_LOOK_MS = 10_000;
+
+/** Names whose allowance a token spends, without giving the token away. */
+export function credentialOf(repo: string, token: string | undefined): string {
+  if (!token) return ANONYMOUS;
+  // Each process gets its own token for an App's installation, and they all share the installation's allowance.
+  if (token.startsWith('ghs_')) return `installation:${repo.split('/')[0]}`;
+  return `token:${createHash('sha256').update(token).digest('hex').slice(0, 16)}`;
+}
+
+/** How long an answer tells us to wait, or undefined if it is not a rate limit. */
+export function waitAskedBy(
+  status: number,
+  headers: Record<string, string | undefined>,
+  message: string,
+): number | undefined {
+  if (status !== 403 && status !== 429) return undefined;
+  const spent = headers['x-ratelimit-remaining'] === '0';
+  const untilReset = spent ? Math.ceil(Number(headers['x-ratelimit-reset']) - Date.now() / 1000) : Number.NaN;
+  const asked = parseRetryAfter(headers['retry-after']) ?? untilReset;
+  if (!Number.isNaN(asked)) return Math.min(Math.max(asked, 1), LONGEST_WAIT_SECONDS);
+  return status === 429 || spent || /rate limit|abuse/i.test(message) ? DEFAULT_WAIT_SECONDS : undefined;
+}
+
+/** The table tells other processes, and those that start later. Its faults never fail a call to GitHub. */
+export function rateLimits(table: Table | undefined): RateLimits {
+  const heldUntil = new LRUCache<string, number>({ max: 1000 });
+  const looks = new LRUCache<string, { at: number; done: Promise<void> }>({ max: 1000 });
+  const keyOf = (credential: string): Key => ({ partition: 'github-limit', sort: credential });
+
+  function extend(credential: string, until: number): number {
+    const latest = Math.max(until, heldUntil.get(credential) ?? 0);
+    heldUntil.set(credential, latest);
+    return latest;
+  }
+
+  async function lookInTable(credential: string): Promise<void> {
+    const item = await table?.get(keyOf(credential));
+    const stored: { v?: unknown; until?: unknown } = JSON.parse(item?.body ?? '{}');
+    if (stored.v === 1 && typeof stored.until === 'number') extend(credential, stored.until);
+  }
+
+  return {
+    async check(credential) {
+      let look = looks.get(credential);
+      if (!look || Date.now() - look.at > TABLE_LOOK_MS) {
+        look = { at: Date.now(), done: lookInTable(credential).catch(() => undefined) };
+        looks.set(credential, look);
+      }
+      await look.done;
+      const seconds = Math.ceil(((heldUntil.get(credential) ?? 0) - Date.now()) / 1000);
+      if (seconds > 0) throw limited(credential, seconds);
+    },
+
+    async hold(credential, seconds) {
+      const until = extend(credential, Date.now() + seconds * 1000);
+      const body = JSON.stringify({ v: 1, until });
+      const item = { ...keyOf(credential), version: 1, body, expiresAt: Math.ceil(until / 1000) };
+      await table?.put(item).catch(() => undefined);
+      return limited(credential, seconds);
+    },
+  };
+}
+
+function limited(credential: string, seconds: number): UnavailableError {
+  const cure = credential === ANONYMOUS ? ' Set GITHUB_TOKEN for a higher limit.' : '';
+  return new UnavailableError(`GitHub's rate limit was reached; calls resume in ${seconds} s.${cure}`, {
+    retryAfterSeconds: seconds,
+  });
+}

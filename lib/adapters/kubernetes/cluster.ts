@@ -1,0 +1,93 @@
+import type { KubeConfig } from '@kubernetes/client-node';
+import { InputError } from '../../core/errors.js';
+import type { Cluster, Patch } from '../../core/ports.js';
+import { type ConnectionOptions, connectTo } from './connection.js';
+import { failure, isDenial, isMissingObject } from './failures.js';
+
+const ARGO = '/apis/argoproj.io/v1alpha1';
+const COLLECTIONS = {
+  'applications.argoproj.io': [ARGO, 'applications'],
+  'appprojects.argoproj.io': [ARGO, 'appprojects'],
+  'applicationsets.argoproj.io': [ARGO, 'applicationsets'],
+  configmaps: ['/api/v1', 'configmaps'],
+} as const;
+type Resource = keyof typeof COLLECTIONS;
+
+type Body = { items?: unknown; metadata?: { continue?: string } } | null | undefined;
+
+const PAGE_SIZE = 250;
+const MAX_LIST_RESTARTS = 3;
+
+export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions = {}): Cluster {
+  const call = connectTo(config, options);
+
+  async function* list(resource: Resource, namespace: string, labelSelector?: string): AsyncGenerator<unknown[]> {
+    if (!isName(namespace)) throw new InputError(`${JSON.stringify(namespace)} is not the name of a namespace.`);
+    const query = new URLSearchParams({ limit: String(PAGE_SIZE), ...(labelSelector && { labelSelector }) });
+    for (let restarts = 0; ; ) {
+      const answer = await call({ path: `${pathTo(resource, namespace)}?${query}`, compressed: true });
+      if (answer.status === 410 && restarts++ < MAX_LIST_RESTARTS) {
+        query.delete('continue');
+        continue;
+      }
+      const page = answer.json as Body;
+      if (answer.status !== 200 || !Array.isArray(page?.items)) {
+        throw failure({ verb: 'list', resource, namespace }, answer);
+      }
+      yield page.items;
+      if (!page.metadata?.continue) return;
+      query.set('continue', page.metadata.continue);
+    }
+  }
+
+  async function get(resource: Resource, namespace: string, name: string): Promise<unknown> {
+    if (!isName(namespace) || !isName(name)) return undefined;
+    const answer = await call({ path: pathTo(resource, namespace, name) });
+    if (answer.status === 200 && (answer.json as Body)?.metadata) return answer.json;
+    const kindIsOptional = resource === 'applicationsets.argoproj.io';
+    if (isMissingObject(answer) || (kindIsOptional && answer.status === 404)) return undefined;
+    throw failure({ verb: 'get', resource, namespace }, answer);
+  }
+
+  return {
+    listApplications: (namespace, labelSelector) => list('applications.argoproj.io', namespace, labelSelector),
+    getApplication: (namespace, name) => get('applications.argoproj.io', namespace, name),
+    getProject: (namespace, name) => get('appprojects.argoproj.io', namespace, name),
+    getApplicationSet: (namespace, name) => get('applicationsets.argoproj.io', namespace, name),
+
+    async listConfigMaps(namespace, labelSelector) {
+      // A list that starts over repeats objects.
+      const byName = new Map<unknown, unknown>();
+      for await (const page of list('configmaps', namespace, labelSelector)) {
+        for (const item of page) byName.set((item as { metadata?: { name?: string } })?.metadata?.name ?? item, item);
+      }
+      return [...byName.values()];
+    },
+
+    async patchApplication(namespace, name, resourceVersion, patch) {
+      // The server would take an empty version as leave to write unconditionally.
+      if (!resourceVersion) throw new Error(`A write to ${namespace}/${name} needs a resourceVersion.`);
+      if (!isName(namespace) || !isName(name)) return 'gone';
+      const resource = 'applications.argoproj.io';
+      const answer = await call({
+        path: `${pathTo(resource, namespace, name)}?fieldManager=pathgate`,
+        patch: { ...patch, metadata: { ...(patch.metadata as Patch | undefined), resourceVersion } },
+      });
+      if (answer.status === 200 && (answer.json as Body)?.metadata) return 'written';
+      if (answer.status === 409 && !isDenial(answer)) return 'conflict';
+      if (isMissingObject(answer)) return 'gone';
+      throw failure({ verb: 'patch', resource, namespace }, answer);
+    },
+  };
+}
+
+/** Whether any object could be called so. Other text could address a collection or a different object. */
+function isName(text: string): boolean {
+  return !/^\.{0,2}$|[/%\p{Surrogate}]/u.test(text);
+}
+
+function pathTo(resource: Resource, namespace: string, name?: string): string {
+  const [api, plural] = COLLECTIONS[resource];
+  const collection = `${api}/namespaces/${encodeURIComponent(namespace)}/${plural}`;
+  return name === undefined ? collection : `${collection}/${encodeURIComponent(name)}`;
+}

@@ -1,0 +1,166 @@
+import { once } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
+import { promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
+import { KubeConfig } from '@kubernetes/client-node';
+import { InputError, messageOf, UnavailableError } from '../../core/errors.js';
+import { isLoopback } from '../loopback.js';
+
+export interface ConnectionOptions {
+  /** A bearer token in place of the kubeconfig's. It is asked for on every call. */
+  token?: () => Promise<string>;
+  /** For each call, with its credentials and its body. */
+  timeoutMs?: number;
+}
+
+export interface ApiRequest {
+  path: string;
+  /** Makes the request a merge patch. */
+  patch?: object;
+  compressed?: boolean;
+}
+
+export interface ApiAnswer {
+  status: number;
+  retryAfter: string | undefined;
+  /** Undefined if the body is not whole JSON. */
+  json: unknown;
+}
+
+/** Spares an exec plugin a run for each call. A 401 asks again sooner. */
+const CREDENTIALS_KEPT_MS = 60_000;
+/** Load balancers drop idle connections without a word, and a frozen function runs no timer to notice. */
+const IDLE_MS = 55_000;
+
+class StaleConnection extends Error {}
+
+/** Calls the API server with the kubeconfig's credentials. The library's own client opens a connection for each call. */
+export function connectTo(given: KubeConfig, options: ConnectionOptions): (request: ApiRequest) => Promise<ApiAnswer> {
+  const { token, timeoutMs = 20_000 } = options;
+  const { config, server } = currentOnly(given);
+  const transport = server.protocol === 'https:' ? https : http;
+  let credentials: { at: number; options: Promise<https.RequestOptions> } | undefined;
+  let pool: { agent: http.Agent; identity: string } | undefined;
+  let lastUsed = 0;
+
+  async function loadCredentials(): Promise<https.RequestOptions> {
+    const loaded: https.RequestOptions = {};
+    await config.applyToHTTPSOptions(loaded);
+    // The agent holds the certificates, so it lasts until one of them is rotated.
+    const identity = `${loaded.ca}${loaded.cert}`;
+    if (pool?.identity !== identity) {
+      closeIdleConnections();
+      pool = { agent: Object.assign(loaded.agent as http.Agent, { keepAlive: true }), identity };
+    }
+    return { agent: pool.agent, auth: loaded.auth, headers: loaded.headers };
+  }
+
+  function closeIdleConnections(): void {
+    for (const socket of Object.values(pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
+  }
+
+  async function authorised(): Promise<https.RequestOptions> {
+    if (!credentials || Date.now() - credentials.at > CREDENTIALS_KEPT_MS) {
+      credentials = { at: Date.now(), options: loadCredentials() };
+    }
+    const base = await credentials.options;
+    const headers = { ...base.headers } as Record<string, string>;
+    if (token) headers.Authorization = `Bearer ${await token()}`;
+    // A token read from a file ends in a newline, which no header may hold.
+    if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
+    return { ...base, headers };
+  }
+
+  async function exchange({ path, patch, compressed }: ApiRequest, signal: AbortSignal): Promise<ApiAnswer> {
+    const timedOut = once(signal, 'abort').then(() => Promise.reject(signal.reason));
+    const base = await Promise.race([authorised(), timedOut]).catch((error: unknown) => {
+      credentials = undefined;
+      const cause = messageOf(error).trim().slice(0, 500);
+      throw new UnavailableError(`Cannot get credentials for the cluster at ${server.origin}: ${cause}`);
+    });
+    if (Date.now() - lastUsed > IDLE_MS) closeIdleConnections();
+    lastUsed = Date.now();
+    const request = transport.request(server, {
+      ...base,
+      method: patch ? 'PATCH' : 'GET',
+      path: server.pathname.replace(/\/$/, '') + path,
+      signal,
+      headers: {
+        ...base.headers,
+        accept: 'application/json',
+        'user-agent': 'pathgate',
+        ...(compressed && { 'accept-encoding': 'gzip' }),
+        ...(patch && { 'content-type': 'application/merge-patch+json' }),
+      },
+    });
+    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      request.on('response', resolve).on('error', (error: NodeJS.ErrnoException) => {
+        const stale = request.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
+        reject(stale ? new StaleConnection(error.message) : error);
+      });
+      request.end(patch && JSON.stringify(patch));
+    });
+    return {
+      status: response.statusCode ?? 0,
+      retryAfter: response.headers['retry-after'],
+      json: await read(response),
+    };
+  }
+
+  async function exchangeAfresh(request: ApiRequest, signal: AbortSignal): Promise<ApiAnswer> {
+    try {
+      return await exchange(request, signal);
+    } catch (error) {
+      if (!(error instanceof StaleConnection)) throw error;
+      closeIdleConnections();
+      const answer = await exchange(request, signal);
+      // The conflict may be with our own first try, so the outcome is unknown.
+      if (answer.status === 409) throw error;
+      return answer;
+    }
+  }
+
+  return async (request) => {
+    const timeout = new AbortController();
+    const timer = setTimeout(() => timeout.abort(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
+    try {
+      const answer = await exchangeAfresh(request, timeout.signal);
+      if (answer.status !== 401) return answer;
+      credentials = undefined;
+      return await exchangeAfresh(request, timeout.signal);
+    } catch (error) {
+      if (error instanceof UnavailableError) throw error;
+      const cause = messageOf(timeout.signal.reason ?? error) || (error as NodeJS.ErrnoException).code;
+      throw new UnavailableError(`Cannot reach the cluster at ${server.origin}: ${cause}.`, { cause: error });
+    } finally {
+      clearTimeout(timer);
+    }
+  };
+}
+
+function currentOnly(given: KubeConfig): { config: KubeConfig; server: URL } {
+  const cluster = given.getCurrentCluster();
+  const server = cluster && URL.canParse(cluster.server) ? new URL(cluster.server) : undefined;
+  const plain = server?.protocol === 'http:' && isLoopback(server);
+  if (!cluster || !server || (server.protocol !== 'https:' && !plain)) {
+    throw new InputError("The kubeconfig's current server must be an https:// URL; plain http is only for loopback.");
+  }
+  const config = new KubeConfig();
+  // The library refuses plain http without that flag, and ignores the cluster's CA unless there is a user.
+  const user = given.getCurrentUser() ?? { name: 'none' };
+  config.loadFromClusterAndUser(plain ? { ...cluster, skipTLSVerify: true } : cluster, user);
+  return { config, server };
+}
+
+async function read(response: http.IncomingMessage): Promise<unknown> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of response) chunks.push(chunk);
+  const bytes = Buffer.concat(chunks);
+  try {
+    const body = response.headers['content-encoding'] === 'gzip' ? await promisify(gunzip)(bytes) : bytes;
+    return JSON.parse(body.toString());
+  } catch {
+    return undefined;
+  }
+}
