@@ -27,8 +27,9 @@ const READERS: { [Name in keyof Settings]-?: (text: string) => Reading<NonNullab
     return 'error' in parsed ? { problem: `is not a label selector: ${parsed.error}` } : { value: text };
   },
   ignore(text) {
-    const problem = ignoreProblem(text);
-    return problem ? { problem: `cannot be used: ${problem}` } : { value: parseIgnore(text) };
+    const patterns = parseIgnore(text);
+    const problem = ignoreProblem(patterns);
+    return problem ? { problem: `cannot be used: ${problem}` } : { value: patterns };
   },
   githubServerUrl: readUrl,
   dryRun: readFlag,

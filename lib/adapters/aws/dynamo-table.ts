@@ -28,7 +28,7 @@ export function dynamoTable(client: DynamoDBClient, tableName: string): Table {
 
   async function readBatch(keys: Key[]): Promise<Item[]> {
     const items: Item[] = [];
-    let Keys = keys.map(toKey);
+    let Keys: Attributes[] = keys.map(toKey);
     for (let fruitless = 0; ; ) {
       const command = new BatchGetItemCommand({ RequestItems: { [tableName]: { Keys, ConsistentRead: true } } });
       const answer = await sdkCall(service, (options) => client.send(command, options));
