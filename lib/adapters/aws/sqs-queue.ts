@@ -20,7 +20,7 @@ export function sqsQueue(client: SQSClient, url: string): Queue {
   const service = `the SQS queue ${url.slice(url.lastIndexOf('/') + 1)}`;
 
   function toEntry({ body, group = '', delaySeconds = 0 }: OutgoingMessage, index: number): Entry {
-    const entry = { Id: String(index), MessageBody: body };
+    const entry = { Id: String(index), MessageBody: sendable(body) };
     if (!fifo) return { ...entry, DelaySeconds: Math.min(Math.max(Math.ceil(delaySeconds), 0), MAX_DELAY_SECONDS) };
     // A random id keeps equal bodies apart, and still lets SQS drop a retry of this very entry.
     const MessageGroupId = createHash('sha256').update(group).digest('hex');
@@ -62,6 +62,12 @@ export function sqsDeadLetters(client: SQSClient, urls: Partial<Record<QueueName
       await sqsQueue(client, url).send([{ body, group: id }]);
     },
   };
+}
+
+/** SQS refuses a few characters that a ref or a file name may hold, and its stand-ins refuse more. JSON can escape them. */
+function sendable(body: string): string {
+  if (!body.startsWith('{')) return body;
+  return body.replace(/[\ud800-\udfff\ufffe\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16)}`);
 }
 
 function* inBatches(entries: Entry[]): Generator<Entry[]> {

@@ -34,8 +34,8 @@ function parsed(read: () => string, source: string, folder: string): KubeConfig 
   const config = new KubeConfig();
   try {
     const text = read();
-    const raw = loadYaml<{ users?: { user?: { tokenFile?: string } }[] } | undefined>(text);
-    if (!raw) return config;
+    if (!text.trim()) return config;
+    const raw = loadYaml<{ users?: { user?: { tokenFile?: string } }[] }>(text);
     config.loadFromString(text);
     config.makePathsAbsolute(folder);
     config.users = config.users.map((user, index) => withTokenFile(user, raw.users?.[index]?.user?.tokenFile, folder));

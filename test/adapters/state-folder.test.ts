@@ -1,0 +1,101 @@
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
+import { lockState } from '../../lib/adapters/embedded/state-lock.js';
+import { otherProcess, range, scratch } from './support.js';
+
+const key = { partition: 'p', sort: 'count' };
+
+function opened(dir, options) {
+  const table = openDiskTable(dir, options);
+  onTestFinished(() => table.close());
+  return table;
+}
+
+describe('the disk table', () => {
+  it('keeps every acknowledged write of a process that is killed while writing', async () => {
+    const dir = scratch();
+    const writer = otherProcess(
+      'disk-table.ts',
+      `const table = adapter.openDiskTable(${JSON.stringify(dir)});
+       for (let n = 1; ; n++) {
+         await table.put({ partition: 'p', sort: String(n), version: 1, body: '' }, 0);
+         console.log(n);
+       }`,
+    );
+    for (const _ of range(50)) await writer.nextLine();
+    await writer.kill();
+    let acknowledged = 50;
+    while (await writer.nextLine()) acknowledged++;
+    const table = opened(dir, { mustExist: true });
+    expect((await table.query('p')).length).toBeGreaterThanOrEqual(acknowledged);
+    expect(await table.put({ ...key, version: 1, body: '' }, 0)).toBe(true);
+  });
+
+  it('loses no conditional increment among several processes', async () => {
+    const dir = scratch();
+    const table = opened(dir);
+    const counters = range(2).map((n) =>
+      otherProcess(
+        'disk-table.ts',
+        `const table = adapter.openDiskTable(${JSON.stringify(dir)});
+         const key = ${JSON.stringify(key)};
+         await table.put({ partition: 'ready', sort: '${n}', version: 1, body: '' });
+         while ((await table.query('ready')).length < 2);
+         for (let done = 0; done < 100; ) {
+           const version = (await table.get(key))?.version ?? 0;
+           if (await table.put({ ...key, version: version + 1, body: '' }, version)) done++;
+         }
+         console.log('done');`,
+      ),
+    );
+    for (const counter of counters) expect(await counter.nextLine()).toBe('done');
+    expect((await table.get(key)).version).toBe(200);
+  });
+
+  it('removes only what has expired', async () => {
+    const table = opened(scratch());
+    for (const [sort, expiresAt] of [['past', 99], ['future', 101], ['lasting']]) {
+      await table.put({ partition: 'p', sort, version: 1, body: '', expiresAt });
+    }
+    expect(await table.removeExpired(100_000)).toBe(1);
+    expect((await table.query('p')).map(({ sort }) => sort)).toEqual(['future', 'lasting']);
+  });
+
+  it('explains a folder that is missing, a file, or damaged', () => {
+    const dir = scratch();
+    expect(() => openDiskTable(join(dir, 'typo'), { mustExist: true })).toThrow(/typo holds no pathgate state/);
+    expect(existsSync(join(dir, 'typo'))).toBe(false);
+    writeFileSync(join(dir, 'table-v1.mdb'), 'not a database');
+    expect(() => openDiskTable(join(dir, 'table-v1.mdb'))).toThrow(/writable folder/);
+    expect(() => openDiskTable(dir)).toThrow(/is damaged/);
+  });
+});
+
+describe.each([
+  ['short', 'state'],
+  ['long', 'state'.repeat(40)],
+])('the lock on a folder with a %s path', (_length, name) => {
+  it('is refused while it is held, and leaves nothing behind', async () => {
+    const dir = join(scratch(), name);
+    const unlock = await lockState(dir);
+    await expect(lockState(dir)).rejects.toThrow(/Another "pathgate serve" is using/);
+    await unlock();
+    await (await lockState(dir))();
+    expect(readdirSync(dir)).toEqual([]);
+  });
+
+  it('is free as soon as its holder is killed', async () => {
+    const dir = join(scratch(), name);
+    const holder = otherProcess(
+      'state-lock.ts',
+      `await adapter.lockState(${JSON.stringify(dir)}); console.log('held');`,
+    );
+    expect(await holder.nextLine()).toBe('held');
+    await expect(lockState(dir)).rejects.toThrow(/Another/);
+    await holder.kill();
+    await (await lockState(dir))();
+    expect(readdirSync(dir)).toEqual([]);
+  });
+});
