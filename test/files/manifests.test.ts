@@ -125,6 +125,13 @@ describe('readManifests on a file', () => {
     await expect(read(file)).rejects.toBeInstanceOf(InputError);
   });
 
+  it.each([
+    ['```yaml\nkind: Application\n```\n', 'Markdown fence'],
+    ['kind:\u00a0Application\nspec: {}\n', 'no-break spaces'],
+  ])('names what pasting %j left behind', async (text, cure) => {
+    await expect(read(fileWith(text))).rejects.toThrow(cure);
+  });
+
   it('says when the path does not exist', async () => {
     await expect(read(join(folderWith({}), 'gone'))).rejects.toThrow('gone: there is no such file or folder');
   });

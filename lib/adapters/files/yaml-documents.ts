@@ -39,11 +39,14 @@ function parse(text: string, file: string): unknown[] {
   } catch (error) {
     const { reason = messageOf(error), mark } = error as Partial<yaml.YAMLException>;
     const line = lineFinder(text)(Math.min(mark?.position ?? 0, text.trimEnd().length));
-    throw new FileError(file, line, `this is not valid YAML (${reason}). ${cureFor(reason)}`);
+    const around = text.split('\n', line).slice(-2).join('\n');
+    throw new FileError(file, line, `this is not valid YAML (${reason}). ${cureFor(reason, around)}`);
   }
 }
 
-function cureFor(reason: string): string {
+function cureFor(reason: string, around: string): string {
+  if (/^```/m.test(around)) return 'Remove the Markdown fence (```).';
+  if (around.includes('\u00a0')) return 'Replace the no-break spaces here or just above with plain ones.';
   if (reason.includes('duplicated')) return 'Remove one of the two, or put "---" between documents.';
   if (reason.includes('tab char')) return 'Indent with spaces.';
   if (/alias|tag/.test(reason)) return 'Put a value that starts with "*" or "!" in quotes.';
