@@ -1,0 +1,112 @@
+import { createPrivateKey, type KeyObject } from 'node:crypto';
+import { createAppAuth } from '@octokit/auth-app';
+import { Octokit } from '@octokit/core';
+import { RequestError } from '@octokit/request-error';
+import { LRUCache } from 'lru-cache';
+import { InputError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
+import type { Clock } from '../../core/ports.js';
+import { type Cached, cached } from '../cached.js';
+import { baseUrlProblem, normalBaseUrl } from './base-url.js';
+import { waitAskedBy } from './rate-limits.js';
+
+const INSTALLATION_MAX_AGE_MS = 10 * 60_000;
+/** Short, so that installing the App takes effect by the next sweep. */
+const ABSENCE_MAX_AGE_MS = 30_000;
+const REQUEST_TIMEOUT_MS = 10_000;
+
+export interface GitHubApp {
+  apiUrl: string;
+  /** The App ID or the client ID. */
+  appId: string;
+  privateKey: string;
+}
+
+function parseKey(pem: string): KeyObject | undefined {
+  try {
+    // Keys that pass through an environment file often have their line ends written out.
+    return createPrivateKey(pem.replaceAll('\\n', '\n'));
+  } catch {
+    return undefined;
+  }
+}
+
+function checkedKey(pem: string): string {
+  const key = parseKey(pem);
+  if (key?.asymmetricKeyType !== 'rsa') {
+    throw new InputError(
+      "The GitHub App's private key is not an RSA key in PEM form. Give the whole .pem file from the App's settings.",
+    );
+  }
+  return key.export({ type: 'pkcs8', format: 'pem' }).toString();
+}
+
+function hasStatus(error: unknown, status: number): boolean {
+  return error instanceof RequestError && error.status === status;
+}
+
+function retryAfterSeconds(error: unknown): number | undefined {
+  if (!(error instanceof RequestError) || !error.response) return undefined;
+  return waitAskedBy(error.status, error.response.headers as Record<string, string>, error.message);
+}
+
+/** Gives, for each repository, a token of the App's installation that covers it. */
+export function appAuth(
+  { apiUrl, appId, privateKey }: GitHubApp,
+  clock: Clock = Date,
+): (repo: string) => Promise<string> {
+  const problem = baseUrlProblem(apiUrl);
+  if (problem) throw new InputError(`GITHUB_API_URL ${problem}.`);
+  const { request } = new Octokit({
+    baseUrl: normalBaseUrl(apiUrl),
+    userAgent: 'pathgate',
+    request: {
+      fetch: (url: string, init: RequestInit) =>
+        fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) }),
+    },
+  });
+  // Keeps each installation's token until a minute before it expires.
+  const auth = createAppAuth({ appId, privateKey: checkedKey(privateKey), request });
+  const requestAsApp = request.defaults({ request: { hook: auth.hook } });
+  const installations = new LRUCache<string, Cached<number | undefined>>({
+    max: 10_000,
+    memoMethod: (repo) => cached(() => findInstallation(repo), clock),
+  });
+
+  async function findInstallation(fullName: string): Promise<number | undefined> {
+    const [owner = '', repo = ''] = fullName.split('/');
+    try {
+      const { data } = await requestAsApp('GET /repos/{owner}/{repo}/installation', { owner, repo });
+      return data.suspended_at ? undefined : Number(data.id);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async function tokenFor(repo: string): Promise<string | undefined> {
+    const installation = installations.memo(repo);
+    const installationId = (await installation(INSTALLATION_MAX_AGE_MS)) ?? (await installation(ABSENCE_MAX_AGE_MS));
+    if (installationId === undefined) return undefined;
+    try {
+      return (await auth({ type: 'installation', installationId })).token;
+    } catch (error) {
+      // The App may have been removed or installed afresh: the next call asks again.
+      installations.delete(repo);
+      throw error;
+    }
+  }
+
+  return async (repo) => {
+    const token = await tokenFor(repo).catch((error: unknown) => {
+      const cure = hasStatus(error, 401) ? ' Check the App ID and its private key.' : '';
+      // No `cause`: Octokit's errors carry the request.
+      throw new UnavailableError(`Cannot sign in to GitHub as App ${appId}: ${messageOf(error)}.${cure}`, {
+        retryAfterSeconds: retryAfterSeconds(error),
+      });
+    });
+    if (token === undefined) {
+      throw new NotFoundError(`GitHub App ${appId} is not installed on ${repo}, or is suspended. Install it there.`);
+    }
+    return token;
+  };
+}
