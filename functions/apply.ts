@@ -1,0 +1,18 @@
+import middy from '@middy/core';
+import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { lambdaCluster } from '../lib/adapters/lambda/cluster.js';
+import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
+import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
+import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
+import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
+import { handleDecisions } from '../lib/pipeline/batches.js';
+
+const telemetry = lambdaTelemetry();
+const worker = lambdaWorker(telemetry);
+const github = lambdaGitHub(worker.table);
+const { source, deadLetters } = lambdaConsumer(['decisions', 'waits'], telemetry.log);
+const context = { ...worker, deadLetters, git: github, statuses: github, cluster: lambdaCluster() };
+
+export const handler = middy<SQSEvent, SQSBatchResponse>()
+  .use(telemetry.middleware)
+  .handler(sqsBatchHandler(source, (messages, deadline) => handleDecisions({ ...context, deadline }, messages)));

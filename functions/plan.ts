@@ -1,0 +1,16 @@
+import middy from '@middy/core';
+import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
+import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
+import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
+import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
+import { handlePushes } from '../lib/pipeline/batches.js';
+
+const telemetry = lambdaTelemetry();
+const worker = lambdaWorker(telemetry);
+const { source, deadLetters } = lambdaConsumer(['pushes'], telemetry.log);
+const context = { ...worker, deadLetters, git: lambdaGitHub(worker.table) };
+
+export const handler = middy<SQSEvent, SQSBatchResponse>()
+  .use(telemetry.middleware)
+  .handler(sqsBatchHandler(source, (messages, deadline) => handlePushes({ ...context, deadline }, messages)));

@@ -1,0 +1,20 @@
+import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { SQSClient } from '@aws-sdk/client-sqs';
+import middy from '@middy/core';
+import type { LambdaFunctionURLEvent, LambdaFunctionURLResult } from 'aws-lambda';
+import { webhookSecrets } from '../lib/adapters/aws/secrets.js';
+import { sqsQueue } from '../lib/adapters/aws/sqs-queue.js';
+import { requiredVariable } from '../lib/adapters/lambda/environment.js';
+import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
+import { requestOf, resultOf } from '../lib/adapters/lambda/url-event.js';
+import { VARIABLES } from '../lib/core/resource-names.js';
+import { receive } from '../lib/pipeline/receive.js';
+
+const { log, metrics, middleware } = lambdaTelemetry();
+const secrets = webhookSecrets(new SecretsManagerClient(), requiredVariable(VARIABLES.webhookSecretId));
+const pushes = sqsQueue(new SQSClient({ useQueueUrlAsEndpoint: false }), requiredVariable(VARIABLES.queueUrl.pushes));
+const context = { secrets, pushes, log, metrics, clock: Date };
+
+export const handler = middy<LambdaFunctionURLEvent, LambdaFunctionURLResult>()
+  .use(middleware)
+  .handler(async (event) => resultOf(await receive(context, requestOf(event))));

@@ -1,0 +1,15 @@
+import middy from '@middy/core';
+import type { ScheduledEvent } from 'aws-lambda';
+import { lambdaCluster } from '../lib/adapters/lambda/cluster.js';
+import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
+import { lambdaWorker } from '../lib/adapters/lambda/worker.js';
+import { sweep } from '../lib/pipeline/sweep.js';
+
+const telemetry = lambdaTelemetry();
+const context = { ...lambdaWorker(telemetry), cluster: lambdaCluster() };
+
+export const handler = middy<ScheduledEvent, void>()
+  .use(telemetry.middleware)
+  .handler(async () => {
+    await sweep(context);
+  });

@@ -1,0 +1,41 @@
+import { EKSClient } from '@aws-sdk/client-eks';
+import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { InputError } from '../../core/errors.js';
+import type { Cluster } from '../../core/ports.js';
+import { VARIABLES } from '../../core/resource-names.js';
+import { fromSecret } from '../aws/secrets.js';
+import { kubernetesCluster } from '../kubernetes/cluster.js';
+import { kubeConfigFromText } from '../kubernetes/config.js';
+import { eksCluster } from '../kubernetes/eks.js';
+import { requiredVariable } from './environment.js';
+
+/** A function has none of the files or programs that a kubeconfig can name, and a secret must not start one. */
+function clusterOf(kubeconfig: string): Cluster {
+  const config = kubeConfigFromText(kubeconfig);
+  const user = config.getCurrentUser();
+  if (user?.exec || user?.authProvider || user?.certFile || user?.keyFile || config.getCurrentCluster()?.caFile) {
+    throw new InputError('The kubeconfig names a program or a file. Give its token and certificates inline.');
+  }
+  return kubernetesCluster(config);
+}
+
+function connection(): () => Promise<Cluster> {
+  const eksName = process.env[VARIABLES.eksCluster];
+  if (eksName) return eksCluster(new EKSClient(), eksName);
+  return fromSecret(new SecretsManagerClient(), requiredVariable(VARIABLES.kubeconfigSecretId), clusterOf);
+}
+
+/** One object for the function's whole life, while the endpoint and credentials behind it are renewed. */
+export function lambdaCluster(): Cluster {
+  const current = connection();
+  return {
+    async *listApplications(...args) {
+      yield* (await current()).listApplications(...args);
+    },
+    getApplication: async (...args) => (await current()).getApplication(...args),
+    patchApplication: async (...args) => (await current()).patchApplication(...args),
+    getProject: async (...args) => (await current()).getProject(...args),
+    getApplicationSet: async (...args) => (await current()).getApplicationSet(...args),
+    listConfigMaps: async (...args) => (await current()).listConfigMaps(...args),
+  };
+}

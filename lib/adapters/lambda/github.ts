@@ -1,0 +1,19 @@
+import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import type { CommitStatuses, GitHost, Table } from '../../core/ports.js';
+import { VARIABLES } from '../../core/resource-names.js';
+import { fromSecret } from '../aws/secrets.js';
+import { appAuth } from '../github/app-auth.js';
+import { tokenAuth } from '../github/credentials.js';
+import { githubHost } from '../github/host.js';
+import { githubApiUrl } from '../settings.js';
+import { requiredVariable } from './environment.js';
+
+/** GitHub, with a token or an App's private key from Secrets Manager. */
+export function lambdaGitHub(table: Table): GitHost & CommitStatuses {
+  const apiUrl = githubApiUrl(process.env);
+  const appId = process.env[VARIABLES.githubAppId];
+  const currentAuth = fromSecret(new SecretsManagerClient(), requiredVariable(VARIABLES.githubSecretId), (secret) =>
+    appId ? appAuth({ apiUrl, appId, privateKey: secret }) : tokenAuth(secret),
+  );
+  return githubHost({ apiUrl, table, auth: async (repo) => (await currentAuth())(repo) });
+}

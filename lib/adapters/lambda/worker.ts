@@ -1,0 +1,52 @@
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { SQSClient } from '@aws-sdk/client-sqs';
+import type { Clock, DeadLetters, Log, Metrics, QueueName, Queues, Table } from '../../core/ports.js';
+import { VARIABLES } from '../../core/resource-names.js';
+import type { Settings } from '../../core/settings.js';
+import { dynamoTable } from '../aws/dynamo-table.js';
+import { sqsDeadLetters, sqsQueue } from '../aws/sqs-queue.js';
+import { settingsFromEnvironment } from '../settings.js';
+import { requiredVariable } from './environment.js';
+import type { BatchSource } from './sqs-batch.js';
+import type { Telemetry } from './telemetry.js';
+
+/** What sweep, plan and apply all work with. */
+interface Worker {
+  settings: Settings;
+  table: Table;
+  queues: Queues;
+  log: Log;
+  metrics: Metrics;
+  clock: Clock;
+}
+
+const sqs = new SQSClient({ useQueueUrlAsEndpoint: false });
+
+function urlsOf(queues: QueueName[], variables: Record<QueueName, string>): BatchSource['urls'] {
+  return Object.fromEntries(queues.map((queue) => [queue, requiredVariable(variables[queue])]));
+}
+
+/** Make it once, outside the handler: the pipeline keys its caches on these objects. */
+export function lambdaWorker({ log, metrics }: Telemetry): Worker {
+  const { pushes, decisions, waits } = VARIABLES.queueUrl;
+  return {
+    settings: settingsFromEnvironment(process.env),
+    table: dynamoTable(new DynamoDBClient(), requiredVariable(VARIABLES.table)),
+    queues: {
+      pushes: sqsQueue(sqs, requiredVariable(pushes)),
+      decisions: sqsQueue(sqs, requiredVariable(decisions)),
+      waits: sqsQueue(sqs, requiredVariable(waits)),
+    },
+    log,
+    metrics,
+    clock: Date,
+  };
+}
+
+/** What a function needs besides, to consume these queues. */
+export function lambdaConsumer(queues: QueueName[], log: Log): { source: BatchSource; deadLetters: DeadLetters } {
+  return {
+    source: { sqs, urls: urlsOf(queues, VARIABLES.queueUrl), log },
+    deadLetters: sqsDeadLetters(sqs, urlsOf(queues, VARIABLES.deadLetterUrl)),
+  };
+}

@@ -1,0 +1,60 @@
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+
+export interface EksOptions {
+  /**
+   * Whether to create an access entry for each role that calls the cluster. Turn it off for a cluster whose
+   * authentication mode is `CONFIG_MAP`, and map the roles in `aws-auth` yourself.
+   * @default true
+   */
+  readonly accessEntries?: boolean;
+}
+
+/** How pathgate reaches the cluster in which Argo CD runs. */
+export type ClusterAccess =
+  | { readonly kind: 'eks'; readonly clusterName: string; readonly accessEntries: boolean }
+  | { readonly kind: 'kubeconfig'; readonly secret?: ISecret };
+
+export const ClusterAccess = {
+  /** An EKS cluster in the stack's account and region. The functions sign in with their own IAM roles. */
+  eks(clusterName: string, options: EksOptions = {}): ClusterAccess {
+    return { kind: 'eks', clusterName, accessEntries: options.accessEntries ?? true };
+  },
+
+  /**
+   * Any cluster, by a kubeconfig that holds its credentials inline.
+   * @param secret Holds the kubeconfig. By default, the one that you store as `pathgate/<installation>/kubeconfig`.
+   */
+  kubeconfig(secret?: ISecret): ClusterAccess {
+    return { kind: 'kubeconfig', secret };
+  },
+};
+
+export interface GitHubAppOptions {
+  /** The App ID or the client ID, from the App's settings page. */
+  readonly appId: string | number;
+  /**
+   * Holds the App's `.pem` file as it is.
+   * @default - the secret that you store as `pathgate/<installation>/github`
+   */
+  readonly privateKey?: ISecret;
+}
+
+/** How pathgate signs in to GitHub. */
+export type GitHubAccess =
+  | { readonly kind: 'app'; readonly appId: string | number; readonly secret?: ISecret }
+  | { readonly kind: 'token'; readonly secret?: ISecret };
+
+export const GitHubAccess = {
+  /** A GitHub App. It may be installed in several organisations. */
+  app(options: GitHubAppOptions): GitHubAccess {
+    return { kind: 'app', appId: options.appId, secret: options.privateKey };
+  },
+
+  /**
+   * A personal access token.
+   * @param secret Holds the token alone. By default, the one that you store as `pathgate/<installation>/github`.
+   */
+  token(secret?: ISecret): GitHubAccess {
+    return { kind: 'token', secret };
+  },
+};

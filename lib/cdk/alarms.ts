@@ -1,0 +1,156 @@
+import { type Duration, Stack } from 'aws-cdk-lib';
+import { Alarm, ComparisonOperator, type IMetric, MathExpression, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
+import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
+import { Construct } from 'constructs';
+import { baseName } from '../core/resource-names.js';
+import { pathgateMetric, periodOf, type Watched } from './signals.js';
+
+interface AlarmsProps extends Watched {
+  longWait: Duration;
+  topic?: ITopic;
+  email?: string;
+  encryptionKey?: IKey;
+}
+
+interface Rule {
+  /** Also the heading of its entry in the runbook. */
+  name: string;
+  means: string;
+  metric: IMetric;
+  /** 1 unless given. */
+  threshold?: number;
+  /** How many periods in a row. 1 unless given. */
+  periods?: number;
+  /** The alarm is for a metric that stays under the threshold, or is missing. */
+  whenAbsent?: boolean;
+}
+
+function combine<T>(
+  how: 'SUM' | 'MAX',
+  label: string,
+  parts: Record<string, T>,
+  metricOf: (part: T) => IMetric,
+): IMetric {
+  const usingMetrics = Object.fromEntries(Object.entries(parts).map(([name, part]) => [name, metricOf(part)]));
+  return new MathExpression({ expression: `${how}([${Object.keys(parts).join(', ')}])`, usingMetrics, label });
+}
+
+function rulesFor(props: AlarmsProps): Rule[] {
+  const periodsIn = (minutes: number): number => Math.ceil(minutes / periodOf(props).toMinutes());
+  return [
+    {
+      name: 'dead-letters',
+      means: 'A message could not be handled and lies in a dead-letter queue.',
+      metric: combine('SUM', 'Dead letters', props.queues, ({ deadLetters }) =>
+        deadLetters.metricApproximateNumberOfMessagesVisible(),
+      ),
+    },
+    {
+      name: 'old-messages',
+      means: 'A message has been queued for more than twenty minutes.',
+      metric: combine('MAX', 'Oldest message', props.queues, ({ queue }) =>
+        queue.metricApproximateAgeOfOldestMessage(),
+      ),
+      // Above SQS's longest delay, which a message in `waits` may use.
+      threshold: 20 * 60,
+    },
+    {
+      name: 'sweep-stopped',
+      means: 'No sweep completes, so new Applications and lost deliveries go unnoticed.',
+      metric: pathgateMetric(props, 'SweepsCompleted', 'Sum'),
+      periods: 2,
+      whenAbsent: true,
+    },
+    {
+      name: 'applications-unserved',
+      means: 'An Application cannot be served, and changes in Git do not reach it.',
+      metric: pathgateMetric(props, 'ApplicationsUnserved', 'Minimum'),
+      periods: periodsIn(15),
+    },
+    {
+      name: 'decision-failed',
+      means: 'A change failed to render or to sync.',
+      metric: pathgateMetric(props, 'Failures', 'Sum'),
+    },
+    {
+      name: 'rollout-halted',
+      means: 'A rollout has halted, and its later stages do not get the change.',
+      metric: pathgateMetric(props, 'RolloutsHalted', 'Maximum'),
+    },
+    {
+      name: 'long-wait',
+      means: `A change has waited ${props.longWait.toHumanString()} or more to reach its Application.`,
+      metric: pathgateMetric(props, 'OldestWaitSeconds', 'Maximum'),
+      threshold: props.longWait.toSeconds({ integral: false }),
+    },
+    {
+      name: 'deliveries-failed',
+      means: 'A delivery from GitHub could not be checked or queued.',
+      metric: pathgateMetric(props, 'DeliveriesFailed', 'Sum'),
+    },
+    {
+      name: 'function-errors',
+      means: 'Functions keep crashing or timing out.',
+      metric: combine('SUM', 'Errors', props.functions, ({ lambda }) => lambda.metricErrors()),
+      periods: 2,
+    },
+    {
+      name: 'still-paused',
+      means: 'pathgate has been paused for an hour, and writes nothing.',
+      metric: pathgateMetric(props, 'Paused', 'Minimum'),
+      periods: periodsIn(60),
+    },
+  ];
+}
+
+export class Alarms extends Construct {
+  readonly topic: ITopic;
+  readonly all: Alarm[];
+
+  constructor(scope: Construct, id: string, props: AlarmsProps) {
+    super(scope, id);
+    this.topic = props.topic ?? this.createTopic(props);
+    const notify = new SnsAction(this.topic);
+    this.all = rulesFor(props).map((rule) => {
+      const alarm = new Alarm(this, rule.name, {
+        alarmName: `${baseName(props.installation)}-${rule.name}`,
+        alarmDescription: `${rule.means} See docs/runbook.md#${rule.name} in pathgate.`,
+        metric: rule.metric,
+        threshold: rule.threshold ?? 1,
+        evaluationPeriods: rule.periods ?? 1,
+        comparisonOperator: rule.whenAbsent
+          ? ComparisonOperator.LESS_THAN_THRESHOLD
+          : ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
+        treatMissingData: rule.whenAbsent ? TreatMissingData.BREACHING : TreatMissingData.NOT_BREACHING,
+      });
+      alarm.addAlarmAction(notify);
+      return alarm;
+    });
+  }
+
+  private createTopic({ installation, email, encryptionKey }: AlarmsProps): Topic {
+    // Not SNS's own key: CloudWatch cannot publish to a topic that is encrypted with it.
+    const topic = new Topic(this, 'Topic', {
+      topicName: `${baseName(installation)}-alarms`,
+      enforceSSL: true,
+      masterKey: encryptionKey,
+    });
+    // Enforcing TLS replaces the topic's default policy, which is what would let CloudWatch publish.
+    const cloudWatch = {
+      principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],
+      conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(this).account } },
+    };
+    topic.addToResourcePolicy(
+      new PolicyStatement({ ...cloudWatch, actions: ['sns:Publish'], resources: [topic.topicArn] }),
+    );
+    encryptionKey?.addToResourcePolicy(
+      new PolicyStatement({ ...cloudWatch, actions: ['kms:Decrypt', 'kms:GenerateDataKey*'], resources: ['*'] }),
+    );
+    if (email) topic.addSubscription(new EmailSubscription(email));
+    return topic;
+  }
+}

@@ -1,0 +1,106 @@
+import { Token } from 'aws-cdk-lib';
+import { baseUrlProblem } from '../adapters/github/base-url.js';
+import { InputError } from '../core/errors.js';
+import { ignoreProblem, parseIgnore } from '../core/ignore.js';
+import { installationNameFault } from '../core/resource-names.js';
+import { parseSelector } from '../core/selector.js';
+import { isMode, MODES } from '../core/settings.js';
+import type { PathgateProps } from './props.js';
+
+/** Says what is wrong with a prop that was given, if anything is. */
+type Check<T> = (value: T, props: PathgateProps) => string | undefined;
+type Checks = { [Name in keyof PathgateProps]-?: Check<NonNullable<PathgateProps[Name]>> };
+
+function must(holds: boolean, demand: string): string | undefined {
+  return holds ? undefined : demand;
+}
+
+function matches(value: unknown, pattern: RegExp): boolean {
+  return typeof value === 'string' && (Token.isUnresolved(value) || pattern.test(value));
+}
+
+function isNamespace(name: unknown): boolean {
+  return matches(name, /^[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?$/);
+}
+
+function wholeNumber(least: number, most: number): Check<number> {
+  return (value) =>
+    must(Number.isInteger(value) && value >= least && value <= most, `must be a whole number from ${least} to ${most}`);
+}
+
+const unchecked: Check<unknown> = () => undefined;
+const flag: Check<boolean> = (value) => must(typeof value === 'boolean', 'must be true or false');
+const needsVpc: Check<unknown> = (_, { vpc }) => must(vpc !== undefined, 'needs vpc');
+
+const githubUrl: Check<string> = (url) => (Token.isUnresolved(url) ? undefined : baseUrlProblem(url));
+
+const CHECKS: Checks = {
+  installation: (name) => installationNameFault(String(name)),
+  cluster: (access) =>
+    access.kind === 'eks'
+      ? must(
+          matches(access.clusterName, /^[0-9A-Za-z][\w-]{0,99}$/),
+          "needs the EKS cluster's name, not its ARN or URL",
+        )
+      : must(access.kind === 'kubeconfig', 'must come from ClusterAccess.eks() or ClusterAccess.kubeconfig()'),
+  github: (access) =>
+    access.kind === 'app'
+      ? must(matches(String(access.appId), /^(?:\d+|Iv[\w.]+)$/), "needs an appId: the App's ID or its client ID")
+      : must(access.kind === 'token', 'must come from GitHubAccess.app() or GitHubAccess.token()'),
+  githubServerUrl: githubUrl,
+  githubApiUrl: (url, props) =>
+    githubUrl(url, props) ??
+    must(
+      props.githubServerUrl !== undefined || url.startsWith('https://api.github.com'),
+      'needs githubServerUrl, the host that Applications name in repoURL',
+    ),
+  webhookSecret: unchecked,
+  defaultMode: (mode) => must(isMode(mode), `must be one of ${MODES.join(', ')}`),
+  argocdNamespace: (name) => must(isNamespace(name), 'must be the name of a namespace'),
+  namespaces: (names) =>
+    must(
+      Array.isArray(names) && names.length > 0 && names.every(isNamespace),
+      'must list one or more namespaces by name',
+    ),
+  selector: (text) => {
+    const parsed = parseSelector(text);
+    return 'error' in parsed ? `is not a label selector: ${parsed.error}` : undefined;
+  },
+  ignore: (patterns) => {
+    if (!Array.isArray(patterns)) return 'must be a list of patterns';
+    const problem = ignoreProblem(parseIgnore(patterns.join('\n')));
+    return problem && `cannot be used: ${problem}`;
+  },
+  dryRun: flag,
+  commitStatus: flag,
+  logRetentionDays: wholeNumber(1, 3650),
+  sweepInterval: (interval, props) =>
+    wholeNumber(1, 60)(interval.toMinutes({ integral: false }), props) && 'must be whole minutes, from 1 to 60',
+  // Lambda's least cap on a queue is 2, and apply reads two queues.
+  maxConcurrentWrites: wholeNumber(4, 1000),
+  receiveConcurrency: wholeNumber(1, 1000),
+  vpc: unchecked,
+  vpcSubnets: needsVpc,
+  securityGroups: (groups, props) => needsVpc(groups, props) ?? must(groups.length > 0, 'must not be empty'),
+  encryptionKey: unchecked,
+  functionLogRetention: unchecked,
+  alarmTopic: unchecked,
+  alarmEmail: (address, { alarmTopic }) =>
+    must(alarmTopic === undefined, 'conflicts with alarmTopic: subscribe to your own topic yourself') ??
+    must(matches(address, /^[^@\s]+@[^@\s]+$/), 'must be an email address'),
+  longWait: (wait) => must(wait.toMilliseconds() >= 60_000, 'must be a minute or more'),
+  removalPolicy: (policy) => must(policy !== 'snapshot', 'must retain or destroy: a table has no snapshot policy'),
+};
+
+/** Throws one error that names every prop that is wrong. */
+export function checkProps(props: PathgateProps): void {
+  const faults = Object.entries(props).flatMap(([name, value]) => {
+    if (value === undefined) return [];
+    // A misspelt `dryRun` in a JavaScript app must not pass for "off".
+    if (!Object.hasOwn(CHECKS, name)) return [`${name} is not a prop of Pathgate.`];
+    const fault = (CHECKS[name as keyof Checks] as Check<unknown>)(value, props);
+    return fault === undefined ? [] : [`${name} ${fault.replace(/\.?$/, '.')}`];
+  });
+  if (faults.length > 0)
+    throw new InputError(['pathgate cannot be deployed with these settings:', ...faults].join('\n  '));
+}

@@ -1,0 +1,88 @@
+import type { Node } from 'constructs';
+import { z } from 'zod';
+import { InputError } from '../core/errors.js';
+
+const PREFIX = 'pathgate:';
+
+// Each value is typed JSON when it comes from cdk.json, and text when it comes from `-c`.
+const text = z.union([z.string().trim().min(1, 'is empty'), z.number().transform(String)], 'must be text');
+const number = text.pipe(z.coerce.number<string>('must be a number').positive('must be more than 0'));
+const arn = z.string('must be an ARN').regex(/^arn:[\w-]+:\w+:[\w-]+:\d{12}:.+$/, 'must be an ARN');
+const flag = z.union([z.boolean(), z.stringbool()], 'must be true or false');
+const list = z.union(
+  [z.array(z.string()), z.string().transform((items) => items.split(',').map((item) => item.trim()))],
+  'must be a list, or text with commas',
+);
+
+const fields = {
+  installation: text,
+  eksCluster: text,
+  eksAccessEntries: flag,
+  kubeconfigSecret: text,
+  githubAppId: text,
+  githubSecret: text,
+  githubServerUrl: text,
+  githubApiUrl: text,
+  webhookSecret: text,
+  defaultMode: text,
+  argocdNamespace: text,
+  namespaces: list,
+  selector: text,
+  ignore: list,
+  dryRun: flag,
+  commitStatus: flag,
+  logRetentionDays: number,
+  sweepIntervalMinutes: number,
+  maxConcurrentWrites: number,
+  receiveConcurrency: number,
+  vpcId: text,
+  subnetIds: list,
+  securityGroupIds: list,
+  encryptionKeyArn: arn,
+  functionLogRetentionDays: number,
+  alarmTopicArn: arn,
+  alarmEmail: text,
+  longWaitMinutes: number,
+  retainData: flag,
+};
+const schema = z.object(fields).partial();
+
+export type StackContext = z.infer<typeof schema>;
+type Name = keyof StackContext;
+
+export const CONTEXT_NAMES = Object.keys(fields) as Name[];
+
+const NEEDS: [Name, Name][] = [
+  ['eksAccessEntries', 'eksCluster'],
+  ['vpcId', 'subnetIds'],
+  ['subnetIds', 'vpcId'],
+  ['securityGroupIds', 'vpcId'],
+];
+const CONFLICTS: [Name, Name][] = [
+  ['eksCluster', 'kubeconfigSecret'],
+  ['alarmTopicArn', 'alarmEmail'],
+];
+
+/** A setting that is overlooked could leave `dryRun` off, so near misses are errors. */
+function keyFault(key: string): string[] {
+  const name = key.startsWith(PREFIX) ? key.slice(PREFIX.length) : undefined;
+  if (name === undefined) return Object.hasOwn(fields, key) ? [`${key} must be written ${PREFIX}${key}.`] : [];
+  return Object.hasOwn(fields, name) ? [] : [`${key} is not a setting. The settings are: ${CONTEXT_NAMES.join(', ')}.`];
+}
+
+/** Reads the context keys that start with `pathgate:`. Throws one error that names every fault. */
+export function readContext(node: Node): StackContext {
+  const all: Record<string, unknown> = node.getAllContext();
+  const given = (name: Name): boolean => all[PREFIX + name] !== undefined;
+  const parsed = schema.safeParse(Object.fromEntries(CONTEXT_NAMES.map((name) => [name, all[PREFIX + name]])));
+  const faults = [
+    ...Object.keys(all).flatMap(keyFault),
+    ...(parsed.error?.issues ?? []).map(({ path, message }) => `${PREFIX}${String(path[0])} ${message}.`),
+    ...NEEDS.filter(([a, b]) => given(a) && !given(b)).map(([a, b]) => `${PREFIX}${a} needs ${PREFIX}${b}.`),
+    ...CONFLICTS.filter((pair) => pair.every(given)).map(
+      ([a, b]) => `${PREFIX}${a} conflicts with ${PREFIX}${b}. Keep one.`,
+    ),
+  ];
+  if (parsed.success && faults.length === 0) return parsed.data;
+  throw new InputError(['The CDK context has wrong settings:', ...faults].join('\n  '));
+}

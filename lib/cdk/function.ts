@@ -1,0 +1,119 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { ArnFormat, type Duration, type RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
+import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
+import { Effect, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import { Architecture, Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import { InputError } from '../core/errors.js';
+import { baseName, type FunctionName } from '../core/resource-names.js';
+
+/** What Lambda itself needs to attach a function to a VPC. */
+const NETWORK_ACTIONS = [
+  'ec2:AssignPrivateIpAddresses',
+  'ec2:CreateNetworkInterface',
+  'ec2:DeleteNetworkInterface',
+  'ec2:DescribeNetworkInterfaces',
+  'ec2:DescribeSubnets',
+  'ec2:UnassignPrivateIpAddresses',
+];
+
+export interface Network {
+  vpc: IVpc;
+  vpcSubnets?: SubnetSelection;
+  securityGroups: ISecurityGroup[];
+}
+
+export interface PathgateFunctionProps {
+  installation: string;
+  name: FunctionName;
+  description: string;
+  timeout: Duration;
+  memorySize: number;
+  environment: Record<string, string>;
+  logRetention: RetentionDays;
+  removalPolicy: RemovalPolicy;
+  encryptionKey?: IKey;
+  network?: Network;
+  reservedConcurrency?: number;
+}
+
+/** Searches upward, because this module runs from the sources and from two places in dist. */
+function bundleOf(name: FunctionName, dir: string = import.meta.dirname): string {
+  if (existsSync(join(dir, 'dist/functions', name, 'index.mjs'))) return join(dir, 'dist/functions', name);
+  if (dirname(dir) === dir) throw new InputError(`pathgate's ${name} function is not built. Run \`npm run build\`.`);
+  return bundleOf(name, dirname(dir));
+}
+
+/** A prebuilt handler with its own log group, and a role that starts with no other right than to write there. */
+export class PathgateFunction extends Construct {
+  readonly lambda: LambdaFunction;
+  readonly role: Role;
+  readonly logGroup: LogGroup;
+
+  constructor(scope: Construct, id: string, props: PathgateFunctionProps) {
+    super(scope, id);
+    const functionName = `${baseName(props.installation)}-${props.name}`;
+    this.logGroup = new LogGroup(this, 'Logs', {
+      logGroupName: `/aws/lambda/${functionName}`,
+      retention: props.logRetention,
+      removalPolicy: props.removalPolicy,
+      encryptionKey: props.encryptionKey,
+    });
+    this.role = new Role(this, 'Role', {
+      assumedBy: new ServicePrincipal('lambda.amazonaws.com'),
+      description: `Runs ${functionName}`,
+    });
+    this.allow(['logs:CreateLogStream', 'logs:PutLogEvents'], [this.logGroup.logGroupArn]);
+    if (props.network) this.allowNetworkInterfaces(functionName);
+
+    this.lambda = new LambdaFunction(this, 'Function', {
+      functionName,
+      description: props.description,
+      code: Code.fromAsset(bundleOf(props.name)),
+      handler: 'index.handler',
+      runtime: Runtime.NODEJS_24_X,
+      architecture: Architecture.ARM_64,
+      timeout: props.timeout,
+      memorySize: props.memorySize,
+      role: this.role,
+      logGroup: this.logGroup,
+      reservedConcurrentExecutions: props.reservedConcurrency,
+      environment: { NODE_OPTIONS: '--enable-source-maps', ...props.environment },
+      ...props.network,
+    });
+    Validations.of(this.lambda).acknowledge({
+      id: 'AwsSolutions-L1',
+      reason: 'Node.js 24 is a supported long-term release, and the newest that pathgate is tested on.',
+    });
+  }
+
+  allow(actions: string[], resources: string[], conditions?: Record<string, unknown>): void {
+    this.role.addToPolicy(new PolicyStatement({ actions, resources, conditions }));
+  }
+
+  private allowNetworkInterfaces(functionName: string): void {
+    const functionArn = Stack.of(this).formatArn({
+      service: 'lambda',
+      resource: 'function',
+      resourceName: functionName,
+      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+    });
+    this.allow(NETWORK_ACTIONS, ['*']);
+    // Only calls from the function's code carry this key, so the rights stay with the Lambda service.
+    this.role.addToPolicy(
+      new PolicyStatement({
+        effect: Effect.DENY,
+        actions: NETWORK_ACTIONS,
+        resources: ['*'],
+        conditions: { ArnEquals: { 'lambda:SourceFunctionArn': functionArn } },
+      }),
+    );
+    Validations.of(this.role).acknowledge({
+      id: 'AwsSolutions-IAM5[Resource::*]',
+      reason: "Lambda needs these network actions on every resource to join a VPC. The function's code is denied them.",
+    });
+  }
+}

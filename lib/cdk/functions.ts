@@ -1,0 +1,78 @@
+import { Duration, type RemovalPolicy } from 'aws-cdk-lib';
+import { Peer, Port, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
+import { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+import { type FunctionName, VARIABLES } from '../core/resource-names.js';
+import { DEFAULT_SETTINGS } from '../core/settings.js';
+import { SETTING_VARIABLES, settingsToEnvironment } from '../core/settings-environment.js';
+import { type Network, PathgateFunction } from './function.js';
+import type { PathgateProps } from './props.js';
+
+/** Of plan and apply. They wind up well before it, and leave the rest of a batch for later. */
+export const CONSUMER_TIMEOUT = Duration.minutes(2);
+const LAMBDA_MOST_MINUTES = 15;
+
+export interface Resolved extends PathgateProps {
+  installation: string;
+  sweepInterval: Duration;
+  removalPolicy: RemovalPolicy;
+}
+
+function networkOf(scope: Construct, { vpc, vpcSubnets, securityGroups }: PathgateProps): Network | undefined {
+  if (!vpc) return undefined;
+  if (securityGroups) return { vpc, vpcSubnets, securityGroups };
+  const group = new SecurityGroup(scope, 'SecurityGroup', { vpc, description: 'pathgate', allowAllOutbound: false });
+  group.addEgressRule(Peer.anyIpv4(), Port.HTTPS, 'AWS, GitHub and the Kubernetes API');
+  group.addEgressRule(Peer.anyIpv4(), Port.tcp(6443), 'The Kubernetes API');
+  return { vpc, vpcSubnets, securityGroups: [group] };
+}
+
+function workerEnvironment(props: Resolved): Record<string, string> {
+  const { argocdNamespace = DEFAULT_SETTINGS.argocdNamespace, namespaces = [argocdNamespace], githubApiUrl } = props;
+  return {
+    ...settingsToEnvironment({ ...props, argocdNamespace, namespaces }),
+    ...(githubApiUrl && { [VARIABLES.githubApiUrl]: githubApiUrl }),
+  };
+}
+
+/** The four functions, as yet with no rights and no triggers. */
+export function createFunctions(scope: Construct, props: Resolved): Record<FunctionName, PathgateFunction> {
+  const { installation, removalPolicy, encryptionKey, functionLogRetention = RetentionDays.THREE_MONTHS } = props;
+  const common = { installation, removalPolicy, encryptionKey, logRetention: functionLogRetention };
+  // plan calls no cluster, but it must reach GitHub by the same route, and from the same address, as apply.
+  const worker = { ...common, environment: workerEnvironment(props), network: networkOf(scope, props) };
+  return {
+    receive: new PathgateFunction(scope, 'Receive', {
+      ...common,
+      name: 'receive',
+      description: "Checks GitHub's deliveries and queues a hint for each push",
+      // GitHub waits no longer.
+      timeout: Duration.seconds(10),
+      memorySize: 512,
+      environment: { [SETTING_VARIABLES.installation]: installation },
+      reservedConcurrency: props.receiveConcurrency,
+    }),
+    sweep: new PathgateFunction(scope, 'Sweep', {
+      ...worker,
+      name: 'sweep',
+      description: 'Indexes Applications and queues a hint for each tracked ref',
+      // One sweep at a time, with no reserved concurrency.
+      timeout: Duration.minutes(Math.min(props.sweepInterval.toMinutes(), LAMBDA_MOST_MINUTES)),
+      memorySize: 1024,
+    }),
+    plan: new PathgateFunction(scope, 'Plan', {
+      ...worker,
+      name: 'plan',
+      description: 'Finds the Applications whose watched files changed',
+      timeout: CONSUMER_TIMEOUT,
+      memorySize: 1024,
+    }),
+    apply: new PathgateFunction(scope, 'Apply', {
+      ...worker,
+      name: 'apply',
+      description: 'Moves one Application at a time toward its target',
+      timeout: CONSUMER_TIMEOUT,
+      memorySize: 1024,
+    }),
+  };
+}

@@ -1,0 +1,32 @@
+import { DEFAULT_SETTINGS } from '../core/settings.js';
+import type { PathgateProps } from './props.js';
+
+interface SecretIds {
+  webhook: string;
+  github: string;
+  /** Absent for EKS. */
+  kubeconfig?: string;
+}
+
+/** The command that prints this installation's RBAC. */
+export function rbacCommand({ installation, cluster, argocdNamespace, namespaces }: PathgateProps): string {
+  const argocd = argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
+  return [
+    'npx pathgate rbac',
+    `--installation ${installation}`,
+    `--argocd-namespace ${argocd}`,
+    `--namespace ${(namespaces ?? [argocd]).join(' ')}`,
+    ...(cluster?.kind === 'eks' ? [] : ['--service-account']),
+  ].join(' ');
+}
+
+export function nextSteps({ installation, github }: PathgateProps, secrets: SecretIds): string {
+  const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
+  const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
+  return [
+    '1. Run RbacCommand.',
+    `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.`,
+    `3. Send GitHub's push events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
+    `4. Run: npx pathgate status --installation ${installation}`,
+  ].join(' ');
+}

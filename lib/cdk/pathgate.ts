@@ -1,0 +1,205 @@
+import { CfnOutput, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { AttributeType, BillingMode, type ITable, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
+import { Connections, type IConnectable } from 'aws-cdk-lib/aws-ec2';
+import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import { FunctionUrlAuthType, type IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import { Construct } from 'constructs';
+import type { QueueName } from '../core/ports.js';
+import { baseName, type FunctionName, secretName, VARIABLES } from '../core/resource-names.js';
+import { DEFAULT_SETTINGS } from '../core/settings.js';
+import { ClusterAccess, GitHubAccess } from './access.js';
+import { Alarms } from './alarms.js';
+import { checkProps } from './check-props.js';
+import { addDashboard } from './dashboard.js';
+import type { PathgateFunction } from './function.js';
+import { CONSUMER_TIMEOUT, createFunctions, type Resolved } from './functions.js';
+import { nextSteps, rbacCommand } from './next-steps.js';
+import {
+  allowEks,
+  allowKey,
+  allowLogsToEncrypt,
+  allowSecret,
+  allowSending,
+  allowTable,
+  consume,
+} from './permissions.js';
+import type { PathgateProps } from './props.js';
+import { WorkQueue } from './queue.js';
+import { generateWebhookSecret, givenSecret, type SecretSource, secretNamed } from './secrets.js';
+
+const DEFAULT_CONCURRENT_WRITES = 10;
+/** Keeps well under GitHub's limit of 100 calls at once. */
+const CONCURRENT_PLANS = 5;
+
+/** One installation of pathgate, which serves one Argo CD. */
+export class Pathgate extends Construct implements IConnectable {
+  /** Where GitHub sends its deliveries. */
+  readonly webhookUrl: string;
+  /** The index, the targets and the decision log. */
+  readonly table: ITable;
+  readonly alarmTopic: ITopic;
+  readonly functions: Record<FunctionName, IFunction>;
+  /** The security groups of the functions in the VPC. Without `vpc` there are none. */
+  readonly connections: Connections;
+
+  private readonly props: Resolved;
+  private readonly parts: Record<FunctionName, PathgateFunction>;
+  private readonly queues: Record<QueueName, WorkQueue>;
+
+  constructor(scope: Construct, id: string, props: PathgateProps = {}) {
+    super(scope, id);
+    checkProps(props);
+    const {
+      installation = DEFAULT_SETTINGS.installation,
+      sweepInterval = Duration.minutes(1),
+      // Unlike RETAIN, a first deployment that fails leaves nothing in the way of the second.
+      removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+      encryptionKey,
+    } = props;
+    this.props = { ...props, installation, sweepInterval, removalPolicy };
+
+    const queue = (queueId: string, name: QueueName): WorkQueue =>
+      new WorkQueue(this, queueId, { installation, name, consumerTimeout: CONSUMER_TIMEOUT, encryptionKey });
+    this.queues = {
+      pushes: queue('Pushes', 'pushes'),
+      decisions: queue('Decisions', 'decisions'),
+      waits: queue('Waits', 'waits'),
+    };
+    this.table = this.createTable();
+    this.parts = createFunctions(this, this.props);
+    const { receive, sweep, plan, apply } = this.parts;
+    this.functions = { receive: receive.lambda, sweep: sweep.lambda, plan: plan.lambda, apply: apply.lambda };
+    this.connections = new Connections({ securityGroups: props.vpc && apply.lambda.connections.securityGroups });
+    // GitHub cannot sign in to AWS. Each delivery's signature is checked instead.
+    this.webhookUrl = receive.lambda.addFunctionUrl({ authType: FunctionUrlAuthType.NONE }).url;
+
+    this.connectPipeline();
+    this.scheduleSweep();
+    if (encryptionKey) this.shareKey(encryptionKey);
+    const secrets = {
+      webhook: this.connectWebhookSecret().id,
+      github: this.connectGitHub(props.github ?? GitHubAccess.token()).id,
+      kubeconfig: this.connectCluster(props.cluster ?? ClusterAccess.kubeconfig())?.id,
+    };
+    this.alarmTopic = this.monitor();
+
+    new CfnOutput(this, 'WebhookUrl', { value: this.webhookUrl });
+    new CfnOutput(this, 'RbacCommand', { value: `${rbacCommand(this.props)} | kubectl apply -f -` });
+    new CfnOutput(this, 'NextSteps', { value: nextSteps(this.props, secrets) });
+  }
+
+  private createTable(): Table {
+    const { installation, removalPolicy, encryptionKey } = this.props;
+    return new Table(this, 'Table', {
+      tableName: baseName(installation),
+      partitionKey: { name: 'pk', type: AttributeType.STRING },
+      sortKey: { name: 'sk', type: AttributeType.STRING },
+      timeToLiveAttribute: 'expiresAt',
+      billingMode: BillingMode.PAY_PER_REQUEST,
+      pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+      encryption: encryptionKey ? TableEncryption.CUSTOMER_MANAGED : TableEncryption.AWS_MANAGED,
+      encryptionKey,
+      removalPolicy,
+    });
+  }
+
+  private connectPipeline(): void {
+    const { receive, sweep, plan, apply } = this.parts;
+    const { pushes, decisions, waits } = this.queues;
+
+    receive.lambda.addEnvironment(VARIABLES.queueUrl.pushes, pushes.queue.queueUrl);
+    for (const worker of [sweep, plan, apply]) {
+      allowTable(worker, this.table, { mayDelete: worker !== plan });
+      for (const { name, queue } of [pushes, decisions, waits]) {
+        worker.lambda.addEnvironment(VARIABLES.queueUrl[name], queue.queueUrl);
+      }
+    }
+    allowSending(receive, [pushes.queue]);
+    allowSending(sweep, [pushes.queue, decisions.queue]);
+    allowSending(plan, [decisions.queue, waits.queue]);
+    allowSending(apply, [pushes.queue, decisions.queue, waits.queue]);
+
+    // apply takes one message at a time, so its invocations together are the cap on writes.
+    const writes = this.props.maxConcurrentWrites ?? DEFAULT_CONCURRENT_WRITES;
+    consume(plan, pushes, CONCURRENT_PLANS);
+    consume(apply, decisions, Math.ceil(writes / 2));
+    consume(apply, waits, Math.floor(writes / 2));
+  }
+
+  /** A sweep that fails or is late is not repeated: the next one does its work. */
+  private scheduleSweep(): void {
+    const { lambda } = this.parts.sweep;
+    const once = { retryAttempts: 0, maxEventAge: Duration.minutes(1) };
+    lambda.configureAsyncInvoke(once);
+    new Rule(this, 'Schedule', {
+      ruleName: `${baseName(this.props.installation)}-sweep`,
+      schedule: Schedule.rate(this.props.sweepInterval),
+      targets: [new LambdaFunction(lambda, once)],
+    });
+  }
+
+  private shareKey(key: IKey): void {
+    allowLogsToEncrypt(key, Stack.of(this), this.props.installation);
+    for (const part of Object.values(this.parts)) {
+      allowKey(part, key, ['kms:Decrypt', 'kms:GenerateDataKey'], ['sqs', 'dynamodb', 'secretsmanager']);
+    }
+  }
+
+  private connectWebhookSecret(): SecretSource {
+    const { webhookSecret, installation, encryptionKey } = this.props;
+    const secret = webhookSecret
+      ? givenSecret(webhookSecret)
+      : generateWebhookSecret(this, secretName(installation, 'webhook'), encryptionKey);
+    allowSecret(this.parts.receive, VARIABLES.webhookSecretId, secret);
+    return secret;
+  }
+
+  private connectGitHub(access: GitHubAccess): SecretSource {
+    const secret = access.secret
+      ? givenSecret(access.secret)
+      : secretNamed(this, secretName(this.props.installation, 'github'));
+    for (const part of [this.parts.plan, this.parts.apply]) {
+      allowSecret(part, VARIABLES.githubSecretId, secret);
+      if (access.kind === 'app') part.lambda.addEnvironment(VARIABLES.githubAppId, String(access.appId));
+    }
+    return secret;
+  }
+
+  private connectCluster(access: ClusterAccess): SecretSource | undefined {
+    const { installation } = this.props;
+    const callers = [this.parts.sweep, this.parts.apply];
+    if (access.kind === 'eks') {
+      for (const part of callers) allowEks(part, installation, access);
+      return undefined;
+    }
+    const secret = access.secret
+      ? givenSecret(access.secret)
+      : secretNamed(this, secretName(installation, 'kubeconfig'));
+    for (const part of callers) allowSecret(part, VARIABLES.kubeconfigSecretId, secret);
+    return secret;
+  }
+
+  private monitor(): ITopic {
+    const {
+      installation,
+      sweepInterval,
+      alarmTopic,
+      alarmEmail,
+      encryptionKey,
+      longWait = Duration.hours(6),
+    } = this.props;
+    const watched = { installation, sweepInterval, functions: this.parts, queues: this.queues };
+    const alarms = new Alarms(this, 'Alarms', {
+      ...watched,
+      longWait,
+      topic: alarmTopic,
+      email: alarmEmail,
+      encryptionKey,
+    });
+    addDashboard(this, watched, alarms.all);
+    return alarms.topic;
+  }
+}

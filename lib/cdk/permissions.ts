@@ -1,0 +1,92 @@
+import { Stack } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import { CfnAccessEntry } from 'aws-cdk-lib/aws-eks';
+import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
+import { baseName, VARIABLES } from '../core/resource-names.js';
+import type { ClusterAccess } from './access.js';
+import type { PathgateFunction } from './function.js';
+import type { WorkQueue } from './queue.js';
+import type { SecretSource } from './secrets.js';
+
+// The CDK's own grants give more than these functions call, such as Scan on the table.
+
+export function allowTable(fn: PathgateFunction, table: ITable, { mayDelete }: { mayDelete: boolean }): void {
+  const actions = ['GetItem', 'BatchGetItem', 'Query', 'PutItem', ...(mayDelete ? ['DeleteItem'] : [])];
+  fn.allow(
+    actions.map((action) => `dynamodb:${action}`),
+    [table.tableArn],
+  );
+  fn.lambda.addEnvironment(VARIABLES.table, table.tableName);
+}
+
+export function allowSending(fn: PathgateFunction, queues: IQueue[]): void {
+  fn.allow(
+    ['sqs:SendMessage'],
+    queues.map((queue) => queue.queueArn),
+  );
+}
+
+/** Feeds a queue to a function, which may also bury its messages. */
+export function consume(fn: PathgateFunction, from: WorkQueue, maxConcurrency: number): void {
+  fn.allow(
+    ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility', 'sqs:GetQueueAttributes'],
+    [from.queue.queueArn],
+  );
+  allowSending(fn, [from.deadLetters]);
+  fn.lambda.addEnvironment(VARIABLES.deadLetterUrl[from.name], from.deadLetters.queueUrl);
+  fn.lambda.addEventSourceMapping(from.node.id, {
+    eventSourceArn: from.queue.queueArn,
+    reportBatchItemFailures: true,
+    batchSize: 10,
+    maxConcurrency,
+  });
+}
+
+/** The key can be used only through the services, never directly. */
+export function allowKey(fn: PathgateFunction, key: IKey, actions: string[], services: string[]): void {
+  const { region } = Stack.of(fn);
+  fn.allow(actions, [key.keyArn], {
+    StringEquals: { 'kms:ViaService': services.map((service) => `${service}.${region}.amazonaws.com`) },
+  });
+}
+
+export function allowSecret(fn: PathgateFunction, variable: string, secret: SecretSource): void {
+  fn.allow(['secretsmanager:GetSecretValue'], [secret.arn]);
+  if (secret.encryptionKey) allowKey(fn, secret.encryptionKey, ['kms:Decrypt'], ['secretsmanager']);
+  fn.lambda.addEnvironment(variable, secret.id);
+}
+
+export function allowEks(
+  fn: PathgateFunction,
+  installation: string,
+  eks: Extract<ClusterAccess, { kind: 'eks' }>,
+): void {
+  const { clusterName } = eks;
+  fn.allow(
+    ['eks:DescribeCluster'],
+    [Stack.of(fn).formatArn({ service: 'eks', resource: 'cluster', resourceName: clusterName })],
+  );
+  fn.lambda.addEnvironment(VARIABLES.eksCluster, clusterName);
+  if (!eks.accessEntries) return;
+  // No access policy: the group has only what `pathgate rbac` binds to it.
+  new CfnAccessEntry(fn, 'AccessEntry', {
+    clusterName,
+    principalArn: fn.role.roleArn,
+    kubernetesGroups: [baseName(installation)],
+  });
+}
+
+/** CloudWatch Logs encrypts as itself, so the key's own policy must name it. An imported key's owner must add this. */
+export function allowLogsToEncrypt(key: IKey, stack: Stack, installation: string): void {
+  const logGroups = `arn:${stack.partition}:logs:${stack.region}:${stack.account}:log-group:/aws/lambda/${baseName(installation)}-*`;
+  key.addToResourcePolicy(
+    new PolicyStatement({
+      principals: [new ServicePrincipal(`logs.${stack.region}.amazonaws.com`)],
+      actions: ['kms:Encrypt', 'kms:Decrypt', 'kms:ReEncrypt*', 'kms:GenerateDataKey*', 'kms:DescribeKey'],
+      resources: ['*'],
+      conditions: { ArnLike: { 'kms:EncryptionContext:aws:logs:arn': logGroups } },
+    }),
+  );
+}

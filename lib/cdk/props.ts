@@ -1,0 +1,168 @@
+import type { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { Mode } from '../core/settings.js';
+import type { ClusterAccess, GitHubAccess } from './access.js';
+
+export interface PathgateProps {
+  /**
+   * Names this installation and its resources, so that several can share an account and a region.
+   * Up to 40 lower-case letters, digits and hyphens.
+   * @default 'default'
+   */
+  readonly installation?: string;
+
+  /**
+   * The cluster in which Argo CD runs.
+   * @default ClusterAccess.kubeconfig()
+   */
+  readonly cluster?: ClusterAccess;
+
+  /**
+   * The credentials with which repositories are read.
+   * @default GitHubAccess.token()
+   */
+  readonly github?: GitHubAccess;
+
+  /**
+   * The GitHub that Applications name in `repoURL`.
+   * @default 'https://github.com'
+   */
+  readonly githubServerUrl?: string;
+
+  /**
+   * That GitHub's REST API.
+   * @default - follows from `githubServerUrl`
+   */
+  readonly githubApiUrl?: string;
+
+  /**
+   * Holds the secret with which GitHub signs deliveries. Its previous version is accepted too.
+   * @default - generated, as `pathgate/<installation>/webhook`
+   */
+  readonly webhookSecret?: ISecret;
+
+  /**
+   * The mode of Applications that have no `pathgate/mode` annotation.
+   * @default 'refresh'
+   */
+  readonly defaultMode?: Mode;
+
+  /**
+   * The namespace in which Argo CD runs.
+   * @default 'argocd'
+   */
+  readonly argocdNamespace?: string;
+
+  /**
+   * The namespaces whose Applications are served.
+   * @default - Argo CD's namespace
+   */
+  readonly namespaces?: string[];
+
+  /**
+   * A Kubernetes label selector that Applications must match.
+   * @default - every Application
+   */
+  readonly selector?: string;
+
+  /**
+   * Gitignore patterns for files that never count as a change.
+   * @default - none
+   */
+  readonly ignore?: string[];
+
+  /**
+   * Decide and log, but write nothing to the cluster.
+   * @default false
+   */
+  readonly dryRun?: boolean;
+
+  /**
+   * Post one commit status for each push. The GitHub credentials must be allowed to write statuses.
+   * @default false
+   */
+  readonly commitStatus?: boolean;
+
+  /**
+   * How many days the decision log keeps an entry.
+   * @default 90
+   */
+  readonly logRetentionDays?: number;
+
+  /**
+   * How often Applications are listed and every tracked ref is checked: whole minutes, from 1 to 60.
+   * A sweep must end within this time.
+   * @default Duration.minutes(1)
+   */
+  readonly sweepInterval?: Duration;
+
+  /**
+   * How many Applications may be written to at once, from 4 to 1000.
+   * @default 10
+   */
+  readonly maxConcurrentWrites?: number;
+
+  /**
+   * Lambda concurrency set aside for the public function, which is also the most that it can use.
+   * @default - none, because a new account has none to spare
+   */
+  readonly receiveConcurrency?: number;
+
+  /**
+   * Runs sweep, plan and apply in this VPC, for a private cluster or GitHub. They then need a route to AWS and GitHub.
+   * @default - no VPC
+   */
+  readonly vpc?: IVpc;
+
+  /**
+   * Subnets of `vpc`. Public ones do not work: a function has no public address.
+   * @default - the VPC's private subnets
+   */
+  readonly vpcSubnets?: SubnetSelection;
+
+  /**
+   * Security groups in `vpc`.
+   * @default - a new one, which allows outgoing TCP to ports 443 and 6443
+   */
+  readonly securityGroups?: ISecurityGroup[];
+
+  /**
+   * Encrypts the table, the queues, the logs, and the secret and topic that the construct creates.
+   * @default - keys that AWS manages
+   */
+  readonly encryptionKey?: IKey;
+
+  /**
+   * How long CloudWatch keeps the functions' logs.
+   * @default RetentionDays.THREE_MONTHS
+   */
+  readonly functionLogRetention?: RetentionDays;
+
+  /**
+   * Where alarms go. CloudWatch must be allowed to publish to it.
+   * @default - a new topic, `pathgate-<installation>-alarms`
+   */
+  readonly alarmTopic?: ITopic;
+
+  /**
+   * An address to subscribe to the new topic. Not with `alarmTopic`.
+   * @default - none
+   */
+  readonly alarmEmail?: string;
+
+  /**
+   * How long a change may wait before an alarm says so. Make it longer than your sync windows stay closed.
+   * @default Duration.hours(6)
+   */
+  readonly longWait?: Duration;
+
+  /**
+   * What becomes of the table and the logs when the stack is destroyed.
+   * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
+   */
+  readonly removalPolicy?: RemovalPolicy;
+}

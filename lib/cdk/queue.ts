@@ -1,0 +1,51 @@
+import { Duration } from 'aws-cdk-lib';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import { DeduplicationScope, FifoThroughputLimit, Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import type { QueueName } from '../core/ports.js';
+import { deadLetterQueueName, isFifo, queueName } from '../core/resource-names.js';
+
+/** With the pauses between attempts, this rides out an outage of about twenty minutes. */
+const MAX_RECEIVES = 10;
+
+interface WorkQueueProps {
+  installation: string;
+  name: QueueName;
+  consumerTimeout: Duration;
+  encryptionKey?: IKey;
+}
+
+/** A queue and its dead-letter queue. */
+export class WorkQueue extends Construct {
+  readonly name: QueueName;
+  readonly queue: Queue;
+  readonly deadLetters: Queue;
+
+  constructor(scope: Construct, id: string, { installation, name, consumerTimeout, encryptionKey }: WorkQueueProps) {
+    super(scope, id);
+    this.name = name;
+    const common = {
+      enforceSSL: true,
+      encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
+      encryptionMasterKey: encryptionKey,
+      // High-throughput mode: one commit can queue thousands of decisions.
+      ...(isFifo(name) && {
+        fifo: true,
+        deduplicationScope: DeduplicationScope.MESSAGE_GROUP,
+        fifoThroughputLimit: FifoThroughputLimit.PER_MESSAGE_GROUP_ID,
+      }),
+    };
+    this.deadLetters = new Queue(this, 'DeadLetters', {
+      ...common,
+      queueName: deadLetterQueueName(installation, name),
+      retentionPeriod: Duration.days(14),
+    });
+    this.queue = new Queue(this, 'Queue', {
+      ...common,
+      queueName: queueName(installation, name),
+      // Lambda's guide asks for six times the function's time-out, to leave room for throttling.
+      visibilityTimeout: Duration.seconds(6 * consumerTimeout.toSeconds()),
+      deadLetterQueue: { queue: this.deadLetters, maxReceiveCount: MAX_RECEIVES },
+    });
+  }
+}
