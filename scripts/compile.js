@@ -1,0 +1,75 @@
+import { execFile } from 'node:child_process';
+import { chmodSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { basename, dirname, join, sep } from 'node:path';
+import { promisify } from 'node:util';
+import { build } from 'esbuild';
+
+/** The command and the CDK app: one module for each source file. */
+async function compileModules(common, entryPoints, out) {
+  await build({ ...common, entryPoints, outbase: '.', outdir: out, format: 'esm', target: 'node20' });
+  chmodSync(join(out, 'bin/pathgate.js'), 0o755);
+}
+
+/** One folder for each function, which the construct uploads as it is. */
+async function bundleFunctions(common, handlers, out) {
+  await build({
+    ...common,
+    entryPoints: handlers.map((file) => ({ in: file, out: `${basename(file, '.ts')}/index` })),
+    outdir: join(out, 'functions'),
+    outExtension: { '.js': '.mjs' },
+    bundle: true,
+    minify: true,
+    // Errors are told apart, and logged, by their class names.
+    keepNames: true,
+    sourcemap: true,
+    sourcesContent: false,
+    format: 'esm',
+    target: 'node20',
+    // The AWS SDK's ES modules shake down to far less than its CommonJS.
+    mainFields: ['module', 'main'],
+    banner: {
+      js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+    },
+  });
+}
+
+/** The construct is CommonJS, like aws-cdk-lib: both kinds of CDK app can load that, and so can Jest. */
+async function bundleConstruct(common, out) {
+  const dir = join(out, 'construct');
+  await build({
+    ...common,
+    entryPoints: ['lib/index.ts'],
+    outdir: dir,
+    bundle: true,
+    external: ['aws-cdk-lib', 'constructs'],
+    format: 'cjs',
+    target: 'node20',
+    define: { 'import.meta.dirname': '__dirname' },
+  });
+  writeFileSync(join(dir, 'package.json'), '{ "type": "commonjs" }\n');
+
+  const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
+  await promisify(execFile)(process.execPath, [tsc, '-p', 'tsconfig.construct.json', '--outDir', dir], {
+    cwd: common.absWorkingDir,
+  }).catch((error) => {
+    throw new Error(`tsc could not write the construct's types.\n${error.stdout}${error.stderr}`);
+  });
+}
+
+export async function compile(root, sources, out) {
+  const common = { absWorkingDir: root, platform: 'node', logLevel: 'silent' };
+  const modules = sources.filter((file) => file.endsWith('.ts'));
+  const handlers = modules.filter((file) => file.startsWith(join(root, 'functions') + sep));
+  const steps = await Promise.allSettled([
+    compileModules(
+      common,
+      modules.filter((file) => !handlers.includes(file)),
+      out,
+    ),
+    bundleFunctions(common, handlers, out),
+    bundleConstruct(common, out),
+  ]);
+  // Only now, so that no step is still writing when the caller clears up.
+  for (const step of steps) if (step.status === 'rejected') throw step.reason;
+}
