@@ -1,0 +1,38 @@
+import { openCheckout } from '../../adapters/checkout.js';
+import { githubApiUrl } from '../../adapters/settings.js';
+import type { Snapshots } from '../../core/doctor/snapshot.js';
+import { parseRepositoryUrl } from '../../core/repository.js';
+
+export interface OpenSnapshots {
+  snapshots: Snapshots;
+  close(): Promise<void>;
+}
+
+/** Files come from `--repo`, else from GitHub if there is a token, else from nowhere. */
+export async function openSnapshots(repo: string | undefined): Promise<OpenSnapshots> {
+  if (repo !== undefined) return fromCheckout(repo);
+  const close = async (): Promise<void> => undefined;
+  const token = process.env.GITHUB_TOKEN?.trim();
+  if (!token) {
+    const absent = { reason: 'there is no checkout and no token', fix: 'Give --repo, or set GITHUB_TOKEN.' };
+    return { snapshots: async () => absent, close };
+  }
+  const { githubSnapshots } = await import('../../adapters/github/snapshot.js');
+  return { snapshots: githubSnapshots({ apiUrl: githubApiUrl(process.env), auth: async () => token }), close };
+}
+
+async function fromCheckout(path: string): Promise<OpenSnapshots> {
+  const { snapshot, remoteUrls, close } = await openCheckout(path);
+  // Hosts are not compared, since people reach one through SSH aliases and mirrors. A local path names no repository.
+  const names = new Set(remoteUrls.filter((url) => /^(?!file:)[^/]+:/.test(url)).map(nameIn));
+  const other = {
+    reason: `--repo is a checkout of ${[...names].join(' and ')}`,
+    fix: 'Run doctor in that repository too, or without --repo and with GITHUB_TOKEN.',
+  };
+  return { snapshots: async (url) => (names.size === 0 || names.has(nameIn(url)) ? snapshot : other), close };
+}
+
+function nameIn(url: string): string {
+  const path = url.toLowerCase().replace(/^(?:\w+:\/\/[^/]*\/|[^/:]*:)|(?:\.git)?\/*(?:[?#].*)?$/g, '');
+  return parseRepositoryUrl(url)?.repository ?? path;
+}

@@ -1,0 +1,54 @@
+import type { Application } from '../../core/application.js';
+import { createExaminer } from '../../core/doctor/examine.js';
+import type { Remark } from '../../core/doctor/finding.js';
+import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/enrolment.js';
+import type { Problem } from '../../core/problem.js';
+import { fleetInCluster } from '../doctor/fleet.js';
+import { localCluster } from '../doctor/local-cluster.js';
+import { openSnapshots } from '../doctor/snapshots.js';
+import { settingsFrom } from '../options.js';
+import type { Planner } from './carry-out.js';
+import { changeFleet } from './change-fleet.js';
+import type { FleetOptions } from './options.js';
+import { selectApplications } from './select.js';
+
+export interface EnrollOptions extends FleetOptions {
+  mode?: EnrolmentMode;
+  repo?: string;
+  unchecked?: boolean;
+}
+
+export async function runEnroll(names: string[], options: EnrollOptions): Promise<void> {
+  const settings = settingsFrom(options);
+  const cluster = localCluster();
+  const { snapshots, close } = await openSnapshots(options.repo);
+  try {
+    const selected = await selectApplications(cluster, names, settings);
+    const examine = createExaminer({ ...(await fleetInCluster(cluster, settings)), settings, snapshots });
+    const plannerFor = (planned: Application): Planner => {
+      // The mode that the user agreed to, whatever happens to the Application afterwards.
+      const mode = options.mode ?? defaultEnrolmentMode(planned);
+      return async (app, written) => {
+        const remarks = await examine(asEnrolled(app, mode));
+        const objections = remarks.flatMap((found) => objection(found, options.unchecked === true) ?? []);
+        const plan = planEnrolment(app, mode, settings, { objections, keepsEnabled: !written });
+        if (plan.action !== 'write') return plan;
+        const doubts = remarks.filter(({ severity, code }) => severity === 'warning' || code === 'inputs-unknown');
+        const codes = [...new Set(doubts.map(({ code }) => code))].join(', ');
+        return codes ? { ...plan, warnings: [...plan.warnings, `"pathgate doctor" reports: ${codes}.`] } : plan;
+      };
+    };
+    await changeFleet({ verb: 'enroll', cluster, selected, plannerFor }, options);
+  } finally {
+    await close();
+  }
+}
+
+function objection(found: Remark, allowsUnchecked: boolean): Problem | undefined {
+  if (found.code === 'source-not-checked' || found.code === 'source-unreadable') {
+    return allowsUnchecked ? undefined : { ...found, fix: `${found.fix} To enrol it unchecked, add --unchecked.` };
+  }
+  // The change that is printed for the owner cures this one.
+  if (found.code === 'owner-undoes-pin') return undefined;
+  return found.severity === 'error' ? found : undefined;
+}

@@ -1,0 +1,15 @@
+import { planRelease } from '../../core/enrolment.js';
+import { localCluster } from '../doctor/local-cluster.js';
+import { settingsFrom } from '../options.js';
+import type { Planner } from './carry-out.js';
+import { changeFleet } from './change-fleet.js';
+import type { FleetOptions } from './options.js';
+import { selectApplications } from './select.js';
+
+export async function runRelease(names: string[], options: FleetOptions): Promise<void> {
+  const settings = settingsFrom(options);
+  const cluster = localCluster();
+  const selected = await selectApplications(cluster, names, settings);
+  const planner: Planner = async (app) => planRelease(app, settings);
+  await changeFleet({ verb: 'release', cluster, selected, plannerFor: () => planner }, options);
+}

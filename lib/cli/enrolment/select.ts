@@ -1,0 +1,66 @@
+import pMap from 'p-map';
+import { type Application, appName, parseApplication } from '../../core/application.js';
+import { refusal } from '../../core/doctor/finding.js';
+import { InputError, messageOf } from '../../core/errors.js';
+import type { Cluster } from '../../core/ports.js';
+import type { Problem } from '../../core/problem.js';
+import { malformedProblem } from '../../core/refusals.js';
+import type { Settings } from '../../core/settings.js';
+
+export type Selected = { app: string; application: Application } | { app: string; problem: Problem };
+
+const READS_AT_ONCE = 8;
+
+/** The named Applications; or, with no names, all that the settings' namespaces and selector take in. */
+export async function selectApplications(cluster: Cluster, names: string[], settings: Settings): Promise<Selected[]> {
+  const found =
+    names.length > 0
+      ? await pMap(names, (name) => byName(cluster, name, settings.namespaces), { concurrency: READS_AT_ONCE })
+      : await bySelector(cluster, settings);
+  return [...new Map(found.map((selected) => [selected.app, selected])).values()];
+}
+
+async function bySelector(cluster: Cluster, { namespaces, selector }: Settings): Promise<Selected[]> {
+  const found: Selected[] = [];
+  for (const namespace of namespaces) {
+    for await (const page of cluster.listApplications(namespace, selector)) found.push(...page.map(asSelected));
+  }
+  if (found.length > 0) return found;
+  const matching = selector ? ` that matches ${selector}` : '';
+  throw new InputError(`There is no Application${matching} in ${namespaces.join(', ')}. Use --namespace for another.`);
+}
+
+async function byName(cluster: Cluster, given: string, namespaces: string[]): Promise<Selected> {
+  const slash = given.indexOf('/');
+  const places = slash < 0 ? namespaces : [given.slice(0, slash)];
+  const name = given.slice(slash + 1);
+  const app = places.length === 1 ? `${places[0]}/${name}` : given;
+  try {
+    const objects = await Promise.all(places.map((namespace) => cluster.getApplication(namespace, name)));
+    const [first, second] = objects.filter(Boolean).map(asSelected);
+    if (first && !second) return first;
+    const fix = 'Check the name, and write it as namespace/name.';
+    return first && second
+      ? { app, problem: { code: 'ambiguous-name', message: `It could be ${first.app} or ${second.app}.`, fix } }
+      : { app, problem: { code: 'not-found', message: `There is no such Application in ${places.join(', ')}.`, fix } };
+  } catch (error) {
+    return { app, problem: clusterProblem(error) };
+  }
+}
+
+export function asSelected(object: unknown): Selected {
+  const parsed = parseApplication(object);
+  if ('malformed' in parsed) return { app: parsed.malformed.app, problem: refusal(malformedProblem(parsed.malformed)) };
+  const { metadata, spec, status } = parsed.application;
+  // A large fleet is held in memory until the confirmation, and most of an Application is status that no plan reads.
+  const lean = {
+    metadata: { ...metadata, managedFields: undefined },
+    spec,
+    status: { sync: { status: status?.sync?.status } },
+  };
+  return { app: appName(lean), application: lean };
+}
+
+export function clusterProblem(error: unknown): Problem {
+  return { code: 'cluster-error', message: messageOf(error), fix: 'Run the command again; what is done stays done.' };
+}

@@ -1,0 +1,37 @@
+import { loadAll, YAMLException } from 'js-yaml';
+
+// Users' YAML may have any shape. A field of the wrong type counts as absent; the renderer is the one to refuse it.
+
+export type Fields = Record<string, unknown>;
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function fieldsOf(value: unknown): Fields {
+  return isFields(value) ? value : {};
+}
+
+export function textOf(value: unknown): string | undefined {
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+/** The texts of a list, or the one text. */
+export function textsOf(value: unknown): string[] {
+  return [value].flat().flatMap((item) => textOf(item) ?? []);
+}
+
+/** The maps of a list, or the one map. */
+export function mapsOf(value: unknown): Fields[] {
+  return [value].flat().filter(isFields);
+}
+
+/** The documents that are maps. Throws, with the line, if the text is not YAML. */
+export function parseMaps(text: string): Fields[] {
+  try {
+    // `json` lets a repeated key win, as Helm does.
+    return loadAll(text, null, { json: true }).filter(isFields);
+  } catch (error) {
+    throw error instanceof YAMLException ? new Error(`${error.reason}, at line ${error.mark.line + 1}`) : error;
+  }
+}

@@ -1,0 +1,24 @@
+export type FileKind = 'file' | 'symlink' | 'submodule';
+
+/** `mode` is as Git prints it. */
+export function kindOfMode(mode: string): FileKind {
+  if (mode === '160000') return 'submodule';
+  return mode === '120000' ? 'symlink' : 'file';
+}
+
+/** One repository at one moment, read-only. */
+export interface Snapshot {
+  /** Everything that Git holds, by its path from the root. */
+  files: ReadonlyMap<string, FileKind>;
+  /** The text of a file, or the target of a symlink. */
+  read(path: string): Promise<string>;
+}
+
+/**
+ * The files of a source, or why they are not at hand. The same files should come as the same object.
+ * `served` is absent for a source that is not on the configured GitHub. Throws if reading fails.
+ */
+export type Snapshots = (
+  repoURL: string,
+  served: { repo: string; ref: string } | undefined,
+) => Promise<Snapshot | { reason: string; fix: string }>;
