@@ -1,25 +1,43 @@
+import { readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { SAFE_VARIABLES } from './test/rig/environment.js';
+import { summaryReporter } from './test/rig/summary-reporter.js';
+import { CLUSTER_TOOLS, ensureTool, whyUnavailable } from './test/rig/tools.js';
 
-/** No test may reach a real cloud or a metadata address, whatever the machine is signed in to. */
-const env = {
-  AWS_EC2_METADATA_DISABLED: 'true',
-  AWS_ACCESS_KEY_ID: 'test',
-  AWS_SECRET_ACCESS_KEY: 'test',
-  AWS_REGION: 'us-east-1',
-  AWS_DEFAULT_REGION: 'us-east-1',
-  AWS_ENDPOINT_URL: 'http://127.0.0.1:1',
-  CDK_DISABLE_CLI_TELEMETRY: 'true',
-};
+/** A whole run installs the programs first, so that it can go on without them. Any other installs what it needs. */
+async function whyNoCluster(): Promise<string | undefined> {
+  if (process.argv.slice(2).join(' ') !== 'run') return CLUSTER_TOOLS.map(whyUnavailable).find(Boolean);
+  try {
+    for (const tool of CLUSTER_TOOLS) await ensureTool(tool);
+    return undefined;
+  } catch (error) {
+    return (error as Error).message.trim();
+  }
+}
+
+function leftOutNotice(cause: string): string {
+  const files = readdirSync(new URL('test/cluster', import.meta.url), { recursive: true, encoding: 'utf8' });
+  const listed = files.filter((file) => file.endsWith('.test.ts')).map((file) => `  test/cluster/${file}`);
+  return ['These tests were LEFT OUT, because they need a real Kubernetes and Argo CD:', ...listed, cause].join('\n');
+}
+
+const cause = await whyNoCluster();
+if (cause && process.env.PATHGATE_REQUIRE_CLUSTER === '1') {
+  throw new Error(`PATHGATE_REQUIRE_CLUSTER is set, and the tests in test/cluster cannot run: ${cause}`);
+}
 
 export default defineConfig({
   test: {
+    reporters: ['default', summaryReporter(cause && leftOutNotice(cause))],
     projects: [
       {
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
           exclude: ['test/cluster/**'],
-          env,
+          env: SAFE_VARIABLES,
+          maxWorkers: availableParallelism(),
           testTimeout: 120_000,
           hookTimeout: 120_000,
         },
@@ -27,10 +45,15 @@ export default defineConfig({
       {
         test: {
           name: 'cluster',
-          include: ['test/cluster/**/*.test.ts'],
-          env,
+          include: cause ? [] : ['test/cluster/**/*.test.ts'],
+          env: SAFE_VARIABLES,
+          // Each file starts a cluster of its own, so they wait for the unit tests and run two at a time.
+          sequence: { groupOrder: 1 },
+          maxWorkers: 2,
+          maxConcurrency: 10,
           testTimeout: 300_000,
-          hookTimeout: 300_000,
+          hookTimeout: 600_000,
+          expect: { poll: { timeout: 120_000, interval: 200 } },
         },
       },
     ],

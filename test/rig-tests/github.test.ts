@@ -2,11 +2,11 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { pushPayload } from '../rig/deliveries.js';
-import { startGitHub } from '../rig/github.js';
-import { createRepository, gitEnvironment } from '../rig/repository.js';
+import { type GitHub, startGitHub } from '../rig/github.js';
+import { createRepository, gitEnvironment, type Repository } from '../rig/repository.js';
 
-let repository;
-let github;
+let repository: Repository;
+let github: GitHub;
 const get = (path, headers = {}) => fetch(`${github.apiUrl}/repos/acme/fleet${path}`, { headers });
 const json = async (path) => (await get(path)).json();
 

@@ -1,0 +1,37 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createRequire } from 'node:module';
+import { text } from 'node:stream/consumers';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { childEnvironment } from './environment.js';
+
+export interface RunOptions {
+  /** Added to an environment that has none of the user's own settings. An undefined value unsets a variable. */
+  env?: NodeJS.ProcessEnv;
+  /** By default the project's root. */
+  cwd?: string;
+  input?: string | Buffer;
+}
+
+const PROJECT_ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+/** The arguments that make Node run the command from its source, in any folder. */
+export const PATHGATE_FROM_SOURCE = [
+  '--import',
+  pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href,
+  `${PROJECT_ROOT}bin/pathgate.ts`,
+];
+
+/** Runs `pathgate` to its end, whatever its exit status. */
+export async function runPathgate(args: string[], { env, cwd = PROJECT_ROOT, input }: RunOptions = {}) {
+  const child = spawn(process.execPath, [...PATHGATE_FROM_SOURCE, ...args], {
+    cwd,
+    env: childEnvironment(env),
+    timeout: 110_000,
+    killSignal: 'SIGKILL',
+  });
+  // The command may end without reading its input.
+  child.stdin.on('error', () => {}).end(input);
+  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  return { status: child.exitCode, stdout, stderr };
+}

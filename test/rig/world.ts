@@ -1,0 +1,74 @@
+import { applicationHandle, type TestApp } from './applications.js';
+import { type ArgoOptions, startArgo } from './argo.js';
+import { type Push, pushPayload } from './deliveries.js';
+import { type GitHubOptions, startGitHub } from './github.js';
+import { startKubernetes } from './kubernetes.js';
+import { type ApplicationOptions, applicationManifest } from './manifests.js';
+import { undoOnFailure } from './processes.js';
+import { type CommitOptions, createRepository, type FileContent } from './repository.js';
+
+export type World = Awaited<ReturnType<typeof startWorld>>;
+export type Fleet = Awaited<ReturnType<World['createFleet']>>;
+
+/** Kubernetes, Argo CD and GitHub. Start one for a test file; tests that each make a fleet can share it at once. */
+export async function startWorld(options: ArgoOptions & { github?: GitHubOptions } = {}) {
+  const undo: (() => unknown)[] = [];
+  let fleets = 0;
+  async function stop(): Promise<void> {
+    for (const step of undo.splice(0).reverse()) await step();
+  }
+
+  const { github, kubernetes, argo } = await undoOnFailure(stop, async () => {
+    const github = await startGitHub(options.github);
+    undo.push(github.close);
+    const kubernetes = await startKubernetes({ namespaces: options.namespaces });
+    undo.push(kubernetes.stop);
+    const argo = await startArgo(kubernetes, options);
+    undo.push(argo.stop);
+    return { github, kubernetes, argo };
+  });
+
+  /** A repository of its own, with one commit, that GitHub hosts and Argo CD knows. */
+  async function createFleet() {
+    const number = ++fleets;
+    const name = `acme/fleet-${number}`;
+    const url = github.repoUrl(name);
+    const repository = createRepository();
+    let apps = 0;
+    undo.unshift(repository.remove);
+    repository.commit({ 'README.md': `# ${name}\n` });
+    github.addRepository(name, repository);
+    await argo.registerRepository(url);
+    const payload = (push: Push) => pushPayload(repository, { name, serverUrl: github.url, ...push });
+
+    /** Commits an Application's directory and makes its destination, for an Application that something else creates. */
+    async function prepareApp(appName = `app-${number}-${++apps}`, namespace?: string): Promise<TestApp> {
+      const app = applicationHandle(kubernetes, appName, namespace);
+      repository.commit(app.files());
+      await kubernetes.ensureNamespace(appName);
+      return app;
+    }
+
+    return {
+      ...repository,
+      name,
+      url,
+      payload,
+      /** Commits, and returns the payload for the caller to deliver or to lose. */
+      push(files: Record<string, FileContent>, commit: CommitOptions = {}) {
+        const ref = `refs/heads/${commit.branch ?? repository.defaultBranch}`;
+        const before = repository.readRef(ref);
+        return payload({ ref, before, after: repository.commit(files, commit) });
+      },
+      prepareApp,
+      /** An Application with one Deployment of one replica. It does not wait for the first sync; `synced` does. */
+      async createApp(application: ApplicationOptions & { name?: string } = {}): Promise<TestApp> {
+        const app = await prepareApp(application.name, application.namespace);
+        await kubernetes.create(applicationManifest(app.name, url, application));
+        return app;
+      },
+    };
+  }
+
+  return { github, kubernetes, argo, createFleet, stop };
+}
