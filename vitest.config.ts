@@ -51,6 +51,8 @@ export default defineConfig({
           sequence: { groupOrder: 1 },
           maxWorkers: 2,
           maxConcurrency: 10,
+          // Keeps a story's whole name in a test's title.
+          chaiConfig: { truncateThreshold: 200 },
           testTimeout: 300_000,
           hookTimeout: 600_000,
           expect: { poll: { timeout: 120_000, interval: 200 } },

@@ -9,6 +9,8 @@ let world: World;
 
 beforeAll(async () => {
   world = await startWorld({ version: '3.4.3', server: 'serial' });
+  await (await world.createFleet()).createApp();
+  await world.argo.webhookWarm();
 });
 
 afterAll(() => world?.stop());
@@ -45,7 +47,7 @@ describe('Argo CD with its own webhook', () => {
 
 // Apart from the others, whose ends depend on what Argo CD has cached.
 describe('Argo CD with its own webhook and an emptied cache', () => {
-  test.concurrent.for([STORIES.commitFlushScale, STORIES.scaleFlushCommit])('reverts drift: $name', async (story) => {
+  test.for([STORIES.commitFlushScale, STORIES.scaleFlushCommit])('reverts drift: $name', async (story) => {
     expect(await play(story)).toEqual(DRIFT_REVERTED);
   });
 });

@@ -96,12 +96,16 @@ export async function playStory(world: World, driver: Driver, story: Story) {
   await app.synced();
   for (const step of story.steps) {
     await step({ world, driver, fleet, app });
+    // A poll would fill the cache again before the next step meets it empty.
+    if (step === emptyRedis) continue;
     await driver.settle(app, fleet);
     await app.poll();
     await app.idle();
   }
-  // A sync's record is written before the comparison that follows it.
-  const { status } = await app.poll();
+  // A refresh can be erased by one that was under way, and the status lags behind a sync.
+  await app.poll();
+  await app.idle();
+  const { status } = (await app.replicas()) === BY_HAND ? await app.get() : await app.synced();
   const outcome: Outcome = {
     replicas: await app.replicas(),
     syncs: (await app.syncs()) - 1,

@@ -92,6 +92,16 @@ export async function startArgo(kubernetes: Kubernetes, options: ArgoOptions = {
       const { status, body } = await deliver(webhookUrl, payload);
       if (status !== 200) throw new Error(`Argo CD's webhook answered ${status}: ${body}`);
     },
+    /**
+     * Waits until the webhook can reuse cached manifests, as in an Argo CD that has run for a while. That takes the
+     * cluster's API versions, which the controller publishes every ten seconds once it has had an Application.
+     */
+    async webhookWarm(): Promise<void> {
+      await waitUntil("Argo CD to publish the cluster's API versions", async () => {
+        const { items } = await (await fetch(new URL('/api/v1/clusters', webhookUrl))).json();
+        return items?.[0]?.info?.apiVersions?.length;
+      });
+    },
     /** Waits until the webhook has acted on all deliveries so far: it logs a last one, which concerns no Application. */
     async webhookIdle(): Promise<void> {
       if (options.server !== 'serial') throw new Error("webhookIdle needs the option server: 'serial'.");

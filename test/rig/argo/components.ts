@@ -84,6 +84,7 @@ export async function planComponents(installation: Installation): Promise<Record
     'application-controller': argo('application-controller', controller, controller, [
       useRedis,
       useRepoServer,
+      // The controller has no setting for this address, and serves its metrics on every interface.
       `--metrics-port=${controller}`,
       // Tests say when Argo CD polls.
       '--app-resync=3600',
