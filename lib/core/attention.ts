@@ -1,0 +1,28 @@
+import type { Application } from './application.js';
+import type { Cursor } from './cursor.js';
+import type { Entry } from './entry.js';
+import { reopened } from './modes/next-step.js';
+import type { Problem } from './problem.js';
+import { type AppRecord, awaitsItsStage, isPlanned } from './record.js';
+import { judged } from './rollout/verdict.js';
+
+/** Whether apply should read this Application. The sweep's own copy is too old to act on, but tells whom to ask about. */
+export function needsLook(record: AppRecord, app: Application, entry: Entry, dryRun: boolean, now: number): boolean {
+  const { target } = record;
+  if (record.refusal || !isPlanned(record)) return false;
+  if (target.end) return reopened(record, app, entry, now) !== record || judged(record, app, entry, now) !== record;
+  if (dryRun) return !target.rehearsed;
+  return !awaitsItsStage(record) || !target.progress.first;
+}
+
+/** What keeps an Application from being served, if anything. */
+export function obstacleOf(
+  record: AppRecord,
+  cursorOf: (source: { repo: string; ref: string }) => Cursor | undefined,
+): Problem | undefined {
+  const { end } = record.target;
+  const refused =
+    end?.outcome === 'refused' ? { code: 'refused', message: end.message, fix: end.fix ?? '' } : undefined;
+  const ofRef = record.sources.map((source) => source && cursorOf(source)?.problem).find(Boolean);
+  return record.refusal ?? record.problem ?? ofRef ?? record.held ?? refused;
+}

@@ -1,0 +1,71 @@
+import { ANNOTATIONS } from '../annotations.js';
+import { annotation } from '../application.js';
+import { operationMarker, refreshIsPending, renderError, type SyncNeed } from '../argo-status.js';
+import type { Progress } from '../record.js';
+import { end, type Situation, type Step, type WriteStep, wait } from './step.js';
+
+// Getting Argo CD to compare the target afresh, which every mode needs.
+
+/** The progress to store after any write that carries the refresh annotation. */
+export function askedForRefresh({ app }: Situation): Progress {
+  return {
+    refresh: refreshIsPending(app) ? 'overlapped' : 'asked',
+    refreshedAfter: operationMarker(app),
+  };
+}
+
+/** Hard, because Argo CD's own diff of the paths misses moved files and non-ASCII names, and reuses old manifests. */
+export function refreshStep(situation: Situation, type: 'hard' | 'normal' = 'hard', hydrate = false): WriteStep {
+  const annotations = { [ANNOTATIONS.refresh]: type, ...(hydrate && { [ANNOTATIONS.hydrate]: 'normal' }) };
+  return {
+    kind: 'write',
+    write: 'refresh',
+    detail: `asked for a ${type} refresh`,
+    patch: { metadata: { annotations } },
+    progress: askedForRefresh(situation),
+  };
+}
+
+/** The next step toward a comparison of the target that began after we asked; undefined once there is one. */
+export function untilCompared(
+  situation: Situation,
+  compared: () => boolean,
+  ask = refreshStep(situation),
+): Step | undefined {
+  const { app, record } = situation;
+  const { refresh } = record.target.progress;
+  if (refreshIsPending(app)) {
+    const tooWeak = refresh === undefined && annotation(app, ANNOTATIONS.refresh) !== 'hard';
+    return tooWeak ? ask : wait('Argo CD to refresh');
+  }
+  if (refresh !== 'asked') return ask;
+  const error = renderError(app);
+  if (error)
+    return end(
+      'failed to render',
+      error,
+      'push a fix; if the cause lies elsewhere, the change follows once it is gone',
+    );
+  // If not, Argo CD read another head than we did, and one of us will catch up.
+  return compared() ? undefined : ask;
+}
+
+/** The step that auto-sync's guards call for instead of a sync, if any. */
+export function guardedAgainst(need: SyncNeed): Step | undefined {
+  switch (need) {
+    case 'unknown':
+      return wait('Argo CD to compare the commit');
+    case 'none':
+      return end('nothing to sync', 'the change renders nothing new');
+    case 'only pruning':
+      return end('nothing to sync', 'only pruning is left, and pruning is off');
+    case 'would prune everything':
+      return end(
+        'refused',
+        'the sync would prune every resource',
+        `restore the manifests, or allow it with syncPolicy.automated.allowEmpty (or ${ANNOTATIONS.allowEmpty})`,
+      );
+    case 'sync':
+      return undefined;
+  }
+}

@@ -1,0 +1,72 @@
+import type { Application } from '../application.js';
+import { activeOperation, historyId, lastDeployment, renderError, timeOf } from '../argo-status.js';
+import type { Entry } from '../entry.js';
+import { type AppRecord, newTarget, type Progress } from '../record.js';
+import { revisionsIn } from '../sources.js';
+import { pinMode } from './pin.js';
+import { refreshMode } from './refresh.js';
+import { end, type Situation, type Step, wait } from './step.js';
+import { syncMode } from './sync.js';
+
+const PROMPT_REPEATS = 3;
+const LONGEST_PAUSE_SECONDS = 300;
+
+/** Apply's decision: write this, look again, or end. */
+export function nextStep(situation: Situation): Step {
+  const step = modeStep(situation);
+  if (step.kind !== 'write') return step;
+  // A write that does not stick is repeated ever less often, so that nothing can draw us into a tight loop.
+  const earlier = situation.record.target.writes.filter(({ kind }) => kind === step.write);
+  if (earlier.length < PROMPT_REPEATS) return step;
+  const pauseSeconds = Math.min(2 ** (earlier.length - PROMPT_REPEATS + 1), LONGEST_PAUSE_SECONDS);
+  const due = (earlier.at(-1)?.at ?? 0) + pauseSeconds * 1000;
+  return situation.now >= due ? step : wait(`another try: pathgate has ${step.detail} several times, to no effect`);
+}
+
+function modeStep(situation: Situation): Step {
+  if (situation.app.metadata.deletionTimestamp) return end('superseded', 'the Application is being deleted');
+  switch (situation.record.mode) {
+    case 'pin':
+      return pinMode(situation);
+    case 'sync':
+      return syncMode(situation);
+    case 'refresh':
+      return refreshMode(situation);
+    case 'off':
+      return end('superseded', 'the Application is off');
+  }
+}
+
+/** Notes what had been asked for before the decision, the first time that apply sees the Application. */
+export function withFirstLook(record: AppRecord, app: Application, entry: Entry): AppRecord {
+  const { target } = record;
+  if (target.progress.first || target.end) return record;
+  const isLater = (startedAt: unknown): boolean =>
+    typeof startedAt === 'string' && timeOf(startedAt) > target.createdAt;
+  const earlier = app.status?.history?.findLast((deployment) => !isLater(deployment.deployStartedAt));
+  const active = activeOperation(app);
+  const first: Progress['first'] = {
+    historyId: historyId(earlier),
+    ...(active &&
+      earlier === lastDeployment(app) &&
+      !isLater(active.state?.startedAt) && { awaited: revisionsIn(active.operation.sync) }),
+    pins: entry.sources.map((source) => source?.pin ?? null),
+  };
+  return { ...record, target: { ...target, progress: { ...target.progress, first } } };
+}
+
+/** An ended target that the live Application calls back to work; otherwise the same record. */
+export function reopened(record: AppRecord, app: Application, entry: Entry, now: number): AppRecord {
+  const { target, mode } = record;
+  if (!target.end || record.refusal || app.metadata.deletionTimestamp) return record;
+
+  // A repo server that was down looks just like a broken commit, and must not lose the change.
+  const verdict = app.status?.sync?.status;
+  const rendersAgain = !renderError(app) && (verdict === 'Synced' || verdict === 'OutOfSync');
+  if (target.end.outcome === 'failed to render' && mode !== 'refresh' && rendersAgain) {
+    return { ...record, target: { ...target, end: undefined } };
+  }
+  const unpinned = mode === 'pin' && entry.sources.some((source) => source && !source.pin);
+  if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;
+  return { ...record, target: newTarget(record.uid, target.number + 1, 'enrolled', now) };
+}

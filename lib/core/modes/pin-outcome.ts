@@ -1,0 +1,116 @@
+import { autoSyncIsOn, type OperationState } from '../application.js';
+import {
+  comparedRevisions,
+  finishedOperation,
+  isFullSync,
+  lastDeployment,
+  operationMarker,
+  operationRevisions,
+  refreshIsPending,
+  renderError,
+  syncNeed,
+  timeOf,
+} from '../argo-status.js';
+import { prunePolicy } from '../entry.js';
+import { recordsPresentSources, revisionsIn } from '../sources.js';
+import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
+import { type Pins, rearmPatch, syncResultPatch } from './pin-patches.js';
+import { end, type Situation, type Step, wait } from './step.js';
+
+/** Whether these revisions are the pins, or have the same watched files. */
+export function matchesPins({ record, hasTargetContent }: Situation, pins: Pins, revisions: string[]): boolean {
+  return pins.every((pin, index) => {
+    if (!pin || revisions[index]?.startsWith(pin)) return true;
+    return pin === record.positions[index]?.revision && hasTargetContent(index, revisions[index]);
+  });
+}
+
+function areThePins(pins: Pins, revisions: string[]): boolean {
+  return revisions.length === pins.length && pins.every((pin, index) => !pin || revisions[index]?.startsWith(pin));
+}
+
+/** With the pins in place and no operation running: follow Argo CD until they are synced and recorded. */
+export function followPin(situation: Situation, pins: Pins): Step {
+  const { app, record, now } = situation;
+  const { progress, cause } = record.target;
+  const compared = comparedRevisions(app);
+  const last = finishedOperation(app);
+  // Auto-sync's own test for "this was already synced".
+  const recorded =
+    last?.syncResult !== undefined &&
+    areThePins(pins, revisionsIn(last.syncResult)) &&
+    recordsPresentSources(app, last.syncResult);
+  if (progress.carried && recorded) return end('nothing to sync', 'the pinned content is deployed already');
+
+  const uncompared =
+    cause === 'edited'
+      ? untilArgoCompares(situation, areThePins(pins, compared))
+      : afterRefresh(situation, pins, compared);
+  if (uncompared) return uncompared;
+  if (!autoSyncIsOn(app)) return end('compared', `auto-sync is off; Argo CD says ${app.status?.sync?.status}`);
+
+  const need = syncNeed(app, prunePolicy(app));
+  if (last && recorded) return afterAttempt(situation, pins, last, need === 'sync');
+  if (need === 'sync') {
+    // Auto-sync takes an operation that ended without a result for an attempt at any revision.
+    return last && !last.syncResult && !progress.rearmed ? rearm(situation) : wait("Argo CD's auto-sync");
+  }
+  // With self-heal, calling a failed sync "this revision" would stop the healing.
+  const keepsDrift = last?.phase === 'Succeeded' || !last || !app.spec.syncPolicy?.automated?.selfHeal;
+  if ((need === 'none' || need === 'only pruning') && keepsDrift) {
+    const patch = syncResultPatch(app, pins, compared, now);
+    return { kind: 'write', write: 'record', detail: 'recorded the pin as synced', patch };
+  }
+  return guardedAgainst(need) ?? wait("Argo CD's auto-sync");
+}
+
+function afterRefresh(situation: Situation, pins: Pins, compared: string[]): Step | undefined {
+  const step = untilCompared(situation, () => areThePins(pins, compared));
+  // We crashed after writing the pin, and cannot know whether its refresh was erased.
+  const unknown = situation.record.target.progress.refresh === undefined;
+  return step?.kind === 'write' && unknown ? { ...step, progress: { ...step.progress, mayBeStale: true } } : step;
+}
+
+/** Argo CD compares an edited spec without being asked. */
+function untilArgoCompares({ app }: Situation, compared: boolean): Step | undefined {
+  const error = renderError(app);
+  if (error) return end('failed to render', error, 'correct the Application or its manifests');
+  return compared && !refreshIsPending(app) ? undefined : wait('Argo CD to compare the edited Application');
+}
+
+/** Auto-sync counts the pins as attempted and will not try them again. Was that attempt the real thing? */
+function afterAttempt(situation: Situation, pins: Pins, last: OperationState, outOfSync: boolean): Step {
+  const { app, record } = situation;
+  const { progress, createdAt, moved } = record.target;
+  const ranThePins = areThePins(pins, operationRevisions(last)) && revisionsIn(last.operation?.sync).length > 0;
+  const full = isFullSync(last.operation);
+  const deployed = matchesPins(situation, pins, revisionsIn(lastDeployment(app)));
+  const sinceDecision = timeOf(last.startedAt) > createdAt - 1000;
+
+  if (outOfSync && moved.length > 0 && !progress.rearmed) {
+    // A person's dry run or partial sync got in before auto-sync.
+    if (!full && !deployed && sinceDecision) return rearm(situation);
+    if (progress.mayBeStale && ranThePins && sinceDecision && last.phase === 'Succeeded') {
+      return progress.refreshedAfter === operationMarker(app) ? rearm(situation) : refreshStep(situation);
+    }
+  }
+  if (last.phase !== 'Succeeded' && full && (ranThePins || outOfSync) && app.status?.sync?.status !== 'Synced') {
+    return end(
+      'failed to sync',
+      last.message ?? 'the sync failed',
+      'push a fix, or sync by hand once the cause is gone',
+    );
+  }
+  if (ranThePins && sinceDecision && deployed) return end('synced', last.message ?? 'synced');
+  return end('nothing to sync', 'the pin renders nothing new');
+}
+
+function rearm({ app, record, now }: Situation): Step {
+  return {
+    kind: 'write',
+    write: 're-arm',
+    detail: 'made auto-sync try the pin again',
+    patch: rearmPatch(app, record, now),
+    progress: { rearmed: true },
+  };
+}

@@ -1,0 +1,68 @@
+import { ANNOTATIONS } from '../annotations.js';
+import { type Application, hasSourceList, type RecordedSource, sourcesOf } from '../application.js';
+import { INITIATOR } from '../argo-status.js';
+import { formatPinned, formatTrack } from '../pin-annotations.js';
+import type { Patch } from '../ports.js';
+import { type AppRecord, targetRevisions } from '../record.js';
+import { asRecorded, isPlainObject, revisionsIn } from '../sources.js';
+
+/** A commit for each gated source, and null for the others. */
+export type Pins = (string | null)[];
+
+function pinnedSources(app: Application, pins: Pins): RecordedSource[] {
+  return sourcesOf(app).map((source, index) => (pins[index] ? { ...source, targetRevision: pins[index] } : source));
+}
+
+/** Moves all sources in one write. A merge patch replaces a list, so a list is sent whole. */
+export function pinPatch(app: Application, record: AppRecord, pins: Pins, hardRefresh: boolean): Patch {
+  const annotations = {
+    [ANNOTATIONS.track]: formatTrack(
+      app,
+      record.sources.map((source) => source?.ref ?? null),
+    ),
+    [ANNOTATIONS.pinned]: formatPinned(record.target.id, targetRevisions(record)),
+    ...(hardRefresh && { [ANNOTATIONS.refresh]: 'hard' }),
+  };
+  const spec = hasSourceList(app) ? { sources: pinnedSources(app, pins) } : { source: { targetRevision: pins[0] } };
+  return { metadata: { annotations }, spec };
+}
+
+/**
+ * Makes `syncResult` name these pins. "This was already synced" is all that keeps auto-sync from reverting drift.
+ * `others` has the revisions of the sources that are not gated.
+ */
+export function syncResultPatch(app: Application, pins: Pins, others: string[], now: number): Patch {
+  const revisions = pins.map((pin, index) => pin ?? others[index] ?? '');
+  const wanted = asRecorded(app, revisions, pinnedSources(app, pins));
+  const state = app.status?.operationState;
+  const source = wanted.source && replacing(state?.syncResult?.source, wanted.source);
+  const syncResult = { ...(state?.syncResult ? {} : { revision: '' }), ...wanted, ...(source ? { source } : {}) };
+  if (state) return { status: { operationState: { syncResult } } };
+
+  // An Application that was in sync from the start has never had an operation to record this in.
+  const at = new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
+  const operationState = {
+    operation: { sync: {}, initiatedBy: { automated: true, username: INITIATOR } },
+    phase: 'Succeeded',
+    message: 'already in sync; nothing was applied',
+    startedAt: at,
+    finishedAt: at,
+    syncResult,
+  };
+  return { status: { operationState } };
+}
+
+/** Makes `syncResult` differ from the spec again, so that auto-sync tries once more. */
+export function rearmPatch(app: Application, record: AppRecord, now: number): Patch {
+  const refs = record.sources.map((source) => source?.ref ?? null);
+  return syncResultPatch(app, refs, revisionsIn(app.status?.sync), now);
+}
+
+/** The merge patch that turns `present` into `wanted`, with a null for each field to remove. */
+function replacing(present: unknown, wanted: unknown): unknown {
+  if (!isPlainObject(present) || !isPlainObject(wanted)) return wanted;
+  const differing = Object.keys({ ...present, ...wanted }).filter(
+    (key) => JSON.stringify(present[key]) !== JSON.stringify(wanted[key]),
+  );
+  return Object.fromEntries(differing.map((key) => [key, replacing(present[key], wanted[key]) ?? null]));
+}

@@ -1,0 +1,116 @@
+import { ANNOTATIONS } from '../annotations.js';
+import {
+  type ActiveOperation,
+  activeOperation,
+  byAutomation,
+  finishedOperation,
+  isFullSync,
+  lastDeployment,
+  refreshIsPending,
+} from '../argo-status.js';
+import { shortSha } from '../git.js';
+import { parsePinned } from '../pin-annotations.js';
+import { recordsPresentSources, revisionsIn } from '../sources.js';
+import { askedForRefresh, untilCompared } from './comparison.js';
+import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
+import { followPin, matchesPins } from './pin-outcome.js';
+import { type Pins, pinPatch, syncResultPatch } from './pin-patches.js';
+import { end, type Situation, type Step, type WriteStep, wait } from './step.js';
+
+const UNDOING_WINDOW_MS = 60 * 60 * 1000;
+const UNDOINGS_TOLERATED = 2;
+
+/** Mode `pin`: fix each source at a commit, and leave the syncing to Argo CD. */
+export function pinMode(situation: Situation): Step {
+  const { app, entry, record } = situation;
+  const { target } = record;
+  const live = entry.sources.map((source) => source?.pin ?? null);
+  const unpinned = entry.sources.some((source) => source && !source.pin);
+  // A source that this target does not move stays where it is, also where a person has put it.
+  const pins = record.positions.map(
+    (position, index) => position && ((!target.moved.includes(index) && live[index]) || position.revision || null),
+  );
+  const written = target.progress.pinWritten === true || parsePinned(app)?.decision === target.id;
+
+  const interrupted = unpinned ? undoneRefusal(situation) : overruled(situation, live, pins, written);
+  if (interrupted) return interrupted;
+  const needsWrite = unpinned || (target.moved.length > 0 && !written);
+
+  const active = activeOperation(app);
+  if (unpinned && situation.argoIsAhead) {
+    // Pinning now would take the Application back, unless the branch itself went back.
+    return untilCompared(situation, () => false) ?? wait('the push that Argo CD has already seen');
+  }
+  if (active) return duringOperation(situation, active, pins, needsWrite);
+  if (needsWrite) return pinStep(situation, pins, isDeployed(situation, pins));
+  return { ...followPin(situation, pins), memory: { pinned: true } };
+}
+
+/** A pin that keeps being taken away is given up until the next change: each undoing reverts drift. */
+function undoneRefusal({ entry, record, now }: Situation): Step | undefined {
+  if (!record.pinned) return undefined;
+  if (!entry.owner && recentUndoings(record.unpinnedAt, now).length < UNDOINGS_TOLERATED) return undefined;
+  const who = entry.owner ? `the ${entry.owner.kind} ${entry.owner.name}` : 'something';
+  const fix = `make it ignore targetRevision, ${ANNOTATIONS.track} and ${ANNOTATIONS.pinned}, or use mode sync`;
+  return { ...end('refused', `${who} keeps undoing the pin`, fix), memory: { pinned: undefined } };
+}
+
+function recentUndoings(times: number[] | undefined, now: number): number[] {
+  return (times ?? []).filter((at) => now - at < UNDOING_WINDOW_MS);
+}
+
+/** A person edited the pin after the decision was made. */
+function overruled({ app, record }: Situation, live: Pins, pins: Pins, written: boolean): Step | undefined {
+  const { moved, progress } = record.target;
+  const ours = parsePinned(app)?.revisions;
+  const edited = moved.some((index) => {
+    if (live[index] === pins[index]) return false;
+    const seen = progress.first?.pins[index];
+    return written || (Boolean(seen) && live[index] !== seen && ours !== undefined && live[index] !== ours[index]);
+  });
+  // The other sources' changes are still owed, unless they went out with ours.
+  const onlyThose = written || moved.length === 1;
+  return edited && onlyThose ? end('superseded', "by a person's edit of the pin") : undefined;
+}
+
+function duringOperation(situation: Situation, active: ActiveOperation, pins: Pins, needsWrite: boolean): Step {
+  const forPins = matchesPins(situation, pins, revisionsIn(active.operation.sync));
+  if (forPins) return byAutomation(active.operation.initiatedBy) ? awaitSync(active) : awaitOther(active);
+  if (situation.record.target.moved.length === 0 || !mayBeEnded(active)) return awaitOther(active);
+
+  // A retry keeps its commit for ever. Once it has ended, auto-sync takes the new pin.
+  const terminate = terminateStep(active);
+  if (!needsWrite) return terminate;
+  const pin = pinStep(situation, pins, false);
+  return { ...pin, detail: `${pin.detail} and ${terminate.detail}`, patch: { ...pin.patch, ...terminate.patch } };
+}
+
+/** The pins name what auto-sync already counts as synced, under another SHA or a ref's name. */
+function isDeployed(situation: Situation, pins: Pins): boolean {
+  const { app, record } = situation;
+  const last = finishedOperation(app);
+  if (!last || !recordsPresentSources(app, last.syncResult, record.sources)) return false;
+  if (!matchesPins(situation, pins, revisionsIn(last.syncResult))) return false;
+  // `syncResult` also records dry runs, partial syncs and failures.
+  if (last.phase === 'Succeeded' && isFullSync(last.operation)) return true;
+  return matchesPins(situation, pins, revisionsIn(lastDeployment(app)));
+}
+
+function pinStep(situation: Situation, pins: Pins, deployed: boolean): WriteStep {
+  const { app, entry, record, now } = situation;
+  const undone = record.pinned && entry.sources.some((source) => source && !source.pin);
+  const recorded = revisionsIn(app.status?.operationState?.syncResult);
+  const named = [...new Set(pins)].flatMap((pin) => (pin ? [shortSha(pin)] : [])).join(', ');
+  return {
+    kind: 'write',
+    write: 'pin',
+    detail: deployed ? `pinned ${named}, which is deployed already` : `pinned ${named}`,
+    patch: { ...pinPatch(app, record, pins, !deployed), ...(deployed && syncResultPatch(app, pins, recorded, now)) },
+    before: deployed || record.target.progress.carried ? { progress: { carried: deployed } } : undefined,
+    progress: {
+      pinWritten: true,
+      ...(!deployed && { ...askedForRefresh(situation), mayBeStale: refreshIsPending(app) }),
+    },
+    memory: { pinned: true, ...(undone && { unpinnedAt: [...recentUndoings(record.unpinnedAt, now), now] }) },
+  };
+}

@@ -1,0 +1,153 @@
+import { type Application, type HistoryEntry, sourcesOf } from '../application.js';
+import {
+  activeOperation,
+  byAutomation,
+  byPathgate,
+  comparedRevisions,
+  finishedOperation,
+  historyId,
+  INITIATOR,
+  isForDecision,
+  isFullSync,
+  lastDeployment,
+  OPERATION_INFO,
+  operationMarker,
+  operationRevisions,
+  refreshIsPending,
+  syncNeed,
+} from '../argo-status.js';
+import { prunePolicy } from '../entry.js';
+import { shortSha } from '../git.js';
+import { asRecorded, isPlainObject, recordsPresentSources, revisionsIn, sourcesIn } from '../sources.js';
+import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
+import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
+import { end, isTargetContent, type Situation, type Step, type WriteStep } from './step.js';
+
+const AUTO_SYNC_RETRY = { limit: 5 };
+const RETRY_FIX = 'push a fix, or sync by hand once the cause is gone';
+
+/** Mode `sync`: be Argo CD's auto-sync, for relevant changes alone. */
+export function syncMode(situation: Situation): Step {
+  const { app, record } = situation;
+  const { target } = record;
+
+  const active = activeOperation(app);
+  if (active) {
+    if (isForDecision(active.operation, target.id)) return awaitSync(active);
+    const outdated =
+      byPathgate(active.operation.initiatedBy) || !isTargetContent(situation, revisionsIn(active.operation.sync));
+    return outdated && mayBeEnded(active) ? terminateStep(active) : awaitOther(active);
+  }
+
+  const ended = alreadyEnded(situation);
+  if (ended) return ended;
+
+  const { refreshedAfter } = target.progress;
+  if (refreshedAfter !== operationMarker(app) && !refreshIsPending(app)) return refreshStep(situation);
+  const revisions = comparedRevisions(app);
+  const compared = (): boolean => revisions.length === record.positions.length && isTargetContent(situation, revisions);
+  return (
+    untilCompared(situation, compared) ??
+    guardedAgainst(syncNeed(app, prunePolicy(app))) ??
+    syncStep(situation, revisions)
+  );
+}
+
+function alreadyEnded(situation: Situation): Step | undefined {
+  const { app, record } = situation;
+  const { target } = record;
+  const last = finishedOperation(app);
+  if (last && isForDecision(last.operation, target.id)) {
+    if (last.phase === 'Succeeded') return end('synced', last.message ?? 'synced');
+    return end('failed to sync', last.message ?? 'the sync failed', RETRY_FIX);
+  }
+
+  // Someone else's operation has replaced the record of ours, or ours vanished before it ran.
+  const later = laterDeployments(situation);
+  const wrote = target.progress.ran || target.writes.some(({ kind }) => kind === 'sync');
+  if (wrote && later.some((entry) => byPathgate(entry.initiatedBy) && deploysTarget(situation, entry))) {
+    return end('synced', 'synced');
+  }
+  if (isDeployed(situation)) return end('nothing to sync', 'this content is deployed already');
+  const newest = lastDeployment(app);
+  if (newest && !byAutomation(newest.initiatedBy) && !deploysTarget(situation, newest)) {
+    if (later.includes(newest) || wasRolledBack(situation)) {
+      return end('superseded', `by ${newest.initiatedBy?.username ?? 'a person'}'s later sync or rollback`);
+    }
+  }
+  // An operation that was dropped half-way leaves its unfinished record behind, and is written again.
+  if (target.progress.ran && last)
+    return end('failed to sync', target.progress.failing ?? 'the sync did not succeed', RETRY_FIX);
+  return undefined;
+}
+
+function deploysTarget(situation: Situation, entry: HistoryEntry): boolean {
+  const { app, record } = situation;
+  const sameSources = sourcesIn(entry).length === 0 || recordsPresentSources(app, entry, record.sources);
+  return sameSources && isTargetContent(situation, revisionsIn(entry));
+}
+
+/** Full syncs that were asked for after the decision. */
+function laterDeployments({ app, record }: Situation): HistoryEntry[] {
+  const { first } = record.target.progress;
+  const since = (app.status?.history ?? []).filter((entry) => first && historyId(entry) > first.historyId);
+  const awaited = first?.awaited;
+  const [next] = since;
+  const wasAwaited = awaited && next && (awaited.length === 0 || awaited.join() === revisionsIn(next).join());
+  return wasAwaited ? since.slice(1) : since;
+}
+
+/** A person deployed this very commit and went back, all before the push reached us. */
+function wasRolledBack({ app, record }: Situation): boolean {
+  const { firstVisit, moved } = record.target;
+  const hasCommit = (entry: HistoryEntry): boolean =>
+    moved.every((index) => revisionsIn(entry)[index] === record.positions[index]?.revision);
+  return firstVisit === true && (app.status?.history?.slice(0, -1).some(hasCommit) ?? false);
+}
+
+/** The last full sync had the target's content, and nothing has applied other content since. Any difference is drift. */
+function isDeployed(situation: Situation): boolean {
+  const { app, record } = situation;
+  const newest = lastDeployment(app);
+  if (!newest || historyId(newest) <= (record.syncStartedAfter ?? -1) || !deploysTarget(situation, newest))
+    return false;
+  const last = finishedOperation(app);
+  if (!last || last.operation?.sync?.dryRun || (last.phase === 'Succeeded' && isFullSync(last.operation))) return true;
+  return isTargetContent(situation, operationRevisions(last));
+}
+
+function syncStep({ app, record }: Situation, compared: string[]): WriteStep {
+  const { target, positions } = record;
+  const revisions = compared.map((revision, index) => positions[index]?.revision ?? revision);
+  const { syncOptions, retry } = app.spec.syncPolicy ?? {};
+  // With `refresh`, a retry would drop the revision and sync the branch's head.
+  const { refresh: _, ...retryPolicy } = retry ?? { ...AUTO_SYNC_RETRY, refresh: false };
+  const operation = {
+    sync: { ...whatToSync(app, revisions), prune: prunePolicy(app).prune, ...(syncOptions && { syncOptions }) },
+    initiatedBy: { automated: true, username: INITIATOR },
+    info: [
+      { name: OPERATION_INFO.target, value: String(target.number) },
+      { name: OPERATION_INFO.decision, value: target.id },
+    ],
+    retry: retryPolicy,
+  };
+  return {
+    kind: 'write',
+    write: 'sync',
+    detail: `started a sync of ${revisions.map(shortSha).join(', ')}`,
+    // Argo CD would otherwise merge the last operation's fields, such as its resource filter, into this one's record.
+    patch: { operation, status: { operationState: null } },
+    before: { memory: { syncStartedAfter: historyId(lastDeployment(app)) } },
+    progress: { ran: false },
+  };
+}
+
+function whatToSync(app: Application, revisions: string[]): object {
+  const { source, ...rest } = asRecorded(app, revisions, sourcesOf(app));
+  // A merge patch cannot carry a null in Helm values. With no source named, Argo CD takes the spec's.
+  return source && !holdsNull(source) ? { ...rest, source } : rest;
+}
+
+function holdsNull(value: unknown): boolean {
+  return value === null || (isPlainObject(value) && Object.values(value).some(holdsNull));
+}

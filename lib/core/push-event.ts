@@ -1,0 +1,54 @@
+import { isCommitSha } from './git.js';
+import { LIMITS } from './limits.js';
+import type { Push } from './messages.js';
+
+// Checked by hand, since a schema library would add to the start-up time of the function that GitHub waits for.
+
+type Fields = Record<string, unknown>;
+
+function fieldsOf(value: unknown): Fields | undefined {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : undefined;
+}
+
+/** The JSON of a delivery. A hook sends it bare, or by default as the form field `payload`. */
+export function parsePayload(body: string): { payload: unknown } | { error: string } {
+  // The signature covers the body but not the content type, so the body itself says which it is.
+  const json = body.trimStart().startsWith('{') ? body.trimStart() : new URLSearchParams(body).get('payload');
+  if (json === null) return { error: 'the body is neither a JSON object nor a form with the field "payload"' };
+  try {
+    return { payload: JSON.parse(json) };
+  } catch {
+    return { error: 'the payload is not valid JSON' };
+  }
+}
+
+export function parsePush(payload: unknown): { repo: string; push: Push } | { error: string } {
+  const { ref, before, after, forced, repository } = fieldsOf(payload) ?? {};
+  const { full_name: name, default_branch: defaultBranch } = fieldsOf(repository) ?? {};
+  const longestRef = 'refs/heads/'.length + LIMITS.refLength;
+  const isSha = (value: unknown): value is string => typeof value === 'string' && isCommitSha(value);
+
+  if (typeof ref !== 'string' || !ref.startsWith('refs/'))
+    return notPush('"ref" must be a name such as refs/heads/main');
+  if (ref.length > longestRef) return notPush(`"ref" is over the limit of ${LIMITS.refLength} characters`);
+  if (!isSha(before)) return notPush('"before" must be a full SHA');
+  if (!isSha(after)) return notPush('"after" must be a full SHA');
+  if (typeof name !== 'string' || !/^[\w.-]{1,100}\/[\w.-]{1,100}$/.test(name)) {
+    return notPush('"repository.full_name" must be owner/name');
+  }
+  const named = typeof defaultBranch === 'string' && defaultBranch.length <= LIMITS.refLength;
+  return {
+    repo: name.toLowerCase(),
+    // A payload that does not say must not pass for a fast-forward.
+    push: { ref, before, after, forced: forced !== false, ...(named && { defaultBranch }) },
+  };
+}
+
+function notPush(cause: string): { error: string } {
+  return { error: `the payload is not a push: ${cause}` };
+}
+
+/** GitHub's `before` for a new ref, and its `after` for a deleted one. */
+export function isZeroSha(sha: string): boolean {
+  return /^0+$/.test(sha);
+}

@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import type { Problem } from '../problem.js';
+import type { AppRecord } from '../record.js';
+import { labelSelectorSchema, selects } from '../selector.js';
+import type { Mode } from '../settings.js';
+import { parseRollout, rolloutSpecSchema } from './spec.js';
+
+export const ROLLOUT_KEY = 'rollout.yaml';
+
+/** A rollout as the sweep last read it. */
+export const rolloutSchema = z.object({
+  v: z.literal(1),
+  name: z.string(),
+  spec: rolloutSpecSchema.optional(),
+  error: z.object({ line: z.number(), cause: z.string() }).optional(),
+  /** Whom it concerns. An invalid one keeps the last selector that could be read, and with none concerns everyone. */
+  selector: labelSelectorSchema.optional(),
+  /** UIDs. */
+  members: z.array(z.string()),
+});
+
+const grant = z.object({ uid: z.string(), target: z.string(), stage: z.string() });
+
+export const rolloutStateSchema = z.object({
+  v: z.literal(1),
+  paused: z.boolean(),
+  /** Time-outs count from here at the earliest. */
+  resumedAt: z.number(),
+  /** Admissions that are decided but may not be on their records yet. Storing them first is what enforces `maxParallel`. */
+  granting: z.array(grant),
+  /** Why the rollout is halted. */
+  halted: z.string().optional(),
+});
+
+export type Rollout = z.infer<typeof rolloutSchema>;
+export type RolloutState = z.infer<typeof rolloutStateSchema>;
+export type Grant = z.infer<typeof grant>;
+
+export const NEW_ROLLOUT_STATE: RolloutState = { v: 1, paused: false, resumedAt: 0, granting: [] };
+
+const configMapSchema = z.object({
+  metadata: z.object({ name: z.string() }),
+  data: z.record(z.string(), z.unknown()).nullish(),
+});
+
+/** The rollouts in these ConfigMaps, with no members yet. */
+export function readRollouts(configMaps: unknown[], known: Rollout[] = []): Rollout[] {
+  return configMaps.flatMap((object): Rollout[] => {
+    const configMap = configMapSchema.safeParse(object).data;
+    if (!configMap) return [];
+    const { name } = configMap.metadata;
+    const text = configMap.data?.[ROLLOUT_KEY];
+    const parsed =
+      typeof text === 'string'
+        ? parseRollout(text)
+        : { error: { line: 1, cause: `the ConfigMap has no key ${ROLLOUT_KEY}` }, selector: undefined };
+    if ('spec' in parsed) return [{ v: 1, name, spec: parsed.spec, selector: parsed.spec.selector, members: [] }];
+    const selector = parsed.selector ?? known.find((rollout) => rollout.name === name)?.selector;
+    return [{ v: 1, name, error: parsed.error, selector, members: [] }];
+  });
+}
+
+export function invalidRolloutProblem({ name, error }: Rollout): Problem | undefined {
+  return (
+    error && {
+      code: 'rollout-invalid',
+      message: `the rollout ${name} is invalid: ${ROLLOUT_KEY}:${error.line}: ${error.cause}`,
+      fix: `correct or delete the ConfigMap ${name}; until then its Applications are held`,
+    }
+  );
+}
+
+/** Which rollouts take an Application, and whether a fault in them holds it. */
+export function membershipOf(
+  rollouts: Rollout[],
+  mode: Mode,
+  labels: Record<string, string> | undefined,
+): Pick<AppRecord, 'rollouts' | 'held'> {
+  const staged = mode === 'pin' || mode === 'sync';
+  const selecting = rollouts.filter(({ selector }) => staged && (!selector || selects(selector, labels)));
+  const memberships = selecting.map(({ name, spec }) => ({
+    rollout: name,
+    stages: (spec?.stages ?? []).filter((stage) => selects(stage.selector, labels)).map((stage) => stage.name),
+  }));
+  const overlap: Problem | undefined =
+    selecting.length > 1
+      ? {
+          code: 'rollout-overlap',
+          message: `the rollouts ${selecting.map(({ name }) => name).join(' and ')} all select this Application`,
+          fix: 'narrow their selectors; until then it is held',
+        }
+      : undefined;
+  return { rollouts: memberships, held: selecting.map(invalidRolloutProblem).find(Boolean) ?? overlap };
+}

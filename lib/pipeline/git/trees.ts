@@ -1,0 +1,86 @@
+import { LRUCache } from 'lru-cache';
+import { LimitError, UnavailableError } from '../../core/errors.js';
+import type { TreeEntry, TreeListing } from '../../core/git.js';
+import type { GitHost } from '../../core/ports.js';
+
+export type Node = Omit<TreeEntry, 'path'>;
+export type Directory = ReadonlyMap<string, Node>;
+
+/** Reads one repository's directories. Only complete listings come out of it. */
+export interface Trees {
+  /**
+   * `sha` is a tree, or for the root (`path` '') a commit.
+   * With `ahead`, a directory that has to be fetched is fetched with all that is under it, if the host allows.
+   */
+  open(sha: string, path: string, ahead: boolean): Promise<Directory>;
+}
+
+const CACHED_ENTRIES = 400_000;
+const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
+
+interface Cache {
+  /** Git objects never change, so nothing here goes stale. */
+  directories: LRUCache<string, Directory>;
+  loading: Map<string, Promise<Directory>>;
+  /** Directories whose recursive listing the host has cut short before. */
+  tooLarge: LRUCache<string, true>;
+}
+
+const caches = new WeakMap<GitHost, Cache>();
+
+function cacheOf(git: GitHost): Cache {
+  const cache = caches.get(git) ?? {
+    directories: new LRUCache({ maxSize: CACHED_ENTRIES, sizeCalculation: (directory) => directory.size + 2 }),
+    loading: new Map(),
+    tooLarge: new LRUCache({ max: 1000 }),
+  };
+  caches.set(git, cache);
+  return cache;
+}
+
+export function treesOf(git: GitHost, repo: string): Trees {
+  const { directories, loading, tooLarge } = cacheOf(git);
+
+  async function list(sha: string, path: string, ahead: boolean): Promise<TreeListing> {
+    if (ahead && !tooLarge.has(`${repo}/${path}`)) {
+      const whole = await git.tree(repo, sha, true);
+      if (!whole.truncated) return whole;
+      tooLarge.set(`${repo}/${path}`, true);
+    }
+    const level = await git.tree(repo, sha, false);
+    if (level.truncated) throw new LimitError(`the directory /${path} has more entries than GitHub lists; split it`);
+    return level;
+  }
+
+  async function load(sha: string, path: string, ahead: boolean): Promise<Directory> {
+    const { entries } = await list(sha, path, ahead);
+    // Taken at its word, an empty answer would look like the deletion of every file.
+    if (entries.length === 0) throw new UnavailableError(`GitHub lists no files at all in /${path} of ${sha}`);
+    const top = new Map<string, Node>();
+    const unknown = new Map([['', { sha, children: top }]]);
+    for (const entry of entries) {
+      if (entry.type === 'tree' && !directories.get(entry.sha))
+        unknown.set(entry.path, { sha: entry.sha, children: new Map() });
+    }
+    for (const { path: name, mode, type, sha: id } of entries) {
+      const slash = name.lastIndexOf('/');
+      unknown.get(slash < 0 ? '' : name.slice(0, slash))?.children.set(name.slice(slash + 1), { mode, type, sha: id });
+    }
+    for (const directory of unknown.values()) {
+      if (directory.children.size > 0) directories.set(directory.sha, directory.children);
+    }
+    return top;
+  }
+
+  return {
+    async open(sha, path, ahead) {
+      if (sha === EMPTY_TREE) return new Map();
+      const known = directories.get(sha);
+      if (known) return known;
+      const key = `${repo} ${sha}`;
+      const pending = loading.get(key) ?? load(sha, path, ahead).finally(() => loading.delete(key));
+      loading.set(key, pending);
+      return pending;
+    },
+  };
+}

@@ -1,0 +1,71 @@
+import pMap from 'p-map';
+import { GITHUB_UNAVAILABLE } from '../../core/cursor.js';
+import type { Hint } from '../../core/messages.js';
+import { follows } from '../../core/refs.js';
+import type { PlanContext } from '../context.js';
+import { headsOf } from '../git/heads.js';
+import { rolloutMessages, send, sendLater } from '../outbox.js';
+import { cursorId, stateOf } from '../state/state.js';
+import { claimRef, conclude } from './cursors.js';
+import { chainOf } from './retries.js';
+import { followersOf, type Survey, survey } from './survey.js';
+import { planTargets, type Run } from './targets.js';
+
+const REFS_AT_ONCE = 8;
+
+/** Brings the targets of one repository's Applications up to the present heads of the refs that the hints concern. */
+export async function plan(context: PlanContext, repo: string, hints: Hint[]): Promise<void> {
+  const state = stateOf(context.table);
+  const index = (await state.indexes.get(repo)).value;
+  const subjects = [...(index ? followersOf(index) : [])]
+    .map(([ref, followers]) => ({ repo, ref, followers, hints: hints.filter((hint) => concerns(hint, ref)) }))
+    .filter((subject) => subject.hints.length > 0);
+  if (!index || subjects.length === 0) {
+    for (const { delivery, push } of hints) {
+      if (push) context.log.info('no Application follows this ref', { delivery, repo, ref: push.ref });
+    }
+    return;
+  }
+
+  const cursors = await state.cursors.getMany(subjects.map(cursorId));
+  const heads = headsOf(context.git, repo);
+  const surveys = await pMap(
+    subjects,
+    (subject, at) =>
+      survey(context, heads, { ...subject, stored: cursors[at] ?? { id: cursorId(subject), version: 0 } }),
+    { concurrency: REFS_AT_ONCE },
+  );
+
+  // Claimed before any target is written, so that a run that dies half-way is known to have begun.
+  const claimed = await pMap(surveys, (found) => claimRef(context, found), { concurrency: REFS_AT_ONCE });
+  const candidates = new Set(
+    surveys.flatMap(({ finding }) => (finding.kind === 'believed' ? [...finding.candidates] : [])),
+  );
+  const run = runOf(repo, surveys, hints);
+  const planned = await planTargets(context, run, [...candidates]);
+
+  const retries = await pMap(claimed, (found) => conclude(context, found, index.version, planned), {
+    concurrency: REFS_AT_ONCE,
+  });
+  const byRef = new Map(retries.flatMap((retry) => (retry ? [[retry.hint.tracked, retry] as const] : [])));
+  await Promise.all([...byRef.values()].map(({ hint, seconds }) => sendLater(context, hint, seconds)));
+  await send(context, rolloutMessages(planned.records, run.chain));
+}
+
+function concerns({ tracked, push }: Hint, ref: string): boolean {
+  if (tracked !== undefined) return tracked === ref || follows(ref, tracked, push?.defaultBranch);
+  return !push || follows(ref, push.ref, push.defaultBranch);
+}
+
+function runOf(repo: string, surveys: Survey[], hints: Hint[]): Run {
+  const refs: Run['refs'] = new Map();
+  for (const { ref, cursor, finding, hints: own } of surveys) {
+    if (finding.kind === 'believed') {
+      const { head, forward } = finding;
+      refs.set(ref, { head: head.commit, forward, base: cursor.bases[0], chain: chainOf(own, head) });
+    } else if (finding.kind === 'doubted' || finding.problem.code === GITHUB_UNAVAILABLE) {
+      refs.set(ref, null);
+    }
+  }
+  return { repo, refs, chain: chainOf(hints) };
+}

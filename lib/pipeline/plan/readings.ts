@@ -1,0 +1,83 @@
+import { differs, type Reading } from '../../core/advance.js';
+import { STALE_READ_MS } from '../../core/cursor.js';
+import type { Fingerprint, Watch } from '../../core/fingerprint.js';
+import type { GitHost } from '../../core/ports.js';
+import type { AppRecord, Position } from '../../core/record.js';
+import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
+import { treesOf } from '../git/trees.js';
+import { changedFiles, fingerprintAt } from '../git/walks.js';
+
+const ANCESTRY_STEPS = 50;
+
+/** A ref whose head is believed. */
+export interface Believed {
+  head: string;
+  forward: boolean;
+  /** The head that was last planned for. Its trees are at hand, which those of an old pin are not. */
+  base?: string;
+}
+
+/** `too early`: the Application is ahead of the head that we read, so the read may be stale. */
+export type ReadSource = (
+  record: AppRecord,
+  index: number,
+  ref: Believed,
+) => Promise<Reading | 'too early' | undefined>;
+
+/** Reads sources of one repository for one run, in which Applications with the same paths share the work. */
+export function sourceReader(git: GitHost, repo: string, now: number): ReadSource {
+  const trees = treesOf(git, repo);
+  const fingerprints = new Map<string, Promise<Fingerprint>>();
+  const listings = new Map<string, Promise<string[]>>();
+
+  function shared<T>(answers: Map<string, Promise<T>>, question: unknown[], ask: () => Promise<T>): Promise<T> {
+    const key = JSON.stringify(question);
+    const answer = answers.get(key) ?? ask();
+    answers.set(key, answer);
+    return answer;
+  }
+  const fingerprint = (commit: string, watch: Watch, ahead: boolean): Promise<Fingerprint> =>
+    shared(fingerprints, [commit, watch], () => fingerprintAt(trees, commit, watch, ahead));
+  const at = async (revision: string | undefined, watch: Watch): Promise<Reading['from']> => ({
+    revision,
+    fingerprint: revision && (await unlessMissing(fingerprint(revision, watch, false)))?.digest,
+  });
+
+  /** Where the branch stood when a person rolled back, if they did. Changes up to there have been overruled. */
+  async function overruledUpTo({ left, revision }: Position, head: string): Promise<string | undefined> {
+    if (!left || !revision) return undefined;
+    const wentBack = left.returned || (await descendsFrom(git, repo, left.from, revision, ANCESTRY_STEPS));
+    return wentBack ? branchAt(git, repo, head, left.at, left.from, ANCESTRY_STEPS) : undefined;
+  }
+
+  async function filesBehind({ from, atHead }: Reading, { head, base }: Believed, watch: Watch): Promise<string[]> {
+    const sameAtBase = base !== undefined && (await at(base, watch)).fingerprint === from.fingerprint;
+    const start = sameAtBase ? base : from.revision;
+    if (!start) return [];
+    // Paths that matched until now name the files that were deleted better than the whole repository does.
+    const whole = atHead.ungated && from.fingerprint?.startsWith('all:') !== false;
+    return shared(listings, [start, head, watch, whole], () => changedFiles(trees, start, head, watch, whole));
+  }
+
+  return async (record, index, ref) => {
+    const source = record.sources[index];
+    const position = record.positions[index];
+    if (!source || !position) return undefined;
+    const watch = { paths: source.paths, ignore: record.ignore };
+    const isNew = position.fingerprint === undefined;
+    const atHead = await fingerprint(ref.head, watch, isNew);
+    const from = isNew ? await at(position.revision, watch) : position;
+    let reading: Reading = { head: ref.head, atHead, from, files: [], forward: ref.forward };
+    if (!differs(reading)) return reading;
+
+    if (isNew && from.revision) {
+      const justSeen = now < record.seenAt + STALE_READ_MS;
+      if (justSeen && (await descendsFrom(git, repo, from.revision, ref.head, ANCESTRY_STEPS))) return 'too early';
+      const overruled = await overruledUpTo(position, ref.head);
+      if (overruled) reading = { ...reading, from: await at(overruled, watch), rolledBack: true };
+      if (!differs(reading)) return reading;
+    }
+    // The list only explains the decision, so failing to make it must not hold the change up.
+    return { ...reading, files: await filesBehind(reading, ref, watch).catch(() => []) };
+  };
+}

@@ -1,0 +1,45 @@
+import type { Head } from '../../core/cursor.js';
+import { type Chain, continueChain, type Hint } from '../../core/messages.js';
+import { isZeroSha } from '../../core/push-event.js';
+import type { Survey } from './survey.js';
+
+/** For a head that is not yet the one that a delivery announced, or a read that failed. Then the sweep carries on. */
+const BACK_OFF_SECONDS = [1, 2, 4, 8, 15];
+
+export interface Retry {
+  hint: Hint;
+  seconds: number;
+}
+
+/** The chain that a change is put down to: that of the delivery which announced the head, if it is among these. */
+export function chainOf(hints: Hint[], head?: Head): Chain {
+  const cause = hints.findLast(({ push }) => push && push.after === head?.object) ?? hints.at(-1);
+  return continueChain({ v: 1, delivery: cause?.delivery ?? '', hops: cause?.hops ?? 0 });
+}
+
+/** The newest delivery whose `after` the API has not shown, and which no other delivery has overtaken. */
+export function awaitedPush({ hints, finding }: Survey): Hint | undefined {
+  const object = finding.kind === 'believed' ? finding.head.object : undefined;
+  const overtaken = new Set(hints.map(({ push }) => push?.before));
+  return hints.findLast(({ push }) => {
+    if (!push || push.after === object) return false;
+    if (push.before === object) return true;
+    const passed = finding.kind === 'believed' && overtaken.has(push.after);
+    return !passed && !isZeroSha(push.after);
+  });
+}
+
+export function retryIn(found: Survey, seconds: number): Retry {
+  const { repo, ref, hints, finding } = found;
+  const cause = awaitedPush(found) ?? hints.findLast(({ push }) => push) ?? hints.at(-1);
+  // By its full name, so that `HEAD` and `main` are looked at together again.
+  const tracked = finding.kind === 'problem' ? ref : finding.head.name;
+  const looks = (cause?.looks ?? 0) + 1;
+  return { hint: { ...chainOf(cause ? [cause] : []), kind: 'hint', repo, tracked, push: cause?.push, looks }, seconds };
+}
+
+export function backOff(found: Survey, notBeforeSeconds: number): Retry | undefined {
+  const { hint } = retryIn(found, 0);
+  const seconds = BACK_OFF_SECONDS[(hint.looks ?? 1) - 1];
+  return seconds === undefined ? undefined : { hint, seconds: Math.max(seconds, notBeforeSeconds) };
+}

@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import { Webhooks } from '@octokit/webhooks';
+import { messageOf } from '../core/errors.js';
+import { LIMITS } from '../core/limits.js';
+import type { Hint } from '../core/messages.js';
+import type { Clock, Log, Metrics, Queue } from '../core/ports.js';
+import { parsePayload, parsePush } from '../core/push-event.js';
+
+export interface ReceiveContext {
+  /** Every secret that is valid now. `fresh` asks to look past a cache, for a secret that was just rotated. */
+  secrets: (fresh: boolean) => Promise<string[]>;
+  pushes: Queue;
+  log: Log;
+  metrics: Metrics;
+  clock: Clock;
+}
+
+export interface WebhookRequest {
+  method: string;
+  /** With lower-case names. */
+  headers: Record<string, string | undefined>;
+  body: Buffer;
+}
+
+export interface WebhookAnswer {
+  status: number;
+  body: { message: string };
+}
+
+/** Answers 2xx to a push only once its hint is durable. It never throws. */
+export async function receive(context: ReceiveContext, request: WebhookRequest): Promise<WebhookAnswer> {
+  const { log, metrics } = context;
+  // Headers are not signed, and this one goes into logs and queues.
+  const given = request.headers['x-github-delivery'] ?? '';
+  const delivery = /^[\w.-]{1,100}$/.test(given) ? given : randomUUID();
+  try {
+    const result = await handle(context, request, delivery);
+    if (result.status >= 400)
+      log.warn('refused a delivery', { delivery, status: result.status, cause: result.body.message });
+    metrics.record(result.status >= 400 ? 'DeliveriesRefused' : 'DeliveriesAccepted', 1);
+    return result;
+  } catch (error) {
+    log.error('could not take a delivery', { delivery, cause: messageOf(error) });
+    metrics.record('DeliveriesFailed', 1);
+    return answer(503, 'the push could not be queued; the next sweep will find it, or you can redeliver it');
+  }
+}
+
+async function handle(context: ReceiveContext, request: WebhookRequest, delivery: string): Promise<WebhookAnswer> {
+  if (request.method !== 'POST') return answer(405, 'this address takes POST requests from a GitHub webhook');
+  if (request.body.length > LIMITS.bodyBytes) return answer(413, `the body is over ${LIMITS.bodyBytes} bytes`);
+
+  const signature = request.headers['x-hub-signature-256'];
+  if (!signature) return answer(401, 'X-Hub-Signature-256 is missing; give the webhook its secret');
+  const body = request.body.toString('utf8');
+  if (!(await isSigned(context, body, signature))) {
+    return answer(401, "the signature does not match; check the webhook's secret");
+  }
+
+  const event = request.headers['x-github-event'];
+  if (!event) return answer(400, 'X-GitHub-Event is missing');
+  if (event !== 'push') return answer(200, event === 'ping' ? 'pong' : 'ignored: pathgate needs only push events');
+
+  const decoded = parsePayload(body);
+  const parsed = 'error' in decoded ? decoded : parsePush(decoded.payload);
+  if ('error' in parsed) return answer(400, parsed.error);
+
+  const hint: Hint = { v: 1, kind: 'hint', delivery, hops: 0, ...parsed };
+  await context.pushes.send([{ body: JSON.stringify(hint), group: hint.repo }]);
+  context.log.info('queued a push', { delivery, repo: hint.repo, ref: parsed.push.ref, after: parsed.push.after });
+  return answer(202, 'queued');
+}
+
+async function isSigned({ secrets }: ReceiveContext, body: string, signature: string): Promise<boolean> {
+  if (body === '' || !/^sha256=[0-9a-f]{64}$/.test(signature)) return false;
+  const tried = new Set(['']);
+  for (const fresh of [false, true]) {
+    for (const secret of await secrets(fresh)) {
+      if (!tried.has(secret) && (await new Webhooks({ secret }).verify(body, signature))) return true;
+      tried.add(secret);
+    }
+  }
+  return false;
+}
+
+function answer(status: number, message: string): WebhookAnswer {
+  return { status, body: { message } };
+}
