@@ -1,0 +1,118 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { openDiskTable } from '../../adapters/embedded/disk-table.js';
+import { memoryTable } from '../../adapters/embedded/memory-table.js';
+import { openEmbeddedQueues } from '../../adapters/embedded/queues.js';
+import { lockState } from '../../adapters/embedded/state-lock.js';
+import { credentialsFromEnvironment } from '../../adapters/github/credentials.js';
+import { githubHost } from '../../adapters/github/host.js';
+import { kubernetesCluster } from '../../adapters/kubernetes/cluster.js';
+import { localKubeConfig } from '../../adapters/kubernetes/config.js';
+import { githubApiUrl } from '../../adapters/settings.js';
+import type { Table } from '../../core/ports.js';
+import { handleDecisions, handlePushes } from '../../pipeline/batches.js';
+import type { ApplyContext } from '../../pipeline/context.js';
+import { type SettingsOptions, settingsFrom } from '../options.js';
+import { listen } from './http.js';
+import { consoleLog } from './log.js';
+import { sweepRepeatedly } from './sweeper.js';
+
+export interface ServeOptions extends SettingsOptions {
+  port: number;
+  host: string;
+  state?: string;
+  sweepInterval: number;
+  maxWrites: number;
+}
+
+const FIRST_PLAN_PATIENCE_MS = 20_000;
+const SHUTDOWN_PATIENCE_MS = 10_000;
+const EXPIRY_EVERY_MS = 60 * 60 * 1000;
+
+interface Storage {
+  table: Table;
+  removeExpired(now: number): Promise<unknown>;
+  close(): Promise<void>;
+}
+
+async function openStorage(dir: string | undefined): Promise<Storage> {
+  if (dir === undefined) return { table: memoryTable(), removeExpired: async () => 0, close: async () => undefined };
+  const unlock = await lockState(dir);
+  const table = openDiskTable(dir);
+  return { table, removeExpired: table.removeExpired, close: () => table.close().finally(unlock) };
+}
+
+/** Runs until SIGINT or SIGTERM. */
+export async function serve(options: ServeOptions): Promise<void> {
+  const { env } = process;
+  const settings = settingsFrom(options);
+  const apiUrl = githubApiUrl(env);
+  const auth = credentialsFromEnvironment(env, apiUrl);
+  const cluster = kubernetesCluster(localKubeConfig());
+  const secrets = [env.GITHUB_WEBHOOK_SECRET, env.GITHUB_WEBHOOK_SECRET_PREVIOUS].flatMap((secret) => secret || []);
+  const log = consoleLog();
+
+  const storage = await openStorage(options.state);
+  try {
+    const { table } = storage;
+    const embedded = await openEmbeddedQueues(table, { log });
+    const { queues, deadLetters } = embedded;
+    const git = githubHost({ apiUrl, auth, table });
+    const shared = { log, metrics: { record: (): void => undefined }, clock: Date };
+    // Only Lambda limits how long a chain of messages may be.
+    const hopLimit = Number.POSITIVE_INFINITY;
+    const context: ApplyContext = {
+      ...shared,
+      settings,
+      table,
+      queues,
+      deadLetters,
+      git,
+      statuses: git,
+      cluster,
+      hopLimit,
+    };
+
+    let ready = false;
+    const stop = stopSignal();
+    const listener = await listen(
+      options,
+      { ...shared, secrets: async () => secrets, pushes: queues.pushes },
+      () => ready,
+    );
+    const { namespaces, defaultMode, dryRun } = settings;
+    log.info('listening', { url: listener.url, namespaces, defaultMode, dryRun, state: options.state ?? 'in memory' });
+    if (!env.GITHUB_TOKEN && !env.GITHUB_APP_ID) log.warn('without GITHUB_TOKEN, GitHub allows only 60 calls an hour');
+
+    embedded.consume(['pushes'], (batch) => handlePushes(context, batch), { concurrency: 4, batchSize: 500 });
+    embedded.consume(['decisions', 'waits'], (batch) => handleDecisions(context, batch), {
+      concurrency: options.maxWrites,
+      batchSize: 10,
+    });
+    let expiredAt = 0;
+    const sweeping = sweepRepeatedly(context, options.sweepInterval * 1000, stop, async () => {
+      if (!ready) {
+        await Promise.race([embedded.idle(['pushes']), sleep(FIRST_PLAN_PATIENCE_MS, undefined, { ref: false })]);
+        ready = true;
+        log.info('ready');
+      }
+      if (Date.now() - expiredAt < EXPIRY_EVERY_MS) return;
+      expiredAt = Date.now();
+      await storage.removeExpired(expiredAt);
+    });
+
+    await Promise.race([sweeping, new Promise((resolve) => stop.addEventListener('abort', resolve))]);
+    log.info('stopping');
+    // Every step can be repeated, so work that hangs on a service is not worth waiting for.
+    setTimeout(() => process.exit(), SHUTDOWN_PATIENCE_MS).unref();
+    await Promise.all([listener.close(), sweeping]);
+    await embedded.stop();
+  } finally {
+    await storage.close();
+  }
+}
+
+function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => controller.abort());
+  return controller.signal;
+}
