@@ -16,6 +16,8 @@ export type Gate = Awaited<ReturnType<typeof startGate>>;
 
 type Named = Pick<TestApp, 'key'>;
 
+const QUEUES: QueueName[] = ['pushes', 'decisions', 'waits'];
+
 /** For `sweepInterval`: after the first, a sweep runs only when `sweep` asks for one. */
 export const NO_SWEEPS = 86_400;
 
@@ -75,6 +77,13 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
     await waitUntil(`the queue ${queue} to be worked off`, async () => !(await ids()).some((id) => queued.has(id)));
   }
 
+  /** Waits until no message is left, also no delayed one. */
+  async function quiet(): Promise<void> {
+    const partitions = QUEUES.map((queue) => partitionOf('queue', queue));
+    const queued = async () => (await Promise.all(partitions.map((partition) => table.query(partition)))).flat();
+    await waitUntil('the queues to be empty', async () => (await queued()).length === 0);
+  }
+
   /** Asks for a sweep as `pathgate resume` does, and waits until one has ended. */
   async function nextSweep(): Promise<void> {
     const ended = async () => (await state().heartbeat.get(HEARTBEAT_ID)).version;
@@ -112,6 +121,7 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
     planned,
     settle,
     drained,
+    quiet,
     sweep,
     deliver,
     /** The Application's decision log, newest first. */
