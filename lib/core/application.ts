@@ -97,6 +97,7 @@ const application = z.looseObject({
   }),
   spec: z.looseObject({
     project: text,
+    revisionHistoryLimit: z.number().optional(),
     source: source.optional(),
     sources: z.array(source).optional(),
     sourceHydrator: z

@@ -66,7 +66,11 @@ export function operationRevisions(state: OperationState): string[] {
 
 /** The last full, successful sync. */
 export function lastDeployment(app: Application): HistoryEntry | undefined {
-  return app.status?.history?.at(-1);
+  if (app.spec.revisionHistoryLimit !== 0) return app.status?.history?.at(-1);
+  // It keeps no history, so only the last operation can tell.
+  const last = finishedOperation(app);
+  if (last?.phase !== 'Succeeded' || !isFullSync(last.operation) || !last.syncResult) return undefined;
+  return { ...last.syncResult, deployedAt: last.finishedAt, initiatedBy: last.operation?.initiatedBy };
 }
 
 export function historyId(entry: HistoryEntry | undefined): number {

@@ -57,6 +57,8 @@ const progress = z.object({
   /** Argo CD may have synced the pin from manifests that it had cached for an older commit. */
   mayBeStale: z.boolean().optional(),
   rearmed: z.boolean().optional(),
+  /** The target has ended so before, and that has been reported. */
+  failedToRender: z.boolean().optional(),
   /** Our operation was seen running. */
   ran: z.boolean().optional(),
   /** Why the sync is waiting to retry. */

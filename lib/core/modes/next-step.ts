@@ -1,8 +1,8 @@
-import type { Application } from '../application.js';
-import { activeOperation, historyId, lastDeployment, renderError, timeOf } from '../argo-status.js';
+import type { Application, HistoryEntry } from '../application.js';
+import { activeOperation, historyId, renderError, timeOf } from '../argo-status.js';
 import type { Entry } from '../entry.js';
 import { type AppRecord, newTarget, type Progress } from '../record.js';
-import { revisionsIn } from '../sources.js';
+import { type Recorded, revisionsIn } from '../sources.js';
 import { pinMode } from './pin.js';
 import { refreshMode } from './refresh.js';
 import { end, type Situation, type Step, wait } from './step.js';
@@ -41,15 +41,21 @@ function modeStep(situation: Situation): Step {
 export function withFirstLook(record: AppRecord, app: Application, entry: Entry): AppRecord {
   const { target } = record;
   if (target.progress.first || target.end) return record;
-  const isLater = (startedAt: unknown): boolean =>
-    typeof startedAt === 'string' && timeOf(startedAt) > target.createdAt;
-  const earlier = app.status?.history?.findLast((deployment) => !isLater(deployment.deployStartedAt));
+  const history = app.status?.history ?? [];
+  // Argo CD records when an operation started, not when it was asked for. So by the clock only a rollback counts as later.
+  const isLaterRollback = (sync: Recorded | undefined, startedAt: unknown, before: HistoryEntry[]): boolean => {
+    const deployed = before.map((past) => revisionsIn(past).join());
+    const revisions = revisionsIn(sync).join();
+    const goesBack = deployed.includes(revisions) && deployed.at(-1) !== revisions;
+    return goesBack && typeof startedAt === 'string' && timeOf(startedAt) > target.createdAt;
+  };
+  const newest = history.at(-1);
+  const rolledBack = isLaterRollback(newest, newest?.deployStartedAt, history.slice(0, -1));
   const active = activeOperation(app);
+  const awaited = active && !rolledBack && !isLaterRollback(active.operation.sync, active.state?.startedAt, history);
   const first: Progress['first'] = {
-    historyId: historyId(earlier),
-    ...(active &&
-      earlier === lastDeployment(app) &&
-      !isLater(active.state?.startedAt) && { awaited: revisionsIn(active.operation.sync) }),
+    historyId: historyId(history.at(rolledBack ? -2 : -1)),
+    ...(awaited && { awaited: revisionsIn(active.operation.sync) }),
     pins: entry.sources.map((source) => source?.pin ?? null),
   };
   return { ...record, target: { ...target, progress: { ...target.progress, first } } };
@@ -64,7 +70,9 @@ export function reopened(record: AppRecord, app: Application, entry: Entry, now:
   const verdict = app.status?.sync?.status;
   const rendersAgain = !renderError(app) && (verdict === 'Synced' || verdict === 'OutOfSync');
   if (target.end.outcome === 'failed to render' && mode !== 'refresh' && rendersAgain) {
-    return { ...record, target: { ...target, end: undefined } };
+    // Argo CD's poll may only have found old manifests in its cache, so it takes another hard refresh.
+    const progress = { ...target.progress, refresh: undefined, failedToRender: true };
+    return { ...record, target: { ...target, progress, end: undefined } };
   }
   const unpinned = mode === 'pin' && entry.sources.some((source) => source && !source.pin);
   if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;

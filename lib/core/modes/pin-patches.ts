@@ -55,7 +55,9 @@ export function syncResultPatch(app: Application, pins: Pins, others: string[], 
 /** Makes `syncResult` differ from the spec again, so that auto-sync tries once more. */
 export function rearmPatch(app: Application, record: AppRecord, now: number): Patch {
   const refs = record.sources.map((source) => source?.ref ?? null);
-  return syncResultPatch(app, refs, revisionsIn(app.status?.sync), now);
+  // Auto-sync runs only after a comparison, and a change of status does not cause one.
+  const metadata = { annotations: { [ANNOTATIONS.refresh]: 'hard' } };
+  return { metadata, ...syncResultPatch(app, refs, revisionsIn(app.status?.sync), now) };
 }
 
 /** The merge patch that turns `present` into `wanted`, with a null for each field to remove. */

@@ -16,7 +16,7 @@ export interface Situation {
 }
 
 /** What is remembered across targets. */
-export type Memory = Pick<AppRecord, 'syncStartedAfter' | 'pinned' | 'unpinnedAt'>;
+export type Memory = Partial<Pick<AppRecord, 'positions' | 'syncStartedAfter' | 'pinned' | 'unpinnedAt'>>;
 
 export interface WriteStep {
   kind: 'write';

@@ -12,12 +12,11 @@ import {
   lastDeployment,
   OPERATION_INFO,
   operationMarker,
-  operationRevisions,
   refreshIsPending,
   syncNeed,
 } from '../argo-status.js';
 import { prunePolicy } from '../entry.js';
-import { shortSha } from '../git.js';
+import { isCommitSha, shortSha } from '../git.js';
 import { asRecorded, isPlainObject, recordsPresentSources, revisionsIn, sourcesIn } from '../sources.js';
 import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
@@ -93,7 +92,9 @@ function laterDeployments({ app, record }: Situation): HistoryEntry[] {
   const since = (app.status?.history ?? []).filter((entry) => first && historyId(entry) > first.historyId);
   const awaited = first?.awaited;
   const [next] = since;
-  const wasAwaited = awaited && next && (awaited.length === 0 || awaited.join() === revisionsIn(next).join());
+  // An operation may name a branch, or no revision at all; the history always has the commit.
+  const wasAwaited =
+    next && awaited?.every((asked, index) => !isCommitSha(asked) || asked === revisionsIn(next)[index]);
   return wasAwaited ? since.slice(1) : since;
 }
 
@@ -112,12 +113,17 @@ function isDeployed(situation: Situation): boolean {
   if (!newest || historyId(newest) <= (record.syncStartedAfter ?? -1) || !deploysTarget(situation, newest))
     return false;
   const last = finishedOperation(app);
-  if (!last || last.operation?.sync?.dryRun || (last.phase === 'Succeeded' && isFullSync(last.operation))) return true;
-  return isTargetContent(situation, operationRevisions(last));
+  // Any other last operation, even a dry run, may have replaced the record of one that half applied.
+  return !last || (last.phase === 'Succeeded' && isFullSync(last.operation));
 }
 
 function syncStep({ app, record }: Situation, compared: string[]): WriteStep {
-  const { target, positions } = record;
+  const { target } = record;
+  // The compared commit has the target's files, and is the only one whose cached manifests the hard refresh renewed.
+  const stays = (index: number): boolean => target.cause === 'changed' && !target.moved.includes(index);
+  const positions = record.positions.map((at, index) =>
+    at && !stays(index) ? { ...at, revision: compared[index] } : at,
+  );
   const revisions = compared.map((revision, index) => positions[index]?.revision ?? revision);
   const { syncOptions, retry } = app.spec.syncPolicy ?? {};
   // With `refresh`, a retry would drop the revision and sync the branch's head.
@@ -137,7 +143,7 @@ function syncStep({ app, record }: Situation, compared: string[]): WriteStep {
     detail: `started a sync of ${revisions.map(shortSha).join(', ')}`,
     // Argo CD would otherwise merge the last operation's fields, such as its resource filter, into this one's record.
     patch: { operation, status: { operationState: null } },
-    before: { memory: { syncStartedAfter: historyId(lastDeployment(app)) } },
+    before: { memory: { positions, syncStartedAfter: historyId(lastDeployment(app)) } },
     progress: { ran: false },
   };
 }

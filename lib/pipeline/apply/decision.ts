@@ -70,7 +70,8 @@ async function take(attempt: Attempt, record: AppRecord, step: Step): Promise<Re
   const result = await conclude(attempt, after);
   if (result === 'conflict') return result;
   const fields = { ...fieldsOf(message, after), outcome: step.outcome, cause: step.message, fix: step.fix };
-  if (isFailure(step.outcome)) {
+  const repeated = step.outcome === 'failed to render' && record.target.progress.failedToRender;
+  if (isFailure(step.outcome) && !repeated) {
     context.log.error('a change was not deployed', fields);
     context.metrics.record('Failures', 1);
   } else {

@@ -1,0 +1,76 @@
+import { createHash } from 'node:crypto';
+import { NotFoundError } from '../../lib/core/errors.js';
+import type { GitHost } from '../../lib/core/ports.js';
+
+export type Files = Record<string, string>;
+export type ModelGit = ReturnType<typeof modelGit>;
+
+const sha1 = (text: string): string => createHash('sha1').update(text).digest('hex');
+
+/** One repository with one branch, in memory. `lag` says how far in the past each read of the branch is. */
+export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees: boolean) {
+  const commits = new Map();
+  const trees = new Map();
+  /** Every head that the branch has had. */
+  const timeline: { sha: string; at: number }[] = [];
+
+  function storeTree(files: Files): string {
+    const entries = [...new Set(Object.keys(files).map((path) => path.split('/')[0]))].sort().map((name) => {
+      if (name in files) return { path: name, mode: '100644', type: 'blob', sha: sha1(files[name]) };
+      const inside = Object.entries(files).filter(([path]) => path.startsWith(`${name}/`));
+      const sha = storeTree(Object.fromEntries(inside.map(([path, text]) => [path.slice(name.length + 1), text])));
+      return { path: name, mode: '040000', type: 'tree', sha };
+    });
+    const sha = sha1(JSON.stringify(entries));
+    trees.set(sha, entries);
+    return sha;
+  }
+  const listAll = (sha: string, prefix: string) =>
+    trees.get(sha).flatMap((entry) => {
+      const path = prefix + entry.path;
+      return [{ ...entry, path }, ...(entry.type === 'tree' ? listAll(entry.sha, `${path}/`) : [])];
+    });
+  function find(sha: string) {
+    if (!commits.has(sha)) throw new NotFoundError(`no commit ${sha}`);
+    return commits.get(sha);
+  }
+
+  const head = (): string => timeline.at(-1)?.sha ?? '';
+  const visibleHead = () => {
+    const then = clock.now() - lag();
+    return { type: 'commit' as const, sha: (timeline.findLast(({ at }) => at <= then) ?? timeline[0]).sha };
+  };
+  const host: GitHost = {
+    defaultBranch: async () => 'main',
+    ref: async (_, name) => (name === 'refs/heads/main' ? visibleHead() : undefined),
+    refs: async (_, prefix) =>
+      'refs/heads/main'.startsWith(prefix) ? [{ name: 'refs/heads/main', object: visibleHead() }] : [],
+    tag: async (_, sha) => find(sha),
+    commit: async (_, sha) => find(sha),
+    async tree(_, sha, recursive) {
+      const tree = trees.has(sha) ? sha : find(sha).tree;
+      const entries = recursive ? listAll(tree, '') : trees.get(tree);
+      const truncated = recursive && cutsTrees && entries.length > 6;
+      return { entries: truncated ? entries.slice(0, 6) : entries, truncated };
+    },
+  };
+
+  return {
+    host,
+    timeline,
+    head,
+    files: (sha = head()): Files => find(sha).files,
+    parent: (sha: string): string | undefined => find(sha).parents[0],
+    /** Makes a commit without moving the branch. */
+    commit(changes: Files, parent = head()): string {
+      const files = { ...commits.get(parent)?.files, ...changes };
+      const sha = sha1(`commit ${commits.size}`);
+      const committedAt = Math.floor(clock.now() / 1000) * 1000;
+      commits.set(sha, { files, tree: storeTree(files), parents: parent ? [parent] : [], committedAt });
+      return sha;
+    },
+    moveTo(sha: string): void {
+      timeline.push({ sha, at: clock.now() });
+    },
+  };
+}

@@ -1,0 +1,212 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { createHmac } from 'node:crypto';
+import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
+import { UnavailableError } from '../../lib/core/errors.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
+import { receive } from '../../lib/pipeline/receive.js';
+import { sweep } from '../../lib/pipeline/sweep.js';
+import type { ModelApp } from './argo.js';
+import { modelGit } from './git.js';
+import type { Random } from './random.js';
+
+// The real pipeline over simulated services and a virtual clock. At any call it may crash, or let others run.
+
+export type World = ReturnType<typeof createWorld>;
+
+/** Each takes one precaution away at the pipeline's edge, to show that the checks notice. */
+export interface Sabotage {
+  patch?(patch): object;
+  ignoresResourceVersion?: boolean;
+  neverSweepsAgain?: boolean;
+  ignoresRollouts?: boolean;
+  /** GitHub lags for longer than pathgate waits before it believes a ref that went back. */
+  lagMs?: number;
+}
+
+class Crash extends Error {}
+
+const running = new AsyncLocalStorage<{ crashed: boolean; calls: Promise<unknown>[] }>();
+
+const SECRET = 'model-secret';
+const LAG_MS = 1900;
+const REDELIVERY_MS = 3000;
+
+export function createWorld(random: Random, sabotage: Sabotage) {
+  let time = Date.UTC(2026, 0, 1);
+  const clock = { now: () => time };
+  const lag = () => (world.faulty && random.chance(0.3) ? random.below(sabotage.lagMs ?? LAG_MS) : 0);
+  const git = modelGit(clock, lag, random.chance(0.3));
+  const busyGroups = new Set();
+  let sequence = 0;
+  let interleaving = false;
+
+  const queue = (name: string) => ({
+    async send(outgoing) {
+      for (const { body, group, delaySeconds = 0 } of outgoing) {
+        const copies = world.faulty && random.chance(0.05) ? 2 : 1;
+        for (let copy = 0; copy < copies; copy++) {
+          world.messages.push({
+            id: `${++sequence}`,
+            queue: name,
+            body,
+            group,
+            dueAt: time + delaySeconds * 1000 + copy * random.below(20_000),
+          });
+        }
+      }
+    },
+  });
+  const find = (name: string): ModelApp => world.apps.find((app) => app.name === name);
+  const cluster = {
+    async *listApplications() {
+      const page = world.apps.map((app) => app.object);
+      await interleave();
+      yield page;
+    },
+    getApplication: async (_, name) => find(name).object,
+    async patchApplication(_, name, resourceVersion, patch) {
+      const app = find(name);
+      if (resourceVersion !== app.object.metadata.resourceVersion && !sabotage.ignoresResourceVersion)
+        return 'conflict';
+      const before = app.object;
+      app.patch(sabotage.patch?.(structuredClone(patch)) ?? patch);
+      world.onWrite(app, before, patch);
+      return 'written';
+    },
+    getProject: async () => undefined,
+    getApplicationSet: async () => undefined,
+    listConfigMaps: async () => (sabotage.ignoresRollouts ? [] : world.configMaps),
+  };
+
+  async function interleave(): Promise<void> {
+    if (!world.faulty || interleaving || !random.chance(0.08)) return;
+    interleaving = true;
+    await world.meanwhile();
+    interleaving = false;
+  }
+
+  async function hazard(run): Promise<void> {
+    if (!run.crashed) await interleave();
+    run.crashed ||= world.faulty && random.chance(0.004);
+    if (run.crashed) throw new Crash();
+    if (world.faulty && random.chance(0.004))
+      throw new UnavailableError('away', { retryAfterSeconds: random.below(5) });
+  }
+
+  /** A service whose every call can fail or crash its caller, before it takes effect or after. */
+  function guarded(service) {
+    async function call(run, name: string, args) {
+      await hazard(run);
+      const result = await service[name](...args);
+      await hazard(run);
+      return result;
+    }
+    const method =
+      (name: string) =>
+      (...args) => {
+        const run = running.getStore();
+        if (name === 'listApplications' || !(world.faulty || run.crashed)) return service[name](...args);
+        run.calls.push(call(run, name, args));
+        return run.calls.at(-1);
+      };
+    return Object.fromEntries(Object.keys(service).map((name) => [name, method(name)]));
+  }
+
+  /** What a warm function keeps from one run to the next, caches included. */
+  const coldStart = () => ({
+    table: guarded(world.table),
+    git: guarded(git.host),
+    cluster: guarded(cluster),
+    queues: {
+      pushes: guarded(queue('pushes')),
+      decisions: guarded(queue('decisions')),
+      waits: guarded(queue('waits')),
+    },
+    deadLetters: guarded({ bury: async ({ body }) => world.faults.push(`buried ${body}`) }),
+  });
+  let warm: ReturnType<typeof coldStart> | undefined;
+
+  /** One run of a function. Once it has crashed, none of its calls does anything more. */
+  async function invoke<T>(handler: (context) => Promise<T>): Promise<T | undefined> {
+    const run = { crashed: false, calls: [] };
+    const logged = (message: string, fields = {}) => {
+      if (run.crashed) return;
+      world.trace.push(`  ${message} ${JSON.stringify(fields)}`);
+      if (message === 'could not handle a message') world.faults.push(`${message}: ${fields.cause}`);
+    };
+    warm ??= coldStart();
+    const log = { info: logged, warn: logged, error: logged };
+    const context = { ...warm, settings: DEFAULT_SETTINGS, clock, log, metrics: { record() {} } };
+    const result = await running.run(run, handler, context).catch((error) => {
+      if (!world.faulty) throw error;
+    });
+    const died = run.crashed;
+    // A function that has answered is frozen, so whatever it left running stops here.
+    run.crashed = true;
+    await Promise.allSettled(run.calls);
+    if (!died) return result;
+    warm = undefined;
+    world.trace.push('  crash');
+    return undefined;
+  }
+
+  const world = {
+    clock,
+    git,
+    table: memoryTable(),
+    apps: [] as ModelApp[],
+    configMaps: [],
+    messages: [],
+    trace: [] as string[],
+    /** Errors that the pipeline did not expect. */
+    faults: [] as string[],
+    faulty: false,
+    onWrite(_app: ModelApp, _before, _patch): void {},
+    async meanwhile(): Promise<void> {},
+
+    pass(ms: number): void {
+      time += ms;
+    },
+    loseTable(): void {
+      world.table = memoryTable();
+      warm = undefined;
+    },
+    sweep: () => invoke(sweep),
+    deliver(payload: object) {
+      const body = Buffer.from(JSON.stringify(payload));
+      const signature = `sha256=${createHmac('sha256', SECRET).update(body).digest('hex')}`;
+      const headers = {
+        'x-github-event': 'push',
+        'x-github-delivery': `d${++sequence}`,
+        'x-hub-signature-256': signature,
+      };
+      return invoke((context) =>
+        receive(
+          { ...context, pushes: context.queues.pushes, secrets: async () => [SECRET] },
+          { method: 'POST', headers, body },
+        ),
+      );
+    },
+    /** Hands one batch to plan or apply, in no particular order. False if none is due. */
+    async work(): Promise<boolean> {
+      const due = world.messages.filter(({ dueAt, group }) => dueAt <= time && !busyGroups.has(group));
+      if (due.length === 0) return false;
+      const first = random.pick(due);
+      const batch = [
+        first,
+        ...due.filter((other) => other !== first && other.queue === first.queue && other.group === first.group),
+      ].slice(0, 1 + random.below(4));
+      world.messages = world.messages.filter((message) => !batch.includes(message));
+      if (first.group) busyGroups.add(first.group);
+      const failed = await invoke((context) =>
+        (first.queue === 'pushes' ? handlePushes : handleDecisions)(context, batch),
+      );
+      busyGroups.delete(first.group);
+      const again = batch.filter(({ id }) => !failed || failed.includes(id));
+      world.messages.push(...again.map((message) => ({ ...message, dueAt: time + REDELIVERY_MS })));
+      return true;
+    },
+  };
+  return world;
+}
