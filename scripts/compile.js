@@ -42,7 +42,7 @@ async function bundleConstruct(common, out) {
     entryPoints: ['lib/index.ts'],
     outdir: dir,
     bundle: true,
-    external: ['aws-cdk-lib', 'constructs'],
+    packages: 'external',
     format: 'cjs',
     target: 'node20',
     define: { 'import.meta.dirname': '__dirname' },

@@ -1,5 +1,12 @@
 import { type Duration, Stack } from 'aws-cdk-lib';
-import { Alarm, ComparisonOperator, type IMetric, MathExpression, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  Alarm,
+  ComparisonOperator,
+  type IAlarm,
+  type IMetric,
+  MathExpression,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
@@ -85,7 +92,7 @@ function rulesFor(props: AlarmsProps): Rule[] {
       name: 'long-wait',
       means: `A change has waited ${props.longWait.toHumanString()} or more to reach its Application.`,
       metric: pathgateMetric(props, 'OldestWaitSeconds', 'Maximum'),
-      threshold: props.longWait.toSeconds({ integral: false }),
+      threshold: props.longWait.toSeconds(),
     },
     {
       name: 'deliveries-failed',
@@ -109,15 +116,17 @@ function rulesFor(props: AlarmsProps): Rule[] {
 
 export class Alarms extends Construct {
   readonly topic: ITopic;
-  readonly all: Alarm[];
+  /** By name, so that what shows them does not depend on their resources. */
+  readonly all: IAlarm[];
 
   constructor(scope: Construct, id: string, props: AlarmsProps) {
     super(scope, id);
     this.topic = props.topic ?? this.createTopic(props);
     const notify = new SnsAction(this.topic);
     this.all = rulesFor(props).map((rule) => {
+      const alarmName = `${baseName(props.installation)}-${rule.name}`;
       const alarm = new Alarm(this, rule.name, {
-        alarmName: `${baseName(props.installation)}-${rule.name}`,
+        alarmName,
         alarmDescription: `${rule.means} See docs/runbook.md#${rule.name} in pathgate.`,
         metric: rule.metric,
         threshold: rule.threshold ?? 1,
@@ -128,7 +137,7 @@ export class Alarms extends Construct {
         treatMissingData: rule.whenAbsent ? TreatMissingData.BREACHING : TreatMissingData.NOT_BREACHING,
       });
       alarm.addAlarmAction(notify);
-      return alarm;
+      return Alarm.fromAlarmName(this, `${rule.name}-by-name`, alarmName);
     });
   }
 

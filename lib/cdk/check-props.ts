@@ -1,4 +1,4 @@
-import { Token } from 'aws-cdk-lib';
+import { type Duration, Token } from 'aws-cdk-lib';
 import { baseUrlProblem } from '../adapters/github/base-url.js';
 import { InputError } from '../core/errors.js';
 import { ignoreProblem, parseIgnore } from '../core/ignore.js';
@@ -26,6 +26,14 @@ function isNamespace(name: unknown): boolean {
 function wholeNumber(least: number, most: number): Check<number> {
   return (value) =>
     must(Number.isInteger(value) && value >= least && value <= most, `must be a whole number from ${least} to ${most}`);
+}
+
+function wholeMinutes(least: number, most: number): Check<Duration> {
+  return (duration, props) => {
+    if (typeof duration.toMinutes !== 'function') return 'must be a Duration, such as Duration.minutes(5)';
+    const fault = wholeNumber(least, most)(duration.toMinutes({ integral: false }), props);
+    return fault && `must be whole minutes, from ${least} to ${most}`;
+  };
 }
 
 const unchecked: Check<unknown> = () => undefined;
@@ -74,8 +82,7 @@ const CHECKS: Checks = {
   dryRun: flag,
   commitStatus: flag,
   logRetentionDays: wholeNumber(1, 3650),
-  sweepInterval: (interval, props) =>
-    wholeNumber(1, 60)(interval.toMinutes({ integral: false }), props) && 'must be whole minutes, from 1 to 60',
+  sweepInterval: wholeMinutes(1, 60),
   // Lambda's least cap on a queue is 2, and apply reads two queues.
   maxConcurrentWrites: wholeNumber(4, 1000),
   receiveConcurrency: wholeNumber(1, 1000),
@@ -88,7 +95,7 @@ const CHECKS: Checks = {
   alarmEmail: (address, { alarmTopic }) =>
     must(alarmTopic === undefined, 'conflicts with alarmTopic: subscribe to your own topic yourself') ??
     must(matches(address, /^[^@\s]+@[^@\s]+$/), 'must be an email address'),
-  longWait: (wait) => must(wait.toMilliseconds() >= 60_000, 'must be a minute or more'),
+  longWait: wholeMinutes(1, 30 * 24 * 60),
   removalPolicy: (policy) => must(policy !== 'snapshot', 'must retain or destroy: a table has no snapshot policy'),
 };
 

@@ -8,22 +8,34 @@ const PREFIX = 'pathgate:';
 const text = z.union([z.string().trim().min(1, 'is empty'), z.number().transform(String)], 'must be text');
 const number = text.pipe(z.coerce.number<string>('must be a number').positive('must be more than 0'));
 const arn = z.string('must be an ARN').regex(/^arn:[\w-]+:\w+:[\w-]+:\d{12}:.+$/, 'must be an ARN');
+// Someone may take these settings for a secret's value, which would then stand in the template.
+const secret = text
+  .refine(
+    (id) => /^(?!gh[pousr]_|github_pat_)[\w/+=.@:-]+$/.test(id),
+    'must be the name or ARN of a secret, not its value',
+  )
+  .refine(
+    (id) => !id.startsWith('arn:') || /^arn:[\w-]+:secretsmanager:[\w-]+:\d{12}:secret:.+-\w{6}$/.test(id),
+    'must be a whole ARN, with its last six characters',
+  );
 const flag = z.union([z.boolean(), z.stringbool()], 'must be true or false');
 const list = z.union(
   [z.array(z.string()), z.string().transform((items) => items.split(',').map((item) => item.trim()))],
   'must be a list, or text with commas',
 );
 
+const ids = list.refine((items) => items.length > 0 && !items.includes(''), 'must list one or more ids');
+
 const fields = {
   installation: text,
   eksCluster: text,
   eksAccessEntries: flag,
-  kubeconfigSecret: text,
+  kubeconfigSecret: secret,
   githubAppId: text,
-  githubSecret: text,
+  githubSecret: secret,
   githubServerUrl: text,
   githubApiUrl: text,
-  webhookSecret: text,
+  webhookSecret: secret,
   defaultMode: text,
   argocdNamespace: text,
   namespaces: list,
@@ -36,8 +48,8 @@ const fields = {
   maxConcurrentWrites: number,
   receiveConcurrency: number,
   vpcId: text,
-  subnetIds: list,
-  securityGroupIds: list,
+  subnetIds: ids,
+  securityGroupIds: ids,
   encryptionKeyArn: arn,
   functionLogRetentionDays: number,
   alarmTopicArn: arn,

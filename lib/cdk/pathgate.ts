@@ -7,6 +7,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { FunctionUrlAuthType, type IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
+import { InputError } from '../core/errors.js';
 import type { QueueName } from '../core/ports.js';
 import { baseName, type FunctionName, secretName, VARIABLES } from '../core/resource-names.js';
 import { DEFAULT_SETTINGS } from '../core/settings.js';
@@ -60,6 +61,7 @@ export class Pathgate extends Construct implements IConnectable {
       encryptionKey,
     } = props;
     this.props = { ...props, installation, sweepInterval, removalPolicy };
+    this.checkNameIsFree();
 
     const queue = (queueId: string, name: QueueName): WorkQueue =>
       new WorkQueue(this, queueId, { installation, name, consumerTimeout: CONSUMER_TIMEOUT, encryptionKey });
@@ -89,6 +91,17 @@ export class Pathgate extends Construct implements IConnectable {
     new CfnOutput(this, 'WebhookUrl', { value: this.webhookUrl });
     new CfnOutput(this, 'RbacCommand', { value: `${rbacCommand(this.props)} | kubectl apply -f -` });
     new CfnOutput(this, 'NextSteps', { value: nextSteps(this.props, secrets) });
+  }
+
+  private checkNameIsFree(): void {
+    const { installation } = this.props;
+    const twin = Stack.of(this)
+      .node.findAll()
+      .find((other) => other !== this && other instanceof Pathgate && other.props?.installation === installation);
+    if (twin)
+      throw new InputError(
+        `installation "${installation}" is already used by ${twin.node.path}. Give each its own name.`,
+      );
   }
 
   private createTable(): Table {

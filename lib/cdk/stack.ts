@@ -18,10 +18,6 @@ function optional<T, R>(value: T | undefined, make: (value: T) => R): R | undefi
 
 function importSecret(stack: Stack, id: string, nameOrArn: string | undefined): ISecret | undefined {
   if (nameOrArn === undefined) return undefined;
-  // Someone may take the setting for the secret's value, which would then stand in the template.
-  if (!/^[\w/+=.@:-]{1,2048}$/.test(nameOrArn) || /^(?:gh[pousr]_|github_pat_)/.test(nameOrArn)) {
-    throw new InputError(`pathgate:${id} must be the name or ARN of a secret in Secrets Manager, not its value.`);
-  }
   return nameOrArn.startsWith('arn:')
     ? Secret.fromSecretCompleteArn(stack, id, nameOrArn)
     : Secret.fromSecretNameV2(stack, id, nameOrArn);

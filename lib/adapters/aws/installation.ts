@@ -76,7 +76,7 @@ export async function openInstallation(options: { installation: string; table?: 
   if (fault) throw new InputError(`An installation's name ${fault}, and "${installation}" is not.`);
   const tableName = baseName(installation);
   await checkTable(dynamo, tableName, `installation "${installation}" (table ${tableName})`);
-  const sqs = new SQSClient(clientOptions());
+  const sqs = new SQSClient({ ...clientOptions(), useQueueUrlAsEndpoint: false });
   return {
     table: dynamoTable(dynamo, tableName),
     queues: {

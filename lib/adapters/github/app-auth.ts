@@ -56,13 +56,11 @@ export function appAuth(
 ): (repo: string) => Promise<string> {
   const problem = baseUrlProblem(apiUrl);
   if (problem) throw new InputError(`GITHUB_API_URL ${problem}.`);
+  let limitedUntil = 0;
   const { request } = new Octokit({
     baseUrl: normalBaseUrl(apiUrl),
     userAgent: 'pathgate',
-    request: {
-      fetch: (url: string, init: RequestInit) =>
-        fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) }),
-    },
+    request: { fetch: politeFetch },
   });
   // Keeps each installation's token until a minute before it expires.
   const auth = createAppAuth({ appId, privateKey: checkedKey(privateKey), request });
@@ -71,6 +69,12 @@ export function appAuth(
     max: 10_000,
     memoMethod: (repo) => cached(() => findInstallation(repo), clock),
   });
+
+  /** Pressing on through a rate limit risks a ban. Tokens that are already cached stay in use. */
+  async function politeFetch(url: string, init: RequestInit): Promise<Response> {
+    if (clock.now() < limitedUntil) throw new Error("GitHub's rate limit was reached");
+    return fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
+  }
 
   async function findInstallation(fullName: string): Promise<number | undefined> {
     const [owner = '', repo = ''] = fullName.split('/');
@@ -98,10 +102,13 @@ export function appAuth(
 
   return async (repo) => {
     const token = await tokenFor(repo).catch((error: unknown) => {
+      const wait = retryAfterSeconds(error);
+      if (wait !== undefined) limitedUntil = clock.now() + wait * 1000;
+      const left = Math.ceil((limitedUntil - clock.now()) / 1000);
       const cure = hasStatus(error, 401) ? ' Check the App ID and its private key.' : '';
       // No `cause`: Octokit's errors carry the request.
       throw new UnavailableError(`Cannot sign in to GitHub as App ${appId}: ${messageOf(error)}.${cure}`, {
-        retryAfterSeconds: retryAfterSeconds(error),
+        retryAfterSeconds: left > 0 ? left : undefined,
       });
     });
     if (token === undefined) {

@@ -1,0 +1,221 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Duration } from 'aws-cdk-lib';
+import { Port, SecurityGroup, Vpc } from 'aws-cdk-lib/aws-ec2';
+import { Key } from 'aws-cdk-lib/aws-kms';
+import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { githubApiUrl, settingsFromEnvironment } from '../../lib/adapters/settings.js';
+import { CONTEXT_NAMES } from '../../lib/cdk/context.js';
+import { addPathgateStack } from '../../lib/cdk/stack.js';
+import { InputError } from '../../lib/core/errors.js';
+import { ClusterAccess, GitHubAccess, Pathgate } from '../../lib/index.js';
+import { allows, functionsOf, ROOT, resourcesOf } from '../rig/lambda-template.js';
+import { EVERY_SETTING, fromContext, newApp, ownStack, templateOf } from './support.js';
+
+describe('settings from context', () => {
+  let template: unknown;
+  beforeAll(() => {
+    template = fromContext(EVERY_SETTING);
+  });
+
+  it('reach the functions as they were given', () => {
+    const { Variables } = functionsOf(template).apply.Environment;
+    expect(settingsFromEnvironment(Variables)).toEqual({
+      installation: 'prod',
+      defaultMode: 'pin',
+      argocdNamespace: 'gitops',
+      namespaces: ['gitops', 'team-a'],
+      selector: 'tier in (web,api)',
+      ignore: ['*.md', 'docs/'],
+      githubServerUrl: 'https://github.example.com',
+      dryRun: true,
+      commitStatus: true,
+      logRetentionDays: 30,
+    });
+    expect(githubApiUrl(Variables)).toBe('https://api.github.example.com');
+    expect(Variables).toMatchObject({ GITHUB_APP_ID: '1234', PATHGATE_GITHUB_SECRET_ID: EVERY_SETTING.githubSecret });
+  });
+
+  it('shape the plumbing', () => {
+    const all = (type: string) => resourcesOf(template, `AWS::${type}`);
+    expect(
+      all('Lambda::EventSourceMapping')
+        .slice(1)
+        .map(({ ScalingConfig }) => ScalingConfig.MaximumConcurrency),
+    ).toEqual([3, 2]);
+    expect(all('Events::Rule')[0].ScheduleExpression).toBe('rate(20 minutes)');
+    expect(functionsOf(template)).toMatchObject({
+      sweep: { Timeout: 900 },
+      receive: { ReservedConcurrentExecutions: 20 },
+    });
+    expect(all('Logs::LogGroup')[0]).toMatchObject({ RetentionInDays: 14, DeletionPolicy: 'Delete' });
+    expect([...all('SNS::Topic'), ...all('SecretsManager::Secret')]).toEqual([]);
+    expect(all('CloudWatch::Alarm').find(({ MetricName }) => MetricName === 'OldestWaitSeconds')).toMatchObject({
+      Threshold: 5400,
+      Period: 2400,
+      AlarmActions: [EVERY_SETTING.alarmTopicArn],
+    });
+  });
+
+  it('give sweep and apply an EKS access entry with a group, and no access policy', () => {
+    const { sweep, apply, plan } = functionsOf(template);
+    const entries = resourcesOf(template, 'AWS::EKS::AccessEntry');
+    expect(entries).toMatchObject(
+      [sweep, apply].map(({ Role }) => ({
+        ClusterName: 'main',
+        PrincipalArn: Role,
+        KubernetesGroups: ['pathgate-prod'],
+      })),
+    );
+    expect(entries.flatMap(({ AccessPolicies = [] }) => AccessPolicies)).toEqual([]);
+    const describes = ({ statements }) =>
+      allows(statements, 'eks:DescribeCluster', 'arn:aws:eks:us-east-1:123456789012:cluster/main');
+    expect([sweep, apply, plan].map(describes)).toEqual([true, true, false]);
+  });
+
+  it("keep receive out of the VPC, and the network rights from the others' code", () => {
+    const { receive, ...workers } = functionsOf(template);
+    expect(receive.VpcConfig).toBeUndefined();
+    for (const { VpcConfig, statements, FunctionName } of Object.values(workers)) {
+      expect(VpcConfig).toEqual({
+        SubnetIds: EVERY_SETTING.subnetIds.split(','),
+        SecurityGroupIds: [EVERY_SETTING.securityGroupIds],
+      });
+      const [allowed, denied] = statements.filter(({ Resource }) => Resource === '*');
+      expect(denied).toMatchObject({ Effect: 'Deny', Action: allowed.Action });
+      expect(denied.Condition.ArnEquals['lambda:SourceFunctionArn']).toMatch(new RegExp(`:function:${FunctionName}$`));
+    }
+  });
+
+  it('are all in the deployment guide', () => {
+    const guide = readFileSync(join(ROOT, 'docs/deployment.md'), 'utf8');
+    expect(CONTEXT_NAMES.filter((name) => !guide.includes(`\`${name}\``))).toEqual([]);
+  });
+
+  it.each([
+    [{ dryrun: true }, 'pathgate:dryrun is not a setting'],
+    [{ dryRun: 'maybe' }, 'pathgate:dryRun must be true or false'],
+    [{ eksCluster: '' }, 'pathgate:eksCluster is empty'],
+    [{ installation: 'Prod_1' }, 'pathgate:installation must be'],
+    [{ sweepIntervalMinutes: 'soon' }, 'pathgate:sweepIntervalMinutes must be a number'],
+    [{ vpcId: 'vpc-1' }, 'pathgate:vpcId needs pathgate:subnetIds'],
+    [{ subnetIds: 'subnet-1' }, 'pathgate:subnetIds needs pathgate:vpcId'],
+    [{ vpcId: 'vpc-1', subnetIds: '' }, 'pathgate:subnetIds must list'],
+    [{ eksCluster: 'a', kubeconfigSecret: 'b' }, 'pathgate:eksCluster conflicts with pathgate:kubeconfigSecret'],
+    [{ alarmTopicArn: 'on-call' }, 'pathgate:alarmTopicArn must be an ARN'],
+    [{ functionLogRetentionDays: 45 }, 'pathgate:functionLogRetentionDays must be one of'],
+    [{ githubSecret: 'ghp_0123456789' }, 'pathgate:githubSecret must be the name or ARN of a secret'],
+    [
+      { githubSecret: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:key' },
+      'pathgate:githubSecret must be a whole ARN',
+    ],
+    [{ defaultMode: 'pinned' }, 'defaultMode must be one of pin, sync, refresh, off'],
+  ])('refuse %j', (settings, message) => {
+    const synth = () => addPathgateStack(newApp(settings));
+    expect(synth).toThrow(InputError);
+    expect(synth).toThrow(message);
+  });
+
+  it('refuse a setting that lacks its prefix', () => {
+    expect(() => addPathgateStack(newApp({}, { dryRun: true }))).toThrow('dryRun must be written pathgate:dryRun');
+  });
+});
+
+describe('the construct', () => {
+  it.each([
+    [{ dryrun: true }, 'dryrun is not a prop'],
+    [{ dryRun: 'false' }, 'dryRun must be true or false'],
+    [{ installation: 'a'.repeat(41) }, 'installation must be'],
+    [
+      { cluster: ClusterAccess.eks('arn:aws:eks:us-east-1:123456789012:cluster/a') },
+      "cluster needs the EKS cluster's name",
+    ],
+    [{ cluster: 'prod' }, 'cluster must come from ClusterAccess'],
+    [{ github: GitHubAccess.app({}) }, 'github needs an appId'],
+    [{ githubServerUrl: 'http://github.example.com' }, 'githubServerUrl must use https'],
+    [{ githubApiUrl: 'https://github.example.com/api/v3' }, 'githubApiUrl needs githubServerUrl'],
+    [{ namespaces: [] }, 'namespaces must list'],
+    [{ namespaces: ['team-*'] }, 'namespaces must list'],
+    [{ selector: 'a in (' }, 'selector is not a label selector'],
+    [{ ignore: '*.md' }, 'ignore must be a list'],
+    [{ sweepInterval: Duration.seconds(90) }, 'sweepInterval must be whole minutes'],
+    [{ sweepInterval: 5 }, 'sweepInterval must be a Duration'],
+    [{ maxConcurrentWrites: 1 }, 'maxConcurrentWrites must be a whole number from 4'],
+    [{ vpcSubnets: {} }, 'vpcSubnets needs vpc'],
+    [{ maxConcurrentWrites: 0, logRetentionDays: 0 }, /maxConcurrentWrites must[\s\S]*logRetentionDays must/],
+  ])('refuses %j', (props, message) => {
+    expect(() => ownStack(() => props)).toThrow(message);
+  });
+
+  it('names both of two props that conflict', () => {
+    expect(() => ownStack((stack) => ({ alarmTopic: new Topic(stack, 'T'), alarmEmail: 'a@example.com' }))).toThrow(
+      'alarmEmail conflicts with alarmTopic',
+    );
+  });
+
+  it('refuses a second installation of the same name in a stack', () => {
+    const { stack } = ownStack(() => ({}));
+    expect(() => new Pathgate(stack, 'Second')).toThrow('installation "default" is already used by Own/Gate');
+  });
+
+  it('gives two installations in one stack no name in common', () => {
+    const { stack } = ownStack(() => ({ installation: 'a' }));
+    new Pathgate(stack, 'Second', { installation: 'b', cluster: ClusterAccess.eks('b', { accessEntries: false }) });
+    const resources = Object.values(templateOf(stack).Resources);
+    const own = [
+      'Name',
+      'QueueName',
+      'TableName',
+      'LogGroupName',
+      'AlarmName',
+      'TopicName',
+      'DashboardName',
+      'FunctionName',
+    ];
+    const names = resources.flatMap(({ Type, Properties }) =>
+      own.filter((key) => typeof Properties[key] === 'string').map((key) => `${Type} ${Properties[key]}`),
+    );
+    expect(names.length).toBeGreaterThan(50);
+    expect(new Set(names).size).toBe(names.length);
+    expect(resources.map(({ Type }) => Type)).not.toContain('AWS::EKS::AccessEntry');
+  });
+
+  it("serves Argo CD's namespace unless told otherwise", () => {
+    const { stack } = ownStack(() => ({ argocdNamespace: 'gitops' }));
+    expect(functionsOf(templateOf(stack)).sweep.Environment.Variables.PATHGATE_NAMESPACES).toBe('gitops');
+  });
+
+  it("uses a user's key, secrets and VPC, and can be let into a cluster's security group", () => {
+    const { stack, pathgate } = ownStack((scope) => ({
+      vpc: new Vpc(scope, 'Vpc'),
+      encryptionKey: new Key(scope, 'Key'),
+      alarmEmail: 'a@example.com',
+      github: GitHubAccess.token(new Secret(scope, 'Token', { encryptionKey: new Key(scope, 'TokenKey') })),
+    }));
+    SecurityGroup.fromSecurityGroupId(stack, 'Cluster', 'sg-0123456789abcdef0').connections.allowFrom(
+      pathgate,
+      Port.HTTPS,
+    );
+    const template = templateOf(stack);
+    const all = (type: string) => resourcesOf(template, `AWS::${type}`);
+    const [key, tokenKey] = all('KMS::Key');
+
+    const keys = [
+      ...[...all('SQS::Queue'), ...all('SNS::Topic')].map(({ KmsMasterKeyId }) => KmsMasterKeyId),
+      ...[...all('Logs::LogGroup'), all('SecretsManager::Secret')[1]].map(({ KmsKeyId }) => KmsKeyId),
+      all('DynamoDB::Table')[0].SSESpecification.KMSMasterKeyId,
+    ];
+    expect(new Set(keys)).toEqual(new Set([key.id]));
+    expect(key.KeyPolicy.Statement.map(({ Principal }) => Principal.Service)).toEqual(
+      expect.arrayContaining(['logs.us-east-1.amazonaws.com', 'cloudwatch.amazonaws.com']),
+    );
+    const decrypts = ({ statements }) => statements.some(({ Resource }) => Resource === tokenKey.id);
+    expect(Object.values(functionsOf(template)).map(decrypts)).toEqual([false, false, true, true]);
+    expect(all('SNS::Subscription')).toMatchObject([{ Protocol: 'email', Endpoint: 'a@example.com' }]);
+    const [group] = all('EC2::SecurityGroup');
+    expect(group.SecurityGroupEgress.map(({ ToPort }) => ToPort)).toEqual([443, 6443]);
+    expect(all('EC2::SecurityGroupIngress')).toMatchObject([{ SourceSecurityGroupId: group.id, ToPort: 443 }]);
+  });
+});

@@ -1,0 +1,61 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { App, Stack } from 'aws-cdk-lib';
+import { afterAll, beforeAll } from 'vitest';
+import { addPathgateStack } from '../../lib/cdk/stack.js';
+import { Pathgate, type PathgateProps } from '../../lib/index.js';
+import { contextWith, ensureBuilt } from '../rig/lambda-template.js';
+
+const scratch = mkdtempSync(join(tmpdir(), 'pathgate-cdk-'));
+beforeAll(ensureBuilt);
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+export function newApp(settings = {}, context = {}) {
+  return new App({ outdir: mkdtempSync(join(scratch, 'out-')), context: { ...contextWith(settings), ...context } });
+}
+
+export function templateOf(stack: Stack) {
+  return App.of(stack)?.synth().getStackByName(stack.stackName).template;
+}
+
+/** The template of the stack behind cdk.json. */
+export function fromContext(settings = {}) {
+  return templateOf(addPathgateStack(newApp(settings)));
+}
+
+/** A user's own stack with the construct in it. */
+export function ownStack(propsIn: (stack: Stack) => PathgateProps) {
+  const stack = new Stack(newApp(), 'Own');
+  return { stack, pathgate: new Pathgate(stack, 'Gate', propsIn(stack)) };
+}
+
+export const EVERY_SETTING = {
+  installation: 'prod',
+  eksCluster: 'main',
+  eksAccessEntries: 'true',
+  githubAppId: 1234,
+  githubSecret: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:app-key-AbCdEf',
+  githubServerUrl: 'https://github.example.com',
+  githubApiUrl: 'https://api.github.example.com',
+  webhookSecret: 'team/hook-secret',
+  defaultMode: 'pin',
+  argocdNamespace: 'gitops',
+  namespaces: 'gitops, team-a',
+  selector: 'tier in (web,api)',
+  ignore: ['*.md', 'docs/'],
+  dryRun: 'true',
+  commitStatus: true,
+  logRetentionDays: '30',
+  sweepIntervalMinutes: '20',
+  maxConcurrentWrites: 5,
+  receiveConcurrency: 20,
+  vpcId: 'vpc-0123456789abcdef0',
+  subnetIds: 'subnet-0123456789abcdef0,subnet-0123456789abcdef1',
+  securityGroupIds: 'sg-0123456789abcdef0',
+  encryptionKeyArn: 'arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab',
+  functionLogRetentionDays: 14,
+  alarmTopicArn: 'arn:aws:sns:us-east-1:123456789012:on-call',
+  longWaitMinutes: 90,
+  retainData: 'false',
+};

@@ -1,0 +1,210 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { METRIC_NAMES } from '../../lib/core/ports.js';
+import { allows, functionsOf, ROOT, resourcesOf } from '../rig/lambda-template.js';
+import { fromContext } from './support.js';
+
+let template: unknown;
+const all = (type: string) => resourcesOf(template, `AWS::${type}`);
+const short = (arn: string) => arn.replace(/^arn:aws:\w+:us-east-1:\d+:/, '').replace('pathgate-default-', '');
+
+beforeAll(() => {
+  template = fromContext();
+});
+
+describe('the stack with no settings', () => {
+  it('runs four bundles on Node 24 and arm64, with source maps and logs that expire', () => {
+    const functions = functionsOf(template);
+    expect(Object.keys(functions)).toEqual(['receive', 'sweep', 'plan', 'apply']);
+    for (const fn of Object.values(functions)) {
+      expect(fn).toMatchObject({ Runtime: 'nodejs24.x', Architectures: ['arm64'] });
+      expect(fn.Environment.Variables.NODE_OPTIONS).toBe('--enable-source-maps');
+      expect(fn.ReservedConcurrentExecutions).toBeUndefined();
+      const logs = all('Logs::LogGroup').find(({ LogGroupName }) => LogGroupName === fn.LoggingConfig.LogGroup);
+      expect(logs.RetentionInDays).toBe(90);
+    }
+  });
+
+  it('opens receive alone to the internet, with both permissions that a function URL needs', () => {
+    expect(all('Lambda::Url')).toMatchObject([
+      { AuthType: 'NONE', TargetFunctionArn: expect.stringMatching(/receive$/) },
+    ]);
+    const FunctionName = expect.stringMatching(/receive$/);
+    expect(all('Lambda::Permission').filter(({ Principal }) => Principal === '*')).toMatchObject([
+      { FunctionName, Action: 'lambda:InvokeFunctionUrl', FunctionUrlAuthType: 'NONE' },
+      { FunctionName, Action: 'lambda:InvokeFunction', InvokedViaFunctionUrl: true },
+    ]);
+  });
+
+  it('keeps an encrypted table with point-in-time recovery and expiry, also when the stack goes', () => {
+    expect(all('DynamoDB::Table')).toMatchObject([
+      {
+        TableName: 'pathgate-default',
+        DeletionPolicy: 'RetainExceptOnCreate',
+        SSESpecification: { SSEEnabled: true },
+        PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
+        TimeToLiveSpecification: { AttributeName: 'expiresAt', Enabled: true },
+      },
+    ]);
+  });
+
+  it('encrypts every queue, refuses plain HTTP, and never deduplicates by content', () => {
+    const queues = all('SQS::Queue');
+    expect(queues).toHaveLength(6);
+    const statements = all('SQS::QueuePolicy').flatMap((policy) => policy.PolicyDocument.Statement);
+    for (const queue of queues) {
+      expect(queue.SqsManagedSseEnabled).toBe(true);
+      expect(queue.ContentBasedDeduplication).toBeUndefined();
+      expect(statements.filter(({ Resource }) => Resource.endsWith(`:${queue.QueueName}`))).toMatchObject([
+        { Effect: 'Deny', Condition: { Bool: { 'aws:SecureTransport': 'false' } } },
+      ]);
+    }
+  });
+
+  it.each([
+    ['pushes.fifo', 'plan', 'pushes-dead.fifo'],
+    ['decisions.fifo', 'apply', 'decisions-dead.fifo'],
+    ['waits', 'apply', 'waits-dead'],
+  ])('feeds %s to %s with partial responses, a fitting time-out and dead letters', (name, consumer, dead) => {
+    const queue = all('SQS::Queue').find(({ QueueName }) => short(QueueName) === name);
+    const fn = functionsOf(template)[consumer];
+    expect(
+      all('Lambda::EventSourceMapping').filter(({ EventSourceArn }) => short(EventSourceArn) === name),
+    ).toMatchObject([{ FunctionName: fn.FunctionName, FunctionResponseTypes: ['ReportBatchItemFailures'] }]);
+    expect(queue.VisibilityTimeout).toBeGreaterThanOrEqual(6 * fn.Timeout);
+    expect(queue.RedrivePolicy.maxReceiveCount).toBeGreaterThanOrEqual(5);
+    expect(short(queue.RedrivePolicy.deadLetterTargetArn)).toBe(dead);
+  });
+
+  it('lets ten writes run at once', () => {
+    const mappings = all('Lambda::EventSourceMapping').filter(({ FunctionName }) => FunctionName.endsWith('apply'));
+    expect(mappings.map(({ ScalingConfig }) => ScalingConfig.MaximumConcurrency)).toEqual([5, 5]);
+  });
+
+  it('sweeps every minute, one sweep at a time, with no retries', () => {
+    expect(all('Events::Rule')).toMatchObject([
+      {
+        ScheduleExpression: 'rate(1 minute)',
+        Targets: [{ Arn: expect.stringMatching(/sweep$/), RetryPolicy: { MaximumRetryAttempts: 0 } }],
+      },
+    ]);
+    expect(all('Lambda::EventInvokeConfig')).toMatchObject([
+      { FunctionName: 'pathgate-default-sweep', MaximumRetryAttempts: 0 },
+    ]);
+    expect(functionsOf(template).sweep.Timeout).toBe(60);
+  });
+
+  it('generates the webhook secret, and resolves no secret into the template', () => {
+    expect(all('SecretsManager::Secret')).toMatchObject([
+      { Name: 'pathgate/default/webhook', GenerateSecretString: { PasswordLength: 48 } },
+    ]);
+    expect(JSON.stringify(template)).not.toContain('{{resolve:');
+  });
+
+  it('outputs the webhook URL and what to do next', () => {
+    expect(Object.keys(template.Outputs)).toEqual(['WebhookUrl', 'RbacCommand', 'NextSteps']);
+    expect(template.Outputs.WebhookUrl.Value['Fn::GetAtt']).toEqual([all('Lambda::Url')[0].id, 'FunctionUrl']);
+    expect(template.Outputs.NextSteps.Value).toMatch(/default\/github.*default\/kubeconfig.*default\/webhook/);
+  });
+});
+
+describe('the roles', () => {
+  function may(name: string, action: string) {
+    return functionsOf(template)
+      [name].statements.filter(({ Action }) => [Action].flat().includes(action))
+      .flatMap(({ Resource }) => Resource)
+      .map(short)
+      .sort();
+  }
+
+  it('are one for each function, with no managed policy and no wildcard', () => {
+    const functions = Object.values(functionsOf(template));
+    expect(new Set(functions.map(({ Role }) => Role)).size).toBe(4);
+    expect(all('IAM::Role').flatMap((role) => role.ManagedPolicyArns ?? [])).toEqual([]);
+    for (const { Action, Resource } of functions.flatMap(({ statements }) => statements)) {
+      expect(
+        [Action, Resource].flat().filter((text) => /\*/.test(text) && !/:log-group:[\w/-]+:\*$/.test(text)),
+      ).toEqual([]);
+    }
+  });
+
+  it('let receive log, read its secret and queue a hint, and nothing else', () => {
+    expect(
+      functionsOf(template)
+        .receive.statements.flatMap(({ Action }) => Action)
+        .sort(),
+    ).toEqual(['logs:CreateLogStream', 'logs:PutLogEvents', 'secretsmanager:GetSecretValue', 'sqs:SendMessage']);
+  });
+
+  it.each([
+    ['receive', ['webhook'], ['pushes.fifo'], false],
+    ['sweep', ['kubeconfig'], ['decisions.fifo', 'pushes.fifo'], true],
+    ['plan', ['github'], ['decisions.fifo', 'pushes-dead.fifo', 'waits'], false],
+    [
+      'apply',
+      ['github', 'kubeconfig'],
+      ['decisions-dead.fifo', 'decisions.fifo', 'pushes.fifo', 'waits', 'waits-dead'],
+      true,
+    ],
+  ])('give %s only its own secrets and queues', (name, secrets, queues, deletes) => {
+    expect(may(name, 'secretsmanager:GetSecretValue')).toEqual(
+      secrets.map((each) => `secret:pathgate/default/${each}-??????`),
+    );
+    expect(may(name, 'sqs:SendMessage')).toEqual(queues);
+    expect(may(name, 'dynamodb:DeleteItem')).toEqual(deletes ? ['table/pathgate-default'] : []);
+  });
+
+  it('do not reach a secret whose name merely starts the same', () => {
+    const reads = (name: string) =>
+      allows(
+        functionsOf(template).plan.statements,
+        'secretsmanager:GetSecretValue',
+        `arn:aws:secretsmanager:us-east-1:123456789012:secret:${name}-a1B2c3`,
+      );
+    expect([reads('pathgate/default/github'), reads('pathgate/default/github-admin')]).toEqual([true, false]);
+  });
+});
+
+describe('monitoring', () => {
+  it('sends every alarm to a topic on which CloudWatch may publish', () => {
+    const [topic] = all('SNS::Topic');
+    expect(new Set(all('CloudWatch::Alarm').flatMap(({ AlarmActions }) => AlarmActions))).toEqual(new Set([topic.id]));
+    expect(all('SNS::TopicPolicy')[0].PolicyDocument.Statement).toContainEqual(
+      expect.objectContaining({
+        Effect: 'Allow',
+        Action: 'sns:Publish',
+        Principal: { Service: 'cloudwatch.amazonaws.com' },
+      }),
+    );
+  });
+
+  it('takes silence for a fault in the sweep alone', () => {
+    expect(
+      all('CloudWatch::Alarm').filter(({ TreatMissingData }) => TreatMissingData !== 'notBreaching'),
+    ).toMatchObject([
+      { MetricName: 'SweepsCompleted', TreatMissingData: 'breaching', ComparisonOperator: 'LessThanThreshold' },
+    ]);
+  });
+
+  it('watches all three dead-letter queues', () => {
+    const { Metrics } = all('CloudWatch::Alarm').find(({ AlarmName }) => AlarmName.endsWith('dead-letters'));
+    const watched = Metrics.flatMap(({ MetricStat }) => MetricStat?.Metric.Dimensions ?? []).map(({ Value }) => Value);
+    const dead = all('SQS::Queue').filter(({ QueueName }) => QueueName.includes('-dead'));
+    expect(watched.sort()).toEqual(dead.map(({ id }) => id).sort());
+  });
+
+  it('has a runbook entry for each alarm, and none for an alarm that does not exist', () => {
+    const runbook = readFileSync(join(ROOT, 'docs/runbook.md'), 'utf8');
+    const entries = [...runbook.matchAll(/^### ([a-z-]+)$/gm)].map(([, name]) => name);
+    expect(entries).toEqual(all('CloudWatch::Alarm').map(({ AlarmName }) => short(AlarmName)));
+  });
+
+  it('shows every metric on the dashboard', () => {
+    const { widgets } = JSON.parse(all('CloudWatch::Dashboard')[0].DashboardBody);
+    const shown = widgets
+      .flatMap(({ properties }) => properties.metrics ?? [])
+      .filter(([space]) => space === 'Pathgate');
+    expect(shown.map(([, name]) => name).sort()).toEqual([...METRIC_NAMES].sort());
+  });
+});

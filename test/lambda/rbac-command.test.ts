@@ -1,0 +1,62 @@
+import { join } from 'node:path';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { rbacCommand } from '../../lib/cdk/next-steps.js';
+import { ensureBuilt, ROOT, run } from '../rig/lambda-template.js';
+
+const pathgate = (...args: string[]) =>
+  run(process.execPath, [join(ROOT, 'dist/bin/pathgate.js'), ...args], { env: {} });
+
+async function printed(...args: string[]) {
+  const { stdout } = await pathgate(...args);
+  return parseAllDocuments(stdout, { version: '1.1' }).map((document) => document.toJS());
+}
+
+beforeAll(ensureBuilt);
+
+describe('pathgate rbac', () => {
+  it('grants these rights and no others, and binds the group that EKS access entries carry', async () => {
+    const objects = await printed('rbac', '--argocd-namespace', 'gitops', '--namespace', 'no');
+    const rights = objects.flatMap(({ metadata, rules = [] }) =>
+      rules.map(({ resources, verbs }) => `${metadata.namespace}: ${verbs} ${resources}`),
+    );
+    expect(rights).toEqual([
+      'gitops: get appprojects',
+      'gitops: list configmaps',
+      'no: get,list,patch applications',
+      'no: get applicationsets',
+    ]);
+    expect(objects.map(({ kind }) => kind)).toEqual(['Role', 'RoleBinding', 'Role', 'RoleBinding']);
+    expect(objects[3]).toMatchObject({
+      metadata: { namespace: 'no' },
+      subjects: [{ kind: 'Group', name: 'pathgate-default' }],
+    });
+  });
+
+  it("runs as a stack's output gives it, with a ServiceAccount where the cluster is not EKS", async () => {
+    const [, , ...args] = rbacCommand({ installation: 'prod', namespaces: ['argocd', 'team'] }).split(' ');
+    const objects = await printed(...args);
+    expect(objects.map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`)).toEqual([
+      'ServiceAccount argocd/pathgate-prod',
+      'Secret argocd/pathgate-prod-token',
+      'Role argocd/pathgate-prod',
+      'RoleBinding argocd/pathgate-prod',
+      'Role team/pathgate-prod',
+      'RoleBinding team/pathgate-prod',
+    ]);
+    expect(objects[5].subjects).toEqual([{ kind: 'ServiceAccount', name: 'pathgate-prod', namespace: 'argocd' }]);
+  });
+
+  it('prints a JSON List, and binds a user', async () => {
+    const { kind, items } = JSON.parse((await pathgate('rbac', '--user', 'gate', '--json')).stdout);
+    expect([kind, items[1].subjects]).toMatchObject(['List', [{ kind: 'User', name: 'gate' }]]);
+  });
+
+  it('refuses two subjects, and a name that Kubernetes would', async () => {
+    await expect(pathgate('rbac', '--user', 'a', '--group', 'b')).rejects.toMatchObject({ code: 2, stdout: '' });
+    await expect(pathgate('rbac', '--installation', 'A_b')).rejects.toMatchObject({
+      stdout: '',
+      stderr: expect.stringContaining('--installation must be'),
+    });
+  });
+});
