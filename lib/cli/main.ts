@@ -5,10 +5,11 @@ import { register as doctor } from './doctor.js';
 import { register as enroll } from './enroll.js';
 import { register as rbac } from './rbac.js';
 import { register as release } from './release.js';
+import { register as replay } from './replay.js';
 import { register as serve } from './serve.js';
 import { printable } from './terminal.js';
 
-const COMMANDS = [serve, doctor, enroll, release, rbac];
+const COMMANDS = [replay, serve, doctor, enroll, release, rbac];
 const EXPECTED_ERRORS = [InputError, LimitError, NotFoundError, RejectedError, UnavailableError];
 
 /** Runs the command line and sets the exit status: 0 done, 1 failed or found problems, 2 wrong call. */
