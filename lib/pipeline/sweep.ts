@@ -47,11 +47,9 @@ export async function sweep(context: SweepContext): Promise<void> {
   for (const cause of new Set(errors.map(messageOf)))
     context.log.error('the sweep is incomplete', { delivery: chain.delivery, cause });
   if (errors.length > 0) throw errors[0];
-  await state.heartbeat.update(HEARTBEAT_ID, () => ({
-    v: 1,
-    at: context.clock.now(),
-    dryRun: context.settings.dryRun,
-  }));
+  const { dryRun, namespaces, selector, defaultMode, githubServerUrl } = context.settings;
+  const scope = { namespaces, selector, defaultMode, githubServerUrl };
+  await state.heartbeat.update(HEARTBEAT_ID, () => ({ v: 1, at: context.clock.now(), dryRun, scope }));
   context.metrics.record('SweepsCompleted', 1);
 }
 

@@ -6,6 +6,7 @@ import type { Table } from '../../core/ports.js';
 import { type AppRecord, recordSchema } from '../../core/record.js';
 import { indexSchema, type RepositoryIndex } from '../../core/repository-index.js';
 import { type Rollout, type RolloutState, rolloutSchema, rolloutStateSchema } from '../../core/rollout/rollout.js';
+import { MODES } from '../../core/settings.js';
 import { type Collection, collection, jsonCodec } from './collection.js';
 import { documentCodec } from './documents.js';
 
@@ -21,7 +22,20 @@ const controlSchema = z.object({
 export type Control = z.infer<typeof controlSchema>;
 export const CONTROL_ID = 'pause';
 
-const heartbeatSchema = z.object({ v: z.literal(1), at: z.number(), dryRun: z.boolean() });
+const heartbeatSchema = z.object({
+  v: z.literal(1),
+  at: z.number(),
+  dryRun: z.boolean(),
+  /** What the installation serves, so that a reader can tell why an Application has no record. */
+  scope: z
+    .object({
+      namespaces: z.array(z.string()),
+      selector: z.string().optional(),
+      defaultMode: z.enum(MODES),
+      githubServerUrl: z.string(),
+    })
+    .optional(),
+});
 
 /** When the last whole sweep ended, so that a reader of the table can tell how fresh it is. */
 export type Heartbeat = z.infer<typeof heartbeatSchema>;
