@@ -1,0 +1,77 @@
+import type { Cluster, Patch } from '../../core/ports.js';
+import { parseSelector, selects } from '../../core/selector.js';
+import { isPlainObject } from '../../core/sources.js';
+
+export interface ClusterObjects {
+  applications?: unknown[];
+  projects?: unknown[];
+  applicationSets?: unknown[];
+  configMaps?: unknown[];
+}
+
+export interface MemoryCluster extends Cluster {
+  /** Creates an Application, or replaces the one of that name. */
+  put(application: unknown): void;
+}
+
+type Fields = Record<string, unknown>;
+
+/** A JSON merge patch (RFC 7386). It changes neither argument. */
+export function mergePatch(present: unknown, patch: unknown): unknown {
+  if (!isPlainObject(patch)) return patch;
+  const merged = new Map(Object.entries(isPlainObject(present) ? present : {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else if (value !== undefined) merged.set(key, mergePatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
+
+/** A cluster with no controllers, over objects that need not be well formed. */
+export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {
+  const applications = new Map<string, unknown>();
+  let version = 0;
+
+  function put(application: unknown): void {
+    const { namespace, name, uid } = metadataOf(application);
+    const key = `${namespace}/${typeof name === 'string' ? name : `#${uid}`}`;
+    applications.set(key, mergePatch(application, { metadata: { resourceVersion: String(++version) } }));
+  }
+  for (const application of objects.applications ?? []) put(application);
+
+  const named = (all: unknown[] | undefined, namespace: string, name: string): unknown =>
+    listed(all ?? [], namespace).find((object) => metadataOf(object).name === name);
+
+  return {
+    put,
+    async *listApplications(namespace, labelSelector) {
+      yield listed([...applications.values()], namespace, labelSelector);
+    },
+    getApplication: async (namespace, name) => applications.get(`${namespace}/${name}`),
+    async patchApplication(namespace: string, name: string, resourceVersion: string, patch: Patch) {
+      const present = applications.get(`${namespace}/${name}`);
+      if (present === undefined) return 'gone';
+      if (metadataOf(present).resourceVersion !== resourceVersion) return 'conflict';
+      put(mergePatch(present, patch));
+      return 'written';
+    },
+    getProject: async (namespace, name) => named(objects.projects, namespace, name),
+    getApplicationSet: async (namespace, name) => named(objects.applicationSets, namespace, name),
+    listConfigMaps: async (namespace, labelSelector) => listed(objects.configMaps ?? [], namespace, labelSelector),
+  };
+}
+
+export function metadataOf(object: unknown): Fields {
+  return isPlainObject(object) && isPlainObject(object.metadata) ? object.metadata : {};
+}
+
+function listed(objects: unknown[], namespace: string, labelSelector = ''): unknown[] {
+  const parsed = parseSelector(labelSelector);
+  return objects.filter((object) => {
+    const { namespace: own, labels } = metadataOf(object);
+    if (String(own) !== namespace || 'error' in parsed) return false;
+    // In a file, `true` is often written without its quotes.
+    const texts = Object.entries(isPlainObject(labels) ? labels : {}).map(([key, value]) => [key, String(value)]);
+    return selects(parsed.selector, Object.fromEntries(texts));
+  });
+}

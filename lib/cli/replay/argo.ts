@@ -1,0 +1,89 @@
+import { type MemoryCluster, mergePatch } from '../../adapters/embedded/memory-cluster.js';
+import { ANNOTATIONS } from '../../core/annotations.js';
+import {
+  type Application,
+  annotation,
+  autoSyncIsOn,
+  type Operation,
+  parseApplication,
+  sourcesOf,
+} from '../../core/application.js';
+import { byPathgate, historyId, lastDeployment } from '../../core/argo-status.js';
+import type { Clock, Cluster } from '../../core/ports.js';
+import { asRecorded, type Recorded, revisionsIn } from '../../core/sources.js';
+
+// Argo CD's part, assumed: a new commit renders and differs from what runs, and every sync ends Healthy at once.
+
+const AUTO_SYNC: Operation = { initiatedBy: { automated: true } };
+
+/** The revision that each source resolves to now. */
+export type Resolve = (app: Application) => Promise<string[]>;
+
+/** `cluster`, with a controller that answers each write before the next read. */
+export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, clock: Clock): Cluster {
+  return {
+    ...cluster,
+    async patchApplication(namespace, name, resourceVersion, patch) {
+      const result = await cluster.patchApplication(namespace, name, resourceVersion, patch);
+      const parsed = parseApplication(await cluster.getApplication(namespace, name));
+      if (result === 'written' && 'application' in parsed) {
+        cluster.put(reconciled(parsed.application, await resolve(parsed.application), clock.now()));
+      }
+      return result;
+    },
+  };
+}
+
+function reconciled(app: Application, revisions: string[], now: number): Application {
+  const { operation } = app;
+  if (operation && byPathgate(operation.initiatedBy)) return synced(app, revisionsIn(operation.sync), now, operation);
+  const refreshed = annotation(app, ANNOTATIONS.refresh) !== undefined;
+  const differs = refreshed && revisions.join() !== revisionsIn(lastDeployment(app)).join();
+  // Nothing is assumed of someone else's operation, so it goes on blocking.
+  if (differs && autoSyncIsOn(app) && !operation) return synced(app, revisions, now);
+  return compared(app, revisions, differs ? 'OutOfSync' : 'Synced', now);
+}
+
+function compared(app: Application, revisions: string[], verdict: string, now: number): Application {
+  const { revision, revisions: listed, ...comparedTo } = recorded(app, revisions);
+  const status = {
+    ...app.status,
+    sync: { status: verdict, revision, revisions: listed, comparedTo },
+    resources: [{ status: verdict }],
+    conditions: [],
+    reconciledAt: timestamp(now),
+  };
+  return { ...withoutRequests(app), status };
+}
+
+/** The Application after a full and successful sync of these revisions. */
+export function synced(app: Application, revisions: string[], now: number, by = AUTO_SYNC): Application {
+  const at = timestamp(now);
+  const result = recorded(app, revisions);
+  const { initiatedBy } = by;
+  const deployment = { ...result, id: historyId(lastDeployment(app)) + 1, deployedAt: at, initiatedBy };
+  const { operation: _, ...idle } = compared(app, revisions, 'Synced', now);
+  const operation = { ...by, sync: { ...result, ...by.sync } };
+  const status = {
+    ...idle.status,
+    health: { status: 'Healthy' },
+    history: [...(app.status?.history ?? []), deployment],
+    operationState: { operation, phase: 'Succeeded', startedAt: at, finishedAt: at, syncResult: { ...result } },
+    ...(app.spec.sourceHydrator && { sourceHydrator: { lastSuccessfulOperation: { drySHA: revisions[1] } } }),
+  };
+  return { ...idle, status };
+}
+
+/** The Application once Argo CD has taken its requests for a refresh. */
+export function withoutRequests(app: Application): Application {
+  const annotations = { [ANNOTATIONS.refresh]: null, [ANNOTATIONS.hydrate]: null };
+  return mergePatch(app, { metadata: { annotations } }) as Application;
+}
+
+function recorded(app: Application, revisions: string[]): Recorded {
+  return asRecorded(app, revisions, sourcesOf(app));
+}
+
+function timestamp(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
+}

@@ -1,0 +1,89 @@
+import type { RecordedDelivery, RecordedPush } from '../../adapters/files/deliveries.js';
+import { ANNOTATIONS } from '../../core/annotations.js';
+import { shortSha } from '../../core/git.js';
+import type { Patch } from '../../core/ports.js';
+import { isZeroSha } from '../../core/push-event.js';
+import { isFailure } from '../../core/record.js';
+import { BRANCHES, TAGS } from '../../core/refs.js';
+import { isPlainObject, type Recorded, revisionsIn, sourcesIn } from '../../core/sources.js';
+import { type Column, decisionLines, wrapped } from '../decisions/text.js';
+import { paint, printable } from '../terminal.js';
+import type { ReplayDecision } from './verdict.js';
+
+const SUBJECT_LENGTH = 50;
+
+export interface Played {
+  delivery: RecordedDelivery;
+  decisions: ReplayDecision[];
+}
+
+export interface Replay {
+  played: Played[];
+  applied: boolean;
+  /** What the result takes for granted. */
+  assumptions: string[];
+}
+
+export function asJson({ played, applied, assumptions }: Replay): object {
+  return {
+    decisions: played.flatMap(({ decisions }, at) => decisions.map((decision) => ({ ...decision, event: at + 1 }))),
+    events: played.map(({ delivery }, at) => {
+      const recording = { event: at + 1, file: delivery.file, delivery: delivery.id };
+      if ('event' in delivery) return { ...recording, type: delivery.event };
+      const { ref, before, after } = delivery.push;
+      return { ...recording, type: 'push', repository: delivery.repo, ref, before, after };
+    }),
+    applied,
+    assumptions,
+  };
+}
+
+export function asText({ played, applied, assumptions }: Replay, all: boolean): string {
+  const columns: Column<ReplayDecision>[] = [
+    { header: 'PATCH', cell: ({ patch }) => (patch ? patchText(patch) : '') },
+    { header: 'RESULT', cell: (decision) => resultText(decision, applied) },
+  ];
+  const sections = played.map(({ delivery, decisions }, at) => {
+    const title = 'event' in delivery ? delivery.event : titleOf(delivery);
+    const none = 'event' in delivery ? 'nothing to decide' : 'no Application follows this ref';
+    const lines = decisions.length > 0 ? decisionLines(decisions, columns, all) : [paint.dim(none)];
+    return [paint.bold(printable(`${at + 1}. ${title}`)), ...lines.map((line) => `   ${line}`)].join('\n');
+  });
+  const footer = assumptions.flatMap(wrapped).map(paint.dim).join('\n');
+  return `${[...sections, ...(footer ? [footer] : [])].join('\n\n')}\n`;
+}
+
+function titleOf({ repo, push: { ref, before, after }, payload }: RecordedPush): string {
+  const isTag = ref.startsWith(TAGS);
+  const name = isTag ? `tag ${ref.slice(TAGS.length)}` : ref.replace(BRANCHES, '');
+  if (isZeroSha(after)) return `${repo}: ${name} deleted`;
+  const what = isZeroSha(before)
+    ? `new ${isTag ? name : `branch ${name}`}`
+    : `${payload.forced === true ? 'force-push' : 'push'} to ${name}, ${shortSha(before)}..${shortSha(after)}`;
+  const message = isPlainObject(payload.head_commit) ? payload.head_commit.message : undefined;
+  const subject = [...(typeof message === 'string' ? (message.split(/[\r\n]/, 1)[0] ?? '') : '')];
+  const quoted = subject.slice(0, SUBJECT_LENGTH).join('') + (subject.length > SUBJECT_LENGTH ? '…' : '');
+  return `${repo}: ${what}${quoted && ` "${quoted}"`}`;
+}
+
+/** The field that matters. `--json` has the whole patch. */
+function patchText({ spec, operation, metadata }: Patch): string {
+  const listed = (revisions: (string | undefined)[]): string => revisions.map((one) => shortSha(one ?? '')).join(', ');
+  if (isPlainObject(spec)) {
+    const sources = isPlainObject(spec.source)
+      ? [spec.source as { targetRevision?: string }]
+      : sourcesIn(spec as Recorded);
+    return `targetRevision: ${listed(sources.map(({ targetRevision }) => targetRevision))}`;
+  }
+  if (isPlainObject(operation)) return `operation.sync: ${listed(revisionsIn(operation.sync as Recorded))}`;
+  const annotations = isPlainObject(metadata) && isPlainObject(metadata.annotations) ? metadata.annotations : {};
+  const refresh = annotations[ANNOTATIONS.refresh];
+  return refresh ? `refresh: ${refresh}${ANNOTATIONS.hydrate in annotations ? ', hydrate' : ''}` : 'status';
+}
+
+/** In a rehearsal a good end is only assumed, so it is not shown. */
+function resultText({ outcome, message, waitingFor, patch, code }: ReplayDecision, applied: boolean): string {
+  if (!outcome) return code ? 'held' : `waiting for ${waitingFor}`;
+  if (isFailure(outcome) || !patch) return code ? outcome : `${outcome}: ${message}`;
+  return applied ? outcome : '';
+}
