@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { InputError, LimitError, messageOf, NotFoundError, RejectedError, UnavailableError } from '../core/errors.js';
+import { register as affected } from './affected.js';
 import { register as doctor } from './doctor.js';
 import { register as enroll } from './enroll.js';
 import { register as rbac } from './rbac.js';
@@ -9,7 +10,7 @@ import { register as replay } from './replay.js';
 import { register as serve } from './serve.js';
 import { printable } from './terminal.js';
 
-const COMMANDS = [replay, serve, doctor, enroll, release, rbac];
+const COMMANDS = [replay, serve, affected, doctor, enroll, release, rbac];
 const EXPECTED_ERRORS = [InputError, LimitError, NotFoundError, RejectedError, UnavailableError];
 
 /** Runs the command line and sets the exit status: 0 done, 1 failed or found problems, 2 wrong call. */
