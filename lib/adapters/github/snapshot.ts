@@ -1,18 +1,18 @@
 import { remember } from '../../core/doctor/remember.js';
 import { childOf } from '../../core/doctor/repo-path.js';
-import { kindOfMode, type Snapshot, type Snapshots } from '../../core/doctor/snapshot.js';
-import { LimitError, NotFoundError, UnavailableError } from '../../core/errors.js';
+import { kindOfMode, type Snapshot } from '../../core/doctor/snapshot.js';
+import { LimitError, UnavailableError } from '../../core/errors.js';
 import type { TreeEntry } from '../../core/git.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
-import { highestMatch, isConstraint } from '../../core/semver.js';
 import { type GitHubOptions, githubClient } from './client.js';
-import { githubHost } from './host.js';
 
-/** Each source at the ref that it follows. A tree or a file is fetched once, however many Applications read it. */
-export function githubSnapshots(options: GitHubOptions): Snapshots {
-  const [host, client] = [githubHost(options), githubClient(options)];
-  const heads = new Map<string, Promise<string>>();
+/** The files of a commit. A tree or a file is fetched once, however many Applications read it. */
+export function githubSnapshots(
+  host: GitHost,
+  options: GitHubOptions,
+): (repo: string, commit: string) => Promise<Snapshot> {
+  const client = githubClient(options);
   const snapshots = new Map<string, Promise<Snapshot>>();
   const blobs = new Map<string, Promise<string>>();
 
@@ -35,12 +35,7 @@ export function githubSnapshots(options: GitHubOptions): Snapshots {
     };
   }
 
-  return async (_url, served) => {
-    if (!served) return { reason: 'it is on another host', fix: 'Give --repo.' };
-    const { repo, ref } = served;
-    const commit = await remember(heads, `${repo} ${ref}`, () => commitOf(host, repo, ref));
-    return remember(snapshots, `${repo} ${commit}`, () => open(repo, commit));
-  };
+  return (repo, commit) => remember(snapshots, `${repo} ${commit}`, () => open(repo, commit));
 }
 
 /** GitHub cuts long listings short; then each directory is asked for by itself. */
@@ -54,18 +49,4 @@ async function filesBelow(host: GitHost, repo: string, tree: string, dir: string
   const unlisted = whole.truncated ? placed.filter(({ type }) => type === 'tree') : [];
   const below = await Promise.all(unlisted.map(({ sha, path }) => filesBelow(host, repo, sha, path)));
   return [placed.filter(({ type }) => type !== 'tree'), ...below].flat();
-}
-
-async function commitOf(host: GitHost, repo: string, ref: string): Promise<string> {
-  const name = ref === 'HEAD' ? `refs/heads/${await host.defaultBranch(repo)}` : ref;
-  const spellings = name.startsWith('refs/') ? [name] : [`refs/heads/${name}`, `refs/tags/${name}`];
-  let [object] = (await Promise.all(spellings.map((full) => host.ref(repo, full)))).filter(Boolean);
-  if (!object && isConstraint(ref)) {
-    const tags = new Map((await host.refs(repo, 'refs/tags/')).map((tag) => [tag.name.slice(10), tag.object]));
-    object = tags.get(highestMatch(ref, [...tags.keys()]) ?? '');
-  }
-  for (let depth = 0; object?.type === 'tag' && depth < LIMITS.tagDepth; depth++)
-    object = await host.tag(repo, object.sha);
-  if (object?.type !== 'commit') throw new NotFoundError(`GitHub shows no branch or tag for ${ref}.`);
-  return object.sha;
 }

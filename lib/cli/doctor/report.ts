@@ -25,34 +25,36 @@ export function report(findings: Finding[], applications: number, showAll: boole
   return `${[...sections, paint[count('error') > 0 ? 'red' : 'green'](summary)].join('\n\n')}\n`;
 }
 
-type Group = [Finding, ...Finding[]];
+type Group<Item> = [Item, ...Item[]];
 
-function section(findings: Group, showAll: boolean): string {
+function section(findings: Group<Finding>, showAll: boolean): string {
   const [{ severity, code }] = findings;
   const { tone, shown } = STYLES[severity];
-  const entries = groupBy(findings, ({ message, fix }) => `${message}\0${fix}`);
+  const withOneFix = groupBy(findings, ({ app, file, fix }) => [app, file, fix].join('\0'));
+  const entries = groupBy(withOneFix, (own) => [own[0].fix, ...own.map(({ message }) => message)].join('\0'));
   const visible = showAll ? entries : entries.slice(0, shown);
-  const hidden = findings.length - visible.flat().length;
+  const hidden = findings.length - visible.flat(2).length;
   return [
     `${paint[tone](paint.bold(severity))} ${paint.bold(code)} (${findings.length.toLocaleString('en-US')})`,
-    ...visible.flatMap((group) => entry(group, showAll)),
+    ...visible.flatMap((alike) => entry(alike, showAll)),
     ...(hidden > 0 ? [paint.dim(`  and ${hidden.toLocaleString('en-US')} more; --all shows them`)] : []),
   ].join('\n');
 }
 
-function entry(group: Group, showAll: boolean): string[] {
-  const [{ message, fix, file, line, app }] = group;
-  const names = group.map((found) => found.app);
-  const place = group.length === 1 && file !== undefined && file !== app ? `  ${file}:${line}` : '';
+/** `alike` has, for each Application, the same messages. */
+function entry(alike: Group<Group<Finding>>, showAll: boolean): string[] {
+  const [{ fix, file, line, app }] = alike[0];
+  const names = alike.map(([found]) => found.app);
+  const place = alike.length === 1 && file !== undefined && file !== app ? `  ${file}:${line}` : '';
   return [
     `  ${paint.bold(printable(showAll ? names.join(', ') : someOf(names)))}${place && paint.dim(printable(place))}`,
-    `    ${printable(message)}`,
+    ...alike[0].map(({ message }) => `    ${printable(message)}`),
     `    ${paint.green('fix:')} ${printable(fix)}`,
   ];
 }
 
-function groupBy(findings: Finding[], keyOf: (finding: Finding) => string): Group[] {
-  const groups = new Map<string, Finding[]>();
-  for (const finding of findings) remember(groups, keyOf(finding), () => []).push(finding);
-  return [...groups.values()] as Group[];
+function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Group<Item>[] {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) remember(groups, keyOf(item), (): Item[] => []).push(item);
+  return [...groups.values()] as Group<Item>[];
 }

@@ -8,7 +8,8 @@ import { malformedProblem } from '../../core/refusals.js';
 import type { Settings } from '../../core/settings.js';
 import { type SettingsOptions, settingsFrom } from '../options.js';
 import { printJson } from '../terminal.js';
-import { type Fleet, fleetInCluster, fleetInFiles, type Member } from './fleet.js';
+import { type Fleet, fleetInCluster, type Member } from './fleet.js';
+import { fleetInFiles } from './fleet-in-files.js';
 import { inOrder, report } from './report.js';
 import { openSnapshots } from './snapshots.js';
 

@@ -1,5 +1,4 @@
 import { openCheckout } from '../../adapters/checkout.js';
-import { githubApiUrl } from '../../adapters/settings.js';
 import type { Snapshots } from '../../core/doctor/snapshot.js';
 import { parseRepositoryUrl } from '../../core/repository.js';
 
@@ -17,8 +16,8 @@ export async function openSnapshots(repo: string | undefined): Promise<OpenSnaps
     const absent = { reason: 'there is no checkout and no token', fix: 'Give --repo, or set GITHUB_TOKEN.' };
     return { snapshots: async () => absent, close };
   }
-  const { githubSnapshots } = await import('../../adapters/github/snapshot.js');
-  return { snapshots: githubSnapshots({ apiUrl: githubApiUrl(process.env), auth: async () => token }), close };
+  const { fromGitHub } = await import('./from-github.js');
+  return { snapshots: fromGitHub(token), close };
 }
 
 async function fromCheckout(path: string): Promise<OpenSnapshots> {

@@ -76,7 +76,7 @@ export function itemFault(item: string, sources: SourceInputs[], proposal: Propo
     leftOut(source.readings, [path]).future.total < leftOut(source.readings, []).future.total;
   if (!matchesNoFile || found.some(awaitsFile)) return undefined;
   const paths = [...new Set(found.map(({ path }) => path))];
-  const meaning = item.startsWith('/') ? '' : `, which means ${someOf(paths)},`;
+  const meaning = item.startsWith('/') ? '' : ` (that is, ${someOf(paths)})`;
   return { code: 'path-matches-nothing', message: `"${item}"${meaning} matches no file.${hint(item, sources)}` };
 }
 

@@ -180,6 +180,6 @@ function remoteInputs(urls: string[]): Remark {
   return remark(
     'remote-input',
     `It fetches ${someOf(urls)}. A change there moves nothing.`,
-    'Fix each URL to a version, so that an update is a commit here.',
+    'Nothing, if each URL names a fixed version. Otherwise name one, so that an update is a commit here.',
   );
 }

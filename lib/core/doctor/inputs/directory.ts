@@ -1,4 +1,5 @@
-import { childOf, joinPath } from '../repo-path.js';
+import { isPattern } from '../../paths.js';
+import { childOf, joinPath, parentOf } from '../repo-path.js';
 import { type Fields, fieldsOf, mapsOf, textOf, textsOf } from './fields.js';
 import { alternatives, exampleOf, globMatcher, hasWildcard } from './glob.js';
 import { followImports, jsonnetStep } from './jsonnet.js';
@@ -30,7 +31,8 @@ async function readDirectory(reader: Reader, dir: string, options: Fields): Prom
   }
 
   const isFixedList = include !== undefined && !hasWildcard(include);
-  const names = isFixedList ? alternatives(include) : namesBelow(reader, dir, '', recurse);
+  const prefix = include?.replace(/[*?[{\\].*/s, '') ?? '';
+  const names = isFixedList ? alternatives(include) : namesBelow(reader, dir, '', prefix, recurse);
   for (const name of names.filter(isWanted)) {
     const found = await reader.locate({ dir, name, by: `The directory ${dir || '/'}`, optional: true });
     if (found?.kind !== 'file') continue;
@@ -43,21 +45,26 @@ async function readDirectory(reader: Reader, dir: string, options: Fields): Prom
   const extension = names.find(isWanted)?.match(MANIFEST)?.[0] ?? '.yaml';
   const example = include ? exampleOf(include) : `new${extension}`;
   for (const name of [example, `new/${example}`].filter(isWanted)) reader.example(childOf(dir, name), 'future');
-  reader.watch(recurse || !holdsMuchElse(reader, dir) ? dir : childOf(dir, '*'));
+  if (recurse) reader.watch(joinPath(dir, parentOf(prefix)));
+  else if (isPattern(dir)) reader.watch(dir);
+  // Applications that share a directory tell their files apart by the start of the name.
+  else if (prefix !== '' || holdsMuchElse(reader, dir)) reader.watch(childOf(dir, `${prefix}*`));
+  else reader.watch(dir);
 }
 
-function namesBelow(reader: Reader, dir: string, below: string, recurse: boolean): string[] {
-  return reader.tree.namesIn(joinPath(dir, below)).flatMap((name) => {
+/** The files that start with `prefix`, named from `dir`. */
+function namesBelow(reader: Reader, dir: string, below: string, prefix: string, recurse: boolean): string[] {
+  const [first, ...rest] = prefix.split('/');
+  return reader.tree.namesIn(joinPath(dir, below), first).flatMap((name) => {
     const relative = childOf(below, name);
     const kind = reader.tree.kindOf(childOf(dir, relative));
     if (kind === 'submodule' && recurse) reader.input(childOf(dir, relative));
     if (kind !== 'directory') return [relative];
-    return recurse ? namesBelow(reader, dir, relative, recurse) : [];
+    return recurse ? namesBelow(reader, dir, relative, rest.join('/'), recurse) : [];
   });
 }
 
 /** Whether the subdirectories, which are not read, outweigh the files that are. */
 function holdsMuchElse({ tree }: Reader, dir: string): boolean {
-  if (dir === '') return true;
-  return !hasWildcard(dir) && !dir.includes('\\') && tree.matches(dir).files > 2 * tree.namesIn(dir).length;
+  return dir === '' || tree.matches(dir).files > 2 * tree.namesIn(dir).length;
 }

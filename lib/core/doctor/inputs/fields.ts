@@ -26,6 +26,12 @@ export function mapsOf(value: unknown): Fields[] {
   return [value].flat().filter(isFields);
 }
 
+/** `namespace/name` of any Kubernetes object. */
+export function objectName(object: unknown): string {
+  const { namespace, name } = fieldsOf(fieldsOf(object).metadata);
+  return `${textOf(namespace) ?? '?'}/${textOf(name) ?? '?'}`;
+}
+
 /** The documents that are maps. Throws, with the line, if the text is not YAML. */
 export function parseMaps(text: string): Fields[] {
   try {

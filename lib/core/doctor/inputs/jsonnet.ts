@@ -72,14 +72,14 @@ async function importFrom(
 ): Promise<boolean> {
   for (const dir of dirs) {
     const path = joinPath(dir, wanted.name);
-    const { kind } = await reader.tree.resolve(path);
+    const { kind, links } = await reader.tree.resolve(path);
     if (kind !== 'file' && kind !== 'submodule' && !wanted.name.startsWith('/')) continue;
     const real = await reader.file({ dir, name: wanted.name, by });
     if (real === undefined) return true;
     const library = libs.find((lib) => lib !== '' && isWithin(lib, real));
     if (library !== undefined) reader.watch(library);
     // Through a symlink to its own directory, one file has endlessly many names.
-    if (wanted.isCode) reader.follow(jsonnetStep(path.length > real.length + 255 ? real : path, libs));
+    if (wanted.isCode) reader.follow(jsonnetStep(links.length > 2 ? real : path, libs));
     return true;
   }
   return false;

@@ -99,13 +99,9 @@ async function readPlugin(origin: Origin, plugin: Fields): Promise<void> {
 
 /** Plugins such as KSOPS list their files, so any value that names one is taken as a possible input. */
 async function readUnknownPlugin({ reader, dir, by }: Origin, plugin: Fields): Promise<void> {
-  reader.remark(
-    remark(
-      'inputs-unknown',
-      `${by} runs the kustomize plugin ${textOf(plugin.kind) ?? '(no kind)'}, so what is read cannot be known.`,
-      'Make sure that the paths cover every file that the plugin reads.',
-    ),
-  );
+  const message = `It runs the kustomize plugin ${textOf(plugin.kind) ?? '(no kind)'}, so what it reads cannot be known.`;
+  const fix = 'Make sure that the paths cover every file that the plugin reads.';
+  reader.remark({ ...remark('inputs-unknown', message, fix), files: [by] });
   for (const text of allTexts(plugin, new Set())) {
     const path = joinPath(dir, withoutKey(text));
     if (reader.tree.kindOf(path) === 'file') reader.input(path, 'possible');

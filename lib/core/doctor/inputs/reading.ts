@@ -74,7 +74,7 @@ export class Reader {
 
   remote(url: string): void {
     // A URL may carry a token, as its user or in its query.
-    this.#remotes.push(url.replace(/\/\/[^/]*@/, '//').replace(/\?.*/s, ''));
+    this.#remotes.push(url.replace(/\/\/[^/]*@/, '//').replace(/\?(?!(?:ref|version)=[^&]*$).*/s, ''));
   }
 
   follow(step: Step): void {

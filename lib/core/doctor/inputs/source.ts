@@ -48,6 +48,7 @@ export async function readSource(reader: Reader, source: Source, instance: strin
   if (tool === 'directory') reader.follow(directoryStep(dir, options));
   if (tool === 'plugin') {
     reader.watch(dir);
+    reader.example(childOf(dir, 'new.yaml'), 'future');
     reader.remark(
       remark(
         'inputs-unknown',

@@ -1,0 +1,22 @@
+import { githubHost } from '../../adapters/github/host.js';
+import { githubSnapshots } from '../../adapters/github/snapshot.js';
+import { githubApiUrl } from '../../adapters/settings.js';
+import { remember } from '../../core/doctor/remember.js';
+import type { Snapshots } from '../../core/doctor/snapshot.js';
+import { NotFoundError } from '../../core/errors.js';
+import { headsOf, type Resolution } from '../../pipeline/git/heads.js';
+
+/** Each source at the head of the ref that it follows. */
+export function fromGitHub(token: string): Snapshots {
+  const options = { apiUrl: githubApiUrl(process.env), auth: async () => token };
+  const host = githubHost(options);
+  const filesAt = githubSnapshots(host, options);
+  const heads = new Map<string, Promise<Resolution>>();
+  return async (_url, served) => {
+    if (!served) return { reason: 'it is on another host', fix: 'Give --repo.' };
+    const { repo, ref } = served;
+    const resolved = await remember(heads, `${repo} ${ref}`, () => headsOf(host, repo).resolve(ref));
+    if ('problem' in resolved) throw new NotFoundError(`${resolved.problem.message}.`);
+    return filesAt(repo, resolved.head.commit);
+  };
+}

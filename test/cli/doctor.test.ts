@@ -1,0 +1,159 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { codesOf, link, manifest, writeFiles, yaml } from '../doctor/support.js';
+import { runPathgate } from '../rig/cli.js';
+import { startGitHub } from '../rig/github.js';
+import { createRepository, gitEnvironment } from '../rig/repository.js';
+
+const FILES = {
+  'apps/cart/kustomization.yaml': 'resources: [db]',
+  'apps/cart/db': link('../../modules/db'),
+  'modules/db/kustomization.yaml': '',
+};
+const LEFT_OUT = { app: 'argocd/cart', severity: 'error', code: 'input-left-out', annotation: '.;/modules/db' };
+
+function workTree(files) {
+  const dir = mkdtempSync(join(tmpdir(), 'pathgate-doctor-'));
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
+  const git = (...args) => execFileSync('git', args, { cwd: dir, env: gitEnvironment(), stdio: 'pipe' });
+  git('init');
+  writeFiles(dir, files);
+  const run = (args, env) => runPathgate(['doctor', ...args], { cwd: dir, env });
+  async function findings(args = ['--repo', '.'], env = {}) {
+    const { stdout, status } = await run(['--apps', 'argo', '--json', ...args], env);
+    return Object.assign(JSON.parse(stdout).findings, { status });
+  }
+  return { dir, git, run, findings };
+}
+
+function bareRepository() {
+  const repository = createRepository();
+  onTestFinished(repository.remove);
+  repository.commit(FILES);
+  return repository;
+}
+
+const CART = { 'argo/cart.yaml': yaml(manifest()) };
+
+describe('pathgate doctor', () => {
+  test('checks a work tree before any commit, and names the line of the annotation', async () => {
+    const found = await workTree({ ...FILES, ...CART }).findings();
+    expect([...found]).toMatchObject([{ ...LEFT_OUT, file: 'argo/cart.yaml', line: 8 }]);
+    expect(found.status).toBe(1);
+  });
+
+  test('passes with warnings, and says so in a pipe without colour', async () => {
+    const tree = workTree({ ...FILES, 'argo/cart.yaml': yaml(manifest({ paths: null })) });
+    const { status, stdout } = await tree.run(['--apps', 'argo', '--repo', '.']);
+    expect(status).toBe(0);
+    expect(stdout).toMatch(/^warning no-paths \(1\)\n.*\nChecked 1 Application: 0 errors, 1 warning, 0 notes\.\n$/s);
+  });
+
+  test('sees neither deleted nor ignored files, but does see those that a sparse checkout leaves out', async () => {
+    const tree = workTree({
+      ...CART,
+      '.gitignore': 'ignored.yaml',
+      'apps/cart/kustomization.yaml': 'resources: [ignored.yaml, deleted.yaml, ../../modules/db]',
+      'apps/cart/ignored.yaml': '',
+      'apps/cart/deleted.yaml': '',
+      'modules/db/kustomization.yaml': '',
+    });
+    tree.git('add', '.');
+    tree.git('commit', '-m', 'Add');
+    tree.git('sparse-checkout', 'set', 'apps', 'argo');
+    rmSync(join(tree.dir, 'apps/cart/deleted.yaml'));
+    expect(codesOf(await tree.findings())).toEqual(['input-left-out', 'input-missing', 'input-missing']);
+  });
+
+  test('reads a bare repository and a bundle at their HEAD', async () => {
+    const [tree, repository] = [workTree(CART), bareRepository()];
+    repository.git(['bundle', 'create', join(tree.dir, 'fleet.bundle'), 'main']);
+    for (const repo of [repository.dir, 'fleet.bundle']) {
+      expect([...(await tree.findings(['--repo', repo]))]).toMatchObject([LEFT_OUT]);
+    }
+  });
+
+  test('checks only the sources that are in the repository of the remote', async () => {
+    const other = manifest({ name: 'mail', source: { repoURL: 'https://github.com/acme/mail' } });
+    const tree = workTree({ ...FILES, ...CART, 'argo/mail.yaml': yaml(other) });
+    tree.git('remote', 'add', 'origin', 'git@github-work:Acme/fleet.git');
+    expect([...(await tree.findings())]).toMatchObject([LEFT_OUT, { app: 'argocd/mail', code: 'source-not-checked' }]);
+  });
+
+  test('reads each source at its tracked ref from GitHub, also where listings are cut', async () => {
+    const repository = bareRepository();
+    repository.tag('1.2.0', repository.head(), { annotated: true });
+    const mended = repository.commit({ 'apps/cart/kustomization.yaml': '' });
+    const github = await startGitHub({
+      repositories: { 'acme/fleet': repository },
+      token: 't',
+      treeLimits: { entries: 4 },
+    });
+    onTestFinished(github.close);
+    const at = (name, targetRevision, annotations) =>
+      manifest({
+        name,
+        annotations,
+        source: { repoURL: github.repoUrl('acme/fleet'), path: 'apps/cart', targetRevision },
+      });
+    const pinned = at('cart', mended, { 'pathgate/mode': 'pin', 'pathgate/track': '1.*' });
+    const tree = workTree({ 'argo/all.json': JSON.stringify([pinned, at('head', 'HEAD'), at('lost', 'gone')]) });
+    const env = { GITHUB_SERVER_URL: github.url, GITHUB_API_URL: github.apiUrl };
+
+    const found = await tree.findings([], { ...env, GITHUB_TOKEN: 't' });
+    expect([...found]).toMatchObject([LEFT_OUT, { app: 'argocd/lost', code: 'source-unreadable' }]);
+
+    github.calls.length = 0;
+    expect(new Set(codesOf(await tree.findings([], env)))).toEqual(new Set(['source-not-checked']));
+    expect(github.calls).toEqual([]);
+  });
+
+  test('reports bad files, Applications and rollouts by line, and still checks the rest', async () => {
+    const rollout = {
+      kind: 'ConfigMap',
+      metadata: { name: 'web', labels: { 'pathgate/rollout': 'true' } },
+      data: { 'rollout.yaml': 'selector: {}\nstages:\n  - {name: all, maxParallel: 0}\n' },
+    };
+    const tree = workTree({
+      ...FILES,
+      'argo/broken.yaml': 'kind: Application\nmetadata:\n\tname: x\n',
+      'argo/number.yaml': yaml(manifest({ name: 'number', source: { targetRevision: 1.5 } })),
+      'argo/rollout.yaml': yaml(rollout),
+      'argo/eu/cart.yaml': yaml(manifest({ paths: '.;/modules' })),
+      'argo/us/cart.yaml': yaml(manifest()),
+    });
+    const found = (await tree.findings()).filter(({ code }) => code !== 'rollout-not-applied');
+    expect(found.map(({ code, file, line }) => `${code} ${file}:${line}`)).toEqual([
+      'file-unreadable argo/broken.yaml:3',
+      'input-left-out argo/us/cart.yaml:8',
+      'malformed-application argo/number.yaml:12',
+      'rollout-invalid argo/rollout.yaml:10',
+      'duplicate-name argo/us/cart.yaml:1',
+    ]);
+  });
+
+  test('keeps a large fleet short, and control characters off the terminal', async () => {
+    const names = ['\u001b[2Ja', ...Array.from({ length: 60 }, (_, index) => `app-${index}`)];
+    const tree = workTree({ 'argo/all.json': JSON.stringify(names.map((name) => manifest({ name }))) });
+    const { stdout } = await tree.run(['--apps', 'argo', '--repo', '.'], { FORCE_COLOR: '1', NO_COLOR: '1' });
+    expect(stdout).toContain('and 41 more; --all shows them');
+    expect(stdout).toContain('argocd/\\u001b[2Ja');
+    expect(stdout).not.toContain('\u001b');
+    expect((await tree.run(['--apps', 'argo', '--repo', '.', '--all'])).stdout).toContain('argocd/app-9 ');
+  });
+
+  test.for([
+    [['--apps', 'nowhere'], 'no such file'],
+    [['--apps', 'modules'], 'holds no Application'],
+    [['--apps', 'argo', '--repo', 'modules'], 'not a Git repository'],
+    [[], 'no kubeconfig'],
+  ])('fails clearly on %j', async ([args, cause]) => {
+    const { status, stdout, stderr } = await workTree({ ...FILES, ...CART }).run(args);
+    expect({ failed: status !== 0, stdout }).toEqual({ failed: true, stdout: '' });
+    expect(stderr).toContain(cause);
+    expect(stderr).not.toMatch(/unexpected|\n\s+at /);
+  });
+});

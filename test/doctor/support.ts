@@ -1,0 +1,83 @@
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { stringify } from 'yaml';
+import { parseApplication } from '../../lib/core/application.js';
+import { createExaminer } from '../../lib/core/doctor/examine.js';
+import { inputFinder } from '../../lib/core/doctor/source-inputs.js';
+import { describeApplication } from '../../lib/core/entry.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+
+export const FLEET = 'https://github.com/acme/fleet.git';
+export const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
+
+export const link = (target) => ({ content: target, mode: '120000' as const });
+export const yaml = (value) => stringify(value);
+
+/** A value is a file's text, or what `link` gives. `reads` records every read. */
+export function snapshotOf(files) {
+  const kinds = { 120000: 'symlink', 160000: 'submodule' };
+  const reads = [];
+  return {
+    reads,
+    files: new Map(Object.entries(files).map(([path, file]) => [path, kinds[file.mode] ?? 'file'])),
+    async read(path) {
+      reads.push(path);
+      return files[path].content ?? files[path];
+    },
+  };
+}
+
+export function writeFiles(dir, files) {
+  for (const [path, file] of Object.entries(files)) {
+    mkdirSync(dirname(join(dir, path)), { recursive: true });
+    if (typeof file === 'string') writeFileSync(join(dir, path), file);
+    else symlinkSync(file.content, join(dir, path));
+  }
+}
+
+/** By default `apps/cart` of the fleet, with the paths `.`. Null paths leave the annotation out. */
+export function manifest({ name = 'cart', paths = '.', source, sources, annotations, metadata, spec } = {}) {
+  const inFleet = (one) => ({ repoURL: FLEET, targetRevision: 'main', ...one });
+  return {
+    apiVersion: 'argoproj.io/v1alpha1',
+    kind: 'Application',
+    metadata: {
+      name,
+      namespace: 'argocd',
+      uid: name,
+      annotations: { ...(paths !== null && { [PATHS]: paths }), ...annotations },
+      ...metadata,
+    },
+    spec: {
+      ...(sources ? { sources: sources.map(inFleet) } : { source: inFleet({ path: `apps/${name}`, ...source }) }),
+      ...spec,
+    },
+  };
+}
+
+export const application = (options) => parseApplication(manifest(options)).application;
+
+/** `repositories` has a snapshot for each URL that can be read. */
+export function examinerOf(repositories, { rollouts = [], applicationSet, settings } = {}) {
+  return createExaminer({
+    settings: { ...DEFAULT_SETTINGS, ...settings },
+    snapshots: async (url) => repositories[url] ?? { reason: 'it is elsewhere', fix: 'Fetch it.' },
+    rollouts,
+    applicationSet: async () => applicationSet,
+  });
+}
+
+export const examine = (files, options, surroundings) =>
+  examinerOf({ [FLEET]: snapshotOf(files) }, surroundings)(application(options));
+
+export const codesOf = (findings) => findings.map(({ code }) => code);
+
+/** The existing files that doctor takes for an Application's inputs. */
+export async function inputsOf(files, options) {
+  const snapshot = snapshotOf(files);
+  const app = application(options);
+  const find = inputFinder(async () => snapshot, DEFAULT_SETTINGS);
+  const sources = await find(app, describeApplication(app, DEFAULT_SETTINGS));
+  const inputs = sources.flatMap(({ readings }) => readings.flatMap((reading) => [...reading.inputs]));
+  return [...new Set(inputs.filter(([, certainty]) => certainty !== 'future').map(([path]) => path))].sort();
+}
