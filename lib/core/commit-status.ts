@@ -10,6 +10,8 @@ export const pushReportSchema = z.object({
   delivery: z.string(),
   createdAt: z.number(),
   posted: z.enum(['pending', 'success', 'failure']).optional(),
+  /** One run posts at a time, or a late `pending` could land on top of the result. */
+  postingUntil: z.number().optional(),
 });
 
 /** The decisions that one push caused. */
@@ -23,31 +25,45 @@ export const pushSubjectsSchema = z.object({
 export type PushReport = z.infer<typeof pushReportSchema>;
 export type PushSubjects = z.infer<typeof pushSubjectsSchema>;
 
-export type Fate = 'pending' | 'failed' | 'synced' | 'refreshed' | 'unchanged' | 'superseded';
+/** `blocked` is pending behind another Application's failure. `halted` is a failure that an operator can still lift. */
+export type Fate = 'pending' | 'blocked' | 'halted' | 'failed' | 'synced' | 'refreshed' | 'unchanged' | 'superseded';
 
 /** How a decision stands. Without a target, its Application has been deleted or switched off. */
 export function fateOf(target: Pick<Target, 'end' | 'staging'> | undefined, inRollout: boolean): Fate {
   if (!target) return 'superseded';
   const { end, staging } = target;
-  const staged = inRollout && staging && !staging.promoted ? staging : undefined;
-  if (isFailure(end?.outcome) || staged?.failure !== undefined) return 'failed';
-  if (!end || (staged && staged.passedAt === undefined)) return 'pending';
+  const watched = inRollout && staging && !staging.promoted && !staging.retired;
+  if (staging?.failure !== undefined) return watched ? 'halted' : 'failed';
+  if (watched && staging.passedAt === undefined) return isFailure(end?.outcome) ? 'halted' : 'pending';
+  if (!end) return 'pending';
+  // It passes after a failure once a person has synced it by hand.
+  if (isFailure(end.outcome)) return staging?.passedAt === undefined ? 'failed' : 'synced';
   if (end.outcome === 'synced' || end.outcome === 'superseded') return end.outcome;
   return end.outcome === 'compared' ? 'refreshed' : 'unchanged';
 }
 
-/** `blocked` says that a halted rollout holds some of the pending ones. */
-export function statusOf(installation: string, fates: Fate[], total: number, blocked: boolean): CommitStatus {
+export function mayStillChange(fates: Fate[]): boolean {
+  return fates.some((fate) => fate === 'pending' || fate === 'blocked' || fate === 'halted');
+}
+
+export function statusOf(installation: string, fates: Fate[], total: number): CommitStatus {
   const context = installation === 'default' ? 'pathgate' : `pathgate/${installation}`;
-  const count = (fate: Fate): number => fates.filter((other) => other === fate).length;
+  const count = (...kinds: Fate[]): number => fates.filter((fate) => kinds.includes(fate)).length;
   const of = (part: number): string => `${part} of ${total} Application${total === 1 ? '' : 's'}`;
   const also = (...others: Fate[]): string =>
     others.map((fate) => (count(fate) > 0 ? `, ${count(fate)} ${fate}` : '')).join('');
 
-  if (count('failed') > 0) {
-    return { context, state: 'failure', description: `${of(count('failed'))} failed${also('synced', 'pending')}` };
+  if (count('failed', 'halted') > 0) {
+    const halt = count('halted') > 0 ? '; the rollout is halted' : '';
+    return {
+      context,
+      state: 'failure',
+      description: `${of(count('failed', 'halted'))} failed${also('synced')}${halt}`,
+    };
   }
-  if (blocked) return { context, state: 'failure', description: `${of(count('pending'))} held by a halted rollout` };
+  if (count('blocked') > 0) {
+    return { context, state: 'failure', description: `${of(count('blocked'))} held by a halted rollout` };
+  }
   if (count('pending') > 0) return { context, state: 'pending', description: `${of(fates.length)} affected` };
   const order: Fate[] = ['synced', 'refreshed', 'unchanged', 'superseded'];
   const [lead, ...rest] = order.filter((fate) => count(fate) > 0);

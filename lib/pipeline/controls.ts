@@ -1,81 +1,15 @@
-import pMap from 'p-map';
 import { InputError } from '../core/errors.js';
-import type { Table } from '../core/ports.js';
-import { type Assessment, assess, memberState } from '../core/rollout/assess.js';
-import { NEW_ROLLOUT_STATE, type Rollout, type RolloutState } from '../core/rollout/rollout.js';
-import type { Participant } from '../core/rollout/stages.js';
-import { changeStaging } from './state/staging.js';
+import { type Message, startChain } from '../core/messages.js';
+import type { Queues, Table } from '../core/ports.js';
+import { type AppRecord, awaitsItsStage } from '../core/record.js';
+import { invalidRolloutProblem, NEW_ROLLOUT_STATE, type RolloutState } from '../core/rollout/rollout.js';
+import { inState } from '../core/rollout/stages.js';
+import { isUnderWatch } from '../core/rollout/verdict.js';
+import { decisionFor, rolloutMessages, send } from './outbox.js';
+import { type RolloutView, restage, viewRollout } from './state/staging.js';
 import { CONTROL_ID, stateOf, valuesOf } from './state/state.js';
 
-// What operators can do to an installation and its rollouts. Each only writes to the table; the pipeline does the rest.
-
-const AT_ONCE = 8;
-
-export interface RolloutView {
-  rollout: Rollout;
-  state: RolloutState;
-  /** Absent if the rollout is invalid. */
-  assessment?: Assessment;
-}
-
-export async function viewRollouts(table: Table, now: number): Promise<RolloutView[]> {
-  const { rollouts, rolloutStates, records } = stateOf(table);
-  return pMap(valuesOf(await rollouts.all()), async (rollout) => {
-    const state = (await rolloutStates.get(rollout.name)).value ?? NEW_ROLLOUT_STATE;
-    const members = valuesOf(await records.getMany(rollout.members));
-    return { rollout, state, assessment: rollout.spec && assess(rollout.name, rollout.spec, members, state, now) };
-  });
-}
-
-export async function viewRollout(table: Table, name: string, now: number): Promise<RolloutView> {
-  const views = await viewRollouts(table, now);
-  const view = views.find(({ rollout }) => rollout.name === name);
-  if (view) return view;
-  const known = views.map(({ rollout }) => rollout.name).join(', ');
-  throw new InputError(`there is no rollout ${name}; ${known ? `there are: ${known}` : 'the last sweep found none'}`);
-}
-
-/** Lets no further Application go. Those that are on their way finish. */
-export async function pauseRollout(table: Table, name: string, now: number): Promise<void> {
-  await viewRollout(table, name, now);
-  await stateOf(table).rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({ ...state, paused: true }));
-}
-
-/** Ends a pause, and has the Applications that halted the rollout judged afresh. Gives their names. */
-export async function resumeRollout(table: Table, name: string, now: number): Promise<string[]> {
-  const { assessment } = await viewRollout(table, name, now);
-  await stateOf(table).rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({
-    ...state,
-    paused: false,
-    resumedAt: now,
-  }));
-  const failed = assessment?.stages.flatMap(({ members }) =>
-    members.filter((member) => memberState(member) === 'failed'),
-  );
-  return restage(table, failed ?? [], { failure: undefined, passedAt: undefined });
-}
-
-/** Counts everything that has started in the current stage as passed, and skips its soak. Gives those Applications. */
-export async function promoteRollout(
-  table: Table,
-  name: string,
-  now: number,
-): Promise<{ stage?: string; apps: string[] }> {
-  const { assessment } = await viewRollout(table, name, now);
-  if (!assessment) throw new InputError(`the rollout ${name} is invalid; correct its ConfigMap first`);
-  const { current } = assessment;
-  const started = current?.members.filter((member) => !['waiting', 'promoted'].includes(memberState(member))) ?? [];
-  // The time spent halted must not count against those that are still to go.
-  await stateOf(table).rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({ ...state, resumedAt: now }));
-  return { stage: current?.stage.name, apps: await restage(table, started, { promoted: true, failure: undefined }) };
-}
-
-async function restage(table: Table, members: Participant[], news: Partial<Participant['staging']>): Promise<string[]> {
-  const changed = await pMap(members, ({ record }) => changeStaging(table, record.uid, record.target.id, () => news), {
-    concurrency: AT_ONCE,
-  });
-  return changed.flatMap((record) => record?.app ?? []);
-}
+// What operators can do to an installation and its rollouts. None of it touches the cluster; the pipeline does that.
 
 /** The emergency stop. Apply reads it before each write. */
 export async function setPaused(
@@ -85,4 +19,83 @@ export async function setPaused(
   note: { reason?: string; by?: string } = {},
 ): Promise<void> {
   await stateOf(table).control.update(CONTROL_ID, () => ({ v: 1, paused, changedAt: now, ...note }));
+}
+
+/** Spares these Applications and their rollouts the wait for the next sweep. */
+export async function queueUnfinished(queues: Queues, records: AppRecord[], delivery: string): Promise<void> {
+  const chain = startChain(delivery);
+  const isUnfinished = (record: AppRecord): boolean =>
+    record.target.end ? isUnderWatch(record) && !record.target.staging?.passedAt : !awaitsItsStage(record);
+  const messages: Message[] = [
+    ...records.filter(isUnfinished).map((record) => decisionFor(record, chain)),
+    ...rolloutMessages(records, chain),
+  ];
+  await send({ queues }, messages);
+}
+
+export async function findRollout(table: Table, name: string, now: number): Promise<RolloutView> {
+  const rollouts = valuesOf(await stateOf(table).rollouts.all());
+  const rollout = rollouts.find((other) => other.name === name);
+  if (rollout) return viewRollout(table, rollout, now);
+  const known = rollouts.map((other) => other.name).join(', ');
+  throw new InputError(
+    `There is no rollout "${name}". ${known ? `There are: ${known}` : 'The last sweep found none'}.`,
+  );
+}
+
+/** Lets no further Application go. Those that are on their way finish. */
+export async function pauseRollout(table: Table, name: string, now: number): Promise<void> {
+  await findRollout(table, name, now);
+  await stateOf(table).rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({ ...state, paused: true }));
+}
+
+/** Ends a pause, and has the Applications that halted the rollout judged afresh. Gives their names. */
+export async function resumeRollout(table: Table, name: string, now: number): Promise<string[]> {
+  const { assessment } = await findRollout(table, name, now);
+  const failed = assessment?.stages.flatMap(({ members }) => inState(members, 'failed')) ?? [];
+  // The clocks start again first, or those that were late would be so again at once.
+  await restartClocks(table, name, now);
+  const resumed = await restage(table, failed, () => ({ failure: undefined, passedAt: undefined }));
+  await restartClocks(table, name, now, { paused: false });
+  return resumed.map(({ app }) => app);
+}
+
+/** Counts everything that has started in the current stage as passed, and skips its soak. Gives those Applications. */
+export async function promoteRollout(
+  table: Table,
+  name: string,
+  now: number,
+): Promise<{ stage: string; apps: string[] }> {
+  const view = await findRollout(table, name, now);
+  const { current: first, stages = [] } = view.assessment ?? {};
+  // A failure in a later stage can stop the first from starting.
+  const isBlocked = first?.state === 'waiting' && first.blocked.length > 0;
+  const current = isBlocked ? stages.find(({ state }) => state === 'halted') : first;
+  if (!current || current.state === 'waiting') {
+    throw new InputError(`There is nothing to promote: ${whyNotPromoted(view)}.`);
+  }
+  const started = inState(current.members, 'moving', 'passed', 'failed');
+  const promoted = await restage(table, started, () => ({ promoted: true, failure: undefined }));
+  await restartClocks(table, name, now);
+  return { stage: current.stage.name, apps: promoted.map(({ app }) => app) };
+}
+
+function whyNotPromoted({ rollout, state, assessment }: RolloutView): string {
+  const current = assessment?.current;
+  const [held] = inState(current?.members ?? [], 'held');
+  const problem = invalidRolloutProblem(rollout);
+  if (problem) return `${problem.message}. To go on, ${problem.fix}`;
+  if (!current) return `no change is on its way through the rollout ${rollout.name}`;
+  if (held) return `${held.record.app} is held, as ${held.record.held?.message}. To go on, ${held.record.held?.fix}`;
+  const waits = `nothing is on its way in the stage "${current.stage.name}"`;
+  return state.paused ? `${waits}, as the rollout is paused; resume it` : `${waits} yet`;
+}
+
+/** `serve` takes any rise of `resumedAt` as its cue to look, so this comes after the records are written. */
+async function restartClocks(table: Table, name: string, now: number, news: Partial<RolloutState> = {}): Promise<void> {
+  await stateOf(table).rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({
+    ...state,
+    ...news,
+    resumedAt: Math.max(now, state.resumedAt + 1),
+  }));
 }

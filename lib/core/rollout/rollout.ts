@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Problem } from '../problem.js';
-import type { AppRecord } from '../record.js';
+import { type AppRecord, clipped } from '../record.js';
 import { labelSelectorSchema, selects } from '../selector.js';
 import type { Mode } from '../settings.js';
 import { parseRollout, rolloutSpecSchema } from './spec.js';
@@ -30,6 +30,8 @@ export const rolloutStateSchema = z.object({
   granting: z.array(grant),
   /** Why the rollout is halted. */
   halted: z.string().optional(),
+  /** A delayed message is due then, so that no other run need send one. */
+  alarmAt: z.number().optional(),
 });
 
 export type Rollout = z.infer<typeof rolloutSchema>;
@@ -64,7 +66,7 @@ export function invalidRolloutProblem({ name, error }: Rollout): Problem | undef
   return (
     error && {
       code: 'rollout-invalid',
-      message: `the rollout ${name} is invalid: ${ROLLOUT_KEY}:${error.line}: ${error.cause}`,
+      message: clipped(`the rollout ${name} is invalid: ${ROLLOUT_KEY}:${error.line}: ${error.cause}`),
       fix: `correct or delete the ConfigMap ${name}; until then its Applications are held`,
     }
   );
@@ -86,8 +88,8 @@ export function membershipOf(
     selecting.length > 1
       ? {
           code: 'rollout-overlap',
-          message: `the rollouts ${selecting.map(({ name }) => name).join(' and ')} all select this Application`,
-          fix: 'narrow their selectors; until then it is held',
+          message: clipped(`more than one rollout selects it: ${selecting.map(({ name }) => name).join(', ')}`),
+          fix: 'narrow their selectors until one is left; until then it is held',
         }
       : undefined;
   return { rollouts: memberships, held: selecting.map(invalidRolloutProblem).find(Boolean) ?? overlap };

@@ -14,6 +14,9 @@ export interface FilledStage {
   members: Participant[];
 }
 
+/** `held`: by an invalid rollout, or by two that select it. */
+export type MemberState = 'waiting' | 'held' | 'moving' | 'passed' | 'promoted' | 'failed';
+
 export function participantsOf(records: AppRecord[], rollout: string): Participant[] {
   return records
     .flatMap((record) => {
@@ -24,8 +27,26 @@ export function participantsOf(records: AppRecord[], rollout: string): Participa
     .sort((a, b) => (a.record.app < b.record.app ? -1 : 1));
 }
 
-export function hasPassed({ staging }: Participant): boolean {
-  return staging.promoted === true || (staging.passedAt !== undefined && staging.failure === undefined);
+export function memberState({ record, staging }: Participant): MemberState {
+  if (staging.promoted) return 'promoted';
+  if (staging.failure !== undefined) return 'failed';
+  if (staging.passedAt !== undefined) return 'passed';
+  if (staging.admittedAt !== undefined) return 'moving';
+  return record.held ? 'held' : 'waiting';
+}
+
+export function inState(members: Participant[], ...states: MemberState[]): Participant[] {
+  return members.filter((member) => states.includes(memberState(member)));
+}
+
+export function hasPassed(participant: Participant): boolean {
+  const state = memberState(participant);
+  return state === 'passed' || state === 'promoted';
+}
+
+/** The names of the stages whose selectors match this Application. */
+export function stagesSelecting({ rollouts }: AppRecord, rollout: string): string[] {
+  return rollouts.find((membership) => membership.rollout === rollout)?.stages ?? [];
 }
 
 /**
@@ -35,8 +56,8 @@ export function hasPassed({ staging }: Participant): boolean {
 export function fillStages(rollout: string, spec: RolloutSpec, participants: Participant[]): FilledStage[] {
   const timeoutSeconds = spec.stages.at(-1)?.timeoutSeconds ?? 0;
   const rest: Stage = { name: LAST_STAGE, selector: {}, soakSeconds: 0, timeoutSeconds };
-  const isSelected = ({ record }: Participant, { name }: Stage): boolean =>
-    name === LAST_STAGE || record.rollouts.some((member) => member.rollout === rollout && member.stages.includes(name));
+  const isSelected = ({ record }: Participant, stage: Stage): boolean =>
+    stage === rest || stagesSelecting(record, rollout).includes(stage.name);
 
   const stages = [...spec.stages, rest].map((stage) => {
     const selected = participants.filter((participant) => isSelected(participant, stage)).length;

@@ -1,148 +1,107 @@
 import pMap from 'p-map';
-import { type Cursor, GITHUB_UNAVAILABLE } from '../../core/cursor.js';
 import { type Chain, continueChain, type RolloutMessage } from '../../core/messages.js';
-import { type AppRecord, isPlanned, type Staging } from '../../core/record.js';
-import { type Assessment, assess, memberState } from '../../core/rollout/assess.js';
+import type { AppRecord } from '../../core/record.js';
+import { type Assessment, assess } from '../../core/rollout/assess.js';
+import { agreeOnStages, areAllPlanned } from '../../core/rollout/readiness.js';
 import { type Grant, NEW_ROLLOUT_STATE, type RolloutState } from '../../core/rollout/rollout.js';
 import type { Participant } from '../../core/rollout/stages.js';
 import { judged } from '../../core/rollout/verdict.js';
+import { reviewReports } from '../commit-status.js';
 import type { ApplyContext } from '../context.js';
 import { decisionFor, lookAgain, send, sendLater } from '../outbox.js';
-import type { Stored } from '../state/collection.js';
-import { changeStaging } from '../state/staging.js';
+import { isSameValue } from '../state/collection.js';
+import { changeStaging, restage } from '../state/staging.js';
 import { CONTROL_ID, cursorId, stateOf, valuesOf } from '../state/state.js';
 import { readLive } from './live.js';
 
-const AT_ONCE = 8;
-/** Further off, the sweep comes first anyway. */
-const LONGEST_WAKE_MS = 70_000;
+const READS_AT_ONCE = 8;
+/** The longest that SQS delays a message. */
+const LONGEST_ALARM_MS = 900_000;
 
 /** Lets the next Applications of a rollout go, if it is their turn. Any number of these may run at once. */
 export async function advanceRollout(context: ApplyContext, message: RolloutMessage): Promise<void> {
-  const { name } = message;
-  const state = stateOf(context.table);
-  const chain = continueChain(message);
-  const { spec, members = [] } = (await state.rollouts.get(name)).value ?? {};
+  const { name, delivery } = message;
+  const { table, log } = context;
+  const { rollouts, rolloutStates, control } = stateOf(table);
+  const { spec, members = [] } = (await rollouts.get(name)).value ?? {};
   if (!spec || context.settings.dryRun) return;
+  const chain = continueChain(message);
+  const next: RolloutMessage = { ...chain, kind: 'rollout', name };
 
-  const stored = await state.rolloutStates.get(name);
-  const progress = stored.value ?? NEW_ROLLOUT_STATE;
-  await admit(context, progress.granting, chain);
+  // Whoever stored these grants may not have made them yet. They must count among those on their way.
+  const stored = await rolloutStates.get(name);
+  const before = stored.value ?? NEW_ROLLOUT_STATE;
+  await admit(context, before.granting, chain);
 
   const records = await readWhilePlanned(context, members);
-  if (!records) return lookAgain(context, message);
-  const control = (await state.control.get(CONTROL_ID)).value;
-  const resumedAt = Math.max(progress.resumedAt, control?.changedAt ?? 0);
+  if (!records || !agreeOnStages(name, spec, records)) return lookAgain(context, message);
+  const stop = (await control.get(CONTROL_ID)).value;
+  const paused = before.paused || stop?.paused === true;
+  const resumedAt = Math.max(before.resumedAt, stop?.changedAt ?? 0);
   const now = context.clock.now();
-  const assessment = assess(
-    name,
-    spec,
-    records,
-    { ...progress, resumedAt, paused: progress.paused || control?.paused === true },
-    now,
-  );
+  const assessment = assess(name, spec, records, { paused, resumedAt }, now);
+  if (await storeFailures(context, assessment)) return send(context, [next]);
 
-  const late = { failure: 'the stage is past its time-out' };
-  if (assessment.timedOut.length > 0 || (await findsNewFailure(context, assessment))) {
-    await restage(context, assessment.timedOut, (staging) => (staging.passedAt === undefined ? late : {}));
-    return send(context, [{ ...message, ...chain, looks: undefined }]);
+  const { grants, halted, finished } = assessment;
+  const after = { ...before, granting: grants, halted, alarmAt: nextAlarm(before, assessment, now) };
+  // Only one of the runs that read this state gets past here with grants.
+  if (!isSameValue(before, after) && !(await rolloutStates.replace(stored, after))) return lookAgain(context, message);
+  if (halted && halted !== before.halted)
+    log.error('the rollout is halted', { delivery, rollout: name, cause: halted });
+  if (grants[0]) {
+    log.info('the rollout goes on', { delivery, rollout: name, stage: grants[0].stage, applications: grants.length });
   }
-  if (!(await store(context, message, stored, assessment))) return lookAgain(context, message);
-  await admit(context, assessment.grants, chain);
-  await restage(context, assessment.finished, (staging) => (staging.failure === undefined ? { retired: true } : {}));
+  await admit(context, grants, chain);
+  await restage(table, finished, ({ failure }) => (failure === undefined ? { retired: true } : undefined));
 
-  if (assessment.grants.length > 0) return send(context, [{ ...message, ...chain, looks: undefined }]);
-  // Only the message that reports news sets an alarm clock, or they would multiply.
-  const { wakeAt = Number.POSITIVE_INFINITY } = assessment;
-  if (wakeAt - now <= LONGEST_WAKE_MS && !message.looks)
-    await sendLater(context, { ...message, ...chain, looks: 1 }, (wakeAt - now) / 1000);
+  if (after.alarmAt && after.alarmAt !== before.alarmAt) await sendLater(context, next, (after.alarmAt - now) / 1000);
+  // The next run makes any further grants, and sets the alarm for these ones' time-out.
+  if (grants.length > 0) await send(context, [next]);
+  if (halted !== before.halted || finished.length > 0) await reviewReports(context, chain);
 }
 
-/**
- * The members' records, unless plan is part-way through a push. It writes targets one by one,
- * and production must not be let go because the canary's target is not there yet.
- */
+/** The members' records, unless plan is part-way through a push. */
 async function readWhilePlanned({ table }: ApplyContext, members: string[]): Promise<AppRecord[] | undefined> {
   const state = stateOf(table);
-  const before = new Map((await state.cursors.all()).map(({ id, version }) => [id, version]));
+  const versions = new Map((await state.cursors.all()).map(({ id, version }) => [id, version]));
   const records = valuesOf(await state.records.getMany(members)).filter((record) => !record.refusal);
-  const after = new Map((await state.cursors.all()).map((cursor) => [cursor.id, cursor]));
+  const unchanged = (await state.cursors.all()).filter(({ id, version }) => versions.get(id) === version);
+  const cursors = new Map(unchanged.map(({ id, value }) => [id, value]));
+  return areAllPlanned(records, (source) => cursors.get(cursorId(source))) ? records : undefined;
+}
 
-  const isStuck = (cursor: Cursor | undefined): boolean =>
-    cursor?.problem !== undefined && cursor.problem.code !== GITHUB_UNAVAILABLE;
-  const isSettled = (record: AppRecord): boolean => {
-    const cursors = record.sources.flatMap((source) => (source ? [after.get(cursorId(source))] : []));
-    if (record.problem || cursors.some((cursor) => isStuck(cursor?.value))) return true;
-    const still = cursors.every(
-      (cursor) =>
-        cursor?.value?.settled &&
-        !cursor.value.problem &&
-        !cursor.value.doubtUntil &&
-        before.get(cursor.id) === cursor.version,
-    );
-    return still && isPlanned(record);
+/** True if there were any, in which case the assessment is out of date. */
+async function storeFailures(context: ApplyContext, { timedOut, recheck }: Assessment): Promise<boolean> {
+  const failsNow = async (member: Participant): Promise<boolean> => {
+    const live = await readLive(context, member.record);
+    const failure = live && judged(member.record, live.app, live.entry, context.clock.now()).target.staging?.failure;
+    if (failure) await restage(context.table, [member], ({ promoted }) => (promoted ? undefined : { failure }));
+    return Boolean(failure);
   };
-  return records.every(isSettled) ? records : undefined;
-}
-
-/** Before a stage opens, the earlier ones are read once more: a canary can go Degraded in the last second of its soak. */
-async function findsNewFailure(context: ApplyContext, { stages, current, grants }: Assessment): Promise<boolean> {
-  if (!current || grants.length === 0 || current.members.some(({ staging }) => staging.admittedAt !== undefined))
-    return false;
-  const earlier = stages.slice(0, stages.indexOf(current)).flatMap(({ members }) => members);
-  const failed = await pMap(
-    earlier.filter((member) => memberState(member) === 'passed'),
-    async (member) => {
-      const live = await readLive(context, member.record);
-      const failure = live && judged(member.record, live.app, live.entry, context.clock.now()).target.staging?.failure;
-      if (failure) await restage(context, [member], () => ({ failure }));
-      return Boolean(failure);
-    },
-    { concurrency: AT_ONCE },
+  await restage(context.table, timedOut, ({ passedAt, promoted, failure }) =>
+    passedAt === undefined && !promoted && !failure ? { failure: 'its stage is past the time-out' } : undefined,
   );
-  return failed.includes(true);
+  return timedOut.length > 0 || (await pMap(recheck, failsNow, { concurrency: READS_AT_ONCE })).includes(true);
 }
 
-/** False if another run has decided in the meantime. */
-async function store(
-  context: ApplyContext,
-  message: RolloutMessage,
-  stored: Stored<RolloutState>,
-  { grants, halted }: Assessment,
-): Promise<boolean> {
-  const progress = stored.value ?? NEW_ROLLOUT_STATE;
-  if (grants.length === 0 && progress.granting.length === 0 && halted === progress.halted) return true;
-  if (!(await stateOf(context.table).rolloutStates.replace(stored, { ...progress, granting: grants, halted })))
-    return false;
-  const fields = { delivery: message.delivery, rollout: message.name };
-  if (halted && halted !== progress.halted) context.log.error('the rollout is halted', { ...fields, cause: halted });
-  if (grants[0])
-    context.log.info('the rollout goes on', { ...fields, stage: grants[0].stage, applications: grants.length });
-  return true;
+/** One that is due in time is kept, so that alarms do not multiply with the messages. */
+function nextAlarm({ alarmAt }: RolloutState, { wakeAt = Infinity }: Assessment, now: number): number | undefined {
+  if (alarmAt !== undefined && alarmAt > now && alarmAt <= wakeAt) return alarmAt;
+  return wakeAt === Infinity ? undefined : Math.min(wakeAt, now + LONGEST_ALARM_MS);
 }
 
 async function admit(context: ApplyContext, grants: Grant[], chain: Chain): Promise<void> {
   const admittedAt = context.clock.now();
-  const admitted = await pMap(
-    grants,
-    ({ uid, target, stage }) =>
-      changeStaging(context.table, uid, target, (staging) =>
-        staging.admittedAt === undefined ? { stage, admittedAt } : {},
-      ),
-    { concurrency: AT_ONCE },
+  const admitted = await changeStaging(
+    context.table,
+    grants.map(({ uid, target, stage }) => ({
+      uid,
+      target,
+      change: (staging) => (staging.admittedAt === undefined ? { stage, admittedAt } : undefined),
+    })),
   );
   await send(
     context,
-    admitted.flatMap((record) => (record ? [decisionFor(record, chain)] : [])),
+    admitted.map((record) => decisionFor(record, chain)),
   );
-}
-
-async function restage(
-  { table }: ApplyContext,
-  members: Participant[],
-  change: (staging: Staging) => Partial<Staging>,
-): Promise<void> {
-  await pMap(members, ({ record }) => changeStaging(table, record.uid, record.target.id, change), {
-    concurrency: AT_ONCE,
-  });
 }

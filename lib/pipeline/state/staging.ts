@@ -1,21 +1,63 @@
+import pMap from 'p-map';
 import type { Table } from '../../core/ports.js';
 import type { AppRecord, Staging } from '../../core/record.js';
-import { stateOf } from './state.js';
+import { type Assessment, assess } from '../../core/rollout/assess.js';
+import { NEW_ROLLOUT_STATE, type Rollout, type RolloutState } from '../../core/rollout/rollout.js';
+import type { Participant } from '../../core/rollout/stages.js';
+import { stateOf, valuesOf } from './state.js';
 
-/** Changes a target's place in its rollout. Gives the new record, or undefined if the target is gone or `change` is empty. */
+// Reading and changing where targets stand in their rollouts.
+
+const AT_ONCE = 8;
+
+type Change = (staging: Staging) => Partial<Staging> | undefined;
+
+export interface RolloutView {
+  rollout: Rollout;
+  state: RolloutState;
+  members: AppRecord[];
+  /** Absent if the rollout is invalid. */
+  assessment?: Assessment;
+}
+
+export async function viewRollout(table: Table, rollout: Rollout, now: number): Promise<RolloutView> {
+  const { rolloutStates, records } = stateOf(table);
+  const state = (await rolloutStates.get(rollout.name)).value ?? NEW_ROLLOUT_STATE;
+  const members = valuesOf(await records.getMany(rollout.members));
+  return {
+    rollout,
+    state,
+    members,
+    assessment: rollout.spec && assess(rollout.name, rollout.spec, members, state, now),
+  };
+}
+
+export async function viewRollouts(table: Table, now: number): Promise<RolloutView[]> {
+  const rollouts = valuesOf(await stateOf(table).rollouts.all());
+  return pMap(rollouts, (rollout) => viewRollout(table, rollout, now), { concurrency: AT_ONCE });
+}
+
+/** Gives the records that were changed. A target that has been replaced is left alone. */
 export async function changeStaging(
   table: Table,
-  uid: string,
-  targetId: string,
-  change: (staging: Staging) => Partial<Staging>,
-): Promise<AppRecord | undefined> {
-  let changed: AppRecord | undefined;
-  await stateOf(table).records.update(uid, (record) => {
-    const staging = record?.target.id === targetId ? record.target.staging : undefined;
-    const news = staging ? change(staging) : {};
-    const hasNews = record && staging && Object.keys(news).length > 0;
-    changed = hasNews ? { ...record, target: { ...record.target, staging: { ...staging, ...news } } } : undefined;
-    return changed;
-  });
-  return changed;
+  changes: { uid: string; target: string; change: Change }[],
+): Promise<AppRecord[]> {
+  const changeOne = async ({ uid, target, change }: (typeof changes)[number]): Promise<AppRecord[]> => {
+    let changed: AppRecord | undefined;
+    await stateOf(table).records.update(uid, (record) => {
+      const staging = record?.target.id === target ? record.target.staging : undefined;
+      const news = staging && change(staging);
+      changed = record && news && { ...record, target: { ...record.target, staging: { ...staging, ...news } } };
+      return changed;
+    });
+    return changed ? [changed] : [];
+  };
+  return (await pMap(changes, changeOne, { concurrency: AT_ONCE })).flat();
+}
+
+export function restage(table: Table, members: Participant[], change: Change): Promise<AppRecord[]> {
+  return changeStaging(
+    table,
+    members.map(({ record }) => ({ uid: record.uid, target: record.target.id, change })),
+  );
 }
