@@ -1,0 +1,46 @@
+import type { Application } from '../../core/application.js';
+import type { Table } from '../../core/ports.js';
+import type { AppRecord } from '../../core/record.js';
+import { placesIn } from '../../core/standing/places.js';
+import { type Standing, standingOf } from '../../core/standing/standing.js';
+import { type RolloutView, viewRollouts } from '../../pipeline/state/staging.js';
+import { cursorId, stateOf, valuesOf } from '../../pipeline/state/state.js';
+import { plural } from '../terminal.js';
+import { type Condition, readCondition } from './notices.js';
+
+/** All that the table says, but for the decision log. */
+export interface Overview extends Condition {
+  records: AppRecord[];
+  rollouts: RolloutView[];
+  standing(record: AppRecord, app?: Application): Standing;
+}
+
+export async function readOverview(table: Table, now: number): Promise<Overview> {
+  const state = stateOf(table);
+  const [condition, stored, storedCursors, rollouts] = await Promise.all([
+    readCondition(table, now),
+    state.records.all(),
+    state.cursors.all(),
+    viewRollouts(table, now),
+  ]);
+  const records = valuesOf(stored);
+  if (records.length < stored.length) {
+    const missing = plural(stored.length - records.length, 'Application');
+    const message = `This leaves out ${missing} that this release cannot read from the table. Use the installation's release.`;
+    condition.notices.push({ code: 'unreadable-records', message });
+  }
+  const cursors = new Map(storedCursors.map(({ id, value }) => [id, value]));
+  const places = new Map(
+    rollouts.flatMap(({ rollout, state, assessment }) =>
+      assessment ? [...placesIn(rollout.name, assessment, state.paused)] : [],
+    ),
+  );
+  const standing = (record: AppRecord, app?: Application): Standing =>
+    standingOf(record, {
+      app,
+      place: places.get(record.uid),
+      paused: condition.paused,
+      cursorOf: (source) => cursors.get(cursorId(source)),
+    });
+  return { ...condition, records, rollouts, standing };
+}
