@@ -81,7 +81,7 @@ test('the manual lists every code with its severity, and no other', () => {
   const refusals = ['lib/core/refusals.ts', 'lib/core/ownership.ts'].flatMap((path) =>
     [...read(path).matchAll(/code: '([\w-]+)'/g)].map(([, code]) => [code, 'error']),
   );
-  const listed = [...read('docs/doctor.md').matchAll(/^\| `([\w-]+)` \| (error|warning|info) \|/gm)];
+  const listed = [...read('docs/doctor.md').matchAll(/^\| `([\w-]+)` +\| (error|warning|info) +\|/gm)];
   expect(Object.fromEntries(listed.map(([, code, severity]) => [code, severity]))).toEqual({
     ...SEVERITIES,
     ...Object.fromEntries(refusals),
