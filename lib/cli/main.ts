@@ -4,13 +4,16 @@ import { InputError, LimitError, messageOf, NotFoundError, RejectedError, Unavai
 import { register as affected } from './affected.js';
 import { register as doctor } from './doctor.js';
 import { register as enroll } from './enroll.js';
+import { register as pause } from './pause.js';
 import { register as rbac } from './rbac.js';
 import { register as release } from './release.js';
 import { register as replay } from './replay.js';
+import { register as rollout } from './rollout.js';
 import { register as serve } from './serve.js';
+import { register as status } from './status.js';
 import { printable } from './terminal.js';
 
-const COMMANDS = [replay, serve, affected, doctor, enroll, release, rbac];
+const COMMANDS = [replay, serve, affected, doctor, status, enroll, release, pause, rollout, rbac];
 const EXPECTED_ERRORS = [InputError, LimitError, NotFoundError, RejectedError, UnavailableError];
 
 /** Runs the command line and sets the exit status: 0 done, 1 failed or found problems, 2 wrong call. */
