@@ -138,7 +138,13 @@ export function createWorld(random: Random, sabotage: Sabotage) {
     warm ??= coldStart();
     const log = { info: logged, warn: logged, error: logged };
     // A run that overlaps another has a container of its own.
-    const context = { ...(interleaving ? coldStart() : warm), settings: DEFAULT_SETTINGS, clock, log, metrics: { record() {} } };
+    const context = {
+      ...(interleaving ? coldStart() : warm),
+      settings: DEFAULT_SETTINGS,
+      clock,
+      log,
+      metrics: { record() {} },
+    };
     const result = await running.run(run, handler, context).catch((error) => {
       if (!world.faulty) throw error;
     });

@@ -90,7 +90,7 @@ function afterAttempt(situation: Situation, pins: Pins, last: OperationState, ou
   if (outOfSync && moved.length > 0 && !progress.rearmed) {
     // A person's dry run or partial sync got in before auto-sync.
     if (!full && !deployed && sinceDecision) return rearm(situation);
-    if (progress.mayBeStale && ranThePins && sinceDecision && last.phase === 'Succeeded') {
+    if (progress.mayBeStale && ranThePins && sinceDecision) {
       return progress.refreshedAfter === operationMarker(app) ? rearm(situation) : refreshStep(situation);
     }
   }

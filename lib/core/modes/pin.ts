@@ -7,11 +7,12 @@ import {
   isFullSync,
   lastDeployment,
   refreshIsPending,
+  waitsToRetry,
 } from '../argo-status.js';
 import { shortSha } from '../git.js';
 import { parsePinned } from '../pin-annotations.js';
 import { recordsPresentSources, revisionsIn } from '../sources.js';
-import { askedForRefresh, untilCompared } from './comparison.js';
+import { askedForRefresh, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
 import { followPin, matchesPins } from './pin-outcome.js';
 import { type Pins, pinPatch, syncResultPatch } from './pin-patches.js';
@@ -75,7 +76,13 @@ function overruled({ app, record }: Situation, live: Pins, pins: Pins, written: 
 
 function duringOperation(situation: Situation, active: ActiveOperation, pins: Pins, needsWrite: boolean): Step {
   const forPins = matchesPins(situation, pins, revisionsIn(active.operation.sync));
-  if (forPins) return byAutomation(active.operation.initiatedBy) ? awaitSync(active) : awaitOther(active);
+  if (forPins && !byAutomation(active.operation.initiatedBy)) return awaitOther(active);
+  if (forPins) {
+    // If the pin's refresh was erased, the sync may be failing on an older commit's manifests, and would for ever.
+    const { refresh } = situation.record.target.progress;
+    const unsure = !needsWrite && refresh !== 'asked' && waitsToRetry(active) && !refreshIsPending(situation.app);
+    return unsure ? refreshStep(situation) : awaitSync(active);
+  }
   if (situation.record.target.moved.length === 0 || !mayBeEnded(active)) return awaitOther(active);
 
   // A retry keeps its commit for ever. Once it has ended, auto-sync takes the new pin.
