@@ -1,0 +1,80 @@
+import { advance, type Reading } from '../../core/advance.js';
+import { LimitError } from '../../core/errors.js';
+import { takeIn } from '../../core/intake.js';
+import type { GitHost } from '../../core/ports.js';
+import type { AppRecord } from '../../core/record.js';
+import { membershipOf } from '../../core/rollout/rollout.js';
+import { sourceReader } from '../../pipeline/plan/readings.js';
+import { gitProblem } from '../../pipeline/plan/survey.js';
+import {
+  changedReason,
+  type Decision,
+  inOrder,
+  UNGATED,
+  unmoved,
+  unserved,
+  withProblem,
+} from '../decisions/decision.js';
+import type { Fleet, Member } from '../decisions/fleet.js';
+import { placements } from '../decisions/stages.js';
+
+// Plan's own reading and decision, for Applications that are taken to be at `base`.
+
+export interface Range {
+  base: string;
+  head: string;
+}
+
+/** Whether a source counts. An absent part may be anything. */
+export type Concerns = (source: { repo?: string; ref?: string }) => boolean;
+
+const LOCAL = 'local';
+/** Long after the records are made, so that plan takes nothing for a stale read. */
+const NOW = Number.MAX_SAFE_INTEGER;
+
+export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, concerns: Concerns): Promise<Decision[]> {
+  const read = sourceReader(git, LOCAL, NOW);
+  const { base, head } = range;
+
+  async function decide(member: Member, refs: string[]): Promise<{ decision: Decision; moved?: AppRecord }> {
+    const { application, entry } = member;
+    const idle = unserved(member, refs);
+    if (idle || !application || !entry) return { decision: idle ?? unmoved(member, refs) };
+    const record: AppRecord = {
+      ...takeIn(undefined, application, entry, 0),
+      ...membershipOf(fleet.rollouts, entry.mode, application.metadata.labels),
+      positions: entry.sources.map((source) => source && { revision: base }),
+    };
+    const readings: (Reading | undefined)[] = [];
+    for (const [index, source] of record.sources.entries()) {
+      const reading = source && concerns(source) ? await read(record, index, { head, forward: true }) : undefined;
+      readings.push(reading === 'too early' ? undefined : reading);
+    }
+
+    const moved = advance(record, readings, { repo: LOCAL, now: NOW });
+    const { cause, files, fileCount } = moved.target;
+    if (cause !== 'changed') return { decision: { ...unmoved(member, refs), revision: base } };
+    // Paths that matched at `base` have lost their files, which says more than that they match none now.
+    const ungated = readings.some((reading) => reading?.atHead.ungated && reading.from.fingerprint?.startsWith('all:'));
+    const reason = changedReason(fileCount) + (ungated ? `: ${UNGATED}` : '');
+    const decision = { ...unmoved(member, refs), affected: true, reason, files, fileCount, revision: head };
+    return { decision: moved.held ? withProblem(decision, moved.held) : decision, moved };
+  }
+
+  const results: Awaited<ReturnType<typeof decide>>[] = [];
+  for (const member of fleet.members) {
+    const sources = member.follows.filter(concerns);
+    if (sources.length === 0) continue;
+    const refs = [...new Set(sources.flatMap(({ ref }) => ref ?? []))];
+    const result = await decide(member, refs).catch((error: unknown) => {
+      if (!(error instanceof LimitError)) throw error;
+      return { decision: withProblem(unmoved(member, refs), gitProblem(LOCAL, error).problem) };
+    });
+    results.push(result);
+  }
+  const stages = placements(
+    fleet.rollouts,
+    results.flatMap(({ moved }) => moved ?? []),
+  );
+  return inOrder(results.map(({ decision, moved }) => ({ ...decision, ...(moved && stages.get(moved.uid)) })));
+}

@@ -1,0 +1,77 @@
+import { shortSha } from '../../core/git.js';
+import type { Decision } from '../decisions/decision.js';
+import { count, decisionLines, remarksOn, stageText } from '../decisions/text.js';
+import { markdownText, paint, plural } from '../terminal.js';
+import type { Range } from './compare.js';
+
+/** GitHub refuses a comment of over 65,536 characters. These leave room for the lines between. */
+const TABLE_CHARACTERS = 40_000;
+const REMARK_CHARACTERS = 12_000;
+const WARNING_CHARACTERS = 8000;
+const FILES_SHOWN = 3;
+const NAMES_SHOWN = 5;
+const FOLDED_FROM = 15;
+
+function headline(decisions: Decision[]): string {
+  const moving = decisions.filter(({ affected }) => affected).length;
+  return `${count(moving)} of ${plural(decisions.length, 'Application')} would move`;
+}
+
+export function asText(decisions: Decision[], { base, head }: Range, all: boolean): string {
+  const lines = decisionLines(decisions, [{ header: 'FOLLOWS', cell: ({ refs }) => refs.join(', ') }], all);
+  return `${[paint.bold(`${shortSha(base)}..${shortSha(head)}: ${headline(decisions)}`), ...lines].join('\n')}\n`;
+}
+
+/** Everything that comes from an Application or a path is in a code span, where it mentions and links nothing. */
+export function asMarkdown(decisions: Decision[], { base, head }: Range, warnings: string[]): string {
+  const remarks = remarksOn(decisions).map(({ apps, reason, fix }) => {
+    const cure = fix ? ` Fix: ${markdownText(fix)}` : '';
+    return `- ${some(apps, NAMES_SHOWN, apps.length)}: ${markdownText(reason)}${cure}`;
+  });
+  const leftOut = warnings.map((warning) => `- Not checked: ${markdownText(warning)}`);
+  const blocks = [
+    `### ${headline(decisions)}`,
+    `From \`${shortSha(base)}\` to \`${shortSha(head)}\`.`,
+    markdownTable(decisions.filter(({ affected }) => affected)),
+    fitted(remarks, REMARK_CHARACTERS),
+    fitted(leftOut, WARNING_CHARACTERS),
+  ];
+  return `${blocks.filter(Boolean).join('\n\n')}\n`;
+}
+
+function markdownTable(affected: Decision[]): string {
+  if (affected.length === 0) return '';
+  const staged = affected.some(({ stage }) => stage !== undefined);
+  const row = (cells: string[]): string => `| ${cells.join(' | ')} |`;
+  const headers = ['Application', 'Mode', 'Follows', ...(staged ? ['Stage'] : []), 'Files'];
+  const rows = affected.map((decision) => {
+    const { app, mode, refs, rollout, files, fileCount } = decision;
+    const stage = markdownText(rollout === undefined ? '' : `${rollout}: ${stageText(decision)}`);
+    const follows = some(refs, NAMES_SHOWN, refs.length);
+    return row([
+      markdownText(app),
+      mode ?? '',
+      follows,
+      ...(staged ? [stage] : []),
+      some(files, FILES_SHOWN, fileCount),
+    ]);
+  });
+  const table = [row(headers), row(headers.map(() => '---')), fitted(rows, TABLE_CHARACTERS)].join('\n');
+  if (affected.length < FOLDED_FROM) return table;
+  return `<details><summary>${plural(affected.length, 'Application')}</summary>\n\n${table}\n\n</details>`;
+}
+
+function some(texts: string[], most: number, total: number): string {
+  const shown = texts.slice(0, most);
+  return shown.map(markdownText).join(', ') + (total > shown.length ? ` and ${count(total - shown.length)} more` : '');
+}
+
+function fitted(lines: string[], characters: number): string {
+  let used = 0;
+  const shown = lines.filter((line) => {
+    used += line.length + 1;
+    return used <= characters;
+  });
+  const rest = shown.length < lines.length ? `\n\n… and ${count(lines.length - shown.length)} more.` : '';
+  return shown.join('\n') + rest;
+}

@@ -1,0 +1,56 @@
+import { type LocalGit, openLocalGit } from '../../adapters/local-git.js';
+import { BRANCHES, follows, TAGS } from '../../core/refs.js';
+import { parseRepositoryUrl } from '../../core/repository.js';
+import { unlessMissing } from '../../pipeline/git/ancestry.js';
+import { loadFleet } from '../decisions/fleet.js';
+import { warn } from '../decisions/text.js';
+import type { SettingsOptions } from '../options.js';
+import { printJson } from '../terminal.js';
+import { type Concerns, compareFleet } from './compare.js';
+import { asMarkdown, asText } from './report.js';
+
+export interface AffectedOptions extends SettingsOptions {
+  apps?: string;
+  repo: string;
+  ref?: string;
+  all?: boolean;
+  json?: boolean;
+  markdown?: boolean;
+}
+
+export async function runAffected(base: string, head: string, options: AffectedOptions): Promise<void> {
+  const git = await openLocalGit(options.repo);
+  try {
+    const range = { base: await git.resolve(base), head: await git.resolve(head) };
+    const fleet = await loadFleet(options.apps, options);
+    const repos = repositoriesOf(await git.remoteUrls());
+    const followsRef = await refFilter(git, options.ref);
+    const concerns: Concerns = ({ repo, ref }) =>
+      (repo === undefined || repos.size === 0 || repos.has(repo)) && (ref === undefined || followsRef(ref));
+    const decisions = await compareFleet(fleet, git, range, concerns);
+
+    const subject = [options.ref, [...repos].join(' or ') || 'a repository'].filter(Boolean).join(' in ');
+    const nobody = `No Application follows ${subject} on ${fleet.settings.githubServerUrl}. For another host, set GITHUB_SERVER_URL.`;
+    const warnings = decisions.length > 0 ? fleet.warnings : [...fleet.warnings, nobody];
+    for (const warning of warnings) warn(warning);
+    if (options.json) printJson({ decisions, ...range });
+    else if (options.markdown) process.stdout.write(asMarkdown(decisions, range, warnings));
+    else process.stdout.write(asText(decisions, range, options.all === true));
+  } finally {
+    await git.close();
+  }
+}
+
+/** Whether a `targetRevision` follows the branch or tag `name`, as `HEAD` does the default branch. */
+async function refFilter(git: LocalGit, name: string | undefined): Promise<(tracked: string) => boolean> {
+  if (name === undefined) return () => true;
+  const defaultBranch = await unlessMissing(git.defaultBranch(''));
+  const short = name === 'HEAD' ? (defaultBranch ?? name) : name;
+  const pushed = short.startsWith('refs/') ? [short] : [BRANCHES + short, TAGS + short];
+  return (tracked) => tracked === name || pushed.some((ref) => follows(tracked, ref, defaultBranch));
+}
+
+/** Hosts are not compared, since people reach one through SSH aliases and mirrors. A local path names no repository. */
+function repositoriesOf(remoteUrls: string[]): Set<string> {
+  return new Set(remoteUrls.flatMap((url) => (url.includes(':') && parseRepositoryUrl(url)?.repository) || []));
+}
