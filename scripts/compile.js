@@ -11,6 +11,16 @@ async function compileModules(common, entryPoints, out) {
   chmodSync(join(out, 'bin/pathgate.js'), 0o755);
 }
 
+/** esbuild cannot shake zod's translations out of `z`, and they are a quarter of a megabyte. */
+const withoutZodLocales = {
+  name: 'without-zod-locales',
+  setup(bundler) {
+    bundler.onLoad({ filter: /[\\/]zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js';",
+    }));
+  },
+};
+
 /** One folder for each function, which the construct uploads as it is. */
 async function bundleFunctions(common, handlers, out) {
   await build({
@@ -28,6 +38,7 @@ async function bundleFunctions(common, handlers, out) {
     target: 'node20',
     // The AWS SDK's ES modules shake down to far less than its CommonJS.
     mainFields: ['module', 'main'],
+    plugins: [withoutZodLocales],
     banner: {
       js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
     },

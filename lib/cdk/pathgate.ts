@@ -202,7 +202,7 @@ export class Pathgate extends Construct implements IConnectable {
       alarmTopic,
       alarmEmail,
       encryptionKey,
-      longWait = Duration.hours(6),
+      longWait = Duration.hours(1),
     } = this.props;
     const watched = { installation, sweepInterval, functions: this.parts, queues: this.queues };
     const alarms = new Alarms(this, 'Alarms', {

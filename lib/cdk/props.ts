@@ -156,7 +156,7 @@ export interface PathgateProps {
 
   /**
    * How long a change may wait before an alarm says so. Make it longer than your sync windows stay closed.
-   * @default Duration.hours(6)
+   * @default Duration.hours(1)
    */
   readonly longWait?: Duration;
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { GetQueueUrlCommand } from '@aws-sdk/client-sqs';
 import { startDynamo, startSqs } from './aws.js';
 import { ACCOUNT, REGION } from './lambda-template.js';
 
@@ -51,6 +52,12 @@ export async function startAws(authorise = (_caller: string, _action: string, _r
   const secrets = new Map<string, { AWSCURRENT?: string; AWSPREVIOUS?: string }>();
   const clusters = new Map<string, object>();
   const calls: AwsCall[] = [];
+  const outages = new Set<string>();
+
+  /** fauxqs knows a queue only by the URL that it made up for it. */
+  async function ownUrlOf(url: string) {
+    return (await sqs.client.send(new GetQueueUrlCommand({ QueueName: url.split('/').at(-1) }))).QueueUrl;
+  }
 
   async function answer(request: IncomingMessage): Promise<Answer> {
     const body = Buffer.concat(await request.toArray()).toString();
@@ -61,6 +68,7 @@ export async function startAws(authorise = (_caller: string, _action: string, _r
     const allowed = authorise(caller, action, resource);
     calls.push({ caller, action, resource, allowed });
     if (!allowed) return fault(400, 'AccessDeniedException', `${caller} may not ${action} on ${resource}`);
+    if (outages.has(action)) return fault(503, 'ServiceUnavailable', 'An outage');
 
     if (action === 'secretsmanager:GetSecretValue') {
       const value = secrets.get(input.SecretId)?.[input.VersionStage ?? 'AWSCURRENT'];
@@ -74,7 +82,12 @@ export async function startAws(authorise = (_caller: string, _action: string, _r
     }
     const passed = ['authorization', 'content-type', 'x-amz-date', 'x-amz-target'];
     const headers = Object.fromEntries(passed.map((name) => [name, String(request.headers[name])]));
-    const response = await fetch({ sqs, dynamodb: dynamo }[service].endpoint, { method: 'POST', headers, body });
+    const onward = input.QueueUrl ? JSON.stringify({ ...input, QueueUrl: await ownUrlOf(input.QueueUrl) }) : body;
+    const response = await fetch({ sqs, dynamodb: dynamo }[service].endpoint, {
+      method: 'POST',
+      headers,
+      body: onward,
+    });
     return { status: response.status, body: await response.text() };
   }
 
@@ -94,6 +107,8 @@ export async function startAws(authorise = (_caller: string, _action: string, _r
     secrets,
     clusters,
     calls,
+    /** Actions that fail for now. */
+    outages,
     /** As PutSecretValue does: the present value becomes the previous one. */
     putSecret(name: string, value: string) {
       secrets.set(name, { AWSCURRENT: value, AWSPREVIOUS: secrets.get(name)?.AWSCURRENT });

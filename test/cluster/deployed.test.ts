@@ -1,0 +1,285 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer, request } from 'node:https';
+import { join } from 'node:path';
+import { SendMessageCommand } from '@aws-sdk/client-sqs';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { WEBHOOK_SECRET } from '../rig/deliveries.js';
+import { type Deployment, deploy } from '../rig/lambda.js';
+import { addGitHubApp } from '../rig/lambda-github-app.js';
+import { offlineAws, ROOT, resourcesOf, run } from '../rig/lambda-template.js';
+import { type Fleet, startWorld, type World } from '../rig/world.js';
+
+let world: World;
+let githubApp: ReturnType<typeof addGitHubApp>;
+
+beforeAll(async () => {
+  world = await startWorld({
+    github: { token: (token, repository) => token === 'ghp_test' || githubApp.accepts(token, repository) },
+  });
+  githubApp = addGitHubApp(world.github, '42', { acme: 1 });
+});
+afterAll(() => world?.stop());
+
+describe("the template's functions, with a kubeconfig and a GitHub App", () => {
+  let stack: Deployment;
+  let fleet: Fleet;
+  let app: Awaited<ReturnType<Fleet['createApp']>>;
+
+  const pathgate = (...args: string[]) =>
+    run(process.execPath, [join(ROOT, 'dist/bin/pathgate.js'), ...args], {
+      env: offlineAws(fleet.dir, stack.aws.endpoint),
+    });
+  const recordsOf = () => Object.values(stack.functions).flatMap(({ records }) => records());
+
+  beforeAll(async () => {
+    stack = await deploy({
+      githubServerUrl: world.github.url,
+      githubAppId: 42,
+      commitStatus: true,
+      selector: 'via=kubeconfig',
+    });
+    stack.aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
+    stack.aws.putSecret('pathgate/default/github', githubApp.privateKey);
+    fleet = await world.createFleet();
+    app = await fleet.createApp({ mode: 'pin', labels: { via: 'kubeconfig' } });
+    await app.synced();
+  });
+  afterAll(() => stack?.stop());
+
+  it('say what is wrong with the kubeconfig, and recover as soon as it is right', async () => {
+    await expect(stack.sweep()).rejects.toThrow('The secret pathgate/default/kubeconfig is missing');
+    const kubeconfig = JSON.parse(readFileSync(world.kubernetes.kubeconfig, 'utf8'));
+    const users = [{ ...kubeconfig.users[0], user: { exec: { command: 'true' } } }];
+    stack.aws.putSecret('pathgate/default/kubeconfig', JSON.stringify({ ...kubeconfig, users }));
+    await expect(stack.sweep()).rejects.toThrow('Give its token and certificates inline');
+
+    stack.aws.putSecret('pathgate/default/kubeconfig', JSON.stringify(kubeconfig));
+    await stack.sweep();
+    await stack.drain();
+    expect((await app.get()).spec.source.targetRevision).toBe(fleet.readRef('refs/heads/main'));
+    expect(await app.syncs()).toBe(1);
+  });
+
+  it('refuse a wrong signature, and queue nothing', async () => {
+    expect(await stack.deliver(fleet.payload({}), { secret: 'wrong' })).toMatchObject({ status: 401 });
+    expect(await stack.depth('pathgate-default-pushes.fifo')).toBe(0);
+  });
+
+  it('write nothing for an unrelated push', async () => {
+    const before = world.kubernetes.writes(app.key).length;
+    expect(await stack.deliver(fleet.push({ 'README.md': 'new\n' }), { form: true })).toMatchObject({ status: 202 });
+    await stack.drain();
+    expect(world.kubernetes.writes(app.key)).toHaveLength(before);
+  });
+
+  it('turn a signed push into one sync, and log its delivery id from receive to apply', async () => {
+    const push = fleet.push(app.files({ replicas: 2 }));
+    const { id } = await stack.deliver(push);
+    await stack.drain();
+    await app.synced(push.after);
+    expect([await app.replicas(), await app.syncs()]).toEqual([2, 2]);
+    for (const name of ['receive', 'plan', 'apply']) {
+      expect(stack.functions[name].records()).toContainEqual(
+        expect.objectContaining({ delivery: id, installation: 'default', function_request_id: expect.any(String) }),
+      );
+    }
+  });
+
+  it('find a push whose delivery was lost', async () => {
+    fleet.push(app.files({ replicas: 3 }));
+    await stack.sweep();
+    await stack.drain();
+    await app.waitForReplicas(3);
+    expect((await app.synced()).spec.source.targetRevision).toBe(fleet.readRef('refs/heads/main'));
+  });
+
+  it('stop writing on `pathgate pause`, and catch up on `pathgate resume`', async () => {
+    await pathgate('pause', '--reason', 'test');
+    const before = world.kubernetes.writes(app.key).length;
+    const push = fleet.push(app.files({ replicas: 4 }));
+    await stack.deliver(push);
+    await stack.sweep();
+    await stack.drain();
+    expect(world.kubernetes.writes(app.key)).toHaveLength(before);
+
+    await pathgate('resume');
+    await stack.sweep();
+    await stack.drain();
+    await app.synced(push.after);
+    expect(await app.replicas()).toBe(4);
+  });
+
+  it('accept the old and the new webhook secret during a rotation', async () => {
+    stack.aws.putSecret('pathgate/default/webhook', 'rotated-webhook-secret');
+    const statusWith = async (secret: string) => (await stack.deliver({ zen: '' }, { event: 'ping', secret })).status;
+    await expect.poll(() => statusWith('rotated-webhook-secret')).toBe(200);
+    expect(await statusWith(WEBHOOK_SECRET)).toBe(200);
+  });
+
+  it('deliver a change after an outage of the cluster', async () => {
+    await world.kubernetes.away();
+    onTestFinished(world.kubernetes.back);
+    const seen = stack.functions.apply.records().length;
+    const push = fleet.push(app.files({ replicas: 5 }));
+    await stack.deliver(push);
+    await stack.runUntil('apply to fail', () =>
+      JSON.stringify(stack.functions.apply.records().slice(seen)).includes('Cannot reach the cluster'),
+    );
+    await world.kubernetes.back();
+    await stack.sweep();
+    await stack.drain();
+    await app.synced(push.after);
+    expect(await app.replicas()).toBe(5);
+  });
+
+  it('bring a failed message back long before its visibility time-out', async () => {
+    const push = fleet.push(app.files({ replicas: 6 }));
+    await stack.deliver(push);
+    // With nowhere to send its work or to set it aside, plan must hand the message back.
+    stack.aws.outages.add('sqs:SendMessage');
+    onTestFinished(() => stack.aws.outages.clear());
+    await stack.runUntil('plan to hand a message back', () =>
+      stack.aws.calls.some(({ caller, action }) => caller === 'plan' && action === 'sqs:ChangeMessageVisibility'),
+    );
+    expect(await stack.deliver(push)).toMatchObject({ status: 503 });
+    stack.aws.outages.clear();
+    await stack.drain();
+    await stack.sweep();
+    await stack.drain();
+    await app.synced(push.after);
+    expect(await app.replicas()).toBe(6);
+  });
+
+  it.each(['pushes.fifo', 'decisions.fifo', 'waits'])('bury a message in %s that they cannot read', async (name) => {
+    const fifo = name.endsWith('.fifo') && { MessageGroupId: 'a', MessageDeduplicationId: 'a' };
+    const dead = `pathgate-default-${name.replace(/^\w+/, '$&-dead')}`;
+    expect(await stack.depth(dead)).toBe(0);
+    await stack.aws.sqs.client.send(
+      new SendMessageCommand({ QueueUrl: stack.queueUrls.get(`pathgate-default-${name}`), MessageBody: '{', ...fifo }),
+    );
+    await stack.drain();
+    expect(await stack.depth(dead)).toBe(1);
+  });
+
+  it('forget an Application that is deleted', async () => {
+    await app.delete();
+    await stack.sweep();
+    await stack.drain();
+    await stack.sweep();
+    expect(stack.functions.sweep.records().findLast((record) => 'Applications' in record).Applications).toBe(0);
+  });
+
+  it('made no AWS call that their own policies do not allow', () => {
+    const calls = stack.aws.calls.filter(({ caller }) => caller in stack.functions);
+    expect(calls.filter(({ allowed }) => !allowed)).toEqual([]);
+    const services = (name: string) =>
+      [...new Set(calls.filter(({ caller }) => caller === name).map(({ action }) => action.split(':')[0]))].sort();
+    expect(services('receive')).toEqual(['secretsmanager', 'sqs']);
+    for (const name of ['sweep', 'plan', 'apply'])
+      expect(services(name)).toEqual(['dynamodb', 'secretsmanager', 'sqs']);
+    expect(world.kubernetes.audit().filter(({ status }) => status === 403)).toEqual([]);
+  });
+
+  it("left the operator's commands within the rights that the security page lists", () => {
+    const page = readFileSync(join(ROOT, 'docs/security.md'), 'utf8').split('## Operators')[1];
+    const actions = stack.aws.calls.filter(({ caller }) => caller === 'test').map(({ action }) => action);
+    expect(actions).toContain('dynamodb:PutItem');
+    expect(actions.filter((action) => !page?.includes(action))).toEqual([]);
+  });
+
+  it('published metrics under the names and dimensions that the alarms watch', () => {
+    const published = recordsOf().flatMap((record) =>
+      (record._aws?.CloudWatchMetrics ?? []).flatMap(({ Namespace, Dimensions, Metrics }) =>
+        Metrics.map(({ Name }) => ({
+          Namespace,
+          MetricName: Name,
+          Dimensions: Dimensions[0].toSorted().map((key) => ({ Name: key, Value: record[key] })),
+        })),
+      ),
+    );
+    // No change fails in this story, so that metric has no value.
+    const alarms = resourcesOf(stack.template, 'AWS::CloudWatch::Alarm').filter(
+      ({ MetricName }) => MetricName && MetricName !== 'Failures',
+    );
+    expect(alarms).toHaveLength(6);
+    for (const { Namespace, MetricName, Dimensions } of alarms)
+      expect(published).toContainEqual({ Namespace, MetricName, Dimensions });
+  });
+
+  it('put no secret into a log or a queue', () => {
+    const { token } = JSON.parse(readFileSync(world.kubernetes.kubeconfig, 'utf8')).users[0].user;
+    const secrets = [
+      WEBHOOK_SECRET,
+      'rotated-webhook-secret',
+      token,
+      githubApp.privateKey.split('\n')[3],
+      ...githubApp.issued.keys(),
+    ];
+    const written = JSON.stringify([recordsOf(), stack.bodies]);
+    expect(secrets.filter((secret) => written.includes(secret))).toEqual([]);
+  });
+});
+
+describe("the template's functions, with EKS and a token", () => {
+  /** Stands where EKS's authenticator does: it takes an EKS token, and calls the real API server as pathgate's user. */
+  async function startEks() {
+    const { clusters, users } = JSON.parse(readFileSync(world.kubernetes.directKubeconfig, 'utf8'));
+    const ca = atob(clusters[0].cluster['certificate-authority-data']);
+    const key = readFileSync(join(world.kubernetes.dir, 'apiserver.key'));
+    const signers = new Set<string>();
+    const server = createServer({ key, cert: ca }, (incoming, response) => {
+      const presigned = /^Bearer k8s-aws-v1\.([\w-]+)$/.exec(incoming.headers.authorization ?? '')?.[1];
+      if (!presigned) return void response.writeHead(401).end();
+      const { searchParams } = new URL(Buffer.from(presigned, 'base64url').toString());
+      signers.add(searchParams.get('X-Amz-Credential')?.split('/')[0] ?? '');
+      const headers = { ...incoming.headers, authorization: `Bearer ${users[0].user.token}` };
+      const onward = request(world.kubernetes.url + incoming.url, { method: incoming.method, headers, ca }, (answer) =>
+        answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
+      );
+      incoming.pipe(onward.on('error', () => response.destroy()));
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    return {
+      signers,
+      description: { endpoint: `https://127.0.0.1:${server.address().port}`, certificateAuthority: { data: btoa(ca) } },
+    };
+  }
+
+  it('write nothing in a dry run, and sync the same change once the dry run is over', async () => {
+    const eks = await startEks();
+    const fleet = await world.createFleet();
+    const app = await fleet.createApp({ labels: { via: 'eks' } });
+    await app.synced();
+    const settings = {
+      installation: 'eks',
+      eksCluster: 'main',
+      githubServerUrl: world.github.url,
+      selector: 'via=eks',
+    };
+    const stack = await deploy({ ...settings, dryRun: true });
+    onTestFinished(stack.stop);
+    stack.aws.clusters.set('main', eks.description);
+    stack.aws.putSecret('pathgate/eks/webhook', WEBHOOK_SECRET);
+    stack.aws.putSecret('pathgate/eks/github', 'ghp_test');
+    await stack.sweep();
+    await stack.drain();
+
+    const push = fleet.push(app.files({ replicas: 2 }));
+    const { id } = await stack.deliver(push);
+    await stack.drain();
+    expect(world.kubernetes.writes(app.key)).toEqual([]);
+    expect([...stack.functions.plan.records(), ...stack.functions.apply.records()]).toContainEqual(
+      expect.objectContaining({ delivery: id, app: app.key }),
+    );
+
+    await stack.update(settings);
+    await stack.sweep();
+    await stack.drain();
+    await app.synced(push.after);
+    expect(await app.replicas()).toBe(2);
+    expect([...eks.signers].sort()).toEqual(['apply', 'sweep']);
+    expect(stack.aws.calls.filter(({ allowed }) => !allowed)).toEqual([]);
+  });
+});
