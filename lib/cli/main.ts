@@ -4,6 +4,7 @@ import { InputError, LimitError, messageOf, NotFoundError, RejectedError, Unavai
 import { register as affected } from './affected.js';
 import { register as doctor } from './doctor.js';
 import { register as enroll } from './enroll.js';
+import { register as explain } from './explain.js';
 import { register as pause } from './pause.js';
 import { register as rbac } from './rbac.js';
 import { register as release } from './release.js';
@@ -13,7 +14,7 @@ import { register as serve } from './serve.js';
 import { register as status } from './status.js';
 import { printable } from './terminal.js';
 
-const COMMANDS = [replay, serve, affected, doctor, status, enroll, release, pause, rollout, rbac];
+const COMMANDS = [replay, serve, affected, doctor, status, explain, enroll, release, pause, rollout, rbac];
 const EXPECTED_ERRORS = [InputError, LimitError, NotFoundError, RejectedError, UnavailableError];
 
 /** Runs the command line and sets the exit status: 0 done, 1 failed or found problems, 2 wrong call. */
@@ -36,12 +37,12 @@ export async function main(args: string[]): Promise<void> {
       process.exitCode = error.exitCode === 0 ? 0 : 2;
       return;
     }
-    process.stderr.write(`pathgate: ${printableLines(explain(error))}\n`);
+    process.stderr.write(`pathgate: ${printableLines(wordingOf(error))}\n`);
     process.exitCode = 1;
   }
 }
 
-function explain(error: unknown): string {
+function wordingOf(error: unknown): string {
   if (process.env.PATHGATE_DEBUG && error instanceof Error && error.stack) return error.stack;
   if (EXPECTED_ERRORS.some((kind) => error instanceof kind)) return messageOf(error);
   return `${messageOf(error)}\nThis is unexpected; PATHGATE_DEBUG=1 shows where it came from.`;
