@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { register as registerExplain } from './explain.js';
 import { addOperatorOptions, type OperatorOptions } from './operator/options.js';
 
 export function register(program: Command): void {
@@ -11,5 +10,4 @@ export function register(program: Command): void {
     const { runStatus } = await import('./operator/status.js');
     await runStatus(options);
   });
-  registerExplain(program);
 }
