@@ -149,9 +149,6 @@ export function planRelease(app: Application, settings: Settings): Plan {
   const moves = refs.flatMap((ref, index) =>
     ref ? `${shortSha(sources[index]?.targetRevision ?? '')} -> ${ref}` : [],
   );
-  if (moves.length > 0 && hasSourceList(app) && holdsNull(sources)) {
-    return { action: 'refuse', problems: [nullsWouldBeLost(app, refs)] };
-  }
   const spec = hasSourceList(app)
     ? { sources: sources.map((source, index) => (refs[index] ? { ...source, targetRevision: refs[index] } : source)) }
     : { source: { targetRevision: refs[0] } };
@@ -163,20 +160,6 @@ export function planRelease(app: Application, settings: Settings): Plan {
       ...(moves.length > 0 && { spec }),
     },
     warnings: releaseWarnings(app, refs, settings),
-  };
-}
-
-function holdsNull(value: unknown): boolean {
-  return typeof value === 'object' && (value === null || Object.values(value).some(holdsNull));
-}
-
-/** A merge patch must send the whole list, and the API server drops the nulls in it. To Helm, a null unsets a value. */
-function nullsWouldBeLost(app: Application, refs: (string | undefined)[]): Problem {
-  const edits = refs.flatMap((ref, index) => (ref ? `spec.sources[${index}].targetRevision to ${ref}` : []));
-  return {
-    code: 'null-in-sources',
-    message: 'A source holds a null, as in helm.valuesObject, which this write would remove.',
-    fix: `With "kubectl replace" or a JSON Patch, set ${ANNOTATIONS.mode} to off and ${edits.join(', ')}. Then release ${app.metadata.name} again.`,
   };
 }
 

@@ -67,11 +67,6 @@ describe('release', () => {
     expect(release({ source: { targetRevision: 'hotfix' } }).patch.spec).toBeUndefined();
   });
 
-  test('does not write a list of sources from which the API server would drop a null', () => {
-    const sources = [{ path: 'web', targetRevision: A, helm: { valuesObject: { limits: null } } }];
-    expect(release({ sources })).toMatchObject({ action: 'refuse', problems: [{ code: 'null-in-sources' }] });
-  });
-
   test('does not guess a ref', () => {
     const plan = release({ annotations: { 'pathgate/track': '["main",' } });
     expect(plan).toMatchObject({ action: 'refuse', problems: [{ code: 'invalid-track' }] });

@@ -1,5 +1,6 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { InputError } from '../../core/errors.js';
+import { hasNullInList, mergePatch } from '../../core/merge-patch.js';
 import type { Cluster, Patch } from '../../core/ports.js';
 import { type ConnectionOptions, connectTo } from './connection.js';
 import { failure, isDenial, isMissingObject } from './failures.js';
@@ -69,16 +70,25 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
       if (!resourceVersion) throw new Error(`A write to ${namespace}/${name} needs a resourceVersion.`);
       if (!isName(namespace) || !isName(name)) return 'gone';
       const resource = 'applications.argoproj.io';
-      const answer = await call({
-        path: `${pathTo(resource, namespace, name)}?fieldManager=pathgate`,
-        patch: { ...patch, metadata: { ...(patch.metadata as Patch | undefined), resourceVersion } },
-      });
+      let body: object = { ...patch, metadata: { ...(patch.metadata as Patch | undefined), resourceVersion } };
+      if (hasNullInList(patch)) {
+        const present = await get(resource, namespace, name);
+        if (present === undefined) return 'gone';
+        body = asJsonPatch(present, body);
+      }
+      const answer = await call({ path: `${pathTo(resource, namespace, name)}?fieldManager=pathgate`, patch: body });
       if (answer.status === 200 && (answer.json as Body)?.metadata) return 'written';
       if (answer.status === 409 && !isDenial(answer)) return 'conflict';
       if (isMissingObject(answer)) return 'gone';
       throw failure({ verb: 'patch', resource, namespace }, answer);
     },
   };
+}
+
+/** Sets each top-level field that the merge patch touches to its merged value. The precondition goes along in `metadata`. */
+function asJsonPatch(present: unknown, patch: object): object[] {
+  const merged = mergePatch(present, patch) as Patch;
+  return Object.keys(patch).map((field) => ({ op: 'add', path: `/${field}`, value: merged[field] ?? null }));
 }
 
 /** Whether any object could be called so. Other text could address a collection or a different object. */

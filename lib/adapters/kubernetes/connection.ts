@@ -16,7 +16,7 @@ export interface ConnectionOptions {
 
 export interface ApiRequest {
   path: string;
-  /** Makes the request a merge patch. */
+  /** Makes the request a merge patch, or with an array a JSON Patch. */
   patch?: object;
   compressed?: boolean;
 }
@@ -91,7 +91,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
         accept: 'application/json',
         'user-agent': 'pathgate',
         ...(compressed && { 'accept-encoding': 'gzip' }),
-        ...(patch && { 'content-type': 'application/merge-patch+json' }),
+        ...(patch && { 'content-type': `application/${Array.isArray(patch) ? 'json' : 'merge'}-patch+json` }),
       },
     });
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {

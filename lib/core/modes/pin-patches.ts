@@ -1,10 +1,11 @@
 import { ANNOTATIONS } from '../annotations.js';
 import { type Application, hasSourceList, type RecordedSource, sourcesOf } from '../application.js';
 import { INITIATOR } from '../argo-status.js';
+import { patchBetween } from '../merge-patch.js';
 import { formatPinned, formatTrack } from '../pin-annotations.js';
 import type { Patch } from '../ports.js';
 import { type AppRecord, targetRevisions } from '../record.js';
-import { asRecorded, isPlainObject, revisionsIn } from '../sources.js';
+import { asRecorded, revisionsIn } from '../sources.js';
 
 /** A commit for each gated source, and null for the others. */
 export type Pins = (string | null)[];
@@ -35,7 +36,7 @@ export function syncResultPatch(app: Application, pins: Pins, others: string[], 
   const revisions = pins.map((pin, index) => pin ?? others[index] ?? '');
   const wanted = asRecorded(app, revisions, pinnedSources(app, pins));
   const state = app.status?.operationState;
-  const source = wanted.source && replacing(state?.syncResult?.source, wanted.source);
+  const source = wanted.source && patchBetween(state?.syncResult?.source, wanted.source);
   const syncResult = { ...(state?.syncResult ? {} : { revision: '' }), ...wanted, ...(source ? { source } : {}) };
   if (state) return { status: { operationState: { syncResult } } };
 
@@ -58,13 +59,4 @@ export function rearmPatch(app: Application, record: AppRecord, now: number): Pa
   // Auto-sync runs only after a comparison, and a change of status does not cause one.
   const metadata = { annotations: { [ANNOTATIONS.refresh]: 'hard' } };
   return { metadata, ...syncResultPatch(app, refs, revisionsIn(app.status?.sync), now) };
-}
-
-/** The merge patch that turns `present` into `wanted`, with a null for each field to remove. */
-function replacing(present: unknown, wanted: unknown): unknown {
-  if (!isPlainObject(present) || !isPlainObject(wanted)) return wanted;
-  const differing = Object.keys({ ...present, ...wanted }).filter(
-    (key) => JSON.stringify(present[key]) !== JSON.stringify(wanted[key]),
-  );
-  return Object.fromEntries(differing.map((key) => [key, replacing(present[key], wanted[key]) ?? null]));
 }

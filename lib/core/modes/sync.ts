@@ -17,7 +17,8 @@ import {
 } from '../argo-status.js';
 import { prunePolicy } from '../entry.js';
 import { isCommitSha, shortSha } from '../git.js';
-import { asRecorded, isPlainObject, recordsPresentSources, revisionsIn, sourcesIn } from '../sources.js';
+import { holdsNull } from '../merge-patch.js';
+import { asRecorded, recordsPresentSources, revisionsIn, sourcesIn } from '../sources.js';
 import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
 import { end, isTargetContent, type Situation, type Step, type WriteStep } from './step.js';
@@ -152,8 +153,4 @@ function whatToSync(app: Application, revisions: string[]): object {
   const { source, ...rest } = asRecorded(app, revisions, sourcesOf(app));
   // A merge patch cannot carry a null in Helm values. With no source named, Argo CD takes the spec's.
   return source && !holdsNull(source) ? { ...rest, source } : rest;
-}
-
-function holdsNull(value: unknown): boolean {
-  return value === null || (isPlainObject(value) && Object.values(value).some(holdsNull));
 }
