@@ -23,6 +23,10 @@ export async function playHistory(seed: number, sabotage: Sabotage = {}): Promis
   const withRollout = seed % 4 === 3;
   install(world, random, withRollout);
   const checker = createChecker(world);
+  for (const app of world.apps.filter(() => random.chance(0.3))) {
+    app.drift();
+    checker.drifted(app);
+  }
   const actions = actionsFor(world, random, checker, withRollout, sabotage);
   world.meanwhile = async () => void (await random.weighted(actions.concurrent)());
 
@@ -47,7 +51,7 @@ export async function playHistory(seed: number, sabotage: Sabotage = {}): Promis
   return { writes: checker.writes(), crashes: world.trace.filter((line) => line === '  crash').length };
 }
 
-/** A fleet that Argo CD has deployed, some of it drifted, on the day that pathgate is installed. */
+/** A fleet that Argo CD has deployed, on the day that pathgate is installed. */
 function install(world: World, random: Random, withRollout: boolean): void {
   const option = (name: string, mode: AppOptions['mode'], stage?: string): AppOptions => ({
     name,
@@ -185,7 +189,7 @@ function actionsFor(world: World, random: Random, checker: Checker, withRollout:
   ];
   const people = withRollout ? 0 : 1;
   return {
-    concurrent: [...machinery, [people, manualSync]] as typeof machinery,
+    concurrent: [...machinery, [people * 2, manualSync]] as typeof machinery,
     /** Rounds differ in kind, so that quiet ones, in which no write is allowed, are common. */
     forRound(): typeof machinery {
       const often = (weight: number): number => (random.chance(0.5) ? weight : 0);

@@ -67,6 +67,8 @@ export function createWorld(random: Random, sabotage: Sabotage) {
     getApplication: async (_, name) => find(name).object,
     async patchApplication(_, name, resourceVersion, patch) {
       const app = find(name);
+      // The moment between a read and a write is where races hurt.
+      for (let turns = 0; turns < 4; turns++) await interleave(0.5);
       if (resourceVersion !== app.object.metadata.resourceVersion && !sabotage.ignoresResourceVersion)
         return 'conflict';
       const before = app.object;
@@ -79,8 +81,8 @@ export function createWorld(random: Random, sabotage: Sabotage) {
     listConfigMaps: async () => (sabotage.ignoresRollouts ? [] : world.configMaps),
   };
 
-  async function interleave(): Promise<void> {
-    if (!world.faulty || interleaving || !random.chance(0.08)) return;
+  async function interleave(probability = 0.08): Promise<void> {
+    if (!world.faulty || interleaving || !random.chance(probability)) return;
     interleaving = true;
     await world.meanwhile();
     interleaving = false;

@@ -1,7 +1,7 @@
 import type { Application, HistoryEntry } from '../application.js';
-import { activeOperation, historyId, renderError, timeOf } from '../argo-status.js';
+import { activeOperation, historyId, lastDeployment, renderError, timeOf } from '../argo-status.js';
 import type { Entry } from '../entry.js';
-import { type AppRecord, newTarget, type Progress } from '../record.js';
+import { type AppRecord, isFailure, newTarget, type Progress } from '../record.js';
 import { type Recorded, revisionsIn } from '../sources.js';
 import { pinMode } from './pin.js';
 import { refreshMode } from './refresh.js';
@@ -75,6 +75,10 @@ export function reopened(record: AppRecord, app: Application, entry: Entry, now:
     return { ...record, target: { ...target, progress, end: undefined } };
   }
   const unpinned = mode === 'pin' && entry.sources.some((source) => source && !source.pin);
+  // A person has put a failure right by hand. The mode will find the content deployed, and write no sync.
+  const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at;
+  if (mended && !unpinned && isFailure(target.end.outcome) && mode !== 'refresh')
+    return { ...record, target: { ...target, end: undefined } };
   if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;
   return { ...record, target: newTarget(record.uid, target.number + 1, 'enrolled', now) };
 }

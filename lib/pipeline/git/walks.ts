@@ -85,13 +85,15 @@ async function compare(trees: Trees, from: string, to: string, ahead: boolean, g
       const sides = [before?.get(name), after?.get(name)];
       if (isSame(sides[0], sides[1])) continue;
       const path = prefix + name;
-      const directories = sides.map((node) => (node?.type === 'tree' ? node : undefined));
+      const directories = sides.map((side) => (side?.type === 'tree' ? side : undefined));
       const entered = directories.some(Boolean) && guide.enters(path);
-      const reported = sides.find((node) => node && !(entered && node.type === 'tree'));
-      if (reported) guide.differs(path, reported);
+      const reported = sides.filter((side) => side && !(entered && side.type === 'tree'));
+      // A file that became a directory, or the other way round, is reported as the file.
+      const node = reported.find((side) => side?.type !== 'tree') ?? reported[0];
+      if (node) guide.differs(path, node);
       if (!entered) continue;
       const onOneSide = directories.includes(undefined);
-      const [left, right] = await Promise.all(directories.map((node) => node && trees.open(node.sha, path, onOneSide)));
+      const [left, right] = await Promise.all(directories.map((side) => side && trees.open(side.sha, path, onOneSide)));
       await visit(left, right, `${path}/`);
     }
   }

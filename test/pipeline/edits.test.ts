@@ -1,0 +1,102 @@
+import { describe, expect, it } from 'vitest';
+import { recentDecisions } from '../../lib/pipeline/state/decision-log.js';
+import { type Harness, startPipeline } from './harness.js';
+
+const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
+
+async function edit({ cluster, application }: Harness, name: string, patch: object): Promise<void> {
+  await cluster.patchApplication('argocd', name, (await application(name)).metadata.resourceVersion, patch);
+}
+const annotate = (pipeline: Harness, name: string, annotations: object) =>
+  edit(pipeline, name, { metadata: { annotations } });
+
+describe('an edited Application', () => {
+  it('gets a change that its old paths had left out, although the ref has not moved', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin' } });
+    await pipeline.deliver(pipeline.push({ 'base/cm.yaml': 'new' }));
+    await pipeline.drain();
+    expect(pipeline.patched()).toEqual([]);
+    await annotate(pipeline, 'cart', { [PATHS]: '.;/base' });
+    await pipeline.sweep();
+    expect((await pipeline.record('cart')).target).toMatchObject({
+      files: ['base/cm.yaml'],
+      commit: pipeline.repository.head(),
+    });
+    expect(pipeline.patched()).toEqual(['cart']);
+  });
+
+  it('is not written when its new paths or ignore patterns cover nothing that changed', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin' }, mail: { mode: 'sync' } });
+    pipeline.push({ 'docs/notes.md': 'new' });
+    for (const name of ['cart', 'mail'])
+      await annotate(pipeline, name, { [PATHS]: '.;/base;/docs', 'pathgate/ignore': '*.md' });
+    await pipeline.sweep();
+    expect((await pipeline.record('cart')).sources[0].paths).toEqual(['apps/cart', 'base', 'docs']);
+    expect(pipeline.patched()).toEqual([]);
+  });
+
+  it('is not written once it is off, also before a sweep has seen that', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin' } });
+    await annotate(pipeline, 'cart', { 'pathgate/mode': 'off' });
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+    await pipeline.drain();
+    await pipeline.sweep();
+    expect(pipeline.patched()).toEqual([]);
+    expect(await pipeline.record('cart')).toBeUndefined();
+    const [entry] = await recentDecisions(pipeline.table, 'argocd/cart', 1, 0);
+    expect(entry).toMatchObject({ files: ['apps/cart/cm.yaml'], end: { outcome: 'superseded' } });
+
+    await annotate(pipeline, 'cart', { 'pathgate/mode': 'pin' });
+    await pipeline.sweep();
+    expect((await pipeline.application('cart')).spec.source.targetRevision).toBe(pipeline.repository.head());
+  });
+
+  it('is not written in the name of an Application of the same name that was deleted', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin' } });
+    const old = await pipeline.application('cart');
+    pipeline.cluster.put({ ...old, metadata: { ...old.metadata, uid: 'another' } });
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+    await pipeline.drain();
+    expect(pipeline.patched()).toEqual([]);
+  });
+
+  it('is pinned again when a person gives it back its ref, but not when that keeps happening', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin' } });
+    for (let undoings = 0; undoings < 6; undoings++) {
+      await edit(pipeline, 'cart', { spec: { source: { targetRevision: 'main' } } });
+      await pipeline.sweep();
+    }
+    expect(pipeline.patched()).toEqual(['cart', 'cart']);
+    expect((await pipeline.record('cart')).target.end).toMatchObject({
+      outcome: 'refused',
+      message: 'something keeps undoing the pin',
+    });
+  });
+
+  it('is not pinned behind what Argo CD has already taken from the branch', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin' } });
+    await edit(pipeline, 'cart', { spec: { source: { targetRevision: 'main' } } });
+    const { before, after } = pipeline.push({ 'apps/cart/cm.yaml': 'new' });
+    await pipeline.compare('cart');
+    const catchUp = pipeline.github.staleHead('acme/fleet', 'refs/heads/main', before, 100);
+    await pipeline.sweep();
+    expect((await pipeline.application('cart')).spec.source.targetRevision).toBe('main');
+    catchUp();
+    await pipeline.sweep();
+    expect((await pipeline.application('cart')).spec.source.targetRevision).toBe(after);
+  });
+});
+
+describe('paths that match no file', () => {
+  it('watch the whole repository until they match one', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin', paths: '/env/cart' } });
+    const pushes = [{ 'docs/notes.md': '1' }, { 'env/cart/values.yaml': '1' }, { 'docs/notes.md': '2' }];
+    const moved = [];
+    for (const files of pushes) {
+      await pipeline.deliver(pipeline.push(files));
+      await pipeline.drain(0);
+      moved.push((await pipeline.application('cart')).spec.source.targetRevision === pipeline.repository.head());
+    }
+    expect(moved).toEqual([true, true, false]);
+  });
+});

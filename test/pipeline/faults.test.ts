@@ -1,0 +1,274 @@
+import { describe, expect, it } from 'vitest';
+import { RejectedError, UnavailableError } from '../../lib/core/errors.js';
+import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
+import { sweep } from '../../lib/pipeline/sweep.js';
+import { type Harness, REPO, startPipeline } from './harness.js';
+
+const TWO = { cart: { mode: 'pin' }, mail: { mode: 'pin' } };
+const BOTH = { 'apps/cart/cm.yaml': 'new', 'apps/mail/cm.yaml': 'new' };
+const pinOf = async (pipeline: Harness, name: string) => (await pipeline.application(name)).spec.source.targetRevision;
+const delays = ({ sent }: Harness) =>
+  sent.filter(({ queue }) => queue === 'waits').map(({ delaySeconds }) => delaySeconds);
+const times = (count: number, fault) => {
+  let left = count;
+  return (...args) => (left-- > 0 ? fault(...args) : undefined);
+};
+
+describe('GitHub', () => {
+  it('is asked again when it still gives the head from before the delivery', async () => {
+    const pipeline = await startPipeline(TWO);
+    const payload = pipeline.push(BOTH);
+    pipeline.github.staleHead(REPO, 'refs/heads/main', payload.before, 3);
+    await pipeline.deliver(payload);
+    await pipeline.drain(10);
+    expect(await pinOf(pipeline, 'cart')).toBe(payload.after);
+  });
+
+  it('takes nothing back with a stale head, even when a late delivery names that head', async () => {
+    const pipeline = await startPipeline(TWO);
+    const [late, newer] = [pipeline.push(BOTH), pipeline.push({ 'apps/cart/cm.yaml': 'newer' })];
+    await pipeline.deliver(newer);
+    await pipeline.drain();
+    pipeline.forgetCalls();
+    pipeline.github.staleHead(REPO, 'refs/heads/main', late.after, 1);
+    await pipeline.deliver(late);
+    await pipeline.drain();
+    expect(pipeline.logs.map(({ message }) => message)).toContain('the ref went back; reading it again before acting');
+    expect(pipeline.patched()).toEqual([]);
+  });
+
+  it('takes nothing back with a stale head just after the table is lost', async () => {
+    const pipeline = await startPipeline(TWO);
+    const payload = pipeline.push(BOTH);
+    await pipeline.deliver(payload);
+    await pipeline.drain();
+    for (const partition of ['app', 'cursor', 'index']) {
+      for (const item of await pipeline.table.query(partition)) await pipeline.table.delete(item);
+    }
+    pipeline.github.staleHead(REPO, 'refs/heads/main', payload.before, 1);
+    pipeline.forgetCalls();
+    await pipeline.sweep();
+    expect(pipeline.patched()).toEqual([]);
+    expect((await pipeline.record('cart')).positions[0]).toMatchObject({
+      revision: payload.after,
+      fingerprint: expect.any(String),
+    });
+  });
+
+  it('is left alone for as long as its rate limit says, and the change is still owed', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.github.rateLimit({ seconds: 600, kind: 'secondary', status: 429 });
+    await pipeline.deliver(pipeline.push(BOTH));
+    await pipeline.drain(0);
+    await pipeline.sweep();
+    expect(pipeline.calls.github).toHaveLength(1);
+    expect(delays(pipeline)[0]).toBeGreaterThan(500);
+    expect(pipeline.metrics.ApplicationsUnserved).toBe(2);
+    expect(pipeline.buried).toEqual([]);
+  });
+
+  it.each([
+    ['is empty', { status: 200, body: { tree: [], truncated: false } }],
+    ['is missing', { status: 404, body: { message: 'Not Found' } }],
+    ['is not JSON', { status: 200, body: '{"tree":[' }],
+  ])('moves nothing on a tree that %s, and catches up afterwards', async (_, answer) => {
+    const pipeline = await startPipeline(TWO);
+    const mend = pipeline.github.intercept(({ path }) => (path.includes('/git/trees/') ? answer : undefined));
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+    await pipeline.drain(0);
+    expect(pipeline.patched()).toEqual([]);
+    mend();
+    await pipeline.sweep();
+    expect(pipeline.patched()).toEqual(['cart']);
+  });
+});
+
+describe('Kubernetes', () => {
+  it('is read again after a conflict', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.faults.cluster.patchApplication = times(2, () => 'conflict');
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+    await pipeline.drain(0);
+    expect(pipeline.calls.cluster.map(([name]) => name).join()).toBe(
+      Array(3).fill('getApplication,patchApplication').join(),
+    );
+    expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
+  });
+
+  it('is left alone for its Retry-After, while other Applications go ahead', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.faults.cluster.patchApplication = times(1, () =>
+      Promise.reject(new UnavailableError('429', { retryAfterSeconds: 40 })),
+    );
+    await pipeline.deliver(pipeline.push(BOTH));
+    await pipeline.drain(39);
+    expect([await pinOf(pipeline, 'cart'), await pinOf(pipeline, 'mail')]).toEqual([
+      pipeline.first,
+      pipeline.repository.head(),
+    ]);
+    await pipeline.drain();
+    expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
+  });
+
+  it('gets no second operation when the answer to the first is lost', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'sync' } });
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+    await pipeline.drain(0);
+    await pipeline.compare('cart');
+    const compared = await pipeline.application('cart');
+    pipeline.cluster.put({
+      ...compared,
+      status: { ...compared.status, sync: { ...compared.status.sync, status: 'OutOfSync' } },
+    });
+    pipeline.faults.cluster.patchApplication = async (...args) => {
+      await pipeline.cluster.patchApplication(...args);
+      throw new UnavailableError('timed out');
+    };
+    await pipeline.sweep();
+    expect(pipeline.calls.cluster.filter(([, , , , patch]) => patch?.operation)).toHaveLength(1);
+  });
+
+  it('has a rejected write reported once, and tried again by each sweep', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.faults.cluster.patchApplication = times(2, () => Promise.reject(new RejectedError('denied by policy')));
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+    await pipeline.drain();
+    await pipeline.sweep();
+    expect(pipeline.metrics.ApplicationsUnserved).toBe(1);
+    await pipeline.sweep();
+    expect(pipeline.logs.filter(({ code }) => code === 'write-rejected')).toHaveLength(1);
+    expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
+  });
+
+  it('loses no record to a list that fails, and lost deliveries are still found meanwhile', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.faults.cluster.listApplications = () => {
+      throw new UnavailableError('away');
+    };
+    pipeline.push(BOTH);
+    await expect(sweep(pipeline.context)).rejects.toThrow('away');
+    await pipeline.drain();
+    expect(pipeline.patched().sort()).toEqual(['cart', 'mail']);
+  });
+});
+
+describe('messages', () => {
+  it('go to the dead letters alone when they cannot be read', async () => {
+    const pipeline = await startPipeline(TWO);
+    await pipeline.deliver(pipeline.push(BOTH));
+    const [hint] = pipeline.sent;
+    const poison = ['{', '{"v":2,"kind":"hint"}', 'null'].map((body, id) => ({ id: `p${id}`, queue: 'pushes', body }));
+    expect(await handlePushes(pipeline.context, [poison[0], hint, ...poison.slice(1)])).toEqual([]);
+    expect(pipeline.buried).toEqual(poison);
+    expect((await pipeline.record('cart')).target.commit).toBe(pipeline.repository.head());
+  });
+
+  it('go to the dead letters when they keep failing, and do no harm when redriven after newer ones', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.faults.cluster.getApplication = (_, name) =>
+      name === 'cart' ? Promise.reject(new TypeError('a bug')) : undefined;
+    await pipeline.deliver(pipeline.push(BOTH));
+    await pipeline.drain();
+    expect(pipeline.buried.map(({ body }) => JSON.parse(body).app)).toEqual(['argocd/cart']);
+    expect(pipeline.patched()).toEqual(['mail']);
+
+    delete pipeline.faults.cluster.getApplication;
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'newer' }));
+    await pipeline.drain();
+    pipeline.forgetCalls();
+    await handleDecisions(pipeline.context, pipeline.buried);
+    expect(pipeline.patched()).toEqual([]);
+    expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
+  });
+
+  it('come again, and only they, when they can be neither handled nor set aside', async () => {
+    const pipeline = await startPipeline(TWO);
+    await pipeline.deliver(pipeline.push(BOTH));
+    await handlePushes(pipeline.context, [...pipeline.sent]);
+    const decisions = pipeline.sent.filter(({ queue }) => queue === 'decisions');
+    pipeline.faults.queue.send = ([{ body }]) =>
+      body.includes('cart') ? Promise.reject(new UnavailableError('no')) : undefined;
+    expect(await handleDecisions(pipeline.context, decisions)).toEqual([decisions[0].id]);
+  });
+
+  it('back off, and stay under Lambda’s loop limit while Argo CD does nothing', async () => {
+    const pipeline = await startPipeline(TWO);
+    const payload = pipeline.push({ 'apps/cart/cm.yaml': 'new' });
+    pipeline.github.staleHead(REPO, 'refs/heads/main', payload.before, 5);
+    await pipeline.deliver(payload);
+    await pipeline.drain();
+    expect(pipeline.patched()).toEqual(['cart']);
+    expect(delays(pipeline).slice(0, 8)).toEqual([1, 2, 4, 8, 15, 1, 1, 2]);
+    expect(pipeline.sent.filter(({ queue }) => queue !== 'pushes').length).toBeLessThan(16);
+
+    pipeline.forgetCalls();
+    await pipeline.sweep();
+    expect(pipeline.sent.map(({ queue }) => queue).sort()).toEqual(['decisions', 'pushes']);
+  });
+});
+
+describe('a plan that is cut short', () => {
+  it('is made good even if the next push reverts its commit', async () => {
+    const pipeline = await startPipeline(TWO);
+    let claimed = false;
+    pipeline.faults.table.put = ({ partition }) => {
+      if (partition !== 'cursor') return undefined;
+      if (claimed) return Promise.reject(new UnavailableError('the function died'));
+      claimed = true;
+      return undefined;
+    };
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+    await pipeline.drain(0);
+    expect(pipeline.patched()).toEqual(['cart']);
+    delete pipeline.faults.table.put;
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'cart' }));
+    await pipeline.drain(0);
+    expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
+  });
+
+  it('by the function’s deadline goes on in a later run', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.faults.table.put = () => void Object.assign(pipeline.context, { deadline: 0 });
+    await pipeline.deliver(pipeline.push(BOTH));
+    await pipeline.drain(0);
+    expect(pipeline.patched()).toEqual([]);
+    delete pipeline.faults.table.put;
+    delete pipeline.context.deadline;
+    await pipeline.drain(5);
+    expect(pipeline.patched().sort()).toEqual(['cart', 'mail']);
+  });
+});
+
+describe('one bad Application', () => {
+  const deep = `apps/deep/${'d/'.repeat(120)}x`;
+  it.each([
+    ['malformed-application', { spec: { source: { repoURL: 7 } } }],
+    ['unknown-mode', { mode: 'Pin' }],
+    ['over-limit', { paths: 'x;'.repeat(300) }],
+    ['over-limit', { paths: '/apps/deep', annotations: { 'pathgate/ignore': '*.md' } }],
+    ['ref-missing', { targetRevision: 'gone' }],
+    ['invalid-track', { mode: 'pin', targetRevision: 'c'.repeat(40), annotations: { 'pathgate/track': '["a","b"]' } }],
+  ])('is reported once as %s, gets no write, and holds up no other', async (code, options) => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin' } }, { files: { [deep]: 'x' } });
+    pipeline.cluster.put(pipeline.deployed('bad', options));
+    await pipeline.sweep();
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new', 'apps/bad/cm.yaml': 'new' }));
+    await pipeline.sweep();
+    expect(pipeline.patched()).toEqual(['cart']);
+    const reports = pipeline.logs.filter(({ message }) => message === 'cannot serve an Application');
+    expect(reports).toEqual([expect.objectContaining({ app: 'argocd/bad', code, fix: expect.any(String) })]);
+    expect(pipeline.metrics.ApplicationsUnserved).toBe(1);
+  });
+
+  it('starts afresh if its record is damaged, and is left alone if a later release wrote it', async () => {
+    const pipeline = await startPipeline(TWO);
+    const later = { partition: 'app', sort: 'uid-mail', version: 9, body: '{"v":2}' };
+    await pipeline.table.put({ ...later, sort: 'uid-cart', body: '{"v":1,"uid' });
+    await pipeline.table.put(later);
+    pipeline.push(BOTH);
+    await pipeline.sweep();
+    expect(pipeline.patched()).toEqual(['cart']);
+    expect(await pipeline.table.get(later)).toMatchObject(later);
+    expect(pipeline.metrics.ApplicationsUnserved).toBe(1);
+  });
+});

@@ -1,0 +1,169 @@
+import { onTestFinished } from 'vitest';
+import { memoryCluster } from '../../lib/adapters/embedded/memory-cluster.js';
+import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
+import { githubHost } from '../../lib/adapters/github/host.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
+import { receive } from '../../lib/pipeline/receive.js';
+import { stateOf } from '../../lib/pipeline/state/state.js';
+import { sweep } from '../../lib/pipeline/sweep.js';
+import { pushPayload, signedDelivery, WEBHOOK_SECRET } from '../rig/deliveries.js';
+import { type GitHubOptions, startGitHub } from '../rig/github.js';
+import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';
+import { createRepository } from '../rig/repository.js';
+
+export const REPO = 'acme/fleet';
+const REFRESH = 'argocd.argoproj.io/refresh';
+
+export type Harness = Awaited<ReturnType<typeof startPipeline>>;
+
+/** Records each call's name and arguments, and lets a test put a fault in its way. */
+function observed(service, calls, faults) {
+  return new Proxy(service, {
+    get:
+      (_, name) =>
+      (...args) => {
+        calls.push([name, ...args]);
+        return faults[name]?.(...args) ?? service[name](...args);
+      },
+  });
+}
+
+/** The pipeline over a real repository behind the GitHub stand-in, a cluster with no controllers and a virtual clock. */
+export async function startPipeline(
+  apps: Record<string, ApplicationOptions>,
+  options: { github?: GitHubOptions; files?: object } = {},
+) {
+  const repository = createRepository();
+  const files = Object.fromEntries(Object.keys(apps).map((name) => [`apps/${name}/cm.yaml`, name]));
+  const first = repository.commit({ ...files, 'base/cm.yaml': 'base', 'docs/notes.md': 'notes', ...options.files });
+  const github = await startGitHub({ ...options.github, repositories: { [REPO]: repository } });
+  onTestFinished(() => github.close().finally(repository.remove));
+
+  const deployed = (name: string, application: ApplicationOptions) => {
+    const manifest = applicationManifest(name, github.repoUrl(REPO), application);
+    const synced = { revision: first, source: manifest.spec.source };
+    const operationState = { phase: 'Succeeded', operation: { sync: synced }, syncResult: synced };
+    const status = { sync: { status: 'Synced', revision: first }, history: [{ id: 0, ...synced }], operationState };
+    return { ...manifest, metadata: { ...manifest.metadata, uid: `uid-${name}` }, status };
+  };
+  const cluster = memoryCluster({
+    applications: Object.entries(apps).map(([name, application]) => deployed(name, application)),
+  });
+  const table = memoryTable();
+  const calls = { cluster: [], table: [], github: github.calls };
+  const faults = { cluster: {}, table: {}, queue: {} };
+  const [messages, sent, buried, logs, metrics] = [[], [], [], [], {}];
+  let time = Date.now();
+
+  const queue = (name: string) =>
+    observed(
+      {
+        async send(outgoing) {
+          for (const { body, group, delaySeconds = 0 } of outgoing) {
+            sent.push({
+              id: `${sent.length}`,
+              queue: name,
+              body,
+              group,
+              delaySeconds,
+              dueAt: time + delaySeconds * 1000,
+            });
+            messages.push(sent.at(-1));
+          }
+        },
+      },
+      [],
+      faults.queue,
+    );
+  const logged = (level: string) => (message, fields) => void logs.push({ level, message, ...fields });
+  const coldStart = () => {
+    const git = githubHost({ apiUrl: github.apiUrl, auth: async () => 'token', table });
+    return { git, statuses: git, table: observed(table, calls.table, faults.table) };
+  };
+  const context = {
+    ...coldStart(),
+    settings: { ...DEFAULT_SETTINGS, githubServerUrl: github.url },
+    cluster: observed(cluster, calls.cluster, faults.cluster),
+    queues: { pushes: queue('pushes'), decisions: queue('decisions'), waits: queue('waits') },
+    deadLetters: { bury: async (message) => void buried.push(message) },
+    log: { info: logged('info'), warn: logged('warn'), error: logged('error') },
+    metrics: { record: (name, value) => Object.assign(metrics, { [name]: value }) },
+    clock: { now: () => time },
+  };
+
+  /** Handles messages, in batches as SQS gives them, until none is due within `seconds`. */
+  async function drain(seconds = 3600): Promise<void> {
+    const until = time + seconds * 1000;
+    for (;;) {
+      const [next] = messages.sort((a, b) => a.dueAt - b.dueAt);
+      if (!next || next.dueAt > until) return;
+      time = Math.max(time, next.dueAt);
+      const batch = messages.filter(({ queue, dueAt }) => queue === next.queue && dueAt <= time).slice(0, 10);
+      for (const message of batch) messages.splice(messages.indexOf(message), 1);
+      await (next.queue === 'pushes' ? handlePushes : handleDecisions)(context, batch);
+    }
+  }
+
+  const application = (name: string) => cluster.getApplication('argocd', name);
+  const harness = {
+    ...{
+      repository,
+      github,
+      cluster,
+      table,
+      context,
+      calls,
+      faults,
+      sent,
+      buried,
+      logs,
+      metrics,
+      first,
+      drain,
+      deployed,
+      application,
+    },
+    record: async (name: string) => (await stateOf(table).records.get(`uid-${name}`)).value,
+    /** The Applications that were patched, in order. */
+    patched: (): string[] => calls.cluster.filter(([name]) => name === 'patchApplication').map(([, , name]) => name),
+    payload: (push: object) => pushPayload(repository, { name: REPO, serverUrl: github.url, ...push }),
+    push(changes: object) {
+      const before = repository.head();
+      return harness.payload({ before, after: repository.commit(changes) });
+    },
+    deliver(payload: unknown) {
+      const { headers, body } = signedDelivery(payload);
+      const lowered = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+      const secrets = async () => [WEBHOOK_SECRET];
+      return receive(
+        { ...context, secrets, pushes: context.queues.pushes },
+        { method: 'POST', headers: lowered, body: Buffer.from(body) },
+      );
+    },
+    async sweep(): Promise<void> {
+      time += 60_000;
+      await sweep(context);
+      await drain();
+    },
+    /** As Argo CD would after a refresh that finds nothing to sync. */
+    async compare(name: string): Promise<void> {
+      const app = await application(name);
+      const { [REFRESH]: _, ...annotations } = app.metadata.annotations;
+      const sync = { status: 'Synced', revision: repository.head() };
+      cluster.put({ ...app, metadata: { ...app.metadata, annotations }, status: { ...app.status, sync } });
+    },
+    /** Forgets all that a warm function holds in memory. */
+    coldStart: () => Object.assign(context, coldStart()),
+    forgetCalls(): void {
+      for (const list of [...Object.values(calls), sent, logs]) list.length = 0;
+    },
+  };
+  await harness.sweep();
+  harness.forgetCalls();
+  return harness;
+}
+
+export function fleetOf(size: number, options: ApplicationOptions = {}): Record<string, ApplicationOptions> {
+  return Object.fromEntries(Array.from({ length: size }, (_, index) => [`app-${index}`, options]));
+}
