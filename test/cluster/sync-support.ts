@@ -9,7 +9,7 @@ import { waitUntil } from '../rig/wait.js';
 import { type Fleet, startWorld, type World } from '../rig/world.js';
 import { type Gate, startGate } from './serve-driver.js';
 
-export interface GeneratedOptions extends ApplicationOptions {
+interface GeneratedOptions extends ApplicationOptions {
   /** Committed before the Application exists. */
   files?: (app: TestApp) => Record<string, string>;
   /** Replaces whole fields of the Application's spec. */
@@ -18,6 +18,8 @@ export interface GeneratedOptions extends ApplicationOptions {
   /** Added to the ApplicationSet's spec. */
   set?: object;
 }
+
+export const UNRELATED = { 'apps/other/notes.txt': 'Nothing watches this.\n' };
 
 /** A project whose sync windows a test may change. One test of a file can use it. */
 export const WINDOWED = { spec: { project: 'windowed' } };

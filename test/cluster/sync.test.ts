@@ -1,19 +1,36 @@
+import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
 import { ANNOTATIONS } from '../../lib/core/annotations.js';
 import { configMapYaml, deploymentYaml } from '../rig/manifests.js';
-import { deployments, useSyncWorld, WINDOWED } from './sync-support.js';
+import { createRepository } from '../rig/repository.js';
+import { deployments, UNRELATED, useSyncWorld, WINDOWED } from './sync-support.js';
 
 const rig = useSyncWorld();
 
 const resourceVersion = expect.stringMatching(/^\d+$/);
 const HARD_REFRESH = { metadata: { resourceVersion, annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
-const UNRELATED = { 'apps/other/notes.txt': 'Nothing watches this.\n' };
 
-const chart = (app) => ({
-  [`${app.path}/Chart.yaml`]: 'apiVersion: v2\nname: web\nversion: 1.0.0\n',
-  [`${app.path}/values.yaml`]: 'replicas: 1\n',
+const chart = (app, major = 1) => ({
+  [`${app.path}/Chart.yaml`]: `apiVersion: v2\nname: web\nversion: ${major}.0.0\n`,
+  [`${app.path}/values.yaml`]: `replicas: ${major}\n`,
   [`${app.path}/templates/web.yaml`]: deploymentYaml().replace('replicas: 1', 'replicas: {{ .Values.replicas }}'),
 });
+
+/** Serves a Helm repository in which version N.0.0 of the chart `web` has N replicas, and returns its URL. */
+function serveCharts(majors) {
+  const url = `${rig.world.github.url}/charts`;
+  const source = createRepository();
+  const web = majors.map((major) => ({ name: 'web', version: `${major}.0.0`, urls: [`${url}/web-${major}.tgz`] }));
+  const files = new Map([['/charts/index.yaml', JSON.stringify({ apiVersion: 'v1', entries: { web } })]]);
+  for (const major of majors) {
+    const commit = source.commit(chart({ path: 'web' }, major));
+    files.set(`/charts/web-${major}.tgz`, execFileSync('git', ['-C', source.dir, 'archive', '--format=tgz', commit]));
+  }
+  source.remove();
+  rig.world.github.intercept(({ path }) => (files.has(path) ? { status: 200, body: files.get(path) } : undefined));
+  return url;
+}
+
 const directory = (fleet, path) => ({ repoURL: fleet.url, path, targetRevision: 'main' });
 
 describe.concurrent('the sync that pathgate starts', () => {
@@ -169,6 +186,15 @@ describe.concurrent('like auto-sync, pathgate syncs', () => {
     expect(await settle()).toMatchObject({ cause: 'edited', end: { outcome: 'synced' } });
     await rig.gate.sweep();
     expect(await operations()).toMatchObject([{ sync: { source: { helm } } }]);
+  });
+
+  test('a new version of a chart, though no source is in Git', async () => {
+    const source = { repoURL: serveCharts([1, 2]), chart: 'web', targetRevision: '1.0.0' };
+    const { app, settle, editTemplate } = await rig.deployed({ spec: { source } });
+    await editTemplate({ spec: { source: { targetRevision: '2.0.0' } } });
+    await app.waitForReplicas(2);
+    await settle();
+    expect(await deployments(app)).toEqual(['1.0.0', '2.0.0']);
   });
 
   test('an edit of spec.sources, with no push', async () => {
