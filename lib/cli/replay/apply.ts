@@ -48,7 +48,7 @@ export async function openApply(
   const listed = memoryCluster();
   const cluster = { ...fleet.cluster, listApplications: listed.listApplications };
   const pipeline = openPipeline({ settings, git, cluster, timeline: REAL_TIME, admits });
-  const forcedTo = new Set(pushes.flatMap(({ push }) => (push.forced ? push.after : [])));
+  const forcedTo = new Set(pushes.flatMap(({ push, payload }) => (payload.forced === true ? push.after : [])));
 
   return {
     pipeline,

@@ -1,6 +1,6 @@
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import { type Change, madeUpRepository } from '../../adapters/git/made-up.js';
-import { openLocalGit } from '../../adapters/local-git.js';
+import { type LocalGit, openLocalGit } from '../../adapters/local-git.js';
 import { githubApiUrl } from '../../adapters/settings.js';
 import { InputError, NotFoundError } from '../../core/errors.js';
 import { listedFiles } from '../../core/file-lists.js';
@@ -33,7 +33,7 @@ export async function openGit(request: Request, pushes: RecordedPush[], members:
       "--apply needs the ref's present head, which no payload has. Set GITHUB_TOKEN, or give --repo.",
     );
   }
-  const local = request.repo === undefined ? undefined : await openLocalGit(request.repo);
+  const local = request.repo === undefined ? undefined : withShortShas(await openLocalGit(request.repo));
   const kind = local ? 'repo' : github ? 'github' : 'file lists';
   const doubts = new Map<RecordedPush, string>();
   const hosts = new Map<string, GitHost>();
@@ -61,6 +61,16 @@ export async function openGit(request: Request, pushes: RecordedPush[], members:
     tree: async (repo, sha, recursive) => hostOf(repo).tree(repo, sha, recursive),
   };
   return { kind, git, doubts, close: async () => local?.close() };
+}
+
+/** A person may have pinned a short SHA. */
+function withShortShas(git: LocalGit): LocalGit {
+  const inFull = async (sha: string): Promise<string> => (isCommitSha(sha) ? sha : git.resolve(sha).catch(() => sha));
+  return {
+    ...git,
+    commit: async (repo, sha) => git.commit(repo, await inFull(sha)),
+    tree: async (repo, sha, recursive) => git.tree(repo, await inFull(sha), recursive),
+  };
 }
 
 async function githubIfSignedIn(): Promise<GitHost | undefined> {

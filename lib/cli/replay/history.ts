@@ -25,7 +25,7 @@ export interface History {
   headOf(repo: string, ref: string): Promise<string>;
   /** The revision that each source resolves to at this point. */
   resolve(app: Application): Promise<string[]>;
-  /** An Application that was never synced, as if it had been: to what Argo CD compared, or else at this point. */
+  /** An Application that was never synced, as if it had been: to what Argo CD calls Synced, or else at this point. */
   assumeSynced(app: Application, time: number): Promise<Application>;
 }
 
@@ -76,7 +76,8 @@ export async function openHistory(host: GitHost, pushes: RecordedPush[], setting
     async assumeSynced(app, time) {
       const hydrated = !app.spec.sourceHydrator || deployedRevision(app, 1) !== undefined;
       if (lastDeployment(app) && hydrated) return app;
-      const known = revisionsIn(lastDeployment(app) ?? app.status?.sync);
+      const sync = app.status?.sync;
+      const known = revisionsIn(lastDeployment(app) ?? (sync?.status === 'Synced' ? sync : undefined));
       const revisions = (await resolve(app)).map((present, at) => (isCommitSha(known[at]) ? known[at] : present));
       return { ...synced(app, revisions, time), operation: app.operation };
     },

@@ -63,7 +63,8 @@ async function why({ event, source, start, record }: Evidence, index: number): P
   const from = start.positions[index]?.revision;
   const { fileCount } = record.target;
   if (!from || isZeroSha(from)) return 'its ref is new';
-  if (record.positions[index]?.ungated) return `${changedReason(fileCount)}: ${UNGATED}`;
+  const matchedBefore = start.positions[index]?.fingerprint?.startsWith('all:') === false;
+  if (record.positions[index]?.ungated && !matchedBefore) return `${changedReason(fileCount)}: ${UNGATED}`;
   if (fileCount === 0 && !(await unlessMissing(source.git.commit(event.repo, from)))) {
     const cure = source.kind === 'repo' ? '; fetch it into --repo to compare' : '';
     return `it is at ${shortSha(from)}, which cannot be read, so it counts as changed${cure}`;

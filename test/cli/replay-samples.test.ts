@@ -1,0 +1,83 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { byName, moved } from '../cases/support.js';
+import { runPathgate } from '../rig/cli.js';
+import { pushPayload } from '../rig/deliveries.js';
+import { createRepository } from '../rig/repository.js';
+
+const SAMPLES = ['--apps', 'events/apps.yaml', '--repo', 'events/fleet.fi'];
+const MOVED = {
+  '01-ping.json': [],
+  '02-unrelated.json': [],
+  '03-relevant.json': ['cart'],
+  '04-shared-base.json': ['web-prod-eu', 'web-prod-us', 'web-staging'],
+  '05-two-applications.json': ['mail', 'search'],
+  '06-force-push.json': ['mail'],
+  '07-tag.json': ['billing'],
+};
+const payloadOf = (name) => JSON.parse(readFileSync(`events/deliveries/${name}`, 'utf8'));
+const replay = async (path) => JSON.parse((await runPathgate(['replay', path, ...SAMPLES, '--json'])).stdout);
+
+describe('the samples', () => {
+  test('the deliveries are what GitHub would send for the repository', ({ onTestFinished }) => {
+    const repository = createRepository();
+    onTestFinished(repository.remove);
+    repository.git(['fast-import', '--quiet'], readFileSync('events/fleet.fi'));
+    const facts = ({ created, forced, commits, head_commit }) => ({
+      created,
+      forced,
+      commits: [...commits, head_commit].map(({ id, tree_id, message, added, removed, modified }) => [
+        id,
+        tree_id,
+        message,
+        { added, removed, modified },
+      ]),
+    });
+    expect(readdirSync('events/deliveries')).toEqual(Object.keys(MOVED));
+    const pushes = Object.keys(MOVED).slice(1).map(payloadOf);
+    for (const payload of pushes) expect(facts(payload)).toEqual(facts(pushPayload(repository, payload)));
+    for (const { ref } of pushes)
+      expect(pushes.findLast((push) => push.ref === ref).after).toBe(repository.readRef(ref));
+  });
+
+  test('as one story, each push moves what it touches and ends well', async () => {
+    const { decisions, events, applied, assumptions } = await replay('events/deliveries');
+    const of = (number) => decisions.filter(({ event }) => event === number);
+    expect(events.map(({ event }) => moved(of(event)))).toEqual(Object.values(MOVED));
+    expect({ applied, assumptions }).toEqual({ applied: false, assumptions: [expect.stringContaining('assumed')] });
+    for (const { affected, mode, outcome, patches } of decisions) {
+      if (affected) expect(outcome).toBe(mode === 'refresh' ? 'compared' : 'synced');
+      else expect(patches).toEqual([]);
+    }
+
+    const { after } = payloadOf('03-relevant.json');
+    expect(byName(of(3)).cart).toMatchObject({
+      mode: 'pin',
+      files: ['apps/cart/deployment.yaml'],
+      fileCount: 1,
+      revision: after,
+      patch: { spec: { source: { targetRevision: after } } },
+    });
+    expect(byName(of(6)).cart.revision).toBe(after);
+    expect(of(4).flatMap(({ stage }) => stage ?? [])).toEqual(['staging', 'canary', 'production']);
+    expect(byName(of(5)).search.patch.operation.sync).toMatchObject({
+      revisions: ['4.2.0', payloadOf('05-two-applications.json').after],
+      prune: true,
+    });
+  });
+
+  test.for(Object.entries(MOVED))('%s means the same alone', async ([name, expected]) => {
+    expect(moved((await replay(`events/deliveries/${name}`)).decisions)).toEqual(expected);
+  });
+
+  test('the table fits a terminal and shows stages and patches', async () => {
+    const { status, stdout, stderr } = await runPathgate(['replay', 'events/deliveries', ...SAMPLES]);
+    expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+    expect(Math.max(...stdout.split('\n').map((line) => line.length))).toBeLessThanOrEqual(100);
+    expect(stdout).toMatch(/web-prod-eu +pin +2 canary +base\/web\/app.yaml +targetRevision: [0-9a-f]{7}\n/);
+  });
+
+  test('doctor finds nothing', async () => {
+    expect(JSON.parse((await runPathgate(['doctor', ...SAMPLES, '--json'])).stdout)).toEqual({ findings: [] });
+  });
+});

@@ -1,0 +1,90 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { byName, moved, rollout } from '../cases/support.js';
+import { runPathgate } from '../rig/cli.js';
+import { startWorld, type World } from '../rig/world.js';
+
+let world: World;
+beforeAll(async () => {
+  world = await startWorld();
+});
+afterAll(() => world?.stop());
+
+function save(fleet, name, content) {
+  writeFileSync(join(fleet.dir, name), JSON.stringify(content));
+  return join(fleet.dir, name);
+}
+
+async function replay(fleet, payload, ...args) {
+  const { github, kubernetes } = world;
+  const env = {
+    KUBECONFIG: kubernetes.kubeconfig,
+    GITHUB_SERVER_URL: github.url,
+    GITHUB_API_URL: github.apiUrl,
+    GITHUB_TOKEN: 'token',
+  };
+  const { status, stdout, stderr } = await runPathgate(
+    ['replay', save(fleet, 'event.json', payload), '--json', ...args],
+    { env },
+  );
+  expect(status, stderr).toBe(0);
+  return JSON.parse(stdout).decisions;
+}
+
+describe.concurrent('pathgate replay on a real Argo CD', () => {
+  test('writes nothing until --apply, which then moves the touched Applications to the present head', async () => {
+    const fleet = await world.createFleet();
+    const [pinned, synced, untouched] = [
+      await fleet.createApp({ mode: 'pin' }),
+      await fleet.createApp({ mode: 'sync' }),
+      await fleet.createApp({ mode: 'pin' }),
+    ];
+    await synced.waitFor(({ status }) => status?.sync?.status === 'OutOfSync');
+    await synced.sync();
+    await Promise.all([pinned, synced, untouched].map((app) => app.synced()));
+    const scaled = (replicas) => ({ ...pinned.files({ replicas }), ...synced.files({ replicas }) });
+    const payload = fleet.push(scaled(2));
+    const head = fleet.commit(scaled(3));
+
+    const rehearsed = await replay(fleet, payload);
+    expect(moved(rehearsed)).toEqual([pinned.name, synced.name]);
+    expect(rehearsed[0].revision).toBe(payload.after);
+    expect([pinned, synced].flatMap(({ key }) => world.kubernetes.writes(key))).toEqual([]);
+
+    const applied = await replay(fleet, payload, '--apply', '--wait', '90');
+    expect(applied).toMatchObject([
+      { app: pinned.key, revision: head, outcome: 'synced' },
+      { app: synced.key, revision: head, outcome: 'synced' },
+      { app: untouched.key, affected: false },
+    ]);
+    expect([await pinned.replicas(), await synced.replicas()]).toEqual([3, 3]);
+    expect(world.kubernetes.writes(untouched.key)).toEqual([]);
+
+    // A clone that has not been pulled must not take them back.
+    fleet.git(['update-ref', 'refs/heads/main', payload.after]);
+    const stale = await replay(fleet, payload, '--apply', '--repo', fleet.dir);
+    expect(byName(stale)[pinned.name]).toMatchObject({ affected: false, code: 'clone-behind' });
+    expect((await pinned.get()).spec.source.targetRevision).toBe(head);
+  });
+
+  test('--apply leaves alone those that --apps does not name, and those in a rollout', async () => {
+    const fleet = await world.createFleet();
+    const labels = { app: 'staged' };
+    await world.kubernetes.create(
+      rollout('selector: {matchLabels: {app: staged}}\nstages: [{name: all, selector: {}}]'),
+    );
+    const apps = [await fleet.createApp(), await fleet.createApp({ mode: 'pin', labels }), await fleet.createApp()];
+    const [named, staged, unnamed] = apps;
+    await Promise.all(apps.map((app) => app.synced()));
+    const payload = fleet.push(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 }))));
+    const file = save(fleet, 'apps.json', [await named.get(), await staged.get()]);
+
+    expect(await replay(fleet, payload, '--apply', '--wait', '90', '--apps', file)).toMatchObject([
+      { app: named.key, outcome: 'compared' },
+      { app: staged.key, affected: true, stage: 'all', code: 'rollout-not-applied', patch: null },
+    ]);
+    await named.waitForReplicas(2);
+    expect([staged, unnamed].flatMap(({ key }) => world.kubernetes.writes(key))).toEqual([]);
+  });
+});
