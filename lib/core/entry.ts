@@ -6,7 +6,7 @@ import { type Owner, ownerOf } from './ownership.js';
 import { watchedPaths } from './paths.js';
 import { looksLikeSha, parseTrack } from './pin-annotations.js';
 import type { Problem } from './problem.js';
-import { inputProblem, modeProblem } from './refusals.js';
+import { inputProblem, modeProblem, pathsProblem } from './refusals.js';
 import { repositoryOn } from './repository.js';
 import { isMode, type Mode, type Settings } from './settings.js';
 import { specDigest } from './sources.js';
@@ -45,11 +45,13 @@ export function describeApplication(app: Application, settings: Settings): Entry
   const track = parseTrack(app);
   const refs = 'refs' in track ? track.refs : [];
   const unreadable = asked === 'off' ? undefined : inputProblem(app, asked);
-  const oversized = unreadable?.code === 'over-limit';
-  const sources = oversized ? [] : gatedSources(app, refs, settings);
+  const gated = unreadable?.code === 'over-limit' ? [] : gatedSources(app, refs, settings);
+  const unusable = unreadable ?? (asked === 'off' ? undefined : pathsProblem(gated));
+  const oversized = unusable?.code === 'over-limit';
+  const sources = oversized ? [] : gated;
   const ignore = oversized ? [] : [...settings.ignore, ...parseIgnore(annotation(app, ANNOTATIONS.ignore))];
   const entry: Entry = { uid: app.metadata.uid, app: appName(app), mode, sources, ignore, owner };
-  return { ...entry, problem: unreadable ?? modeProblem(app, entry, 'error' in track ? track.error : undefined) };
+  return { ...entry, problem: unusable ?? modeProblem(app, entry, 'error' in track ? track.error : undefined) };
 }
 
 function gatedSources(app: Application, tracked: (string | null)[], settings: Settings): (GatedSource | null)[] {

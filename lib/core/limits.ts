@@ -6,7 +6,11 @@ export const LIMITS = {
   annotationLength: 16 * 1024,
   /** Items in `manifest-generate-paths`, or patterns in `pathgate/ignore`. */
   annotationItems: 256,
+  /** The watched paths of all of an Application's sources together. */
+  pathsLength: 48 * 1024,
   sourcesPerApplication: 32,
+  /** Objects within objects in a source, as in Helm values. */
+  sourceDepth: 100,
   refLength: 255,
   /** Tree entries visited for one fingerprint or one comparison. */
   treeEntries: 2_000_000,

@@ -49,8 +49,30 @@ function overLimit(app: Application): Omit<Problem, 'code'> | undefined {
       fix: 'split it into several Applications',
     };
   }
+  if (sources.some((source) => isNestedDeeperThan(source, LIMITS.sourceDepth))) {
+    return {
+      message: `a source is nested over ${LIMITS.sourceDepth} levels deep`,
+      fix: 'move those values into a file',
+    };
+  }
   if (!sources.some((source) => (source.targetRevision?.length ?? 0) > LIMITS.refLength)) return undefined;
   return { message: `a targetRevision is over ${LIMITS.refLength} characters`, fix: 'use a shorter ref' };
+}
+
+function isNestedDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth === 0 || Object.values(value).some((inner) => isNestedDeeperThan(inner, depth - 1));
+}
+
+/** Each item is joined to each source's path, so small parts can still add up to more than a table item holds. */
+export function pathsProblem(sources: ({ paths: string[] } | null)[]): Problem | undefined {
+  const length = sources.flatMap((source) => source?.paths ?? []).reduce((sum, path) => sum + path.length, 0);
+  if (length <= LIMITS.pathsLength) return undefined;
+  return {
+    code: 'over-limit',
+    message: `the watched paths of all sources add up to over ${LIMITS.pathsLength} characters`,
+    fix: 'name directories instead of single files',
+  };
 }
 
 interface Described {

@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { RejectedError, UnavailableError } from '../../lib/core/errors.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
 import { sweep } from '../../lib/pipeline/sweep.js';
+import { range } from '../adapters/support.js';
 import { type Harness, REPO, startPipeline } from './harness.js';
 
 const TWO = { cart: { mode: 'pin' }, mail: { mode: 'pin' } };
@@ -246,6 +247,17 @@ describe('one bad Application', () => {
     ['unknown-mode', { mode: 'Pin' }],
     ['over-limit', { paths: 'x;'.repeat(300) }],
     ['over-limit', { paths: '/apps/deep', annotations: { 'pathgate/ignore': '*.md' } }],
+    [
+      'over-limit',
+      {
+        paths: range(200).join(';'),
+        spec: { source: { repoURL: 'http://127.0.0.1/acme/fleet', path: 'p'.repeat(4000) } },
+      },
+    ],
+    [
+      'over-limit',
+      { spec: { source: { repoURL: 'x', helm: { valuesObject: range(200).reduce((inner) => ({ inner }), {}) } } } },
+    ],
     ['ref-missing', { targetRevision: 'gone' }],
     ['invalid-track', { mode: 'pin', targetRevision: 'c'.repeat(40), annotations: { 'pathgate/track': '["a","b"]' } }],
   ])('is reported once as %s, gets no write, and holds up no other', async (code, options) => {
