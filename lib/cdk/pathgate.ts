@@ -125,7 +125,7 @@ export class Pathgate extends Construct implements IConnectable {
 
     receive.lambda.addEnvironment(VARIABLES.queueUrl.pushes, pushes.queue.queueUrl);
     for (const worker of [sweep, plan, apply]) {
-      allowTable(worker, this.table, { mayDelete: worker !== plan });
+      allowTable(worker, this.table);
       for (const { name, queue } of [pushes, decisions, waits]) {
         worker.lambda.addEnvironment(VARIABLES.queueUrl[name], queue.queueUrl);
       }

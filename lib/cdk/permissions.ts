@@ -12,8 +12,8 @@ import type { SecretSource } from './secrets.js';
 
 // The CDK's own grants give more than these functions call, such as Scan on the table.
 
-export function allowTable(fn: PathgateFunction, table: ITable, { mayDelete }: { mayDelete: boolean }): void {
-  const actions = ['GetItem', 'BatchGetItem', 'Query', 'PutItem', ...(mayDelete ? ['DeleteItem'] : [])];
+export function allowTable(fn: PathgateFunction, table: ITable): void {
+  const actions = ['GetItem', 'BatchGetItem', 'Query', 'PutItem', 'DeleteItem'];
   fn.allow(
     actions.map((action) => `dynamodb:${action}`),
     [table.tableArn],

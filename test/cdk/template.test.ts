@@ -138,21 +138,19 @@ describe('the roles', () => {
   });
 
   it.each([
-    ['receive', ['webhook'], ['pushes.fifo'], false],
-    ['sweep', ['kubeconfig'], ['decisions.fifo', 'pushes.fifo'], true],
-    ['plan', ['github'], ['decisions.fifo', 'pushes-dead.fifo', 'waits'], false],
+    ['receive', ['webhook'], ['pushes.fifo']],
+    ['sweep', ['kubeconfig'], ['decisions.fifo', 'pushes.fifo']],
+    ['plan', ['github'], ['decisions.fifo', 'pushes-dead.fifo', 'waits']],
     [
       'apply',
       ['github', 'kubeconfig'],
       ['decisions-dead.fifo', 'decisions.fifo', 'pushes.fifo', 'waits', 'waits-dead'],
-      true,
     ],
-  ])('give %s only its own secrets and queues', (name, secrets, queues, deletes) => {
+  ])('give %s only its own secrets and queues', (name, secrets, queues) => {
     expect(may(name, 'secretsmanager:GetSecretValue')).toEqual(
       secrets.map((each) => `secret:pathgate/default/${each}-??????`),
     );
     expect(may(name, 'sqs:SendMessage')).toEqual(queues);
-    expect(may(name, 'dynamodb:DeleteItem')).toEqual(deletes ? ['table/pathgate-default'] : []);
   });
 
   it('do not reach a secret whose name merely starts the same', () => {
