@@ -66,6 +66,8 @@ function namedQueue(client: SQSClient, name: string): Queue {
 /** Opens a deployed installation with the AWS credentials of the person who runs the command. */
 export async function openInstallation(options: { installation: string; table?: string }): Promise<Installation> {
   const { installation, table } = options;
+  // On Node 20 the SDK would put a notice about its future releases above every command's output.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   const dynamo = new DynamoDBClient(clientOptions());
   if (table !== undefined) {
     await checkTable(dynamo, table, `table "${table}"`);
