@@ -1,0 +1,90 @@
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { LIMITS } from '../../lib/core/limits.js';
+import { runPathgate } from '../rig/cli.js';
+import { WEBHOOK_SECRET } from '../rig/deliveries.js';
+import { GITHUB_TOKEN, startServe } from '../rig/serve.js';
+import { waitUntil } from '../rig/wait.js';
+
+// The process and its HTTP side, against an empty cluster. test/cluster has what it does with Applications.
+
+const dir = mkdtempSync(join(tmpdir(), 'pathgate-serve-test-'));
+const kubeconfig = join(dir, 'kubeconfig');
+let clusterIsUp = false;
+const cluster = createServer((_, response) => response.writeHead(clusterIsUp ? 200 : 503).end('{"items":[]}'));
+let serve = null;
+
+const push = {
+  ref: 'refs/heads/\u009b2J\u202e',
+  before: 'a'.repeat(40),
+  after: 'b'.repeat(40),
+  repository: { full_name: 'acme/fleet' },
+};
+const statusOf = async (path, init) => (await fetch(serve.url + path, init)).status;
+
+beforeAll(async () => {
+  await once(cluster.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${cluster.address().port}`;
+  const config = {
+    'current-context': 'test',
+    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
+    clusters: [{ name: 'test', cluster: { server: url } }],
+    users: [{ name: 'test', user: { token: 'cluster-token' } }],
+  };
+  writeFileSync(kubeconfig, JSON.stringify(config));
+  const env = { GITHUB_WEBHOOK_SECRET_PREVIOUS: 'the-old-secret' };
+  serve = await startServe({ kubeconfig, github: { url, apiUrl: url }, sweepInterval: 0.2, waitForHealth: false, env });
+});
+
+afterAll(async () => {
+  await serve?.stop();
+  cluster.close();
+  rmSync(dir, { recursive: true });
+});
+
+describe('serve', () => {
+  it('takes deliveries while the cluster is away, and is healthy only after its first sweep', async () => {
+    await serve.waitForLog(({ message }) => message === 'the sweep failed; trying again');
+    expect(await statusOf('/healthz')).toBe(503);
+    expect((await serve.deliver(push)).status).toBe(202);
+    clusterIsUp = true;
+    await waitUntil('health', async () => (await statusOf('/healthz')) === 200);
+  });
+
+  it('accepts both secrets of a rotation, as JSON or as a form, and no other', async () => {
+    const options = [{ form: true }, { secret: 'the-old-secret' }, { secret: 'another' }, { secret: null }];
+    const answers = await Promise.all(options.map((option) => serve.deliver(push, option)));
+    expect(answers.map(({ status }) => status)).toEqual([202, 202, 401, 401]);
+  });
+
+  it('refuses other routes, other methods and a body over the limit', async () => {
+    expect([await statusOf('/'), await statusOf('/webhook')]).toEqual([404, 405]);
+    expect(await statusOf('/webhook', { method: 'POST', body: Buffer.alloc(LIMITS.bodyBytes + 1) })).toBe(413);
+  });
+
+  it('logs users’ text as text, and no secret', async () => {
+    await serve.waitForLog(({ ref }) => ref === push.ref);
+    expect(serve.output()).not.toMatch(new RegExp(`[\u009b\u202e]|${WEBHOOK_SECRET}|${GITHUB_TOKEN}|cluster-token`));
+  });
+
+  it.each([
+    ['there is no secret', () => ['--port', '0'], { GITHUB_WEBHOOK_SECRET: '' }, 2, /GITHUB_WEBHOOK_SECRET is not set/],
+    ['an option is wrong', () => ['--sweep-interval', 'often'], {}, 2, /Give a number/],
+    ['the port is taken', () => ['--port', new URL(serve.url).port], {}, 1, /Choose another --port/],
+    ['the state folder is in use', () => ['--port', '0', '--state', serve.state], {}, 1, /state/],
+  ])('does not start when %s', async (_, args, env, status, message) => {
+    const result = await runPathgate(['serve', ...args()], {
+      env: { KUBECONFIG: kubeconfig, GITHUB_WEBHOOK_SECRET: 'x', ...env },
+    });
+    expect(result).toMatchObject({ status, stderr: expect.stringMatching(message) });
+    expect(result.stderr).not.toMatch(/^\s+at /m);
+  });
+
+  it('ends with status 0 on SIGTERM', async () => {
+    expect(await serve.stop()).toBe(0);
+  });
+});
