@@ -56,6 +56,17 @@ describe('GitHub', () => {
     });
   });
 
+  it('is asked for a commit’s tree if it does not take the commit in its place', async () => {
+    const pipeline = await startPipeline(TWO);
+    const payload = pipeline.push(BOTH);
+    pipeline.github.intercept(({ path }) =>
+      path.endsWith(`/git/trees/${payload.after}`) ? { status: 422 } : undefined,
+    );
+    await pipeline.deliver(payload);
+    await pipeline.drain(0);
+    expect(await pinOf(pipeline, 'cart')).toBe(payload.after);
+  });
+
   it('is left alone for as long as its rate limit says, and the change is still owed', async () => {
     const pipeline = await startPipeline(TWO);
     pipeline.github.rateLimit({ seconds: 600, kind: 'secondary', status: 429 });

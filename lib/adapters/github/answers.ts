@@ -47,8 +47,9 @@ export function readCommit(json: unknown): Commit | undefined {
   const commit = fields(json);
   const tree = shaOf(commit.tree);
   const parents = readAll(commit.parents, shaOf);
-  const committedAt = Date.parse(String(fields(commit.committer).date));
-  return tree && parents && !Number.isNaN(committedAt) ? { tree, parents, committedAt } : undefined;
+  // Git accepts any date, and ours only shortens searches, so one that cannot be read is no reason to fail.
+  const committedAt = Date.parse(String(fields(commit.committer).date)) || 0;
+  return tree && parents ? { tree, parents, committedAt } : undefined;
 }
 
 export function readTree(json: unknown): TreeListing | undefined {

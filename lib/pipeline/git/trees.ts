@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { LimitError, UnavailableError } from '../../core/errors.js';
+import { LimitError, NotFoundError, UnavailableError } from '../../core/errors.js';
 import type { TreeEntry, TreeListing } from '../../core/git.js';
 import type { GitHost } from '../../core/ports.js';
 
@@ -53,7 +53,11 @@ export function treesOf(git: GitHost, repo: string): Trees {
   }
 
   async function load(sha: string, path: string, ahead: boolean): Promise<Directory> {
-    const { entries } = await list(sha, path, ahead);
+    const { entries } = await list(sha, path, ahead).catch(async (error: unknown) => {
+      // Naming a tree by its commit saves a call, but GitHub does not document that it works.
+      if (path !== '' || !(error instanceof NotFoundError)) throw error;
+      return list((await git.commit(repo, sha)).tree, path, ahead);
+    });
     // Taken at its word, an empty answer would look like the deletion of every file.
     if (entries.length === 0) throw new UnavailableError(`GitHub lists no files at all in /${path} of ${sha}`);
     const top = new Map<string, Node>();
