@@ -53,6 +53,7 @@ export async function startAws(authorise = (_caller: string, _action: string, _r
   const clusters = new Map<string, object>();
   const calls: AwsCall[] = [];
   const outages = new Set<string>();
+  const observers = new Set<(call: { action: string; resource: string; input: object; output: string }) => void>();
 
   /** fauxqs knows a queue only by the URL that it made up for it. */
   async function ownUrlOf(url: string) {
@@ -88,7 +89,9 @@ export async function startAws(authorise = (_caller: string, _action: string, _r
       headers,
       body: onward,
     });
-    return { status: response.status, body: await response.text() };
+    const output = await response.text();
+    for (const observe of observers) observe({ action, resource, input, output });
+    return { status: response.status, body: output };
   }
 
   const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
@@ -107,6 +110,8 @@ export async function startAws(authorise = (_caller: string, _action: string, _r
     secrets,
     clusters,
     calls,
+    /** Each is told of every call that SQS or DynamoDB answers. */
+    observers,
     /** Actions that fail for now. */
     outages,
     /** As PutSecretValue does: the present value becomes the previous one. */

@@ -38,6 +38,7 @@ export function startFunction(name: string, definition, outdir: string, endpoint
   const closed = once(child, 'close');
 
   return {
+    pid: child.pid,
     /** One at a time, as in one of Lambda's execution environments. */
     async invoke(event: object) {
       const context = {
