@@ -23,7 +23,7 @@ export interface Explanation extends Omit<Standing, 'mode'> {
 }
 
 const CAUSES: Record<LogEntry['cause'], string> = {
-  baseline: 'pathgate first saw it',
+  baseline: 'it was first seen',
   enrolled: 'it was enrolled',
   edited: 'its sources were edited',
   changed: 'its watched files changed',
@@ -44,16 +44,16 @@ export function answerFor(standing: Standing, { target, refusal }: AppRecord, no
   const ending = (): string => {
     if (!end || isFailure(end.outcome)) return reason;
     if (end.outcome === 'synced') return `that was synced ${ago(end.at, now)}`;
-    if (end.outcome === 'superseded') return `that was superseded ${end.message}`;
+    if (end.outcome === 'superseded') return `that was superseded (${end.message})`;
     return end.outcome === 'compared'
-      ? `pathgate had Argo CD compare it: ${end.message}`
+      ? `Argo CD has compared it: ${end.message}`
       : `there was nothing to sync: ${end.message}`;
   };
   const sentences = {
     'not served': [`nothing moves it: ${reason}`],
     failed: [...occasion, reason],
     waiting: [...occasion, `it is waiting ${reason}`],
-    'rolled back': [...occasion, `then ${reason} until its watched files change again`],
+    'rolled back': [...occasion, `then ${reason}`, 'that stands until its watched files change again'],
     drifted: [
       ...occasion,
       ending(),

@@ -23,7 +23,7 @@ export async function withInstallation(
   if (options.state !== undefined) {
     const { openDiskTable } = await import('../../adapters/embedded/disk-table.js');
     const table = openDiskTable(options.state, { mustExist: true });
-    return use({ name: `the installation in ${options.state}`, table, isLocal: true }).finally(() => table.close());
+    return use({ name: `the installation at ${options.state}`, table, isLocal: true }).finally(() => table.close());
   }
   const { openInstallation } = await import('../../adapters/aws/installation.js');
   const installation = options.installation ?? (process.env.PATHGATE_INSTALLATION || DEFAULT_SETTINGS.installation);

@@ -1,6 +1,6 @@
 import type { Problem } from '../../core/problem.js';
 import type { AssessedStage, StageState } from '../../core/rollout/assess.js';
-import { invalidRolloutProblem } from '../../core/rollout/rollout.js';
+import { haltFix, invalidRolloutProblem } from '../../core/rollout/rollout.js';
 import { amountOf } from '../../core/rollout/spec.js';
 import {
   hasPassed,
@@ -62,10 +62,12 @@ function headline(view: RolloutView, now: number): Pick<RolloutSummary, 'state' 
   const { stages = [], current, halted } = assessment ?? {};
   if (halted) {
     const stage = stages.find((other) => other.state === 'halted')?.stage.name;
-    const command = (verb: string): string => `"pathgate rollout ${verb} ${rollout.name}"`;
-    const fix = `push a fix; or run ${command('resume')} to judge afresh, or ${command('promote')} to go on regardless`;
     const detail = `in the stage "${stage}", by ${halted}`;
-    return { state: 'halted', detail, problem: { code: 'rollout-halted', message: detail, fix } };
+    return {
+      state: 'halted',
+      detail,
+      problem: { code: 'rollout-halted', message: detail, fix: haltFix(rollout.name) },
+    };
   }
   const { app, held } = members.find((member) => member.held) ?? {};
   if (held) return { state: 'held', detail: `${app}: ${held.message}`, problem: held };

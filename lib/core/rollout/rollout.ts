@@ -72,6 +72,10 @@ export function invalidRolloutProblem({ name, error }: Rollout): Problem | undef
   );
 }
 
+export function haltFix(name: string): string {
+  return `push a fix; or run "pathgate rollout resume ${name}" to judge afresh, or "promote" to go on regardless`;
+}
+
 /** Which rollouts take an Application, and whether a fault in them holds it. */
 export function membershipOf(
   rollouts: Rollout[],

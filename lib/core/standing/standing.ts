@@ -9,6 +9,7 @@ import { looksLikeSha } from '../pin-annotations.js';
 import type { Problem } from '../problem.js';
 import { type AppRecord, isFailure, isPlanned, type TrackedSource } from '../record.js';
 import { rolledBackSources, wasSyncedSince } from '../rollback.js';
+import { haltFix } from '../rollout/rollout.js';
 import type { Mode } from '../settings.js';
 import type { Place } from './places.js';
 
@@ -22,7 +23,7 @@ export interface SourceStanding {
   repo: string;
   ref: string;
   paths: string[];
-  /** Where the ref was when pathgate last read it. */
+  /** The commit of the ref that pathgate last finished planning for. */
   head?: string;
   /** The newest commit that changed the watched files. */
   relevant?: string;
@@ -60,18 +61,16 @@ export function standingOf(record: AppRecord, circumstances: Circumstances): Sta
   const failure = failureOf(record, circumstances);
   const waitingFor = awaited(record, circumstances);
   const rolledBackTo = app && rollbackOf(record, app);
-  const isAtRest = !obstacle && !failure && !waitingFor && !rolledBackTo?.length;
+  const overruled = overruling(record, app, rolledBackTo);
+  const isAtRest = !obstacle && !failure && !waitingFor && !overruled;
   const drift = app && (isAtRest ? driftOf(record, app) : []);
 
   const stateAndReason = (): [State, string] => {
     if (obstacle) return ['not served', obstacle.message];
     if (failure) return ['failed', failure.message];
     if (waitingFor) return ['waiting', `for ${waitingFor}`];
-    if (rolledBackTo?.length) {
-      return ['rolled back', `a person took it to ${rolledBackTo.map(shortSha).join(', ')}, and that is being held`];
-    }
-    if (drift?.length)
-      return ['drifted', `kept on ${drift[0]}${drift.length > 1 ? ` and ${drift.length - 1} more` : ''}`];
+    if (overruled) return ['rolled back', overruled];
+    if (drift?.length) return ['drifted', `kept on ${drift[0]}${drift[1] ? ` and ${drift.length - 1} more` : ''}`];
     const { end } = record.target;
     if (isFailure(end?.outcome)) return ['up to date', `it ${end?.outcome} at first, and has got past that`];
     return ['up to date', end?.outcome === 'synced' ? 'synced' : `${end?.outcome}: ${end?.message}`];
@@ -96,7 +95,7 @@ function sourceStandings({ sources, positions }: AppRecord, { app, cursorOf }: C
   return sources.flatMap((source, index) => {
     if (!source) return [];
     const { repo, ref, paths } = source;
-    const head = cursorOf(source)?.head?.commit;
+    const head = cursorOf(source)?.bases[0];
     return {
       repo,
       ref,
@@ -114,7 +113,7 @@ function failureOf(record: AppRecord, { app, place }: Circumstances): Problem | 
     return {
       code: 'rollout-halted',
       message: `it halts the rollout ${place.name}: ${staging?.failure}`,
-      fix: `push a fix; or run "pathgate rollout resume ${place.name}" to judge it afresh, or "promote" to go on regardless`,
+      fix: haltFix(place.name),
     };
   }
   if (!end || !isFailure(end.outcome) || end.outcome === 'refused') return undefined;
@@ -146,6 +145,18 @@ function awaited(record: AppRecord, { app, place, paused }: Circumstances): stri
 function rollbackOf(record: AppRecord, app: Application): string[] {
   const pins = sourcesOf(app).map(({ targetRevision }) => (looksLikeSha(targetRevision) ? targetRevision : undefined));
   return rolledBackSources(record, app, pins).flatMap((index) => pins[index] ?? deployedRevision(app, index) ?? []);
+}
+
+/** Without the live Application, the table still knows of a person who got in before the target ended. */
+function overruling(
+  { target: { end } }: AppRecord,
+  app?: Application,
+  rolledBackTo: string[] = [],
+): string | undefined {
+  if (rolledBackTo.length > 0) return `a person took it to ${rolledBackTo.map(shortSha).join(', ')}`;
+  const stands =
+    end?.outcome === 'superseded' && end.message.startsWith('by ') && app?.status?.sync?.status !== 'Synced';
+  return stands ? `it was superseded ${end.message}` : undefined;
 }
 
 /** In mode `refresh` it is Argo CD that decides what becomes of a difference. */

@@ -33,24 +33,24 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   const before = stored.value ?? NEW_ROLLOUT_STATE;
   await admit(context, before.granting, chain);
 
-  const records = await readWhilePlanned(context, members);
-  if (!records || !agreeOnStages(name, spec, records)) return lookAgain(context, message);
+  const { records, planned } = await readMembers(context, members);
+  const isReady = planned && agreeOnStages(name, spec, records);
   const stop = (await control.get(CONTROL_ID)).value;
   const paused = before.paused || stop?.paused === true;
   const resumedAt = Math.max(before.resumedAt, stop?.changedAt ?? 0);
   const now = context.clock.now();
-  const assessment = assess(name, spec, records, { paused, resumedAt }, now);
+  // With part of the picture missing nobody may start, but a failure must still raise the alarm.
+  const withheld = isReady ? {} : { grants: [], recheck: [], finished: [] };
+  const assessment = { ...assess(name, spec, records, { paused, resumedAt }, now), ...withheld };
   if (await storeFailures(context, assessment)) return send(context, [next]);
 
   const { grants, halted, finished } = assessment;
   const after = { ...before, granting: grants, halted, alarmAt: nextAlarm(before, assessment, now) };
   // Only one of the runs that read this state gets past here with grants.
   if (!isSameValue(before, after) && !(await rolloutStates.replace(stored, after))) return lookAgain(context, message);
-  if (halted && halted !== before.halted)
-    log.error('the rollout is halted', { delivery, rollout: name, cause: halted });
-  if (grants[0]) {
-    log.info('the rollout goes on', { delivery, rollout: name, stage: grants[0].stage, applications: grants.length });
-  }
+  const fields = { delivery, rollout: name };
+  if (halted && halted !== before.halted) log.error('the rollout is halted', { ...fields, cause: halted });
+  if (grants[0]) log.info('the rollout goes on', { ...fields, stage: grants[0].stage, applications: grants.length });
   await admit(context, grants, chain);
   await restage(table, finished, ({ failure }) => (failure === undefined ? { retired: true } : undefined));
 
@@ -58,16 +58,20 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   // The next run makes any further grants, and sets the alarm for these ones' time-out.
   if (grants.length > 0) await send(context, [next]);
   if (halted !== before.halted || finished.length > 0) await reviewReports(context, chain);
+  if (!isReady) await lookAgain(context, message);
 }
 
-/** The members' records, unless plan is part-way through a push. */
-async function readWhilePlanned({ table }: ApplyContext, members: string[]): Promise<AppRecord[] | undefined> {
+/** `planned` is false if plan was part-way through a push at any time during the read. */
+async function readMembers(
+  { table }: ApplyContext,
+  members: string[],
+): Promise<{ records: AppRecord[]; planned: boolean }> {
   const state = stateOf(table);
   const versions = new Map((await state.cursors.all()).map(({ id, version }) => [id, version]));
   const records = valuesOf(await state.records.getMany(members)).filter((record) => !record.refusal);
   const unchanged = (await state.cursors.all()).filter(({ id, version }) => versions.get(id) === version);
   const cursors = new Map(unchanged.map(({ id, value }) => [id, value]));
-  return areAllPlanned(records, (source) => cursors.get(cursorId(source))) ? records : undefined;
+  return { records, planned: areAllPlanned(records, (source) => cursors.get(cursorId(source))) };
 }
 
 /** True if there were any, in which case the assessment is out of date. */
