@@ -1,0 +1,212 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
+import { GITHUB_UNAVAILABLE } from '../../lib/core/cursor.js';
+import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
+import { pauseRollout, promoteRollout, resumeRollout, setPaused } from '../../lib/pipeline/controls.js';
+import { cursorId, valuesOf } from '../../lib/pipeline/state/state.js';
+import {
+  applyContext,
+  C2,
+  C3,
+  cursorAt,
+  EXAMPLE,
+  liveApp,
+  MINUTE,
+  memberOf,
+  NOW,
+  rolloutOf,
+  seed,
+  synced,
+} from './support.js';
+
+const MESSAGE = { v: 1, kind: 'rollout', name: 'web', delivery: 'test', hops: 0 };
+const DEGRADED = { health: { status: 'Degraded' } };
+
+async function start(stages, names, { cursor } = {}) {
+  const rig = applyContext();
+  const rollout = rolloutOf(stages);
+  await seed(
+    rig.table,
+    names.map((name) => memberOf(rollout, name)),
+    { rollouts: [rollout], cursor },
+  );
+  const onTheirWay = async () =>
+    valuesOf(await rig.state.records.all())
+      .filter(
+        ({ target: { staging = {} } }) =>
+          staging.admittedAt && !staging.passedAt && !staging.failure && !staging.promoted,
+      )
+      .map(({ app }) => app.replace('argocd/', ''));
+  return {
+    ...rig,
+    onTheirWay,
+    async advance() {
+      await advanceRollout(rig.context, MESSAGE);
+      return onTheirWay();
+    },
+    pass: (name) => rig.change(name, { passedAt: rig.clock.time }, { end: synced(rig.clock.time) }),
+    halted: async () => (await rig.state.rolloutStates.get('web')).value?.halted,
+  };
+}
+
+test('maxParallel holds however the calls of several workers interleave, and wherever one dies', async () => {
+  const property = fc.asyncProperty(fc.scheduler(), fc.nat(60), async (scheduler, dyingAt) => {
+    const names = ['a-1', 'a-2', 'a-3', 'a-4', 'a-5', 'a-6'];
+    const { table, context, onTheirWay, pass, advance } = await start([{ name: 'all', maxParallel: 2 }], names);
+    let calls = 0;
+    let most = 0;
+    const interleaved =
+      (method) =>
+      async (...args) => {
+        await scheduler.schedule(Promise.resolve());
+        if (calls++ === dyingAt) throw new Error('killed');
+        const answer = await table[method](...args);
+        most = Math.max(most, (await onTheirWay()).length);
+        return answer;
+      };
+    const shared = Object.fromEntries(
+      ['get', 'getMany', 'query', 'put'].map((method) => [method, interleaved(method)]),
+    );
+    const work = async (index) => {
+      for (let round = 0; round < 2; round++) {
+        await advanceRollout({ ...context, table: shared }, MESSAGE).catch((error) =>
+          expect(error.message).toBe('killed'),
+        );
+        const started = await onTheirWay();
+        if (index < 2 && started.length > 0) await pass(started.at(index - 1));
+      }
+    };
+    await scheduler.waitFor(Promise.all([0, 1, 2, 3].map(work)));
+    await scheduler.waitIdle();
+    expect(most).toBeLessThanOrEqual(2);
+
+    for (let next = await advance(); next.length > 0; next = await advance()) await Promise.all(next.map(pass));
+    const records = await table.query('app');
+    expect(records.filter(({ body }) => JSON.parse(body).target.staging.retired)).toHaveLength(names.length);
+  });
+  await fc.assert(property, { seed: 6, numRuns: 30 });
+});
+
+describe('nobody is let go', () => {
+  const problem = (code) => ({ problem: { code, message: '', fix: '' } });
+
+  test.each([
+    ['plan is part-way through a push', { settled: false }],
+    ['a ref is in doubt', { doubtUntil: NOW + 1 }],
+    ['GitHub is away', problem(GITHUB_UNAVAILABLE)],
+  ])('while %s', async (_, changes) => {
+    const { advance, state } = await start(EXAMPLE, ['production-1'], { cursor: cursorAt(C2, changes) });
+    expect(await advance()).toEqual([]);
+    await state.cursors.update(cursorId(cursorAt(C2)), () => cursorAt(C2));
+    expect(await advance()).toEqual(['production-1']);
+  });
+
+  test("while the canary's HEAD is behind production's main", async () => {
+    const { advance, state } = await start(EXAMPLE, ['staging-1', 'production-1'], { cursor: cursorAt(C3) });
+    await state.records.update('uid-staging-1', (record) => ({
+      ...record,
+      sources: [{ ...record.sources[0], ref: 'HEAD' }],
+      target: { ...record.target, staging: undefined },
+    }));
+    const head = (commit) => cursorAt(commit, { ref: 'HEAD' });
+    await state.cursors.update(cursorId(head(C2)), () => head(C2));
+    expect(await advance()).toEqual([]);
+    await state.cursors.update(cursorId(head(C3)), () => head(C3));
+    expect(await advance()).toEqual(['production-1']);
+  });
+
+  test('while a sweep is part-way through renaming the stages', async () => {
+    const { advance, state } = await start([{ name: 'old', maxParallel: 1 }], ['a-1', 'a-2']);
+    const renamed = rolloutOf([{ name: 'new', maxParallel: 1 }]);
+    for (const name of ['a-1', 'a-2']) await state.records.update(`uid-${name}`, () => memberOf(renamed, name));
+    expect(await advance()).toEqual([]);
+    await state.rollouts.update('web', ({ members }) => ({ ...renamed, members }));
+    expect(await advance()).toEqual(['a-1']);
+  });
+
+  test('while the rollout or the installation is paused', async () => {
+    const { advance, table } = await start(EXAMPLE, ['staging-1']);
+    await pauseRollout(table, 'web', NOW);
+    expect(await advance()).toEqual([]);
+    await setPaused(table, true, NOW);
+    await resumeRollout(table, 'web', NOW);
+    expect(await advance()).toEqual([]);
+    await setPaused(table, false, NOW);
+    expect(await advance()).toEqual(['staging-1']);
+  });
+});
+
+test('a canary that goes Degraded in the last second of its soak halts the rollout', async () => {
+  const { advance, pass, live, clock, halted } = await start(EXAMPLE, ['production-1', 'production-2']);
+  await advance();
+  await pass('production-1');
+  clock.time += 10 * MINUTE;
+  live.set('production-1', liveApp('production-1', DEGRADED));
+  expect([await advance(), await advance()]).toEqual([[], []]);
+  expect(await halted()).toBe('argocd/production-1: Degraded');
+});
+
+test('a halt is raised also while GitHub is away', async () => {
+  const cursor = cursorAt(C2, { problem: { code: GITHUB_UNAVAILABLE, message: '', fix: '' } });
+  const { advance, change, halted } = await start(EXAMPLE, ['staging-1'], { cursor });
+  await change('staging-1', { admittedAt: NOW, failure: 'Degraded' });
+  await advance();
+  expect(await halted()).toBe('argocd/staging-1: Degraded');
+});
+
+test('any number of messages set one alarm for the end of a soak', async () => {
+  const { advance, pass, sent, clock } = await start(EXAMPLE, ['production-1', 'production-2']);
+  await advance();
+  await pass('production-1');
+  for (let count = 0; count < 20; count++, clock.time += 1000) await advance();
+  expect(sent.flatMap(({ delaySeconds }) => delaySeconds ?? [])).toEqual([600]);
+});
+
+test('a stage past its time-out halts, and resume gives it the time again', async () => {
+  const { advance, table, clock, halted } = await start([{ name: 'all', timeout: '5m' }], ['a-1']);
+  await advance();
+  clock.time += 5 * MINUTE;
+  await advance();
+  await advance();
+  expect(await halted()).toContain('past the time-out');
+  expect(await resumeRollout(table, 'web', clock.time)).toEqual(['argocd/a-1']);
+  clock.time += 4 * MINUTE;
+  expect([await advance(), await halted()]).toEqual([['a-1'], undefined]);
+});
+
+test('resume lets no other Application go while the failed one is still Degraded', async () => {
+  const { advance, pass, change, table, live, halted } = await start(
+    [{ name: 'all', maxParallel: 2 }],
+    ['a-1', 'a-2', 'a-3'],
+  );
+  await advance();
+  await change('a-1', { failure: 'Degraded' }, { end: synced(NOW) });
+  await pass('a-2');
+  live.set('a-1', liveApp('a-1', DEGRADED));
+  await resumeRollout(table, 'web', NOW);
+  expect([await advance(), await advance(), await halted()]).toEqual([[], [], 'argocd/a-1: Degraded']);
+});
+
+describe('promote', () => {
+  test('passes what has started, and leaves the rest of the stage to its maxParallel', async () => {
+    const { advance, change, table } = await start([{ name: 'all', maxParallel: 1 }], ['a-1', 'a-2', 'a-3']);
+    await advance();
+    await change('a-1', { failure: 'Degraded' });
+    expect(await promoteRollout(table, 'web', NOW)).toEqual({ stage: 'all', apps: ['argocd/a-1'] });
+    expect(await advance()).toEqual(['a-2']);
+  });
+
+  test('says why there is nothing to promote', async () => {
+    const table = memoryTable();
+    const promote = () => promoteRollout(table, 'web', NOW);
+    await expect(promote()).rejects.toThrow('The last sweep found none');
+    const [web, other] = ['web', 'other'].map((name) => rolloutOf(EXAMPLE, name));
+    await seed(table, [], { rollouts: [web] });
+    await expect(promote()).rejects.toThrow('no change is on its way');
+    await seed(table, [memberOf([web, other], 'staging-1')], { rollouts: [web, other] });
+    await expect(promote()).rejects.toThrow(/staging-1 is held, as more than one rollout .* narrow their selectors/);
+    await seed(table, [], { rollouts: [rolloutOf([])] });
+    await expect(promote()).rejects.toThrow(/rollout.yaml:4: .*list at least one stage/);
+  });
+});

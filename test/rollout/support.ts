@@ -1,0 +1,139 @@
+import { stringify } from 'yaml';
+import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
+import { describeApplication, entryKey } from '../../lib/core/entry.js';
+import { newTarget } from '../../lib/core/record.js';
+import { membershipOf, readRollouts } from '../../lib/core/rollout/rollout.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { cursorId, HEARTBEAT_ID, stateOf } from '../../lib/pipeline/state/state.js';
+
+export const NOW = Date.parse('2030-01-01T12:00:00Z');
+export const MINUTE = 60_000;
+export const REPO = 'acme/fleet';
+export const [C1, C2, C3] = ['1', '2', '3'].map((digit) => `c${digit}`.repeat(20));
+
+export const environment = (name: string) => ({ matchLabels: { environment: name } });
+
+export const EXAMPLE = [
+  { name: 'staging canary', selector: environment('staging'), maxTargets: 1 },
+  { name: 'staging', selector: environment('staging'), maxParallel: 2 },
+  { name: 'production canary', selector: environment('production'), maxTargets: 1, soak: '10m' },
+  { name: 'production', selector: environment('production'), maxParallel: '25%' },
+];
+
+export function rolloutOf(stages: object[], name = 'web') {
+  const text = stringify({ selector: { matchLabels: { app: 'web' } }, stages });
+  return readRollouts([{ metadata: { name }, data: { 'rollout.yaml': text } }])[0];
+}
+
+export const synced = (at: number) => ({ outcome: 'synced', at, message: 'successfully synced' });
+
+/** An Application in mode `sync` that Argo CD has synced to C1 and then C2. */
+export function liveApp(name: string, status: object = {}, metadata: object = {}) {
+  const annotations = { 'pathgate/mode': 'sync', 'argocd.argoproj.io/manifest-generate-paths': '.' };
+  const initiatedBy = { automated: true, username: 'pathgate' };
+  return {
+    metadata: { name, namespace: 'argocd', uid: `uid-${name}`, annotations, ...metadata },
+    spec: { source: { repoURL: `https://github.com/${REPO}`, path: `apps/${name}`, targetRevision: 'main' } },
+    status: {
+      sync: { status: 'Synced', revision: C2 },
+      health: { status: 'Healthy' },
+      history: [C1, C2].map((revision, id) => ({ id, revision, initiatedBy })),
+      ...status,
+    },
+  };
+}
+
+/** The record of `liveApp(name)` after a change at C2. The name starts with its environment: `staging-1`. */
+export function recordOf(name: string, target: object = {}, rest: object = {}) {
+  const app = liveApp(name);
+  const entry = describeApplication(app, DEFAULT_SETTINGS);
+  return {
+    v: 1,
+    uid: entry.uid,
+    app: entry.app,
+    key: entryKey(app, entry),
+    specDigest: '',
+    seenAt: 0,
+    mode: 'sync',
+    sources: entry.sources,
+    ignore: [],
+    rollouts: [],
+    positions: [{ revision: C2, fingerprint: 'f2' }],
+    target: {
+      ...newTarget(entry.uid, 1, 'changed', NOW - MINUTE),
+      delivery: 'delivery-1',
+      repo: REPO,
+      commit: C2,
+      files: ['base/web.yaml'],
+      fileCount: 1,
+      moved: [0],
+      progress: { first: { historyId: 0, pins: [null] } },
+      ...target,
+    },
+    ...rest,
+  };
+}
+
+export function memberOf(rollouts, name: string, staging: object = {}, target: object = {}) {
+  const labels = { app: 'web', environment: name.split('-')[0] };
+  const membership = membershipOf([rollouts].flat(), 'sync', labels);
+  return recordOf(name, { staging: { change: C2, ...staging }, ...target }, membership);
+}
+
+export function cursorAt(commit: string, changes: object = {}) {
+  const head = { name: 'refs/heads/main', object: commit, commit };
+  return {
+    v: 1,
+    repo: REPO,
+    ref: 'main',
+    head,
+    recent: [],
+    bases: [commit],
+    settled: true,
+    indexVersion: 1,
+    ...changes,
+  };
+}
+
+/** Fills a table as a sweep and a plan would have. */
+export async function seed(table, records, { rollouts = [], cursor = cursorAt(C2), heartbeat = {} } = {}) {
+  const state = stateOf(table);
+  await Promise.all(records.map((record) => state.records.update(record.uid, () => record)));
+  for (const rollout of rollouts) {
+    const members = records.filter((record) => record.rollouts.some((member) => member.rollout === rollout.name));
+    await state.rollouts.update(rollout.name, () => ({ ...rollout, members: members.map(({ uid }) => uid) }));
+  }
+  await state.cursors.update(cursorId(cursor), () => cursor);
+  await state.heartbeat.update(HEARTBEAT_ID, () => ({ v: 1, at: Date.now(), dryRun: false, ...heartbeat }));
+}
+
+/** A context for apply whose queues, statuses and clock the test holds. `live` has the cluster's Applications by name. */
+export function applyContext() {
+  const table = memoryTable();
+  const sent = [];
+  const posted = [];
+  const live = new Map();
+  const clock = { time: NOW, now: () => clock.time };
+  const queue = {
+    async send(messages) {
+      sent.push(...messages.map(({ body, delaySeconds }) => ({ ...JSON.parse(body), delaySeconds })));
+    },
+  };
+  const context = {
+    table,
+    clock,
+    settings: { ...DEFAULT_SETTINGS, commitStatus: true },
+    queues: { pushes: queue, decisions: queue, waits: queue },
+    cluster: { getApplication: async (_, name) => live.get(name) },
+    statuses: { post: async (_, sha, status) => void posted.push({ sha, ...status }) },
+    log: { info() {}, warn() {}, error() {} },
+  };
+  const state = stateOf(table);
+  /** Changes a target and its staging, as apply would. */
+  const change = (name: string, staging: object, target: object = {}) =>
+    state.records.update(`uid-${name}`, (old) => ({
+      ...old,
+      target: { ...old.target, ...target, staging: { ...old.target.staging, ...staging } },
+    }));
+  return { context, table, state, sent, posted, live, clock, change };
+}
