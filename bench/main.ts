@@ -1,0 +1,19 @@
+import { InputError } from '../lib/core/errors.js';
+import { readSettings } from './settings.js';
+
+const settings = readSettings();
+try {
+  if (settings.report) {
+    const { writeReport } = await import('./report/page.js');
+    writeReport(settings.results, settings.page);
+  } else {
+    const { measure } = await import('./measure.js');
+    const failed = await measure(settings);
+    if (failed.length > 0) throw new InputError(`These failed, and keep any earlier result: ${failed.join(', ')}.`);
+    console.log('To put the results into the docs, run: npm run bench -- --report');
+  }
+} catch (error) {
+  if (!(error instanceof InputError)) throw error;
+  console.error(error.message);
+  process.exitCode = 1;
+}

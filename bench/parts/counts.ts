@@ -1,0 +1,60 @@
+import type { StackFacts } from '../scene/deployment.js';
+import type { Change } from '../scene/fleet.js';
+import { REPOSITORY } from '../scene/layout.js';
+import type { Scene } from '../scene/scene.js';
+import { timeChange } from '../scene/timing.js';
+import type { Usage } from '../scene/usage.js';
+import { GITHUB_DELAY_MS } from './latency.js';
+
+/** All that one event caused, until the queues were empty again. */
+export interface Calls {
+  kubernetes: number;
+  kubernetesWrites: number;
+  github: number;
+  /** Answers other than 304, which are those that GitHub's hourly limit counts. */
+  githubCharged: number;
+  usage: Usage;
+}
+
+export interface Counts {
+  unrelated: Calls;
+  relevant: Calls;
+  sweep: Calls;
+  /** The repository is too large for one recursive listing. */
+  treeIsCut: boolean;
+  firstRun: Usage;
+  stack: StackFacts;
+}
+
+export async function measureCounts(scene: Scene): Promise<Counts> {
+  const { fleet } = scene;
+  const { kubernetes, origin } = fleet;
+  const side = await scene.lambda();
+  const push = async (make: () => Promise<Change>): Promise<unknown> => timeChange(fleet, side, await make());
+
+  async function count(event: () => Promise<unknown>): Promise<Calls> {
+    await Promise.all([origin.takeCalls(), side.deployment.takeUsage()]);
+    const [calls, writes] = [kubernetes.audit().length, kubernetes.writes().length];
+    await event();
+    const github = await origin.takeCalls();
+    return {
+      kubernetes: kubernetes.audit().length - calls,
+      kubernetesWrites: kubernetes.writes().length - writes,
+      github: github.length,
+      githubCharged: github.filter(({ status }) => status !== 304).length,
+      usage: await side.deployment.takeUsage(),
+    };
+  }
+
+  await push(fleet.changeOne);
+  // The durations go into the cost, and Lambda bills the wait for GitHub.
+  await origin.setLatency(GITHUB_DELAY_MS);
+  const unrelated = await count(() => push(fleet.changeNone));
+  const relevant = await count(() => push(fleet.changeOne));
+  // The first sweep after a push has that push's traces to take in.
+  await side.sweep();
+  const sweep = await count(side.sweep);
+  const listing = await fetch(`${fleet.github.apiUrl}/repos/${REPOSITORY}/git/trees/main?recursive=1`);
+  const { truncated: treeIsCut } = (await listing.json()) as { truncated: boolean };
+  return { unrelated, relevant, sweep, treeIsCut, firstRun: side.firstRun.usage, stack: await side.deployment.facts() };
+}

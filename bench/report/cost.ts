@@ -1,0 +1,96 @@
+import { METRIC_NAMES } from '../../lib/core/ports.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import type { Counts } from '../parts/counts.js';
+import { bySize, type Results } from '../results.js';
+import type { Usage } from '../scene/usage.js';
+import { sum } from '../support/statistics.js';
+import { table } from './format.js';
+
+/** US dollars, us-east-1. */
+const PRICES = {
+  invocations: { dollars: 0.2, unit: 'a million Lambda invocations' },
+  gigabyteSeconds: { dollars: 13.3334, unit: 'a million GB-seconds of Lambda on arm64' },
+  fifo: { dollars: 0.5, unit: 'a million SQS FIFO requests' },
+  standard: { dollars: 0.4, unit: 'a million SQS standard requests' },
+  reads: { dollars: 0.125, unit: 'a million DynamoDB read units, on demand' },
+  writes: { dollars: 0.625, unit: 'a million DynamoDB write units, on demand' },
+  storage: { dollars: 0.45, unit: 'a GB-month in DynamoDB, with point-in-time recovery' },
+  logs: { dollars: 0.59, unit: 'a GB of logs, taken in and kept for three months' },
+  metric: { dollars: 0.3, unit: 'a custom metric for a month' },
+  alarm: { dollars: 0.1, unit: 'a metric in an alarm for a month' },
+  dashboard: { dollars: 3, unit: 'a dashboard for a month' },
+  secret: { dollars: 0.4, unit: 'a secret for a month' },
+};
+type Quantities = Partial<Record<keyof typeof PRICES, number>>;
+
+const MINUTES = 30 * 24 * 60;
+const CHANGES_PER_APPLICATION = 8;
+const SECRETS = 3;
+/** Lambda keeps five 20-second polls open on each queue. */
+const IDLE_POLLS = 5 * 3 * MINUTES;
+/** Lambda gives a function a whole core at this much memory, and a share of one below. */
+const MEGABYTES_PER_CORE = 1769;
+const MILLION = 1e6;
+const GIGABYTE = 2 ** 30;
+
+/** How long Lambda might take for what took `seconds` here, if all of it were computing. */
+export const onLambda = (seconds: number, megabytes: number): number =>
+  seconds * Math.max(1, MEGABYTES_PER_CORE / megabytes);
+
+function monthlyQuantities(size: number, counts: Counts): Record<string, Quantities> {
+  const { sweep, relevant, unrelated, firstRun, stack } = counts;
+  const pushes = size * CHANGES_PER_APPLICATION;
+  const monthly = (of: (usage: Usage) => number): number =>
+    MINUTES * of(sweep.usage) + pushes * (of(relevant.usage) + of(unrelated.usage));
+  const gigabyteSeconds = ({ seconds }: Usage): number =>
+    sum(
+      Object.entries(stack.functions).map(
+        ([name, { megabytes }]) => (onLambda(seconds[name] ?? 0, megabytes) * megabytes) / 1024,
+      ),
+    );
+  const kept = (pushes * relevant.usage.writtenBytes * DEFAULT_SETTINGS.logRetentionDays) / 30;
+  return {
+    Lambda: {
+      invocations: monthly(({ invocations }) => invocations) / MILLION,
+      gigabyteSeconds: monthly(gigabyteSeconds) / MILLION,
+    },
+    SQS: {
+      fifo: (monthly(({ fifoRequests }) => fifoRequests) + 2 * IDLE_POLLS) / MILLION,
+      standard: (monthly(({ standardRequests }) => standardRequests) + IDLE_POLLS) / MILLION,
+    },
+    DynamoDB: {
+      reads: monthly(({ readUnits }) => readUnits) / MILLION,
+      writes: monthly(({ writeUnits }) => writeUnits) / MILLION,
+      storage: (firstRun.writtenBytes + kept) / GIGABYTE,
+    },
+    CloudWatch: {
+      logs: monthly(({ logBytes }) => logBytes) / GIGABYTE,
+      metric: METRIC_NAMES.length,
+      alarm: stack.alarmMetrics,
+      dashboard: stack.dashboards,
+    },
+    'Secrets Manager': { secret: SECRETS },
+  };
+}
+
+const dollarsOf = (quantities: Quantities): number =>
+  sum(Object.entries(quantities).map(([name, quantity]) => quantity * PRICES[name as keyof Quantities].dollars));
+
+export function costTable(results: Results): string {
+  const months = bySize(results, 'counts').map(([size, counts]) => ({ size, bill: monthlyQuantities(size, counts) }));
+  const rows = months.map(({ size, bill }) => {
+    const dollars = Object.values(bill).map(dollarsOf);
+    const cells = dollars.map((amount) => `$${amount.toFixed(2)}`);
+    return [size, 2 * size * CHANGES_PER_APPLICATION, ...cells, `**$${sum(dollars).toFixed(2)}**`];
+  });
+  return table(['Applications', 'pushes', ...Object.keys(months[0]?.bill ?? {}), 'a month'], rows);
+}
+
+export function pricesTable(): string {
+  const amount = (dollars: number): string =>
+    `$${dollars.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 4 })}`;
+  return table(
+    ['price', 'for'],
+    Object.values(PRICES).map(({ dollars, unit }) => [amount(dollars), unit]),
+  );
+}

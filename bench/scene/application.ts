@@ -1,0 +1,83 @@
+import { createHash } from 'node:crypto';
+import { ANNOTATIONS } from '../../lib/core/annotations.js';
+import { ARGOCD_NAMESPACE } from '../../test/rig/kubernetes/client.js';
+import { range } from '../support/statistics.js';
+import { baseOf, nameOf, pathOf } from './layout.js';
+
+const HISTORY = 10;
+/** With the history, this many resources make a status of about 20 KB. */
+const RESOURCES = 40;
+const KINDS = [
+  { group: 'apps', kind: 'Deployment' },
+  { kind: 'Service' },
+  { kind: 'ConfigMap' },
+  { group: 'networking.k8s.io', kind: 'Ingress' },
+];
+
+const sourceOf = (app: number, repoURL: string): object => ({ repoURL, path: pathOf(app), targetRevision: 'main' });
+const destinationOf = (app: number): object => ({ server: 'https://kubernetes.default.svc', namespace: nameOf(app) });
+
+/** An Application as it is written in Git. */
+export function manifestOf(app: number, repoURL: string): object {
+  return {
+    apiVersion: 'argoproj.io/v1alpha1',
+    kind: 'Application',
+    metadata: {
+      name: nameOf(app),
+      namespace: ARGOCD_NAMESPACE,
+      annotations: { [ANNOTATIONS.paths]: `.;/${baseOf(app)}` },
+    },
+    spec: {
+      project: 'default',
+      source: sourceOf(app, repoURL),
+      destination: destinationOf(app),
+      syncPolicy: { automated: { prune: true } },
+    },
+  };
+}
+
+/** The status that Argo CD leaves after it has synced `revision`. */
+export function statusOf(app: number, repoURL: string, revision: string): object {
+  const source = sourceOf(app, repoURL);
+  const at = new Date().toISOString().replace(/\.\d+/, '');
+  const initiatedBy = { automated: true };
+  const resources = range(0, RESOURCES).map((index) => ({
+    ...KINDS[index % KINDS.length],
+    version: 'v1',
+    namespace: nameOf(app),
+    name: `${nameOf(app)}-component-${index}`,
+    status: 'Synced',
+  }));
+  const applied = resources.map((resource) => ({
+    group: '',
+    ...resource,
+    hookPhase: 'Running',
+    syncPhase: 'Sync',
+    message: `${resource.kind?.toLowerCase()}/${resource.name} unchanged`,
+  }));
+  return {
+    controllerNamespace: ARGOCD_NAMESPACE,
+    sourceType: 'Kustomize',
+    reconciledAt: at,
+    health: { status: 'Healthy', lastTransitionTime: at },
+    summary: { images: [`example.com/${nameOf(app)}:1.0.0`] },
+    sync: { status: 'Synced', revision, comparedTo: { source, destination: destinationOf(app) } },
+    resources: resources.map((resource) => ({ ...resource, health: { status: 'Healthy' } })),
+    history: range(0, HISTORY).map((id) => ({
+      id,
+      revision: id === HISTORY - 1 ? revision : createHash('sha1').update(`${app} ${id}`).digest('hex'),
+      source,
+      initiatedBy,
+      deployStartedAt: at,
+      deployedAt: at,
+    })),
+    operationState: {
+      phase: 'Succeeded',
+      message: 'successfully synced (all tasks run)',
+      startedAt: at,
+      finishedAt: at,
+      operation: { initiatedBy, retry: { limit: 5 }, sync: { prune: true, revision } },
+      syncResult: { revision, source, resources: applied },
+    },
+  };
+}

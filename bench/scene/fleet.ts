@@ -1,0 +1,101 @@
+import { randomUUID } from 'node:crypto';
+import pMap from 'p-map';
+import { ANNOTATIONS } from '../../lib/core/annotations.js';
+import { type Kubernetes, startKubernetes } from '../../test/rig/kubernetes.js';
+import { undoOnFailure } from '../../test/rig/processes.js';
+import { inOwnProcess, type Remote } from '../support/own-process.js';
+import { range } from '../support/statistics.js';
+import { patiently } from '../support/wait.js';
+import { manifestOf, statusOf } from './application.js';
+import { editOfApp, editOfBase, type Files, nameOf, SHARERS } from './layout.js';
+import type { Origin, Payload } from './origin.js';
+import { type RefreshWatch, watchRefreshes } from './watch.js';
+
+const WRITES_AT_ONCE = 16;
+const GOLDEN_RATIO = 0.618_033_988_75;
+
+/** A commit that has been made, and the Applications that it concerns. */
+export interface Change {
+  payload: Payload;
+  apps: number[];
+}
+
+/** A real API server and a repository that hold the same Applications. No application controller runs. */
+export interface Fleet {
+  kubernetes: Kubernetes;
+  origin: Remote<Origin>;
+  github: ReturnType<Origin['addresses']>;
+  size: number;
+  watch: RefreshWatch;
+  grow(size: number): Promise<void>;
+  changeNone(): Promise<Change>;
+  changeOne(): Promise<Change>;
+  changeShared(): Promise<Change>;
+  /** Plays the controller: takes the refresh annotation off, and reports the commit as synced. */
+  answer(change: Change): Promise<void>;
+  /** Answers whatever a failed measurement has left open. */
+  tidy(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export async function startFleet(): Promise<Fleet> {
+  const origin = await inOwnProcess<Origin>(new URL('origin.ts', import.meta.url));
+  const github = await origin.addresses();
+  const kubernetes = await undoOnFailure(origin.stop, startKubernetes);
+  const unanswered = new Map<number, Payload>();
+  let singles = 0;
+  let shared = 0;
+
+  async function change(files: Files, apps: number[]): Promise<Change> {
+    const payload = await origin.push(files);
+    for (const app of apps) unanswered.set(app, payload);
+    return { payload, apps };
+  }
+
+  async function answerOne(app: number, { after }: Payload): Promise<void> {
+    const metadata = { annotations: { [ANNOTATIONS.refresh]: null } };
+    await kubernetes.patch('Application', nameOf(app), { metadata, status: statusOf(app, github.repoUrl, after) });
+    unanswered.delete(app);
+  }
+
+  const fleet: Fleet = {
+    kubernetes,
+    origin,
+    github,
+    size: 0,
+    watch: await watchRefreshes(kubernetes),
+    async grow(size) {
+      fleet.watch.stop();
+      const commit = await origin.commitApplications(fleet.size, size);
+      const create = async (app: number): Promise<void> => {
+        await kubernetes.create({ ...manifestOf(app, github.repoUrl), status: statusOf(app, github.repoUrl, commit) });
+      };
+      await pMap(range(fleet.size, size), create, { concurrency: WRITES_AT_ONCE });
+      fleet.size = size;
+      fleet.watch = await watchRefreshes(kubernetes);
+    },
+    changeNone: () => change({ 'docs/notes.md': randomUUID() }, []),
+    changeOne() {
+      // Any run of these steps is spread evenly over the fleet.
+      const app = Math.floor(((++singles * GOLDEN_RATIO) % 1) * fleet.size);
+      return change(editOfApp(app, randomUUID()), [app]);
+    },
+    changeShared() {
+      const first = (shared++ % Math.max(1, Math.floor(fleet.size / SHARERS))) * SHARERS;
+      return change(editOfBase(first, randomUUID()), range(first, Math.min(first + SHARERS, fleet.size)));
+    },
+    async answer({ apps, payload }) {
+      await pMap(apps, (app) => answerOne(app, payload), { concurrency: WRITES_AT_ONCE });
+      await patiently('the watch to catch up', () => apps.every((app) => !fleet.watch.pending.has(nameOf(app))));
+    },
+    async tidy() {
+      await origin.setLatency(0);
+      await pMap([...unanswered], ([app, payload]) => answerOne(app, payload), { concurrency: WRITES_AT_ONCE });
+    },
+    async stop() {
+      fleet.watch.stop();
+      await Promise.all([kubernetes.stop(), origin.stop()]);
+    },
+  };
+  return fleet;
+}

@@ -1,0 +1,45 @@
+// Where each Application lives in the repository, and what its files are.
+import { range } from '../support/statistics.js';
+
+export const REPOSITORY = 'acme/fleet';
+/** How many Applications watch one base. */
+export const SHARERS = 200;
+export const FEW_FILES = 5;
+const TEAM_SIZE = 100;
+
+export type Files = Record<string, string>;
+
+export const nameOf = (app: number): string => `app-${String(app).padStart(5, '0')}`;
+export const pathOf = (app: number): string => `apps/team-${Math.floor(app / TEAM_SIZE)}/${nameOf(app)}`;
+export const baseOf = (app: number): string => `bases/base-${Math.floor(app / SHARERS)}`;
+
+/** The first thousand are small. The rest bring 10,000 Applications to over 200,000 files. */
+export const fileCountOf = (app: number): number => (app < 1000 ? FEW_FILES : 22);
+
+const configMap = (name: string, value: string): string =>
+  `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\ndata:\n  value: "${value}"\n`;
+
+const kustomization = (resources: string[]): string => `resources:\n${resources.map((at) => `- ${at}\n`).join('')}`;
+
+export const editOfApp = (app: number, value: string): Files => ({
+  [`${pathOf(app)}/settings.yaml`]: configMap(nameOf(app), value),
+});
+
+export const editOfBase = (app: number, value: string): Files => ({
+  [`${baseOf(app)}/shared.yaml`]: configMap('shared', value),
+});
+
+/** The directories of these Applications, and the bases that begin among them. */
+export function filesOf(apps: number[], countOf: (app: number) => number = fileCountOf): Files {
+  const files: Files = {};
+  for (const app of apps) {
+    const parts = range(2, countOf(app)).map((part) => `part-${part}.yaml`);
+    for (const part of parts) files[`${pathOf(app)}/${part}`] = configMap(part, 'the same everywhere');
+    files[`${pathOf(app)}/kustomization.yaml`] = kustomization([`../../../${baseOf(app)}`, 'settings.yaml', ...parts]);
+    Object.assign(files, editOfApp(app, 'first'));
+    if (app % SHARERS > 0) continue;
+    files[`${baseOf(app)}/kustomization.yaml`] = kustomization(['shared.yaml']);
+    Object.assign(files, editOfBase(app, 'first'));
+  }
+  return files;
+}

@@ -1,0 +1,54 @@
+import { join } from 'node:path';
+import { Command, InvalidArgumentError } from 'commander';
+import { ROOT } from '../test/rig/lambda-template.js';
+
+export const PARTS = [
+  'cold-import',
+  'commands',
+  'argo-work',
+  'latency',
+  'slow-github',
+  'burst',
+  'counts',
+  'adapters',
+  'memory',
+] as const;
+export type Part = (typeof PARTS)[number];
+
+export interface Settings {
+  only: Part[];
+  /** Ascending. */
+  sizes: number[];
+  samples: number;
+  deliveries: number;
+  results: string;
+  report?: boolean;
+  page: string;
+}
+
+function count(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number above 0, in digits only.');
+}
+
+const sizes = (text: string): number[] => [...new Set(text.split(',').map(count))].sort((a, b) => a - b);
+
+function parts(text: string): Part[] {
+  const names = text.split(',') as Part[];
+  if (names.every((name) => PARTS.includes(name))) return names;
+  throw new InvalidArgumentError(`The parts are ${PARTS.join(', ')}.`);
+}
+
+export function readSettings(): Settings {
+  return new Command('npm run bench --')
+    .description("Measure pathgate beside Argo CD's own webhook. docs/performance.md has the method.")
+    .option('--only <parts>', 'the parts to run, with commas', parts, [...PARTS])
+    .option('--sizes <numbers>', 'how many Applications, with commas', sizes, [100, 1000, 10_000])
+    .option('--samples <n>', 'the most samples for one figure', count, 30)
+    .option('--deliveries <n>', 'how many make the burst', count, 1000)
+    .option('--results <file>', 'where results are merged', join(ROOT, 'bench/results.json'))
+    .option('--report', 'measure nothing; write the results into the page and its chart')
+    .option('--page <file>', 'the page for --report', join(ROOT, 'docs/performance.md'))
+    .parse()
+    .opts<Settings>();
+}
