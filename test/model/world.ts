@@ -35,7 +35,8 @@ const REDELIVERY_MS = 3000;
 export function createWorld(random: Random, sabotage: Sabotage) {
   let time = Date.UTC(2026, 0, 1);
   const clock = { now: () => time };
-  const lag = () => (world.faulty && random.chance(0.3) ? random.below(sabotage.lagMs ?? LAG_MS) : 0);
+  const lag = () =>
+    world.faulty && random.chance(sabotage.lagMs ? 0.7 : 0.3) ? random.below(sabotage.lagMs ?? LAG_MS) : 0;
   const git = modelGit(clock, lag, random.chance(0.3));
   const busyGroups = new Set();
   let sequence = 0;

@@ -87,6 +87,29 @@ describe('an edited Application', () => {
   });
 });
 
+describe('an Application that is older than its branch', () => {
+  it('is refreshed when the branch is pushed', async () => {
+    const pipeline = await startPipeline({ cart: {} });
+    const status = { sync: { status: 'Unknown' }, conditions: [{ type: 'ComparisonError', message: 'no such ref' }] };
+    pipeline.cluster.put({ ...pipeline.deployed('early', { targetRevision: 'next' }), status });
+    await pipeline.sweep();
+    expect(pipeline.patched()).toEqual([]);
+    pipeline.repository.branch('next');
+    await pipeline.deliver(pipeline.payload({ ref: 'next' }));
+    await pipeline.drain(0);
+    expect(pipeline.patched()).toEqual(['early']);
+  });
+});
+
+describe('a commit that deletes every file', () => {
+  it('is a change like any other, once Git confirms that its tree is empty', async () => {
+    const pipeline = await startPipeline({ cart: {} });
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': null, 'base/cm.yaml': null, 'docs/notes.md': null }));
+    await pipeline.drain(0);
+    expect((await pipeline.record('cart')).target.files).toEqual(['apps/cart/cm.yaml']);
+  });
+});
+
 describe('paths that match no file', () => {
   it('watch the whole repository until they match one', async () => {
     const pipeline = await startPipeline({ cart: { mode: 'pin', paths: '/env/cart' } });

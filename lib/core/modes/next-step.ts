@@ -76,7 +76,7 @@ export function reopened(record: AppRecord, app: Application, entry: Entry, now:
   }
   const unpinned = mode === 'pin' && entry.sources.some((source) => source && !source.pin);
   // A person has put a failure right by hand. The mode will find the content deployed, and write no sync.
-  const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at;
+  const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at - 1000;
   if (mended && !unpinned && isFailure(target.end.outcome) && mode !== 'refresh')
     return { ...record, target: { ...target, end: undefined } };
   if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;

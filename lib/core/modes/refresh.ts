@@ -19,8 +19,7 @@ export function refreshMode(situation: Situation): Step {
   // Argo CD looks at a new Application by itself. It only needs telling if it looked before the last push.
   if (target.cause !== 'changed' && target.writes.length === 0) {
     if (compared()) return end('compared', 'Argo CD had compared this content already');
-    if (renderError(app)) return end('compared', 'Argo CD has tried to compare it, and shows why it cannot');
-    if (revisions.length === 0) return wait("Argo CD's first comparison");
+    if (revisions.length === 0 && !renderError(app)) return wait("Argo CD's first comparison");
   }
 
   const hasPaths = Boolean(annotation(app, ANNOTATIONS.paths)?.trim());

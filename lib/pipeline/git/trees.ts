@@ -58,6 +58,7 @@ export function treesOf(git: GitHost, repo: string): Trees {
       if (path !== '' || !(error instanceof NotFoundError)) throw error;
       return list((await git.commit(repo, sha)).tree, path, ahead);
     });
+    if (entries.length === 0 && path === '' && (await git.commit(repo, sha)).tree === EMPTY_TREE) return new Map();
     // Taken at its word, an empty answer would look like the deletion of every file.
     if (entries.length === 0) throw new UnavailableError(`GitHub lists no files at all in /${path} of ${sha}`);
     const top = new Map<string, Node>();
