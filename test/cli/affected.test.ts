@@ -88,6 +88,17 @@ stages:
     expect(stdout.length).toBeLessThan(65_536);
   });
 
+  test('says when any commit would do, and takes a commit with no files', async (context) => {
+    const git = scene(context);
+    git.commit({ apps: null, 'README.md': null });
+    const apps = [app('cart'), cart('all', { paths: null }), cart('slip', { paths: 'apps/cart' })];
+    expect((await git.affected('main~1', 'main', apps)).decisions.map(({ reason }) => reason)).toEqual([
+      '3 watched files changed: one of its sources watches the whole repository',
+      '1 watched file changed',
+      '3 watched files changed: its paths match no file, so it watches the whole repository',
+    ]);
+  });
+
   test('wrong input names its cause', async (context) => {
     const git = scene(context);
     const failure = (status, cause) => ({ status, stdout: '', stderr: expect.stringContaining(cause) });

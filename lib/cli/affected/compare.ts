@@ -4,17 +4,10 @@ import { takeIn } from '../../core/intake.js';
 import type { GitHost } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record.js';
 import { membershipOf } from '../../core/rollout/rollout.js';
+import { treesOf } from '../../pipeline/git/trees.js';
 import { sourceReader } from '../../pipeline/plan/readings.js';
 import { gitProblem } from '../../pipeline/plan/survey.js';
-import {
-  changedReason,
-  type Decision,
-  inOrder,
-  UNGATED,
-  unmoved,
-  unserved,
-  withProblem,
-} from '../decisions/decision.js';
+import { changedReason, type Decision, inOrder, unmoved, unserved, withProblem } from '../decisions/decision.js';
 import type { Fleet, Member } from '../decisions/fleet.js';
 import { placements } from '../decisions/stages.js';
 
@@ -34,7 +27,10 @@ const NOW = Number.MAX_SAFE_INTEGER;
 
 export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, concerns: Concerns): Promise<Decision[]> {
   const read = sourceReader(git, LOCAL, NOW);
-  const { base, head } = range;
+  // Read by their trees, since a commit that lists no files would be taken for a failed read.
+  const [base, head] = [(await git.commit(LOCAL, range.base)).tree, (await git.commit(LOCAL, range.head)).tree];
+  // One listing is far cheaper than a read for each Application's directory.
+  await treesOf(git, LOCAL).open(base, '', true);
 
   async function decide(member: Member, refs: string[]): Promise<{ decision: Decision; moved?: AppRecord }> {
     const { application, entry } = member;
@@ -53,11 +49,13 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
 
     const moved = advance(record, readings, { repo: LOCAL, now: NOW });
     const { cause, files, fileCount } = moved.target;
-    if (cause !== 'changed') return { decision: { ...unmoved(member, refs), revision: base } };
-    // Paths that matched at `base` have lost their files, which says more than that they match none now.
-    const ungated = readings.some((reading) => reading?.atHead.ungated && reading.from.fingerprint?.startsWith('all:'));
-    const reason = changedReason(fileCount) + (ungated ? `: ${UNGATED}` : '');
-    const decision = { ...unmoved(member, refs), affected: true, reason, files, fileCount, revision: head };
+    if (cause !== 'changed') return { decision: { ...unmoved(member, refs), revision: range.base } };
+    const positions = readings.map((reading) => {
+      const fingerprint = reading?.from.fingerprint;
+      return { fingerprint, ...(fingerprint?.startsWith('all:') && { ungated: true as const }) };
+    });
+    const reason = changedReason({ ...record, positions }, moved);
+    const decision = { ...unmoved(member, refs), affected: true, reason, files, fileCount, revision: range.head };
     return { decision: moved.held ? withProblem(decision, moved.held) : decision, moved };
   }
 

@@ -1,4 +1,5 @@
 import type { Problem } from '../../core/problem.js';
+import type { AppRecord } from '../../core/record.js';
 import type { Mode } from '../../core/settings.js';
 import { plural } from '../terminal.js';
 import type { Member } from './fleet.js';
@@ -27,15 +28,27 @@ export interface Decision {
 }
 
 export const UNCHANGED = 'no watched file changed';
-export const UNGATED = 'its paths match no file, so it watches the whole repository';
 
-export function changedReason(fileCount: number): string {
+function filesChanged(fileCount: number): string {
   return `${plural(fileCount, 'watched file')} changed`;
+}
+
+/** Why `before` became `after`, with a word on paths that let every commit through. */
+export function changedReason(before: AppRecord, after: AppRecord): string {
+  const { fileCount, moved } = after.target;
+  // Paths that matched until now have lost their files, which says more than that they match none.
+  const ungated = moved.some(
+    (index) =>
+      after.positions[index]?.ungated && (before.positions[index]?.ungated || !before.positions[index]?.fingerprint),
+  );
+  if (ungated) return `${filesChanged(fileCount)}: its paths match no file, so it watches the whole repository`;
+  const whole = moved.some((index) => after.sources[index]?.paths.includes(''));
+  return filesChanged(fileCount) + (whole ? ': one of its sources watches the whole repository' : '');
 }
 
 /** Whether the reason says no more than the list of files does. */
 export function isPlain({ reason, fileCount }: Decision): boolean {
-  return reason === UNCHANGED || reason === changedReason(fileCount);
+  return reason === UNCHANGED || reason === filesChanged(fileCount);
 }
 
 export function unmoved({ app, entry }: Member, refs: string[]): Decision {

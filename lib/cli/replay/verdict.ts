@@ -6,7 +6,7 @@ import { isZeroSha } from '../../core/push-event.js';
 import { type AppRecord, awaitsItsStage, type Outcome } from '../../core/record.js';
 import { TAGS } from '../../core/refs.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { changedReason, type Decision, UNCHANGED, UNGATED } from '../decisions/decision.js';
+import { changedReason, type Decision, UNCHANGED } from '../decisions/decision.js';
 import type { GitSource } from './git.js';
 
 export interface ReplayDecision extends Decision {
@@ -63,16 +63,14 @@ async function why({ event, source, start, record }: Evidence, index: number): P
   const from = start.positions[index]?.revision;
   const { fileCount } = record.target;
   if (!from || isZeroSha(from)) return 'its ref is new';
-  const matchedBefore = start.positions[index]?.fingerprint?.startsWith('all:') === false;
-  if (record.positions[index]?.ungated && !matchedBefore) return `${changedReason(fileCount)}: ${UNGATED}`;
   if (fileCount === 0 && !(await unlessMissing(source.git.commit(event.repo, from)))) {
     const cure = source.kind === 'repo' ? '; fetch it into --repo to compare' : '';
     return `it is at ${shortSha(from)}, which cannot be read, so it counts as changed${cure}`;
   }
   // Until plan has read a position, it comes from the Application and not from the story.
   const broughtAlong = start.positions[index]?.fingerprint === undefined && source.kind !== 'file lists';
-  const since = broughtAlong && from !== event.push.before ? ` since ${shortSha(from)}, where it is` : '';
-  return changedReason(fileCount) + since;
+  const since = broughtAlong && from !== event.push.before ? ` (since ${shortSha(from)}, where it is)` : '';
+  return changedReason(start, record) + since;
 }
 
 function whyNot({ event, start, record, cursorOf }: Evidence, index: number): string {
