@@ -4,6 +4,7 @@ import { deploymentYaml } from '../rig/manifests.js';
 import {
   deployments,
   ENDLESS_RETRY,
+  emptied,
   secondWave,
   UNRELATED,
   useSyncWorld,
@@ -127,4 +128,14 @@ describe.concurrent('a failure is reported once, is not started again, and gives
       { commit: broken, end: { outcome, message: cause } },
     ]);
   });
+});
+
+test.concurrent('a refusal to prune everything is cleared, with no sync, once a person has pruned by hand', async () => {
+  const { app, push, settle, operations } = await rig.deployed(rig.pruning());
+  await push(emptied(app));
+  expect((await settle()).end.outcome).toBe('refused');
+  await app.sync({ prune: true });
+  const { target } = await rig.gate.waitForRecord(app, ({ target }) => target.end && target.end.outcome !== 'refused');
+  expect(target.end.outcome).toBe('nothing to sync');
+  expect(await operations()).toEqual([]);
 });

@@ -36,6 +36,12 @@ export const secondWave = (app: TestApp): Record<string, string> => ({
   }),
 });
 
+/** Removes every manifest. Git keeps no empty directory, and a missing one would fail to render. */
+export const emptied = (app: TestApp): Record<string, string | null> => ({
+  [`${app.path}/deployment.yaml`]: null,
+  [`${app.path}/README.md`]: 'Retired.\n',
+});
+
 export const waitsForHealth = ({ status }: KubeObject): boolean =>
   /waiting for healthy state/.test(status?.operationState?.message);
 

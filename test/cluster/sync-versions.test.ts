@@ -2,11 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { configMapYaml } from '../rig/manifests.js';
 import { ARGO_VERSIONS } from '../rig/tools.js';
 import { playStory, STORIES } from './stories.js';
-import { deployments, ENDLESS_RETRY, useSyncWorld, waitsToRetry } from './sync-support.js';
+import { deployments, ENDLESS_RETRY, emptied, useSyncWorld, waitsToRetry } from './sync-support.js';
 
 const withSettings = (app) => ({ [`${app.path}/settings.yaml`]: configMapYaml('settings') });
-/** Git keeps no empty directory, and a missing one would fail to render. */
-const emptied = (app) => ({ [`${app.path}/deployment.yaml`]: null, [`${app.path}/README.md`]: 'Retired.\n' });
 
 describe.each(ARGO_VERSIONS)('generated Applications in mode sync, on Argo CD %s', (version) => {
   const rig = useSyncWorld({ version });
