@@ -17,7 +17,7 @@ export interface SettingsOptions {
 export function addSettingsOptions(command: Command): Command {
   const options = [
     new Option('-n, --namespace <ns...>', 'namespaces of the Applications (default: argocd)'),
-    new Option('--argocd-namespace <ns>', 'where Argo CD keeps its projects, if that is not the first namespace'),
+    new Option('--argocd-namespace <ns>', 'where Argo CD runs, and rollouts are kept (default: argocd)'),
     new Option('--default-mode <mode>', 'for Applications without pathgate/mode (default: refresh)').choices(MODES),
     new Option('-l, --selector <selector>', 'only Applications with these labels'),
     new Option('--ignore <pattern...>', 'gitignore patterns for files that never count as a change'),

@@ -76,6 +76,7 @@ const status = z.looseObject({
   history: z.array(historyEntry).optional(),
   operationState: operationState.optional(),
   reconciledAt: text,
+  controllerNamespace: text,
   resources: z
     .array(z.object({ kind: text, name: text, status: text, requiresPruning: z.boolean().optional() }))
     .optional(),

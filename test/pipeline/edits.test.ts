@@ -101,6 +101,19 @@ describe('an Application that is older than its branch', () => {
   });
 });
 
+describe('an Argo CD in another namespace than the settings say', () => {
+  it('is reported, and its projects are still found', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'sync' } });
+    await edit(pipeline, 'cart', { status: { controllerNamespace: 'gitops' } });
+    pipeline.push({ 'apps/cart/cm.yaml': 'new' });
+    await pipeline.sweep();
+    expect(pipeline.logs).toContainEqual(
+      expect.objectContaining({ level: 'warn', found: 'gitops', expected: 'argocd' }),
+    );
+    expect(pipeline.calls.cluster).toContainEqual(['getProject', 'gitops', 'default']);
+  });
+});
+
 describe('a commit that deletes every file', () => {
   it('is a change like any other, once Git confirms that its tree is empty', async () => {
     const pipeline = await startPipeline({ cart: {} });

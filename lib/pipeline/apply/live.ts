@@ -91,7 +91,8 @@ async function withinSyncWindow(
   app: Application,
   step: Step,
 ): Promise<Step> {
-  const project = await cluster.getProject(settings.argocdNamespace, app.spec.project || 'default');
+  const namespace = app.status?.controllerNamespace ?? settings.argocdNamespace;
+  const project = await cluster.getProject(namespace, app.spec.project || 'default');
   const window = project === undefined ? undefined : syncWindowState(project, app, clock.now());
   return !window || window.open ? step : wait(`the sync window: ${window.reason}`);
 }

@@ -35,6 +35,8 @@ interface Pass {
   rollouts: Rollout[];
   /** UIDs that are still to have a record. */
   present: Set<string>;
+  /** The namespaces in which, by the Applications' own status, Argo CD runs. */
+  controllers: Set<string>;
   applicationSets: Map<string, Promise<Problem | undefined>>;
 }
 
@@ -45,7 +47,14 @@ export async function readFleet(context: SweepContext, rollouts: Rollout[] | und
   const fleet: Fleet = { records, unfinished: new Set(), errors: [] };
   if (!rollouts) return fleet;
 
-  const pass: Pass = { context, fleet, rollouts, present: new Set(), applicationSets: new Map() };
+  const pass: Pass = {
+    context,
+    fleet,
+    rollouts,
+    present: new Set(),
+    controllers: new Set(),
+    applicationSets: new Map(),
+  };
   const unlisted = new Set<string | undefined>();
   for (const namespace of settings.namespaces) {
     try {
@@ -59,6 +68,11 @@ export async function readFleet(context: SweepContext, rollouts: Rollout[] | und
       fleet.errors.push(error);
       unlisted.add(namespace).add(undefined);
     }
+  }
+  for (const found of pass.controllers) {
+    if (found === settings.argocdNamespace) continue;
+    const fields = { found, expected: settings.argocdNamespace, fix: 'set argocdNamespace, or --argocd-namespace' };
+    context.log.warn('Argo CD runs in another namespace, where rollouts are not looked for', fields);
   }
   // Only a complete list shows that an Application is gone.
   const gone = [...records.values()].filter(
@@ -86,6 +100,7 @@ async function takeOne(pass: Pass, raw: unknown): Promise<void> {
   const isIdle = entry.mode === 'off' || (entry.mode !== 'sync' && !entry.sources.some(Boolean));
   if (isIdle && !entry.problem) return;
   pass.present.add(entry.uid);
+  pass.controllers.add(app.status?.controllerNamespace ?? settings.argocdNamespace);
   const problem = entry.problem ?? (await drivenByRollingSync(pass, app, entry));
   const record = await revise(pass, entry.uid, (stored) => {
     if (problem) return refuse(stored, entry, problem, clock.now());
