@@ -200,7 +200,13 @@ describe.concurrent('a rollout', () => {
 
   test('halts on a commit that does not render, and finishes when it is reverted', async ({ expect }) => {
     const { fleet, apps, push, halted, status } = await scene('pin', TWO_STAGES, ['staging', 'production']);
-    await gate.deliver(fleet.push(Object.fromEntries(apps.map((app) => [`${app.path}/deployment.yaml`, 'kind: [']))));
+    await gate.deliver(
+      fleet.push(
+        Object.fromEntries(
+          apps.map((app) => [`${app.path}/deployment.yaml`, 'apiVersion: apps/v1\nkind: Deployment\nmetadata: [']),
+        ),
+      ),
+    );
     expect(await halted()).toContain('failed to render');
     await status(await push(1), 'success');
     expect(await Promise.all(apps.map((app) => app.syncs()))).toEqual([1, 1]);

@@ -51,41 +51,70 @@ async function start(stages, names, { cursor } = {}) {
 }
 
 test('maxParallel holds however the calls of several workers interleave, and wherever one dies', async () => {
-  const property = fc.asyncProperty(fc.scheduler(), fc.nat(60), async (scheduler, dyingAt) => {
-    const names = ['a-1', 'a-2', 'a-3', 'a-4', 'a-5', 'a-6'];
-    const { table, context, onTheirWay, pass, advance } = await start([{ name: 'all', maxParallel: 2 }], names);
-    let calls = 0;
-    let most = 0;
-    const interleaved =
-      (method) =>
-      async (...args) => {
-        await scheduler.schedule(Promise.resolve());
-        if (calls++ === dyingAt) throw new Error('killed');
-        const answer = await table[method](...args);
-        most = Math.max(most, (await onTheirWay()).length);
-        return answer;
+  const property = fc.asyncProperty(
+    fc.scheduler(),
+    fc.nat(60),
+    fc.integer({ min: 10, max: 40 }),
+    async (scheduler, dyingAt, arrivingAt) => {
+      const names = ['a-1', 'a-2', 'a-3', 'a-4', 'a-5', 'a-6'];
+      const { table, context, onTheirWay, pass, change, advance } = await start(
+        [{ name: 'all', maxParallel: 2 }],
+        names,
+      );
+      // Two that sort first join late, so that workers disagree on whose turn it is.
+      const setLate = (retired) => Promise.all(['a-1', 'a-2'].map((name) => change(name, { retired })));
+      await setLate(true);
+      let calls = 0;
+      let most = 0;
+      const interleaved =
+        (method) =>
+        async (...args) => {
+          await scheduler.schedule(Promise.resolve());
+          if (calls === arrivingAt) await setLate(undefined);
+          if (calls++ === dyingAt) throw new Error('killed');
+          const answer = await table[method](...args);
+          most = Math.max(most, (await onTheirWay()).length);
+          return answer;
+        };
+      const shared = Object.fromEntries(
+        ['get', 'getMany', 'query', 'put'].map((method) => [method, interleaved(method)]),
+      );
+      const work = async (index) => {
+        for (let round = 0; round < 2; round++) {
+          await advanceRollout({ ...context, table: shared }, MESSAGE).catch((error) =>
+            expect(error.message).toBe('killed'),
+          );
+          const started = await onTheirWay();
+          if (index < 2 && started.length > 0) await pass(started.at(index - 1));
+        }
       };
-    const shared = Object.fromEntries(
-      ['get', 'getMany', 'query', 'put'].map((method) => [method, interleaved(method)]),
-    );
-    const work = async (index) => {
-      for (let round = 0; round < 2; round++) {
-        await advanceRollout({ ...context, table: shared }, MESSAGE).catch((error) =>
-          expect(error.message).toBe('killed'),
-        );
-        const started = await onTheirWay();
-        if (index < 2 && started.length > 0) await pass(started.at(index - 1));
-      }
-    };
-    await scheduler.waitFor(Promise.all([0, 1, 2, 3].map(work)));
-    await scheduler.waitIdle();
-    expect(most).toBeLessThanOrEqual(2);
+      await scheduler.waitFor(Promise.all([0, 1, 2, 3].map(work)));
+      await scheduler.waitIdle();
+      expect(most).toBeLessThanOrEqual(2);
 
-    for (let next = await advance(); next.length > 0; next = await advance()) await Promise.all(next.map(pass));
-    const records = await table.query('app');
-    expect(records.filter(({ body }) => JSON.parse(body).target.staging.retired)).toHaveLength(names.length);
-  });
+      for (let next = await advance(); next.length > 0; next = await advance()) await Promise.all(next.map(pass));
+      const records = await table.query('app');
+      expect(records.filter(({ body }) => JSON.parse(body).target.staging.retired)).toHaveLength(names.length);
+    },
+  );
   await fc.assert(property, { seed: 6, numRuns: 30 });
+});
+
+test('a grant that is stored but not yet made takes up its slot', async () => {
+  const { table, context, change, advance, onTheirWay } = await start(
+    [{ name: 'all', maxParallel: 1 }],
+    ['a-1', 'a-2'],
+  );
+  await change('a-1', { retired: true });
+  async function put(item, expected) {
+    const written = await table.put(item, expected);
+    if (item.partition !== 'rollout-state') return written;
+    await change('a-1', { retired: undefined });
+    await advance();
+    return written;
+  }
+  await advanceRollout({ ...context, table: { ...table, put } }, MESSAGE);
+  expect(await onTheirWay()).toEqual(['a-2']);
 });
 
 describe('nobody is let go', () => {
