@@ -48,7 +48,8 @@ export function mergeResult(file: string, part: Part, size: number, machine: str
 
 /** In ascending order of size. */
 export function bySize<P extends Part>(results: Results, part: P): [number, Figures[P]][] {
-  return Object.entries(results[part] ?? {}).map(([size, { figures }]) => [Number(size), figures]);
+  const measured = (results[part] ?? {}) as Record<number, { figures: Figures[P] }>;
+  return Object.entries(measured).map(([size, { figures }]) => [Number(size), figures]);
 }
 
 export async function describeMachine(): Promise<string> {

@@ -1,3 +1,4 @@
+import type { Counts } from '../parts/counts.js';
 import { bySize, type Results } from '../results.js';
 import { FEW_FILES } from '../scene/layout.js';
 import { onLambda } from './cost.js';
@@ -24,7 +25,7 @@ export function limitsTable(results: Results): string {
   const [size, largest] = counts.at(-1) ?? [];
   const { sweep, plan } = largest?.stack.functions ?? {};
   if (!size || !largest || !sweep || !plan) return NOT_MEASURED;
-  const line = (of: (figures: typeof largest) => number): [number, number][] =>
+  const line = (of: (figures: Counts) => number): [number, number][] =>
     counts.map(([at, figures]) => [at, of(figures)]);
   const peaks = (name: 'sweep' | 'plan'): [number, number][] =>
     bySize(results, 'memory').map(([at, { first, steady }]) => [at, Math.max(first[name], steady[name])]);

@@ -6,8 +6,8 @@ import { baseOf, nameOf, pathOf } from './layout.js';
 
 const HISTORY = 10;
 /** With the history, this many resources make a status of about 20 KB. */
-const RESOURCES = 40;
-const KINDS = [
+const RESOURCES = 44;
+const KINDS: { group?: string; kind: string }[] = [
   { group: 'apps', kind: 'Deployment' },
   { kind: 'Service' },
   { kind: 'ConfigMap' },
@@ -53,7 +53,7 @@ export function statusOf(app: number, repoURL: string, revision: string): object
     ...resource,
     hookPhase: 'Running',
     syncPhase: 'Sync',
-    message: `${resource.kind?.toLowerCase()}/${resource.name} unchanged`,
+    message: `${resource.namespace}/${resource.name} unchanged`,
   }));
   return {
     controllerNamespace: ARGOCD_NAMESPACE,
