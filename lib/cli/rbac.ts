@@ -48,7 +48,7 @@ async function printRbac(options: Options): Promise<void> {
 export function register(program: Command): void {
   program
     .command('rbac')
-    .description('print the least Kubernetes RBAC that pathgate needs, for `kubectl apply -f -`')
+    .description('Print the least Kubernetes RBAC that pathgate needs, for `kubectl apply -f -`')
     .option('--installation <name>', 'names the objects and the default group (default: default)')
     .option('-n, --namespace <ns...>', 'namespaces of the Applications (default: argocd)')
     .option('--argocd-namespace <ns>', 'where Argo CD runs')

@@ -1,4 +1,4 @@
-import { isPlainObject } from './sources.js';
+import { isPlainObject } from './plain-object.js';
 
 /** Applies a JSON merge patch (RFC 7386). It changes neither argument. */
 export function mergePatch(present: unknown, patch: unknown): unknown {

@@ -1,13 +1,14 @@
 import { isCommitSha } from './git.js';
 import { LIMITS } from './limits.js';
 import type { Push } from './messages.js';
+import { isPlainObject } from './plain-object.js';
 
 // Checked by hand, since a schema library would add to the start-up time of the function that GitHub waits for.
 
 type Fields = Record<string, unknown>;
 
 function fieldsOf(value: unknown): Fields | undefined {
-  return typeof value === 'object' && value !== null && !Array.isArray(value) ? (value as Fields) : undefined;
+  return isPlainObject(value) ? value : undefined;
 }
 
 /** The JSON of a delivery. A hook sends it bare, or by default as the form field `payload`. */

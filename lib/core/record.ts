@@ -29,7 +29,7 @@ const position = z.object({
   left: z.object({ from: z.string(), at: z.number(), returned: z.boolean() }).optional(),
 });
 
-export const OUTCOMES = [
+const OUTCOMES = [
   'synced',
   'nothing to sync',
   'compared',
@@ -39,7 +39,7 @@ export const OUTCOMES = [
   'refused',
 ] as const;
 
-export const WRITE_KINDS = ['refresh', 'pin', 'record', 're-arm', 'sync', 'terminate'] as const;
+const WRITE_KINDS = ['refresh', 'pin', 'record', 're-arm', 'sync', 'terminate'] as const;
 
 /** What apply has seen and done for one target. */
 const progress = z.object({
@@ -149,7 +149,6 @@ export type Position = z.infer<typeof position>;
 export type Target = z.infer<typeof targetSchema>;
 export type Progress = z.infer<typeof progress>;
 export type Staging = z.infer<typeof staging>;
-export type Membership = z.infer<typeof membership>;
 export type End = z.infer<typeof end>;
 export type Outcome = End['outcome'];
 export type WriteKind = (typeof WRITE_KINDS)[number];

@@ -2,10 +2,7 @@ import type { QueueName } from './ports.js';
 
 // An installation's name decides the names of its AWS resources, so that commands find them without asking a stack.
 
-export const FUNCTION_NAMES = ['receive', 'sweep', 'plan', 'apply'] as const;
-export type FunctionName = (typeof FUNCTION_NAMES)[number];
-
-export const QUEUE_NAMES = ['pushes', 'decisions', 'waits'] as const satisfies QueueName[];
+export type FunctionName = 'receive' | 'sweep' | 'plan' | 'apply';
 
 export const METRICS_NAMESPACE = 'Pathgate';
 export const SERVICE_NAME = 'pathgate';

@@ -1,5 +1,6 @@
 import { type Application, hasSourceList, type RecordedSource, sourcesOf } from './application.js';
 import { digest } from './digest.js';
+import { isPlainObject } from './plain-object.js';
 
 /** The shape that operations, their results, history entries and comparisons share. */
 export interface Recorded {
@@ -22,10 +23,6 @@ export function sourcesIn(recorded: Recorded | undefined): RecordedSource[] {
 /** The reverse of `revisionsIn` and `sourcesIn`, in the form that this Application's spec has. */
 export function asRecorded(app: Application, revisions: string[], sources: RecordedSource[]): Recorded {
   return hasSourceList(app) ? { revisions, sources } : { revision: revisions[0], source: sources[0] };
-}
-
-export function isPlainObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 function isEmpty(value: unknown): boolean {

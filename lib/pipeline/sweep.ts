@@ -49,7 +49,8 @@ export async function sweep(context: SweepContext): Promise<void> {
   if (errors.length > 0) throw errors[0];
   const { dryRun, namespaces, selector, defaultMode, githubServerUrl } = context.settings;
   const scope = { namespaces, selector, defaultMode, githubServerUrl };
-  await state.heartbeat.update(HEARTBEAT_ID, () => ({ v: 1, at: context.clock.now(), dryRun, scope }));
+  const at = context.clock.now();
+  await state.heartbeat.update(HEARTBEAT_ID, (last) => ({ v: 1, at, afterMs: last && at - last.at, dryRun, scope }));
   context.metrics.record('SweepsCompleted', 1);
 }
 

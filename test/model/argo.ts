@@ -1,3 +1,4 @@
+import { mergePatch } from '../../lib/core/merge-patch.js';
 import type { ModelGit } from './git.js';
 
 // Argo CD as the cluster tests measure it, traps included, for one Application. A manifest is a word:
@@ -12,16 +13,6 @@ export interface AppOptions {
   ref: string;
   retryLimit: number;
   labels?: Record<string, string>;
-}
-
-export function mergePatch(target, patch) {
-  if (typeof patch !== 'object' || patch === null || Array.isArray(patch)) return patch;
-  const merged = typeof target === 'object' && target !== null && !Array.isArray(target) ? { ...target } : {};
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) delete merged[key];
-    else if (value !== undefined) merged[key] = mergePatch(merged[key], value);
-  }
-  return merged;
 }
 
 const REFRESH = 'argocd.argoproj.io/refresh';

@@ -1,6 +1,7 @@
+import { mergePatch } from '../../core/merge-patch.js';
+import { isPlainObject } from '../../core/plain-object.js';
 import type { Cluster, Patch } from '../../core/ports.js';
 import { parseSelector, selects } from '../../core/selector.js';
-import { isPlainObject } from '../../core/sources.js';
 
 export interface ClusterObjects {
   applications?: unknown[];
@@ -15,17 +16,6 @@ export interface MemoryCluster extends Cluster {
 }
 
 type Fields = Record<string, unknown>;
-
-/** A JSON merge patch (RFC 7386). It changes neither argument. */
-export function mergePatch(present: unknown, patch: unknown): unknown {
-  if (!isPlainObject(patch)) return patch;
-  const merged = new Map(Object.entries(isPlainObject(present) ? present : {}));
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) merged.delete(key);
-    else if (value !== undefined) merged.set(key, mergePatch(merged.get(key), value));
-  }
-  return Object.fromEntries(merged);
-}
 
 /** A cluster with no controllers, over objects that need not be well formed. */
 export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {

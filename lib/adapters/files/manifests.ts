@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { ROLLOUT_LABEL } from '../../core/annotations.js';
+import { isPlainObject } from '../../core/plain-object.js';
 import type { Documents, Field } from './documents.js';
 import { jsonDocuments } from './json-documents.js';
 import { manifestFiles } from './manifest-files.js';
@@ -85,7 +86,7 @@ function objectsInFolderFile(file: string): Found[] {
   try {
     // Unquoted, `name: {{ .Values.name }}` is valid YAML for a mapping.
     const isTemplate = ({ object }: Found): boolean =>
-      isMapping(mappingAt(object, 'metadata').name) && HELM_ACTION.test(roughText);
+      isPlainObject(mappingAt(object, 'metadata').name) && HELM_ACTION.test(roughText);
     return objectsIn(decodeText(bytes, file), file).filter((found) => !isTemplate(found));
   } catch (error) {
     if (!(error instanceof FileError)) throw error;
@@ -117,7 +118,7 @@ function objectsIn(text: string, file: string): Found[] {
     const depth = at.filter((key) => typeof key === 'number').length;
     if (Array.isArray(value) && depth < MAX_LIST_DEPTH) {
       for (const [index, item] of value.entries()) visit(item, document, [...at, index], itemKind);
-    } else if (!isMapping(value)) {
+    } else if (!isPlainObject(value)) {
       throw new FileError(
         file,
         lineOf([]),
@@ -191,11 +192,7 @@ function madeUpUid(key: string): string {
   return digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');
 }
 
-function isMapping(value: unknown): value is Mapping {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 function mappingAt(object: Mapping, key: string): Mapping {
   const value = object[key];
-  return isMapping(value) ? value : {};
+  return isPlainObject(value) ? value : {};
 }

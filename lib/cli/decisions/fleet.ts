@@ -6,13 +6,13 @@ import { describeApplication, type Entry } from '../../core/entry.js';
 import { InputError } from '../../core/errors.js';
 import { rollingSyncProblem } from '../../core/ownership.js';
 import { looksLikeSha } from '../../core/pin-annotations.js';
+import { isPlainObject } from '../../core/plain-object.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import { malformedProblem } from '../../core/refusals.js';
 import { repositoryOn } from '../../core/repository.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
 import type { Settings } from '../../core/settings.js';
-import { isPlainObject } from '../../core/sources.js';
 import { type SettingsOptions, settingsFrom } from '../options.js';
 
 /** One Application. A malformed one has a `problem`, and neither `application` nor `entry`. */
@@ -54,7 +54,7 @@ export async function loadFleet(apps: string | undefined, options: SettingsOptio
 }
 
 async function inCluster(options: SettingsOptions): Promise<Origin> {
-  const { localCluster } = await import('../doctor/local-cluster.js');
+  const { localCluster } = await import('../local-cluster.js');
   return { settings: settingsFrom(options), cluster: localCluster(), warnings: [] };
 }
 

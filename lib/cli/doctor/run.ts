@@ -49,7 +49,7 @@ export async function runDoctor(options: DoctorOptions): Promise<void> {
 
 async function readFleet(apps: string | undefined, settings: Settings): Promise<Fleet> {
   if (apps !== undefined) return fleetInFiles(apps, settings);
-  const { localCluster } = await import('./local-cluster.js');
+  const { localCluster } = await import('../local-cluster.js');
   return fleetInCluster(localCluster(), settings);
 }
 

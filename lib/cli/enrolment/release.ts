@@ -1,5 +1,5 @@
 import { planRelease } from '../../core/enrolment.js';
-import { localCluster } from '../doctor/local-cluster.js';
+import { localCluster } from '../local-cluster.js';
 import { settingsFrom } from '../options.js';
 import type { Planner } from './carry-out.js';
 import { changeFleet } from './change-fleet.js';

@@ -4,6 +4,7 @@ import { paint, printable } from '../terminal.js';
 import { ago } from './text.js';
 
 const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
+const LONGEST_INTERVAL_MS = 60 * 60 * 1000;
 
 /** Something about the whole installation, or about what the command could see, that bears on all else it says. */
 export interface Notice {
@@ -34,7 +35,9 @@ export async function readCondition(table: Table, now: number): Promise<Conditio
   if (heartbeat?.dryRun) {
     notices.push({ code: 'dry-run', message: 'DRY RUN: pathgate decides, and writes nothing to the cluster.' });
   }
-  if (!heartbeat || now - heartbeat.at > SWEEP_OVERDUE_MS) {
+  // Sweeps may be set far apart, so the gap between the last two counts as well.
+  const usualMs = Math.min(heartbeat?.afterMs ?? 0, LONGEST_INTERVAL_MS);
+  if (!heartbeat || now - heartbeat.at > usualMs + SWEEP_OVERDUE_MS) {
     const last = heartbeat ? `The last whole sweep ended ${ago(heartbeat.at, now)}` : 'No sweep has finished yet';
     const message = `${last}, so this may be out of date. Check that pathgate runs, and look for errors in its log.`;
     notices.push({ code: 'sweep-overdue', message });

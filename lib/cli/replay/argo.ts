@@ -1,4 +1,4 @@
-import { type MemoryCluster, mergePatch } from '../../adapters/embedded/memory-cluster.js';
+import type { MemoryCluster } from '../../adapters/embedded/memory-cluster.js';
 import { ANNOTATIONS } from '../../core/annotations.js';
 import {
   type Application,
@@ -9,6 +9,7 @@ import {
   sourcesOf,
 } from '../../core/application.js';
 import { byPathgate, historyId, lastDeployment } from '../../core/argo-status.js';
+import { mergePatch } from '../../core/merge-patch.js';
 import type { Clock, Cluster } from '../../core/ports.js';
 import { asRecorded, type Recorded, revisionsIn } from '../../core/sources.js';
 

@@ -5,10 +5,10 @@ import { githubApiUrl } from '../../adapters/settings.js';
 import { InputError, NotFoundError } from '../../core/errors.js';
 import { listedFiles } from '../../core/file-lists.js';
 import { isCommitSha } from '../../core/git.js';
+import { isPlainObject } from '../../core/plain-object.js';
 import type { GitHost } from '../../core/ports.js';
 import { isZeroSha } from '../../core/push-event.js';
 import { TAGS } from '../../core/refs.js';
-import { isPlainObject } from '../../core/sources.js';
 import type { Member } from '../decisions/fleet.js';
 import { objectAt } from './history.js';
 

@@ -1,11 +1,12 @@
 import type { RecordedDelivery, RecordedPush } from '../../adapters/files/deliveries.js';
 import { ANNOTATIONS } from '../../core/annotations.js';
 import { shortSha } from '../../core/git.js';
+import { isPlainObject } from '../../core/plain-object.js';
 import type { Patch } from '../../core/ports.js';
 import { isZeroSha } from '../../core/push-event.js';
 import { isFailure } from '../../core/record.js';
 import { BRANCHES, TAGS } from '../../core/refs.js';
-import { isPlainObject, type Recorded, revisionsIn, sourcesIn } from '../../core/sources.js';
+import { type Recorded, revisionsIn, sourcesIn } from '../../core/sources.js';
 import { type Column, decisionLines, wrapped } from '../decisions/text.js';
 import { paint, printable } from '../terminal.js';
 import type { ReplayDecision } from './verdict.js';

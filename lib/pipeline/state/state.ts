@@ -25,6 +25,8 @@ export const CONTROL_ID = 'pause';
 const heartbeatSchema = z.object({
   v: z.literal(1),
   at: z.number(),
+  /** The time since the sweep before. */
+  afterMs: z.number().optional(),
   dryRun: z.boolean(),
   /** What the installation serves, so that a reader can tell why an Application has no record. */
   scope: z

@@ -21,7 +21,7 @@ const CLUSTER_WIDE = ['CustomResourceDefinition', 'Namespace'];
 
 export const ARGOCD_NAMESPACE = 'argocd';
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,

@@ -1,15 +1,12 @@
 import { loadAll, YAMLException } from 'js-yaml';
+import { isPlainObject } from '../../plain-object.js';
 
 // Users' YAML may have any shape. A field of the wrong type counts as absent; the renderer is the one to refuse it.
 
 export type Fields = Record<string, unknown>;
 
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 export function fieldsOf(value: unknown): Fields {
-  return isFields(value) ? value : {};
+  return isPlainObject(value) ? value : {};
 }
 
 export function textOf(value: unknown): string | undefined {
@@ -23,7 +20,7 @@ export function textsOf(value: unknown): string[] {
 
 /** The maps of a list, or the one map. */
 export function mapsOf(value: unknown): Fields[] {
-  return [value].flat().filter(isFields);
+  return [value].flat().filter(isPlainObject);
 }
 
 /** `namespace/name` of any Kubernetes object. */
@@ -36,7 +33,7 @@ export function objectName(object: unknown): string {
 export function parseMaps(text: string): Fields[] {
   try {
     // `json` lets a repeated key win, as Helm does.
-    return loadAll(text, null, { json: true }).filter(isFields);
+    return loadAll(text, null, { json: true }).filter(isPlainObject);
   } catch (error) {
     throw error instanceof YAMLException ? new Error(`${error.reason}, at line ${error.mark.line + 1}`) : error;
   }

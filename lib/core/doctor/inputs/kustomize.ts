@@ -1,6 +1,7 @@
+import { isPlainObject } from '../../plain-object.js';
 import { remark } from '../finding.js';
 import { childOf, joinPath } from '../repo-path.js';
-import { type Fields, fieldsOf, isFields, mapsOf, parseMaps, textOf, textsOf } from './fields.js';
+import { type Fields, fieldsOf, mapsOf, parseMaps, textOf, textsOf } from './fields.js';
 import { chartStep } from './helm-chart.js';
 import type { Reader, Step } from './reading.js';
 
@@ -152,7 +153,7 @@ async function isRemote({ reader, dir }: Origin, name: string): Promise<boolean>
 }
 
 function allTexts(value: unknown, seen: Set<unknown>): string[] {
-  if (!isFields(value) && !Array.isArray(value)) return textsOf(value);
+  if (!isPlainObject(value) && !Array.isArray(value)) return textsOf(value);
   if (seen.has(value)) return [];
   seen.add(value);
   return Object.values(value).flatMap((item) => allTexts(item, seen));

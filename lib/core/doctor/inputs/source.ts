@@ -1,8 +1,9 @@
 import type { Source } from '../../application.js';
+import { isPlainObject } from '../../plain-object.js';
 import { remark } from '../finding.js';
 import { childOf } from '../repo-path.js';
 import { directoryStep } from './directory.js';
-import { type Fields, fieldsOf, isFields } from './fields.js';
+import { type Fields, fieldsOf } from './fields.js';
 import { chartStep } from './helm-chart.js';
 import { KUSTOMIZATION_NAMES, kustomizationStep, readKustomizeOptions } from './kustomize.js';
 import type { Reader } from './reading.js';
@@ -38,7 +39,7 @@ export async function readSource(reader: Reader, source: Source, instance: strin
     if (path !== undefined) merged = mergePatch(merged, (await reader.documents(path))[0] ?? {}, 0);
   }
 
-  const tool = TOOLS.find((key) => isFields(merged[key])) ?? detectTool(reader, dir);
+  const tool = TOOLS.find((key) => isPlainObject(merged[key])) ?? detectTool(reader, dir);
   const options = fieldsOf(merged[tool]);
   if (tool === 'kustomize') {
     reader.follow(kustomizationStep(dir));
@@ -67,7 +68,7 @@ function detectTool({ tree }: Reader, dir: string): Tool {
 }
 
 function isSet(tool: Tool, options: unknown): boolean {
-  return isFields(options) && (tool === 'plugin' || hasValue(options, 0));
+  return isPlainObject(options) && (tool === 'plugin' || hasValue(options, 0));
 }
 
 /** Deeper than any option that names a file, and an end for YAML that refers to itself. */
@@ -81,7 +82,7 @@ function hasValue(value: unknown, depth: number): boolean {
 function mergePatch(target: Fields, patch: Fields, depth: number): Fields {
   const changes = Object.entries(patch).map(([key, value]) => [
     key,
-    isFields(value) && depth < DEEPEST_OPTION ? mergePatch(fieldsOf(target[key]), value, depth + 1) : value,
+    isPlainObject(value) && depth < DEEPEST_OPTION ? mergePatch(fieldsOf(target[key]), value, depth + 1) : value,
   ]);
   return { ...target, ...Object.fromEntries(changes) };
 }

@@ -1,0 +1,62 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, it } from 'vitest';
+import { parseMessage } from '../../lib/core/messages.js';
+import { parsePinned, parseTrack } from '../../lib/core/pin-annotations.js';
+import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
+import { recentDecisions } from '../../lib/pipeline/state/decision-log.js';
+import { stateOf, valuesOf } from '../../lib/pipeline/state/state.js';
+import { sweep } from '../../lib/pipeline/sweep.js';
+import { sceneOf } from './scene.js';
+
+// v1.json is what a release really stored. If a change breaks this test, mend the change or add a migration.
+const stored = JSON.parse(readFileSync(new URL('v1.json', import.meta.url), 'utf8'));
+const bodiesIn = (partition: string) =>
+  stored.items.filter((item) => item.partition === partition).map(({ body }) => JSON.parse(body));
+
+describe('what format 1 stored', () => {
+  it('opens whole', async () => {
+    const { table } = (await sceneOf(stored)).context;
+    const state = stateOf(table);
+    for (const [name, collection] of Object.entries(state)) {
+      const items = await collection.all();
+      expect(items.length, name).toBeGreaterThan(0);
+      expect(valuesOf(items), name).toHaveLength(items.length);
+    }
+    expect(valuesOf(await state.records.all())).toMatchObject(bodiesIn('app'));
+    expect(valuesOf(await state.cursors.all())).toMatchObject(bodiesIn('cursor'));
+    expect(await recentDecisions(table, 'argocd/cart', 10, stored.now)).toMatchObject(
+      bodiesIn('log#argocd/cart').reverse(),
+    );
+    for (const { body } of stored.messages) expect(parseMessage(body)).toMatchObject(JSON.parse(body));
+
+    const [cart] = stored.applications;
+    expect(parseTrack(cart)).toEqual({ refs: ['main'] });
+    expect(parsePinned(cart)?.revisions).toEqual([cart.spec.source.targetRevision]);
+  });
+
+  it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {
+    const { context, sent, faults } = await sceneOf(stored);
+    const decided = async () =>
+      valuesOf(await stateOf(context.table).records.all()).map(({ key, positions, target }) => [
+        key,
+        positions,
+        target.id,
+      ]);
+    const before = await decided();
+    // Without its cursors, plan fingerprints every Application again.
+    for (const cursor of await context.table.query('cursor')) await context.table.delete(cursor);
+    await sweep(context);
+    const messages = [...stored.messages, ...sent];
+    await handlePushes(
+      context,
+      messages.filter(({ queue }) => queue === 'pushes'),
+    );
+    await handleDecisions(
+      context,
+      messages.filter(({ queue }) => queue !== 'pushes'),
+    );
+    expect(await context.table.query('cursor')).not.toEqual([]);
+    expect(await decided()).toEqual(before);
+    expect(faults).toEqual([]);
+  });
+});
