@@ -1,5 +1,12 @@
 import { type Application, autoSyncIsOn, type HistoryEntry, sourcesOf } from './application.js';
-import { byAutomation, finishedOperation, isFullSync, lastDeployment, timeOf } from './argo-status.js';
+import {
+  byAutomation,
+  comparedRevisions,
+  finishedOperation,
+  isFullSync,
+  lastDeployment,
+  timeOf,
+} from './argo-status.js';
 import type { Entry, GatedSource } from './entry.js';
 import { isCommitSha } from './git.js';
 import { parsePinned } from './pin-annotations.js';
@@ -11,6 +18,7 @@ import { recordsPresentSources, revisionsIn, sourcesIn } from './sources.js';
 
 export function baselinePosition(app: Application, entry: Entry, index: number, source: GatedSource): Position {
   const deployed = deployedRevision(app, index);
+  if (entry.mode === 'refresh') return { revision: lastSeenRevision(app, index) };
   if (entry.mode !== 'pin') return { revision: deployed, left: departure(app, index) };
   if (!source.pin) return { revision: deployed, takeHead: true };
   // What we last pinned, and not the pin itself: a person's rollback must not look like a missed change.
@@ -33,6 +41,12 @@ export function deployedRevision(app: Application, index: number): string | unde
   if (!app.spec.sourceHydrator || index === 0) return revisionAt(app, lastDeployment(app), index);
   const hydrated = app.status?.sourceHydrator?.lastSuccessfulOperation?.drySHA;
   return isCommitSha(hydrated) ? hydrated : undefined;
+}
+
+/** Mode `refresh` owes only a comparison, so it starts from Argo CD's last one. */
+function lastSeenRevision(app: Application, index: number): string | undefined {
+  const compared = comparedRevisions(app)[index];
+  return isCommitSha(compared) ? compared : deployedRevision(app, index);
 }
 
 /** The revision that was deployed before the present one, if someone other than pathgate may have left it. */
@@ -59,7 +73,8 @@ export function openingCause(app: Application, entry: Entry): Target['cause'] | 
     const lagging = gated.some(({ source, index }) => recorded[index] !== source.pin);
     return lagging && autoSyncIsOn(app) ? 'edited' : undefined;
   }
-  if (gated.some(({ index }) => !deployedRevision(app, index))) return 'enrolled';
+  const known = entry.mode === 'sync' ? deployedRevision : lastSeenRevision;
+  if (gated.some(({ index }) => !known(app, index))) return 'enrolled';
   if (entry.mode !== 'sync') return undefined;
 
   const deployment = lastDeployment(app);

@@ -83,8 +83,10 @@ export function createChecker(world: World) {
     return valuesOf(await stateOf(world.table).records.all());
   }
 
-  async function decidedFor(app: ModelApp): Promise<string | undefined> {
-    return (await stateOf(world.table).records.get(app.object.metadata.uid)).value?.positions[0]?.revision;
+  /** With the table lost, that is what was last deployed. */
+  async function decidedFor(app: ModelApp): Promise<string> {
+    const { value: record } = await stateOf(world.table).records.get(app.object.metadata.uid);
+    return record?.positions[0]?.revision ?? app.object.status.history.at(-1).revision;
   }
 
   function checkSettled(app: ModelApp, record): void {
@@ -141,7 +143,7 @@ export function createChecker(world: World) {
     },
     /** A person's sync, or Argo CD's poll, took the head without pathgate. */
     async tookHead(app: ModelApp): Promise<void> {
-      const decided = (await decidedFor(app)) ?? app.object.status.history.at(-1).revision;
+      const decided = await decidedFor(app);
       story(app).bypassed = app.watched(decided) === app.watched(git.head()) ? undefined : app.watched(decided);
     },
     synced(app: ModelApp): void {
@@ -151,7 +153,7 @@ export function createChecker(world: World) {
     async rolledBack(app: ModelApp, revision: string): Promise<void> {
       const decided = await decidedFor(app);
       const quiet = !story(app).provoked;
-      const overruled = [git.head(), ...(decided ? [decided] : [])].map(app.watched);
+      const overruled = [git.head(), decided].map(app.watched);
       story(app).rollback = { manifests: app.rendered(revision), overruled, mustStand: quiet };
       story(app).disturbed = true;
     },

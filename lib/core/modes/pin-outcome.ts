@@ -87,10 +87,10 @@ function afterAttempt(situation: Situation, pins: Pins, last: OperationState, ou
   const deployed = matchesPins(situation, pins, revisionsIn(lastDeployment(app)));
   const sinceDecision = timeOf(last.startedAt) > createdAt - 1000;
 
-  if (outOfSync && moved.length > 0 && !progress.rearmed) {
+  if (outOfSync && moved.length > 0 && sinceDecision) {
     // A person's dry run or partial sync got in before auto-sync.
-    if (!full && !deployed && sinceDecision) return rearm(situation);
-    if (progress.mayBeStale && ranThePins && sinceDecision) {
+    if (!full && !deployed) return rearm(situation);
+    if (progress.mayBeStale && ranThePins && !progress.rearmed) {
       return progress.refreshedAfter === operationMarker(app) ? rearm(situation) : refreshStep(situation);
     }
   }
