@@ -1,11 +1,15 @@
+import pMap from 'p-map';
+import { ANNOTATIONS } from '../../lib/core/annotations.js';
 import { startArgoSide } from '../scene/argo-side.js';
 import type { Change, Fleet } from '../scene/fleet.js';
+import { nameOf } from '../scene/layout.js';
 import type { Scene } from '../scene/scene.js';
 import { type Side, timeChange, timeChanges } from '../scene/timing.js';
 import type { Settings } from '../settings.js';
 import { type Timing, timingOf } from '../support/statistics.js';
 
 export const GITHUB_DELAY_MS = 100;
+const DEFAULT_WRITES = 10;
 const WARM_UPS = 3;
 const SHARED_SAMPLES = 3;
 const FEW_SAMPLES = 10;
@@ -20,6 +24,8 @@ export interface Latency {
 export interface Comparison {
   pathgate: Latency;
   argo: Latency;
+  /** The shared change's patches alone, sent straight to the API server. No webhook can be quicker. */
+  barePatches: Timing;
   sharers: number;
 }
 
@@ -49,6 +55,18 @@ async function replay(fleet: Fleet, side: Side, changes: Change[]): Promise<Timi
   return timingOf(times);
 }
 
+async function patchDirectly(fleet: Fleet, changes: Change[]): Promise<Timing> {
+  const refresh = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
+  const patch = (app: number): Promise<unknown> => fleet.kubernetes.patch('Application', nameOf(app), refresh);
+  const nothing = async (): Promise<void> => undefined;
+  const times: number[] = [];
+  for (const change of changes) {
+    const deliver = async (): Promise<void> => void (await pMap(change.apps, patch, { concurrency: DEFAULT_WRITES }));
+    times.push(await timeChange(fleet, { deliver, finished: nothing, stop: nothing }, change));
+  }
+  return timingOf(times);
+}
+
 export async function measureLatency(scene: Scene, { samples }: Settings): Promise<Comparison> {
   const { fleet } = scene;
   const pathgate = await scene.serve();
@@ -60,6 +78,7 @@ export async function measureLatency(scene: Scene, { samples }: Settings): Promi
     return {
       pathgate: latency,
       argo: { one: await replay(fleet, argo, changes.one), shared: await replay(fleet, argo, changes.shared) },
+      barePatches: await patchDirectly(fleet, changes.shared),
       sharers: changes.shared[0]?.apps.length ?? 0,
     };
   } finally {

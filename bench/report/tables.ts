@@ -22,9 +22,10 @@ function machine(results: Results): string {
 }
 
 function latency(results: Results): string {
-  const rows = bySize(results, 'latency').flatMap(([size, { pathgate, argo, sharers }]) => [
+  const rows = bySize(results, 'latency').flatMap(([size, { pathgate, argo, barePatches, sharers }]) => [
     [size, 'pathgate', ...latencyCells(pathgate), sharers],
     [size, 'Argo CD', ...latencyCells(argo), sharers],
+    [size, 'none: the patches alone', '', '', '', duration(barePatches.median), sharers],
   ]);
   return table(['Applications', 'webhook', ...LATENCY_HEADERS, 'which moves'], rows);
 }

@@ -27,6 +27,8 @@ const hint = z.object({
       after: z.string(),
       forced: z.boolean(),
       defaultBranch: z.string().optional(),
+      /** Some of the changed files. They choose how Git is read, never what is decided. */
+      files: z.array(z.string()).optional(),
     })
     .optional(),
 });

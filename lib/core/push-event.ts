@@ -5,6 +5,9 @@ import { isPlainObject } from './plain-object.js';
 
 // Checked by hand, since a schema library would add to the start-up time of the function that GitHub waits for.
 
+const SAMPLED_FILES = 10;
+const LONGEST_SAMPLED_FILE = 300;
+
 type Fields = Record<string, unknown>;
 
 function fieldsOf(value: unknown): Fields | undefined {
@@ -24,7 +27,7 @@ export function parsePayload(body: string): { payload: unknown } | { error: stri
 }
 
 export function parsePush(payload: unknown): { repo: string; push: Push } | { error: string } {
-  const { ref, before, after, forced, repository } = fieldsOf(payload) ?? {};
+  const { ref, before, after, forced, repository, commits } = fieldsOf(payload) ?? {};
   const { full_name: name, default_branch: defaultBranch } = fieldsOf(repository) ?? {};
   const longestRef = 'refs/heads/'.length + LIMITS.refLength;
   const isSha = (value: unknown): value is string => typeof value === 'string' && isCommitSha(value);
@@ -41,8 +44,18 @@ export function parsePush(payload: unknown): { repo: string; push: Push } | { er
   return {
     repo: name.toLowerCase(),
     // A payload that does not say must not pass for a fast-forward.
-    push: { ref, before, after, forced: forced !== false, ...(named && { defaultBranch }) },
+    push: { ref, before, after, forced: forced !== false, ...(named && { defaultBranch }), ...sampleOf(commits) },
   };
+}
+
+/** A few of the files that the payload lists, newest commit first. */
+function sampleOf(commits: unknown): Pick<Push, 'files'> {
+  const listed = (Array.isArray(commits) ? commits.slice(-SAMPLED_FILES).reverse() : []).flatMap((commit) => {
+    const { modified, added, removed } = fieldsOf(commit) ?? {};
+    return [modified, added, removed].flatMap((files) => (Array.isArray(files) ? files.slice(0, SAMPLED_FILES) : []));
+  });
+  const files = listed.filter((file) => typeof file === 'string' && file.length <= LONGEST_SAMPLED_FILE);
+  return files.length > 0 ? { files: files.slice(0, SAMPLED_FILES) } : {};
 }
 
 function notPush(cause: string): { error: string } {

@@ -76,6 +76,17 @@ describe('a relevant push', () => {
     expect(counts[1]).toEqual(counts[0]);
   });
 
+  it('lists only the directories on the way to its files in a large tree, and still finds what the payload leaves out', async () => {
+    const vendored = Object.fromEntries(Array.from({ length: 1200 }, (_, index) => [`vendor/${index}`, 'x']));
+    const pipeline = await startPipeline(fleetOf(5), { files: vendored });
+    const payload = pipeline.push({ 'apps/app-1/cm.yaml': 'new', 'apps/app-2/cm.yaml': 'new' });
+    await pipeline.deliver({ ...payload, commits: [{ modified: ['apps/app-1/cm.yaml'] }] });
+    await pipeline.drain(0);
+    expect(pipeline.patched().sort()).toEqual(['app-1', 'app-2']);
+    const listings = pipeline.calls.github.map(({ path }) => path.split('/git/trees/')[1]).filter(Boolean);
+    expect(listings).toEqual([payload.after, `${pipeline.repository.git(['rev-parse', 'main:apps'])}?recursive=1`]);
+  });
+
   it('answers at once for 1,500 Applications on one base, and then writes each of them once', async () => {
     const pipeline = await startPipeline(fleetOf(1500, { paths: '.;/base' }));
     expect((await pipeline.deliver(pipeline.push({ 'base/cm.yaml': 'new' }))).status).toBe(202);
@@ -83,7 +94,7 @@ describe('a relevant push', () => {
     await pipeline.drain(1);
     expect(pipeline.patched()).toHaveLength(1500);
     expect(new Set(pipeline.patched()).size).toBe(1500);
-    expect(pipeline.calls.github.length).toBeLessThanOrEqual(3);
+    expect(pipeline.calls.github.length).toBeLessThanOrEqual(4);
   });
 });
 

@@ -7,7 +7,7 @@ import { fromItem, keyOf, partitionOf, type Shelf, type StoredMessage, toItem } 
 export interface EmbeddedQueues {
   queues: Queues;
   deadLetters: DeadLetters;
-  /** Starts handing batches to `handler`. The named queues take turns, and share `concurrency`. */
+  /** Starts handing batches to `handler`. The named queues share `concurrency`, and an earlier one goes first. */
   consume(names: QueueName[], handler: BatchHandler, options: { concurrency: number; batchSize: number }): void;
   /** Resolves when nothing in these queues is ready or in flight. Delayed messages and retries may remain. */
   idle(names: QueueName[]): Promise<void>;
@@ -135,12 +135,10 @@ export async function openEmbeddedQueues(
 
   const consume: EmbeddedQueues['consume'] = (names, handler, { concurrency, batchSize }) => {
     let running = 0;
-    let turn = 0;
 
     function nextBatch(): Batch | undefined {
-      for (let tried = 0; tried < names.length; tried++) {
-        const name = names[turn++ % names.length];
-        const batch = name && backlogs[name].take(batchSize);
+      for (const name of names) {
+        const batch = backlogs[name].take(batchSize);
         if (batch) return batch;
       }
       return undefined;

@@ -13,9 +13,13 @@ export interface Trees {
    * With `ahead`, a directory that has to be fetched is fetched with all that is under it, if the host allows.
    */
   open(sha: string, path: string, ahead: boolean): Promise<Directory>;
+  /** How much is under a directory, going by what has been read before. */
+  sizeOf(sha: string): 'small' | 'large' | 'unknown';
 }
 
 const CACHED_ENTRIES = 400_000;
+/** Up to here, listing a directory whole costs less than one more round trip. */
+const SMALL_ENTRIES = 1000;
 const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 
 interface Cache {
@@ -78,6 +82,20 @@ export function treesOf(git: GitHost, repo: string): Trees {
   }
 
   return {
+    sizeOf(sha) {
+      const pending = [sha];
+      let entries = 0;
+      let complete = true;
+      for (const next of pending) {
+        const directory = directories.peek(next);
+        complete &&= directory !== undefined;
+        if (!directory) continue;
+        entries += directory.size;
+        if (entries > SMALL_ENTRIES) return 'large';
+        for (const node of directory.values()) if (node.type === 'tree') pending.push(node.sha);
+      }
+      return complete ? 'small' : 'unknown';
+    },
     async open(sha, path, ahead) {
       if (sha === EMPTY_TREE) return new Map();
       const known = directories.get(sha);

@@ -92,8 +92,9 @@ async function compare(trees: Trees, from: string, to: string, ahead: boolean, g
       const node = reported.find((side) => side?.type !== 'tree') ?? reported[0];
       if (node) guide.differs(path, node);
       if (!entered) continue;
-      const onOneSide = directories.includes(undefined);
-      const [left, right] = await Promise.all(directories.map((side) => side && trees.open(side.sha, path, onOneSide)));
+      const [old] = directories;
+      const whole = !old || !directories[1] || trees.sizeOf(old.sha) === 'small';
+      const [left, right] = await Promise.all(directories.map((side) => side && trees.open(side.sha, path, whole)));
       await visit(left, right, `${path}/`);
     }
   }
@@ -143,15 +144,20 @@ export async function changedFiles(
   return files.sort().slice(0, MOST_FILES_LISTED);
 }
 
-/** Everyone whose watched files may differ between two commits. */
+/**
+ * Everyone whose watched files may differ between two commits. One listing of the whole tree takes the fewest calls;
+ * `stepwise`, a large tree that was read before is followed down its changes instead, which takes the least time.
+ */
 export async function touchedWatchers(
   trees: Trees,
   from: string,
   to: string,
   watchers: Watchers,
+  stepwise = false,
 ): Promise<Set<string>> {
+  const ahead = !stepwise || trees.sizeOf(from) !== 'large';
   const touched = new Set<string>();
-  await compare(trees, from, to, true, {
+  await compare(trees, from, to, ahead, {
     enters: (path) => watchers.looksInto(path),
     differs(path) {
       for (const uid of watchers.of(path)) touched.add(uid);

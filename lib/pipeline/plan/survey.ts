@@ -79,6 +79,9 @@ async function find(context: PlanContext, heads: Heads, subject: Subject, cursor
   const { repo, ref, hints } = subject;
   const pushes = hints.flatMap((hint) => hint.push ?? []);
   const branch = knownBranch(cursor, hints);
+  const stepwise = pushes.some(({ files }) => files?.some((file) => subject.followers.watchers().of(file).length > 0));
+  // A push that looks relevant will need the check below, which can then run beside the other calls.
+  if (branch && stepwise && ref !== 'HEAD') heads.resolve(ref).catch(() => undefined);
   const resolved = await (branch ? heads.read(branch) : heads.resolve(ref));
   if ('problem' in resolved) return { kind: 'problem', problem: resolved.problem };
   const { head } = resolved;
@@ -91,7 +94,7 @@ async function find(context: PlanContext, heads: Heads, subject: Subject, cursor
     if (now < until) return { kind: 'doubted', head, until };
   }
 
-  const candidates = await candidatesFor(context, subject, cursor, head);
+  const candidates = await candidatesFor(context, subject, cursor, head, stepwise);
   if (branch && candidates.size > 0 && ref !== 'HEAD') {
     // A tag of the same name may have appeared. That is worth a call only now that something would move.
     const checked = await heads.resolve(ref);
@@ -125,6 +128,7 @@ async function candidatesFor(
   { repo, followers }: Subject,
   cursor: Cursor,
   head: Head,
+  stepwise: boolean,
 ): Promise<Set<string>> {
   const everyone = (): Set<string> => new Set(followers.apps.map(({ uid }) => uid));
   const bases = cursor.bases.filter((base) => base !== head.commit);
@@ -133,7 +137,7 @@ async function candidatesFor(
   const candidates = new Set(bases.length > 0 ? cursor.always : []);
   for (const { uid, since } of followers.apps) if (since > cursor.indexVersion) candidates.add(uid);
   for (const base of bases) {
-    const comparing = touchedWatchers(treesOf(git, repo), base, head.commit, followers.watchers());
+    const comparing = touchedWatchers(treesOf(git, repo), base, head.commit, followers.watchers(), stepwise);
     // If the old commit is gone, or some directory is past the limits, each Application's own fingerprint decides.
     const touched = await unlessMissing(comparing).catch((error: unknown) => {
       if (!(error instanceof LimitError)) throw error;
