@@ -55,7 +55,7 @@ export function createFunctions(scope: Construct, props: Resolved): Record<Funct
     sweep: new PathgateFunction(scope, 'Sweep', {
       ...worker,
       name: 'sweep',
-      description: 'Indexes Applications and queues a hint for each tracked ref',
+      description: 'Indexes Applications and queues a hint for each repository',
       // One sweep at a time, with no reserved concurrency.
       timeout: Duration.minutes(Math.min(props.sweepInterval.toMinutes(), LAMBDA_MOST_MINUTES)),
       memorySize: 1024,

@@ -1,3 +1,5 @@
+import { resumeRollout } from '../../lib/pipeline/controls.js';
+import { stateOf } from '../../lib/pipeline/state/state.js';
 import { type AppOptions, type ModelApp, modelApp } from './argo.js';
 import { BrokenPromise, type Checker, createChecker, MAX_PARALLEL } from './promises.js';
 import { type Random, seededRandom } from './random.js';
@@ -158,7 +160,10 @@ function actionsFor(world: World, random: Random, checker: Checker, withRollout:
     const app = gatedApp();
     const part = random.pick([{}, { dryRun: true }, { resources: [{ kind: 'Service', name: 'web' }] }]);
     const whole = Object.keys(part).length === 0;
+    const replaced = app.object.status.operationState;
     if (!app.startOperation({ sync: { revision: app.pin() ?? git.head(), ...part }, initiatedBy: person })) return;
+    // A failed sync leaves no other trace, so pathgate may now take it for one that vanished.
+    if (replaced?.phase === 'Failed') app.started.pop();
     trace.push(`manual sync of ${app.name} ${JSON.stringify(part)} at ${world.clock.now()}`);
     if (whole) checker.synced(app);
     if (whole && app.mode === 'sync') await checker.tookHead(app);
@@ -210,6 +215,15 @@ function actionsFor(world: World, random: Random, checker: Checker, withRollout:
   };
 }
 
+/** Argo CD's poll finds that a broken commit is gone, and an operator then resumes the rollout that it halted. */
+async function retryRenders({ apps, git, table, clock }: World): Promise<void> {
+  for (const app of apps.filter((one) => !one.rendered(git.head()).includes('broken'))) {
+    if (app.object.status.sync.status === 'Unknown') app.poll();
+    const { target } = (await stateOf(table).records.get(app.object.metadata.uid)).value ?? {};
+    if (target?.progress.failedToRender && target.staging?.failure) await resumeRollout(table, 'fleet', clock.now());
+  }
+}
+
 /** With no more faults, runs everything until a whole sweep leads to no write. */
 async function settle(world: World, checker: Checker, { neverSweepsAgain }: Sabotage): Promise<void> {
   world.trace.push('settling');
@@ -217,6 +231,7 @@ async function settle(world: World, checker: Checker, { neverSweepsAgain }: Sabo
     if (sweeps === MOST_SWEEPS) throw new BrokenPromise('settles: the writes never end');
     const writes = checker.writes();
     const until = world.clock.now() + SWEEP_MS;
+    await retryRenders(world);
     if (!neverSweepsAgain) await world.sweep();
     while (world.clock.now() < until) {
       for (const app of world.apps) while (app.step(true));

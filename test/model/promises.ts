@@ -155,7 +155,8 @@ export function createChecker(world: World) {
       const quiet = !story(app).provoked;
       const overruled = [git.head(), decided].map(app.watched);
       story(app).rollback = { manifests: app.rendered(revision), overruled, mustStand: quiet };
-      story(app).disturbed = true;
+      // A pin that renders nothing new is recorded, whoever wrote it.
+      Object.assign(story(app), { disturbed: true, provoked: story(app).provoked || app.mode === 'pin' });
     },
     lostState(): void {
       for (const app of world.apps) {

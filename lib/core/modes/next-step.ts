@@ -1,9 +1,18 @@
-import type { Application, HistoryEntry } from '../application.js';
-import { activeOperation, historyId, lastDeployment, renderError, timeOf } from '../argo-status.js';
+import { type Application, autoSyncIsOn, type HistoryEntry } from '../application.js';
+import {
+  activeOperation,
+  comparedRevisions,
+  finishedOperation,
+  historyId,
+  lastDeployment,
+  renderError,
+  timeOf,
+} from '../argo-status.js';
 import type { Entry } from '../entry.js';
 import { type AppRecord, isFailure, newTarget, type Progress } from '../record.js';
 import { type Recorded, revisionsIn } from '../sources.js';
 import { pinMode } from './pin.js';
+import { areThePins } from './pin-outcome.js';
 import { refreshMode } from './refresh.js';
 import { end, type Situation, type Step, wait } from './step.js';
 import { syncMode } from './sync.js';
@@ -79,6 +88,19 @@ export function reopened(record: AppRecord, app: Application, entry: Entry, now:
   const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at - 1000;
   if (mended && !unpinned && isFailure(target.end.outcome) && mode !== 'refresh')
     return { ...record, target: { ...target, end: undefined } };
+  if (mode === 'pin' && !unpinned && isUnrecorded(record, app, entry)) {
+    return { ...record, target: newTarget(record.uid, target.number + 1, 'edited', now) };
+  }
   if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;
   return { ...record, target: newTarget(record.uid, target.number + 1, 'enrolled', now) };
+}
+
+/** A person's pin that renders nothing new starts no sync either, and `syncResult` would lag until the next drift. */
+function isUnrecorded({ target }: AppRecord, app: Application, entry: Entry): boolean {
+  const last = finishedOperation(app);
+  // A rollout that still watches this target must get to see the rollback.
+  if ((target.staging && !target.staging.retired) || last?.phase !== 'Succeeded' || app.operation) return false;
+  const pins = entry.sources.map((source) => source?.pin ?? null);
+  const inSync = app.status?.sync?.status === 'Synced' && areThePins(pins, comparedRevisions(app));
+  return inSync && autoSyncIsOn(app) && !areThePins(pins, revisionsIn(last.syncResult));
 }

@@ -25,7 +25,7 @@ export function matchesPins({ record, hasTargetContent }: Situation, pins: Pins,
   });
 }
 
-function areThePins(pins: Pins, revisions: string[]): boolean {
+export function areThePins(pins: Pins, revisions: string[]): boolean {
   return revisions.length === pins.length && pins.every((pin, index) => !pin || revisions[index]?.startsWith(pin));
 }
 

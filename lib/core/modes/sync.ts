@@ -64,8 +64,7 @@ function alreadyEnded(situation: Situation): Step | undefined {
 
   // Someone else's operation has replaced the record of ours, or ours vanished before it ran.
   const later = laterDeployments(situation);
-  const wrote = target.progress.ran || target.writes.some(({ kind }) => kind === 'sync');
-  if (wrote && later.some((entry) => byPathgate(entry.initiatedBy) && deploysTarget(situation, entry))) {
+  if (later.some((entry) => byPathgate(entry.initiatedBy) && deploysTarget(situation, entry))) {
     return end('synced', 'synced');
   }
   if (isDeployed(situation)) return end('nothing to sync', 'this content is deployed already');
