@@ -30,7 +30,8 @@ export async function startLambdaSide({ github, kubernetes }: Fleet): Promise<La
     plan: await deployment.peakMegabytes('plan'),
   });
   return undoOnFailure(deployment.stop, async () => {
-    await sweep();
+    // A large fleet's first sweep can outlast its function. The next goes on from there, as on the schedule.
+    await sweep().catch(sweep).catch(sweep);
     return {
       deployment,
       sweep,
