@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { digest } from './digest.js';
 import { MODES } from './settings.js';
 
-// What the table holds for one Application. docs/formats.md explains how these shapes may change.
+// What the table holds for one Application. docs/architecture.md explains how these shapes may change.
 
 export const problemSchema = z.object({ code: z.string(), message: z.string(), fix: z.string() });
 

@@ -43,7 +43,7 @@ const heartbeatSchema = z.object({
 export type Heartbeat = z.infer<typeof heartbeatSchema>;
 export const HEARTBEAT_ID = 'last';
 
-/** The table's partitions, but for the decision log. docs/formats.md lists them. */
+/** The table's partitions, but for the decision log. docs/architecture.md lists them. */
 export interface State {
   /** By the Application's UID. */
   records: Collection<AppRecord>;
