@@ -285,4 +285,17 @@ describe("a person's rollback of a pin", () => {
     expect(await pins()).toEqual([next]);
     expect(await afterPoll()).toEqual({ replicas: 3, syncs: 4 });
   });
+
+  test('is recorded if it renders nothing new, so that later drift stays', async () => {
+    const { app, pushAndSettle, pins, afterPoll } = await pinned();
+    const [first] = await pins();
+    await pushAndSettle({ [`${app.path}/README.md`]: 'Hi\n' });
+    await app.patch({ spec: { source: { targetRevision: first } } });
+    await app.synced(first);
+    await gate.sweep();
+    await app.waitFor(({ status }) => status.operationState.syncResult.revision === first);
+    await app.scale(5);
+    expect(await afterPoll()).toEqual({ replicas: 5, syncs: 1 });
+    expect(await pins()).toEqual([first]);
+  });
 });
