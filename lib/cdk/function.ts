@@ -81,7 +81,8 @@ export class PathgateFunction extends Construct {
       role: this.role,
       logGroup: this.logGroup,
       reservedConcurrentExecutions: props.reservedConcurrency,
-      environment: { NODE_OPTIONS: '--enable-source-maps', ...props.environment },
+      // The Kubernetes client's dependencies load punycode, whose warning would be a log line that is not JSON.
+      environment: { NODE_OPTIONS: '--enable-source-maps --disable-warning=DEP0040', ...props.environment },
       ...props.network,
     });
     Validations.of(this.lambda).acknowledge({

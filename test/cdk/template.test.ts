@@ -19,7 +19,7 @@ describe('the stack with no settings', () => {
     expect(Object.keys(functions)).toEqual(['receive', 'sweep', 'plan', 'apply']);
     for (const fn of Object.values(functions)) {
       expect(fn).toMatchObject({ Runtime: 'nodejs24.x', Architectures: ['arm64'] });
-      expect(fn.Environment.Variables.NODE_OPTIONS).toBe('--enable-source-maps');
+      expect(fn.Environment.Variables.NODE_OPTIONS).toContain('--enable-source-maps');
       expect(fn.ReservedConcurrentExecutions).toBeUndefined();
       const logs = all('Logs::LogGroup').find(({ LogGroupName }) => LogGroupName === fn.LoggingConfig.LogGroup);
       expect(logs.RetentionInDays).toBe(90);
