@@ -91,6 +91,7 @@ const application = z.looseObject({
     namespace: z.string().min(1),
     uid: z.string().min(1),
     resourceVersion: text,
+    creationTimestamp: text,
     deletionTimestamp: text,
     labels: textMap,
     annotations: textMap,

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { recentDecisions } from '../../lib/pipeline/state/decision-log.js';
+import { sweep } from '../../lib/pipeline/sweep.js';
 import { type Harness, startPipeline } from './harness.js';
 
 const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
@@ -84,6 +85,20 @@ describe('an edited Application', () => {
     catchUp();
     await pipeline.sweep();
     expect((await pipeline.application('cart')).spec.source.targetRevision).toBe(after);
+  });
+});
+
+describe('a new Application in mode pin', () => {
+  it('is pinned only once Argo CD has had time to start its first sync', async () => {
+    const pipeline = await startPipeline({ cart: {} }, { files: { 'apps/new/cm.yaml': 'new' } });
+    const app = pipeline.deployed('new', { mode: 'pin' });
+    const creationTimestamp = new Date(pipeline.context.clock.now()).toISOString();
+    pipeline.cluster.put({ ...app, metadata: { ...app.metadata, creationTimestamp }, status: undefined });
+    await sweep(pipeline.context);
+    await pipeline.drain(8);
+    expect(pipeline.patched()).toEqual([]);
+    await pipeline.drain(10);
+    expect(pipeline.patched()).toEqual(['new']);
   });
 });
 

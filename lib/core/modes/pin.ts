@@ -1,4 +1,5 @@
 import { ANNOTATIONS } from '../annotations.js';
+import { autoSyncIsOn } from '../application.js';
 import {
   type ActiveOperation,
   activeOperation,
@@ -7,6 +8,7 @@ import {
   isFullSync,
   lastDeployment,
   refreshIsPending,
+  timeOf,
   waitsToRetry,
 } from '../argo-status.js';
 import { shortSha } from '../git.js';
@@ -20,6 +22,7 @@ import { end, type Situation, type Step, type WriteStep, wait } from './step.js'
 
 const UNDOING_WINDOW_MS = 60 * 60 * 1000;
 const UNDOINGS_TOLERATED = 2;
+const FIRST_SYNC_PATIENCE_MS = 10_000;
 
 /** Mode `pin`: fix each source at a commit, and leave the syncing to Argo CD. */
 export function pinMode(situation: Situation): Step {
@@ -43,8 +46,15 @@ export function pinMode(situation: Situation): Step {
     return untilCompared(situation, () => false) ?? wait('the push that Argo CD has already seen');
   }
   if (active) return duringOperation(situation, active, pins, needsWrite);
+  if (unpinned && firstSyncIsDue(situation)) return wait("Argo CD's first sync");
   if (needsWrite) return pinStep(situation, pins, isDeployed(situation, pins));
   return { ...followPin(situation, pins), memory: { pinned: true } };
+}
+
+/** A pin that lands while auto-sync is starting a new Application's first sync would cause a second one. */
+function firstSyncIsDue({ app, record, now }: Situation): boolean {
+  const isNew = now - timeOf(app.metadata.creationTimestamp) < FIRST_SYNC_PATIENCE_MS;
+  return isNew && autoSyncIsOn(app) && !app.status?.operationState && record.target.moved.length === 0;
 }
 
 /** A pin that keeps being taken away is given up until the next change: each undoing reverts drift. */
