@@ -101,6 +101,15 @@ export function prunePolicy(app: Application): { prune: boolean; allowEmpty: boo
   };
 }
 
+export function hasUnpinnedSource({ sources }: Entry): boolean {
+  return sources.some((source) => source && !source.pin);
+}
+
+/** Null for a source that is not gated, or not pinned. */
+export function pinsOf({ sources }: Entry): (string | null)[] {
+  return sources.map((source) => source?.pin ?? null);
+}
+
 export function withoutPins(sources: Entry['sources']): Entry['sources'] {
   return sources.map((source) => {
     if (!source) return null;

@@ -31,6 +31,8 @@ export interface TreeListing {
   truncated: boolean;
 }
 
+export const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
+
 export function isCommitSha(text: string | undefined): text is string {
   return text !== undefined && /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/i.test(text);
 }

@@ -1,6 +1,6 @@
 import type { Application } from './application.js';
 import { baselinePosition, openingCause } from './baseline.js';
-import { type Entry, entryKey, withoutPins } from './entry.js';
+import { type Entry, entryKey, hasUnpinnedSource, withoutPins } from './entry.js';
 import type { Problem } from './problem.js';
 import { type AppRecord, clipped, newTarget, type Position, type Target, type TrackedSource } from './record.js';
 import type { Mode } from './settings.js';
@@ -67,7 +67,7 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, entry
     origin !== undefined && stored.target.moved.includes(origin) ? [index] : [],
   );
   const record = { ...edited, positions, target: { ...stored.target, moved } };
-  const unpinned = entry.mode === 'pin' && entry.sources.some((source) => source && !source.pin);
+  const unpinned = entry.mode === 'pin' && hasUnpinnedSource(entry);
   const cause = causeAfterEdit(entry.mode, { sourcesEdited, hasNewSource, unpinned, stored, positions });
   if (!cause) return record;
   const target = succeeding(record, newTarget(stored.uid, stored.target.number + 1, cause, now));

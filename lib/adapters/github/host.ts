@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { NotFoundError, UnavailableError } from '../../core/errors.js';
-import { type Commit, type GitObject, isCommitSha, type NamedRef } from '../../core/git.js';
+import { type Commit, EMPTY_TREE, type GitObject, isCommitSha, type NamedRef } from '../../core/git.js';
 import type { CommitStatuses, GitHost } from '../../core/ports.js';
 import { readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
 import { type Answer, type Call, type GitHubOptions, githubClient } from './client.js';
@@ -11,7 +11,6 @@ interface RefPage {
   next?: string;
 }
 
-const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 const MAX_REF_PAGES = 1000;
 const PAGE_SIZES = [30, 100];
 const STATUS_DESCRIPTION_LENGTH = 140;

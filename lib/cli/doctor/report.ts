@@ -1,5 +1,5 @@
 import { type Finding, type Severity, someOf } from '../../core/doctor/finding.js';
-import { remember } from '../../core/doctor/remember.js';
+import { remember } from '../../core/remember.js';
 import { paint, plural, printable, type Tone } from '../terminal.js';
 
 const STYLES: Record<Severity, { rank: number; tone: Tone; shown: number }> = {

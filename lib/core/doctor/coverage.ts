@@ -1,7 +1,7 @@
 import { ignoreMatcher } from '../ignore.js';
 import { mayMatchBelow, pathMatches } from '../paths.js';
+import { remember } from '../remember.js';
 import type { Certainty, Reading } from './inputs/reading.js';
-import { remember } from './remember.js';
 import { isWithin } from './repo-path.js';
 
 /** Some files, and how many there are in all. */

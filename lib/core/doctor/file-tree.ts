@@ -1,5 +1,5 @@
 import { isPattern, pathMatches } from '../paths.js';
-import { remember } from './remember.js';
+import { remember } from '../remember.js';
 import { childOf, nameOf, parentOf } from './repo-path.js';
 import type { FileKind, Snapshot } from './snapshot.js';
 

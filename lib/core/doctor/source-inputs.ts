@@ -4,6 +4,7 @@ import type { Entry } from '../entry.js';
 import { messageOf } from '../errors.js';
 import { mayMatchBelow, watchedPaths } from '../paths.js';
 import { looksLikeSha } from '../pin-annotations.js';
+import { remember } from '../remember.js';
 import { parseRepositoryUrl } from '../repository.js';
 import type { Settings } from '../settings.js';
 import { FileTree } from './file-tree.js';
@@ -14,7 +15,6 @@ import { type ValueFile, valueFilePath, valueFileStep, valueFilesOf } from './in
 import { Reader, type Reading } from './inputs/reading.js';
 import { RepositoryInputs, unreadableSource } from './inputs/repository-inputs.js';
 import { readSource } from './inputs/source.js';
-import { remember } from './remember.js';
 import { joinPath } from './repo-path.js';
 import type { Snapshot, Snapshots } from './snapshot.js';
 

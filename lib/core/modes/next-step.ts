@@ -9,6 +9,7 @@ import {
   timeOf,
 } from '../argo-status.js';
 import type { Entry } from '../entry.js';
+import { hasUnpinnedSource, pinsOf } from '../entry.js';
 import { type AppRecord, isFailure, newTarget, type Progress } from '../record.js';
 import { type Recorded, revisionsIn } from '../sources.js';
 import { pinMode } from './pin.js';
@@ -65,7 +66,7 @@ export function withFirstLook(record: AppRecord, app: Application, entry: Entry)
   const first: Progress['first'] = {
     historyId: historyId(history.at(rolledBack ? -2 : -1)),
     ...(awaited && { awaited: revisionsIn(active.operation.sync) }),
-    pins: entry.sources.map((source) => source?.pin ?? null),
+    pins: pinsOf(entry),
   };
   return { ...record, target: { ...target, progress: { ...target.progress, first } } };
 }
@@ -83,7 +84,7 @@ export function reopened(record: AppRecord, app: Application, entry: Entry, now:
     const progress = { ...target.progress, refresh: undefined, failedToRender: true };
     return { ...record, target: { ...target, progress, end: undefined } };
   }
-  const unpinned = mode === 'pin' && entry.sources.some((source) => source && !source.pin);
+  const unpinned = mode === 'pin' && hasUnpinnedSource(entry);
   // A person has put a failure right by hand. The mode will find the content deployed, and write no sync.
   const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at - 1000;
   if (mended && !unpinned && isFailure(target.end.outcome) && mode !== 'refresh')
@@ -100,7 +101,7 @@ function isUnrecorded({ target }: AppRecord, app: Application, entry: Entry): bo
   const last = finishedOperation(app);
   // A rollout that still watches this target must get to see the rollback.
   if ((target.staging && !target.staging.retired) || last?.phase !== 'Succeeded' || app.operation) return false;
-  const pins = entry.sources.map((source) => source?.pin ?? null);
+  const pins = pinsOf(entry);
   const inSync = app.status?.sync?.status === 'Synced' && areThePins(pins, comparedRevisions(app));
   return inSync && autoSyncIsOn(app) && !areThePins(pins, revisionsIn(last.syncResult));
 }

@@ -11,6 +11,7 @@ import {
   timeOf,
   waitsToRetry,
 } from '../argo-status.js';
+import { hasUnpinnedSource, pinsOf } from '../entry.js';
 import { shortSha } from '../git.js';
 import { parsePinned } from '../pin-annotations.js';
 import { recordsPresentSources, revisionsIn } from '../sources.js';
@@ -28,8 +29,8 @@ const FIRST_SYNC_PATIENCE_MS = 10_000;
 export function pinMode(situation: Situation): Step {
   const { app, entry, record } = situation;
   const { target } = record;
-  const live = entry.sources.map((source) => source?.pin ?? null);
-  const unpinned = entry.sources.some((source) => source && !source.pin);
+  const live = pinsOf(entry);
+  const unpinned = hasUnpinnedSource(entry);
   // A source that this target does not move stays where it is, also where a person has put it.
   const pins = record.positions.map(
     (position, index) => position && ((!target.moved.includes(index) && live[index]) || position.revision || null),
@@ -115,7 +116,7 @@ function isDeployed(situation: Situation, pins: Pins): boolean {
 
 function pinStep(situation: Situation, pins: Pins, deployed: boolean): WriteStep {
   const { app, entry, record, now } = situation;
-  const undone = record.pinned && entry.sources.some((source) => source && !source.pin);
+  const undone = record.pinned && hasUnpinnedSource(entry);
   const recorded = revisionsIn(app.status?.operationState?.syncResult);
   const named = [...new Set(pins)].flatMap((pin) => (pin ? [shortSha(pin)] : [])).join(', ');
   return {

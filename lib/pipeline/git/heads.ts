@@ -5,6 +5,7 @@ import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import { BRANCHES, canBeRefName, TAGS } from '../../core/refs.js';
+import { remember } from '../../core/remember.js';
 import { highestMatch, isConstraint } from '../../core/semver.js';
 
 export type Resolution = { head: Head } | { problem: Problem };
@@ -18,11 +19,7 @@ export interface Heads {
 
 function once<T>(ask: (key: string) => Promise<T>): (key: string) => Promise<T> {
   const answers = new Map<string, Promise<T>>();
-  return (key) => {
-    const answer = answers.get(key) ?? ask(key);
-    answers.set(key, answer);
-    return answer;
-  };
+  return (key) => remember(answers, key, () => ask(key));
 }
 
 export function headsOf(git: GitHost, repo: string): Heads {

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { LimitError, NotFoundError, UnavailableError } from '../../core/errors.js';
 import type { TreeEntry, TreeListing } from '../../core/git.js';
+import { EMPTY_TREE } from '../../core/git.js';
 import type { GitHost } from '../../core/ports.js';
 
 export type Node = Omit<TreeEntry, 'path'>;
@@ -20,7 +21,6 @@ export interface Trees {
 const CACHED_ENTRIES = 400_000;
 /** Up to here, listing a directory whole costs less than one more round trip. */
 const SMALL_ENTRIES = 1000;
-const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 
 interface Cache {
   /** Git objects never change, so nothing here goes stale. */

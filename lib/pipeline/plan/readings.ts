@@ -3,6 +3,7 @@ import { STALE_READ_MS } from '../../core/cursor.js';
 import type { Fingerprint, Watch } from '../../core/fingerprint.js';
 import type { GitHost } from '../../core/ports.js';
 import type { AppRecord, Position } from '../../core/record.js';
+import { remember } from '../../core/remember.js';
 import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
 import { treesOf } from '../git/trees.js';
 import { changedFiles, fingerprintAt } from '../git/walks.js';
@@ -30,14 +31,8 @@ export function sourceReader(git: GitHost, repo: string, now: number): ReadSourc
   const fingerprints = new Map<string, Promise<Fingerprint>>();
   const listings = new Map<string, Promise<string[]>>();
 
-  function shared<T>(answers: Map<string, Promise<T>>, question: unknown[], ask: () => Promise<T>): Promise<T> {
-    const key = JSON.stringify(question);
-    const answer = answers.get(key) ?? ask();
-    answers.set(key, answer);
-    return answer;
-  }
   const fingerprint = (commit: string, watch: Watch, ahead: boolean): Promise<Fingerprint> =>
-    shared(fingerprints, [commit, watch], () => fingerprintAt(trees, commit, watch, ahead));
+    remember(fingerprints, JSON.stringify([commit, watch]), () => fingerprintAt(trees, commit, watch, ahead));
   const at = async (revision: string | undefined, watch: Watch): Promise<Reading['from']> => ({
     revision,
     fingerprint: revision && (await unlessMissing(fingerprint(revision, watch, false)))?.digest,
@@ -56,7 +51,9 @@ export function sourceReader(git: GitHost, repo: string, now: number): ReadSourc
     if (!start) return [];
     // Paths that matched until now name the files that were deleted better than the whole repository does.
     const whole = atHead.ungated && from.fingerprint?.startsWith('all:') !== false;
-    return shared(listings, [start, head, watch, whole], () => changedFiles(trees, start, head, watch, whole));
+    return remember(listings, JSON.stringify([start, head, watch, whole]), () =>
+      changedFiles(trees, start, head, watch, whole),
+    );
   }
 
   return async (record, index, ref) => {

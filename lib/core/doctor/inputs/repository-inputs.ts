@@ -1,7 +1,7 @@
 import { messageOf } from '../../errors.js';
+import { remember } from '../../remember.js';
 import { FileTree } from '../file-tree.js';
 import { type Remark, remark } from '../finding.js';
-import { remember } from '../remember.js';
 import type { Snapshot } from '../snapshot.js';
 import { Reader, type Reading, type Step } from './reading.js';
 
