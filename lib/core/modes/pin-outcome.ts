@@ -58,6 +58,9 @@ export function followPin(situation: Situation, pins: Pins): Step {
   // With self-heal, calling a failed sync "this revision" would stop the healing.
   const keepsDrift = last?.phase === 'Succeeded' || !last || !app.spec.syncPolicy?.automated?.selfHeal;
   if ((need === 'none' || need === 'only pruning') && keepsDrift) {
+    // Nobody asked for an edit's comparison, so it may be from before a sync of the old sources.
+    const mayBeOutdated = cause === 'edited' && timeOf(last?.finishedAt) >= timeOf(app.status?.reconciledAt);
+    if (mayBeOutdated && progress.refreshedAfter !== operationMarker(app)) return refreshStep(situation, 'normal');
     const patch = syncResultPatch(app, pins, compared, now);
     return { kind: 'write', write: 'record', detail: 'recorded the pin as synced', patch };
   }
@@ -81,14 +84,16 @@ function untilArgoCompares({ app }: Situation, compared: boolean): Step | undefi
 /** Auto-sync counts the pins as attempted and will not try them again. Was that attempt the real thing? */
 function afterAttempt(situation: Situation, pins: Pins, last: OperationState, outOfSync: boolean): Step {
   const { app, record } = situation;
-  const { progress, createdAt, moved } = record.target;
+  const { progress, createdAt, moved, cause } = record.target;
   const ranThePins = areThePins(pins, operationRevisions(last)) && revisionsIn(last.operation?.sync).length > 0;
   const full = isFullSync(last.operation);
   const deployed = matchesPins(situation, pins, revisionsIn(lastDeployment(app)));
   const sinceDecision = timeOf(last.startedAt) > createdAt - 1000;
 
+  // A person's dry run or partial sync got in before auto-sync.
+  const editIsOwed = cause === 'edited' && !recordsPresentSources(app, lastDeployment(app), record.sources);
+  if (outOfSync && !full && editIsOwed && lastDeployment(app)) return rearm(situation);
   if (outOfSync && moved.length > 0 && sinceDecision) {
-    // A person's dry run or partial sync got in before auto-sync.
     if (!full && !deployed) return rearm(situation);
     if (progress.mayBeStale && ranThePins && !progress.rearmed) {
       return progress.refreshedAfter === operationMarker(app) ? rearm(situation) : refreshStep(situation);
