@@ -1,5 +1,6 @@
 import type { Fingerprint } from './fingerprint.js';
-import { type AppRecord, isPlanned, newTarget, type Position } from './record.js';
+import { type AppRecord, isPlanned, newTarget, type Position, type Target } from './record.js';
+import type { StagingEvent } from './rollout/transition.js';
 import { succeeding } from './succession.js';
 
 // Plan's decision: where an Application should be, given what its refs hold now.
@@ -70,7 +71,8 @@ export function advance(record: AppRecord, readings: (Reading | undefined)[], oc
   const files = [...new Set(changed.flatMap(({ reading }) => reading.files))].sort();
   const staged = record.rollouts.length > 0 || record.held !== undefined;
   const firstVisit = isPlanned(record) && changed.every(({ reading }) => reading.forward);
-  const target = succeeding(record, {
+  const byEdit = changed.every(({ index }) => record.positions[index]?.fingerprint === undefined);
+  const next: Target = {
     ...newTarget(record.uid, record.target.number + 1, 'changed', occasion.now),
     delivery: occasion.delivery,
     repo: occasion.repo,
@@ -79,9 +81,9 @@ export function advance(record: AppRecord, readings: (Reading | undefined)[], oc
     fileCount: files.length,
     moved: moving.map(({ index }) => index),
     ...(firstVisit && { firstVisit }),
-    ...(staged && { staging: { change: first.reading.head } }),
-  });
-  return { ...advanced, target };
+  };
+  const event: StagingEvent = { kind: 'superseded', change: first.reading.head, byEdit };
+  return { ...advanced, target: succeeding(record, next, staged ? event : undefined) };
 }
 
 function earlierRevisions(position: Position, { from }: Reading, present: string | undefined): Position['earlier'] {

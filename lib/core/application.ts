@@ -71,7 +71,7 @@ const status = z.looseObject({
       comparedTo: z.looseObject(sourcesAtRevisions).optional(),
     })
     .optional(),
-  health: z.looseObject({ status: text, message: text }).optional(),
+  health: z.looseObject({ status: text, message: text, lastTransitionTime: text.catch(undefined) }).optional(),
   conditions: z.array(z.looseObject({ type: z.string(), message: text })).optional(),
   history: z.array(historyEntry).optional(),
   operationState: operationState.optional(),

@@ -5,12 +5,16 @@ import { reopened } from './modes/next-step.js';
 import type { Problem } from './problem.js';
 import { type AppRecord, awaitsItsStage, isPlanned } from './record.js';
 import { judged } from './rollout/verdict.js';
+import { suspendable } from './target-content.js';
 
 /** Whether apply should read this Application. The sweep's own copy is too old to act on, but tells whom to ask about. */
 export function needsLook(record: AppRecord, app: Application, entry: Entry, dryRun: boolean, now: number): boolean {
   const { target } = record;
   if (record.refusal || !isPlanned(record)) return false;
-  if (target.end) return reopened(record, app, entry, now) !== record || judged(record, app, entry, now) !== record;
+  if (target.end) {
+    const run = suspendable(record, [], (hasTargetContent) => judged({ record, app, entry, now, hasTargetContent }));
+    return 'question' in run || run.result !== record || reopened(record, app, entry, now) !== record;
+  }
   if (dryRun) return !target.rehearsed;
   return !awaitsItsStage(record) || !target.progress.first;
 }

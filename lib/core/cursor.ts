@@ -32,6 +32,7 @@ export const cursorSchema = z.object({
 
 export type Head = z.infer<typeof head>;
 export type Cursor = z.infer<typeof cursorSchema>;
+export type CursorOf = (source: { repo: string; ref: string }) => Cursor | undefined;
 
 /** The one problem of a ref that passes by itself. */
 export const GITHUB_UNAVAILABLE = 'github-unavailable';

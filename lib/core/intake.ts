@@ -1,10 +1,12 @@
-import type { Application } from './application.js';
+import { type Application, sourcesOf } from './application.js';
+import { lastDeployment } from './argo-status.js';
 import { baselinePosition, openingCause } from './baseline.js';
 import { type Entry, entryKey, hasUnpinnedSource, withoutPins } from './entry.js';
 import type { Problem } from './problem.js';
 import { type AppRecord, clipped, newTarget, type Position, type Target, type TrackedSource } from './record.js';
+import { type StagingEvent, transition } from './rollout/transition.js';
 import type { Mode } from './settings.js';
-import { specDigest } from './sources.js';
+import { revisionsIn, specDigest } from './sources.js';
 import { succeeding } from './succession.js';
 
 // The sweep's decision: what the table should hold for an Application that is new or was edited.
@@ -23,6 +25,7 @@ export function takeIn(stored: AppRecord | undefined, app: Application, entry: E
   };
   // Under another mode, or while it was refused, the Application may have gone anywhere.
   if (!stored || stored.refusal || stored.mode !== entry.mode) {
+    const target = firstTarget(entry.uid, (stored?.target.number ?? 0) + 1, openingCause(app, entry), now);
     return {
       v: 1,
       uid: entry.uid,
@@ -30,7 +33,7 @@ export function takeIn(stored: AppRecord | undefined, app: Application, entry: E
       ...described,
       rollouts: [],
       positions: entry.sources.map((source, index) => source && baselinePosition(app, entry, index, source)),
-      target: firstTarget(entry.uid, (stored?.target.number ?? 0) + 1, openingCause(app, entry), now),
+      target: { ...target, staging: stored && transition(stored.target.staging, editOf(stored, app)) },
     };
   }
   return afterEdit(stored, { ...stored, ...described, problem: undefined }, app, entry, now);
@@ -70,8 +73,19 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, entry
   const unpinned = entry.mode === 'pin' && hasUnpinnedSource(entry);
   const cause = causeAfterEdit(entry.mode, { sourcesEdited, hasNewSource, unpinned, stored, positions });
   if (!cause) return record;
-  const target = succeeding(record, newTarget(stored.uid, stored.target.number + 1, cause, now));
+  const event: StagingEvent = sourcesEdited || hasNewSource ? editOf(stored, app) : { kind: 'edited', arrived: false };
+  const target = succeeding(record, newTarget(stored.uid, stored.target.number + 1, cause, now), event);
   return { ...record, target, pinned: hasNewSource ? undefined : stored.pinned };
+}
+
+/** A crash can keep a write off the record, so the Application is asked as well. */
+function editOf({ target, positions }: AppRecord, app: Application): StagingEvent {
+  const pins = sourcesOf(app).map(({ targetRevision }) => targetRevision);
+  const syncs = [app.operation?.sync, app.status?.operationState?.syncResult, lastDeployment(app)];
+  const shown = [pins, ...syncs.map(revisionsIn)];
+  const isShown = (index: number): boolean =>
+    shown.some((revisions) => revisions[index] === positions[index]?.revision);
+  return { kind: 'edited', arrived: target.end !== undefined || target.moved.every(isShown) };
 }
 
 interface Edit {
@@ -114,8 +128,9 @@ export function refuse(
 ): AppRecord {
   const refusal = { ...problem, message: clipped(problem.message) };
   if (stored?.refusal?.code === refusal.code && stored.refusal.message === refusal.message) return stored;
+  const staging = transition(stored?.target.staging, { kind: 'refused', cause: refusal.message });
   const end = { outcome: 'refused', at: now, message: refusal.message, fix: refusal.fix } as const;
-  const target = { ...newTarget(uid, (stored?.target.number ?? 0) + 1, 'baseline', now), end };
+  const target = { ...newTarget(uid, (stored?.target.number ?? 0) + 1, 'baseline', now), end, staging };
   const described = { key: '', specDigest: '', seenAt: now, mode, sources: withoutPins(sources), ignore: [] };
-  return { v: 1, uid, app, ...described, refusal, rollouts: [], positions: [], target };
+  return { v: 1, uid, app, ...described, refusal, rollouts: stored?.rollouts ?? [], positions: [], target };
 }

@@ -35,6 +35,6 @@ export function wasSyncedSince(record: AppRecord, app: Application): boolean {
   return atTarget || (record.mode === 'sync' && app.status?.sync?.status === 'Synced');
 }
 
-function deployedSinceDecision({ target }: AppRecord, app: Application): boolean {
+export function deployedSinceDecision({ target }: AppRecord, app: Application): boolean {
   return historyId(lastDeployment(app)) > (target.progress.first?.historyId ?? -1);
 }

@@ -1,7 +1,8 @@
 import { type AppRecord, isPlanned, type Target } from './record.js';
+import { type StagingEvent, transition } from './rollout/transition.js';
 
-/** `next`, with whatever the record's present target still owes. */
-export function succeeding(record: AppRecord, next: Target): Target {
+/** `next`, with whatever the record's present target still owes. Without an event it is part of no rollout. */
+export function succeeding(record: AppRecord, next: Target, event: StagingEvent | undefined): Target {
   const { target } = record;
   const undelivered = !target.end || target.end.outcome === 'failed to render' || target.end.outcome === 'refused';
   // Nobody has acted on a target that was never planned, so it keeps its number and leaves no log entry.
@@ -10,18 +11,12 @@ export function succeeding(record: AppRecord, next: Target): Target {
   // A pin that is in place is Argo CD's to sync, and a person's to roll back.
   const owed = undelivered && !(target.progress.pinWritten && next.cause === 'changed');
   const moved = owed ? [...new Set([...target.moved, ...next.moved])].sort((a, b) => a - b) : next.moved;
+  const successor = { ...next, number, moved, staging: event && transition(target.staging, event) };
+  if (next.cause === 'changed' || !undelivered) return successor;
 
-  if (next.cause === 'changed') {
-    const { admittedAt, passedAt, failure, moving } = target.staging ?? {};
-    const onItsWay = (admittedAt !== undefined || moving) && passedAt === undefined && failure === undefined;
-    return { ...next, number, moved, staging: next.staging && { ...next.staging, ...(onItsWay && { moving: true }) } };
-  }
-  // An edit must neither drop a change that is under way nor take it past its rollout.
-  const admittedAt = target.staging?.admittedAt === undefined ? undefined : next.createdAt;
-  const staging = target.staging && { ...target.staging, admittedAt, passedAt: undefined, failure: undefined };
-  const progress = { pinWritten: undelivered ? target.progress.pinWritten : undefined };
-  const inherited = { ...next, number, moved, progress, staging: staging?.retired ? undefined : staging };
-  if (!undelivered || target.cause !== 'changed') return inherited;
+  // An edit must not drop a change that is under way.
+  const inherited = { ...successor, progress: { pinWritten: target.progress.pinWritten } };
+  if (target.cause !== 'changed') return inherited;
   const { cause, delivery, repo, commit, files, fileCount } = target;
   return { ...inherited, cause, delivery, repo, commit, files, fileCount };
 }

@@ -55,12 +55,15 @@ export async function resumeRollout(table: Table, name: string, now: number): Pr
   const failed = assessment?.stages.flatMap(({ members }) => inState(members, 'failed')) ?? [];
   // The clocks start again first, or those that were late would be so again at once.
   await restartClocks(table, name, now);
-  const resumed = await restage(table, failed, () => ({ failure: undefined, passedAt: undefined }));
+  const resumed = await restage(table, failed, { kind: 'resumed' });
   await restartClocks(table, name, now, { paused: false });
   return resumed.map(({ app }) => app);
 }
 
-/** Counts everything that has started in the current stage as passed, and skips its soak. Gives those Applications. */
+/**
+ * Counts everything that has started in the current stage as passed, and skips its soak. Gives those Applications.
+ * If only a doubt keeps the stage from starting, it overrules that and gives none.
+ */
 export async function promoteRollout(
   table: Table,
   name: string,
@@ -71,11 +74,15 @@ export async function promoteRollout(
   // A failure in a later stage can stop the first from starting.
   const isBlocked = first?.state === 'waiting' && first.blocked.length > 0;
   const current = isBlocked ? stages.find(({ state }) => state === 'halted') : first;
+  if (current?.state === 'waiting' && view.state.doubt) {
+    await restartClocks(table, name, now, { promotedAt: now, doubt: undefined });
+    return { stage: current.stage.name, apps: [] };
+  }
   if (!current || current.state === 'waiting') {
     throw new InputError(`There is nothing to promote: ${whyNotPromoted(view)}.`);
   }
   const started = inState(current.members, 'moving', 'passed', 'failed');
-  const promoted = await restage(table, started, () => ({ promoted: true, failure: undefined }));
+  const promoted = await restage(table, started, { kind: 'promoted' });
   await restartClocks(table, name, now);
   return { stage: current.stage.name, apps: promoted.map(({ app }) => app) };
 }

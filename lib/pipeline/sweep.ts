@@ -26,7 +26,8 @@ export async function sweep(context: SweepContext): Promise<void> {
   if (rollouts) await storeRollouts(context, rollouts, records);
   const repos = await storeIndexes(context, records);
   const cursors = await pruneCursors(context, records);
-  const halted = (await state.rolloutStates.all()).filter(({ value }) => value?.halted !== undefined);
+  const stopped = (await state.rolloutStates.all()).filter(({ value }) => value?.halted ?? value?.doubt);
+  const halted = stopped.filter(({ value }) => value?.halted !== undefined);
   const staged = records.filter(({ target }) => target.staging && !target.staging.retired);
   const reports = valuesOf(await state.reports.all());
 
@@ -36,7 +37,7 @@ export async function sweep(context: SweepContext): Promise<void> {
       .filter(({ uid }) => fleet.unfinished.has(uid))
       .map((record): Message => ({ ...decisionFor(record, chain), swept: true })),
     ...rolloutMessages(staged, chain),
-    ...halted.map(({ id }): Message => ({ ...chain, kind: 'rollout', name: id })),
+    ...stopped.map(({ id }): Message => ({ ...chain, kind: 'rollout', name: id })),
     ...reports.map(
       ({ repo, commit, delivery }): Message => ({ ...chain, kind: 'status', delivery, repo, commit, swept: true }),
     ),

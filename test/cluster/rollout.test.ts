@@ -134,6 +134,31 @@ describe.concurrent.each(MODES)('a rollout in mode %s', (mode) => {
     expect(statuses(broken).at(-1).state).toBe('failure');
   });
 
+  test('stays halted when an image in its spec makes the canary Healthy, until promote', async ({ expect }) => {
+    const { name, fleet, apps, push, pass, atRest, halted, pathgate } = await scene(mode, TWO_STAGES, [
+      'staging',
+      'production',
+    ]);
+    const [canary, production] = apps;
+    await gate.deliver(fleet.push({ [`${canary.path}/kustomization.yaml`]: 'resources: [deployment.yaml]\n' }));
+    await gate.settle(canary, fleet);
+    await push(2);
+    await canary.waitForReplicas(2);
+    await canary.markDegraded();
+    await halted();
+
+    await canary.patch({ spec: { source: { kustomize: { images: ['web:good'] } } } });
+    await canary.waitFor(({ status }) => status.history.at(-1).source.kustomize && status.sync.status === 'Synced');
+    await canary.markHealthy();
+    await canary.waitFor(({ status }) => status.health.status === 'Healthy');
+    await gate.waitForRecord(canary, ({ target }) => target.cause === 'edited' && target.end);
+    expect(await atRest()).toEqual({ replicas: [2, 1], admitted: [true, false] });
+    expect(await halted()).toContain(`${canary.key}: Degraded`);
+
+    await pathgate('rollout', 'promote', name);
+    await pass(production, 2);
+  });
+
   test('holds a production-only hotfix behind a halted canary until promote', async ({ expect }) => {
     const { name, apps, push, pass, atRest, halted, status, pathgate } = await scene(mode, TWO_STAGES, [
       'staging',

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { GITHUB_UNAVAILABLE } from '../../lib/core/cursor.js';
+import { refuse } from '../../lib/core/intake.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
 import { pauseRollout, promoteRollout, resumeRollout, setPaused } from '../../lib/pipeline/controls.js';
 import { cursorId, valuesOf } from '../../lib/pipeline/state/state.js';
@@ -31,6 +32,7 @@ async function start(stages, names, { cursor } = {}) {
     names.map((name) => memberOf(rollout, name)),
     { rollouts: [rollout], cursor },
   );
+  for (const name of names) rig.live.set(name, liveApp(name));
   const onTheirWay = async () =>
     valuesOf(await rig.state.records.all())
       .filter(
@@ -145,6 +147,45 @@ describe('nobody is let go', () => {
     expect(await advance()).toEqual(['production-1']);
   });
 
+  /** The canary follows `ref`, which cannot be read, so it has no target for production's commit. */
+  async function withUnreadCanary(ref, branch) {
+    const rig = await start(EXAMPLE, ['staging-1', 'production-1'], { cursor: cursorAt(C3) });
+    await rig.state.records.update('uid-staging-1', (record) => ({
+      ...record,
+      sources: [{ ...record.sources[0], ref }],
+      target: { ...record.target, staging: undefined },
+    }));
+    const head = branch && { name: `refs/heads/${branch}`, object: C2, commit: C2 };
+    const cursor = cursorAt(C2, { ref, head, problem: { code: 'repository-unreadable', message: '404', fix: '' } });
+    await rig.state.cursors.update(cursorId(cursor), () => cursor);
+    return rig;
+  }
+
+  test.each(['main', undefined])("while the canary's HEAD, last read as %s, answers 404", async (branch) => {
+    const { advance, state } = await withUnreadCanary('HEAD', branch);
+    expect(await advance()).toEqual([]);
+    expect((await state.rolloutStates.get('web')).value.doubt.cause).toBe(
+      'the ref of argocd/staging-1 cannot be read: 404',
+    );
+  });
+
+  test('but a canary whose own branch is gone holds up nobody', async () => {
+    expect(await (await withUnreadCanary('preview', 'preview')).advance()).toEqual(['production-1']);
+  });
+
+  test('while the only canary cannot be served, unless another takes its place', async () => {
+    const { advance, state, pass } = await start(EXAMPLE, ['staging-1', 'staging-2', 'production-1']);
+    const refused = (record) => refuse(record, record, { code: 'unknown-mode', message: 'a typo', fix: '' }, NOW);
+    await state.records.update('uid-staging-1', refused);
+    const { value: standIn } = await state.records.get('uid-staging-2');
+    await state.records.update('uid-staging-2', refused);
+    expect(await advance()).toEqual([]);
+    await state.records.update('uid-staging-2', () => standIn);
+    expect(await advance()).toEqual(['staging-2']);
+    await pass('staging-2');
+    expect(await advance()).toEqual(['production-1']);
+  });
+
   test('while a sweep is part-way through renaming the stages', async () => {
     const { advance, state } = await start([{ name: 'old', maxParallel: 1 }], ['a-1', 'a-2']);
     const renamed = rolloutOf([{ name: 'new', maxParallel: 1 }]);
@@ -174,6 +215,65 @@ test('a canary that goes Degraded in the last second of its soak halts the rollo
   live.set('production-1', liveApp('production-1', DEGRADED));
   expect([await advance(), await advance()]).toEqual([[], []]);
   expect(await halted()).toBe('argocd/production-1: Degraded');
+});
+
+describe('at the end of a soak', () => {
+  const edited = (status) => {
+    const app = liveApp('production-1', status);
+    app.spec.source.kustomize = { images: ['web:good'] };
+    return app;
+  };
+  const since = (status, minutes) => ({
+    health: { status, lastTransitionTime: new Date(NOW + minutes * MINUTE).toISOString() },
+  });
+  async function soaked(app) {
+    const rig = await start(EXAMPLE, ['production-1', 'production-2']);
+    await rig.advance();
+    await rig.pass('production-1');
+    rig.clock.time += 10 * MINUTE;
+    rig.live.set('production-1', app);
+    await rig.advance();
+    return { ...rig, doubt: async () => (await rig.state.rolloutStates.get('web')).value.doubt?.cause };
+  }
+
+  test.each([
+    ['is Degraded', edited(DEGRADED), /Degraded$/],
+    ['is Progressing', edited(since('Progressing', 9)), /edited during its soak/],
+    ['has become Healthy again', edited(since('Healthy', 9)), /edited during its soak/],
+  ])('a canary that was edited and %s halts the rollout', async (_, app, cause) => {
+    const { advance, halted } = await soaked(app);
+    expect(await advance()).toEqual([]);
+    expect(await halted()).toMatch(cause);
+  });
+
+  test('a canary that was edited and stayed Healthy lets the next stage start', async () => {
+    expect(await (await soaked(edited(since('Healthy', 0)))).advance()).toEqual(['production-2']);
+  });
+
+  test.each([
+    ['is gone', undefined],
+    ['is malformed', { ...liveApp('production-1'), spec: 7 }],
+    ['is deselected', liveApp('production-1', {}, { namespace: 'other' })],
+    ['is Progressing', liveApp('production-1', since('Progressing', 9))],
+  ])('a canary that %s keeps the next stage shut, and says so, until it is seen Healthy', async (cause, app) => {
+    const { advance, doubt, live } = await soaked(app);
+    expect([await advance(), await doubt()]).toEqual([[], `argocd/production-1 ${cause}`]);
+    live.set('production-1', liveApp('production-1'));
+    expect([await advance(), await doubt()]).toEqual([['production-2'], undefined]);
+  });
+
+  test('a doubt that outlasts the time-out is a halt', async () => {
+    const { advance, clock, halted } = await soaked(undefined);
+    clock.time += 30 * MINUTE;
+    expect([await advance(), await advance()]).toEqual([[], []]);
+    expect(await halted()).toBe('argocd/production-1: past the time-out, it still is gone');
+  });
+
+  test('promote overrules a doubt', async () => {
+    const { advance, table, clock } = await soaked(undefined);
+    expect(await promoteRollout(table, 'web', clock.time)).toEqual({ stage: 'production', apps: [] });
+    expect(await advance()).toEqual(['production-2']);
+  });
 });
 
 test('a halt is raised also while GitHub is away', async () => {

@@ -4,6 +4,7 @@ import { describeApplication, entryKey } from '../../lib/core/entry.js';
 import { newTarget } from '../../lib/core/record.js';
 import { membershipOf, readRollouts } from '../../lib/core/rollout/rollout.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { specDigest } from '../../lib/core/sources.js';
 import { cursorId, HEARTBEAT_ID, stateOf } from '../../lib/pipeline/state/state.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
@@ -52,7 +53,7 @@ export function recordOf(name: string, target: object = {}, rest: object = {}) {
     uid: entry.uid,
     app: entry.app,
     key: entryKey(app, entry),
-    specDigest: '',
+    specDigest: specDigest(app, entry.sources),
     seenAt: 0,
     mode: 'sync',
     sources: entry.sources,

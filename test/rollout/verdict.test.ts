@@ -13,7 +13,9 @@ const member = (staging = {}, end = synced(ENDED)) =>
   memberOf(rollout, 'staging-1', { admittedAt: ADMITTED, ...staging }, { end });
 
 function verdict(status, { record = member(), app = liveApp('staging-1', status), now = NOW } = {}) {
-  const { staging } = judged(record, app, describeApplication(app, DEFAULT_SETTINGS), now).target;
+  const entry = describeApplication(app, DEFAULT_SETTINGS);
+  const hasTargetContent = (_, revision) => revision === C2 || revision === C3;
+  const { staging } = judged({ record, app, entry, now, hasTargetContent }).target;
   if (staging.retired) return 'retired';
   return staging.failure ?? (staging.passedAt ? 'passed' : 'waiting');
 }
@@ -75,6 +77,13 @@ test("a person's rollback fails it, and their sync of a later commit does not", 
   expect(verdict({ ...outOfSync(NOW), ...byPerson(C1) })).toBe('a person rolled it back');
   expect(verdict({ ...outOfSync(NOW), ...byPerson(C3, C3) })).toBe('passed');
   expect(verdict(byPerson(C1, C2))).toBe('passed');
+});
+
+test("health on a person's sync of other content, or of an edit that has been undone, counts for nothing", () => {
+  expect(verdict({ ...outOfSync(NOW), ...byPerson('d'.repeat(40)) })).toBe('waiting');
+  const { history } = byPerson(C2);
+  history.at(-1).source = { ...liveApp('staging-1').spec.source, kustomize: { images: ['web:good'] } };
+  expect(verdict({ ...outOfSync(NOW), history })).toBe('waiting');
 });
 
 test("a person's edit of the pin fails it", () => {

@@ -11,6 +11,7 @@ import {
 import type { Entry } from '../entry.js';
 import { hasUnpinnedSource, pinsOf } from '../entry.js';
 import { type AppRecord, isFailure, newTarget, type Progress } from '../record.js';
+import { transition } from '../rollout/transition.js';
 import { type Recorded, revisionsIn } from '../sources.js';
 import { pinMode } from './pin.js';
 import { areThePins } from './pin-outcome.js';
@@ -93,7 +94,9 @@ export function reopened(record: AppRecord, app: Application, entry: Entry, now:
     return { ...record, target: newTarget(record.uid, target.number + 1, 'edited', now) };
   }
   if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;
-  return { ...record, target: newTarget(record.uid, target.number + 1, 'enrolled', now) };
+  // The pin goes back to the same content, so what the rollout knows of that still holds.
+  const staging = transition(target.staging, { kind: 'edited', arrived: false });
+  return { ...record, target: { ...newTarget(record.uid, target.number + 1, 'enrolled', now), staging } };
 }
 
 /** A person's pin that renders nothing new starts no sync either, and `syncResult` would lag until the next drift. */

@@ -2,16 +2,17 @@ import type { Application } from '../application.js';
 import type { Entry } from '../entry.js';
 import type { Patch } from '../ports.js';
 import { type AppRecord, clipped, type Outcome, type Progress, type WriteKind } from '../record.js';
+import type { HasTargetContent } from '../target-content.js';
 
 /** Everything that a mode may look at. */
 export interface Situation {
   app: Application;
   entry: Entry;
   record: AppRecord;
-  /** Whether source `index` has the target's watched files at `revision`. */
-  hasTargetContent(index: number, revision: string | undefined): boolean;
+  /** Whether source `index` has the target's watched files at `revision`. If nobody knows yet, it suspends. */
+  hasTargetContent: HasTargetContent;
   /** Argo CD follows the ref itself, and has compared a descendant of the target with other content. */
-  argoIsAhead: boolean;
+  argoIsAhead?: boolean;
   now: number;
 }
 

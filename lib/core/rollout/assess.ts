@@ -1,4 +1,6 @@
-import type { AppRecord } from '../record.js';
+import type { CursorOf } from '../cursor.js';
+import { type AppRecord, awaitsItsStage } from '../record.js';
+import { doubtsAfter } from './readiness.js';
 import type { Grant, RolloutState } from './rollout.js';
 import { amountOf, type RolloutSpec } from './spec.js';
 import { type FilledStage, fillStages, hasPassed, inState, type Participant, participantsOf } from './stages.js';
@@ -18,13 +20,23 @@ export interface AssessedStage extends FilledStage {
   blocked: Participant[];
 }
 
+export interface Recheck {
+  member: Participant;
+  /** Its soak is what the grants have been waiting for. */
+  soaked: boolean;
+}
+
 export interface Assessment {
   stages: AssessedStage[];
   /** The first stage that is not complete. */
   current?: AssessedStage;
   grants: Grant[];
   /** Those whose live state must be read before the grants are made. */
-  recheck: Participant[];
+  recheck: Recheck[];
+  /** Why some whose turn it is get no grant. */
+  doubt?: string;
+  /** A person has let all these grants go, so only a failure can stop them. */
+  isPromoted: boolean;
   timedOut: Participant[];
   /** Those whose change is through. */
   finished: Participant[];
@@ -37,8 +49,9 @@ export function assess(
   name: string,
   spec: RolloutSpec,
   records: AppRecord[],
-  { paused, resumedAt }: Pick<RolloutState, 'paused' | 'resumedAt'>,
+  { paused, resumedAt, promotedAt = 0 }: Pick<RolloutState, 'paused' | 'resumedAt' | 'promotedAt'>,
   now: number,
+  cursorOf: CursorOf = () => undefined,
 ): Assessment {
   const filled = fillStages(name, spec, participantsOf(records, name));
   const failed = filled.flatMap(({ members }) => inState(members, 'failed'));
@@ -50,7 +63,22 @@ export function assess(
     return { ...stage, ...stateOf(stage, now), blocked };
   });
   const current = stages.find((stage) => !isOver(stage));
-  const grants = current && !paused ? grantsFor(current) : [];
+  const earlier = current ? stages.slice(0, stages.indexOf(current)) : [];
+  const isPromoted = ({ record }: Participant): boolean => record.target.createdAt <= promotedAt;
+  const doubtAbout = doubtsAfter(name, earlier, records, cursorOf);
+  const next = current && !paused ? nextInLine(current) : [];
+  const doubts = next.map((member) => (isPromoted(member) ? undefined : doubtAbout(member.record)));
+  const admitted = current
+    ? withinLimit(
+        current,
+        next.filter((_, index) => !doubts[index]),
+      )
+    : [];
+  const grants = admitted.map(({ record }) => ({
+    uid: record.uid,
+    target: record.target.id,
+    stage: current?.stage.name ?? '',
+  }));
   const deadlines = paused ? [] : stages.flatMap((stage) => deadlinesOf(stage, resumedAt, now));
   const wakeAt = deadlines.reduce((soonest, { at }) => Math.min(soonest, at), current?.soakUntil ?? Infinity);
   const [firstFailed] = failed;
@@ -58,7 +86,9 @@ export function assess(
     stages,
     current,
     grants,
-    recheck: current && grants.length > 0 ? inDoubt(stages, current, resumedAt) : [],
+    recheck: current && grants.length > 0 ? toRecheck(stages, current, resumedAt) : [],
+    doubt: doubts.find(Boolean),
+    isPromoted: admitted.every(isPromoted),
     timedOut: deadlines.filter(({ at }) => at <= now).map(({ member }) => member),
     // A stage stays in view while a later one is unfinished, since going Degraded must still halt the rollout.
     finished: stages.slice(stages.findLastIndex((stage) => !isOver(stage)) + 1).flatMap(({ members }) => members),
@@ -92,25 +122,38 @@ function stoppedBy(failed: Participant[]): (member: Participant) => boolean {
   return ({ record, staging }) => changes.has(staging.change) || record.target.createdAt <= newest;
 }
 
-function grantsFor({ stage, members, blocked }: AssessedStage): Grant[] {
-  const limit = stage.maxParallel ? amountOf(stage.maxParallel, members.length) : members.length;
-  const slots = Math.min(limit - inState(members, 'moving').length, MOST_GRANTS);
+function nextInLine({ members, blocked }: AssessedStage): Participant[] {
   const stopped = new Set(blocked);
   const ready = inState(members, 'waiting').filter((member) => !stopped.has(member));
+  // An edit of one that has failed may be its rescue, and must be deployed although the halt stays.
+  const rescued = inState(members, 'failed').filter(({ record }) => awaitsItsStage(record));
   // One that is still syncing an older target already takes up a slot, so it goes first.
-  const ordered = [...ready.filter(({ staging }) => staging.moving), ...ready.filter(({ staging }) => !staging.moving)];
-  return ordered
-    .slice(0, Math.max(slots, 0))
-    .map(({ record }) => ({ uid: record.uid, target: record.target.id, stage: stage.name }));
+  return [
+    ...rescued,
+    ...ready.filter(({ staging }) => staging.moving),
+    ...ready.filter(({ staging }) => !staging.moving),
+  ];
+}
+
+function withinLimit({ stage, members }: AssessedStage, next: Participant[]): Participant[] {
+  const limit = stage.maxParallel ? amountOf(stage.maxParallel, members.length) : members.length;
+  const slots = Math.min(limit - inState(members, 'moving').length, MOST_GRANTS);
+  return next.slice(0, Math.max(slots, 0));
 }
 
 /** A canary can go Degraded in the last second of its soak, and one that was resumed may be as broken as before. */
-function inDoubt(stages: AssessedStage[], current: AssessedStage, resumedAt: number): Participant[] {
-  const earlier = stages.slice(0, stages.indexOf(current)).flatMap(({ members }) => inState(members, 'passed'));
-  const openedAt = Math.max(latestPass(earlier), resumedAt);
+function toRecheck(stages: AssessedStage[], current: AssessedStage, resumedAt: number): Recheck[] {
+  const earlier = stages.slice(0, stages.indexOf(current)).filter(({ state }) => state !== 'empty');
+  const passed = earlier.flatMap(({ stage, members }, index) =>
+    inState(members, 'passed').map((member) => ({
+      member,
+      soaked: stage.soakSeconds > 0 && index === earlier.length - 1,
+    })),
+  );
+  const openedAt = Math.max(latestPass(passed.map(({ member }) => member)), resumedAt);
   const opens = !current.members.some(({ staging }) => (staging.admittedAt ?? 0) > openedAt);
   const resumed = stages
     .flatMap(({ members }) => inState(members, 'moving'))
     .filter(({ record }) => (record.target.end?.at ?? Infinity) <= resumedAt);
-  return [...(opens ? earlier : []), ...resumed];
+  return [...(opens ? passed : []), ...resumed.map((member) => ({ member, soaked: false }))];
 }

@@ -1,12 +1,23 @@
-import { type Cursor, GITHUB_UNAVAILABLE } from '../cursor.js';
+import { type Cursor, type CursorOf, GITHUB_UNAVAILABLE } from '../cursor.js';
+import type { Problem } from '../problem.js';
 import { type AppRecord, isPlanned, type TrackedSource } from '../record.js';
+import { follows } from '../refs.js';
 import type { RolloutSpec } from './spec.js';
-import { stagesSelecting } from './stages.js';
+import { type FilledStage, stagesSelecting } from './stages.js';
 
-// Records are written one by one. Production must not be let go because the canary's is not there yet.
+// Records are written one by one, and a ref can be unreadable. Production must not be let go because the canary's
+// change is not on its record yet.
 
-/** `cursorOf` gives nothing for a ref whose cursor changed while the records were being read. */
-export function areAllPlanned(records: AppRecord[], cursorOf: (source: TrackedSource) => Cursor | undefined): boolean {
+/** False while plan or the sweep is part-way through. `cursorOf` gives nothing for a cursor that changed meanwhile. */
+export function isReady(name: string, spec: RolloutSpec, records: AppRecord[], cursorOf: CursorOf): boolean {
+  const served = records.filter(({ refusal }) => !refusal);
+  // A renamed stage would seem to select nobody.
+  const known = new Set(spec.stages.map((stage) => stage.name));
+  const agreeOnStages = served.every((record) => stagesSelecting(record, name).every((stage) => known.has(stage)));
+  return agreeOnStages && areAllPlanned(served, cursorOf);
+}
+
+function areAllPlanned(records: AppRecord[], cursorOf: CursorOf): boolean {
   const heads = new Map<string, string>();
   const isAtRest = (cursor: Cursor | undefined): boolean => {
     if (!cursor?.head || !cursor.settled || cursor.problem || cursor.doubtUntil) return false;
@@ -16,15 +27,77 @@ export function areAllPlanned(records: AppRecord[], cursorOf: (source: TrackedSo
     return heads.get(branch) === cursor.head.commit;
   };
   return records.every((record) => {
-    const cursors = record.sources.flatMap((source) => (source ? [cursorOf(source)] : []));
-    // One that cannot be planned is reported, and must not hold the others for ever.
+    const cursors = gatedSources(record).map(cursorOf);
+    // A problem may last, so it must not stop everyone. `doubtsAfter` says whom it does stop.
     const isStuck = cursors.some((cursor) => cursor?.problem && cursor.problem.code !== GITHUB_UNAVAILABLE);
     return isStuck || (cursors.every(isAtRest) && (isPlanned(record) || record.problem !== undefined));
   });
 }
 
-/** False while a sweep is part-way through an edit of the rollout: a renamed stage would seem to select nobody. */
-export function agreeOnStages(name: string, spec: RolloutSpec, records: AppRecord[]): boolean {
-  const known = new Set(spec.stages.map((stage) => stage.name));
-  return records.every((record) => stagesSelecting(record, name).every((stage) => known.has(stage)));
+/** For a member that comes after the stages `earlier`: why nobody can tell whether they have had its change. */
+export function doubtsAfter(
+  name: string,
+  earlier: FilledStage[],
+  records: AppRecord[],
+  cursorOf: CursorOf,
+): (member: AppRecord) => string | undefined {
+  const stagesOf = (record: AppRecord): FilledStage[] =>
+    earlier.filter(({ stage }) => stagesSelecting(record, name).includes(stage.name));
+  const ahead = records.filter((record) => stagesOf(record).length > 0);
+  const unserved = ahead.filter(problemOn);
+  // Where another member has taken its place, the stage has vouched all the same.
+  const isSkipped = (record: AppRecord, { target }: AppRecord): boolean =>
+    !stagesOf(record).some(({ members }) =>
+      members.some(
+        (other) =>
+          other.staging.change === target.staging?.change ||
+          (!problemOn(other.record) && other.record.target.createdAt >= target.createdAt),
+      ),
+    );
+  const refs = new Map(
+    ahead.flatMap((record) =>
+      record.refusal ? [] : gatedSources(record).map((source) => [`${source.repo} ${source.ref}`, record] as const),
+    ),
+  );
+  const followed = [...refs.values()].flatMap((record) =>
+    gatedSources(record).map((source) => ({ app: record.app, cursor: cursorOf(source) })),
+  );
+
+  return (member) => {
+    const skipped = unserved.find((other) => mayShareFiles(other, member) && isSkipped(other, member));
+    // Its own target may be older than what the earlier stages have passed.
+    const unplanned = ahead.length > 0 && member.problem ? member : skipped;
+    if (unplanned) return `${unplanned.app} cannot be served: ${problemOn(unplanned)?.message}`;
+    for (const own of gatedSources(member).map(cursorOf)) {
+      const other = followed.find(({ cursor }) => own && cursor && mayDisagree(own, cursor));
+      if (!other) continue;
+      const [app, cursor] = other.cursor?.problem ? [other.app, other.cursor] : [member.app, own];
+      return `the ref of ${app} cannot be read: ${cursor?.problem?.message ?? 'it has not been planned'}`;
+    }
+    return undefined;
+  };
+}
+
+function problemOn({ refusal, problem }: AppRecord): Problem | undefined {
+  return refusal ?? problem;
+}
+
+/** Of an Application that cannot be read, not even the repositories are known. */
+function mayShareFiles(unserved: AppRecord, member: AppRecord): boolean {
+  const repos = gatedSources(unserved).map(({ repo }) => repo);
+  return repos.length === 0 || gatedSources(member).some(({ repo }) => repos.includes(repo));
+}
+
+/** Two refs that may name one branch, and are not both planned for the same commit of it. */
+function mayDisagree(own: Cursor, other: Cursor): boolean {
+  if (!own.head || own.repo !== other.repo) return false;
+  const { name, commit } = own.head;
+  const sameBranch = other.head
+    ? other.head.name === name
+    : other.ref === 'HEAD' || follows(other.ref, name, undefined);
+  return sameBranch && !(own.settled && other.settled && other.head?.commit === commit);
+}
+
+function gatedSources({ sources }: AppRecord): TrackedSource[] {
+  return sources.filter((source) => source !== null);
 }

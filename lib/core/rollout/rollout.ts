@@ -30,6 +30,10 @@ export const rolloutStateSchema = z.object({
   granting: z.array(grant),
   /** Why the rollout is halted. */
   halted: z.string().optional(),
+  /** Why the next members are not admitted although nothing has failed. */
+  doubt: z.object({ cause: z.string(), since: z.number() }).optional(),
+  /** A person has overruled any doubt about targets up to this time. */
+  promotedAt: z.number().optional(),
   /** A delayed message is due then, so that no other run need send one. */
   alarmAt: z.number().optional(),
 });

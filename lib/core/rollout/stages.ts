@@ -1,5 +1,6 @@
 import type { AppRecord, Staging } from '../record.js';
 import { amountOf, type RolloutSpec, type Stage } from './spec.js';
+import { phaseOf } from './transition.js';
 
 export const LAST_STAGE = '(the rest)';
 
@@ -28,11 +29,9 @@ export function participantsOf(records: AppRecord[], rollout: string): Participa
 }
 
 export function memberState({ record, staging }: Participant): MemberState {
-  if (staging.promoted) return 'promoted';
-  if (staging.failure !== undefined) return 'failed';
-  if (staging.passedAt !== undefined) return 'passed';
-  if (staging.admittedAt !== undefined) return 'moving';
-  return record.held ? 'held' : 'waiting';
+  const phase = phaseOf(staging);
+  if (phase === 'retired') return 'passed';
+  return phase === 'waiting' && record.held ? 'held' : phase;
 }
 
 export function inState(members: Participant[], ...states: MemberState[]): Participant[] {

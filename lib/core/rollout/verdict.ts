@@ -1,62 +1,112 @@
 import type { Application } from '../application.js';
-import { activeOperation, finishedOperation, timeOf } from '../argo-status.js';
-import type { Entry } from '../entry.js';
-import { type AppRecord, clipped, type End, type Staging } from '../record.js';
-import { rolledBackSources, wasSyncedSince } from '../rollback.js';
+import { activeOperation, comparedRevisions, finishedOperation, lastDeployment, timeOf } from '../argo-status.js';
+import { isTargetContent, type Situation } from '../modes/step.js';
+import type { AppRecord, End, Staging } from '../record.js';
+import { deployedSinceDecision, rolledBackSources, wasSyncedSince } from '../rollback.js';
+import { recordsPresentSources, revisionsIn, sourcesIn, specDigest } from '../sources.js';
+import { phaseOf, restaged, type StagingEvent } from './transition.js';
 
-// Whether an Application has passed on its new content.
+// What a member's live Application says of its change.
 
 /** How long after a sync Argo CD's cache of the cluster may still show the old resources. */
 const CACHE_LAG_MS = 10_000;
 /** How long one that was Degraded before its change has to recover. The kubelet's longest back-off is as long. */
 const RECOVERY_MS = 5 * 60 * 1000;
 
-type Verdict = 'passed' | 'waiting' | { failure: string };
+/** `doubt` completes "it …". */
+export type Verdict = 'healthy' | { doubt: string } | { failure: string };
 
 /** The rollout still needs to know how this Application fares. */
-export function isUnderWatch({ target, rollouts }: AppRecord): boolean {
-  const { staging, end } = target;
-  if (!staging || !end || rollouts.length === 0) return false;
-  return !staging.retired && !staging.promoted && staging.failure === undefined;
+export function isUnderWatch({ target: { staging, end }, rollouts }: AppRecord): boolean {
+  return Boolean(staging && end && rollouts.length > 0 && ['waiting', 'moving', 'passed'].includes(phaseOf(staging)));
 }
 
-/** The record with what the live Application says of its target. Gives back the same record if there is no news. */
-export function judged(record: AppRecord, app: Application, entry: Entry, now: number): AppRecord {
-  const { staging, end } = record.target;
-  if (!staging || staging.retired || !end) return record;
-  const having = (news: Partial<Staging>): AppRecord => ({
-    ...record,
-    target: { ...record.target, staging: { ...staging, ...news } },
-  });
-  // A finalizer can keep a deleted Application for hours. One that left must not bring an old verdict back with it.
-  if (app.metadata.deletionTimestamp || record.rollouts.length === 0) return having({ retired: true });
-  if (!isUnderWatch(record)) return record;
+/** The record with what the live Application says of its ended target; the same record if there is no news. */
+export function judged(situation: Situation): AppRecord {
+  const event = newsOf(situation);
+  return event ? restaged(situation.record, event) : situation.record;
+}
 
-  const verdict = deliveryVerdict(record, end, app, entry) ?? healthVerdict(staging, end, app, now);
-  if (typeof verdict === 'object') return having({ failure: clipped(verdict.failure) });
-  return verdict === 'passed' && staging.passedAt === undefined ? having({ passedAt: now }) : record;
+function newsOf(situation: Situation): StagingEvent | undefined {
+  const { record, app, now } = situation;
+  if (!record.target.staging || !record.target.end) return undefined;
+  // A finalizer can keep a deleted Application for hours. One that left must not bring an old verdict back with it.
+  if (app.metadata.deletionTimestamp || record.rollouts.length === 0) return { kind: 'retired', left: true };
+  if (!isUnderWatch(record)) return undefined;
+  const verdict = verdictOn(situation);
+  if (verdict === 'healthy') return { kind: 'passed', at: now };
+  return 'failure' in verdict ? { kind: 'failed', cause: verdict.failure } : undefined;
+}
+
+function verdictOn(situation: Situation): Verdict {
+  const { staging, end } = situation.record.target;
+  // Once it has passed, any ill health is of the new content, whatever has been done to the Application since.
+  if (staging?.passedAt !== undefined && situation.app.status?.health?.status === 'Degraded')
+    return degraded(situation.app);
+  const { refusal } = situation.record;
+  if (refusal && staging?.passedAt === undefined) return { failure: `it cannot be served: ${refusal.message}` };
+  if (refusal) return { doubt: `cannot be served: ${refusal.message}` };
+  if (!staging || !end) return { doubt: 'is being synced' };
+  return deliveryVerdict(situation, end) ?? healthVerdict(situation, staging, end);
+}
+
+/**
+ * The last look at a member that has started, before others are let go on its word.
+ * `soaked`: it had to stay healthy until now.
+ */
+export function lastVerdictOn(situation: Situation, soaked: boolean): Verdict {
+  const { record, app, entry } = situation;
+  const { staging, createdAt } = record.target;
+  const verdict = verdictOn(situation);
+  if (verdict !== 'healthy' && 'failure' in verdict) return verdict;
+  if (!soaked || staging?.passedAt === undefined) return 'healthy';
+
+  const { status, lastTransitionTime } = app.status?.health ?? {};
+  const isUnbroken = status === 'Healthy' && !(timeOf(lastTransitionTime) > staging.passedAt);
+  if (isUnbroken) return 'healthy';
+  const wasEdited = createdAt > staging.passedAt || specDigest(app, entry.sources) !== record.specDigest;
+  return wasEdited ? { failure: 'it was edited during its soak, and has not been Healthy throughout' } : verdict;
 }
 
 /** Undefined once the new content is in the cluster. */
-function deliveryVerdict(record: AppRecord, end: End, app: Application, entry: Entry): Verdict | undefined {
+function deliveryVerdict(situation: Situation, end: End): Verdict | undefined {
+  const { record, app, entry } = situation;
   const pins = entry.sources.map((source) => source?.pin);
-  if (rolledBackSources(record, app, pins).some((index) => record.target.moved.includes(index))) {
-    return { failure: 'a person rolled it back' };
+  if (rolledBackSources(record, app, pins).length > 0) return { failure: 'a person rolled it back' };
+  if (activeOperation(app)) return { doubt: 'is being synced' };
+  // Pinned with auto-sync off, the sync is a person's to start.
+  const unsynced = end.outcome === 'compared' && app.status?.sync?.status !== 'Synced';
+  if (!wasSyncedSince(record, app)) {
+    if (unsynced) return { doubt: "waits for a person's sync" };
+    if (!['synced', 'nothing to sync', 'compared'].includes(end.outcome))
+      return { failure: `${end.outcome}: ${end.message}` };
   }
-  if (activeOperation(app)) return 'waiting';
-  if (end.outcome === 'synced' || end.outcome === 'nothing to sync' || wasSyncedSince(record, app)) return undefined;
-  // Pinned with auto-sync off: the sync is a person's to start.
-  if (end.outcome === 'compared') return app.status?.sync?.status === 'Synced' ? undefined : 'waiting';
-  return { failure: `${end.outcome}: ${end.message}` };
+  return runsTarget(situation) ? undefined : { doubt: 'runs something other than the change' };
 }
 
-function healthVerdict({ admittedAt = 0, passedAt }: Staging, end: End, app: Application, now: number): Verdict {
-  if (end.outcome !== 'nothing to sync' && !comparedSinceSync(app, now)) return 'waiting';
-  const { status, message, lastTransitionTime } = app.status?.health ?? {};
-  if (status !== 'Degraded') return status === 'Healthy' ? 'passed' : 'waiting';
+/** A person may have synced a later commit, or an edit that has since been undone. Health is then of that. */
+function runsTarget(situation: Situation): boolean {
+  const { record, app } = situation;
+  const compared = comparedRevisions(app);
+  if (compared.length === 0) return false;
+  if (!deployedSinceDecision(record, app)) return true;
+  const deployment = lastDeployment(app);
+  const sameSources = sourcesIn(deployment).length === 0 || recordsPresentSources(app, deployment, record.sources);
+  if (sameSources && isTargetContent(situation, revisionsIn(deployment))) return true;
+  return app.status?.sync?.status === 'Synced' && isTargetContent(situation, compared);
+}
+
+function healthVerdict({ app, now }: Situation, { admittedAt = 0 }: Staging, end: End): Verdict {
+  if (end.outcome !== 'nothing to sync' && !comparedSinceSync(app, now)) return { doubt: 'has only just been synced' };
+  const { status = 'Unknown', lastTransitionTime } = app.status?.health ?? {};
+  if (status === 'Healthy') return 'healthy';
   // Argo CD gives this time since 2.14.
-  const isOld = typeof lastTransitionTime === 'string' && timeOf(lastTransitionTime) + 1000 <= admittedAt;
-  if (isOld && passedAt === undefined && now < end.at + RECOVERY_MS) return 'waiting';
+  const mayRecover = timeOf(lastTransitionTime) + 1000 <= admittedAt && now < end.at + RECOVERY_MS;
+  return status !== 'Degraded' || mayRecover ? { doubt: `is ${status}` } : degraded(app);
+}
+
+function degraded(app: Application): Verdict {
+  const message = app.status?.health?.message;
   return { failure: message ? `Degraded: ${message}` : 'Degraded' };
 }
 

@@ -12,7 +12,7 @@ import { reportProblem } from '../problems.js';
 import { isSameValue, type Stored } from '../state/collection.js';
 import { logDecision } from '../state/decision-log.js';
 import { CONTROL_ID, stateOf } from '../state/state.js';
-import { decideStep, type Live, readLive, splitName } from './live.js';
+import { decideStep, informed, type Live, readLive, splitName } from './live.js';
 
 const ATTEMPTS = 5;
 
@@ -44,7 +44,7 @@ async function attemptStep(context: ApplyContext, message: Decision): Promise<Re
   if (outrun || (before.target.end && !message.swept && !isUnderWatch(before))) return 'done';
 
   const live = await readLive(context, before);
-  if (!live) return 'done';
+  if (live.is !== 'current') return 'done';
   const attempt = { context, message, stored, live };
   const record = reopened(before, live.app, live.entry, context.clock.now());
   if (record.target.end) return conclude(attempt, record);
@@ -83,7 +83,7 @@ async function take(attempt: Attempt, record: AppRecord, step: Step): Promise<Re
 /** Stores an ended target, with what its rollout needs to know. */
 async function conclude(attempt: Attempt, ended: AppRecord): Promise<Result> {
   const { context, message, live } = attempt;
-  const record = judged(ended, live.app, live.entry, context.clock.now());
+  const record = await informed(context, ended, live, judged);
   if (!(await save(attempt, record))) return 'conflict';
   if (record !== ended) await send(context, rolloutMessages([record], continueChain(message)));
   return isUnderWatch(record) && record.target.staging?.passedAt === undefined ? 'waiting' : 'done';

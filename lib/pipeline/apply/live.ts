@@ -8,6 +8,7 @@ import { parseSelector, selects } from '../../core/selector.js';
 import type { Settings } from '../../core/settings.js';
 import { revisionsIn } from '../../core/sources.js';
 import { syncWindowState } from '../../core/sync-windows.js';
+import { type Answer, suspendable } from '../../core/target-content.js';
 import type { ApplyContext } from '../context.js';
 import { descendsFrom, unlessMissing } from '../git/ancestry.js';
 import { treesOf } from '../git/trees.js';
@@ -22,20 +23,24 @@ export interface Live {
   entry: Entry;
 }
 
+/** What became of the Application that a record describes. For all but `current`, the next sweep revises the record. */
+export type Found = (Live & { is: 'current' | 'edited' }) | { is: 'gone' | 'malformed' | 'deselected' };
+
 export function splitName(app: string): [namespace: string, name: string] {
   const [namespace = '', name = ''] = app.split('/');
   return [namespace, name];
 }
 
-/** Undefined if the Application is not the one that the record describes any more. The next sweep sorts that out. */
-export async function readLive({ cluster, settings }: ApplyContext, record: AppRecord): Promise<Live | undefined> {
+export async function readLive({ cluster, settings }: ApplyContext, record: AppRecord): Promise<Found> {
   const raw = await cluster.getApplication(...splitName(record.app));
-  const parsed = raw === undefined ? undefined : parseApplication(raw);
-  if (!parsed || 'malformed' in parsed) return undefined;
+  if (raw === undefined) return { is: 'gone' };
+  const parsed = parseApplication(raw);
+  if ('malformed' in parsed) return { is: 'malformed' };
   const app = parsed.application;
+  if (app.metadata.uid !== record.uid) return { is: 'gone' };
+  if (!isServed(app, settings)) return { is: 'deselected' };
   const entry = describeApplication(app, settings);
-  const same = entry.uid === record.uid && isServed(app, settings) && entryKey(app, entry) === record.key;
-  return same ? { app, entry } : undefined;
+  return { is: entryKey(app, entry) === record.key ? 'current' : 'edited', app, entry };
 }
 
 function isServed({ metadata }: Application, { namespaces, selector }: Settings): boolean {
@@ -43,45 +48,37 @@ function isServed({ metadata }: Application, { namespaces, selector }: Settings)
   return namespaces.includes(metadata.namespace) && 'selector' in parsed && selects(parsed.selector, metadata.labels);
 }
 
-/** Asks the mode, fingerprinting only those revisions that it turns out to ask about. */
-export async function decideStep(context: ApplyContext, record: AppRecord, live: Live): Promise<Step> {
-  const known = new Map<string, boolean>();
-  const wanted: [number, string][] = [];
-  const hasTargetContent = (index: number, revision: string | undefined): boolean => {
-    const position = record.positions[index];
-    if (!position || !isCommitSha(revision)) return false;
-    if (revision === position.revision) return true;
-    const earlier = position.earlier?.find((other) => other.revision === revision);
-    const answer = earlier ? earlier.fingerprint === position.fingerprint : known.get(`${index} ${revision}`);
-    if (answer === undefined) wanted.push([index, revision]);
-    return answer ?? false;
-  };
-  const learn = async (index: number, revision: string): Promise<void> => {
-    const source = record.sources[index];
-    if (!source) return;
-    const watch = { paths: source.paths, ignore: record.ignore };
-    const found = await unlessMissing(fingerprintAt(treesOf(context.git, source.repo), revision, watch, false));
-    known.set(`${index} ${revision}`, found !== undefined && found.digest === record.positions[index]?.fingerprint);
-  };
-  const informed = async <T>(ask: () => T): Promise<T> => {
-    for (;;) {
-      const answer = ask();
-      const [question] = wanted.splice(0);
-      if (!question) return answer;
-      await learn(...question);
-    }
-  };
+/** Runs a decision, fingerprinting only those revisions that it turns out to ask about. */
+export async function informed<T>(
+  context: ApplyContext,
+  record: AppRecord,
+  live: Live,
+  decide: (situation: Situation) => T,
+): Promise<T> {
+  const answers: Answer[] = [];
+  const now = context.clock.now();
+  for (;;) {
+    const run = suspendable(record, answers, (hasTargetContent) => decide({ ...live, record, hasTargetContent, now }));
+    if ('result' in run) return run.result;
+    const { index, revision } = run.question;
+    const { repo = '', paths = [] } = record.sources[index] ?? {};
+    const watch = { paths, ignore: record.ignore };
+    const found = await unlessMissing(fingerprintAt(treesOf(context.git, repo), revision, watch, false));
+    const hasTargetContent = found !== undefined && found.digest === record.positions[index]?.fingerprint;
+    answers.push({ index, revision, hasTargetContent });
+  }
+}
 
+export async function decideStep(context: ApplyContext, record: AppRecord, live: Live): Promise<Step> {
   let argoIsAhead = false;
   for (const [index, source] of live.entry.sources.entries()) {
     const compared = revisionsIn(live.app.status?.sync)[index];
     const target = record.positions[index]?.revision;
     if (record.mode !== 'pin' || !source || source.pin || !target || !isCommitSha(compared)) continue;
-    if (await informed(() => hasTargetContent(index, compared))) continue;
+    if (await informed(context, record, live, ({ hasTargetContent }) => hasTargetContent(index, compared))) continue;
     argoIsAhead ||= await descendsFrom(context.git, source.repo, compared, target, ANCESTRY_STEPS);
   }
-  const situation: Situation = { ...live, record, hasTargetContent, argoIsAhead, now: context.clock.now() };
-  const step = await informed(() => nextStep(situation));
+  const step = await informed(context, record, live, (situation) => nextStep({ ...situation, argoIsAhead }));
   return step.kind === 'write' && record.mode === 'sync' ? withinSyncWindow(context, live.app, step) : step;
 }
 

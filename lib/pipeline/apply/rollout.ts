@@ -1,18 +1,19 @@
 import pMap from 'p-map';
+import type { CursorOf } from '../../core/cursor.js';
+import { UnavailableError } from '../../core/errors.js';
 import { type Chain, continueChain, type RolloutMessage } from '../../core/messages.js';
-import type { AppRecord } from '../../core/record.js';
-import { type Assessment, assess } from '../../core/rollout/assess.js';
-import { agreeOnStages, areAllPlanned } from '../../core/rollout/readiness.js';
+import { type AppRecord, clipped } from '../../core/record.js';
+import { type Assessment, assess, type Recheck } from '../../core/rollout/assess.js';
+import { isReady } from '../../core/rollout/readiness.js';
 import { type Grant, NEW_ROLLOUT_STATE, type RolloutState } from '../../core/rollout/rollout.js';
-import type { Participant } from '../../core/rollout/stages.js';
-import { judged } from '../../core/rollout/verdict.js';
+import { lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
 import { reviewReports } from '../commit-status.js';
 import type { ApplyContext } from '../context.js';
 import { decisionFor, lookAgain, send, sendLater } from '../outbox.js';
 import { isSameValue } from '../state/collection.js';
-import { changeStaging, restage } from '../state/staging.js';
+import { restage, storeEvents } from '../state/staging.js';
 import { CONTROL_ID, cursorId, stateOf, valuesOf } from '../state/state.js';
-import { readLive } from './live.js';
+import { informed, readLive } from './live.js';
 
 const READS_AT_ONCE = 8;
 /** The longest that SQS delays a message. */
@@ -33,59 +34,83 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   const before = stored.value ?? NEW_ROLLOUT_STATE;
   await admit(context, before.granting, chain);
 
-  const { records, planned } = await readMembers(context, members);
-  const isReady = planned && agreeOnStages(name, spec, records);
+  const { records, cursorOf } = await readMembers(context, members);
+  const ready = isReady(name, spec, records, cursorOf);
   const stop = (await control.get(CONTROL_ID)).value;
   const paused = before.paused || stop?.paused === true;
   const resumedAt = Math.max(before.resumedAt, stop?.changedAt ?? 0);
   const now = context.clock.now();
   // With part of the picture missing nobody may start, but a failure must still raise the alarm.
-  const withheld = isReady ? {} : { grants: [], recheck: [], finished: [] };
-  const assessment = { ...assess(name, spec, records, { paused, resumedAt }, now), ...withheld };
-  if (await storeFailures(context, assessment)) return send(context, [next]);
+  const withheld = ready ? {} : { grants: [], recheck: [], finished: [], doubt: undefined };
+  const assessment = { ...assess(name, spec, records, { ...before, paused, resumedAt }, now, cursorOf), ...withheld };
+  const since = before.doubt?.since ?? now;
+  const patience = (assessment.current?.stage.timeoutSeconds ?? 0) * 1000;
+  const checked = await recheck(context, assessment, now >= Math.max(since, resumedAt) + patience);
+  if (checked === 'failed') return send(context, [next]);
 
-  const { grants, halted, finished } = assessment;
-  const after = { ...before, granting: grants, halted, alarmAt: nextAlarm(before, assessment, now) };
+  const { halted, finished } = assessment;
+  const grants = checked === 'healthy' ? assessment.grants : [];
+  const cause = checked === 'healthy' ? assessment.doubt : checked.doubt;
+  const doubt = cause === undefined ? undefined : { cause: clipped(cause), since };
+  const after = { ...before, granting: grants, halted, doubt, alarmAt: nextAlarm(before, assessment, now) };
   // Only one of the runs that read this state gets past here with grants.
   if (!isSameValue(before, after) && !(await rolloutStates.replace(stored, after))) return lookAgain(context, message);
   const fields = { delivery, rollout: name };
   if (halted && halted !== before.halted) log.error('the rollout is halted', { ...fields, cause: halted });
+  if (doubt && !before.doubt) log.warn('the rollout waits for what it cannot tell', { ...fields, cause });
   if (grants[0]) log.info('the rollout goes on', { ...fields, stage: grants[0].stage, applications: grants.length });
   await admit(context, grants, chain);
-  await restage(table, finished, ({ failure }) => (failure === undefined ? { retired: true } : undefined));
+  await restage(table, finished, { kind: 'retired', left: false });
 
   if (after.alarmAt && after.alarmAt !== before.alarmAt) await sendLater(context, next, (after.alarmAt - now) / 1000);
   // The next run makes any further grants, and sets the alarm for these ones' time-out.
   if (grants.length > 0) await send(context, [next]);
   if (halted !== before.halted || finished.length > 0) await reviewReports(context, chain);
-  if (!isReady) await lookAgain(context, message);
+  if (!ready || doubt) await lookAgain(context, message);
 }
 
-/** `planned` is false if plan was part-way through a push at any time during the read. */
+/** A cursor is left out if plan wrote it at any time during the read. */
 async function readMembers(
   { table }: ApplyContext,
   members: string[],
-): Promise<{ records: AppRecord[]; planned: boolean }> {
+): Promise<{ records: AppRecord[]; cursorOf: CursorOf }> {
   const state = stateOf(table);
   const versions = new Map((await state.cursors.all()).map(({ id, version }) => [id, version]));
-  const records = valuesOf(await state.records.getMany(members)).filter((record) => !record.refusal);
+  const records = valuesOf(await state.records.getMany(members));
   const unchanged = (await state.cursors.all()).filter(({ id, version }) => versions.get(id) === version);
   const cursors = new Map(unchanged.map(({ id, value }) => [id, value]));
-  return { records, planned: areAllPlanned(records, (source) => cursors.get(cursorId(source))) };
+  return { records, cursorOf: (source) => cursors.get(cursorId(source)) };
 }
 
-/** True if there were any, in which case the assessment is out of date. */
-async function storeFailures(context: ApplyContext, { timedOut, recheck }: Assessment): Promise<boolean> {
-  const failsNow = async (member: Participant): Promise<boolean> => {
-    const live = await readLive(context, member.record);
-    const failure = live && judged(member.record, live.app, live.entry, context.clock.now()).target.staging?.failure;
-    if (failure) await restage(context.table, [member], ({ promoted }) => (promoted ? undefined : { failure }));
-    return Boolean(failure);
+/** Stores any failures, after which the assessment is out of date. A doubt that is `overdue` is one. */
+async function recheck(
+  context: ApplyContext,
+  { timedOut, recheck, isPromoted }: Assessment,
+  overdue: boolean,
+): Promise<'healthy' | 'failed' | { doubt: string }> {
+  await restage(context.table, timedOut, { kind: 'timed out' });
+  if (timedOut.length > 0) return 'failed';
+  const checkOne = async (one: Recheck): Promise<'healthy' | 'failed' | { doubt: string }> => {
+    const verdict = await lastVerdict(context, one);
+    if (verdict === 'healthy' || ('doubt' in verdict && isPromoted)) return 'healthy';
+    if ('doubt' in verdict && !overdue) return { doubt: `${one.member.record.app} ${verdict.doubt}` };
+    const cause = 'failure' in verdict ? verdict.failure : `past the time-out, it still ${verdict.doubt}`;
+    await restage(context.table, [one.member], { kind: 'failed', cause });
+    return 'failed';
   };
-  await restage(context.table, timedOut, ({ passedAt, promoted, failure }) =>
-    passedAt === undefined && !promoted && !failure ? { failure: 'its stage is past the time-out' } : undefined,
-  );
-  return timedOut.length > 0 || (await pMap(recheck, failsNow, { concurrency: READS_AT_ONCE })).includes(true);
+  const results = await pMap(recheck, checkOne, { concurrency: READS_AT_ONCE });
+  return results.includes('failed') ? 'failed' : (results.find((result) => result !== 'healthy') ?? 'healthy');
+}
+
+async function lastVerdict(context: ApplyContext, { member: { record }, soaked }: Recheck): Promise<Verdict> {
+  try {
+    const live = await readLive(context, record);
+    if (!('app' in live)) return { doubt: `is ${live.is}` };
+    return await informed(context, record, live, (situation) => lastVerdictOn(situation, soaked));
+  } catch (error) {
+    if (!(error instanceof UnavailableError)) throw error;
+    return { doubt: `cannot be read: ${error.message}` };
+  }
 }
 
 /** One that is due in time is kept, so that alarms do not multiply with the messages. */
@@ -95,14 +120,10 @@ function nextAlarm({ alarmAt }: RolloutState, { wakeAt = Infinity }: Assessment,
 }
 
 async function admit(context: ApplyContext, grants: Grant[], chain: Chain): Promise<void> {
-  const admittedAt = context.clock.now();
-  const admitted = await changeStaging(
+  const at = context.clock.now();
+  const admitted = await storeEvents(
     context.table,
-    grants.map(({ uid, target, stage }) => ({
-      uid,
-      target,
-      change: (staging) => (staging.admittedAt === undefined ? { stage, admittedAt } : undefined),
-    })),
+    grants.map(({ uid, target, stage }) => ({ uid, target, event: { kind: 'admitted', stage, at } })),
   );
   await send(
     context,

@@ -1,16 +1,15 @@
 import pMap from 'p-map';
 import type { Table } from '../../core/ports.js';
-import type { AppRecord, Staging } from '../../core/record.js';
+import type { AppRecord } from '../../core/record.js';
 import { type Assessment, assess } from '../../core/rollout/assess.js';
 import { NEW_ROLLOUT_STATE, type Rollout, type RolloutState } from '../../core/rollout/rollout.js';
 import type { Participant } from '../../core/rollout/stages.js';
+import { restaged, type StagingEvent } from '../../core/rollout/transition.js';
 import { stateOf, valuesOf } from './state.js';
 
 // Reading and changing where targets stand in their rollouts.
 
 const AT_ONCE = 8;
-
-type Change = (staging: Staging) => Partial<Staging> | undefined;
 
 export interface RolloutView {
   rollout: Rollout;
@@ -38,26 +37,25 @@ export async function viewRollouts(table: Table, now: number): Promise<RolloutVi
 }
 
 /** Gives the records that were changed. A target that has been replaced is left alone. */
-export async function changeStaging(
+export async function storeEvents(
   table: Table,
-  changes: { uid: string; target: string; change: Change }[],
+  events: { uid: string; target: string; event: StagingEvent }[],
 ): Promise<AppRecord[]> {
-  const changeOne = async ({ uid, target, change }: (typeof changes)[number]): Promise<AppRecord[]> => {
+  const storeOne = async ({ uid, target, event }: (typeof events)[number]): Promise<AppRecord[]> => {
     let changed: AppRecord | undefined;
     await stateOf(table).records.update(uid, (record) => {
-      const staging = record?.target.id === target ? record.target.staging : undefined;
-      const news = staging && change(staging);
-      changed = record && news && { ...record, target: { ...record.target, staging: { ...staging, ...news } } };
-      return changed;
+      const after = record?.target.id === target ? restaged(record, event) : record;
+      changed = after === record ? undefined : after;
+      return after;
     });
     return changed ? [changed] : [];
   };
-  return (await pMap(changes, changeOne, { concurrency: AT_ONCE })).flat();
+  return (await pMap(events, storeOne, { concurrency: AT_ONCE })).flat();
 }
 
-export function restage(table: Table, members: Participant[], change: Change): Promise<AppRecord[]> {
-  return changeStaging(
+export function restage(table: Table, members: Participant[], event: StagingEvent): Promise<AppRecord[]> {
+  return storeEvents(
     table,
-    members.map(({ record }) => ({ uid: record.uid, target: record.target.id, change })),
+    members.map(({ record }) => ({ uid: record.uid, target: record.target.id, event })),
   );
 }

@@ -103,9 +103,10 @@ async function takeOne(pass: Pass, raw: unknown): Promise<void> {
   pass.controllers.add(app.status?.controllerNamespace ?? settings.argocdNamespace);
   const problem = entry.problem ?? (await drivenByRollingSync(pass, app, entry));
   const record = await revise(pass, entry.uid, (stored) => {
-    if (problem) return refuse(stored, entry, problem, clock.now());
-    const taken = takeIn(stored, app, entry, clock.now());
-    const membership = membershipOf(pass.rollouts, entry.mode, app.metadata.labels);
+    const taken = problem ? refuse(stored, entry, problem, clock.now()) : takeIn(stored, app, entry, clock.now());
+    // A member stays one while it is refused, whatever its mode has become, or its stage would be skipped.
+    const refusedAs = taken.rollouts.length > 0 ? 'sync' : 'off';
+    const membership = membershipOf(pass.rollouts, problem ? refusedAs : entry.mode, app.metadata.labels);
     return isSameValue(membership, { rollouts: taken.rollouts, held: taken.held })
       ? taken
       : { ...taken, ...membership };
