@@ -1,8 +1,10 @@
+import { isDeepStrictEqual as same } from 'node:util';
 import { mergePatch } from '../../lib/core/merge-patch.js';
 import type { ModelGit } from './git.js';
 
 // Argo CD as the cluster tests measure it, traps included, for one Application. A manifest is a word:
-// `broken…` fails to render, `bad…` fails to sync, `sick…` goes Degraded, and `…!` is missed by Argo CD's path diff.
+// `broken…` fails to render, `bad…` fails to sync, `sick…` goes Degraded, `frail…` may do so later,
+// and `…!` is missed by Argo CD's path diff. The image `cure`, set in the spec, makes any of them Healthy.
 
 export type ModelApp = ReturnType<typeof modelApp>;
 
@@ -10,35 +12,47 @@ export interface AppOptions {
   name: string;
   mode: 'pin' | 'sync' | 'refresh';
   usesBase: boolean;
+  twoSources: boolean;
   ref: string;
   retryLimit: number;
   labels?: Record<string, string>;
 }
 
-const REFRESH = 'argocd.argoproj.io/refresh';
+export const REFRESH = 'argocd.argoproj.io/refresh';
+export const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
 const RETRY_AFTER_MS = 5000;
-const same = (a, b): boolean => JSON.stringify(a) === JSON.stringify(b);
+
+export const sourcesIn = (holder) => holder.sources ?? [holder.source];
+export const revisionsIn = (holder): string[] => holder.revisions ?? [holder.revision];
+export const withoutImage = (manifests: string): string => manifests.replace(/ \+\w+/, '');
 
 export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOptions) {
-  const { name, mode, usesBase, ref, retryLimit, labels } = options;
-  const automated = mode === 'sync' ? { enabled: false } : { selfHeal: false };
-  const annotations = {
-    'pathgate/mode': mode,
-    'argocd.argoproj.io/manifest-generate-paths': usesBase ? '.;/base' : '.',
-  };
+  const { name, mode, usesBase, twoSources, ref, retryLimit, labels } = options;
+  const folders = twoSources ? [`apps/${name}`, `env/${name}`] : [`apps/${name}`];
+  const annotations = { 'pathgate/mode': mode, [PATHS]: usesBase ? '.;/base' : '.' };
   const timestamp = (): string => new Date(clock.now()).toISOString().replace(/\.\d+Z/, 'Z');
-  /** Manifests by revision, as the repo server keeps them. */
-  const cache = new Map<string, string>();
-  let reconciling: { spec; refresh?: string; revision: string } | undefined;
+  const asSources = (sources) => (twoSources ? { sources } : { source: sources[0] });
+  const asRevisions = (revisions: string[]) => (twoSources ? { revisions } : { revision: revisions[0] });
+  /** For each source, manifests by revision, as the repo server keeps them. */
+  const caches = folders.map(() => new Map<string, string>());
+  let reconciling: { sources; refresh?: string; revisions: string[] } | undefined;
   let stale = true;
 
   const app = {
     ...options,
+    folders,
+    asRevisions,
+    asSources,
     object: {
       metadata: { name, namespace: 'argocd', uid: `uid-${name}`, resourceVersion: '1', annotations, labels },
       spec: {
-        source: { repoURL: 'https://github.com/acme/fleet.git', path: `apps/${name}`, targetRevision: ref },
-        syncPolicy: { automated, retry: { limit: retryLimit } },
+        ...asSources(
+          folders.map((path) => ({ repoURL: 'https://github.com/acme/fleet.git', path, targetRevision: ref })),
+        ),
+        syncPolicy: {
+          automated: mode === 'sync' ? { enabled: false } : { selfHeal: false },
+          retry: { limit: retryLimit },
+        },
       },
       status: {},
     },
@@ -46,15 +60,27 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     live: { manifests: '', drift: false, health: 'Missing' },
     /** Every operation that the controller has started. */
     started: [],
-    /** Manifests that have run and been Healthy. */
-    proven: new Set<string>(),
+    onHealthy(): void {},
 
-    rendered(revision: string): string {
+    sources: () => sourcesIn(app.object.spec),
+    /** What Git has for all sources, at one commit or at one for each. */
+    rendered: (at: string | string[]): string =>
+      folders.map((_, index) => renderedBy(index, Array.isArray(at) ? at[index] : at)).join(' | '),
+    /** The same with the spec's image. */
+    wanted: (at: string | string[]): string => withImage(app.rendered(at), app.sources()),
+    watchedBy(index: number, revision: string): string {
       const files = git.files(revision);
-      return [files[`apps/${name}/manifest`], ...(usesBase ? [files['base/manifest']] : [])].join(' ');
+      const folder = folders[index];
+      return [files[`${folder}/manifest`], files[`${folder}/README`], usesBase && files['base/manifest']].join(' ');
     },
-    watched: (revision: string): string => `${app.rendered(revision)} ${git.files(revision)[`apps/${name}/README`]}`,
-    pin: (): string | undefined => /^[0-9a-f]{40}$/.exec(app.object.spec.source.targetRevision)?.[0],
+    watched: (at: string | string[]): string =>
+      folders.map((_, index) => app.watchedBy(index, Array.isArray(at) ? at[index] : at)).join(' | '),
+    /** Undefined unless every source is pinned. */
+    pins(): string[] | undefined {
+      const pins = app.sources().map(pinOf);
+      return pins.every(Boolean) ? pins : undefined;
+    },
+    deployed: (): string[] => revisionsIn(app.object.status.history.at(-1)),
     patch(change): void {
       const merged = mergePatch(app.object, change);
       if (same(merged, app.object)) return;
@@ -62,8 +88,17 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
         metadata: { resourceVersion: `${Number(merged.metadata.resourceVersion) + 1}` },
       });
     },
+    /** `change` gives a merge patch for each source. */
+    editSources(change: (index: number) => object, metadata = {}): void {
+      const edited = app.sources().map((source, index) => mergePatch(source, change(index)));
+      app.patch({ metadata, spec: twoSources ? { sources: edited } : { source: change(0) } });
+    },
     drift(): void {
       app.live.drift = true;
+      stale = true;
+    },
+    degrade(): void {
+      app.live.health = 'Degraded';
       stale = true;
     },
     /** As Argo CD's API server does it. False if another operation is set. */
@@ -80,24 +115,34 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     },
   };
 
+  function renderedBy(index: number, revision: string): string {
+    const files = git.files(revision);
+    return [files[`${folders[index]}/manifest`], ...(usesBase && index === 0 ? [files['base/manifest']] : [])].join(
+      ' ',
+    );
+  }
+
   function beginReconcile(polling: boolean): boolean {
-    const { spec, status, metadata } = app.object;
+    const { status, metadata } = app.object;
+    const sources = app.sources();
     const refresh = metadata.annotations[REFRESH];
     const resolves =
       polling ||
       refresh ||
-      !same(status.sync?.comparedTo.source, spec.source) ||
+      !same(status.sync && sourcesIn(status.sync.comparedTo), sources) ||
       (status.sync.status === 'Unknown' && stale);
     if (reconciling || !(resolves || stale)) return false;
-    reconciling = { spec, refresh, revision: resolves ? (app.pin() ?? git.head()) : status.sync.revision };
+    const revisions = resolves ? sources.map((source) => pinOf(source) ?? git.head()) : revisionsIn(status.sync);
+    reconciling = { sources, refresh, revisions };
     stale = false;
     return true;
   }
 
-  function manifestsAt(revision: string, hard: boolean): string {
-    const previous = app.object.status.sync?.revision;
-    const truth = app.rendered(revision);
-    const gated = mode === 'sync' || app.pin();
+  function manifestsAt(index: number, revision: string, hard: boolean): string {
+    const cache = caches[index];
+    const previous = revisionsIn(app.object.status.sync ?? {})[index];
+    const truth = renderedBy(index, revision);
+    const gated = mode === 'sync' || app.pins();
     const overlooked = gated && cache.has(previous) && truth.includes('!') && !cache.get(previous)?.includes('broken');
     if (hard || !cache.has(revision)) cache.set(revision, !hard && overlooked ? cache.get(previous) : truth);
     return cache.get(revision);
@@ -105,35 +150,42 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
 
   function finishReconcile(): boolean {
     if (!reconciling) return false;
-    const { spec, refresh, revision } = reconciling;
+    const { sources, refresh, revisions } = reconciling;
     reconciling = undefined;
-    const manifests = manifestsAt(revision, refresh === 'hard');
+    const parts = revisions.map((revision, index) => manifestsAt(index, revision, refresh === 'hard'));
+    const manifests = withImage(parts.join(' | '), sources);
     const broken = manifests.includes('broken');
     const inSync = manifests === app.live.manifests && !app.live.drift;
     const verdict = inSync ? 'Synced' : 'OutOfSync';
-    if (!broken && !inSync && mode !== 'sync') autoSync(spec, revision);
+    if (!broken && !inSync && mode !== 'sync') autoSync(sources, revisions);
+    const { health, sync } = app.object.status;
+    const comparedTo = asSources(sources);
+    if (!same(sync?.comparedTo, comparedTo)) app.patch({ status: { sync: null } });
     app.patch({
       // This also erases a request that was made since the reconcile began.
       ...(refresh && { metadata: { annotations: { [REFRESH]: null } } }),
       status: {
         sync: {
           status: broken ? 'Unknown' : verdict,
-          revision: broken ? spec.source.targetRevision : revision,
-          comparedTo: { source: spec.source },
+          ...asRevisions(broken ? sources.map(({ targetRevision }) => targetRevision) : revisions),
+          comparedTo,
         },
         conditions: broken ? [{ type: 'ComparisonError', message: 'does not render' }] : null,
         resources: [{ kind: 'Deployment', name, status: verdict }],
-        health: { status: app.live.health },
+        ...(health?.status !== app.live.health && {
+          health: { status: app.live.health, lastTransitionTime: timestamp() },
+        }),
         reconciledAt: timestamp(),
       },
     });
     return true;
   }
 
-  function autoSync({ source }, revision: string): void {
+  function autoSync(sources, revisions: string[]): void {
     const result = app.object.status.operationState?.syncResult;
-    if (result?.revision === revision && same(result.source, source)) return;
-    app.startOperation({ sync: { source, revision }, initiatedBy: { automated: true }, retry: { limit: retryLimit } });
+    if (result && same(revisionsIn(result), revisions) && same(sourcesIn(result), sources)) return;
+    const sync = { ...asSources(sources), ...asRevisions(revisions) };
+    app.startOperation({ sync, initiatedBy: { automated: true }, retry: { limit: retryLimit } });
   }
 
   function operate(): boolean {
@@ -168,10 +220,17 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
   }
 
   function apply({ operation, retryCount, startedAt }): void {
-    const { revision, source = app.object.spec.source, dryRun, resources } = operation.sync;
-    const manifests = (operation.initiatedBy.automated && cache.get(revision)) || app.rendered(revision);
-    const whole = !dryRun && !resources;
-    app.patch({ status: { operationState: { syncResult: { revision, source } } } });
+    const { sync, initiatedBy } = operation;
+    const revisions = revisionsIn(sync);
+    const sources = sync.source || sync.sources ? sourcesIn(sync) : app.sources();
+    const parts = revisions.map(
+      (revision, index) => (initiatedBy.automated && caches[index].get(revision)) || renderedBy(index, revision),
+    );
+    const manifests = withImage(parts.join(' | '), sources);
+    const whole = !sync.dryRun && !sync.resources;
+    const result = { ...asRevisions(revisions), ...asSources(sources) };
+    app.patch({ status: { operationState: { syncResult: null } } });
+    app.patch({ status: { operationState: { syncResult: result } } });
     if (whole && /bad|broken/.test(manifests)) {
       app.live.manifests = `half of ${manifests}`;
       const { limit = 0 } = operation.retry ?? {};
@@ -187,14 +246,7 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
         health: manifests === app.live.manifests ? app.live.health : 'Progressing',
       };
       const history = app.object.status.history ?? [];
-      const entry = {
-        id: history.length,
-        revision,
-        source,
-        deployStartedAt: startedAt,
-        deployedAt: timestamp(),
-        initiatedBy: operation.initiatedBy,
-      };
+      const entry = { id: history.length, ...result, deployStartedAt: startedAt, deployedAt: timestamp(), initiatedBy };
       app.patch({ status: { history: [...history, entry] } });
     }
     finish('Succeeded', 'successfully synced');
@@ -207,11 +259,20 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
 
   function becomeReady(): boolean {
     if (app.live.health !== 'Progressing') return false;
-    app.live.health = app.live.manifests.includes('sick') ? 'Degraded' : 'Healthy';
-    if (app.live.health === 'Healthy') app.proven.add(app.live.manifests);
+    const { manifests } = app.live;
+    app.live.health = manifests.includes('sick') && !manifests.includes('+cure') ? 'Degraded' : 'Healthy';
+    if (app.live.health === 'Healthy') app.onHealthy();
     stale = true;
     return true;
   }
 
   return app;
+}
+
+function pinOf({ targetRevision }): string | undefined {
+  return /^[0-9a-f]{40}$/.exec(targetRevision)?.[0];
+}
+
+function withImage(manifests: string, [{ helm }]): string {
+  return helm ? `${manifests} +${helm.parameters[0].value}` : manifests;
 }

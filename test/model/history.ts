@@ -1,39 +1,36 @@
-import { resumeRollout } from '../../lib/pipeline/controls.js';
 import { stateOf } from '../../lib/pipeline/state/state.js';
-import { type AppOptions, type ModelApp, modelApp } from './argo.js';
-import { BrokenPromise, type Checker, createChecker, MAX_PARALLEL } from './promises.js';
+import { type AppOptions, modelApp } from './argo.js';
+import { createPeople, type People } from './people.js';
+import { BrokenPromise, type Checker, createChecker } from './promises.js';
 import { type Random, seededRandom } from './random.js';
+import { ROLLOUT } from './stages.js';
 import { createWorld, type Sabotage, type World } from './world.js';
+
+/** `npm test` plays the seeds below this. */
+export const CI_SEEDS = 120;
 
 const ROUNDS = 3;
 const SWEEP_MS = 60_000;
 const MOST_SWEEPS = 25;
 
-const ROLLOUT = `
-selector: {matchExpressions: [{key: stage, operator: Exists}]}
-timeout: 24h
-stages:
-  - {name: staging, selector: {matchLabels: {stage: staging}}}
-  - {name: canary, selector: {matchLabels: {stage: canary}}, soak: 5s}
-  - {name: production, selector: {matchLabels: {stage: production}}, maxParallel: ${MAX_PARALLEL}}
-`;
+type Menu = [weight: number, action: () => unknown][];
 
 /** Plays one random history, and throws `BrokenPromise` with its trace if the pipeline fails it. */
 export async function playHistory(seed: number, sabotage: Sabotage = {}): Promise<{ writes: number; crashes: number }> {
   const random = seededRandom(seed);
   const world = createWorld(random, sabotage);
-  const withRollout = seed % 4 === 3;
-  install(world, random, withRollout);
+  install(world, random, seed % 2 === 1);
   const checker = createChecker(world);
+  const people = createPeople(world, random, checker);
   for (const app of world.apps.filter(() => random.chance(0.3))) {
     app.drift();
     checker.drifted(app);
   }
-  const actions = actionsFor(world, random, checker, withRollout, sabotage);
+  const actions = actionsFor(world, random, checker, people, sabotage);
   world.meanwhile = async () => void (await random.weighted(actions.concurrent)());
 
   try {
-    await settle(world, checker, {});
+    await settle(world, checker, people, {});
     for (let round = 0; round < ROUNDS; round++) {
       world.trace.push(`round ${round}`);
       const menu = actions.forRound();
@@ -43,7 +40,7 @@ export async function playHistory(seed: number, sabotage: Sabotage = {}): Promis
         await checker.checkAlways();
       }
       world.faulty = false;
-      await settle(world, checker, sabotage);
+      await settle(world, checker, people, sabotage);
     }
   } catch (error) {
     if (error instanceof BrokenPromise)
@@ -59,6 +56,7 @@ function install(world: World, random: Random, withRollout: boolean): void {
     name,
     mode,
     usesBase: withRollout || random.chance(0.6),
+    twoSources: random.chance(0.25),
     ref: random.pick(['main', 'HEAD']),
     retryLimit: random.pick([0, 1, -1]),
     labels: stage ? { stage } : undefined,
@@ -73,23 +71,23 @@ function install(world: World, random: Random, withRollout: boolean): void {
     : [option('cart', 'pin'), option('mail', 'sync'), option('shop', random.pick(['pin', 'sync', 'refresh']))];
   if (withRollout) world.configMaps.push({ metadata: { name: 'fleet' }, data: { 'rollout.yaml': ROLLOUT } });
 
-  const files = fleet
-    .flatMap(({ name }) => [`apps/${name}/manifest`, `apps/${name}/README`])
+  world.apps.push(...fleet.map((options) => modelApp(world.git, world.clock, options)));
+  const files = world.apps
+    .flatMap(({ folders }) => folders.flatMap((folder) => [`${folder}/manifest`, `${folder}/README`]))
     .concat('base/manifest', 'docs/notes');
   world.git.moveTo(world.git.commit(Object.fromEntries(files.map((file) => [file, 'first']))));
-  world.apps.push(...fleet.map((options) => modelApp(world.git, world.clock, options)));
   for (const app of world.apps) {
-    if (app.mode === 'sync')
-      app.startOperation({ sync: { revision: world.git.head() }, initiatedBy: { username: 'admin' } });
+    const sync = app.asRevisions(app.folders.map(() => world.git.head()));
+    if (app.mode === 'sync') app.startOperation({ sync, initiatedBy: { username: 'admin' } });
     while (app.step(true));
   }
   world.pass(SWEEP_MS);
 }
 
-function actionsFor(world: World, random: Random, checker: Checker, withRollout: boolean, sabotage: Sabotage) {
+function actionsFor(world: World, random: Random, checker: Checker, people: People, sabotage: Sabotage) {
   const { git, apps, trace } = world;
+  const canary = checker.stages?.canary;
   const undelivered: object[] = [];
-  const person = { username: 'admin' };
   let edits = 0;
 
   function push(after: string, forced: boolean, what: string): void {
@@ -109,13 +107,13 @@ function actionsFor(world: World, random: Random, checker: Checker, withRollout:
       [10, 'v'],
       [1, 'bad'],
       [1, 'broken'],
-      [withRollout ? 1 : 0, 'sick'],
+      [canary ? 1 : 0, 'sick'],
     ]);
-  const gatedApp = (): ModelApp => random.pick(apps.filter(({ mode }) => mode !== 'refresh'));
+  const folder = () => random.pick(random.pick(apps).folders);
 
   const unrelated = () => edit('docs/notes');
-  const change = () => edit(random.chance(0.3) ? 'base/manifest' : `apps/${random.pick(apps).name}/manifest`, kind());
-  const readme = () => edit(`apps/${random.pick(apps).name}/README`);
+  const change = () => edit(`${random.chance(0.3) ? 'base' : folder()}/manifest`, kind());
+  const readme = () => edit(`${folder()}/README`);
   function revert(): void {
     const parent = git.parent(git.head());
     if (parent) push(git.commit(git.files(parent)), false, 'revert');
@@ -131,108 +129,103 @@ function actionsFor(world: World, random: Random, checker: Checker, withRollout:
     const [payload] = random.chance(0.15) ? [undelivered[index]] : undelivered.splice(index, 1);
     await world.deliver(payload);
   }
-  function drift(): void {
-    const app = random.pick(apps);
-    trace.push(`drift on ${app.name}`);
-    app.drift();
-    checker.drifted(app);
-  }
-  async function rollBack(): Promise<void> {
-    const app = gatedApp();
-    const { history } = app.object.status;
-    const { revision } = random.pick(history);
-    const idle = !app.object.operation && (app.mode === 'sync' || app.pin());
-    if (!idle || revision === history.at(-1).revision || revision === app.pin()) return;
-    world.pass(1000);
-    await checker.rolledBack(app, revision);
-    trace.push(`rollback of ${app.name} to ${revision.slice(0, 7)} at ${world.clock.now()}`);
-    if (app.mode === 'pin')
-      app.patch({
-        metadata: { annotations: { 'argocd.argoproj.io/refresh': 'hard' } },
-        spec: { source: { targetRevision: revision } },
-      });
-    else app.startOperation({ sync: { revision, source: app.object.spec.source }, initiatedBy: person });
-    // What the person does is done before the next push, or nobody could say which came last.
-    for (let steps = 0; steps < 12 && app.step(false); steps++);
-    world.pass(1000);
-  }
-  async function manualSync(): Promise<void> {
-    const app = gatedApp();
-    const part = random.pick([{}, { dryRun: true }, { resources: [{ kind: 'Service', name: 'web' }] }]);
-    const whole = Object.keys(part).length === 0;
-    const replaced = app.object.status.operationState;
-    if (!app.startOperation({ sync: { revision: app.pin() ?? git.head(), ...part }, initiatedBy: person })) return;
-    // A failed sync leaves no other trace, so pathgate may now take it for one that vanished.
-    if (replaced?.phase === 'Failed') app.started.pop();
-    trace.push(`manual sync of ${app.name} ${JSON.stringify(part)} at ${world.clock.now()}`);
-    if (whole) checker.synced(app);
-    if (whole && app.mode === 'sync') await checker.tookHead(app);
-  }
   async function poll(): Promise<void> {
     const app = random.pick(apps);
-    if (app.poll() && app.mode === 'refresh') await checker.tookHead(app);
+    if (app.poll() && app.mode !== 'sync' && !app.pins()) await checker.tookHead(app);
   }
   function dropOperation(): void {
-    const app = gatedApp();
+    const app = random.pick(apps);
     if (app.object.operation?.initiatedBy.username !== 'pathgate' || app.object.status.operationState) return;
     trace.push(`the operation on ${app.name} vanishes`);
     app.patch({ operation: null });
   }
   function loseState(): void {
     trace.push('the table is lost');
-    checker.lostState();
+    for (const app of apps) checker.forgotten(app);
     world.loseTable();
   }
+  const sweep = () => sabotage.neverSweepsAgain || world.sweep();
 
-  const machinery: [number, () => unknown][] = [
+  async function workFor(seconds: number): Promise<void> {
+    for (let left = seconds; left > 0; left--) {
+      while (await world.work()) for (const app of apps) while (app.step(true));
+      world.pass(1000);
+    }
+  }
+
+  /** A harmful commit to the base, some way into the rollout, and then whatever the person on call does about it. */
+  async function incident(): Promise<void> {
+    edit('base/manifest', random.pick(['sick', 'frail']));
+    if (random.chance(0.4)) world.startRefusing();
+    await sweep();
+    await workFor(random.below(9));
+    people.relapse();
+    await random.weighted([
+      [4, () => people.editSpec(canary, 'cure')],
+      [1, () => people.editAnnotation(canary)],
+      [1, () => people.mistypeMode(canary)],
+      [1, () => world.startRefusing()],
+    ])();
+    await workFor(random.below(9));
+  }
+
+  const machinery: Menu = [
     [10, () => world.work()],
     [8, () => random.pick(apps).step(random.chance(0.5))],
     [1, poll],
     [4, deliver],
     [3, () => world.pass(random.below(1500))],
-    [sabotage.neverSweepsAgain ? 0 : 0.6, () => world.sweep()],
+    [0.6, sweep],
   ];
-  const people = withRollout ? 0 : 1;
   return {
-    concurrent: [...machinery, [people * 2, manualSync]] as typeof machinery,
+    concurrent: [...machinery, [canary ? 0.5 : 2, people.manualSync]] as Menu,
     /** Rounds differ in kind, so that quiet ones, in which no write is allowed, are common. */
-    forRound(): typeof machinery {
+    forRound(): Menu {
       const often = (weight: number): number => (random.chance(0.5) ? weight : 0);
-      if (!withRollout && random.chance(0.1)) loseState();
+      const seldom = (weight: number): number => (random.chance(0.25) ? weight : 0);
+      if (!canary && random.chance(0.1)) loseState();
+      if (canary && random.chance(0.4)) return [...machinery, [0.4, incident], [seldom(0.3), people.undoEdits]];
       return [
         ...machinery,
         [2, unrelated],
-        [1, drift],
+        [1, people.drift],
         [often(2), change],
         [often(0.7), readme],
         [often(0.7), revert],
         [often(0.7), forcePush],
-        [often(people), rollBack],
-        [often(people), manualSync],
+        [often(1), people.rollBack],
+        [often(1), people.manualSync],
         [often(2), dropOperation],
+        [seldom(0.7), people.editSpec],
+        [seldom(0.7), people.editAnnotation],
+        [seldom(0.3), people.mistypeMode],
+        [often(0.7), people.undoEdits],
+        [seldom(0.2), people.undoPin],
+        [often(0.5), world.startRefusing],
+        [canary ? seldom(0.3) : 0, people.resume],
+        [canary ? seldom(0.3) : 0, people.promote],
       ];
     },
   };
 }
 
 /** Argo CD's poll finds that a broken commit is gone, and an operator then resumes the rollout that it halted. */
-async function retryRenders({ apps, git, table, clock }: World): Promise<void> {
+async function retryRenders({ apps, git, table }: World, people: People): Promise<void> {
   for (const app of apps.filter((one) => !one.rendered(git.head()).includes('broken'))) {
     if (app.object.status.sync.status === 'Unknown') app.poll();
     const { target } = (await stateOf(table).records.get(app.object.metadata.uid)).value ?? {};
-    if (target?.progress.failedToRender && target.staging?.failure) await resumeRollout(table, 'fleet', clock.now());
+    if (target?.progress.failedToRender && target.staging?.failure) await people.resume();
   }
 }
 
 /** With no more faults, runs everything until a whole sweep leads to no write. */
-async function settle(world: World, checker: Checker, { neverSweepsAgain }: Sabotage): Promise<void> {
-  world.trace.push('settling');
+async function runUntilQuiet(world: World, checker: Checker, people: People, sabotage: Sabotage): Promise<void> {
   for (let sweeps = 0, quiet = false; !quiet; sweeps++) {
     if (sweeps === MOST_SWEEPS) throw new BrokenPromise('settles: the writes never end');
     const writes = checker.writes();
     const until = world.clock.now() + SWEEP_MS;
-    await retryRenders(world);
-    if (!neverSweepsAgain) await world.sweep();
+    await retryRenders(world, people);
+    if (!sabotage.neverSweepsAgain) await world.sweep();
     while (world.clock.now() < until) {
       for (const app of world.apps) while (app.step(true));
       if (await world.work()) continue;
@@ -241,5 +234,17 @@ async function settle(world: World, checker: Checker, { neverSweepsAgain }: Sabo
     }
     quiet = checker.writes() === writes && sweeps > 0;
   }
+}
+
+/** What people have brought to a stop they set going again, but only once pathgate has had its chance to go wrong. */
+async function settle(world: World, checker: Checker, people: People, sabotage: Sabotage): Promise<void> {
+  world.trace.push('settling');
+  const run = () => runUntilQuiet(world, checker, people, sabotage);
+  await run();
+  const mistyped = world.apps.filter(({ object, mode }) => object.metadata.annotations['pathgate/mode'] !== mode);
+  for (const app of mistyped) people.correctMode(app);
+  if (mistyped.length > 0) await run();
+  const mayPromote = checker.stages && people.meddled && !checker.mayStayHalted();
+  for (let promotions = 0; mayPromote && promotions < 5 && (await people.promote()); promotions++) await run();
   await checker.checkRound();
 }

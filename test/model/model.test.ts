@@ -1,20 +1,19 @@
 import { describe, expect, it } from 'vitest';
-import { playHistory } from './history.js';
+import { CI_SEEDS, playHistory } from './history.js';
 import type { Sabotage } from './world.js';
 
-const QUICK_SET = 120;
 const SEARCHED = 400;
 
 describe('random histories', { timeout: 600_000 }, () => {
   it('keep P1 to P5 and the order of stages, and settle', async () => {
     const totals = { writes: 0, crashes: 0 };
-    for (let seed = 0; seed < QUICK_SET; seed++) {
+    for (let seed = 0; seed < CI_SEEDS; seed++) {
       const { writes, crashes } = await playHistory(seed);
       totals.writes += writes;
       totals.crashes += crashes;
     }
-    expect(totals.writes).toBeGreaterThan(QUICK_SET * 5);
-    expect(totals.crashes).toBeGreaterThan(QUICK_SET);
+    expect(totals.writes).toBeGreaterThan(CI_SEEDS * 5);
+    expect(totals.crashes).toBeGreaterThan(CI_SEEDS);
   });
 
   const withoutRefresh = (patch) => {

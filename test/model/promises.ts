@@ -1,5 +1,6 @@
 import { stateOf, valuesOf } from '../../lib/pipeline/state/state.js';
-import type { ModelApp } from './argo.js';
+import { type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
+import { MAX_PARALLEL, watchCanary } from './stages.js';
 import type { World } from './world.js';
 
 // The promises, checked from what people did and what the cluster shows. A round ends when everything has settled.
@@ -10,10 +11,11 @@ export class BrokenPromise extends Error {}
 
 interface Rollback {
   manifests: string;
-  /** The watched files that the branch had, and those that pathgate had decided on, when the person rolled back. */
-  overruled: string[];
+  /** By source, the watched files that the branch had, and those that pathgate had decided on, at that time. */
+  overruled: string[][];
   /** Pathgate had seen every change, so the rollback is later than all of them. */
   mustStand: boolean;
+  older: string[];
 }
 
 interface Story {
@@ -24,21 +26,21 @@ interface Story {
   drifted: boolean;
   rollback?: Rollback;
   /** What pathgate had decided on when someone else took the head. If the branch comes back to it, the two cancel out. */
-  bypassed?: string;
-  /** How far along the branch's timeline pathgate has taken it. */
-  reached: number;
+  bypassed: (string | undefined)[];
+  /** By source, how far along the branch's timeline pathgate has taken it. */
+  reached: number[];
 }
 
-export const MAX_PARALLEL = 1;
 const isSound = (manifests: string): boolean => !/bad|broken/.test(manifests);
 
 export function createChecker(world: World) {
   const { git } = world;
   const stories = new Map<ModelApp, Story>(
-    world.apps.map((app) => [app, { provoked: true, disturbed: false, drifted: false, reached: 0 }]),
+    world.apps.map((app) => [app, { provoked: true, disturbed: false, drifted: false, bypassed: [], reached: [0, 0] }]),
   );
   const story = (app: ModelApp): Story => stories.get(app);
-  const staged = (stage: string): ModelApp[] => world.apps.filter(({ labels }) => labels?.stage === stage);
+  const members = world.apps.filter(({ labels }) => labels);
+  const stages = members[0] && watchCanary(world, members[0]);
   const broken: string[] = [];
   const promise = (name: string, kept: unknown, detail: string): void =>
     void (kept || broken.push(`${name}: ${detail}`));
@@ -59,39 +61,40 @@ export function createChecker(world: World) {
         `an operation on ${app.name} was overwritten or ended`,
       );
     }
-    const revision = patch.operation?.sync.revision ?? patch.spec?.source.targetRevision;
-    const keepsPin = revision === before.spec.source.targetRevision;
-    if (revision && !keepsPin) checkMove(app, revision, before);
+    const refsOf = (spec): string[] => sourcesIn(spec).map(({ targetRevision }) => targetRevision);
+    const was = patch.operation ? revisionsIn(before.status.history.at(-1)) : refsOf(before.spec);
+    const is = patch.operation ? revisionsIn(patch.operation.sync) : patch.spec ? refsOf(patch.spec) : [];
+    for (const [index, revision] of is.entries()) {
+      if (revision !== was[index]) checkMove(app, index, revision, was[index]);
+    }
   };
 
-  function checkMove(app: ModelApp, revision: string, before): void {
+  function checkMove(app: ModelApp, index: number, revision: string, from: string): void {
     const heads = git.timeline.map(({ sha }) => sha);
-    const isSame = (sha: string): boolean => app.watched(sha) === app.watched(revision);
-    const reached = heads.findIndex((sha, index) => index >= story(app).reached && isSame(sha));
-    promise('P4', reached >= 0, `${app.name} was taken back to ${revision}`);
-    story(app).reached = Math.max(reached, story(app).reached);
+    const { reached } = story(app);
+    const isSame = (sha: string): boolean => app.watchedBy(index, sha) === app.watchedBy(index, revision);
+    const at = heads.findIndex((sha, position) => position >= reached[index] && isSame(sha));
+    promise('P4', at >= 0, `${app.name} was taken back to ${revision}`);
+    reached[index] = Math.max(at, reached[index]);
 
-    const enrolling = app.mode === 'pin' && before.spec.source.targetRevision === app.ref;
-    if (app.labels?.stage !== 'production' || enrolling) return;
-    const proved = heads.some(
-      (sha) => isSame(sha) && staged('canary').every((canary) => canary.proven.has(canary.rendered(sha))),
-    );
-    promise('stages', proved, `${app.name} got ${app.rendered(revision)} before the canary had passed it`);
+    // Without a pin Argo CD follows the branch itself, and content that it has already is not got again.
+    if (app.labels?.stage !== 'production' || from === app.ref || isSame(from)) return;
+    const vouched = heads.some((sha) => isSame(sha) && stages.vouchesFor(sha));
+    promise('stages', vouched, `${app.name} got ${app.rendered(revision)} before the canary had passed it`);
   }
 
-  async function records() {
-    return valuesOf(await stateOf(world.table).records.all());
-  }
+  const records = async () => valuesOf(await stateOf(world.table).records.all());
+  const recordOf = async (app: ModelApp) => (await stateOf(world.table).records.get(app.object.metadata.uid)).value;
 
   /** With the table lost, that is what was last deployed. */
-  async function decidedFor(app: ModelApp): Promise<string> {
-    const { value: record } = await stateOf(world.table).records.get(app.object.metadata.uid);
-    return record?.positions[0]?.revision ?? app.object.status.history.at(-1).revision;
+  async function decidedFor(app: ModelApp): Promise<string[]> {
+    const record = await recordOf(app);
+    return app.deployed().map((deployed, index) => record?.positions[index]?.revision ?? deployed);
   }
 
   function checkSettled(app: ModelApp, record): void {
     const { rollback, drifted, disturbed, bypassed } = story(app);
-    const wanted = app.rendered(git.head());
+    const wanted = app.wanted(git.head());
     const shown = `${app.name} runs "${app.live.manifests}" and the branch has "${wanted}"`;
     if (app.mode !== 'refresh')
       promise('P2', !drifted || disturbed || app.live.drift, `drift on ${app.name} was reverted`);
@@ -103,73 +106,100 @@ export function createChecker(world: World) {
       `a sync of ${app.name} inherited a filter`,
     );
 
-    const halted = staged('canary')
-      .concat(staged('production'))
-      .some((member) => /bad|broken|sick/.test(member.rendered(git.head())));
-    if (app.labels && halted) return;
-    const stuck = app.object.operation?.retry?.limit < 0 && !isSound(wanted);
+    if (app.labels && mayStayHalted()) return;
+    const retried = app.object.operation?.retry?.limit < 0 && app.rendered(revisionsIn(app.object.operation.sync));
+    const stuck = retried && (!isSound(wanted) || (rollback && !isSound(retried)));
     promise('settles', record?.target.end || stuck, `${app.name} still waits for ${record?.target.waitingFor}`);
 
+    const atHead = (_: unknown, index: number): string => app.watchedBy(index, git.head());
+    const heads = app.folders.map(atHead);
     if (rollback?.mustStand) {
       promise('P4', app.live.manifests === rollback.manifests, `a rollback was undone: ${shown}`);
-    } else if (bypassed === app.watched(git.head())) {
+    } else if (heads.some((watched, index) => bypassed[index] === watched)) {
       return;
     } else if (app.mode === 'refresh') {
       const compared = app.object.status.sync;
       const seen =
         compared.status === 'Unknown'
           ? wanted.includes('broken')
-          : app.watched(compared.revision) === app.watched(git.head());
+          : app.watched(revisionsIn(compared)) === app.watched(git.head());
       promise('P3', seen, `Argo CD has not compared the change: ${shown}`);
-    } else if (isSound(wanted) && !rollback?.overruled.includes(app.watched(git.head()))) {
+    } else if (isSound(wanted) && !heads.some((watched, index) => rollback?.overruled[index].includes(watched))) {
       promise('P3', app.live.manifests === wanted, `a change was lost: ${shown}`);
       story(app).rollback = undefined;
-    } else if (rollback) {
+    } else if (rollback && !app.twoSources) {
       // It raced with a change, and either may have won.
       if (app.live.manifests === wanted) story(app).rollback = undefined;
     }
   }
 
+  function mayStayHalted(): boolean {
+    return members.some((member) => /bad|broken|sick/.test(member.rendered(git.head())));
+  }
+
+  /** Pathgate may write to it, and drift or a rollback may go. */
+  function disturb(app: ModelApp): void {
+    Object.assign(story(app), { provoked: true, disturbed: true });
+    if (story(app).rollback) story(app).rollback.mustStand = false;
+  }
+
+  /** Pathgate starts again from what the Application shows. */
+  function forgotten(app: ModelApp): void {
+    // In mode sync, only the table knows that a change or an edit rendered nothing new.
+    const behind = app.mode === 'sync' && app.watched(app.deployed()) !== app.watched(git.head());
+    Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind });
+    // A rollback is then held against every commit that is older than it.
+    const { overruled = [], older } = story(app).rollback ?? {};
+    for (const [index, watched] of overruled.entries()) watched.push(...older.map((sha) => app.watchedBy(index, sha)));
+  }
+
   return {
+    stages,
+    decidedFor,
+    mayStayHalted,
+    forgotten,
+    synced: disturb,
     writes: () => writes,
     pushed(before: string, after: string): void {
       for (const app of world.apps.filter((app) => app.watched(before) !== app.watched(after))) {
-        Object.assign(story(app), { provoked: true, disturbed: true });
-        if (story(app).rollback) story(app).rollback.mustStand = false;
+        disturb(app);
+        if (app === stages?.canary) stages.judgedAfresh();
       }
     },
     drifted(app: ModelApp): void {
       story(app).drifted = true;
     },
+    async edited(app: ModelApp): Promise<void> {
+      disturb(app);
+      const target = (await recordOf(app))?.target;
+      const arrived =
+        target?.end &&
+        target.staging?.admittedAt &&
+        app.watched(await decidedFor(app)) === app.watched(git.head()) &&
+        withoutImage(app.live.manifests) === app.rendered(git.head());
+      if (app === stages?.canary && arrived) stages.editedAfterArrival();
+    },
     /** A person's sync, or Argo CD's poll, took the head without pathgate. */
     async tookHead(app: ModelApp): Promise<void> {
-      const decided = await decidedFor(app);
-      story(app).bypassed = app.watched(decided) === app.watched(git.head()) ? undefined : app.watched(decided);
+      story(app).bypassed = (await decidedFor(app)).map((revision, index) => {
+        const decided = app.watchedBy(index, revision);
+        return decided === app.watchedBy(index, git.head()) ? undefined : decided;
+      });
     },
-    synced(app: ModelApp): void {
-      Object.assign(story(app), { provoked: true, disturbed: true });
-      if (story(app).rollback) story(app).rollback.mustStand = false;
-    },
-    async rolledBack(app: ModelApp, revision: string): Promise<void> {
-      const decided = await decidedFor(app);
-      const quiet = !story(app).provoked;
-      const overruled = [git.head(), decided].map(app.watched);
-      story(app).rollback = { manifests: app.rendered(revision), overruled, mustStand: quiet };
+    async rolledBack(app: ModelApp, revisions: string[]): Promise<void> {
+      const overruled = (await decidedFor(app)).map((decided, index) =>
+        [git.head(), decided].map((revision) => app.watchedBy(index, revision)),
+      );
+      const older = git.timeline.map(({ sha }) => sha);
+      story(app).rollback = { manifests: app.wanted(revisions), overruled, older, mustStand: !story(app).provoked };
       // A pin that renders nothing new is recorded, whoever wrote it.
       Object.assign(story(app), { disturbed: true, provoked: story(app).provoked || app.mode === 'pin' });
     },
-    lostState(): void {
-      for (const app of world.apps) {
-        const deployed = app.object.status.history.at(-1).revision;
-        // In mode sync, only the table knows that a change rendered nothing new.
-        const behind = app.mode === 'sync' && app.watched(deployed) !== app.watched(git.head());
-        Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind });
-      }
-    },
     async checkAlways(): Promise<void> {
-      if (staged('production').length > 0) {
+      if (stages) {
         const moving = (await records()).filter(
-          ({ target: { staging } }) => staging?.stage === 'production' && !staging.passedAt && !staging.failure,
+          ({ target: { staging } }) =>
+            staging?.stage === 'production' && !staging.passedAt && !staging.failure && !staging.promoted,
         );
         promise('maxParallel', moving.length <= MAX_PARALLEL, `${moving.length} Applications move at once`);
       }
@@ -177,9 +207,8 @@ export function createChecker(world: World) {
       if (first) throw new BrokenPromise(first);
     },
     async checkRound(): Promise<void> {
-      const stored = await records();
       for (const app of world.apps) {
-        const record = stored.find(({ uid }) => uid === app.object.metadata.uid);
+        const record = await recordOf(app);
         checkSettled(app, record);
         // A change that a halted rollout holds, or that fails to render, is still owed in the next round.
         const owed =

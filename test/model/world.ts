@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHmac } from 'node:crypto';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
-import { UnavailableError } from '../../lib/core/errors.js';
+import { NotFoundError, UnavailableError } from '../../lib/core/errors.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
 import { receive } from '../../lib/pipeline/receive.js';
@@ -26,6 +26,20 @@ export interface Sabotage {
 
 class Crash extends Error {}
 
+const notFound = () => Promise.reject(new NotFoundError('404'));
+const forbidden = () => Promise.reject(new UnavailableError('403'));
+
+/** What the adapters make of a 403 or a 404, for each call that can meet one. */
+const REFUSALS = {
+  defaultBranch: [notFound, notFound, forbidden],
+  ref: [() => undefined, forbidden],
+  refs: [notFound, forbidden],
+  commit: [notFound, forbidden],
+  tree: [notFound, forbidden],
+  getApplication: [() => undefined, forbidden],
+  patchApplication: [() => 'gone', forbidden],
+};
+
 const running = new AsyncLocalStorage<{ crashed: boolean; calls: Promise<unknown>[] }>();
 
 const SECRET = 'model-secret';
@@ -41,6 +55,7 @@ export function createWorld(random: Random, sabotage: Sabotage) {
   const busyGroups = new Set();
   let sequence = 0;
   let interleaving = false;
+  let refusing: { name: string; answer(): unknown; calls: number } | undefined;
 
   const queue = (name: string) => ({
     async send(outgoing) {
@@ -101,6 +116,7 @@ export function createWorld(random: Random, sabotage: Sabotage) {
   function guarded(service) {
     async function call(run, name: string, args) {
       await hazard(run);
+      if (refusing?.name === name && refusing.calls-- > 0) return refusing.answer();
       const result = await service[name](...args);
       await hazard(run);
       return result;
@@ -177,6 +193,13 @@ export function createWorld(random: Random, sabotage: Sabotage) {
 
     pass(ms: number): void {
       time += ms;
+    },
+    /** The next few calls of one kind are answered with a 403 or a 404. */
+    startRefusing(): void {
+      const name = random.pick(['defaultBranch', ...Object.keys(REFUSALS)]);
+      const kind = random.below(REFUSALS[name].length);
+      refusing = { name, answer: REFUSALS[name][kind], calls: 1 + random.below(4) };
+      world.trace.push(`${name} is refused ${refusing.calls} times, in way ${kind}`);
     },
     loseTable(): void {
       world.table = memoryTable();
