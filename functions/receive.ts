@@ -7,7 +7,7 @@ import { sqsQueue } from '../lib/adapters/aws/sqs-queue.js';
 import { requiredVariable } from '../lib/adapters/lambda/environment.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { requestOf, resultOf } from '../lib/adapters/lambda/url-event.js';
-import { VARIABLES } from '../lib/core/resource-names.js';
+import { VARIABLES } from '../lib/core/installation/resource-names.js';
 import { receive } from '../lib/pipeline/receive.js';
 
 const { log, metrics, middleware } = lambdaTelemetry();

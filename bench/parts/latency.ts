@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { ANNOTATIONS } from '../../lib/core/annotations.js';
+import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import { startArgoSide } from '../scene/argo-side.js';
 import type { Change, Fleet } from '../scene/fleet.js';
 import { nameOf } from '../scene/layout.js';

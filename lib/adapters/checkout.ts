@@ -1,7 +1,7 @@
 import { lstatSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { type FileKind, kindOfMode, type Snapshot } from '../core/doctor/snapshot.js';
 import { InputError, UnavailableError } from '../core/errors.js';
+import { type FileKind, kindOfMode, type Snapshot } from '../core/inputs/snapshot.js';
 import { runGit } from './git/command.js';
 import { parseListing } from './git/formats.js';
 import { locateRepository } from './git/locate.js';

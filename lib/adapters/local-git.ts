@@ -1,5 +1,5 @@
 import { InputError, NotFoundError, UnavailableError } from '../core/errors.js';
-import { type GitObject, isCommitSha } from '../core/git.js';
+import { type GitObject, isCommitSha } from '../core/git/objects.js';
 import type { GitHost } from '../core/ports.js';
 import { runGit } from './git/command.js';
 import { parseCommit, parseListing, parseTag, parseTree } from './git/formats.js';

@@ -1,8 +1,8 @@
 import { InputError } from '../core/errors.js';
-import { ignoreProblem, parseIgnore } from '../core/ignore.js';
-import { parseSelector } from '../core/selector.js';
+import { SETTING_VARIABLES } from '../core/installation/variables.js';
+import { parseSelector } from '../core/kubernetes/selector.js';
 import { DEFAULT_SETTINGS, isMode, MODES, type Settings } from '../core/settings.js';
-import { SETTING_VARIABLES } from '../core/settings-environment.js';
+import { ignoreProblem, parseIgnore } from '../core/watch/ignore.js';
 import { baseUrlProblem, normalBaseUrl } from './github/base-url.js';
 
 type Environment = Record<string, string | undefined>;

@@ -13,7 +13,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Construct } from 'constructs';
-import { baseName } from '../core/resource-names.js';
+import { baseName } from '../core/installation/resource-names.js';
 import { pathgateMetric, periodOf, type Watched } from './signals.js';
 
 interface AlarmsProps extends Watched {

@@ -1,10 +1,10 @@
 import { type Duration, Token } from 'aws-cdk-lib';
 import { baseUrlProblem } from '../adapters/github/base-url.js';
 import { InputError } from '../core/errors.js';
-import { ignoreProblem, parseIgnore } from '../core/ignore.js';
-import { installationNameFault } from '../core/resource-names.js';
-import { parseSelector } from '../core/selector.js';
+import { installationNameFault } from '../core/installation/resource-names.js';
+import { parseSelector } from '../core/kubernetes/selector.js';
 import { isMode, MODES } from '../core/settings.js';
+import { ignoreProblem, parseIgnore } from '../core/watch/ignore.js';
 import type { PathgateProps } from './props.js';
 
 /** Says what is wrong with a prop that was given, if anything is. */

@@ -7,8 +7,8 @@ import {
   LogQueryWidget,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
+import { baseName } from '../core/installation/resource-names.js';
 import type { MetricName } from '../core/ports.js';
-import { baseName } from '../core/resource-names.js';
 import { pathgateMetric, type Watched } from './signals.js';
 
 function graph(title: string, left: IMetric[], right?: IMetric[]): GraphWidget {

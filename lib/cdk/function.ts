@@ -8,7 +8,7 @@ import { Architecture, Code, Function as LambdaFunction, Runtime } from 'aws-cdk
 import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { InputError } from '../core/errors.js';
-import { baseName, type FunctionName } from '../core/resource-names.js';
+import { baseName, type FunctionName } from '../core/installation/resource-names.js';
 
 /** What Lambda itself needs to attach a function to a VPC. */
 const NETWORK_ACTIONS = [

@@ -2,9 +2,9 @@ import { Duration, type RemovalPolicy } from 'aws-cdk-lib';
 import { Peer, Port, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import { type FunctionName, VARIABLES } from '../core/resource-names.js';
+import { type FunctionName, VARIABLES } from '../core/installation/resource-names.js';
+import { SETTING_VARIABLES, settingsToEnvironment } from '../core/installation/variables.js';
 import { DEFAULT_SETTINGS } from '../core/settings.js';
-import { SETTING_VARIABLES, settingsToEnvironment } from '../core/settings-environment.js';
 import { type Network, PathgateFunction } from './function.js';
 import type { PathgateProps } from './props.js';
 

@@ -1,7 +1,7 @@
 import { Duration } from 'aws-cdk-lib';
 import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
+import { type FunctionName, METRICS_NAMESPACE, SERVICE_NAME } from '../core/installation/resource-names.js';
 import type { MetricName, QueueName } from '../core/ports.js';
-import { type FunctionName, METRICS_NAMESPACE, SERVICE_NAME } from '../core/resource-names.js';
 import type { PathgateFunction } from './function.js';
 import type { WorkQueue } from './queue.js';
 

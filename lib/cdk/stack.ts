@@ -5,7 +5,7 @@ import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { InputError } from '../core/errors.js';
-import { baseName, installationNameFault } from '../core/resource-names.js';
+import { baseName, installationNameFault } from '../core/installation/resource-names.js';
 import { DEFAULT_SETTINGS, type Mode } from '../core/settings.js';
 import { ClusterAccess, GitHubAccess } from './access.js';
 import { readContext, type StackContext } from './context.js';

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { InputError } from '../core/errors.js';
-import { type RbacSubject, rbacObjects } from '../core/rbac.js';
-import { baseName, installationNameFault } from '../core/resource-names.js';
+import { type RbacSubject, rbacObjects } from '../core/installation/rbac.js';
+import { baseName, installationNameFault } from '../core/installation/resource-names.js';
 import { type SettingsOptions, settingsFrom } from './options.js';
 import { printJson } from './terminal.js';
 

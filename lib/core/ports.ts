@@ -1,4 +1,4 @@
-import type { Commit, GitObject, NamedRef, TreeListing } from './git.js';
+import type { Commit, GitObject, NamedRef, TreeListing } from './git/objects.js';
 
 // The interfaces between the pipeline and the world. Adapters implement them; nothing here does I/O.
 

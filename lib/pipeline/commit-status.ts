@@ -1,3 +1,7 @@
+import { messageOf, UnavailableError } from '../core/errors.js';
+import type { Chain, StatusMessage } from '../core/messages.js';
+import type { CommitStatus } from '../core/ports.js';
+import { type AppRecord, awaitsItsStage } from '../core/record/schema.js';
 import {
   type Fate,
   fateOf,
@@ -5,11 +9,7 @@ import {
   type PushReport,
   type PushSubjects,
   statusOf,
-} from '../core/commit-status.js';
-import { messageOf, UnavailableError } from '../core/errors.js';
-import type { Chain, StatusMessage } from '../core/messages.js';
-import type { CommitStatus } from '../core/ports.js';
-import { type AppRecord, awaitsItsStage } from '../core/record.js';
+} from '../core/status/commit-status.js';
 import type { ApplyContext, BaseContext } from './context.js';
 import { lookAgain, send } from './outbox.js';
 import type { Stored } from './state/collection.js';

@@ -1,7 +1,7 @@
 import { InputError } from '../core/errors.js';
 import { type Message, startChain } from '../core/messages.js';
 import type { Queues, Table } from '../core/ports.js';
-import { type AppRecord, awaitsItsStage } from '../core/record.js';
+import { type AppRecord, awaitsItsStage } from '../core/record/schema.js';
 import { invalidRolloutProblem, NEW_ROLLOUT_STATE, type RolloutState } from '../core/rollout/rollout.js';
 import { inState } from '../core/rollout/stages.js';
 import { isUnderWatch } from '../core/rollout/verdict.js';

@@ -1,6 +1,6 @@
 import { type Chain, type Decision, groupOf, type Message } from '../core/messages.js';
 import type { OutgoingMessage } from '../core/ports.js';
-import type { AppRecord } from '../core/record.js';
+import type { AppRecord } from '../core/record/schema.js';
 import type { BaseContext } from './context.js';
 
 /** Lambda drops the message that would bring one chain to a function for about the 16th time. */

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { Webhooks } from '@octokit/webhooks';
 import { messageOf } from '../core/errors.js';
+import { parsePayload, parsePush } from '../core/git/push-event.js';
 import { LIMITS } from '../core/limits.js';
 import type { Hint } from '../core/messages.js';
 import type { Clock, Log, Metrics, Queue } from '../core/ports.js';
-import { parsePayload, parsePush } from '../core/push-event.js';
 
 export interface ReceiveContext {
   /** Every secret that is valid now. `fresh` asks to look past a cache, for a secret that was just rotated. */

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { obstacleOf } from '../core/attention.js';
-import type { Cursor } from '../core/cursor.js';
+import { obstacleOf } from '../core/blockers.js';
 import { messageOf } from '../core/errors.js';
 import { type Message, startChain } from '../core/messages.js';
-import { type AppRecord, awaitsItsStage } from '../core/record.js';
+import { type AppRecord, awaitsItsStage } from '../core/record/schema.js';
+import type { Cursor } from '../core/watch/cursor.js';
 import type { SweepContext } from './context.js';
 import { decisionFor, rolloutMessages, send } from './outbox.js';
 import { CONTROL_ID, cursorId, HEARTBEAT_ID, stateOf, valuesOf } from './state/state.js';

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import { githubApiUrl, settingsFromEnvironment } from '../../lib/adapters/settings.js';
 import { InputError } from '../../lib/core/errors.js';
+import { settingsToEnvironment } from '../../lib/core/installation/variables.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
-import { settingsToEnvironment } from '../../lib/core/settings-environment.js';
 
 it('gives the defaults for unset and blank variables', () => {
   expect(settingsFromEnvironment({ PATHGATE_DEFAULT_MODE: ' ', PATHGATE_SELECTOR: '' })).toEqual(DEFAULT_SETTINGS);

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { logEntry } from '../../lib/core/decision-log.js';
+import { logEntry } from '../../lib/core/record/decision-log.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
-import { nearNames } from '../../lib/core/standing/near-names.js';
-import { standingOf } from '../../lib/core/standing/standing.js';
-import { whyUnserved } from '../../lib/core/standing/unserved.js';
+import { standingOf } from '../../lib/core/status/app-status.js';
+import { nearNames } from '../../lib/core/status/near-names.js';
+import { whyUnserved } from '../../lib/core/status/unserved.js';
 import { logDecision } from '../../lib/pipeline/state/decision-log.js';
 import { stateFolder } from '../rollout/operator-support.js';
 import {

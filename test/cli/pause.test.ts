@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { dynamoTable } from '../../lib/adapters/aws/dynamo-table.js';
-import { baseName, queueName } from '../../lib/core/resource-names.js';
+import { baseName, queueName } from '../../lib/core/installation/resource-names.js';
 import { setPaused } from '../../lib/pipeline/controls.js';
 import { CONTROL_ID, stateOf } from '../../lib/pipeline/state/state.js';
 import { startDynamo, startSqs } from '../rig/aws.js';

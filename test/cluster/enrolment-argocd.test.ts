@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { formatPinned } from '../../lib/core/pin-annotations.js';
+import { formatPinned } from '../../lib/core/config/pin-annotations.js';
 import { runPathgate } from '../rig/cli.js';
 import { applicationManifest } from '../rig/manifests.js';
 import { startWorld, type World } from '../rig/world.js';

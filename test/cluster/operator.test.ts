@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, test } from 'vitest';
-import { shortSha } from '../../lib/core/git.js';
+import { shortSha } from '../../lib/core/git/objects.js';
 import { runPathgate } from '../rig/cli.js';
 import { startWorld, type World } from '../rig/world.js';
 import { type Gate, NO_SWEEPS, startGate } from './serve-driver.js';

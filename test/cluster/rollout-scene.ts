@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { ROLLOUT_LABEL } from '../../lib/core/annotations.js';
+import { ROLLOUT_LABEL } from '../../lib/core/argocd/annotations.js';
 import { ROLLOUT_KEY } from '../../lib/core/rollout/rollout.js';
 import type { TestApp } from '../rig/applications.js';
 import { runPathgate } from '../rig/cli.js';

@@ -1,8 +1,8 @@
 import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
 import { partitionOf } from '../../lib/adapters/embedded/stored-message.js';
-import type { LogEntry } from '../../lib/core/decision-log.js';
 import type { QueueName } from '../../lib/core/ports.js';
-import { type AppRecord, isPlanned } from '../../lib/core/record.js';
+import type { LogEntry } from '../../lib/core/record/decision-log.js';
+import { type AppRecord, isPlanned } from '../../lib/core/record/schema.js';
 import { recentDecisions } from '../../lib/pipeline/state/decision-log.js';
 import { CONTROL_ID, cursorId, HEARTBEAT_ID, stateOf, valuesOf } from '../../lib/pipeline/state/state.js';
 import type { TestApp } from '../rig/applications.js';

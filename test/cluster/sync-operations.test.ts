@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { ANNOTATIONS } from '../../lib/core/annotations.js';
+import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import { deploymentYaml } from '../rig/manifests.js';
 import {
   deployments,

@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { describe, expect, test } from 'vitest';
-import { ANNOTATIONS } from '../../lib/core/annotations.js';
+import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import { configMapYaml, deploymentYaml } from '../rig/manifests.js';
 import { createRepository } from '../rig/repository.js';
 import { deployments, UNRELATED, useSyncWorld, WINDOWED } from './sync-support.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { ignoreMatcher, ignoreProblem, parseIgnore } from '../../lib/core/ignore.js';
+import { ignoreMatcher, ignoreProblem, parseIgnore } from '../../lib/core/watch/ignore.js';
 
 const seeded = { seed: 1, numRuns: 1000 };
 const syntax = fc.constantFrom('a', '*', '**', '/', '?', '[', ']', '-', '!', '#', '\\', ';', '\n', ' ', '(', '.', '\0');

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { isPattern, mayMatchBelow, pathMatches, watchedPaths } from '../../lib/core/paths.js';
+import { isPattern, mayMatchBelow, pathMatches, watchedPaths } from '../../lib/core/watch/paths.js';
 
 const seeded = { seed: 1, numRuns: 1000 };
 const textOf = (pieces, maxLength) => fc.string({ unit: fc.constantFrom(...pieces), maxLength });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { parseRepositoryUrl, repositoryOn } from '../../lib/core/repository.js';
+import { parseRepositoryUrl, repositoryOn } from '../../lib/core/git/repository.js';
 
 const seeded = { seed: 1, numRuns: 1000 };
 const GITHUB = 'https://github.com';

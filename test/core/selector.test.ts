@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { labelSelectorSchema, parseSelector, selects } from '../../lib/core/selector.js';
+import { labelSelectorSchema, parseSelector, selects } from '../../lib/core/kubernetes/selector.js';
 
 describe('label selectors', () => {
   it('reads the string form into the object form', () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { highestMatch, isConstraint, satisfies } from '../../lib/core/semver.js';
+import { highestMatch, isConstraint, satisfies } from '../../lib/core/git/semver.js';
 
 const seeded = { seed: 1, numRuns: 1000 };
 const small = fc.nat(3);

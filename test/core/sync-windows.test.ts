@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { syncWindowState } from '../../lib/core/sync-windows.js';
+import { syncWindowState } from '../../lib/core/argocd/sync-windows.js';
 
 const app = {
   metadata: { name: 'cart-prod', namespace: 'argocd', uid: 'u' },

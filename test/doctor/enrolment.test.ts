@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { defaultEnrolmentMode, planEnrolment, planRelease } from '../../lib/core/enrolment.js';
+import { defaultEnrolmentMode, planEnrolment, planRelease } from '../../lib/core/config/enrolment.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { application } from './support.js';
 

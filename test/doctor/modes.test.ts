@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { SEVERITIES } from '../../lib/core/doctor/finding.js';
-import { checkTemplate } from '../../lib/core/doctor/owner-checks.js';
-import { readRollout } from '../../lib/core/doctor/rollout-checks.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { SEVERITIES } from '../../lib/doctor/finding.js';
+import { checkTemplate } from '../../lib/doctor/owner-checks.js';
+import { readRollout } from '../../lib/doctor/rollout-checks.js';
 import { codesOf, examine, manifest } from './support.js';
 
 const FILES = { 'apps/cart/a.yaml': '' };
@@ -78,7 +78,7 @@ describe('rollouts', () => {
 
 test('the manual lists every code with its severity, and no other', () => {
   const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
-  const refusals = ['lib/core/refusals.ts', 'lib/core/ownership.ts'].flatMap((path) =>
+  const refusals = ['lib/core/config/problems.ts', 'lib/core/argocd/ownership.ts'].flatMap((path) =>
     [...read(path).matchAll(/code: '([\w-]+)'/g)].map(([, code]) => [code, 'error']),
   );
   const listed = [...read('docs/doctor.md').matchAll(/^\| `([\w-]+)` +\| (error|warning|info) +\|/gm)];

@@ -1,11 +1,11 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
-import { parseApplication } from '../../lib/core/application.js';
-import { createExaminer } from '../../lib/core/doctor/examine.js';
-import { inputFinder } from '../../lib/core/doctor/source-inputs.js';
-import { describeApplication } from '../../lib/core/entry.js';
+import { parseApplication } from '../../lib/core/argocd/application.js';
+import { describeApplication } from '../../lib/core/config/config.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { createExaminer } from '../../lib/doctor/examine.js';
+import { inputFinder } from '../../lib/doctor/source-inputs.js';
 
 export const FLEET = 'https://github.com/acme/fleet.git';
 export const PATHS = 'argocd.argoproj.io/manifest-generate-paths';

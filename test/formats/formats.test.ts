@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { parseMessage } from '../../lib/core/messages.js';
-import { parsePinned, parseTrack } from '../../lib/core/pin-annotations.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
 import { recentDecisions } from '../../lib/pipeline/state/decision-log.js';
 import { stateOf, valuesOf } from '../../lib/pipeline/state/state.js';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual as same } from 'node:util';
-import { mergePatch } from '../../lib/core/merge-patch.js';
+import { mergePatch } from '../../lib/core/kubernetes/merge-patch.js';
 import type { ModelGit } from './git.js';
 
 // Argo CD as the cluster tests measure it, traps included, for one Application. A manifest is a word:

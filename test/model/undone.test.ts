@@ -1,5 +1,5 @@
 import { expect, it, vi } from 'vitest';
-import { entryKey } from '../../lib/core/entry.js';
+import { entryKey } from '../../lib/core/config/config.js';
 import { CI_SEEDS, playHistory } from './history.js';
 
 // Each of the rollout's rules is put back to a plausible wrong one, to show that the model notices.

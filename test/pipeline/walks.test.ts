@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { LimitError } from '../../lib/core/errors.js';
-import { ignoreMatcher } from '../../lib/core/ignore.js';
-import { pathMatches, watchedPaths } from '../../lib/core/paths.js';
-import { indexWatchers } from '../../lib/core/watchers.js';
+import { ignoreMatcher } from '../../lib/core/watch/ignore.js';
+import { pathMatches, watchedPaths } from '../../lib/core/watch/paths.js';
+import { indexWatchers } from '../../lib/core/watch/watchers.js';
 import { treesOf } from '../../lib/pipeline/git/trees.js';
 import { changedFiles, fingerprintAt, touchedWatchers } from '../../lib/pipeline/git/walks.js';
 import { modelGit } from '../model/git.js';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
-import { GITHUB_UNAVAILABLE } from '../../lib/core/cursor.js';
-import { refuse } from '../../lib/core/intake.js';
+import { refuse } from '../../lib/core/record/on-config.js';
+import { GITHUB_UNAVAILABLE } from '../../lib/core/watch/cursor.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
 import { pauseRollout, promoteRollout, resumeRollout, setPaused } from '../../lib/pipeline/controls.js';
 import { cursorId, valuesOf } from '../../lib/pipeline/state/state.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { statusOf } from '../../lib/core/commit-status.js';
-import { logEntry } from '../../lib/core/decision-log.js';
 import { RejectedError, UnavailableError } from '../../lib/core/errors.js';
+import { logEntry } from '../../lib/core/record/decision-log.js';
+import { statusOf } from '../../lib/core/status/commit-status.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
 import { openReport, postStatus } from '../../lib/pipeline/commit-status.js';
 import { promoteRollout } from '../../lib/pipeline/controls.js';

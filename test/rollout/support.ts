@@ -1,10 +1,10 @@
 import { stringify } from 'yaml';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
-import { describeApplication, entryKey } from '../../lib/core/entry.js';
-import { newTarget } from '../../lib/core/record.js';
+import { specDigest } from '../../lib/core/argocd/sources.js';
+import { describeApplication, entryKey } from '../../lib/core/config/config.js';
+import { newTarget } from '../../lib/core/record/schema.js';
 import { membershipOf, readRollouts } from '../../lib/core/rollout/rollout.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
-import { specDigest } from '../../lib/core/sources.js';
 import { cursorId, HEARTBEAT_ID, stateOf } from '../../lib/pipeline/state/state.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');

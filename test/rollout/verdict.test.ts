@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { describeApplication } from '../../lib/core/entry.js';
+import { describeApplication } from '../../lib/core/config/config.js';
 import { judged } from '../../lib/core/rollout/verdict.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { C1, C2, C3, EXAMPLE, liveApp, MINUTE, memberOf, NOW, rolloutOf, synced } from './support.js';

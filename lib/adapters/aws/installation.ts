@@ -1,8 +1,8 @@
 import { DescribeTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { GetQueueUrlCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { InputError, messageOf } from '../../core/errors.js';
+import { baseName, installationNameFault, queueName } from '../../core/installation/resource-names.js';
 import type { Queue, Queues, Table } from '../../core/ports.js';
-import { baseName, installationNameFault, queueName } from '../../core/resource-names.js';
 import { cached } from '../cached.js';
 import { dynamoTable } from './dynamo-table.js';
 import { sdkCall } from './sdk-call.js';

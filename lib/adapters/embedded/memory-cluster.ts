@@ -1,7 +1,7 @@
-import { mergePatch } from '../../core/merge-patch.js';
-import { isPlainObject } from '../../core/plain-object.js';
+import { mergePatch } from '../../core/kubernetes/merge-patch.js';
+import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { Cluster, Patch } from '../../core/ports.js';
-import { parseSelector, selects } from '../../core/selector.js';
+import { isPlainObject } from '../../core/util/plain-object.js';
 
 export interface ClusterObjects {
   applications?: unknown[];

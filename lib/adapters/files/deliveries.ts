@@ -1,8 +1,8 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { parsePayload, parsePush } from '../../core/git/push-event.js';
 import type { Push } from '../../core/messages.js';
-import { isPlainObject } from '../../core/plain-object.js';
-import { parsePayload, parsePush } from '../../core/push-event.js';
+import { isPlainObject } from '../../core/util/plain-object.js';
 import { jsonDocuments } from './json-documents.js';
 import { accessError, FileError, readText } from './text.js';
 

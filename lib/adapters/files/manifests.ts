@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { ROLLOUT_LABEL } from '../../core/annotations.js';
-import { isPlainObject } from '../../core/plain-object.js';
+import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import { isPlainObject } from '../../core/util/plain-object.js';
 import type { Documents, Field } from './documents.js';
 import { jsonDocuments } from './json-documents.js';
 import { manifestFiles } from './manifest-files.js';

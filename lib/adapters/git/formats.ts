@@ -1,4 +1,4 @@
-import type { Commit, GitObject, TreeEntry } from '../../core/git.js';
+import type { Commit, GitObject, TreeEntry } from '../../core/git/objects.js';
 import type { RawObject } from './object-reader.js';
 
 /** The values of one header of a commit or a tag. The message may hold lines that look the same. */

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { NotFoundError } from '../../core/errors.js';
-import type { TreeEntry } from '../../core/git.js';
+import type { TreeEntry } from '../../core/git/objects.js';
+import { isZeroSha } from '../../core/git/push-event.js';
+import { BRANCHES } from '../../core/git/refs.js';
 import type { GitHost } from '../../core/ports.js';
-import { isZeroSha } from '../../core/push-event.js';
-import { BRANCHES } from '../../core/refs.js';
 
 /** Stands for the head of a branch that cannot be read. */
 export const UNKNOWN_COMMIT = 'f'.repeat(40);

@@ -1,4 +1,4 @@
-import type { GitObject } from '../../core/git.js';
+import type { GitObject } from '../../core/git/objects.js';
 import type { GitHost } from '../../core/ports.js';
 
 export interface MovedRefs extends GitHost {

@@ -1,4 +1,4 @@
-import { type Commit, type GitObject, isCommitSha, type NamedRef, type TreeListing } from '../../core/git.js';
+import { type Commit, type GitObject, isCommitSha, type NamedRef, type TreeListing } from '../../core/git/objects.js';
 
 // Each reader gives undefined for an answer that is not wholly what it should be. Trees are too large for a schema library.
 

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { NotFoundError, UnavailableError } from '../../core/errors.js';
-import { type Commit, EMPTY_TREE, type GitObject, isCommitSha, type NamedRef } from '../../core/git.js';
+import { type Commit, EMPTY_TREE, type GitObject, isCommitSha, type NamedRef } from '../../core/git/objects.js';
 import type { CommitStatuses, GitHost } from '../../core/ports.js';
 import { readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
 import { type Answer, type Call, type GitHubOptions, githubClient } from './client.js';

@@ -1,10 +1,10 @@
-import { childOf } from '../../core/doctor/repo-path.js';
-import { kindOfMode, type Snapshot } from '../../core/doctor/snapshot.js';
 import { LimitError, UnavailableError } from '../../core/errors.js';
-import type { TreeEntry } from '../../core/git.js';
+import type { TreeEntry } from '../../core/git/objects.js';
+import { childOf } from '../../core/inputs/repo-path.js';
+import { kindOfMode, type Snapshot } from '../../core/inputs/snapshot.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
-import { remember } from '../../core/remember.js';
+import { remember } from '../../core/util/memoize.js';
 import { type GitHubOptions, githubClient } from './client.js';
 
 /** The files of a commit. A tree or a file is fetched once, however many Applications read it. */

@@ -1,6 +1,6 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { InputError } from '../../core/errors.js';
-import { hasNullInList, mergePatch } from '../../core/merge-patch.js';
+import { hasNullInList, mergePatch } from '../../core/kubernetes/merge-patch.js';
 import type { Cluster, Patch } from '../../core/ports.js';
 import { type ConnectionOptions, connectTo } from './connection.js';
 import { failure, isDenial, isMissingObject } from './failures.js';

@@ -1,8 +1,8 @@
 import { EKSClient } from '@aws-sdk/client-eks';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { InputError } from '../../core/errors.js';
+import { VARIABLES } from '../../core/installation/resource-names.js';
 import type { Cluster } from '../../core/ports.js';
-import { VARIABLES } from '../../core/resource-names.js';
 import { fromSecret } from '../aws/secrets.js';
 import { kubernetesCluster } from '../kubernetes/cluster.js';
 import { kubeConfigFromText } from '../kubernetes/config.js';

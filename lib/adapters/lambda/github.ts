@@ -1,6 +1,6 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { VARIABLES } from '../../core/installation/resource-names.js';
 import type { CommitStatuses, GitHost, Table } from '../../core/ports.js';
-import { VARIABLES } from '../../core/resource-names.js';
 import { fromSecret } from '../aws/secrets.js';
 import { appAuth } from '../github/app-auth.js';
 import { tokenAuth } from '../github/credentials.js';

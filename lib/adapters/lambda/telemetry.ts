@@ -2,8 +2,8 @@ import { Logger } from '@aws-lambda-powertools/logger';
 import { injectLambdaContext } from '@aws-lambda-powertools/logger/middleware';
 import { Metrics as EmbeddedMetrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import type { MiddlewareObj } from '@middy/core';
+import { METRICS_NAMESPACE, SERVICE_NAME } from '../../core/installation/resource-names.js';
 import type { Log, Metrics } from '../../core/ports.js';
-import { METRICS_NAMESPACE, SERVICE_NAME } from '../../core/resource-names.js';
 import { DEFAULT_SETTINGS } from '../../core/settings.js';
 
 export interface Telemetry {

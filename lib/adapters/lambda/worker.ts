@@ -1,7 +1,7 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { SQSClient } from '@aws-sdk/client-sqs';
+import { VARIABLES } from '../../core/installation/resource-names.js';
 import type { Clock, DeadLetters, Log, Metrics, QueueName, Queues, Table } from '../../core/ports.js';
-import { VARIABLES } from '../../core/resource-names.js';
 import type { Settings } from '../../core/settings.js';
 import { dynamoTable } from '../aws/dynamo-table.js';
 import { sqsDeadLetters, sqsQueue } from '../aws/sqs-queue.js';

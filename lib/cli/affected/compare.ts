@@ -1,8 +1,8 @@
-import { advance, type Reading } from '../../core/advance.js';
 import { LimitError } from '../../core/errors.js';
-import { takeIn } from '../../core/intake.js';
 import type { GitHost } from '../../core/ports.js';
-import type { AppRecord } from '../../core/record.js';
+import { takeIn } from '../../core/record/on-config.js';
+import { advance, type Reading } from '../../core/record/on-head.js';
+import type { AppRecord } from '../../core/record/schema.js';
 import { membershipOf } from '../../core/rollout/rollout.js';
 import { treesOf } from '../../pipeline/git/trees.js';
 import { sourceReader } from '../../pipeline/plan/readings.js';

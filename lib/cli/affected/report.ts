@@ -1,4 +1,4 @@
-import { shortSha } from '../../core/git.js';
+import { shortSha } from '../../core/git/objects.js';
 import type { Decision } from '../decisions/decision.js';
 import { count, decisionLines, remarksOn, stageText } from '../decisions/text.js';
 import { markdownText, paint, plural } from '../terminal.js';

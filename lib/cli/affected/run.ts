@@ -1,6 +1,6 @@
 import { type LocalGit, openLocalGit } from '../../adapters/local-git.js';
-import { BRANCHES, follows, TAGS } from '../../core/refs.js';
-import { parseRepositoryUrl } from '../../core/repository.js';
+import { BRANCHES, follows, TAGS } from '../../core/git/refs.js';
+import { parseRepositoryUrl } from '../../core/git/repository.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
 import { loadFleet } from '../decisions/fleet.js';
 import { warn } from '../decisions/text.js';

@@ -1,5 +1,5 @@
 import type { Problem } from '../../core/problem.js';
-import type { AppRecord } from '../../core/record.js';
+import type { AppRecord } from '../../core/record/schema.js';
 import type { Mode } from '../../core/settings.js';
 import { plural } from '../terminal.js';
 import type { Member } from './fleet.js';

@@ -1,18 +1,18 @@
 import { memoryCluster, metadataOf } from '../../adapters/embedded/memory-cluster.js';
 import { readManifests } from '../../adapters/files/manifests.js';
-import { ROLLOUT_LABEL } from '../../core/annotations.js';
-import { type Application, parseApplication } from '../../core/application.js';
-import { describeApplication, type Entry } from '../../core/entry.js';
+import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import { type Application, parseApplication } from '../../core/argocd/application.js';
+import { rollingSyncProblem } from '../../core/argocd/ownership.js';
+import { describeApplication, type Entry } from '../../core/config/config.js';
+import { looksLikeSha } from '../../core/config/pin-annotations.js';
+import { malformedProblem } from '../../core/config/problems.js';
 import { InputError } from '../../core/errors.js';
-import { rollingSyncProblem } from '../../core/ownership.js';
-import { looksLikeSha } from '../../core/pin-annotations.js';
-import { isPlainObject } from '../../core/plain-object.js';
+import { repositoryOn } from '../../core/git/repository.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
-import { malformedProblem } from '../../core/refusals.js';
-import { repositoryOn } from '../../core/repository.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
 import type { Settings } from '../../core/settings.js';
+import { isPlainObject } from '../../core/util/plain-object.js';
 import { type SettingsOptions, settingsFrom } from '../options.js';
 
 /** One Application. A malformed one has a `problem`, and neither `application` nor `entry`. */

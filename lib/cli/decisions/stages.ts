@@ -1,4 +1,4 @@
-import type { AppRecord } from '../../core/record.js';
+import type { AppRecord } from '../../core/record/schema.js';
 import type { Rollout } from '../../core/rollout/rollout.js';
 import { fillStages } from '../../core/rollout/stages.js';
 import type { Decision } from './decision.js';

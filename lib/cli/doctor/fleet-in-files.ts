@@ -1,13 +1,13 @@
 import { type Located, type Manifests, readManifests, type Unreadable } from '../../adapters/files/manifests.js';
 import { FileError } from '../../adapters/files/text.js';
-import { type Finding, remark } from '../../core/doctor/finding.js';
-import { fieldsOf, mapsOf, objectName } from '../../core/doctor/inputs/fields.js';
-import { checkTemplate } from '../../core/doctor/owner-checks.js';
-import { type Rollout, readRollout } from '../../core/doctor/rollout-checks.js';
-import { remember } from '../../core/remember.js';
+import { fieldsOf, mapsOf, objectName } from '../../core/inputs/fields.js';
+import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import { ROLLOUT_KEY } from '../../core/rollout/rollout.js';
-import { parseSelector, selects } from '../../core/selector.js';
 import type { Settings } from '../../core/settings.js';
+import { remember } from '../../core/util/memoize.js';
+import { type Finding, remark } from '../../doctor/finding.js';
+import { checkTemplate } from '../../doctor/owner-checks.js';
+import { type Rollout, readRollout } from '../../doctor/rollout-checks.js';
 import type { Fleet } from './fleet.js';
 
 export async function fleetInFiles(path: string, settings: Settings): Promise<Fleet> {

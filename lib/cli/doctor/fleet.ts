@@ -1,11 +1,11 @@
-import { ROLLOUT_LABEL } from '../../core/annotations.js';
-import { objectNotChecked } from '../../core/doctor/examine.js';
-import type { Finding, Place } from '../../core/doctor/finding.js';
-import { objectName } from '../../core/doctor/inputs/fields.js';
-import { type Rollout, readRollout } from '../../core/doctor/rollout-checks.js';
+import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import { messageOf } from '../../core/errors.js';
+import { objectName } from '../../core/inputs/fields.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
+import { objectNotChecked } from '../../doctor/examine.js';
+import type { Finding, Place } from '../../doctor/finding.js';
+import { type Rollout, readRollout } from '../../doctor/rollout-checks.js';
 
 export interface Member {
   object: unknown;

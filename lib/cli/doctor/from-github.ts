@@ -1,9 +1,9 @@
 import { githubHost } from '../../adapters/github/host.js';
 import { githubSnapshots } from '../../adapters/github/snapshot.js';
 import { githubApiUrl } from '../../adapters/settings.js';
-import type { Snapshots } from '../../core/doctor/snapshot.js';
 import { NotFoundError } from '../../core/errors.js';
-import { remember } from '../../core/remember.js';
+import type { Snapshots } from '../../core/inputs/snapshot.js';
+import { remember } from '../../core/util/memoize.js';
 import { headsOf, type Resolution } from '../../pipeline/git/heads.js';
 
 /** Each source at the head of the ref that it follows. */

@@ -1,5 +1,5 @@
-import { type Finding, type Severity, someOf } from '../../core/doctor/finding.js';
-import { remember } from '../../core/remember.js';
+import { remember } from '../../core/util/memoize.js';
+import { type Finding, type Severity, someOf } from '../../doctor/finding.js';
 import { paint, plural, printable, type Tone } from '../terminal.js';
 
 const STYLES: Record<Severity, { rank: number; tone: Tone; shown: number }> = {

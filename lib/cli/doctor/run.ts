@@ -1,11 +1,11 @@
 import pMap from 'p-map';
-import { ANNOTATIONS } from '../../core/annotations.js';
-import { appName, parseApplication } from '../../core/application.js';
-import { createExaminer, type Examiner } from '../../core/doctor/examine.js';
-import { type Finding, refusal } from '../../core/doctor/finding.js';
+import { ANNOTATIONS } from '../../core/argocd/annotations.js';
+import { appName, parseApplication } from '../../core/argocd/application.js';
+import { malformedProblem } from '../../core/config/problems.js';
 import { InputError } from '../../core/errors.js';
-import { malformedProblem } from '../../core/refusals.js';
 import type { Settings } from '../../core/settings.js';
+import { createExaminer, type Examiner } from '../../doctor/examine.js';
+import { type Finding, refusal } from '../../doctor/finding.js';
 import { type SettingsOptions, settingsFrom } from '../options.js';
 import { printJson } from '../terminal.js';
 import { type Fleet, fleetInCluster, type Member } from './fleet.js';

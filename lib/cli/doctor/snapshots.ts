@@ -1,6 +1,6 @@
 import { openCheckout } from '../../adapters/checkout.js';
-import type { Snapshots } from '../../core/doctor/snapshot.js';
-import { parseRepositoryUrl } from '../../core/repository.js';
+import { parseRepositoryUrl } from '../../core/git/repository.js';
+import type { Snapshots } from '../../core/inputs/snapshot.js';
 
 export interface OpenSnapshots {
   snapshots: Snapshots;

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import type { Application } from '../../core/application.js';
+import type { Application } from '../../core/argocd/application.js';
 import type { Cluster } from '../../core/ports.js';
 import { confirm, plural, printJson, progress } from '../terminal.js';
 import { carryOut, failure, type Planner, type Result, resultOf } from './carry-out.js';

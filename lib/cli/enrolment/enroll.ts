@@ -1,8 +1,8 @@
-import type { Application } from '../../core/application.js';
-import { createExaminer } from '../../core/doctor/examine.js';
-import type { Remark } from '../../core/doctor/finding.js';
-import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/enrolment.js';
+import type { Application } from '../../core/argocd/application.js';
+import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/config/enrolment.js';
 import type { Problem } from '../../core/problem.js';
+import { createExaminer } from '../../doctor/examine.js';
+import type { Remark } from '../../doctor/finding.js';
 import { fleetInCluster } from '../doctor/fleet.js';
 import { openSnapshots } from '../doctor/snapshots.js';
 import { localCluster } from '../local-cluster.js';

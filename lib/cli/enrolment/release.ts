@@ -1,4 +1,4 @@
-import { planRelease } from '../../core/enrolment.js';
+import { planRelease } from '../../core/config/enrolment.js';
 import { localCluster } from '../local-cluster.js';
 import { settingsFrom } from '../options.js';
 import type { Planner } from './carry-out.js';

@@ -1,11 +1,11 @@
 import pMap from 'p-map';
-import { type Application, appName, parseApplication } from '../../core/application.js';
-import { refusal } from '../../core/doctor/finding.js';
+import { type Application, appName, parseApplication } from '../../core/argocd/application.js';
+import { malformedProblem } from '../../core/config/problems.js';
 import { InputError, messageOf } from '../../core/errors.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
-import { malformedProblem } from '../../core/refusals.js';
 import type { Settings } from '../../core/settings.js';
+import { refusal } from '../../doctor/finding.js';
 
 export type Selected = { app: string; application: Application } | { app: string; problem: Problem };
 

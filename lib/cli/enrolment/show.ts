@@ -1,5 +1,5 @@
-import { someOf } from '../../core/doctor/finding.js';
-import { remember } from '../../core/remember.js';
+import { remember } from '../../core/util/memoize.js';
+import { someOf } from '../../doctor/finding.js';
 import { paint, printable, type Tone, table } from '../terminal.js';
 import type { Result } from './carry-out.js';
 

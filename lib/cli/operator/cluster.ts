@@ -1,6 +1,6 @@
 import { kubernetesCluster } from '../../adapters/kubernetes/cluster.js';
 import { localKubeConfig } from '../../adapters/kubernetes/config.js';
-import { type Application, parseApplication } from '../../core/application.js';
+import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { messageOf } from '../../core/errors.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Notice } from './notices.js';

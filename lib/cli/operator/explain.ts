@@ -1,10 +1,10 @@
-import { type Application, appName } from '../../core/application.js';
-import { logEntry } from '../../core/decision-log.js';
+import { type Application, appName } from '../../core/argocd/application.js';
 import { InputError } from '../../core/errors.js';
-import type { AppRecord } from '../../core/record.js';
+import { logEntry } from '../../core/record/decision-log.js';
+import type { AppRecord } from '../../core/record/schema.js';
 import { DEFAULT_SETTINGS } from '../../core/settings.js';
-import { nearNames } from '../../core/standing/near-names.js';
-import { whyUnserved } from '../../core/standing/unserved.js';
+import { nearNames } from '../../core/status/near-names.js';
+import { whyUnserved } from '../../core/status/unserved.js';
 import { recentDecisions } from '../../pipeline/state/decision-log.js';
 import { printJson } from '../terminal.js';
 import { asApplication, otherCluster, readCluster, type Unread } from './cluster.js';

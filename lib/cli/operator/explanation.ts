@@ -1,7 +1,7 @@
-import type { LogEntry } from '../../core/decision-log.js';
-import { shortSha } from '../../core/git.js';
-import { type AppRecord, isFailure } from '../../core/record.js';
-import type { SourceStanding, Standing } from '../../core/standing/standing.js';
+import { shortSha } from '../../core/git/objects.js';
+import type { LogEntry } from '../../core/record/decision-log.js';
+import { type AppRecord, isFailure } from '../../core/record/schema.js';
+import type { SourceStanding, Standing } from '../../core/status/app-status.js';
 import { type Cell, paint, printable, table } from '../terminal.js';
 import { type Notice, noticeLines } from './notices.js';
 import { ago, duration, firstFew, fixLine, printBlocks, STATE_TONES, sentence } from './text.js';

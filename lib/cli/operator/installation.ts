@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../core/errors.js';
 import type { Queues, Table } from '../../core/ports.js';
-import type { AppRecord } from '../../core/record.js';
+import type { AppRecord } from '../../core/record/schema.js';
 import { DEFAULT_SETTINGS } from '../../core/settings.js';
 import { queueUnfinished } from '../../pipeline/controls.js';
 import { printable } from '../terminal.js';

@@ -1,8 +1,8 @@
-import type { Application } from '../../core/application.js';
+import type { Application } from '../../core/argocd/application.js';
 import type { Table } from '../../core/ports.js';
-import type { AppRecord } from '../../core/record.js';
-import { placesIn } from '../../core/standing/places.js';
-import { type Standing, standingOf } from '../../core/standing/standing.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { type Standing, standingOf } from '../../core/status/app-status.js';
+import { placesIn } from '../../core/status/places.js';
 import { type RolloutView, viewRollouts } from '../../pipeline/state/staging.js';
 import { cursorId, stateOf, valuesOf } from '../../pipeline/state/state.js';
 import { plural } from '../terminal.js';

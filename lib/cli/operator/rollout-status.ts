@@ -1,4 +1,4 @@
-import { shortSha } from '../../core/git.js';
+import { shortSha } from '../../core/git/objects.js';
 import type { StageState } from '../../core/rollout/assess.js';
 import type { MemberState } from '../../core/rollout/stages.js';
 import { findRollout } from '../../pipeline/controls.js';

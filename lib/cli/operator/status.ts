@@ -1,6 +1,6 @@
-import { shortSha } from '../../core/git.js';
+import { shortSha } from '../../core/git/objects.js';
 import type { Problem } from '../../core/problem.js';
-import { STATES, type Standing, type State } from '../../core/standing/standing.js';
+import { STATES, type Standing, type State } from '../../core/status/app-status.js';
 import { type Cell, paint, plural, printable, printJson, table } from '../terminal.js';
 import { asApplication, otherCluster, readCluster } from './cluster.js';
 import { withInstallation } from './installation.js';

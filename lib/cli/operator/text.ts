@@ -1,5 +1,5 @@
 import type { Problem } from '../../core/problem.js';
-import type { State } from '../../core/standing/standing.js';
+import type { State } from '../../core/status/app-status.js';
 import { paint, printable, type Tone } from '../terminal.js';
 
 export const STATE_TONES: Record<State, Tone> = {

@@ -1,5 +1,5 @@
 import type { MemoryCluster } from '../../adapters/embedded/memory-cluster.js';
-import { ANNOTATIONS } from '../../core/annotations.js';
+import { ANNOTATIONS } from '../../core/argocd/annotations.js';
 import {
   type Application,
   annotation,
@@ -7,11 +7,11 @@ import {
   type Operation,
   parseApplication,
   sourcesOf,
-} from '../../core/application.js';
-import { byPathgate, historyId, lastDeployment } from '../../core/argo-status.js';
-import { mergePatch } from '../../core/merge-patch.js';
+} from '../../core/argocd/application.js';
+import { asRecorded, type Recorded, revisionsIn } from '../../core/argocd/sources.js';
+import { byPathgate, historyId, lastDeployment } from '../../core/argocd/status.js';
+import { mergePatch } from '../../core/kubernetes/merge-patch.js';
 import type { Clock, Cluster } from '../../core/ports.js';
-import { asRecorded, type Recorded, revisionsIn } from '../../core/sources.js';
 
 // Argo CD's part, assumed: a new commit renders and differs from what runs, and every sync ends Healthy at once.
 

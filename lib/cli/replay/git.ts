@@ -3,12 +3,12 @@ import { type Change, madeUpRepository } from '../../adapters/git/made-up.js';
 import { type LocalGit, openLocalGit } from '../../adapters/local-git.js';
 import { githubApiUrl } from '../../adapters/settings.js';
 import { InputError, NotFoundError } from '../../core/errors.js';
-import { listedFiles } from '../../core/file-lists.js';
-import { isCommitSha } from '../../core/git.js';
-import { isPlainObject } from '../../core/plain-object.js';
+import { listedFiles } from '../../core/git/file-lists.js';
+import { isCommitSha } from '../../core/git/objects.js';
+import { isZeroSha } from '../../core/git/push-event.js';
+import { TAGS } from '../../core/git/refs.js';
 import type { GitHost } from '../../core/ports.js';
-import { isZeroSha } from '../../core/push-event.js';
-import { TAGS } from '../../core/refs.js';
+import { isPlainObject } from '../../core/util/plain-object.js';
 import type { Member } from '../decisions/fleet.js';
 import { objectAt } from './history.js';
 

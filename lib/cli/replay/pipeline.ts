@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { memoryTable } from '../../adapters/embedded/memory-table.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
-import type { Application } from '../../core/application.js';
+import type { Application } from '../../core/argocd/application.js';
 import { type Hint, type Message, parseMessage, startChain } from '../../core/messages.js';
 import type { Clock, Cluster, GitHost, LogFields, Patch, Queue, QueueName, ReceivedMessage } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';

@@ -1,10 +1,10 @@
 import { memoryCluster } from '../../adapters/embedded/memory-cluster.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
-import type { Application } from '../../core/application.js';
-import { timeOf } from '../../core/argo-status.js';
-import { describeApplication } from '../../core/entry.js';
-import { isPlainObject } from '../../core/plain-object.js';
+import type { Application } from '../../core/argocd/application.js';
+import { timeOf } from '../../core/argocd/status.js';
+import { describeApplication } from '../../core/config/config.js';
 import type { GitHost } from '../../core/ports.js';
+import { isPlainObject } from '../../core/util/plain-object.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
 import { valuesOf } from '../../pipeline/state/state.js';
 import type { Fleet } from '../decisions/fleet.js';

@@ -1,6 +1,6 @@
 import { type RecordedDelivery, type RecordedPush, readDeliveries } from '../../adapters/files/deliveries.js';
 import { UNKNOWN_COMMIT } from '../../adapters/git/made-up.js';
-import { shortSha } from '../../core/git.js';
+import { shortSha } from '../../core/git/objects.js';
 import { type Fleet, loadFleet } from '../decisions/fleet.js';
 import { warn } from '../decisions/text.js';
 import type { SettingsOptions } from '../options.js';

@@ -1,9 +1,9 @@
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
-import { obstacleOf } from '../../core/attention.js';
-import { GITHUB_UNAVAILABLE } from '../../core/cursor.js';
+import { obstacleOf } from '../../core/blockers.js';
 import { UnavailableError } from '../../core/errors.js';
-import type { AppRecord } from '../../core/record.js';
-import { follows } from '../../core/refs.js';
+import { follows } from '../../core/git/refs.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
 import { cursorId, type State, valuesOf } from '../../pipeline/state/state.js';
 import { inOrder, unmoved, unserved, withProblem } from '../decisions/decision.js';

@@ -1,10 +1,10 @@
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
-import type { Cursor } from '../../core/cursor.js';
-import { shortSha } from '../../core/git.js';
+import { shortSha } from '../../core/git/objects.js';
+import { isZeroSha } from '../../core/git/push-event.js';
+import { TAGS } from '../../core/git/refs.js';
 import type { Patch } from '../../core/ports.js';
-import { isZeroSha } from '../../core/push-event.js';
-import { type AppRecord, awaitsItsStage, type Outcome } from '../../core/record.js';
-import { TAGS } from '../../core/refs.js';
+import { type AppRecord, awaitsItsStage, type Outcome } from '../../core/record/schema.js';
+import type { Cursor } from '../../core/watch/cursor.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
 import { changedReason, type Decision, UNCHANGED } from '../decisions/decision.js';
 import type { GitSource } from './git.js';

@@ -1,7 +1,7 @@
-import { ANNOTATIONS } from '../annotations.js';
-import { annotation } from '../application.js';
-import { operationMarker, refreshIsPending, renderError, type SyncNeed } from '../argo-status.js';
-import type { Progress } from '../record.js';
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { annotation } from '../argocd/application.js';
+import { operationMarker, refreshIsPending, renderError, type SyncNeed } from '../argocd/status.js';
+import type { Progress } from '../record/schema.js';
 import { end, type Situation, type Step, type WriteStep, wait } from './step.js';
 
 // Getting Argo CD to compare the target afresh, which every mode needs.

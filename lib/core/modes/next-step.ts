@@ -1,4 +1,5 @@
-import { type Application, autoSyncIsOn, type HistoryEntry } from '../application.js';
+import { type Application, autoSyncIsOn, type HistoryEntry } from '../argocd/application.js';
+import { type Recorded, revisionsIn } from '../argocd/sources.js';
 import {
   activeOperation,
   comparedRevisions,
@@ -7,12 +8,11 @@ import {
   lastDeployment,
   renderError,
   timeOf,
-} from '../argo-status.js';
-import type { Entry } from '../entry.js';
-import { hasUnpinnedSource, pinsOf } from '../entry.js';
-import { type AppRecord, isFailure, newTarget, type Progress } from '../record.js';
+} from '../argocd/status.js';
+import type { Entry } from '../config/config.js';
+import { hasUnpinnedSource, pinsOf } from '../config/config.js';
+import { type AppRecord, isFailure, newTarget, type Progress } from '../record/schema.js';
 import { transition } from '../rollout/transition.js';
-import { type Recorded, revisionsIn } from '../sources.js';
 import { pinMode } from './pin.js';
 import { areThePins } from './pin-outcome.js';
 import { refreshMode } from './refresh.js';

@@ -1,7 +1,7 @@
-import { type ActiveOperation, byAutomation, byPathgate, waitsToRetry } from '../argo-status.js';
-import { shortSha } from '../git.js';
-import { clipped } from '../record.js';
-import { revisionsIn } from '../sources.js';
+import { revisionsIn } from '../argocd/sources.js';
+import { type ActiveOperation, byAutomation, byPathgate, waitsToRetry } from '../argocd/status.js';
+import { shortSha } from '../git/objects.js';
+import { clipped } from '../record/schema.js';
 import { type WaitStep, type WriteStep, wait } from './step.js';
 
 // What `pin` and `sync` do about an operation that is pending or running.

@@ -1,4 +1,5 @@
-import { autoSyncIsOn, type OperationState } from '../application.js';
+import { autoSyncIsOn, type OperationState } from '../argocd/application.js';
+import { recordsPresentSources, revisionsIn } from '../argocd/sources.js';
 import {
   comparedRevisions,
   finishedOperation,
@@ -10,9 +11,8 @@ import {
   renderError,
   syncNeed,
   timeOf,
-} from '../argo-status.js';
-import { prunePolicy } from '../entry.js';
-import { recordsPresentSources, revisionsIn } from '../sources.js';
+} from '../argocd/status.js';
+import { prunePolicy } from '../config/config.js';
 import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
 import { type Pins, rearmPatch, syncResultPatch } from './pin-patches.js';
 import { end, type Situation, type Step, wait } from './step.js';

@@ -1,11 +1,11 @@
-import { ANNOTATIONS } from '../annotations.js';
-import { type Application, hasSourceList, type RecordedSource, sourcesOf } from '../application.js';
-import { INITIATOR } from '../argo-status.js';
-import { patchBetween } from '../merge-patch.js';
-import { formatPinned, formatTrack } from '../pin-annotations.js';
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { type Application, hasSourceList, type RecordedSource, sourcesOf } from '../argocd/application.js';
+import { asRecorded, revisionsIn } from '../argocd/sources.js';
+import { INITIATOR } from '../argocd/status.js';
+import { formatPinned, formatTrack } from '../config/pin-annotations.js';
+import { patchBetween } from '../kubernetes/merge-patch.js';
 import type { Patch } from '../ports.js';
-import { type AppRecord, targetRevisions } from '../record.js';
-import { asRecorded, revisionsIn } from '../sources.js';
+import { type AppRecord, targetRevisions } from '../record/schema.js';
 
 /** A commit for each gated source, and null for the others. */
 export type Pins = (string | null)[];

@@ -1,5 +1,6 @@
-import { ANNOTATIONS } from '../annotations.js';
-import { autoSyncIsOn } from '../application.js';
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { autoSyncIsOn } from '../argocd/application.js';
+import { recordsPresentSources, revisionsIn } from '../argocd/sources.js';
 import {
   type ActiveOperation,
   activeOperation,
@@ -10,11 +11,10 @@ import {
   refreshIsPending,
   timeOf,
   waitsToRetry,
-} from '../argo-status.js';
-import { hasUnpinnedSource, pinsOf } from '../entry.js';
-import { shortSha } from '../git.js';
-import { parsePinned } from '../pin-annotations.js';
-import { recordsPresentSources, revisionsIn } from '../sources.js';
+} from '../argocd/status.js';
+import { hasUnpinnedSource, pinsOf } from '../config/config.js';
+import { parsePinned } from '../config/pin-annotations.js';
+import { shortSha } from '../git/objects.js';
 import { askedForRefresh, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
 import { followPin, matchesPins } from './pin-outcome.js';

@@ -1,6 +1,6 @@
-import { ANNOTATIONS } from '../annotations.js';
-import { annotation } from '../application.js';
-import { comparedRevisions, renderError } from '../argo-status.js';
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { annotation } from '../argocd/application.js';
+import { comparedRevisions, renderError } from '../argocd/status.js';
 import { refreshStep, untilCompared } from './comparison.js';
 import { end, isTargetContent, type Situation, type Step, wait } from './step.js';
 

@@ -1,8 +1,8 @@
-import type { Application } from '../application.js';
-import type { Entry } from '../entry.js';
+import type { Application } from '../argocd/application.js';
+import type { Entry } from '../config/config.js';
 import type { Patch } from '../ports.js';
-import { type AppRecord, clipped, type Outcome, type Progress, type WriteKind } from '../record.js';
-import type { HasTargetContent } from '../target-content.js';
+import { type AppRecord, clipped, type Outcome, type Progress, type WriteKind } from '../record/schema.js';
+import type { HasTargetContent } from '../record/target-content.js';
 
 /** Everything that a mode may look at. */
 export interface Situation {

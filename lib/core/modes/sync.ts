@@ -1,4 +1,5 @@
-import { type Application, type HistoryEntry, sourcesOf } from '../application.js';
+import { type Application, type HistoryEntry, sourcesOf } from '../argocd/application.js';
+import { asRecorded, recordsPresentSources, revisionsIn, sourcesIn } from '../argocd/sources.js';
 import {
   activeOperation,
   byAutomation,
@@ -14,11 +15,10 @@ import {
   operationMarker,
   refreshIsPending,
   syncNeed,
-} from '../argo-status.js';
-import { prunePolicy } from '../entry.js';
-import { isCommitSha, shortSha } from '../git.js';
-import { holdsNull } from '../merge-patch.js';
-import { asRecorded, recordsPresentSources, revisionsIn, sourcesIn } from '../sources.js';
+} from '../argocd/status.js';
+import { prunePolicy } from '../config/config.js';
+import { isCommitSha, shortSha } from '../git/objects.js';
+import { holdsNull } from '../kubernetes/merge-patch.js';
 import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
 import { end, isTargetContent, type Situation, type Step, type WriteStep } from './step.js';

@@ -1,5 +1,5 @@
-import type { CursorOf } from '../cursor.js';
-import { type AppRecord, awaitsItsStage } from '../record.js';
+import { type AppRecord, awaitsItsStage } from '../record/schema.js';
+import type { CursorOf } from '../watch/cursor.js';
 import { doubtsAfter } from './readiness.js';
 import type { Grant, RolloutState } from './rollout.js';
 import { amountOf, type RolloutSpec } from './spec.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { parseGoDuration } from '../go-duration.js';
-import { labelSelectorSchema } from '../selector.js';
+import { parseGoDuration } from '../kubernetes/go-duration.js';
+import { labelSelectorSchema } from '../kubernetes/selector.js';
 
 const MAX_STAGES = 100;
 const AMOUNT = 'write a whole number from 1 up, or a percentage from 1% to 100%';

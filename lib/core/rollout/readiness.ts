@@ -1,7 +1,7 @@
-import { type Cursor, type CursorOf, GITHUB_UNAVAILABLE } from '../cursor.js';
+import { follows } from '../git/refs.js';
 import type { Problem } from '../problem.js';
-import { type AppRecord, isPlanned, type TrackedSource } from '../record.js';
-import { follows } from '../refs.js';
+import { type AppRecord, isPlanned, type TrackedSource } from '../record/schema.js';
+import { type Cursor, type CursorOf, GITHUB_UNAVAILABLE } from '../watch/cursor.js';
 import type { RolloutSpec } from './spec.js';
 import { type FilledStage, stagesSelecting } from './stages.js';
 

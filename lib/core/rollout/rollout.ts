@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { labelSelectorSchema, selects } from '../kubernetes/selector.js';
 import type { Problem } from '../problem.js';
-import { type AppRecord, clipped } from '../record.js';
-import { labelSelectorSchema, selects } from '../selector.js';
+import { type AppRecord, clipped } from '../record/schema.js';
 import type { Mode } from '../settings.js';
 import { parseRollout, rolloutSpecSchema } from './spec.js';
 

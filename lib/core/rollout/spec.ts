@@ -1,8 +1,8 @@
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, parseAllDocuments, visit } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../errors.js';
-import { parseGoDuration } from '../go-duration.js';
-import { type LabelSelector, labelSelectorSchema } from '../selector.js';
+import { parseGoDuration } from '../kubernetes/go-duration.js';
+import { type LabelSelector, labelSelectorSchema } from '../kubernetes/selector.js';
 import { type RolloutFile, rolloutFileSchema } from './format.js';
 
 const DEFAULT_TIMEOUT = '30m';

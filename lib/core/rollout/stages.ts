@@ -1,4 +1,4 @@
-import type { AppRecord, Staging } from '../record.js';
+import type { AppRecord, Staging } from '../record/schema.js';
 import { amountOf, type RolloutSpec, type Stage } from './spec.js';
 import { phaseOf } from './transition.js';
 

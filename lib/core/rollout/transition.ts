@@ -1,4 +1,4 @@
-import { type AppRecord, clipped, type Staging } from '../record.js';
+import { type AppRecord, clipped, type Staging } from '../record/schema.js';
 
 // The only code that makes or changes a target's `staging`.
 

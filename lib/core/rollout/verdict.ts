@@ -1,9 +1,9 @@
-import type { Application } from '../application.js';
-import { activeOperation, comparedRevisions, finishedOperation, lastDeployment, timeOf } from '../argo-status.js';
+import type { Application } from '../argocd/application.js';
+import { recordsPresentSources, revisionsIn, sourcesIn, specDigest } from '../argocd/sources.js';
+import { activeOperation, comparedRevisions, finishedOperation, lastDeployment, timeOf } from '../argocd/status.js';
 import { isTargetContent, type Situation } from '../modes/step.js';
-import type { AppRecord, End, Staging } from '../record.js';
-import { deployedSinceDecision, rolledBackSources, wasSyncedSince } from '../rollback.js';
-import { recordsPresentSources, revisionsIn, sourcesIn, specDigest } from '../sources.js';
+import { deployedSinceDecision, rolledBackSources, wasSyncedSince } from '../record/rollback.js';
+import type { AppRecord, End, Staging } from '../record/schema.js';
 import { phaseOf, restaged, type StagingEvent } from './transition.js';
 
 // What a member's live Application says of its change.

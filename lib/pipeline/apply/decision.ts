@@ -1,10 +1,10 @@
-import { afterRehearsal, afterStep, withProgress } from '../../core/after-step.js';
-import { logEntry } from '../../core/decision-log.js';
 import { messageOf, RejectedError } from '../../core/errors.js';
 import { continueChain, type Decision } from '../../core/messages.js';
 import { reopened, withFirstLook } from '../../core/modes/next-step.js';
 import { type Step, type WriteStep, wait } from '../../core/modes/step.js';
-import { type AppRecord, awaitsItsStage, clipped, isFailure, isPlanned } from '../../core/record.js';
+import { logEntry } from '../../core/record/decision-log.js';
+import { afterRehearsal, afterStep, withProgress } from '../../core/record/on-step.js';
+import { type AppRecord, awaitsItsStage, clipped, isFailure, isPlanned } from '../../core/record/schema.js';
 import { isUnderWatch, judged } from '../../core/rollout/verdict.js';
 import type { ApplyContext } from '../context.js';
 import { decisionFor, lookAgain, rolloutMessages, send } from '../outbox.js';

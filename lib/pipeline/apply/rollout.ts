@@ -1,12 +1,12 @@
 import pMap from 'p-map';
-import type { CursorOf } from '../../core/cursor.js';
 import { UnavailableError } from '../../core/errors.js';
 import { type Chain, continueChain, type RolloutMessage } from '../../core/messages.js';
-import { type AppRecord, clipped } from '../../core/record.js';
+import { type AppRecord, clipped } from '../../core/record/schema.js';
 import { type Assessment, assess, type Recheck } from '../../core/rollout/assess.js';
 import { isReady } from '../../core/rollout/readiness.js';
 import { type Grant, NEW_ROLLOUT_STATE, type RolloutState } from '../../core/rollout/rollout.js';
 import { lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
+import type { CursorOf } from '../../core/watch/cursor.js';
 import { reviewReports } from '../commit-status.js';
 import type { ApplyContext } from '../context.js';
 import { decisionFor, lookAgain, send, sendLater } from '../outbox.js';

@@ -1,12 +1,12 @@
-import type { Head } from '../../core/cursor.js';
 import { LimitError } from '../../core/errors.js';
-import type { GitObject, NamedRef } from '../../core/git.js';
+import type { GitObject, NamedRef } from '../../core/git/objects.js';
+import { BRANCHES, canBeRefName, TAGS } from '../../core/git/refs.js';
+import { highestMatch, isConstraint } from '../../core/git/semver.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
-import { BRANCHES, canBeRefName, TAGS } from '../../core/refs.js';
-import { remember } from '../../core/remember.js';
-import { highestMatch, isConstraint } from '../../core/semver.js';
+import { remember } from '../../core/util/memoize.js';
+import type { Head } from '../../core/watch/cursor.js';
 
 export type Resolution = { head: Head } | { problem: Problem };
 

@@ -1,4 +1,5 @@
 import { LimitError } from '../../core/errors.js';
+import { LIMITS } from '../../core/limits.js';
 import {
   coversDirectory,
   digestOfWatched,
@@ -6,11 +7,10 @@ import {
   namesToVisit,
   type Watch,
   type Watched,
-} from '../../core/fingerprint.js';
-import { ignoreMatcher } from '../../core/ignore.js';
-import { LIMITS } from '../../core/limits.js';
-import { mayMatchBelow, pathMatches } from '../../core/paths.js';
-import type { Watchers } from '../../core/watchers.js';
+} from '../../core/watch/fingerprint.js';
+import { ignoreMatcher } from '../../core/watch/ignore.js';
+import { mayMatchBelow, pathMatches } from '../../core/watch/paths.js';
+import type { Watchers } from '../../core/watch/watchers.js';
 import type { Directory, Node, Trees } from './trees.js';
 
 // Walks over Git trees that open only the directories which matter.

@@ -1,5 +1,5 @@
-import { type Cursor, claim, GITHUB_UNAVAILABLE, settle } from '../../core/cursor.js';
 import { UnavailableError } from '../../core/errors.js';
+import { type Cursor, claim, GITHUB_UNAVAILABLE, settle } from '../../core/watch/cursor.js';
 import { openReport } from '../commit-status.js';
 import type { PlanContext } from '../context.js';
 import { reportProblem } from '../problems.js';

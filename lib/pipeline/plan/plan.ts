@@ -1,7 +1,7 @@
 import pMap from 'p-map';
-import { GITHUB_UNAVAILABLE } from '../../core/cursor.js';
+import { follows } from '../../core/git/refs.js';
 import type { Hint } from '../../core/messages.js';
-import { follows } from '../../core/refs.js';
+import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
 import { headsOf } from '../git/heads.js';
 import { rolloutMessages, send, sendLater } from '../outbox.js';

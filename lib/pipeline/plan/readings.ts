@@ -1,9 +1,9 @@
-import { differs, type Reading } from '../../core/advance.js';
-import { STALE_READ_MS } from '../../core/cursor.js';
-import type { Fingerprint, Watch } from '../../core/fingerprint.js';
 import type { GitHost } from '../../core/ports.js';
-import type { AppRecord, Position } from '../../core/record.js';
-import { remember } from '../../core/remember.js';
+import { differs, type Reading } from '../../core/record/on-head.js';
+import type { AppRecord, Position } from '../../core/record/schema.js';
+import { remember } from '../../core/util/memoize.js';
+import { STALE_READ_MS } from '../../core/watch/cursor.js';
+import type { Fingerprint, Watch } from '../../core/watch/fingerprint.js';
 import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
 import { treesOf } from '../git/trees.js';
 import { changedFiles, fingerprintAt } from '../git/walks.js';

@@ -1,6 +1,6 @@
-import type { Head } from '../../core/cursor.js';
+import { isZeroSha } from '../../core/git/push-event.js';
 import { type Chain, continueChain, type Hint } from '../../core/messages.js';
-import { isZeroSha } from '../../core/push-event.js';
+import type { Head } from '../../core/watch/cursor.js';
 import type { Survey } from './survey.js';
 
 /** For a head that is not yet the one that a delivery announced, or a read that failed. Then the sweep carries on. */

@@ -1,11 +1,18 @@
-import { believeFrom, type Cursor, fastForwards, GITHUB_UNAVAILABLE, type Head, newCursor } from '../../core/cursor.js';
 import { LimitError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
+import { BRANCHES } from '../../core/git/refs.js';
 import type { Hint, Push } from '../../core/messages.js';
 import type { Problem } from '../../core/problem.js';
-import { clipped } from '../../core/record.js';
-import { BRANCHES } from '../../core/refs.js';
-import type { Indexed, RepositoryIndex } from '../../core/repository-index.js';
-import { indexWatchers, type Watchers } from '../../core/watchers.js';
+import { clipped } from '../../core/record/schema.js';
+import {
+  believeFrom,
+  type Cursor,
+  fastForwards,
+  GITHUB_UNAVAILABLE,
+  type Head,
+  newCursor,
+} from '../../core/watch/cursor.js';
+import type { Indexed, RepositoryIndex } from '../../core/watch/repository-index.js';
+import { indexWatchers, type Watchers } from '../../core/watch/watchers.js';
 import type { PlanContext } from '../context.js';
 import { descendsFrom, unlessMissing } from '../git/ancestry.js';
 import type { Heads } from '../git/heads.js';

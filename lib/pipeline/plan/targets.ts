@@ -1,10 +1,10 @@
 import pMap from 'p-map';
-import { advance, type Reading } from '../../core/advance.js';
-import { STALE_READ_MS } from '../../core/cursor.js';
-import { displacedEntry } from '../../core/decision-log.js';
 import { LimitError, UnavailableError } from '../../core/errors.js';
 import type { Chain } from '../../core/messages.js';
-import { type AppRecord, isPlanned } from '../../core/record.js';
+import { displacedEntry } from '../../core/record/decision-log.js';
+import { advance, type Reading } from '../../core/record/on-head.js';
+import { type AppRecord, isPlanned } from '../../core/record/schema.js';
+import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
 import { decisionFor, send } from '../outbox.js';
 import { reportProblem } from '../problems.js';

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { UnavailableError } from '../../core/errors.js';
-import { isPlainObject } from '../../core/plain-object.js';
 import type { Item, Table } from '../../core/ports.js';
+import { isPlainObject } from '../../core/util/plain-object.js';
 
 /** An item as it was read. Writing with its `version` succeeds only if nobody has written since. */
 export interface Stored<T> {

@@ -1,5 +1,5 @@
-import { type LogEntry, logEntrySchema } from '../../core/decision-log.js';
 import type { Key, Table } from '../../core/ports.js';
+import { type LogEntry, logEntrySchema } from '../../core/record/decision-log.js';
 import type { BaseContext } from '../context.js';
 import { decodeBody } from './collection.js';
 

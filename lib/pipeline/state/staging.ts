@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import type { Table } from '../../core/ports.js';
-import type { AppRecord } from '../../core/record.js';
+import type { AppRecord } from '../../core/record/schema.js';
 import { type Assessment, assess } from '../../core/rollout/assess.js';
 import { NEW_ROLLOUT_STATE, type Rollout, type RolloutState } from '../../core/rollout/rollout.js';
 import type { Participant } from '../../core/rollout/stages.js';

@@ -1,12 +1,17 @@
 import { z } from 'zod';
-import { type PushReport, type PushSubjects, pushReportSchema, pushSubjectsSchema } from '../../core/commit-status.js';
-import { type Cursor, cursorSchema } from '../../core/cursor.js';
-import { digest } from '../../core/digest.js';
 import type { Table } from '../../core/ports.js';
-import { type AppRecord, recordSchema } from '../../core/record.js';
-import { indexSchema, type RepositoryIndex } from '../../core/repository-index.js';
+import { type AppRecord, recordSchema } from '../../core/record/schema.js';
 import { type Rollout, type RolloutState, rolloutSchema, rolloutStateSchema } from '../../core/rollout/rollout.js';
 import { MODES } from '../../core/settings.js';
+import {
+  type PushReport,
+  type PushSubjects,
+  pushReportSchema,
+  pushSubjectsSchema,
+} from '../../core/status/commit-status.js';
+import { digest } from '../../core/util/digest.js';
+import { type Cursor, cursorSchema } from '../../core/watch/cursor.js';
+import { indexSchema, type RepositoryIndex } from '../../core/watch/repository-index.js';
 import { type Collection, collection, jsonCodec } from './collection.js';
 import { documentCodec } from './documents.js';
 

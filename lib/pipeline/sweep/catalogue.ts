@@ -1,8 +1,8 @@
-import { ROLLOUT_LABEL } from '../../core/annotations.js';
-import type { Cursor } from '../../core/cursor.js';
-import type { AppRecord } from '../../core/record.js';
-import { byRepository, reindex } from '../../core/repository-index.js';
+import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import type { AppRecord } from '../../core/record/schema.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
+import type { Cursor } from '../../core/watch/cursor.js';
+import { byRepository, reindex } from '../../core/watch/repository-index.js';
 import type { SweepContext } from '../context.js';
 import { isSameValue } from '../state/collection.js';
 import { cursorId, stateOf, valuesOf } from '../state/state.js';

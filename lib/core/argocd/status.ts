@@ -1,0 +1,128 @@
+import { clipped } from '../record/schema.js';
+import { ANNOTATIONS } from './annotations.js';
+import { type Application, annotation, type HistoryEntry, type Operation, type OperationState } from './application.js';
+import { recordsPresentSources, revisionsIn } from './sources.js';
+
+// Questions about what Argo CD has done with an Application, answered from the object alone.
+
+export const INITIATOR = 'pathgate';
+export const OPERATION_INFO = { target: 'pathgate/target', decision: 'pathgate/decision' } as const;
+
+type Initiator = Operation['initiatedBy'];
+
+export function byPathgate(initiator: Initiator): boolean {
+  return initiator?.automated === true && initiator.username === INITIATOR;
+}
+
+/** Auto-sync names nobody. Other tools that mark their operations automated give their own name. */
+export function byAutomation(initiator: Initiator): boolean {
+  return byPathgate(initiator) || (initiator?.automated === true && !initiator.username);
+}
+
+export function isForDecision(operation: Operation | undefined, id: string): boolean {
+  const named = operation?.info?.some(({ name, value }) => name === OPERATION_INFO.decision && value === id);
+  return named === true && byPathgate(operation?.initiatedBy);
+}
+
+function isFinal(state: OperationState): boolean {
+  return state.phase === 'Succeeded' || state.phase === 'Failed' || state.phase === 'Error';
+}
+
+export interface ActiveOperation {
+  operation: Operation;
+  /** Absent while the controller has not picked the operation up. */
+  state?: OperationState;
+}
+
+export function activeOperation(app: Application): ActiveOperation | undefined {
+  const state = app.status?.operationState;
+  const started = state?.phase && !isFinal(state) ? state : undefined;
+  if (app.operation) return { operation: app.operation, state: started };
+  // Without `.operation` the controller never comes back to it. Only a person may give up on a person's.
+  if (!started || byAutomation(started.operation?.initiatedBy)) return undefined;
+  return { operation: started.operation ?? {}, state: started };
+}
+
+export function waitsToRetry({ state }: ActiveOperation): boolean {
+  return state?.phase === 'Running' && state.finishedAt !== undefined;
+}
+
+export function finishedOperation(app: Application): OperationState | undefined {
+  const state = app.status?.operationState;
+  return state && isFinal(state) ? state : undefined;
+}
+
+/** Not a dry run, not a choice of resources, and not manifests from someone's disk. */
+export function isFullSync(operation: Operation | undefined): boolean {
+  const sync = operation?.sync;
+  return !sync?.dryRun && !sync?.resources?.length && !sync?.manifests?.length;
+}
+
+/** The revisions that an operation was asked for, else those that it used. */
+export function operationRevisions(state: OperationState): string[] {
+  const asked = revisionsIn(state.operation?.sync);
+  return asked.length > 0 ? asked : revisionsIn(state.syncResult);
+}
+
+/** The last full, successful sync. */
+export function lastDeployment(app: Application): HistoryEntry | undefined {
+  if (app.spec.revisionHistoryLimit !== 0) return app.status?.history?.at(-1);
+  // It keeps no history, so only the last operation can tell.
+  const last = finishedOperation(app);
+  if (last?.phase !== 'Succeeded' || !isFullSync(last.operation) || !last.syncResult) return undefined;
+  return { ...last.syncResult, deployedAt: last.finishedAt, initiatedBy: last.operation?.initiatedBy };
+}
+
+export function historyId(entry: HistoryEntry | undefined): number {
+  return entry ? (entry.id ?? 0) : -1;
+}
+
+/** Changes whenever an operation starts or ends. */
+export function operationMarker(app: Application): string {
+  const state = app.status?.operationState;
+  return [historyId(lastDeployment(app)), state?.startedAt, state?.finishedAt, state?.phase].join('|');
+}
+
+export function refreshIsPending(app: Application): boolean {
+  return annotation(app, ANNOTATIONS.refresh) !== undefined;
+}
+
+/** The revisions of Argo CD's last comparison; none if that was of sources which have since been edited. */
+export function comparedRevisions(app: Application): string[] {
+  const sync = app.status?.sync;
+  const outdated = sync?.comparedTo && !app.spec.sourceHydrator && !recordsPresentSources(app, sync.comparedTo);
+  return outdated ? [] : revisionsIn(sync);
+}
+
+/** Why Argo CD cannot compare the Application, if it cannot. */
+export function renderError(app: Application): string | undefined {
+  const verdict = app.status?.sync?.status;
+  if (verdict === 'Synced' || verdict === 'OutOfSync') return undefined;
+  const condition = app.status?.conditions?.find(
+    ({ type }) => type === 'ComparisonError' || type === 'InvalidSpecError',
+  );
+  return condition && clipped(condition.message ?? condition.type);
+}
+
+export type SyncNeed = 'unknown' | 'none' | 'only pruning' | 'would prune everything' | 'sync';
+
+/** Auto-sync's own guards, applied to the last comparison. */
+export function syncNeed(app: Application, policy: { prune: boolean; allowEmpty: boolean }): SyncNeed {
+  const verdict = app.status?.sync?.status;
+  if (verdict !== 'OutOfSync') return verdict === 'Synced' ? 'none' : 'unknown';
+  const resources = app.status?.resources ?? [];
+  if (resources.length === 0) return policy.prune && !policy.allowEmpty ? 'would prune everything' : 'sync';
+  if (!policy.prune) {
+    return resources.every(({ status, requiresPruning }) => status === 'Synced' || requiresPruning)
+      ? 'only pruning'
+      : 'sync';
+  }
+  return !policy.allowEmpty && resources.every(({ requiresPruning }) => requiresPruning)
+    ? 'would prune everything'
+    : 'sync';
+}
+
+/** Argo CD's timestamps have whole seconds. NaN if there is none. */
+export function timeOf(timestamp: string | undefined): number {
+  return Date.parse(timestamp ?? '');
+}

@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { parseGoDuration } from '../kubernetes/go-duration.js';
+import type { Application } from './application.js';
+import { windowPatternMatches } from './window-pattern.js';
+import { parseSchedule, zoneOffsetMs } from './window-schedule.js';
+
+const text = z.string().nullish();
+const patterns = z.array(z.string()).nullish();
+
+const syncWindow = z.object({
+  kind: text,
+  schedule: text,
+  duration: text,
+  timeZone: text,
+  applications: patterns,
+  namespaces: patterns,
+  clusters: patterns,
+  andOperator: z.boolean().nullish(),
+});
+
+const appProject = z.object({ spec: z.object({ syncWindows: z.array(syncWindow).nullish() }).nullish() }).nullish();
+
+type SyncWindow = z.infer<typeof syncWindow>;
+type WindowState = { open: true } | { open: false; reason: string };
+
+/** Whether the AppProject lets an automated sync of the Application start at `now`, in epoch milliseconds. */
+export function syncWindowState(project: unknown, app: Application, now: number): WindowState {
+  const parsed = appProject.safeParse(project);
+  if (!parsed.success) {
+    const issue = parsed.error.issues[0];
+    return closed(`the project's sync windows cannot be read: ${issue?.path.join('.')}: ${issue?.message}`);
+  }
+  const windows = (parsed.data?.spec?.syncWindows ?? []).filter((window) => concerns(window, app));
+  const active: SyncWindow[] = [];
+  for (const window of windows) {
+    const state = activity(window, now);
+    if ('fault' in state) return closed(`the sync window ${describe(window)} cannot be read: ${state.fault}`);
+    if (state.active) active.push(window);
+  }
+  const denying = active.find(({ kind }) => kind === 'deny');
+  if (denying) return closed(`the deny window ${describe(denying)} is active`);
+  const allowing = windows.filter(({ kind }) => kind === 'allow');
+  if (allowing.length === 0 || allowing.some((window) => active.includes(window))) return { open: true };
+  return closed(`no allow window is active: ${allowing.map(describe).join(', ')}`);
+}
+
+function concerns(window: SyncWindow, app: Application): boolean {
+  const { name, server, namespace = '' } = app.spec.destination ?? {};
+  const criteria: [string[], string[]][] = [
+    [window.applications ?? [], [app.metadata.name]],
+    [window.clusters ?? [], [name, server].flatMap((cluster) => cluster || [])],
+    [window.namespaces ?? [], [namespace]],
+  ];
+  const met = criteria
+    .filter(([listed]) => listed.length > 0)
+    .map(([listed, values]) => listed.some((pattern) => values.some((value) => windowPatternMatches(pattern, value))));
+  return met.includes(true) && !(window.andOperator && met.includes(false));
+}
+
+function activity(window: SyncWindow, now: number): { active: boolean } | { fault: string } {
+  const nextStart = parseSchedule(window.schedule ?? '');
+  if (!nextStart) return { fault: 'its schedule must be five cron fields, such as "0 22 * * 1-5"' };
+  const duration = parseGoDuration(window.duration ?? '');
+  if (duration === undefined) return { fault: 'its duration must be like "30m" or "1h30m"' };
+  // Argo CD shifts the clock by the zone's present offset, even for a window that spans a change of the clocks.
+  const local = now + zoneOffsetMs(window.timeZone ?? undefined, now);
+  const start = nextStart(local - duration);
+  // It also counts a schedule that never comes, such as 30 February, as always active.
+  return { active: start === undefined || start < local };
+}
+
+function describe({ schedule, duration, timeZone }: SyncWindow): string {
+  return `"${schedule ?? ''}" for ${duration ?? 'no duration'} (${timeZone || 'UTC'})`;
+}
+
+function closed(reason: string): WindowState {
+  return { open: false, reason };
+}

@@ -1,0 +1,125 @@
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { type Application, annotation, appName, autoSyncIsOn, type Source, sourcesOf } from '../argocd/application.js';
+import { type Owner, ownerOf } from '../argocd/ownership.js';
+import { specDigest } from '../argocd/sources.js';
+import { repositoryOn } from '../git/repository.js';
+import type { Problem } from '../problem.js';
+import { isMode, type Mode, type Settings } from '../settings.js';
+import { digest } from '../util/digest.js';
+import { parseIgnore } from '../watch/ignore.js';
+import { watchedPaths } from '../watch/paths.js';
+import { looksLikeSha, parseTrack } from './pin-annotations.js';
+import { inputProblem, modeProblem, pathsProblem } from './problems.js';
+
+export interface GatedSource {
+  /** `owner/name` in lower case. */
+  repo: string;
+  /** As the Application spells it: `HEAD`, a name, a full name or a range. */
+  ref: string;
+  /** Relative to the repository's root; `['']` is all of it. */
+  paths: string[];
+  /** Argo CD needs this source at the same commit as the other tied ones in its repository. */
+  tied?: true;
+  /** The commit that the spec is fixed at now. */
+  pin?: string;
+}
+
+/** What pathgate makes of an Application's spec and annotations. */
+export interface Entry {
+  uid: string;
+  app: string;
+  mode: Mode;
+  /** One for each source. Null is a source that pathgate leaves alone. */
+  sources: (GatedSource | null)[];
+  ignore: string[];
+  owner?: Owner;
+  /** Why the Application is not served. */
+  problem?: Problem;
+}
+
+/** Never throws: whatever is wrong with the Application is in `problem`. */
+export function describeApplication(app: Application, settings: Settings): Entry {
+  const asked = annotation(app, ANNOTATIONS.mode)?.trim() ?? settings.defaultMode;
+  const mode = isMode(asked) ? asked : settings.defaultMode;
+  const owner = ownerOf(app);
+  const track = parseTrack(app);
+  const refs = 'refs' in track ? track.refs : [];
+  const unreadable = asked === 'off' ? undefined : inputProblem(app, asked);
+  const gated = unreadable?.code === 'over-limit' ? [] : gatedSources(app, refs, settings);
+  const unusable = unreadable ?? (asked === 'off' ? undefined : pathsProblem(gated));
+  const oversized = unusable?.code === 'over-limit';
+  const sources = oversized ? [] : gated;
+  const ignore = oversized ? [] : [...settings.ignore, ...parseIgnore(annotation(app, ANNOTATIONS.ignore))];
+  const entry: Entry = { uid: app.metadata.uid, app: appName(app), mode, sources, ignore, owner };
+  return { ...entry, problem: unusable ?? modeProblem(app, entry, 'error' in track ? track.error : undefined) };
+}
+
+function gatedSources(app: Application, tracked: (string | null)[], settings: Settings): (GatedSource | null)[] {
+  const sources = sourcesOf(app);
+  const repos = sources.map((source) =>
+    source.chart ? undefined : repositoryOn(settings.githubServerUrl, source.repoURL),
+  );
+  const tied = tiedSources(sources, repos);
+  return sources.map((source, index) => {
+    const repo = repos[index];
+    const pin = looksLikeSha(source.targetRevision) ? source.targetRevision : undefined;
+    const ref = pin ? tracked[index] : source.targetRevision || 'HEAD';
+    if (!repo || !ref) return null;
+    // A hydrator's sync source watches its own path, whatever the annotation says.
+    const paths = app.spec.sourceHydrator && index === 0 ? '.' : annotation(app, ANNOTATIONS.paths);
+    return {
+      repo,
+      ref,
+      paths: watchedPaths(paths, source.path),
+      ...(tied.has(index) && { tied: true }),
+      ...(pin && { pin }),
+    };
+  });
+}
+
+/** Argo CD refuses to render a source whose `$ref` files come from two commits of one repository. */
+function tiedSources(sources: Source[], repos: (string | undefined)[]): Set<number> {
+  const tied = new Set<number>();
+  for (const [index, source] of sources.entries()) {
+    const files = [...(source.helm?.valueFiles ?? []), ...(source.helm?.fileParameters ?? []).map(({ path }) => path)];
+    const names = new Set(files.map((file) => file?.split('/', 1)[0]));
+    const used = [...sources.keys()].filter((other) => other === index || names.has(`$${sources[other]?.ref}`));
+    for (const one of used) {
+      if (used.some((other) => other !== one && repos[other] === repos[one])) tied.add(one);
+    }
+  }
+  return tied;
+}
+
+/** The Application's choice of pruning, from `automated` (also with `enabled: false`) or else from annotations. */
+export function prunePolicy(app: Application): { prune: boolean; allowEmpty: boolean } {
+  const automated = app.spec.syncPolicy?.automated;
+  const annotated = (key: string): boolean => !autoSyncIsOn(app) && annotation(app, key)?.trim() === 'true';
+  return {
+    prune: automated?.prune ?? annotated(ANNOTATIONS.prune),
+    allowEmpty: automated?.allowEmpty ?? annotated(ANNOTATIONS.allowEmpty),
+  };
+}
+
+export function hasUnpinnedSource({ sources }: Entry): boolean {
+  return sources.some((source) => source && !source.pin);
+}
+
+/** Null for a source that is not gated, or not pinned. */
+export function pinsOf({ sources }: Entry): (string | null)[] {
+  return sources.map((source) => source?.pin ?? null);
+}
+
+export function withoutPins(sources: Entry['sources']): Entry['sources'] {
+  return sources.map((source) => {
+    if (!source) return null;
+    const { pin: _, ...rest } = source;
+    return rest;
+  });
+}
+
+/** Covers everything that a decision rests on, and stays the same through pathgate's own writes. */
+export function entryKey(app: Application, entry: Entry): string {
+  const { mode, sources, ignore, problem } = entry;
+  return digest([mode, withoutPins(sources), ignore, problem?.code, specDigest(app, sources), prunePolicy(app)]);
+}

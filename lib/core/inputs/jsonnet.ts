@@ -1,0 +1,86 @@
+import { remark } from '../../doctor/finding.js';
+import type { Reader, Step } from './reading.js';
+import { isWithin, joinPath, parentOf } from './repo-path.js';
+
+interface Import {
+  name: string;
+  /** `importstr` and `importbin` take a file as data. */
+  isCode: boolean;
+}
+
+const COMMENT = String.raw`//[^\n]*|#[^\n]*|/\*[^]*?\*/`;
+const TEXT_BLOCK = String.raw`\|\|\|-?[ \t\r]*\n+([ \t]+)[^\n]*\n(?:\1[^\n]*\n|\r?\n)*[ \t]*\|\|\|`;
+const STRING = String.raw`@"(?:[^"]|"")*"|@'(?:[^']|'')*'|"(?:[^"\\]|\\[^])*"|'(?:[^'\\]|\\[^])*'`;
+const TOKEN = new RegExp(`${COMMENT}|${TEXT_BLOCK}|${STRING}|\\w+`, 'g');
+
+/** Jsonnet allows only literal imports, so they can all be found without evaluating anything. */
+function importsOf(code: string): Import[] {
+  const imports: Import[] = [];
+  let previous = '';
+  for (const [token] of code.matchAll(TOKEN)) {
+    if (/^[/#]/.test(token)) continue;
+    if (/^import(str|bin)?$/.test(previous) && /^@?["']/.test(token)) {
+      const name = token.startsWith('@') ? token.slice(2, -1) : token.slice(1, -1).replace(/\\(.)/g, '$1');
+      imports.push({ name, isCode: previous === 'import' });
+    }
+    previous = token;
+  }
+  return imports;
+}
+
+/** `libs` are relative to the repository's root. `path` is as it was imported: a symlink imports from where it stands. */
+export function jsonnetStep(path: string, libs: string[]): Step {
+  return {
+    key: JSON.stringify(['jsonnet', path, libs]),
+    subject: path,
+    mayRecur: true,
+    async read(reader) {
+      const real = await reader.file({ dir: '', name: path, by: 'An import' });
+      if (real !== undefined) await followImports(reader, await reader.tree.read(real), path, libs);
+    },
+  };
+}
+
+/** Jsonnet looks beside the importing file, then in the libraries from the last, then in the source's directory. */
+export async function followImports(reader: Reader, code: string, path: string, libs: string[]): Promise<void> {
+  for (const wanted of importsOf(code)) {
+    if (await importFrom(reader, [parentOf(path), ...libs.toReversed()], wanted, path, libs)) continue;
+    reader.follow({
+      key: JSON.stringify(['jsonnet import', path, wanted, libs]),
+      subject: path,
+      perSource: true,
+      mayRecur: true,
+      async read(last, sourceDir) {
+        if (await importFrom(last, [sourceDir], wanted, path, libs)) return;
+        const beside = await last.tree.resolve(joinPath(parentOf(path), wanted.name));
+        if (beside.kind !== 'missing') await last.locate({ dir: parentOf(path), name: wanted.name, by: path });
+        // Imports are lazy, so one that is never evaluated may be missing.
+        else last.remark(remark('inputs-unknown', `${path} imports ${wanted.name}, which is not in Git.`, NOT_FOUND));
+      },
+    });
+  }
+}
+
+const NOT_FOUND = 'If the import is used, add the file, or add its library to directory.jsonnet.libs.';
+
+async function importFrom(
+  reader: Reader,
+  dirs: string[],
+  wanted: Import,
+  by: string,
+  libs: string[],
+): Promise<boolean> {
+  for (const dir of dirs) {
+    const path = joinPath(dir, wanted.name);
+    const { kind, links } = await reader.tree.resolve(path);
+    if (kind !== 'file' && kind !== 'submodule' && !wanted.name.startsWith('/')) continue;
+    const real = await reader.file({ dir, name: wanted.name, by });
+    if (real === undefined) return true;
+    const library = libs.find((lib) => lib !== '' && isWithin(lib, real));
+    if (library !== undefined) reader.watch(library);
+    // Through a symlink to its own directory, one file has endlessly many names.
+    if (wanted.isCode) reader.follow(jsonnetStep(links.length > 2 ? real : path, libs));
+    return true;
+  }
+  return false;
+}

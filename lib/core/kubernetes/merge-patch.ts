@@ -1,0 +1,30 @@
+import { isPlainObject } from '../util/plain-object.js';
+
+/** Applies a JSON merge patch (RFC 7386). It changes neither argument. */
+export function mergePatch(present: unknown, patch: unknown): unknown {
+  if (!isPlainObject(patch)) return patch;
+  const merged = new Map(Object.entries(isPlainObject(present) ? present : {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key);
+    else if (value !== undefined) merged.set(key, mergePatch(merged.get(key), value));
+  }
+  return Object.fromEntries(merged);
+}
+
+/** The merge patch that turns `present` into `wanted`, with a null for each field to remove. */
+export function patchBetween(present: unknown, wanted: unknown): unknown {
+  if (!isPlainObject(present) || !isPlainObject(wanted)) return wanted;
+  const differing = Object.keys({ ...present, ...wanted }).filter(
+    (key) => JSON.stringify(present[key]) !== JSON.stringify(wanted[key]),
+  );
+  return Object.fromEntries(differing.map((key) => [key, patchBetween(present[key], wanted[key]) ?? null]));
+}
+
+export function holdsNull(value: unknown): boolean {
+  return typeof value === 'object' && (value === null || Object.values(value).some(holdsNull));
+}
+
+/** The API server drops these, against the RFC. To Helm, a null in a source's values unsets a default. */
+export function hasNullInList(patch: unknown): boolean {
+  return Array.isArray(patch) ? holdsNull(patch) : isPlainObject(patch) && Object.values(patch).some(hasNullInList);
+}

@@ -1,0 +1,94 @@
+import { type Application, autoSyncIsOn, type HistoryEntry, sourcesOf } from '../argocd/application.js';
+import { recordsPresentSources, revisionsIn, sourcesIn } from '../argocd/sources.js';
+import {
+  byAutomation,
+  comparedRevisions,
+  finishedOperation,
+  isFullSync,
+  lastDeployment,
+  timeOf,
+} from '../argocd/status.js';
+import type { Entry, GatedSource } from '../config/config.js';
+import { parsePinned } from '../config/pin-annotations.js';
+import { isCommitSha } from '../git/objects.js';
+import { parseRepositoryUrl } from '../git/repository.js';
+import type { Position, Target } from './schema.js';
+
+// Where to start with an Application that the table knows nothing about, read from the Application itself.
+
+export function baselinePosition(app: Application, entry: Entry, index: number, source: GatedSource): Position {
+  const deployed = deployedRevision(app, index);
+  if (entry.mode === 'refresh') return { revision: lastSeenRevision(app, index) };
+  if (entry.mode !== 'pin') return { revision: deployed, left: departure(app, index) };
+  if (!source.pin) return { revision: deployed, takeHead: true };
+  // What we last pinned, and not the pin itself: a person's rollback must not look like a missed change.
+  const decided = parsePinned(app)?.revisions[index];
+  if (isCommitSha(decided ?? undefined)) return { revision: decided ?? undefined };
+  const left = source.pin === deployed ? departure(app, index) : undefined;
+  return { revision: source.pin, left: left?.returned ? left : undefined };
+}
+
+function revisionAt(app: Application, entry: HistoryEntry | undefined, index: number): string | undefined {
+  const repositoryOf = (url: string | undefined): string | undefined => parseRepositoryUrl(url ?? '')?.repository;
+  const recorded = sourcesIn(entry)[index];
+  if (recorded && repositoryOf(recorded.repoURL) !== repositoryOf(sourcesOf(app)[index]?.repoURL)) return undefined;
+  const revision = revisionsIn(entry)[index];
+  return isCommitSha(revision) ? revision : undefined;
+}
+
+/** From the history, since `syncResult` also records dry runs, partial syncs and failures. */
+export function deployedRevision(app: Application, index: number): string | undefined {
+  if (!app.spec.sourceHydrator || index === 0) return revisionAt(app, lastDeployment(app), index);
+  const hydrated = app.status?.sourceHydrator?.lastSuccessfulOperation?.drySHA;
+  return isCommitSha(hydrated) ? hydrated : undefined;
+}
+
+/** Mode `refresh` owes only a comparison, so it starts from Argo CD's last one. */
+function lastSeenRevision(app: Application, index: number): string | undefined {
+  const compared = comparedRevisions(app)[index];
+  return isCommitSha(compared) ? compared : deployedRevision(app, index);
+}
+
+/** The revision that was deployed before the present one, if someone other than pathgate may have left it. */
+function departure(app: Application, index: number): Position['left'] {
+  const history = app.status?.history ?? [];
+  const revisions = history.map((entry) => revisionAt(app, entry, index));
+  const present = revisions.at(-1);
+  const before = revisions.findLastIndex((revision) => revision !== present);
+  const from = revisions[before];
+  const arrival = history[before + 1];
+  if (!present || !from || !arrival) return undefined;
+  // A pin is rolled back by editing it, and auto-sync then does the rest.
+  if (byAutomation(arrival.initiatedBy) && sourcesOf(app)[index]?.targetRevision !== present) return undefined;
+  return { from, at: timeOf(arrival.deployedAt) || 0, returned: revisions.slice(0, before).includes(present) };
+}
+
+/** Why a newly met Application needs a look even if its watched files are as deployed; undefined if it does not. */
+export function openingCause(app: Application, entry: Entry): Target['cause'] | undefined {
+  const gated = entry.sources.flatMap((source, index) => (source ? [{ source, index }] : []));
+  if (entry.mode === 'pin') {
+    const recorded = revisionsIn(app.status?.operationState?.syncResult);
+    if (gated.some(({ source }) => !source.pin)) return 'enrolled';
+    // A pin that rendered nothing new may still have to be recorded.
+    const lagging = gated.some(({ source, index }) => recorded[index] !== source.pin);
+    return lagging && autoSyncIsOn(app) ? 'edited' : undefined;
+  }
+  const known = entry.mode === 'sync' ? deployedRevision : lastSeenRevision;
+  if (gated.some(({ index }) => !known(app, index))) return 'enrolled';
+  if (entry.mode !== 'sync') return undefined;
+
+  const deployment = lastDeployment(app);
+  if (!deployment) return 'enrolled';
+  const last = finishedOperation(app);
+  const halfApplied = last?.phase !== 'Succeeded' && isFullSync(last?.operation);
+  if (halfApplied && byAutomation(last?.operation?.initiatedBy)) return 'enrolled';
+  const edited = sourcesIn(deployment).length > 0 && !recordsPresentSources(app, deployment, entry.sources);
+  return edited && !restoresEarlierSources(app, deployment) ? 'edited' : undefined;
+}
+
+/** A rollback brings back the old source as well as the old revision. That is no edit to catch up with. */
+function restoresEarlierSources(app: Application, deployment: HistoryEntry): boolean {
+  const content = (entry: HistoryEntry): string => JSON.stringify([revisionsIn(entry), sourcesIn(entry)]);
+  const earlier = app.status?.history?.slice(0, -2) ?? [];
+  return !byAutomation(deployment.initiatedBy) && earlier.some((entry) => content(entry) === content(deployment));
+}

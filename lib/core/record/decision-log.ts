@@ -1,0 +1,34 @@
+import { z } from 'zod';
+import { shortSha } from '../git/objects.js';
+import { MODES } from '../settings.js';
+import { type AppRecord, type End, type Target, targetRevisions, targetSchema } from './schema.js';
+
+export const logEntrySchema = targetSchema
+  .pick({ number: true, cause: true, createdAt: true, delivery: true, repo: true, commit: true })
+  .extend({
+    ...targetSchema.pick({ files: true, fileCount: true, writes: true, rehearsed: true, end: true }).shape,
+    v: z.literal(1),
+    app: z.string(),
+    uid: z.string(),
+    mode: z.enum(MODES),
+    revisions: z.array(z.string().nullable()),
+  });
+
+/** One decision: what caused it, what was written, and how it ended. */
+export type LogEntry = z.infer<typeof logEntrySchema>;
+
+export function logEntry(record: AppRecord): LogEntry {
+  const { app, uid, mode, target } = record;
+  return logEntrySchema.parse({ ...target, v: 1, app, uid, mode, revisions: targetRevisions(record) });
+}
+
+/** The log entry for an unfinished target that `next` takes the place of, if there is one. */
+export function displacedEntry(record: AppRecord, next: Target | undefined, now: number): LogEntry | undefined {
+  const { target } = record;
+  if (target.end || target.number === next?.number) return undefined;
+  const successor = next?.commit ? `commit ${shortSha(next.commit)}` : 'a change to the Application';
+  const end: End = target.progress.failing
+    ? { outcome: 'failed to sync', at: now, message: `gave way to ${successor}: ${target.progress.failing}` }
+    : { outcome: 'superseded', at: now, message: `by ${successor}` };
+  return logEntry({ ...record, target: { ...target, end } });
+}

@@ -1,0 +1,136 @@
+import { type Application, sourcesOf } from '../argocd/application.js';
+import { revisionsIn, specDigest } from '../argocd/sources.js';
+import { lastDeployment } from '../argocd/status.js';
+import { type Entry, entryKey, hasUnpinnedSource, withoutPins } from '../config/config.js';
+import type { Problem } from '../problem.js';
+import { type StagingEvent, transition } from '../rollout/transition.js';
+import type { Mode } from '../settings.js';
+import { baselinePosition, openingCause } from './baseline.js';
+import { succeeding } from './replace-target.js';
+import { type AppRecord, clipped, newTarget, type Position, type Target, type TrackedSource } from './schema.js';
+
+// The sweep's decision: what the table should hold for an Application that is new or was edited.
+
+/** Gives back `stored` itself if nothing that matters has changed. */
+export function takeIn(stored: AppRecord | undefined, app: Application, entry: Entry, now: number): AppRecord {
+  const key = entryKey(app, entry);
+  if (stored?.key === key && !stored.refusal) return stored;
+  const described = {
+    key,
+    specDigest: specDigest(app, entry.sources),
+    seenAt: Math.max(now, (stored?.seenAt ?? 0) + 1),
+    mode: entry.mode,
+    sources: withoutPins(entry.sources),
+    ignore: entry.ignore,
+  };
+  // Under another mode, or while it was refused, the Application may have gone anywhere.
+  if (!stored || stored.refusal || stored.mode !== entry.mode) {
+    const target = firstTarget(entry.uid, (stored?.target.number ?? 0) + 1, openingCause(app, entry), now);
+    return {
+      v: 1,
+      uid: entry.uid,
+      app: entry.app,
+      ...described,
+      rollouts: [],
+      positions: entry.sources.map((source, index) => source && baselinePosition(app, entry, index, source)),
+      target: { ...target, staging: stored && transition(stored.target.staging, editOf(stored, app)) },
+    };
+  }
+  return afterEdit(stored, { ...stored, ...described, problem: undefined }, app, entry, now);
+}
+
+function firstTarget(uid: string, number: number, cause: Target['cause'] | undefined, now: number): Target {
+  if (cause) return newTarget(uid, number, cause, now);
+  const end = { outcome: 'nothing to sync', at: now, message: 'taken over as it was deployed' } as const;
+  return { ...newTarget(uid, number - 1, 'baseline', now), end };
+}
+
+function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, entry: Entry, now: number): AppRecord {
+  const origins = matchSources(stored.sources, edited.sources);
+  const sourcesEdited = stored.specDigest !== edited.specDigest;
+  const hasNewSource = entry.sources.some((source, index) => source && origins[index] === undefined);
+  const resync = entry.mode === 'sync' && (sourcesEdited || hasNewSource);
+
+  const positions = entry.sources.map((source, index): Position | null => {
+    if (!source) return null;
+    const origin = origins[index];
+    const kept = origin === undefined ? undefined : stored.positions[origin];
+    if (origin === undefined || !kept) return { ...baselinePosition(app, entry, index, source), left: undefined };
+    const watchedBefore = JSON.stringify([stored.sources[origin]?.paths, stored.ignore]);
+    const sameWatch = watchedBefore === JSON.stringify([source.paths, entry.ignore]);
+    // Like auto-sync, an edit syncs the head: it may name a file that the older commit lacks.
+    return {
+      ...kept,
+      ...(!sameWatch && { fingerprint: undefined, earlier: undefined }),
+      ...(resync && { takeHead: true }),
+    };
+  });
+
+  const moved = origins.flatMap((origin, index) =>
+    origin !== undefined && stored.target.moved.includes(origin) ? [index] : [],
+  );
+  const record = { ...edited, positions, target: { ...stored.target, moved } };
+  const unpinned = entry.mode === 'pin' && hasUnpinnedSource(entry);
+  const cause = causeAfterEdit(entry.mode, { sourcesEdited, hasNewSource, unpinned, stored, positions });
+  if (!cause) return record;
+  const event: StagingEvent = sourcesEdited || hasNewSource ? editOf(stored, app) : { kind: 'edited', arrived: false };
+  const target = succeeding(record, newTarget(stored.uid, stored.target.number + 1, cause, now), event);
+  return { ...record, target, pinned: hasNewSource ? undefined : stored.pinned };
+}
+
+/** A crash can keep a write off the record, so the Application is asked as well. */
+function editOf({ target, positions }: AppRecord, app: Application): StagingEvent {
+  const pins = sourcesOf(app).map(({ targetRevision }) => targetRevision);
+  const syncs = [app.operation?.sync, app.status?.operationState?.syncResult, lastDeployment(app)];
+  const shown = [pins, ...syncs.map(revisionsIn)];
+  const isShown = (index: number): boolean =>
+    shown.some((revisions) => revisions[index] === positions[index]?.revision);
+  return { kind: 'edited', arrived: target.end !== undefined || target.moved.every(isShown) };
+}
+
+interface Edit {
+  sourcesEdited: boolean;
+  hasNewSource: boolean;
+  unpinned: boolean;
+  stored: AppRecord;
+  positions: (Position | null)[];
+}
+
+function causeAfterEdit(mode: Mode, edit: Edit): Target['cause'] | undefined {
+  if (edit.hasNewSource && edit.unpinned) return 'enrolled';
+  if (mode === 'refresh') return edit.positions.some((at) => at && !at.revision) ? 'enrolled' : undefined;
+  // The edit may be the cure for a refusal, such as allowing an empty Application.
+  const wasRefused = edit.stored.target.end?.outcome === 'refused';
+  return edit.sourcesEdited || edit.hasNewSource || wasRefused ? 'edited' : undefined;
+}
+
+/** For each present source, the position that it had before the edit. Sources can be added, removed and reordered. */
+function matchSources(before: (TrackedSource | null)[], after: (TrackedSource | null)[]): (number | undefined)[] {
+  const free = new Set(before.keys());
+  const claim = (source: TrackedSource | null, samePaths: boolean): number | undefined => {
+    const found = [...free].find((index) => {
+      const old = before[index];
+      if (!source || old?.repo !== source.repo || old.ref !== source.ref) return false;
+      return !samePaths || JSON.stringify(old.paths) === JSON.stringify(source.paths);
+    });
+    if (found !== undefined) free.delete(found);
+    return found;
+  };
+  return after.map((source) => claim(source, true)).map((exact, index) => exact ?? claim(after[index] ?? null, false));
+}
+
+/** The record of an Application that is reported and not served. Gives back `stored` if it says the same. */
+export function refuse(
+  stored: AppRecord | undefined,
+  { uid, app, mode, sources }: Pick<Entry, 'uid' | 'app' | 'mode' | 'sources'>,
+  problem: Problem,
+  now: number,
+): AppRecord {
+  const refusal = { ...problem, message: clipped(problem.message) };
+  if (stored?.refusal?.code === refusal.code && stored.refusal.message === refusal.message) return stored;
+  const staging = transition(stored?.target.staging, { kind: 'refused', cause: refusal.message });
+  const end = { outcome: 'refused', at: now, message: refusal.message, fix: refusal.fix } as const;
+  const target = { ...newTarget(uid, (stored?.target.number ?? 0) + 1, 'baseline', now), end, staging };
+  const described = { key: '', specDigest: '', seenAt: now, mode, sources: withoutPins(sources), ignore: [] };
+  return { v: 1, uid, app, ...described, refusal, rollouts: stored?.rollouts ?? [], positions: [], target };
+}

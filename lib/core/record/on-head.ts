@@ -1,0 +1,93 @@
+import type { StagingEvent } from '../rollout/transition.js';
+import type { Fingerprint } from '../watch/fingerprint.js';
+import { succeeding } from './replace-target.js';
+import { type AppRecord, isPlanned, newTarget, type Position, type Target } from './schema.js';
+
+// Plan's decision: where an Application should be, given what its refs hold now.
+
+const FILES_KEPT = 20;
+const REVISIONS_KEPT = 3;
+
+/** What Git says about one source. */
+export interface Reading {
+  head: string;
+  atHead: Fingerprint;
+  /** The position's own revision and fingerprint. The fingerprint is absent if that commit cannot be read. */
+  from: { revision?: string; fingerprint?: string };
+  /** The watched files that differ, as far as they can be listed. */
+  files: string[];
+  /** The ref reached `head` by moving forward. */
+  forward: boolean;
+  /** A person's rollback was found, and `from` is what they rolled back from. */
+  rolledBack?: boolean;
+}
+
+export interface Occasion {
+  repo: string;
+  delivery?: string;
+  now: number;
+}
+
+export function differs({ from, atHead }: Pick<Reading, 'from' | 'atHead'>): boolean {
+  return from.revision !== undefined && from.fingerprint !== atHead.digest;
+}
+
+/** `readings` is by position of the source, and has gaps for sources that follow other refs. */
+export function advance(record: AppRecord, readings: (Reading | undefined)[], occasion: Occasion): AppRecord {
+  const read = readings.flatMap((reading, index) => (reading ? [{ reading, index }] : []));
+  const changed = read.filter(({ reading }) => differs(reading));
+  const takesHead = ({ reading, index }: (typeof read)[number]): boolean =>
+    differs(reading) || !reading.from.revision || record.positions[index]?.takeHead === true;
+  const isTied = ({ index }: { index: number }): boolean => record.sources[index]?.tied === true;
+  const tiedMove = read.some((source) => isTied(source) && takesHead(source));
+  const moving = read.filter((source) => takesHead(source) || (tiedMove && isTied(source)));
+
+  const positions = record.positions.map((position, index): Position | null => {
+    const reading = readings[index];
+    if (!position || !reading) return position;
+    const revision = moving.some((source) => source.index === index) ? reading.head : reading.from.revision;
+    const { digest: fingerprint, ungated } = reading.atHead;
+    return {
+      revision,
+      fingerprint,
+      earlier: earlierRevisions(position, reading, revision),
+      ...(ungated && { ungated }),
+    };
+  });
+  const advanced = { ...record, positions, problem: undefined };
+  const first = changed[0];
+
+  if (!first) {
+    const { target } = record;
+    if (read.some(({ reading }) => reading.rolledBack)) {
+      const end = { outcome: 'superseded', at: occasion.now, message: "by a person's rollback" } as const;
+      return { ...advanced, target: { ...target, end } };
+    }
+    // A pinned source is pulled along when one that it is tied to is pinned for the first time.
+    const pulled = moving.filter((source) => !takesHead(source)).map(({ index }) => index);
+    return { ...advanced, target: { ...target, moved: [...new Set([...target.moved, ...pulled])] } };
+  }
+
+  const files = [...new Set(changed.flatMap(({ reading }) => reading.files))].sort();
+  const staged = record.rollouts.length > 0 || record.held !== undefined;
+  const firstVisit = isPlanned(record) && changed.every(({ reading }) => reading.forward);
+  const byEdit = changed.every(({ index }) => record.positions[index]?.fingerprint === undefined);
+  const next: Target = {
+    ...newTarget(record.uid, record.target.number + 1, 'changed', occasion.now),
+    delivery: occasion.delivery,
+    repo: occasion.repo,
+    commit: first.reading.head,
+    files: files.slice(0, FILES_KEPT).map((file) => file.slice(0, 500)),
+    fileCount: files.length,
+    moved: moving.map(({ index }) => index),
+    ...(firstVisit && { firstVisit }),
+  };
+  const event: StagingEvent = { kind: 'superseded', change: first.reading.head, byEdit };
+  return { ...advanced, target: succeeding(record, next, staged ? event : undefined) };
+}
+
+function earlierRevisions(position: Position, { from }: Reading, present: string | undefined): Position['earlier'] {
+  const { revision, fingerprint } = from;
+  if (!revision || !fingerprint || revision === present) return position.earlier;
+  return [{ revision, fingerprint }, ...(position.earlier ?? [])].slice(0, REVISIONS_KEPT);
+}

@@ -1,0 +1,22 @@
+import { type StagingEvent, transition } from '../rollout/transition.js';
+import { type AppRecord, isPlanned, type Target } from './schema.js';
+
+/** `next`, with whatever the record's present target still owes. Without an event it is part of no rollout. */
+export function succeeding(record: AppRecord, next: Target, event: StagingEvent | undefined): Target {
+  const { target } = record;
+  const undelivered = !target.end || target.end.outcome === 'failed to render' || target.end.outcome === 'refused';
+  // Nobody has acted on a target that was never planned, so it keeps its number and leaves no log entry.
+  const untouched = !target.end && !isPlanned(record) && target.cause !== 'changed';
+  const number = untouched ? target.number : next.number;
+  // A pin that is in place is Argo CD's to sync, and a person's to roll back.
+  const owed = undelivered && !(target.progress.pinWritten && next.cause === 'changed');
+  const moved = owed ? [...new Set([...target.moved, ...next.moved])].sort((a, b) => a - b) : next.moved;
+  const successor = { ...next, number, moved, staging: event && transition(target.staging, event) };
+  if (next.cause === 'changed' || !undelivered) return successor;
+
+  // An edit must not drop a change that is under way.
+  const inherited = { ...successor, progress: { pinWritten: target.progress.pinWritten } };
+  if (target.cause !== 'changed') return inherited;
+  const { cause, delivery, repo, commit, files, fileCount } = target;
+  return { ...inherited, cause, delivery, repo, commit, files, fileCount };
+}

@@ -1,0 +1,186 @@
+import { z } from 'zod';
+import { MODES } from '../settings.js';
+import { digest } from '../util/digest.js';
+
+// What the table holds for one Application. docs/architecture.md explains how these shapes may change.
+
+export const problemSchema = z.object({ code: z.string(), message: z.string(), fix: z.string() });
+
+const source = z.object({
+  repo: z.string(),
+  ref: z.string(),
+  paths: z.array(z.string()),
+  tied: z.literal(true).optional(),
+});
+
+/** Where one source should be. */
+const position = z.object({
+  /** Absent until plan has read the ref, if the Application was never deployed. */
+  revision: z.string().optional(),
+  /** Of the watched files at `revision`. Absent until plan has read them. */
+  fingerprint: z.string().optional(),
+  /** Fingerprints of the last few revisions, which Argo CD still reports, so that apply need not read them again. */
+  earlier: z.array(z.object({ revision: z.string(), fingerprint: z.string() })).optional(),
+  /** The paths match no file, so the whole repository is watched. */
+  ungated: z.literal(true).optional(),
+  /** Take the ref's head even if the watched files are the same there. */
+  takeHead: z.literal(true).optional(),
+  /** A person's last sync left the revision `from`. Plan decides whether that was a rollback to hold. */
+  left: z.object({ from: z.string(), at: z.number(), returned: z.boolean() }).optional(),
+});
+
+const OUTCOMES = [
+  'synced',
+  'nothing to sync',
+  'compared',
+  'failed to render',
+  'failed to sync',
+  'superseded',
+  'refused',
+] as const;
+
+const WRITE_KINDS = ['refresh', 'pin', 'record', 're-arm', 'sync', 'terminate'] as const;
+
+/** What apply has seen and done for one target. */
+const progress = z.object({
+  /** The Application as first seen, to tell what a person did after the decision from what they did before. */
+  first: z
+    .object({ historyId: z.number(), awaited: z.array(z.string()).optional(), pins: z.array(z.string().nullable()) })
+    .optional(),
+  /** `overlapped`: asked while an earlier request was being served, which can erase ours. */
+  refresh: z.enum(['asked', 'overlapped']).optional(),
+  /** Marks the last operation at the time of asking: a comparison from before a later one is out of date. */
+  refreshedAfter: z.string().optional(),
+  pinWritten: z.boolean().optional(),
+  /** The pin names what was already deployed, and `syncResult` was moved along with it. */
+  carried: z.boolean().optional(),
+  /** Argo CD may have synced the pin from manifests that it had cached for an older commit. */
+  mayBeStale: z.boolean().optional(),
+  rearmed: z.boolean().optional(),
+  /** The target has ended so before, and that has been reported. */
+  failedToRender: z.boolean().optional(),
+  /** Our operation was seen running. */
+  ran: z.boolean().optional(),
+  /** Why the sync is waiting to retry. */
+  failing: z.string().optional(),
+});
+
+/** A target's place in a rollout. */
+const staging = z.object({
+  /** Targets that one push opened share this. */
+  change: z.string(),
+  stage: z.string().optional(),
+  admittedAt: z.number().optional(),
+  passedAt: z.number().optional(),
+  failure: z.string().optional(),
+  promoted: z.literal(true).optional(),
+  /** An earlier target of this Application was on its way when this one replaced it. */
+  moving: z.literal(true).optional(),
+  /** The whole change is through, so the Application's health no longer matters to it. */
+  retired: z.literal(true).optional(),
+});
+
+const write = z.object({ at: z.number(), kind: z.enum(WRITE_KINDS), detail: z.string() });
+const end = z.object({ outcome: z.enum(OUTCOMES), at: z.number(), message: z.string(), fix: z.string().optional() });
+
+export const targetSchema = z.object({
+  number: z.number(),
+  /** Unlike the number, unique also after the table is lost. */
+  id: z.string(),
+  cause: z.enum(['baseline', 'enrolled', 'edited', 'changed']),
+  createdAt: z.number(),
+  delivery: z.string().optional(),
+  repo: z.string().optional(),
+  commit: z.string().optional(),
+  /** The first few changed files, and how many there are. */
+  files: z.array(z.string()),
+  fileCount: z.number(),
+  /** Positions of the sources that this target moves. */
+  moved: z.array(z.number()),
+  /** The ref reached this commit by moving forward, so it was never its head before. */
+  firstVisit: z.literal(true).optional(),
+  progress,
+  writes: z.array(write),
+  waitingFor: z.string().optional(),
+  /** What a dry run would have done. */
+  rehearsed: z.string().optional(),
+  staging: staging.optional(),
+  end: end.optional(),
+});
+
+const membership = z.object({
+  rollout: z.string(),
+  /** Names of the stages whose selectors match. */
+  stages: z.array(z.string()),
+});
+
+export const recordSchema = z.object({
+  v: z.literal(1),
+  uid: z.string(),
+  app: z.string(),
+  /** See `entryKey`. */
+  key: z.string(),
+  specDigest: z.string(),
+  /** When the sweep last found the key changed. */
+  seenAt: z.number(),
+  mode: z.enum(MODES),
+  sources: z.array(source.nullable()),
+  ignore: z.array(z.string()),
+  /** Found by the sweep. While it stands there are no positions and nothing is written. */
+  refusal: problemSchema.optional(),
+  /** Found by plan or apply, and cleared when they next succeed. */
+  problem: problemSchema.optional(),
+  rollouts: z.array(membership),
+  /** Set while a faulty rollout holds this Application. */
+  held: problemSchema.optional(),
+  positions: z.array(position.nullable()),
+  target: targetSchema,
+  /** The newest history id when we last started a sync. If it still is the newest, that sync may have half applied. */
+  syncStartedAfter: z.number().optional(),
+  /** Every gated source has been seen pinned. */
+  pinned: z.literal(true).optional(),
+  /** When we recently found the pin taken away. */
+  unpinnedAt: z.array(z.number()).optional(),
+});
+
+export type AppRecord = z.infer<typeof recordSchema>;
+export type TrackedSource = z.infer<typeof source>;
+export type Position = z.infer<typeof position>;
+export type Target = z.infer<typeof targetSchema>;
+export type Progress = z.infer<typeof progress>;
+export type Staging = z.infer<typeof staging>;
+export type End = z.infer<typeof end>;
+export type Outcome = End['outcome'];
+export type WriteKind = (typeof WRITE_KINDS)[number];
+
+const FAILURES: readonly Outcome[] = ['failed to render', 'failed to sync', 'refused'];
+
+export function isFailure(outcome: Outcome | undefined): boolean {
+  return outcome !== undefined && FAILURES.includes(outcome);
+}
+
+export function newTarget(uid: string, number: number, cause: Target['cause'], now: number): Target {
+  const id = digest([uid, number, now]).slice(0, 16);
+  return { number, id, cause, createdAt: now, files: [], fileCount: 0, moved: [], progress: {}, writes: [] };
+}
+
+/** Plan has read every gated source, so apply has something to work toward. */
+export function isPlanned(record: AppRecord): boolean {
+  return record.positions.every((at) => at === null || (at.fingerprint !== undefined && !at.takeHead));
+}
+
+export function targetRevisions(record: AppRecord): (string | null)[] {
+  return record.positions.map((at) => at?.revision ?? null);
+}
+
+/** A rollout has not yet let this target go. */
+export function awaitsItsStage({ target, rollouts, held }: AppRecord): boolean {
+  if (!target.staging || target.end || target.staging.admittedAt !== undefined) return false;
+  return rollouts.length > 0 || held !== undefined;
+}
+
+/** Argo CD's messages can quote whole manifests, and a table item is limited. */
+export function clipped(text: string): string {
+  const longest = 600;
+  return text.length > longest ? `${text.slice(0, longest)}…` : text;
+}

@@ -1,0 +1,177 @@
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { type Application, sourcesOf } from '../argocd/application.js';
+import { activeOperation, renderError } from '../argocd/status.js';
+import { obstacleOf } from '../blockers.js';
+import { looksLikeSha } from '../config/pin-annotations.js';
+import { shortSha } from '../git/objects.js';
+import type { Problem } from '../problem.js';
+import { deployedRevision } from '../record/baseline.js';
+import { rolledBackSources, wasSyncedSince } from '../record/rollback.js';
+import { type AppRecord, isFailure, isPlanned, type TrackedSource } from '../record/schema.js';
+import { haltFix } from '../rollout/rollout.js';
+import type { Mode } from '../settings.js';
+import type { Cursor } from '../watch/cursor.js';
+import type { Place } from './places.js';
+
+// Where one Application stands, for people: from its record, and from the live object if that could be read.
+
+/** Those that most need attention come first. */
+export const STATES = ['not served', 'failed', 'waiting', 'rolled back', 'drifted', 'up to date'] as const;
+export type State = (typeof STATES)[number];
+
+export interface SourceStanding {
+  repo: string;
+  ref: string;
+  paths: string[];
+  /** The commit of the ref that pathgate last finished planning for. */
+  head?: string;
+  /** The newest commit that changed the watched files. */
+  relevant?: string;
+  /** Of Argo CD's last full sync. */
+  deployed?: string;
+}
+
+export interface Standing {
+  app: string;
+  mode: Mode;
+  state: State;
+  /** Why it is in that state. */
+  reason: string;
+  sources: SourceStanding[];
+  /** Absent if the live Application was not read, as are `deployed`, `drift` and `rolledBackTo`. */
+  live?: { sync?: string; health?: string };
+  /** The resources that differ from Git and are being left so. */
+  drift?: string[];
+  rolledBackTo?: string[];
+  waitingFor?: string;
+  rollout?: Pick<Place, 'name' | 'stage' | 'state'>;
+  problems: Problem[];
+}
+
+export interface Circumstances {
+  app?: Application;
+  place?: Place;
+  paused: boolean;
+  cursorOf(source: Pick<TrackedSource, 'repo' | 'ref'>): Cursor | undefined;
+}
+
+export function standingOf(record: AppRecord, circumstances: Circumstances): Standing {
+  const { app, place, cursorOf } = circumstances;
+  const obstacle = obstacleOf(record, cursorOf);
+  const failure = failureOf(record, circumstances);
+  const waitingFor = awaited(record, circumstances);
+  const rolledBackTo = app && rollbackOf(record, app);
+  const overruled = overruling(record, app, rolledBackTo);
+  const isAtRest = !obstacle && !failure && !waitingFor && !overruled;
+  const drift = app && (isAtRest ? driftOf(record, app) : []);
+
+  const stateAndReason = (): [State, string] => {
+    if (obstacle) return ['not served', obstacle.message];
+    if (failure) return ['failed', failure.message];
+    if (waitingFor) return ['waiting', `for ${waitingFor}`];
+    if (overruled) return ['rolled back', overruled];
+    if (drift?.length) return ['drifted', `kept on ${drift[0]}${drift[1] ? ` and ${drift.length - 1} more` : ''}`];
+    const { end } = record.target;
+    if (isFailure(end?.outcome)) return ['up to date', `it ${end?.outcome} at first, and has got past that`];
+    return ['up to date', end?.outcome === 'synced' ? 'synced' : `${end?.outcome}: ${end?.message}`];
+  };
+  const [state, reason] = stateAndReason();
+  return {
+    app: record.app,
+    mode: record.mode,
+    state,
+    reason,
+    sources: sourceStandings(record, circumstances),
+    live: app && { sync: app.status?.sync?.status, health: app.status?.health?.status },
+    drift,
+    rolledBackTo,
+    waitingFor,
+    rollout: place && { name: place.name, stage: place.stage, state: place.state },
+    problems: [obstacle, failure, ungatedProblem(record)].filter((problem) => problem !== undefined),
+  };
+}
+
+function sourceStandings({ sources, positions }: AppRecord, { app, cursorOf }: Circumstances): SourceStanding[] {
+  return sources.flatMap((source, index) => {
+    if (!source) return [];
+    const { repo, ref, paths } = source;
+    const head = cursorOf(source)?.bases[0];
+    return {
+      repo,
+      ref,
+      paths,
+      head,
+      relevant: positions[index]?.revision,
+      deployed: app && deployedRevision(app, index),
+    };
+  });
+}
+
+function failureOf(record: AppRecord, { app, place }: Circumstances): Problem | undefined {
+  const { end, staging } = record.target;
+  if (place?.state === 'failed') {
+    return {
+      code: 'rollout-halted',
+      message: `it halts the rollout ${place.name}: ${staging?.failure}`,
+      fix: haltFix(place.name),
+    };
+  }
+  if (!end || !isFailure(end.outcome) || end.outcome === 'refused') return undefined;
+  const rendersAgain = record.mode === 'refresh' && app?.status?.sync && !renderError(app);
+  if (app && (rendersAgain || wasSyncedSince(record, app))) return undefined;
+  return {
+    code: end.outcome.replaceAll(' ', '-'),
+    message: `${end.outcome}: ${end.message}`,
+    fix: end.fix ?? 'push a fix',
+  };
+}
+
+/** Completes "waiting for …". */
+function awaited(record: AppRecord, { app, place, paused }: Circumstances): string | undefined {
+  const { end, waitingFor, rehearsed } = record.target;
+  if (record.refusal) return undefined;
+  if (end) {
+    const unsynced = app?.status?.sync?.status === 'OutOfSync' && !wasSyncedSince(record, app);
+    if (record.mode === 'pin' && end.outcome === 'compared' && unsynced) return "a person's sync, as auto-sync is off";
+    return place?.state === 'moving' ? 'it to become Healthy on the new content' : undefined;
+  }
+  if (rehearsed) return `the end of the dry run; pathgate ${rehearsed}`;
+  if (paused) return '"pathgate resume"';
+  if (place?.waitingFor) return place.waitingFor;
+  if (record.held && record.target.staging && !record.target.staging.admittedAt) return 'its rollout to be corrected';
+  return waitingFor ?? (isPlanned(record) ? 'its turn in the queue' : 'pathgate to read its ref');
+}
+
+function rollbackOf(record: AppRecord, app: Application): string[] {
+  const pins = sourcesOf(app).map(({ targetRevision }) => (looksLikeSha(targetRevision) ? targetRevision : undefined));
+  return rolledBackSources(record, app, pins).flatMap((index) => pins[index] ?? deployedRevision(app, index) ?? []);
+}
+
+/** Without the live Application, the table still knows of a person who got in before the target ended. */
+function overruling(
+  { target: { end } }: AppRecord,
+  app?: Application,
+  rolledBackTo: string[] = [],
+): string | undefined {
+  if (rolledBackTo.length > 0) return `a person took it to ${rolledBackTo.map(shortSha).join(', ')}`;
+  const stands =
+    end?.outcome === 'superseded' && end.message.startsWith('by ') && app?.status?.sync?.status !== 'Synced';
+  return stands ? `it was superseded ${end.message}` : undefined;
+}
+
+/** In mode `refresh` it is Argo CD that decides what becomes of a difference. */
+function driftOf({ mode }: AppRecord, app: Application): string[] {
+  if (mode === 'refresh' || activeOperation(app) || app.status?.sync?.status !== 'OutOfSync') return [];
+  return (app.status.resources ?? [])
+    .filter(({ status }) => status === 'OutOfSync')
+    .map(({ kind, name, requiresPruning }) => `${kind}/${name}${requiresPruning ? ' (not in Git)' : ''}`);
+}
+
+function ungatedProblem({ positions }: AppRecord): Problem | undefined {
+  if (!positions.some((position) => position?.ungated)) return undefined;
+  return {
+    code: 'ungated',
+    message: 'its paths match no file, so every commit to the repository moves it',
+    fix: `correct ${ANNOTATIONS.paths}; "pathgate doctor" gives the right value`,
+  };
+}

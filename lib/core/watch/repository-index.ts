@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import type { AppRecord } from '../record/schema.js';
+
+const indexed = z.object({
+  uid: z.string(),
+  app: z.string(),
+  seenAt: z.number(),
+  /** The version of the index in which this entry last changed. */
+  since: z.number(),
+  sources: z.array(z.object({ ref: z.string(), paths: z.array(z.string()) })),
+});
+
+/** Who watches what in one repository: all that plan needs to find the Applications that a push may concern. */
+export const indexSchema = z.object({
+  v: z.literal(1),
+  repo: z.string(),
+  version: z.number(),
+  apps: z.array(indexed),
+});
+
+export type Indexed = z.infer<typeof indexed>;
+export type RepositoryIndex = z.infer<typeof indexSchema>;
+
+/** The Applications that are served, by the repositories that they follow. */
+export function byRepository(records: Iterable<AppRecord>): Map<string, AppRecord[]> {
+  const groups = new Map<string, AppRecord[]>();
+  for (const record of records) {
+    if (record.refusal) continue;
+    for (const repo of new Set(record.sources.flatMap((source) => source?.repo ?? []))) {
+      const group = groups.get(repo);
+      if (group) group.push(record);
+      else groups.set(repo, [record]);
+    }
+  }
+  return groups;
+}
+
+/** Gives back `stored` itself if it is up to date. */
+export function reindex(
+  stored: RepositoryIndex | undefined,
+  repo: string,
+  records: AppRecord[],
+  now: number,
+): RepositoryIndex {
+  const known = new Map(stored?.apps.map((entry) => [entry.uid, entry]));
+  // From the clock, so that it still grows after a repository's index was dropped and made again.
+  const version = Math.max(now, (stored?.version ?? 0) + 1);
+  const apps = records.map(({ uid, app, seenAt, sources }): Indexed => {
+    const entry = known.get(uid);
+    if (entry?.seenAt === seenAt) return entry;
+    const here = sources.flatMap((source) => (source?.repo === repo ? { ref: source.ref, paths: source.paths } : []));
+    return { uid, app, seenAt, since: version, sources: here };
+  });
+  const same = stored && apps.length === known.size && apps.every(({ since }) => since !== version);
+  return same ? stored : { v: 1, repo, version, apps };
+}

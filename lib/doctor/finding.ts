@@ -1,0 +1,80 @@
+import type { Problem } from '../core/problem.js';
+
+export type Severity = 'error' | 'warning' | 'info';
+
+/** An error loses a change or is refused, a warning is waste or doubt, and info is what cannot be known. */
+export const SEVERITIES = {
+  'input-left-out': 'error',
+  'source-unwatched': 'error',
+  'missing-slash': 'error',
+  'ignored-file-read': 'error',
+  'input-missing': 'error',
+  'input-unreadable': 'error',
+  'input-cycle': 'error',
+  'input-outside-repository': 'error',
+  'source-unreadable': 'error',
+  'owner-undoes-pin': 'error',
+  'file-unreadable': 'error',
+  'rollout-invalid': 'error',
+  'rollout-overlap': 'error',
+  'no-paths': 'warning',
+  'paths-too-wide': 'warning',
+  'path-matches-nothing': 'warning',
+  'double-star': 'warning',
+  'glob-on-directories': 'warning',
+  'possible-input-left-out': 'warning',
+  'ignored-file-may-be-read': 'warning',
+  'owner-drops-annotations': 'warning',
+  'duplicate-name': 'warning',
+  'rollout-not-applied': 'warning',
+  'inputs-unknown': 'info',
+  'remote-input': 'info',
+  'source-not-checked': 'info',
+  'object-not-checked': 'info',
+  'source-not-served': 'info',
+  'applicationset-not-expanded': 'info',
+} as const satisfies Record<string, Severity>;
+
+export type Code = keyof typeof SEVERITIES;
+
+/** Where an object was read, if it came from a file. */
+export interface Place {
+  file?: string;
+  line?: number;
+}
+
+/** A finding that is not yet tied to an Application. */
+export interface Remark extends Problem {
+  severity: Severity;
+  /** The value to give `manifest-generate-paths`, where that is the cure. */
+  annotation?: string;
+  /** The first of the files concerned. */
+  files?: string[];
+}
+
+export interface Finding extends Remark, Place {
+  /** `namespace/name` of the Application, ApplicationSet or rollout; for a file that cannot be read, its path. */
+  app: string;
+}
+
+export function remark(code: Code, message: string, fix: string): Remark {
+  return { severity: SEVERITIES[code], code, message, fix };
+}
+
+/** What pathgate refuses to serve is an error, under the refusal's own code. */
+export function refusal({ code, message, fix }: Problem): Remark {
+  return { severity: 'error', code, message: asSentence(message), fix: asSentence(fix) };
+}
+
+/** Only a plain first word gets a capital; a name such as `pathgate/mode` stays as it is. */
+function asSentence(text: string): string {
+  return `${text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
+}
+
+const NAMES_SHOWN = 3;
+
+/** `a, b, c and 4 more`. */
+export function someOf(names: readonly string[], total = names.length): string {
+  const shown = names.slice(0, NAMES_SHOWN);
+  return total > shown.length ? `${shown.join(', ')} and ${total - shown.length} more` : shown.join(', ');
+}

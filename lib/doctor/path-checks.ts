@@ -1,0 +1,99 @@
+import { ANNOTATIONS } from '../core/argocd/annotations.js';
+import type { FileTree } from '../core/inputs/file-tree.js';
+import { outermost } from '../core/inputs/repo-path.js';
+import { ignored, leftOut, type Sample } from './coverage.js';
+import { type Remark, remark, someOf } from './finding.js';
+import { type Fault, fromRoot, itemFault, itemsOf, lacksSlash, missingSlash } from './item-checks.js';
+import { annotationLine, type Proposal, propose } from './proposal.js';
+import type { SourceInputs } from './source-inputs.js';
+
+/** Paths are too wide when they watch this many times the files that are needed, and this many more. */
+const TOO_WIDE = { times: 4, more: 10 };
+
+/** Compares the paths annotation with what the sources read. */
+export function checkPaths(annotation: string | undefined, sources: SourceInputs[]): Remark[] {
+  const reading = sources.filter((source) => source.readings.some(({ watch }) => watch.length > 0));
+  if (reading.length === 0) return [];
+  const proposal = propose(sources);
+  const items = itemsOf(annotation);
+  if (items.length === 0) return proposal.items.includes('') ? [] : [noPaths(proposal)];
+
+  const slips = new Set<string>();
+  const faults = reading.flatMap((source) => {
+    const own = items.filter((item) => lacksSlash(item, source));
+    for (const item of own) slips.add(item);
+    return [...own.map((item) => missingSlash(item, source)), ...coverageFaults(source, own.map(fromRoot))];
+  });
+  faults.push(...items.flatMap((item) => (slips.has(item) ? [] : (itemFault(item, sources, proposal) ?? []))));
+  faults.push(...reading.flatMap((source) => tooWide(source, proposal) ?? []).slice(0, 1));
+  return faults.map((fault) => withProposal(fault, proposal));
+}
+
+function withProposal({ code, message, files }: Fault, { value }: Proposal): Remark {
+  return { ...remark(code, message, `Set ${annotationLine(value)}`), annotation: value, ...(files && { files }) };
+}
+
+function noPaths(proposal: Proposal): Remark {
+  const message = 'There is no paths annotation, so every commit to the repository counts as a change.';
+  if (proposal.isComplete) return withProposal({ code: 'no-paths', message }, proposal);
+  return remark('no-paths', message, `Set ${ANNOTATIONS.paths} to all that it reads; not all of that is known here.`);
+}
+
+/** `mended` are the paths that the user meant by items with a missing slash, which are reported by themselves. */
+function coverageFaults(source: SourceInputs, mended: string[]): Fault[] {
+  const { label, tree, paths, covering, readings } = source;
+  const { read, possible, future } = leftOut(readings, [...covering, ...mended]);
+  const matchNothing = tree && [...paths, ...mended].every((item) => tree.matches(item).files === 0);
+  if (matchNothing && leftOut(readings, []).read.total > 0) {
+    const reads = leftOut(readings, []).read;
+    const message = `${label} reads ${listed(reads)}, but the paths match no file in its repository. pathgate watches all of that repository until one matches.`;
+    return [{ code: 'source-unwatched', message, files: reads.files }];
+  }
+  if (read.total > 0) {
+    const message = `${label} reads ${listed(read)}, which the paths leave out. A change there would not be deployed.`;
+    return [{ code: 'input-left-out', message, files: read.files }];
+  }
+  if (possible.total > 0) {
+    const message = `${label} may read ${listed(possible)}, which the paths leave out.`;
+    return [{ code: 'possible-input-left-out', message, files: possible.files }];
+  }
+  if (future.total === 0) return [];
+  const message = `${label} would read a new file such as ${future.files[0]}, which the paths leave out.`;
+  return [{ code: 'possible-input-left-out', message }];
+}
+
+function tooWide({ label, tree, paths, path }: SourceInputs, proposal: Proposal): Fault | undefined {
+  if (!tree || !proposal.isComplete || proposal.items.includes('')) return undefined;
+  if (paths.includes('')) {
+    const why = path ? '' : ' It has no path, so "." is the root.';
+    return { code: 'paths-too-wide', message: `${label} watches its whole repository, so every commit counts.${why}` };
+  }
+  const [watched, needed] = [filesIn(tree, paths), filesIn(tree, proposal.items)];
+  if (watched < needed * TOO_WIDE.times || watched < needed + TOO_WIDE.more) return undefined;
+  const [widest] = paths.toSorted((a, b) => tree.matches(b).files - tree.matches(a).files);
+  return {
+    code: 'paths-too-wide',
+    message: `${label} watches ${watched} files where ${needed} would do. The widest path is /${widest}.`,
+  };
+}
+
+function filesIn(tree: FileTree, items: string[]): number {
+  return outermost(items).reduce((sum, item) => sum + tree.matches(item).files, 0);
+}
+
+/** Finds inputs that the ignore patterns would keep from counting as a change. */
+export function checkIgnored(patterns: string[], { label, readings }: SourceInputs): Remark[] {
+  const { read, possible } = ignored(readings, patterns);
+  const [code, verb, sample] =
+    read.total > 0
+      ? (['ignored-file-read', 'reads', read] as const)
+      : (['ignored-file-may-be-read', 'may read', possible] as const);
+  if (sample.total === 0) return [];
+  const message = `${label} ${verb} ${listed(sample)}, which the ignore patterns hide. A change there would not be deployed.`;
+  const fix = `Narrow the patterns, or add an exception to ${ANNOTATIONS.ignore}, such as "!/${sample.files[0]}".`;
+  return [{ ...remark(code, message, fix), files: sample.files }];
+}
+
+function listed({ files, total }: Sample): string {
+  return someOf(files, total);
+}
