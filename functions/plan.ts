@@ -4,7 +4,7 @@ import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
 import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
-import { handlePushes } from '../lib/pipeline/batches.js';
+import { handlePushes } from '../lib/pipeline/dispatch.js';
 
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);

@@ -3,7 +3,7 @@ import type { ScheduledEvent } from 'aws-lambda';
 import { lambdaCluster } from '../lib/adapters/lambda/cluster.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { lambdaWorker } from '../lib/adapters/lambda/worker.js';
-import { sweep } from '../lib/pipeline/sweep.js';
+import { sweep } from '../lib/pipeline/sweep/sweep.js';
 
 const telemetry = lambdaTelemetry();
 const context = { ...lambdaWorker(telemetry), cluster: lambdaCluster() };

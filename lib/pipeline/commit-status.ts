@@ -12,10 +12,10 @@ import {
 } from '../core/status/commit-status.js';
 import type { ApplyContext, BaseContext } from './context.js';
 import { lookAgain, send } from './outbox.js';
-import type { Stored } from './state/collection.js';
-import { loggedDecisions } from './state/decision-log.js';
-import { viewRollout } from './state/staging.js';
-import { reportId, stateOf, valuesOf } from './state/state.js';
+import type { Stored } from './store/collection.js';
+import { loggedDecisions } from './store/decision-log.js';
+import { viewRollout } from './store/staging.js';
+import { reportId, stateOf, valuesOf } from './store/store.js';
 
 // One commit status for each push. It has messages of its own, so that no failure here holds up a deployment.
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { openLocalGit } from '../../lib/adapters/git/local-git.js';
 import { githubHost } from '../../lib/adapters/github/host.js';
-import { openLocalGit } from '../../lib/adapters/local-git.js';
 import { NotFoundError } from '../../lib/core/errors.js';
 import { startGitHub } from '../rig/github.js';
 import { createRepository } from '../rig/repository.js';

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, afterEach, expect, it, onTestFinished, vi } from 'vitest';
-import { openLocalGit } from '../../lib/adapters/local-git.js';
+import { openLocalGit } from '../../lib/adapters/git/local-git.js';
 import { InputError } from '../../lib/core/errors.js';
 import { createRepository } from '../rig/repository.js';
 import { failureOf, range, scratch } from './support.js';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { githubApiUrl, settingsFromEnvironment } from '../../lib/adapters/settings.js';
+import { githubApiUrl, settingsFromEnvironment } from '../../lib/adapters/environment/settings.js';
 import { InputError } from '../../lib/core/errors.js';
 import { settingsToEnvironment } from '../../lib/core/installation/variables.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';

@@ -6,7 +6,7 @@ import { Key } from 'aws-cdk-lib/aws-kms';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { githubApiUrl, settingsFromEnvironment } from '../../lib/adapters/settings.js';
+import { githubApiUrl, settingsFromEnvironment } from '../../lib/adapters/environment/settings.js';
 import { CONTEXT_NAMES } from '../../lib/cdk/context.js';
 import { addPathgateStack } from '../../lib/cdk/stack.js';
 import { InputError } from '../../lib/core/errors.js';

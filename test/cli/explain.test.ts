@@ -4,7 +4,7 @@ import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { standingOf } from '../../lib/core/status/app-status.js';
 import { nearNames } from '../../lib/core/status/near-names.js';
 import { whyUnserved } from '../../lib/core/status/unserved.js';
-import { logDecision } from '../../lib/pipeline/state/decision-log.js';
+import { logDecision } from '../../lib/pipeline/store/decision-log.js';
 import { stateFolder } from '../rollout/operator-support.js';
 import {
   C1,

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { dynamoTable } from '../../lib/adapters/aws/dynamo-table.js';
 import { baseName, queueName } from '../../lib/core/installation/resource-names.js';
-import { setPaused } from '../../lib/pipeline/controls.js';
-import { CONTROL_ID, stateOf } from '../../lib/pipeline/state/state.js';
+import { CONTROL_ID, stateOf } from '../../lib/pipeline/store/store.js';
+import { setPaused } from '../../lib/services/controls.js';
 import { startDynamo, startSqs } from '../rig/aws.js';
 import { runHere, stateFolder } from '../rollout/operator-support.js';
 import { EXAMPLE, memberOf, NOW, recordOf, rolloutOf, seed, synced } from '../rollout/support.js';

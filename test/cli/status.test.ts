@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
 import { describe, expect, test } from 'vitest';
-import { setPaused } from '../../lib/pipeline/controls.js';
+import { setPaused } from '../../lib/services/controls.js';
 import { runHere, stateFolder } from '../rollout/operator-support.js';
 import { C2, cursorAt, MINUTE, memberOf, NOW, recordOf, rolloutOf, synced } from '../rollout/support.js';
 

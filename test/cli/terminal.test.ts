@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { confirm, markdownText, plural, printable, printJson, progress } from '../../lib/cli/terminal.js';
+import { confirm, markdownText, plural, printable, printJson, progress } from '../../lib/cli/output/terminal.js';
 import { InputError } from '../../lib/core/errors.js';
 
 const HOSTILE = '\u001b[2J\u009b\u007f\u202e\u2066\u2028\r\n\0';
@@ -18,7 +18,7 @@ function loadWith(isTTY, environment = {}) {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
   process.stdout.isTTY = isTTY;
   vi.resetModules();
-  return import('../../lib/cli/terminal.js');
+  return import('../../lib/cli/output/terminal.js');
 }
 
 afterEach(() => {

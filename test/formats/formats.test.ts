@@ -2,10 +2,10 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { parseMessage } from '../../lib/core/messages.js';
-import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
-import { recentDecisions } from '../../lib/pipeline/state/decision-log.js';
-import { stateOf, valuesOf } from '../../lib/pipeline/state/state.js';
-import { sweep } from '../../lib/pipeline/sweep.js';
+import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
+import { recentDecisions } from '../../lib/pipeline/store/decision-log.js';
+import { stateOf, valuesOf } from '../../lib/pipeline/store/store.js';
+import { sweep } from '../../lib/pipeline/sweep/sweep.js';
 import { sceneOf } from './scene.js';
 
 // v1.json is what a release really stored. If a change breaks this test, mend the change or add a migration.

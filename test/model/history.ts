@@ -1,4 +1,4 @@
-import { stateOf } from '../../lib/pipeline/state/state.js';
+import { stateOf } from '../../lib/pipeline/store/store.js';
 import { type AppOptions, modelApp } from './argo.js';
 import { createPeople, type People } from './people.js';
 import { BrokenPromise, type Checker, createChecker } from './promises.js';

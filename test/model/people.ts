@@ -1,5 +1,5 @@
 import { InputError } from '../../lib/core/errors.js';
-import { promoteRollout, resumeRollout } from '../../lib/pipeline/controls.js';
+import { promoteRollout, resumeRollout } from '../../lib/services/controls.js';
 import { type ModelApp, PATHS, REFRESH, revisionsIn } from './argo.js';
 import type { Checker } from './promises.js';
 import type { Random } from './random.js';

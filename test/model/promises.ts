@@ -1,4 +1,4 @@
-import { stateOf, valuesOf } from '../../lib/pipeline/state/state.js';
+import { stateOf, valuesOf } from '../../lib/pipeline/store/store.js';
 import { type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
 import { MAX_PARALLEL, watchCanary } from './stages.js';
 import type { World } from './world.js';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { recentDecisions } from '../../lib/pipeline/state/decision-log.js';
-import { sweep } from '../../lib/pipeline/sweep.js';
+import { recentDecisions } from '../../lib/pipeline/store/decision-log.js';
+import { sweep } from '../../lib/pipeline/sweep/sweep.js';
 import { type Harness, startPipeline } from './harness.js';
 
 const PATHS = 'argocd.argoproj.io/manifest-generate-paths';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { RejectedError, UnavailableError } from '../../lib/core/errors.js';
-import { handleDecisions, handlePushes } from '../../lib/pipeline/batches.js';
-import { sweep } from '../../lib/pipeline/sweep.js';
+import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
+import { sweep } from '../../lib/pipeline/sweep/sweep.js';
 import { range } from '../adapters/support.js';
 import { type Harness, REPO, startPipeline } from './harness.js';
 

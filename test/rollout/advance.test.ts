@@ -4,8 +4,8 @@ import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { refuse } from '../../lib/core/record/on-config.js';
 import { GITHUB_UNAVAILABLE } from '../../lib/core/watch/cursor.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
-import { pauseRollout, promoteRollout, resumeRollout, setPaused } from '../../lib/pipeline/controls.js';
-import { cursorId, valuesOf } from '../../lib/pipeline/state/state.js';
+import { cursorId, valuesOf } from '../../lib/pipeline/store/store.js';
+import { pauseRollout, promoteRollout, resumeRollout, setPaused } from '../../lib/services/controls.js';
 import {
   applyContext,
   C2,

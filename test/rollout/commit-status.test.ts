@@ -4,8 +4,8 @@ import { logEntry } from '../../lib/core/record/decision-log.js';
 import { statusOf } from '../../lib/core/status/commit-status.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
 import { openReport, postStatus } from '../../lib/pipeline/commit-status.js';
-import { promoteRollout } from '../../lib/pipeline/controls.js';
-import { logDecision } from '../../lib/pipeline/state/decision-log.js';
+import { logDecision } from '../../lib/pipeline/store/decision-log.js';
+import { promoteRollout } from '../../lib/services/controls.js';
 import {
   applyContext,
   C2,

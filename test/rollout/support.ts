@@ -5,7 +5,7 @@ import { describeApplication, entryKey } from '../../lib/core/config/config.js';
 import { newTarget } from '../../lib/core/record/schema.js';
 import { membershipOf, readRollouts } from '../../lib/core/rollout/rollout.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
-import { cursorId, HEARTBEAT_ID, stateOf } from '../../lib/pipeline/state/state.js';
+import { cursorId, HEARTBEAT_ID, stateOf } from '../../lib/pipeline/store/store.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 export const MINUTE = 60_000;

@@ -12,8 +12,8 @@ import {
 import pMap from 'p-map';
 import { UnavailableError } from '../../core/errors.js';
 import type { Item, Key, Table } from '../../core/ports.js';
-import { checkItem, checkKey } from '../table-limits.js';
 import { backOff, sdkCall } from './sdk-call.js';
+import { checkItem, checkKey } from './table-limits.js';
 
 type Attributes = Record<string, AttributeValue>;
 

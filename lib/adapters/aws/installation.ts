@@ -3,7 +3,7 @@ import { GetQueueUrlCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { InputError, messageOf } from '../../core/errors.js';
 import { baseName, installationNameFault, queueName } from '../../core/installation/resource-names.js';
 import type { Queue, Queues, Table } from '../../core/ports.js';
-import { cached } from '../cached.js';
+import { cached } from '../../core/util/cached.js';
 import { dynamoTable } from './dynamo-table.js';
 import { sdkCall } from './sdk-call.js';
 import { sqsQueue } from './sqs-queue.js';

@@ -1,7 +1,7 @@
 import { GetSecretValueCommand, type SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import type { Clock } from '../../core/ports.js';
-import { cached } from '../cached.js';
+import { cached } from '../../core/util/cached.js';
 import { sdkCall } from './sdk-call.js';
 
 const MAX_AGE_MS = 5 * 60_000;

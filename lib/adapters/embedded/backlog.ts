@@ -1,4 +1,4 @@
-import { Line } from '../line.js';
+import { Line } from './line.js';
 import type { StoredMessage } from './stored-message.js';
 
 export type Batch = [StoredMessage, ...StoredMessage[]];

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { open, type RootDatabase } from 'lmdb';
 import { InputError, messageOf, UnavailableError } from '../../core/errors.js';
 import type { Item, Key, Table } from '../../core/ports.js';
-import { checkItem, checkKey } from '../table-limits.js';
+import { checkItem, checkKey } from '../aws/table-limits.js';
 
 export interface DiskTable extends Table {
   /** Removes the items whose time has passed at `now` (epoch milliseconds), and counts them. */

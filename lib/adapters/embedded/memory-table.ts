@@ -1,5 +1,5 @@
 import type { Item, Key, Table } from '../../core/ports.js';
-import { checkItem, checkKey } from '../table-limits.js';
+import { checkItem, checkKey } from '../aws/table-limits.js';
 
 /** A table that lasts as long as the process. */
 export function memoryTable(): Table {

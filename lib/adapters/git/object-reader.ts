@@ -1,7 +1,7 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { UnavailableError } from '../../core/errors.js';
-import { Line } from '../line.js';
+import { Line } from '../embedded/line.js';
 import { spawnGit } from './command.js';
 
 export interface RawObject {

@@ -5,7 +5,7 @@ import { RequestError } from '@octokit/request-error';
 import { LRUCache } from 'lru-cache';
 import { InputError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
 import type { Clock } from '../../core/ports.js';
-import { type Cached, cached } from '../cached.js';
+import { type Cached, cached } from '../../core/util/cached.js';
 import { baseUrlProblem, normalBaseUrl } from './base-url.js';
 import { waitAskedBy } from './rate-limits.js';
 

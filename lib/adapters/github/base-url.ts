@@ -1,4 +1,4 @@
-import { isLoopback } from '../loopback.js';
+import { isLoopback } from '../http/loopback.js';
 
 /** What is wrong with a GitHub's web or API address. It never repeats the text, which may hold a password. */
 export function baseUrlProblem(text: string): string | undefined {

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Octokit } from '@octokit/core';
 import { InputError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
 import type { Table } from '../../core/ports.js';
-import { Line } from '../line.js';
-import { parseRetryAfter } from '../retry-after.js';
+import { Line } from '../embedded/line.js';
+import { parseRetryAfter } from '../http/retry-after.js';
 import { baseUrlProblem, normalBaseUrl } from './base-url.js';
 import { credentialOf, rateLimits, waitAskedBy } from './rate-limits.js';
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Key, Table } from '../../core/ports.js';
-import { BODY_BYTES } from '../table-limits.js';
+import { BODY_BYTES } from '../aws/table-limits.js';
 
 /** What was read from an answer, to be used again when GitHub says that it has not changed. */
 export interface Tagged {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { UnavailableError } from '../../core/errors.js';
 import type { Key, Table } from '../../core/ports.js';
-import { parseRetryAfter } from '../retry-after.js';
+import { parseRetryAfter } from '../http/retry-after.js';
 
 export interface RateLimits {
   /** Throws `UnavailableError` while GitHub has told this credential to wait. */

@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { KubeConfig } from '@kubernetes/client-node';
 import { InputError, messageOf, UnavailableError } from '../../core/errors.js';
-import { isLoopback } from '../loopback.js';
+import { isLoopback } from '../http/loopback.js';
 
 export interface ConnectionOptions {
   /** A bearer token in place of the kubeconfig's. It is asked for on every call. */

@@ -1,7 +1,7 @@
 import { Sha256 } from '@aws-crypto/sha256-js';
 import { SignatureV4, type SignatureV4Init } from '@smithy/signature-v4';
 import type { Clock } from '../../core/ports.js';
-import { cached } from '../cached.js';
+import { cached } from '../../core/util/cached.js';
 
 /** EKS accepts a token for 15 minutes, and a warm function lives longer. */
 const RENEW_AFTER_MS = 10 * 60_000;

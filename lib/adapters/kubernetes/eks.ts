@@ -2,8 +2,8 @@ import { DescribeClusterCommand, type EKSClient } from '@aws-sdk/client-eks';
 import { KubeConfig } from '@kubernetes/client-node';
 import { UnavailableError } from '../../core/errors.js';
 import type { Cluster } from '../../core/ports.js';
+import { cached } from '../../core/util/cached.js';
 import { sdkCall } from '../aws/sdk-call.js';
-import { cached } from '../cached.js';
 import { kubernetesCluster } from './cluster.js';
 import { eksToken } from './eks-token.js';
 

@@ -1,5 +1,5 @@
 import { RejectedError, UnavailableError } from '../../core/errors.js';
-import { parseRetryAfter } from '../retry-after.js';
+import { parseRetryAfter } from '../http/retry-after.js';
 import type { ApiAnswer } from './connection.js';
 
 /** What was tried, in RBAC's words. */

@@ -2,10 +2,10 @@ import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { VARIABLES } from '../../core/installation/resource-names.js';
 import type { CommitStatuses, GitHost, Table } from '../../core/ports.js';
 import { fromSecret } from '../aws/secrets.js';
+import { githubApiUrl } from '../environment/settings.js';
 import { appAuth } from '../github/app-auth.js';
 import { tokenAuth } from '../github/credentials.js';
 import { githubHost } from '../github/host.js';
-import { githubApiUrl } from '../settings.js';
 import { requiredVariable } from './environment.js';
 
 /** GitHub, with a token or an App's private key from Secrets Manager. */

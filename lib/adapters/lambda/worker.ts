@@ -5,7 +5,7 @@ import type { Clock, DeadLetters, Log, Metrics, QueueName, Queues, Table } from 
 import type { Settings } from '../../core/settings.js';
 import { dynamoTable } from '../aws/dynamo-table.js';
 import { sqsDeadLetters, sqsQueue } from '../aws/sqs-queue.js';
-import { settingsFromEnvironment } from '../settings.js';
+import { settingsFromEnvironment } from '../environment/settings.js';
 import { requiredVariable } from './environment.js';
 import type { BatchSource } from './sqs-batch.js';
 import type { Telemetry } from './telemetry.js';

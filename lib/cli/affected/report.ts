@@ -1,8 +1,8 @@
 import { shortSha } from '../../core/git/objects.js';
-import type { Decision } from '../decisions/decision.js';
-import { count, decisionLines, remarksOn, stageText } from '../decisions/text.js';
-import { markdownText, paint, plural } from '../terminal.js';
-import type { Range } from './compare.js';
+import type { Range } from '../../services/impact/compare.js';
+import type { Decision } from '../../services/impact/impact.js';
+import { count, decisionLines, remarksOn, stageText } from '../output/impact-table.js';
+import { markdownText, paint, plural } from '../output/terminal.js';
 
 /** GitHub refuses a comment of over 65,536 characters. These leave room for the lines between. */
 const TABLE_CHARACTERS = 40_000;

@@ -1,12 +1,12 @@
-import { type LocalGit, openLocalGit } from '../../adapters/local-git.js';
+import { type LocalGit, openLocalGit } from '../../adapters/git/local-git.js';
 import { BRANCHES, follows, TAGS } from '../../core/git/refs.js';
 import { parseRepositoryUrl } from '../../core/git/repository.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { loadFleet } from '../decisions/fleet.js';
-import { warn } from '../decisions/text.js';
-import type { SettingsOptions } from '../options.js';
-import { printJson } from '../terminal.js';
-import { type Concerns, compareFleet } from './compare.js';
+import { loadFleet } from '../../services/fleet/fleet.js';
+import { type Concerns, compareFleet } from '../../services/impact/compare.js';
+import type { SettingsOptions } from '../context/settings-options.js';
+import { warn } from '../output/impact-table.js';
+import { printJson } from '../output/terminal.js';
 import { asMarkdown, asText } from './report.js';
 
 export interface AffectedOptions extends SettingsOptions {

@@ -1,6 +1,6 @@
+import { githubApiUrl } from '../../adapters/environment/settings.js';
 import { githubHost } from '../../adapters/github/host.js';
 import { githubSnapshots } from '../../adapters/github/snapshot.js';
-import { githubApiUrl } from '../../adapters/settings.js';
 import { NotFoundError } from '../../core/errors.js';
 import type { Snapshots } from '../../core/inputs/snapshot.js';
 import { remember } from '../../core/util/memoize.js';

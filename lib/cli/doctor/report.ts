@@ -1,6 +1,6 @@
 import { remember } from '../../core/util/memoize.js';
 import { type Finding, type Severity, someOf } from '../../doctor/finding.js';
-import { paint, plural, printable, type Tone } from '../terminal.js';
+import { paint, plural, printable, type Tone } from '../output/terminal.js';
 
 const STYLES: Record<Severity, { rank: number; tone: Tone; shown: number }> = {
   error: { rank: 0, tone: 'red', shown: 20 },

@@ -6,8 +6,8 @@ import { InputError } from '../../core/errors.js';
 import type { Settings } from '../../core/settings.js';
 import { createExaminer, type Examiner } from '../../doctor/examine.js';
 import { type Finding, refusal } from '../../doctor/finding.js';
-import { type SettingsOptions, settingsFrom } from '../options.js';
-import { printJson } from '../terminal.js';
+import { type SettingsOptions, settingsFrom } from '../context/settings-options.js';
+import { printJson } from '../output/terminal.js';
 import { type Fleet, fleetInCluster, type Member } from './fleet.js';
 import { fleetInFiles } from './fleet-in-files.js';
 import { inOrder, report } from './report.js';
@@ -49,7 +49,7 @@ export async function runDoctor(options: DoctorOptions): Promise<void> {
 
 async function readFleet(apps: string | undefined, settings: Settings): Promise<Fleet> {
   if (apps !== undefined) return fleetInFiles(apps, settings);
-  const { localCluster } = await import('../local-cluster.js');
+  const { localCluster } = await import('../context/local-cluster.js');
   return fleetInCluster(localCluster(), settings);
 }
 

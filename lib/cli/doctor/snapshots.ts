@@ -1,4 +1,4 @@
-import { openCheckout } from '../../adapters/checkout.js';
+import { openCheckout } from '../../adapters/git/checkout.js';
 import { parseRepositoryUrl } from '../../core/git/repository.js';
 import type { Snapshots } from '../../core/inputs/snapshot.js';
 

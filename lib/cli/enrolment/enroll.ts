@@ -3,10 +3,10 @@ import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } f
 import type { Problem } from '../../core/problem.js';
 import { createExaminer } from '../../doctor/examine.js';
 import type { Remark } from '../../doctor/finding.js';
+import { localCluster } from '../context/local-cluster.js';
+import { settingsFrom } from '../context/settings-options.js';
 import { fleetInCluster } from '../doctor/fleet.js';
 import { openSnapshots } from '../doctor/snapshots.js';
-import { localCluster } from '../local-cluster.js';
-import { settingsFrom } from '../options.js';
 import type { Planner } from './carry-out.js';
 import { changeFleet } from './change-fleet.js';
 import type { FleetOptions } from './options.js';

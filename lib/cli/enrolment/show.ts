@@ -1,6 +1,6 @@
 import { remember } from '../../core/util/memoize.js';
 import { someOf } from '../../doctor/finding.js';
-import { paint, printable, type Tone, table } from '../terminal.js';
+import { paint, printable, type Tone, table } from '../output/terminal.js';
 import type { Result } from './carry-out.js';
 
 const TONES: Record<Result['outcome'], Tone> = {

@@ -7,9 +7,9 @@ import { BRANCHES, TAGS } from '../../core/git/refs.js';
 import type { Patch } from '../../core/ports.js';
 import { isFailure } from '../../core/record/schema.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
-import { type Column, decisionLines, wrapped } from '../decisions/text.js';
-import { paint, printable } from '../terminal.js';
-import type { ReplayDecision } from './verdict.js';
+import type { ReplayDecision } from '../../services/replay/verdict.js';
+import { type Column, decisionLines, wrapped } from '../output/impact-table.js';
+import { paint, printable } from '../output/terminal.js';
 
 const SUBJECT_LENGTH = 50;
 

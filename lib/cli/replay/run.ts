@@ -1,15 +1,15 @@
 import { type RecordedDelivery, type RecordedPush, readDeliveries } from '../../adapters/files/deliveries.js';
 import { UNKNOWN_COMMIT } from '../../adapters/git/made-up.js';
 import { shortSha } from '../../core/git/objects.js';
-import { type Fleet, loadFleet } from '../decisions/fleet.js';
-import { warn } from '../decisions/text.js';
-import type { SettingsOptions } from '../options.js';
-import { printJson } from '../terminal.js';
-import { openApply } from './apply.js';
-import { type GitSource, openGit, requireAfter } from './git.js';
-import { openRehearsal } from './rehearsal.js';
+import { type Fleet, loadFleet } from '../../services/fleet/fleet.js';
+import { openApply } from '../../services/replay/apply.js';
+import { openRehearsal } from '../../services/replay/dry-run.js';
+import { type GitSource, openGit, requireAfter } from '../../services/replay/git-source.js';
+import { type Follower, followersOf, playPush } from '../../services/replay/play-push.js';
+import type { SettingsOptions } from '../context/settings-options.js';
+import { warn } from '../output/impact-table.js';
+import { printJson } from '../output/terminal.js';
 import { asJson, asText, type Played, type Replay } from './report.js';
-import { type Follower, followersOf, playPush } from './story.js';
 
 export interface ReplayOptions extends SettingsOptions {
   apps?: string;

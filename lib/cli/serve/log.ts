@@ -1,5 +1,5 @@
 import type { Log, LogFields } from '../../core/ports.js';
-import { paint, printable } from '../terminal.js';
+import { paint, printable } from '../output/terminal.js';
 
 const TONES = { info: 'green', warn: 'yellow', error: 'red' } as const;
 

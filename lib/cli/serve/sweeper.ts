@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.js';
 import type { Table } from '../../core/ports.js';
 import type { SweepContext } from '../../pipeline/context.js';
-import { CONTROL_ID, stateOf } from '../../pipeline/state/state.js';
-import { sweep } from '../../pipeline/sweep.js';
+import { CONTROL_ID, stateOf } from '../../pipeline/store/store.js';
+import { sweep } from '../../pipeline/sweep/sweep.js';
 
 const WATCH_MS = 500;
 const RETRY_MS = 5000;

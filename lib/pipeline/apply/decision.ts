@@ -9,9 +9,9 @@ import { isUnderWatch, judged } from '../../core/rollout/verdict.js';
 import type { ApplyContext } from '../context.js';
 import { decisionFor, lookAgain, rolloutMessages, send } from '../outbox.js';
 import { reportProblem } from '../problems.js';
-import { isSameValue, type Stored } from '../state/collection.js';
-import { logDecision } from '../state/decision-log.js';
-import { CONTROL_ID, stateOf } from '../state/state.js';
+import { isSameValue, type Stored } from '../store/collection.js';
+import { logDecision } from '../store/decision-log.js';
+import { CONTROL_ID, stateOf } from '../store/store.js';
 import { decideStep, informed, type Live, readLive, splitName } from './live.js';
 
 const ATTEMPTS = 5;

@@ -10,9 +10,9 @@ import type { CursorOf } from '../../core/watch/cursor.js';
 import { reviewReports } from '../commit-status.js';
 import type { ApplyContext } from '../context.js';
 import { decisionFor, lookAgain, send, sendLater } from '../outbox.js';
-import { isSameValue } from '../state/collection.js';
-import { restage, storeEvents } from '../state/staging.js';
-import { CONTROL_ID, cursorId, stateOf, valuesOf } from '../state/state.js';
+import { isSameValue } from '../store/collection.js';
+import { restage, storeEvents } from '../store/staging.js';
+import { CONTROL_ID, cursorId, stateOf, valuesOf } from '../store/store.js';
 import { informed, readLive } from './live.js';
 
 const READS_AT_ONCE = 8;

@@ -3,10 +3,10 @@ import { type Cursor, claim, GITHUB_UNAVAILABLE, settle } from '../../core/watch
 import { openReport } from '../commit-status.js';
 import type { PlanContext } from '../context.js';
 import { reportProblem } from '../problems.js';
-import { isSameValue, type Stored } from '../state/collection.js';
-import { stateOf } from '../state/state.js';
+import { isSameValue, type Stored } from '../store/collection.js';
+import { stateOf } from '../store/store.js';
+import type { Survey } from './read-ref.js';
 import { awaitedPush, backOff, chainOf, type Retry, retryIn } from './retries.js';
-import type { Survey } from './survey.js';
 import type { Planned } from './targets.js';
 
 /** Writes only what has changed, so that a quiet sweep writes nothing. */

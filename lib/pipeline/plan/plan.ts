@@ -5,10 +5,10 @@ import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
 import { headsOf } from '../git/heads.js';
 import { rolloutMessages, send, sendLater } from '../outbox.js';
-import { cursorId, stateOf } from '../state/state.js';
+import { cursorId, stateOf } from '../store/store.js';
 import { claimRef, conclude } from './cursors.js';
+import { followersOf, type Survey, survey } from './read-ref.js';
 import { chainOf } from './retries.js';
-import { followersOf, type Survey, survey } from './survey.js';
 import { planTargets, type Run } from './targets.js';
 
 const REFS_AT_ONCE = 8;

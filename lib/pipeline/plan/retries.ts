@@ -1,7 +1,7 @@
 import { isZeroSha } from '../../core/git/push-event.js';
 import { type Chain, continueChain, type Hint } from '../../core/messages.js';
 import type { Head } from '../../core/watch/cursor.js';
-import type { Survey } from './survey.js';
+import type { Survey } from './read-ref.js';
 
 /** For a head that is not yet the one that a delivery announced, or a read that failed. Then the sweep carries on. */
 const BACK_OFF_SECONDS = [1, 2, 4, 8, 15];

@@ -8,11 +8,11 @@ import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
 import { decisionFor, send } from '../outbox.js';
 import { reportProblem } from '../problems.js';
-import { isSameValue, type Stored } from '../state/collection.js';
-import { logDecision } from '../state/decision-log.js';
-import { stateOf } from '../state/state.js';
+import { isSameValue, type Stored } from '../store/collection.js';
+import { logDecision } from '../store/decision-log.js';
+import { stateOf } from '../store/store.js';
+import { type Finding, gitProblem } from './read-ref.js';
 import { type Believed, type ReadSource, sourceReader } from './readings.js';
-import { type Finding, gitProblem } from './survey.js';
 
 // The second half of a plan: a new target for each candidate whose fingerprint differs.
 

@@ -1,0 +1,107 @@
+import { type Decision, isPlain, UNCHANGED } from '../../services/impact/impact.js';
+import { type Cell, paint, plural, printable, table } from './terminal.js';
+
+// The table that `replay` and `affected` share: a row for each Application that moves, and a line for the others.
+
+const MOST_ROWS = 30;
+const LINE_WIDTH = 96;
+const NAMES_WIDTH = 70;
+const PATH_WIDTH = 40;
+
+export interface Column<T> {
+  header: string;
+  /** A column that is empty in every row is left out. */
+  cell(decision: T): string;
+}
+
+/** Decisions with the same reason and cure. */
+export interface Remark {
+  reason: string;
+  fix?: string;
+  apps: string[];
+}
+
+export function remarksOn(decisions: Decision[]): Remark[] {
+  const remarks = new Map<string, Remark>();
+  for (const { app, reason, fix } of decisions.filter((decision) => !isPlain(decision))) {
+    const key = JSON.stringify([reason, fix]);
+    const remark = remarks.get(key) ?? { reason, fix, apps: [] };
+    remark.apps.push(app);
+    remarks.set(key, remark);
+  }
+  return [...remarks.values()];
+}
+
+export function stageText({ stage, stageNumber }: Decision): string {
+  return stage === undefined ? '' : `${stageNumber} ${stage}`;
+}
+
+/** `decisions` are in order. The namespace is left out of names where all share it. */
+export function decisionLines<T extends Decision>(decisions: T[], extra: Column<T>[], all: boolean): string[] {
+  const oneNamespace = new Set(decisions.map(({ app }) => app.split('/')[0])).size === 1;
+  const short = (app: string): string => (oneNamespace ? app.slice(app.indexOf('/') + 1) : app);
+  const names = (apps: string[], width: number): string => someNames(apps.map(short), all ? Infinity : width);
+  const affected = decisions.filter((decision) => decision.affected);
+  const shown = all ? affected : affected.slice(0, MOST_ROWS);
+  const severalRollouts = new Set(affected.flatMap(({ rollout }) => rollout ?? [])).size > 1;
+  const candidates: Column<T>[] = [
+    { header: 'APPLICATION', cell: ({ app }) => short(app) },
+    { header: 'MODE', cell: ({ mode }) => mode ?? '' },
+    { header: 'ROLLOUT', cell: ({ rollout }) => (severalRollouts && rollout) || '' },
+    { header: 'STAGE', cell: stageText },
+    { header: 'FILES', cell: (decision) => filesText(decision, all) },
+    ...extra,
+  ];
+  const columns = candidates.filter(({ cell }) => shown.some(cell));
+  const row = (decision: T): Cell[] =>
+    columns.map(({ cell }, at) => ({ text: cell(decision), tone: at === 0 ? 'green' : undefined }));
+
+  const headers = columns.map(({ header }) => header);
+  const lines = shown.length > 0 ? table(headers, shown.map(row)).split('\n') : [];
+  if (shown.length < affected.length)
+    lines.push(`… and ${count(affected.length - shown.length)} more; --all shows them`);
+  const remarks = remarksOn(decisions);
+  for (const { reason, fix, apps } of all ? remarks : remarks.slice(0, MOST_ROWS)) {
+    const tint = fix ? paint.yellow : String;
+    lines.push(...wrapped(`${names(apps, NAMES_WIDTH / 2)}: ${reason}${fix ? `. Fix: ${fix}` : ''}`).map(tint));
+  }
+  if (!all && remarks.length > MOST_ROWS) lines.push(`… and ${plural(remarks.length - MOST_ROWS, 'more remark')}`);
+  const untouched = decisions.filter(({ reason }) => reason === UNCHANGED).map(({ app }) => app);
+  const summary = `${count(untouched.length)} untouched: ${names(untouched, NAMES_WIDTH)}`;
+  return untouched.length > 0 ? [...lines, ...wrapped(summary).map(paint.dim)] : lines;
+}
+
+function filesText({ files: [first], fileCount }: Decision, whole: boolean): string {
+  if (first === undefined) return '';
+  const characters = [...first];
+  const path = whole || characters.length <= PATH_WIDTH ? first : `…${characters.slice(1 - PATH_WIDTH).join('')}`;
+  return fileCount > 1 ? `${path} +${count(fileCount - 1)}` : path;
+}
+
+function someNames(names: string[], width: number): string {
+  let used = 0;
+  const shown = names.filter((name, at) => {
+    used += name.length + 2;
+    return at === 0 || used <= width;
+  });
+  return shown.join(', ') + (shown.length < names.length ? ` and ${count(names.length - shown.length)} more` : '');
+}
+
+export function count(number: number): string {
+  return number.toLocaleString('en-US');
+}
+
+/** Printable lines, of which all but the first are indented. */
+export function wrapped(text: string): string[] {
+  const lines: string[] = [];
+  for (const word of printable(text).split(' ')) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + word.length < LINE_WIDTH) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(last === undefined ? word : `  ${word}`);
+  }
+  return lines;
+}
+
+export function warn(text: string): void {
+  process.stderr.write(`pathgate: warning: ${printable(text)}\n`);
+}

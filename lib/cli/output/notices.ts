@@ -1,0 +1,55 @@
+import type { Table } from '../../core/ports.js';
+import { CONTROL_ID, HEARTBEAT_ID, type Heartbeat, stateOf } from '../../pipeline/store/store.js';
+import { ago } from './phrases.js';
+import { paint, printable } from './terminal.js';
+
+const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
+const LONGEST_INTERVAL_MS = 60 * 60 * 1000;
+
+/** Something about the whole installation, or about what the command could see, that bears on all else it says. */
+export interface Notice {
+  code: 'paused' | 'dry-run' | 'sweep-overdue' | 'unreadable-records' | 'no-cluster' | 'other-cluster';
+  message: string;
+}
+
+export interface Condition {
+  paused: boolean;
+  heartbeat?: Heartbeat;
+  notices: Notice[];
+}
+
+export async function readCondition(table: Table, now: number): Promise<Condition> {
+  const state = stateOf(table);
+  const [stop, { value: heartbeat }] = await Promise.all([
+    state.control.get(CONTROL_ID),
+    state.heartbeat.get(HEARTBEAT_ID),
+  ]);
+  // As in apply, a stop that cannot be read is a stop.
+  const paused = stop.version > 0 && stop.value?.paused !== false;
+  const notices: Notice[] = [];
+  if (paused) {
+    const { changedAt, by, reason } = stop.value ?? {};
+    const how = `${changedAt ? ` ${ago(changedAt, now)}` : ''}${by ? ` by ${by}` : ''}${reason ? ` (${reason})` : ''}`;
+    notices.push({ code: 'paused', message: `PAUSED${how}. Nothing is written until "pathgate resume".` });
+  }
+  if (heartbeat?.dryRun) {
+    notices.push({ code: 'dry-run', message: 'DRY RUN: pathgate decides, and writes nothing to the cluster.' });
+  }
+  // Sweeps may be set far apart, so the gap between the last two counts as well.
+  const usualMs = Math.min(heartbeat?.afterMs ?? 0, LONGEST_INTERVAL_MS);
+  if (!heartbeat || now - heartbeat.at > usualMs + SWEEP_OVERDUE_MS) {
+    const last = heartbeat ? `The last whole sweep ended ${ago(heartbeat.at, now)}` : 'No sweep has finished yet';
+    const message = `${last}, so this may be out of date. Check that pathgate runs, and look for errors in its log.`;
+    notices.push({ code: 'sweep-overdue', message });
+  }
+  return { paused, heartbeat, notices };
+}
+
+/** A pause and a dry run were asked for, and a missing kubeconfig is the caller's own. */
+export function isProblem({ code }: Notice): boolean {
+  return code === 'sweep-overdue' || code === 'unreadable-records';
+}
+
+export function noticeLines(notices: Notice[]): string[] {
+  return notices.map((notice) => paint[isProblem(notice) ? 'red' : 'yellow'](printable(notice.message)));
+}

@@ -1,0 +1,131 @@
+import { createInterface } from 'node:readline';
+import picocolors from 'picocolors';
+import stringWidth from 'string-width';
+import { InputError } from '../../core/errors.js';
+
+export type Tone = 'red' | 'green' | 'yellow' | 'blue' | 'magenta' | 'cyan' | 'gray' | 'dim' | 'bold';
+export type Cell = string | { text: string; tone?: Tone };
+
+interface Output {
+  isTTY?: boolean;
+  columns?: number;
+  write(text: string): unknown;
+}
+
+/** What can move the cursor, start an escape sequence, break a line or reorder the text around it. */
+const UNSAFE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\p{Cs}]/gu;
+const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
+const COLUMN_GAP = '  ';
+const REDRAW_MS = 100;
+const PLAIN_LINE_MS = 5000;
+
+/** Makes anyone's text safe to show, on one line. Apply it before `paint`, whose codes it would escape too. */
+export function printable(text: string): string {
+  return text.replace(UNSAFE, (character) => SHORT_ESCAPES[character] ?? unicodeEscape(character));
+}
+
+function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+function wantsColour({ NO_COLOR, FORCE_COLOR, TERM }: NodeJS.ProcessEnv): boolean {
+  if (NO_COLOR) return false;
+  if (FORCE_COLOR !== undefined) return FORCE_COLOR !== '0' && FORCE_COLOR !== 'false';
+  return process.stdout.isTTY === true && TERM !== 'dumb';
+}
+
+/** Colours for standard output, such as `paint.red(text)`. They do nothing in a pipe or under `NO_COLOR`. */
+export const paint: Record<Tone, (text: string) => string> = picocolors.createColors(wantsColour(process.env));
+
+/** Aligned columns, with no final line break. Cells are made printable here, so colour them through `tone`. */
+export function table(headers: string[], rows: Cell[][]): string {
+  const heading = headers.map((text): Cell => ({ text, tone: 'bold' }));
+  const lines = (heading.length > 0 ? [heading, ...rows] : rows).map((row) => row.map(measure));
+  const widths: number[] = [];
+  for (const cells of lines) {
+    for (const [column, { width }] of cells.entries()) widths[column] = Math.max(widths[column] ?? 0, width);
+  }
+  const draw = (cells: ReturnType<typeof measure>[]): string =>
+    cells.map(({ shown, width }, column) => shown + ' '.repeat((widths[column] ?? 0) - width)).join(COLUMN_GAP);
+  return lines.map((cells) => draw(cells).trimEnd()).join('\n');
+}
+
+function measure(cell: Cell): { shown: string; width: number } {
+  const { text, tone } = typeof cell === 'string' ? { text: cell, tone: undefined } : cell;
+  const safe = printable(text).trimEnd();
+  return { shown: tone && safe ? paint[tone](safe) : safe, width: stringWidth(safe) };
+}
+
+/** Writes indented JSON that parses back to the same value and is safe on a terminal. */
+export function printJson(value: unknown, output: Output = process.stdout): void {
+  const json = JSON.stringify(value ?? null, null, 2);
+  output.write(`${json.replace(UNSAFE, (character) => (character === '\n' ? character : unicodeEscape(character)))}\n`);
+}
+
+/** `1 file`, `1,200 files`, `2 repositories`, `3 pushes`. */
+export function plural(count: number, word: string): string {
+  const number = count.toLocaleString('en-US');
+  if (count === 1) return `${number} ${word}`;
+  if (/[^aeiou]y$/.test(word)) return `${number} ${word.slice(0, -1)}ies`;
+  return `${number} ${word}${/(?:s|x|sh|tch|nch)$/.test(word) ? 'es' : 's'}`;
+}
+
+export interface Progress {
+  /** Counts finished items, one unless told. */
+  tick(count?: number): void;
+  /** Removes the line from a terminal. Call it before printing anything else. */
+  done(): void;
+}
+
+/** One line that is redrawn on a terminal, and a plain line every few seconds anywhere else. */
+export function progress(label: string, total: number, output: Output = process.stderr): Progress {
+  const redraws = output.isTTY === true && process.env.TERM !== 'dumb';
+  const clearLine = '\r\u001b[K';
+  let finished = 0;
+  let drawnAt = redraws ? 0 : Date.now();
+  return {
+    tick(count = 1) {
+      finished += count;
+      if (Date.now() - drawnAt < (redraws ? REDRAW_MS : PLAIN_LINE_MS)) return;
+      drawnAt = Date.now();
+      const line = `${printable(label)} ${finished}/${total}`;
+      // A line that wraps cannot be drawn over.
+      output.write(redraws ? clearLine + line.slice(1 - (output.columns || 80)) : `${line}\n`);
+    },
+    done() {
+      if (redraws && drawnAt > 0) output.write(clearLine);
+    },
+  };
+}
+
+/** Only `y` or `yes` agrees. The end of the input, or Ctrl-C, declines. */
+export async function confirm(
+  question: string,
+  input: NodeJS.ReadableStream & { isTTY?: boolean } = process.stdin,
+  output: NodeJS.WritableStream = process.stderr,
+): Promise<boolean> {
+  if (!input.isTTY) {
+    throw new InputError('This needs a confirmation, but standard input is not a terminal. Pass --yes to go ahead.');
+  }
+  const lines = createInterface({ input, output });
+  const answer = await new Promise<string>((resolve) => {
+    lines.once('close', () => resolve(''));
+    lines.question(`${printable(question)} [y/N] `, resolve);
+  });
+  lines.close();
+  return /^y(?:es)?$/i.test(answer.trim());
+}
+
+/**
+ * Makes anyone's text inert in a cell of a GitHub Markdown table. It becomes a code span, since GitHub finds mentions,
+ * issue numbers and links even in text that is escaped.
+ */
+export function markdownText(text: string): string {
+  const safe = printable(text);
+  if (safe.trim() === '') return '';
+  // Parsers disagree on whether `\\|` ends the cell, so a pipe never follows a backslash of the text's own.
+  const content = safe.replaceAll('\\|', `\\${unicodeEscape('|')}`).replaceAll('|', '\\|');
+  // GitHub ignores a fence that is too long, so long runs of backticks are spelt out.
+  const fenceable = content.replace(/`{3,}/g, (run) => unicodeEscape('`').repeat(run.length));
+  return fenceable.includes('`') ? `\`\`\` ${fenceable} \`\`\`` : `\`${fenceable}\``;
+}

@@ -1,0 +1,65 @@
+import { type Command, Option } from 'commander';
+import { InputError } from '../../core/errors.js';
+import { type RbacSubject, rbacObjects } from '../../core/installation/rbac.js';
+import { baseName, installationNameFault } from '../../core/installation/resource-names.js';
+import { type SettingsOptions, settingsFrom } from '../context/settings-options.js';
+import { printJson } from '../output/terminal.js';
+
+interface Options extends SettingsOptions {
+  group?: string;
+  user?: string;
+  serviceAccount?: boolean;
+  json?: boolean;
+}
+
+function subjectOf({ group, user, serviceAccount }: Options, name: string): RbacSubject {
+  if (serviceAccount) return { kind: 'ServiceAccount', name };
+  return user ? { kind: 'User', name: user } : { kind: 'Group', name: group ?? name };
+}
+
+/** With a token that lasts, since nothing outside the cluster could renew a bound one. */
+function serviceAccountObjects(name: string, namespace: string): object[] {
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace }, automountServiceAccountToken: false },
+    {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      type: 'kubernetes.io/service-account-token',
+      metadata: { name: `${name}-token`, namespace, annotations: { 'kubernetes.io/service-account.name': name } },
+    },
+  ];
+}
+
+async function printRbac(options: Options): Promise<void> {
+  const { installation, namespaces, argocdNamespace } = settingsFrom(options);
+  const fault = installationNameFault(installation);
+  if (fault) throw new InputError(`--installation ${fault}.`);
+  const name = baseName(installation);
+  const items = [
+    ...(options.serviceAccount ? serviceAccountObjects(name, argocdNamespace) : []),
+    ...rbacObjects({ installation, namespaces, argocdNamespace, subject: subjectOf(options, name) }),
+  ];
+  if (options.json) return printJson({ apiVersion: 'v1', kind: 'List', items });
+  const { stringify } = await import('yaml');
+  // Kubernetes reads YAML 1.1, in which a namespace called `no` needs quotes.
+  process.stdout.write(items.map((item) => stringify(item, { version: '1.1' })).join('---\n'));
+}
+
+export function register(program: Command): void {
+  program
+    .command('rbac')
+    .description('Print the least Kubernetes RBAC that pathgate needs, for `kubectl apply -f -`')
+    .option('--installation <name>', 'names the objects and the default group (default: default)')
+    .option('-n, --namespace <ns...>', 'namespaces of the Applications (default: argocd)')
+    .option('--argocd-namespace <ns>', 'where Argo CD runs')
+    .addOption(
+      new Option('--group <name>', 'bind this group (default: pathgate-<installation>, as on EKS)').conflicts([
+        'user',
+        'serviceAccount',
+      ]),
+    )
+    .addOption(new Option('--user <name>', 'bind this user').conflicts('serviceAccount'))
+    .option('--service-account', 'add a ServiceAccount with a token, and bind that')
+    .option('--json', 'print a JSON List')
+    .action(printRbac);
+}

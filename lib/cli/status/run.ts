@@ -1,0 +1,148 @@
+import { shortSha } from '../../core/git/objects.js';
+import type { Problem } from '../../core/problem.js';
+import { STATES, type Standing, type State } from '../../core/status/app-status.js';
+import { type Overview, readOverview } from '../../services/overview/overview.js';
+import { ROLLOUT_TONES, type RolloutSummary, summarise } from '../../services/overview/rollout-summary.js';
+import { withInstallation } from '../context/installation.js';
+import type { OperatorOptions } from '../context/installation-options.js';
+import { asApplication, otherCluster, readCluster } from '../context/read-cluster.js';
+import { isProblem, type Notice, noticeLines } from '../output/notices.js';
+import { ago, cut, firstFew, fixLine, printBlocks, STATE_TONES } from '../output/phrases.js';
+import { type Cell, paint, plural, printable, printJson, table } from '../output/terminal.js';
+
+/** A fleet up to this size is listed whole. */
+const SMALL_FLEET = 25;
+const ROWS_OF_A_STATE = 8;
+const PROBLEMS_SHOWN = 8;
+const NAMES_SHOWN = 3;
+const LONGEST_REASON = 80;
+
+export function runStatus(options: OperatorOptions & { all?: boolean }): Promise<void> {
+  return withInstallation(options, async ({ table: stored, name }) => {
+    const now = Date.now();
+    const overview = await readOverview(stored, now);
+    const { applications, notice } = await readStandings(overview);
+    const notices = [...overview.notices, ...(notice ? [notice] : [])];
+    const rollouts = overview.rollouts.map((view) => summarise(view, now));
+    const counts = Object.fromEntries(STATES.map((state) => [state, inState(applications, state).length]));
+    const troubled =
+      applications.some(({ problems }) => problems.length > 0) || rollouts.some(({ problem }) => problem);
+    if (troubled || notices.some(isProblem)) process.exitCode = 1;
+    const { paused, heartbeat } = overview;
+    if (options.json) {
+      return printJson({
+        paused,
+        dryRun: heartbeat?.dryRun,
+        sweptAt: heartbeat?.at,
+        notices,
+        counts,
+        rollouts,
+        applications,
+      });
+    }
+
+    const all = options.all === true;
+    const swept = heartbeat ? `, last swept ${ago(heartbeat.at, now)}` : '';
+    const tally = STATES.flatMap((state) =>
+      counts[state] ? [paint[STATE_TONES[state]](`${counts[state].toLocaleString('en-US')} ${state}`)] : [],
+    );
+    printBlocks(
+      [
+        `${plural(applications.length, 'Application')} in ${printable(name)}${swept}`,
+        ...(tally.length ? [tally.join(', ')] : []),
+      ],
+      noticeLines(notices),
+      problemLines(applications, all),
+      rolloutLines(rollouts, all),
+      listing(applications, all || applications.length <= SMALL_FLEET, all),
+    );
+  });
+}
+
+/** Page by page, so that memory does not grow with the Applications' status. Those that need attention come first. */
+async function readStandings({ records, standing }: Overview): Promise<{ applications: Standing[]; notice?: Notice }> {
+  const byUid = new Map(records.map((record) => [record.uid, record]));
+  const seen = new Map<string, Standing>();
+  const unread = await readCluster(async (cluster) => {
+    for (const namespace of new Set(records.map(({ app }) => app.slice(0, app.indexOf('/'))))) {
+      for await (const page of cluster.listApplications(namespace)) {
+        for (const app of page.map(asApplication)) {
+          const record = app && byUid.get(app.metadata.uid);
+          if (record) seen.set(record.uid, standing(record, app));
+        }
+      }
+    }
+  });
+  const missing = records.filter(({ uid, refusal }) => !seen.has(uid) && !refusal).map(({ app }) => app);
+  const elsewhere = otherCluster(`Not in the cluster under the same UID: ${firstFew(missing.sort(), NAMES_SHOWN)}.`);
+  const rank = ({ state }: Standing): number => STATES.indexOf(state);
+  const applications = records
+    .map((record) => seen.get(record.uid) ?? standing(record))
+    .sort((a, b) => rank(a) - rank(b) || (a.app < b.app ? -1 : 1));
+  return { applications, notice: missing.length > 0 ? (unread ?? elsewhere) : undefined };
+}
+
+function inState(applications: Standing[], state: State): Standing[] {
+  return applications.filter((standing) => standing.state === state);
+}
+
+/** One entry for each cause, the widest first: a repository that cannot be read is one problem, not thousands. */
+function problemLines(applications: Standing[], all: boolean): string[] {
+  const causes = new Map<string, { problem: Problem; apps: string[] }>();
+  for (const { app, problems } of applications) {
+    for (const problem of problems) {
+      const key = `${problem.code} ${problem.message}`;
+      const cause = causes.get(key) ?? { problem, apps: [] };
+      cause.apps.push(app);
+      causes.set(key, cause);
+    }
+  }
+  const ordered = [...causes.values()].sort((a, b) => b.apps.length - a.apps.length);
+  // Many causes of one kind must not crowd out the only one of another.
+  const firstOfKind = new Map(ordered.toReversed().map((cause) => [cause.problem.code, cause]));
+  const preferred = new Set([...ordered.filter((cause) => firstOfKind.get(cause.problem.code) === cause), ...ordered]);
+  const shown = [...preferred].slice(0, all ? undefined : PROBLEMS_SHOWN);
+  const hidden = causes.size - shown.length;
+  const lines = shown.flatMap(({ problem, apps }) => [
+    `${paint.red(problem.code)} ${paint.bold(printable(firstFew(apps, all ? apps.length : NAMES_SHOWN)))}`,
+    `  ${printable(problem.message)}`,
+    `  ${fixLine(problem)}`,
+  ]);
+  return hidden > 0 ? [...lines, paint.dim(`and ${plural(hidden, 'more problem')}; --all shows them`)] : lines;
+}
+
+function rolloutLines(rollouts: RolloutSummary[], all: boolean): string[] {
+  const shown = rollouts.filter(({ state }) => all || state !== 'idle' || rollouts.length <= ROWS_OF_A_STATE);
+  const rows = shown.map(({ name, state, detail }): Cell[] => [
+    name,
+    { text: state, tone: ROLLOUT_TONES[state] },
+    detail,
+  ]);
+  return rows.length > 0 ? [table(['ROLLOUT', 'STATE', ''], rows)] : [];
+}
+
+function listing(applications: Standing[], whole: boolean, uncut: boolean): string[] {
+  const few = (state: State): Standing[] =>
+    inState(applications, state).slice(0, state === 'up to date' ? 0 : ROWS_OF_A_STATE);
+  const shown = whole ? applications : STATES.flatMap(few);
+  const headers = ['APPLICATION', 'MODE', 'REF', 'DEPLOYED', 'NEWEST', 'HEALTH', 'STATE', ''];
+  const rows = shown.map((standing) => row(standing, uncut));
+  const hidden = applications.length - shown.length;
+  const hint = `${plural(hidden, 'Application')} not listed: --all lists every one, and "pathgate explain <app>" tells one's story.`;
+  return [...(rows.length > 0 ? [table(headers, rows)] : []), ...(hidden > 0 ? [paint.dim(hint)] : [])];
+}
+
+function row({ app, mode, state, reason, sources, live }: Standing, uncut: boolean): Cell[] {
+  const listed = (texts: (string | undefined)[]): string =>
+    [...new Set(texts.map((text) => shortSha(text ?? '-')))].join(',') || '-';
+  return [
+    app,
+    mode,
+    listed(sources.map(({ ref }) => ref)),
+    live ? listed(sources.map(({ deployed }) => deployed)) : '?',
+    listed(sources.map(({ relevant }) => relevant)),
+    live ? { text: live.health ?? '-', tone: live.health === 'Degraded' ? 'red' : undefined } : '?',
+    { text: state, tone: STATE_TONES[state] },
+    state === 'up to date' ? '' : cut(reason, uncut ? Infinity : LONGEST_REASON),
+  ];
+}

@@ -1,0 +1,176 @@
+import { LimitError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
+import { BRANCHES } from '../../core/git/refs.js';
+import type { Hint, Push } from '../../core/messages.js';
+import type { Problem } from '../../core/problem.js';
+import { clipped } from '../../core/record/schema.js';
+import {
+  believeFrom,
+  type Cursor,
+  fastForwards,
+  GITHUB_UNAVAILABLE,
+  type Head,
+  newCursor,
+} from '../../core/watch/cursor.js';
+import type { Indexed, RepositoryIndex } from '../../core/watch/repository-index.js';
+import { indexWatchers, type Watchers } from '../../core/watch/watchers.js';
+import type { PlanContext } from '../context.js';
+import { descendsFrom, unlessMissing } from '../git/ancestry.js';
+import type { Heads } from '../git/heads.js';
+import { treesOf } from '../git/trees.js';
+import { touchedWatchers } from '../git/walks.js';
+import type { Stored } from '../store/collection.js';
+
+// The first half of a plan: where a ref is now, whether to believe that, and whom it may concern.
+
+const ANCESTRY_STEPS = 5;
+
+export interface Followers {
+  apps: Indexed[];
+  watchers(): Watchers;
+}
+
+const followersByIndex = new WeakMap<RepositoryIndex, Map<string, Followers>>();
+
+/** The index by tracked ref, worked out once for each version of it. */
+export function followersOf(index: RepositoryIndex): Map<string, Followers> {
+  const known = followersByIndex.get(index);
+  if (known) return known;
+  const byRef = new Map<string, Followers>();
+  for (const app of index.apps) {
+    for (const ref of new Set(app.sources.map((source) => source.ref))) {
+      const followers = byRef.get(ref) ?? newFollowers(ref);
+      followers.apps.push(app);
+      byRef.set(ref, followers);
+    }
+  }
+  followersByIndex.set(index, byRef);
+  return byRef;
+}
+
+function newFollowers(ref: string): Followers {
+  const apps: Indexed[] = [];
+  let watchers: Watchers | undefined;
+  const pathsOf = ({ sources }: Indexed): string[] =>
+    sources.flatMap((source) => (source.ref === ref ? source.paths : []));
+  return {
+    apps,
+    watchers: () => (watchers ??= indexWatchers(apps.map((app) => ({ uid: app.uid, paths: pathsOf(app) })))),
+  };
+}
+
+export interface Subject {
+  repo: string;
+  ref: string;
+  followers: Followers;
+  stored: Stored<Cursor>;
+  /** The hints that concern this ref, oldest first. */
+  hints: Hint[];
+}
+
+export type Finding =
+  | { kind: 'believed'; head: Head; forward: boolean; candidates: Set<string> }
+  | { kind: 'doubted'; head: Head; until: number }
+  | { kind: 'problem'; problem: Problem; retryAfterSeconds?: number };
+
+export type Survey = Subject & { cursor: Cursor; finding: Finding };
+
+export async function survey(context: PlanContext, heads: Heads, subject: Subject): Promise<Survey> {
+  const cursor = subject.stored.value ?? newCursor(subject.repo, subject.ref);
+  const finding = await find(context, heads, subject, cursor).catch((error: unknown) =>
+    gitProblem(subject.repo, error),
+  );
+  return { ...subject, cursor, finding };
+}
+
+async function find(context: PlanContext, heads: Heads, subject: Subject, cursor: Cursor): Promise<Finding> {
+  const { repo, ref, hints } = subject;
+  const pushes = hints.flatMap((hint) => hint.push ?? []);
+  const branch = knownBranch(cursor, hints);
+  const stepwise = pushes.some(({ files }) => files?.some((file) => subject.followers.watchers().of(file).length > 0));
+  // A push that looks relevant will need the check below, which can then run beside the other calls.
+  if (branch && stepwise && ref !== 'HEAD') heads.resolve(ref).catch(() => undefined);
+  const resolved = await (branch ? heads.read(branch) : heads.resolve(ref));
+  if ('problem' in resolved) return { kind: 'problem', problem: resolved.problem };
+  const { head } = resolved;
+
+  const moved = cursor.head !== undefined && cursor.head.commit !== head.commit;
+  const forward = moved && (await isForward(context, repo, cursor, head, pushes));
+  if (moved && !forward) {
+    const now = context.clock.now();
+    const until = believeFrom(cursor, head, pushes, now);
+    if (now < until) return { kind: 'doubted', head, until };
+  }
+
+  const candidates = await candidatesFor(context, subject, cursor, head, stepwise);
+  if (branch && candidates.size > 0 && ref !== 'HEAD') {
+    // A tag of the same name may have appeared. That is worth a call only now that something would move.
+    const checked = await heads.resolve(ref);
+    if ('problem' in checked) return { kind: 'problem', problem: checked.problem };
+  }
+  return { kind: 'believed', head, forward, candidates };
+}
+
+/** The branch to read, if these are all pushes to the one that the ref last resolved to. */
+function knownBranch({ head, problem }: Cursor, hints: Hint[]): string | undefined {
+  const usable = head?.name.startsWith(BRANCHES) && !problem && hints.every(({ push }) => push?.ref === head.name);
+  return usable ? head?.name : undefined;
+}
+
+async function isForward(
+  { git }: PlanContext,
+  repo: string,
+  cursor: Cursor,
+  head: Head,
+  pushes: Push[],
+): Promise<boolean> {
+  // After a force-push back, a stale read of the old head is a descendant too.
+  if (!cursor.head || cursor.recent.includes(head.commit)) return false;
+  return (
+    fastForwards(pushes, cursor.head, head) || descendsFrom(git, repo, head.commit, cursor.head.commit, ANCESTRY_STEPS)
+  );
+}
+
+async function candidatesFor(
+  { git }: PlanContext,
+  { repo, followers }: Subject,
+  cursor: Cursor,
+  head: Head,
+  stepwise: boolean,
+): Promise<Set<string>> {
+  const everyone = (): Set<string> => new Set(followers.apps.map(({ uid }) => uid));
+  const bases = cursor.bases.filter((base) => base !== head.commit);
+  if (cursor.bases.length === 0 || (bases.length > 0 && !cursor.always)) return everyone();
+
+  const candidates = new Set(bases.length > 0 ? cursor.always : []);
+  for (const { uid, since } of followers.apps) if (since > cursor.indexVersion) candidates.add(uid);
+  for (const base of bases) {
+    const comparing = touchedWatchers(treesOf(git, repo), base, head.commit, followers.watchers(), stepwise);
+    // If the old commit is gone, or some directory is past the limits, each Application's own fingerprint decides.
+    const touched = await unlessMissing(comparing).catch((error: unknown) => {
+      if (!(error instanceof LimitError)) throw error;
+    });
+    if (!touched) return everyone();
+    for (const uid of touched) candidates.add(uid);
+  }
+  return candidates;
+}
+
+/** Turns a failure to read Git into a finding. Any other error is a fault of ours, and is thrown on. */
+export function gitProblem(repo: string, error: unknown): Finding & { kind: 'problem' } {
+  const message = clipped(messageOf(error));
+  if (error instanceof UnavailableError) {
+    const problem = { code: GITHUB_UNAVAILABLE, message, fix: 'nothing is lost: pathgate keeps trying' };
+    return { kind: 'problem', problem, retryAfterSeconds: error.retryAfterSeconds ?? 0 };
+  }
+  if (error instanceof NotFoundError) {
+    const fix = `check repoURL, and that pathgate's credentials may read ${repo}`;
+    return { kind: 'problem', problem: { code: 'repository-unreadable', message, fix } };
+  }
+  if (error instanceof LimitError) {
+    return {
+      kind: 'problem',
+      problem: { code: 'over-limit', message, fix: 'narrow the watched paths, or split the directory' },
+    };
+  }
+  throw error;
+}

@@ -1,0 +1,61 @@
+import pMap from 'p-map';
+import type { Table } from '../../core/ports.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { type Assessment, assess } from '../../core/rollout/assess.js';
+import { NEW_ROLLOUT_STATE, type Rollout, type RolloutState } from '../../core/rollout/rollout.js';
+import type { Participant } from '../../core/rollout/stages.js';
+import { restaged, type StagingEvent } from '../../core/rollout/transition.js';
+import { stateOf, valuesOf } from './store.js';
+
+// Reading and changing where targets stand in their rollouts.
+
+const AT_ONCE = 8;
+
+export interface RolloutView {
+  rollout: Rollout;
+  state: RolloutState;
+  members: AppRecord[];
+  /** Absent if the rollout is invalid. */
+  assessment?: Assessment;
+}
+
+export async function viewRollout(table: Table, rollout: Rollout, now: number): Promise<RolloutView> {
+  const { rolloutStates, records } = stateOf(table);
+  const state = (await rolloutStates.get(rollout.name)).value ?? NEW_ROLLOUT_STATE;
+  const members = valuesOf(await records.getMany(rollout.members));
+  return {
+    rollout,
+    state,
+    members,
+    assessment: rollout.spec && assess(rollout.name, rollout.spec, members, state, now),
+  };
+}
+
+export async function viewRollouts(table: Table, now: number): Promise<RolloutView[]> {
+  const rollouts = valuesOf(await stateOf(table).rollouts.all());
+  return pMap(rollouts, (rollout) => viewRollout(table, rollout, now), { concurrency: AT_ONCE });
+}
+
+/** Gives the records that were changed. A target that has been replaced is left alone. */
+export async function storeEvents(
+  table: Table,
+  events: { uid: string; target: string; event: StagingEvent }[],
+): Promise<AppRecord[]> {
+  const storeOne = async ({ uid, target, event }: (typeof events)[number]): Promise<AppRecord[]> => {
+    let changed: AppRecord | undefined;
+    await stateOf(table).records.update(uid, (record) => {
+      const after = record?.target.id === target ? restaged(record, event) : record;
+      changed = after === record ? undefined : after;
+      return after;
+    });
+    return changed ? [changed] : [];
+  };
+  return (await pMap(events, storeOne, { concurrency: AT_ONCE })).flat();
+}
+
+export function restage(table: Table, members: Participant[], event: StagingEvent): Promise<AppRecord[]> {
+  return storeEvents(
+    table,
+    members.map(({ record }) => ({ uid: record.uid, target: record.target.id, event })),
+  );
+}

@@ -1,0 +1,78 @@
+import { LimitError } from '../../core/errors.js';
+import type { GitHost } from '../../core/ports.js';
+import { takeIn } from '../../core/record/on-config.js';
+import { advance, type Reading } from '../../core/record/on-head.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { membershipOf } from '../../core/rollout/rollout.js';
+import { treesOf } from '../../pipeline/git/trees.js';
+import { gitProblem } from '../../pipeline/plan/read-ref.js';
+import { sourceReader } from '../../pipeline/plan/readings.js';
+import type { Fleet, Member } from '../fleet/fleet.js';
+import { changedReason, type Decision, inOrder, unmoved, unserved, withProblem } from './impact.js';
+import { placements } from './stages.js';
+
+// Plan's own reading and decision, for Applications that are taken to be at `base`.
+
+export interface Range {
+  base: string;
+  head: string;
+}
+
+/** Whether a source counts. An absent part may be anything. */
+export type Concerns = (source: { repo?: string; ref?: string }) => boolean;
+
+const LOCAL = 'local';
+/** Long after the records are made, so that plan takes nothing for a stale read. */
+const NOW = Number.MAX_SAFE_INTEGER;
+
+export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, concerns: Concerns): Promise<Decision[]> {
+  const read = sourceReader(git, LOCAL, NOW);
+  // Read by their trees, since a commit that lists no files would be taken for a failed read.
+  const [base, head] = [(await git.commit(LOCAL, range.base)).tree, (await git.commit(LOCAL, range.head)).tree];
+  // One listing is far cheaper than a read for each Application's directory.
+  await treesOf(git, LOCAL).open(base, '', true);
+
+  async function decide(member: Member, refs: string[]): Promise<{ decision: Decision; moved?: AppRecord }> {
+    const { application, entry } = member;
+    const idle = unserved(member, refs);
+    if (idle || !application || !entry) return { decision: idle ?? unmoved(member, refs) };
+    const record: AppRecord = {
+      ...takeIn(undefined, application, entry, 0),
+      ...membershipOf(fleet.rollouts, entry.mode, application.metadata.labels),
+      positions: entry.sources.map((source) => source && { revision: base }),
+    };
+    const readings: (Reading | undefined)[] = [];
+    for (const [index, source] of record.sources.entries()) {
+      const reading = source && concerns(source) ? await read(record, index, { head, forward: true }) : undefined;
+      readings.push(reading === 'too early' ? undefined : reading);
+    }
+
+    const moved = advance(record, readings, { repo: LOCAL, now: NOW });
+    const { cause, files, fileCount } = moved.target;
+    if (cause !== 'changed') return { decision: { ...unmoved(member, refs), revision: range.base } };
+    const positions = readings.map((reading) => {
+      const fingerprint = reading?.from.fingerprint;
+      return { fingerprint, ...(fingerprint?.startsWith('all:') && { ungated: true as const }) };
+    });
+    const reason = changedReason({ ...record, positions }, moved);
+    const decision = { ...unmoved(member, refs), affected: true, reason, files, fileCount, revision: range.head };
+    return { decision: moved.held ? withProblem(decision, moved.held) : decision, moved };
+  }
+
+  const results: Awaited<ReturnType<typeof decide>>[] = [];
+  for (const member of fleet.members) {
+    const sources = member.follows.filter(concerns);
+    if (sources.length === 0) continue;
+    const refs = [...new Set(sources.flatMap(({ ref }) => ref ?? []))];
+    const result = await decide(member, refs).catch((error: unknown) => {
+      if (!(error instanceof LimitError)) throw error;
+      return { decision: withProblem(unmoved(member, refs), gitProblem(LOCAL, error).problem) };
+    });
+    results.push(result);
+  }
+  const stages = placements(
+    fleet.rollouts,
+    results.flatMap(({ moved }) => moved ?? []),
+  );
+  return inOrder(results.map(({ decision, moved }) => ({ ...decision, ...(moved && stages.get(moved.uid)) })));
+}

@@ -1,0 +1,79 @@
+import { plural } from '../../cli/output/terminal.js';
+import type { Problem } from '../../core/problem.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import type { Mode } from '../../core/settings.js';
+import type { Member } from '../fleet/fleet.js';
+
+/** What `replay` and `affected` say of one Application. */
+export interface Decision {
+  app: string;
+  affected: boolean;
+  reason: string;
+  /** Null if the Application is too malformed to have one. */
+  mode: Mode | null;
+  /** The refs that it follows in the repository, as it spells them. */
+  refs: string[];
+  /** The first few of `fileCount` changed files. */
+  files: string[];
+  fileCount: number;
+  /** The commit that it moves to, or stays at. */
+  revision: string | null;
+  rollout?: string;
+  stage?: string;
+  /** Counted from 1. */
+  stageNumber?: number;
+  /** With `fix`, for an Application that is refused or held. */
+  code?: string;
+  fix?: string;
+}
+
+export const UNCHANGED = 'no watched file changed';
+
+function filesChanged(fileCount: number): string {
+  return `${plural(fileCount, 'watched file')} changed`;
+}
+
+/** Why `before` became `after`, with a word on paths that let every commit through. */
+export function changedReason(before: AppRecord, after: AppRecord): string {
+  const { fileCount, moved } = after.target;
+  // Paths that matched until now have lost their files, which says more than that they match none.
+  const ungated = moved.some(
+    (index) =>
+      after.positions[index]?.ungated && (before.positions[index]?.ungated || !before.positions[index]?.fingerprint),
+  );
+  if (ungated) return `${filesChanged(fileCount)}: its paths match no file, so it watches the whole repository`;
+  const whole = moved.some((index) => after.sources[index]?.paths.includes(''));
+  return filesChanged(fileCount) + (whole ? ': one of its sources watches the whole repository' : '');
+}
+
+/** Whether the reason says no more than the list of files does. */
+export function isPlain({ reason, fileCount }: Decision): boolean {
+  return reason === UNCHANGED || reason === filesChanged(fileCount);
+}
+
+export function unmoved({ app, entry }: Member, refs: string[]): Decision {
+  const mode = entry?.mode ?? null;
+  return { app, affected: false, reason: UNCHANGED, mode, refs, files: [], fileCount: 0, revision: null };
+}
+
+export function withProblem<T extends Decision>(decision: T, { code, message, fix }: Problem): T {
+  return { ...decision, reason: decision.affected ? `${decision.reason}, but ${message}` : message, code, fix };
+}
+
+/** The decision for an Application that no commit can move; undefined for any other. */
+export function unserved(member: Member, refs: string[]): Decision | undefined {
+  if (member.problem) return withProblem(unmoved(member, refs), member.problem);
+  return member.entry?.mode === 'off' ? { ...unmoved(member, refs), reason: 'its mode is off' } : undefined;
+}
+
+/** Those that move come first, in the order in which they would. */
+export function inOrder<T extends Decision>(decisions: T[]): T[] {
+  const byText = (a = '', b = ''): number => (a < b ? -1 : Number(a > b));
+  return decisions.toSorted(
+    (a, b) =>
+      Number(b.affected) - Number(a.affected) ||
+      byText(a.rollout, b.rollout) ||
+      (a.stageNumber ?? 0) - (b.stageNumber ?? 0) ||
+      byText(a.app, b.app),
+  );
+}

@@ -1,0 +1,86 @@
+import type { RecordedPush } from '../../adapters/files/deliveries.js';
+import { obstacleOf } from '../../core/blockers.js';
+import { UnavailableError } from '../../core/errors.js';
+import { follows } from '../../core/git/refs.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
+import { unlessMissing } from '../../pipeline/git/ancestry.js';
+import { cursorId, type State, valuesOf } from '../../pipeline/store/store.js';
+import type { Fleet, Member } from '../fleet/fleet.js';
+import { inOrder, unmoved, unserved, withProblem } from '../impact/impact.js';
+import { placements } from '../impact/stages.js';
+import { STAGED_ELSEWHERE } from './apply.js';
+import type { GitSource } from './git-source.js';
+import type { Player } from './pipeline.js';
+import { type ReplayDecision, verdictOn } from './verdict.js';
+
+export interface Story {
+  fleet: Fleet;
+  source: GitSource;
+  player: Player;
+  applied: boolean;
+}
+
+export interface Follower {
+  member: Member;
+  refs: string[];
+  /** Whether a source follows the pushed ref. */
+  concerns(source: { repo?: string; ref?: string }): boolean;
+}
+
+export async function followersOf({ repo, push }: RecordedPush, fleet: Fleet, { git }: GitSource): Promise<Follower[]> {
+  const defaultBranch = push.defaultBranch ?? (await unlessMissing(git.defaultBranch(repo)));
+  const concerns: Follower['concerns'] = (source) =>
+    (source.repo ?? repo) === repo && (source.ref === undefined || follows(source.ref, push.ref, defaultBranch));
+  return fleet.members.flatMap((member) => {
+    const sources = member.follows.filter(concerns);
+    return sources.length > 0 ? { member, concerns, refs: [...new Set(sources.flatMap(({ ref }) => ref ?? []))] } : [];
+  });
+}
+
+/** Plays one push, and reads from the table what it did to each of those who follow its ref. */
+export async function playPush(story: Story, event: RecordedPush, followers: Follower[]): Promise<ReplayDecision[]> {
+  const { fleet, source, player, applied } = story;
+  const { pipeline } = player;
+  const served = followers.flatMap(({ member }) => (!unserved(member, []) && member.application) || []);
+  const leftOut = await player.prepare(event, served);
+  const before = await recordsIn(pipeline.state);
+  pipeline.patches.clear();
+  await pipeline.deliver(event);
+  await player.finish();
+
+  const after = await recordsIn(pipeline.state);
+  const cursors = new Map((await pipeline.state.cursors.all()).map(({ id, value }) => [id, value]));
+  const outage = [...cursors.values()].find((cursor) => cursor?.problem?.code === GITHUB_UNAVAILABLE)?.problem;
+  // With --apply, what was written must still be shown.
+  if (outage && !applied) throw new UnavailableError(outage.message);
+  const moved = [...after.values()].filter(
+    ({ uid, target }) => target.cause === 'changed' && target.id !== before.get(uid)?.target.id,
+  );
+  const movedUids = new Set(moved.map(({ uid }) => uid));
+  const stages = placements(fleet.rollouts, moved);
+
+  const decisions: ReplayDecision[] = [];
+  for (const { member, refs, concerns } of followers) {
+    const uid = member.entry?.uid ?? '';
+    const [start, record] = [before.get(uid), after.get(uid)];
+    const idle = { ...(unserved(member, refs) ?? unmoved(member, refs)), patch: null, patches: [] };
+    const excluded = leftOut.get(uid);
+    if (!start || !record) {
+      decisions.push(excluded ? withProblem(idle, excluded) : idle);
+      continue;
+    }
+    const cursorOf = (at: { repo: string; ref: string }): ReturnType<typeof cursors.get> => cursors.get(cursorId(at));
+    const affected = movedUids.has(uid);
+    const patches = affected ? (pipeline.patches.get(member.app) ?? []) : [];
+    const verdict = await verdictOn({ event, source, concerns, start, record, affected, patches, cursorOf });
+    const decision = { ...idle, ...verdict, ...stages.get(uid) };
+    const problem = obstacleOf(record, cursorOf) ?? (applied && stages.has(uid) ? STAGED_ELSEWHERE : undefined);
+    decisions.push(problem ? withProblem(decision, problem) : decision);
+  }
+  return inOrder(decisions);
+}
+
+async function recordsIn({ records }: State): Promise<Map<string, AppRecord>> {
+  return new Map(valuesOf(await records.all()).map((record) => [record.uid, record]));
+}
