@@ -1,5 +1,5 @@
 import type { Application } from './argocd/application.js';
-import type { Entry } from './config/config.js';
+import type { AppConfig } from './config/config.js';
 import { reopened } from './modes/next-step.js';
 import type { Problem } from './problem.js';
 import { type AppRecord, awaitsItsStage, isPlanned } from './record/schema.js';
@@ -8,19 +8,25 @@ import { judged } from './rollout/verdict.js';
 import type { Cursor } from './watch/cursor.js';
 
 /** Whether apply should read this Application. The sweep's own copy is too old to act on, but tells whom to ask about. */
-export function needsLook(record: AppRecord, app: Application, entry: Entry, dryRun: boolean, now: number): boolean {
+export function needsLook(
+  record: AppRecord,
+  app: Application,
+  config: AppConfig,
+  dryRun: boolean,
+  now: number,
+): boolean {
   const { target } = record;
   if (record.refusal || !isPlanned(record)) return false;
   if (target.end) {
-    const run = suspendable(record, [], (hasTargetContent) => judged({ record, app, entry, now, hasTargetContent }));
-    return 'question' in run || run.result !== record || reopened(record, app, entry, now) !== record;
+    const run = suspendable(record, [], (hasTargetContent) => judged({ record, app, config, now, hasTargetContent }));
+    return 'question' in run || run.result !== record || reopened(record, app, config, now) !== record;
   }
   if (dryRun) return !target.rehearsed;
   return !awaitsItsStage(record) || !target.progress.first;
 }
 
 /** What keeps an Application from being served, if anything. */
-export function obstacleOf(
+export function problemOf(
   record: AppRecord,
   cursorOf: (source: { repo: string; ref: string }) => Cursor | undefined,
 ): Problem | undefined {

@@ -49,7 +49,7 @@ const message = z.discriminatedUnion('kind', [hint, decision, rollout, status]);
 export type Message = z.infer<typeof message>;
 export type Hint = z.infer<typeof hint>;
 export type Push = NonNullable<Hint['push']>;
-export type Decision = z.infer<typeof decision>;
+export type ApplyMessage = z.infer<typeof decision>;
 export type RolloutMessage = z.infer<typeof rollout>;
 export type StatusMessage = z.infer<typeof status>;
 

@@ -1,6 +1,6 @@
 import type { Certainty, Reading } from '../core/inputs/reading.js';
 import { isWithin } from '../core/inputs/repo-path.js';
-import { remember } from '../core/util/memoize.js';
+import { memoize } from '../core/util/memoize.js';
 import { ignoreMatcher } from '../core/watch/ignore.js';
 import { mayMatchBelow, pathMatches } from '../core/watch/paths.js';
 
@@ -45,8 +45,8 @@ function matcherFor(key: string, patterns: string[]): (file: string) => boolean 
 }
 
 function select(reading: Reading, key: string, isSelected: (file: string) => boolean): Selection {
-  const known = remember(answers, reading, () => new Map<string, Selection>());
-  return remember(known, key, () => {
+  const known = memoize(answers, reading, () => new Map<string, Selection>());
+  return memoize(known, key, () => {
     const selection = merge([]);
     for (const [file, certainty] of reading.inputs) {
       if (isSelected(file) && ++selection[certainty].total <= FILES_KEPT) selection[certainty].files.push(file);

@@ -1,11 +1,11 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import { type Application, annotation } from '../core/argocd/application.js';
-import { describeApplication, type Entry } from '../core/config/config.js';
+import { type AppConfig, configOf } from '../core/config/config.js';
 import { messageOf } from '../core/errors.js';
 import { unreadableSource } from '../core/inputs/repository-inputs.js';
 import type { Snapshots } from '../core/inputs/snapshot.js';
 import type { Settings } from '../core/settings.js';
-import { remember } from '../core/util/memoize.js';
+import { memoize } from '../core/util/memoize.js';
 import { type Remark, refusal, remark } from './finding.js';
 import { checkGenerator } from './owner-checks.js';
 import { checkIgnored, checkPaths } from './path-checks.js';
@@ -30,27 +30,27 @@ export function createExaminer(surroundings: Surroundings): Examiner {
   const inputsOf = inputFinder(snapshots, settings);
   const generators = new Map<string, Promise<unknown>>();
 
-  async function checkFiles(app: Application, entry: Entry): Promise<Remark[]> {
+  async function checkFiles(app: Application, config: AppConfig): Promise<Remark[]> {
     try {
-      const sources = await inputsOf(app, entry);
+      const sources = await inputsOf(app, config);
       return [
         ...sources.flatMap((source) => source.remarks),
         ...checkPaths(annotation(app, ANNOTATIONS.paths), sources),
-        ...sources.flatMap((source) => checkIgnored(entry.ignore, source)),
+        ...sources.flatMap((source) => checkIgnored(config.ignore, source)),
       ];
     } catch (error) {
       return [unreadableSource(`Its files could not be read: ${messageOf(error)}`)];
     }
   }
 
-  async function checkOwner(app: Application, entry: Entry): Promise<Remark[]> {
-    if (entry.owner?.kind !== 'ApplicationSet' || entry.mode === 'refresh') return [];
-    const [namespace, name] = [app.metadata.namespace, entry.owner.name];
+  async function checkOwner(app: Application, config: AppConfig): Promise<Remark[]> {
+    if (config.owner?.kind !== 'ApplicationSet' || config.mode === 'refresh') return [];
+    const [namespace, name] = [app.metadata.namespace, config.owner.name];
     try {
-      const generator = await remember(generators, `${namespace}/${name}`, () =>
+      const generator = await memoize(generators, `${namespace}/${name}`, () =>
         surroundings.applicationSet(namespace, name),
       );
-      if (generator) return checkGenerator(app, entry, generator);
+      if (generator) return checkGenerator(app, config, generator);
       return [objectNotChecked(`The ApplicationSet ${name} was not found`, 'With --apps, put it among the files.')];
     } catch (error) {
       return [objectNotChecked(`The ApplicationSet ${name} could not be read`, messageOf(error))];
@@ -58,14 +58,14 @@ export function createExaminer(surroundings: Surroundings): Examiner {
   }
 
   return async (app) => {
-    const entry = describeApplication(app, settings);
-    const refused = entry.problem ? [refusal(entry.problem)] : [];
-    if (entry.mode === 'off' || entry.sources.length === 0) return refused;
+    const config = configOf(app, settings);
+    const refused = config.problem ? [refusal(config.problem)] : [];
+    if (config.mode === 'off' || config.sources.length === 0) return refused;
     const remarks = [
       ...refused,
-      ...(await checkOwner(app, entry)),
-      ...checkMembership(app, entry, rollouts),
-      ...(await checkFiles(app, entry)),
+      ...(await checkOwner(app, config)),
+      ...checkMembership(app, config, rollouts),
+      ...(await checkFiles(app, config)),
     ];
     // Sources in one repository often have the same thing wrong.
     return [...new Map(remarks.map((one) => [`${one.code} ${one.message}`, one])).values()];

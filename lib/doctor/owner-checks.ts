@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import { type Application, parseApplication } from '../core/argocd/application.js';
 import { rollingSyncProblem } from '../core/argocd/ownership.js';
-import { describeApplication, type Entry } from '../core/config/config.js';
+import { type AppConfig, configOf } from '../core/config/config.js';
 import { type Fields, fieldsOf, mapsOf, textOf, textsOf } from '../core/inputs/fields.js';
 import type { Settings } from '../core/settings.js';
 import { type Remark, refusal, remark } from './finding.js';
@@ -10,14 +10,14 @@ const REVISION = '/spec/source/targetRevision';
 const PIN_ANNOTATIONS = [ANNOTATIONS.track, ANNOTATIONS.pinned];
 
 /** Whether the ApplicationSet that generates an Application lets its mode work. */
-export function checkGenerator(app: Application, entry: Entry, applicationSet: unknown): Remark[] {
-  if (!entry.owner || (entry.mode !== 'pin' && entry.mode !== 'sync')) return [];
-  const { name } = entry.owner;
+export function checkGenerator(app: Application, config: AppConfig, applicationSet: unknown): Remark[] {
+  if (!config.owner || (config.mode !== 'pin' && config.mode !== 'sync')) return [];
+  const { name } = config.owner;
   const rolling = rollingSyncProblem(applicationSet, name);
   const remarks = rolling ? [refusal(rolling)] : [];
   const spec = fieldsOf(fieldsOf(applicationSet).spec);
   const neverUpdates = /^create-(only|delete)$/.test(textOf(fieldsOf(spec.syncPolicy).applicationsSync) ?? '');
-  if (entry.mode !== 'pin' || entry.problem || neverUpdates) return remarks;
+  if (config.mode !== 'pin' || config.problem || neverUpdates) return remarks;
 
   const rules = mapsOf(spec.ignoreApplicationDifferences).filter(
     (rule) => !rule.name || rule.name === app.metadata.name,
@@ -66,8 +66,8 @@ export function checkTemplate(applicationSet: unknown, settings: Settings): Rema
   const isTemplated = fieldsOf(spec).templatePatch || ours.some(([, value]) => String(value).includes('{{'));
   if ('malformed' in parsed || isTemplated) return [notExpanded];
 
-  const entry = describeApplication(parsed.application, settings);
-  if (entry.mode === 'off' && !entry.problem) return [];
-  const refused = entry.problem ? [refusal(entry.problem)] : [];
-  return [...refused, ...checkGenerator(parsed.application, entry, applicationSet), notExpanded];
+  const config = configOf(parsed.application, settings);
+  if (config.mode === 'off' && !config.problem) return [];
+  const refused = config.problem ? [refusal(config.problem)] : [];
+  return [...refused, ...checkGenerator(parsed.application, config, applicationSet), notExpanded];
 }

@@ -1,5 +1,5 @@
 import type { Application } from '../core/argocd/application.js';
-import type { Entry } from '../core/config/config.js';
+import type { AppConfig } from '../core/config/config.js';
 import { fieldsOf, objectName } from '../core/inputs/fields.js';
 import { type LabelSelector, selects } from '../core/kubernetes/selector.js';
 import { ROLLOUT_KEY } from '../core/rollout/rollout.js';
@@ -29,14 +29,14 @@ export function readRollout(configMap: unknown): Rollout {
   return { name, selector: parsed.selector, fault: { line, remark: found } };
 }
 
-export function checkMembership(app: Application, entry: Entry, rollouts: Rollout[]): Remark[] {
+export function checkMembership(app: Application, config: AppConfig, rollouts: Rollout[]): Remark[] {
   const selecting = rollouts.filter(({ selector }) => selector && selects(selector, app.metadata.labels));
   const names = selecting.map(({ name }) => name).sort();
   if (names.length > 1) {
     const message = `More than one rollout selects it (${someOf(names)}), so in mode pin or sync it is held.`;
     return [remark('rollout-overlap', message, "Narrow the rollouts' selectors, or change its labels.")];
   }
-  if (names.length === 0 || entry.mode !== 'refresh') return [];
+  if (names.length === 0 || config.mode !== 'refresh') return [];
   const message = `The rollout ${names[0]} selects it, but in mode refresh it does not wait for its stage.`;
   return [remark('rollout-not-applied', message, 'Enrol it in mode pin or sync.')];
 }

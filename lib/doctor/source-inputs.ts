@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import { type Application, annotation, type Source, sourcesOf } from '../core/argocd/application.js';
-import type { Entry } from '../core/config/config.js';
+import type { AppConfig } from '../core/config/config.js';
 import { looksLikeSha } from '../core/config/pin-annotations.js';
 import { messageOf } from '../core/errors.js';
 import { parseRepositoryUrl } from '../core/git/repository.js';
@@ -14,7 +14,7 @@ import { RepositoryInputs, unreadableSource } from '../core/inputs/repository-in
 import type { Snapshot, Snapshots } from '../core/inputs/snapshot.js';
 import { readSource } from '../core/inputs/source.js';
 import type { Settings } from '../core/settings.js';
-import { remember } from '../core/util/memoize.js';
+import { memoize } from '../core/util/memoize.js';
 import { mayMatchBelow, watchedPaths } from '../core/watch/paths.js';
 import { type Remark, remark, someOf } from './finding.js';
 
@@ -49,17 +49,17 @@ const NO_FILES = new FileTree({ files: new Map(), read: async () => '' });
 export function inputFinder(
   snapshots: Snapshots,
   settings: Settings,
-): (app: Application, entry: Entry) => Promise<SourceInputs[]> {
+): (app: Application, config: AppConfig) => Promise<SourceInputs[]> {
   const repositories = new WeakMap<Snapshot, RepositoryInputs>();
 
-  async function open(source: Source, index: number, entry: Entry): Promise<Opened> {
-    const gated = entry.sources[index] ?? undefined;
+  async function open(source: Source, index: number, config: AppConfig): Promise<Opened> {
+    const gated = config.sources[index] ?? undefined;
     const name = shownUrl(source.repoURL);
     const remarks = gated ? [] : [notServed(name, settings)];
     let repository: RepositoryInputs | undefined;
     try {
       const snapshot = await snapshots(source.repoURL, gated);
-      if ('files' in snapshot) repository = remember(repositories, snapshot, () => new RepositoryInputs(snapshot));
+      if ('files' in snapshot) repository = memoize(repositories, snapshot, () => new RepositoryInputs(snapshot));
       else if (gated) remarks.push(notChecked(name, snapshot));
     } catch (error) {
       remarks.push(unreadableSource(`${name} could not be read at ${gated?.ref ?? 'HEAD'}: ${messageOf(error)}`));
@@ -68,10 +68,10 @@ export function inputFinder(
     return { index, source, repository, reader, remarks, dir: joinPath('', source.path ?? '') };
   }
 
-  return async (app, entry) => {
+  return async (app, config) => {
     const sources = sourcesOf(app);
     const opened = await Promise.all(
-      sources.flatMap((source, index) => (isChecked(app, source, index, entry) ? open(source, index, entry) : [])),
+      sources.flatMap((source, index) => (isChecked(app, source, index, config) ? open(source, index, config) : [])),
     );
     for (const [index, source] of sources.entries()) {
       const own = opened.find((candidate) => candidate.index === index);
@@ -81,14 +81,14 @@ export function inputFinder(
         if (holder) addValueFile(holder, file);
       }
     }
-    return Promise.all(opened.map((one) => finish(one, app, entry)));
+    return Promise.all(opened.map((one) => finish(one, app, config)));
   };
 }
 
 /** Registry charts, commits that a person fixed and a hydrator's output owe nothing to the annotation. */
-function isChecked(app: Application, source: Source, index: number, entry: Entry): boolean {
+function isChecked(app: Application, source: Source, index: number, config: AppConfig): boolean {
   if (app.spec.sourceHydrator && index === 0) return false;
-  if (entry.sources[index]) return true;
+  if (config.sources[index]) return true;
   return !source.chart && !source.repoURL.startsWith('oci://') && !looksLikeSha(source.targetRevision);
 }
 
@@ -130,16 +130,16 @@ function addValueFile({ repository, reader, dir }: Opened, file: ValueFile): voi
   }
 }
 
-async function finish(opened: Opened, app: Application, entry: Entry): Promise<SourceInputs> {
+async function finish(opened: Opened, app: Application, config: AppConfig): Promise<SourceInputs> {
   const { index, source, repository, reader, dir } = opened;
   const first = reader.finish();
   const { readings, cycles } = (await repository?.reach(first, dir)) ?? { readings: [first], cycles: [] };
   const remotes = [...new Set(readings.flatMap((reading) => reading.remotes))];
   const paths = pathsOf(app, source);
-  const gated = entry.sources[index];
-  const tied = entry.sources.filter((other) => gated?.tied && other?.tied && other.repo === gated.repo);
+  const gated = config.sources[index];
+  const tied = config.sources.filter((other) => gated?.tied && other?.tied && other.repo === gated.repo);
   return {
-    label: entry.sources.length > 1 && !app.spec.sourceHydrator ? `Source ${index + 1}` : 'The source',
+    label: config.sources.length > 1 && !app.spec.sourceHydrator ? `Source ${index + 1}` : 'The source',
     path: source.path,
     paths,
     covering: [...new Set([...paths, ...tied.flatMap((other) => other?.paths ?? [])])],

@@ -1,4 +1,4 @@
-import { type Chain, type Decision, groupOf, type Message } from '../core/messages.js';
+import { type ApplyMessage, type Chain, groupOf, type Message } from '../core/messages.js';
 import type { OutgoingMessage } from '../core/ports.js';
 import type { AppRecord } from '../core/record/schema.js';
 import type { BaseContext } from './context.js';
@@ -47,7 +47,7 @@ export async function lookAgain(context: Outbox, message: Message, notBeforeSeco
   );
 }
 
-export function decisionFor({ uid, app, target }: AppRecord, chain: Chain): Decision {
+export function applyMessageFor({ uid, app, target }: AppRecord, chain: Chain): ApplyMessage {
   return { ...chain, kind: 'decision', delivery: target.delivery ?? chain.delivery, uid, app, number: target.number };
 }
 

@@ -5,7 +5,7 @@ import { type AppRecord, awaitsItsStage } from '../core/record/schema.js';
 import { invalidRolloutProblem, NEW_ROLLOUT_STATE, type RolloutState } from '../core/rollout/rollout.js';
 import { inState } from '../core/rollout/stages.js';
 import { isUnderWatch } from '../core/rollout/verdict.js';
-import { decisionFor, rolloutMessages, send } from '../pipeline/outbox.js';
+import { applyMessageFor, rolloutMessages, send } from '../pipeline/outbox.js';
 import { type RolloutView, restage, viewRollout } from '../pipeline/store/staging.js';
 import { CONTROL_ID, stateOf, valuesOf } from '../pipeline/store/store.js';
 
@@ -27,7 +27,7 @@ export async function queueUnfinished(queues: Queues, records: AppRecord[], deli
   const isUnfinished = (record: AppRecord): boolean =>
     record.target.end ? isUnderWatch(record) && !record.target.staging?.passedAt : !awaitsItsStage(record);
   const messages: Message[] = [
-    ...records.filter(isUnfinished).map((record) => decisionFor(record, chain)),
+    ...records.filter(isUnfinished).map((record) => applyMessageFor(record, chain)),
     ...rolloutMessages(records, chain),
   ];
   await send({ queues }, messages);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { logEntry } from '../../lib/core/record/decision-log.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
-import { standingOf } from '../../lib/core/status/app-status.js';
+import { appStatusOf } from '../../lib/core/status/app-status.js';
 import { nearNames } from '../../lib/core/status/near-names.js';
 import { whyUnserved } from '../../lib/core/status/unserved.js';
 import { logDecision } from '../../lib/pipeline/store/decision-log.js';
@@ -101,7 +101,7 @@ describe('where an Application stands', () => {
     ],
   };
   const standing = (record, status) =>
-    standingOf(record, { app: liveApp('cart', status), paused: false, cursorOf: () => cursorAt(C2) });
+    appStatusOf(record, { app: liveApp('cart', status), paused: false, cursorOf: () => cursorAt(C2) });
   const failed = recordOf('cart', { end: { outcome: 'failed to sync', at: NOW, message: 'invalid' } });
 
   test('a difference is drift only once the change is through', () => {
@@ -122,7 +122,7 @@ describe('where an Application stands', () => {
 
   test("a person's overruling shows also without a cluster", () => {
     const record = recordOf('cart', { end: { outcome: 'superseded', at: NOW, message: "by a person's rollback" } });
-    expect(standingOf(record, { paused: false, cursorOf: () => undefined }).state).toBe('rolled back');
+    expect(appStatusOf(record, { paused: false, cursorOf: () => undefined }).state).toBe('rolled back');
   });
 
   test("a pin with auto-sync off waits for a person's sync", () => {

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parseApplication } from '../../lib/core/argocd/application.js';
-import { describeApplication, entryKey } from '../../lib/core/config/config.js';
+import { configKey, configOf } from '../../lib/core/config/config.js';
 import { formatPinned, formatTrack, parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 
@@ -17,7 +17,7 @@ const application = (annotations = {}, spec = { source: source() }, metadata = {
   metadata: { name: 'cart', namespace: 'argocd', uid: 'u', annotations, ...metadata },
   spec,
 });
-const described = (...args) => describeApplication(application(...args), DEFAULT_SETTINGS);
+const described = (...args) => configOf(application(...args), DEFAULT_SETTINGS);
 const PIN = { 'pathgate/mode': 'pin' };
 
 describe('an Application’s entry', () => {
@@ -75,7 +75,7 @@ describe('an Application’s entry', () => {
   it('keeps its key through pinning, and changes it when a Helm value becomes false', () => {
     const key = (annotations, fields) => {
       const app = application({ ...PIN, ...annotations }, { source: source(fields) });
-      return entryKey(app, describeApplication(app, DEFAULT_SETTINGS));
+      return configKey(app, configOf(app, DEFAULT_SETTINGS));
     };
     expect(key({ 'pathgate/track': 'main' }, { targetRevision: SHA, directory: { recurse: false } })).toBe(key());
     expect(key({}, { helm: { valuesObject: { on: false } } })).not.toBe(key({}, { helm: { valuesObject: {} } }));
@@ -100,8 +100,8 @@ describe('the annotation parsers', () => {
       maxLength: 3,
     });
     const property = fc.property(annotations, sources, (given, list) => {
-      const entry = described(given, { sources: list });
-      expect(entry.problem ? entry.problem.fix.length > 0 : entry.sources.length === list.length).toBe(true);
+      const config = described(given, { sources: list });
+      expect(config.problem ? config.problem.fix.length > 0 : config.sources.length === list.length).toBe(true);
       expect(parsePinned(application(given, { sources: list }))?.revisions.length ?? list.length).toBe(list.length);
     });
     fc.assert(property, SEEDED);

@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
 import { parseApplication } from '../../lib/core/argocd/application.js';
-import { describeApplication } from '../../lib/core/config/config.js';
+import { configOf } from '../../lib/core/config/config.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { createExaminer } from '../../lib/doctor/examine.js';
 import { inputFinder } from '../../lib/doctor/source-inputs.js';
@@ -77,7 +77,7 @@ export async function inputsOf(files, options) {
   const snapshot = snapshotOf(files);
   const app = application(options);
   const find = inputFinder(async () => snapshot, DEFAULT_SETTINGS);
-  const sources = await find(app, describeApplication(app, DEFAULT_SETTINGS));
+  const sources = await find(app, configOf(app, DEFAULT_SETTINGS));
   const inputs = sources.flatMap(({ readings }) => readings.flatMap((reading) => [...reading.inputs]));
   return [...new Set(inputs.filter(([, certainty]) => certainty !== 'future').map(([path]) => path))].sort();
 }

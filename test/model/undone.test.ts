@@ -1,5 +1,5 @@
 import { expect, it, vi } from 'vitest';
-import { entryKey } from '../../lib/core/config/config.js';
+import { configKey } from '../../lib/core/config/config.js';
 import { CI_SEEDS, playHistory } from './history.js';
 
 // Each of the rollout's rules is put back to a plausible wrong one, to show that the model notices.
@@ -18,7 +18,7 @@ vi.mock('../../lib/core/rollout/transition.js', async (original) => {
 vi.mock('../../lib/core/rollout/verdict.js', async (original) => {
   const real = await original();
   const lastVerdictOn = (situation, soaked) =>
-    undone.rule === 'last look' && entryKey(situation.app, situation.entry) !== situation.record.key
+    undone.rule === 'last look' && configKey(situation.app, situation.config) !== situation.record.key
       ? 'healthy'
       : real.lastVerdictOn(situation, soaked);
   return { ...real, lastVerdictOn };

@@ -102,7 +102,7 @@ test('maxParallel holds however the calls of several workers interleave, and whe
   await fc.assert(property, { seed: 6, numRuns: 30 });
 });
 
-test('a grant that is stored but not yet made takes up its slot', async () => {
+test('a admission that is stored but not yet made takes up its slot', async () => {
   const { table, context, change, advance, onTheirWay } = await start(
     [{ name: 'all', maxParallel: 1 }],
     ['a-1', 'a-2'],

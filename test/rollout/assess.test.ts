@@ -20,7 +20,7 @@ function assessed(members, { rollout = example, state = {}, now = NOW } = {}) {
     ...assessment,
     placed: assessment.stages.map(({ members }) => names(members)),
     blocked: assessment.stages.flatMap(({ blocked }) => names(blocked)),
-    granted: assessment.grants.map(({ uid }) => short(uid)),
+    granted: assessment.admissions.map(({ uid }) => short(uid)),
     timedOut: names(assessment.timedOut),
     finished: names(assessment.finished),
   };
@@ -143,7 +143,7 @@ describe('membership', () => {
     const other = rolloutOf([{ name: 'all', selector: environment('staging') }], 'other');
     const records = [memberOf([example, other], 'staging-1'), memberOf(example, 'production-1')];
     expect(records[0].held).toMatchObject({ code: 'rollout-overlap', message: expect.stringContaining('web, other') });
-    expect(assess('web', example.spec, records, NEW_ROLLOUT_STATE, NOW).grants).toEqual([]);
+    expect(assess('web', example.spec, records, NEW_ROLLOUT_STATE, NOW).admissions).toEqual([]);
   });
 
   test('an unreadable rollout holds whom it last selected, and everyone if it never had a selector', () => {

@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { specDigest } from '../../lib/core/argocd/sources.js';
-import { describeApplication, entryKey } from '../../lib/core/config/config.js';
+import { configKey, configOf } from '../../lib/core/config/config.js';
 import { newTarget } from '../../lib/core/record/schema.js';
 import { membershipOf, readRollouts } from '../../lib/core/rollout/rollout.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
@@ -47,21 +47,21 @@ export function liveApp(name: string, status: object = {}, metadata: object = {}
 /** The record of `liveApp(name)` after a change at C2. The name starts with its environment: `staging-1`. */
 export function recordOf(name: string, target: object = {}, rest: object = {}) {
   const app = liveApp(name);
-  const entry = describeApplication(app, DEFAULT_SETTINGS);
+  const config = configOf(app, DEFAULT_SETTINGS);
   return {
     v: 1,
-    uid: entry.uid,
-    app: entry.app,
-    key: entryKey(app, entry),
-    specDigest: specDigest(app, entry.sources),
+    uid: config.uid,
+    app: config.app,
+    key: configKey(app, config),
+    specDigest: specDigest(app, config.sources),
     seenAt: 0,
     mode: 'sync',
-    sources: entry.sources,
+    sources: config.sources,
     ignore: [],
     rollouts: [],
     positions: [{ revision: C2, fingerprint: 'f2' }],
     target: {
-      ...newTarget(entry.uid, 1, 'changed', NOW - MINUTE),
+      ...newTarget(config.uid, 1, 'changed', NOW - MINUTE),
       delivery: 'delivery-1',
       repo: REPO,
       commit: C2,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { describeApplication } from '../../lib/core/config/config.js';
+import { configOf } from '../../lib/core/config/config.js';
 import { judged } from '../../lib/core/rollout/verdict.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { C1, C2, C3, EXAMPLE, liveApp, MINUTE, memberOf, NOW, rolloutOf, synced } from './support.js';
@@ -13,9 +13,9 @@ const member = (staging = {}, end = synced(ENDED)) =>
   memberOf(rollout, 'staging-1', { admittedAt: ADMITTED, ...staging }, { end });
 
 function verdict(status, { record = member(), app = liveApp('staging-1', status), now = NOW } = {}) {
-  const entry = describeApplication(app, DEFAULT_SETTINGS);
+  const config = configOf(app, DEFAULT_SETTINGS);
   const hasTargetContent = (_, revision) => revision === C2 || revision === C3;
-  const { staging } = judged({ record, app, entry, now, hasTargetContent }).target;
+  const { staging } = judged({ record, app, config, now, hasTargetContent }).target;
   if (staging.retired) return 'retired';
   return staging.failure ?? (staging.passedAt ? 'passed' : 'waiting');
 }

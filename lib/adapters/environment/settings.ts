@@ -6,13 +6,13 @@ import { ignoreProblem, parseIgnore } from '../../core/watch/ignore.js';
 import { baseUrlProblem, normalBaseUrl } from '../github/base-url.js';
 
 type Environment = Record<string, string | undefined>;
-type Reading<T> = { value: T } | { problem: string };
+type Parsed<T> = { value: T } | { problem: string };
 
 const NAMESPACE = /^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$/;
 const INSTALLATION = /^[A-Za-z0-9][\w.-]{0,62}$/;
 const LONGEST_RETENTION_DAYS = 3650;
 
-const READERS: { [Name in keyof Settings]-?: (text: string) => Reading<NonNullable<Settings[Name]>> } = {
+const READERS: { [Name in keyof Settings]-?: (text: string) => Parsed<NonNullable<Settings[Name]>> } = {
   installation: (text) =>
     INSTALLATION.test(text) ? { value: text } : wrong(text, 'up to 63 letters, digits, "-", "_" and "."'),
   defaultMode: (text) => (isMode(text) ? { value: text } : wrong(text, `one of ${MODES.join(', ')}`)),
@@ -48,9 +48,9 @@ export function settingsFromEnvironment(env: Environment): Settings {
     const variable = SETTING_VARIABLES[name];
     const text = env[variable]?.trim();
     if (!text) continue;
-    const reading = READERS[name](text);
-    if ('problem' in reading) problems.push(`${variable} ${reading.problem}`);
-    else Object.assign(settings, { [name]: reading.value });
+    const parsed = READERS[name](text);
+    if ('problem' in parsed) problems.push(`${variable} ${parsed.problem}`);
+    else Object.assign(settings, { [name]: parsed.value });
   }
   if (problems.length > 0) throw new InputError(problems.join('\n'));
   return settings;
@@ -69,17 +69,17 @@ export function githubApiUrl(env: Environment): string {
 function urlVariable(env: Environment, variable: string): string | undefined {
   const text = env[variable]?.trim();
   if (!text) return undefined;
-  const reading = readUrl(text);
-  if ('problem' in reading) throw new InputError(`${variable} ${reading.problem}`);
-  return reading.value;
+  const parsed = readUrl(text);
+  if ('problem' in parsed) throw new InputError(`${variable} ${parsed.problem}`);
+  return parsed.value;
 }
 
-function readUrl(text: string): Reading<string> {
+function readUrl(text: string): Parsed<string> {
   const problem = baseUrlProblem(text);
   return problem ? { problem: `${problem}.` } : { value: normalBaseUrl(text) };
 }
 
-function readFlag(text: string): Reading<boolean> {
+function readFlag(text: string): Parsed<boolean> {
   if (/^(?:true|1)$/i.test(text)) return { value: true };
   return /^(?:false|0)$/i.test(text) ? { value: false } : wrong(text, 'true or false');
 }

@@ -4,7 +4,7 @@ import { childOf } from '../../core/inputs/repo-path.js';
 import { kindOfMode, type Snapshot } from '../../core/inputs/snapshot.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
-import { remember } from '../../core/util/memoize.js';
+import { memoize } from '../../core/util/memoize.js';
 import { type GitHubOptions, githubClient } from './client.js';
 
 /** The files of a commit. A tree or a file is fetched once, however many Applications read it. */
@@ -30,12 +30,12 @@ export function githubSnapshots(
       files: new Map(entries.map(({ path, mode }) => [path, kindOfMode(mode)])),
       read(path) {
         const sha = ids.get(path) ?? '';
-        return remember(blobs, `${repo} ${sha}`, () => fetchBlob(repo, sha, path));
+        return memoize(blobs, `${repo} ${sha}`, () => fetchBlob(repo, sha, path));
       },
     };
   }
 
-  return (repo, commit) => remember(snapshots, `${repo} ${commit}`, () => open(repo, commit));
+  return (repo, commit) => memoize(snapshots, `${repo} ${commit}`, () => open(repo, commit));
 }
 
 /** GitHub cuts long listings short; then each directory is asked for by itself. */

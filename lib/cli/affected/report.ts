@@ -1,6 +1,6 @@
 import { shortSha } from '../../core/git/objects.js';
 import type { Range } from '../../services/impact/compare.js';
-import type { Decision } from '../../services/impact/impact.js';
+import type { Impact } from '../../services/impact/impact.js';
 import { count, decisionLines, remarksOn, stageText } from '../output/impact-table.js';
 import { markdownText, paint, plural } from '../output/terminal.js';
 
@@ -12,18 +12,18 @@ const FILES_SHOWN = 3;
 const NAMES_SHOWN = 5;
 const FOLDED_FROM = 15;
 
-function headline(decisions: Decision[]): string {
+function headline(decisions: Impact[]): string {
   const moving = decisions.filter(({ affected }) => affected).length;
   return `${count(moving)} of ${plural(decisions.length, 'Application')} would move`;
 }
 
-export function asText(decisions: Decision[], { base, head }: Range, all: boolean): string {
+export function asText(decisions: Impact[], { base, head }: Range, all: boolean): string {
   const lines = decisionLines(decisions, [{ header: 'FOLLOWS', cell: ({ refs }) => refs.join(', ') }], all);
   return `${[paint.bold(`${shortSha(base)}..${shortSha(head)}: ${headline(decisions)}`), ...lines].join('\n')}\n`;
 }
 
 /** Everything that comes from an Application or a path is in a code span, where it mentions and links nothing. */
-export function asMarkdown(decisions: Decision[], { base, head }: Range, warnings: string[]): string {
+export function asMarkdown(decisions: Impact[], { base, head }: Range, warnings: string[]): string {
   const remarks = remarksOn(decisions).map(({ apps, reason, fix }) => {
     const cure = fix ? ` Fix: ${markdownText(fix)}` : '';
     return `- ${some(apps, NAMES_SHOWN, apps.length)}: ${markdownText(reason)}${cure}`;
@@ -39,7 +39,7 @@ export function asMarkdown(decisions: Decision[], { base, head }: Range, warning
   return `${blocks.filter(Boolean).join('\n\n')}\n`;
 }
 
-function markdownTable(affected: Decision[]): string {
+function markdownTable(affected: Impact[]): string {
   if (affected.length === 0) return '';
   const staged = affected.some(({ stage }) => stage !== undefined);
   const row = (cells: string[]): string => `| ${cells.join(' | ')} |`;

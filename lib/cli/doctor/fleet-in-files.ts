@@ -4,7 +4,7 @@ import { fieldsOf, mapsOf, objectName } from '../../core/inputs/fields.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import { ROLLOUT_KEY } from '../../core/rollout/rollout.js';
 import type { Settings } from '../../core/settings.js';
-import { remember } from '../../core/util/memoize.js';
+import { memoize } from '../../core/util/memoize.js';
 import { type Finding, remark } from '../../doctor/finding.js';
 import { checkTemplate } from '../../doctor/owner-checks.js';
 import { type Rollout, readRollout } from '../../doctor/rollout-checks.js';
@@ -71,7 +71,7 @@ async function lookAgain(
     );
   };
   for (const { file, line, cause } of unreadable) {
-    const found = (await remember(files, file, () => byLine(file))).get(line);
+    const found = (await memoize(files, file, () => byLine(file))).get(line);
     if (found?.isApplication) repeated.push(found.located);
     const finding = found
       ? { app: objectName(found.located.object), ...DUPLICATE }

@@ -3,7 +3,7 @@ import { githubHost } from '../../adapters/github/host.js';
 import { githubSnapshots } from '../../adapters/github/snapshot.js';
 import { NotFoundError } from '../../core/errors.js';
 import type { Snapshots } from '../../core/inputs/snapshot.js';
-import { remember } from '../../core/util/memoize.js';
+import { memoize } from '../../core/util/memoize.js';
 import { headsOf, type Resolution } from '../../pipeline/git/heads.js';
 
 /** Each source at the head of the ref that it follows. */
@@ -15,7 +15,7 @@ export function fromGitHub(token: string): Snapshots {
   return async (_url, served) => {
     if (!served) return { reason: 'it is on another host', fix: 'Give --repo.' };
     const { repo, ref } = served;
-    const resolved = await remember(heads, `${repo} ${ref}`, () => headsOf(host, repo).resolve(ref));
+    const resolved = await memoize(heads, `${repo} ${ref}`, () => headsOf(host, repo).resolve(ref));
     if ('problem' in resolved) throw new NotFoundError(`${resolved.problem.message}.`);
     return filesAt(repo, resolved.head.commit);
   };

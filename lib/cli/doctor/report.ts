@@ -1,4 +1,4 @@
-import { remember } from '../../core/util/memoize.js';
+import { memoize } from '../../core/util/memoize.js';
 import { type Finding, type Severity, someOf } from '../../doctor/finding.js';
 import { paint, plural, printable, type Tone } from '../output/terminal.js';
 
@@ -55,6 +55,6 @@ function entry(alike: Group<Group<Finding>>, showAll: boolean): string[] {
 
 function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Group<Item>[] {
   const groups = new Map<string, Item[]>();
-  for (const item of items) remember(groups, keyOf(item), (): Item[] => []).push(item);
+  for (const item of items) memoize(groups, keyOf(item), (): Item[] => []).push(item);
   return [...groups.values()] as Group<Item>[];
 }

@@ -1,4 +1,4 @@
-import { remember } from '../../core/util/memoize.js';
+import { memoize } from '../../core/util/memoize.js';
 import { someOf } from '../../doctor/finding.js';
 import { paint, printable, type Tone, table } from '../output/terminal.js';
 import type { Result } from './carry-out.js';
@@ -26,7 +26,7 @@ export function planText(results: Result[], verb: string): string {
 export function notesText(results: Result[]): string {
   const notes = new Map<string, { label: string; body: string; apps: string[] }>();
   const add = (app: string, label: string, body: string): void => {
-    remember(notes, label + body, () => ({ label, body, apps: [] as string[] })).apps.push(app);
+    memoize(notes, label + body, () => ({ label, body, apps: [] as string[] })).apps.push(app);
   };
   for (const { app, outcome, warnings, problems } of results) {
     for (const warning of warnings) add(app, paint.yellow('warning'), indented(warning));

@@ -1,7 +1,7 @@
 import { shortSha } from '../../core/git/objects.js';
 import type { LogEntry } from '../../core/record/decision-log.js';
 import { type AppRecord, isFailure } from '../../core/record/schema.js';
-import type { SourceStanding, Standing } from '../../core/status/app-status.js';
+import type { AppStatus, SourceStatus } from '../../core/status/app-status.js';
 import { type Notice, noticeLines } from '../output/notices.js';
 import { ago, duration, firstFew, fixLine, printBlocks, STATE_TONES, sentence } from '../output/phrases.js';
 import { type Cell, paint, printable, table } from '../output/terminal.js';
@@ -12,8 +12,8 @@ const FILES_IN_ANSWER = 2;
 const FILES_SHOWN = 6;
 const RESOURCES_SHOWN = 10;
 
-export interface Explanation extends Omit<Standing, 'mode'> {
-  mode?: Standing['mode'];
+export interface Explanation extends Omit<AppStatus, 'mode'> {
+  mode?: AppStatus['mode'];
   /** Sentences that answer "why did this (not) deploy?". */
   answer: string[];
   ignore?: string[];
@@ -29,8 +29,8 @@ const CAUSES: Record<LogEntry['cause'], string> = {
   changed: 'its watched files changed',
 };
 
-export function answerFor(standing: Standing, { target, refusal }: AppRecord, now: number): string[] {
-  const { state, reason, sources, drift = [] } = standing;
+export function answerFor(appStatus: AppStatus, { target, refusal }: AppRecord, now: number): string[] {
+  const { state, reason, sources, drift = [] } = appStatus;
   const { commit, files, fileCount, createdAt, cause, end } = target;
   const what = commit
     ? `commit ${shortSha(commit)} changed ${firstFew(files, FILES_IN_ANSWER, fileCount) || 'its files'}`
@@ -90,7 +90,7 @@ function fact(label: string, value: string | undefined): Cell[][] {
 }
 
 function factsOf({ mode, sources, live, ignore, drift, rolledBackTo, rollout }: Explanation): Cell[][] {
-  const ofSource = ({ repo, ref, head, paths, relevant, deployed }: SourceStanding): Cell[][] => [
+  const ofSource = ({ repo, ref, head, paths, relevant, deployed }: SourceStatus): Cell[][] => [
     ...fact('Tracks', `${ref} of ${repo}${head ? `, now at ${shortSha(head)}` : ''}`),
     ...fact('Watches', paths.map((path) => path || 'the whole repository').join(', ')),
     ...fact('Newest relevant', relevant && shortSha(relevant)),

@@ -56,10 +56,10 @@ async function explainServed(
   const { target } = record;
   const logged = await recentDecisions(table, record.app, limit, now);
   const earlier = logged.filter(({ number, createdAt }) => number !== target.number || createdAt !== target.createdAt);
-  const standing = overview.standing(record, app);
+  const appStatus = overview.appStatus(record, app);
   return {
-    ...standing,
-    answer: answerFor(standing, record, now),
+    ...appStatus,
+    answer: answerFor(appStatus, record, now),
     ignore: record.ignore,
     notices: [...overview.notices, ...(notice ? [notice] : [])],
     decisions: [logEntry(record), ...earlier].slice(0, limit),

@@ -1,4 +1,4 @@
-import { type Decision, isPlain, UNCHANGED } from '../../services/impact/impact.js';
+import { type Impact, isPlain, UNCHANGED } from '../../services/impact/impact.js';
 import { type Cell, paint, plural, printable, table } from './terminal.js';
 
 // The table that `replay` and `affected` share: a row for each Application that moves, and a line for the others.
@@ -21,7 +21,7 @@ export interface Remark {
   apps: string[];
 }
 
-export function remarksOn(decisions: Decision[]): Remark[] {
+export function remarksOn(decisions: Impact[]): Remark[] {
   const remarks = new Map<string, Remark>();
   for (const { app, reason, fix } of decisions.filter((decision) => !isPlain(decision))) {
     const key = JSON.stringify([reason, fix]);
@@ -32,12 +32,12 @@ export function remarksOn(decisions: Decision[]): Remark[] {
   return [...remarks.values()];
 }
 
-export function stageText({ stage, stageNumber }: Decision): string {
+export function stageText({ stage, stageNumber }: Impact): string {
   return stage === undefined ? '' : `${stageNumber} ${stage}`;
 }
 
 /** `decisions` are in order. The namespace is left out of names where all share it. */
-export function decisionLines<T extends Decision>(decisions: T[], extra: Column<T>[], all: boolean): string[] {
+export function decisionLines<T extends Impact>(decisions: T[], extra: Column<T>[], all: boolean): string[] {
   const oneNamespace = new Set(decisions.map(({ app }) => app.split('/')[0])).size === 1;
   const short = (app: string): string => (oneNamespace ? app.slice(app.indexOf('/') + 1) : app);
   const names = (apps: string[], width: number): string => someNames(apps.map(short), all ? Infinity : width);
@@ -71,7 +71,7 @@ export function decisionLines<T extends Decision>(decisions: T[], extra: Column<
   return untouched.length > 0 ? [...lines, ...wrapped(summary).map(paint.dim)] : lines;
 }
 
-function filesText({ files: [first], fileCount }: Decision, whole: boolean): string {
+function filesText({ files: [first], fileCount }: Impact, whole: boolean): string {
   if (first === undefined) return '';
   const characters = [...first];
   const path = whole || characters.length <= PATH_WIDTH ? first : `…${characters.slice(1 - PATH_WIDTH).join('')}`;

@@ -7,7 +7,7 @@ import { BRANCHES, TAGS } from '../../core/git/refs.js';
 import type { Patch } from '../../core/ports.js';
 import { isFailure } from '../../core/record/schema.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
-import type { ReplayDecision } from '../../services/replay/verdict.js';
+import type { ReplayImpact } from '../../services/replay/verdict.js';
 import { type Column, decisionLines, wrapped } from '../output/impact-table.js';
 import { paint, printable } from '../output/terminal.js';
 
@@ -15,7 +15,7 @@ const SUBJECT_LENGTH = 50;
 
 export interface Played {
   delivery: RecordedDelivery;
-  decisions: ReplayDecision[];
+  decisions: ReplayImpact[];
 }
 
 export interface Replay {
@@ -40,7 +40,7 @@ export function asJson({ played, applied, assumptions }: Replay): object {
 }
 
 export function asText({ played, applied, assumptions }: Replay, all: boolean): string {
-  const columns: Column<ReplayDecision>[] = [
+  const columns: Column<ReplayImpact>[] = [
     { header: 'PATCH', cell: ({ patch }) => (patch ? patchText(patch) : '') },
     { header: 'RESULT', cell: (decision) => resultText(decision, applied) },
   ];
@@ -83,7 +83,7 @@ function patchText({ spec, operation, metadata }: Patch): string {
 }
 
 /** In a rehearsal a good end is only assumed, so it is not shown. */
-function resultText({ outcome, message, waitingFor, patch, code }: ReplayDecision, applied: boolean): string {
+function resultText({ outcome, message, waitingFor, patch, code }: ReplayImpact, applied: boolean): string {
   if (!outcome) return code ? 'held' : `waiting for ${waitingFor}`;
   if (isFailure(outcome) || !patch) return code ? outcome : `${outcome}: ${message}`;
   return applied ? outcome : '';

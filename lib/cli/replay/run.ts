@@ -3,7 +3,7 @@ import { UNKNOWN_COMMIT } from '../../adapters/git/made-up.js';
 import { shortSha } from '../../core/git/objects.js';
 import { type Fleet, loadFleet } from '../../services/fleet/fleet.js';
 import { openApply } from '../../services/replay/apply.js';
-import { openRehearsal } from '../../services/replay/dry-run.js';
+import { openDryRun } from '../../services/replay/dry-run.js';
 import { type GitSource, openGit, requireAfter } from '../../services/replay/git-source.js';
 import { type Follower, followersOf, playPush } from '../../services/replay/play-push.js';
 import type { SettingsOptions } from '../context/settings-options.js';
@@ -71,7 +71,7 @@ async function play(
   const pushes = [...followed.keys()];
   const player = await (applied
     ? openApply(fleet, source, pushes, options.wait)
-    : openRehearsal(fleet, source.git, pushes));
+    : openDryRun(fleet, source.git, pushes));
 
   const played: Played[] = [];
   for (const delivery of deliveries) {

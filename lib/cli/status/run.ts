@@ -1,6 +1,6 @@
 import { shortSha } from '../../core/git/objects.js';
 import type { Problem } from '../../core/problem.js';
-import { STATES, type Standing, type State } from '../../core/status/app-status.js';
+import { type AppStatus, STATES, type State } from '../../core/status/app-status.js';
 import { type Overview, readOverview } from '../../services/overview/overview.js';
 import { ROLLOUT_TONES, type RolloutSummary, summarise } from '../../services/overview/rollout-summary.js';
 import { withInstallation } from '../context/installation.js';
@@ -21,7 +21,7 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
   return withInstallation(options, async ({ table: stored, name }) => {
     const now = Date.now();
     const overview = await readOverview(stored, now);
-    const { applications, notice } = await readStandings(overview);
+    const { applications, notice } = await readStatuses(overview);
     const notices = [...overview.notices, ...(notice ? [notice] : [])];
     const rollouts = overview.rollouts.map((view) => summarise(view, now));
     const counts = Object.fromEntries(STATES.map((state) => [state, inState(applications, state).length]));
@@ -60,34 +60,34 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
 }
 
 /** Page by page, so that memory does not grow with the Applications' status. Those that need attention come first. */
-async function readStandings({ records, standing }: Overview): Promise<{ applications: Standing[]; notice?: Notice }> {
+async function readStatuses({ records, appStatus }: Overview): Promise<{ applications: AppStatus[]; notice?: Notice }> {
   const byUid = new Map(records.map((record) => [record.uid, record]));
-  const seen = new Map<string, Standing>();
+  const seen = new Map<string, AppStatus>();
   const unread = await readCluster(async (cluster) => {
     for (const namespace of new Set(records.map(({ app }) => app.slice(0, app.indexOf('/'))))) {
       for await (const page of cluster.listApplications(namespace)) {
         for (const app of page.map(asApplication)) {
           const record = app && byUid.get(app.metadata.uid);
-          if (record) seen.set(record.uid, standing(record, app));
+          if (record) seen.set(record.uid, appStatus(record, app));
         }
       }
     }
   });
   const missing = records.filter(({ uid, refusal }) => !seen.has(uid) && !refusal).map(({ app }) => app);
   const elsewhere = otherCluster(`Not in the cluster under the same UID: ${firstFew(missing.sort(), NAMES_SHOWN)}.`);
-  const rank = ({ state }: Standing): number => STATES.indexOf(state);
+  const rank = ({ state }: AppStatus): number => STATES.indexOf(state);
   const applications = records
-    .map((record) => seen.get(record.uid) ?? standing(record))
+    .map((record) => seen.get(record.uid) ?? appStatus(record))
     .sort((a, b) => rank(a) - rank(b) || (a.app < b.app ? -1 : 1));
   return { applications, notice: missing.length > 0 ? (unread ?? elsewhere) : undefined };
 }
 
-function inState(applications: Standing[], state: State): Standing[] {
-  return applications.filter((standing) => standing.state === state);
+function inState(applications: AppStatus[], state: State): AppStatus[] {
+  return applications.filter((appStatus) => appStatus.state === state);
 }
 
 /** One entry for each cause, the widest first: a repository that cannot be read is one problem, not thousands. */
-function problemLines(applications: Standing[], all: boolean): string[] {
+function problemLines(applications: AppStatus[], all: boolean): string[] {
   const causes = new Map<string, { problem: Problem; apps: string[] }>();
   for (const { app, problems } of applications) {
     for (const problem of problems) {
@@ -121,18 +121,18 @@ function rolloutLines(rollouts: RolloutSummary[], all: boolean): string[] {
   return rows.length > 0 ? [table(['ROLLOUT', 'STATE', ''], rows)] : [];
 }
 
-function listing(applications: Standing[], whole: boolean, uncut: boolean): string[] {
-  const few = (state: State): Standing[] =>
+function listing(applications: AppStatus[], whole: boolean, uncut: boolean): string[] {
+  const few = (state: State): AppStatus[] =>
     inState(applications, state).slice(0, state === 'up to date' ? 0 : ROWS_OF_A_STATE);
   const shown = whole ? applications : STATES.flatMap(few);
   const headers = ['APPLICATION', 'MODE', 'REF', 'DEPLOYED', 'NEWEST', 'HEALTH', 'STATE', ''];
-  const rows = shown.map((standing) => row(standing, uncut));
+  const rows = shown.map((appStatus) => row(appStatus, uncut));
   const hidden = applications.length - shown.length;
   const hint = `${plural(hidden, 'Application')} not listed: --all lists every one, and "pathgate explain <app>" tells one's story.`;
   return [...(rows.length > 0 ? [table(headers, rows)] : []), ...(hidden > 0 ? [paint.dim(hint)] : [])];
 }
 
-function row({ app, mode, state, reason, sources, live }: Standing, uncut: boolean): Cell[] {
+function row({ app, mode, state, reason, sources, live }: AppStatus, uncut: boolean): Cell[] {
   const listed = (texts: (string | undefined)[]): string =>
     [...new Set(texts.map((text) => shortSha(text ?? '-')))].join(',') || '-';
   return [

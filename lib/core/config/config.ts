@@ -25,7 +25,7 @@ export interface GatedSource {
 }
 
 /** What pathgate makes of an Application's spec and annotations. */
-export interface Entry {
+export interface AppConfig {
   uid: string;
   app: string;
   mode: Mode;
@@ -38,7 +38,7 @@ export interface Entry {
 }
 
 /** Never throws: whatever is wrong with the Application is in `problem`. */
-export function describeApplication(app: Application, settings: Settings): Entry {
+export function configOf(app: Application, settings: Settings): AppConfig {
   const asked = annotation(app, ANNOTATIONS.mode)?.trim() ?? settings.defaultMode;
   const mode = isMode(asked) ? asked : settings.defaultMode;
   const owner = ownerOf(app);
@@ -50,8 +50,8 @@ export function describeApplication(app: Application, settings: Settings): Entry
   const oversized = unusable?.code === 'over-limit';
   const sources = oversized ? [] : gated;
   const ignore = oversized ? [] : [...settings.ignore, ...parseIgnore(annotation(app, ANNOTATIONS.ignore))];
-  const entry: Entry = { uid: app.metadata.uid, app: appName(app), mode, sources, ignore, owner };
-  return { ...entry, problem: unusable ?? modeProblem(app, entry, 'error' in track ? track.error : undefined) };
+  const config: AppConfig = { uid: app.metadata.uid, app: appName(app), mode, sources, ignore, owner };
+  return { ...config, problem: unusable ?? modeProblem(app, config, 'error' in track ? track.error : undefined) };
 }
 
 function gatedSources(app: Application, tracked: (string | null)[], settings: Settings): (GatedSource | null)[] {
@@ -101,16 +101,16 @@ export function prunePolicy(app: Application): { prune: boolean; allowEmpty: boo
   };
 }
 
-export function hasUnpinnedSource({ sources }: Entry): boolean {
+export function hasUnpinnedSource({ sources }: AppConfig): boolean {
   return sources.some((source) => source && !source.pin);
 }
 
 /** Null for a source that is not gated, or not pinned. */
-export function pinsOf({ sources }: Entry): (string | null)[] {
+export function pinsOf({ sources }: AppConfig): (string | null)[] {
   return sources.map((source) => source?.pin ?? null);
 }
 
-export function withoutPins(sources: Entry['sources']): Entry['sources'] {
+export function withoutPins(sources: AppConfig['sources']): AppConfig['sources'] {
   return sources.map((source) => {
     if (!source) return null;
     const { pin: _, ...rest } = source;
@@ -119,7 +119,7 @@ export function withoutPins(sources: Entry['sources']): Entry['sources'] {
 }
 
 /** Covers everything that a decision rests on, and stays the same through pathgate's own writes. */
-export function entryKey(app: Application, entry: Entry): string {
-  const { mode, sources, ignore, problem } = entry;
+export function configKey(app: Application, config: AppConfig): string {
+  const { mode, sources, ignore, problem } = config;
   return digest([mode, withoutPins(sources), ignore, problem?.code, specDigest(app, sources), prunePolicy(app)]);
 }

@@ -5,7 +5,7 @@ import { shortSha } from '../git/objects.js';
 import type { Patch } from '../ports.js';
 import type { Problem } from '../problem.js';
 import type { Mode, Settings } from '../settings.js';
-import { describeApplication, prunePolicy } from './config.js';
+import { configOf, prunePolicy } from './config.js';
 import { looksLikeSha, parsePinned, parseTrack } from './pin-annotations.js';
 
 export type EnrolmentMode = Exclude<Mode, 'off'>;
@@ -46,7 +46,7 @@ export interface EnrolmentFacts {
 
 export function planEnrolment(app: Application, mode: EnrolmentMode, settings: Settings, facts: EnrolmentFacts): Plan {
   const stopsAutoSync = mode === 'sync' && autoSyncIsOn(app);
-  const present = describeApplication(app, settings);
+  const present = configOf(app, settings);
   if (annotation(app, ANNOTATIONS.mode)?.trim() === mode && !present.problem) {
     return { action: 'none', change: `already in mode ${mode}` };
   }
@@ -71,7 +71,7 @@ function obstacles(app: Application, mode: EnrolmentMode, settings: Settings): P
   if (app.metadata.deletionTimestamp) {
     return [{ code: 'being-deleted', message: 'It is being deleted.', fix: 'Leave it out.' }];
   }
-  const { owner, sources } = describeApplication(asEnrolled(app, mode), settings);
+  const { owner, sources } = configOf(asEnrolled(app, mode), settings);
   if (sources.length > 0 && !sources.some(Boolean)) {
     const message = `None of its sources follows a ref on ${settings.githubServerUrl}, so pathgate would never move it.`;
     return [{ code: 'nothing-to-gate', message, fix: 'Leave it out, or set GITHUB_SERVER_URL to your GitHub.' }];
@@ -165,7 +165,7 @@ export function planRelease(app: Application, settings: Settings): Plan {
 
 /** `refs` has the ref of each source that gets one back. */
 function releaseWarnings(app: Application, refs: (string | undefined)[], settings: Settings): string[] {
-  const { mode, owner } = describeApplication(app, settings);
+  const { mode, owner } = configOf(app, settings);
   const pinned = parsePinned(app)?.revisions;
   const revisions = sourcesOf(app).map(({ targetRevision }) => targetRevision);
   const isAuto = autoSyncIsOn(app);

@@ -88,8 +88,8 @@ interface Described {
 }
 
 /** What keeps the chosen mode from keeping its promises. */
-export function modeProblem(app: Application, entry: Described, trackError: string | undefined): Problem | undefined {
-  const { mode, owner, sources } = entry;
+export function modeProblem(app: Application, config: Described, trackError: string | undefined): Problem | undefined {
+  const { mode, owner, sources } = config;
   if (mode === 'off') return undefined;
   if (trackError) {
     return {

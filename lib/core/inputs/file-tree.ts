@@ -1,4 +1,4 @@
-import { remember } from '../util/memoize.js';
+import { memoize } from '../util/memoize.js';
 import { isPattern, pathMatches } from '../watch/paths.js';
 import { childOf, nameOf, parentOf } from './repo-path.js';
 import type { FileKind, Snapshot } from './snapshot.js';
@@ -85,7 +85,7 @@ export class FileTree {
         continue;
       }
       if (links.push(next) > MOST_LINKS) return { kind: 'loop', path, links };
-      const target = await remember(this.#linkTargets, next, () => this.read(next));
+      const target = await memoize(this.#linkTargets, next, () => this.read(next));
       if (target.startsWith('/')) return { kind: 'outside', path, links };
       ahead.unshift(...target.split('/'));
     }
@@ -94,7 +94,7 @@ export class FileTree {
   }
 
   matches(item: string): Matches {
-    return remember(this.#matches, item, () => {
+    return memoize(this.#matches, item, () => {
       const named = this.#directories.get(item)?.files ?? (this.#snapshot.files.has(item) ? 1 : 0);
       const found = named === 0 && isPattern(item) ? this.#expand(item) : [];
       const directories = new Set(found.filter((path) => this.#directories.has(path)));

@@ -1,6 +1,6 @@
 import { type Remark, remark } from '../../doctor/finding.js';
 import { messageOf } from '../errors.js';
-import { remember } from '../util/memoize.js';
+import { memoize } from '../util/memoize.js';
 import { FileTree } from './file-tree.js';
 import { Reader, type Reading, type Step } from './reading.js';
 import type { Snapshot } from './snapshot.js';
@@ -39,7 +39,7 @@ export class RepositoryInputs {
   }
 
   #read(step: Step, sourceDir: string): Promise<Reading> {
-    return remember(this.#readings, step.perSource ? `${step.key}\0${sourceDir}` : step.key, async () => {
+    return memoize(this.#readings, step.perSource ? `${step.key}\0${sourceDir}` : step.key, async () => {
       const reader = new Reader(this.tree);
       try {
         await step.read(reader, sourceDir);

@@ -9,7 +9,7 @@ import {
   renderError,
   timeOf,
 } from '../argocd/status.js';
-import type { Entry } from '../config/config.js';
+import type { AppConfig } from '../config/config.js';
 import { hasUnpinnedSource, pinsOf } from '../config/config.js';
 import { type AppRecord, isFailure, newTarget, type Progress } from '../record/schema.js';
 import { transition } from '../rollout/transition.js';
@@ -49,7 +49,7 @@ function modeStep(situation: Situation): Step {
 }
 
 /** Notes what had been asked for before the decision, the first time that apply sees the Application. */
-export function withFirstLook(record: AppRecord, app: Application, entry: Entry): AppRecord {
+export function withFirstLook(record: AppRecord, app: Application, config: AppConfig): AppRecord {
   const { target } = record;
   if (target.progress.first || target.end) return record;
   const history = app.status?.history ?? [];
@@ -67,13 +67,13 @@ export function withFirstLook(record: AppRecord, app: Application, entry: Entry)
   const first: Progress['first'] = {
     historyId: historyId(history.at(rolledBack ? -2 : -1)),
     ...(awaited && { awaited: revisionsIn(active.operation.sync) }),
-    pins: pinsOf(entry),
+    pins: pinsOf(config),
   };
   return { ...record, target: { ...target, progress: { ...target.progress, first } } };
 }
 
 /** An ended target that the live Application calls back to work; otherwise the same record. */
-export function reopened(record: AppRecord, app: Application, entry: Entry, now: number): AppRecord {
+export function reopened(record: AppRecord, app: Application, config: AppConfig, now: number): AppRecord {
   const { target, mode } = record;
   if (!target.end || record.refusal || app.metadata.deletionTimestamp) return record;
 
@@ -85,12 +85,12 @@ export function reopened(record: AppRecord, app: Application, entry: Entry, now:
     const progress = { ...target.progress, refresh: undefined, failedToRender: true };
     return { ...record, target: { ...target, progress, end: undefined } };
   }
-  const unpinned = mode === 'pin' && hasUnpinnedSource(entry);
+  const unpinned = mode === 'pin' && hasUnpinnedSource(config);
   // A person has put a failure right by hand. The mode will find the content deployed, and write no sync.
   const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at - 1000;
   if (mended && !unpinned && isFailure(target.end.outcome) && mode !== 'refresh')
     return { ...record, target: { ...target, end: undefined } };
-  if (mode === 'pin' && !unpinned && isUnrecorded(record, app, entry)) {
+  if (mode === 'pin' && !unpinned && isUnrecorded(record, app, config)) {
     return { ...record, target: newTarget(record.uid, target.number + 1, 'edited', now) };
   }
   if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;
@@ -100,11 +100,11 @@ export function reopened(record: AppRecord, app: Application, entry: Entry, now:
 }
 
 /** A person's pin that renders nothing new starts no sync either, and `syncResult` would lag until the next drift. */
-function isUnrecorded({ target }: AppRecord, app: Application, entry: Entry): boolean {
+function isUnrecorded({ target }: AppRecord, app: Application, config: AppConfig): boolean {
   const last = finishedOperation(app);
   // A rollout that still watches this target must get to see the rollback.
   if ((target.staging && !target.staging.retired) || last?.phase !== 'Succeeded' || app.operation) return false;
-  const pins = pinsOf(entry);
+  const pins = pinsOf(config);
   const inSync = app.status?.sync?.status === 'Synced' && areThePins(pins, comparedRevisions(app));
   return inSync && autoSyncIsOn(app) && !areThePins(pins, revisionsIn(last.syncResult));
 }

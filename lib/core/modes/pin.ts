@@ -27,10 +27,10 @@ const FIRST_SYNC_PATIENCE_MS = 10_000;
 
 /** Mode `pin`: fix each source at a commit, and leave the syncing to Argo CD. */
 export function pinMode(situation: Situation): Step {
-  const { app, entry, record } = situation;
+  const { app, config, record } = situation;
   const { target } = record;
-  const live = pinsOf(entry);
-  const unpinned = hasUnpinnedSource(entry);
+  const live = pinsOf(config);
+  const unpinned = hasUnpinnedSource(config);
   // A source that this target does not move stays where it is, also where a person has put it.
   const pins = record.positions.map(
     (position, index) => position && ((!target.moved.includes(index) && live[index]) || position.revision || null),
@@ -59,10 +59,10 @@ function firstSyncIsDue({ app, record, now }: Situation): boolean {
 }
 
 /** A pin that keeps being taken away is given up until the next change: each undoing reverts drift. */
-function undoneRefusal({ entry, record, now }: Situation): Step | undefined {
+function undoneRefusal({ config, record, now }: Situation): Step | undefined {
   if (!record.pinned) return undefined;
-  if (!entry.owner && recentUndoings(record.unpinnedAt, now).length < UNDOINGS_TOLERATED) return undefined;
-  const who = entry.owner ? `the ${entry.owner.kind} ${entry.owner.name}` : 'something';
+  if (!config.owner && recentUndoings(record.unpinnedAt, now).length < UNDOINGS_TOLERATED) return undefined;
+  const who = config.owner ? `the ${config.owner.kind} ${config.owner.name}` : 'something';
   const fix = `make it ignore targetRevision, ${ANNOTATIONS.track} and ${ANNOTATIONS.pinned}, or use mode sync`;
   return { ...end('refused', `${who} keeps undoing the pin`, fix), memory: { pinned: undefined } };
 }
@@ -115,8 +115,8 @@ function isDeployed(situation: Situation, pins: Pins): boolean {
 }
 
 function pinStep(situation: Situation, pins: Pins, deployed: boolean): WriteStep {
-  const { app, entry, record, now } = situation;
-  const undone = record.pinned && hasUnpinnedSource(entry);
+  const { app, config, record, now } = situation;
+  const undone = record.pinned && hasUnpinnedSource(config);
   const recorded = revisionsIn(app.status?.operationState?.syncResult);
   const named = [...new Set(pins)].flatMap((pin) => (pin ? [shortSha(pin)] : [])).join(', ');
   return {

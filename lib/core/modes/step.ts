@@ -1,5 +1,5 @@
 import type { Application } from '../argocd/application.js';
-import type { Entry } from '../config/config.js';
+import type { AppConfig } from '../config/config.js';
 import type { Patch } from '../ports.js';
 import { type AppRecord, clipped, type Outcome, type Progress, type WriteKind } from '../record/schema.js';
 import type { HasTargetContent } from '../record/target-content.js';
@@ -7,7 +7,7 @@ import type { HasTargetContent } from '../record/target-content.js';
 /** Everything that a mode may look at. */
 export interface Situation {
   app: Application;
-  entry: Entry;
+  config: AppConfig;
   record: AppRecord;
   /** Whether source `index` has the target's watched files at `revision`. If nobody knows yet, it suspends. */
   hasTargetContent: HasTargetContent;

@@ -8,7 +8,7 @@ import {
   lastDeployment,
   timeOf,
 } from '../argocd/status.js';
-import type { Entry, GatedSource } from '../config/config.js';
+import type { AppConfig, GatedSource } from '../config/config.js';
 import { parsePinned } from '../config/pin-annotations.js';
 import { isCommitSha } from '../git/objects.js';
 import { parseRepositoryUrl } from '../git/repository.js';
@@ -16,10 +16,10 @@ import type { Position, Target } from './schema.js';
 
 // Where to start with an Application that the table knows nothing about, read from the Application itself.
 
-export function baselinePosition(app: Application, entry: Entry, index: number, source: GatedSource): Position {
+export function baselinePosition(app: Application, config: AppConfig, index: number, source: GatedSource): Position {
   const deployed = deployedRevision(app, index);
-  if (entry.mode === 'refresh') return { revision: lastSeenRevision(app, index) };
-  if (entry.mode !== 'pin') return { revision: deployed, left: departure(app, index) };
+  if (config.mode === 'refresh') return { revision: lastSeenRevision(app, index) };
+  if (config.mode !== 'pin') return { revision: deployed, left: departure(app, index) };
   if (!source.pin) return { revision: deployed, takeHead: true };
   // What we last pinned, and not the pin itself: a person's rollback must not look like a missed change.
   const decided = parsePinned(app)?.revisions[index];
@@ -28,11 +28,11 @@ export function baselinePosition(app: Application, entry: Entry, index: number, 
   return { revision: source.pin, left: left?.returned ? left : undefined };
 }
 
-function revisionAt(app: Application, entry: HistoryEntry | undefined, index: number): string | undefined {
+function revisionAt(app: Application, deployment: HistoryEntry | undefined, index: number): string | undefined {
   const repositoryOf = (url: string | undefined): string | undefined => parseRepositoryUrl(url ?? '')?.repository;
-  const recorded = sourcesIn(entry)[index];
+  const recorded = sourcesIn(deployment)[index];
   if (recorded && repositoryOf(recorded.repoURL) !== repositoryOf(sourcesOf(app)[index]?.repoURL)) return undefined;
-  const revision = revisionsIn(entry)[index];
+  const revision = revisionsIn(deployment)[index];
   return isCommitSha(revision) ? revision : undefined;
 }
 
@@ -52,7 +52,7 @@ function lastSeenRevision(app: Application, index: number): string | undefined {
 /** The revision that was deployed before the present one, if someone other than pathgate may have left it. */
 function departure(app: Application, index: number): Position['left'] {
   const history = app.status?.history ?? [];
-  const revisions = history.map((entry) => revisionAt(app, entry, index));
+  const revisions = history.map((deployment) => revisionAt(app, deployment, index));
   const present = revisions.at(-1);
   const before = revisions.findLastIndex((revision) => revision !== present);
   const from = revisions[before];
@@ -64,31 +64,32 @@ function departure(app: Application, index: number): Position['left'] {
 }
 
 /** Why a newly met Application needs a look even if its watched files are as deployed; undefined if it does not. */
-export function openingCause(app: Application, entry: Entry): Target['cause'] | undefined {
-  const gated = entry.sources.flatMap((source, index) => (source ? [{ source, index }] : []));
-  if (entry.mode === 'pin') {
+export function openingCause(app: Application, config: AppConfig): Target['cause'] | undefined {
+  const gated = config.sources.flatMap((source, index) => (source ? [{ source, index }] : []));
+  if (config.mode === 'pin') {
     const recorded = revisionsIn(app.status?.operationState?.syncResult);
     if (gated.some(({ source }) => !source.pin)) return 'enrolled';
     // A pin that rendered nothing new may still have to be recorded.
     const lagging = gated.some(({ source, index }) => recorded[index] !== source.pin);
     return lagging && autoSyncIsOn(app) ? 'edited' : undefined;
   }
-  const known = entry.mode === 'sync' ? deployedRevision : lastSeenRevision;
+  const known = config.mode === 'sync' ? deployedRevision : lastSeenRevision;
   if (gated.some(({ index }) => !known(app, index))) return 'enrolled';
-  if (entry.mode !== 'sync') return undefined;
+  if (config.mode !== 'sync') return undefined;
 
   const deployment = lastDeployment(app);
   if (!deployment) return 'enrolled';
   const last = finishedOperation(app);
   const halfApplied = last?.phase !== 'Succeeded' && isFullSync(last?.operation);
   if (halfApplied && byAutomation(last?.operation?.initiatedBy)) return 'enrolled';
-  const edited = sourcesIn(deployment).length > 0 && !recordsPresentSources(app, deployment, entry.sources);
+  const edited = sourcesIn(deployment).length > 0 && !recordsPresentSources(app, deployment, config.sources);
   return edited && !restoresEarlierSources(app, deployment) ? 'edited' : undefined;
 }
 
 /** A rollback brings back the old source as well as the old revision. That is no edit to catch up with. */
 function restoresEarlierSources(app: Application, deployment: HistoryEntry): boolean {
-  const content = (entry: HistoryEntry): string => JSON.stringify([revisionsIn(entry), sourcesIn(entry)]);
+  const content = (deployment: HistoryEntry): string =>
+    JSON.stringify([revisionsIn(deployment), sourcesIn(deployment)]);
   const earlier = app.status?.history?.slice(0, -2) ?? [];
-  return !byAutomation(deployment.initiatedBy) && earlier.some((entry) => content(entry) === content(deployment));
+  return !byAutomation(deployment.initiatedBy) && earlier.some((config) => content(config) === content(deployment));
 }

@@ -1,42 +1,42 @@
 import { type Application, sourcesOf } from '../argocd/application.js';
 import { revisionsIn, specDigest } from '../argocd/sources.js';
 import { lastDeployment } from '../argocd/status.js';
-import { type Entry, entryKey, hasUnpinnedSource, withoutPins } from '../config/config.js';
+import { type AppConfig, configKey, hasUnpinnedSource, withoutPins } from '../config/config.js';
 import type { Problem } from '../problem.js';
 import { type StagingEvent, transition } from '../rollout/transition.js';
 import type { Mode } from '../settings.js';
 import { baselinePosition, openingCause } from './baseline.js';
-import { succeeding } from './replace-target.js';
+import { replaceTarget } from './replace-target.js';
 import { type AppRecord, clipped, newTarget, type Position, type Target, type TrackedSource } from './schema.js';
 
 // The sweep's decision: what the table should hold for an Application that is new or was edited.
 
 /** Gives back `stored` itself if nothing that matters has changed. */
-export function takeIn(stored: AppRecord | undefined, app: Application, entry: Entry, now: number): AppRecord {
-  const key = entryKey(app, entry);
+export function onConfig(stored: AppRecord | undefined, app: Application, config: AppConfig, now: number): AppRecord {
+  const key = configKey(app, config);
   if (stored?.key === key && !stored.refusal) return stored;
   const described = {
     key,
-    specDigest: specDigest(app, entry.sources),
+    specDigest: specDigest(app, config.sources),
     seenAt: Math.max(now, (stored?.seenAt ?? 0) + 1),
-    mode: entry.mode,
-    sources: withoutPins(entry.sources),
-    ignore: entry.ignore,
+    mode: config.mode,
+    sources: withoutPins(config.sources),
+    ignore: config.ignore,
   };
   // Under another mode, or while it was refused, the Application may have gone anywhere.
-  if (!stored || stored.refusal || stored.mode !== entry.mode) {
-    const target = firstTarget(entry.uid, (stored?.target.number ?? 0) + 1, openingCause(app, entry), now);
+  if (!stored || stored.refusal || stored.mode !== config.mode) {
+    const target = firstTarget(config.uid, (stored?.target.number ?? 0) + 1, openingCause(app, config), now);
     return {
       v: 1,
-      uid: entry.uid,
-      app: entry.app,
+      uid: config.uid,
+      app: config.app,
       ...described,
       rollouts: [],
-      positions: entry.sources.map((source, index) => source && baselinePosition(app, entry, index, source)),
+      positions: config.sources.map((source, index) => source && baselinePosition(app, config, index, source)),
       target: { ...target, staging: stored && transition(stored.target.staging, editOf(stored, app)) },
     };
   }
-  return afterEdit(stored, { ...stored, ...described, problem: undefined }, app, entry, now);
+  return afterEdit(stored, { ...stored, ...described, problem: undefined }, app, config, now);
 }
 
 function firstTarget(uid: string, number: number, cause: Target['cause'] | undefined, now: number): Target {
@@ -45,19 +45,19 @@ function firstTarget(uid: string, number: number, cause: Target['cause'] | undef
   return { ...newTarget(uid, number - 1, 'baseline', now), end };
 }
 
-function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, entry: Entry, now: number): AppRecord {
+function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, config: AppConfig, now: number): AppRecord {
   const origins = matchSources(stored.sources, edited.sources);
   const sourcesEdited = stored.specDigest !== edited.specDigest;
-  const hasNewSource = entry.sources.some((source, index) => source && origins[index] === undefined);
-  const resync = entry.mode === 'sync' && (sourcesEdited || hasNewSource);
+  const hasNewSource = config.sources.some((source, index) => source && origins[index] === undefined);
+  const resync = config.mode === 'sync' && (sourcesEdited || hasNewSource);
 
-  const positions = entry.sources.map((source, index): Position | null => {
+  const positions = config.sources.map((source, index): Position | null => {
     if (!source) return null;
     const origin = origins[index];
     const kept = origin === undefined ? undefined : stored.positions[origin];
-    if (origin === undefined || !kept) return { ...baselinePosition(app, entry, index, source), left: undefined };
+    if (origin === undefined || !kept) return { ...baselinePosition(app, config, index, source), left: undefined };
     const watchedBefore = JSON.stringify([stored.sources[origin]?.paths, stored.ignore]);
-    const sameWatch = watchedBefore === JSON.stringify([source.paths, entry.ignore]);
+    const sameWatch = watchedBefore === JSON.stringify([source.paths, config.ignore]);
     // Like auto-sync, an edit syncs the head: it may name a file that the older commit lacks.
     return {
       ...kept,
@@ -70,11 +70,11 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, entry
     origin !== undefined && stored.target.moved.includes(origin) ? [index] : [],
   );
   const record = { ...edited, positions, target: { ...stored.target, moved } };
-  const unpinned = entry.mode === 'pin' && hasUnpinnedSource(entry);
-  const cause = causeAfterEdit(entry.mode, { sourcesEdited, hasNewSource, unpinned, stored, positions });
+  const unpinned = config.mode === 'pin' && hasUnpinnedSource(config);
+  const cause = causeAfterEdit(config.mode, { sourcesEdited, hasNewSource, unpinned, stored, positions });
   if (!cause) return record;
   const event: StagingEvent = sourcesEdited || hasNewSource ? editOf(stored, app) : { kind: 'edited', arrived: false };
-  const target = succeeding(record, newTarget(stored.uid, stored.target.number + 1, cause, now), event);
+  const target = replaceTarget(record, newTarget(stored.uid, stored.target.number + 1, cause, now), event);
   return { ...record, target, pinned: hasNewSource ? undefined : stored.pinned };
 }
 
@@ -122,7 +122,7 @@ function matchSources(before: (TrackedSource | null)[], after: (TrackedSource | 
 /** The record of an Application that is reported and not served. Gives back `stored` if it says the same. */
 export function refuse(
   stored: AppRecord | undefined,
-  { uid, app, mode, sources }: Pick<Entry, 'uid' | 'app' | 'mode' | 'sources'>,
+  { uid, app, mode, sources }: Pick<AppConfig, 'uid' | 'app' | 'mode' | 'sources'>,
   problem: Problem,
   now: number,
 ): AppRecord {

@@ -1,6 +1,6 @@
 import type { StagingEvent } from '../rollout/transition.js';
 import type { Fingerprint } from '../watch/fingerprint.js';
-import { succeeding } from './replace-target.js';
+import { replaceTarget } from './replace-target.js';
 import { type AppRecord, isPlanned, newTarget, type Position, type Target } from './schema.js';
 
 // Plan's decision: where an Application should be, given what its refs hold now.
@@ -9,7 +9,7 @@ const FILES_KEPT = 20;
 const REVISIONS_KEPT = 3;
 
 /** What Git says about one source. */
-export interface Reading {
+export interface SourceAtHead {
   head: string;
   atHead: Fingerprint;
   /** The position's own revision and fingerprint. The fingerprint is absent if that commit cannot be read. */
@@ -28,12 +28,12 @@ export interface Occasion {
   now: number;
 }
 
-export function differs({ from, atHead }: Pick<Reading, 'from' | 'atHead'>): boolean {
+export function differs({ from, atHead }: Pick<SourceAtHead, 'from' | 'atHead'>): boolean {
   return from.revision !== undefined && from.fingerprint !== atHead.digest;
 }
 
 /** `readings` is by position of the source, and has gaps for sources that follow other refs. */
-export function advance(record: AppRecord, readings: (Reading | undefined)[], occasion: Occasion): AppRecord {
+export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[], occasion: Occasion): AppRecord {
   const read = readings.flatMap((reading, index) => (reading ? [{ reading, index }] : []));
   const changed = read.filter(({ reading }) => differs(reading));
   const takesHead = ({ reading, index }: (typeof read)[number]): boolean =>
@@ -83,10 +83,14 @@ export function advance(record: AppRecord, readings: (Reading | undefined)[], oc
     ...(firstVisit && { firstVisit }),
   };
   const event: StagingEvent = { kind: 'superseded', change: first.reading.head, byEdit };
-  return { ...advanced, target: succeeding(record, next, staged ? event : undefined) };
+  return { ...advanced, target: replaceTarget(record, next, staged ? event : undefined) };
 }
 
-function earlierRevisions(position: Position, { from }: Reading, present: string | undefined): Position['earlier'] {
+function earlierRevisions(
+  position: Position,
+  { from }: SourceAtHead,
+  present: string | undefined,
+): Position['earlier'] {
   const { revision, fingerprint } = from;
   if (!revision || !fingerprint || revision === present) return position.earlier;
   return [{ revision, fingerprint }, ...(position.earlier ?? [])].slice(0, REVISIONS_KEPT);

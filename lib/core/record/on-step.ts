@@ -9,7 +9,7 @@ export function withProgress(record: AppRecord, news: { progress?: Progress; mem
 }
 
 /** The record once a step has been taken. */
-export function afterStep(before: AppRecord, step: Step, now: number): AppRecord {
+export function onStep(before: AppRecord, step: Step, now: number): AppRecord {
   const record = withProgress(before, step);
   const target = { ...record.target, waitingFor: undefined, rehearsed: undefined };
   switch (step.kind) {
@@ -27,7 +27,7 @@ export function afterStep(before: AppRecord, step: Step, now: number): AppRecord
 }
 
 /** The record after a dry run has seen what it would do. The target stays open, so the change is still owed. */
-export function afterRehearsal(record: AppRecord, step: Step): AppRecord {
+export function onDryRun(record: AppRecord, step: Step): AppRecord {
   if (step.kind === 'wait') return { ...record, target: { ...record.target, waitingFor: step.reason } };
   const rehearsed =
     step.kind === 'write' ? `would have ${step.detail}` : `would end as ${step.outcome}: ${step.message}`;

@@ -2,7 +2,7 @@ import { type StagingEvent, transition } from '../rollout/transition.js';
 import { type AppRecord, isPlanned, type Target } from './schema.js';
 
 /** `next`, with whatever the record's present target still owes. Without an event it is part of no rollout. */
-export function succeeding(record: AppRecord, next: Target, event: StagingEvent | undefined): Target {
+export function replaceTarget(record: AppRecord, next: Target, event: StagingEvent | undefined): Target {
   const { target } = record;
   const undelivered = !target.end || target.end.outcome === 'failed to render' || target.end.outcome === 'refused';
   // Nobody has acted on a target that was never planned, so it keeps its number and leaves no log entry.

@@ -118,7 +118,7 @@ export const recordSchema = z.object({
   v: z.literal(1),
   uid: z.string(),
   app: z.string(),
-  /** See `entryKey`. */
+  /** See `configKey`. */
   key: z.string(),
   specDigest: z.string(),
   /** When the sweep last found the key changed. */

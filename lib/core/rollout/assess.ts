@@ -1,15 +1,15 @@
 import { type AppRecord, awaitsItsStage } from '../record/schema.js';
 import type { CursorOf } from '../watch/cursor.js';
 import { doubtsAfter } from './readiness.js';
-import type { Grant, RolloutState } from './rollout.js';
+import type { Admission, RolloutState } from './rollout.js';
 import { amountOf, type RolloutSpec } from './spec.js';
-import { type FilledStage, fillStages, hasPassed, inState, type Participant, participantsOf } from './stages.js';
+import { type FilledStage, fillStages, hasPassed, inState, type Member, membersOf } from './stages.js';
 import { deadlinesOf } from './time-out.js';
 
 // A rollout's decision, derived from its members' records alone: who may start, who is late, and what is over.
 
 /** They are stored in one item of the table. */
-const MOST_GRANTS = 500;
+const MOST_ADMISSIONS = 500;
 
 export type StageState = 'empty' | 'complete' | 'soaking' | 'moving' | 'halted' | 'waiting';
 
@@ -17,12 +17,12 @@ export interface AssessedStage extends FilledStage {
   state: StageState;
   soakUntil?: number;
   /** Those that have not started, and cannot until a failure is dealt with. */
-  blocked: Participant[];
+  blocked: Member[];
 }
 
 export interface Recheck {
-  member: Participant;
-  /** Its soak is what the grants have been waiting for. */
+  member: Member;
+  /** Its soak is what the admissions have been waiting for. */
   soaked: boolean;
 }
 
@@ -30,16 +30,16 @@ export interface Assessment {
   stages: AssessedStage[];
   /** The first stage that is not complete. */
   current?: AssessedStage;
-  grants: Grant[];
-  /** Those whose live state must be read before the grants are made. */
+  admissions: Admission[];
+  /** Those whose live state must be read before the admissions are made. */
   recheck: Recheck[];
-  /** Why some whose turn it is get no grant. */
+  /** Why some whose turn it is get no admission. */
   doubt?: string;
-  /** A person has let all these grants go, so only a failure can stop them. */
+  /** A person has let all these admissions go, so only a failure can stop them. */
   isPromoted: boolean;
-  timedOut: Participant[];
+  timedOut: Member[];
   /** Those whose change is through. */
-  finished: Participant[];
+  finished: Member[];
   halted?: string;
   /** When a soak or a time-out ends. */
   wakeAt?: number;
@@ -53,7 +53,7 @@ export function assess(
   now: number,
   cursorOf: CursorOf = () => undefined,
 ): Assessment {
-  const filled = fillStages(name, spec, participantsOf(records, name));
+  const filled = fillStages(name, spec, membersOf(records, name));
   const failed = filled.flatMap(({ members }) => inState(members, 'failed'));
   const haltedAt = filled.findIndex(({ members }) => inState(members, 'failed').length > 0);
   const isStopped = stoppedBy(failed);
@@ -64,7 +64,7 @@ export function assess(
   });
   const current = stages.find((stage) => !isOver(stage));
   const earlier = current ? stages.slice(0, stages.indexOf(current)) : [];
-  const isPromoted = ({ record }: Participant): boolean => record.target.createdAt <= promotedAt;
+  const isPromoted = ({ record }: Member): boolean => record.target.createdAt <= promotedAt;
   const doubtAbout = doubtsAfter(name, earlier, records, cursorOf);
   const next = current && !paused ? nextInLine(current) : [];
   const doubts = next.map((member) => (isPromoted(member) ? undefined : doubtAbout(member.record)));
@@ -74,7 +74,7 @@ export function assess(
         next.filter((_, index) => !doubts[index]),
       )
     : [];
-  const grants = admitted.map(({ record }) => ({
+  const admissions = admitted.map(({ record }) => ({
     uid: record.uid,
     target: record.target.id,
     stage: current?.stage.name ?? '',
@@ -85,8 +85,8 @@ export function assess(
   return {
     stages,
     current,
-    grants,
-    recheck: current && grants.length > 0 ? toRecheck(stages, current, resumedAt) : [],
+    admissions,
+    recheck: current && admissions.length > 0 ? toRecheck(stages, current, resumedAt) : [],
     doubt: doubts.find(Boolean),
     isPromoted: admitted.every(isPromoted),
     timedOut: deadlines.filter(({ at }) => at <= now).map(({ member }) => member),
@@ -97,7 +97,7 @@ export function assess(
   };
 }
 
-function latestPass(members: Participant[]): number {
+function latestPass(members: Member[]): number {
   return inState(members, 'passed').reduce((latest, { staging }) => Math.max(latest, staging.passedAt ?? 0), 0);
 }
 
@@ -116,13 +116,13 @@ function isOver({ state }: AssessedStage): boolean {
 }
 
 /** A failure stops its own change and older ones, in any stage. A newer change may be the fix. */
-function stoppedBy(failed: Participant[]): (member: Participant) => boolean {
+function stoppedBy(failed: Member[]): (member: Member) => boolean {
   const changes = new Set(failed.map(({ staging }) => staging.change));
   const newest = failed.reduce((latest, { record }) => Math.max(latest, record.target.createdAt), -Infinity);
   return ({ record, staging }) => changes.has(staging.change) || record.target.createdAt <= newest;
 }
 
-function nextInLine({ members, blocked }: AssessedStage): Participant[] {
+function nextInLine({ members, blocked }: AssessedStage): Member[] {
   const stopped = new Set(blocked);
   const ready = inState(members, 'waiting').filter((member) => !stopped.has(member));
   // An edit of one that has failed may be its rescue, and must be deployed although the halt stays.
@@ -135,9 +135,9 @@ function nextInLine({ members, blocked }: AssessedStage): Participant[] {
   ];
 }
 
-function withinLimit({ stage, members }: AssessedStage, next: Participant[]): Participant[] {
+function withinLimit({ stage, members }: AssessedStage, next: Member[]): Member[] {
   const limit = stage.maxParallel ? amountOf(stage.maxParallel, members.length) : members.length;
-  const slots = Math.min(limit - inState(members, 'moving').length, MOST_GRANTS);
+  const slots = Math.min(limit - inState(members, 'moving').length, MOST_ADMISSIONS);
   return next.slice(0, Math.max(slots, 0));
 }
 

@@ -19,7 +19,7 @@ export const rolloutSchema = z.object({
   members: z.array(z.string()),
 });
 
-const grant = z.object({ uid: z.string(), target: z.string(), stage: z.string() });
+const admission = z.object({ uid: z.string(), target: z.string(), stage: z.string() });
 
 export const rolloutStateSchema = z.object({
   v: z.literal(1),
@@ -27,7 +27,7 @@ export const rolloutStateSchema = z.object({
   /** Time-outs count from here at the earliest. */
   resumedAt: z.number(),
   /** Admissions that are decided but may not be on their records yet. Storing them first is what enforces `maxParallel`. */
-  granting: z.array(grant),
+  granting: z.array(admission),
   /** Why the rollout is halted. */
   halted: z.string().optional(),
   /** Why the next members are not admitted although nothing has failed. */
@@ -40,7 +40,7 @@ export const rolloutStateSchema = z.object({
 
 export type Rollout = z.infer<typeof rolloutSchema>;
 export type RolloutState = z.infer<typeof rolloutStateSchema>;
-export type Grant = z.infer<typeof grant>;
+export type Admission = z.infer<typeof admission>;
 
 export const NEW_ROLLOUT_STATE: RolloutState = { v: 1, paused: false, resumedAt: 0, granting: [] };
 

@@ -5,20 +5,20 @@ import { phaseOf } from './transition.js';
 export const LAST_STAGE = '(the rest)';
 
 /** An Application whose present target is part of a rollout. */
-export interface Participant {
+export interface Member {
   record: AppRecord;
   staging: Staging;
 }
 
 export interface FilledStage {
   stage: Stage;
-  members: Participant[];
+  members: Member[];
 }
 
 /** `held`: by an invalid rollout, or by two that select it. */
 export type MemberState = 'waiting' | 'held' | 'moving' | 'passed' | 'promoted' | 'failed';
 
-export function participantsOf(records: AppRecord[], rollout: string): Participant[] {
+export function membersOf(records: AppRecord[], rollout: string): Member[] {
   return records
     .flatMap((record) => {
       const { staging } = record.target;
@@ -28,18 +28,18 @@ export function participantsOf(records: AppRecord[], rollout: string): Participa
     .sort((a, b) => (a.record.app < b.record.app ? -1 : 1));
 }
 
-export function memberState({ record, staging }: Participant): MemberState {
+export function memberState({ record, staging }: Member): MemberState {
   const phase = phaseOf(staging);
   if (phase === 'retired') return 'passed';
   return phase === 'waiting' && record.held ? 'held' : phase;
 }
 
-export function inState(members: Participant[], ...states: MemberState[]): Participant[] {
+export function inState(members: Member[], ...states: MemberState[]): Member[] {
   return members.filter((member) => states.includes(memberState(member)));
 }
 
-export function hasPassed(participant: Participant): boolean {
-  const state = memberState(participant);
+export function hasPassed(member: Member): boolean {
+  const state = memberState(member);
   return state === 'passed' || state === 'promoted';
 }
 
@@ -52,35 +52,35 @@ export function stagesSelecting({ rollouts }: AppRecord, rollout: string): strin
  * Puts each participant into the first stage that selects it and has room, by name. One that has started stays put.
  * One that has passed takes room only from its own change, so that each change gets a canary of its own.
  */
-export function fillStages(rollout: string, spec: RolloutSpec, participants: Participant[]): FilledStage[] {
+export function fillStages(rollout: string, spec: RolloutSpec, taking: Member[]): FilledStage[] {
   const timeoutSeconds = spec.stages.at(-1)?.timeoutSeconds ?? 0;
   const rest: Stage = { name: LAST_STAGE, selector: {}, soakSeconds: 0, timeoutSeconds };
-  const isSelected = ({ record }: Participant, stage: Stage): boolean =>
+  const isSelected = ({ record }: Member, stage: Stage): boolean =>
     stage === rest || stagesSelecting(record, rollout).includes(stage.name);
 
   const stages = [...spec.stages, rest].map((stage) => {
-    const selected = participants.filter((participant) => isSelected(participant, stage)).length;
+    const selected = taking.filter((member) => isSelected(member, stage)).length;
     const room = stage.maxTargets ? amountOf(stage.maxTargets, selected) : Number.POSITIVE_INFINITY;
-    return { stage, members: [] as Participant[], room, unfinished: 0, passed: new Map<string, number>() };
+    return { stage, members: [] as Member[], room, unfinished: 0, passed: new Map<string, number>() };
   });
-  const place = (participant: Participant, into: (typeof stages)[number]): void => {
-    const { change } = participant.staging;
-    into.members.push(participant);
-    if (hasPassed(participant)) into.passed.set(change, (into.passed.get(change) ?? 0) + 1);
+  const place = (member: Member, into: (typeof stages)[number]): void => {
+    const { change } = member.staging;
+    into.members.push(member);
+    if (hasPassed(member)) into.passed.set(change, (into.passed.get(change) ?? 0) + 1);
     else into.unfinished++;
   };
 
-  const unplaced = participants.filter((participant) => {
-    const own = stages.find(({ stage }) => stage.name === participant.staging.stage && isSelected(participant, stage));
-    if (own) place(participant, own);
+  const unplaced = taking.filter((member) => {
+    const own = stages.find(({ stage }) => stage.name === member.staging.stage && isSelected(member, stage));
+    if (own) place(member, own);
     return !own;
   });
-  for (const participant of unplaced) {
+  for (const member of unplaced) {
     const open = stages.find(
       ({ stage, room, unfinished, passed }) =>
-        isSelected(participant, stage) && unfinished + (passed.get(participant.staging.change) ?? 0) < room,
+        isSelected(member, stage) && unfinished + (passed.get(member.staging.change) ?? 0) < room,
     );
-    if (open) place(participant, open);
+    if (open) place(member, open);
   }
   return stages.map(({ stage, members }) => ({ stage, members }));
 }

@@ -1,7 +1,7 @@
-import { type FilledStage, inState, type Participant } from './stages.js';
+import { type FilledStage, inState, type Member } from './stages.js';
 
 export interface Deadline {
-  member: Participant;
+  member: Member;
   at: number;
 }
 

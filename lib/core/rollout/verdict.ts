@@ -55,7 +55,7 @@ function verdictOn(situation: Situation): Verdict {
  * `soaked`: it had to stay healthy until now.
  */
 export function lastVerdictOn(situation: Situation, soaked: boolean): Verdict {
-  const { record, app, entry } = situation;
+  const { record, app, config } = situation;
   const { staging, createdAt } = record.target;
   const verdict = verdictOn(situation);
   if (verdict !== 'healthy' && 'failure' in verdict) return verdict;
@@ -64,14 +64,14 @@ export function lastVerdictOn(situation: Situation, soaked: boolean): Verdict {
   const { status, lastTransitionTime } = app.status?.health ?? {};
   const isUnbroken = status === 'Healthy' && !(timeOf(lastTransitionTime) > staging.passedAt);
   if (isUnbroken) return 'healthy';
-  const wasEdited = createdAt > staging.passedAt || specDigest(app, entry.sources) !== record.specDigest;
+  const wasEdited = createdAt > staging.passedAt || specDigest(app, config.sources) !== record.specDigest;
   return wasEdited ? { failure: 'it was edited during its soak, and has not been Healthy throughout' } : verdict;
 }
 
 /** Undefined once the new content is in the cluster. */
 function deliveryVerdict(situation: Situation, end: End): Verdict | undefined {
-  const { record, app, entry } = situation;
-  const pins = entry.sources.map((source) => source?.pin);
+  const { record, app, config } = situation;
+  const pins = config.sources.map((source) => source?.pin);
   if (rolledBackSources(record, app, pins).length > 0) return { failure: 'a person rolled it back' };
   if (activeOperation(app)) return { doubt: 'is being synced' };
   // Pinned with auto-sync off, the sync is a person's to start.

@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, sourcesOf } from '../argocd/application.js';
 import { activeOperation, renderError } from '../argocd/status.js';
-import { obstacleOf } from '../blockers.js';
+import { problemOf } from '../blockers.js';
 import { looksLikeSha } from '../config/pin-annotations.js';
 import { shortSha } from '../git/objects.js';
 import type { Problem } from '../problem.js';
@@ -19,7 +19,7 @@ import type { Place } from './places.js';
 export const STATES = ['not served', 'failed', 'waiting', 'rolled back', 'drifted', 'up to date'] as const;
 export type State = (typeof STATES)[number];
 
-export interface SourceStanding {
+export interface SourceStatus {
   repo: string;
   ref: string;
   paths: string[];
@@ -31,13 +31,13 @@ export interface SourceStanding {
   deployed?: string;
 }
 
-export interface Standing {
+export interface AppStatus {
   app: string;
   mode: Mode;
   state: State;
   /** Why it is in that state. */
   reason: string;
-  sources: SourceStanding[];
+  sources: SourceStatus[];
   /** Absent if the live Application was not read, as are `deployed`, `drift` and `rolledBackTo`. */
   live?: { sync?: string; health?: string };
   /** The resources that differ from Git and are being left so. */
@@ -55,9 +55,9 @@ export interface Circumstances {
   cursorOf(source: Pick<TrackedSource, 'repo' | 'ref'>): Cursor | undefined;
 }
 
-export function standingOf(record: AppRecord, circumstances: Circumstances): Standing {
+export function appStatusOf(record: AppRecord, circumstances: Circumstances): AppStatus {
   const { app, place, cursorOf } = circumstances;
-  const obstacle = obstacleOf(record, cursorOf);
+  const obstacle = problemOf(record, cursorOf);
   const failure = failureOf(record, circumstances);
   const waitingFor = awaited(record, circumstances);
   const rolledBackTo = app && rollbackOf(record, app);
@@ -81,7 +81,7 @@ export function standingOf(record: AppRecord, circumstances: Circumstances): Sta
     mode: record.mode,
     state,
     reason,
-    sources: sourceStandings(record, circumstances),
+    sources: sourceStatuses(record, circumstances),
     live: app && { sync: app.status?.sync?.status, health: app.status?.health?.status },
     drift,
     rolledBackTo,
@@ -91,7 +91,7 @@ export function standingOf(record: AppRecord, circumstances: Circumstances): Sta
   };
 }
 
-function sourceStandings({ sources, positions }: AppRecord, { app, cursorOf }: Circumstances): SourceStanding[] {
+function sourceStatuses({ sources, positions }: AppRecord, { app, cursorOf }: Circumstances): SourceStatus[] {
   return sources.flatMap((source, index) => {
     if (!source) return [];
     const { repo, ref, paths } = source;

@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, annotation, sourcesOf } from '../argocd/application.js';
-import { describeApplication } from '../config/config.js';
+import { configOf } from '../config/config.js';
 import { repositoryOn } from '../git/repository.js';
 import { parseSelector, selects } from '../kubernetes/selector.js';
 import type { Problem } from '../problem.js';
@@ -24,8 +24,8 @@ export function whyUnserved(app: Application, settings: Settings): Problem {
       fix: 'label it, or widen the selector',
     };
   }
-  const entry = describeApplication(app, settings);
-  if (entry.mode === 'off') {
+  const config = configOf(app, settings);
+  if (config.mode === 'off') {
     const isOwn = annotation(app, ANNOTATIONS.mode) !== undefined;
     return {
       code: 'mode-off',
@@ -33,8 +33,8 @@ export function whyUnserved(app: Application, settings: Settings): Problem {
       fix: 'enrol it with "pathgate enroll"',
     };
   }
-  if (entry.problem) return entry.problem;
-  if (entry.mode === 'sync' || entry.sources.some(Boolean)) {
+  if (config.problem) return config.problem;
+  if (config.mode === 'sync' || config.sources.some(Boolean)) {
     return {
       code: 'not-swept',
       message: 'no sweep has seen it yet',

@@ -3,7 +3,7 @@ interface Cache<Key, Value> {
   set(key: Key, value: Value): unknown;
 }
 
-export function remember<Key, Value>(cache: Cache<Key, Value>, key: Key, compute: () => Value): Value {
+export function memoize<Key, Value>(cache: Cache<Key, Value>, key: Key, compute: () => Value): Value {
   const known = cache.get(key);
   if (known !== undefined) return known;
   const value = compute();

@@ -1,13 +1,13 @@
 import { messageOf, RejectedError } from '../../core/errors.js';
-import { continueChain, type Decision } from '../../core/messages.js';
+import { type ApplyMessage, continueChain } from '../../core/messages.js';
 import { reopened, withFirstLook } from '../../core/modes/next-step.js';
 import { type Step, type WriteStep, wait } from '../../core/modes/step.js';
 import { logEntry } from '../../core/record/decision-log.js';
-import { afterRehearsal, afterStep, withProgress } from '../../core/record/on-step.js';
+import { onDryRun, onStep, withProgress } from '../../core/record/on-step.js';
 import { type AppRecord, awaitsItsStage, clipped, isFailure, isPlanned } from '../../core/record/schema.js';
 import { isUnderWatch, judged } from '../../core/rollout/verdict.js';
 import type { ApplyContext } from '../context.js';
-import { decisionFor, lookAgain, rolloutMessages, send } from '../outbox.js';
+import { applyMessageFor, lookAgain, rolloutMessages, send } from '../outbox.js';
 import { reportProblem } from '../problems.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { logDecision } from '../store/decision-log.js';
@@ -20,7 +20,7 @@ const ATTEMPTS = 5;
 type Result = 'done' | 'conflict' | 'waiting' | 'news';
 
 /** One step toward the stored target of one Application. */
-export async function applyDecision(context: ApplyContext, message: Decision): Promise<void> {
+export async function applyDecision(context: ApplyContext, message: ApplyMessage): Promise<void> {
   let result: Result = 'conflict';
   for (let attempt = 0; result === 'conflict' && attempt < ATTEMPTS; attempt++)
     result = await attemptStep(context, message);
@@ -30,12 +30,12 @@ export async function applyDecision(context: ApplyContext, message: Decision): P
 
 interface Attempt {
   context: ApplyContext;
-  message: Decision;
+  message: ApplyMessage;
   stored: Stored<AppRecord>;
   live: Live;
 }
 
-async function attemptStep(context: ApplyContext, message: Decision): Promise<Result> {
+async function attemptStep(context: ApplyContext, message: ApplyMessage): Promise<Result> {
   // The record is read before the Application and checked again before a write, so neither can be behind the other.
   const stored = await stateOf(context.table).records.get(message.uid);
   const before = stored.value;
@@ -46,16 +46,16 @@ async function attemptStep(context: ApplyContext, message: Decision): Promise<Re
   const live = await readLive(context, before);
   if (live.is !== 'current') return 'done';
   const attempt = { context, message, stored, live };
-  const record = reopened(before, live.app, live.entry, context.clock.now());
+  const record = reopened(before, live.app, live.config, context.clock.now());
   if (record.target.end) return conclude(attempt, record);
   if (context.settings.dryRun) return rehearse(attempt, record);
   // A new target is stored before anything is written in its name.
   if (record !== before) {
-    if (await save(attempt, record)) await send(context, [decisionFor(record, continueChain(message))]);
+    if (await save(attempt, record)) await send(context, [applyMessageFor(record, continueChain(message))]);
     return 'done';
   }
 
-  const seen = withFirstLook(record, live.app, live.entry);
+  const seen = withFirstLook(record, live.app, live.config);
   if (awaitsItsStage(seen)) return (await save(attempt, seen)) ? 'done' : 'conflict';
   return take(attempt, seen, await decideStep(context, seen, live));
 }
@@ -63,7 +63,7 @@ async function attemptStep(context: ApplyContext, message: Decision): Promise<Re
 async function take(attempt: Attempt, record: AppRecord, step: Step): Promise<Result> {
   if (step.kind === 'write') return write(attempt, record, step);
   const { context, message } = attempt;
-  const after = afterStep(record, step, context.clock.now());
+  const after = onStep(record, step, context.clock.now());
   if (step.kind === 'wait') return (await save(attempt, after)) ? 'waiting' : 'conflict';
 
   await logDecision(context, logEntry(after));
@@ -137,14 +137,14 @@ async function write(attempt: Attempt, seen: AppRecord, step: WriteStep): Promis
   }
   context.log.info('wrote', { ...fieldsOf(message, record), write: step.write, detail: step.detail });
   context.metrics.record('Writes', 1);
-  await sameTarget((present) => afterStep(present, step, context.clock.now()));
+  await sameTarget((present) => onStep(present, step, context.clock.now()));
   return record.target.writes.some(({ kind }) => kind === step.write) && !message.swept ? 'waiting' : 'news';
 }
 
 async function rehearse(attempt: Attempt, record: AppRecord): Promise<Result> {
   const { context, message, live } = attempt;
   if (record.target.rehearsed) return 'done';
-  const after = afterRehearsal(record, await decideStep(context, withFirstLook(record, live.app, live.entry), live));
+  const after = onDryRun(record, await decideStep(context, withFirstLook(record, live.app, live.config), live));
   if (!(await save(attempt, after))) return 'conflict';
   const { rehearsed } = after.target;
   if (rehearsed)
@@ -158,6 +158,6 @@ async function save({ context, stored }: Attempt, record: AppRecord): Promise<bo
   return (await stateOf(context.table).records.replace(stored, record)) !== undefined;
 }
 
-function fieldsOf({ delivery }: Decision, { app, mode, target }: AppRecord): Record<string, unknown> {
+function fieldsOf({ delivery }: ApplyMessage, { app, mode, target }: AppRecord): Record<string, unknown> {
   return { delivery: target.delivery ?? delivery, app, mode, number: target.number, commit: target.commit };
 }

@@ -1,7 +1,7 @@
 import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { revisionsIn } from '../../core/argocd/sources.js';
 import { syncWindowState } from '../../core/argocd/sync-windows.js';
-import { describeApplication, type Entry, entryKey } from '../../core/config/config.js';
+import { type AppConfig, configKey, configOf } from '../../core/config/config.js';
 import { isCommitSha } from '../../core/git/objects.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import { nextStep } from '../../core/modes/next-step.js';
@@ -20,7 +20,7 @@ const ANCESTRY_STEPS = 50;
 
 export interface Live {
   app: Application;
-  entry: Entry;
+  config: AppConfig;
 }
 
 /** What became of the Application that a record describes. For all but `current`, the next sweep revises the record. */
@@ -39,8 +39,8 @@ export async function readLive({ cluster, settings }: ApplyContext, record: AppR
   const app = parsed.application;
   if (app.metadata.uid !== record.uid) return { is: 'gone' };
   if (!isServed(app, settings)) return { is: 'deselected' };
-  const entry = describeApplication(app, settings);
-  return { is: entryKey(app, entry) === record.key ? 'current' : 'edited', app, entry };
+  const config = configOf(app, settings);
+  return { is: configKey(app, config) === record.key ? 'current' : 'edited', app, config };
 }
 
 function isServed({ metadata }: Application, { namespaces, selector }: Settings): boolean {
@@ -71,7 +71,7 @@ export async function informed<T>(
 
 export async function decideStep(context: ApplyContext, record: AppRecord, live: Live): Promise<Step> {
   let argoIsAhead = false;
-  for (const [index, source] of live.entry.sources.entries()) {
+  for (const [index, source] of live.config.sources.entries()) {
     const compared = revisionsIn(live.app.status?.sync)[index];
     const target = record.positions[index]?.revision;
     if (record.mode !== 'pin' || !source || source.pin || !target || !isCommitSha(compared)) continue;

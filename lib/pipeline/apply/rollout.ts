@@ -4,12 +4,12 @@ import { type Chain, continueChain, type RolloutMessage } from '../../core/messa
 import { type AppRecord, clipped } from '../../core/record/schema.js';
 import { type Assessment, assess, type Recheck } from '../../core/rollout/assess.js';
 import { isReady } from '../../core/rollout/readiness.js';
-import { type Grant, NEW_ROLLOUT_STATE, type RolloutState } from '../../core/rollout/rollout.js';
+import { type Admission, NEW_ROLLOUT_STATE, type RolloutState } from '../../core/rollout/rollout.js';
 import { lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
 import type { CursorOf } from '../../core/watch/cursor.js';
 import { reviewReports } from '../commit-status.js';
 import type { ApplyContext } from '../context.js';
-import { decisionFor, lookAgain, send, sendLater } from '../outbox.js';
+import { applyMessageFor, lookAgain, send, sendLater } from '../outbox.js';
 import { isSameValue } from '../store/collection.js';
 import { restage, storeEvents } from '../store/staging.js';
 import { CONTROL_ID, cursorId, stateOf, valuesOf } from '../store/store.js';
@@ -29,7 +29,7 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   const chain = continueChain(message);
   const next: RolloutMessage = { ...chain, kind: 'rollout', name };
 
-  // Whoever stored these grants may not have made them yet. They must count among those on their way.
+  // Whoever stored these admissions may not have made them yet. They must count among those on their way.
   const stored = await rolloutStates.get(name);
   const before = stored.value ?? NEW_ROLLOUT_STATE;
   await admit(context, before.granting, chain);
@@ -41,7 +41,7 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   const resumedAt = Math.max(before.resumedAt, stop?.changedAt ?? 0);
   const now = context.clock.now();
   // With part of the picture missing nobody may start, but a failure must still raise the alarm.
-  const withheld = ready ? {} : { grants: [], recheck: [], finished: [], doubt: undefined };
+  const withheld = ready ? {} : { admissions: [], recheck: [], finished: [], doubt: undefined };
   const assessment = { ...assess(name, spec, records, { ...before, paused, resumedAt }, now, cursorOf), ...withheld };
   const since = before.doubt?.since ?? now;
   const patience = (assessment.current?.stage.timeoutSeconds ?? 0) * 1000;
@@ -49,22 +49,23 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   if (checked === 'failed') return send(context, [next]);
 
   const { halted, finished } = assessment;
-  const grants = checked === 'healthy' ? assessment.grants : [];
+  const admissions = checked === 'healthy' ? assessment.admissions : [];
   const cause = checked === 'healthy' ? assessment.doubt : checked.doubt;
   const doubt = cause === undefined ? undefined : { cause: clipped(cause), since };
-  const after = { ...before, granting: grants, halted, doubt, alarmAt: nextAlarm(before, assessment, now) };
-  // Only one of the runs that read this state gets past here with grants.
+  const after = { ...before, granting: admissions, halted, doubt, alarmAt: nextAlarm(before, assessment, now) };
+  // Only one of the runs that read this state gets past here with admissions.
   if (!isSameValue(before, after) && !(await rolloutStates.replace(stored, after))) return lookAgain(context, message);
   const fields = { delivery, rollout: name };
   if (halted && halted !== before.halted) log.error('the rollout is halted', { ...fields, cause: halted });
   if (doubt && !before.doubt) log.warn('the rollout waits for what it cannot tell', { ...fields, cause });
-  if (grants[0]) log.info('the rollout goes on', { ...fields, stage: grants[0].stage, applications: grants.length });
-  await admit(context, grants, chain);
+  if (admissions[0])
+    log.info('the rollout goes on', { ...fields, stage: admissions[0].stage, applications: admissions.length });
+  await admit(context, admissions, chain);
   await restage(table, finished, { kind: 'retired', left: false });
 
   if (after.alarmAt && after.alarmAt !== before.alarmAt) await sendLater(context, next, (after.alarmAt - now) / 1000);
-  // The next run makes any further grants, and sets the alarm for these ones' time-out.
-  if (grants.length > 0) await send(context, [next]);
+  // The next run makes any further admissions, and sets the alarm for these ones' time-out.
+  if (admissions.length > 0) await send(context, [next]);
   if (halted !== before.halted || finished.length > 0) await reviewReports(context, chain);
   if (!ready || doubt) await lookAgain(context, message);
 }
@@ -119,14 +120,14 @@ function nextAlarm({ alarmAt }: RolloutState, { wakeAt = Infinity }: Assessment,
   return wakeAt === Infinity ? undefined : Math.min(wakeAt, now + LONGEST_ALARM_MS);
 }
 
-async function admit(context: ApplyContext, grants: Grant[], chain: Chain): Promise<void> {
+async function admit(context: ApplyContext, admissions: Admission[], chain: Chain): Promise<void> {
   const at = context.clock.now();
   const admitted = await storeEvents(
     context.table,
-    grants.map(({ uid, target, stage }) => ({ uid, target, event: { kind: 'admitted', stage, at } })),
+    admissions.map(({ uid, target, stage }) => ({ uid, target, event: { kind: 'admitted', stage, at } })),
   );
   await send(
     context,
-    admitted.map((record) => decisionFor(record, chain)),
+    admitted.map((record) => applyMessageFor(record, chain)),
   );
 }

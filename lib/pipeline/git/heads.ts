@@ -5,7 +5,7 @@ import { highestMatch, isConstraint } from '../../core/git/semver.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
-import { remember } from '../../core/util/memoize.js';
+import { memoize } from '../../core/util/memoize.js';
 import type { Head } from '../../core/watch/cursor.js';
 
 export type Resolution = { head: Head } | { problem: Problem };
@@ -19,7 +19,7 @@ export interface Heads {
 
 function once<T>(ask: (key: string) => Promise<T>): (key: string) => Promise<T> {
   const answers = new Map<string, Promise<T>>();
-  return (key) => remember(answers, key, () => ask(key));
+  return (key) => memoize(answers, key, () => ask(key));
 }
 
 export function headsOf(git: GitHost, repo: string): Heads {

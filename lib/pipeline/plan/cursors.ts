@@ -5,7 +5,7 @@ import type { PlanContext } from '../context.js';
 import { reportProblem } from '../problems.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { stateOf } from '../store/store.js';
-import type { Survey } from './read-ref.js';
+import type { RefRead } from './read-ref.js';
 import { awaitedPush, backOff, chainOf, type Retry, retryIn } from './retries.js';
 import type { Planned } from './targets.js';
 
@@ -17,32 +17,32 @@ async function store({ table }: PlanContext, stored: Stored<Cursor>, cursor: Cur
   return written;
 }
 
-export async function claimRef(context: PlanContext, found: Survey): Promise<Survey> {
-  const { finding, cursor, stored } = found;
-  if (finding.kind !== 'believed' || finding.candidates.size === 0) return found;
-  return { ...found, stored: await store(context, stored, claim(cursor, finding.head)) };
+export async function claimRef(context: PlanContext, found: RefRead): Promise<RefRead> {
+  const { refState, cursor, stored } = found;
+  if (refState.kind !== 'believed' || refState.candidates.size === 0) return found;
+  return { ...found, stored: await store(context, stored, claim(cursor, refState.head)) };
 }
 
 /** Stores how far the run got with this ref, and says whether to look at it again. */
 export async function conclude(
   context: PlanContext,
-  found: Survey,
+  found: RefRead,
   indexVersion: number,
   planned: Planned,
 ): Promise<Retry | undefined> {
-  const { finding, cursor, stored, repo, ref, followers, hints } = found;
-  if (finding.kind === 'doubted') {
-    await store(context, stored, { ...cursor, doubtUntil: finding.until });
+  const { refState, cursor, stored, repo, ref, followers, hints } = found;
+  if (refState.kind === 'doubted') {
+    await store(context, stored, { ...cursor, doubtUntil: refState.until });
     context.log.info('the ref went back; reading it again before acting', {
       delivery: chainOf(hints).delivery,
       repo,
       ref,
     });
-    return retryIn(found, (finding.until - context.clock.now()) / 1000);
+    return retryIn(found, (refState.until - context.clock.now()) / 1000);
   }
-  if (finding.kind === 'problem') return concludeWithProblem(context, found, cursor, finding);
+  if (refState.kind === 'problem') return concludeWithProblem(context, found, cursor, refState);
 
-  const { head, candidates } = finding;
+  const { head, candidates } = refState;
   const claimed = claim(cursor, head);
   const postponed = [...candidates].flatMap((uid) => planned.postponed.get(uid) ?? []);
   const cause = postponed.find((reason) => reason.cause)?.cause;
@@ -82,9 +82,9 @@ export async function conclude(
 
 async function concludeWithProblem(
   context: PlanContext,
-  found: Survey,
+  found: RefRead,
   cursor: Cursor,
-  { problem, retryAfterSeconds }: Survey['finding'] & { kind: 'problem' },
+  { problem, retryAfterSeconds }: RefRead['refState'] & { kind: 'problem' },
 ): Promise<Retry | undefined> {
   const { repo, ref, followers, hints } = found;
   const isNew = found.cursor.problem?.code !== problem.code;

@@ -7,7 +7,7 @@ import { headsOf } from '../git/heads.js';
 import { rolloutMessages, send, sendLater } from '../outbox.js';
 import { cursorId, stateOf } from '../store/store.js';
 import { claimRef, conclude } from './cursors.js';
-import { followersOf, type Survey, survey } from './read-ref.js';
+import { followersOf, type RefRead, readRef } from './read-ref.js';
 import { chainOf } from './retries.js';
 import { planTargets, type Run } from './targets.js';
 
@@ -29,19 +29,19 @@ export async function plan(context: PlanContext, repo: string, hints: Hint[]): P
 
   const cursors = await state.cursors.getMany(subjects.map(cursorId));
   const heads = headsOf(context.git, repo);
-  const surveys = await pMap(
+  const reads = await pMap(
     subjects,
     (subject, at) =>
-      survey(context, heads, { ...subject, stored: cursors[at] ?? { id: cursorId(subject), version: 0 } }),
+      readRef(context, heads, { ...subject, stored: cursors[at] ?? { id: cursorId(subject), version: 0 } }),
     { concurrency: REFS_AT_ONCE },
   );
 
   // Claimed before any target is written, so that a run that dies half-way is known to have begun.
-  const claimed = await pMap(surveys, (found) => claimRef(context, found), { concurrency: REFS_AT_ONCE });
+  const claimed = await pMap(reads, (found) => claimRef(context, found), { concurrency: REFS_AT_ONCE });
   const candidates = new Set(
-    surveys.flatMap(({ finding }) => (finding.kind === 'believed' ? [...finding.candidates] : [])),
+    reads.flatMap(({ refState }) => (refState.kind === 'believed' ? [...refState.candidates] : [])),
   );
-  const run = runOf(repo, surveys, hints);
+  const run = runOf(repo, reads, hints);
   const planned = await planTargets(context, run, [...candidates]);
 
   const retries = await pMap(claimed, (found) => conclude(context, found, index.version, planned), {
@@ -57,13 +57,13 @@ function concerns({ tracked, push }: Hint, ref: string): boolean {
   return !push || follows(ref, push.ref, push.defaultBranch);
 }
 
-function runOf(repo: string, surveys: Survey[], hints: Hint[]): Run {
+function runOf(repo: string, reads: RefRead[], hints: Hint[]): Run {
   const refs: Run['refs'] = new Map();
-  for (const { ref, cursor, finding, hints: own } of surveys) {
-    if (finding.kind === 'believed') {
-      const { head, forward } = finding;
+  for (const { ref, cursor, refState, hints: own } of reads) {
+    if (refState.kind === 'believed') {
+      const { head, forward } = refState;
       refs.set(ref, { head: head.commit, forward, base: cursor.bases[0], chain: chainOf(own, head) });
-    } else if (finding.kind === 'doubted' || finding.problem.code === GITHUB_UNAVAILABLE) {
+    } else if (refState.kind === 'doubted' || refState.problem.code === GITHUB_UNAVAILABLE) {
       refs.set(ref, null);
     }
   }

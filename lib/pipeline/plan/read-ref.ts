@@ -67,22 +67,22 @@ export interface Subject {
   hints: Hint[];
 }
 
-export type Finding =
+export type RefState =
   | { kind: 'believed'; head: Head; forward: boolean; candidates: Set<string> }
   | { kind: 'doubted'; head: Head; until: number }
   | { kind: 'problem'; problem: Problem; retryAfterSeconds?: number };
 
-export type Survey = Subject & { cursor: Cursor; finding: Finding };
+export type RefRead = Subject & { cursor: Cursor; refState: RefState };
 
-export async function survey(context: PlanContext, heads: Heads, subject: Subject): Promise<Survey> {
+export async function readRef(context: PlanContext, heads: Heads, subject: Subject): Promise<RefRead> {
   const cursor = subject.stored.value ?? newCursor(subject.repo, subject.ref);
-  const finding = await find(context, heads, subject, cursor).catch((error: unknown) =>
+  const refState = await find(context, heads, subject, cursor).catch((error: unknown) =>
     gitProblem(subject.repo, error),
   );
-  return { ...subject, cursor, finding };
+  return { ...subject, cursor, refState };
 }
 
-async function find(context: PlanContext, heads: Heads, subject: Subject, cursor: Cursor): Promise<Finding> {
+async function find(context: PlanContext, heads: Heads, subject: Subject, cursor: Cursor): Promise<RefState> {
   const { repo, ref, hints } = subject;
   const pushes = hints.flatMap((hint) => hint.push ?? []);
   const branch = knownBranch(cursor, hints);
@@ -156,7 +156,7 @@ async function candidatesFor(
 }
 
 /** Turns a failure to read Git into a finding. Any other error is a fault of ours, and is thrown on. */
-export function gitProblem(repo: string, error: unknown): Finding & { kind: 'problem' } {
+export function gitProblem(repo: string, error: unknown): RefState & { kind: 'problem' } {
   const message = clipped(messageOf(error));
   if (error instanceof UnavailableError) {
     const problem = { code: GITHUB_UNAVAILABLE, message, fix: 'nothing is lost: pathgate keeps trying' };

@@ -1,7 +1,7 @@
 import type { GitHost } from '../../core/ports.js';
-import { differs, type Reading } from '../../core/record/on-head.js';
+import { differs, type SourceAtHead } from '../../core/record/on-head.js';
 import type { AppRecord, Position } from '../../core/record/schema.js';
-import { remember } from '../../core/util/memoize.js';
+import { memoize } from '../../core/util/memoize.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import type { Fingerprint, Watch } from '../../core/watch/fingerprint.js';
 import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
@@ -23,7 +23,7 @@ export type ReadSource = (
   record: AppRecord,
   index: number,
   ref: Believed,
-) => Promise<Reading | 'too early' | undefined>;
+) => Promise<SourceAtHead | 'too early' | undefined>;
 
 /** Reads sources of one repository for one run, in which Applications with the same paths share the work. */
 export function sourceReader(git: GitHost, repo: string, now: number): ReadSource {
@@ -32,8 +32,8 @@ export function sourceReader(git: GitHost, repo: string, now: number): ReadSourc
   const listings = new Map<string, Promise<string[]>>();
 
   const fingerprint = (commit: string, watch: Watch, ahead: boolean): Promise<Fingerprint> =>
-    remember(fingerprints, JSON.stringify([commit, watch]), () => fingerprintAt(trees, commit, watch, ahead));
-  const at = async (revision: string | undefined, watch: Watch): Promise<Reading['from']> => ({
+    memoize(fingerprints, JSON.stringify([commit, watch]), () => fingerprintAt(trees, commit, watch, ahead));
+  const at = async (revision: string | undefined, watch: Watch): Promise<SourceAtHead['from']> => ({
     revision,
     fingerprint: revision && (await unlessMissing(fingerprint(revision, watch, false)))?.digest,
   });
@@ -45,13 +45,17 @@ export function sourceReader(git: GitHost, repo: string, now: number): ReadSourc
     return wentBack ? branchAt(git, repo, head, left.at, left.from, ANCESTRY_STEPS) : undefined;
   }
 
-  async function filesBehind({ from, atHead }: Reading, { head, base }: Believed, watch: Watch): Promise<string[]> {
+  async function filesBehind(
+    { from, atHead }: SourceAtHead,
+    { head, base }: Believed,
+    watch: Watch,
+  ): Promise<string[]> {
     const sameAtBase = base !== undefined && (await at(base, watch)).fingerprint === from.fingerprint;
     const start = sameAtBase ? base : from.revision;
     if (!start) return [];
     // Paths that matched until now name the files that were deleted better than the whole repository does.
     const whole = atHead.ungated && from.fingerprint?.startsWith('all:') !== false;
-    return remember(listings, JSON.stringify([start, head, watch, whole]), () =>
+    return memoize(listings, JSON.stringify([start, head, watch, whole]), () =>
       changedFiles(trees, start, head, watch, whole),
     );
   }
@@ -64,7 +68,7 @@ export function sourceReader(git: GitHost, repo: string, now: number): ReadSourc
     const isNew = position.fingerprint === undefined;
     const atHead = await fingerprint(ref.head, watch, isNew);
     const from = isNew ? await at(position.revision, watch) : position;
-    let reading: Reading = { head: ref.head, atHead, from, files: [], forward: ref.forward };
+    let reading: SourceAtHead = { head: ref.head, atHead, from, files: [], forward: ref.forward };
     if (!differs(reading)) return reading;
 
     if (isNew && from.revision) {

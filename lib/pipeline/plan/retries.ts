@@ -1,7 +1,7 @@
 import { isZeroSha } from '../../core/git/push-event.js';
 import { type Chain, continueChain, type Hint } from '../../core/messages.js';
 import type { Head } from '../../core/watch/cursor.js';
-import type { Survey } from './read-ref.js';
+import type { RefRead } from './read-ref.js';
 
 /** For a head that is not yet the one that a delivery announced, or a read that failed. Then the sweep carries on. */
 const BACK_OFF_SECONDS = [1, 2, 4, 8, 15];
@@ -18,27 +18,27 @@ export function chainOf(hints: Hint[], head?: Head): Chain {
 }
 
 /** The newest delivery whose `after` the API has not shown, and which no other delivery has overtaken. */
-export function awaitedPush({ hints, finding }: Survey): Hint | undefined {
-  const object = finding.kind === 'believed' ? finding.head.object : undefined;
+export function awaitedPush({ hints, refState }: RefRead): Hint | undefined {
+  const object = refState.kind === 'believed' ? refState.head.object : undefined;
   const overtaken = new Set(hints.map(({ push }) => push?.before));
   return hints.findLast(({ push }) => {
     if (!push || push.after === object) return false;
     if (push.before === object) return true;
-    const passed = finding.kind === 'believed' && overtaken.has(push.after);
+    const passed = refState.kind === 'believed' && overtaken.has(push.after);
     return !passed && !isZeroSha(push.after);
   });
 }
 
-export function retryIn(found: Survey, seconds: number): Retry {
-  const { repo, ref, hints, finding } = found;
+export function retryIn(found: RefRead, seconds: number): Retry {
+  const { repo, ref, hints, refState } = found;
   const cause = awaitedPush(found) ?? hints.findLast(({ push }) => push) ?? hints.at(-1);
   // By its full name, so that `HEAD` and `main` are looked at together again.
-  const tracked = finding.kind === 'problem' ? ref : finding.head.name;
+  const tracked = refState.kind === 'problem' ? ref : refState.head.name;
   const looks = (cause?.looks ?? 0) + 1;
   return { hint: { ...chainOf(cause ? [cause] : []), kind: 'hint', repo, tracked, push: cause?.push, looks }, seconds };
 }
 
-export function backOff(found: Survey, notBeforeSeconds: number): Retry | undefined {
+export function backOff(found: RefRead, notBeforeSeconds: number): Retry | undefined {
   const { hint } = retryIn(found, 0);
   const seconds = BACK_OFF_SECONDS[(hint.looks ?? 1) - 1];
   return seconds === undefined ? undefined : { hint, seconds: Math.max(seconds, notBeforeSeconds) };

@@ -2,16 +2,16 @@ import pMap from 'p-map';
 import { LimitError, UnavailableError } from '../../core/errors.js';
 import type { Chain } from '../../core/messages.js';
 import { displacedEntry } from '../../core/record/decision-log.js';
-import { advance, type Reading } from '../../core/record/on-head.js';
+import { onHead, type SourceAtHead } from '../../core/record/on-head.js';
 import { type AppRecord, isPlanned } from '../../core/record/schema.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
-import { decisionFor, send } from '../outbox.js';
+import { applyMessageFor, send } from '../outbox.js';
 import { reportProblem } from '../problems.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { logDecision } from '../store/decision-log.js';
 import { stateOf } from '../store/store.js';
-import { type Finding, gitProblem } from './read-ref.js';
+import { gitProblem, type RefState } from './read-ref.js';
 import { type Believed, type ReadSource, sourceReader } from './readings.js';
 
 // The second half of a plan: a new target for each candidate whose fingerprint differs.
@@ -30,7 +30,7 @@ export interface Run {
 /** Why an Application was left for a later run. */
 export interface Postponed {
   seconds: number;
-  cause?: Finding & { kind: 'problem' };
+  cause?: RefState & { kind: 'problem' };
 }
 
 export interface Planned {
@@ -64,7 +64,7 @@ export async function planTargets(context: PlanContext, run: Run, candidates: st
       }
       planned.records.push(result);
       const unseen = isPlanned(result) && !result.target.end && !result.target.progress.first;
-      return unseen ? decisionFor(result, run.chain) : [];
+      return unseen ? applyMessageFor(result, run.chain) : [];
     });
     await send(context, decisions);
   }
@@ -99,13 +99,13 @@ async function decide(run: Run, read: ReadSource, record: AppRecord, now: number
   // Sources of one repository move in one write, so all wait while one ref is in doubt.
   if (refs.includes(null)) return { seconds: 0 };
   try {
-    const readings: (Reading | undefined)[] = [];
+    const readings: (SourceAtHead | undefined)[] = [];
     for (const [index, ref] of refs.entries()) {
       const reading = ref ? await read(record, index, ref) : undefined;
       if (reading === 'too early') return { seconds: (record.seenAt + STALE_READ_MS - now) / 1000 };
       readings.push(reading);
     }
-    return advance(record, readings, { repo: run.repo, delivery: refs.find(Boolean)?.chain.delivery, now });
+    return onHead(record, readings, { repo: run.repo, delivery: refs.find(Boolean)?.chain.delivery, now });
   } catch (error) {
     const cause = gitProblem(run.repo, error);
     if (error instanceof LimitError) return { ...record, problem: cause.problem };

@@ -26,7 +26,7 @@ function partKeys({ parts }: Manifest): Key[] {
   }));
 }
 
-export function documentCodec<T extends object>(table: Table, schema: z.ZodType<T>): Codec<T> {
+export function chunkedCodec<T extends object>(table: Table, schema: z.ZodType<T>): Codec<T> {
   const decoded = new LRUCache<string, T>({ max: 200 });
   return {
     async encode(value, expiresAt) {

@@ -3,7 +3,7 @@ import type { Table } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { type Assessment, assess } from '../../core/rollout/assess.js';
 import { NEW_ROLLOUT_STATE, type Rollout, type RolloutState } from '../../core/rollout/rollout.js';
-import type { Participant } from '../../core/rollout/stages.js';
+import type { Member } from '../../core/rollout/stages.js';
 import { restaged, type StagingEvent } from '../../core/rollout/transition.js';
 import { stateOf, valuesOf } from './store.js';
 
@@ -53,7 +53,7 @@ export async function storeEvents(
   return (await pMap(events, storeOne, { concurrency: AT_ONCE })).flat();
 }
 
-export function restage(table: Table, members: Participant[], event: StagingEvent): Promise<AppRecord[]> {
+export function restage(table: Table, members: Member[], event: StagingEvent): Promise<AppRecord[]> {
   return storeEvents(
     table,
     members.map(({ record }) => ({ uid: record.uid, target: record.target.id, event })),

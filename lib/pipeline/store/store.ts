@@ -12,7 +12,7 @@ import {
 import { digest } from '../../core/util/digest.js';
 import { type Cursor, cursorSchema } from '../../core/watch/cursor.js';
 import { indexSchema, type RepositoryIndex } from '../../core/watch/repository-index.js';
-import { documentCodec } from './chunked-codec.js';
+import { chunkedCodec } from './chunked-codec.js';
 import { type Collection, collection, jsonCodec } from './collection.js';
 
 const controlSchema = z.object({
@@ -80,12 +80,12 @@ const opened = new WeakMap<Table, State>();
 export function stateOf(table: Table): State {
   const state = opened.get(table) ?? {
     records: collection(table, 'app', jsonCodec(recordSchema)),
-    indexes: collection(table, 'index', documentCodec(table, indexSchema)),
+    indexes: collection(table, 'index', chunkedCodec(table, indexSchema)),
     cursors: collection(table, 'cursor', jsonCodec(cursorSchema)),
-    rollouts: collection(table, 'rollout', documentCodec(table, rolloutSchema)),
+    rollouts: collection(table, 'rollout', chunkedCodec(table, rolloutSchema)),
     rolloutStates: collection(table, 'rollout-state', jsonCodec(rolloutStateSchema)),
     reports: collection(table, 'report', jsonCodec(pushReportSchema)),
-    reportSubjects: collection(table, 'report-subjects', documentCodec(table, pushSubjectsSchema)),
+    reportSubjects: collection(table, 'report-subjects', chunkedCodec(table, pushSubjectsSchema)),
     control: collection(table, 'control', jsonCodec(controlSchema)),
     heartbeat: collection(table, 'sweep', jsonCodec(heartbeatSchema)),
   };

@@ -2,12 +2,12 @@ import pMap from 'p-map';
 import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { rollingSyncProblem } from '../../core/argocd/ownership.js';
 import { needsLook } from '../../core/blockers.js';
-import { describeApplication, type Entry } from '../../core/config/config.js';
+import { type AppConfig, configOf } from '../../core/config/config.js';
 import { malformedProblem } from '../../core/config/problems.js';
 import { messageOf } from '../../core/errors.js';
 import type { Problem } from '../../core/problem.js';
 import { displacedEntry, logEntry } from '../../core/record/decision-log.js';
-import { refuse, takeIn } from '../../core/record/on-config.js';
+import { onConfig, refuse } from '../../core/record/on-config.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { membershipOf, type Rollout } from '../../core/rollout/rollout.js';
 import type { SweepContext } from '../context.js';
@@ -95,29 +95,29 @@ async function takeOne(pass: Pass, raw: unknown): Promise<void> {
   }
 
   const app = parsed.application;
-  const entry = describeApplication(app, settings);
+  const config = configOf(app, settings);
   // Mode `sync` also answers to edits of a chart version, so it has work without any source in Git.
-  const isIdle = entry.mode === 'off' || (entry.mode !== 'sync' && !entry.sources.some(Boolean));
-  if (isIdle && !entry.problem) return;
-  pass.present.add(entry.uid);
+  const isIdle = config.mode === 'off' || (config.mode !== 'sync' && !config.sources.some(Boolean));
+  if (isIdle && !config.problem) return;
+  pass.present.add(config.uid);
   pass.controllers.add(app.status?.controllerNamespace ?? settings.argocdNamespace);
-  const problem = entry.problem ?? (await drivenByRollingSync(pass, app, entry));
-  const record = await revise(pass, entry.uid, (stored) => {
-    const taken = problem ? refuse(stored, entry, problem, clock.now()) : takeIn(stored, app, entry, clock.now());
+  const problem = config.problem ?? (await drivenByRollingSync(pass, app, config));
+  const record = await revise(pass, config.uid, (stored) => {
+    const taken = problem ? refuse(stored, config, problem, clock.now()) : onConfig(stored, app, config, clock.now());
     // A member stays one while it is refused, whatever its mode has become, or its stage would be skipped.
     const refusedAs = taken.rollouts.length > 0 ? 'sync' : 'off';
-    const membership = membershipOf(pass.rollouts, problem ? refusedAs : entry.mode, app.metadata.labels);
+    const membership = membershipOf(pass.rollouts, problem ? refusedAs : config.mode, app.metadata.labels);
     return isSameValue(membership, { rollouts: taken.rollouts, held: taken.held })
       ? taken
       : { ...taken, ...membership };
   });
-  if (record && needsLook(record, app, entry, settings.dryRun, clock.now())) pass.fleet.unfinished.add(record.uid);
+  if (record && needsLook(record, app, config, settings.dryRun, clock.now())) pass.fleet.unfinished.add(record.uid);
 }
 
 function drivenByRollingSync(
   { context, applicationSets }: Pass,
   app: Application,
-  { mode, owner }: Entry,
+  { mode, owner }: AppConfig,
 ): Promise<Problem | undefined> | undefined {
   if (mode === 'refresh' || owner?.kind !== 'ApplicationSet') return undefined;
   const key = `${app.metadata.namespace}/${owner.name}`;

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { obstacleOf } from '../../core/blockers.js';
+import { problemOf } from '../../core/blockers.js';
 import { messageOf } from '../../core/errors.js';
 import { type Message, startChain } from '../../core/messages.js';
 import { type AppRecord, awaitsItsStage } from '../../core/record/schema.js';
 import type { Cursor } from '../../core/watch/cursor.js';
 import type { SweepContext } from '../context.js';
-import { decisionFor, rolloutMessages, send } from '../outbox.js';
+import { applyMessageFor, rolloutMessages, send } from '../outbox.js';
 import { CONTROL_ID, cursorId, HEARTBEAT_ID, stateOf, valuesOf } from '../store/store.js';
 import { listRollouts, pruneCursors, storeIndexes, storeRollouts } from './indexes.js';
 import { readFleet } from './records.js';
@@ -35,7 +35,7 @@ export async function sweep(context: SweepContext): Promise<void> {
     ...repos.map((repo): Message => ({ ...chain, kind: 'hint', repo })),
     ...records
       .filter(({ uid }) => fleet.unfinished.has(uid))
-      .map((record): Message => ({ ...decisionFor(record, chain), swept: true })),
+      .map((record): Message => ({ ...applyMessageFor(record, chain), swept: true })),
     ...rolloutMessages(staged, chain),
     ...stopped.map(({ id }): Message => ({ ...chain, kind: 'rollout', name: id })),
     ...reports.map(
@@ -64,7 +64,7 @@ async function measure(
   const { metrics, clock, settings, table } = context;
   const troubled = [...cursors.values()].some((cursor) => cursor?.problem);
   const unserved = records.filter((record) =>
-    obstacleOf(record, (source) => (troubled ? cursors.get(cursorId(source)) : undefined)),
+    problemOf(record, (source) => (troubled ? cursors.get(cursorId(source)) : undefined)),
   );
   const waiting = records.filter(({ target }) => !target.end);
   // Waiting for a stage or for the end of a dry run is what was asked for.

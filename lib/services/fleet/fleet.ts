@@ -4,7 +4,7 @@ import { type SettingsOptions, settingsFrom } from '../../cli/context/settings-o
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { rollingSyncProblem } from '../../core/argocd/ownership.js';
-import { describeApplication, type Entry } from '../../core/config/config.js';
+import { type AppConfig, configOf } from '../../core/config/config.js';
 import { looksLikeSha } from '../../core/config/pin-annotations.js';
 import { malformedProblem } from '../../core/config/problems.js';
 import { InputError } from '../../core/errors.js';
@@ -16,10 +16,10 @@ import type { Settings } from '../../core/settings.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
 
 /** One Application. A malformed one has a `problem`, and neither `application` nor `entry`. */
-export interface Member {
+export interface FleetApp {
   app: string;
   application?: Application;
-  entry?: Entry;
+  config?: AppConfig;
   problem?: Problem;
   /** What it follows, as far as that can be read. An absent part may be anything. */
   follows: { repo?: string; ref?: string }[];
@@ -29,7 +29,7 @@ export interface Fleet {
   settings: Settings;
   /** The real cluster, or one that holds what the files do. */
   cluster: Cluster;
-  members: Member[];
+  members: FleetApp[];
   rollouts: Rollout[];
   /** What was left out of the files, and why. */
   warnings: string[];
@@ -42,7 +42,7 @@ export async function loadFleet(apps: string | undefined, options: SettingsOptio
   const origin = await (apps === undefined ? inCluster(options) : inFiles(apps, options));
   const { cluster, settings } = origin;
   // By UID, since a list that expires starts over.
-  const members = new Map<unknown, Member>();
+  const members = new Map<unknown, FleetApp>();
   for (const namespace of settings.namespaces) {
     for await (const page of cluster.listApplications(namespace, settings.selector)) {
       for (const raw of page) members.set(metadataOf(raw).uid ?? raw, memberOf(raw, settings));
@@ -88,24 +88,24 @@ async function inFiles(path: string, options: SettingsOptions): Promise<Origin> 
   return { settings: limited ? given : { ...given, namespaces: namespacesOf(applications) }, cluster, warnings };
 }
 
-function memberOf(raw: unknown, settings: Settings): Member {
+function memberOf(raw: unknown, settings: Settings): FleetApp {
   const parsed = parseApplication(raw);
   if ('malformed' in parsed) {
     const { malformed } = parsed;
     return { app: malformed.app, problem: malformedProblem(malformed), follows: seemsToFollow(raw, settings) };
   }
-  const entry = describeApplication(parsed.application, settings);
-  const gated = entry.sources.flatMap((source) => source ?? []);
-  const follows = entry.problem && gated.length === 0 ? seemsToFollow(raw, settings) : gated;
-  return { app: entry.app, application: parsed.application, entry, problem: entry.problem, follows };
+  const config = configOf(parsed.application, settings);
+  const gated = config.sources.flatMap((source) => source ?? []);
+  const follows = config.problem && gated.length === 0 ? seemsToFollow(raw, settings) : gated;
+  return { app: config.app, application: parsed.application, config, problem: config.problem, follows };
 }
 
 /** For an Application that cannot be served, so that it is reported wherever it may belong. */
-function seemsToFollow(raw: unknown, { githubServerUrl }: Settings): Member['follows'] {
+function seemsToFollow(raw: unknown, { githubServerUrl }: Settings): FleetApp['follows'] {
   const spec = isPlainObject(raw) && isPlainObject(raw.spec) ? raw.spec : {};
   const sources = [spec.source, spec.sources].flat().filter(isPlainObject);
   if (sources.length === 0) return [{}];
-  return sources.flatMap(({ repoURL, targetRevision }): Member['follows'] => {
+  return sources.flatMap(({ repoURL, targetRevision }): FleetApp['follows'] => {
     const named = targetRevision ?? '';
     const ref = typeof named === 'string' && !looksLikeSha(named) ? named || 'HEAD' : undefined;
     if (typeof repoURL !== 'string') return [{ ref }];
@@ -114,13 +114,13 @@ function seemsToFollow(raw: unknown, { githubServerUrl }: Settings): Member['fol
   });
 }
 
-async function refuseRollingSyncs(cluster: Cluster, members: Member[]): Promise<void> {
+async function refuseRollingSyncs(cluster: Cluster, members: FleetApp[]): Promise<void> {
   const problems = new Map<string, Problem | undefined>();
   for (const member of members) {
-    const { application, entry, problem } = member;
-    if (problem || !application || entry?.owner?.kind !== 'ApplicationSet') continue;
-    if (entry.mode !== 'pin' && entry.mode !== 'sync') continue;
-    const [namespace, name] = [application.metadata.namespace, entry.owner.name];
+    const { application, config, problem } = member;
+    if (problem || !application || config?.owner?.kind !== 'ApplicationSet') continue;
+    if (config.mode !== 'pin' && config.mode !== 'sync') continue;
+    const [namespace, name] = [application.metadata.namespace, config.owner.name];
     const key = `${namespace}/${name}`;
     if (!problems.has(key))
       problems.set(key, rollingSyncProblem(await cluster.getApplicationSet(namespace, name), name));

@@ -1,14 +1,14 @@
 import { LimitError } from '../../core/errors.js';
 import type { GitHost } from '../../core/ports.js';
-import { takeIn } from '../../core/record/on-config.js';
-import { advance, type Reading } from '../../core/record/on-head.js';
+import { onConfig } from '../../core/record/on-config.js';
+import { onHead, type SourceAtHead } from '../../core/record/on-head.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { membershipOf } from '../../core/rollout/rollout.js';
 import { treesOf } from '../../pipeline/git/trees.js';
 import { gitProblem } from '../../pipeline/plan/read-ref.js';
 import { sourceReader } from '../../pipeline/plan/readings.js';
-import type { Fleet, Member } from '../fleet/fleet.js';
-import { changedReason, type Decision, inOrder, unmoved, unserved, withProblem } from './impact.js';
+import type { Fleet, FleetApp } from '../fleet/fleet.js';
+import { changedReason, type Impact, inOrder, unmoved, unserved, withProblem } from './impact.js';
 import { placements } from './stages.js';
 
 // Plan's own reading and decision, for Applications that are taken to be at `base`.
@@ -25,29 +25,29 @@ const LOCAL = 'local';
 /** Long after the records are made, so that plan takes nothing for a stale read. */
 const NOW = Number.MAX_SAFE_INTEGER;
 
-export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, concerns: Concerns): Promise<Decision[]> {
+export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, concerns: Concerns): Promise<Impact[]> {
   const read = sourceReader(git, LOCAL, NOW);
   // Read by their trees, since a commit that lists no files would be taken for a failed read.
   const [base, head] = [(await git.commit(LOCAL, range.base)).tree, (await git.commit(LOCAL, range.head)).tree];
   // One listing is far cheaper than a read for each Application's directory.
   await treesOf(git, LOCAL).open(base, '', true);
 
-  async function decide(member: Member, refs: string[]): Promise<{ decision: Decision; moved?: AppRecord }> {
-    const { application, entry } = member;
+  async function decide(member: FleetApp, refs: string[]): Promise<{ decision: Impact; moved?: AppRecord }> {
+    const { application, config } = member;
     const idle = unserved(member, refs);
-    if (idle || !application || !entry) return { decision: idle ?? unmoved(member, refs) };
+    if (idle || !application || !config) return { decision: idle ?? unmoved(member, refs) };
     const record: AppRecord = {
-      ...takeIn(undefined, application, entry, 0),
-      ...membershipOf(fleet.rollouts, entry.mode, application.metadata.labels),
-      positions: entry.sources.map((source) => source && { revision: base }),
+      ...onConfig(undefined, application, config, 0),
+      ...membershipOf(fleet.rollouts, config.mode, application.metadata.labels),
+      positions: config.sources.map((source) => source && { revision: base }),
     };
-    const readings: (Reading | undefined)[] = [];
+    const readings: (SourceAtHead | undefined)[] = [];
     for (const [index, source] of record.sources.entries()) {
       const reading = source && concerns(source) ? await read(record, index, { head, forward: true }) : undefined;
       readings.push(reading === 'too early' ? undefined : reading);
     }
 
-    const moved = advance(record, readings, { repo: LOCAL, now: NOW });
+    const moved = onHead(record, readings, { repo: LOCAL, now: NOW });
     const { cause, files, fileCount } = moved.target;
     if (cause !== 'changed') return { decision: { ...unmoved(member, refs), revision: range.base } };
     const positions = readings.map((reading) => {

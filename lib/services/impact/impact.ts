@@ -2,10 +2,10 @@ import { plural } from '../../cli/output/terminal.js';
 import type { Problem } from '../../core/problem.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import type { Mode } from '../../core/settings.js';
-import type { Member } from '../fleet/fleet.js';
+import type { FleetApp } from '../fleet/fleet.js';
 
 /** What `replay` and `affected` say of one Application. */
-export interface Decision {
+export interface Impact {
   app: string;
   affected: boolean;
   reason: string;
@@ -47,27 +47,27 @@ export function changedReason(before: AppRecord, after: AppRecord): string {
 }
 
 /** Whether the reason says no more than the list of files does. */
-export function isPlain({ reason, fileCount }: Decision): boolean {
+export function isPlain({ reason, fileCount }: Impact): boolean {
   return reason === UNCHANGED || reason === filesChanged(fileCount);
 }
 
-export function unmoved({ app, entry }: Member, refs: string[]): Decision {
-  const mode = entry?.mode ?? null;
+export function unmoved({ app, config }: FleetApp, refs: string[]): Impact {
+  const mode = config?.mode ?? null;
   return { app, affected: false, reason: UNCHANGED, mode, refs, files: [], fileCount: 0, revision: null };
 }
 
-export function withProblem<T extends Decision>(decision: T, { code, message, fix }: Problem): T {
+export function withProblem<T extends Impact>(decision: T, { code, message, fix }: Problem): T {
   return { ...decision, reason: decision.affected ? `${decision.reason}, but ${message}` : message, code, fix };
 }
 
 /** The decision for an Application that no commit can move; undefined for any other. */
-export function unserved(member: Member, refs: string[]): Decision | undefined {
+export function unserved(member: FleetApp, refs: string[]): Impact | undefined {
   if (member.problem) return withProblem(unmoved(member, refs), member.problem);
-  return member.entry?.mode === 'off' ? { ...unmoved(member, refs), reason: 'its mode is off' } : undefined;
+  return member.config?.mode === 'off' ? { ...unmoved(member, refs), reason: 'its mode is off' } : undefined;
 }
 
 /** Those that move come first, in the order in which they would. */
-export function inOrder<T extends Decision>(decisions: T[]): T[] {
+export function inOrder<T extends Impact>(decisions: T[]): T[] {
   const byText = (a = '', b = ''): number => (a < b ? -1 : Number(a > b));
   return decisions.toSorted(
     (a, b) =>

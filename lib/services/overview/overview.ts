@@ -3,7 +3,7 @@ import { plural } from '../../cli/output/terminal.js';
 import type { Application } from '../../core/argocd/application.js';
 import type { Table } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import { type Standing, standingOf } from '../../core/status/app-status.js';
+import { type AppStatus, appStatusOf } from '../../core/status/app-status.js';
 import { placesIn } from '../../core/status/places.js';
 import { type RolloutView, viewRollouts } from '../../pipeline/store/staging.js';
 import { cursorId, stateOf, valuesOf } from '../../pipeline/store/store.js';
@@ -12,7 +12,7 @@ import { cursorId, stateOf, valuesOf } from '../../pipeline/store/store.js';
 export interface Overview extends Condition {
   records: AppRecord[];
   rollouts: RolloutView[];
-  standing(record: AppRecord, app?: Application): Standing;
+  appStatus(record: AppRecord, app?: Application): AppStatus;
 }
 
 export async function readOverview(table: Table, now: number): Promise<Overview> {
@@ -35,12 +35,12 @@ export async function readOverview(table: Table, now: number): Promise<Overview>
       assessment ? [...placesIn(rollout.name, assessment, state.paused)] : [],
     ),
   );
-  const standing = (record: AppRecord, app?: Application): Standing =>
-    standingOf(record, {
+  const appStatus = (record: AppRecord, app?: Application): AppStatus =>
+    appStatusOf(record, {
       app,
       place: places.get(record.uid),
       paused: condition.paused,
       cursorOf: (source) => cursors.get(cursorId(source)),
     });
-  return { ...condition, records, rollouts, standing };
+  return { ...condition, records, rollouts, appStatus };
 }

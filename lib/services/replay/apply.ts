@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { memoryCluster } from '../../adapters/embedded/memory-cluster.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import type { Application } from '../../core/argocd/application.js';
-import { describeApplication } from '../../core/config/config.js';
+import { configOf } from '../../core/config/config.js';
 import { shortSha } from '../../core/git/objects.js';
 import { isZeroSha } from '../../core/git/push-event.js';
 import type { Message } from '../../core/messages.js';
@@ -75,7 +75,7 @@ async function cloneIsBehind(
   present: History,
   forcedTo: Set<string>,
 ): Promise<Problem | undefined> {
-  for (const [index, source] of describeApplication(app, settings).sources.entries()) {
+  for (const [index, source] of configOf(app, settings).sources.entries()) {
     const deployed = source?.pin ?? deployedRevision(app, index);
     if (source?.repo !== repo || !deployed) continue;
     const head = await present.headOf(repo, source.ref);

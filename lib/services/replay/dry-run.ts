@@ -2,7 +2,7 @@ import { memoryCluster } from '../../adapters/embedded/memory-cluster.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import type { Application } from '../../core/argocd/application.js';
 import { timeOf } from '../../core/argocd/status.js';
-import { describeApplication } from '../../core/config/config.js';
+import { configOf } from '../../core/config/config.js';
 import type { GitHost } from '../../core/ports.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
@@ -30,7 +30,7 @@ function virtualTimeline(): Timeline {
   };
 }
 
-export async function openRehearsal(fleet: Fleet, host: GitHost, pushes: RecordedPush[]): Promise<Player> {
+export async function openDryRun(fleet: Fleet, host: GitHost, pushes: RecordedPush[]): Promise<Player> {
   const settings = { ...fleet.settings, dryRun: false };
   const history = await openHistory(host, pushes, settings);
   const timeline = virtualTimeline();
@@ -50,7 +50,7 @@ export async function openRehearsal(fleet: Fleet, host: GitHost, pushes: Recorde
   async function isAtItsRefs(app: Application): Promise<boolean> {
     if (app.status?.history?.length || app.status?.sync) return false;
     const revisions = await history.resolve(app);
-    for (const [index, source] of describeApplication(app, settings).sources.entries()) {
+    for (const [index, source] of configOf(app, settings).sources.entries()) {
       if (!source) continue;
       const sha = revisions[index] ?? '';
       if (!readable.has(sha)) readable.set(sha, Boolean(await unlessMissing(host.commit(source.repo, sha))));

@@ -9,7 +9,7 @@ import { isZeroSha } from '../../core/git/push-event.js';
 import { TAGS } from '../../core/git/refs.js';
 import type { GitHost } from '../../core/ports.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
-import type { Member } from '../fleet/fleet.js';
+import type { FleetApp } from '../fleet/fleet.js';
 import { objectAt } from './history.js';
 
 export interface GitSource {
@@ -26,7 +26,7 @@ interface Request {
 }
 
 /** The events' repositories come from `--repo`, else from GitHub, else from the payloads. */
-export async function openGit(request: Request, pushes: RecordedPush[], members: Member[]): Promise<GitSource> {
+export async function openGit(request: Request, pushes: RecordedPush[], members: FleetApp[]): Promise<GitSource> {
   const github = await githubIfSignedIn();
   if (request.apply && request.repo === undefined && !github) {
     throw new InputError(
@@ -45,7 +45,7 @@ export async function openGit(request: Request, pushes: RecordedPush[], members:
     // A made-up commit must never reach a cluster.
     if (request.apply) throw new NotFoundError(`${repo} cannot be read without GITHUB_TOKEN`);
     const watched = members.flatMap(
-      ({ entry }) => entry?.sources.flatMap((at) => (at?.repo === repo ? at.paths : [])) ?? [],
+      ({ config }) => config?.sources.flatMap((at) => (at?.repo === repo ? at.paths : [])) ?? [],
     );
     return madeUpRepository(changesIn(own, doubts), watched);
   }

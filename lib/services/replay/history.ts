@@ -3,7 +3,7 @@ import { withMovedRefs } from '../../adapters/git/moved-refs.js';
 import { type Application, sourcesOf } from '../../core/argocd/application.js';
 import { revisionsIn } from '../../core/argocd/sources.js';
 import { lastDeployment } from '../../core/argocd/status.js';
-import { describeApplication } from '../../core/config/config.js';
+import { configOf } from '../../core/config/config.js';
 import { type GitObject, isCommitSha } from '../../core/git/objects.js';
 import { isZeroSha } from '../../core/git/push-event.js';
 import { TAGS } from '../../core/git/refs.js';
@@ -59,7 +59,7 @@ export async function openHistory(host: GitHost, pushes: RecordedPush[], setting
   }
 
   function resolve(app: Application): Promise<string[]> {
-    const { sources } = describeApplication(app, settings);
+    const { sources } = configOf(app, settings);
     const revisions = sourcesOf(app).map(({ targetRevision }, index) => {
       const source = sources[index];
       if (source) return source.pin ?? headOf(source.repo, source.ref);

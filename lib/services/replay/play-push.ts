@@ -1,18 +1,18 @@
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
-import { obstacleOf } from '../../core/blockers.js';
+import { problemOf } from '../../core/blockers.js';
 import { UnavailableError } from '../../core/errors.js';
 import { follows } from '../../core/git/refs.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
 import { cursorId, type State, valuesOf } from '../../pipeline/store/store.js';
-import type { Fleet, Member } from '../fleet/fleet.js';
+import type { Fleet, FleetApp } from '../fleet/fleet.js';
 import { inOrder, unmoved, unserved, withProblem } from '../impact/impact.js';
 import { placements } from '../impact/stages.js';
 import { STAGED_ELSEWHERE } from './apply.js';
 import type { GitSource } from './git-source.js';
 import type { Player } from './pipeline.js';
-import { type ReplayDecision, verdictOn } from './verdict.js';
+import { type ReplayImpact, verdictOn } from './verdict.js';
 
 export interface Story {
   fleet: Fleet;
@@ -22,7 +22,7 @@ export interface Story {
 }
 
 export interface Follower {
-  member: Member;
+  member: FleetApp;
   refs: string[];
   /** Whether a source follows the pushed ref. */
   concerns(source: { repo?: string; ref?: string }): boolean;
@@ -39,7 +39,7 @@ export async function followersOf({ repo, push }: RecordedPush, fleet: Fleet, { 
 }
 
 /** Plays one push, and reads from the table what it did to each of those who follow its ref. */
-export async function playPush(story: Story, event: RecordedPush, followers: Follower[]): Promise<ReplayDecision[]> {
+export async function playPush(story: Story, event: RecordedPush, followers: Follower[]): Promise<ReplayImpact[]> {
   const { fleet, source, player, applied } = story;
   const { pipeline } = player;
   const served = followers.flatMap(({ member }) => (!unserved(member, []) && member.application) || []);
@@ -60,9 +60,9 @@ export async function playPush(story: Story, event: RecordedPush, followers: Fol
   const movedUids = new Set(moved.map(({ uid }) => uid));
   const stages = placements(fleet.rollouts, moved);
 
-  const decisions: ReplayDecision[] = [];
+  const decisions: ReplayImpact[] = [];
   for (const { member, refs, concerns } of followers) {
-    const uid = member.entry?.uid ?? '';
+    const uid = member.config?.uid ?? '';
     const [start, record] = [before.get(uid), after.get(uid)];
     const idle = { ...(unserved(member, refs) ?? unmoved(member, refs)), patch: null, patches: [] };
     const excluded = leftOut.get(uid);
@@ -75,7 +75,7 @@ export async function playPush(story: Story, event: RecordedPush, followers: Fol
     const patches = affected ? (pipeline.patches.get(member.app) ?? []) : [];
     const verdict = await verdictOn({ event, source, concerns, start, record, affected, patches, cursorOf });
     const decision = { ...idle, ...verdict, ...stages.get(uid) };
-    const problem = obstacleOf(record, cursorOf) ?? (applied && stages.has(uid) ? STAGED_ELSEWHERE : undefined);
+    const problem = problemOf(record, cursorOf) ?? (applied && stages.has(uid) ? STAGED_ELSEWHERE : undefined);
     decisions.push(problem ? withProblem(decision, problem) : decision);
   }
   return inOrder(decisions);

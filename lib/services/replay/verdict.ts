@@ -6,10 +6,10 @@ import type { Patch } from '../../core/ports.js';
 import { type AppRecord, awaitsItsStage, type Outcome } from '../../core/record/schema.js';
 import type { Cursor } from '../../core/watch/cursor.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { changedReason, type Decision, UNCHANGED } from '../impact/impact.js';
+import { changedReason, type Impact, UNCHANGED } from '../impact/impact.js';
 import type { GitSource } from './git-source.js';
 
-export interface ReplayDecision extends Decision {
+export interface ReplayImpact extends Impact {
   /** The write that moves the Application, as a JSON merge patch. */
   patch: Patch | null;
   /** Every write in order, such as the refresh that comes before a sync. */
@@ -33,7 +33,7 @@ export interface Evidence {
   cursorOf(source: { repo: string; ref: string }): Cursor | undefined;
 }
 
-export async function verdictOn(evidence: Evidence): Promise<Partial<ReplayDecision>> {
+export async function verdictOn(evidence: Evidence): Promise<Partial<ReplayImpact>> {
   const { event, source, record, affected, patches, concerns } = evidence;
   const { target, sources, positions } = record;
   const followed = [...sources.keys()].filter((index) => sources[index] && concerns(sources[index]));
