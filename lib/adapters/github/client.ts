@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Octokit } from '@octokit/core';
+import pLimit from 'p-limit';
 import { InputError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
 import type { Table } from '../../core/ports.js';
-import { Line } from '../embedded/line.js';
 import { parseRetryAfter } from '../http/retry-after.js';
 import { baseUrlProblem, normalBaseUrl } from './base-url.js';
 import { credentialOf, rateLimits, waitAskedBy } from './rate-limits.js';
@@ -51,7 +51,7 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
   const { origin } = new URL(baseUrl);
   const octokit = new Octokit({ baseUrl, userAgent: 'pathgate' });
   const limits = rateLimits(table);
-  const inSlot = slots(CALLS_AT_ONCE);
+  const inSlot = pLimit(CALLS_AT_ONCE);
 
   /** One request. A broken connection is status 0. Octokit's errors carry the request, so none is passed on. */
   async function exchange(call: Call, token: string | undefined): Promise<Answer> {
@@ -136,21 +136,4 @@ function parseJson(text: string): unknown {
   } catch {
     return undefined;
   }
-}
-
-/** Runs at most `count` tasks at once, in the order of asking. */
-function slots(count: number): <T>(task: () => Promise<T>) => Promise<T> {
-  const waiting = new Line<() => void>();
-  let free = count;
-  return async (task) => {
-    if (free > 0) free--;
-    else await new Promise<void>((resolve) => waiting.push(resolve));
-    try {
-      return await task();
-    } finally {
-      const next = waiting.shift();
-      if (next) next();
-      else free++;
-    }
-  };
 }
