@@ -181,10 +181,26 @@ describe('caching', () => {
     expect(await git.ref(REPO, MAIN)).toEqual(object);
   });
 
-  it('reads a commit once', async () => {
-    const commit = { tree: { sha }, parents: [], committer: { date: '2024-01-01T00:00:00Z' } };
+  const commit = { tree: { sha }, parents: [], committer: { date: '2024-01-01T00:00:00Z' } };
+
+  it('reads a commit once, also for callers that ask together', async () => {
     const { git, requests } = await hostWith(() => [200, commit]);
-    expect(await git.commit(REPO, sha)).toEqual(await git.commit(REPO, sha));
+    const [first, second] = await Promise.all([git.commit(REPO, sha), git.commit(REPO, sha)]);
+    expect([second, await git.commit(REPO, sha)]).toEqual([first, first]);
     expect(requests).toHaveLength(1);
+  });
+
+  it('asks again for a commit that it could not read', async () => {
+    const answers = [[404], [200, commit]];
+    const { git } = await hostWith(() => answers.shift());
+    await expect(git.commit(REPO, sha)).rejects.toBeInstanceOf(NotFoundError);
+    expect(await git.commit(REPO, sha)).toMatchObject({ tree: sha });
+  });
+
+  it('finishes a read that later ones push out of the cache', async () => {
+    const { git } = await hostWith(() => [200, commit]);
+    const first = git.commit(REPO, sha);
+    await Promise.all(range(2500).map((index) => failureOf(git.commit(REPO, `no commit ${index}`))));
+    expect(await first).toMatchObject({ tree: sha });
   });
 });

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { NotFoundError, UnavailableError } from '../../core/errors.js';
-import { type Commit, EMPTY_TREE, type GitObject, isCommitSha, type NamedRef } from '../../core/git/objects.js';
+import { EMPTY_TREE, isCommitSha, type NamedRef } from '../../core/git/objects.js';
 import type { CommitStatuses, GitHost } from '../../core/ports.js';
 import { readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
 import { type Answer, type Call, type GitHubOptions, githubClient } from './client.js';
@@ -18,8 +18,6 @@ const STATUS_DESCRIPTION_LENGTH = 140;
 export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
   const client = githubClient(options);
   const tagged = etags(options.table);
-  const commits = new LRUCache<string, Commit>({ max: 2000 });
-  const tags = new LRUCache<string, GitObject>({ max: 2000 });
 
   function callTo(repo: string, route: string, subject: string): Call {
     if (!/^[\w.-]+\/[\w.-]+$/.test(repo) || climbs(repo)) {
@@ -86,8 +84,8 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
       return [...found.values()];
     },
 
-    tag: (repo, sha) => cached(tags, `${repo} ${sha}`, () => gitObject(repo, 'tag', sha, readTarget)),
-    commit: (repo, sha) => cached(commits, `${repo} ${sha}`, () => gitObject(repo, 'commit', sha, readCommit)),
+    tag: objectCache((repo, sha) => gitObject(repo, 'tag', sha, readTarget)),
+    commit: objectCache((repo, sha) => gitObject(repo, 'commit', sha, readCommit)),
 
     async tree(repo, sha, recursive) {
       // Git knows this tree without storing it, so a host may not find it.
@@ -103,10 +101,15 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
   };
 }
 
-async function cached<T extends object>(cache: LRUCache<string, T>, key: string, load: () => Promise<T>): Promise<T> {
-  const value = cache.get(key) ?? (await load());
-  cache.set(key, value);
-  return value;
+/** Reads each object once. Callers share a read that is under way, and a failed one is not kept. */
+function objectCache<T extends object>(read: (repo: string, sha: string) => Promise<T>): typeof read {
+  const cache = new LRUCache<string, T, { repo: string; sha: string }>({
+    max: 2000,
+    // Otherwise a read that is evicted while under way fails its callers.
+    ignoreFetchAbort: true,
+    fetchMethod: (_key, _stale, { context }) => read(context.repo, context.sha),
+  });
+  return (repo, sha) => cache.forceFetch(`${repo} ${sha}`, { context: { repo, sha } });
 }
 
 /** URLs resolve `.` and `..` however they are encoded. Git allows neither in a ref. */
