@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
 import { githubApiUrl, settingsFromEnvironment } from '../../lib/adapters/environment/settings.js';
 import { InputError } from '../../lib/core/errors.js';
+import { installationNameFault } from '../../lib/core/installation/resource-names.js';
 import { settingsToEnvironment } from '../../lib/core/installation/variables.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 
@@ -23,6 +24,11 @@ it('reads back every setting that was written', () => {
     logRetentionDays: 7,
   };
   expect(settingsFromEnvironment(settingsToEnvironment(settings))).toEqual(settings);
+});
+
+it.each(['Prod_EU.1', 'prod-', 'a'.repeat(63)])('takes the installation %s, which cannot name resources', (name) => {
+  expect(settingsFromEnvironment({ PATHGATE_INSTALLATION: name }).installation).toBe(name);
+  expect(installationNameFault(name)).toContain('must be');
 });
 
 it('reports every wrong variable at once, by name, and repeats no password', () => {

@@ -1,4 +1,5 @@
 import { InputError } from '../../core/errors.js';
+import { INSTALLATION_NAME } from '../../core/installation/resource-names.js';
 import { SETTING_VARIABLES } from '../../core/installation/variables.js';
 import { parseSelector } from '../../core/kubernetes/selector.js';
 import { DEFAULT_SETTINGS, isMode, MODES, type Settings } from '../../core/settings.js';
@@ -9,12 +10,11 @@ type Environment = Record<string, string | undefined>;
 type Parsed<T> = { value: T } | { problem: string };
 
 const NAMESPACE = /^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$/;
-const INSTALLATION = /^[A-Za-z0-9][\w.-]{0,62}$/;
 const LONGEST_RETENTION_DAYS = 3650;
 
 const READERS: { [Name in keyof Settings]-?: (text: string) => Parsed<NonNullable<Settings[Name]>> } = {
   installation: (text) =>
-    INSTALLATION.test(text) ? { value: text } : wrong(text, 'up to 63 letters, digits, "-", "_" and "."'),
+    INSTALLATION_NAME.pattern.test(text) ? { value: text } : wrong(text, INSTALLATION_NAME.form),
   defaultMode: (text) => (isMode(text) ? { value: text } : wrong(text, `one of ${MODES.join(', ')}`)),
   namespaces(text) {
     const names = [...new Set(text.split(',').map((name) => name.trim()))].filter(Boolean);

@@ -7,7 +7,13 @@ export type FunctionName = 'receive' | 'sweep' | 'plan' | 'apply';
 export const METRICS_NAMESPACE = 'Pathgate';
 export const SERVICE_NAME = 'pathgate';
 
-/** Why `name` cannot name AWS and Kubernetes resources, if it cannot. */
+/** Any installation's name. It is enough where the name is only shown, as in the commit statuses of `serve`. */
+export const INSTALLATION_NAME = {
+  pattern: /^[A-Za-z0-9][\w.-]{0,62}$/,
+  form: 'up to 63 letters, digits, "-", "_" and "."',
+};
+
+/** Why `name` cannot name AWS and Kubernetes resources, which allow less, if it cannot. */
 export function installationNameFault(name: string): string | undefined {
   return /^[a-z0-9](?:[a-z0-9-]{0,38}[a-z0-9])?$/.test(name)
     ? undefined
