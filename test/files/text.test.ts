@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { parseJsonText, readText } from '../../lib/adapters/files/text.js';
+import { readText } from '../../lib/adapters/files/text.js';
 import { InputError } from '../../lib/core/errors.js';
 import { fileWith, folderWith, SAVED_AS } from './scratch.js';
 
@@ -29,28 +29,5 @@ describe('readText', () => {
     await expect(readText(join(folder, 'gone'))).rejects.toThrow('gone: there is no such file');
     await expect(readText(folder)).rejects.toThrow('it is a folder');
     await expect(readText(folder)).rejects.toBeInstanceOf(InputError);
-  });
-});
-
-describe('parseJsonText', () => {
-  it('parses JSON', () => {
-    expect(parseJsonText('{"a": [1]}', 'a.json')).toEqual({ a: [1] });
-  });
-
-  it.each([
-    ['', 1],
-    ['undefined', 1],
-    ['{\n"a": 1\n"b": 2\n}', 3],
-    ['{\n"a": 1,\n"b": oops,\n"c": 3\n}', 3],
-    ['[\n1,\n]\n\n', 3],
-    ['{\n"a": "open\n}', 2],
-    ['{\n"a": [1,\n\n', 2],
-    ['{}\n\nmore', 3],
-  ])('finds the fault in %j on line %i', (text, line) => {
-    expect(() => parseJsonText(text, 'a.json')).toThrow(`a.json:${line}: this is not valid JSON`);
-  });
-
-  it('does not repeat the text around the fault', () => {
-    expect(() => parseJsonText('{"token": hunter2}', 'a.json')).toThrow(/^(?!.*hunter2).*not valid JSON/);
   });
 });

@@ -1,53 +1,46 @@
+import { printParseErrorCode, visit } from 'jsonc-parser';
 import type { Documents } from './documents.js';
-import { lineFinder, parseJsonText } from './text.js';
+import { FileError, lineFinder } from './text.js';
 
+// jsonc-parser knows no `#` comments and builds values slowly, so the text is made fit for `JSON.parse`.
 const STRING = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"?`;
 const COMMENT = new RegExp(String.raw`${STRING}|(?://|#).*|/\*[^]*?(?:\*/|$)`, 'g');
 const FINAL_COMMA = new RegExp(String.raw`${STRING}|,(?=\s*[\]}])`, 'g');
-const SEPARATORS = /[\s,:]*/y;
-const BARE_WORD = /[^\s,\]}]*/y;
+
+/** One pass then reaches the items of a List. A tree of all levels would take ten times the file's size in memory. */
+const LEVELS_NOTED = 2;
+
+/** By key or index: where the key is, or in an array the value itself, and where the value is. */
+type Members = Map<string, { offset: number; value: number }>;
 
 /** One JSON value or several in a row, as `jq` prints them. Comments and final commas are allowed. */
 export function jsonDocuments(written: string, file: string): Documents {
+  const membersAt = new Map<number, Members>();
+  const values: unknown[] = [];
+  const starts: number[] = [];
+  let text = written;
   try {
-    return withLines([JSON.parse(written)], written, [skip(SEPARATORS, written, 0)]);
+    values.push(JSON.parse(text));
+    starts.push(nextValue(text, 0));
   } catch {
-    const text = written.replace(COMMENT, blankUnlessString).replace(FINAL_COMMA, blankUnlessString);
-    const starts: number[] = [];
-    const values: unknown[] = [];
-    for (let start = skip(SEPARATORS, text, 0); start < text.length; ) {
-      const end = endOfValue(text, start);
-      values.push(parseJsonText(text.slice(start, end), file, () => lineFinder(text)(start)));
+    text = written.replace(COMMENT, blankUnlessString).replace(FINAL_COMMA, blankUnlessString);
+    for (let start = nextValue(text, 0); start < text.length; ) {
+      const end = scanValue(text, start, file, membersAt);
+      values.push(JSON.parse(text.slice(start, end)));
       starts.push(start);
-      start = skip(SEPARATORS, text, end);
+      start = nextValue(text, end);
     }
-    return withLines(values, text, starts);
   }
-}
 
-/** Offsets stay as they were, so that lines do too. */
-function blankUnlessString(token: string): string {
-  return token.startsWith('"') ? token : token.replace(/[^\n]/g, ' ');
-}
-
-interface Member {
-  /** Where its key is, or in an array the value itself. */
-  offset: number;
-  value: number;
-}
-
-function withLines(values: unknown[], text: string, starts: number[]): Documents {
-  const membersAt = new Map<number, Map<string, Member>>();
   let lineAt: ((offset: number) => number) | undefined;
   return {
     values,
     lineOf(document, field) {
       const start = starts[document] ?? 0;
-      let place: Member = { offset: start, value: start };
+      let place = { offset: start, value: start };
       for (const key of field) {
-        const members = membersAt.get(place.value) ?? membersOf(text, place.value);
-        membersAt.set(place.value, members);
-        const member = members.get(String(key));
+        if (!membersAt.has(place.value)) scanValue(text, place.value, file, membersAt);
+        const member = membersAt.get(place.value)?.get(String(key));
         if (!member) break;
         place = member;
       }
@@ -57,41 +50,64 @@ function withLines(values: unknown[], text: string, starts: number[]): Documents
   };
 }
 
-/** The text is known to be valid JSON. */
-function membersOf(text: string, start: number): Map<string, Member> {
-  const members = new Map<string, Member>();
-  const isObject = text[start] === '{';
-  if (!isObject && text[start] !== '[') return members;
-  let offset = skip(SEPARATORS, text, start + 1);
-  while (text[offset] !== '}' && text[offset] !== ']') {
-    const keyEnd = isObject ? endOfString(text, offset) : offset;
-    const value = skip(SEPARATORS, text, keyEnd);
-    members.set(isObject ? JSON.parse(text.slice(offset, keyEnd)) : String(members.size), { offset, value });
-    offset = skip(SEPARATORS, text, endOfValue(text, value));
+/** Offsets stay as they were, so that lines do too. */
+function blankUnlessString(token: string): string {
+  return token.startsWith('"') ? token : token.replace(/[^\n]/g, ' ');
+}
+
+function nextValue(text: string, from: number): number {
+  return from + text.slice(from).search(/[^\s,:]|$/);
+}
+
+/** Checks the value at `start`, notes the members of its outer levels in `membersAt`, and gives its end. */
+function scanValue(text: string, start: number, file: string, membersAt: Map<number, Members>): number {
+  const open: (Members | undefined)[] = [];
+  let key: { name: string; offset: number } | undefined;
+  let end: number | undefined;
+  const enter = (offset: number): void => {
+    const [parent, value] = [open.at(-1), start + offset];
+    parent?.set(key?.name ?? String(parent.size), { offset: key?.offset ?? value, value });
+    key = undefined;
+    const members: Members | undefined = open.length < LEVELS_NOTED ? new Map() : undefined;
+    if (members) membersAt.set(value, members);
+    open.push(members);
+  };
+  const leave = (offset: number, length: number): void => {
+    open.pop();
+    // A missing last bracket is reported as an end of no length, and only then as a fault.
+    if (open.length === 0 && length > 0) end = start + offset + length;
+  };
+  // The cause never quotes the text, which may be a secret.
+  const fault = (offset: number, cause: string): FileError => {
+    const line = lineFinder(text)(Math.min(start + offset, text.trimEnd().length));
+    return new FileError(file, line, `this is not valid JSON (${cause}). Correct it here or just above.`);
+  };
+  try {
+    visit(text.slice(start), {
+      onObjectBegin: enter,
+      onArrayBegin: enter,
+      onObjectEnd: leave,
+      onArrayEnd: leave,
+      onObjectProperty(name, offset) {
+        key = { name, offset: start + offset };
+      },
+      onLiteralValue(_, offset, length) {
+        enter(offset);
+        leave(offset, length);
+      },
+      onError(code, offset) {
+        if (end !== undefined) return;
+        if (text.startsWith('```', start + offset)) throw fault(offset, 'a Markdown fence');
+        throw fault(
+          offset,
+          printParseErrorCode(code)
+            .replace(/\B(?=[A-Z])/g, ' ')
+            .toLowerCase(),
+        );
+      },
+    });
+  } catch (error) {
+    throw error instanceof RangeError ? fault(0, 'nested too deeply') : error;
   }
-  return members;
-}
-
-function endOfValue(text: string, start: number): number {
-  if (text[start] === '"') return endOfString(text, start);
-  if (text[start] !== '{' && text[start] !== '[') return skip(BARE_WORD, text, start + 1);
-  let depth = 0;
-  for (let at = start; at < text.length; at++) {
-    const character = text[at];
-    if (character === '"') at = endOfString(text, at) - 1;
-    else if (character === '{' || character === '[') depth++;
-    else if ((character === '}' || character === ']') && --depth === 0) return at + 1;
-  }
-  return text.length;
-}
-
-function endOfString(text: string, start: number): number {
-  let at = start + 1;
-  while (at < text.length && text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
-  return at + 1;
-}
-
-function skip(sticky: RegExp, text: string, from: number): number {
-  sticky.lastIndex = from;
-  return sticky.test(text) ? sticky.lastIndex : text.length;
+  return end ?? text.length;
 }

@@ -60,45 +60,13 @@ function encodingOf([first, second]: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' 
 export function lineFinder(text: string): (offset: number) => number {
   const breaks: number[] = [];
   for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) breaks.push(at);
-  return (offset) => firstWhere(breaks.length, (index) => (breaks[index] ?? 0) >= offset) + 1;
-}
-
-/** `JSON.parse`, with errors that name the file and the line. `firstLine` is for text from inside a file. */
-export function parseJsonText(text: string, file: string, firstLine: () => number = () => 1): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    const message = messageOf(error);
-    const line = firstLine() - 1 + lineFinder(text)(faultOffset(text, message));
-    // V8 quotes the text around the fault, which may be a secret.
-    const cause =
-      /^Unexpected token '.+?'/s.exec(message)?.[0] ?? message.replace(/^".*|(?: in JSON)? at position.*/s, '');
-    throw new FileError(file, line, `this is not valid JSON${cause && ` (${cause})`}. Correct it here or just above.`);
-  }
-}
-
-function faultOffset(text: string, message: string): number {
-  if (!message.startsWith('Unexpected token')) {
-    return Math.min(Number(/at position (\d+)/.exec(message)?.[1] ?? text.length), text.trimEnd().length);
-  }
-  // This kind of error has no position, so look for the shortest start of the text that gives it.
-  return firstWhere(text.length, (offset) => {
-    try {
-      JSON.parse(text.slice(0, offset + 1));
-      return false;
-    } catch (error) {
-      return messageOf(error).startsWith('Unexpected token');
+  return (offset) => {
+    let [low, high] = [0, breaks.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((breaks[middle] ?? 0) >= offset) high = middle;
+      else low = middle + 1;
     }
-  });
-}
-
-/** Bisects for the first index below `length` that passes, given that all later ones pass too. */
-function firstWhere(length: number, passes: (index: number) => boolean): number {
-  let [low, high] = [0, length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (passes(middle)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
+    return low + 1;
+  };
 }
