@@ -49,6 +49,16 @@ describe('parseRollout', () => {
   });
 
   it.each([
+    ['no', 'no'],
+    ['2025-01-01', '2025-01-01'],
+    ['0b10', '0b10'],
+    ['!custom lb', 'lb'],
+  ])('reads the label value %s as text', (written, app) => {
+    const { spec } = parseRollout(`selector: {matchLabels: {app: ${written}}}\nstages: [{name: a}]`);
+    expect(spec.selector).toEqual({ matchLabels: { app } });
+  });
+
+  it.each([
     [withStage('maxParalel: 2'), 4, 'stages[0].maxParalel: this key is unknown; the keys here are name, selector'],
     [withStage('maxTargets: 0'), 4, 'a whole number from 1 up'],
     [withStage('maxTargets: 1.5'), 4, 'a whole number from 1 up'],
@@ -65,6 +75,12 @@ describe('parseRollout', () => {
     [withStage('soak: 1m\n    soak: 2m'), 5, 'not valid YAML'],
     [withStage('soak: [1m'), 4, 'not valid YAML'],
     [withStage('soak: *missing'), 4, 'missing'],
+    [withStage('soak:1m\n\n    maxTargets: 1'), 4, 'a colon and a space'],
+    [`${HEAD}stages:\n  - name one\n    soak: 1m`, 3, 'a colon and a space'],
+    [withStage('soak: 1m\n     maxTargets: 1'), 5, 'bad indentation'],
+    [`stages:\n  - name: @one\n${HEAD}`, 2, 'not valid YAML'],
+    [`${HEAD}stages: &loop [*loop]`, 1, 'aliases repeat too much'],
+    [`${HEAD}a: &a [${'1,'.repeat(999)}]\nstages: [${'*a,'.repeat(999)}]`, 1, 'aliases repeat too much'],
     [`${ROLLOUT}version: 2`, 5, 'the only version is 1'],
     [`${HEAD}stages: []`, 2, 'at least one stage'],
     [`${HEAD}stage: []`, 2, 'stage: this key is unknown'],
@@ -78,6 +94,7 @@ describe('parseRollout', () => {
     ['stages: [{name: a}]', 1, 'selector: this key is required'],
     ['selector: {app: lb}\nstages: [{name: a}]', 1, 'selector.app'],
     ['selector: {matchLabels: {app: lb}\nstages: [{name: a}]', 2, 'not valid YAML'],
+    ['selector:\n  matchLabels: {app: lb}\n matchExpressions: []\nstages: [{name: a}]', 3, 'not valid YAML'],
     [`${ROLLOUT}selector: {}`, 5, 'not valid YAML'],
     [`${ROLLOUT}---\n${ROLLOUT}`, 5, 'its own ConfigMap'],
     ['['.repeat(20_000), 1, 'not valid YAML'],

@@ -1,12 +1,27 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, parseAllDocuments, visit } from 'yaml';
+import { Type } from 'js-yaml';
 import { z } from 'zod';
-import { messageOf } from '../errors.js';
 import { parseGoDuration } from '../kubernetes/go-duration.js';
 import { type LabelSelector, labelSelectorSchema } from '../kubernetes/selector.js';
+import { isPlainObject } from '../util/plain-object.js';
+import { KUBERNETES_SCHEMA, parseYaml } from '../util/yaml.js';
 import { type RolloutFile, rolloutFileSchema } from './format.js';
 
 const DEFAULT_TIMEOUT = '30m';
 const MAX_LENGTH = 128 * 1024;
+
+/** As YAML 1.2 has it: `0b10` is text, so it can be a label's value, and an unknown tag is ignored. */
+const YAML_SCHEMA = KUBERNETES_SCHEMA.extend({
+  implicit: [
+    new Type('tag:yaml.org,2002:int', {
+      kind: 'scalar',
+      resolve: (text: string) => /^(?:[-+]?\d+|0o[0-7]+|0x[\da-fA-F]+)$/.test(text),
+      construct: Number,
+    }),
+  ],
+  explicit: (['scalar', 'sequence', 'mapping'] as const).map(
+    (kind) => new Type('', { kind, multi: true, construct: (value: unknown) => value ?? '' }),
+  ),
+});
 
 const amountSchema = z.union([z.object({ count: z.int().min(1) }), z.object({ percent: z.number().gt(0).max(100) })]);
 
@@ -27,11 +42,11 @@ export type Stage = z.infer<typeof stageSchema>;
 export type RolloutSpec = z.infer<typeof rolloutSpecSchema>;
 
 interface Fault {
-  offset: number;
+  line: number;
   cause: string;
 }
 
-type ParsedRollout = { spec: RolloutSpec } | { error: { line: number; cause: string }; selector?: LabelSelector };
+type ParsedRollout = { spec: RolloutSpec } | { error: Fault; selector?: LabelSelector };
 
 /** A percentage rounds down, and is at least 1. */
 export function amountOf(amount: Amount, total: number): number {
@@ -42,45 +57,58 @@ export function amountOf(amount: Amount, total: number): number {
 export function parseRollout(text: string): ParsedRollout {
   if (text.length > MAX_LENGTH) return { error: { line: 1, cause: 'the rollout is larger than 128 KB; shorten it' } };
   const source = text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
-  const lineCounter = new LineCounter();
-  const options = { lineCounter, merge: true, prettyErrors: false, logLevel: 'error' } as const;
-  const [document, second] = parseAllDocuments(source, options).filter((parsed) => !isEmpty(parsed));
-  if (!document) return { error: { line: 1, cause: 'the rollout is empty; give it a selector and stages' } };
-
-  const result = second
-    ? { offset: second.range[0], cause: 'a second document starts here; put each rollout in its own ConfigMap' }
-    : readDocument(document);
-  if ('spec' in result) return result;
-  const { line } = lineCounter.linePos(Math.min(result.offset, source.trimEnd().length));
-  const selector = second ? undefined : soundSelector(document);
-  return { error: { line: Math.max(1, line), cause: result.cause }, ...(selector && { selector }) };
-}
-
-function isEmpty({ contents, errors }: Document): boolean {
-  return errors.length === 0 && (contents === null || (isScalar(contents) && contents.value === null));
-}
-
-function readDocument(document: Document): { spec: RolloutSpec } | Fault {
-  const [error] = document.errors;
-  if (error) return { offset: error.pos[0], cause: `this is not valid YAML: ${error.message}` };
-  try {
-    const parsed = rolloutFileSchema.safeParse(document.toJS(), { error: explain });
-    return parsed.success ? { spec: toSpec(parsed.data) } : firstFault(document, parsed.error.issues);
-  } catch (thrown) {
-    return { offset: brokenAliasOffset(document), cause: `this is not valid YAML: ${messageOf(thrown)}` };
+  const yaml = parseYaml(source, YAML_SCHEMA);
+  if ('reason' in yaml) return invalid(syntaxFault(source, yaml), selectorAlone(source));
+  const [first, second] = yaml.values.flatMap((value, index) => (value === null ? [] : [index]));
+  if (first === undefined) return invalid({ line: 1, cause: 'the rollout is empty; give it a selector and stages' });
+  if (second !== undefined) {
+    const line = source.split('\n', yaml.lineOf(second, [])).findLastIndex((text) => /^(?:---|\.\.\.)/.test(text)) + 1;
+    return invalid({ line, cause: 'a second document starts here; put each rollout in its own ConfigMap' });
   }
+  const document = yaml.values[first];
+  if (isBloated(document)) {
+    return invalid({ line: 1, cause: 'its aliases repeat too much; write the values out' }, selectorAlone(source));
+  }
+  const parsed = rolloutFileSchema.safeParse(document, { error: explain });
+  if (parsed.success) return { spec: toSpec(parsed.data) };
+  return invalid(
+    firstFault(parsed.error.issues, (path) => yaml.lineOf(first, path)),
+    document,
+  );
 }
 
-function brokenAliasOffset(document: Document): number {
-  let offset = 0;
-  visit(document, {
-    Alias(_, alias) {
-      if (alias.resolve(document)) return undefined;
-      offset = alias.range?.[0] ?? 0;
-      return visit.BREAK;
-    },
-  });
-  return offset;
+function invalid(error: Fault, document?: unknown): ParsedRollout {
+  const selector = isPlainObject(document) && labelSelectorSchema.safeParse(document.selector).data;
+  return { error, ...(selector && { selector }) };
+}
+
+/** js-yaml takes a key without its colon for text that goes on, and stumbles only at the next key. */
+function syntaxFault(source: string, { line, reason }: { line: number; reason: string }): Fault {
+  const lines = source.split('\n', line).map((text) => text.replace(/(?:^|\s)#.*/, ''));
+  const indent = lines.pop()?.search(/\S/) ?? 0;
+  const above = lines.findLastIndex((text) => text.trim() !== '');
+  const keyColumn = /^( *(?:- +)?)\w(?!.*:(?:\s|$))/.exec(lines[above] ?? '')?.[1]?.length;
+  return keyColumn !== undefined && keyColumn <= indent && /multiline key|bad indentation|separator/.test(reason)
+    ? { line: above + 1, cause: 'this is not valid YAML: a key needs a colon and a space after it' }
+    : { line, cause: `this is not valid YAML: ${reason}` };
+}
+
+/** Reads the lines from `selector:` to the next key beside it, which a fault elsewhere leaves readable. */
+function selectorAlone(source: string): unknown {
+  const indent = /^ *(?=[\w"'])/m.exec(source)?.[0] ?? '';
+  const sections = source.split(new RegExp(String.raw`^(?=${indent}["']?\w+["']? *:)`, 'm'));
+  const yaml = parseYaml(sections.filter((text) => /^ *["']?selector\b/.test(text)).join(''), YAML_SCHEMA);
+  return 'values' in yaml && yaml.values.length === 1 && !isBloated(yaml.values) ? yaml.values[0] : undefined;
+}
+
+/** Aliases let a short text stand for millions of values, or for a value that holds itself. */
+function isBloated(document: unknown): boolean {
+  const values = [document];
+  for (const value of values) {
+    if (typeof value === 'object' && value !== null) for (const inner of Object.values(value)) values.push(inner);
+    if (values.length > MAX_LENGTH) return true;
+  }
+  return false;
 }
 
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
@@ -95,47 +123,14 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
 }
 
 /** An unknown key comes first, since a misspelling also makes the right key go missing. */
-function firstFault(document: Document, issues: z.core.$ZodIssue[]): Fault {
+function firstFault(issues: z.core.$ZodIssue[], lineOf: (path: PropertyKey[]) => number): Fault {
   const unknown = issues.filter(({ code }) => code === 'unrecognized_keys');
   const faults = (unknown.length > 0 ? unknown : issues).map((issue) => {
     const path = issue.code === 'unrecognized_keys' ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
     const field = path.length > 0 ? z.core.toDotPath(path) : 'the rollout';
-    return { offset: offsetOf(document, path), cause: `${field}: ${issue.message}` };
+    return { line: lineOf(path), cause: `${field}: ${issue.message}` };
   });
-  return faults.reduce((first, fault) => (fault.offset < first.offset ? fault : first));
-}
-
-/** Where a field is, or the nearest thing around it that the text has. */
-function offsetOf(document: Document, path: PropertyKey[]): number {
-  let node: unknown = document.contents;
-  let offset = startOf(node) ?? 0;
-  for (const key of path) {
-    const [pair] = pairsNamed(node, String(key));
-    node = isSeq(node) ? node.items[Number(key)] : pair?.value;
-    offset = startOf(pair ? pair.key : node) ?? offset;
-  }
-  return offset;
-}
-
-function pairsNamed(node: unknown, name: string): Pair[] {
-  return isMap(node) ? node.items.filter(({ key }) => isScalar(key) && String(key.value) === name) : [];
-}
-
-function startOf(node: unknown): number | undefined {
-  return isNode(node) ? node.range?.[0] : undefined;
-}
-
-function soundSelector(document: Document): LabelSelector | undefined {
-  const [pair, duplicate] = pairsNamed(document.contents, 'selector');
-  if (!pair || duplicate || !isNode(pair.value)) return undefined;
-  const [start = 0, , end = 0] = pair.value.range ?? [];
-  if (document.errors.some(({ pos }) => pos[1] >= start && pos[0] <= end)) return undefined;
-  try {
-    return labelSelectorSchema.safeParse(pair.value.toJS(document)).data;
-  } catch {
-    // It holds an alias that leads nowhere.
-    return undefined;
-  }
+  return faults.reduce((first, fault) => (fault.line < first.line ? fault : first));
 }
 
 function toSpec({ selector, stages, timeout = DEFAULT_TIMEOUT }: RolloutFile): RolloutSpec {
