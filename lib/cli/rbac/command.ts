@@ -40,9 +40,11 @@ async function printRbac(options: Options): Promise<void> {
     ...rbacObjects({ installation, namespaces, argocdNamespace, subject: subjectOf(options, name) }),
   ];
   if (options.json) return printJson({ apiVersion: 'v1', kind: 'List', items });
-  const { stringify } = await import('yaml');
-  // Kubernetes reads YAML 1.1, in which a namespace called `no` needs quotes.
-  process.stdout.write(items.map((item) => stringify(item, { version: '1.1' })).join('---\n'));
+  const { DEFAULT_SCHEMA, dump, Type } = await import('js-yaml');
+  // Kubernetes reads YAML 1.1. js-yaml quotes its `no` and `on`, but not all of its numbers, such as `1_000`.
+  const numberLike = new Type('!number-like', { kind: 'scalar', resolve: (text: string) => /^[-+.\d]/.test(text) });
+  const style = { schema: DEFAULT_SCHEMA.extend({ implicit: [numberLike] }), noRefs: true, quotingType: '"' } as const;
+  process.stdout.write(items.map((item) => dump(item, style)).join('---\n'));
 }
 
 export function register(program: Command): void {
