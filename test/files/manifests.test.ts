@@ -1,7 +1,7 @@
 import { symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { dump } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { stringify } from 'yaml';
 import { readManifests } from '../../lib/adapters/files/manifests.js';
 import { InputError } from '../../lib/core/errors.js';
 import { fileWith, folderWith, SAVED_AS } from './scratch.js';
@@ -16,7 +16,7 @@ const app = (name, fields = {}) => ({
   ...fields,
 });
 const [cart, mail] = [app('cart'), app('mail')];
-const yaml = (...documents) => documents.map((document) => stringify(document)).join('---\n');
+const yaml = (...documents) => documents.map((document) => dump(document, { noRefs: true })).join('---\n');
 const json = (value) => JSON.stringify(value, null, 2);
 const bare = ({ metadata, spec }) => ({ metadata, spec });
 
@@ -169,6 +169,11 @@ describe('readManifests on a folder', () => {
     expect(unreadable).toEqual([
       { file: join(folder, 'a.yaml'), line: 5, cause: expect.stringContaining('not valid YAML') },
     ]);
+  });
+
+  it('reports an Application that was appended in another encoding', async () => {
+    const mixed = Buffer.concat([Buffer.from('\ufeff# fleet\n', 'utf16le'), Buffer.from(yaml(cart))]);
+    expect((await read(folderWith({ 'a.yaml': mixed }))).unreadable).toMatchObject([{ line: 2 }]);
   });
 
   it('says nothing about Helm templates and files that hold no Application', async () => {

@@ -9,6 +9,11 @@ describe('readText', () => {
     expect(await readText(fileWith(save('a: café 😀\nb: 2\n')))).toBe('a: café 😀\nb: 2\n');
   });
 
+  it.each(SAVED_AS)('reads %s whose first line is mostly not ASCII', async (_, save) => {
+    const text = `# ${'─'.repeat(100)}\na: 1\n`;
+    expect(await readText(fileWith(save(text)))).toBe(text);
+  });
+
   it('reads an empty file', async () => {
     expect(await readText(fileWith(''))).toBe('');
   });

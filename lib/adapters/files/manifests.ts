@@ -80,6 +80,7 @@ export async function readManifests(path: string, defaults: { namespace: string 
 function objectsInFolderFile(file: string): Found[] {
   // For thousands of small files, this is several times faster than reading asynchronously.
   const bytes = readFileSync(file);
+  // Not decoded, so that an Application in a wrong or mixed encoding is still noticed, and reported.
   const roughText = bytes.toString('latin1').replaceAll('\0', '');
   const named = MAY_CONCERN_US.test(roughText);
   if (!named && !MAY_BE_ARGOCD_OUTPUT.test(roughText)) return [];

@@ -40,7 +40,7 @@ export async function readText(path: string): Promise<string> {
 export function decodeText(bytes: Buffer, file: string): string {
   if (bytes.length > constants.MAX_STRING_LENGTH) throw new FileError(file, undefined, TOO_LARGE);
   const encoding = encodingOf(bytes);
-  const decoded = encoding === 'utf-8' ? bytes.toString() : new TextDecoder(encoding).decode(bytes);
+  const decoded = new TextDecoder(encoding).decode(bytes);
   // Files that were joined together have a mark at the start of each.
   const unmarked = decoded.includes('\ufeff') ? decoded.replace(/^\ufeff+/gm, '') : decoded;
   const text = unmarked.includes('\r') ? unmarked.replace(/\r\n?/g, '\n') : unmarked;
