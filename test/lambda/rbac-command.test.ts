@@ -1,6 +1,6 @@
 import { join } from 'node:path';
+import { loadAll } from 'js-yaml';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { parseAllDocuments } from 'yaml';
 import { rbacCommand } from '../../lib/cdk/next-steps.js';
 import { ensureBuilt, ROOT, run } from '../rig/lambda-template.js';
 
@@ -9,7 +9,7 @@ const pathgate = (...args: string[]) =>
 
 async function printed(...args: string[]) {
   const { stdout } = await pathgate(...args);
-  return parseAllDocuments(stdout, { version: '1.1' }).map((document) => document.toJS());
+  return loadAll(stdout);
 }
 
 beforeAll(ensureBuilt);
@@ -45,6 +45,12 @@ describe('pathgate rbac', () => {
       'RoleBinding team/pathgate-prod',
     ]);
     expect(objects[5].subjects).toEqual([{ kind: 'ServiceAccount', name: 'pathgate-prod', namespace: 'argocd' }]);
+  });
+
+  it('quotes what Kubernetes, which reads YAML 1.1, would take for a flag or a number', async () => {
+    const { stdout } = await pathgate('rbac', '--namespace', 'no', '--user', '1_000');
+    expect(stdout).toContain('namespace: "no"');
+    expect(stdout).toContain('name: "1_000"');
   });
 
   it('prints a JSON List, and binds a user', async () => {
