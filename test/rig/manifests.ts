@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { dump as stringify } from 'js-yaml';
 import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import { ARGOCD_NAMESPACE, type KubeObject } from './kubernetes/client.js';
 
@@ -47,10 +47,7 @@ export function deploymentYaml({ name = DEPLOYMENT_NAME, replicas = 1, image = '
   const labels = { app: name };
   const template = { metadata: { labels }, spec: { containers: [{ name, image }] } };
   const spec = { replicas, selector: { matchLabels: labels }, template };
-  return stringify(
-    { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name }, spec },
-    { aliasDuplicateObjects: false },
-  );
+  return stringify({ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name }, spec }, { noRefs: true });
 }
 
 export function configMapYaml(name: string, data: Record<string, string> = {}): string {
