@@ -1,5 +1,5 @@
+import { load as parse } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { parse } from 'yaml';
 import { formatPinned } from '../../lib/core/config/pin-annotations.js';
 import { runPathgate } from '../rig/cli.js';
 import { applicationManifest } from '../rig/manifests.js';

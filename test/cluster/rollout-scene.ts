@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { dump as stringify } from 'js-yaml';
 import { ROLLOUT_LABEL } from '../../lib/core/argocd/annotations.js';
 import { ROLLOUT_KEY } from '../../lib/core/rollout/rollout.js';
 import type { TestApp } from '../rig/applications.js';

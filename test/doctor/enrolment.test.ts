@@ -1,5 +1,5 @@
+import { load as parse } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { parse } from 'yaml';
 import { defaultEnrolmentMode, planEnrolment, planRelease } from '../../lib/core/config/enrolment.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { application } from './support.js';

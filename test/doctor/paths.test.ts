@@ -1,6 +1,6 @@
 import fc from 'fast-check';
+import { load as parse } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { parse } from 'yaml';
 import { application, codesOf, examine, examinerOf, FLEET, link, PATHS, snapshotOf, yaml } from './support.js';
 
 const CHARTS = 'https://github.com/acme/charts.git';

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { stringify } from 'yaml';
+import { dump as stringify } from 'js-yaml';
 import type { GitHub } from './github.js';
 import { deploymentYaml } from './manifests.js';
 import { createRepository } from './repository.js';

@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { dump as stringify } from 'js-yaml';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { specDigest } from '../../lib/core/argocd/sources.js';
 import { configKey, configOf } from '../../lib/core/config/config.js';

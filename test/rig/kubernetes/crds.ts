@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'yaml';
+import { load as parse } from 'js-yaml';
 import type { KubeClient, KubeObject } from './client.js';
 
 /** Installs minimal CRDs of Argo CD's kinds, or those in the folder that `PATHGATE_TEST_CRDS` names. */
