@@ -1,19 +1,16 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startWorld, type World } from '../rig/world.js';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { useWorld } from './set-up.js';
 import { CHANGE_DEPLOYED, DRIFT_KEPT, DRIFT_REVERTED, type Driver, playStory, STORIES } from './stories.js';
 
 // Without pathgate the stories end wrong, which shows that they can fail. "Scale, then an unrelated commit" is not
 // here: its end depends on a race inside Argo CD.
 
-let world: World;
+const world = useWorld({ version: '3.4.3', server: 'serial' });
 
 beforeAll(async () => {
-  world = await startWorld({ version: '3.4.3', server: 'serial' });
   await (await world.createFleet()).createApp();
   await world.argo.webhookWarm();
 });
-
-afterAll(() => world?.stop());
 
 const ownWebhook: Driver = {
   deliver: (payload) => world.argo.deliver(payload),

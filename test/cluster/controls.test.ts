@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { runPathgate } from '../rig/cli.js';
 import { NO_SWEEPS } from './serve-driver.js';
-import { deployments, UNRELATED, useSyncWorld } from './sync-support.js';
+import { UNRELATED } from './set-up.js';
+import { deployments, useSyncWorld } from './sync-support.js';
 
 // No sweep runs unasked, so what happens here is the work of a delivery, a restart or a command.
 const rig = useSyncWorld({ serve: { sweepInterval: NO_SWEEPS } });

@@ -8,18 +8,17 @@ import { WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { type Deployment, deploy } from '../rig/lambda.js';
 import { addGitHubApp } from '../rig/lambda-github-app.js';
 import { offlineAws, ROOT, resourcesOf, run } from '../rig/lambda-template.js';
-import { type Fleet, startWorld, type World } from '../rig/world.js';
+import type { Fleet } from '../rig/world.js';
+import { useWorld } from './set-up.js';
 
-let world: World;
 let githubApp: ReturnType<typeof addGitHubApp>;
+const world = useWorld({
+  github: { token: (token, repository) => token === 'ghp_test' || githubApp.accepts(token, repository) },
+});
 
-beforeAll(async () => {
-  world = await startWorld({
-    github: { token: (token, repository) => token === 'ghp_test' || githubApp.accepts(token, repository) },
-  });
+beforeAll(() => {
   githubApp = addGitHubApp(world.github, '42', { acme: 1 });
 });
-afterAll(() => world?.stop());
 
 describe("the template's functions, with a kubeconfig and a GitHub App", () => {
   let stack: Deployment;

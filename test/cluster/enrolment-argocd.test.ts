@@ -1,17 +1,11 @@
 import { load as parse } from 'js-yaml';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { formatPinned } from '../../lib/core/config/pin-annotations.js';
 import { runPathgate } from '../rig/cli.js';
 import { applicationManifest } from '../rig/manifests.js';
-import { startWorld, type World } from '../rig/world.js';
+import { useWorld } from './set-up.js';
 
-let world: World;
-
-beforeAll(async () => {
-  world = await startWorld({ applicationSet: true });
-});
-
-afterAll(() => world?.stop());
+const world = useWorld({ applicationSet: true });
 
 async function pathgate(...args) {
   const env = { KUBECONFIG: world.kubernetes.kubeconfig, GITHUB_SERVER_URL: world.github.url };

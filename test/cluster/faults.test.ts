@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { TestApp } from '../rig/applications.js';
 import { waitUntil } from '../rig/wait.js';
-import { type Fleet, startWorld, type World } from '../rig/world.js';
+import type { Fleet } from '../rig/world.js';
 import { type Gate, startGate } from './serve-driver.js';
+import { useGate, useWorld } from './set-up.js';
 
 // 100 Applications in two repositories, every other one in mode pin and the rest in mode sync.
 // Each test compares with what it found, so that any of them can run alone.
@@ -19,8 +20,7 @@ interface Half {
   apps: TestApp[];
 }
 
-let world: World;
-let gate: Gate;
+const world = useWorld();
 let halves: Half[];
 let everyApp: TestApp[];
 
@@ -35,17 +35,15 @@ async function createHalf(): Promise<Half> {
 }
 
 beforeAll(async () => {
-  world = await startWorld();
   halves = [await createHalf(), await createHalf()];
   everyApp = halves.flatMap(({ apps }) => apps);
-  gate = await startGate(world, { sweepInterval });
-  for (const half of halves) await settled(gate, half);
 }, LONG.timeout);
 
-afterAll(async () => {
-  await gate?.stop();
-  await world?.stop();
-});
+const gate = useGate(world, { sweepInterval });
+
+beforeAll(async () => {
+  for (const half of halves) await settled(gate, half);
+}, LONG.timeout);
 
 const listed = () => world.kubernetes.list('Application');
 const keyOf = ({ metadata }) => `${metadata.namespace}/${metadata.name}`;

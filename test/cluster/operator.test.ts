@@ -1,22 +1,12 @@
-import { afterAll, beforeAll, describe, test } from 'vitest';
+import { describe, test } from 'vitest';
 import { shortSha } from '../../lib/core/git/objects.js';
 import { runPathgate } from '../rig/cli.js';
-import { startWorld, type World } from '../rig/world.js';
-import { type Gate, NO_SWEEPS, startGate } from './serve-driver.js';
+import { NO_SWEEPS } from './serve-driver.js';
+import { useGate, useWorld } from './set-up.js';
 
-let world: World;
-let gate: Gate;
-
-beforeAll(async () => {
-  world = await startWorld();
-  // Without a schedule, so that only `resume` itself can be what catches up.
-  gate = await startGate(world, { sweepInterval: NO_SWEEPS });
-});
-
-afterAll(async () => {
-  await gate?.stop();
-  await world?.stop();
-});
+const world = useWorld();
+// Without a schedule, so that only `resume` itself can be what catches up.
+const gate = useGate(world, { sweepInterval: NO_SWEEPS });
 
 const pathgate = (...args: string[]) =>
   runPathgate([...args, '--state', gate.serve.state], { env: { KUBECONFIG: world.kubernetes.kubeconfig } });

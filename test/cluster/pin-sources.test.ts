@@ -1,26 +1,15 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { chartFiles, publishChart } from '../rig/charts.js';
 import { applicationManifest, configMapYaml } from '../rig/manifests.js';
-import { startWorld, type World } from '../rig/world.js';
-import { type Gate, startGate } from './serve-driver.js';
 import { enrolledScene, sceneOf } from './serve-scenes.js';
+import { useGate, useWorld } from './set-up.js';
 
 const NAMESPACES = ['argocd', 'team'];
 const UNRELATED = { 'env/mail.yaml': 'replicas: 9\n' };
 const VALUES = 'env/cart.yaml';
 
-let world: World;
-let gate: Gate;
-
-beforeAll(async () => {
-  world = await startWorld({ namespaces: NAMESPACES, applicationSet: true });
-  gate = await startGate(world, { args: ['--namespace', ...NAMESPACES] });
-});
-
-afterAll(async () => {
-  await gate?.stop();
-  await world?.stop();
-});
+const world = useWorld({ namespaces: NAMESPACES, applicationSet: true });
+const gate = useGate(world, { args: ['--namespace', ...NAMESPACES] });
 
 const pinned = (options = {}, prepare?) => enrolledScene(world, gate, { mode: 'pin', ...options }, prepare);
 

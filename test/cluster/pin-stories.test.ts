@@ -1,22 +1,11 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { ARGO_VERSIONS } from '../rig/tools.js';
-import { startWorld, type World } from '../rig/world.js';
-import { type Gate, startGate } from './serve-driver.js';
+import { useGate, useWorld } from './set-up.js';
 import { DRIFT_KEPT, playStory, STORIES } from './stories.js';
 
 describe.for(ARGO_VERSIONS)('mode pin on Argo CD %s', (version) => {
-  let world: World;
-  let gate: Gate;
-
-  beforeAll(async () => {
-    world = await startWorld({ version });
-    gate = await startGate(world);
-  });
-
-  afterAll(async () => {
-    await gate?.stop();
-    await world?.stop();
-  });
+  const world = useWorld({ version });
+  const gate = useGate(world);
 
   test.concurrent.for(Object.values(STORIES))('ends right: $name', async (story) => {
     const { outcome } = await playStory(world, gate.driver({ mode: 'pin' }), story);

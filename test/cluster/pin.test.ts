@@ -1,27 +1,16 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { allowing } from '../rig/kubernetes/client.js';
 import { configMapYaml, deploymentYaml } from '../rig/manifests.js';
 import { holdFetches } from '../rig/slow-git.js';
 import { waitUntil } from '../rig/wait.js';
-import { startWorld, type World } from '../rig/world.js';
-import { type Gate, NO_SWEEPS, startGate } from './serve-driver.js';
+import { NO_SWEEPS } from './serve-driver.js';
 import { enrolledScene, type Scene, sceneOf } from './serve-scenes.js';
+import { UNRELATED, useGate, useWorld } from './set-up.js';
 
-const UNRELATED = { 'apps/other/notes.txt': 'Nothing watches this.\n' };
 const ENDLESS_RETRY = { retry: { limit: -1, backoff: { duration: '3s', factor: 1 } } };
 
-let world: World;
-let gate: Gate;
-
-beforeAll(async () => {
-  world = await startWorld();
-  gate = await startGate(world);
-});
-
-afterAll(async () => {
-  await gate?.stop();
-  await world?.stop();
-});
+const world = useWorld();
+const gate = useGate(world);
 
 const pinned = (options = {}, prepare?) => enrolledScene(world, gate, { mode: 'pin', ...options }, prepare);
 const withExtra = (app, fleet) => void fleet.commit({ [`${app.path}/extra.yaml`]: configMapYaml('extra') });

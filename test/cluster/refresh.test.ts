@@ -1,24 +1,11 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { applicationManifest, configMapYaml } from '../rig/manifests.js';
 import { holdFetches } from '../rig/slow-git.js';
-import { startWorld, type World } from '../rig/world.js';
-import { type Gate, startGate } from './serve-driver.js';
 import { enrolledScene, sceneOf } from './serve-scenes.js';
+import { UNRELATED, useGate, useWorld } from './set-up.js';
 
-const UNRELATED = { 'apps/other/notes.txt': 'Nothing watches this.\n' };
-
-let world: World;
-let gate: Gate;
-
-beforeAll(async () => {
-  world = await startWorld();
-  gate = await startGate(world);
-});
-
-afterAll(async () => {
-  await gate?.stop();
-  await world?.stop();
-});
+const world = useWorld();
+const gate = useGate(world);
 
 const enrolled = (options = {}, prepare?) => enrolledScene(world, gate, options, prepare);
 const refreshOnly = (type) => ({

@@ -1,15 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { byName, moved, rollout } from '../cases/support.js';
 import { runPathgate } from '../rig/cli.js';
-import { startWorld, type World } from '../rig/world.js';
+import { useWorld } from './set-up.js';
 
-let world: World;
-beforeAll(async () => {
-  world = await startWorld();
-});
-afterAll(() => world?.stop());
+const world = useWorld();
 
 function save(fleet, name, content) {
   writeFileSync(join(fleet.dir, name), JSON.stringify(content));

@@ -1,6 +1,7 @@
 import type { TestApp } from '../rig/applications.js';
 import type { ApplicationOptions } from '../rig/manifests.js';
 import type { Fleet, World } from '../rig/world.js';
+import { UNRELATED } from './set-up.js';
 
 /** What stands between GitHub and Argo CD: Argo CD's own webhook, or pathgate in some mode. */
 export interface Driver {
@@ -36,7 +37,6 @@ export interface Story {
 const IN_GIT = 1;
 const CHANGED = 2;
 const BY_HAND = 5;
-const UNRELATED = { 'apps/other/notes.txt': 'Nothing watches this.\n' };
 
 const scale: Step = ({ app }) => app.scale(BY_HAND);
 const emptyRedis: Step = ({ world }) => world.argo.flushRedis();

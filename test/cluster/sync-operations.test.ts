@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import { deploymentYaml } from '../rig/manifests.js';
+import { UNRELATED } from './set-up.js';
 import {
   deployments,
   ENDLESS_RETRY,
   emptied,
   secondWave,
-  UNRELATED,
   useSyncWorld,
   waitsForHealth,
   waitsToRetry,

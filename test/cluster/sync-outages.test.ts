@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { deployments, secondWave, UNRELATED, useSyncWorld, WINDOWED, waitsForHealth } from './sync-support.js';
+import { UNRELATED } from './set-up.js';
+import { deployments, secondWave, useSyncWorld, WINDOWED, waitsForHealth } from './sync-support.js';
 
 const rig = useSyncWorld();
 

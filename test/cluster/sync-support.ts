@@ -1,4 +1,4 @@
-import { afterAll, beforeAll } from 'vitest';
+import { beforeAll } from 'vitest';
 import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import type { Target } from '../../lib/core/record/schema.js';
 import type { TestApp } from '../rig/applications.js';
@@ -6,8 +6,8 @@ import type { KubeObject } from '../rig/kubernetes/client.js';
 import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';
 import type { ServeOptions } from '../rig/serve.js';
 import { waitUntil } from '../rig/wait.js';
-import { type Fleet, startWorld, type World } from '../rig/world.js';
-import { type Gate, startGate } from './serve-driver.js';
+import type { Fleet } from '../rig/world.js';
+import { useGate, useWorld } from './set-up.js';
 
 interface GeneratedOptions extends ApplicationOptions {
   /** Committed before the Application exists. */
@@ -18,8 +18,6 @@ interface GeneratedOptions extends ApplicationOptions {
   /** Added to the ApplicationSet's spec. */
   set?: object;
 }
-
-export const UNRELATED = { 'apps/other/notes.txt': 'Nothing watches this.\n' };
 
 /** A project whose sync windows a test may change. One test of a file can use it. */
 export const WINDOWED = { spec: { project: 'windowed' } };
@@ -54,21 +52,13 @@ export const deployments = async (app: TestApp): Promise<string[]> =>
 
 /** Argo CD with its ApplicationSet controller, and `pathgate serve`, for the tests of a file or a `describe`. */
 export function useSyncWorld({ version = '3.4.3', serve = {} as Partial<ServeOptions> } = {}) {
-  let world: World;
-  let gate: Gate;
-
+  const env = { ARGOCD_APPLICATIONSET_CONTROLLER_ENABLE_PROGRESSIVE_SYNCS: 'true' };
+  const world = useWorld({ version, applicationSet: true, env });
   beforeAll(async () => {
-    const env = { ARGOCD_APPLICATIONSET_CONTROLLER_ENABLE_PROGRESSIVE_SYNCS: 'true' };
-    world = await startWorld({ version, applicationSet: true, env });
     const { spec } = await world.kubernetes.get('AppProject', 'default');
     await world.kubernetes.create({ kind: 'AppProject', metadata: { name: WINDOWED.spec.project }, spec });
-    gate = await startGate(world, serve);
   });
-
-  afterAll(async () => {
-    await gate?.stop();
-    await world?.stop();
-  });
+  const gate = useGate(world, serve);
 
   /** Has an ApplicationSet of the same name generate an Application in mode `sync`. */
   async function generate(fleet: Fleet, options: GeneratedOptions = {}): Promise<TestApp> {
@@ -142,12 +132,8 @@ export function useSyncWorld({ version = '3.4.3', serve = {} as Partial<ServeOpt
   }
 
   return {
-    get world(): World {
-      return world;
-    },
-    get gate(): Gate {
-      return gate;
-    },
+    world,
+    gate,
     generate,
     created,
     /** As `created`, once pathgate has synced it for the first time. That sync's writes are forgotten. */

@@ -3,7 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import { configMapYaml, deploymentYaml } from '../rig/manifests.js';
 import { createRepository } from '../rig/repository.js';
-import { deployments, UNRELATED, useSyncWorld, WINDOWED } from './sync-support.js';
+import { UNRELATED } from './set-up.js';
+import { deployments, useSyncWorld, WINDOWED } from './sync-support.js';
 
 const rig = useSyncWorld();
 
