@@ -35,12 +35,10 @@ const API_PREFIX = '/api/v3';
 /** A stand-in for GitHub over real repositories: the Git remote and the REST API, on one loopback port. */
 export async function startGitHub(options: GitHubOptions = {}) {
   const hosted = new Map<string, Hosted>();
-  const renamed = new Map<string, string>();
   const staleRefs = new Map<string, { sha: string | undefined; reads: number }>();
   const interceptors = new Set<Interceptor>();
   const treeLimits = { entries: 100_000, bytes: 7 * 2 ** 20, ...options.treeLimits };
   const calls: Call[] = [];
-  const gitCalls: Call[] = [];
   const statuses: CommitStatus[] = [];
   let latency = 0;
 
@@ -58,7 +56,7 @@ export async function startGitHub(options: GitHubOptions = {}) {
     const answer = await route(request).catch((error) => refusal(500, String(error)));
     const { status, headers, body } = encode(answer, request);
     const path = request.query.size ? `${request.path}?${request.query}` : request.path;
-    (request.api ? calls : gitCalls).push({ method: request.method, path, status, token: request.token });
+    if (request.api) calls.push({ method: request.method, path, status, token: request.token });
     if (status === 0) response.destroy();
     else response.writeHead(status, headers).end(body);
   }
@@ -71,7 +69,7 @@ export async function startGitHub(options: GitHubOptions = {}) {
     const pattern = request.api ? /^\/repos\/([^/]+\/[^/]+)(.*)$/ : /^\/([^/]+\/[^/]+?)(?:\.git)?(\/.*)$/;
     const [, spelled = '', rest = ''] = pattern.exec(request.path) ?? [];
     const name = spelled.toLowerCase();
-    const target = hosted.get(name) ?? hosted.get(renamed.get(name) ?? '');
+    const target = hosted.get(name);
     if (!target) return NOT_FOUND;
     if (!request.api) return answerGit(target.repository.dir, rest, request);
     const { token } = options;
@@ -80,9 +78,7 @@ export async function startGitHub(options: GitHubOptions = {}) {
       const accepted = typeof token === 'string' ? token === request.token : token(request.token, name);
       if (!accepted) return refusal(401, 'Bad credentials');
     }
-    if (hosted.has(name)) return answerRest(target, rest, request);
-    const location = `${target.apiUrl}${rest}${request.query.size ? `?${request.query}` : ''}`;
-    return refusal(request.method === 'GET' ? 301 : 307, 'Moved Permanently', { location });
+    return answerRest(target, rest, request);
   }
 
   function addRepository(name: string, repository: Repository): void {
@@ -101,15 +97,6 @@ export async function startGitHub(options: GitHubOptions = {}) {
         return stale && stale.reads-- > 0 ? stale.sha : repository.readRef(ref);
       },
     });
-  }
-
-  /** Returns the repository, which stays on disk. */
-  function removeRepository(name: string): Repository {
-    const target = hosted.get(name.toLowerCase());
-    if (!target) throw new Error(`The stand-in has no repository ${name}.`);
-    target.objects.close();
-    hosted.delete(name.toLowerCase());
-    return target.repository;
   }
 
   /** Returns the function that removes the interceptor. */
@@ -133,18 +120,10 @@ export async function startGitHub(options: GitHubOptions = {}) {
     repoUrl: (name: string): string => `${url}/${name}.git`,
     /** The REST calls so far. Empty it with `calls.length = 0`. */
     calls,
-    /** The requests of Git's own protocol so far. */
-    gitCalls,
     statuses,
     /** May be changed at any time. */
     treeLimits,
     addRepository,
-    removeRepository,
-    /** The old name redirects until it is used again. */
-    rename(from: string, to: string): void {
-      addRepository(to, removeRepository(from));
-      renamed.set(from.toLowerCase(), to.toLowerCase());
-    },
     intercept,
     /** Refuses connections until `back`. */
     away,
