@@ -23,7 +23,8 @@ export interface Settings {
   deliveries: number;
   results: string;
   report?: boolean;
-  page: string;
+  /** The folder that has the pages for the report, laid out as the project is. */
+  into: string;
 }
 
 function count(text: string): number {
@@ -41,14 +42,14 @@ function parts(text: string): Part[] {
 
 export function readSettings(): Settings {
   return new Command('npm run bench --')
-    .description("Measure pathgate beside Argo CD's own webhook. docs/performance.md has the method.")
+    .description("Measure pathgate beside Argo CD's own webhook. bench/README.md has the method.")
     .option('--only <parts>', 'the parts to run, with commas', parts, [...PARTS])
     .option('--sizes <numbers>', 'how many Applications, with commas', sizes, [100, 1000, 10_000])
     .option('--samples <n>', 'the most samples for one figure', count, 30)
     .option('--deliveries <n>', 'how many make the burst', count, 1000)
     .option('--results <file>', 'where results are merged', join(ROOT, 'bench/results.json'))
-    .option('--report', 'measure nothing; write the results into the page and its chart')
-    .option('--page <file>', 'the page for --report', join(ROOT, 'docs/performance.md'))
+    .option('--report', 'measure nothing; write the results into the pages and the chart')
+    .option('--into <dir>', 'where --report finds docs/performance.md and bench/README.md', ROOT)
     .parse()
     .opts<Settings>();
 }

@@ -6,20 +6,20 @@ import type { Usage } from '../scene/usage.js';
 import { sum } from '../support/statistics.js';
 import { table } from './format.js';
 
-/** US dollars, us-east-1. */
+/** List prices in US dollars, for us-east-1. */
 const PRICES = {
-  invocations: { dollars: 0.2, unit: 'a million Lambda invocations' },
-  gigabyteSeconds: { dollars: 13.3334, unit: 'a million GB-seconds of Lambda on arm64' },
-  fifo: { dollars: 0.5, unit: 'a million SQS FIFO requests' },
-  standard: { dollars: 0.4, unit: 'a million SQS standard requests' },
-  reads: { dollars: 0.125, unit: 'a million DynamoDB read units, on demand' },
-  writes: { dollars: 0.625, unit: 'a million DynamoDB write units, on demand' },
-  storage: { dollars: 0.45, unit: 'a GB-month in DynamoDB, with point-in-time recovery' },
-  logs: { dollars: 0.59, unit: 'a GB of logs, taken in and kept for three months' },
-  metric: { dollars: 0.3, unit: 'a custom metric for a month' },
-  alarm: { dollars: 0.1, unit: 'a metric in an alarm for a month' },
-  dashboard: { dollars: 3, unit: 'a dashboard for a month' },
-  secret: { dollars: 0.4, unit: 'a secret for a month' },
+  invocations: 0.2, // a million Lambda invocations
+  gigabyteSeconds: 13.3334, // a million GB-seconds of Lambda on arm64
+  fifo: 0.5, // a million SQS FIFO requests
+  standard: 0.4, // a million SQS standard requests
+  reads: 0.125, // a million DynamoDB read units, on demand
+  writes: 0.625, // a million DynamoDB write units, on demand
+  storage: 0.45, // a GB-month in DynamoDB, with point-in-time recovery
+  logs: 0.59, // a GB of logs, taken in and kept for three months
+  metric: 0.3, // a custom metric for a month
+  alarm: 0.1, // a metric in an alarm for a month
+  dashboard: 3, // a dashboard for a month
+  secret: 0.4, // a secret for a month
 };
 type Quantities = Partial<Record<keyof typeof PRICES, number>>;
 
@@ -74,7 +74,7 @@ function monthlyQuantities(size: number, counts: Counts): Record<string, Quantit
 }
 
 const dollarsOf = (quantities: Quantities): number =>
-  sum(Object.entries(quantities).map(([name, quantity]) => quantity * PRICES[name as keyof Quantities].dollars));
+  sum(Object.entries(quantities).map(([name, quantity]) => quantity * PRICES[name as keyof Quantities]));
 
 export function costTable(results: Results): string {
   const months = bySize(results, 'counts').map(([size, counts]) => ({ size, bill: monthlyQuantities(size, counts) }));
@@ -84,13 +84,4 @@ export function costTable(results: Results): string {
     return [size, 2 * size * CHANGES_PER_APPLICATION, ...cells, `**$${sum(dollars).toFixed(2)}**`];
   });
   return table(['Applications', 'pushes', ...Object.keys(months[0]?.bill ?? {}), 'a month'], rows);
-}
-
-export function pricesTable(): string {
-  const amount = (dollars: number): string =>
-    `$${dollars.toLocaleString('en-US', { minimumFractionDigits: 2, maximumFractionDigits: 4 })}`;
-  return table(
-    ['price', 'for'],
-    Object.values(PRICES).map(({ dollars, unit }) => [amount(dollars), unit]),
-  );
 }

@@ -55,7 +55,7 @@ export function limitsTable(results: Results): string {
       [
         'DynamoDB, 1,000 write units a second for a partition',
         `${roughly(PARTITION_WRITES_A_SECOND / relevant.usage.writeUnits)} Applications moved a second, or ` +
-          `${roughly((PARTITION_WRITES_A_SECOND * size) / firstRun.writeUnits)} met for the first time`,
+          `${roughly((PARTITION_WRITES_A_SECOND * size) / firstRun.writeUnits)} new ones`,
         'Writes are throttled and tried again.',
       ],
       [

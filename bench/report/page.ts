@@ -1,30 +1,47 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { InputError } from '../../lib/core/errors.js';
-import { readResults } from '../results.js';
+import { type Results, readResults } from '../results.js';
 import { chartOf } from './chart.js';
-import { costTable, pricesTable } from './cost.js';
+import { costTable } from './cost.js';
 import { limitsTable } from './limits.js';
 import { TABLES } from './tables.js';
 import { targetsTable } from './targets.js';
 
-const SECTIONS = { ...TABLES, targets: targetsTable, cost: costTable, prices: pricesTable, limits: limitsTable };
+const SECTIONS = { ...TABLES, targets: targetsTable, cost: costTable, limits: limitsTable };
+type Section = keyof typeof SECTIONS;
 
-/** Rewrites what stands between each pair of markers in the page, and the chart beside it. */
-export function writeReport(resultsFile: string, pageFile: string): void {
-  if (!existsSync(resultsFile))
-    throw new InputError(`There are no results in ${resultsFile}. Run npm run bench first.`);
-  if (!existsSync(pageFile)) throw new InputError(`There is no page ${pageFile}. Give --page a copy of the real one.`);
-  const results = readResults(resultsFile);
-  let page = readFileSync(pageFile, 'utf8');
-  for (const [name, render] of Object.entries(SECTIONS)) {
+/** The manual has what a user needs, and the benchmark's own page has the rest. */
+const PAGES: Record<string, Section[]> = {
+  'docs/performance.md': ['machine', 'latency', 'variations', 'cost', 'limits'],
+  'bench/README.md': ['counts', 'argo-work', 'memory', 'burst', 'cold-import', 'commands', 'targets'],
+};
+const CHART = 'docs/performance.svg';
+
+/** The page's text, with what stands between each section's pair of markers replaced. */
+function filledPage(file: string, sections: Section[], results: Results): string {
+  if (!existsSync(file)) throw new InputError(`There is no page ${file}. Put a copy of the real one there.`);
+  let page = readFileSync(file, 'utf8');
+  for (const name of sections) {
     const [open, close] = [`<!-- bench:${name} -->`, `<!-- /bench:${name} -->`];
     const [from, to] = [page.indexOf(open), page.indexOf(close)];
-    if (from < 0 || to < from) throw new InputError(`${pageFile} lacks ${open} and ${close}. Put them back.`);
-    page = `${page.slice(0, from)}${open}\n\n${render(results)}\n\n${page.slice(to)}`;
+    if (from < 0 || to < from) throw new InputError(`${file} lacks ${open} and ${close}. Put them back.`);
+    page = `${page.slice(0, from)}${open}\n\n${SECTIONS[name](results)}\n\n${page.slice(to)}`;
   }
-  const chartFile = join(dirname(pageFile), 'performance.svg');
-  writeFileSync(pageFile, page);
-  writeFileSync(chartFile, chartOf(results));
-  console.log(`${targetsTable(results)}\n\nWrote ${pageFile} and ${chartFile}.`);
+  return page;
+}
+
+/** Rewrites the pages and the chart under `root`. If one page is faulty, nothing is written. */
+export function writeReport(resultsFile: string, root: string): void {
+  if (!existsSync(resultsFile))
+    throw new InputError(`There are no results in ${resultsFile}. Run npm run bench first.`);
+  const results = readResults(resultsFile);
+  const files = new Map<string, string>();
+  for (const [page, sections] of Object.entries(PAGES)) {
+    const file = join(root, page);
+    files.set(file, filledPage(file, sections, results));
+  }
+  files.set(join(root, CHART), chartOf(results));
+  for (const [file, text] of files) writeFileSync(file, text);
+  console.log(`${targetsTable(results)}\n\nWrote ${[...files.keys()].join(', ')}.`);
 }

@@ -27,7 +27,7 @@ function latency(results: Results): string {
     [size, 'Argo CD', ...latencyCells(argo), sharers],
     [size, 'none: the patches alone', '', '', '', duration(barePatches.median), sharers],
   ]);
-  return table(['Applications', 'webhook', ...LATENCY_HEADERS, 'which moves'], rows);
+  return table(['Applications', 'webhook', ...LATENCY_HEADERS, 'Applications that it moves'], rows);
 }
 
 function variations(results: Results): string {
@@ -128,8 +128,8 @@ function commands(results: Results): string {
   return table(['Applications', '`affected`', '`doctor`'], rows);
 }
 
-/** The measured figures, by the name of their marker in the page. */
-export const TABLES: Record<string, (results: Results) => string> = {
+/** The measured figures, by the name of their marker in a page. */
+export const TABLES = {
   machine,
   latency,
   variations,
