@@ -1,8 +1,9 @@
 import { shortSha } from '../../core/git/objects.js';
+import { plural } from '../../core/util/plural.js';
 import type { Range } from '../../services/impact/compare.js';
 import type { Impact } from '../../services/impact/impact.js';
 import { count, decisionLines, remarksOn, stageText } from '../output/impact-table.js';
-import { markdownText, paint, plural } from '../output/terminal.js';
+import { markdownText, paint } from '../output/terminal.js';
 
 /** GitHub refuses a comment of over 65,536 characters. These leave room for the lines between. */
 const TABLE_CHARACTERS = 40_000;

@@ -1,6 +1,7 @@
 import { memoize } from '../../core/util/memoize.js';
+import { plural } from '../../core/util/plural.js';
 import { type Finding, type Severity, someOf } from '../../doctor/finding.js';
-import { paint, plural, printable, type Tone } from '../output/terminal.js';
+import { paint, printable, type Tone } from '../output/terminal.js';
 
 const STYLES: Record<Severity, { rank: number; tone: Tone; shown: number }> = {
   error: { rank: 0, tone: 'red', shown: 20 },

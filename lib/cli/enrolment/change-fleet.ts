@@ -1,7 +1,8 @@
 import pMap from 'p-map';
 import type { Application } from '../../core/argocd/application.js';
 import type { Cluster } from '../../core/ports.js';
-import { confirm, plural, printJson, progress } from '../output/terminal.js';
+import { plural } from '../../core/util/plural.js';
+import { confirm, printJson, progress } from '../output/terminal.js';
 import { carryOut, failure, type Planner, type Result, resultOf } from './carry-out.js';
 import type { FleetOptions } from './options.js';
 import type { Selected } from './select.js';

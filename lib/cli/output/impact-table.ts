@@ -1,5 +1,6 @@
+import { plural } from '../../core/util/plural.js';
 import { type Impact, isPlain, UNCHANGED } from '../../services/impact/impact.js';
-import { type Cell, paint, plural, printable, table } from './terminal.js';
+import { type Cell, paint, printable, table } from './terminal.js';
 
 // The table that `replay` and `affected` share: a row for each Application that moves, and a line for the others.
 

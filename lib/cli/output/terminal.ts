@@ -3,6 +3,8 @@ import picocolors from 'picocolors';
 import stringWidth from 'string-width';
 import { InputError } from '../../core/errors.js';
 
+export { plural } from '../../core/util/plural.js';
+
 export type Tone = 'red' | 'green' | 'yellow' | 'blue' | 'magenta' | 'cyan' | 'gray' | 'dim' | 'bold';
 export type Cell = string | { text: string; tone?: Tone };
 
@@ -60,14 +62,6 @@ function measure(cell: Cell): { shown: string; width: number } {
 export function printJson(value: unknown, output: Output = process.stdout): void {
   const json = JSON.stringify(value ?? null, null, 2);
   output.write(`${json.replace(UNSAFE, (character) => (character === '\n' ? character : unicodeEscape(character)))}\n`);
-}
-
-/** `1 file`, `1,200 files`, `2 repositories`, `3 pushes`. */
-export function plural(count: number, word: string): string {
-  const number = count.toLocaleString('en-US');
-  if (count === 1) return `${number} ${word}`;
-  if (/[^aeiou]y$/.test(word)) return `${number} ${word.slice(0, -1)}ies`;
-  return `${number} ${word}${/(?:s|x|sh|tch|nch)$/.test(word) ? 'es' : 's'}`;
 }
 
 export interface Progress {

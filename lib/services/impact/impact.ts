@@ -1,7 +1,7 @@
-import { plural } from '../../cli/output/terminal.js';
 import type { Problem } from '../../core/problem.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import type { Mode } from '../../core/settings.js';
+import { plural } from '../../core/util/plural.js';
 import type { FleetApp } from '../fleet/fleet.js';
 
 /** What `replay` and `affected` say of one Application. */
