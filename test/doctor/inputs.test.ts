@@ -36,6 +36,15 @@ describe('the type of a source', () => {
     expect(inTeam.filter((path) => path.startsWith('env/'))).toEqual(['env/team.yaml']);
   });
 
+  test.for([
+    ['takes a section away', 'helm: null', ['apps/cart/a.yaml', 'apps/cart/kustomization.yaml']],
+    ['refers to itself', 'helm: &own {values: *own}', ['apps/cart/Chart.yaml', 'apps/cart/values.yaml']],
+  ])('follows an override that %s', async ([, text, inputs]) => {
+    const files = { ...both, 'apps/cart/.argocd-source.yaml': text };
+    const source = { helm: { releaseName: 'x' } };
+    expect(await inputsOf(files, { source })).toEqual(['apps/cart/.argocd-source.yaml', ...inputs]);
+  });
+
   test('may be a plugin, of which nothing is known and whose paths are not narrowed', async () => {
     const found = await examine(both, { paths: '/', source: { plugin: {} } });
     expect(found).toMatchObject([{ code: 'inputs-unknown', severity: 'info' }]);

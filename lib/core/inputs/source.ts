@@ -1,5 +1,6 @@
 import { remark } from '../../doctor/finding.js';
 import type { Source } from '../argocd/application.js';
+import { mergePatch } from '../kubernetes/merge-patch.js';
 import { isPlainObject } from '../util/plain-object.js';
 import { directoryStep } from './directory.js';
 import { type Fields, fieldsOf } from './fields.js';
@@ -36,7 +37,8 @@ export async function readSource(reader: Reader, source: Source, instance: strin
     const { kind } = await reader.tree.resolve(childOf(dir, name));
     if (kind === 'missing' || kind === 'directory') continue;
     const path = await reader.file({ dir, name, by: 'Argo CD' });
-    if (path !== undefined) merged = mergePatch(merged, (await reader.documents(path))[0] ?? {}, 0);
+    const [overrides = {}] = path === undefined ? [] : await reader.documents(path);
+    merged = fieldsOf(mergePatch(merged, overrides, DEEPEST_OPTION + 1));
   }
 
   const tool = TOOLS.find((key) => isPlainObject(merged[key])) ?? detectTool(reader, dir);
@@ -77,12 +79,4 @@ const DEEPEST_OPTION = 6;
 function hasValue(value: unknown, depth: number): boolean {
   if (typeof value !== 'object' || value === null || depth > DEEPEST_OPTION) return Boolean(value);
   return Object.values(value).some((item) => hasValue(item, depth + 1));
-}
-
-function mergePatch(target: Fields, patch: Fields, depth: number): Fields {
-  const changes = Object.entries(patch).map(([key, value]) => [
-    key,
-    isPlainObject(value) && depth < DEEPEST_OPTION ? mergePatch(fieldsOf(target[key]), value, depth + 1) : value,
-  ]);
-  return { ...target, ...Object.fromEntries(changes) };
 }

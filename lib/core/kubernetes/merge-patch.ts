@@ -1,12 +1,15 @@
 import { isPlainObject } from '../util/plain-object.js';
 
-/** Applies a JSON merge patch (RFC 7386). It changes neither argument. */
-export function mergePatch(present: unknown, patch: unknown): unknown {
-  if (!isPlainObject(patch)) return patch;
+/**
+ * Applies a JSON merge patch (RFC 7386). It changes neither argument.
+ * What lies deeper than `levels` objects replaces instead of merging, which is an end for YAML that refers to itself.
+ */
+export function mergePatch(present: unknown, patch: unknown, levels = Number.POSITIVE_INFINITY): unknown {
+  if (!isPlainObject(patch) || levels === 0) return patch;
   const merged = new Map(Object.entries(isPlainObject(present) ? present : {}));
   for (const [key, value] of Object.entries(patch)) {
     if (value === null) merged.delete(key);
-    else if (value !== undefined) merged.set(key, mergePatch(merged.get(key), value));
+    else if (value !== undefined) merged.set(key, mergePatch(merged.get(key), value, levels - 1));
   }
   return Object.fromEntries(merged);
 }
