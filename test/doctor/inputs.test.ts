@@ -62,6 +62,8 @@ describe('a plain directory', () => {
     [{ recurse: true }, ['a.yaml', 'b.json', 'sub/c.yml', 'sub/d.yaml']],
     [{ recurse: true, include: '*.yaml' }, ['a.yaml', 'sub/d.yaml']],
     [{ recurse: true, exclude: '{sub/*,b.[a-k]son}' }, ['a.yaml']],
+    [{ recurse: true, include: '**/[a-cx-z].*' }, ['sub/c.yml']],
+    [{ include: '[^a].*', exclude: '{*' }, ['b.json']],
     [{ recurse: true, include: 'sub/d*' }, ['sub/d.yaml']],
     [{ include: '{a.yaml,sub/d.yaml}' }, ['a.yaml']],
   ])('with %j reads %j', async ([directory, names]) => {

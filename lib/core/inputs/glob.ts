@@ -1,5 +1,7 @@
-// The globs of Argo CD's `include`, of value files and of Helm's `.Files.Glob`. Unlike the paths annotation,
-// they know `**`, `{a,b}` and `[!a]`.
+import { matchesTokens } from '../util/glob-matcher.js';
+
+// The globs of Argo CD's `include`, of value files and of Helm's `.Files.Glob`. They are read leniently: a class may
+// hold several ranges or start with `^`, and a bracket or brace that is never closed is a character.
 
 const MOST_ALTERNATIVES = 1024;
 const TOKEN = /\*\*\/|\*+|\[[!^]?[^\]]+\]|\\?./gsu;
@@ -26,8 +28,13 @@ export function alternatives(pattern: string): string[] {
 
 /** In the `flat` dialect a slash is a character like any other. */
 export function globMatcher(pattern: string, dialect: 'flat' | 'path'): (text: string) => boolean {
-  const choices = alternatives(pattern).map((choice) => choice.match(TOKEN) ?? []);
-  return (text) => choices.some((tokens) => matchesTokens(tokens, [...text], dialect));
+  const isPath = dialect === 'path';
+  const spelt = (token: string): string | string[] => {
+    if (token === '**/') return isPath ? ['{', ',', '**', '/', '}'] : ['*', '/'];
+    return token === '{' ? '\\{' : token;
+  };
+  const choices = alternatives(pattern).map((choice) => (choice.match(TOKEN) ?? []).flatMap(spelt));
+  return (text) => choices.some((tokens) => matchesTokens(tokens, text, { isPath, inClass }));
 }
 
 /** A name that the pattern would match, to ask whether a new file would be noticed. */
@@ -38,28 +45,8 @@ export function exampleOf(pattern: string): string {
     .replace(/\[([^\]])[^\]]*\]/g, '$1');
 }
 
-/** Follows every way through the text at once, so that no pattern makes it slow. */
-function matchesTokens(tokens: string[], text: string[], dialect: 'flat' | 'path'): boolean {
-  let reached = [true, ...text.map(() => false)];
-  for (const token of tokens) {
-    const next: boolean[] = [];
-    let passed = false;
-    for (const [at, here] of reached.entries()) {
-      const last = text[at - 1];
-      const isWild = last !== undefined && (last !== '/' || dialect === 'flat' || token.startsWith('**'));
-      if (token === '**/') next.push((here && dialect === 'path') || (passed && last === '/'));
-      else if (token.startsWith('*')) next.push(here || (next[at - 1] === true && isWild));
-      else next.push(reached[at - 1] === true && (token === '?' ? isWild : matchesCharacter(token, last ?? '')));
-      passed ||= here;
-    }
-    reached = next;
-  }
-  return reached.at(-1) === true;
-}
-
-function matchesCharacter(token: string, character: string): boolean {
-  const set = /^\[([!^]?)(.+)\]$/su.exec(token);
-  if (!set) return token.replace(/^\\(?=.)/s, '') === character;
-  const ranges = [...(set[2] ?? '').matchAll(/(.)(?:-(.))?/gsu)];
-  return ranges.some(([, low = '', high = low]) => low <= character && character <= high) === (set[1] === '');
+function inClass(token: string, character: string): boolean {
+  const [, negation, listed = ''] = /^\[([!^]?)(.+)\]$/su.exec(token) ?? [];
+  const ranges = [...listed.matchAll(/(.)(?:-(.))?/gsu)];
+  return ranges.some(([, low = '', high = low]) => low <= character && character <= high) === (negation === '');
 }
