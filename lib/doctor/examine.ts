@@ -6,23 +6,23 @@ import { unreadableSource } from '../core/inputs/repository-inputs.js';
 import type { Snapshots } from '../core/inputs/snapshot.js';
 import type { Settings } from '../core/settings.js';
 import { memoize } from '../core/util/memoize.js';
-import { type Remark, refusal, remark } from './finding.js';
+import { type Finding, finding, problemFinding } from './finding.js';
 import { checkGenerator } from './owner-checks.js';
 import { checkIgnored, checkPaths } from './path-checks.js';
-import { checkMembership, type Rollout } from './rollout-checks.js';
+import { type CheckedRollout, checkMembership } from './rollout-checks.js';
 import { inputFinder } from './source-inputs.js';
 
 /** What Applications are judged against. */
 export interface Surroundings {
   settings: Settings;
   snapshots: Snapshots;
-  rollouts: Rollout[];
+  rollouts: CheckedRollout[];
   /** Undefined if there is none. */
   applicationSet(namespace: string, name: string): Promise<unknown>;
 }
 
-/** Never throws: what goes wrong with one Application is among its remarks. */
-export type Examiner = (app: Application) => Promise<Remark[]>;
+/** Never throws: what goes wrong with one Application is among its findings. */
+export type Examiner = (app: Application) => Promise<Finding[]>;
 
 /** Use one examiner for a whole fleet, since it reads only once what Applications share. */
 export function createExaminer(surroundings: Surroundings): Examiner {
@@ -30,11 +30,11 @@ export function createExaminer(surroundings: Surroundings): Examiner {
   const inputsOf = inputFinder(snapshots, settings);
   const generators = new Map<string, Promise<unknown>>();
 
-  async function checkFiles(app: Application, config: AppConfig): Promise<Remark[]> {
+  async function checkFiles(app: Application, config: AppConfig): Promise<Finding[]> {
     try {
       const sources = await inputsOf(app, config);
       return [
-        ...sources.flatMap((source) => source.remarks),
+        ...sources.flatMap((source) => source.findings),
         ...checkPaths(annotation(app, ANNOTATIONS.paths), sources),
         ...sources.flatMap((source) => checkIgnored(config.ignore, source)),
       ];
@@ -43,7 +43,7 @@ export function createExaminer(surroundings: Surroundings): Examiner {
     }
   }
 
-  async function checkOwner(app: Application, config: AppConfig): Promise<Remark[]> {
+  async function checkOwner(app: Application, config: AppConfig): Promise<Finding[]> {
     if (config.owner?.kind !== 'ApplicationSet' || config.mode === 'refresh') return [];
     const [namespace, name] = [app.metadata.namespace, config.owner.name];
     try {
@@ -59,19 +59,19 @@ export function createExaminer(surroundings: Surroundings): Examiner {
 
   return async (app) => {
     const config = configOf(app, settings);
-    const refused = config.problem ? [refusal(config.problem)] : [];
-    if (config.mode === 'off' || config.sources.length === 0) return refused;
-    const remarks = [
-      ...refused,
+    const problems = config.problem ? [problemFinding(config.problem)] : [];
+    if (config.mode === 'off' || config.sources.length === 0) return problems;
+    const findings = [
+      ...problems,
       ...(await checkOwner(app, config)),
       ...checkMembership(app, config, rollouts),
       ...(await checkFiles(app, config)),
     ];
     // Sources in one repository often have the same thing wrong.
-    return [...new Map(remarks.map((one) => [`${one.code} ${one.message}`, one])).values()];
+    return [...new Map(findings.map((one) => [`${one.code} ${one.message}`, one])).values()];
   };
 }
 
-export function objectNotChecked(what: string, fix: string): Remark {
-  return remark('object-not-checked', `${what}, so it was not checked.`, fix);
+export function objectNotChecked(what: string, fix: string): Finding {
+  return finding('object-not-checked', `${what}, so it was not checked.`, fix);
 }

@@ -2,7 +2,7 @@ import type { Problem } from '../core/problem.js';
 
 export type Severity = 'error' | 'warning' | 'info';
 
-/** An error loses a change or is refused, a warning is waste or doubt, and info is what cannot be known. */
+/** An error loses a change or is not served, a warning is waste or doubt, and info is what cannot be known. */
 export const SEVERITIES = {
   'input-left-out': 'error',
   'source-unwatched': 'error',
@@ -38,13 +38,13 @@ export const SEVERITIES = {
 export type Code = keyof typeof SEVERITIES;
 
 /** Where an object was read, if it came from a file. */
-export interface Place {
+export interface FileLine {
   file?: string;
   line?: number;
 }
 
-/** A finding that is not yet tied to an Application. */
-export interface Remark extends Problem {
+/** What a check says. */
+export interface Finding extends Problem {
   severity: Severity;
   /** The value to give `manifest-generate-paths`, where that is the cure. */
   annotation?: string;
@@ -52,17 +52,18 @@ export interface Remark extends Problem {
   files?: string[];
 }
 
-export interface Finding extends Remark, Place {
+/** A finding, with what it is about and where that is written. */
+export interface ReportedFinding extends Finding, FileLine {
   /** `namespace/name` of the Application, ApplicationSet or rollout; for a file that cannot be read, its path. */
   app: string;
 }
 
-export function remark(code: Code, message: string, fix: string): Remark {
+export function finding(code: Code, message: string, fix: string): Finding {
   return { severity: SEVERITIES[code], code, message, fix };
 }
 
-/** What pathgate refuses to serve is an error, under the refusal's own code. */
-export function refusal({ code, message, fix }: Problem): Remark {
+/** Why an Application is not served is an error, under the problem's own code. */
+export function problemFinding({ code, message, fix }: Problem): Finding {
   return { severity: 'error', code, message: asSentence(message), fix: asSentence(fix) };
 }
 

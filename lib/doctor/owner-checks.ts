@@ -4,20 +4,20 @@ import { rollingSyncProblem } from '../core/argocd/ownership.js';
 import { type AppConfig, configOf } from '../core/config/config.js';
 import { type Fields, fieldsOf, mapsOf, textOf, textsOf } from '../core/inputs/fields.js';
 import type { Settings } from '../core/settings.js';
-import { type Remark, refusal, remark } from './finding.js';
+import { type Finding, finding, problemFinding } from './finding.js';
 
 const REVISION = '/spec/source/targetRevision';
 const PIN_ANNOTATIONS = [ANNOTATIONS.track, ANNOTATIONS.pinned];
 
 /** Whether the ApplicationSet that generates an Application lets its mode work. */
-export function checkGenerator(app: Application, config: AppConfig, applicationSet: unknown): Remark[] {
+export function checkGenerator(app: Application, config: AppConfig, applicationSet: unknown): Finding[] {
   if (!config.owner || (config.mode !== 'pin' && config.mode !== 'sync')) return [];
   const { name } = config.owner;
   const rolling = rollingSyncProblem(applicationSet, name);
-  const remarks = rolling ? [refusal(rolling)] : [];
+  const findings = rolling ? [problemFinding(rolling)] : [];
   const spec = fieldsOf(fieldsOf(applicationSet).spec);
   const neverUpdates = /^create-(only|delete)$/.test(textOf(fieldsOf(spec.syncPolicy).applicationsSync) ?? '');
-  if (config.mode !== 'pin' || config.problem || neverUpdates) return remarks;
+  if (config.mode !== 'pin' || config.problem || neverUpdates) return findings;
 
   const rules = mapsOf(spec.ignoreApplicationDifferences).filter(
     (rule) => !rule.name || rule.name === app.metadata.name,
@@ -28,13 +28,13 @@ export function checkGenerator(app: Application, config: AppConfig, applicationS
   if (!ignores(rules, REVISION, 'targetRevision')) {
     const message = `${ANNOTATIONS.ownerIgnoresPin} is set, but the ApplicationSet ${name} does not ignore the pin.`;
     const fix = `Add ignoreApplicationDifferences: [{jsonPointers: [${REVISION}]}] to its spec, or use mode sync.`;
-    remarks.push(remark('owner-undoes-pin', message, fix));
+    findings.push(finding('owner-undoes-pin', message, fix));
   } else if (!PIN_ANNOTATIONS.every(isKept)) {
     const message = `The ApplicationSet ${name} removes the annotations in which a pin keeps its ref, unless its controller preserves them everywhere.`;
     const fix = `Add preservedFields: {annotations: [${PIN_ANNOTATIONS.join(', ')}]} to its spec.`;
-    remarks.push(remark('owner-drops-annotations', message, fix));
+    findings.push(finding('owner-drops-annotations', message, fix));
   }
-  return remarks;
+  return findings;
 }
 
 /** A jq expression is believed if it names the field or is the path of a parent. */
@@ -48,7 +48,7 @@ function ignores(rules: Fields[], pointer: string, field: string): boolean {
 }
 
 /** What can be told from an ApplicationSet's template, without the Applications that it would generate. */
-export function checkTemplate(applicationSet: unknown, settings: Settings): Remark[] {
+export function checkTemplate(applicationSet: unknown, settings: Settings): Finding[] {
   const { metadata, spec } = fieldsOf(applicationSet);
   const name = textOf(fieldsOf(metadata).name) ?? '?';
   const template = fieldsOf(fieldsOf(spec).template);
@@ -57,7 +57,7 @@ export function checkTemplate(applicationSet: unknown, settings: Settings): Rema
     metadata: { name, namespace: '-', uid: '-', annotations, ownerReferences: [{ kind: 'ApplicationSet', name }] },
     spec: template.spec,
   });
-  const notExpanded = remark(
+  const notExpanded = finding(
     'applicationset-not-expanded',
     'The Applications that this ApplicationSet generates are not among the files, so their paths were not checked.',
     'Add the output of "argocd appset generate -o yaml" to --apps, or run doctor on the cluster.',
@@ -68,6 +68,6 @@ export function checkTemplate(applicationSet: unknown, settings: Settings): Rema
 
   const config = configOf(parsed.application, settings);
   if (config.mode === 'off' && !config.problem) return [];
-  const refused = config.problem ? [refusal(config.problem)] : [];
-  return [...refused, ...checkGenerator(parsed.application, config, applicationSet), notExpanded];
+  const problems = config.problem ? [problemFinding(config.problem)] : [];
+  return [...problems, ...checkGenerator(parsed.application, config, applicationSet), notExpanded];
 }

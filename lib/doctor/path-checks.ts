@@ -2,7 +2,7 @@ import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import type { FileTree } from '../core/inputs/file-tree.js';
 import { outermost } from '../core/inputs/repo-path.js';
 import { ignored, leftOut, type Sample } from './coverage.js';
-import { type Remark, remark, someOf } from './finding.js';
+import { type Finding, finding, someOf } from './finding.js';
 import { type Fault, fromRoot, itemFault, itemsOf, lacksSlash, missingSlash } from './item-checks.js';
 import { annotationLine, type Proposal, propose } from './proposal.js';
 import type { SourceInputs } from './source-inputs.js';
@@ -11,7 +11,7 @@ import type { SourceInputs } from './source-inputs.js';
 const TOO_WIDE = { times: 4, more: 10 };
 
 /** Compares the paths annotation with what the sources read. */
-export function checkPaths(annotation: string | undefined, sources: SourceInputs[]): Remark[] {
+export function checkPaths(annotation: string | undefined, sources: SourceInputs[]): Finding[] {
   const reading = sources.filter((source) => source.readings.some(({ watch }) => watch.length > 0));
   if (reading.length === 0) return [];
   const proposal = propose(sources);
@@ -29,14 +29,14 @@ export function checkPaths(annotation: string | undefined, sources: SourceInputs
   return faults.map((fault) => withProposal(fault, proposal));
 }
 
-function withProposal({ code, message, files }: Fault, { value }: Proposal): Remark {
-  return { ...remark(code, message, `Set ${annotationLine(value)}`), annotation: value, ...(files && { files }) };
+function withProposal({ code, message, files }: Fault, { value }: Proposal): Finding {
+  return { ...finding(code, message, `Set ${annotationLine(value)}`), annotation: value, ...(files && { files }) };
 }
 
-function noPaths(proposal: Proposal): Remark {
+function noPaths(proposal: Proposal): Finding {
   const message = 'There is no paths annotation, so every commit to the repository counts as a change.';
   if (proposal.isComplete) return withProposal({ code: 'no-paths', message }, proposal);
-  return remark('no-paths', message, `Set ${ANNOTATIONS.paths} to all that it reads; not all of that is known here.`);
+  return finding('no-paths', message, `Set ${ANNOTATIONS.paths} to all that it reads; not all of that is known here.`);
 }
 
 /** `mended` are the paths that the user meant by items with a missing slash, which are reported by themselves. */
@@ -82,7 +82,7 @@ function filesIn(tree: FileTree, items: string[]): number {
 }
 
 /** Finds inputs that the ignore patterns would keep from counting as a change. */
-export function checkIgnored(patterns: string[], { label, readings }: SourceInputs): Remark[] {
+export function checkIgnored(patterns: string[], { label, readings }: SourceInputs): Finding[] {
   const { read, possible } = ignored(readings, patterns);
   const [code, verb, sample] =
     read.total > 0
@@ -91,7 +91,7 @@ export function checkIgnored(patterns: string[], { label, readings }: SourceInpu
   if (sample.total === 0) return [];
   const message = `${label} ${verb} ${listed(sample)}, which the ignore patterns hide. A change there would not be deployed.`;
   const fix = `Narrow the patterns, or add an exception to ${ANNOTATIONS.ignore}, such as "!/${sample.files[0]}".`;
-  return [{ ...remark(code, message, fix), files: sample.files }];
+  return [{ ...finding(code, message, fix), files: sample.files }];
 }
 
 function listed({ files, total }: Sample): string {

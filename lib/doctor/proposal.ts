@@ -28,8 +28,10 @@ export function propose(sources: SourceInputs[]): Proposal {
   return { items, value: spell(items, ownDir), isComplete: unsure.length === 0 };
 }
 
-function isFullyKnown({ tree, remarks }: SourceInputs): boolean {
-  return tree !== undefined && !remarks.some(({ severity, code }) => severity === 'error' || code === 'inputs-unknown');
+function isFullyKnown({ tree, findings }: SourceInputs): boolean {
+  return (
+    tree !== undefined && !findings.some(({ severity, code }) => severity === 'error' || code === 'inputs-unknown')
+  );
 }
 
 /** Where inputs are unknown, what the user wrote may be right. */

@@ -16,7 +16,7 @@ import { readSource } from '../core/inputs/source.js';
 import type { Settings } from '../core/settings.js';
 import { memoize } from '../core/util/memoize.js';
 import { mayMatchBelow, watchedPaths } from '../core/watch/paths.js';
-import { type Remark, remark, someOf } from './finding.js';
+import { type Finding, finding, someOf } from './finding.js';
 
 /** One Git source of an Application: what it watches and what it reads. */
 export interface SourceInputs {
@@ -31,7 +31,7 @@ export interface SourceInputs {
   /** Absent if the files could not be had; the readings then hold only what the spec itself names. */
   tree?: FileTree;
   readings: Reading[];
-  remarks: Remark[];
+  findings: Finding[];
 }
 
 interface Opened {
@@ -39,7 +39,7 @@ interface Opened {
   source: Source;
   repository?: RepositoryInputs;
   reader: Reader;
-  remarks: Remark[];
+  findings: Finding[];
   dir: string;
 }
 
@@ -55,17 +55,17 @@ export function inputFinder(
   async function open(source: Source, index: number, config: AppConfig): Promise<Opened> {
     const gated = config.sources[index] ?? undefined;
     const name = shownUrl(source.repoURL);
-    const remarks = gated ? [] : [notServed(name, settings)];
+    const findings = gated ? [] : [notServed(name, settings)];
     let repository: RepositoryInputs | undefined;
     try {
       const snapshot = await snapshots(source.repoURL, gated);
       if ('files' in snapshot) repository = memoize(repositories, snapshot, () => new RepositoryInputs(snapshot));
-      else if (gated) remarks.push(notChecked(name, snapshot));
+      else if (gated) findings.push(notChecked(name, snapshot));
     } catch (error) {
-      remarks.push(unreadableSource(`${name} could not be read at ${gated?.ref ?? 'HEAD'}: ${messageOf(error)}`));
+      findings.push(unreadableSource(`${name} could not be read at ${gated?.ref ?? 'HEAD'}: ${messageOf(error)}`));
     }
     const reader = new Reader(repository?.tree ?? NO_FILES);
-    return { index, source, repository, reader, remarks, dir: joinPath('', source.path ?? '') };
+    return { index, source, repository, reader, findings, dir: joinPath('', source.path ?? '') };
   }
 
   return async (app, config) => {
@@ -145,9 +145,9 @@ async function finish(opened: Opened, app: Application, config: AppConfig): Prom
     covering: [...new Set([...paths, ...tied.flatMap((other) => other?.paths ?? [])])],
     tree: repository?.tree,
     readings,
-    remarks: [
-      ...opened.remarks,
-      ...readings.flatMap((reading) => reading.remarks),
+    findings: [
+      ...opened.findings,
+      ...readings.flatMap((reading) => reading.findings),
       ...cycles,
       ...(remotes.length > 0 ? [remoteInputs(remotes)] : []),
     ],
@@ -164,20 +164,20 @@ function shownUrl(url: string): string {
   return parsed ? `${parsed.host}/${parsed.repository}` : url.replace(/\/\/.*@/s, '//');
 }
 
-function notServed(name: string, settings: Settings): Remark {
-  return remark(
+function notServed(name: string, settings: Settings): Finding {
+  return finding(
     'source-not-served',
     `${name} is not a repository on ${settings.githubServerUrl}, so pathgate leaves this source alone.`,
     'If that host is your GitHub, set GITHUB_SERVER_URL.',
   );
 }
 
-function notChecked(name: string, { reason, fix }: { reason: string; fix: string }): Remark {
-  return remark('source-not-checked', `The files of ${name} were not checked: ${reason}.`, fix);
+function notChecked(name: string, { reason, fix }: { reason: string; fix: string }): Finding {
+  return finding('source-not-checked', `The files of ${name} were not checked: ${reason}.`, fix);
 }
 
-function remoteInputs(urls: string[]): Remark {
-  return remark(
+function remoteInputs(urls: string[]): Finding {
+  return finding(
     'remote-input',
     `It fetches ${someOf(urls)}. A change there moves nothing.`,
     'Nothing, if each URL names a fixed version. Otherwise name one, so that an update is a commit here.',

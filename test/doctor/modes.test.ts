@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { SEVERITIES } from '../../lib/doctor/finding.js';
 import { checkTemplate } from '../../lib/doctor/owner-checks.js';
-import { readRollout } from '../../lib/doctor/rollout-checks.js';
+import { checkRollout } from '../../lib/doctor/rollout-checks.js';
 import { codesOf, examine, manifest } from './support.js';
 
 const FILES = { 'apps/cart/a.yaml': '' };
@@ -52,7 +52,7 @@ describe('a generated Application', () => {
 
 describe('rollouts', () => {
   const rollout = (name, text) =>
-    readRollout({ metadata: { name, namespace: 'argocd' }, data: { 'rollout.yaml': text } });
+    checkRollout({ metadata: { name, namespace: 'argocd' }, data: { 'rollout.yaml': text } });
   const selecting = (name, tier) => rollout(name, `selector: {matchLabels: {tier: ${tier}}}\nstages: [{name: all}]`);
   const member = (annotations, rollouts) =>
     examine(FILES, { annotations, metadata: { labels: { tier: 'web' } } }, { rollouts });
@@ -71,19 +71,19 @@ describe('rollouts', () => {
 
   test('are invalid with a line and a cause, or without their key', () => {
     const { fault } = rollout('a', 'selector: {}\nstages:\n  - {name: all, soak: soon}');
-    expect(fault.remark.message).toMatch(/^Line 3 of rollout\.yaml: stages\[0\]\.soak/);
-    expect(rollout('b', undefined).fault.remark.code).toBe('rollout-invalid');
+    expect(fault.finding.message).toMatch(/^Line 3 of rollout\.yaml: stages\[0\]\.soak/);
+    expect(rollout('b', undefined).fault.finding.code).toBe('rollout-invalid');
   });
 });
 
 test('the manual lists every code with its severity, and no other', () => {
   const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
-  const refusals = ['lib/core/config/problems.ts', 'lib/core/argocd/ownership.ts'].flatMap((path) =>
+  const problems = ['lib/core/config/problems.ts', 'lib/core/argocd/ownership.ts'].flatMap((path) =>
     [...read(path).matchAll(/code: '([\w-]+)'/g)].map(([, code]) => [code, 'error']),
   );
   const listed = [...read('docs/doctor.md').matchAll(/^\| `([\w-]+)` +\| (error|warning|info) +\|/gm)];
   expect(Object.fromEntries(listed.map(([, code, severity]) => [code, severity]))).toEqual({
     ...SEVERITIES,
-    ...Object.fromEntries(refusals),
+    ...Object.fromEntries(problems),
   });
 });

@@ -2,12 +2,12 @@ import { shortSha } from '../../core/git/objects.js';
 import { plural } from '../../core/util/plural.js';
 import type { Range } from '../../services/impact/compare.js';
 import type { Impact } from '../../services/impact/impact.js';
-import { count, decisionLines, remarksOn, stageText } from '../output/impact-table.js';
+import { count, decisionLines, notesOn, stageText } from '../output/impact-table.js';
 import { markdownText, paint } from '../output/terminal.js';
 
 /** GitHub refuses a comment of over 65,536 characters. These leave room for the lines between. */
 const TABLE_CHARACTERS = 40_000;
-const REMARK_CHARACTERS = 12_000;
+const NOTE_CHARACTERS = 12_000;
 const WARNING_CHARACTERS = 8000;
 const FILES_SHOWN = 3;
 const NAMES_SHOWN = 5;
@@ -25,7 +25,7 @@ export function asText(decisions: Impact[], { base, head }: Range, all: boolean)
 
 /** Everything that comes from an Application or a path is in a code span, where it mentions and links nothing. */
 export function asMarkdown(decisions: Impact[], { base, head }: Range, warnings: string[]): string {
-  const remarks = remarksOn(decisions).map(({ apps, reason, fix }) => {
+  const notes = notesOn(decisions).map(({ apps, reason, fix }) => {
     const cure = fix ? ` Fix: ${markdownText(fix)}` : '';
     return `- ${some(apps, NAMES_SHOWN, apps.length)}: ${markdownText(reason)}${cure}`;
   });
@@ -34,7 +34,7 @@ export function asMarkdown(decisions: Impact[], { base, head }: Range, warnings:
     `### ${headline(decisions)}`,
     `From \`${shortSha(base)}\` to \`${shortSha(head)}\`.`,
     markdownTable(decisions.filter(({ affected }) => affected)),
-    fitted(remarks, REMARK_CHARACTERS),
+    fitted(notes, NOTE_CHARACTERS),
     fitted(leftOut, WARNING_CHARACTERS),
   ];
   return `${blocks.filter(Boolean).join('\n\n')}\n`;

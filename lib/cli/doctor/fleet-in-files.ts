@@ -5,9 +5,9 @@ import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import { ROLLOUT_KEY } from '../../core/rollout/rollout.js';
 import type { Settings } from '../../core/settings.js';
 import { memoize } from '../../core/util/memoize.js';
-import { type Finding, remark } from '../../doctor/finding.js';
+import { finding, type ReportedFinding } from '../../doctor/finding.js';
 import { checkTemplate } from '../../doctor/owner-checks.js';
-import { type Rollout, readRollout } from '../../doctor/rollout-checks.js';
+import { type CheckedRollout, checkRollout } from '../../doctor/rollout-checks.js';
 import type { Fleet } from './fleet.js';
 
 export async function fleetInFiles(path: string, settings: Settings): Promise<Fleet> {
@@ -17,7 +17,7 @@ export async function fleetInFiles(path: string, settings: Settings): Promise<Fl
   const applications = [...manifests.applications, ...repeated];
   const generators = new Map(manifests.applicationSets.map((located) => [objectName(located.object), located]));
   const generated = new Set(applications.flatMap(({ object }) => ownersOf(object)));
-  const rollouts = manifests.rollouts.map((located) => ({ located, rollout: readRollout(located.object) }));
+  const rollouts = manifests.rollouts.map((located) => ({ located, rollout: checkRollout(located.object) }));
   const parsed = parseSelector(settings.selector ?? '');
   const isSelected = ({ object }: Located): boolean => {
     const labels = fieldsOf(fieldsOf(fieldsOf(object).metadata).labels) as Record<string, string>;
@@ -59,9 +59,9 @@ async function readOrReport(path: string, namespace: string): Promise<Manifests>
 async function lookAgain(
   unreadable: Unreadable[],
   read: (file: string) => Promise<Manifests>,
-): Promise<{ repeated: Located[]; findings: Finding[] }> {
+): Promise<{ repeated: Located[]; findings: ReportedFinding[] }> {
   const repeated: Located[] = [];
-  const findings: Finding[] = [];
+  const findings: ReportedFinding[] = [];
   const files = new Map<string, Promise<Map<number, { located: Located; isApplication: boolean }>>>();
   const byLine = async (file: string): Promise<Map<number, { located: Located; isApplication: boolean }>> => {
     const { applications = [], applicationSets = [], projects = [] } = (await read(file).catch(() => undefined)) ?? {};
@@ -73,25 +73,25 @@ async function lookAgain(
   for (const { file, line, cause } of unreadable) {
     const found = (await memoize(files, file, () => byLine(file))).get(line);
     if (found?.isApplication) repeated.push(found.located);
-    const finding = found
+    const said = found
       ? { app: objectName(found.located.object), ...DUPLICATE }
-      : { app: file, ...remark('file-unreadable', `${file}:${line}: ${cause}`, 'Repair it; it was not checked.') };
-    findings.push({ ...finding, file, line });
+      : { app: file, ...finding('file-unreadable', `${file}:${line}: ${cause}`, 'Repair it; it was not checked.') };
+    findings.push({ ...said, file, line });
   }
   return { repeated, findings };
 }
 
-const DUPLICATE = remark(
+const DUPLICATE = finding(
   'duplicate-name',
   'Another file defines an object of this kind and name.',
   'Nothing, if they go to different Argo CDs. Otherwise rename one.',
 );
 
-function rolloutFinding(located: Located, { name, fault }: Rollout): Finding | undefined {
+function rolloutFinding(located: Located, { name, fault }: CheckedRollout): ReportedFinding | undefined {
   if (!fault) return undefined;
   // The text of a block scalar starts on the line after its key.
   const offset = /\.json$/i.test(located.file) ? 0 : (fault.line ?? 0);
-  return { app: name, ...fault.remark, file: located.file, line: located.lineOf(['data', ROLLOUT_KEY]) + offset };
+  return { app: name, ...fault.finding, file: located.file, line: located.lineOf(['data', ROLLOUT_KEY]) + offset };
 }
 
 function ownersOf(object: unknown): string[] {

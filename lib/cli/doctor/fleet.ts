@@ -4,26 +4,26 @@ import { objectName } from '../../core/inputs/fields.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
 import { objectNotChecked } from '../../doctor/examine.js';
-import type { Finding, Place } from '../../doctor/finding.js';
-import { type Rollout, readRollout } from '../../doctor/rollout-checks.js';
+import type { FileLine, ReportedFinding } from '../../doctor/finding.js';
+import { type CheckedRollout, checkRollout } from '../../doctor/rollout-checks.js';
 
 export interface Member {
   object: unknown;
-  placeOf(field: (string | number)[]): Place;
+  placeOf(field: (string | number)[]): FileLine;
 }
 
 /** The objects to examine, from files or from a cluster. */
 export interface Fleet {
   applications: AsyncIterable<Member[]> | Member[][];
-  rollouts: Rollout[];
+  rollouts: CheckedRollout[];
   applicationSet(namespace: string, name: string): Promise<unknown>;
   /** What is wrong with anything but an Application. */
-  findings: Finding[];
+  findings: ReportedFinding[];
 }
 
 export async function fleetInCluster(cluster: Cluster, settings: Settings): Promise<Fleet> {
   const { namespaces, argocdNamespace, selector } = settings;
-  const findings: Finding[] = [];
+  const findings: ReportedFinding[] = [];
   const configMaps = await cluster.listConfigMaps(argocdNamespace, `${ROLLOUT_LABEL}=true`).catch((error: unknown) => {
     findings.push({
       app: `${argocdNamespace}/*`,
@@ -31,8 +31,8 @@ export async function fleetInCluster(cluster: Cluster, settings: Settings): Prom
     });
     return [];
   });
-  const rollouts = configMaps.map(readRollout);
-  findings.push(...rollouts.flatMap(({ name, fault }) => (fault ? [{ app: name, ...fault.remark }] : [])));
+  const rollouts = configMaps.map(checkRollout);
+  findings.push(...rollouts.flatMap(({ name, fault }) => (fault ? [{ app: name, ...fault.finding }] : [])));
 
   async function* applications(): AsyncIterable<Member[]> {
     // A list that expires starts over.

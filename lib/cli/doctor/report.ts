@@ -1,6 +1,6 @@
 import { memoize } from '../../core/util/memoize.js';
 import { plural } from '../../core/util/plural.js';
-import { type Finding, type Severity, someOf } from '../../doctor/finding.js';
+import { type ReportedFinding, type Severity, someOf } from '../../doctor/finding.js';
 import { paint, printable, type Tone } from '../output/terminal.js';
 
 const STYLES: Record<Severity, { rank: number; tone: Tone; shown: number }> = {
@@ -10,7 +10,7 @@ const STYLES: Record<Severity, { rank: number; tone: Tone; shown: number }> = {
 };
 
 /** The gravest first, then by code and by Application. */
-export function inOrder(findings: Finding[]): Finding[] {
+export function inOrder(findings: ReportedFinding[]): ReportedFinding[] {
   const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
   return findings.toSorted(
     (a, b) => STYLES[a.severity].rank - STYLES[b.severity].rank || compare(a.code, b.code) || compare(a.app, b.app),
@@ -18,7 +18,7 @@ export function inOrder(findings: Finding[]): Finding[] {
 }
 
 /** A section for each code. Applications with the same finding share an entry, and long sections are cut. */
-export function report(findings: Finding[], applications: number, showAll: boolean): string {
+export function report(findings: ReportedFinding[], applications: number, showAll: boolean): string {
   const sections = groupBy(findings, ({ code }) => code).map((group) => section(group, showAll));
   const count = (severity: Severity): number => findings.filter((found) => found.severity === severity).length;
   const counts = [plural(count('error'), 'error'), plural(count('warning'), 'warning'), plural(count('info'), 'note')];
@@ -28,7 +28,7 @@ export function report(findings: Finding[], applications: number, showAll: boole
 
 type Group<Item> = [Item, ...Item[]];
 
-function section(findings: Group<Finding>, showAll: boolean): string {
+function section(findings: Group<ReportedFinding>, showAll: boolean): string {
   const [{ severity, code }] = findings;
   const { tone, shown } = STYLES[severity];
   const withOneFix = groupBy(findings, ({ app, file, fix }) => [app, file, fix].join('\0'));
@@ -43,7 +43,7 @@ function section(findings: Group<Finding>, showAll: boolean): string {
 }
 
 /** `alike` has, for each Application, the same messages. */
-function entry(alike: Group<Group<Finding>>, showAll: boolean): string[] {
+function entry(alike: Group<Group<ReportedFinding>>, showAll: boolean): string[] {
   const [{ fix, file, line, app }] = alike[0];
   const names = alike.map(([found]) => found.app);
   const place = alike.length === 1 && file !== undefined && file !== app ? `  ${file}:${line}` : '';

@@ -5,7 +5,7 @@ import { malformedProblem } from '../../core/config/problems.js';
 import { InputError } from '../../core/errors.js';
 import type { Settings } from '../../core/settings.js';
 import { createExaminer, type Examiner } from '../../doctor/examine.js';
-import { type Finding, refusal } from '../../doctor/finding.js';
+import { problemFinding, type ReportedFinding } from '../../doctor/finding.js';
 import { type SettingsOptions, settingsFrom } from '../context/settings-options.js';
 import { printJson } from '../output/terminal.js';
 import { type Fleet, fleetInCluster, type Member } from './fleet.js';
@@ -28,7 +28,7 @@ export async function runDoctor(options: DoctorOptions): Promise<void> {
   try {
     const fleet = await readFleet(options.apps, settings);
     const examine = createExaminer({ ...fleet, settings, snapshots });
-    const perApplication: Finding[][] = [];
+    const perApplication: ReportedFinding[][] = [];
     for await (const members of fleet.applications) {
       const examined = await pMap(members, (member) => findingsOf(member, examine), { concurrency: EXAMINED_AT_ONCE });
       for (const found of examined) perApplication.push(found);
@@ -53,11 +53,11 @@ async function readFleet(apps: string | undefined, settings: Settings): Promise<
   return fleetInCluster(localCluster(), settings);
 }
 
-async function findingsOf({ object, placeOf }: Member, examine: Examiner): Promise<Finding[]> {
+async function findingsOf({ object, placeOf }: Member, examine: Examiner): Promise<ReportedFinding[]> {
   const parsed = parseApplication(object);
   if ('malformed' in parsed) {
     const { malformed } = parsed;
-    return [{ app: malformed.app, ...refusal(malformedProblem(malformed)), ...placeOf(malformed.field) }];
+    return [{ app: malformed.app, ...problemFinding(malformedProblem(malformed)), ...placeOf(malformed.field) }];
   }
   const app = appName(parsed.application);
   return (await examine(parsed.application)).map((found) => ({

@@ -2,7 +2,7 @@ import type { Application } from '../../core/argocd/application.js';
 import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/config/enrolment.js';
 import type { Problem } from '../../core/problem.js';
 import { createExaminer } from '../../doctor/examine.js';
-import type { Remark } from '../../doctor/finding.js';
+import type { Finding } from '../../doctor/finding.js';
 import { localCluster } from '../context/local-cluster.js';
 import { settingsFrom } from '../context/settings-options.js';
 import { fleetInCluster } from '../doctor/fleet.js';
@@ -29,11 +29,11 @@ export async function runEnroll(names: string[], options: EnrollOptions): Promis
       // The mode that the user agreed to, whatever happens to the Application afterwards.
       const mode = options.mode ?? defaultEnrolmentMode(planned);
       return async (app, written) => {
-        const remarks = await examine(asEnrolled(app, mode));
-        const objections = remarks.flatMap((found) => objection(found, options.unchecked === true) ?? []);
+        const findings = await examine(asEnrolled(app, mode));
+        const objections = findings.flatMap((found) => objection(found, options.unchecked === true) ?? []);
         const plan = planEnrolment(app, mode, settings, { objections, keepsEnabled: !written });
         if (plan.action !== 'write') return plan;
-        const doubts = remarks.filter(({ severity, code }) => severity === 'warning' || code === 'inputs-unknown');
+        const doubts = findings.filter(({ severity, code }) => severity === 'warning' || code === 'inputs-unknown');
         const codes = [...new Set(doubts.map(({ code }) => code))].join(', ');
         return codes ? { ...plan, warnings: [...plan.warnings, `"pathgate doctor" reports: ${codes}.`] } : plan;
       };
@@ -44,7 +44,7 @@ export async function runEnroll(names: string[], options: EnrollOptions): Promis
   }
 }
 
-function objection(found: Remark, allowsUnchecked: boolean): Problem | undefined {
+function objection(found: Finding, allowsUnchecked: boolean): Problem | undefined {
   if (found.code === 'source-not-checked' || found.code === 'source-unreadable') {
     return allowsUnchecked ? undefined : { ...found, fix: `${found.fix} To enrol it unchecked, add --unchecked.` };
   }

@@ -5,7 +5,7 @@ import { InputError, messageOf } from '../../core/errors.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import type { Settings } from '../../core/settings.js';
-import { refusal } from '../../doctor/finding.js';
+import { problemFinding } from '../../doctor/finding.js';
 
 export type Selected = { app: string; application: Application } | { app: string; problem: Problem };
 
@@ -50,7 +50,8 @@ async function byName(cluster: Cluster, given: string, namespaces: string[]): Pr
 
 export function asSelected(object: unknown): Selected {
   const parsed = parseApplication(object);
-  if ('malformed' in parsed) return { app: parsed.malformed.app, problem: refusal(malformedProblem(parsed.malformed)) };
+  if ('malformed' in parsed)
+    return { app: parsed.malformed.app, problem: problemFinding(malformedProblem(parsed.malformed)) };
   const { metadata, spec, status } = parsed.application;
   // A large fleet is held in memory until the confirmation, and most of an Application is status that no plan reads.
   const lean = {

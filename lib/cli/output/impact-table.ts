@@ -16,21 +16,21 @@ export interface Column<T> {
 }
 
 /** Decisions with the same reason and cure. */
-export interface Remark {
+export interface Note {
   reason: string;
   fix?: string;
   apps: string[];
 }
 
-export function remarksOn(decisions: Impact[]): Remark[] {
-  const remarks = new Map<string, Remark>();
+export function notesOn(decisions: Impact[]): Note[] {
+  const notes = new Map<string, Note>();
   for (const { app, reason, fix } of decisions.filter((decision) => !isPlain(decision))) {
     const key = JSON.stringify([reason, fix]);
-    const remark = remarks.get(key) ?? { reason, fix, apps: [] };
-    remark.apps.push(app);
-    remarks.set(key, remark);
+    const note = notes.get(key) ?? { reason, fix, apps: [] };
+    note.apps.push(app);
+    notes.set(key, note);
   }
-  return [...remarks.values()];
+  return [...notes.values()];
 }
 
 export function stageText({ stage, stageNumber }: Impact): string {
@@ -61,12 +61,12 @@ export function decisionLines<T extends Impact>(decisions: T[], extra: Column<T>
   const lines = shown.length > 0 ? table(headers, shown.map(row)).split('\n') : [];
   if (shown.length < affected.length)
     lines.push(`… and ${count(affected.length - shown.length)} more; --all shows them`);
-  const remarks = remarksOn(decisions);
-  for (const { reason, fix, apps } of all ? remarks : remarks.slice(0, MOST_ROWS)) {
+  const notes = notesOn(decisions);
+  for (const { reason, fix, apps } of all ? notes : notes.slice(0, MOST_ROWS)) {
     const tint = fix ? paint.yellow : String;
     lines.push(...wrapped(`${names(apps, NAMES_WIDTH / 2)}: ${reason}${fix ? `. Fix: ${fix}` : ''}`).map(tint));
   }
-  if (!all && remarks.length > MOST_ROWS) lines.push(`… and ${plural(remarks.length - MOST_ROWS, 'more remark')}`);
+  if (!all && notes.length > MOST_ROWS) lines.push(`… and ${plural(notes.length - MOST_ROWS, 'more remark')}`);
   const untouched = decisions.filter(({ reason }) => reason === UNCHANGED).map(({ app }) => app);
   const summary = `${count(untouched.length)} untouched: ${names(untouched, NAMES_WIDTH)}`;
   return untouched.length > 0 ? [...lines, ...wrapped(summary).map(paint.dim)] : lines;

@@ -1,4 +1,4 @@
-import { remark } from '../../doctor/finding.js';
+import { finding } from '../../doctor/finding.js';
 import { pathMatches } from '../watch/paths.js';
 import { type Fields, mapsOf, parseMaps, textOf } from './fields.js';
 import type { FileTree } from './file-tree.js';
@@ -63,7 +63,7 @@ async function chartFiles(reader: Reader, chart: string): Promise<ChartFile[]> {
   const walk = async (trail: string[], dir: string, below: string): Promise<void> => {
     if (trail.includes(dir)) {
       const message = `${childOf(chart, below)} leads back to ${dir || 'the root'}, so Helm would never finish.`;
-      reader.remark(remark('input-cycle', message, 'Remove the symlink.'));
+      reader.finding(finding('input-cycle', message, 'Remove the symlink.'));
       return;
     }
     // Symlinks can lead to one directory in exponentially many ways.

@@ -1,4 +1,4 @@
-import { remark } from '../../doctor/finding.js';
+import { finding } from '../../doctor/finding.js';
 import { type Fields, mapsOf, textsOf } from './fields.js';
 import { alternatives, exampleOf, globMatcher, hasWildcard } from './glob.js';
 import type { Reader, Step } from './reading.js';
@@ -64,10 +64,10 @@ async function readIndirect(reader: Reader, file: ValueFile, chartDir: string): 
     reader.remote(file.name);
   } else if (/^\$(?!\{?ARGOCD_)[\w-]+\//.test(file.name)) {
     const message = `The value file ${file.written} names a ref that no source has.`;
-    reader.remark(remark('input-missing', message, 'Give the source that holds the file that ref.'));
+    reader.finding(finding('input-missing', message, 'Give the source that holds the file that ref.'));
   } else {
     const message = `The value file ${file.written} holds a variable, so its name is not known.`;
-    reader.remark(remark('inputs-unknown', message, 'Make sure that the paths cover every file that it can name.'));
+    reader.finding(finding('inputs-unknown', message, 'Make sure that the paths cover every file that it can name.'));
   }
 }
 
@@ -85,7 +85,7 @@ async function readGlob(reader: Reader, pattern: string, optional: boolean): Pro
     reader.watch(/\*\*|\[!/.test(choice) ? dir : childOf(dir, rest.join('/')));
   }
   if (found > 0 || optional) return;
-  reader.remark(remark('input-missing', `No value file matches ${pattern}.`, 'Correct the pattern, or add a file.'));
+  reader.finding(finding('input-missing', `No value file matches ${pattern}.`, 'Correct the pattern, or add a file.'));
 }
 
 /** Takes the matching files as inputs, and counts them. */

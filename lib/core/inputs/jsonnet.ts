@@ -1,4 +1,4 @@
-import { remark } from '../../doctor/finding.js';
+import { finding } from '../../doctor/finding.js';
 import type { Reader, Step } from './reading.js';
 import { isWithin, joinPath, parentOf } from './repo-path.js';
 
@@ -55,7 +55,7 @@ export async function followImports(reader: Reader, code: string, path: string, 
         const beside = await last.tree.resolve(joinPath(parentOf(path), wanted.name));
         if (beside.kind !== 'missing') await last.locate({ dir: parentOf(path), name: wanted.name, by: path });
         // Imports are lazy, so one that is never evaluated may be missing.
-        else last.remark(remark('inputs-unknown', `${path} imports ${wanted.name}, which is not in Git.`, NOT_FOUND));
+        else last.finding(finding('inputs-unknown', `${path} imports ${wanted.name}, which is not in Git.`, NOT_FOUND));
       },
     });
   }

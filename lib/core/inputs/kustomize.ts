@@ -1,4 +1,4 @@
-import { remark } from '../../doctor/finding.js';
+import { finding } from '../../doctor/finding.js';
 import { isPlainObject } from '../util/plain-object.js';
 import { type Fields, fieldsOf, mapsOf, parseMaps, textOf, textsOf } from './fields.js';
 import { chartStep } from './helm-chart.js';
@@ -27,7 +27,7 @@ export function kustomizationStep(dir: string, pluginsFor?: string): Step {
       if (dir !== '') reader.watch(dir);
       if (name === undefined) {
         const message = `${dir || 'The root'} is used as a kustomization, but has no kustomization.yaml.`;
-        reader.remark(remark('input-missing', message, 'Add one, or correct the path that names the directory.'));
+        reader.finding(finding('input-missing', message, 'Add one, or correct the path that names the directory.'));
         return;
       }
       const path = await reader.file({ dir, name, by: dir });
@@ -102,7 +102,7 @@ async function readPlugin(origin: Origin, plugin: Fields): Promise<void> {
 async function readUnknownPlugin({ reader, dir, by }: Origin, plugin: Fields): Promise<void> {
   const message = `It runs the kustomize plugin ${textOf(plugin.kind) ?? '(no kind)'}, so what it reads cannot be known.`;
   const fix = 'Make sure that the paths cover every file that the plugin reads.';
-  reader.remark({ ...remark('inputs-unknown', message, fix), files: [by] });
+  reader.finding({ ...finding('inputs-unknown', message, fix), files: [by] });
   for (const text of allTexts(plugin, new Set())) {
     const path = joinPath(dir, withoutKey(text));
     if (reader.tree.kindOf(path) === 'file') reader.input(path, 'possible');

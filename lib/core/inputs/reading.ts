@@ -1,4 +1,4 @@
-import { type Remark, remark } from '../../doctor/finding.js';
+import { type Finding, finding } from '../../doctor/finding.js';
 import { messageOf } from '../errors.js';
 import { type Fields, parseMaps } from './fields.js';
 import type { FileTree, Resolved } from './file-tree.js';
@@ -14,7 +14,7 @@ export interface Reading {
   root: string;
   /** The files, directories and patterns that an annotation should name to cover the inputs. */
   watch: string[];
-  remarks: Remark[];
+  findings: Finding[];
   /** What it fetches from outside the repository. */
   remotes: string[];
   next: Step[];
@@ -46,7 +46,7 @@ export class Reader {
   readonly tree: FileTree;
   readonly #inputs = new Map<string, Certainty>();
   readonly #watch = new Set<string>();
-  readonly #remarks: Remark[] = [];
+  readonly #findings: Finding[] = [];
   readonly #remotes: string[] = [];
   readonly #next: Step[] = [];
 
@@ -68,8 +68,8 @@ export class Reader {
     this.#watch.add(item);
   }
 
-  remark(found: Remark): void {
-    this.#remarks.push(found);
+  finding(found: Finding): void {
+    this.#findings.push(found);
   }
 
   remote(url: string): void {
@@ -81,7 +81,7 @@ export class Reader {
     this.#next.push(step);
   }
 
-  /** Finds a file or a directory, takes the symlinks on the way as inputs, and remarks on a path that leads nowhere. */
+  /** Finds a file or a directory, takes the symlinks on the way as inputs, and findings on a path that leads nowhere. */
   async locate({ dir, name, by, optional }: Reference): Promise<Resolved | undefined> {
     const found: Resolved = name.startsWith('/')
       ? { kind: 'outside', path: name, links: [] }
@@ -90,7 +90,7 @@ export class Reader {
     if (found.kind === 'file' || found.kind === 'directory') return found;
     if (found.kind === 'submodule') this.input(found.path);
     if (found.kind === 'missing' && optional) this.input(found.path, 'future');
-    else this.remark(deadEnd(found, `${by} names ${name}`));
+    else this.finding(deadEnd(found, `${by} names ${name}`));
     return undefined;
   }
 
@@ -110,16 +110,16 @@ export class Reader {
   }
 
   wrongKind({ by, name }: Reference, wanted: string): void {
-    this.remark(remark('input-missing', `${by} names ${name}, which is not ${wanted}.`, 'Correct the path.'));
+    this.finding(finding('input-missing', `${by} names ${name}, which is not ${wanted}.`, 'Correct the path.'));
   }
 
-  /** The YAML documents of a file; none, and a remark, if it cannot be read. */
+  /** The YAML documents of a file; none, and a finding, if it cannot be read. */
   async documents(path: string): Promise<Fields[]> {
     const text = await this.tree.read(path);
     try {
       return parseMaps(text);
     } catch (error) {
-      this.remark(remark('input-unreadable', `${path} is not valid YAML: ${messageOf(error)}.`, 'Repair the file.'));
+      this.finding(finding('input-unreadable', `${path} is not valid YAML: ${messageOf(error)}.`, 'Repair the file.'));
       return [];
     }
   }
@@ -129,33 +129,33 @@ export class Reader {
       inputs: this.#inputs,
       root: commonRoot([...this.#inputs.keys()]),
       watch: outermost(this.#watch),
-      remarks: this.#remarks,
+      findings: this.#findings,
       remotes: this.#remotes,
       next: this.#next,
     };
   }
 }
 
-function deadEnd(found: Resolved, naming: string): Remark {
+function deadEnd(found: Resolved, naming: string): Finding {
   const link = found.links.at(-1);
   const through = link === undefined ? '' : ` through the symlink ${link}`;
   switch (found.kind) {
     case 'outside':
-      return remark(
+      return finding(
         'input-outside-repository',
         `${naming}, which leaves the repository${through}.`,
         'Keep the file in the repository, and name it by a relative path.',
       );
     case 'loop':
-      return remark('input-cycle', `${naming}, which goes round in a loop${through}.`, 'Point the symlink at a file.');
+      return finding('input-cycle', `${naming}, which goes round in a loop${through}.`, 'Point the symlink at a file.');
     case 'submodule':
-      return remark(
+      return finding(
         'inputs-unknown',
         `${naming}, in the submodule ${found.path}. Its files were not read.`,
         'Nothing, unless files in the submodule refer to files outside it: then add those to the paths.',
       );
     default:
-      return remark(
+      return finding(
         'input-missing',
         `${naming}, but there is no ${found.path} in Git.`,
         'Correct the path, or add the file.',

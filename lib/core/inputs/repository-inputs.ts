@@ -1,4 +1,4 @@
-import { type Remark, remark } from '../../doctor/finding.js';
+import { type Finding, finding } from '../../doctor/finding.js';
 import { messageOf } from '../errors.js';
 import { memoize } from '../util/memoize.js';
 import { FileTree } from './file-tree.js';
@@ -15,9 +15,9 @@ export class RepositoryInputs {
   }
 
   /** Everything that can be reached from `first`, and the cycles met on the way. */
-  async reach(first: Reading, sourceDir: string): Promise<{ readings: Reading[]; cycles: Remark[] }> {
+  async reach(first: Reading, sourceDir: string): Promise<{ readings: Reading[]; cycles: Finding[] }> {
     const readings: Reading[] = [];
-    const cycles: Remark[] = [];
+    const cycles: Finding[] = [];
     const seen = new Set<string>();
     const trail = new Map<string, string>();
 
@@ -44,22 +44,22 @@ export class RepositoryInputs {
       try {
         await step.read(reader, sourceDir);
       } catch (error) {
-        reader.remark(unreadableSource(`Reading ${step.subject || 'the root'} failed: ${messageOf(error)}`));
+        reader.finding(unreadableSource(`Reading ${step.subject || 'the root'} failed: ${messageOf(error)}`));
       }
       return reader.finish();
     });
   }
 }
 
-export function unreadableSource(message: string): Remark {
-  return remark('source-unreadable', message, 'Check the repository, the ref and your access, or give --repo.');
+export function unreadableSource(message: string): Finding {
+  return finding('source-unreadable', message, 'Check the repository, the ref and your access, or give --repo.');
 }
 
-function cycle(trail: Map<string, string>, step: Step): Remark {
-  const members = [...trail.values()].slice([...trail.keys()].indexOf(step.key));
-  return remark(
+function cycle(trail: Map<string, string>, step: Step): Finding {
+  const ring = [...trail.values()].slice([...trail.keys()].indexOf(step.key));
+  return finding(
     'input-cycle',
-    `These include each other, so nothing can be rendered: ${[...members, step.subject].join(' -> ')}.`,
+    `These include each other, so nothing can be rendered: ${[...ring, step.subject].join(' -> ')}.`,
     'Remove one of the references.',
   );
 }

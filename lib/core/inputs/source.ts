@@ -1,4 +1,4 @@
-import { remark } from '../../doctor/finding.js';
+import { finding } from '../../doctor/finding.js';
 import type { Source } from '../argocd/application.js';
 import { mergePatch } from '../kubernetes/merge-patch.js';
 import { isPlainObject } from '../util/plain-object.js';
@@ -52,8 +52,8 @@ export async function readSource(reader: Reader, source: Source, instance: strin
   if (tool === 'plugin') {
     reader.watch(dir);
     reader.example(childOf(dir, 'new.yaml'), 'future');
-    reader.remark(
-      remark(
+    reader.finding(
+      finding(
         'inputs-unknown',
         `A config management plugin renders ${dir || 'the root'}, so what it reads cannot be known.`,
         'Make sure that the paths cover every file that the plugin reads.',
