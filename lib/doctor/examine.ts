@@ -2,15 +2,16 @@ import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import { type Application, annotation } from '../core/argocd/application.js';
 import { type AppConfig, configOf } from '../core/config/config.js';
 import { messageOf } from '../core/errors.js';
-import { unreadableSource } from '../core/inputs/repository-inputs.js';
+import { inputFinder } from '../core/inputs/application.js';
 import type { Snapshots } from '../core/inputs/snapshot.js';
 import type { Settings } from '../core/settings.js';
 import { memoize } from '../core/util/memoize.js';
+import { checkSource } from './checked-source.js';
 import { type Finding, finding, problemFinding } from './finding.js';
+import { unreadableSource } from './gap-findings.js';
 import { checkGenerator } from './owner-checks.js';
 import { checkIgnored, checkPaths } from './path-checks.js';
 import { type CheckedRollout, checkMembership } from './rollout-checks.js';
-import { inputFinder } from './source-inputs.js';
 
 /** What Applications are judged against. */
 export interface Surroundings {
@@ -32,7 +33,7 @@ export function createExaminer(surroundings: Surroundings): Examiner {
 
   async function checkFiles(app: Application, config: AppConfig): Promise<Finding[]> {
     try {
-      const sources = await inputsOf(app, config);
+      const sources = (await inputsOf(app, config)).map((inputs) => checkSource(inputs, app, config, settings));
       return [
         ...sources.flatMap((source) => source.findings),
         ...checkPaths(annotation(app, ANNOTATIONS.paths), sources),

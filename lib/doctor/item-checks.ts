@@ -1,10 +1,10 @@
 import { isWithin, joinPath, parentOf } from '../core/inputs/repo-path.js';
 import { parseGlob } from '../core/watch/glob.js';
 import { pathMatches, watchedPaths } from '../core/watch/paths.js';
+import type { CheckedSource } from './checked-source.js';
 import { countOf, leftOut } from './coverage.js';
 import { type Code, someOf } from './finding.js';
 import type { Proposal } from './proposal.js';
-import type { SourceInputs } from './source-inputs.js';
 
 // Checks of the annotation's items, one by one.
 
@@ -20,7 +20,7 @@ export function itemsOf(annotation: string | undefined): string[] {
   return [...new Set(written)].filter((item) => item !== '');
 }
 
-function resolve(item: string, source: SourceInputs): string {
+function resolve(item: string, source: CheckedSource): string {
   return watchedPaths(item, source.path)[0] ?? '';
 }
 
@@ -29,7 +29,7 @@ export function fromRoot(item: string): string {
 }
 
 /** A relative item that matches nothing, and that with a leading slash would cover what the source now misses. */
-export function lacksSlash(item: string, source: SourceInputs): boolean {
+export function lacksSlash(item: string, source: CheckedSource): boolean {
   const meant = fromRoot(item);
   if (/^(\/|\.\.(\/|$))/.test(item) || meant === '' || meant === resolve(item, source)) return false;
   const { tree, readings, covering } = source;
@@ -40,14 +40,14 @@ export function lacksSlash(item: string, source: SourceInputs): boolean {
   return !tree && repeatsPath && !covering.some((other) => pathMatches(other, dir));
 }
 
-export function missingSlash(item: string, source: SourceInputs): Fault {
+export function missingSlash(item: string, source: CheckedSource): Fault {
   return {
     code: 'missing-slash',
     message: `"${item}" has no leading slash, so it is joined to the source's path and means ${resolve(item, source)}. You probably meant "/${fromRoot(item)}".`,
   };
 }
 
-export function itemFault(item: string, sources: SourceInputs[], proposal: Proposal): Fault | undefined {
+export function itemFault(item: string, sources: CheckedSource[], proposal: Proposal): Fault | undefined {
   if (item.includes('**')) {
     return {
       code: 'double-star',
@@ -80,7 +80,7 @@ export function itemFault(item: string, sources: SourceInputs[], proposal: Propo
   return { code: 'path-matches-nothing', message: `"${item}"${meaning} matches no file.${hint(item, sources)}` };
 }
 
-function hint(item: string, sources: SourceInputs[]): string {
+function hint(item: string, sources: CheckedSource[]): string {
   if (item.startsWith('!')) return ' An item cannot exclude files; pathgate/ignore does that.';
   if (item.includes('{{')) return ' It holds a template that was not expanded.';
   if (/\{.*,.*\}/.test(item)) return ' Patterns have no braces; write each item out.';

@@ -1,17 +1,17 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import type { FileTree } from '../core/inputs/file-tree.js';
 import { outermost } from '../core/inputs/repo-path.js';
+import type { CheckedSource } from './checked-source.js';
 import { ignored, leftOut, type Sample } from './coverage.js';
 import { type Finding, finding, someOf } from './finding.js';
 import { type Fault, fromRoot, itemFault, itemsOf, lacksSlash, missingSlash } from './item-checks.js';
 import { annotationLine, type Proposal, propose } from './proposal.js';
-import type { SourceInputs } from './source-inputs.js';
 
 /** Paths are too wide when they watch this many times the files that are needed, and this many more. */
 const TOO_WIDE = { times: 4, more: 10 };
 
 /** Compares the paths annotation with what the sources read. */
-export function checkPaths(annotation: string | undefined, sources: SourceInputs[]): Finding[] {
+export function checkPaths(annotation: string | undefined, sources: CheckedSource[]): Finding[] {
   const reading = sources.filter((source) => source.readings.some(({ watch }) => watch.length > 0));
   if (reading.length === 0) return [];
   const proposal = propose(sources);
@@ -40,7 +40,7 @@ function noPaths(proposal: Proposal): Finding {
 }
 
 /** `mended` are the paths that the user meant by items with a missing slash, which are reported by themselves. */
-function coverageFaults(source: SourceInputs, mended: string[]): Fault[] {
+function coverageFaults(source: CheckedSource, mended: string[]): Fault[] {
   const { label, tree, paths, covering, readings } = source;
   const { read, possible, future } = leftOut(readings, [...covering, ...mended]);
   const matchNothing = tree && [...paths, ...mended].every((item) => tree.matches(item).files === 0);
@@ -62,7 +62,7 @@ function coverageFaults(source: SourceInputs, mended: string[]): Fault[] {
   return [{ code: 'possible-input-left-out', message }];
 }
 
-function tooWide({ label, tree, paths, path }: SourceInputs, proposal: Proposal): Fault | undefined {
+function tooWide({ label, tree, paths, path }: CheckedSource, proposal: Proposal): Fault | undefined {
   if (!tree || !proposal.isComplete || proposal.items.includes('')) return undefined;
   if (paths.includes('')) {
     const why = path ? '' : ' It has no path, so "." is the root.';
@@ -82,7 +82,7 @@ function filesIn(tree: FileTree, items: string[]): number {
 }
 
 /** Finds inputs that the ignore patterns would keep from counting as a change. */
-export function checkIgnored(patterns: string[], { label, readings }: SourceInputs): Finding[] {
+export function checkIgnored(patterns: string[], { label, readings }: CheckedSource): Finding[] {
   const { read, possible } = ignored(readings, patterns);
   const [code, verb, sample] =
     read.total > 0

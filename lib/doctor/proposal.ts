@@ -1,7 +1,7 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import { joinPath, leavesRepository, outermost, parentOf } from '../core/inputs/repo-path.js';
 import { LIMITS } from '../core/limits.js';
-import type { SourceInputs } from './source-inputs.js';
+import type { CheckedSource } from './checked-source.js';
 
 export interface Proposal {
   /** Relative to the repository's root. */
@@ -13,7 +13,7 @@ export interface Proposal {
 }
 
 /** The narrowest annotation that covers what the sources read. */
-export function propose(sources: SourceInputs[]): Proposal {
+export function propose(sources: CheckedSource[]): Proposal {
   const needed = sources.flatMap((source) => source.readings.flatMap((reading) => reading.watch));
   const unsure = sources.filter((source) => !isFullyKnown(source));
   const kept = unsure.flatMap((source) => worthKeeping(source, sources));
@@ -28,14 +28,14 @@ export function propose(sources: SourceInputs[]): Proposal {
   return { items, value: spell(items, ownDir), isComplete: unsure.length === 0 };
 }
 
-function isFullyKnown({ tree, findings }: SourceInputs): boolean {
+function isFullyKnown({ tree, findings }: CheckedSource): boolean {
   return (
     tree !== undefined && !findings.some(({ severity, code }) => severity === 'error' || code === 'inputs-unknown')
   );
 }
 
 /** Where inputs are unknown, what the user wrote may be right. */
-function worthKeeping(source: SourceInputs, all: SourceInputs[]): string[] {
+function worthKeeping(source: CheckedSource, all: CheckedSource[]): string[] {
   const items = source.paths.map((item) => item.replace(/\/?[^/]*\*\*.*/s, '')).filter((item) => item !== '');
   if (source.tree) return items.filter((item) => source.tree?.matches(item).files);
   return items.filter((item) => !all.some((other) => other.tree?.matches(item).files));

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { codesOf, examine, inputsOf, link, yaml } from './support.js';
+import { codesOf, discover, examine, inputsOf, link, yaml } from './support.js';
 
 // Kustomize and Helm are also compared with the real programs, in test/cluster/doctor-inputs.test.ts.
 
@@ -222,6 +222,15 @@ describe('a dead end', () => {
     ['a submodule', 'inputs-unknown', { ...naming('../lib/x'), 'apps/lib': { mode: '160000' } }],
   ])('is a finding: %s', async ([, code, files]) => {
     expect(codesOf(await examine(files, { paths: '/apps' }))).toEqual([code]);
+  });
+
+  test('is a gap, as data, to whoever asks without doctor', async () => {
+    const [{ gaps }] = await discover({ ...naming('gone.yaml', 'a.yaml'), 'apps/cart/a.yaml': link('a.yaml') });
+    const by = { kind: 'path', path: 'apps/cart/kustomization.yaml' };
+    expect(gaps).toEqual([
+      { kind: 'missing', by, name: 'gone.yaml', path: 'apps/cart/gone.yaml' },
+      { kind: 'symlink-loop', by, name: 'a.yaml', link: 'apps/cart/a.yaml' },
+    ]);
   });
 
   test('is not a base that is reached in two ways', async () => {

@@ -3,9 +3,9 @@ import { dirname, join } from 'node:path';
 import { dump as stringify } from 'js-yaml';
 import { parseApplication } from '../../lib/core/argocd/application.js';
 import { configOf } from '../../lib/core/config/config.js';
+import { inputFinder } from '../../lib/core/inputs/application.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { createExaminer } from '../../lib/doctor/examine.js';
-import { inputFinder } from '../../lib/doctor/source-inputs.js';
 
 export const FLEET = 'https://github.com/acme/fleet.git';
 export const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
@@ -61,7 +61,7 @@ export const application = (options) => parseApplication(manifest(options)).appl
 export function examinerOf(repositories, { rollouts = [], applicationSet, settings } = {}) {
   return createExaminer({
     settings: { ...DEFAULT_SETTINGS, ...settings },
-    snapshots: async (url) => repositories[url] ?? { reason: 'it is elsewhere', fix: 'Fetch it.' },
+    snapshots: async (url) => repositories[url] ?? { why: 'no-access' },
     rollouts,
     applicationSet: async () => applicationSet,
   });
@@ -72,12 +72,15 @@ export const examine = (files, options, surroundings) =>
 
 export const codesOf = (findings) => findings.map(({ code }) => code);
 
-/** The existing files that doctor takes for an Application's inputs. */
-export async function inputsOf(files, options) {
+export function discover(files, options) {
   const snapshot = snapshotOf(files);
   const app = application(options);
-  const find = inputFinder(async () => snapshot, DEFAULT_SETTINGS);
-  const sources = await find(app, configOf(app, DEFAULT_SETTINGS));
+  return inputFinder(async () => snapshot, DEFAULT_SETTINGS)(app, configOf(app, DEFAULT_SETTINGS));
+}
+
+/** The existing files that doctor takes for an Application's inputs. */
+export async function inputsOf(files, options) {
+  const sources = await discover(files, options);
   const inputs = sources.flatMap(({ readings }) => readings.flatMap((reading) => [...reading.inputs]));
   return [...new Set(inputs.filter(([, certainty]) => certainty !== 'future').map(([path]) => path))].sort();
 }

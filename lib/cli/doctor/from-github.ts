@@ -13,7 +13,7 @@ export function fromGitHub(token: string): Snapshots {
   const filesAt = githubSnapshots(host, options);
   const heads = new Map<string, Promise<Resolution>>();
   return async (_url, served) => {
-    if (!served) return { reason: 'it is on another host', fix: 'Give --repo.' };
+    if (!served) return { why: 'no-access' };
     const { repo, ref } = served;
     const resolved = await memoize(heads, `${repo} ${ref}`, () => headsOf(host, repo).resolve(ref));
     if ('problem' in resolved) throw new NotFoundError(`${resolved.problem.message}.`);

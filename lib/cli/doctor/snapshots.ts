@@ -1,6 +1,6 @@
 import { openCheckout } from '../../adapters/git/checkout.js';
 import { parseRepositoryUrl } from '../../core/git/repository.js';
-import type { Snapshots } from '../../core/inputs/snapshot.js';
+import type { Absence, Snapshots } from '../../core/inputs/snapshot.js';
 
 export interface OpenSnapshots {
   snapshots: Snapshots;
@@ -12,10 +12,7 @@ export async function openSnapshots(repo: string | undefined): Promise<OpenSnaps
   if (repo !== undefined) return fromCheckout(repo);
   const close = async (): Promise<void> => undefined;
   const token = process.env.GITHUB_TOKEN?.trim();
-  if (!token) {
-    const absent = { reason: 'there is no checkout and no token', fix: 'Give --repo, or set GITHUB_TOKEN.' };
-    return { snapshots: async () => absent, close };
-  }
+  if (!token) return { snapshots: async () => ({ why: 'no-access' }), close };
   const { fromGitHub } = await import('./from-github.js');
   return { snapshots: fromGitHub(token), close };
 }
@@ -24,10 +21,7 @@ async function fromCheckout(path: string): Promise<OpenSnapshots> {
   const { snapshot, remoteUrls, close } = await openCheckout(path);
   // Hosts are not compared, since people reach one through SSH aliases and mirrors. A local path names no repository.
   const names = new Set(remoteUrls.filter((url) => /^(?!file:)[^/]+:/.test(url)).map(nameIn));
-  const other = {
-    reason: `--repo is a checkout of ${[...names].join(' and ')}`,
-    fix: 'Run doctor in that repository too, or without --repo and with GITHUB_TOKEN.',
-  };
+  const other: Absence = { why: 'other-checkout', of: [...names] };
   return { snapshots: async (url) => (names.size === 0 || names.has(nameIn(url)) ? snapshot : other), close };
 }
 

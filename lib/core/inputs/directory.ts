@@ -34,7 +34,7 @@ async function readDirectory(reader: Reader, dir: string, options: Fields): Prom
   const prefix = include?.replace(/[*?[{\\].*/s, '') ?? '';
   const names = isFixedList ? alternatives(include) : namesBelow(reader, dir, '', prefix, recurse);
   for (const name of names.filter(isWanted)) {
-    const found = await reader.locate({ dir, name, by: `The directory ${dir || '/'}`, optional: true });
+    const found = await reader.locate({ dir, name, by: { kind: 'directory', path: dir }, optional: true });
     if (found?.kind !== 'file') continue;
     if (isFixedList || found.links.length > 0) reader.input(found.path);
     else reader.example(found.path, 'read');

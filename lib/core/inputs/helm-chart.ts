@@ -1,4 +1,3 @@
-import { finding } from '../../doctor/finding.js';
 import { pathMatches } from '../watch/paths.js';
 import { type Fields, mapsOf, parseMaps, textOf } from './fields.js';
 import type { FileTree } from './file-tree.js';
@@ -22,7 +21,7 @@ export function chartStep(dir: string): Step {
 }
 
 async function readChart(reader: Reader, dir: string): Promise<void> {
-  if ((await reader.file({ dir, name: 'Chart.yaml', by: `The chart ${dir || '/'}` })) === undefined) return;
+  if ((await reader.file({ dir, name: 'Chart.yaml', by: { kind: 'chart', path: dir } })) === undefined) return;
   reader.watch(dir);
   reader.example(childOf(dir, 'templates/new.yaml'), 'future');
   const files = await chartFiles(reader, dir);
@@ -32,8 +31,9 @@ async function readChart(reader: Reader, dir: string): Promise<void> {
     if (ALWAYS_READ.test(file.name) && file.name !== NOTES) reader.input(file.path);
     else if (file.name !== NOTES) others.push(file);
     if (!DEFINITION.test(file.name)) continue;
+    const by = { kind: 'path', path: file.path } as const;
     for (const name of localDependencies(await reader.documents(file.path))) {
-      const dependency = await reader.directory({ dir: joinPath(file.path, '..'), name, by: file.path });
+      const dependency = await reader.directory({ dir: joinPath(file.path, '..'), name, by });
       if (dependency !== undefined) reader.follow(chartStep(dependency));
     }
   }
@@ -62,8 +62,7 @@ async function chartFiles(reader: Reader, chart: string): Promise<ChartFile[]> {
 
   const walk = async (trail: string[], dir: string, below: string): Promise<void> => {
     if (trail.includes(dir)) {
-      const message = `${childOf(chart, below)} leads back to ${dir || 'the root'}, so Helm would never finish.`;
-      reader.finding(finding('input-cycle', message, 'Remove the symlink.'));
+      reader.gap({ kind: 'chart-loop', link: childOf(chart, below), dir });
       return;
     }
     // Symlinks can lead to one directory in exponentially many ways.
@@ -71,7 +70,7 @@ async function chartFiles(reader: Reader, chart: string): Promise<ChartFile[]> {
     for (const entry of reader.tree.namesIn(dir)) {
       const name = childOf(below, entry);
       if (isIgnored(name, (await reader.tree.resolve(childOf(dir, entry))).kind === 'directory')) continue;
-      const found = await reader.locate({ dir, name: entry, by: `The chart ${chart || '/'}` });
+      const found = await reader.locate({ dir, name: entry, by: { kind: 'chart', path: chart } });
       if (found?.kind === 'file') files.push({ name: name.replace(/^(charts\/[^/]+\/)+/, ''), path: found.path });
       if (found?.kind !== 'directory') continue;
       if (found.links.length > 0 && !trail.includes(found.path)) reader.watch(found.path);

@@ -1,8 +1,10 @@
-import { finding } from '../../doctor/finding.js';
 import { type Fields, mapsOf, textsOf } from './fields.js';
+import type { Referrer } from './gap.js';
 import { alternatives, exampleOf, globMatcher, hasWildcard } from './glob.js';
 import type { Reader, Step } from './reading.js';
 import { childOf, joinPath } from './repo-path.js';
+
+const VALUE_FILES: Referrer = { kind: 'value-files' };
 
 /** A value file or a file parameter. */
 export interface ValueFile {
@@ -50,7 +52,7 @@ export function valueFileStep(file: ValueFile, chartDir: string): Step {
     async read(reader) {
       if (path === undefined) await readIndirect(reader, file, chartDir);
       else if (hasWildcard(path)) await readGlob(reader, path, file.optional);
-      else await reader.file({ dir: '', name: path, by: 'A Helm value file', optional: file.optional });
+      else await reader.file({ dir: '', name: path, by: VALUE_FILES, optional: file.optional });
     },
   };
 }
@@ -59,15 +61,13 @@ async function readIndirect(reader: Reader, file: ValueFile, chartDir: string): 
   // helm-secrets names local files as `secrets://file` or `secrets+age-import://key?file`.
   const secret = /^secrets(?:\+[\w-]+)?:\/\/(?:.*\?)?([^/].*)$/.exec(file.name)?.[1];
   if (secret !== undefined && !secret.includes('://')) {
-    await reader.file({ dir: chartDir, name: secret, by: 'A Helm value file', optional: true });
+    await reader.file({ dir: chartDir, name: secret, by: VALUE_FILES, optional: true });
   } else if (isUrl(file.name)) {
     reader.remote(file.name);
   } else if (/^\$(?!\{?ARGOCD_)[\w-]+\//.test(file.name)) {
-    const message = `The value file ${file.written} names a ref that no source has.`;
-    reader.finding(finding('input-missing', message, 'Give the source that holds the file that ref.'));
+    reader.gap({ kind: 'unknown-ref', valueFile: file.written });
   } else {
-    const message = `The value file ${file.written} holds a variable, so its name is not known.`;
-    reader.finding(finding('inputs-unknown', message, 'Make sure that the paths cover every file that it can name.'));
+    reader.gap({ kind: 'variable', valueFile: file.written });
   }
 }
 
@@ -77,15 +77,14 @@ async function readGlob(reader: Reader, pattern: string, optional: boolean): Pro
     const segments = choice.split('/');
     const fixed = segments.slice(0, Math.max(0, segments.findIndex(hasWildcard)));
     const rest = segments.slice(fixed.length);
-    const dir = await reader.directory({ dir: '', name: fixed.join('/'), by: 'A Helm value file', optional: true });
+    const dir = await reader.directory({ dir: '', name: fixed.join('/'), by: VALUE_FILES, optional: true });
     if (dir === undefined) continue;
     found += await expand(reader, dir, rest, new Set());
     reader.example(childOf(dir, exampleOf(rest.join('/'))), 'future');
     // The annotation's own patterns can say the same, unless they would have to cross directories or negate.
     reader.watch(/\*\*|\[!/.test(choice) ? dir : childOf(dir, rest.join('/')));
   }
-  if (found > 0 || optional) return;
-  reader.finding(finding('input-missing', `No value file matches ${pattern}.`, 'Correct the pattern, or add a file.'));
+  if (found === 0 && !optional) reader.gap({ kind: 'no-value-file', pattern });
 }
 
 /** Takes the matching files as inputs, and counts them. */
@@ -99,7 +98,7 @@ async function expand(reader: Reader, dir: string, segments: string[], seen: Set
     const wanted = anyDepth || rest.length > 0 ? 'directory' : 'file';
     const { kind } = await reader.tree.resolve(childOf(dir, name));
     if (kind === (wanted === 'file' ? 'directory' : 'file')) continue;
-    const found = await reader.locate({ dir, name, by: 'A Helm value file', optional: true });
+    const found = await reader.locate({ dir, name, by: VALUE_FILES, optional: true });
     if (!found) continue;
     if (found.links.length > 0) reader.watch(found.path);
     if (wanted === 'file') reader.example(found.path, 'read');

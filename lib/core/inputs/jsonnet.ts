@@ -1,4 +1,3 @@
-import { finding } from '../../doctor/finding.js';
 import type { Reader, Step } from './reading.js';
 import { isWithin, joinPath, parentOf } from './repo-path.js';
 
@@ -35,7 +34,7 @@ export function jsonnetStep(path: string, libs: string[]): Step {
     subject: path,
     mayRecur: true,
     async read(reader) {
-      const real = await reader.file({ dir: '', name: path, by: 'An import' });
+      const real = await reader.file({ dir: '', name: path, by: { kind: 'import' } });
       if (real !== undefined) await followImports(reader, await reader.tree.read(real), path, libs);
     },
   };
@@ -53,28 +52,27 @@ export async function followImports(reader: Reader, code: string, path: string, 
       async read(last, sourceDir) {
         if (await importFrom(last, [sourceDir], wanted, path, libs)) return;
         const beside = await last.tree.resolve(joinPath(parentOf(path), wanted.name));
-        if (beside.kind !== 'missing') await last.locate({ dir: parentOf(path), name: wanted.name, by: path });
+        const by = { kind: 'path', path } as const;
+        if (beside.kind !== 'missing') await last.locate({ dir: parentOf(path), name: wanted.name, by });
         // Imports are lazy, so one that is never evaluated may be missing.
-        else last.finding(finding('inputs-unknown', `${path} imports ${wanted.name}, which is not in Git.`, NOT_FOUND));
+        else last.gap({ kind: 'unresolved-import', path, name: wanted.name });
       },
     });
   }
 }
 
-const NOT_FOUND = 'If the import is used, add the file, or add its library to directory.jsonnet.libs.';
-
 async function importFrom(
   reader: Reader,
   dirs: string[],
   wanted: Import,
-  by: string,
+  importer: string,
   libs: string[],
 ): Promise<boolean> {
   for (const dir of dirs) {
     const path = joinPath(dir, wanted.name);
     const { kind, links } = await reader.tree.resolve(path);
     if (kind !== 'file' && kind !== 'submodule' && !wanted.name.startsWith('/')) continue;
-    const real = await reader.file({ dir, name: wanted.name, by });
+    const real = await reader.file({ dir, name: wanted.name, by: { kind: 'path', path: importer } });
     if (real === undefined) return true;
     const library = libs.find((lib) => lib !== '' && isWithin(lib, real));
     if (library !== undefined) reader.watch(library);

@@ -1,6 +1,6 @@
-import { finding } from '../../doctor/finding.js';
 import { isPlainObject } from '../util/plain-object.js';
 import { type Fields, fieldsOf, mapsOf, parseMaps, textOf, textsOf } from './fields.js';
+import type { Referrer } from './gap.js';
 import { chartStep } from './helm-chart.js';
 import type { Reader, Step } from './reading.js';
 import { childOf, joinPath } from './repo-path.js';
@@ -11,7 +11,7 @@ export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', '
 interface Origin {
   reader: Reader;
   dir: string;
-  by: string;
+  by: Referrer;
 }
 
 /**
@@ -25,21 +25,18 @@ export function kustomizationStep(dir: string, pluginsFor?: string): Step {
     async read(reader) {
       const name = KUSTOMIZATION_NAMES.find((candidate) => reader.tree.kindOf(childOf(dir, candidate)));
       if (dir !== '') reader.watch(dir);
-      if (name === undefined) {
-        const message = `${dir || 'The root'} is used as a kustomization, but has no kustomization.yaml.`;
-        reader.finding(finding('input-missing', message, 'Add one, or correct the path that names the directory.'));
-        return;
-      }
-      const path = await reader.file({ dir, name, by: dir });
+      if (name === undefined) return reader.gap({ kind: 'no-kustomization', dir });
+      const path = await reader.file({ dir, name, by: { kind: 'path', path: dir } });
       const [kustomization = {}] = path === undefined ? [] : await reader.documents(path);
-      await readKustomization({ reader, dir, by: childOf(dir, name) }, kustomization, pluginsFor);
+      const by = { kind: 'path', path: childOf(dir, name) } as const;
+      await readKustomization({ reader, dir, by }, kustomization, pluginsFor);
     },
   };
 }
 
 /** What `spec.source.kustomize` adds to the kustomization in `dir`. */
 export async function readKustomizeOptions(reader: Reader, dir: string, options: Fields): Promise<void> {
-  const origin = { reader, dir, by: 'The Application' };
+  const origin: Origin = { reader, dir, by: { kind: 'source-options' } };
   const optional = options.ignoreMissingComponents === true;
   for (const name of textsOf(options.components)) await include(origin, name, undefined, optional);
   await files(origin, pathsOf(options.patches));
@@ -77,7 +74,7 @@ async function include(origin: Origin, name: string, pluginsFor: string | undefi
   reader.input(found.path);
   if (pluginsFor === undefined) return;
   for (const plugin of await reader.documents(found.path)) {
-    await readPlugin({ reader, dir: pluginsFor, by: found.path }, plugin);
+    await readPlugin({ reader, dir: pluginsFor, by: { kind: 'path', path: found.path } }, plugin);
   }
 }
 
@@ -100,9 +97,7 @@ async function readPlugin(origin: Origin, plugin: Fields): Promise<void> {
 
 /** Plugins such as KSOPS list their files, so any value that names one is taken as a possible input. */
 async function readUnknownPlugin({ reader, dir, by }: Origin, plugin: Fields): Promise<void> {
-  const message = `It runs the kustomize plugin ${textOf(plugin.kind) ?? '(no kind)'}, so what it reads cannot be known.`;
-  const fix = 'Make sure that the paths cover every file that the plugin reads.';
-  reader.finding({ ...finding('inputs-unknown', message, fix), files: [by] });
+  reader.gap({ kind: 'kustomize-plugin', plugin: textOf(plugin.kind), by });
   for (const text of allTexts(plugin, new Set())) {
     const path = joinPath(dir, withoutKey(text));
     if (reader.tree.kindOf(path) === 'file') reader.input(path, 'possible');

@@ -1,7 +1,7 @@
-import { type Finding, finding } from '../../doctor/finding.js';
 import { messageOf } from '../errors.js';
 import { type Fields, parseMaps } from './fields.js';
 import type { FileTree, Resolved } from './file-tree.js';
+import type { Gap, Naming } from './gap.js';
 import { commonRoot, joinPath, outermost } from './repo-path.js';
 
 /** `read` is an input today. `possible` exists and may be one. `future` would be one if someone created it. */
@@ -14,7 +14,7 @@ export interface Reading {
   root: string;
   /** The files, directories and patterns that an annotation should name to cover the inputs. */
   watch: string[];
-  findings: Finding[];
+  gaps: Gap[];
   /** What it fetches from outside the repository. */
   remotes: string[];
   next: Step[];
@@ -23,7 +23,7 @@ export interface Reading {
 /** Something to be read. Steps with equal keys read the same. */
 export interface Step {
   key: string;
-  /** The file or directory, for messages. */
+  /** The file or directory, for gaps. */
   subject: string;
   /** What it reads depends on the source's directory too. */
   perSource?: boolean;
@@ -32,12 +32,9 @@ export interface Step {
   read(reader: Reader, sourceDir: string): Promise<void>;
 }
 
-export interface Reference {
+export interface Reference extends Naming {
   /** The directory that the name is relative to. */
   dir: string;
-  name: string;
-  /** Who names it, for messages. */
-  by: string;
   optional?: boolean;
 }
 
@@ -46,7 +43,7 @@ export class Reader {
   readonly tree: FileTree;
   readonly #inputs = new Map<string, Certainty>();
   readonly #watch = new Set<string>();
-  readonly #findings: Finding[] = [];
+  readonly #gaps: Gap[] = [];
   readonly #remotes: string[] = [];
   readonly #next: Step[] = [];
 
@@ -68,8 +65,8 @@ export class Reader {
     this.#watch.add(item);
   }
 
-  finding(found: Finding): void {
-    this.#findings.push(found);
+  gap(gap: Gap): void {
+    this.#gaps.push(gap);
   }
 
   remote(url: string): void {
@@ -81,7 +78,7 @@ export class Reader {
     this.#next.push(step);
   }
 
-  /** Finds a file or a directory, takes the symlinks on the way as inputs, and findings on a path that leads nowhere. */
+  /** Finds a file or a directory, takes the symlinks on the way as inputs, and notes a path that leads nowhere. */
   async locate({ dir, name, by, optional }: Reference): Promise<Resolved | undefined> {
     const found: Resolved = name.startsWith('/')
       ? { kind: 'outside', path: name, links: [] }
@@ -90,7 +87,7 @@ export class Reader {
     if (found.kind === 'file' || found.kind === 'directory') return found;
     if (found.kind === 'submodule') this.input(found.path);
     if (found.kind === 'missing' && optional) this.input(found.path, 'future');
-    else this.finding(deadEnd(found, `${by} names ${name}`));
+    else this.gap(deadEnd(found, { by, name }));
     return undefined;
   }
 
@@ -98,28 +95,24 @@ export class Reader {
   async file(reference: Reference): Promise<string | undefined> {
     const found = await this.locate(reference);
     if (found?.kind === 'file') this.input(found.path);
-    else if (found) this.wrongKind(reference, 'a file');
+    else if (found) this.gap(wrongKind(reference, 'file'));
     return found?.kind === 'file' ? found.path : undefined;
   }
 
   /** Gives a directory's real path. */
   async directory(reference: Reference): Promise<string | undefined> {
     const found = await this.locate(reference);
-    if (found?.kind === 'file') this.wrongKind(reference, 'a directory');
+    if (found?.kind === 'file') this.gap(wrongKind(reference, 'directory'));
     return found?.kind === 'directory' ? found.path : undefined;
   }
 
-  wrongKind({ by, name }: Reference, wanted: string): void {
-    this.finding(finding('input-missing', `${by} names ${name}, which is not ${wanted}.`, 'Correct the path.'));
-  }
-
-  /** The YAML documents of a file; none, and a finding, if it cannot be read. */
+  /** The YAML documents of a file; none, and a gap, if it cannot be read. */
   async documents(path: string): Promise<Fields[]> {
     const text = await this.tree.read(path);
     try {
       return parseMaps(text);
     } catch (error) {
-      this.finding(finding('input-unreadable', `${path} is not valid YAML: ${messageOf(error)}.`, 'Repair the file.'));
+      this.gap({ kind: 'invalid-yaml', path, cause: messageOf(error) });
       return [];
     }
   }
@@ -129,36 +122,19 @@ export class Reader {
       inputs: this.#inputs,
       root: commonRoot([...this.#inputs.keys()]),
       watch: outermost(this.#watch),
-      findings: this.#findings,
+      gaps: this.#gaps,
       remotes: this.#remotes,
       next: this.#next,
     };
   }
 }
 
-function deadEnd(found: Resolved, naming: string): Finding {
-  const link = found.links.at(-1);
-  const through = link === undefined ? '' : ` through the symlink ${link}`;
-  switch (found.kind) {
-    case 'outside':
-      return finding(
-        'input-outside-repository',
-        `${naming}, which leaves the repository${through}.`,
-        'Keep the file in the repository, and name it by a relative path.',
-      );
-    case 'loop':
-      return finding('input-cycle', `${naming}, which goes round in a loop${through}.`, 'Point the symlink at a file.');
-    case 'submodule':
-      return finding(
-        'inputs-unknown',
-        `${naming}, in the submodule ${found.path}. Its files were not read.`,
-        'Nothing, unless files in the submodule refer to files outside it: then add those to the paths.',
-      );
-    default:
-      return finding(
-        'input-missing',
-        `${naming}, but there is no ${found.path} in Git.`,
-        'Correct the path, or add the file.',
-      );
-  }
+function wrongKind({ by, name }: Naming, wanted: 'file' | 'directory'): Gap {
+  return { kind: 'wrong-kind', wanted, by, name };
+}
+
+function deadEnd({ kind, path, links }: Resolved, naming: Naming): Gap {
+  if (kind === 'outside') return { kind, link: links.at(-1), ...naming };
+  if (kind === 'loop') return { kind: 'symlink-loop', link: links.at(-1), ...naming };
+  return { kind: kind === 'submodule' ? kind : 'missing', path, ...naming };
 }

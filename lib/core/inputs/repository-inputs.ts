@@ -1,7 +1,7 @@
-import { type Finding, finding } from '../../doctor/finding.js';
 import { messageOf } from '../errors.js';
 import { memoize } from '../util/memoize.js';
 import { FileTree } from './file-tree.js';
+import type { Gap } from './gap.js';
 import { Reader, type Reading, type Step } from './reading.js';
 import type { Snapshot } from './snapshot.js';
 
@@ -15,9 +15,9 @@ export class RepositoryInputs {
   }
 
   /** Everything that can be reached from `first`, and the cycles met on the way. */
-  async reach(first: Reading, sourceDir: string): Promise<{ readings: Reading[]; cycles: Finding[] }> {
+  async reach(first: Reading, sourceDir: string): Promise<{ readings: Reading[]; cycles: Gap[] }> {
     const readings: Reading[] = [];
-    const cycles: Finding[] = [];
+    const cycles: Gap[] = [];
     const seen = new Set<string>();
     const trail = new Map<string, string>();
 
@@ -44,22 +44,14 @@ export class RepositoryInputs {
       try {
         await step.read(reader, sourceDir);
       } catch (error) {
-        reader.finding(unreadableSource(`Reading ${step.subject || 'the root'} failed: ${messageOf(error)}`));
+        reader.gap({ kind: 'read-failed', subject: step.subject, cause: messageOf(error) });
       }
       return reader.finish();
     });
   }
 }
 
-export function unreadableSource(message: string): Finding {
-  return finding('source-unreadable', message, 'Check the repository, the ref and your access, or give --repo.');
-}
-
-function cycle(trail: Map<string, string>, step: Step): Finding {
-  const ring = [...trail.values()].slice([...trail.keys()].indexOf(step.key));
-  return finding(
-    'input-cycle',
-    `These include each other, so nothing can be rendered: ${[...ring, step.subject].join(' -> ')}.`,
-    'Remove one of the references.',
-  );
+function cycle(trail: Map<string, string>, step: Step): Gap {
+  const before = [...trail.values()].slice([...trail.keys()].indexOf(step.key));
+  return { kind: 'include-loop', ring: [...before, step.subject] };
 }

@@ -14,6 +14,9 @@ export interface Snapshot {
   read(path: string): Promise<string>;
 }
 
+/** Why a repository's files are not at hand. */
+export type Absence = { why: 'no-access' } | { why: 'other-checkout'; of: string[] };
+
 /**
  * The files of a source, or why they are not at hand. The same files should come as the same object.
  * `served` is absent for a source that is not on the configured GitHub. Throws if reading fails.
@@ -21,4 +24,4 @@ export interface Snapshot {
 export type Snapshots = (
   repoURL: string,
   served: { repo: string; ref: string } | undefined,
-) => Promise<Snapshot | { reason: string; fix: string }>;
+) => Promise<Snapshot | Absence>;

@@ -1,4 +1,3 @@
-import { finding } from '../../doctor/finding.js';
 import type { Source } from '../argocd/application.js';
 import { mergePatch } from '../kubernetes/merge-patch.js';
 import { isPlainObject } from '../util/plain-object.js';
@@ -26,7 +25,7 @@ export interface Rendering {
  * them. `instance` is Argo CD's name for the Application.
  */
 export async function readSource(reader: Reader, source: Source, instance: string): Promise<Rendering | undefined> {
-  const dir = await reader.directory({ dir: '', name: source.path ?? '', by: "The source's path" });
+  const dir = await reader.directory({ dir: '', name: source.path ?? '', by: { kind: 'source-path' } });
   if (dir === undefined) return undefined;
 
   // Argo CD's controller drops a tool's section when it is empty.
@@ -36,7 +35,7 @@ export async function readSource(reader: Reader, source: Source, instance: strin
   for (const name of ['.argocd-source.yaml', `.argocd-source-${instance}.yaml`]) {
     const { kind } = await reader.tree.resolve(childOf(dir, name));
     if (kind === 'missing' || kind === 'directory') continue;
-    const path = await reader.file({ dir, name, by: 'Argo CD' });
+    const path = await reader.file({ dir, name, by: { kind: 'overrides' } });
     const [overrides = {}] = path === undefined ? [] : await reader.documents(path);
     merged = fieldsOf(mergePatch(merged, overrides, DEEPEST_OPTION + 1));
   }
@@ -52,13 +51,7 @@ export async function readSource(reader: Reader, source: Source, instance: strin
   if (tool === 'plugin') {
     reader.watch(dir);
     reader.example(childOf(dir, 'new.yaml'), 'future');
-    reader.finding(
-      finding(
-        'inputs-unknown',
-        `A config management plugin renders ${dir || 'the root'}, so what it reads cannot be known.`,
-        'Make sure that the paths cover every file that the plugin reads.',
-      ),
-    );
+    reader.gap({ kind: 'plugin', dir });
   }
   return { dir, tool, options };
 }
