@@ -72,6 +72,16 @@ function asSentence(text: string): string {
   return `${text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase())}.`;
 }
 
+const RANKS: Record<Severity, number> = { error: 0, warning: 1, info: 2 };
+
+/** The gravest first, then by code and by Application. */
+export function inOrder(findings: ReportedFinding[]): ReportedFinding[] {
+  const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
+  return findings.toSorted(
+    (a, b) => RANKS[a.severity] - RANKS[b.severity] || compare(a.code, b.code) || compare(a.app, b.app),
+  );
+}
+
 const NAMES_SHOWN = 3;
 
 /** `a, b, c and 4 more`. */

@@ -2,8 +2,8 @@ import { type LocalGit, openLocalGit } from '../../adapters/git/local-git.js';
 import { BRANCHES, follows, TAGS } from '../../core/git/refs.js';
 import { parseRepositoryUrl } from '../../core/git/repository.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { loadFleet } from '../../services/fleet/fleet.js';
 import { type Concerns, compareFleet } from '../../services/impact/compare.js';
+import { fleetFrom } from '../context/fleet-options.js';
 import type { SettingsOptions } from '../context/settings-options.js';
 import { warn } from '../output/impact-table.js';
 import { printJson } from '../output/terminal.js';
@@ -22,7 +22,7 @@ export async function runAffected(base: string, head: string, options: AffectedO
   const git = await openLocalGit(options.repo);
   try {
     const range = { base: await git.resolve(base), head: await git.resolve(head) };
-    const fleet = await loadFleet(options.apps, options);
+    const fleet = await fleetFrom(options);
     const repos = repositoriesOf(await git.remoteUrls());
     const followsRef = await refFilter(git, options.ref);
     const concerns: Concerns = ({ repo, ref }) =>

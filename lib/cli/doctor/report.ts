@@ -3,19 +3,11 @@ import { plural } from '../../core/util/plural.js';
 import { type ReportedFinding, type Severity, someOf } from '../../doctor/finding.js';
 import { paint, printable, type Tone } from '../output/terminal.js';
 
-const STYLES: Record<Severity, { rank: number; tone: Tone; shown: number }> = {
-  error: { rank: 0, tone: 'red', shown: 20 },
-  warning: { rank: 1, tone: 'yellow', shown: 5 },
-  info: { rank: 2, tone: 'cyan', shown: 3 },
+const STYLES: Record<Severity, { tone: Tone; shown: number }> = {
+  error: { tone: 'red', shown: 20 },
+  warning: { tone: 'yellow', shown: 5 },
+  info: { tone: 'cyan', shown: 3 },
 };
-
-/** The gravest first, then by code and by Application. */
-export function inOrder(findings: ReportedFinding[]): ReportedFinding[] {
-  const compare = (a: string, b: string): number => Number(a > b) - Number(a < b);
-  return findings.toSorted(
-    (a, b) => STYLES[a.severity].rank - STYLES[b.severity].rank || compare(a.code, b.code) || compare(a.app, b.app),
-  );
-}
 
 /** A section for each code. Applications with the same finding share an entry, and long sections are cut. */
 export function report(findings: ReportedFinding[], applications: number, showAll: boolean): string {

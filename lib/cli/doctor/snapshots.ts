@@ -1,6 +1,7 @@
+import { githubApiUrl } from '../../adapters/environment/settings.js';
 import { openCheckout } from '../../adapters/git/checkout.js';
-import { parseRepositoryUrl } from '../../core/git/repository.js';
-import type { Absence, Snapshots } from '../../core/inputs/snapshot.js';
+import type { Snapshots } from '../../core/inputs/snapshot.js';
+import { checkoutSnapshots } from '../../services/doctor/checkout-snapshots.js';
 
 export interface OpenSnapshots {
   snapshots: Snapshots;
@@ -9,23 +10,20 @@ export interface OpenSnapshots {
 
 /** Files come from `--repo`, else from GitHub if there is a token, else from nowhere. */
 export async function openSnapshots(repo: string | undefined): Promise<OpenSnapshots> {
-  if (repo !== undefined) return fromCheckout(repo);
-  const close = async (): Promise<void> => undefined;
+  if (repo !== undefined) {
+    const { snapshot, remoteUrls, close } = await openCheckout(repo);
+    return { snapshots: checkoutSnapshots(snapshot, remoteUrls), close };
+  }
   const token = process.env.GITHUB_TOKEN?.trim();
-  if (!token) return { snapshots: async () => ({ why: 'no-access' }), close };
-  const { fromGitHub } = await import('./from-github.js');
-  return { snapshots: fromGitHub(token), close };
+  const snapshots: Snapshots = token ? await fromGitHub(token) : async () => ({ why: 'no-access' });
+  return { snapshots, close: async () => undefined };
 }
 
-async function fromCheckout(path: string): Promise<OpenSnapshots> {
-  const { snapshot, remoteUrls, close } = await openCheckout(path);
-  // Hosts are not compared, since people reach one through SSH aliases and mirrors. A local path names no repository.
-  const names = new Set(remoteUrls.filter((url) => /^(?!file:)[^/]+:/.test(url)).map(nameIn));
-  const other: Absence = { why: 'other-checkout', of: [...names] };
-  return { snapshots: async (url) => (names.size === 0 || names.has(nameIn(url)) ? snapshot : other), close };
-}
-
-function nameIn(url: string): string {
-  const path = url.toLowerCase().replace(/^(?:\w+:\/\/[^/]*\/|[^/:]*:)|(?:\.git)?\/*(?:[?#].*)?$/g, '');
-  return parseRepositoryUrl(url)?.repository ?? path;
+async function fromGitHub(token: string): Promise<Snapshots> {
+  const { githubHost } = await import('../../adapters/github/host.js');
+  const { githubSnapshots } = await import('../../adapters/github/snapshot.js');
+  const { headSnapshots } = await import('../../services/doctor/head-snapshots.js');
+  const options = { apiUrl: githubApiUrl(process.env), auth: async () => token };
+  const host = githubHost(options);
+  return headSnapshots(host, githubSnapshots(host, options));
 }

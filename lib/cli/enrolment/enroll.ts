@@ -1,11 +1,11 @@
 import type { Application } from '../../core/argocd/application.js';
 import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/config/enrolment.js';
 import type { Problem } from '../../core/problem.js';
-import { createExaminer } from '../../doctor/examine.js';
 import type { Finding } from '../../doctor/finding.js';
+import { examinerFor } from '../../services/doctor/examiner.js';
+import { openFleet } from '../../services/fleet/open.js';
 import { localCluster } from '../context/local-cluster.js';
 import { settingsFrom } from '../context/settings-options.js';
-import { fleetInCluster } from '../doctor/fleet.js';
 import { openSnapshots } from '../doctor/snapshots.js';
 import type { Planner } from './carry-out.js';
 import { changeFleet } from './change-fleet.js';
@@ -24,7 +24,7 @@ export async function runEnroll(names: string[], options: EnrollOptions): Promis
   const { snapshots, close } = await openSnapshots(options.repo);
   try {
     const selected = await selectApplications(cluster, names, settings);
-    const examine = createExaminer({ ...(await fleetInCluster(cluster, settings)), settings, snapshots });
+    const { examine } = await examinerFor(await openFleet({ cluster }, settings), snapshots);
     const plannerFor = (planned: Application): Planner => {
       // The mode that the user agreed to, whatever happens to the Application afterwards.
       const mode = options.mode ?? defaultEnrolmentMode(planned);

@@ -1,11 +1,12 @@
 import { type RecordedDelivery, type RecordedPush, readDeliveries } from '../../adapters/files/deliveries.js';
 import { UNKNOWN_COMMIT } from '../../adapters/git/made-up.js';
 import { shortSha } from '../../core/git/objects.js';
-import { type Fleet, loadFleet } from '../../services/fleet/fleet.js';
+import type { Fleet } from '../../services/fleet/fleet.js';
 import { openApply } from '../../services/replay/apply.js';
 import { openDryRun } from '../../services/replay/dry-run.js';
 import { type GitSource, openGit, requireAfter } from '../../services/replay/git-source.js';
 import { type Follower, followersOf, playPush } from '../../services/replay/play-push.js';
+import { fleetFrom } from '../context/fleet-options.js';
 import type { SettingsOptions } from '../context/settings-options.js';
 import { warn } from '../output/impact-table.js';
 import { printJson } from '../output/terminal.js';
@@ -29,9 +30,9 @@ const UNREAD_REFS = `${shortSha(UNKNOWN_COMMIT)} stands for the head of a ref th
 export async function runReplay(paths: string[], options: ReplayOptions): Promise<void> {
   const deliveries = await readDeliveries(paths);
   const pushes = deliveries.filter((delivery) => 'push' in delivery);
-  const fleet = await (options.apply ? liveFleet(options) : loadFleet(options.apps, options));
+  const fleet = await (options.apply ? liveFleet(options) : fleetFrom(options));
   for (const warning of fleet.warnings) warn(warning);
-  const source = await openGit(options, pushes, fleet.members);
+  const source = await openGit(options, pushes, fleet.apps);
   try {
     if (source.kind === 'file lists' && pushes.length > 0) warn(FILE_LISTS);
     const replay = await play(deliveries, fleet, source, options);
@@ -44,13 +45,13 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
 
 /** What is written must rest on the live objects, so files only say which of them to consider. */
 async function liveFleet(options: ReplayOptions): Promise<Fleet> {
-  if (options.apps === undefined) return loadFleet(undefined, options);
-  const files = await loadFleet(options.apps, options);
-  const live = await loadFleet(undefined, { ...options, namespace: files.settings.namespaces });
-  const named = new Set(files.members.map(({ app }) => app));
-  const members = live.members.filter(({ app }) => named.delete(app));
+  if (options.apps === undefined) return fleetFrom(options);
+  const files = await fleetFrom(options);
+  const live = await fleetFrom({ ...options, apps: undefined, namespace: files.settings.namespaces });
+  const named = new Set(files.apps.map(({ app }) => app));
+  const apps = live.apps.filter(({ app }) => named.delete(app));
   const absent = [...named].map((app) => `${app} is not in the cluster, and --apply creates no Application.`);
-  return { ...live, members, warnings: [...files.warnings, ...absent] };
+  return { ...live, apps, warnings: [...files.warnings, ...absent] };
 }
 
 async function play(

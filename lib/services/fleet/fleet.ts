@@ -1,7 +1,5 @@
-import { memoryCluster, metadataOf } from '../../adapters/embedded/memory-cluster.js';
-import { readManifests } from '../../adapters/files/manifests.js';
-import { type SettingsOptions, settingsFrom } from '../../cli/context/settings-options.js';
-import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import { metadataOf } from '../../adapters/embedded/memory-cluster.js';
+import type { Manifests } from '../../adapters/files/manifests.js';
 import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { rollingSyncProblem } from '../../core/argocd/ownership.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
@@ -14,8 +12,9 @@ import type { Problem } from '../../core/problem.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
 import type { Settings } from '../../core/settings.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
+import { type FleetOrigin, namespacesOf, objectsOf, openFleet } from './open.js';
 
-/** One Application. A malformed one has a `problem`, and neither `application` nor `entry`. */
+/** One Application. A malformed one has a `problem`, and neither `application` nor `config`. */
 export interface FleetApp {
   app: string;
   application?: Application;
@@ -29,66 +28,45 @@ export interface Fleet {
   settings: Settings;
   /** The real cluster, or one that holds what the files do. */
   cluster: Cluster;
-  members: FleetApp[];
+  apps: FleetApp[];
   rollouts: Rollout[];
   /** What was left out of the files, and why. */
   warnings: string[];
 }
 
-type Origin = Pick<Fleet, 'settings' | 'cluster' | 'warnings'>;
-
-/** From the files at `apps`, or else from the cluster. */
-export async function loadFleet(apps: string | undefined, options: SettingsOptions): Promise<Fleet> {
-  const origin = await (apps === undefined ? inCluster(options) : inFiles(apps, options));
-  const { cluster, settings } = origin;
-  // By UID, since a list that expires starts over.
-  const members = new Map<unknown, FleetApp>();
-  for (const namespace of settings.namespaces) {
-    for await (const page of cluster.listApplications(namespace, settings.selector)) {
-      for (const raw of page) members.set(metadataOf(raw).uid ?? raw, memberOf(raw, settings));
-    }
+/** The whole fleet at once, as an installation would serve it. */
+export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<Fleet> {
+  const opened = await openFleet(origin, given);
+  const { settings, files } = opened;
+  const cluster = opened.cluster();
+  const warnings = files && 'path' in origin ? warningsOn(files, origin.path, settings) : [];
+  // By UID, since an object can come twice.
+  const byUid = new Map<unknown, FleetApp>();
+  for await (const page of opened.applications()) {
+    for (const { object } of page) byUid.set(metadataOf(object).uid ?? object, fleetAppOf(object, settings));
   }
-  const configMaps = await cluster.listConfigMaps(settings.argocdNamespace, `${ROLLOUT_LABEL}=true`);
-  await refuseRollingSyncs(cluster, [...members.values()]);
-  return { ...origin, members: [...members.values()], rollouts: readRollouts(configMaps) };
+  const apps = [...byUid.values()];
+  const configMaps = objectsOf(await opened.rollouts());
+  await noteRollingSyncs(cluster, apps);
+  return { settings, cluster, apps, rollouts: readRollouts(configMaps), warnings };
 }
 
-async function inCluster(options: SettingsOptions): Promise<Origin> {
-  const { localCluster } = await import('../../cli/context/local-cluster.js');
-  return { settings: settingsFrom(options), cluster: localCluster(), warnings: [] };
-}
-
-async function inFiles(path: string, options: SettingsOptions): Promise<Origin> {
-  const given = settingsFrom(options);
-  const manifests = await readManifests(path, { namespace: given.argocdNamespace });
-  const warnings = manifests.unreadable.map(({ file, line, cause }) => `${file}:${line}: ${cause}`);
-  // A wrong folder must not look like a change that moves nothing.
-  if (manifests.applications.length === 0) {
-    const cure = manifests.applicationSets.length
+/** Throws if the files hold no Application: a wrong folder must not look like a change that moves nothing. */
+function warningsOn(files: Manifests, path: string, { argocdNamespace }: Settings): string[] {
+  const faults = files.unreadable.map(({ file, line, cause }) => `${file}:${line}: ${cause}`);
+  if (files.applications.length === 0) {
+    const cure = files.applicationSets.length
       ? 'For those that an ApplicationSet generates, give what "argocd appset generate -o yaml" prints.'
       : 'Give --apps their manifests.';
-    throw new InputError([...warnings, `${path} holds no Application. ${cure}`].join('\n'));
+    throw new InputError([...faults, `${path} holds no Application. ${cure}`].join('\n'));
   }
-
-  const objects = (located: { object: unknown }[]): unknown[] => located.map(({ object }) => object);
-  const namespacesOf = (all: unknown[]): string[] => [...new Set(all.map((one) => String(metadataOf(one).namespace)))];
-  const applications = objects(manifests.applications);
-  const configMaps = objects(manifests.rollouts);
-  const cluster = memoryCluster({
-    applications,
-    configMaps,
-    projects: objects(manifests.projects),
-    applicationSets: objects(manifests.applicationSets),
-  });
-  for (const namespace of namespacesOf(configMaps).filter((other) => other !== given.argocdNamespace)) {
-    warnings.push(`The rollouts in ${namespace} are left out. If Argo CD runs there, give --argocd-namespace.`);
-  }
-  // Whoever names a file means all that is in it, unless they also name namespaces.
-  const limited = options.namespace !== undefined || Boolean(process.env.PATHGATE_NAMESPACES?.trim());
-  return { settings: limited ? given : { ...given, namespaces: namespacesOf(applications) }, cluster, warnings };
+  const strays = namespacesOf(files.rollouts)
+    .filter((namespace) => namespace !== argocdNamespace)
+    .map((namespace) => `The rollouts in ${namespace} are left out. If Argo CD runs there, give --argocd-namespace.`);
+  return [...faults, ...strays];
 }
 
-function memberOf(raw: unknown, settings: Settings): FleetApp {
+function fleetAppOf(raw: unknown, settings: Settings): FleetApp {
   const parsed = parseApplication(raw);
   if ('malformed' in parsed) {
     const { malformed } = parsed;
@@ -114,16 +92,16 @@ function seemsToFollow(raw: unknown, { githubServerUrl }: Settings): FleetApp['f
   });
 }
 
-async function refuseRollingSyncs(cluster: Cluster, members: FleetApp[]): Promise<void> {
+async function noteRollingSyncs(cluster: Cluster, apps: FleetApp[]): Promise<void> {
   const problems = new Map<string, Problem | undefined>();
-  for (const member of members) {
-    const { application, config, problem } = member;
+  for (const fleetApp of apps) {
+    const { application, config, problem } = fleetApp;
     if (problem || !application || config?.owner?.kind !== 'ApplicationSet') continue;
     if (config.mode !== 'pin' && config.mode !== 'sync') continue;
     const [namespace, name] = [application.metadata.namespace, config.owner.name];
     const key = `${namespace}/${name}`;
     if (!problems.has(key))
       problems.set(key, rollingSyncProblem(await cluster.getApplicationSet(namespace, name), name));
-    member.problem = problems.get(key);
+    fleetApp.problem = problems.get(key);
   }
 }

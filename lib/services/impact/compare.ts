@@ -32,10 +32,10 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
   // One listing is far cheaper than a read for each Application's directory.
   await treesOf(git, LOCAL).open(base, '', true);
 
-  async function decide(member: FleetApp, refs: string[]): Promise<{ decision: Impact; moved?: AppRecord }> {
-    const { application, config } = member;
-    const idle = unserved(member, refs);
-    if (idle || !application || !config) return { decision: idle ?? unmoved(member, refs) };
+  async function decide(fleetApp: FleetApp, refs: string[]): Promise<{ decision: Impact; moved?: AppRecord }> {
+    const { application, config } = fleetApp;
+    const idle = unserved(fleetApp, refs);
+    if (idle || !application || !config) return { decision: idle ?? unmoved(fleetApp, refs) };
     const record: AppRecord = {
       ...onConfig(undefined, application, config, 0),
       ...membershipOf(fleet.rollouts, config.mode, application.metadata.labels),
@@ -49,24 +49,24 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
 
     const moved = onHead(record, readings, { repo: LOCAL, now: NOW });
     const { cause, files, fileCount } = moved.target;
-    if (cause !== 'changed') return { decision: { ...unmoved(member, refs), revision: range.base } };
+    if (cause !== 'changed') return { decision: { ...unmoved(fleetApp, refs), revision: range.base } };
     const positions = readings.map((reading) => {
       const fingerprint = reading?.from.fingerprint;
       return { fingerprint, ...(fingerprint?.startsWith('all:') && { ungated: true as const }) };
     });
     const reason = changedReason({ ...record, positions }, moved);
-    const decision = { ...unmoved(member, refs), affected: true, reason, files, fileCount, revision: range.head };
+    const decision = { ...unmoved(fleetApp, refs), affected: true, reason, files, fileCount, revision: range.head };
     return { decision: moved.held ? withProblem(decision, moved.held) : decision, moved };
   }
 
   const results: Awaited<ReturnType<typeof decide>>[] = [];
-  for (const member of fleet.members) {
-    const sources = member.follows.filter(concerns);
+  for (const fleetApp of fleet.apps) {
+    const sources = fleetApp.follows.filter(concerns);
     if (sources.length === 0) continue;
     const refs = [...new Set(sources.flatMap(({ ref }) => ref ?? []))];
-    const result = await decide(member, refs).catch((error: unknown) => {
+    const result = await decide(fleetApp, refs).catch((error: unknown) => {
       if (!(error instanceof LimitError)) throw error;
-      return { decision: withProblem(unmoved(member, refs), gitProblem(LOCAL, error).problem) };
+      return { decision: withProblem(unmoved(fleetApp, refs), gitProblem(LOCAL, error).problem) };
     });
     results.push(result);
   }

@@ -61,9 +61,9 @@ export function withProblem<T extends Impact>(decision: T, { code, message, fix 
 }
 
 /** The decision for an Application that no commit can move; undefined for any other. */
-export function unserved(member: FleetApp, refs: string[]): Impact | undefined {
-  if (member.problem) return withProblem(unmoved(member, refs), member.problem);
-  return member.config?.mode === 'off' ? { ...unmoved(member, refs), reason: 'its mode is off' } : undefined;
+export function unserved(fleetApp: FleetApp, refs: string[]): Impact | undefined {
+  if (fleetApp.problem) return withProblem(unmoved(fleetApp, refs), fleetApp.problem);
+  return fleetApp.config?.mode === 'off' ? { ...unmoved(fleetApp, refs), reason: 'its mode is off' } : undefined;
 }
 
 /** Those that move come first, in the order in which they would. */

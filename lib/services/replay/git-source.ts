@@ -26,7 +26,7 @@ interface Request {
 }
 
 /** The events' repositories come from `--repo`, else from GitHub, else from the payloads. */
-export async function openGit(request: Request, pushes: RecordedPush[], members: FleetApp[]): Promise<GitSource> {
+export async function openGit(request: Request, pushes: RecordedPush[], apps: FleetApp[]): Promise<GitSource> {
   const github = await githubIfSignedIn();
   if (request.apply && request.repo === undefined && !github) {
     throw new InputError(
@@ -44,7 +44,7 @@ export async function openGit(request: Request, pushes: RecordedPush[], members:
     if (real) return real;
     // A made-up commit must never reach a cluster.
     if (request.apply) throw new NotFoundError(`${repo} cannot be read without GITHUB_TOKEN`);
-    const watched = members.flatMap(
+    const watched = apps.flatMap(
       ({ config }) => config?.sources.flatMap((at) => (at?.repo === repo ? at.paths : [])) ?? [],
     );
     return madeUpRepository(changesIn(own, doubts), watched);

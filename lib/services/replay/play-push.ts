@@ -22,7 +22,7 @@ export interface Story {
 }
 
 export interface Follower {
-  member: FleetApp;
+  fleetApp: FleetApp;
   refs: string[];
   /** Whether a source follows the pushed ref. */
   concerns(source: { repo?: string; ref?: string }): boolean;
@@ -32,9 +32,11 @@ export async function followersOf({ repo, push }: RecordedPush, fleet: Fleet, { 
   const defaultBranch = push.defaultBranch ?? (await unlessMissing(git.defaultBranch(repo)));
   const concerns: Follower['concerns'] = (source) =>
     (source.repo ?? repo) === repo && (source.ref === undefined || follows(source.ref, push.ref, defaultBranch));
-  return fleet.members.flatMap((member) => {
-    const sources = member.follows.filter(concerns);
-    return sources.length > 0 ? { member, concerns, refs: [...new Set(sources.flatMap(({ ref }) => ref ?? []))] } : [];
+  return fleet.apps.flatMap((fleetApp) => {
+    const sources = fleetApp.follows.filter(concerns);
+    return sources.length > 0
+      ? { fleetApp, concerns, refs: [...new Set(sources.flatMap(({ ref }) => ref ?? []))] }
+      : [];
   });
 }
 
@@ -42,7 +44,7 @@ export async function followersOf({ repo, push }: RecordedPush, fleet: Fleet, { 
 export async function playPush(story: Story, event: RecordedPush, followers: Follower[]): Promise<ReplayImpact[]> {
   const { fleet, source, player, applied } = story;
   const { pipeline } = player;
-  const served = followers.flatMap(({ member }) => (!unserved(member, []) && member.application) || []);
+  const served = followers.flatMap(({ fleetApp }) => (!unserved(fleetApp, []) && fleetApp.application) || []);
   const leftOut = await player.prepare(event, served);
   const before = await recordsIn(pipeline.state);
   pipeline.patches.clear();
@@ -61,10 +63,10 @@ export async function playPush(story: Story, event: RecordedPush, followers: Fol
   const stages = placements(fleet.rollouts, moved);
 
   const decisions: ReplayImpact[] = [];
-  for (const { member, refs, concerns } of followers) {
-    const uid = member.config?.uid ?? '';
+  for (const { fleetApp, refs, concerns } of followers) {
+    const uid = fleetApp.config?.uid ?? '';
     const [start, record] = [before.get(uid), after.get(uid)];
-    const idle = { ...(unserved(member, refs) ?? unmoved(member, refs)), patch: null, patches: [] };
+    const idle = { ...(unserved(fleetApp, refs) ?? unmoved(fleetApp, refs)), patch: null, patches: [] };
     const excluded = leftOut.get(uid);
     if (!start || !record) {
       decisions.push(excluded ? withProblem(idle, excluded) : idle);
@@ -72,7 +74,7 @@ export async function playPush(story: Story, event: RecordedPush, followers: Fol
     }
     const cursorOf = (at: { repo: string; ref: string }): ReturnType<typeof cursors.get> => cursors.get(cursorId(at));
     const affected = movedUids.has(uid);
-    const patches = affected ? (pipeline.patches.get(member.app) ?? []) : [];
+    const patches = affected ? (pipeline.patches.get(fleetApp.app) ?? []) : [];
     const verdict = await verdictOn({ event, source, concerns, start, record, affected, patches, cursorOf });
     const decision = { ...idle, ...verdict, ...stages.get(uid) };
     const problem = problemOf(record, cursorOf) ?? (applied && stages.has(uid) ? STAGED_ELSEWHERE : undefined);

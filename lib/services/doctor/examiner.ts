@@ -1,0 +1,37 @@
+import { messageOf } from '../../core/errors.js';
+import type { Snapshots } from '../../core/inputs/snapshot.js';
+import { ROLLOUT_KEY } from '../../core/rollout/rollout.js';
+import { createExaminer, type Examiner, objectNotChecked } from '../../doctor/examine.js';
+import type { ReportedFinding } from '../../doctor/finding.js';
+import { type CheckedRollout, checkRollout } from '../../doctor/rollout-checks.js';
+import type { FleetObject, FleetObjects } from '../fleet/open.js';
+
+/** Judges Applications against this fleet's rollouts and ApplicationSets. Rollouts that cannot be read are findings. */
+export async function examinerFor(
+  fleet: FleetObjects,
+  snapshots: Snapshots,
+): Promise<{ examine: Examiner; rolloutFindings: ReportedFinding[] }> {
+  const { settings, applicationSet } = fleet;
+  const rolloutFindings: ReportedFinding[] = [];
+  const configMaps = await fleet.rollouts().catch((error: unknown) => {
+    const unread = objectNotChecked('The list of rollouts could not be read', messageOf(error));
+    rolloutFindings.push({ app: `${settings.argocdNamespace}/*`, ...unread });
+    return [];
+  });
+  const rollouts = configMaps.map((configMap) => {
+    const rollout = checkRollout(configMap.object);
+    rolloutFindings.push(...faultOf(rollout, configMap));
+    return rollout;
+  });
+  const examine = createExaminer({ settings, snapshots, rollouts, applicationSet });
+  return { examine, rolloutFindings };
+}
+
+function faultOf({ name, fault }: CheckedRollout, configMap: FleetObject): ReportedFinding[] {
+  if (!fault) return [];
+  if (!('file' in configMap)) return [{ app: name, ...fault.finding }];
+  const { file } = configMap;
+  // The text of a block scalar starts on the line after its key.
+  const offset = /\.json$/i.test(file) ? 0 : (fault.line ?? 0);
+  return [{ app: name, ...fault.finding, file, line: configMap.lineOf(['data', ROLLOUT_KEY]) + offset }];
+}

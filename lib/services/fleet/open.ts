@@ -1,0 +1,93 @@
+import { memoryCluster, metadataOf } from '../../adapters/embedded/memory-cluster.js';
+import { type Located, readManifests } from '../../adapters/files/manifests.js';
+import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import { fieldsOf, objectName } from '../../core/inputs/fields.js';
+import { parseSelector, selects } from '../../core/kubernetes/selector.js';
+import type { Cluster } from '../../core/ports.js';
+import type { Settings } from '../../core/settings.js';
+import { type FleetFiles, readAsWritten } from './as-written.js';
+
+/**
+ * How much of the files counts. With the first two, they stand in for a cluster.
+ * `as written` also takes what no one cluster would serve: repeated names, and rollouts in any namespace.
+ */
+export type FileScope = 'named namespaces' | 'all namespaces' | 'as written';
+
+export type FleetOrigin = { cluster: Cluster } | { path: string; scope: FileScope };
+
+/** It may be malformed. Only one that is taken as written has a file and a line. */
+export type FleetObject = Located | { object: unknown };
+
+/** A fleet's objects. A cluster is not asked until they are. */
+export interface FleetObjects {
+  /** As given, or with the namespaces of the files. */
+  settings: Settings;
+  /** The real cluster, or one that holds what the files do. */
+  cluster(): Cluster;
+  /** Page by page. A list that expires starts over, so an object of a cluster can come twice. */
+  applications(): AsyncIterable<FleetObject[]> | FleetObject[][];
+  /** Their ConfigMaps. */
+  rollouts(): Promise<FleetObject[]>;
+  applicationSet: Cluster['getApplicationSet'];
+  /** All that the files hold, whether it counts or not. */
+  files?: FleetFiles;
+}
+
+export async function openFleet(origin: FleetOrigin, settings: Settings): Promise<FleetObjects> {
+  if ('cluster' in origin) return inCluster(origin.cluster, settings);
+  const { path, scope } = origin;
+  const files = await (scope === 'as written' ? readAsWritten : readManifests)(path, {
+    namespace: settings.argocdNamespace,
+  });
+  if (scope === 'as written') return asWritten(files, settings);
+  const namespaces = scope === 'named namespaces' ? settings.namespaces : namespacesOf(files.applications);
+  return { ...inCluster(clusterOf(files), { ...settings, namespaces }), files };
+}
+
+function inCluster(cluster: Cluster, settings: Settings): FleetObjects {
+  const { namespaces, argocdNamespace, selector } = settings;
+  const wrapped = (objects: unknown[]): FleetObject[] => objects.map((object) => ({ object }));
+  return {
+    settings,
+    cluster: () => cluster,
+    async *applications() {
+      for (const namespace of namespaces) {
+        for await (const page of cluster.listApplications(namespace, selector)) yield wrapped(page);
+      }
+    },
+    rollouts: async () => wrapped(await cluster.listConfigMaps(argocdNamespace, `${ROLLOUT_LABEL}=true`)),
+    applicationSet: cluster.getApplicationSet,
+  };
+}
+
+function asWritten(files: FleetFiles, settings: Settings): FleetObjects {
+  const generators = new Map(files.applicationSets.map(({ object }) => [objectName(object), object]));
+  const parsed = parseSelector(settings.selector ?? '');
+  const isSelected = ({ object }: Located): boolean =>
+    'error' in parsed || selects(parsed.selector, fieldsOf(metadataOf(object).labels) as Record<string, string>);
+  return {
+    settings,
+    cluster: () => clusterOf(files),
+    applications: () => [files.applications.filter(isSelected)],
+    rollouts: async () => files.rollouts,
+    applicationSet: async (namespace, name) => generators.get(`${namespace}/${name}`),
+    files,
+  };
+}
+
+function clusterOf(files: FleetFiles): Cluster {
+  return memoryCluster({
+    applications: objectsOf(files.applications),
+    configMaps: objectsOf(files.rollouts),
+    projects: objectsOf(files.projects),
+    applicationSets: objectsOf(files.applicationSets),
+  });
+}
+
+export function objectsOf(found: FleetObject[]): unknown[] {
+  return found.map(({ object }) => object);
+}
+
+export function namespacesOf(found: FleetObject[]): string[] {
+  return [...new Set(found.map(({ object }) => String(metadataOf(object).namespace)))];
+}
