@@ -2,7 +2,7 @@ import { shortSha } from '../../core/git/objects.js';
 import { plural } from '../../core/util/plural.js';
 import type { Range } from '../../services/impact/compare.js';
 import type { Impact } from '../../services/impact/impact.js';
-import { count, decisionLines, notesOn, stageText } from '../output/impact-table.js';
+import { count, impactLines, notesOn, stageText } from '../output/impact-table.js';
 import { markdownText, paint } from '../output/terminal.js';
 
 /** GitHub refuses a comment of over 65,536 characters. These leave room for the lines between. */
@@ -13,27 +13,27 @@ const FILES_SHOWN = 3;
 const NAMES_SHOWN = 5;
 const FOLDED_FROM = 15;
 
-function headline(decisions: Impact[]): string {
-  const moving = decisions.filter(({ affected }) => affected).length;
-  return `${count(moving)} of ${plural(decisions.length, 'Application')} would move`;
+function headline(impacts: Impact[]): string {
+  const moving = impacts.filter(({ affected }) => affected).length;
+  return `${count(moving)} of ${plural(impacts.length, 'Application')} would move`;
 }
 
-export function asText(decisions: Impact[], { base, head }: Range, all: boolean): string {
-  const lines = decisionLines(decisions, [{ header: 'FOLLOWS', cell: ({ refs }) => refs.join(', ') }], all);
-  return `${[paint.bold(`${shortSha(base)}..${shortSha(head)}: ${headline(decisions)}`), ...lines].join('\n')}\n`;
+export function asText(impacts: Impact[], { base, head }: Range, all: boolean): string {
+  const lines = impactLines(impacts, [{ header: 'FOLLOWS', cell: ({ refs }) => refs.join(', ') }], all);
+  return `${[paint.bold(`${shortSha(base)}..${shortSha(head)}: ${headline(impacts)}`), ...lines].join('\n')}\n`;
 }
 
 /** Everything that comes from an Application or a path is in a code span, where it mentions and links nothing. */
-export function asMarkdown(decisions: Impact[], { base, head }: Range, warnings: string[]): string {
-  const notes = notesOn(decisions).map(({ apps, reason, fix }) => {
+export function asMarkdown(impacts: Impact[], { base, head }: Range, warnings: string[]): string {
+  const notes = notesOn(impacts).map(({ apps, reason, fix }) => {
     const cure = fix ? ` Fix: ${markdownText(fix)}` : '';
     return `- ${some(apps, NAMES_SHOWN, apps.length)}: ${markdownText(reason)}${cure}`;
   });
   const leftOut = warnings.map((warning) => `- Not checked: ${markdownText(warning)}`);
   const blocks = [
-    `### ${headline(decisions)}`,
+    `### ${headline(impacts)}`,
     `From \`${shortSha(base)}\` to \`${shortSha(head)}\`.`,
-    markdownTable(decisions.filter(({ affected }) => affected)),
+    markdownTable(impacts.filter(({ affected }) => affected)),
     fitted(notes, NOTE_CHARACTERS),
     fitted(leftOut, WARNING_CHARACTERS),
   ];
@@ -45,9 +45,9 @@ function markdownTable(affected: Impact[]): string {
   const staged = affected.some(({ stage }) => stage !== undefined);
   const row = (cells: string[]): string => `| ${cells.join(' | ')} |`;
   const headers = ['Application', 'Mode', 'Follows', ...(staged ? ['Stage'] : []), 'Files'];
-  const rows = affected.map((decision) => {
-    const { app, mode, refs, rollout, files, fileCount } = decision;
-    const stage = markdownText(rollout === undefined ? '' : `${rollout}: ${stageText(decision)}`);
+  const rows = affected.map((impact) => {
+    const { app, mode, refs, rollout, files, fileCount } = impact;
+    const stage = markdownText(rollout === undefined ? '' : `${rollout}: ${stageText(impact)}`);
     const follows = some(refs, NAMES_SHOWN, refs.length);
     return row([
       markdownText(app),

@@ -27,15 +27,15 @@ export async function runAffected(base: string, head: string, options: AffectedO
     const followsRef = await refFilter(git, options.ref);
     const concerns: Concerns = ({ repo, ref }) =>
       (repo === undefined || repos.size === 0 || repos.has(repo)) && (ref === undefined || followsRef(ref));
-    const decisions = await compareFleet(fleet, git, range, concerns);
+    const impacts = await compareFleet(fleet, git, range, concerns);
 
     const subject = [options.ref, [...repos].join(' or ') || 'a repository'].filter(Boolean).join(' in ');
     const nobody = `No Application follows ${subject} on ${fleet.settings.githubServerUrl}. For another host, set GITHUB_SERVER_URL.`;
-    const warnings = decisions.length > 0 ? fleet.warnings : [...fleet.warnings, nobody];
+    const warnings = impacts.length > 0 ? fleet.warnings : [...fleet.warnings, nobody];
     for (const warning of warnings) warn(warning);
-    if (options.json) printJson({ decisions, ...range });
-    else if (options.markdown) process.stdout.write(asMarkdown(decisions, range, warnings));
-    else process.stdout.write(asText(decisions, range, options.all === true));
+    if (options.json) printJson({ decisions: impacts, ...range });
+    else if (options.markdown) process.stdout.write(asMarkdown(impacts, range, warnings));
+    else process.stdout.write(asText(impacts, range, options.all === true));
   } finally {
     await git.close();
   }

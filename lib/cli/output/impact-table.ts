@@ -12,19 +12,19 @@ const PATH_WIDTH = 40;
 export interface Column<T> {
   header: string;
   /** A column that is empty in every row is left out. */
-  cell(decision: T): string;
+  cell(impact: T): string;
 }
 
-/** Decisions with the same reason and cure. */
+/** Impacts with the same reason and cure. */
 export interface Note {
   reason: string;
   fix?: string;
   apps: string[];
 }
 
-export function notesOn(decisions: Impact[]): Note[] {
+export function notesOn(impacts: Impact[]): Note[] {
   const notes = new Map<string, Note>();
-  for (const { app, reason, fix } of decisions.filter((decision) => !isPlain(decision))) {
+  for (const { app, reason, fix } of impacts.filter((impact) => !isPlain(impact))) {
     const key = JSON.stringify([reason, fix]);
     const note = notes.get(key) ?? { reason, fix, apps: [] };
     note.apps.push(app);
@@ -37,12 +37,12 @@ export function stageText({ stage, stageNumber }: Impact): string {
   return stage === undefined ? '' : `${stageNumber} ${stage}`;
 }
 
-/** `decisions` are in order. The namespace is left out of names where all share it. */
-export function decisionLines<T extends Impact>(decisions: T[], extra: Column<T>[], all: boolean): string[] {
-  const oneNamespace = new Set(decisions.map(({ app }) => app.split('/')[0])).size === 1;
+/** `impacts` are in order. The namespace is left out of names where all share it. */
+export function impactLines<T extends Impact>(impacts: T[], extra: Column<T>[], all: boolean): string[] {
+  const oneNamespace = new Set(impacts.map(({ app }) => app.split('/')[0])).size === 1;
   const short = (app: string): string => (oneNamespace ? app.slice(app.indexOf('/') + 1) : app);
   const names = (apps: string[], width: number): string => someNames(apps.map(short), all ? Infinity : width);
-  const affected = decisions.filter((decision) => decision.affected);
+  const affected = impacts.filter((impact) => impact.affected);
   const shown = all ? affected : affected.slice(0, MOST_ROWS);
   const severalRollouts = new Set(affected.flatMap(({ rollout }) => rollout ?? [])).size > 1;
   const candidates: Column<T>[] = [
@@ -50,24 +50,24 @@ export function decisionLines<T extends Impact>(decisions: T[], extra: Column<T>
     { header: 'MODE', cell: ({ mode }) => mode ?? '' },
     { header: 'ROLLOUT', cell: ({ rollout }) => (severalRollouts && rollout) || '' },
     { header: 'STAGE', cell: stageText },
-    { header: 'FILES', cell: (decision) => filesText(decision, all) },
+    { header: 'FILES', cell: (impact) => filesText(impact, all) },
     ...extra,
   ];
   const columns = candidates.filter(({ cell }) => shown.some(cell));
-  const row = (decision: T): Cell[] =>
-    columns.map(({ cell }, at) => ({ text: cell(decision), tone: at === 0 ? 'green' : undefined }));
+  const row = (impact: T): Cell[] =>
+    columns.map(({ cell }, at) => ({ text: cell(impact), tone: at === 0 ? 'green' : undefined }));
 
   const headers = columns.map(({ header }) => header);
   const lines = shown.length > 0 ? table(headers, shown.map(row)).split('\n') : [];
   if (shown.length < affected.length)
     lines.push(`… and ${count(affected.length - shown.length)} more; --all shows them`);
-  const notes = notesOn(decisions);
+  const notes = notesOn(impacts);
   for (const { reason, fix, apps } of all ? notes : notes.slice(0, MOST_ROWS)) {
     const tint = fix ? paint.yellow : String;
     lines.push(...wrapped(`${names(apps, NAMES_WIDTH / 2)}: ${reason}${fix ? `. Fix: ${fix}` : ''}`).map(tint));
   }
   if (!all && notes.length > MOST_ROWS) lines.push(`… and ${plural(notes.length - MOST_ROWS, 'more remark')}`);
-  const untouched = decisions.filter(({ reason }) => reason === UNCHANGED).map(({ app }) => app);
+  const untouched = impacts.filter(({ reason }) => reason === UNCHANGED).map(({ app }) => app);
   const summary = `${count(untouched.length)} untouched: ${names(untouched, NAMES_WIDTH)}`;
   return untouched.length > 0 ? [...lines, ...wrapped(summary).map(paint.dim)] : lines;
 }

@@ -8,14 +8,14 @@ import type { Patch } from '../../core/ports.js';
 import { isFailure } from '../../core/record/schema.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
 import type { ReplayImpact } from '../../services/replay/verdict.js';
-import { type Column, decisionLines, wrapped } from '../output/impact-table.js';
+import { type Column, impactLines, wrapped } from '../output/impact-table.js';
 import { paint, printable } from '../output/terminal.js';
 
 const SUBJECT_LENGTH = 50;
 
 export interface Played {
   delivery: RecordedDelivery;
-  decisions: ReplayImpact[];
+  impacts: ReplayImpact[];
 }
 
 export interface Replay {
@@ -27,7 +27,7 @@ export interface Replay {
 
 export function asJson({ played, applied, assumptions }: Replay): object {
   return {
-    decisions: played.flatMap(({ decisions }, at) => decisions.map((decision) => ({ ...decision, event: at + 1 }))),
+    decisions: played.flatMap(({ impacts }, at) => impacts.map((impact) => ({ ...impact, event: at + 1 }))),
     events: played.map(({ delivery }, at) => {
       const recording = { event: at + 1, file: delivery.file, delivery: delivery.id };
       if ('event' in delivery) return { ...recording, type: delivery.event };
@@ -42,12 +42,12 @@ export function asJson({ played, applied, assumptions }: Replay): object {
 export function asText({ played, applied, assumptions }: Replay, all: boolean): string {
   const columns: Column<ReplayImpact>[] = [
     { header: 'PATCH', cell: ({ patch }) => (patch ? patchText(patch) : '') },
-    { header: 'RESULT', cell: (decision) => resultText(decision, applied) },
+    { header: 'RESULT', cell: (impact) => resultText(impact, applied) },
   ];
-  const sections = played.map(({ delivery, decisions }, at) => {
+  const sections = played.map(({ delivery, impacts }, at) => {
     const title = 'event' in delivery ? delivery.event : titleOf(delivery);
     const none = 'event' in delivery ? 'nothing to decide' : 'no Application follows this ref';
-    const lines = decisions.length > 0 ? decisionLines(decisions, columns, all) : [paint.dim(none)];
+    const lines = impacts.length > 0 ? impactLines(impacts, columns, all) : [paint.dim(none)];
     return [paint.bold(printable(`${at + 1}. ${title}`)), ...lines.map((line) => `   ${line}`)].join('\n');
   });
   const footer = assumptions.flatMap(wrapped).map(paint.dim).join('\n');
@@ -82,7 +82,7 @@ function patchText({ spec, operation, metadata }: Patch): string {
   return refresh ? `refresh: ${refresh}${ANNOTATIONS.hydrate in annotations ? ', hydrate' : ''}` : 'status';
 }
 
-/** In a rehearsal a good end is only assumed, so it is not shown. */
+/** In a dry run a good end is only assumed, so it is not shown. */
 function resultText({ outcome, message, waitingFor, patch, code }: ReplayImpact, applied: boolean): string {
   if (!outcome) return code ? 'held' : `waiting for ${waitingFor}`;
   if (isFailure(outcome) || !patch) return code ? outcome : `${outcome}: ${message}`;

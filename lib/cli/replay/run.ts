@@ -77,12 +77,12 @@ async function play(
   const played: Played[] = [];
   for (const delivery of deliveries) {
     const followers = 'push' in delivery && followed.get(delivery);
-    const decisions = followers ? await playPush({ fleet, source, player, applied }, delivery, followers) : [];
-    played.push({ delivery, decisions });
+    const impacts = followers ? await playPush({ fleet, source, player, applied }, delivery, followers) : [];
+    played.push({ delivery, impacts });
   }
   for (const fault of player.pipeline.faults) warn(`A step failed for ${fault}`);
 
-  const patches = played.flatMap(({ decisions }) => decisions.flatMap(({ patch }) => patch ?? []));
+  const patches = played.flatMap(({ impacts }) => impacts.flatMap(({ patch }) => patch ?? []));
   const assumptions = [
     ...(!applied && pushes.length > 0 ? [ARGO_ASSUMED] : []),
     ...(patches.some((patch) => JSON.stringify(patch).includes(UNKNOWN_COMMIT)) ? [UNREAD_REFS] : []),

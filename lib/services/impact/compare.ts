@@ -32,10 +32,10 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
   // One listing is far cheaper than a read for each Application's directory.
   await treesOf(git, LOCAL).open(base, '', true);
 
-  async function decide(fleetApp: FleetApp, refs: string[]): Promise<{ decision: Impact; moved?: AppRecord }> {
+  async function decide(fleetApp: FleetApp, refs: string[]): Promise<{ impact: Impact; moved?: AppRecord }> {
     const { application, config } = fleetApp;
     const idle = unserved(fleetApp, refs);
-    if (idle || !application || !config) return { decision: idle ?? unmoved(fleetApp, refs) };
+    if (idle || !application || !config) return { impact: idle ?? unmoved(fleetApp, refs) };
     const record: AppRecord = {
       ...onConfig(undefined, application, config, 0),
       ...membershipOf(fleet.rollouts, config.mode, application.metadata.labels),
@@ -49,14 +49,14 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
 
     const moved = onHead(record, readings, { repo: LOCAL, now: NOW });
     const { cause, files, fileCount } = moved.target;
-    if (cause !== 'changed') return { decision: { ...unmoved(fleetApp, refs), revision: range.base } };
+    if (cause !== 'changed') return { impact: { ...unmoved(fleetApp, refs), revision: range.base } };
     const positions = readings.map((reading) => {
       const fingerprint = reading?.from.fingerprint;
       return { fingerprint, ...(fingerprint?.startsWith('all:') && { ungated: true as const }) };
     });
     const reason = changedReason({ ...record, positions }, moved);
-    const decision = { ...unmoved(fleetApp, refs), affected: true, reason, files, fileCount, revision: range.head };
-    return { decision: moved.held ? withProblem(decision, moved.held) : decision, moved };
+    const impact = { ...unmoved(fleetApp, refs), affected: true, reason, files, fileCount, revision: range.head };
+    return { impact: moved.held ? withProblem(impact, moved.held) : impact, moved };
   }
 
   const results: Awaited<ReturnType<typeof decide>>[] = [];
@@ -66,7 +66,7 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
     const refs = [...new Set(sources.flatMap(({ ref }) => ref ?? []))];
     const result = await decide(fleetApp, refs).catch((error: unknown) => {
       if (!(error instanceof LimitError)) throw error;
-      return { decision: withProblem(unmoved(fleetApp, refs), gitProblem(LOCAL, error).problem) };
+      return { impact: withProblem(unmoved(fleetApp, refs), gitProblem(LOCAL, error).problem) };
     });
     results.push(result);
   }
@@ -74,5 +74,5 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
     fleet.rollouts,
     results.flatMap(({ moved }) => moved ?? []),
   );
-  return inOrder(results.map(({ decision, moved }) => ({ ...decision, ...(moved && stages.get(moved.uid)) })));
+  return inOrder(results.map(({ impact, moved }) => ({ ...impact, ...(moved && stages.get(moved.uid)) })));
 }

@@ -22,7 +22,7 @@ export interface Impact {
   stage?: string;
   /** Counted from 1. */
   stageNumber?: number;
-  /** With `fix`, for an Application that is refused or held. */
+  /** With `fix`, for an Application that has a problem or is held. */
   code?: string;
   fix?: string;
 }
@@ -56,20 +56,20 @@ export function unmoved({ app, config }: FleetApp, refs: string[]): Impact {
   return { app, affected: false, reason: UNCHANGED, mode, refs, files: [], fileCount: 0, revision: null };
 }
 
-export function withProblem<T extends Impact>(decision: T, { code, message, fix }: Problem): T {
-  return { ...decision, reason: decision.affected ? `${decision.reason}, but ${message}` : message, code, fix };
+export function withProblem<T extends Impact>(impact: T, { code, message, fix }: Problem): T {
+  return { ...impact, reason: impact.affected ? `${impact.reason}, but ${message}` : message, code, fix };
 }
 
-/** The decision for an Application that no commit can move; undefined for any other. */
+/** The impact on an Application that no commit can move; undefined for any other. */
 export function unserved(fleetApp: FleetApp, refs: string[]): Impact | undefined {
   if (fleetApp.problem) return withProblem(unmoved(fleetApp, refs), fleetApp.problem);
   return fleetApp.config?.mode === 'off' ? { ...unmoved(fleetApp, refs), reason: 'its mode is off' } : undefined;
 }
 
 /** Those that move come first, in the order in which they would. */
-export function inOrder<T extends Impact>(decisions: T[]): T[] {
+export function inOrder<T extends Impact>(impacts: T[]): T[] {
   const byText = (a = '', b = ''): number => (a < b ? -1 : Number(a > b));
-  return decisions.toSorted(
+  return impacts.toSorted(
     (a, b) =>
       Number(b.affected) - Number(a.affected) ||
       byText(a.rollout, b.rollout) ||

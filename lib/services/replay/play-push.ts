@@ -62,25 +62,25 @@ export async function playPush(story: Story, event: RecordedPush, followers: Fol
   const movedUids = new Set(moved.map(({ uid }) => uid));
   const stages = placements(fleet.rollouts, moved);
 
-  const decisions: ReplayImpact[] = [];
+  const impacts: ReplayImpact[] = [];
   for (const { fleetApp, refs, concerns } of followers) {
     const uid = fleetApp.config?.uid ?? '';
     const [start, record] = [before.get(uid), after.get(uid)];
     const idle = { ...(unserved(fleetApp, refs) ?? unmoved(fleetApp, refs)), patch: null, patches: [] };
     const excluded = leftOut.get(uid);
     if (!start || !record) {
-      decisions.push(excluded ? withProblem(idle, excluded) : idle);
+      impacts.push(excluded ? withProblem(idle, excluded) : idle);
       continue;
     }
     const cursorOf = (at: { repo: string; ref: string }): ReturnType<typeof cursors.get> => cursors.get(cursorId(at));
     const affected = movedUids.has(uid);
     const patches = affected ? (pipeline.patches.get(fleetApp.app) ?? []) : [];
     const verdict = await verdictOn({ event, source, concerns, start, record, affected, patches, cursorOf });
-    const decision = { ...idle, ...verdict, ...stages.get(uid) };
+    const impact = { ...idle, ...verdict, ...stages.get(uid) };
     const problem = problemOf(record, cursorOf) ?? (applied && stages.has(uid) ? STAGED_ELSEWHERE : undefined);
-    decisions.push(problem ? withProblem(decision, problem) : decision);
+    impacts.push(problem ? withProblem(impact, problem) : impact);
   }
-  return inOrder(decisions);
+  return inOrder(impacts);
 }
 
 async function recordsIn({ records }: State): Promise<Map<string, AppRecord>> {
