@@ -1,4 +1,4 @@
-import type { RecordedDelivery, RecordedPush } from '../../adapters/files/deliveries.js';
+import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import { ANNOTATIONS } from '../../core/argocd/annotations.js';
 import { type Recorded, revisionsIn, sourcesIn } from '../../core/argocd/sources.js';
 import { shortSha } from '../../core/git/objects.js';
@@ -7,23 +7,12 @@ import { BRANCHES, TAGS } from '../../core/git/refs.js';
 import type { Patch } from '../../core/ports.js';
 import { isFailure } from '../../core/record/schema.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
+import type { Replay } from '../../services/replay/replay.js';
 import type { ReplayImpact } from '../../services/replay/verdict.js';
 import { type Column, impactLines, wrapped } from '../output/impact-table.js';
 import { paint, printable } from '../output/terminal.js';
 
 const SUBJECT_LENGTH = 50;
-
-export interface Played {
-  delivery: RecordedDelivery;
-  impacts: ReplayImpact[];
-}
-
-export interface Replay {
-  played: Played[];
-  applied: boolean;
-  /** What the result takes for granted. */
-  assumptions: string[];
-}
 
 export function asJson({ played, applied, assumptions }: Replay): object {
   return {

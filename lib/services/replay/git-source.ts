@@ -1,6 +1,5 @@
-import { githubApiUrl } from '../../adapters/environment/settings.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
-import { type LocalGit, openLocalGit } from '../../adapters/git/local-git.js';
+import type { LocalGit } from '../../adapters/git/local-git.js';
 import { type Change, madeUpRepository } from '../../adapters/git/made-up.js';
 import { InputError, NotFoundError } from '../../core/errors.js';
 import { listedFiles } from '../../core/git/file-lists.js';
@@ -14,26 +13,33 @@ import { objectAt } from './history.js';
 
 export interface GitSource {
   kind: 'repo' | 'github' | 'file lists';
+  /** Of the clone. */
+  path?: string;
   git: GitHost;
   /** For each push whose file lists are used and cannot be trusted, why not. */
   doubts: Map<RecordedPush, string>;
-  close(): Promise<void>;
 }
 
-interface Request {
-  repo?: string;
-  apply?: boolean;
+/** What the caller could open, and later closes. */
+export interface GitAccess {
+  /** The events' repository, on this machine. */
+  clone?: { path: string; git: LocalGit };
+  github?: GitHost;
 }
 
-/** The events' repositories come from `--repo`, else from GitHub, else from the payloads. */
-export async function openGit(request: Request, pushes: RecordedPush[], apps: FleetApp[]): Promise<GitSource> {
-  const github = await githubIfSignedIn();
-  if (request.apply && request.repo === undefined && !github) {
+/** The events' repositories come from the clone, else from GitHub, else from the payloads. */
+export function gitSource(
+  { clone, github }: GitAccess,
+  pushes: RecordedPush[],
+  apps: FleetApp[],
+  apply: boolean,
+): GitSource {
+  if (apply && !clone && !github) {
     throw new InputError(
       "--apply needs the ref's present head, which no payload has. Set GITHUB_TOKEN, or give --repo.",
     );
   }
-  const local = request.repo === undefined ? undefined : withShortShas(await openLocalGit(request.repo));
+  const local = clone && withShortShas(clone.git);
   const kind = local ? 'repo' : github ? 'github' : 'file lists';
   const doubts = new Map<RecordedPush, string>();
   const hosts = new Map<string, GitHost>();
@@ -43,7 +49,7 @@ export async function openGit(request: Request, pushes: RecordedPush[], apps: Fl
     const real = (own.length > 0 && local) || github;
     if (real) return real;
     // A made-up commit must never reach a cluster.
-    if (request.apply) throw new NotFoundError(`${repo} cannot be read without GITHUB_TOKEN`);
+    if (apply) throw new NotFoundError(`${repo} cannot be read without GITHUB_TOKEN`);
     const watched = apps.flatMap(
       ({ config }) => config?.sources.flatMap((at) => (at?.repo === repo ? at.paths : [])) ?? [],
     );
@@ -51,7 +57,7 @@ export async function openGit(request: Request, pushes: RecordedPush[], apps: Fl
   }
   const hostOf = (repo: string): GitHost => hosts.get(repo) ?? (hosts.set(repo, open(repo)).get(repo) as GitHost);
   const named = (repo: string): string | undefined =>
-    request.apply && !local ? undefined : pushes.findLast((event) => event.repo === repo)?.push.defaultBranch;
+    apply && !local ? undefined : pushes.findLast((event) => event.repo === repo)?.push.defaultBranch;
   const git: GitHost = {
     defaultBranch: async (repo) => named(repo) ?? hostOf(repo).defaultBranch(repo),
     ref: async (repo, name) => hostOf(repo).ref(repo, name),
@@ -60,7 +66,7 @@ export async function openGit(request: Request, pushes: RecordedPush[], apps: Fl
     commit: async (repo, sha) => hostOf(repo).commit(repo, sha),
     tree: async (repo, sha, recursive) => hostOf(repo).tree(repo, sha, recursive),
   };
-  return { kind, git, doubts, close: async () => local?.close() };
+  return { kind, path: clone?.path, git, doubts };
 }
 
 /** A person may have pinned a short SHA. */
@@ -71,15 +77,6 @@ function withShortShas(git: LocalGit): LocalGit {
     commit: async (repo, sha) => git.commit(repo, await inFull(sha)),
     tree: async (repo, sha, recursive) => git.tree(repo, await inFull(sha), recursive),
   };
-}
-
-async function githubIfSignedIn(): Promise<GitHost | undefined> {
-  const { env } = process;
-  if (!env.GITHUB_TOKEN?.trim() && !env.GITHUB_APP_ID?.trim()) return undefined;
-  const { credentialsFromEnvironment } = await import('../../adapters/github/credentials.js');
-  const { githubHost } = await import('../../adapters/github/host.js');
-  const apiUrl = githubApiUrl(env);
-  return githubHost({ apiUrl, auth: credentialsFromEnvironment(env, apiUrl) });
 }
 
 function changesIn(pushes: RecordedPush[], doubts: GitSource['doubts']): Change[] {
@@ -98,12 +95,12 @@ function changesIn(pushes: RecordedPush[], doubts: GitSource['doubts']): Change[
 }
 
 /** Nothing can be said of a push whose commit cannot be read. */
-export async function requireAfter(git: GitHost, event: RecordedPush, dir: string | undefined): Promise<void> {
+export async function requireAfter({ git, path }: GitSource, event: RecordedPush): Promise<void> {
   const { file, repo, push } = event;
   if (isZeroSha(push.after) || (await objectAt(git, repo, push.ref, push.after))) return;
   throw new InputError(
-    dir === undefined
+    path === undefined
       ? `${file}: GitHub shows no commit ${push.after} in ${repo}. Check that the token may read it, or give --repo.`
-      : `${file}: ${dir} does not have ${push.after}, the event's "after". If it is a clone of ${repo}, fetch it: git fetch origin ${push.after}`,
+      : `${file}: ${path} does not have ${push.after}, the event's "after". If it is a clone of ${repo}, fetch it: git fetch origin ${push.after}`,
   );
 }
