@@ -10,9 +10,15 @@ export interface Member {
   staging: Staging;
 }
 
-export interface FilledStage {
+/** As much of a member as its stage depends on. */
+interface Stageable {
+  record: Pick<AppRecord, 'app' | 'rollouts' | 'held'>;
+  staging: Staging;
+}
+
+export interface FilledStage<M = Member> {
   stage: Stage;
-  members: Member[];
+  members: M[];
 }
 
 /** `held`: by an invalid rollout, or by two that select it. */
@@ -28,7 +34,7 @@ export function membersOf(records: AppRecord[], rollout: string): Member[] {
     .sort((a, b) => (a.record.app < b.record.app ? -1 : 1));
 }
 
-export function memberState({ record, staging }: Member): MemberState {
+export function memberState({ record, staging }: Stageable): MemberState {
   const phase = phaseOf(staging);
   if (phase === 'retired') return 'passed';
   return phase === 'waiting' && record.held ? 'held' : phase;
@@ -38,13 +44,13 @@ export function inState(members: Member[], ...states: MemberState[]): Member[] {
   return members.filter((member) => states.includes(memberState(member)));
 }
 
-export function hasPassed(member: Member): boolean {
+export function hasPassed(member: Stageable): boolean {
   const state = memberState(member);
   return state === 'passed' || state === 'promoted';
 }
 
 /** The names of the stages whose selectors match this Application. */
-export function stagesSelecting({ rollouts }: AppRecord, rollout: string): string[] {
+export function stagesSelecting({ rollouts }: Stageable['record'], rollout: string): string[] {
   return rollouts.find((membership) => membership.rollout === rollout)?.stages ?? [];
 }
 
@@ -52,18 +58,18 @@ export function stagesSelecting({ rollouts }: AppRecord, rollout: string): strin
  * Puts each participant into the first stage that selects it and has room, by name. One that has started stays put.
  * One that has passed takes room only from its own change, so that each change gets a canary of its own.
  */
-export function fillStages(rollout: string, spec: RolloutSpec, taking: Member[]): FilledStage[] {
+export function fillStages<M extends Stageable>(rollout: string, spec: RolloutSpec, taking: M[]): FilledStage<M>[] {
   const timeoutSeconds = spec.stages.at(-1)?.timeoutSeconds ?? 0;
   const rest: Stage = { name: LAST_STAGE, selector: {}, soakSeconds: 0, timeoutSeconds };
-  const isSelected = ({ record }: Member, stage: Stage): boolean =>
+  const isSelected = ({ record }: M, stage: Stage): boolean =>
     stage === rest || stagesSelecting(record, rollout).includes(stage.name);
 
   const stages = [...spec.stages, rest].map((stage) => {
     const selected = taking.filter((member) => isSelected(member, stage)).length;
     const room = stage.maxTargets ? amountOf(stage.maxTargets, selected) : Number.POSITIVE_INFINITY;
-    return { stage, members: [] as Member[], room, unfinished: 0, passed: new Map<string, number>() };
+    return { stage, members: [] as M[], room, unfinished: 0, passed: new Map<string, number>() };
   });
-  const place = (member: Member, into: (typeof stages)[number]): void => {
+  const place = (member: M, into: (typeof stages)[number]): void => {
     const { change } = member.staging;
     into.members.push(member);
     if (hasPassed(member)) into.passed.set(change, (into.passed.get(change) ?? 0) + 1);
