@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { app, byName, cart, moved, rollout, scene } from '../cases/support.js';
+import { app, byName, cart, moved, rollout, scene, URL, withSources } from '../cases/support.js';
 
 const CHANGE = { 'apps/cart/cm.yaml': '2' };
 
@@ -97,6 +97,21 @@ stages:
       '1 watched file changed',
       '3 watched files changed: its paths match no file, so it watches the whole repository',
     ]);
+  });
+
+  test('counts a file once for all sources, and lists twenty', async (context) => {
+    const git = scene(context);
+    git.commit(Object.fromEntries(Array.from({ length: 25 }, (_, at) => [`apps/cart/${at}.yaml`, '1'])));
+    const at = (source) => ({ repoURL: URL, targetRevision: 'main', ...source });
+    const chart = (valueFiles) => at({ path: 'apps/cart', helm: { valueFiles } });
+    const options = { paths: '.' };
+    const twice = withSources('twice', [chart([]), chart([])], options);
+    const tied = withSources('tied', [chart(['$values/a.yaml']), at({ ref: 'values' })], options);
+    const { decisions } = await git.affected('main~1', 'main', [twice, tied]);
+    expect(byName(decisions)).toMatchObject({
+      twice: { reason: '25 watched files changed', fileCount: 25, files: { length: 20 } },
+      tied: { reason: '25 watched files changed: one of its sources watches the whole repository' },
+    });
   });
 
   test('wrong input names its cause', async (context) => {

@@ -2,6 +2,7 @@ import type { Problem } from '../../core/problem.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import type { Mode } from '../../core/settings.js';
 import { plural } from '../../core/util/plural.js';
+import { staysUngated } from '../../core/watch/change.js';
 import type { FleetApp } from '../fleet/fleet.js';
 
 /** What `replay` and `affected` say of one Application. */
@@ -33,17 +34,22 @@ function filesChanged(fileCount: number): string {
   return `${plural(fileCount, 'watched file')} changed`;
 }
 
-/** Why `before` became `after`, with a word on paths that let every commit through. */
-export function changedReason(before: AppRecord, after: AppRecord): string {
-  const { fileCount, moved } = after.target;
-  // Paths that matched until now have lost their files, which says more than that they match none.
-  const ungated = moved.some(
-    (index) =>
-      after.positions[index]?.ungated && (before.positions[index]?.ungated || !before.positions[index]?.fingerprint),
-  );
-  if (ungated) return `${filesChanged(fileCount)}: its paths match no file, so it watches the whole repository`;
-  const whole = moved.some((index) => after.sources[index]?.paths.includes(''));
+/** Why sources move, with a word on paths that let every commit through. */
+export function movedReason(fileCount: number, moved: { paths?: string[]; ungated: boolean }[]): string {
+  if (moved.some(({ ungated }) => ungated)) {
+    return `${filesChanged(fileCount)}: its paths match no file, so it watches the whole repository`;
+  }
+  const whole = moved.some(({ paths }) => paths?.includes(''));
   return filesChanged(fileCount) + (whole ? ': one of its sources watches the whole repository' : '');
+}
+
+/** Why the record `before` became `after`. */
+export function changedReason(before: AppRecord, { target, sources, positions }: AppRecord): string {
+  const moved = target.moved.map((index) => ({
+    paths: sources[index]?.paths,
+    ungated: staysUngated(positions[index]?.ungated === true, before.positions[index]?.fingerprint),
+  }));
+  return movedReason(target.fileCount, moved);
 }
 
 /** Whether the reason says no more than the list of files does. */
