@@ -3,7 +3,7 @@ import type { AppConfig } from './config/config.js';
 import { reopened } from './modes/next-step.js';
 import type { Problem } from './problem.js';
 import { type AppRecord, awaitsItsStage, isPlanned } from './record/schema.js';
-import { suspendable } from './record/target-content.js';
+import { suspendable } from './record/situation.js';
 import { judged } from './rollout/verdict.js';
 import type { Cursor } from './watch/cursor.js';
 
@@ -18,7 +18,7 @@ export function needsLook(
   const { target } = record;
   if (record.refusal || !isPlanned(record)) return false;
   if (target.end) {
-    const run = suspendable(record, [], (hasTargetContent) => judged({ record, app, config, now, hasTargetContent }));
+    const run = suspendable({ record, app, config, now }, [], judged);
     return 'question' in run || run.result !== record || reopened(record, app, config, now) !== record;
   }
   if (dryRun) return !target.rehearsed;

@@ -6,7 +6,7 @@ import { CI_SEEDS, playHistory } from './history.js';
 
 const undone = vi.hoisted(() => ({ rule: '' }));
 
-vi.mock('../../lib/core/rollout/transition.js', async (original) => {
+vi.mock('../../lib/core/record/staging.js', async (original) => {
   const real = await original();
   const transition = (staging, event) =>
     undone.rule === 'edit' && event.kind === 'edited' && staging?.failure

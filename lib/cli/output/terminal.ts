@@ -3,8 +3,6 @@ import picocolors from 'picocolors';
 import stringWidth from 'string-width';
 import { InputError } from '../../core/errors.js';
 
-export { plural } from '../../core/util/plural.js';
-
 export type Tone = 'red' | 'green' | 'yellow' | 'blue' | 'magenta' | 'cyan' | 'gray' | 'dim' | 'bold';
 export type Cell = string | { text: string; tone?: Tone };
 

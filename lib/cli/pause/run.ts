@@ -1,11 +1,12 @@
 import { userInfo } from 'node:os';
+import { plural } from '../../core/util/plural.js';
 import { CONTROL_ID, stateOf, valuesOf } from '../../pipeline/store/store.js';
 import { findRollout, pauseRollout, promoteRollout, resumeRollout, setPaused } from '../../services/controls.js';
 import { type Opened, wake, withInstallation } from '../context/installation.js';
 import type { OperatorOptions } from '../context/installation-options.js';
 import { noticeLines, readCondition } from '../output/notices.js';
 import { cut, firstFew, printBlocks } from '../output/phrases.js';
-import { plural, printable, printJson } from '../output/terminal.js';
+import { printable, printJson } from '../output/terminal.js';
 
 // The commands that change something. Each says what it did, to which installation, and what happens next.
 

@@ -1,6 +1,7 @@
 import { shortSha } from '../../core/git/objects.js';
 import type { StageState } from '../../core/rollout/assess.js';
 import type { MemberState } from '../../core/rollout/stages.js';
+import { plural } from '../../core/util/plural.js';
 import { viewRollouts } from '../../pipeline/store/staging.js';
 import { findRollout } from '../../services/controls.js';
 import {
@@ -13,7 +14,7 @@ import { withInstallation } from '../context/installation.js';
 import type { OperatorOptions } from '../context/installation-options.js';
 import { isProblem, noticeLines, readCondition } from '../output/notices.js';
 import { duration, firstFew, fixLine, printBlocks } from '../output/phrases.js';
-import { type Cell, paint, plural, printable, printJson, type Tone, table } from '../output/terminal.js';
+import { type Cell, paint, printable, printJson, type Tone, table } from '../output/terminal.js';
 
 const BAR_WIDTH = 10;
 const NAMES_SHOWN = 3;

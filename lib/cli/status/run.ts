@@ -1,6 +1,7 @@
 import { shortSha } from '../../core/git/objects.js';
 import type { Problem } from '../../core/problem.js';
 import { type AppStatus, STATES, type State } from '../../core/status/app-status.js';
+import { plural } from '../../core/util/plural.js';
 import { type Overview, readOverview } from '../../services/overview/overview.js';
 import { ROLLOUT_TONES, type RolloutSummary, summarise } from '../../services/overview/rollout-summary.js';
 import { withInstallation } from '../context/installation.js';
@@ -8,7 +9,7 @@ import type { OperatorOptions } from '../context/installation-options.js';
 import { asApplication, otherCluster, readCluster } from '../context/read-cluster.js';
 import { isProblem, type Notice, noticeLines } from '../output/notices.js';
 import { ago, cut, firstFew, fixLine, printBlocks, STATE_TONES } from '../output/phrases.js';
-import { type Cell, paint, plural, printable, printJson, table } from '../output/terminal.js';
+import { type Cell, paint, printable, printJson, table } from '../output/terminal.js';
 
 /** A fleet up to this size is listed whole. */
 const SMALL_FLEET = 25;

@@ -1,4 +1,4 @@
-import { clipped } from '../record/schema.js';
+import { clipped } from '../util/clipped.js';
 import { ANNOTATIONS } from './annotations.js';
 import { type Application, annotation, type HistoryEntry, type Operation, type OperationState } from './application.js';
 import { recordsPresentSources, revisionsIn } from './sources.js';

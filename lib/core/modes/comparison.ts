@@ -2,7 +2,8 @@ import { ANNOTATIONS } from '../argocd/annotations.js';
 import { annotation } from '../argocd/application.js';
 import { operationMarker, refreshIsPending, renderError, type SyncNeed } from '../argocd/status.js';
 import type { Progress } from '../record/schema.js';
-import { end, type Situation, type Step, type WriteStep, wait } from './step.js';
+import type { Situation } from '../record/situation.js';
+import { end, type Step, type WriteStep, wait } from '../record/step.js';
 
 // Getting Argo CD to compare the target afresh, which every mode needs.
 

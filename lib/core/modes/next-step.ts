@@ -12,11 +12,12 @@ import {
 import type { AppConfig } from '../config/config.js';
 import { hasUnpinnedSource, pinsOf } from '../config/config.js';
 import { type AppRecord, isFailure, newTarget, type Progress } from '../record/schema.js';
-import { transition } from '../rollout/transition.js';
+import type { Situation } from '../record/situation.js';
+import { transition } from '../record/staging.js';
+import { end, type Step, wait } from '../record/step.js';
 import { pinMode } from './pin.js';
 import { areThePins } from './pin-outcome.js';
 import { refreshMode } from './refresh.js';
-import { end, type Situation, type Step, wait } from './step.js';
 import { syncMode } from './sync.js';
 
 const PROMPT_REPEATS = 3;

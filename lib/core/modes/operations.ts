@@ -1,8 +1,8 @@
 import { revisionsIn } from '../argocd/sources.js';
 import { type ActiveOperation, byAutomation, byPathgate, waitsToRetry } from '../argocd/status.js';
 import { shortSha } from '../git/objects.js';
-import { clipped } from '../record/schema.js';
-import { type WaitStep, type WriteStep, wait } from './step.js';
+import { type WaitStep, type WriteStep, wait } from '../record/step.js';
+import { clipped } from '../util/clipped.js';
 
 // What `pin` and `sync` do about an operation that is pending or running.
 

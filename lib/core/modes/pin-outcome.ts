@@ -13,9 +13,10 @@ import {
   timeOf,
 } from '../argocd/status.js';
 import { prunePolicy } from '../config/config.js';
+import type { Situation } from '../record/situation.js';
+import { end, type Step, wait } from '../record/step.js';
 import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
 import { type Pins, rearmPatch, syncResultPatch } from './pin-patches.js';
-import { end, type Situation, type Step, wait } from './step.js';
 
 /** Whether these revisions are the pins, or have the same watched files. */
 export function matchesPins({ record, hasTargetContent }: Situation, pins: Pins, revisions: string[]): boolean {

@@ -14,12 +14,13 @@ import {
 } from '../argocd/status.js';
 import { hasUnpinnedSource, pinsOf } from '../config/config.js';
 import { parsePinned } from '../config/pin-annotations.js';
-import { shortSha } from '../git/objects.js';
+import { isCommitSha, shortSha } from '../git/objects.js';
+import type { Situation } from '../record/situation.js';
+import { end, type Step, type WriteStep, wait } from '../record/step.js';
 import { askedForRefresh, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
 import { followPin, matchesPins } from './pin-outcome.js';
 import { type Pins, pinPatch, syncResultPatch } from './pin-patches.js';
-import { end, type Situation, type Step, type WriteStep, wait } from './step.js';
 
 const UNDOING_WINDOW_MS = 60 * 60 * 1000;
 const UNDOINGS_TOLERATED = 2;
@@ -42,7 +43,7 @@ export function pinMode(situation: Situation): Step {
   const needsWrite = unpinned || (target.moved.length > 0 && !written);
 
   const active = activeOperation(app);
-  if (unpinned && situation.argoIsAhead) {
+  if (unpinned && argoIsAhead(situation)) {
     // Pinning now would take the Application back, unless the branch itself went back.
     return untilCompared(situation, () => false) ?? wait('the push that Argo CD has already seen');
   }
@@ -50,6 +51,15 @@ export function pinMode(situation: Situation): Step {
   if (unpinned && firstSyncIsDue(situation)) return wait("Argo CD's first sync");
   if (needsWrite) return pinStep(situation, pins, isDeployed(situation, pins));
   return { ...followPin(situation, pins), memory: { pinned: true } };
+}
+
+/** Argo CD follows the ref itself, and has compared a descendant of the target with other content. */
+function argoIsAhead({ app, config, record, hasTargetContent, isAheadOfTarget }: Situation): boolean {
+  return config.sources.some((source, index) => {
+    const compared = revisionsIn(app.status?.sync)[index];
+    if (!source || source.pin || !record.positions[index]?.revision || !isCommitSha(compared)) return false;
+    return !hasTargetContent(index, compared) && isAheadOfTarget(index, compared);
+  });
 }
 
 /** A pin that lands while auto-sync is starting a new Application's first sync would cause a second one. */

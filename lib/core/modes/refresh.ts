@@ -1,8 +1,9 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { annotation } from '../argocd/application.js';
 import { comparedRevisions, renderError } from '../argocd/status.js';
+import { isTargetContent, type Situation } from '../record/situation.js';
+import { end, type Step, wait } from '../record/step.js';
 import { refreshStep, untilCompared } from './comparison.js';
-import { end, isTargetContent, type Situation, type Step, wait } from './step.js';
 
 const DRY_SOURCE = 1;
 

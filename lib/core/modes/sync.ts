@@ -19,9 +19,10 @@ import {
 import { prunePolicy } from '../config/config.js';
 import { isCommitSha, shortSha } from '../git/objects.js';
 import { holdsNull } from '../kubernetes/merge-patch.js';
+import { isTargetContent, type Situation } from '../record/situation.js';
+import { end, type Step, type WriteStep } from '../record/step.js';
 import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
-import { end, isTargetContent, type Situation, type Step, type WriteStep } from './step.js';
 
 const AUTO_SYNC_RETRY = { limit: 5 };
 const RETRY_FIX = 'push a fix, or sync by hand once the cause is gone';

@@ -3,11 +3,12 @@ import { revisionsIn, specDigest } from '../argocd/sources.js';
 import { lastDeployment } from '../argocd/status.js';
 import { type AppConfig, configKey, hasUnpinnedSource, withoutPins } from '../config/config.js';
 import type { Problem } from '../problem.js';
-import { type StagingEvent, transition } from '../rollout/transition.js';
 import type { Mode } from '../settings.js';
+import { clipped } from '../util/clipped.js';
 import { baselinePosition, openingCause } from './baseline.js';
 import { replaceTarget } from './replace-target.js';
-import { type AppRecord, clipped, newTarget, type Position, type Target, type TrackedSource } from './schema.js';
+import { type AppRecord, newTarget, type Position, type Target, type TrackedSource } from './schema.js';
+import { type StagingEvent, transition } from './staging.js';
 
 // The sweep's decision: what the table should hold for an Application that is new or was edited.
 

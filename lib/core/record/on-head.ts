@@ -1,11 +1,11 @@
-import type { StagingEvent } from '../rollout/transition.js';
+import { fileSummary, movingSources } from '../watch/change.js';
 import type { Fingerprint } from '../watch/fingerprint.js';
 import { replaceTarget } from './replace-target.js';
 import { type AppRecord, isPlanned, newTarget, type Position, type Target } from './schema.js';
+import type { StagingEvent } from './staging.js';
 
 // Plan's decision: where an Application should be, given what its refs hold now.
 
-const FILES_KEPT = 20;
 const REVISIONS_KEPT = 3;
 
 /** What Git says about one source. */
@@ -39,8 +39,7 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
   const takesHead = ({ reading, index }: (typeof read)[number]): boolean =>
     differs(reading) || !reading.from.revision || record.positions[index]?.takeHead === true;
   const isTied = ({ index }: { index: number }): boolean => record.sources[index]?.tied === true;
-  const tiedMove = read.some((source) => isTied(source) && takesHead(source));
-  const moving = read.filter((source) => takesHead(source) || (tiedMove && isTied(source)));
+  const moving = movingSources(read, takesHead, isTied);
 
   const positions = record.positions.map((position, index): Position | null => {
     const reading = readings[index];
@@ -68,7 +67,6 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
     return { ...advanced, target: { ...target, moved: [...new Set([...target.moved, ...pulled])] } };
   }
 
-  const files = [...new Set(changed.flatMap(({ reading }) => reading.files))].sort();
   const staged = record.rollouts.length > 0 || record.held !== undefined;
   const firstVisit = isPlanned(record) && changed.every(({ reading }) => reading.forward);
   const byEdit = changed.every(({ index }) => record.positions[index]?.fingerprint === undefined);
@@ -77,8 +75,7 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
     delivery: occasion.delivery,
     repo: occasion.repo,
     commit: first.reading.head,
-    files: files.slice(0, FILES_KEPT).map((file) => file.slice(0, 500)),
-    fileCount: files.length,
+    ...fileSummary(changed.flatMap(({ reading }) => reading.files)),
     moved: moving.map(({ index }) => index),
     ...(firstVisit && { firstVisit }),
   };

@@ -1,5 +1,5 @@
-import type { Memory, Step } from '../modes/step.js';
 import type { AppRecord, Progress } from './schema.js';
+import type { Memory, Step } from './step.js';
 
 const WRITES_KEPT = 20;
 

@@ -1,5 +1,5 @@
-import { type StagingEvent, transition } from '../rollout/transition.js';
 import { type AppRecord, isPlanned, type Target } from './schema.js';
+import { type StagingEvent, transition } from './staging.js';
 
 /** `next`, with whatever the record's present target still owes. Without an event it is part of no rollout. */
 export function replaceTarget(record: AppRecord, next: Target, event: StagingEvent | undefined): Target {

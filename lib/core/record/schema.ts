@@ -1,10 +1,9 @@
 import { z } from 'zod';
+import { problemSchema } from '../problem.js';
 import { MODES } from '../settings.js';
 import { digest } from '../util/digest.js';
 
 // What the table holds for one Application. docs/architecture.md explains how these shapes may change.
-
-export const problemSchema = z.object({ code: z.string(), message: z.string(), fix: z.string() });
 
 const source = z.object({
   repo: z.string(),
@@ -177,10 +176,4 @@ export function targetRevisions(record: AppRecord): (string | null)[] {
 export function awaitsItsStage({ target, rollouts, held }: AppRecord): boolean {
   if (!target.staging || target.end || target.staging.admittedAt !== undefined) return false;
   return rollouts.length > 0 || held !== undefined;
-}
-
-/** Argo CD's messages can quote whole manifests, and a table item is limited. */
-export function clipped(text: string): string {
-  const longest = 600;
-  return text.length > longest ? `${text.slice(0, longest)}…` : text;
 }

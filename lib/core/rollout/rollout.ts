@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { labelSelectorSchema, selects } from '../kubernetes/selector.js';
 import type { Problem } from '../problem.js';
-import { type AppRecord, clipped } from '../record/schema.js';
+import type { AppRecord } from '../record/schema.js';
 import type { Mode } from '../settings.js';
+import { clipped } from '../util/clipped.js';
 import { parseRollout, rolloutSpecSchema } from './spec.js';
 
 export const ROLLOUT_KEY = 'rollout.yaml';

@@ -1,6 +1,6 @@
 import type { AppRecord, Staging } from '../record/schema.js';
+import { phaseOf } from '../record/staging.js';
 import { amountOf, type RolloutSpec, type Stage } from './spec.js';
-import { phaseOf } from './transition.js';
 
 export const LAST_STAGE = '(the rest)';
 

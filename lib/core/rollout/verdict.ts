@@ -1,10 +1,10 @@
 import type { Application } from '../argocd/application.js';
 import { recordsPresentSources, revisionsIn, sourcesIn, specDigest } from '../argocd/sources.js';
 import { activeOperation, comparedRevisions, finishedOperation, lastDeployment, timeOf } from '../argocd/status.js';
-import { isTargetContent, type Situation } from '../modes/step.js';
 import { deployedSinceDecision, rolledBackSources, wasSyncedSince } from '../record/rollback.js';
 import type { AppRecord, End, Staging } from '../record/schema.js';
-import { phaseOf, restaged, type StagingEvent } from './transition.js';
+import { isTargetContent, type Situation } from '../record/situation.js';
+import { phaseOf, restaged, type StagingEvent } from '../record/staging.js';
 
 // What a member's live Application says of its change.
 

@@ -1,10 +1,8 @@
-import type { Clock } from '../ports.js';
-
 /** Gives the value if it is younger than `maxAgeMs`, and loads it otherwise. */
 export type Cached<T> = (maxAgeMs: number) => Promise<T>;
 
 /** Callers share a load that is under way. A failed load is not kept, and leaves the last good value in place. */
-export function cached<T>(load: () => Promise<T>, clock: Clock = Date): Cached<T> {
+export function cached<T>(load: () => Promise<T>, clock: { now(): number } = Date): Cached<T> {
   let last: { value: T; at: number } | undefined;
   let loading: Promise<T> | undefined;
 

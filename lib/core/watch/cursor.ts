@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Push } from '../messages.js';
-import { problemSchema } from '../record/schema.js';
+import { problemSchema } from '../problem.js';
 
 const head = z.object({
   /** The full name that the tracked ref resolved to. */

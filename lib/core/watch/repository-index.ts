@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { AppRecord } from '../record/schema.js';
 
 const indexed = z.object({
   uid: z.string(),
@@ -21,9 +20,15 @@ export const indexSchema = z.object({
 export type Indexed = z.infer<typeof indexed>;
 export type RepositoryIndex = z.infer<typeof indexSchema>;
 
+/** What the index takes from an Application's record. */
+interface Served extends Pick<Indexed, 'uid' | 'app' | 'seenAt'> {
+  sources: ({ repo: string; ref: string; paths: string[] } | null)[];
+  refusal?: unknown;
+}
+
 /** The Applications that are served, by the repositories that they follow. */
-export function byRepository(records: Iterable<AppRecord>): Map<string, AppRecord[]> {
-  const groups = new Map<string, AppRecord[]>();
+export function byRepository(records: Iterable<Served>): Map<string, Served[]> {
+  const groups = new Map<string, Served[]>();
   for (const record of records) {
     if (record.refusal) continue;
     for (const repo of new Set(record.sources.flatMap((source) => source?.repo ?? []))) {
@@ -39,7 +44,7 @@ export function byRepository(records: Iterable<AppRecord>): Map<string, AppRecor
 export function reindex(
   stored: RepositoryIndex | undefined,
   repo: string,
-  records: AppRecord[],
+  records: Served[],
   now: number,
 ): RepositoryIndex {
   const known = new Map(stored?.apps.map((entry) => [entry.uid, entry]));

@@ -1,11 +1,12 @@
 import { messageOf, RejectedError } from '../../core/errors.js';
 import { type ApplyMessage, continueChain } from '../../core/messages.js';
 import { reopened, withFirstLook } from '../../core/modes/next-step.js';
-import { type Step, type WriteStep, wait } from '../../core/modes/step.js';
 import { logEntry } from '../../core/record/decision-log.js';
 import { onDryRun, onStep, withProgress } from '../../core/record/on-step.js';
-import { type AppRecord, awaitsItsStage, clipped, isFailure, isPlanned } from '../../core/record/schema.js';
+import { type AppRecord, awaitsItsStage, isFailure, isPlanned } from '../../core/record/schema.js';
+import { type Step, type WriteStep, wait } from '../../core/record/step.js';
 import { isUnderWatch, judged } from '../../core/rollout/verdict.js';
+import { clipped } from '../../core/util/clipped.js';
 import type { ApplyContext } from '../context.js';
 import { applyMessageFor, lookAgain, rolloutMessages, send } from '../outbox.js';
 import { reportProblem } from '../problems.js';

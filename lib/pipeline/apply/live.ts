@@ -1,13 +1,12 @@
 import { type Application, parseApplication } from '../../core/argocd/application.js';
-import { revisionsIn } from '../../core/argocd/sources.js';
 import { syncWindowState } from '../../core/argocd/sync-windows.js';
 import { type AppConfig, configKey, configOf } from '../../core/config/config.js';
-import { isCommitSha } from '../../core/git/objects.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import { nextStep } from '../../core/modes/next-step.js';
-import { type Situation, type Step, wait } from '../../core/modes/step.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import { type Answer, suspendable } from '../../core/record/target-content.js';
+import type { Question } from '../../core/record/situation.js';
+import { type Answer, type Situation, suspendable } from '../../core/record/situation.js';
+import { type Step, wait } from '../../core/record/step.js';
 import type { Settings } from '../../core/settings.js';
 import type { ApplyContext } from '../context.js';
 import { descendsFrom, unlessMissing } from '../git/ancestry.js';
@@ -56,29 +55,29 @@ export async function informed<T>(
   decide: (situation: Situation) => T,
 ): Promise<T> {
   const answers: Answer[] = [];
-  const now = context.clock.now();
+  const sighting = { app: live.app, config: live.config, record, now: context.clock.now() };
   for (;;) {
-    const run = suspendable(record, answers, (hasTargetContent) => decide({ ...live, record, hasTargetContent, now }));
+    const run = suspendable(sighting, answers, decide);
     if ('result' in run) return run.result;
-    const { index, revision } = run.question;
-    const { repo = '', paths = [] } = record.sources[index] ?? {};
-    const watch = { paths, ignore: record.ignore };
-    const found = await unlessMissing(fingerprintAt(treesOf(context.git, repo), revision, watch, false));
-    const hasTargetContent = found !== undefined && found.digest === record.positions[index]?.fingerprint;
-    answers.push({ index, revision, hasTargetContent });
+    answers.push({ ...run.question, yes: await askGit(context, record, run.question) });
   }
 }
 
+async function askGit(
+  { git }: ApplyContext,
+  record: AppRecord,
+  { about, index, revision }: Question,
+): Promise<boolean> {
+  const [source, position] = [record.sources[index], record.positions[index]];
+  if (!source || !position?.revision) return false;
+  if (about === 'ancestry') return descendsFrom(git, source.repo, revision, position.revision, ANCESTRY_STEPS);
+  const watch = { paths: source.paths, ignore: record.ignore };
+  const found = await unlessMissing(fingerprintAt(treesOf(git, source.repo), revision, watch, false));
+  return found !== undefined && found.digest === position.fingerprint;
+}
+
 export async function decideStep(context: ApplyContext, record: AppRecord, live: Live): Promise<Step> {
-  let argoIsAhead = false;
-  for (const [index, source] of live.config.sources.entries()) {
-    const compared = revisionsIn(live.app.status?.sync)[index];
-    const target = record.positions[index]?.revision;
-    if (record.mode !== 'pin' || !source || source.pin || !target || !isCommitSha(compared)) continue;
-    if (await informed(context, record, live, ({ hasTargetContent }) => hasTargetContent(index, compared))) continue;
-    argoIsAhead ||= await descendsFrom(context.git, source.repo, compared, target, ANCESTRY_STEPS);
-  }
-  const step = await informed(context, record, live, (situation) => nextStep({ ...situation, argoIsAhead }));
+  const step = await informed(context, record, live, nextStep);
   return step.kind === 'write' && record.mode === 'sync' ? withinSyncWindow(context, live.app, step) : step;
 }
 

@@ -1,11 +1,12 @@
 import pMap from 'p-map';
 import { UnavailableError } from '../../core/errors.js';
 import { type Chain, continueChain, type RolloutMessage } from '../../core/messages.js';
-import { type AppRecord, clipped } from '../../core/record/schema.js';
+import type { AppRecord } from '../../core/record/schema.js';
 import { type Assessment, assess, type Recheck } from '../../core/rollout/assess.js';
 import { isReady } from '../../core/rollout/readiness.js';
 import { type Admission, NEW_ROLLOUT_STATE, type RolloutState } from '../../core/rollout/rollout.js';
 import { lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
+import { clipped } from '../../core/util/clipped.js';
 import type { CursorOf } from '../../core/watch/cursor.js';
 import { reviewReports } from '../commit-status.js';
 import type { ApplyContext } from '../context.js';

@@ -2,7 +2,7 @@ import { LimitError, messageOf, NotFoundError, UnavailableError } from '../../co
 import { BRANCHES } from '../../core/git/refs.js';
 import type { Hint, Push } from '../../core/messages.js';
 import type { Problem } from '../../core/problem.js';
-import { clipped } from '../../core/record/schema.js';
+import { clipped } from '../../core/util/clipped.js';
 import {
   believeFrom,
   type Cursor,

@@ -2,6 +2,7 @@ import type { GitHost } from '../../core/ports.js';
 import { differs, type SourceAtHead } from '../../core/record/on-head.js';
 import type { AppRecord, Position } from '../../core/record/schema.js';
 import { memoize } from '../../core/util/memoize.js';
+import { staysUngated } from '../../core/watch/change.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import type { Fingerprint, Watch } from '../../core/watch/fingerprint.js';
 import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
@@ -53,8 +54,7 @@ export function sourceReader(git: GitHost, repo: string, now: number): ReadSourc
     const sameAtBase = base !== undefined && (await at(base, watch)).fingerprint === from.fingerprint;
     const start = sameAtBase ? base : from.revision;
     if (!start) return [];
-    // Paths that matched until now name the files that were deleted better than the whole repository does.
-    const whole = atHead.ungated && from.fingerprint?.startsWith('all:') !== false;
+    const whole = staysUngated(atHead.ungated, from.fingerprint);
     return memoize(listings, JSON.stringify([start, head, watch, whole]), () =>
       changedFiles(trees, start, head, watch, whole),
     );

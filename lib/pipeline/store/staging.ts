@@ -1,10 +1,10 @@
 import pMap from 'p-map';
 import type { Table } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record/schema.js';
+import { restaged, type StagingEvent } from '../../core/record/staging.js';
 import { type Assessment, assess } from '../../core/rollout/assess.js';
 import { NEW_ROLLOUT_STATE, type Rollout, type RolloutState } from '../../core/rollout/rollout.js';
 import type { Member } from '../../core/rollout/stages.js';
-import { restaged, type StagingEvent } from '../../core/rollout/transition.js';
 import { stateOf, valuesOf } from './store.js';
 
 // Reading and changing where targets stand in their rollouts.

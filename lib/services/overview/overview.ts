@@ -1,10 +1,10 @@
 import { type Condition, readCondition } from '../../cli/output/notices.js';
-import { plural } from '../../cli/output/terminal.js';
 import type { Application } from '../../core/argocd/application.js';
 import type { Table } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { type AppStatus, appStatusOf } from '../../core/status/app-status.js';
 import { placesIn } from '../../core/status/places.js';
+import { plural } from '../../core/util/plural.js';
 import { type RolloutView, viewRollouts } from '../../pipeline/store/staging.js';
 import { cursorId, stateOf, valuesOf } from '../../pipeline/store/store.js';
 

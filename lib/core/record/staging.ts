@@ -1,4 +1,5 @@
-import { type AppRecord, clipped, type Staging } from '../record/schema.js';
+import { clipped } from '../util/clipped.js';
+import type { AppRecord, Staging } from './schema.js';
 
 // The only code that makes or changes a target's `staging`.
 

@@ -1,20 +1,6 @@
-import type { Application } from '../argocd/application.js';
-import type { AppConfig } from '../config/config.js';
 import type { Patch } from '../ports.js';
-import { type AppRecord, clipped, type Outcome, type Progress, type WriteKind } from '../record/schema.js';
-import type { HasTargetContent } from '../record/target-content.js';
-
-/** Everything that a mode may look at. */
-export interface Situation {
-  app: Application;
-  config: AppConfig;
-  record: AppRecord;
-  /** Whether source `index` has the target's watched files at `revision`. If nobody knows yet, it suspends. */
-  hasTargetContent: HasTargetContent;
-  /** Argo CD follows the ref itself, and has compared a descendant of the target with other content. */
-  argoIsAhead?: boolean;
-  now: number;
-}
+import { clipped } from '../util/clipped.js';
+import type { AppRecord, Outcome, Progress, WriteKind } from './schema.js';
 
 /** What is remembered across targets. */
 export type Memory = Partial<Pick<AppRecord, 'positions' | 'syncStartedAfter' | 'pinned' | 'unpinnedAt'>>;
@@ -57,9 +43,4 @@ export function wait(reason: string, progress?: Progress): WaitStep {
 
 export function end(outcome: Outcome, message: string, fix?: string): EndStep {
   return { kind: 'end', outcome, message: clipped(message), fix };
-}
-
-/** Whether every gated source has the target's content at these revisions. */
-export function isTargetContent({ record, hasTargetContent }: Situation, revisions: string[]): boolean {
-  return record.positions.every((position, index) => !position || hasTargetContent(index, revisions[index]));
 }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { phaseOf, transition } from '../../lib/core/rollout/transition.js';
+import { phaseOf, transition } from '../../lib/core/record/staging.js';
 
 const moving = { change: 'c1', stage: 'canary', admittedAt: 1 };
 const STAGINGS = {

@@ -1,0 +1,70 @@
+import type { Application } from '../argocd/application.js';
+import type { AppConfig } from '../config/config.js';
+import { isCommitSha } from '../git/objects.js';
+import type { AppRecord } from './schema.js';
+
+// What a decision about one Application may look at. Some of it only Git knows, and asking for that suspends the decision.
+
+export interface Sighting {
+  app: Application;
+  config: AppConfig;
+  record: AppRecord;
+  now: number;
+}
+
+export interface Situation extends Sighting {
+  /** Whether source `index` has the target's watched files at `revision`. */
+  hasTargetContent(index: number, revision: string | undefined): boolean;
+  /** Whether `revision` descends from the target's commit of source `index`. */
+  isAheadOfTarget(index: number, revision: string): boolean;
+}
+
+export interface Question {
+  about: 'content' | 'ancestry';
+  index: number;
+  revision: string;
+}
+
+export type Answer = Question & { yes: boolean };
+
+/** With a question there is no result yet: answer it, and decide again. */
+export type Suspendable<T> = { result: T } | { question: Question };
+
+class Unanswered {
+  constructor(readonly question: Question) {}
+}
+
+/** Runs `decide` up to the first question that neither the record nor `answers` settles. */
+export function suspendable<T>(
+  sighting: Sighting,
+  answers: Answer[],
+  decide: (situation: Situation) => T,
+): Suspendable<T> {
+  function ask(about: Question['about'], index: number, revision: string): boolean {
+    const answer = answers.find((one) => one.about === about && one.index === index && one.revision === revision);
+    if (!answer) throw new Unanswered({ about, index, revision });
+    return answer.yes;
+  }
+  const situation: Situation = {
+    ...sighting,
+    hasTargetContent(index, revision) {
+      const position = sighting.record.positions[index];
+      if (!position || !isCommitSha(revision)) return false;
+      if (revision === position.revision) return true;
+      const earlier = position.earlier?.find((other) => other.revision === revision);
+      return earlier ? earlier.fingerprint === position.fingerprint : ask('content', index, revision);
+    },
+    isAheadOfTarget: (index, revision) => ask('ancestry', index, revision),
+  };
+  try {
+    return { result: decide(situation) };
+  } catch (thrown) {
+    if (thrown instanceof Unanswered) return { question: thrown.question };
+    throw thrown;
+  }
+}
+
+/** Whether every gated source has the target's content at these revisions. */
+export function isTargetContent({ record, hasTargetContent }: Situation, revisions: string[]): boolean {
+  return record.positions.every((position, index) => !position || hasTargetContent(index, revisions[index]));
+}
