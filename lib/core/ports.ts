@@ -90,7 +90,8 @@ export interface Table {
   query(partition: string, query?: Query): Promise<Item[]>;
   /** With `expected`, writes only if the stored item has that version (0: there is none), and says whether it did. */
   put(item: Item, expected?: number): Promise<boolean>;
-  delete(key: Key): Promise<void>;
+  /** With `expected`, leaves an item of another version, and says whether the key is free now. */
+  delete(key: Key, expected?: number): Promise<boolean>;
 }
 
 export interface OutgoingMessage {
@@ -159,6 +160,15 @@ export type MetricName = (typeof METRIC_NAMES)[number];
 
 export interface Metrics {
   record(name: MetricName, value: number): void;
+}
+
+/** What sweep, plan and apply all work with. */
+export interface Ports {
+  table: Table;
+  queues: Queues;
+  log: Log;
+  metrics: Metrics;
+  clock: Clock;
 }
 
 export interface Clock {

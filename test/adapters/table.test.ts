@@ -57,6 +57,13 @@ describe.each(Object.keys(forms))('the %s table', (form) => {
     expect((await table.get(key('a'))).version).toBe(2);
   });
 
+  it('deletes conditionally only on the expected version, and finds nothing in the way of a repeat', async () => {
+    await table.put(item('a', { version: 2 }));
+    expect([await table.delete(key('a'), 1), await sorts()]).toEqual([false, ['a']]);
+    expect([await table.delete(key('a'), 2), await sorts()]).toEqual([true, []]);
+    expect(await table.delete(key('a'), 2)).toBe(true);
+  });
+
   it('lets one of many racing writers win', async () => {
     const won = await Promise.all(range(20).map((n) => table.put(item('a', { body: `${n}` }), 0)));
     expect(won.filter(Boolean)).toHaveLength(1);

@@ -96,22 +96,33 @@ export function dynamoTable(client: DynamoDBClient, tableName: string): Table {
         },
         ...(expected !== undefined && condition(expected, writeId)),
       });
-      return sdkCall(service, async (options) => {
-        try {
-          await client.send(command, options);
-          return true;
-        } catch (error) {
-          if (error instanceof Error && error.name === 'ConditionalCheckFailedException') return false;
-          throw error;
-        }
-      });
+      return sdkCall(service, (options) => isMet(client.send(command, options)));
     },
 
-    async delete(key) {
-      const command = new DeleteItemCommand({ TableName: tableName, Key: toKey(key) });
-      await sdkCall(service, (options) => client.send(command, options));
+    async delete(key, expected) {
+      const command = new DeleteItemCommand({
+        TableName: tableName,
+        Key: toKey(key),
+        ...(expected !== undefined && {
+          ConditionExpression: 'attribute_not_exists(pk) OR #version = :expected',
+          ExpressionAttributeNames: { '#version': 'version' },
+          ExpressionAttributeValues: { ':expected': { N: String(expected) } },
+        }),
+      });
+      return sdkCall(service, (options) => isMet(client.send(command, options)));
     },
   };
+}
+
+/** Whether a write's condition held. */
+async function isMet(write: Promise<unknown>): Promise<boolean> {
+  try {
+    await write;
+    return true;
+  } catch (error) {
+    if (error instanceof Error && error.name === 'ConditionalCheckFailedException') return false;
+    throw error;
+  }
 }
 
 /** The SDK repeats a write whose answer was lost. `writeId` lets the repeat know its own first try from a rival's. */

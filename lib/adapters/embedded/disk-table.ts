@@ -64,8 +64,15 @@ export function openDiskTable(dir: string, { mustExist = false }: { mustExist?: 
       return written(writing);
     },
 
-    async delete(key) {
-      await written(db.remove(encode(key)));
+    async delete(given, expected) {
+      const key = encode(given);
+      if (expected === undefined) return written(db.remove(key).then(() => true));
+      const removing = db.transaction(() => {
+        if ((db.get(key)?.version ?? expected) !== expected) return false;
+        db.removeSync(key);
+        return true;
+      });
+      return written(removing);
     },
 
     async removeExpired(now) {

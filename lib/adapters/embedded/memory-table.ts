@@ -33,11 +33,13 @@ export function memoryTable(): Table {
       return true;
     },
 
-    async delete(key) {
-      checkKey(key);
+    async delete(key, expected) {
+      const version = read(key)?.version;
+      if (expected !== undefined && version !== undefined && version !== expected) return false;
       const items = partitions.get(key.partition);
       items?.delete(key.sort);
       if (items?.size === 0) partitions.delete(key.partition);
+      return true;
     },
   };
 }
