@@ -5,13 +5,14 @@ import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
 import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
+import { applyContext } from '../lib/pipeline/context.js';
 import { handleDecisions } from '../lib/pipeline/dispatch.js';
 
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);
 const github = lambdaGitHub(worker.table);
 const { source, deadLetters } = lambdaConsumer(['decisions', 'waits'], telemetry.log);
-const context = { ...worker, deadLetters, git: github, statuses: github, cluster: lambdaCluster() };
+const context = applyContext({ ...worker, deadLetters, git: github, statuses: github, cluster: lambdaCluster() });
 
 export const handler = middy<SQSEvent, SQSBatchResponse>()
   .use(telemetry.middleware)

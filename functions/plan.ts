@@ -4,12 +4,13 @@ import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
 import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
+import { planContext } from '../lib/pipeline/context.js';
 import { handlePushes } from '../lib/pipeline/dispatch.js';
 
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);
 const { source, deadLetters } = lambdaConsumer(['pushes'], telemetry.log);
-const context = { ...worker, deadLetters, git: lambdaGitHub(worker.table) };
+const context = planContext({ ...worker, deadLetters, git: lambdaGitHub(worker.table) });
 
 export const handler = middy<SQSEvent, SQSBatchResponse>()
   .use(telemetry.middleware)

@@ -9,11 +9,12 @@ import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { requestOf, resultOf } from '../lib/adapters/lambda/url-event.js';
 import { VARIABLES } from '../lib/core/installation/resource-names.js';
 import { receive } from '../lib/pipeline/receive.js';
+import { logSink, metricsSink, recorderOf } from '../lib/pipeline/recorder.js';
 
 const { log, metrics, middleware } = lambdaTelemetry();
 const secrets = webhookSecrets(new SecretsManagerClient(), requiredVariable(VARIABLES.webhookSecretId));
 const pushes = sqsQueue(new SQSClient({ useQueueUrlAsEndpoint: false }), requiredVariable(VARIABLES.queueUrl.pushes));
-const context = { secrets, pushes, log, metrics, clock: Date };
+const context = { secrets, pushes, report: recorderOf([logSink(log), metricsSink(metrics)]) };
 
 export const handler = middy<LambdaFunctionURLEvent, LambdaFunctionURLResult>()
   .use(middleware)

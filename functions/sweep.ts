@@ -3,10 +3,11 @@ import type { ScheduledEvent } from 'aws-lambda';
 import { lambdaCluster } from '../lib/adapters/lambda/cluster.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { lambdaWorker } from '../lib/adapters/lambda/worker.js';
+import { baseContext } from '../lib/pipeline/context.js';
 import { sweep } from '../lib/pipeline/sweep/sweep.js';
 
 const telemetry = lambdaTelemetry();
-const context = { ...lambdaWorker(telemetry), cluster: lambdaCluster() };
+const context = { ...baseContext(lambdaWorker(telemetry)), cluster: lambdaCluster() };
 
 export const handler = middy<ScheduledEvent, void>()
   .use(telemetry.middleware)

@@ -1,38 +1,99 @@
 import type { Application } from './argocd/application.js';
-import type { AppConfig } from './config/config.js';
-import { reopened } from './modes/next-step.js';
-import type { Problem } from './problem.js';
-import { type AppRecord, awaitsItsStage, isPlanned } from './record/schema.js';
-import { suspendable } from './record/situation.js';
-import { judged } from './rollout/verdict.js';
-import type { Cursor } from './watch/cursor.js';
+import type { WindowState } from './argocd/sync-windows.js';
+import { type AppRecord, awaitsItsStage } from './record/schema.js';
+import type { WriteStep } from './record/step.js';
 
-/** Whether apply should read this Application. The sweep's own copy is too old to act on, but tells whom to ask about. */
-export function needsLook(
-  record: AppRecord,
-  app: Application,
-  config: AppConfig,
-  dryRun: boolean,
-  now: number,
-): boolean {
-  const { target } = record;
-  if (record.refusal || !isPlanned(record)) return false;
-  if (target.end) {
-    const run = suspendable({ record, app, config, now }, [], judged);
-    return 'question' in run || run.result !== record || reopened(record, app, config, now) !== record;
-  }
-  if (dryRun) return !target.rehearsed;
-  return !awaitsItsStage(record) || !target.progress.first;
+// Why a target waits. Apply, the sweep, the metrics, `status` and `explain` all ask here, so a new reason is one case.
+
+export interface Facts {
+  now: number;
+  dryRun: boolean;
+  /** Apply reads it only for a write. */
+  paused?: boolean;
+  /** Absent where the cluster could not be read. */
+  app?: Application;
+  /** What its rollout is waiting for. Only commands work that out. */
+  awaitedInRollout?: string;
+  /** The write that apply is about to make, and for a sync the state of the project's windows. */
+  write?: { step: WriteStep; window?: WindowState };
 }
 
-/** What keeps an Application from being served, if anything. */
-export function problemOf(
-  record: AppRecord,
-  cursorOf: (source: { repo: string; ref: string }) => Cursor | undefined,
-): Problem | undefined {
-  const { end } = record.target;
-  const refused =
-    end?.outcome === 'refused' ? { code: 'refused', message: end.message, fix: end.fix ?? '' } : undefined;
-  const ofRef = record.sources.map((source) => source && cursorOf(source)?.problem).find(Boolean);
-  return record.refusal ?? record.problem ?? ofRef ?? record.held ?? refused;
+export interface Blocker {
+  code: string;
+  /** Completes "waiting for …". */
+  message: string;
+  /** The wait is part of the plan, so its length raises no alarm. */
+  intended: boolean;
+  /** With `writes`, apply still follows what Argo CD does, and the target may end. */
+  stops: 'every step' | 'writes';
+}
+
+/** For a case that lacks one of its facts. What apply noted on the record then stands. */
+const CANNOT_TELL = Symbol('cannot tell');
+
+interface Case extends Omit<Blocker, 'message'> {
+  waitsFor(record: AppRecord, facts: Facts): string | false | undefined | typeof CANNOT_TELL;
+}
+
+export const DRY_RUN = 'dry-run';
+const RESUME = '"pathgate resume"';
+const PROMPT_REPEATS = 3;
+const LONGEST_BACK_OFF_SECONDS = 300;
+
+const CASES: Case[] = [
+  {
+    code: DRY_RUN,
+    intended: true,
+    stops: 'every step',
+    waitsFor({ target: { rehearsed } }, { dryRun, paused }) {
+      if (!dryRun) return false;
+      return rehearsed ? `the end of the dry run; pathgate ${rehearsed}` : paused ? RESUME : 'the end of the dry run';
+    },
+  },
+  {
+    code: 'stage',
+    intended: true,
+    stops: 'every step',
+    waitsFor: (record, { paused, awaitedInRollout = 'its stage' }) =>
+      awaitsItsStage(record) && (paused ? RESUME : record.held ? 'its rollout to be corrected' : awaitedInRollout),
+  },
+  {
+    code: 'paused',
+    intended: false,
+    stops: 'writes',
+    waitsFor: (_, { paused }) => paused && RESUME,
+  },
+  {
+    // A write that does not stick is repeated ever less often, so that nothing can draw us into a tight loop.
+    code: 'back-off',
+    intended: false,
+    stops: 'writes',
+    waitsFor({ target }, { write, now }) {
+      if (!write) return CANNOT_TELL;
+      const earlier = target.writes.filter(({ kind }) => kind === write.step.write);
+      const seconds = Math.min(2 ** (earlier.length - PROMPT_REPEATS + 1), LONGEST_BACK_OFF_SECONDS);
+      const isTooSoon = earlier.length >= PROMPT_REPEATS && now < (earlier.at(-1)?.at ?? 0) + seconds * 1000;
+      return isTooSoon && `another try: pathgate has ${write.step.detail} several times, to no effect`;
+    },
+  },
+  {
+    // Argo CD would hold our operation, and a held operation also blocks a person's emergency sync.
+    code: 'sync-window',
+    intended: false,
+    stops: 'writes',
+    waitsFor: (_, { write }) =>
+      write ? write.window && !write.window.open && `the sync window: ${write.window.reason}` : CANNOT_TELL,
+  },
+];
+
+/** The first case that holds. One that stops every step goes before one that stops only writes. */
+export function blockerOf(record: AppRecord, facts: Facts): Blocker | undefined {
+  const { target } = record;
+  if (target.end) return undefined;
+  const blockers = CASES.flatMap(({ waitsFor, ...blocker }) => {
+    const found = waitsFor(record, facts);
+    const message = found === CANNOT_TELL ? target.blocker === blocker.code && target.waitingFor : found;
+    return message ? { ...blocker, message } : [];
+  });
+  return blockers.find(({ stops }) => stops === 'every step') ?? blockers[0];
 }

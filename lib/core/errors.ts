@@ -19,6 +19,9 @@ export class UnavailableError extends Error {
   }
 }
 
+/** The cluster refuses our credentials, or they lack a right. It may pass, but more often it takes a person. */
+export class ForbiddenError extends UnavailableError {}
+
 /** The API server found a write invalid, or an admission policy denied it. Repeating it at once will not help. */
 export class RejectedError extends Error {
   override name = 'RejectedError';

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { storedObject } from './util/stored-object.js';
 
 // Queued messages. Each only says where to look, so a late, repeated or redriven one is harmless.
 
@@ -8,32 +9,32 @@ const common = {
   delivery: z.string(),
   /** How many functions have handled the chain. Lambda ends a chain that comes to one function 16 times. */
   hops: z.number().int().nonnegative(),
-  /** How many times we have already looked again. */
+  /** How far along its back-off it is. */
   looks: z.number().int().nonnegative().optional(),
-  /** From the sweep, which will come again by itself. Such a decision is looked at even if its target has ended. */
+  /** How many times in a row it has met a fault of ours. */
+  failures: z.number().int().nonnegative().optional(),
+  /** The sweep will send it again by itself, so it is not repeated while nothing happens. */
   swept: z.literal(true).optional(),
 };
 
 /** "Look at this repository": at the refs that a push concerns, at one tracked ref, or with neither at all of them. */
-const hint = z.object({
+const hint = storedObject({
   ...common,
   kind: z.literal('hint'),
   repo: z.string(),
   tracked: z.string().optional(),
-  push: z
-    .object({
-      ref: z.string(),
-      before: z.string(),
-      after: z.string(),
-      forced: z.boolean(),
-      defaultBranch: z.string().optional(),
-      /** Some of the changed files. They choose how Git is read, never what is decided. */
-      files: z.array(z.string()).optional(),
-    })
-    .optional(),
+  push: storedObject({
+    ref: z.string(),
+    before: z.string(),
+    after: z.string(),
+    forced: z.boolean(),
+    defaultBranch: z.string().optional(),
+    /** Some of the changed files. They choose how Git is read, never what is decided. */
+    files: z.array(z.string()).optional(),
+  }).optional(),
 });
 
-const decision = z.object({
+const decision = storedObject({
   ...common,
   kind: z.literal('decision'),
   uid: z.string(),
@@ -41,8 +42,8 @@ const decision = z.object({
   number: z.number(),
 });
 
-const rollout = z.object({ ...common, kind: z.literal('rollout'), name: z.string() });
-const status = z.object({ ...common, kind: z.literal('status'), repo: z.string(), commit: z.string() });
+const rollout = storedObject({ ...common, kind: z.literal('rollout'), name: z.string() });
+const status = storedObject({ ...common, kind: z.literal('status'), repo: z.string(), commit: z.string() });
 
 const message = z.discriminatedUnion('kind', [hint, decision, rollout, status]);
 
@@ -84,4 +85,43 @@ export function groupOf(queued: Message): string {
     case 'status':
       return `status ${queued.repo} ${queued.commit}`;
   }
+}
+
+/** For log lines. */
+export function subjectOf(queued: Message): { delivery: string; kind: string; app?: string; repo?: string } {
+  const { delivery, kind } = queued;
+  return {
+    delivery,
+    kind,
+    ...('app' in queued && { app: queued.app }),
+    ...('repo' in queued && { repo: queued.repo }),
+  };
+}
+
+export function applyMessageFor(
+  { uid, app, target }: { uid: string; app: string; target: { number: number; delivery?: string } },
+  chain: Chain,
+): ApplyMessage {
+  return { ...chain, kind: 'decision', delivery: target.delivery ?? chain.delivery, uid, app, number: target.number };
+}
+
+/** Asks each rollout that any of these Applications is in to see whether it can go on. */
+export function rolloutMessages(records: { rollouts: { rollout: string }[] }[], chain: Chain): RolloutMessage[] {
+  const names = new Set(records.flatMap((record) => record.rollouts.map(({ rollout }) => rollout)));
+  return [...names].map((name) => ({ ...chain, kind: 'rollout', name }));
+}
+
+/** Has each open commit status looked at once. */
+export function statusMessages(
+  reports: Pick<StatusMessage, 'repo' | 'commit' | 'delivery'>[],
+  chain: Chain,
+): Message[] {
+  return reports.map(({ repo, commit, delivery }) => ({
+    ...chain,
+    kind: 'status',
+    delivery,
+    repo,
+    commit,
+    swept: true,
+  }));
 }

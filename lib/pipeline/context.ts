@@ -1,25 +1,18 @@
-import type {
-  Clock,
-  Cluster,
-  CommitStatuses,
-  DeadLetters,
-  GitHost,
-  Log,
-  Metrics,
-  Queues,
-  Table,
-} from '../core/ports.js';
+import type { Clock, Cluster, CommitStatuses, DeadLetters, GitHost, Ports } from '../core/ports.js';
 import type { Settings } from '../core/settings.js';
+import { cachedTrees, type TreesOf } from './git/trees.js';
+import { type Outbox, outboxOf } from './outbox.js';
+import { decisionLogSink, logSink, metricsSink, recorderOf, type Sink } from './recorder.js';
+import { openStore, type Store } from './store/store.js';
+
+// What handlers work with. Build a context once for a process: its store and its trees keep what they have read.
 
 export interface BaseContext {
   settings: Settings;
-  table: Table;
-  queues: Queues;
-  log: Log;
-  metrics: Metrics;
   clock: Clock;
-  /** The longest chain of messages. The default stays under Lambda's loop limit. */
-  hopLimit?: number;
+  store: Store;
+  outbox: Outbox;
+  report: Sink;
 }
 
 export interface SweepContext extends BaseContext {
@@ -28,6 +21,7 @@ export interface SweepContext extends BaseContext {
 
 export interface PlanContext extends BaseContext {
   git: GitHost;
+  trees: TreesOf;
   deadLetters: DeadLetters;
   /** Epoch milliseconds at which to wind up. What is left is picked up by a later run. */
   deadline?: number;
@@ -36,6 +30,41 @@ export interface PlanContext extends BaseContext {
 export interface ApplyContext extends PlanContext {
   cluster: Cluster;
   statuses: CommitStatuses;
+}
+
+export interface Wiring extends Ports {
+  settings: Settings;
+  /** The longest chain of messages. The default stays under Lambda's loop limit. */
+  hopLimit?: number;
+  /** Beside the log, the metrics and the decision log. */
+  sinks?: Sink[];
+}
+
+export function baseContext({
+  settings,
+  clock,
+  table,
+  queues,
+  log,
+  metrics,
+  hopLimit,
+  sinks = [],
+}: Wiring): BaseContext {
+  const store = openStore(table);
+  const decisions = decisionLogSink(store.decisionLog, settings.logRetentionDays, clock);
+  const report = recorderOf([logSink(log), metricsSink(metrics), decisions, ...sinks]);
+  return { settings, clock, store, report, outbox: outboxOf(queues, report, hopLimit) };
+}
+
+export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLetters'>): PlanContext {
+  const { git, deadLetters } = wiring;
+  return { ...baseContext(wiring), git, trees: cachedTrees(git), deadLetters };
+}
+
+export function applyContext(
+  wiring: Wiring & Pick<ApplyContext, 'git' | 'deadLetters' | 'cluster' | 'statuses'>,
+): ApplyContext {
+  return { ...planContext(wiring), cluster: wiring.cluster, statuses: wiring.statuses };
 }
 
 export function isOutOfTime({ deadline, clock }: PlanContext): boolean {

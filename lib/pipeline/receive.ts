@@ -4,15 +4,14 @@ import { messageOf } from '../core/errors.js';
 import { parsePayload, parsePush } from '../core/git/push-event.js';
 import { LIMITS } from '../core/limits.js';
 import type { Hint } from '../core/messages.js';
-import type { Clock, Log, Metrics, Queue } from '../core/ports.js';
+import type { Queue } from '../core/ports.js';
+import type { Sink } from './recorder.js';
 
 export interface ReceiveContext {
   /** Every secret that is valid now. `fresh` asks to look past a cache, for a secret that was just rotated. */
   secrets: (fresh: boolean) => Promise<string[]>;
   pushes: Queue;
-  log: Log;
-  metrics: Metrics;
-  clock: Clock;
+  report: Sink;
 }
 
 export interface WebhookRequest {
@@ -29,19 +28,18 @@ export interface WebhookAnswer {
 
 /** Answers 2xx to a push only once its hint is durable. It never throws. */
 export async function receive(context: ReceiveContext, request: WebhookRequest): Promise<WebhookAnswer> {
-  const { log, metrics } = context;
+  const { report } = context;
   // Headers are not signed, and this one goes into logs and queues.
   const given = request.headers['x-github-delivery'] ?? '';
   const delivery = /^[\w.-]{1,100}$/.test(given) ? given : randomUUID();
   try {
     const result = await handle(context, request, delivery);
-    if (result.status >= 400)
-      log.warn('refused a delivery', { delivery, status: result.status, cause: result.body.message });
-    metrics.record(result.status >= 400 ? 'DeliveriesRefused' : 'DeliveriesAccepted', 1);
+    const { status, body } = result;
+    if (status < 400) await report({ event: 'delivery accepted', delivery });
+    else await report({ event: 'delivery refused', delivery, status, cause: body.message });
     return result;
   } catch (error) {
-    log.error('could not take a delivery', { delivery, cause: messageOf(error) });
-    metrics.record('DeliveriesFailed', 1);
+    await report({ event: 'delivery failed', delivery, cause: messageOf(error) });
     return answer(503, 'the push could not be queued; the next sweep will find it, or you can redeliver it');
   }
 }
@@ -67,7 +65,13 @@ async function handle(context: ReceiveContext, request: WebhookRequest, delivery
 
   const hint: Hint = { v: 1, kind: 'hint', delivery, hops: 0, ...parsed };
   await context.pushes.send([{ body: JSON.stringify(hint), group: hint.repo }]);
-  context.log.info('queued a push', { delivery, repo: hint.repo, ref: parsed.push.ref, after: parsed.push.after });
+  await context.report({
+    event: 'push queued',
+    delivery,
+    repo: hint.repo,
+    ref: parsed.push.ref,
+    after: parsed.push.after,
+  });
   return answer(202, 'queued');
 }
 

@@ -1,42 +1,43 @@
 import { InputError } from '../core/errors.js';
-import { type Message, startChain } from '../core/messages.js';
-import type { Queues, Table } from '../core/ports.js';
+import { applyMessageFor, type Message, rolloutMessages, startChain } from '../core/messages.js';
 import { type AppRecord, awaitsItsStage } from '../core/record/schema.js';
 import { invalidRolloutProblem, NEW_ROLLOUT_STATE, type RolloutState } from '../core/rollout/rollout.js';
 import { inState } from '../core/rollout/stages.js';
-import { isUnderWatch } from '../core/rollout/verdict.js';
-import { applyMessageFor, rolloutMessages, send } from '../pipeline/outbox.js';
+import { isOnItsWay } from '../core/rollout/verdict.js';
+import type { Outbox } from '../pipeline/outbox.js';
+import { valuesOf } from '../pipeline/store/collection.js';
 import { type RolloutView, restage, viewRollout } from '../pipeline/store/staging.js';
-import { CONTROL_ID, stateOf, valuesOf } from '../pipeline/store/store.js';
+import type { Store } from '../pipeline/store/store.js';
+import { PAUSE_ID } from '../pipeline/store/store.js';
 
 // What operators can do to an installation and its rollouts. None of it touches the cluster; the pipeline does that.
 
 /** The emergency stop. Apply reads it before each write. */
 export async function setPaused(
-  table: Table,
+  store: Store,
   paused: boolean,
   now: number,
   note: { reason?: string; by?: string } = {},
 ): Promise<void> {
-  await stateOf(table).control.update(CONTROL_ID, () => ({ v: 1, paused, changedAt: now, ...note }));
+  await store.control.update(PAUSE_ID, () => ({ v: 1, paused, changedAt: now, ...note }));
 }
 
 /** Spares these Applications and their rollouts the wait for the next sweep. */
-export async function queueUnfinished(queues: Queues, records: AppRecord[], delivery: string): Promise<void> {
+export async function queueUnfinished(outbox: Outbox, records: AppRecord[], delivery: string): Promise<void> {
   const chain = startChain(delivery);
   const isUnfinished = (record: AppRecord): boolean =>
-    record.target.end ? isUnderWatch(record) && !record.target.staging?.passedAt : !awaitsItsStage(record);
+    record.target.end ? isOnItsWay(record) : !awaitsItsStage(record);
   const messages: Message[] = [
     ...records.filter(isUnfinished).map((record) => applyMessageFor(record, chain)),
     ...rolloutMessages(records, chain),
   ];
-  await send({ queues }, messages);
+  await outbox.send(messages);
 }
 
-export async function findRollout(table: Table, name: string, now: number): Promise<RolloutView> {
-  const rollouts = valuesOf(await stateOf(table).rollouts.all());
+export async function findRollout(store: Store, name: string, now: number): Promise<RolloutView> {
+  const rollouts = valuesOf(await store.rollouts.all());
   const rollout = rollouts.find((other) => other.name === name);
-  if (rollout) return viewRollout(table, rollout, now);
+  if (rollout) return viewRollout(store, rollout, now);
   const known = rollouts.map((other) => other.name).join(', ');
   throw new InputError(
     `There is no rollout "${name}". ${known ? `There are: ${known}` : 'The last sweep found none'}.`,
@@ -44,19 +45,19 @@ export async function findRollout(table: Table, name: string, now: number): Prom
 }
 
 /** Lets no further Application go. Those that are on their way finish. */
-export async function pauseRollout(table: Table, name: string, now: number): Promise<void> {
-  await findRollout(table, name, now);
-  await stateOf(table).rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({ ...state, paused: true }));
+export async function pauseRollout(store: Store, name: string, now: number): Promise<void> {
+  await findRollout(store, name, now);
+  await store.rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({ ...state, paused: true }));
 }
 
 /** Ends a pause, and has the Applications that halted the rollout judged afresh. Gives their names. */
-export async function resumeRollout(table: Table, name: string, now: number): Promise<string[]> {
-  const { assessment } = await findRollout(table, name, now);
+export async function resumeRollout(store: Store, name: string, now: number): Promise<string[]> {
+  const { assessment } = await findRollout(store, name, now);
   const failed = assessment?.stages.flatMap(({ members }) => inState(members, 'failed')) ?? [];
   // The clocks start again first, or those that were late would be so again at once.
-  await restartClocks(table, name, now);
-  const resumed = await restage(table, failed, { kind: 'resumed' });
-  await restartClocks(table, name, now, { paused: false });
+  await restartClocks(store, name, now);
+  const resumed = await restage(store, failed, { kind: 'resumed' });
+  await restartClocks(store, name, now, { paused: false });
   return resumed.map(({ app }) => app);
 }
 
@@ -65,25 +66,25 @@ export async function resumeRollout(table: Table, name: string, now: number): Pr
  * If only a doubt keeps the stage from starting, it overrules that and gives none.
  */
 export async function promoteRollout(
-  table: Table,
+  store: Store,
   name: string,
   now: number,
 ): Promise<{ stage: string; apps: string[] }> {
-  const view = await findRollout(table, name, now);
+  const view = await findRollout(store, name, now);
   const { current: first, stages = [] } = view.assessment ?? {};
   // A failure in a later stage can stop the first from starting.
   const isBlocked = first?.state === 'waiting' && first.blocked.length > 0;
   const current = isBlocked ? stages.find(({ state }) => state === 'halted') : first;
   if (current?.state === 'waiting' && view.state.doubt) {
-    await restartClocks(table, name, now, { promotedAt: now, doubt: undefined });
+    await restartClocks(store, name, now, { promotedAt: now, doubt: undefined });
     return { stage: current.stage.name, apps: [] };
   }
   if (!current || current.state === 'waiting') {
     throw new InputError(`There is nothing to promote: ${whyNotPromoted(view)}.`);
   }
   const started = inState(current.members, 'moving', 'passed', 'failed');
-  const promoted = await restage(table, started, { kind: 'promoted' });
-  await restartClocks(table, name, now);
+  const promoted = await restage(store, started, { kind: 'promoted' });
+  await restartClocks(store, name, now);
   return { stage: current.stage.name, apps: promoted.map(({ app }) => app) };
 }
 
@@ -99,8 +100,8 @@ function whyNotPromoted({ rollout, state, assessment }: RolloutView): string {
 }
 
 /** `serve` takes any rise of `resumedAt` as its cue to look, so this comes after the records are written. */
-async function restartClocks(table: Table, name: string, now: number, news: Partial<RolloutState> = {}): Promise<void> {
-  await stateOf(table).rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({
+async function restartClocks(store: Store, name: string, now: number, news: Partial<RolloutState> = {}): Promise<void> {
+  await store.rolloutStates.update(name, (state = NEW_ROLLOUT_STATE) => ({
     ...state,
     ...news,
     resumedAt: Math.max(now, state.resumedAt + 1),

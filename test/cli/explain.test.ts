@@ -4,7 +4,7 @@ import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { appStatusOf } from '../../lib/core/status/app-status.js';
 import { nearNames } from '../../lib/core/status/near-names.js';
 import { whyUnserved } from '../../lib/core/status/unserved.js';
-import { logDecision } from '../../lib/pipeline/store/decision-log.js';
+import { openStore } from '../../lib/pipeline/store/store.js';
 import { stateFolder } from '../rollout/operator-support.js';
 import {
   C1,
@@ -21,7 +21,7 @@ import {
   synced,
 } from '../rollout/support.js';
 
-const log = (table, record) => logDecision({ table, settings: DEFAULT_SETTINGS, clock: Date }, logEntry(record));
+const log = (table, record) => openStore(table).decisionLog.write(logEntry(record), Date.now(), false);
 
 describe('pathgate explain', () => {
   test('answers in its first lines, and then lists the decisions with delivery, files, writes and end', async () => {

@@ -1,13 +1,13 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { dynamoTable } from '../../lib/adapters/aws/dynamo-table.js';
 import { baseName, queueName } from '../../lib/core/installation/resource-names.js';
-import { CONTROL_ID, stateOf } from '../../lib/pipeline/store/store.js';
+import { openStore, PAUSE_ID } from '../../lib/pipeline/store/store.js';
 import { setPaused } from '../../lib/services/controls.js';
 import { startDynamo, startSqs } from '../rig/aws.js';
 import { runHere, stateFolder } from '../rollout/operator-support.js';
 import { EXAMPLE, memberOf, NOW, recordOf, rolloutOf, seed, synced } from '../rollout/support.js';
 
-const control = async (table) => (await stateOf(table).control.get(CONTROL_ID)).value;
+const control = async (table) => (await openStore(table).control.get(PAUSE_ID)).value;
 
 test('a second pause keeps the reason of the first, and resume ends it', async () => {
   const { pathgate, json, table } = await stateFolder([recordOf('cart')]);
@@ -68,7 +68,7 @@ describe('against a deployed installation', () => {
 
   test('resume stands if the queue cannot be reached', async () => {
     const { table } = await install('unqueued', { withQueue: false });
-    await setPaused(table, true, Date.now());
+    await setPaused(openStore(table), true, Date.now());
     expect(await runHere('resume', '--installation', 'unqueued')).toEqual({
       status: 0,
       stdout: expect.stringContaining('at the next sweep'),

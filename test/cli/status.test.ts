@@ -1,5 +1,6 @@
 import { tmpdir } from 'node:os';
 import { describe, expect, test } from 'vitest';
+import { openStore } from '../../lib/pipeline/store/store.js';
 import { setPaused } from '../../lib/services/controls.js';
 import { runHere, stateFolder } from '../rollout/operator-support.js';
 import { C2, cursorAt, MINUTE, memberOf, NOW, recordOf, rolloutOf, synced } from '../rollout/support.js';
@@ -11,7 +12,7 @@ describe('pathgate status', () => {
   test('works without a cluster, says what it cannot show, and takes no wait or pause for a problem', async () => {
     const records = [recordOf('cart', ended), recordOf('search')];
     const { pathgate, table } = await stateFolder(records, { heartbeat: { dryRun: true } });
-    await setPaused(table, true, Date.now(), { by: 'kim', reason: 'incident\u001b[2J' });
+    await setPaused(openStore(table), true, Date.now(), { by: 'kim', reason: 'incident\u001b[2J' });
     const { status, stdout } = await pathgate('status');
     expect(status).toBe(0);
     expect(stdout).toContain('1 waiting, 1 up to date');

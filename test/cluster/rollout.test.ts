@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, test } from 'vitest';
+import { describe, test } from 'vitest';
 import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
+import { githubHost } from '../../lib/adapters/github/host.js';
 import { kubernetesCluster } from '../../lib/adapters/kubernetes/cluster.js';
 import { localKubeConfig } from '../../lib/adapters/kubernetes/config.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
+import { testContext } from '../rig/context.js';
 import { refusal } from '../rig/github/http.js';
 import { configMapYaml } from '../rig/manifests.js';
 import { waitUntil } from '../rig/wait.js';
-import { startWorld, type World } from '../rig/world.js';
 import { environment, stageScene, TWO_STAGES } from './rollout-scene.js';
-import { type Gate, startGate } from './serve-driver.js';
+import { useGate, useWorld } from './set-up.js';
 
 const MODES = ['pin', 'sync'];
 
@@ -21,18 +21,8 @@ const EXAMPLE = [
   { name: 'production', selector: environment('production'), maxParallel: '25%' },
 ];
 
-let world: World;
-let gate: Gate;
-
-beforeAll(async () => {
-  world = await startWorld();
-  gate = await startGate(world, { args: ['--commit-status'] });
-});
-
-afterAll(async () => {
-  await gate?.stop();
-  await world?.stop();
-});
+const world = useWorld();
+const gate = useGate(world, { args: ['--commit-status'] });
 
 const scene = (mode, stages, environments) => stageScene(world, gate, mode, stages, environments);
 const staging = async (app) => (await gate.record(app)).target.staging;
@@ -41,15 +31,13 @@ const staging = async (app) => (await gate.record(app)).target.staging;
 function competeFor(name: string) {
   const table = openDiskTable(gate.serve.state);
   // What they would queue is left to the sweep, as after a crash.
-  const lost = { send: async () => undefined };
-  const context = {
+  const { context } = testContext({
     table,
-    settings: { ...DEFAULT_SETTINGS, githubServerUrl: world.github.url },
-    queues: { pushes: lost, decisions: lost, waits: lost },
+    settings: { githubServerUrl: world.github.url },
     cluster: kubernetesCluster(localKubeConfig({ KUBECONFIG: world.kubernetes.kubeconfig })),
-    log: { info() {}, warn() {}, error() {} },
+    git: githubHost({ apiUrl: world.github.apiUrl, auth: async () => 'token' }),
     clock: Date,
-  };
+  });
   let running = true;
   const workers = Array.from({ length: 4 }, async () => {
     while (running) {

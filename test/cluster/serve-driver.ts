@@ -3,8 +3,8 @@ import { partitionOf } from '../../lib/adapters/embedded/stored-message.js';
 import type { QueueName } from '../../lib/core/ports.js';
 import type { LogEntry } from '../../lib/core/record/decision-log.js';
 import { type AppRecord, isPlanned } from '../../lib/core/record/schema.js';
-import { recentDecisions } from '../../lib/pipeline/store/decision-log.js';
-import { CONTROL_ID, cursorId, HEARTBEAT_ID, stateOf, valuesOf } from '../../lib/pipeline/store/store.js';
+import { valuesOf } from '../../lib/pipeline/store/collection.js';
+import { cursorId, HEARTBEAT_ID, openStore, PAUSE_ID } from '../../lib/pipeline/store/store.js';
 import type { TestApp } from '../rig/applications.js';
 import type { ApplicationOptions } from '../rig/manifests.js';
 import { type ServeOptions, startServe } from '../rig/serve.js';
@@ -26,7 +26,7 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
   const { kubernetes, github } = world;
   const serve = await startServe({ kubeconfig: kubernetes.kubeconfig, github, sweepInterval: 2, ...options });
   let table = openDiskTable(serve.state);
-  const state = () => stateOf(table);
+  const state = () => openStore(table);
 
   const records = async (): Promise<AppRecord[]> => valuesOf(await state().records.all());
   const record = async ({ key }: Named) => (await records()).find(({ app }) => app === key);
@@ -88,7 +88,7 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
   async function nextSweep(): Promise<void> {
     const ended = async () => (await state().heartbeat.get(HEARTBEAT_ID)).version;
     const before = await ended();
-    await state().control.update(CONTROL_ID, (control) => ({ v: 1, paused: false, ...control, changedAt: Date.now() }));
+    await state().control.update(PAUSE_ID, (control) => ({ v: 1, paused: false, ...control, changedAt: Date.now() }));
     await waitUntil('a sweep to end', async () => (await ended()) > before, {
       detail: () => serve.output().slice(-4000),
     });
@@ -125,7 +125,7 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
     sweep,
     deliver,
     /** The Application's decision log, newest first. */
-    decisions: ({ key }: Named): Promise<LogEntry[]> => recentDecisions(table, key, 100, Date.now()),
+    decisions: ({ key }: Named): Promise<LogEntry[]> => state().decisionLog.recent(key, 100, Date.now()),
     /** For `playStory`, with the Application made from these options, such as `{ mode: 'pin' }`. */
     driver: (application: ApplicationOptions): Driver => ({ application, deliver, settle }),
     async restart(changes?: Parameters<typeof serve.restart>[0]): Promise<void> {

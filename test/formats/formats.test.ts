@@ -3,8 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { parseMessage } from '../../lib/core/messages.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
-import { recentDecisions } from '../../lib/pipeline/store/decision-log.js';
-import { stateOf, valuesOf } from '../../lib/pipeline/store/store.js';
+import { valuesOf } from '../../lib/pipeline/store/collection.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
 import { sceneOf } from './scene.js';
 
@@ -15,16 +14,15 @@ const bodiesIn = (partition: string) =>
 
 describe('what format 1 stored', () => {
   it('opens whole', async () => {
-    const { table } = (await sceneOf(stored)).context;
-    const state = stateOf(table);
-    for (const [name, collection] of Object.entries(state)) {
+    const { decisionLog, ...store } = (await sceneOf(stored)).store;
+    for (const [name, collection] of Object.entries(store)) {
       const items = await collection.all();
       expect(items.length, name).toBeGreaterThan(0);
       expect(valuesOf(items), name).toHaveLength(items.length);
     }
-    expect(valuesOf(await state.records.all())).toMatchObject(bodiesIn('app'));
-    expect(valuesOf(await state.cursors.all())).toMatchObject(bodiesIn('cursor'));
-    expect(await recentDecisions(table, 'argocd/cart', 10, stored.now)).toMatchObject(
+    expect(valuesOf(await store.records.all())).toMatchObject(bodiesIn('app'));
+    expect(valuesOf(await store.cursors.all())).toMatchObject(bodiesIn('cursor'));
+    expect(await decisionLog.recent('argocd/cart', 10, stored.now)).toMatchObject(
       bodiesIn('log#argocd/cart').reverse(),
     );
     for (const { body } of stored.messages) expect(parseMessage(body)).toMatchObject(JSON.parse(body));
@@ -35,16 +33,12 @@ describe('what format 1 stored', () => {
   });
 
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {
-    const { context, sent, faults } = await sceneOf(stored);
+    const { context, table, sent, faults } = await sceneOf(stored);
     const decided = async () =>
-      valuesOf(await stateOf(context.table).records.all()).map(({ key, positions, target }) => [
-        key,
-        positions,
-        target.id,
-      ]);
+      valuesOf(await context.store.records.all()).map(({ key, positions, target }) => [key, positions, target.id]);
     const before = await decided();
     // Without its cursors, plan fingerprints every Application again.
-    for (const cursor of await context.table.query('cursor')) await context.table.delete(cursor);
+    for (const cursor of await table.query('cursor')) await table.delete(cursor);
     await sweep(context);
     const messages = [...stored.messages, ...sent];
     await handlePushes(
@@ -55,8 +49,8 @@ describe('what format 1 stored', () => {
       context,
       messages.filter(({ queue }) => queue !== 'pushes'),
     );
-    expect(await context.table.query('cursor')).not.toEqual([]);
+    expect(await table.query('cursor')).not.toEqual([]);
     expect(await decided()).toEqual(before);
-    expect(faults).toEqual([]);
+    expect(faults()).toEqual([]);
   });
 });

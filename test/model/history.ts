@@ -1,4 +1,3 @@
-import { stateOf } from '../../lib/pipeline/store/store.js';
 import { type AppOptions, modelApp } from './argo.js';
 import { createPeople, type People } from './people.js';
 import { BrokenPromise, type Checker, createChecker } from './promises.js';
@@ -210,10 +209,10 @@ function actionsFor(world: World, random: Random, checker: Checker, people: Peop
 }
 
 /** Argo CD's poll finds that a broken commit is gone, and an operator then resumes the rollout that it halted. */
-async function retryRenders({ apps, git, table }: World, people: People): Promise<void> {
+async function retryRenders({ apps, git, store }: World, people: People): Promise<void> {
   for (const app of apps.filter((one) => !one.rendered(git.head()).includes('broken'))) {
     if (app.object.status.sync.status === 'Unknown') app.poll();
-    const { target } = (await stateOf(table).records.get(app.object.metadata.uid)).value ?? {};
+    const { target } = (await store.records.get(app.object.metadata.uid)).value ?? {};
     if (target?.progress.failedToRender && target.staging?.failure) await people.resume();
   }
 }
@@ -230,7 +229,7 @@ async function runUntilQuiet(world: World, checker: Checker, people: People, sab
       for (const app of world.apps) while (app.step(true));
       if (await world.work()) continue;
       await checker.checkAlways();
-      world.pass(Math.min(until, ...world.messages.map(({ dueAt }) => dueAt)) - world.clock.now());
+      world.pass(Math.min(until, world.nextDueAt()) - world.clock.now());
     }
     quiet = checker.writes() === writes && sweeps > 0;
   }

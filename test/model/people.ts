@@ -127,11 +127,11 @@ export function createPeople(world: World, random: Random, checker: Checker) {
     },
     async resume(): Promise<void> {
       note('rollout resume');
-      if ((await resumeRollout(world.table, 'fleet', world.clock.now()).catch(refused))?.length) stages.judgedAfresh();
+      if ((await resumeRollout(world.store, 'fleet', world.clock.now()).catch(refused))?.length) stages.judgedAfresh();
     },
     /** False if there was nothing to promote. */
     async promote(): Promise<boolean> {
-      const promoted = await promoteRollout(world.table, 'fleet', world.clock.now()).catch(refused);
+      const promoted = await promoteRollout(world.store, 'fleet', world.clock.now()).catch(refused);
       note(`rollout promote ${JSON.stringify(promoted)}`);
       if (promoted?.stage === 'canary') stages.promote(await checker.decidedFor(stages.canary));
       if (promoted?.apps.length === 0) stages.waive();

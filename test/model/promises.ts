@@ -1,4 +1,4 @@
-import { stateOf, valuesOf } from '../../lib/pipeline/store/store.js';
+import { valuesOf } from '../../lib/pipeline/store/collection.js';
 import { type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
 import { MAX_PARALLEL, watchCanary } from './stages.js';
 import type { World } from './world.js';
@@ -24,6 +24,8 @@ interface Story {
   /** Something happened in this round that may revert drift. */
   disturbed: boolean;
   drifted: boolean;
+  /** An edit that a partial sync kept from auto-sync meanwhile is lost, as it is without pathgate. */
+  wasForgotten?: boolean;
   rollback?: Rollback;
   /** What pathgate had decided on when someone else took the head. If the branch comes back to it, the two cancel out. */
   bypassed: (string | undefined)[];
@@ -83,8 +85,8 @@ export function createChecker(world: World) {
     promise('stages', vouched, `${app.name} got ${app.rendered(revision)} before the canary had passed it`);
   }
 
-  const records = async () => valuesOf(await stateOf(world.table).records.all());
-  const recordOf = async (app: ModelApp) => (await stateOf(world.table).records.get(app.object.metadata.uid)).value;
+  const records = async () => valuesOf(await world.store.records.all());
+  const recordOf = async (app: ModelApp) => (await world.store.records.get(app.object.metadata.uid)).value;
 
   /** With the table lost, that is what was last deployed. */
   async function decidedFor(app: ModelApp): Promise<string[]> {
@@ -125,7 +127,8 @@ export function createChecker(world: World) {
           : app.watched(revisionsIn(compared)) === app.watched(git.head());
       promise('P3', seen, `Argo CD has not compared the change: ${shown}`);
     } else if (isSound(wanted) && !heads.some((watched, index) => rollback?.overruled[index].includes(watched))) {
-      promise('P3', app.live.manifests === wanted, `a change was lost: ${shown}`);
+      const essence = story(app).wasForgotten && app.mode === 'pin' ? withoutImage : String;
+      promise('P3', essence(app.live.manifests) === essence(wanted), `a change was lost: ${shown}`);
       story(app).rollback = undefined;
     } else if (rollback && !app.twoSources) {
       // It raced with a change, and either may have won.
@@ -147,7 +150,7 @@ export function createChecker(world: World) {
   function forgotten(app: ModelApp): void {
     // In mode sync, only the table knows that a change or an edit rendered nothing new.
     const behind = app.mode === 'sync' && app.watched(app.deployed()) !== app.watched(git.head());
-    Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind });
+    Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind, wasForgotten: true });
     // A rollback is then held against every commit that is older than it.
     const { overruled = [], older } = story(app).rollback ?? {};
     for (const [index, watched] of overruled.entries()) watched.push(...older.map((sha) => app.watchedBy(index, sha)));

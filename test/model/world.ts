@@ -1,10 +1,13 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHmac } from 'node:crypto';
+import { heldQueues } from '../../lib/adapters/embedded/held-queues.js';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { NotFoundError, UnavailableError } from '../../lib/core/errors.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { applyContext } from '../../lib/pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
 import { receive } from '../../lib/pipeline/receive.js';
+import { openStore } from '../../lib/pipeline/store/store.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
 import type { ModelApp } from './argo.js';
 import { modelGit } from './git.js';
@@ -57,21 +60,9 @@ export function createWorld(random: Random, sabotage: Sabotage) {
   let interleaving = false;
   let refusing: { name: string; answer(): unknown; calls: number } | undefined;
 
-  const queue = (name: string) => ({
-    async send(outgoing) {
-      for (const { body, group, delaySeconds = 0 } of outgoing) {
-        const copies = world.faulty && random.chance(0.05) ? 2 : 1;
-        for (let copy = 0; copy < copies; copy++) {
-          world.messages.push({
-            id: `${++sequence}`,
-            queue: name,
-            body,
-            group,
-            dueAt: time + delaySeconds * 1000 + copy * random.below(20_000),
-          });
-        }
-      }
-    },
+  const broker = heldQueues(clock, (message) => {
+    if (world.faulty && random.chance(0.05))
+      broker.held.push({ ...message, id: `${message.id} again`, dueAt: message.dueAt + random.below(20_000) });
   });
   const find = (name: string): ModelApp => world.apps.find((app) => app.name === name);
   const cluster = {
@@ -133,37 +124,32 @@ export function createWorld(random: Random, sabotage: Sabotage) {
   }
 
   /** What a warm function keeps from one run to the next, caches included. */
-  const coldStart = () => ({
-    table: guarded(world.table),
-    git: guarded(git.host),
-    cluster: guarded(cluster),
-    queues: {
-      pushes: guarded(queue('pushes')),
-      decisions: guarded(queue('decisions')),
-      waits: guarded(queue('waits')),
-    },
-    deadLetters: guarded({ bury: async ({ body }) => world.faults.push(`buried ${body}`) }),
-  });
+  const coldStart = () => {
+    const queues = Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, guarded(queue)]));
+    const context = applyContext({
+      ...{ clock, queues, settings: DEFAULT_SETTINGS, metrics: { record() {} } },
+      table: guarded(world.table),
+      git: guarded(git.host),
+      cluster: guarded(cluster),
+      deadLetters: guarded({ bury: async ({ body }) => world.faults.push(`buried ${body}`) }),
+      log: { info() {}, warn() {}, error() {} },
+      sinks: [trace],
+    });
+    return { ...context, pushes: queues.pushes };
+  };
+  function trace({ event, ...fields }): void {
+    if (running.getStore().crashed || event === 'closing' || event.startsWith('sweep')) return;
+    world.trace.push(`  ${event} ${JSON.stringify(fields)}`);
+    if (event === 'message failed') world.faults.push(`${event}: ${fields.cause}`);
+  }
   let warm: ReturnType<typeof coldStart> | undefined;
 
   /** One run of a function. Once it has crashed, none of its calls does anything more. */
   async function invoke<T>(handler: (context) => Promise<T>): Promise<T | undefined> {
     const run = { crashed: false, calls: [] };
-    const logged = (message: string, fields = {}) => {
-      if (run.crashed) return;
-      world.trace.push(`  ${message} ${JSON.stringify(fields)}`);
-      if (message === 'could not handle a message') world.faults.push(`${message}: ${fields.cause}`);
-    };
     warm ??= coldStart();
-    const log = { info: logged, warn: logged, error: logged };
     // A run that overlaps another has a container of its own.
-    const context = {
-      ...(interleaving ? coldStart() : warm),
-      settings: DEFAULT_SETTINGS,
-      clock,
-      log,
-      metrics: { record() {} },
-    };
+    const context = interleaving ? coldStart() : warm;
     const result = await running.run(run, handler, context).catch((error) => {
       if (!world.faulty) throw error;
     });
@@ -177,13 +163,16 @@ export function createWorld(random: Random, sabotage: Sabotage) {
     return undefined;
   }
 
+  const table = memoryTable();
   const world = {
     clock,
     git,
-    table: memoryTable(),
+    table,
+    /** For the checker and for people: no call through it fails. */
+    store: openStore(table),
     apps: [] as ModelApp[],
     configMaps: [],
-    messages: [],
+    nextDueAt: broker.nextDueAt,
     trace: [] as string[],
     /** Errors that the pipeline did not expect. */
     faults: [] as string[],
@@ -203,6 +192,7 @@ export function createWorld(random: Random, sabotage: Sabotage) {
     },
     loseTable(): void {
       world.table = memoryTable();
+      world.store = openStore(world.table);
       warm = undefined;
     },
     sweep: () => invoke(sweep),
@@ -215,29 +205,25 @@ export function createWorld(random: Random, sabotage: Sabotage) {
         'x-hub-signature-256': signature,
       };
       return invoke((context) =>
-        receive(
-          { ...context, pushes: context.queues.pushes, secrets: async () => [SECRET] },
-          { method: 'POST', headers, body },
-        ),
+        receive({ ...context, secrets: async () => [SECRET] }, { method: 'POST', headers, body }),
       );
     },
     /** Hands one batch to plan or apply, in no particular order. False if none is due. */
     async work(): Promise<boolean> {
-      const due = world.messages.filter(({ dueAt, group }) => dueAt <= time && !busyGroups.has(group));
+      const due = broker.held.filter(({ dueAt, group }) => dueAt <= time && !busyGroups.has(group));
       if (due.length === 0) return false;
       const first = random.pick(due);
       const batch = [
-        first,
-        ...due.filter((other) => other !== first && other.queue === first.queue && other.group === first.group),
-      ].slice(0, 1 + random.below(4));
-      world.messages = world.messages.filter((message) => !batch.includes(message));
+        ...broker.take((message) => message === first),
+        ...broker.take(({ queue, group }) => queue === first.queue && group === first.group, random.below(4)),
+      ];
       if (first.group) busyGroups.add(first.group);
       const failed = await invoke((context) =>
         (first.queue === 'pushes' ? handlePushes : handleDecisions)(context, batch),
       );
       busyGroups.delete(first.group);
       const again = batch.filter(({ id }) => !failed || failed.includes(id));
-      world.messages.push(...again.map((message) => ({ ...message, dueAt: time + REDELIVERY_MS })));
+      broker.held.push(...again.map((message) => ({ ...message, dueAt: time + REDELIVERY_MS })));
       return true;
     },
   };

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { fleetOf, startPipeline } from './harness.js';
 
-// The counts that docs/performance.md states, at a small size.
+// The counts that bench/README.md states, at a small size.
 
 const SIZES = [5, 60];
 const names = (calls) => calls.map(([name]) => name);

@@ -1,15 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { recentDecisions } from '../../lib/pipeline/store/decision-log.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
 import { type Harness, startPipeline } from './harness.js';
 
 const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
 
-async function edit({ cluster, application }: Harness, name: string, patch: object): Promise<void> {
-  await cluster.patchApplication('argocd', name, (await application(name)).metadata.resourceVersion, patch);
-}
 const annotate = (pipeline: Harness, name: string, annotations: object) =>
-  edit(pipeline, name, { metadata: { annotations } });
+  pipeline.edit(name, { metadata: { annotations } });
 
 describe('an edited Application', () => {
   it('gets a change that its old paths had left out, although the ref has not moved', async () => {
@@ -44,7 +40,7 @@ describe('an edited Application', () => {
     await pipeline.sweep();
     expect(pipeline.patched()).toEqual([]);
     expect(await pipeline.record('cart')).toBeUndefined();
-    const [entry] = await recentDecisions(pipeline.table, 'argocd/cart', 1, 0);
+    const [entry] = await pipeline.store.decisionLog.recent('argocd/cart', 1, 0);
     expect(entry).toMatchObject({ files: ['apps/cart/cm.yaml'], end: { outcome: 'superseded' } });
 
     await annotate(pipeline, 'cart', { 'pathgate/mode': 'pin' });
@@ -64,7 +60,7 @@ describe('an edited Application', () => {
   it('is pinned again when a person gives it back its ref, but not when that keeps happening', async () => {
     const pipeline = await startPipeline({ cart: { mode: 'pin' } });
     for (let undoings = 0; undoings < 6; undoings++) {
-      await edit(pipeline, 'cart', { spec: { source: { targetRevision: 'main' } } });
+      await pipeline.edit('cart', { spec: { source: { targetRevision: 'main' } } });
       await pipeline.sweep();
     }
     expect(pipeline.patched()).toEqual(['cart', 'cart']);
@@ -76,7 +72,7 @@ describe('an edited Application', () => {
 
   it('is not pinned behind what Argo CD has already taken from the branch', async () => {
     const pipeline = await startPipeline({ cart: { mode: 'pin' } });
-    await edit(pipeline, 'cart', { spec: { source: { targetRevision: 'main' } } });
+    await pipeline.edit('cart', { spec: { source: { targetRevision: 'main' } } });
     const { before, after } = pipeline.push({ 'apps/cart/cm.yaml': 'new' });
     await pipeline.compare('cart');
     const catchUp = pipeline.github.staleHead('acme/fleet', 'refs/heads/main', before, 100);
@@ -119,7 +115,7 @@ describe('an Application that is older than its branch', () => {
 describe('an Argo CD in another namespace than the settings say', () => {
   it('is reported, and its projects are still found', async () => {
     const pipeline = await startPipeline({ cart: { mode: 'sync' } });
-    await edit(pipeline, 'cart', { status: { controllerNamespace: 'gitops' } });
+    await pipeline.edit('cart', { status: { controllerNamespace: 'gitops' } });
     pipeline.push({ 'apps/cart/cm.yaml': 'new' });
     await pipeline.sweep();
     expect(pipeline.logs).toContainEqual(

@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { RejectedError, UnavailableError } from '../../lib/core/errors.js';
+import { ForbiddenError, RejectedError, UnavailableError } from '../../lib/core/errors.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
+import { readOverview } from '../../lib/services/overview/overview.js';
 import { range } from '../adapters/support.js';
 import { type Harness, REPO, startPipeline } from './harness.js';
 
@@ -10,6 +11,8 @@ const BOTH = { 'apps/cart/cm.yaml': 'new', 'apps/mail/cm.yaml': 'new' };
 const pinOf = async (pipeline: Harness, name: string) => (await pipeline.application(name)).spec.source.targetRevision;
 const delays = ({ sent }: Harness) =>
   sent.filter(({ queue }) => queue === 'waits').map(({ delaySeconds }) => delaySeconds);
+const statusOf = async ({ store, clock, record }: Harness, name: string) =>
+  (await readOverview(store, clock.now())).appStatus(await record(name));
 const times = (count: number, fault) => {
   let left = count;
   return (...args) => (left-- > 0 ? fault(...args) : undefined);
@@ -154,6 +157,38 @@ describe('Kubernetes', () => {
     expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
   });
 
+  it.each(['patchApplication', 'getApplication'])(
+    'has a 403 for %s reported as missing RBAC until it is granted',
+    async (call) => {
+      const pipeline = await startPipeline(TWO);
+      pipeline.faults.cluster[call] = () => Promise.reject(new ForbiddenError('pathgate may not do that (403)'));
+      await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+      await pipeline.drain();
+      await pipeline.sweep();
+      expect(await statusOf(pipeline, 'cart')).toMatchObject({
+        state: 'not served',
+        problems: [
+          { code: 'forbidden', message: expect.stringContaining('403'), fix: expect.stringContaining('RBAC') },
+        ],
+      });
+      expect(pipeline.metrics.ApplicationsUnserved).toBe(1);
+      expect(pipeline.logs.filter(({ code }) => code === 'forbidden')).toHaveLength(1);
+
+      delete pipeline.faults.cluster[call];
+      await pipeline.sweep();
+      expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
+      expect((await statusOf(pipeline, 'cart')).problems).toEqual([]);
+    },
+  );
+
+  it('is named as what a change waits for while it is away', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.faults.cluster.patchApplication = () => Promise.reject(new UnavailableError('the cluster answered 500'));
+    await pipeline.deliver(pipeline.push(BOTH));
+    await pipeline.drain();
+    expect((await statusOf(pipeline, 'cart')).waitingFor).toBe('a service: the cluster answered 500');
+  });
+
   it('loses no record to a list that fails, and lost deliveries are still found meanwhile', async () => {
     const pipeline = await startPipeline(TWO);
     pipeline.faults.cluster.listApplications = () => {
@@ -195,6 +230,18 @@ describe('messages', () => {
     expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
   });
 
+  it('are tried again after an unexpected error, however long they have waited for Argo CD', async () => {
+    const pipeline = await startPipeline(TWO);
+    await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
+    await pipeline.drain(7);
+    pipeline.faults.cluster.getApplication = times(1, () => Promise.reject(new TypeError('a bug')));
+    await pipeline.compare('cart');
+    await pipeline.drain(10);
+    expect(pipeline.logs.filter(({ message }) => message === 'could not handle a message')).toHaveLength(1);
+    expect(pipeline.buried).toEqual([]);
+    expect((await pipeline.record('cart')).target.end).toMatchObject({ outcome: 'nothing to sync' });
+  });
+
   it('come again, and only they, when they can be neither handled nor set aside', async () => {
     const pipeline = await startPipeline(TWO);
     await pipeline.deliver(pipeline.push(BOTH));
@@ -214,6 +261,7 @@ describe('messages', () => {
     expect(pipeline.patched()).toEqual(['cart']);
     expect(delays(pipeline).slice(0, 8)).toEqual([1, 2, 4, 8, 15, 1, 1, 2]);
     expect(pipeline.sent.filter(({ queue }) => queue !== 'pushes').length).toBeLessThan(16);
+    expect(pipeline.logs.at(-1)).toMatchObject({ message: 'left the rest to the sweep', app: 'argocd/cart' });
 
     pipeline.forgetCalls();
     await pipeline.sweep();
@@ -250,6 +298,30 @@ describe('a plan that is cut short', () => {
     delete pipeline.context.deadline;
     await pipeline.drain(5);
     expect(pipeline.patched().sort()).toEqual(['cart', 'mail']);
+  });
+});
+
+describe('a sweep', () => {
+  it.each(['index', 'cursor'])('that cannot change an item of %s still finds a lost delivery', async (partition) => {
+    const pipeline = await startPipeline({ ...TWO, old: { targetRevision: 'gone' } });
+    await pipeline.edit('old', { spec: { source: { targetRevision: 'main' } } });
+    pipeline.push(BOTH);
+    const refuse = (item) =>
+      item.partition === partition ? Promise.reject(new UnavailableError('throttled')) : undefined;
+    Object.assign(pipeline.faults.table, { put: refuse, delete: refuse });
+    await expect(sweep(pipeline.context)).rejects.toThrow('throttled');
+    Object.assign(pipeline.faults.table, { put: undefined, delete: undefined });
+    await pipeline.drain();
+    expect(pipeline.patched().sort()).toEqual(['cart', 'mail']);
+  });
+
+  it('reports a pause that cannot be read as a pause, and apply writes nothing', async () => {
+    const pipeline = await startPipeline(TWO);
+    await pipeline.table.put({ partition: 'control', sort: 'pause', version: 1, body: '{"v":1,"pau' });
+    pipeline.push(BOTH);
+    await pipeline.sweep();
+    expect([pipeline.metrics.Paused, pipeline.patched()]).toEqual([1, []]);
+    expect(await statusOf(pipeline, 'cart')).toMatchObject({ blocker: 'paused', waitingFor: '"pathgate resume"' });
   });
 });
 

@@ -2,11 +2,10 @@ import { onTestFinished } from 'vitest';
 import { memoryCluster } from '../../lib/adapters/embedded/memory-cluster.js';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { githubHost } from '../../lib/adapters/github/host.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
-import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
 import { receive } from '../../lib/pipeline/receive.js';
-import { stateOf } from '../../lib/pipeline/store/store.js';
+import { openStore } from '../../lib/pipeline/store/store.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
+import { testContext } from '../rig/context.js';
 import { pushPayload, signedDelivery, WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { type GitHubOptions, startGitHub } from '../rig/github.js';
 import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';
@@ -32,7 +31,7 @@ function observed(service, calls, faults) {
 /** The pipeline over a real repository behind the GitHub stand-in, a cluster with no controllers and a virtual clock. */
 export async function startPipeline(
   apps: Record<string, ApplicationOptions>,
-  options: { github?: GitHubOptions; files?: object } = {},
+  options: { github?: GitHubOptions; files?: object; settings?: object } = {},
 ) {
   const repository = createRepository();
   const files = Object.fromEntries(Object.keys(apps).map((name) => [`apps/${name}/cm.yaml`, name]));
@@ -53,78 +52,27 @@ export async function startPipeline(
   const table = memoryTable();
   const calls = { cluster: [], table: [], github: github.calls };
   const faults = { cluster: {}, table: {}, queue: {} };
-  const [messages, sent, buried, logs, metrics] = [[], [], [], [], {}];
-  let time = Date.now();
-
-  const queue = (name: string) =>
-    observed(
-      {
-        async send(outgoing) {
-          for (const { body, group, delaySeconds = 0 } of outgoing) {
-            sent.push({
-              id: `${sent.length}`,
-              queue: name,
-              body,
-              group,
-              delaySeconds,
-              dueAt: time + delaySeconds * 1000,
-            });
-            messages.push(sent.at(-1));
-          }
-        },
-      },
-      [],
-      faults.queue,
-    );
-  const logged = (level: string) => (message, fields) => void logs.push({ level, message, ...fields });
-  const coldStart = () => {
+  const observedTable = observed(table, calls.table, faults.table);
+  const connect = () => {
     const git = githubHost({ apiUrl: github.apiUrl, auth: async () => 'token', table });
-    return { git, statuses: git, table: observed(table, calls.table, faults.table) };
+    return { git, statuses: git };
   };
-  const context = {
-    ...coldStart(),
-    settings: { ...DEFAULT_SETTINGS, githubServerUrl: github.url },
+  const rig = testContext({
+    ...connect(),
+    table: observedTable,
+    settings: { githubServerUrl: github.url, ...options.settings },
     cluster: observed(cluster, calls.cluster, faults.cluster),
-    queues: { pushes: queue('pushes'), decisions: queue('decisions'), waits: queue('waits') },
-    deadLetters: { bury: async (message) => void buried.push(message) },
-    log: { info: logged('info'), warn: logged('warn'), error: logged('error') },
-    metrics: { record: (name, value) => Object.assign(metrics, { [name]: value }) },
-    clock: { now: () => time },
-  };
-
-  /** Handles messages, in batches as SQS gives them, until none is due within `seconds`. */
-  async function drain(seconds = 3600): Promise<void> {
-    const until = time + seconds * 1000;
-    for (;;) {
-      const [next] = messages.sort((a, b) => a.dueAt - b.dueAt);
-      if (!next || next.dueAt > until) return;
-      time = Math.max(time, next.dueAt);
-      const batch = messages.filter(({ queue, dueAt }) => queue === next.queue && dueAt <= time).slice(0, 10);
-      for (const message of batch) messages.splice(messages.indexOf(message), 1);
-      await (next.queue === 'pushes' ? handlePushes : handleDecisions)(context, batch);
-    }
-  }
+  });
+  const { context, clock, sent, logs, drain } = rig;
+  const { queues } = rig.broker;
+  for (const name of Object.keys(queues)) queues[name] = observed(queues[name], [], faults.queue);
 
   const application = (name: string) => cluster.getApplication('argocd', name);
   const harness = {
-    ...{
-      repository,
-      github,
-      cluster,
-      table,
-      context,
-      calls,
-      faults,
-      sent,
-      buried,
-      logs,
-      metrics,
-      first,
-      drain,
-      deployed,
-      application,
-    },
-    record: async (name: string) => (await stateOf(table).records.get(`uid-${name}`)).value,
+    ...rig,
+    ...{ repository, github, cluster, table, calls, faults, first, deployed, application },
+    store: openStore(table),
+    record: async (name: string) => (await harness.store.records.get(`uid-${name}`)).value,
     /** The Applications that were patched, in order. */
     patched: (): string[] => calls.cluster.filter(([name]) => name === 'patchApplication').map(([, , name]) => name),
     payload: (push: object) => pushPayload(repository, { name: REPO, serverUrl: github.url, ...push }),
@@ -137,12 +85,16 @@ export async function startPipeline(
       const lowered = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
       const secrets = async () => [WEBHOOK_SECRET];
       return receive(
-        { ...context, secrets, pushes: context.queues.pushes },
+        { ...context, secrets, pushes: queues.pushes },
         { method: 'POST', headers: lowered, body: Buffer.from(body) },
       );
     },
+    /** A merge patch by a person. */
+    async edit(name: string, patch: object): Promise<void> {
+      await cluster.patchApplication('argocd', name, (await application(name)).metadata.resourceVersion, patch);
+    },
     async sweep(): Promise<void> {
-      time += 60_000;
+      clock.time += 60_000;
       await sweep(context);
       await drain();
     },
@@ -153,8 +105,7 @@ export async function startPipeline(
       const sync = { status: 'Synced', revision: repository.head() };
       cluster.put({ ...app, metadata: { ...app.metadata, annotations }, status: { ...app.status, sync } });
     },
-    /** Forgets all that a warm function holds in memory. */
-    coldStart: () => Object.assign(context, coldStart()),
+    coldStart: () => rig.coldStart(connect()),
     forgetCalls(): void {
       for (const list of [...Object.values(calls), sent, logs]) list.length = 0;
     },

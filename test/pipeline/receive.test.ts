@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { LIMITS } from '../../lib/core/limits.js';
 import { parseMessage } from '../../lib/core/messages.js';
 import { receive } from '../../lib/pipeline/receive.js';
+import { logSink } from '../../lib/pipeline/recorder.js';
 
 const SECRET = 'the-secret';
 const PUSH = {
@@ -20,7 +21,7 @@ async function post(body, { headers = {}, method = 'POST', secrets = async () =>
   const [queued, logs] = [[], []];
   const log = (message, fields) => logs.push({ message, ...fields });
   const pushes = { send: send ?? (async (messages) => void queued.push(...messages)) };
-  const context = { secrets, pushes, log: { info: log, warn: log, error: log }, metrics: { record() {} }, clock: Date };
+  const context = { secrets, pushes, report: logSink({ info: log, warn: log, error: log }) };
   const given = { 'x-github-event': 'push', 'x-github-delivery': 'd-1', 'x-hub-signature-256': sign(body), ...headers };
   const { status, body: answer } = await receive(context, { method, headers: given, body: Buffer.from(body) });
   return { status, message: answer.message, queued, logs };

@@ -4,7 +4,7 @@ import { LimitError } from '../../lib/core/errors.js';
 import { ignoreMatcher } from '../../lib/core/watch/ignore.js';
 import { pathMatches, watchedPaths } from '../../lib/core/watch/paths.js';
 import { indexWatchers } from '../../lib/core/watch/watchers.js';
-import { treesOf } from '../../lib/pipeline/git/trees.js';
+import { cachedTrees } from '../../lib/pipeline/git/trees.js';
 import { changedFiles, fingerprintAt, touchedWatchers } from '../../lib/pipeline/git/walks.js';
 import { modelGit } from '../model/git.js';
 
@@ -33,7 +33,7 @@ describe('the walks, against a plain comparison of every file', () => {
       async (before, after, written, ignore, cut) => {
         const git = modelGit(Date, () => 0, cut);
         const [from, to] = [git.commit(before), git.commit(after)];
-        const trees = treesOf(git.host, 'acme/fleet');
+        const trees = cachedTrees(git.host)('acme/fleet');
         const watch = { paths: watchedPaths(written, ''), ignore };
         const matches = (file) => watch.paths.some((item) => pathMatches(item, file));
         const differing = Object.keys({ ...before, ...after }).filter(
@@ -69,7 +69,7 @@ describe('the walks, against a plain comparison of every file', () => {
       tree: async (_, sha, recursive) => ({ entries: recursive ? [] : level(Number(sha)), truncated: recursive }),
     };
     await expect(
-      fingerprintAt(treesOf(git, 'acme/bomb'), '0', { paths: ['*/*/*/x'], ignore: [] }, true),
+      fingerprintAt(cachedTrees(git)('acme/bomb'), '0', { paths: ['*/*/*/x'], ignore: [] }, true),
     ).rejects.toThrow(LimitError);
   });
 });

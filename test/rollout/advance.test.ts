@@ -4,10 +4,11 @@ import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { refuse } from '../../lib/core/record/on-config.js';
 import { GITHUB_UNAVAILABLE } from '../../lib/core/watch/cursor.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
-import { cursorId, valuesOf } from '../../lib/pipeline/store/store.js';
+import { valuesOf } from '../../lib/pipeline/store/collection.js';
+import { cursorId, openStore } from '../../lib/pipeline/store/store.js';
 import { pauseRollout, promoteRollout, resumeRollout, setPaused } from '../../lib/services/controls.js';
 import {
-  applyContext,
+  applyRig,
   C2,
   C3,
   cursorAt,
@@ -25,7 +26,7 @@ const MESSAGE = { v: 1, kind: 'rollout', name: 'web', delivery: 'test', hops: 0 
 const DEGRADED = { health: { status: 'Degraded' } };
 
 async function start(stages, names, { cursor } = {}) {
-  const rig = applyContext();
+  const rig = applyRig();
   const rollout = rolloutOf(stages);
   await seed(
     rig.table,
@@ -34,7 +35,7 @@ async function start(stages, names, { cursor } = {}) {
   );
   for (const name of names) rig.live.set(name, liveApp(name));
   const onTheirWay = async () =>
-    valuesOf(await rig.state.records.all())
+    valuesOf(await rig.store.records.all())
       .filter(
         ({ target: { staging = {} } }) =>
           staging.admittedAt && !staging.passedAt && !staging.failure && !staging.promoted,
@@ -44,11 +45,11 @@ async function start(stages, names, { cursor } = {}) {
     ...rig,
     onTheirWay,
     async advance() {
-      await advanceRollout(rig.context, MESSAGE);
+      await rig.dispatch(MESSAGE);
       return onTheirWay();
     },
     pass: (name) => rig.change(name, { passedAt: rig.clock.time }, { end: synced(rig.clock.time) }),
-    halted: async () => (await rig.state.rolloutStates.get('web')).value?.halted,
+    halted: async () => (await rig.store.rolloutStates.get('web')).value?.halted,
   };
 }
 
@@ -83,7 +84,7 @@ test('maxParallel holds however the calls of several workers interleave, and whe
       );
       const work = async (index) => {
         for (let round = 0; round < 2; round++) {
-          await advanceRollout({ ...context, table: shared }, MESSAGE).catch((error) =>
+          await advanceRollout({ ...context, store: openStore(shared) }, MESSAGE).catch((error) =>
             expect(error.message).toBe('killed'),
           );
           const started = await onTheirWay();
@@ -115,7 +116,7 @@ test('a admission that is stored but not yet made takes up its slot', async () =
     await advance();
     return written;
   }
-  await advanceRollout({ ...context, table: { ...table, put } }, MESSAGE);
+  await advanceRollout({ ...context, store: openStore({ ...table, put }) }, MESSAGE);
   expect(await onTheirWay()).toEqual(['a-2']);
 });
 
@@ -127,44 +128,44 @@ describe('nobody is let go', () => {
     ['a ref is in doubt', { doubtUntil: NOW + 1 }],
     ['GitHub is away', problem(GITHUB_UNAVAILABLE)],
   ])('while %s', async (_, changes) => {
-    const { advance, state } = await start(EXAMPLE, ['production-1'], { cursor: cursorAt(C2, changes) });
+    const { advance, store } = await start(EXAMPLE, ['production-1'], { cursor: cursorAt(C2, changes) });
     expect(await advance()).toEqual([]);
-    await state.cursors.update(cursorId(cursorAt(C2)), () => cursorAt(C2));
+    await store.cursors.update(cursorId(cursorAt(C2)), () => cursorAt(C2));
     expect(await advance()).toEqual(['production-1']);
   });
 
   test("while the canary's HEAD is behind production's main", async () => {
-    const { advance, state } = await start(EXAMPLE, ['staging-1', 'production-1'], { cursor: cursorAt(C3) });
-    await state.records.update('uid-staging-1', (record) => ({
+    const { advance, store } = await start(EXAMPLE, ['staging-1', 'production-1'], { cursor: cursorAt(C3) });
+    await store.records.update('uid-staging-1', (record) => ({
       ...record,
       sources: [{ ...record.sources[0], ref: 'HEAD' }],
       target: { ...record.target, staging: undefined },
     }));
     const head = (commit) => cursorAt(commit, { ref: 'HEAD' });
-    await state.cursors.update(cursorId(head(C2)), () => head(C2));
+    await store.cursors.update(cursorId(head(C2)), () => head(C2));
     expect(await advance()).toEqual([]);
-    await state.cursors.update(cursorId(head(C3)), () => head(C3));
+    await store.cursors.update(cursorId(head(C3)), () => head(C3));
     expect(await advance()).toEqual(['production-1']);
   });
 
   /** The canary follows `ref`, which cannot be read, so it has no target for production's commit. */
   async function withUnreadCanary(ref, branch) {
     const rig = await start(EXAMPLE, ['staging-1', 'production-1'], { cursor: cursorAt(C3) });
-    await rig.state.records.update('uid-staging-1', (record) => ({
+    await rig.store.records.update('uid-staging-1', (record) => ({
       ...record,
       sources: [{ ...record.sources[0], ref }],
       target: { ...record.target, staging: undefined },
     }));
     const head = branch && { name: `refs/heads/${branch}`, object: C2, commit: C2 };
     const cursor = cursorAt(C2, { ref, head, problem: { code: 'repository-unreadable', message: '404', fix: '' } });
-    await rig.state.cursors.update(cursorId(cursor), () => cursor);
+    await rig.store.cursors.update(cursorId(cursor), () => cursor);
     return rig;
   }
 
   test.each(['main', undefined])("while the canary's HEAD, last read as %s, answers 404", async (branch) => {
-    const { advance, state } = await withUnreadCanary('HEAD', branch);
+    const { advance, store } = await withUnreadCanary('HEAD', branch);
     expect(await advance()).toEqual([]);
-    expect((await state.rolloutStates.get('web')).value.doubt.cause).toBe(
+    expect((await store.rolloutStates.get('web')).value.doubt.cause).toBe(
       'the ref of argocd/staging-1 cannot be read: 404',
     );
   });
@@ -174,35 +175,53 @@ describe('nobody is let go', () => {
   });
 
   test('while the only canary cannot be served, unless another takes its place', async () => {
-    const { advance, state, pass } = await start(EXAMPLE, ['staging-1', 'staging-2', 'production-1']);
+    const { advance, store, pass } = await start(EXAMPLE, ['staging-1', 'staging-2', 'production-1']);
     const refused = (record) => refuse(record, record, { code: 'unknown-mode', message: 'a typo', fix: '' }, NOW);
-    await state.records.update('uid-staging-1', refused);
-    const { value: standIn } = await state.records.get('uid-staging-2');
-    await state.records.update('uid-staging-2', refused);
+    await store.records.update('uid-staging-1', refused);
+    const { value: standIn } = await store.records.get('uid-staging-2');
+    await store.records.update('uid-staging-2', refused);
     expect(await advance()).toEqual([]);
-    await state.records.update('uid-staging-2', () => standIn);
+    await store.records.update('uid-staging-2', () => standIn);
     expect(await advance()).toEqual(['staging-2']);
     await pass('staging-2');
     expect(await advance()).toEqual(['production-1']);
   });
 
   test('while a sweep is part-way through renaming the stages', async () => {
-    const { advance, state } = await start([{ name: 'old', maxParallel: 1 }], ['a-1', 'a-2']);
+    const { advance, store } = await start([{ name: 'old', maxParallel: 1 }], ['a-1', 'a-2']);
     const renamed = rolloutOf([{ name: 'new', maxParallel: 1 }]);
-    for (const name of ['a-1', 'a-2']) await state.records.update(`uid-${name}`, () => memberOf(renamed, name));
+    for (const name of ['a-1', 'a-2']) await store.records.update(`uid-${name}`, () => memberOf(renamed, name));
     expect(await advance()).toEqual([]);
-    await state.rollouts.update('web', ({ members }) => ({ ...renamed, members }));
+    await store.rollouts.update('web', ({ members }) => ({ ...renamed, members }));
     expect(await advance()).toEqual(['a-1']);
+  });
+
+  test.each(['control', 'rollout-state'])(
+    'and no time-out runs while the item of a %s pause cannot be read',
+    async (partition) => {
+      const { advance, table, clock, halted } = await start([{ name: 'all', maxParallel: 1 }], ['a-1', 'a-2']);
+      await advance();
+      await table.put({ partition, sort: partition === 'control' ? 'pause' : 'web', version: 50, body: '{"v":1,"pau' });
+      clock.time += 60 * MINUTE;
+      expect([await advance(), await advance(), await halted()]).toEqual([['a-1'], ['a-1'], undefined]);
+    },
+  );
+
+  test("while a later release has written the canary's record", async () => {
+    const { advance, table, store } = await start(EXAMPLE, ['staging-1', 'production-1']);
+    await table.put({ partition: 'app', sort: 'uid-staging-1', version: 9, body: '{"v":2}' });
+    expect(await advance()).toEqual([]);
+    expect((await store.rolloutStates.get('web')).value.doubt.cause).toContain('uid-staging-1');
   });
 
   test('while the rollout or the installation is paused', async () => {
     const { advance, table } = await start(EXAMPLE, ['staging-1']);
-    await pauseRollout(table, 'web', NOW);
+    await pauseRollout(openStore(table), 'web', NOW);
     expect(await advance()).toEqual([]);
-    await setPaused(table, true, NOW);
-    await resumeRollout(table, 'web', NOW);
+    await setPaused(openStore(table), true, NOW);
+    await resumeRollout(openStore(table), 'web', NOW);
     expect(await advance()).toEqual([]);
-    await setPaused(table, false, NOW);
+    await setPaused(openStore(table), false, NOW);
     expect(await advance()).toEqual(['staging-1']);
   });
 });
@@ -233,7 +252,7 @@ describe('at the end of a soak', () => {
     rig.clock.time += 10 * MINUTE;
     rig.live.set('production-1', app);
     await rig.advance();
-    return { ...rig, doubt: async () => (await rig.state.rolloutStates.get('web')).value.doubt?.cause };
+    return { ...rig, doubt: async () => (await rig.store.rolloutStates.get('web')).value.doubt?.cause };
   }
 
   test.each([
@@ -271,7 +290,7 @@ describe('at the end of a soak', () => {
 
   test('promote overrules a doubt', async () => {
     const { advance, table, clock } = await soaked(undefined);
-    expect(await promoteRollout(table, 'web', clock.time)).toEqual({ stage: 'production', apps: [] });
+    expect(await promoteRollout(openStore(table), 'web', clock.time)).toEqual({ stage: 'production', apps: [] });
     expect(await advance()).toEqual(['production-2']);
   });
 });
@@ -289,7 +308,7 @@ test('any number of messages set one alarm for the end of a soak', async () => {
   await advance();
   await pass('production-1');
   for (let count = 0; count < 20; count++, clock.time += 1000) await advance();
-  expect(sent.flatMap(({ delaySeconds }) => delaySeconds ?? [])).toEqual([600]);
+  expect(sent.flatMap(({ delaySeconds }) => delaySeconds || [])).toEqual([600]);
 });
 
 test('a stage past its time-out halts, and resume gives it the time again', async () => {
@@ -299,7 +318,7 @@ test('a stage past its time-out halts, and resume gives it the time again', asyn
   await advance();
   await advance();
   expect(await halted()).toContain('past the time-out');
-  expect(await resumeRollout(table, 'web', clock.time)).toEqual(['argocd/a-1']);
+  expect(await resumeRollout(openStore(table), 'web', clock.time)).toEqual(['argocd/a-1']);
   clock.time += 4 * MINUTE;
   expect([await advance(), await halted()]).toEqual([['a-1'], undefined]);
 });
@@ -313,7 +332,7 @@ test('resume lets no other Application go while the failed one is still Degraded
   await change('a-1', { failure: 'Degraded' }, { end: synced(NOW) });
   await pass('a-2');
   live.set('a-1', liveApp('a-1', DEGRADED));
-  await resumeRollout(table, 'web', NOW);
+  await resumeRollout(openStore(table), 'web', NOW);
   expect([await advance(), await advance(), await halted()]).toEqual([[], [], 'argocd/a-1: Degraded']);
 });
 
@@ -322,13 +341,13 @@ describe('promote', () => {
     const { advance, change, table } = await start([{ name: 'all', maxParallel: 1 }], ['a-1', 'a-2', 'a-3']);
     await advance();
     await change('a-1', { failure: 'Degraded' });
-    expect(await promoteRollout(table, 'web', NOW)).toEqual({ stage: 'all', apps: ['argocd/a-1'] });
+    expect(await promoteRollout(openStore(table), 'web', NOW)).toEqual({ stage: 'all', apps: ['argocd/a-1'] });
     expect(await advance()).toEqual(['a-2']);
   });
 
   test('says why there is nothing to promote', async () => {
     const table = memoryTable();
-    const promote = () => promoteRollout(table, 'web', NOW);
+    const promote = () => promoteRollout(openStore(table), 'web', NOW);
     await expect(promote()).rejects.toThrow('The last sweep found none');
     const [web, other] = ['web', 'other'].map((name) => rolloutOf(EXAMPLE, name));
     await seed(table, [], { rollouts: [web] });

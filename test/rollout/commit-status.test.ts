@@ -3,11 +3,11 @@ import { RejectedError, UnavailableError } from '../../lib/core/errors.js';
 import { logEntry } from '../../lib/core/record/decision-log.js';
 import { statusOf } from '../../lib/core/status/commit-status.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
-import { openReport, postStatus } from '../../lib/pipeline/commit-status.js';
-import { logDecision } from '../../lib/pipeline/store/decision-log.js';
+import { openReport } from '../../lib/pipeline/plan/open-report.js';
+import { openStore } from '../../lib/pipeline/store/store.js';
 import { promoteRollout } from '../../lib/services/controls.js';
 import {
-  applyContext,
+  applyRig,
   C2,
   C3,
   EXAMPLE,
@@ -26,7 +26,7 @@ const rollout = rolloutOf(EXAMPLE);
 const ended = { end: synced(NOW) };
 
 async function start(records) {
-  const rig = applyContext();
+  const rig = applyRig();
   const open = (examined, { commit = C2, ref = 'main', total = 412 } = {}) =>
     openReport(rig.context, { repo: REPO, commit, ref, total, examined }, CHAIN);
   await seed(rig.table, records, { rollouts: [rollout] });
@@ -34,10 +34,10 @@ async function start(records) {
   return {
     ...rig,
     open,
-    look: (commit = C2) => postStatus(rig.context, { ...CHAIN, kind: 'status', repo: REPO, commit }),
+    look: (commit = C2) => rig.dispatch({ ...CHAIN, kind: 'status', repo: REPO, commit }),
     shown: (commit = C2) =>
       rig.posted.filter(({ sha }) => sha === commit).map(({ state, description }) => `${state}: ${description}`),
-    isOpen: async () => (await rig.state.reports.all()).length > 0,
+    isOpen: async () => (await rig.store.reports.all()).length > 0,
   };
 }
 
@@ -83,12 +83,28 @@ test('a second ref that reaches the commit later does not hide the failure of th
   expect(shown().at(-1)).toBe('failure: 1 of 420 Applications failed');
 });
 
+test('a failure that a second ref reports just as the report is closed turns the status red', async () => {
+  const { table, look, open, shown, drain, isOpen } = await start([recordOf('cart', ended)]);
+  const failed = recordOf('mail', { end: { ...ended.end, outcome: 'failed to sync' } });
+  const { delete: remove } = table;
+  table.delete = async (...args) => {
+    table.delete = remove;
+    await seed(table, [failed]);
+    await open([failed], { ref: 'HEAD', total: 8 });
+    return remove(...args);
+  };
+  await look();
+  await drain();
+  expect(shown()).toEqual(['success: 1 of 412 Applications synced', 'failure: 1 of 420 Applications failed, 1 synced']);
+  expect(await isOpen()).toBe(false);
+});
+
 test('a halt fails the status, and promote can still turn it to success', async () => {
   const { look, shown, table } = await start([
     memberOf(rollout, 'staging-1', { admittedAt: NOW, failure: 'Degraded' }, ended),
   ]);
   await look();
-  await promoteRollout(table, 'web', NOW);
+  await promoteRollout(openStore(table), 'web', NOW);
   await look();
   expect(shown()).toEqual([
     'failure: 1 of 412 Applications failed; the rollout is halted',
@@ -99,7 +115,7 @@ test('a halt fails the status, and promote can still turn it to success', async 
 test('the broken commit stays failed, and its fix starts as pending though the halt is still stored', async () => {
   const canary = memberOf(rollout, 'staging-1', { admittedAt: NOW, failure: 'Degraded' }, ended);
   const { context, look, open, shown, table } = await start([canary, memberOf(rollout, 'production-1')]);
-  await logDecision(context, logEntry(canary));
+  await context.report({ event: 'closing', entry: logEntry(canary) });
   await advanceRollout(context, { ...CHAIN, kind: 'rollout', name: 'web' });
   await look();
 
@@ -116,7 +132,7 @@ test('an outage of GitHub is waited out, and a refusal is given up after a day',
   const { context, look, sent, clock, isOpen } = await start([recordOf('cart', ended)]);
   context.statuses.post = () => Promise.reject(new UnavailableError('limited', { retryAfterSeconds: 30 }));
   await look();
-  expect(sent.at(-1)).toMatchObject({ kind: 'status', delaySeconds: 30 });
+  expect(sent.at(-1)).toMatchObject({ body: expect.stringContaining('"status"'), delaySeconds: 30 });
   context.statuses.post = () => Promise.reject(new RejectedError('not allowed'));
   await look();
   expect(await isOpen()).toBe(true);
@@ -126,7 +142,7 @@ test('an outage of GitHub is waited out, and a refusal is given up after a day',
 });
 
 test.each([{ commitStatus: false }, { dryRun: true }])('with %j nothing is queued', async (settings) => {
-  const { context, sent } = applyContext();
+  const { context, sent } = applyRig();
   Object.assign(context.settings, settings);
   await openReport(context, { repo: REPO, commit: C2, ref: 'main', total: 1, examined: [recordOf('cart')] }, CHAIN);
   expect(sent).toEqual([]);

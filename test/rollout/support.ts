@@ -1,11 +1,11 @@
 import { dump as stringify } from 'js-yaml';
-import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { specDigest } from '../../lib/core/argocd/sources.js';
 import { configKey, configOf } from '../../lib/core/config/config.js';
 import { newTarget } from '../../lib/core/record/schema.js';
 import { membershipOf, readRollouts } from '../../lib/core/rollout/rollout.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
-import { cursorId, HEARTBEAT_ID, stateOf } from '../../lib/pipeline/store/store.js';
+import { cursorId, HEARTBEAT_ID, openStore } from '../../lib/pipeline/store/store.js';
+import { testContext } from '../rig/context.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 export const MINUTE = 60_000;
@@ -98,43 +98,34 @@ export function cursorAt(commit: string, changes: object = {}) {
 
 /** Fills a table as a sweep and a plan would have. */
 export async function seed(table, records, { rollouts = [], cursor = cursorAt(C2), heartbeat = {} } = {}) {
-  const state = stateOf(table);
-  await Promise.all(records.map((record) => state.records.update(record.uid, () => record)));
+  const store = openStore(table);
+  await Promise.all(records.map((record) => store.records.update(record.uid, () => record)));
   for (const rollout of rollouts) {
     const members = records.filter((record) => record.rollouts.some((member) => member.rollout === rollout.name));
-    await state.rollouts.update(rollout.name, () => ({ ...rollout, members: members.map(({ uid }) => uid) }));
+    await store.rollouts.update(rollout.name, () => ({ ...rollout, members: members.map(({ uid }) => uid) }));
   }
-  await state.cursors.update(cursorId(cursor), () => cursor);
-  await state.heartbeat.update(HEARTBEAT_ID, () => ({ v: 1, at: Date.now(), dryRun: false, ...heartbeat }));
+  await store.cursors.update(cursorId(cursor), () => cursor);
+  await store.heartbeat.update(HEARTBEAT_ID, () => ({ v: 1, at: Date.now(), dryRun: false, ...heartbeat }));
 }
 
-/** A context for apply whose queues, statuses and clock the test holds. `live` has the cluster's Applications by name. */
-export function applyContext() {
-  const table = memoryTable();
-  const sent = [];
+/** A context for apply. `live` has the cluster's Applications by name, and `posted` the commit statuses. */
+export function applyRig() {
   const posted = [];
   const live = new Map();
-  const clock = { time: NOW, now: () => clock.time };
-  const queue = {
-    async send(messages) {
-      sent.push(...messages.map(({ body, delaySeconds }) => ({ ...JSON.parse(body), delaySeconds })));
+  const rig = testContext(
+    {
+      settings: { commitStatus: true },
+      cluster: { getApplication: async (_, name) => live.get(name) },
+      statuses: { post: async (_, sha, status) => void posted.push({ sha, ...status }) },
     },
-  };
-  const context = {
-    table,
-    clock,
-    settings: { ...DEFAULT_SETTINGS, commitStatus: true },
-    queues: { pushes: queue, decisions: queue, waits: queue },
-    cluster: { getApplication: async (_, name) => live.get(name) },
-    statuses: { post: async (_, sha, status) => void posted.push({ sha, ...status }) },
-    log: { info() {}, warn() {}, error() {} },
-  };
-  const state = stateOf(table);
+    NOW,
+  );
+  const { store } = rig;
   /** Changes a target and its staging, as apply would. */
   const change = (name: string, staging: object, target: object = {}) =>
-    state.records.update(`uid-${name}`, (old) => ({
+    store.records.update(`uid-${name}`, (old) => ({
       ...old,
       target: { ...old.target, ...target, staging: { ...old.target.staging, ...staging } },
     }));
-  return { context, table, state, sent, posted, live, clock, change };
+  return { ...rig, posted, live, change };
 }

@@ -1,4 +1,4 @@
-import { RejectedError, UnavailableError } from '../../core/errors.js';
+import { ForbiddenError, RejectedError, UnavailableError } from '../../core/errors.js';
 import { parseRetryAfter } from '../http/retry-after.js';
 import type { ApiAnswer } from './connection.js';
 
@@ -35,12 +35,12 @@ export function failure({ verb, resource, namespace }: Attempt, answer: ApiAnswe
     return new RejectedError(`The cluster refused to ${action} (${said}).`);
   }
   if (status === 401) {
-    return new UnavailableError(
+    return new ForbiddenError(
       `The cluster does not accept pathgate's credentials to ${action} (${said}). Renew the kubeconfig, or on EKS check the access entry; "pathgate rbac" prints the rights it needs.`,
     );
   }
   if (status === 403) {
-    return new UnavailableError(`pathgate may not ${action} (${said}). Apply what "pathgate rbac" prints.`);
+    return new ForbiddenError(`pathgate may not ${action} (${said}). Apply what "pathgate rbac" prints.`);
   }
   if (status === 404) {
     return new UnavailableError(

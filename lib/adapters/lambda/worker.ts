@@ -1,7 +1,7 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { VARIABLES } from '../../core/installation/resource-names.js';
-import type { Clock, DeadLetters, Log, Metrics, QueueName, Queues, Table } from '../../core/ports.js';
+import type { DeadLetters, Log, Ports, QueueName } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
 import { dynamoTable } from '../aws/dynamo-table.js';
 import { sqsDeadLetters, sqsQueue } from '../aws/sqs-queue.js';
@@ -10,24 +10,13 @@ import { requiredVariable } from './environment.js';
 import type { BatchSource } from './sqs-batch.js';
 import type { Telemetry } from './telemetry.js';
 
-/** What sweep, plan and apply all work with. */
-interface Worker {
-  settings: Settings;
-  table: Table;
-  queues: Queues;
-  log: Log;
-  metrics: Metrics;
-  clock: Clock;
-}
-
 const sqs = new SQSClient({ useQueueUrlAsEndpoint: false });
 
 function urlsOf(queues: QueueName[], variables: Record<QueueName, string>): BatchSource['urls'] {
   return Object.fromEntries(queues.map((queue) => [queue, requiredVariable(variables[queue])]));
 }
 
-/** Make it once, outside the handler: the pipeline keys its caches on these objects. */
-export function lambdaWorker({ log, metrics }: Telemetry): Worker {
+export function lambdaWorker({ log, metrics }: Telemetry): Ports & { settings: Settings } {
   const { pushes, decisions, waits } = VARIABLES.queueUrl;
   return {
     settings: settingsFromEnvironment(process.env),

@@ -5,3 +5,10 @@ import type { Cluster } from '../../core/ports.js';
 export function localCluster(): Cluster {
   return kubernetesCluster(localKubeConfig());
 }
+
+/** The table has most of the answer, so a cluster that is away is not waited for long. */
+const PATIENCE_MS = 10_000;
+
+export function impatientCluster(): Cluster {
+  return kubernetesCluster(localKubeConfig(), { timeoutMs: PATIENCE_MS });
+}

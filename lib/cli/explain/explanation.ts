@@ -1,70 +1,17 @@
 import { shortSha } from '../../core/git/objects.js';
 import type { LogEntry } from '../../core/record/decision-log.js';
-import { type AppRecord, isFailure } from '../../core/record/schema.js';
-import type { AppStatus, SourceStatus } from '../../core/status/app-status.js';
-import { type Notice, noticeLines } from '../output/notices.js';
-import { ago, duration, firstFew, fixLine, printBlocks, STATE_TONES, sentence } from '../output/phrases.js';
+import { CAUSES, sentence } from '../../core/status/answer.js';
+import type { SourceStatus } from '../../core/status/app-status.js';
+import { ago, duration } from '../../core/util/duration.js';
+import { firstFew } from '../../core/util/first-few.js';
+import type { Explanation } from '../../services/overview/explain.js';
+import { fixLine, noticeLines, printBlocks, STATE_TONES } from '../output/phrases.js';
 import { type Cell, paint, printable, table } from '../output/terminal.js';
 
-// How `explain` words and lays out what it found.
+// How `explain` lays out what it found.
 
-const FILES_IN_ANSWER = 2;
 const FILES_SHOWN = 6;
 const RESOURCES_SHOWN = 10;
-
-export interface Explanation extends Omit<AppStatus, 'mode'> {
-  mode?: AppStatus['mode'];
-  /** Sentences that answer "why did this (not) deploy?". */
-  answer: string[];
-  ignore?: string[];
-  notices: Notice[];
-  /** Newest first. */
-  decisions: LogEntry[];
-}
-
-const CAUSES: Record<LogEntry['cause'], string> = {
-  baseline: 'it was first seen',
-  enrolled: 'it was enrolled',
-  edited: 'its sources were edited',
-  changed: 'its watched files changed',
-};
-
-export function answerFor(appStatus: AppStatus, { target, refusal }: AppRecord, now: number): string[] {
-  const { state, reason, sources, drift = [] } = appStatus;
-  const { commit, files, fileCount, createdAt, cause, end } = target;
-  const what = commit
-    ? `commit ${shortSha(commit)} changed ${firstFew(files, FILES_IN_ANSWER, fileCount) || 'its files'}`
-    : CAUSES[cause];
-  const occasion = refusal ? [] : [`${what} ${ago(createdAt, now)}`];
-  const passedOver = sources
-    .filter(({ head, relevant }) => head && relevant && head !== relevant)
-    .map(
-      ({ ref, head = '' }) => `${ref} has since moved to ${shortSha(head)}, which left its watched files as they were`,
-    );
-  const ending = (): string => {
-    if (!end || isFailure(end.outcome)) return reason;
-    if (end.outcome === 'synced') return `that was synced ${ago(end.at, now)}`;
-    if (end.outcome === 'superseded') return `that was superseded (${end.message})`;
-    return end.outcome === 'compared'
-      ? `Argo CD has compared it: ${end.message}`
-      : `there was nothing to sync: ${end.message}`;
-  };
-  const sentences = {
-    'not served': [`nothing moves it: ${reason}`],
-    failed: [...occasion, reason],
-    waiting: [...occasion, `it is waiting ${reason}`],
-    'rolled back': [...occasion, `then ${reason}`, 'that stands until its watched files change again'],
-    drifted: [
-      ...occasion,
-      ending(),
-      ...passedOver,
-      `drift on ${firstFew(drift, FILES_IN_ANSWER)} is kept until its watched files change`,
-    ],
-    'up to date': [...occasion, ending(), ...passedOver],
-  }[state];
-  // A ref's name keeps its case.
-  return sentences.map((text) => (passedOver.includes(text) ? `${text}.` : sentence(text)));
-}
 
 export function printExplanation(explanation: Explanation, now: number): void {
   const { app, state, reason, answer, problems, notices, decisions } = explanation;

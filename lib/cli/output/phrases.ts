@@ -1,5 +1,8 @@
 import type { Problem } from '../../core/problem.js';
 import type { State } from '../../core/status/app-status.js';
+import type { Notice } from '../../services/overview/notices.js';
+import { isProblem } from '../../services/overview/notices.js';
+import type { RolloutSummary } from '../../services/overview/rollout-summary.js';
 import { paint, printable, type Tone } from './terminal.js';
 
 export const STATE_TONES: Record<State, Tone> = {
@@ -11,41 +14,17 @@ export const STATE_TONES: Record<State, Tone> = {
   'up to date': 'green',
 };
 
-const UNITS = [
-  ['d', 86_400],
-  ['h', 3600],
-  ['m', 60],
-  ['s', 1],
-] as const;
-
-/** `45s`, `10m`, `2h 5m`. */
-export function duration(milliseconds: number): string {
-  const seconds = Math.max(0, Math.round(milliseconds / 1000));
-  const parts = UNITS.map(([unit, size], index) => ({
-    unit,
-    count: Math.floor((seconds % (UNITS[index - 1]?.[1] ?? Infinity)) / size),
-  }));
-  const first = parts.findIndex(({ count }) => count > 0);
-  const shown = first === -1 ? [] : parts.slice(first, first + 2).filter(({ count }) => count > 0);
-  return shown.map(({ count, unit }) => `${count}${unit}`).join(' ') || '0s';
-}
-
-export function ago(at: number, now: number): string {
-  return `${duration(now - at)} ago`;
-}
-
-/** `a, b, c and 7 more`. */
-export function firstFew(items: string[], most: number, total = items.length): string {
-  const shown = items.slice(0, most);
-  return shown.join(', ') + (total > shown.length ? ` and ${(total - shown.length).toLocaleString('en-US')} more` : '');
-}
+export const ROLLOUT_TONES: Record<RolloutSummary['state'], Tone> = {
+  invalid: 'red',
+  halted: 'red',
+  held: 'red',
+  paused: 'yellow',
+  moving: 'cyan',
+  idle: 'green',
+};
 
 export function cut(text: string, longest: number): string {
   return text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
-}
-
-export function sentence(text: string): string {
-  return `${text.charAt(0).toUpperCase()}${text.slice(1)}${/[.…]$/.test(text) ? '' : '.'}`;
 }
 
 export function fixLine({ fix }: Pick<Problem, 'fix'>): string {
@@ -56,4 +35,8 @@ export function fixLine({ fix }: Pick<Problem, 'fix'>): string {
 export function printBlocks(...blocks: string[][]): void {
   const texts = blocks.filter((lines) => lines.length > 0).map((lines) => lines.join('\n'));
   process.stdout.write(`${texts.join('\n\n')}\n`);
+}
+
+export function noticeLines(notices: Notice[]): string[] {
+  return notices.map((notice) => paint[isProblem(notice) ? 'red' : 'yellow'](printable(notice.message)));
 }

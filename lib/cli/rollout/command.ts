@@ -21,7 +21,7 @@ export function register(program: Command): void {
   for (const [verb, run, description] of CONTROLS) {
     const command = rollout.command(verb).description(description).argument('<name>', NAME);
     addOperatorOptions(command).action(async (name: string, options: OperatorOptions) => {
-      const controls = await import('../pause/run.js');
+      const controls = await import('./controls.js');
       await controls[run](name, options);
     });
   }

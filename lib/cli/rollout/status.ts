@@ -1,19 +1,16 @@
 import { shortSha } from '../../core/git/objects.js';
 import type { StageState } from '../../core/rollout/assess.js';
 import type { MemberState } from '../../core/rollout/stages.js';
+import { duration } from '../../core/util/duration.js';
+import { firstFew } from '../../core/util/first-few.js';
 import { plural } from '../../core/util/plural.js';
 import { viewRollouts } from '../../pipeline/store/staging.js';
 import { findRollout } from '../../services/controls.js';
-import {
-  ROLLOUT_TONES,
-  type RolloutSummary,
-  type StageSummary,
-  summarise,
-} from '../../services/overview/rollout-summary.js';
+import { isProblem, readCondition } from '../../services/overview/notices.js';
+import { type RolloutSummary, type StageSummary, summarise } from '../../services/overview/rollout-summary.js';
 import { withInstallation } from '../context/installation.js';
 import type { OperatorOptions } from '../context/installation-options.js';
-import { isProblem, noticeLines, readCondition } from '../output/notices.js';
-import { duration, firstFew, fixLine, printBlocks } from '../output/phrases.js';
+import { fixLine, noticeLines, printBlocks, ROLLOUT_TONES } from '../output/phrases.js';
 import { type Cell, paint, printable, printJson, type Tone, table } from '../output/terminal.js';
 
 const BAR_WIDTH = 10;
@@ -34,9 +31,9 @@ export function runRolloutStatus(name: string | undefined, options: OperatorOpti
   return withInstallation(options, async (opened) => {
     const now = Date.now();
     const views =
-      name === undefined ? await viewRollouts(opened.table, now) : [await findRollout(opened.table, name, now)];
+      name === undefined ? await viewRollouts(opened.store, now) : [await findRollout(opened.store, name, now)];
     const rollouts = views.map((view) => summarise(view, now));
-    const { notices } = await readCondition(opened.table, now);
+    const { notices } = await readCondition(opened.store, now);
     if (rollouts.some(({ problem }) => problem) || notices.some(isProblem)) process.exitCode = 1;
     if (options.json) return printJson({ notices, rollouts });
     printBlocks(
@@ -76,10 +73,10 @@ function stageRow(stage: StageSummary, now: number): Cell[] {
   if (state === 'empty') return [{ text: name, tone }, '', '', { text: 'no targets', tone }];
   const filled = Math.floor((passed / applications.length) * BAR_WIDTH);
   const bar = '█'.repeat(filled) + '░'.repeat(BAR_WIDTH - filled);
-  return [name, { text: bar, tone }, `${passed}/${applications.length}`, { text: state, tone }, remarks(stage, now)];
+  return [name, { text: bar, tone }, `${passed}/${applications.length}`, { text: state, tone }, stageNotes(stage, now)];
 }
 
-function remarks({ state, applications, maxParallel, soakSeconds, soakUntil }: StageSummary, now: number): string {
+function stageNotes({ state, applications, maxParallel, soakSeconds, soakUntil }: StageSummary, now: number): string {
   const named = (wanted: MemberState): string[] => {
     const apps = applications.filter((member) => member.state === wanted).map(({ app }) => app);
     return apps.length > 0 ? [`${wanted}: ${firstFew(apps, NAMES_SHOWN)}`] : [];

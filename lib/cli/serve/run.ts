@@ -9,7 +9,7 @@ import { githubHost } from '../../adapters/github/host.js';
 import { kubernetesCluster } from '../../adapters/kubernetes/cluster.js';
 import { localKubeConfig } from '../../adapters/kubernetes/config.js';
 import type { Table } from '../../core/ports.js';
-import type { ApplyContext } from '../../pipeline/context.js';
+import { applyContext } from '../../pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../pipeline/dispatch.js';
 import { type SettingsOptions, settingsFrom } from '../context/settings-options.js';
 import { listen } from './http.js';
@@ -57,26 +57,20 @@ export async function serve(options: ServeOptions): Promise<void> {
     const embedded = await openEmbeddedQueues(table, { log });
     const { queues, deadLetters } = embedded;
     const git = githubHost({ apiUrl, auth, table });
-    const shared = { log, metrics: { record: (): void => undefined }, clock: Date };
-    // Only Lambda limits how long a chain of messages may be.
-    const hopLimit = Number.POSITIVE_INFINITY;
-    const context: ApplyContext = {
-      ...shared,
-      settings,
-      table,
-      queues,
-      deadLetters,
-      git,
+    const context = applyContext({
+      ...{ settings, table, queues, deadLetters, git, cluster, log },
       statuses: git,
-      cluster,
-      hopLimit,
-    };
+      metrics: { record: (): void => undefined },
+      clock: Date,
+      // Only Lambda limits how long a chain of messages may be.
+      hopLimit: Number.POSITIVE_INFINITY,
+    });
 
     let ready = false;
     const stop = stopSignal();
     const listener = await listen(
       options,
-      { ...shared, secrets: async () => secrets, pushes: queues.pushes },
+      { report: context.report, secrets: async () => secrets, pushes: queues.pushes },
       () => ready,
     );
     const { namespaces, defaultMode, dryRun } = settings;
@@ -89,7 +83,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       batchSize: 10,
     });
     let expiredAt = 0;
-    const sweeping = sweepRepeatedly(context, options.sweepInterval * 1000, stop, async () => {
+    const sweeping = sweepRepeatedly(context, log, options.sweepInterval * 1000, stop, async () => {
       if (!ready) {
         await Promise.race([embedded.idle(['pushes']), sleep(FIRST_PLAN_PATIENCE_MS, undefined, { ref: false })]);
         ready = true;

@@ -1,14 +1,17 @@
 import { shortSha } from '../../core/git/objects.js';
 import type { Problem } from '../../core/problem.js';
 import { type AppStatus, STATES, type State } from '../../core/status/app-status.js';
+import { ago } from '../../core/util/duration.js';
+import { firstFew } from '../../core/util/first-few.js';
 import { plural } from '../../core/util/plural.js';
-import { type Overview, readOverview } from '../../services/overview/overview.js';
-import { ROLLOUT_TONES, type RolloutSummary, summarise } from '../../services/overview/rollout-summary.js';
+import { readStatuses } from '../../services/overview/fleet-status.js';
+import { isProblem } from '../../services/overview/notices.js';
+import { readOverview } from '../../services/overview/overview.js';
+import { type RolloutSummary, summarise } from '../../services/overview/rollout-summary.js';
 import { withInstallation } from '../context/installation.js';
 import type { OperatorOptions } from '../context/installation-options.js';
-import { asApplication, otherCluster, readCluster } from '../context/read-cluster.js';
-import { isProblem, type Notice, noticeLines } from '../output/notices.js';
-import { ago, cut, firstFew, fixLine, printBlocks, STATE_TONES } from '../output/phrases.js';
+import { impatientCluster } from '../context/local-cluster.js';
+import { cut, fixLine, noticeLines, printBlocks, ROLLOUT_TONES, STATE_TONES } from '../output/phrases.js';
 import { type Cell, paint, printable, printJson, table } from '../output/terminal.js';
 
 /** A fleet up to this size is listed whole. */
@@ -19,10 +22,10 @@ const NAMES_SHOWN = 3;
 const LONGEST_REASON = 80;
 
 export function runStatus(options: OperatorOptions & { all?: boolean }): Promise<void> {
-  return withInstallation(options, async ({ table: stored, name }) => {
+  return withInstallation(options, async ({ store, name }) => {
     const now = Date.now();
-    const overview = await readOverview(stored, now);
-    const { applications, notice } = await readStatuses(overview);
+    const overview = await readOverview(store, now);
+    const { applications, notice } = await readStatuses(overview, impatientCluster);
     const notices = [...overview.notices, ...(notice ? [notice] : [])];
     const rollouts = overview.rollouts.map((view) => summarise(view, now));
     const counts = Object.fromEntries(STATES.map((state) => [state, inState(applications, state).length]));
@@ -58,29 +61,6 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
       listing(applications, all || applications.length <= SMALL_FLEET, all),
     );
   });
-}
-
-/** Page by page, so that memory does not grow with the Applications' status. Those that need attention come first. */
-async function readStatuses({ records, appStatus }: Overview): Promise<{ applications: AppStatus[]; notice?: Notice }> {
-  const byUid = new Map(records.map((record) => [record.uid, record]));
-  const seen = new Map<string, AppStatus>();
-  const unread = await readCluster(async (cluster) => {
-    for (const namespace of new Set(records.map(({ app }) => app.slice(0, app.indexOf('/'))))) {
-      for await (const page of cluster.listApplications(namespace)) {
-        for (const app of page.map(asApplication)) {
-          const record = app && byUid.get(app.metadata.uid);
-          if (record) seen.set(record.uid, appStatus(record, app));
-        }
-      }
-    }
-  });
-  const missing = records.filter(({ uid, refusal }) => !seen.has(uid) && !refusal).map(({ app }) => app);
-  const elsewhere = otherCluster(`Not in the cluster under the same UID: ${firstFew(missing.sort(), NAMES_SHOWN)}.`);
-  const rank = ({ state }: AppStatus): number => STATES.indexOf(state);
-  const applications = records
-    .map((record) => seen.get(record.uid) ?? appStatus(record))
-    .sort((a, b) => rank(a) - rank(b) || (a.app < b.app ? -1 : 1));
-  return { applications, notice: missing.length > 0 ? (unread ?? elsewhere) : undefined };
 }
 
 function inState(applications: AppStatus[], state: State): AppStatus[] {

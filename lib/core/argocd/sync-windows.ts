@@ -21,7 +21,7 @@ const syncWindow = z.object({
 const appProject = z.object({ spec: z.object({ syncWindows: z.array(syncWindow).nullish() }).nullish() }).nullish();
 
 type SyncWindow = z.infer<typeof syncWindow>;
-type WindowState = { open: true } | { open: false; reason: string };
+export type WindowState = { open: true } | { open: false; reason: string };
 
 /** Whether the AppProject lets an automated sync of the Application start at `now`, in epoch milliseconds. */
 export function syncWindowState(project: unknown, app: Application, now: number): WindowState {

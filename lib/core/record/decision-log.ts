@@ -3,16 +3,18 @@ import { shortSha } from '../git/objects.js';
 import { MODES } from '../settings.js';
 import { type AppRecord, type End, type Target, targetRevisions, targetSchema } from './schema.js';
 
-export const logEntrySchema = targetSchema
-  .pick({ number: true, cause: true, createdAt: true, delivery: true, repo: true, commit: true })
-  .extend({
-    ...targetSchema.pick({ files: true, fileCount: true, writes: true, rehearsed: true, end: true }).shape,
-    v: z.literal(1),
-    app: z.string(),
-    uid: z.string(),
-    mode: z.enum(MODES),
-    revisions: z.array(z.string().nullable()),
-  });
+const { number, cause, createdAt, delivery, repo, commit, files, fileCount, writes, rehearsed, end } =
+  targetSchema.shape;
+
+/** Parsing a target with this leaves out the rest of it. */
+export const logEntrySchema = z.object({
+  ...{ number, cause, createdAt, delivery, repo, commit, files, fileCount, writes, rehearsed, end },
+  v: z.literal(1),
+  app: z.string(),
+  uid: z.string(),
+  mode: z.enum(MODES),
+  revisions: z.array(z.string().nullable()),
+});
 
 /** One decision: what caused it, what was written, and how it ended. */
 export type LogEntry = z.infer<typeof logEntrySchema>;

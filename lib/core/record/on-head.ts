@@ -46,11 +46,15 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
     if (!position || !reading) return position;
     const revision = moving.some((source) => source.index === index) ? reading.head : reading.from.revision;
     const { digest: fingerprint, ungated } = reading.atHead;
+    const earlier = earlierRevisions(position, reading, revision);
     return {
+      ...position,
       revision,
       fingerprint,
-      earlier: earlierRevisions(position, reading, revision),
-      ...(ungated && { ungated }),
+      earlier,
+      ungated: ungated || undefined,
+      takeHead: undefined,
+      left: undefined,
     };
   });
   const advanced = { ...record, positions, problem: undefined };

@@ -1,7 +1,10 @@
+import { ForbiddenError, RejectedError, type UnavailableError } from '../errors.js';
+import { clipped } from '../util/clipped.js';
 import type { AppRecord, Progress } from './schema.js';
 import type { Memory, Step } from './step.js';
 
 const WRITES_KEPT = 20;
+const FORBIDDEN = 'forbidden';
 
 export function withProgress(record: AppRecord, news: { progress?: Progress; memory?: Memory } = {}): AppRecord {
   const progress = { ...record.target.progress, ...news.progress };
@@ -11,10 +14,12 @@ export function withProgress(record: AppRecord, news: { progress?: Progress; mem
 /** The record once a step has been taken. */
 export function onStep(before: AppRecord, step: Step, now: number): AppRecord {
   const record = withProgress(before, step);
-  const target = { ...record.target, waitingFor: undefined, rehearsed: undefined };
+  const target = { ...record.target, waitingFor: undefined, blocker: undefined, rehearsed: undefined };
+  // The cluster has answered, and a write that it still forbids will bring the problem back.
+  const problem = record.problem?.code === FORBIDDEN ? undefined : record.problem;
   switch (step.kind) {
     case 'wait':
-      return { ...record, target: { ...target, waitingFor: step.reason } };
+      return { ...record, problem, target: { ...target, waitingFor: step.reason, blocker: step.blocker } };
     case 'write': {
       const writes = [...target.writes, { at: now, kind: step.write, detail: step.detail }].slice(-WRITES_KEPT);
       return { ...record, problem: undefined, target: { ...target, writes, waitingFor: 'Argo CD' } };
@@ -27,9 +32,23 @@ export function onStep(before: AppRecord, step: Step, now: number): AppRecord {
 }
 
 /** The record after a dry run has seen what it would do. The target stays open, so the change is still owed. */
-export function onDryRun(record: AppRecord, step: Step): AppRecord {
+export function onDryRun(record: AppRecord, step: Step, blocker: string): AppRecord {
   if (step.kind === 'wait') return { ...record, target: { ...record.target, waitingFor: step.reason } };
   const rehearsed =
     step.kind === 'write' ? `would have ${step.detail}` : `would end as ${step.outcome}: ${step.message}`;
-  return { ...record, target: { ...record.target, rehearsed, waitingFor: 'the end of the dry run' } };
+  return { ...record, target: { ...record.target, rehearsed, blocker, waitingFor: 'the end of the dry run' } };
+}
+
+/** The record after a service has refused a step or been away. Without this it would seem to wait its turn. */
+export function onFault(record: AppRecord, error: RejectedError | UnavailableError): AppRecord {
+  const message = clipped(error.message);
+  if (error instanceof RejectedError) {
+    const fix = "allow pathgate's patch; each sweep tries it again";
+    return { ...record, problem: { code: 'write-rejected', message, fix } };
+  }
+  if (error instanceof ForbiddenError) {
+    const fix = 'give pathgate the RBAC that "pathgate rbac" prints, and valid credentials; each sweep tries again';
+    return { ...record, problem: { code: FORBIDDEN, message, fix } };
+  }
+  return { ...record, target: { ...record.target, waitingFor: `a service: ${message}`, blocker: undefined } };
 }

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { problemSchema } from '../problem.js';
 import { MODES } from '../settings.js';
 import { digest } from '../util/digest.js';
+import { storedObject } from '../util/stored-object.js';
 
 // What the table holds for one Application. docs/architecture.md explains how these shapes may change.
 
-const source = z.object({
+const source = storedObject({
   repo: z.string(),
   ref: z.string(),
   paths: z.array(z.string()),
@@ -13,19 +14,19 @@ const source = z.object({
 });
 
 /** Where one source should be. */
-const position = z.object({
+const position = storedObject({
   /** Absent until plan has read the ref, if the Application was never deployed. */
   revision: z.string().optional(),
   /** Of the watched files at `revision`. Absent until plan has read them. */
   fingerprint: z.string().optional(),
   /** Fingerprints of the last few revisions, which Argo CD still reports, so that apply need not read them again. */
-  earlier: z.array(z.object({ revision: z.string(), fingerprint: z.string() })).optional(),
+  earlier: z.array(storedObject({ revision: z.string(), fingerprint: z.string() })).optional(),
   /** The paths match no file, so the whole repository is watched. */
   ungated: z.literal(true).optional(),
   /** Take the ref's head even if the watched files are the same there. */
   takeHead: z.literal(true).optional(),
   /** A person's last sync left the revision `from`. Plan decides whether that was a rollback to hold. */
-  left: z.object({ from: z.string(), at: z.number(), returned: z.boolean() }).optional(),
+  left: storedObject({ from: z.string(), at: z.number(), returned: z.boolean() }).optional(),
 });
 
 const OUTCOMES = [
@@ -41,11 +42,13 @@ const OUTCOMES = [
 const WRITE_KINDS = ['refresh', 'pin', 'record', 're-arm', 'sync', 'terminate'] as const;
 
 /** What apply has seen and done for one target. */
-const progress = z.object({
+const progress = storedObject({
   /** The Application as first seen, to tell what a person did after the decision from what they did before. */
-  first: z
-    .object({ historyId: z.number(), awaited: z.array(z.string()).optional(), pins: z.array(z.string().nullable()) })
-    .optional(),
+  first: storedObject({
+    historyId: z.number(),
+    awaited: z.array(z.string()).optional(),
+    pins: z.array(z.string().nullable()),
+  }).optional(),
   /** `overlapped`: asked while an earlier request was being served, which can erase ours. */
   refresh: z.enum(['asked', 'overlapped']).optional(),
   /** Marks the last operation at the time of asking: a comparison from before a later one is out of date. */
@@ -58,6 +61,8 @@ const progress = z.object({
   rearmed: z.boolean().optional(),
   /** The target has ended so before, and that has been reported. */
   failedToRender: z.boolean().optional(),
+  /** It ended because the Application is being deleted. */
+  leaving: z.boolean().optional(),
   /** Our operation was seen running. */
   ran: z.boolean().optional(),
   /** Why the sync is waiting to retry. */
@@ -65,7 +70,7 @@ const progress = z.object({
 });
 
 /** A target's place in a rollout. */
-const staging = z.object({
+const staging = storedObject({
   /** Targets that one push opened share this. */
   change: z.string(),
   stage: z.string().optional(),
@@ -79,10 +84,15 @@ const staging = z.object({
   retired: z.literal(true).optional(),
 });
 
-const write = z.object({ at: z.number(), kind: z.enum(WRITE_KINDS), detail: z.string() });
-const end = z.object({ outcome: z.enum(OUTCOMES), at: z.number(), message: z.string(), fix: z.string().optional() });
+const write = storedObject({ at: z.number(), kind: z.enum(WRITE_KINDS), detail: z.string() });
+const end = storedObject({
+  outcome: z.enum(OUTCOMES),
+  at: z.number(),
+  message: z.string(),
+  fix: z.string().optional(),
+});
 
-export const targetSchema = z.object({
+export const targetSchema = storedObject({
   number: z.number(),
   /** Unlike the number, unique also after the table is lost. */
   id: z.string(),
@@ -101,19 +111,21 @@ export const targetSchema = z.object({
   progress,
   writes: z.array(write),
   waitingFor: z.string().optional(),
+  /** The code of the blocker that `waitingFor` describes, if it is one. */
+  blocker: z.string().optional(),
   /** What a dry run would have done. */
   rehearsed: z.string().optional(),
   staging: staging.optional(),
   end: end.optional(),
 });
 
-const membership = z.object({
+const membership = storedObject({
   rollout: z.string(),
   /** Names of the stages whose selectors match. */
   stages: z.array(z.string()),
 });
 
-export const recordSchema = z.object({
+export const recordSchema = storedObject({
   v: z.literal(1),
   uid: z.string(),
   app: z.string(),
@@ -174,6 +186,7 @@ export function targetRevisions(record: AppRecord): (string | null)[] {
 
 /** A rollout has not yet let this target go. */
 export function awaitsItsStage({ target, rollouts, held }: AppRecord): boolean {
-  if (!target.staging || target.end || target.staging.admittedAt !== undefined) return false;
+  const { staging, end } = target;
+  if (!staging || end || staging.admittedAt !== undefined || staging.promoted) return false;
   return rollouts.length > 0 || held !== undefined;
 }

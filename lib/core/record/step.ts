@@ -22,6 +22,8 @@ export interface WaitStep {
   kind: 'wait';
   /** Completes "waiting for …". */
   reason: string;
+  /** Its code, if a blocker and not the mode says so. */
+  blocker?: string;
   progress?: Progress;
   memory?: Memory;
 }

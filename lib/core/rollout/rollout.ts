@@ -4,12 +4,13 @@ import type { Problem } from '../problem.js';
 import type { AppRecord } from '../record/schema.js';
 import type { Mode } from '../settings.js';
 import { clipped } from '../util/clipped.js';
+import { storedObject } from '../util/stored-object.js';
 import { parseRollout, rolloutSpecSchema } from './spec.js';
 
 export const ROLLOUT_KEY = 'rollout.yaml';
 
 /** A rollout as the sweep last read it. */
-export const rolloutSchema = z.object({
+export const rolloutSchema = storedObject({
   v: z.literal(1),
   name: z.string(),
   spec: rolloutSpecSchema.optional(),
@@ -20,9 +21,9 @@ export const rolloutSchema = z.object({
   members: z.array(z.string()),
 });
 
-const admission = z.object({ uid: z.string(), target: z.string(), stage: z.string() });
+const admission = storedObject({ uid: z.string(), target: z.string(), stage: z.string() });
 
-export const rolloutStateSchema = z.object({
+export const rolloutStateSchema = storedObject({
   v: z.literal(1),
   paused: z.boolean(),
   /** Time-outs count from here at the earliest. */
@@ -77,8 +78,10 @@ export function invalidRolloutProblem({ name, error }: Rollout): Problem | undef
   );
 }
 
-export function haltFix(name: string): string {
-  return `push a fix; or run "pathgate rollout resume ${name}" to judge afresh, or "promote" to go on regardless`;
+export function haltFix(name: string, failed: AppRecord | undefined): string {
+  const fix = `push a fix; or run "pathgate rollout resume ${name}" to judge afresh, or "promote" to go on regardless`;
+  if (failed?.target.cause !== 'edited') return fix;
+  return `${fix}. Resume counts the health that ${failed.app} has with its edit, which later stages do not get`;
 }
 
 /** Which rollouts take an Application, and whether a fault in them holds it. */

@@ -17,8 +17,13 @@ const RECOVERY_MS = 5 * 60 * 1000;
 export type Verdict = 'healthy' | { doubt: string } | { failure: string };
 
 /** The rollout still needs to know how this Application fares. */
-export function isUnderWatch({ target: { staging, end }, rollouts }: AppRecord): boolean {
+function isUnderWatch({ target: { staging, end }, rollouts }: AppRecord): boolean {
   return Boolean(staging && end && rollouts.length > 0 && ['waiting', 'moving', 'passed'].includes(phaseOf(staging)));
+}
+
+/** Its target has ended, and the rollout waits to hear that it is healthy. */
+export function isOnItsWay(record: AppRecord): boolean {
+  return isUnderWatch(record) && record.target.staging?.passedAt === undefined;
 }
 
 /** The record with what the live Application says of its ended target; the same record if there is no news. */

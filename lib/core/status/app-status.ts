@@ -1,17 +1,19 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, sourcesOf } from '../argocd/application.js';
 import { activeOperation, renderError } from '../argocd/status.js';
-import { problemOf } from '../blockers.js';
+import type { Facts } from '../blockers.js';
+import { blockerOf } from '../blockers.js';
 import { looksLikeSha } from '../config/pin-annotations.js';
 import { shortSha } from '../git/objects.js';
 import type { Problem } from '../problem.js';
 import { deployedRevision } from '../record/baseline.js';
 import { rolledBackSources, wasSyncedSince } from '../record/rollback.js';
-import { type AppRecord, isFailure, isPlanned, type TrackedSource } from '../record/schema.js';
+import { type AppRecord, isFailure, isPlanned } from '../record/schema.js';
 import { haltFix } from '../rollout/rollout.js';
 import type { Mode } from '../settings.js';
-import type { Cursor } from '../watch/cursor.js';
+import type { CursorOf } from '../watch/cursor.js';
 import type { Place } from './places.js';
+import { problemOf } from './problem-of.js';
 
 // Where one Application stands, for people: from its record, and from the live object if that could be read.
 
@@ -44,29 +46,30 @@ export interface AppStatus {
   drift?: string[];
   rolledBackTo?: string[];
   waitingFor?: string;
+  /** Its code, if `waitingFor` is a blocker. */
+  blocker?: string;
   rollout?: Pick<Place, 'name' | 'stage' | 'state'>;
   problems: Problem[];
 }
 
-export interface Circumstances {
-  app?: Application;
+export interface Circumstances extends Omit<Facts, 'awaitedInRollout'> {
   place?: Place;
-  paused: boolean;
-  cursorOf(source: Pick<TrackedSource, 'repo' | 'ref'>): Cursor | undefined;
+  cursorOf: CursorOf;
 }
 
 export function appStatusOf(record: AppRecord, circumstances: Circumstances): AppStatus {
   const { app, place, cursorOf } = circumstances;
-  const obstacle = problemOf(record, cursorOf);
+  const problem = problemOf(record, cursorOf);
   const failure = failureOf(record, circumstances);
-  const waitingFor = awaited(record, circumstances);
+  const blocker = blockerOf(record, { ...circumstances, awaitedInRollout: place?.waitingFor });
+  const waitingFor = blocker?.message ?? awaited(record, circumstances);
   const rolledBackTo = app && rollbackOf(record, app);
   const overruled = overruling(record, app, rolledBackTo);
-  const isAtRest = !obstacle && !failure && !waitingFor && !overruled;
+  const isAtRest = !problem && !failure && !waitingFor && !overruled;
   const drift = app && (isAtRest ? driftOf(record, app) : []);
 
   const stateAndReason = (): [State, string] => {
-    if (obstacle) return ['not served', obstacle.message];
+    if (problem) return ['not served', problem.message];
     if (failure) return ['failed', failure.message];
     if (waitingFor) return ['waiting', `for ${waitingFor}`];
     if (overruled) return ['rolled back', overruled];
@@ -86,8 +89,9 @@ export function appStatusOf(record: AppRecord, circumstances: Circumstances): Ap
     drift,
     rolledBackTo,
     waitingFor,
+    blocker: blocker?.code,
     rollout: place && { name: place.name, stage: place.stage, state: place.state },
-    problems: [obstacle, failure, ungatedProblem(record)].filter((problem) => problem !== undefined),
+    problems: [problem, failure, ungatedProblem(record)].filter((one) => one !== undefined),
   };
 }
 
@@ -113,7 +117,7 @@ function failureOf(record: AppRecord, { app, place }: Circumstances): Problem | 
     return {
       code: 'rollout-halted',
       message: `it halts the rollout ${place.name}: ${staging?.failure}`,
-      fix: haltFix(place.name),
+      fix: haltFix(place.name, record),
     };
   }
   if (!end || !isFailure(end.outcome) || end.outcome === 'refused') return undefined;
@@ -126,20 +130,17 @@ function failureOf(record: AppRecord, { app, place }: Circumstances): Problem | 
   };
 }
 
-/** Completes "waiting for …". */
-function awaited(record: AppRecord, { app, place, paused }: Circumstances): string | undefined {
-  const { end, waitingFor, rehearsed } = record.target;
+/** What it waits for where nothing blocks it. Completes "waiting for …". */
+function awaited(record: AppRecord, { app, place }: Circumstances): string | undefined {
+  const { end, waitingFor, blocker } = record.target;
   if (record.refusal) return undefined;
   if (end) {
     const unsynced = app?.status?.sync?.status === 'OutOfSync' && !wasSyncedSince(record, app);
     if (record.mode === 'pin' && end.outcome === 'compared' && unsynced) return "a person's sync, as auto-sync is off";
     return place?.state === 'moving' ? 'it to become Healthy on the new content' : undefined;
   }
-  if (rehearsed) return `the end of the dry run; pathgate ${rehearsed}`;
-  if (paused) return '"pathgate resume"';
-  if (place?.waitingFor) return place.waitingFor;
-  if (record.held && record.target.staging && !record.target.staging.admittedAt) return 'its rollout to be corrected';
-  return waitingFor ?? (isPlanned(record) ? 'its turn in the queue' : 'pathgate to read its ref');
+  // A blocker that apply noted has gone since.
+  return (!blocker && waitingFor) || (isPlanned(record) ? 'its turn in the queue' : 'pathgate to read its ref');
 }
 
 function rollbackOf(record: AppRecord, app: Application): string[] {
@@ -149,13 +150,12 @@ function rollbackOf(record: AppRecord, app: Application): string[] {
 
 /** Without the live Application, the table still knows of a person who got in before the target ended. */
 function overruling(
-  { target: { end } }: AppRecord,
+  { target: { end, progress } }: AppRecord,
   app?: Application,
   rolledBackTo: string[] = [],
 ): string | undefined {
   if (rolledBackTo.length > 0) return `a person took it to ${rolledBackTo.map(shortSha).join(', ')}`;
-  const stands =
-    end?.outcome === 'superseded' && end.message.startsWith('by ') && app?.status?.sync?.status !== 'Synced';
+  const stands = end?.outcome === 'superseded' && !progress.leaving && app?.status?.sync?.status !== 'Synced';
   return stands ? `it was superseded ${end.message}` : undefined;
 }
 

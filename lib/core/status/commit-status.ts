@@ -1,9 +1,13 @@
 import { z } from 'zod';
 import type { CommitStatus } from '../ports.js';
 import { isFailure, type Target } from '../record/schema.js';
+import { storedObject } from '../util/stored-object.js';
+
+/** How long after its push a commit's status is kept up to date. */
+export const FOLLOWED_MS = 7 * 24 * 60 * 60 * 1000;
 
 /** A commit whose status is still to be posted or may still change. */
-export const pushReportSchema = z.object({
+export const pushReportSchema = storedObject({
   v: z.literal(1),
   repo: z.string(),
   commit: z.string(),
@@ -15,11 +19,11 @@ export const pushReportSchema = z.object({
 });
 
 /** The decisions that one push caused. */
-export const pushSubjectsSchema = z.object({
+export const pushSubjectsSchema = storedObject({
   v: z.literal(1),
   /** How many Applications follow each tracked ref that moved to this commit. */
   following: z.record(z.string(), z.number()),
-  decisions: z.array(z.object({ uid: z.string(), app: z.string(), number: z.number(), createdAt: z.number() })),
+  decisions: z.array(storedObject({ uid: z.string(), app: z.string(), number: z.number(), createdAt: z.number() })),
 });
 
 export type PushReport = z.infer<typeof pushReportSchema>;

@@ -1,4 +1,5 @@
 import type { AssessedStage, Assessment } from '../rollout/assess.js';
+import type { RolloutState } from '../rollout/rollout.js';
 import { type MemberState, memberState } from '../rollout/stages.js';
 
 /** Where an Application is in a rollout that is under way. */
@@ -11,11 +12,16 @@ export interface Place {
 }
 
 /** By UID. */
-export function placesIn(name: string, { stages, current }: Assessment, paused: boolean): Map<string, Place> {
+export function placesIn(
+  name: string,
+  { stages, current }: Assessment,
+  { paused, doubt }: RolloutState,
+): Map<string, Place> {
   const halted = stages.find(({ state }) => state === 'halted');
   const awaited = (own: AssessedStage, isBlocked: boolean): string => {
     if (isBlocked) return `the rollout ${name}, which is halted in the stage "${halted?.stage.name}"`;
     if (paused) return `the rollout ${name}, which is paused`;
+    if (own === current && doubt) return `the rollout ${name}, which cannot go on while ${doubt.cause}`;
     if (own === current) return `its turn in the stage "${own.stage.name}" of the rollout ${name}`;
     return `the stage "${current?.stage.name}" of the rollout ${name} to ${current?.soakUntil ? 'finish soaking' : 'pass'}`;
   };

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { Push } from '../messages.js';
 import { problemSchema } from '../problem.js';
+import { storedObject } from '../util/stored-object.js';
 
-const head = z.object({
+const head = storedObject({
   /** The full name that the tracked ref resolved to. */
   name: z.string(),
   /** What the ref points at, which for an annotated tag is not the commit. */
@@ -11,7 +12,7 @@ const head = z.object({
 });
 
 /** How far plan has got with one tracked ref. It lets a push look only at the Applications whose paths it touches. */
-export const cursorSchema = z.object({
+export const cursorSchema = storedObject({
   v: z.literal(1),
   repo: z.string(),
   ref: z.string(),

@@ -1,16 +1,17 @@
 import { z } from 'zod';
+import { storedObject } from '../util/stored-object.js';
 
-const indexed = z.object({
+const indexed = storedObject({
   uid: z.string(),
   app: z.string(),
   seenAt: z.number(),
   /** The version of the index in which this entry last changed. */
   since: z.number(),
-  sources: z.array(z.object({ ref: z.string(), paths: z.array(z.string()) })),
+  sources: z.array(storedObject({ ref: z.string(), paths: z.array(z.string()) })),
 });
 
 /** Who watches what in one repository: all that plan needs to find the Applications that a push may concern. */
-export const indexSchema = z.object({
+export const indexSchema = storedObject({
   v: z.literal(1),
   repo: z.string(),
   version: z.number(),
@@ -27,8 +28,8 @@ interface Served extends Pick<Indexed, 'uid' | 'app' | 'seenAt'> {
 }
 
 /** The Applications that are served, by the repositories that they follow. */
-export function byRepository(records: Iterable<Served>): Map<string, Served[]> {
-  const groups = new Map<string, Served[]>();
+export function byRepository<T extends Served>(records: T[]): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
   for (const record of records) {
     if (record.refusal) continue;
     for (const repo of new Set(record.sources.flatMap((source) => source?.repo ?? []))) {

@@ -1,164 +1,150 @@
-import { messageOf, RejectedError } from '../../core/errors.js';
-import { type ApplyMessage, continueChain } from '../../core/messages.js';
-import { reopened, withFirstLook } from '../../core/modes/next-step.js';
+import type { Application } from '../../core/argocd/application.js';
+import type { Facts } from '../../core/blockers.js';
+import { RejectedError, UnavailableError } from '../../core/errors.js';
+import { ofTarget, unserved } from '../../core/events.js';
+import type { FollowUp } from '../../core/follow-up.js';
+import type { ApplyMessage } from '../../core/messages.js';
+import { continueChain, rolloutMessages } from '../../core/messages.js';
 import { logEntry } from '../../core/record/decision-log.js';
-import { onDryRun, onStep, withProgress } from '../../core/record/on-step.js';
-import { type AppRecord, awaitsItsStage, isFailure, isPlanned } from '../../core/record/schema.js';
-import { type Step, type WriteStep, wait } from '../../core/record/step.js';
-import { isUnderWatch, judged } from '../../core/rollout/verdict.js';
-import { clipped } from '../../core/util/clipped.js';
+import { onFault, onStep, withProgress } from '../../core/record/on-step.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { isFailure, isPlanned } from '../../core/record/schema.js';
+import type { WriteStep } from '../../core/record/step.js';
+import type { Turn } from '../../core/turn.js';
+import { nextTurn } from '../../core/turn.js';
 import type { ApplyContext } from '../context.js';
-import { applyMessageFor, lookAgain, rolloutMessages, send } from '../outbox.js';
-import { reportProblem } from '../problems.js';
-import { isSameValue, type Stored } from '../store/collection.js';
-import { logDecision } from '../store/decision-log.js';
-import { CONTROL_ID, stateOf } from '../store/store.js';
-import { decideStep, informed, type Live, readLive, splitName } from './live.js';
+import type { Stored } from '../store/collection.js';
+import { isSameValue } from '../store/collection.js';
+import { readPause } from '../store/store.js';
+import { readLive, readWindow, splitName } from './live.js';
+import { decider } from './questions.js';
+
+// A message's way through apply: read the record and the Application, decide, write if that is allowed, and store.
 
 const ATTEMPTS = 5;
 
-/** `conflict`: something changed under us, so read and decide again. `news`: look again soon. */
-type Result = 'done' | 'conflict' | 'waiting' | 'news';
-
-/** One step toward the stored target of one Application. */
-export async function applyDecision(context: ApplyContext, message: ApplyMessage): Promise<void> {
-  let result: Result = 'conflict';
-  for (let attempt = 0; result === 'conflict' && attempt < ATTEMPTS; attempt++)
-    result = await attemptStep(context, message);
-  if (result !== 'done')
-    await lookAgain(context, result === 'news' ? { ...message, swept: undefined, looks: 0 } : message);
-}
-
-interface Attempt {
+/** One look at one Application. */
+interface Look {
   context: ApplyContext;
   message: ApplyMessage;
   stored: Stored<AppRecord>;
-  live: Live;
 }
 
-async function attemptStep(context: ApplyContext, message: ApplyMessage): Promise<Result> {
-  // The record is read before the Application and checked again before a write, so neither can be behind the other.
-  const stored = await stateOf(context.table).records.get(message.uid);
-  const before = stored.value;
-  if (!before || before.refusal || !isPlanned(before)) return 'done';
-  const outrun = message.looks !== undefined && message.number < before.target.number;
-  if (outrun || (before.target.end && !message.swept && !isUnderWatch(before))) return 'done';
-
-  const live = await readLive(context, before);
-  if (live.is !== 'current') return 'done';
-  const attempt = { context, message, stored, live };
-  const record = reopened(before, live.app, live.config, context.clock.now());
-  if (record.target.end) return conclude(attempt, record);
-  if (context.settings.dryRun) return rehearse(attempt, record);
-  // A new target is stored before anything is written in its name.
-  if (record !== before) {
-    if (await save(attempt, record)) await send(context, [applyMessageFor(record, continueChain(message))]);
-    return 'done';
+/** One step toward the stored target of one Application. */
+export async function applyDecision(context: ApplyContext, received: ApplyMessage): Promise<FollowUp[]> {
+  let message = received;
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    // The record is read before the Application and checked again before a write, so neither can be behind the other.
+    const stored = await context.store.records.get(message.uid);
+    const record = stored.value;
+    // A newer target has messages of its own.
+    if (!record || record.refusal || !isPlanned(record) || message.number < record.target.number) return [];
+    const look = { context, message, stored };
+    const turn = await takeTurn(look, record).catch((error: unknown) => noteFault(look, record, error));
+    if (turn === 'conflict') continue;
+    message = { ...message, number: turn.record.target.number };
+    if (turn.next === 'never') return [];
+    if (turn.next !== 'at once') return [{ again: message, news: turn.next === 'soon' }];
   }
-
-  const seen = withFirstLook(record, live.app, live.config);
-  if (awaitsItsStage(seen)) return (await save(attempt, seen)) ? 'done' : 'conflict';
-  return take(attempt, seen, await decideStep(context, seen, live));
+  return [{ again: message }];
 }
 
-async function take(attempt: Attempt, record: AppRecord, step: Step): Promise<Result> {
-  if (step.kind === 'write') return write(attempt, record, step);
-  const { context, message } = attempt;
-  const after = onStep(record, step, context.clock.now());
-  if (step.kind === 'wait') return (await save(attempt, after)) ? 'waiting' : 'conflict';
+/** `conflict`: the record or the Application changed meanwhile, so read and decide again. */
+async function takeTurn(look: Look, record: AppRecord): Promise<Turn | 'conflict'> {
+  const { context, stored } = look;
+  const live = await readLive(context, record);
+  if (live.is !== 'current') return { record, next: 'never' };
+  const { app, config } = live;
+  const facts: Facts = { app, now: context.clock.now(), dryRun: context.settings.dryRun };
+  const decide = decider(context, { record, app, config, now: facts.now });
 
-  await logDecision(context, logEntry(after));
-  const result = await conclude(attempt, after);
-  if (result === 'conflict') return result;
-  const fields = { ...fieldsOf(message, after), outcome: step.outcome, cause: step.message, fix: step.fix };
-  const repeated = step.outcome === 'failed to render' && record.target.progress.failedToRender;
-  if (isFailure(step.outcome) && !repeated) {
-    context.log.error('a change was not deployed', fields);
-    context.metrics.record('Failures', 1);
-  } else {
-    context.log.info('ended', fields);
+  const proposed = await decide((situation) => nextTurn(situation, facts));
+  if (proposed.step?.kind !== 'write') return store(look, proposed);
+  const { step } = proposed;
+  const window = record.mode === 'sync' ? await readWindow(context, app) : undefined;
+  // Storing what comes before the write checks the record as well.
+  const checking = step.before ? stored : context.store.records.get(record.uid);
+  const [{ paused }, current] = await Promise.all([readPause(context.store), checking]);
+  if (current.version !== stored.version) return 'conflict';
+
+  const turn = await decide((situation) => nextTurn(situation, { ...facts, paused, write: { step, window } }));
+  return turn.step?.kind === 'write' ? write(look, turn, turn.step, app) : store(look, turn);
+}
+
+async function write(look: Look, turn: Turn, step: WriteStep, app: Application): Promise<Turn | 'conflict'> {
+  const { context, message } = look;
+  const { record } = turn;
+  const { records } = context.store;
+  const { first } = record.target.progress;
+  // What a crash must not lose is stored first. Otherwise the patch does not wait for the table.
+  const stored = step.before ? await records.replace(look.stored, withProgress(record, step.before)) : look.stored;
+  if (!stored) return 'conflict';
+
+  const version = app.metadata.resourceVersion ?? '';
+  const written = await context.cluster.patchApplication(...splitName(record.app), version, step.patch);
+  if (written === 'gone') return { record, next: 'never' };
+  if (written === 'written') {
+    await context.report({
+      event: 'wrote',
+      ...ofTarget(record, message.delivery),
+      write: step.write,
+      detail: step.detail,
+    });
   }
-  return result === 'waiting' ? 'news' : result;
+  const now = context.clock.now();
+  // The first look is kept after a conflict too: its cause may be a rollback, which must count as coming later.
+  const revise = (present: AppRecord): AppRecord => {
+    const seen = present.target.progress.first ? present : withProgress(present, { progress: { first } });
+    return written === 'written' ? onStep(seen, step, now) : seen;
+  };
+  await records.update(
+    record.uid,
+    (present) => (present?.target.id === record.target.id ? revise(present) : present),
+    stored,
+  );
+  return written === 'written' ? turn : 'conflict';
 }
 
-/** Stores an ended target, with what its rollout needs to know. */
-async function conclude(attempt: Attempt, ended: AppRecord): Promise<Result> {
-  const { context, message, live } = attempt;
-  const record = await informed(context, ended, live, judged);
-  if (!(await save(attempt, record))) return 'conflict';
-  if (record !== ended) await send(context, rolloutMessages([record], continueChain(message)));
-  return isUnderWatch(record) && record.target.staging?.passedAt === undefined ? 'waiting' : 'done';
-}
+async function store({ context, message, stored }: Look, turn: Turn): Promise<Turn | 'conflict'> {
+  const { record, step } = turn;
+  const [before, after] = [stored.value?.target, record.target];
+  if (step?.kind === 'end') await context.report({ event: 'closing', entry: logEntry(record) });
+  if (!(await context.store.records.save(stored, record))) return 'conflict';
 
-async function write(attempt: Attempt, seen: AppRecord, step: WriteStep): Promise<Result> {
-  const { context, message, live } = attempt;
-  const { records, control } = stateOf(context.table);
-  const record = withProgress(seen, step.before);
-  const [stop, current] = await Promise.all([
-    control.get(CONTROL_ID),
-    step.before ? undefined : records.get(record.uid),
-  ]);
-  // A stop that cannot be read is a stop.
-  if (stop.version > 0 && stop.value?.paused !== false) return take(attempt, seen, wait('"pathgate resume"'));
-  const checked = current ?? (await records.replace(attempt.stored, record));
-  if (!checked || (current && current.version !== attempt.stored.version)) return 'conflict';
-  const sameTarget = (change: (record: AppRecord) => AppRecord): Promise<unknown> =>
-    records.update(
-      record.uid,
-      (present) =>
-        present?.target.id === record.target.id
-          ? change(withProgress(present, { progress: { first: record.target.progress.first } }))
-          : present,
-      checked,
-    );
-
-  try {
-    const written = await context.cluster.patchApplication(
-      ...splitName(record.app),
-      live.app.metadata.resourceVersion ?? '',
-      step.patch,
-    );
-    if (written === 'gone') return 'done';
-    if (written === 'conflict') {
-      // What caused the conflict may be a person's rollback, which the next look must see as coming after this one.
-      if (!checked.value?.target.progress.first) await sameTarget((present) => present);
-      return 'conflict';
-    }
-  } catch (error) {
-    if (!(error instanceof RejectedError)) throw error;
-    const problem = {
-      code: 'write-rejected',
-      message: clipped(messageOf(error)),
-      fix: "allow pathgate's patch; each sweep tries it again",
-    };
-    if (record.problem?.code !== problem.code)
-      reportProblem(context.log, record.app, problem, fieldsOf(message, record));
-    await sameTarget((present) => ({ ...present, problem }));
-    return 'done';
+  const target = ofTarget(record, message.delivery);
+  if (step?.kind === 'end') {
+    const { outcome, message: cause, fix } = step;
+    const isKnown = outcome === 'failed to render' && after.progress.failedToRender;
+    await context.report({
+      event: isFailure(outcome) && !isKnown ? 'failed' : 'ended',
+      ...target,
+      outcome,
+      cause,
+      fix,
+    });
   }
-  context.log.info('wrote', { ...fieldsOf(message, record), write: step.write, detail: step.detail });
-  context.metrics.record('Writes', 1);
-  await sameTarget((present) => onStep(present, step, context.clock.now()));
-  return record.target.writes.some(({ kind }) => kind === step.write) && !message.swept ? 'waiting' : 'news';
+  if (after.rehearsed && after.rehearsed !== before?.rehearsed) {
+    await context.report({ event: 'dry run', ...target, files: after.files, detail: after.rehearsed });
+  }
+  if (after.staging !== before?.staging) await context.outbox.send(rolloutMessages([record], continueChain(message)));
+  return turn;
 }
 
-async function rehearse(attempt: Attempt, record: AppRecord): Promise<Result> {
-  const { context, message, live } = attempt;
-  if (record.target.rehearsed) return 'done';
-  const after = onDryRun(record, await decideStep(context, withFirstLook(record, live.app, live.config), live));
-  if (!(await save(attempt, after))) return 'conflict';
-  const { rehearsed } = after.target;
-  if (rehearsed)
-    context.log.info('dry run', { ...fieldsOf(message, after), files: after.target.files, detail: rehearsed });
-  return 'done';
-}
-
-/** False if someone else has written the record since it was read. */
-async function save({ context, stored }: Attempt, record: AppRecord): Promise<boolean> {
-  if (isSameValue(record, stored.value)) return true;
-  return (await stateOf(context.table).records.replace(stored, record)) !== undefined;
-}
-
-function fieldsOf({ delivery }: ApplyMessage, { app, mode, target }: AppRecord): Record<string, unknown> {
-  return { delivery: target.delivery ?? delivery, app, mode, number: target.number, commit: target.commit };
+/** Puts what a service said on the record, where `status` and the metrics see it. What may pass is thrown on. */
+async function noteFault({ context, message }: Look, record: AppRecord, error: unknown): Promise<Turn> {
+  if (!(error instanceof RejectedError || error instanceof UnavailableError)) throw error;
+  const noted = await context.store.records
+    .update(record.uid, (present) => {
+      if (present?.target.id !== record.target.id || present.target.end) return present;
+      const after = onFault(present, error);
+      return isSameValue(after, present) ? present : after;
+    })
+    // The table may be the service that is away.
+    .catch(() => undefined);
+  const problem = noted?.value?.problem;
+  if (problem && problem.code !== record.problem?.code) {
+    await context.report(unserved(record.app, problem, ofTarget(record, message.delivery)));
+  }
+  if (error instanceof UnavailableError) throw error;
+  return { record, next: 'never' };
 }

@@ -22,28 +22,32 @@ const CACHED_ENTRIES = 400_000;
 /** Up to here, listing a directory whole costs less than one more round trip. */
 const SMALL_ENTRIES = 1000;
 
-interface Cache {
-  /** Git objects never change, so nothing here goes stale. */
-  directories: LRUCache<string, Directory>;
-  loading: Map<string, Promise<Directory>>;
+/** A repository's trees. */
+export type TreesOf = (repo: string) => Trees;
+
+type Load = () => Promise<Directory>;
+
+/** Build it once and pass it on. Git objects never change, so nothing in it goes stale. */
+export function cachedTrees(git: GitHost): TreesOf {
+  const directories = new LRUCache<string, Directory, Load>({
+    maxSize: CACHED_ENTRIES,
+    sizeCalculation: (directory) => directory.size + 2,
+    fetchMethod: (_sha, _stale, { context: load }) => load(),
+    // A listing of its parent may bring a directory in, or push it out, while it is being fetched.
+    ignoreFetchAbort: true,
+  });
   /** Directories whose recursive listing the host has cut short before. */
-  tooLarge: LRUCache<string, true>;
+  const tooLarge = new LRUCache<string, true>({ max: 1000 });
+  return (repo) => treesIn(git, repo, directories, tooLarge);
 }
 
-const caches = new WeakMap<GitHost, Cache>();
-
-function cacheOf(git: GitHost): Cache {
-  const cache = caches.get(git) ?? {
-    directories: new LRUCache({ maxSize: CACHED_ENTRIES, sizeCalculation: (directory) => directory.size + 2 }),
-    loading: new Map(),
-    tooLarge: new LRUCache({ max: 1000 }),
-  };
-  caches.set(git, cache);
-  return cache;
-}
-
-export function treesOf(git: GitHost, repo: string): Trees {
-  const { directories, loading, tooLarge } = cacheOf(git);
+function treesIn(
+  git: GitHost,
+  repo: string,
+  directories: LRUCache<string, Directory, Load>,
+  tooLarge: LRUCache<string, true>,
+): Trees {
+  const keyOf = (sha: string): string => `${repo} ${sha}`;
 
   async function list(sha: string, path: string, ahead: boolean): Promise<TreeListing> {
     if (ahead && !tooLarge.has(`${repo}/${path}`)) {
@@ -68,7 +72,7 @@ export function treesOf(git: GitHost, repo: string): Trees {
     const top = new Map<string, Node>();
     const unknown = new Map([['', { sha, children: top }]]);
     for (const entry of entries) {
-      if (entry.type === 'tree' && !directories.get(entry.sha))
+      if (entry.type === 'tree' && !directories.get(keyOf(entry.sha)))
         unknown.set(entry.path, { sha: entry.sha, children: new Map() });
     }
     for (const { path: name, mode, type, sha: id } of entries) {
@@ -76,7 +80,8 @@ export function treesOf(git: GitHost, repo: string): Trees {
       unknown.get(slash < 0 ? '' : name.slice(0, slash))?.children.set(name.slice(slash + 1), { mode, type, sha: id });
     }
     for (const directory of unknown.values()) {
-      if (directory.children.size > 0) directories.set(directory.sha, directory.children);
+      if (directory.children.size > 0 && directory.children !== top)
+        directories.set(keyOf(directory.sha), directory.children);
     }
     return top;
   }
@@ -87,7 +92,7 @@ export function treesOf(git: GitHost, repo: string): Trees {
       let entries = 0;
       let complete = true;
       for (const next of pending) {
-        const directory = directories.peek(next);
+        const directory = directories.peek(keyOf(next));
         complete &&= directory !== undefined;
         if (!directory) continue;
         entries += directory.size;
@@ -98,12 +103,9 @@ export function treesOf(git: GitHost, repo: string): Trees {
     },
     async open(sha, path, ahead) {
       if (sha === EMPTY_TREE) return new Map();
-      const known = directories.get(sha);
-      if (known) return known;
-      const key = `${repo} ${sha}`;
-      const pending = loading.get(key) ?? load(sha, path, ahead).finally(() => loading.delete(key));
-      loading.set(key, pending);
-      return pending;
+      return (
+        directories.get(keyOf(sha)) ?? directories.forceFetch(keyOf(sha), { context: () => load(sha, path, ahead) })
+      );
     },
   };
 }

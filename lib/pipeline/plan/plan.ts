@@ -1,33 +1,36 @@
 import pMap from 'p-map';
+import type { FollowUp } from '../../core/follow-up.js';
 import { follows } from '../../core/git/refs.js';
 import type { Hint } from '../../core/messages.js';
+import { rolloutMessages } from '../../core/messages.js';
 import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
 import { headsOf } from '../git/heads.js';
-import { rolloutMessages, send, sendLater } from '../outbox.js';
-import { cursorId, stateOf } from '../store/store.js';
+import { laterRelease } from '../store/collection.js';
+import { cursorId } from '../store/store.js';
 import { claimRef, conclude } from './cursors.js';
 import { followersOf, type RefRead, readRef } from './read-ref.js';
-import { chainOf } from './retries.js';
+import { chainOf, nextHint } from './retries.js';
 import { planTargets, type Run } from './targets.js';
 
 const REFS_AT_ONCE = 8;
 
 /** Brings the targets of one repository's Applications up to the present heads of the refs that the hints concern. */
-export async function plan(context: PlanContext, repo: string, hints: Hint[]): Promise<void> {
-  const state = stateOf(context.table);
-  const index = (await state.indexes.get(repo)).value;
+export async function plan(context: PlanContext, repo: string, hints: Hint[]): Promise<FollowUp[]> {
+  const { store, outbox, report } = context;
+  const { value: index, newer } = await store.indexes.get(repo);
+  if (newer) throw laterRelease(`index/${repo}`);
   const subjects = [...(index ? followersOf(index) : [])]
     .map(([ref, followers]) => ({ repo, ref, followers, hints: hints.filter((hint) => concerns(hint, ref)) }))
     .filter((subject) => subject.hints.length > 0);
   if (!index || subjects.length === 0) {
     for (const { delivery, push } of hints) {
-      if (push) context.log.info('no Application follows this ref', { delivery, repo, ref: push.ref });
+      if (push) await report({ event: 'ref unfollowed', delivery, repo, ref: push.ref });
     }
-    return;
+    return [];
   }
 
-  const cursors = await state.cursors.getMany(subjects.map(cursorId));
+  const cursors = await store.cursors.getMany(subjects.map(cursorId));
   const heads = headsOf(context.git, repo);
   const reads = await pMap(
     subjects,
@@ -44,12 +47,13 @@ export async function plan(context: PlanContext, repo: string, hints: Hint[]): P
   const run = runOf(repo, reads, hints);
   const planned = await planTargets(context, run, [...candidates]);
 
-  const retries = await pMap(claimed, (found) => conclude(context, found, index.version, planned), {
+  const followUps = await pMap(claimed, (found) => conclude(context, found, index.version, planned), {
     concurrency: REFS_AT_ONCE,
   });
-  const byRef = new Map(retries.flatMap((retry) => (retry ? [[retry.hint.tracked, retry] as const] : [])));
-  await Promise.all([...byRef.values()].map(({ hint, seconds }) => sendLater(context, hint, seconds)));
-  await send(context, rolloutMessages(planned.records, run.chain));
+  await outbox.send(rolloutMessages(planned.records, run.chain));
+  // `HEAD` and `main` ask for the same look.
+  const byRef = new Map(claimed.map((read, at) => [followUps[at] && nextHint(read).tracked, followUps[at]]));
+  return [...byRef.values()].filter((followUp) => followUp !== undefined);
 }
 
 function concerns({ tracked, push }: Hint, ref: string): boolean {

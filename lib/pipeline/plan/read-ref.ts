@@ -16,7 +16,6 @@ import { indexWatchers, type Watchers } from '../../core/watch/watchers.js';
 import type { PlanContext } from '../context.js';
 import { descendsFrom, unlessMissing } from '../git/ancestry.js';
 import type { Heads } from '../git/heads.js';
-import { treesOf } from '../git/trees.js';
 import { touchedWatchers } from '../git/walks.js';
 import type { Stored } from '../store/collection.js';
 
@@ -131,7 +130,7 @@ async function isForward(
 }
 
 async function candidatesFor(
-  { git }: PlanContext,
+  { trees }: PlanContext,
   { repo, followers }: Subject,
   cursor: Cursor,
   head: Head,
@@ -144,7 +143,7 @@ async function candidatesFor(
   const candidates = new Set(bases.length > 0 ? cursor.always : []);
   for (const { uid, since } of followers.apps) if (since > cursor.indexVersion) candidates.add(uid);
   for (const base of bases) {
-    const comparing = touchedWatchers(treesOf(git, repo), base, head.commit, followers.watchers(), stepwise);
+    const comparing = touchedWatchers(trees(repo), base, head.commit, followers.watchers(), stepwise);
     // If the old commit is gone, or some directory is past the limits, each Application's own fingerprint decides.
     const touched = await unlessMissing(comparing).catch((error: unknown) => {
       if (!(error instanceof LimitError)) throw error;

@@ -1,12 +1,11 @@
-import type { GitHost } from '../../core/ports.js';
 import { differs, type SourceAtHead } from '../../core/record/on-head.js';
 import type { AppRecord, Position } from '../../core/record/schema.js';
 import { memoize } from '../../core/util/memoize.js';
 import { staysUngated } from '../../core/watch/change.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import type { Fingerprint, Watch } from '../../core/watch/fingerprint.js';
+import type { PlanContext } from '../context.js';
 import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
-import { treesOf } from '../git/trees.js';
 import { changedFiles, fingerprintAt } from '../git/walks.js';
 
 const ANCESTRY_STEPS = 50;
@@ -27,8 +26,8 @@ export type ReadSource = (
 ) => Promise<SourceAtHead | 'too early' | undefined>;
 
 /** Reads sources of one repository for one run, in which Applications with the same paths share the work. */
-export function sourceReader(git: GitHost, repo: string, now: number): ReadSource {
-  const trees = treesOf(git, repo);
+export function sourceReader({ git, trees: treesOf }: PlanContext, repo: string, now: number): ReadSource {
+  const trees = treesOf(repo);
   const fingerprints = new Map<string, Promise<Fingerprint>>();
   const listings = new Map<string, Promise<string[]>>();
 

@@ -1,16 +1,15 @@
 import pMap from 'p-map';
 import { LimitError, UnavailableError } from '../../core/errors.js';
+import type { PipelineEvent } from '../../core/events.js';
+import { ofTarget, unserved } from '../../core/events.js';
 import type { Chain } from '../../core/messages.js';
+import { applyMessageFor } from '../../core/messages.js';
 import { displacedEntry } from '../../core/record/decision-log.js';
 import { onHead, type SourceAtHead } from '../../core/record/on-head.js';
 import { type AppRecord, isPlanned } from '../../core/record/schema.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
-import { applyMessageFor, send } from '../outbox.js';
-import { reportProblem } from '../problems.js';
 import { isSameValue, type Stored } from '../store/collection.js';
-import { logDecision } from '../store/decision-log.js';
-import { stateOf } from '../store/store.js';
 import { gitProblem, type RefState } from './read-ref.js';
 import { type Believed, type ReadSource, sourceReader } from './readings.js';
 
@@ -42,7 +41,7 @@ export interface Planned {
 
 export async function planTargets(context: PlanContext, run: Run, candidates: string[]): Promise<Planned> {
   const now = context.clock.now();
-  const read = sourceReader(context.git, run.repo, now);
+  const read = sourceReader(context, run.repo, now);
   const planned: Planned = { records: [], postponed: new Map() };
   let limited: Postponed | undefined;
 
@@ -53,7 +52,7 @@ export async function planTargets(context: PlanContext, run: Run, candidates: st
       for (const uid of uids) planned.postponed.set(uid, stopped);
       continue;
     }
-    const stored = await stateOf(context.table).records.getMany(uids);
+    const stored = await context.store.records.getMany(uids);
     const results = await pMap(stored, (item) => planOne(context, run, read, item, now), { concurrency: AT_ONCE });
     const decisions = results.flatMap((result, index) => {
       if (!result) return [];
@@ -66,7 +65,7 @@ export async function planTargets(context: PlanContext, run: Run, candidates: st
       const unseen = isPlanned(result) && !result.target.end && !result.target.progress.first;
       return unseen ? applyMessageFor(result, run.chain) : [];
     });
-    await send(context, decisions);
+    await context.outbox.send(decisions);
   }
   return planned;
 }
@@ -78,7 +77,7 @@ async function planOne(
   first: Stored<AppRecord>,
   now: number,
 ): Promise<AppRecord | Postponed | undefined> {
-  const { records } = stateOf(context.table);
+  const { records } = context.store;
   for (let attempt = 0, stored = first; attempt < WRITE_ATTEMPTS; attempt++, stored = await records.get(first.id)) {
     const record = stored.value;
     if (!record || record.refusal) return undefined;
@@ -86,9 +85,9 @@ async function planOne(
     if ('seconds' in next || isSameValue(next, record)) return next;
 
     const displaced = displacedEntry(record, next.target, now);
-    if (displaced) await logDecision(context, displaced, { unlessEnded: true });
+    if (displaced) await context.report({ event: 'closing', entry: displaced, displaced: true });
     if (!(await records.replace(stored, next))) continue;
-    report(context, record, next);
+    for (const event of eventsBetween(record, next)) await context.report(event);
     return next;
   }
   return { seconds: 0 };
@@ -113,16 +112,14 @@ async function decide(run: Run, read: ReadSource, record: AppRecord, now: number
   }
 }
 
-function report({ log, metrics }: PlanContext, before: AppRecord, after: AppRecord): void {
+function eventsBetween(before: AppRecord, after: AppRecord): PipelineEvent[] {
   const { app, target, problem } = after;
-  if (problem) reportProblem(log, app, problem);
+  const events = problem ? [unserved(app, problem)] : [];
   for (const [index, position] of after.positions.entries()) {
     if (!position?.ungated || before.positions[index]?.ungated) continue;
     const { repo, paths } = after.sources[index] ?? {};
-    log.warn('the paths match no file, so the whole repository is watched', { app, repo, paths });
+    events.push({ event: 'ungated', app, repo, paths });
   }
-  if (target.id === before.target.id) return;
-  const { delivery, number, commit, files, fileCount } = target;
-  log.info('decided', { delivery, app, mode: after.mode, number, commit, files, fileCount });
-  metrics.record('Decisions', 1);
+  const { id, files, fileCount } = target;
+  return id === before.target.id ? events : [...events, { event: 'decided', ...ofTarget(after), files, fileCount }];
 }

@@ -4,6 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { UnavailableError } from '../../core/errors.js';
 import type { Key, Table } from '../../core/ports.js';
+import type { Schema } from './collection.js';
 import { type Codec, decodeBody } from './collection.js';
 
 // Values that grow with the fleet. They are compressed, and past a small size kept in parts under a short manifest,
@@ -26,18 +27,23 @@ function partKeys({ parts }: Manifest): Key[] {
   }));
 }
 
-export function chunkedCodec<T extends object>(table: Table, schema: z.ZodType<T>): Codec<T> {
+export function chunkedCodec<T extends object>(table: Table, schema: Schema<T>): Codec<T> {
   const decoded = new LRUCache<string, T>({ max: 200 });
-  return {
+  const codec: Codec<T> = {
+    fields: Object.keys(schema.shape),
+
     async encode(value, expiresAt) {
       const gzip = gzipSync(JSON.stringify(value)).toString('base64');
       if (gzip.length <= INLINE_CHARACTERS) return JSON.stringify({ v: 1, gzip } satisfies Manifest);
       const manifest: Manifest = { v: 1, parts: { id: randomUUID(), count: Math.ceil(gzip.length / PART_CHARACTERS) } };
       const part = (index: number): string => gzip.slice(index * PART_CHARACTERS, (index + 1) * PART_CHARACTERS);
-      await Promise.all(
-        partKeys(manifest).map((key, index) => table.put({ ...key, version: 1, body: part(index), expiresAt })),
+      const puts = partKeys(manifest).map((key, index) =>
+        table.put({ ...key, version: 1, body: part(index), expiresAt }),
       );
-      return JSON.stringify(manifest);
+      const failed = (await Promise.allSettled(puts)).find((put) => put.status === 'rejected');
+      if (!failed) return JSON.stringify(manifest);
+      await codec.discard?.(JSON.stringify(manifest));
+      throw failed.reason;
     },
 
     async decode({ partition, sort, body }) {
@@ -56,11 +62,12 @@ export function chunkedCodec<T extends object>(table: Table, schema: z.ZodType<T
       return result;
     },
 
-    async discard({ body }) {
+    async discard(body) {
       const { value: manifest } = decodeBody(body, manifestSchema);
       await Promise.all((manifest ? partKeys(manifest) : []).map((key) => table.delete(key)));
     },
   };
+  return codec;
 }
 
 function unzip(base64: string): string {

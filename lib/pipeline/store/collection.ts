@@ -19,9 +19,12 @@ export interface Collection<T> {
   all(): Promise<Stored<T>[]>;
   /** The stored item, or undefined if someone else wrote first. */
   replace(read: Stored<T>, value: T, expiresAt?: number): Promise<Stored<T> | undefined>;
+  /** As `replace`, but writes nothing if the item says the same already. */
+  save(read: Stored<T>, value: T): Promise<Stored<T> | undefined>;
   /** Reads, changes and writes until nobody is in between. `change` gives back its argument to write nothing. */
   update(id: string, change: (value: T | undefined) => T | undefined, read?: Stored<T>): Promise<Stored<T>>;
-  remove(id: string): Promise<void>;
+  /** False if someone else wrote first, or a later release did. */
+  remove(read: Stored<T>): Promise<boolean>;
 }
 
 const FORMAT_VERSION = 1;
@@ -49,22 +52,46 @@ export function decodeBody<T>(body: string, schema: z.ZodType<T>): Pick<Stored<T
 
 /** How values become item bodies. */
 export interface Codec<T> {
+  /** The fields that this release knows. */
+  fields: string[];
   encode(value: T, expiresAt?: number): Promise<string> | string;
   decode(item: Item): Promise<Pick<Stored<T>, 'value' | 'newer'>> | Pick<Stored<T>, 'value' | 'newer'>;
-  /** Called once an item has been replaced or removed. */
-  discard?(item: Item): Promise<void>;
+  /** Called for a body that is not in the table any more, or never got there. */
+  discard?(body: string): Promise<void>;
 }
 
-export function jsonCodec<T>(schema: z.ZodType<T>): Codec<T> {
-  return { encode: (value) => JSON.stringify(value), decode: ({ body }) => decodeBody(body, schema) };
+export type Schema<T> = z.ZodType<T> & { shape: object };
+
+export function jsonCodec<T>(schema: Schema<T>): Codec<T> {
+  const decode: Codec<T>['decode'] = ({ body }) => decodeBody(body, schema);
+  return { fields: Object.keys(schema.shape), encode: (value) => JSON.stringify(value), decode };
 }
 
 /** One partition of the table, holding values of one shape. */
-export function collection<T>(table: Table, partition: string, codec: Codec<T>): Collection<T> {
+export function collection<T extends object>(table: Table, partition: string, codec: Codec<T>): Collection<T> {
   const decode = async (id: string, item: Item | undefined): Promise<Stored<T>> =>
     item ? { id, version: item.version, ...(await codec.decode(item)) } : { id, version: 0 };
-  const previous = (id: string): Promise<Item | undefined> | undefined =>
-    codec.discard && table.get({ partition, sort: id });
+  const bodyOf = async (id: string): Promise<string | undefined> => (await table.get({ partition, sort: id }))?.body;
+
+  /** A value that was built afresh keeps what a later release added to the one before it. */
+  function withAddedFields({ value: before }: Stored<T>, value: T): T {
+    const added = Object.entries(before ?? {}).filter(([field]) => !codec.fields.includes(field));
+    return added.length > 0 ? { ...Object.fromEntries(added), ...value } : value;
+  }
+
+  async function put(item: Item, expected: number): Promise<boolean> {
+    if (!codec.discard) return table.put(item, expected);
+    let written = false;
+    try {
+      const old = expected > 0 ? await bodyOf(item.sort) : undefined;
+      written = await table.put(item, expected);
+      if (written && old) await codec.discard(old);
+      return written;
+    } finally {
+      // After an error the write may have happened all the same.
+      if (!written && (await bodyOf(item.sort)) !== item.body) await codec.discard(item.body);
+    }
+  }
 
   const self: Collection<T> = {
     get: async (id) => decode(id, await table.get({ partition, sort: id })),
@@ -73,14 +100,15 @@ export function collection<T>(table: Table, partition: string, codec: Codec<T>):
       return Promise.all(ids.map((id, index) => decode(id, items[index])));
     },
     all: async () => Promise.all((await table.query(partition)).map((item) => decode(item.sort, item))),
-    async replace({ id, version, newer }, value, expiresAt) {
-      if (newer) throw new UnavailableError(`the item ${partition}/${id} is from a later release; upgrade pathgate`);
-      const old = version > 0 ? await previous(id) : undefined;
+    async replace(read, given, expiresAt) {
+      const { id, version, newer } = read;
+      if (newer) throw laterRelease(`${partition}/${id}`);
+      const value = withAddedFields(read, given);
       const item = { partition, sort: id, version: version + 1, body: await codec.encode(value, expiresAt), expiresAt };
-      if (!(await table.put(item, version))) return undefined;
-      if (old && old.body !== item.body) await codec.discard?.(old);
-      return { id, version: item.version, value };
+      return (await put(item, version)) ? { id, version: item.version, value } : undefined;
     },
+    save: async (read, value) =>
+      read.value === value || isSameValue(read.value, withAddedFields(read, value)) ? read : self.replace(read, value),
     async update(id, change, read) {
       for (let attempt = 0; attempt < UPDATE_ATTEMPTS; attempt++) {
         const stored = (attempt === 0 && read) || (await self.get(id));
@@ -91,11 +119,21 @@ export function collection<T>(table: Table, partition: string, codec: Codec<T>):
       }
       throw new UnavailableError(`the item ${partition}/${id} keeps changing`);
     },
-    async remove(id) {
-      const old = await previous(id);
-      await table.delete({ partition, sort: id });
-      if (old) await codec.discard?.(old);
+    async remove({ id, version, newer }) {
+      if (newer) return false;
+      const old = codec.discard && (await bodyOf(id));
+      const removed = await table.delete({ partition, sort: id }, version);
+      if (removed && old) await codec.discard?.(old);
+      return removed;
     },
   };
   return self;
+}
+
+export function laterRelease(item: string): UnavailableError {
+  return new UnavailableError(`the item ${item} is from a later release; upgrade pathgate`);
+}
+
+export function valuesOf<T>(items: Stored<T>[]): T[] {
+  return items.flatMap(({ value }) => (value === undefined ? [] : [value]));
 }

@@ -1,11 +1,12 @@
 import pMap from 'p-map';
-import type { Table } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { restaged, type StagingEvent } from '../../core/record/staging.js';
 import { type Assessment, assess } from '../../core/rollout/assess.js';
-import { NEW_ROLLOUT_STATE, type Rollout, type RolloutState } from '../../core/rollout/rollout.js';
+import type { Rollout, RolloutState } from '../../core/rollout/rollout.js';
 import type { Member } from '../../core/rollout/stages.js';
-import { stateOf, valuesOf } from './store.js';
+import { valuesOf } from './collection.js';
+import type { Store } from './store.js';
+import { rolloutStateIn } from './store.js';
 
 // Reading and changing where targets stand in their rollouts.
 
@@ -19,9 +20,9 @@ export interface RolloutView {
   assessment?: Assessment;
 }
 
-export async function viewRollout(table: Table, rollout: Rollout, now: number): Promise<RolloutView> {
-  const { rolloutStates, records } = stateOf(table);
-  const state = (await rolloutStates.get(rollout.name)).value ?? NEW_ROLLOUT_STATE;
+export async function viewRollout(store: Store, rollout: Rollout, now: number): Promise<RolloutView> {
+  const { rolloutStates, records } = store;
+  const state = rolloutStateIn(await rolloutStates.get(rollout.name));
   const members = valuesOf(await records.getMany(rollout.members));
   return {
     rollout,
@@ -31,19 +32,19 @@ export async function viewRollout(table: Table, rollout: Rollout, now: number): 
   };
 }
 
-export async function viewRollouts(table: Table, now: number): Promise<RolloutView[]> {
-  const rollouts = valuesOf(await stateOf(table).rollouts.all());
-  return pMap(rollouts, (rollout) => viewRollout(table, rollout, now), { concurrency: AT_ONCE });
+export async function viewRollouts(store: Store, now: number): Promise<RolloutView[]> {
+  const rollouts = valuesOf(await store.rollouts.all());
+  return pMap(rollouts, (rollout) => viewRollout(store, rollout, now), { concurrency: AT_ONCE });
 }
 
 /** Gives the records that were changed. A target that has been replaced is left alone. */
 export async function storeEvents(
-  table: Table,
+  store: Store,
   events: { uid: string; target: string; event: StagingEvent }[],
 ): Promise<AppRecord[]> {
   const storeOne = async ({ uid, target, event }: (typeof events)[number]): Promise<AppRecord[]> => {
     let changed: AppRecord | undefined;
-    await stateOf(table).records.update(uid, (record) => {
+    await store.records.update(uid, (record) => {
       const after = record?.target.id === target ? restaged(record, event) : record;
       changed = after === record ? undefined : after;
       return after;
@@ -53,9 +54,9 @@ export async function storeEvents(
   return (await pMap(events, storeOne, { concurrency: AT_ONCE })).flat();
 }
 
-export function restage(table: Table, members: Member[], event: StagingEvent): Promise<AppRecord[]> {
+export function restage(store: Store, members: Member[], event: StagingEvent): Promise<AppRecord[]> {
   return storeEvents(
-    table,
+    store,
     members.map(({ record }) => ({ uid: record.uid, target: record.target.id, event })),
   );
 }

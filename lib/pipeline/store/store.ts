@@ -1,8 +1,13 @@
-import { z } from 'zod';
+import { type Heartbeat, heartbeatSchema, type Pause, pauseSchema } from '../../core/installation/state.js';
 import type { Table } from '../../core/ports.js';
 import { type AppRecord, recordSchema } from '../../core/record/schema.js';
-import { type Rollout, type RolloutState, rolloutSchema, rolloutStateSchema } from '../../core/rollout/rollout.js';
-import { MODES } from '../../core/settings.js';
+import {
+  NEW_ROLLOUT_STATE,
+  type Rollout,
+  type RolloutState,
+  rolloutSchema,
+  rolloutStateSchema,
+} from '../../core/rollout/rollout.js';
 import {
   type PushReport,
   type PushSubjects,
@@ -10,46 +15,18 @@ import {
   pushSubjectsSchema,
 } from '../../core/status/commit-status.js';
 import { digest } from '../../core/util/digest.js';
-import { type Cursor, cursorSchema } from '../../core/watch/cursor.js';
+import { memoize } from '../../core/util/memoize.js';
+import { type Cursor, type CursorOf, cursorSchema } from '../../core/watch/cursor.js';
 import { indexSchema, type RepositoryIndex } from '../../core/watch/repository-index.js';
 import { chunkedCodec } from './chunked-codec.js';
-import { type Collection, collection, jsonCodec } from './collection.js';
+import { type Collection, collection, jsonCodec, type Stored } from './collection.js';
+import { type DecisionLog, decisionLog } from './decision-log.js';
 
-const controlSchema = z.object({
-  v: z.literal(1),
-  paused: z.boolean(),
-  reason: z.string().optional(),
-  by: z.string().optional(),
-  changedAt: z.number(),
-});
-
-/** The emergency stop. */
-export type Control = z.infer<typeof controlSchema>;
-export const CONTROL_ID = 'pause';
-
-const heartbeatSchema = z.object({
-  v: z.literal(1),
-  at: z.number(),
-  /** The time since the sweep before. */
-  afterMs: z.number().optional(),
-  dryRun: z.boolean(),
-  /** What the installation serves, so that a reader can tell why an Application has no record. */
-  scope: z
-    .object({
-      namespaces: z.array(z.string()),
-      selector: z.string().optional(),
-      defaultMode: z.enum(MODES),
-      githubServerUrl: z.string(),
-    })
-    .optional(),
-});
-
-/** When the last whole sweep ended, so that a reader of the table can tell how fresh it is. */
-export type Heartbeat = z.infer<typeof heartbeatSchema>;
+export const PAUSE_ID = 'pause';
 export const HEARTBEAT_ID = 'last';
 
-/** The table's partitions, but for the decision log. docs/architecture.md lists them. */
-export interface State {
+/** The table's partitions. docs/architecture.md lists them. */
+export interface Store {
   /** By the Application's UID. */
   records: Collection<AppRecord>;
   /** By repository. */
@@ -62,23 +39,14 @@ export interface State {
   /** By `reportId`, like `reportSubjects`. */
   reports: Collection<PushReport>;
   reportSubjects: Collection<PushSubjects>;
-  control: Collection<Control>;
+  control: Collection<Pause>;
   heartbeat: Collection<Heartbeat>;
+  decisionLog: DecisionLog;
 }
 
-export function cursorId({ repo, ref }: { repo: string; ref: string }): string {
-  return `${repo}#${digest(ref)}`;
-}
-
-export function reportId({ repo, commit }: { repo: string; commit: string }): string {
-  return `${repo}#${commit}`;
-}
-
-const opened = new WeakMap<Table, State>();
-
-/** Kept for as long as the table is, with what it has decoded. */
-export function stateOf(table: Table): State {
-  const state = opened.get(table) ?? {
+/** Open it once and pass it on: it keeps what it has decoded. */
+export function openStore(table: Table): Store {
+  return {
     records: collection(table, 'app', jsonCodec(recordSchema)),
     indexes: collection(table, 'index', chunkedCodec(table, indexSchema)),
     cursors: collection(table, 'cursor', jsonCodec(cursorSchema)),
@@ -86,13 +54,34 @@ export function stateOf(table: Table): State {
     rolloutStates: collection(table, 'rollout-state', jsonCodec(rolloutStateSchema)),
     reports: collection(table, 'report', jsonCodec(pushReportSchema)),
     reportSubjects: collection(table, 'report-subjects', chunkedCodec(table, pushSubjectsSchema)),
-    control: collection(table, 'control', jsonCodec(controlSchema)),
+    control: collection(table, 'control', jsonCodec(pauseSchema)),
     heartbeat: collection(table, 'sweep', jsonCodec(heartbeatSchema)),
+    decisionLog: decisionLog(table),
   };
-  opened.set(table, state);
-  return state;
 }
 
-export function valuesOf<T>(items: { value?: T }[]): T[] {
-  return items.flatMap(({ value }) => (value === undefined ? [] : [value]));
+/** A pause that cannot be read is a pause. */
+export async function readPause({ control }: Store): Promise<Pause> {
+  const { value, version } = await control.get(PAUSE_ID);
+  return value ?? { v: 1, paused: version > 0, changedAt: 0 };
+}
+
+/** As with the installation's pause, one that cannot be read is paused. */
+export function rolloutStateIn({ value, version }: Stored<RolloutState>): RolloutState {
+  return value ?? { ...NEW_ROLLOUT_STATE, paused: version > 0 };
+}
+
+export function cursorId({ repo, ref }: { repo: string; ref: string }): string {
+  return `${repo}#${digest(ref)}`;
+}
+
+export function cursorsIn(stored: Stored<Cursor>[]): CursorOf {
+  const byId = new Map(stored.map(({ id, value }) => [id, value]));
+  // Thousands of Applications share a few refs, and an id is a hash.
+  const ids = new Map<string, string>();
+  return (source) => byId.get(memoize(ids, `${source.repo} ${source.ref}`, () => cursorId(source)));
+}
+
+export function reportId({ repo, commit }: { repo: string; commit: string }): string {
+  return `${repo}#${commit}`;
 }

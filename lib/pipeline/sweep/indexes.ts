@@ -1,69 +1,74 @@
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
+import type { Rollout } from '../../core/rollout/rollout.js';
+import { readRollouts } from '../../core/rollout/rollout.js';
 import type { Cursor } from '../../core/watch/cursor.js';
-import { byRepository, reindex } from '../../core/watch/repository-index.js';
+import { reindex } from '../../core/watch/repository-index.js';
 import type { SweepContext } from '../context.js';
-import { isSameValue } from '../store/collection.js';
-import { cursorId, stateOf, valuesOf } from '../store/store.js';
+import type { Stored } from '../store/collection.js';
+import { valuesOf } from '../store/collection.js';
+import { cursorId } from '../store/store.js';
+import type { Tolerate } from './tolerate.js';
 
 // What the sweep derives from the records for plan and apply. Nothing is written unless it has changed.
+// If another sweep writes first, the next one makes up any difference.
 
-export async function listRollouts({ cluster, settings, table }: SweepContext): Promise<Rollout[]> {
+export async function listRollouts({ cluster, settings, store }: SweepContext): Promise<Rollout[]> {
   const configMaps = await cluster.listConfigMaps(settings.argocdNamespace, `${ROLLOUT_LABEL}=true`);
-  return readRollouts(configMaps, valuesOf(await stateOf(table).rollouts.all()));
+  return readRollouts(configMaps, valuesOf(await store.rollouts.all()));
 }
 
 export async function storeRollouts(
-  { table, log }: SweepContext,
+  { store, report }: SweepContext,
   rollouts: Rollout[],
-  records: AppRecord[],
+  records: Stored<AppRecord>[],
+  tolerate: Tolerate,
 ): Promise<void> {
-  const state = stateOf(table);
-  const stored = await state.rollouts.all();
+  const stored = await store.rollouts.all();
   for (const rollout of rollouts) {
     const { name, error } = rollout;
-    const members = records.filter((record) => record.rollouts.some((member) => member.rollout === name));
-    const listed = { ...rollout, members: members.map(({ uid }) => uid).sort() };
     const known = stored.find(({ id }) => id === name) ?? { id: name, version: 0 };
-    if (isSameValue(known.value, listed)) continue;
-    await state.rollouts.replace(known, listed);
-    if (error) log.error('a rollout is invalid, and holds its Applications', { rollout: name, ...error });
+    // A member whose record cannot be read stays one, or its stage would be skipped.
+    const members = records.filter(({ id, value }) =>
+      value ? value.rollouts.some((member) => member.rollout === name) : known.value?.members.includes(id),
+    );
+    const saved = await store.rollouts
+      .save(known, { ...rollout, members: members.map(({ id }) => id).sort() })
+      .catch(tolerate);
+    if (error && saved && saved !== known) await report({ event: 'rollout invalid', rollout: name, ...error });
   }
-  for (const { id } of stored.filter((known) => !rollouts.some(({ name }) => name === known.id))) {
-    await state.rolloutStates.remove(id);
-    await state.rollouts.remove(id);
+  for (const known of stored.filter(({ id, newer }) => !newer && !rollouts.some(({ name }) => name === id))) {
+    // The rollout goes last, since it is how the next sweep finds the state.
+    if (await store.rolloutStates.remove(await store.rolloutStates.get(known.id))) await store.rollouts.remove(known);
   }
 }
 
-/** Gives the repositories that are followed. */
-export async function storeIndexes({ table, clock }: SweepContext, records: AppRecord[]): Promise<string[]> {
-  const { indexes } = stateOf(table);
-  const stored = new Map((await indexes.all()).map((index) => [index.id, index]));
-  const groups = byRepository(records);
-  for (const [repo, followers] of groups) {
+export async function storeIndexes(
+  { store, clock }: SweepContext,
+  followers: Map<string, AppRecord[]>,
+  tolerate: Tolerate,
+): Promise<void> {
+  const stored = new Map((await store.indexes.all()).map((index) => [index.id, index]));
+  for (const [repo, records] of followers) {
     const known = stored.get(repo) ?? { id: repo, version: 0 };
-    const index = reindex(known.value, repo, followers, clock.now());
-    // If another sweep wrote first, the next one makes up any difference.
-    if (index !== known.value) await indexes.replace(known, index);
+    await store.indexes.save(known, reindex(known.value, repo, records, clock.now())).catch(tolerate);
   }
-  for (const repo of stored.keys()) if (!groups.has(repo)) await indexes.remove(repo);
-  return [...groups.keys()];
+  for (const [repo, known] of stored) if (!followers.has(repo)) await store.indexes.remove(known).catch(tolerate);
 }
 
-/** Drops the cursors of refs that nobody follows any more, and gives the others by id. */
+/** Drops the cursors of refs that nobody follows any more, and gives all that there were. */
 export async function pruneCursors(
-  { table }: SweepContext,
+  { store }: SweepContext,
   records: AppRecord[],
-): Promise<Map<string, Cursor | undefined>> {
-  const { cursors } = stateOf(table);
+  tolerate: Tolerate,
+): Promise<Stored<Cursor>[]> {
   const refs = new Map(
     records.flatMap(({ sources }) =>
       sources.flatMap((source) => (source ? [[`${source.repo} ${source.ref}`, source] as const] : [])),
     ),
   );
   const followed = new Set([...refs.values()].map(cursorId));
-  const stored = await cursors.all();
-  for (const { id } of stored) if (!followed.has(id)) await cursors.remove(id);
-  return new Map(stored.map(({ id, value }) => [id, value]));
+  const stored = await store.cursors.all();
+  for (const cursor of stored) if (!followed.has(cursor.id)) await store.cursors.remove(cursor).catch(tolerate);
+  return stored;
 }

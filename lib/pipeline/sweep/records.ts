@@ -1,37 +1,37 @@
 import pMap from 'p-map';
 import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { rollingSyncProblem } from '../../core/argocd/ownership.js';
-import { needsLook } from '../../core/blockers.js';
+import type { Blocker } from '../../core/blockers.js';
+import { blockerOf } from '../../core/blockers.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { malformedProblem } from '../../core/config/problems.js';
-import { messageOf } from '../../core/errors.js';
+import { unserved } from '../../core/events.js';
 import type { Problem } from '../../core/problem.js';
 import { displacedEntry, logEntry } from '../../core/record/decision-log.js';
 import { onConfig, refuse } from '../../core/record/on-config.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { membershipOf, type Rollout } from '../../core/rollout/rollout.js';
+import { needsLook } from '../../core/turn.js';
 import type { SweepContext } from '../context.js';
-import { reportProblem } from '../problems.js';
 import { isSameValue, type Stored } from '../store/collection.js';
-import { logDecision } from '../store/decision-log.js';
-import { stateOf } from '../store/store.js';
+import type { Tolerate } from './tolerate.js';
 
 // Bringing the table's records in line with the cluster's Applications.
 
 const AT_ONCE = 16;
 
-export interface Fleet {
+export interface Swept {
   /** By UID. */
   records: Map<string, Stored<AppRecord>>;
   /** Those that apply should read. */
   unfinished: Set<string>;
-  /** What went wrong. Whatever it concerns keeps its record as it was. */
-  errors: unknown[];
+  /** By UID, for each open target whose Application was seen. */
+  blockers: Map<string, Blocker | undefined>;
 }
 
 interface Pass {
   context: SweepContext;
-  fleet: Fleet;
+  swept: Swept;
   rollouts: Rollout[];
   /** UIDs that are still to have a record. */
   present: Set<string>;
@@ -40,16 +40,23 @@ interface Pass {
   applicationSets: Map<string, Promise<Problem | undefined>>;
 }
 
-/** Without `rollouts` the cluster is not read, since an Application might then be let past its stages. */
-export async function readFleet(context: SweepContext, rollouts: Rollout[] | undefined): Promise<Fleet> {
-  const { cluster, settings, table } = context;
-  const records = new Map((await stateOf(table).records.all()).map((stored) => [stored.id, stored]));
-  const fleet: Fleet = { records, unfinished: new Set(), errors: [] };
-  if (!rollouts) return fleet;
+/**
+ * Without `rollouts` the cluster is not read, since an Application might then be let past its stages.
+ * Whatever an error concerns keeps its record as it was.
+ */
+export async function sweepRecords(
+  context: SweepContext,
+  rollouts: Rollout[] | undefined,
+  tolerate: Tolerate,
+): Promise<Swept> {
+  const { cluster, settings } = context;
+  const records = new Map((await context.store.records.all()).map((stored) => [stored.id, stored]));
+  const swept: Swept = { records, unfinished: new Set(), blockers: new Map() };
+  if (!rollouts) return swept;
 
   const pass: Pass = {
     context,
-    fleet,
+    swept,
     rollouts,
     present: new Set(),
     controllers: new Set(),
@@ -60,26 +67,26 @@ export async function readFleet(context: SweepContext, rollouts: Rollout[] | und
     try {
       // Page by page, so that memory does not grow with the Applications' status.
       for await (const page of cluster.listApplications(namespace, settings.selector)) {
-        await pMap(page, (raw) => takeOne(pass, raw).catch((error: unknown) => fleet.errors.push(error)), {
+        await pMap(page, (raw) => takeOne(pass, raw).catch(tolerate), {
           concurrency: AT_ONCE,
         });
       }
     } catch (error) {
-      fleet.errors.push(error);
+      tolerate(error);
       unlisted.add(namespace).add(undefined);
     }
   }
   for (const found of pass.controllers) {
     if (found === settings.argocdNamespace) continue;
     const fields = { found, expected: settings.argocdNamespace, fix: 'set argocdNamespace, or --argocd-namespace' };
-    context.log.warn('Argo CD runs in another namespace, where rollouts are not looked for', fields);
+    await context.report({ event: 'other namespace', ...fields });
   }
   // Only a complete list shows that an Application is gone.
   const gone = [...records.values()].filter(
     ({ id, value }) => !pass.present.has(id) && !unlisted.has(value?.app.split('/')[0]),
   );
-  await pMap(gone, (stored) => forget(pass, stored), { concurrency: AT_ONCE });
-  return fleet;
+  await pMap(gone, (stored) => forget(pass, stored).catch(tolerate), { concurrency: AT_ONCE });
+  return swept;
 }
 
 async function takeOne(pass: Pass, raw: unknown): Promise<void> {
@@ -111,7 +118,11 @@ async function takeOne(pass: Pass, raw: unknown): Promise<void> {
       ? taken
       : { ...taken, ...membership };
   });
-  if (record && needsLook(record, app, config, settings.dryRun, clock.now())) pass.fleet.unfinished.add(record.uid);
+  if (!record) return;
+  const now = clock.now();
+  const blocker = blockerOf(record, { app, now, dryRun: settings.dryRun });
+  if (!record.target.end) pass.swept.blockers.set(record.uid, blocker);
+  if (needsLook({ record, app, config, now }, blocker)) pass.swept.unfinished.add(record.uid);
 }
 
 function drivenByRollingSync(
@@ -135,11 +146,11 @@ async function revise(
   uid: string,
   change: (stored: AppRecord | undefined) => AppRecord,
 ): Promise<AppRecord | undefined> {
-  const { context, fleet } = pass;
-  const { records } = stateOf(context.table);
-  const known: Stored<AppRecord> = fleet.records.get(uid) ?? { id: uid, version: 0 };
+  const { context, swept } = pass;
+  const { records } = context.store;
+  const known: Stored<AppRecord> = swept.records.get(uid) ?? { id: uid, version: 0 };
   for (let stored = known; ; stored = await records.get(uid)) {
-    fleet.records.set(uid, stored);
+    swept.records.set(uid, stored);
     const before = stored.value;
     // Another sweep has seen this Application since we began, or a later release has.
     if (stored.newer || (before && before.seenAt !== known.value?.seenAt)) return before;
@@ -147,24 +158,19 @@ async function revise(
     if (after === before) return before;
 
     const displaced = before && displacedEntry(before, after.target, context.clock.now());
-    if (displaced) await logDecision(context, displaced, { unlessEnded: true });
-    if (after.refusal) await logDecision(context, logEntry(after));
+    if (displaced) await context.report({ event: 'closing', entry: displaced, displaced: true });
+    if (after.refusal) await context.report({ event: 'closing', entry: logEntry(after) });
     const written = await records.replace(stored, after);
     if (!written) continue;
-    fleet.records.set(uid, written);
+    swept.records.set(uid, written);
     const problem = after.refusal ?? (isSameValue(after.held, before?.held) ? undefined : after.held);
-    if (problem) reportProblem(context.log, after.app, problem);
+    if (problem) await context.report(unserved(after.app, problem));
     return after;
   }
 }
 
-async function forget({ context, fleet }: Pass, { id, value }: Stored<AppRecord>): Promise<void> {
-  try {
-    const displaced = value && displacedEntry(value, undefined, context.clock.now());
-    if (displaced) await logDecision(context, displaced, { unlessEnded: true });
-    await stateOf(context.table).records.remove(id);
-    fleet.records.delete(id);
-  } catch (error) {
-    fleet.errors.push(new Error(`could not forget ${value?.app ?? id}: ${messageOf(error)}`));
-  }
+async function forget({ context, swept }: Pass, stored: Stored<AppRecord>): Promise<void> {
+  const displaced = stored.value && displacedEntry(stored.value, undefined, context.clock.now());
+  if (displaced) await context.report({ event: 'closing', entry: displaced, displaced: true });
+  if (await context.store.records.remove(stored)) swept.records.delete(stored.id);
 }

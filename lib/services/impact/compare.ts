@@ -6,7 +6,7 @@ import { memoize } from '../../core/util/memoize.js';
 import { fileSummary, movingSources, staysUngated } from '../../core/watch/change.js';
 import type { Watch } from '../../core/watch/fingerprint.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { treesOf } from '../../pipeline/git/trees.js';
+import { cachedTrees } from '../../pipeline/git/trees.js';
 import { changedFiles, fingerprintAt } from '../../pipeline/git/walks.js';
 import { gitProblem } from '../../pipeline/plan/read-ref.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
@@ -89,7 +89,7 @@ async function changeOf(
 
 /** Applications that watch the same files share the work. */
 async function comparer(git: GitHost, range: Range): Promise<Compare> {
-  const trees = treesOf(git, LOCAL);
+  const trees = cachedTrees(git)(LOCAL);
   // Read by their trees, since a commit that lists no files would be taken for a failed read.
   const [base, head] = [(await git.commit(LOCAL, range.base)).tree, (await git.commit(LOCAL, range.head)).tree];
   // One listing is far cheaper than a read for each Application's directory.

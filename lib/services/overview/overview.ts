@@ -1,12 +1,13 @@
-import { type Condition, readCondition } from '../../cli/output/notices.js';
 import type { Application } from '../../core/argocd/application.js';
-import type { Table } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { type AppStatus, appStatusOf } from '../../core/status/app-status.js';
 import { placesIn } from '../../core/status/places.js';
 import { plural } from '../../core/util/plural.js';
+import { valuesOf } from '../../pipeline/store/collection.js';
 import { type RolloutView, viewRollouts } from '../../pipeline/store/staging.js';
-import { cursorId, stateOf, valuesOf } from '../../pipeline/store/store.js';
+import type { Store } from '../../pipeline/store/store.js';
+import { cursorsIn } from '../../pipeline/store/store.js';
+import { type Condition, readCondition } from './notices.js';
 
 /** All that the table says, but for the decision log. */
 export interface Overview extends Condition {
@@ -15,13 +16,12 @@ export interface Overview extends Condition {
   appStatus(record: AppRecord, app?: Application): AppStatus;
 }
 
-export async function readOverview(table: Table, now: number): Promise<Overview> {
-  const state = stateOf(table);
+export async function readOverview(store: Store, now: number): Promise<Overview> {
   const [condition, stored, storedCursors, rollouts] = await Promise.all([
-    readCondition(table, now),
-    state.records.all(),
-    state.cursors.all(),
-    viewRollouts(table, now),
+    readCondition(store, now),
+    store.records.all(),
+    store.cursors.all(),
+    viewRollouts(store, now),
   ]);
   const records = valuesOf(stored);
   if (records.length < stored.length) {
@@ -29,10 +29,10 @@ export async function readOverview(table: Table, now: number): Promise<Overview>
     const message = `This leaves out ${missing} that this release cannot read from the table. Use the installation's release.`;
     condition.notices.push({ code: 'unreadable-records', message });
   }
-  const cursors = new Map(storedCursors.map(({ id, value }) => [id, value]));
+  const cursorOf = cursorsIn(storedCursors);
   const places = new Map(
     rollouts.flatMap(({ rollout, state, assessment }) =>
-      assessment ? [...placesIn(rollout.name, assessment, state.paused)] : [],
+      assessment ? [...placesIn(rollout.name, assessment, state)] : [],
     ),
   );
   const appStatus = (record: AppRecord, app?: Application): AppStatus =>
@@ -40,7 +40,9 @@ export async function readOverview(table: Table, now: number): Promise<Overview>
       app,
       place: places.get(record.uid),
       paused: condition.paused,
-      cursorOf: (source) => cursors.get(cursorId(source)),
+      dryRun: condition.heartbeat?.dryRun === true,
+      cursorOf,
+      now,
     });
   return { ...condition, records, rollouts, appStatus };
 }

@@ -1,5 +1,3 @@
-import { duration } from '../../cli/output/phrases.js';
-import type { Tone } from '../../cli/output/terminal.js';
 import type { Problem } from '../../core/problem.js';
 import type { AssessedStage, StageState } from '../../core/rollout/assess.js';
 import { haltFix, invalidRolloutProblem } from '../../core/rollout/rollout.js';
@@ -12,6 +10,7 @@ import {
   memberState,
   stagesSelecting,
 } from '../../core/rollout/stages.js';
+import { duration } from '../../core/util/duration.js';
 import type { RolloutView } from '../../pipeline/store/staging.js';
 
 export interface StageSummary {
@@ -37,15 +36,6 @@ export interface RolloutSummary {
   stages: StageSummary[];
 }
 
-export const ROLLOUT_TONES: Record<RolloutSummary['state'], Tone> = {
-  invalid: 'red',
-  halted: 'red',
-  held: 'red',
-  paused: 'yellow',
-  moving: 'cyan',
-  idle: 'green',
-};
-
 export function summarise(view: RolloutView, now: number): RolloutSummary {
   const { rollout, state, members, assessment } = view;
   const { name } = rollout;
@@ -61,12 +51,13 @@ function headline(view: RolloutView, now: number): Pick<RolloutSummary, 'state' 
     return { state: 'invalid', detail: `line ${rollout.error?.line}: ${rollout.error?.cause}`, problem: invalid };
   const { stages = [], current, halted } = assessment ?? {};
   if (halted) {
-    const stage = stages.find((other) => other.state === 'halted')?.stage.name;
-    const detail = `in the stage "${stage}", by ${halted}`;
+    const stopped = stages.find((other) => other.state === 'halted');
+    const [failed] = inState(stopped?.members ?? [], 'failed');
+    const detail = `in the stage "${stopped?.stage.name}", by ${halted}`;
     return {
       state: 'halted',
       detail,
-      problem: { code: 'rollout-halted', message: detail, fix: haltFix(rollout.name) },
+      problem: { code: 'rollout-halted', message: detail, fix: haltFix(rollout.name, failed?.record) },
     };
   }
   const { app, held } = members.find((member) => member.held) ?? {};
@@ -74,6 +65,11 @@ function headline(view: RolloutView, now: number): Pick<RolloutSummary, 'state' 
 
   const running = state.paused ? 'paused' : 'moving';
   if (!current) return { state: state.paused ? 'paused' : 'idle', detail: 'no change is on its way' };
+  if (state.doubt && !state.paused) {
+    const detail = `the stage "${current.stage.name}" cannot go on while ${state.doubt.cause}`;
+    const fix = `put that right, or take the Application out of the rollout; "pathgate rollout promote ${rollout.name}" goes on regardless`;
+    return { state: 'held', detail, problem: { code: 'rollout-in-doubt', message: detail, fix } };
+  }
   const taking = stages.flatMap((stage) => stage.members);
   const soak = current.soakUntil ? `, soaking for another ${duration(current.soakUntil - now)}` : '';
   const passed = `${taking.filter(hasPassed).length} of ${taking.length} passed`;

@@ -10,7 +10,7 @@ import type { GitHost } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import { deployedRevision } from '../../core/record/baseline.js';
 import { descendsFrom, unlessMissing } from '../../pipeline/git/ancestry.js';
-import type { State } from '../../pipeline/store/store.js';
+import type { Store } from '../../pipeline/store/store.js';
 import type { Fleet } from '../fleet/fleet.js';
 import type { GitSource } from './git-source.js';
 import { type History, openHistory } from './history.js';
@@ -29,7 +29,7 @@ export const STAGED_ELSEWHERE: Problem = {
 };
 
 /** Only a change is acted on: an enrolment is not the push's doing, and a rollout's progress is not known here. */
-async function admits(message: Message, { records }: State): Promise<boolean> {
+async function admits(message: Message, { records }: Store): Promise<boolean> {
   if (message.kind !== 'decision') return message.kind === 'hint';
   const { target } = (await records.get(message.uid)).value ?? {};
   return target?.cause === 'changed' && !target.staging;

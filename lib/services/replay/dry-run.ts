@@ -6,7 +6,7 @@ import { configOf } from '../../core/config/config.js';
 import type { GitHost } from '../../core/ports.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { valuesOf } from '../../pipeline/store/store.js';
+import { valuesOf } from '../../pipeline/store/collection.js';
 import type { Fleet } from '../fleet/fleet.js';
 import { withAssumedArgo, withoutRequests } from './assumed-argo.js';
 import { openHistory } from './history.js';
@@ -68,7 +68,7 @@ export async function openDryRun(fleet: Fleet, host: GitHost, pushes: RecordedPu
   async function finishRollouts(): Promise<void> {
     const soaks = fleet.rollouts.flatMap(({ spec }) => spec?.stages.map((stage) => stage.soakSeconds) ?? []);
     for (let last = ''; soaks.length > 0; ) {
-      const stagings = valuesOf(await pipeline.state.records.all()).flatMap(({ target }) => target.staging ?? []);
+      const stagings = valuesOf(await pipeline.store.records.all()).flatMap(({ target }) => target.staging ?? []);
       const open = JSON.stringify(stagings.filter(({ retired }) => !retired));
       if (open === '[]' || open === last) return;
       last = open;

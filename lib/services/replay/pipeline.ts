@@ -1,14 +1,18 @@
 import pMap from 'p-map';
+import type { HeldMessage } from '../../adapters/embedded/held-queues.js';
+import { heldQueues } from '../../adapters/embedded/held-queues.js';
 import { memoryTable } from '../../adapters/embedded/memory-table.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import type { Application } from '../../core/argocd/application.js';
-import { type Hint, type Message, parseMessage, startChain } from '../../core/messages.js';
-import type { Clock, Cluster, GitHost, LogFields, Patch, Queue, QueueName, ReceivedMessage } from '../../core/ports.js';
+import { type Message, parseMessage, startChain } from '../../core/messages.js';
+import type { Clock, Cluster, GitHost, Patch } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import type { Settings } from '../../core/settings.js';
-import type { ApplyContext } from '../../pipeline/context.js';
+import { memoize } from '../../core/util/memoize.js';
+import { applyContext } from '../../pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../pipeline/dispatch.js';
-import { type State, stateOf } from '../../pipeline/store/store.js';
+import type { Sink } from '../../pipeline/recorder.js';
+import type { Store } from '../../pipeline/store/store.js';
 import { sweep } from '../../pipeline/sweep/sweep.js';
 
 // The deployed pipeline's own sweep, plan and apply, in one process and with nothing kept afterwards.
@@ -26,11 +30,11 @@ export interface Surroundings {
   cluster: Cluster;
   timeline: Timeline;
   /** Messages that it turns down are dropped. */
-  admits?(message: Message, state: State): Promise<boolean>;
+  admits?(message: Message, store: Store): Promise<boolean>;
 }
 
 export interface Pipeline {
-  state: State;
+  store: Store;
   /** By Application, the patches that the cluster took, until the caller clears them. */
   patches: Map<string, Patch[]>;
   /** Failures that the pipeline logged and meant to try again. */
@@ -51,37 +55,25 @@ export interface Player {
   finish(): Promise<void>;
 }
 
-interface Queued extends ReceivedMessage {
-  due: number;
-  group?: string;
-}
-
 export function openPipeline({ settings, git, cluster, timeline, admits }: Surroundings): Pipeline {
   const patches = new Map<string, Patch[]>();
   const faults = new Set<string>();
-  let queued: Queued[] = [];
-  let sent = 0;
-
-  const queue = (name: QueueName): Queue => ({
-    async send(messages) {
-      for (const { body, group, delaySeconds = 0 } of messages) {
-        queued.push({ id: String(++sent), queue: name, body, group, due: timeline.now() + delaySeconds * 1000 });
-      }
-    },
-  });
-  // What concerns one Application is on its record. A failed message has a `kind`, and is on none.
-  const noteFault = (_: string, { kind, app, repo, cause }: LogFields = {}): void => {
-    if (kind !== undefined) faults.add(`${app ?? repo ?? kind}: ${String(cause).split('\n')[0]}`);
+  const { queues, deadLetters, held, take, nextDueAt } = heldQueues(timeline);
+  // What concerns one Application is on its record. A failed message is on none.
+  const noteFault: Sink = (event) => {
+    if (event.event !== 'service unavailable' && event.event !== 'message failed') return undefined;
+    return void faults.add(`${event.app ?? event.repo ?? event.kind}: ${event.cause.split('\n')[0]}`);
   };
   const nothing = async (): Promise<void> => undefined;
-  const context: ApplyContext = {
+  const context = applyContext({
     settings: { ...settings, commitStatus: false },
     table: memoryTable(),
-    queues: { pushes: queue('pushes'), decisions: queue('decisions'), waits: queue('waits') },
-    deadLetters: { bury: nothing },
+    queues,
+    deadLetters,
     statuses: { post: nothing },
-    log: { info: nothing, warn: noteFault, error: noteFault },
+    log: { info: nothing, warn: nothing, error: nothing },
     metrics: { record: nothing },
+    sinks: [noteFault],
     clock: timeline,
     hopLimit: Number.POSITIVE_INFINITY,
     git,
@@ -94,46 +86,36 @@ export function openPipeline({ settings, git, cluster, timeline, admits }: Surro
         return result;
       },
     },
-  };
-  const state = stateOf(context.table);
+  });
+  const { store } = context;
 
-  async function handle(batch: Queued[]): Promise<void> {
+  async function handle(batch: HeldMessage[]): Promise<void> {
     const hints = batch.filter(({ queue }) => queue === 'pushes');
     await handlePushes(context, hints);
-    const groups = new Map<string, Queued[]>();
+    const groups = new Map<string, HeldMessage[]>();
     for (const raw of batch.filter(({ queue }) => queue !== 'pushes')) {
       const message = parseMessage(raw.body);
-      if (message && admits && !(await admits(message, state))) continue;
-      const key = raw.group ?? raw.id;
-      groups
-        .set(key, groups.get(key) ?? [])
-        .get(key)
-        ?.push(raw);
+      if (message && admits && !(await admits(message, store))) continue;
+      memoize(groups, raw.group ?? raw.id, (): HeldMessage[] => []).push(raw);
     }
     await pMap(groups.values(), (group) => handleDecisions(context, group), { concurrency: GROUPS_AT_ONCE });
   }
 
   return {
-    state,
+    store,
     patches,
     faults,
     sweep: () => sweep(context),
-    deliver({ id = 'replay', repo, push }) {
-      const hint: Hint = { ...startChain(id), kind: 'hint', repo, push };
-      return context.queues.pushes.send([{ body: JSON.stringify(hint), group: repo }]);
-    },
+    deliver: ({ id = 'replay', repo, push }) => context.outbox.send([{ ...startChain(id), kind: 'hint', repo, push }]),
     async drain(seconds) {
       const deadline = timeline.now() + seconds * 1000;
-      for (;;) {
-        queued = queued.filter(({ queue, due }) => queue !== 'waits' || due <= deadline);
-        if (queued.length === 0) return;
-        const next = queued.reduce((soonest, { due }) => Math.min(soonest, due), Number.POSITIVE_INFINITY);
-        await timeline.reach(next);
-        const now = Math.max(next, timeline.now());
-        const batch = queued.filter(({ due }) => due <= now);
-        queued = queued.filter(({ due }) => due > now);
-        await handle(batch);
+      // Only delayed messages are given up at the deadline.
+      const isWanted = ({ queue, dueAt }: HeldMessage): boolean => queue !== 'waits' || dueAt <= deadline;
+      while (held.some(isWanted)) {
+        if (!held.some(({ queue }) => queue !== 'waits')) await timeline.reach(nextDueAt());
+        await handle(take(isWanted));
       }
+      held.length = 0;
     },
   };
 }

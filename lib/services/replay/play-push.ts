@@ -1,11 +1,12 @@
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
-import { problemOf } from '../../core/blockers.js';
 import { UnavailableError } from '../../core/errors.js';
 import { follows } from '../../core/git/refs.js';
 import type { AppRecord } from '../../core/record/schema.js';
+import { problemOf } from '../../core/status/problem-of.js';
 import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { cursorId, type State, valuesOf } from '../../pipeline/store/store.js';
+import { valuesOf } from '../../pipeline/store/collection.js';
+import { cursorsIn, type Store } from '../../pipeline/store/store.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
 import { inOrder, unmoved, unserved, withProblem } from '../impact/impact.js';
 import { placements } from '../impact/stages.js';
@@ -46,14 +47,15 @@ export async function playPush(story: Story, event: RecordedPush, followers: Fol
   const { pipeline } = player;
   const served = followers.flatMap(({ fleetApp }) => (!unserved(fleetApp, []) && fleetApp.application) || []);
   const leftOut = await player.prepare(event, served);
-  const before = await recordsIn(pipeline.state);
+  const before = await recordsIn(pipeline.store);
   pipeline.patches.clear();
   await pipeline.deliver(event);
   await player.finish();
 
-  const after = await recordsIn(pipeline.state);
-  const cursors = new Map((await pipeline.state.cursors.all()).map(({ id, value }) => [id, value]));
-  const outage = [...cursors.values()].find((cursor) => cursor?.problem?.code === GITHUB_UNAVAILABLE)?.problem;
+  const after = await recordsIn(pipeline.store);
+  const cursors = await pipeline.store.cursors.all();
+  const cursorOf = cursorsIn(cursors);
+  const outage = valuesOf(cursors).find((cursor) => cursor.problem?.code === GITHUB_UNAVAILABLE)?.problem;
   // With --apply, what was written must still be shown.
   if (outage && !applied) throw new UnavailableError(outage.message);
   const moved = [...after.values()].filter(
@@ -72,7 +74,6 @@ export async function playPush(story: Story, event: RecordedPush, followers: Fol
       impacts.push(excluded ? withProblem(idle, excluded) : idle);
       continue;
     }
-    const cursorOf = (at: { repo: string; ref: string }): ReturnType<typeof cursors.get> => cursors.get(cursorId(at));
     const affected = movedUids.has(uid);
     const patches = affected ? (pipeline.patches.get(fleetApp.app) ?? []) : [];
     const verdict = await verdictOn({ event, source, concerns, start, record, affected, patches, cursorOf });
@@ -83,6 +84,6 @@ export async function playPush(story: Story, event: RecordedPush, followers: Fol
   return inOrder(impacts);
 }
 
-async function recordsIn({ records }: State): Promise<Map<string, AppRecord>> {
+async function recordsIn({ records }: Store): Promise<Map<string, AppRecord>> {
   return new Map(valuesOf(await records.all()).map((record) => [record.uid, record]));
 }

@@ -4,7 +4,7 @@ import { isZeroSha } from '../../core/git/push-event.js';
 import { TAGS } from '../../core/git/refs.js';
 import type { Patch } from '../../core/ports.js';
 import { type AppRecord, awaitsItsStage, type Outcome } from '../../core/record/schema.js';
-import type { Cursor } from '../../core/watch/cursor.js';
+import type { CursorOf } from '../../core/watch/cursor.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
 import { changedReason, type Impact, UNCHANGED } from '../impact/impact.js';
 import type { GitSource } from './git-source.js';
@@ -30,7 +30,7 @@ export interface Evidence {
   record: AppRecord;
   affected: boolean;
   patches: Patch[];
-  cursorOf(source: { repo: string; ref: string }): Cursor | undefined;
+  cursorOf: CursorOf;
 }
 
 export async function verdictOn(evidence: Evidence): Promise<Partial<ReplayImpact>> {

@@ -1,7 +1,7 @@
-import type { Table } from '../../core/ports.js';
-import { CONTROL_ID, HEARTBEAT_ID, type Heartbeat, stateOf } from '../../pipeline/store/store.js';
-import { ago } from './phrases.js';
-import { paint, printable } from './terminal.js';
+import type { Heartbeat } from '../../core/installation/state.js';
+import { ago } from '../../core/util/duration.js';
+import type { Store } from '../../pipeline/store/store.js';
+import { HEARTBEAT_ID, readPause } from '../../pipeline/store/store.js';
 
 const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
 const LONGEST_INTERVAL_MS = 60 * 60 * 1000;
@@ -18,17 +18,13 @@ export interface Condition {
   notices: Notice[];
 }
 
-export async function readCondition(table: Table, now: number): Promise<Condition> {
-  const state = stateOf(table);
-  const [stop, { value: heartbeat }] = await Promise.all([
-    state.control.get(CONTROL_ID),
-    state.heartbeat.get(HEARTBEAT_ID),
+export async function readCondition(store: Store, now: number): Promise<Condition> {
+  const [{ paused, changedAt, by, reason }, { value: heartbeat }] = await Promise.all([
+    readPause(store),
+    store.heartbeat.get(HEARTBEAT_ID),
   ]);
-  // As in apply, a stop that cannot be read is a stop.
-  const paused = stop.version > 0 && stop.value?.paused !== false;
   const notices: Notice[] = [];
   if (paused) {
-    const { changedAt, by, reason } = stop.value ?? {};
     const how = `${changedAt ? ` ${ago(changedAt, now)}` : ''}${by ? ` by ${by}` : ''}${reason ? ` (${reason})` : ''}`;
     notices.push({ code: 'paused', message: `PAUSED${how}. Nothing is written until "pathgate resume".` });
   }
@@ -50,6 +46,8 @@ export function isProblem({ code }: Notice): boolean {
   return code === 'sweep-overdue' || code === 'unreadable-records';
 }
 
-export function noticeLines(notices: Notice[]): string[] {
-  return notices.map((notice) => paint[isProblem(notice) ? 'red' : 'yellow'](printable(notice.message)));
+export function otherCluster(finding: string): Notice {
+  const cause =
+    "Either your kubeconfig names another cluster than the installation's, or the last sweep is out of date.";
+  return { code: 'other-cluster', message: `${finding} ${cause}` };
 }

@@ -1,0 +1,99 @@
+import type { MetricName, QueueName } from './ports.js';
+import type { Problem } from './problem.js';
+import type { LogEntry } from './record/decision-log.js';
+import type { AppRecord, Outcome, WriteKind } from './record/schema.js';
+import type { Mode } from './settings.js';
+
+// What can happen in the pipeline. Handlers say so once, and the recorder's sinks make log lines and metrics of it.
+
+interface OfDelivery {
+  delivery?: string;
+}
+
+interface OfTarget extends OfDelivery {
+  app: string;
+  mode: Mode;
+  number: number;
+  commit?: string;
+}
+
+interface OfRef extends OfDelivery {
+  repo: string;
+  ref: string;
+}
+
+interface OfRollout extends OfDelivery {
+  rollout: string;
+}
+
+interface OfCommit extends OfDelivery {
+  repo: string;
+  commit: string;
+}
+
+export interface OfMessage extends OfDelivery {
+  kind: string;
+  app?: string;
+  repo?: string;
+}
+
+type Caused<Subject> = Subject & { cause: string };
+type Ending = Caused<OfTarget> & { outcome: Outcome; fix?: string };
+
+/** Each event's fields, which are those of its log line. */
+export interface EventFields {
+  'delivery accepted': OfDelivery;
+  'delivery refused': Caused<OfDelivery> & { status: number };
+  'delivery failed': Caused<OfDelivery>;
+  'push queued': OfRef & { after: string };
+
+  'sweep measured': { gauges: Partial<Record<MetricName, number>> };
+  'sweep completed': OfDelivery;
+  'sweep incomplete': Caused<OfDelivery>;
+  'other namespace': { found: string; expected: string; fix: string };
+  unserved: Caused<Partial<OfTarget & OfRef>> & { app: string; code: string; fix: string };
+
+  'ref unfollowed': OfRef;
+  'ref doubted': OfRef;
+  'ref unavailable': Caused<OfRef> & { retryAfterSeconds?: number };
+  'ref recovered': OfRef;
+  'ref planned': OfRef & { commit: string; affected: number; following: number };
+  ungated: { app: string; repo?: string; paths?: string[] };
+  decided: OfTarget & { files: string[]; fileCount: number };
+
+  wrote: OfTarget & { write: WriteKind; detail: string };
+  'dry run': OfTarget & { files: string[]; detail: string };
+  /** Comes before the record says so, and may come twice. A `displaced` target may have ended by itself meanwhile. */
+  closing: { entry: LogEntry; displaced?: true };
+  ended: Ending;
+  failed: Ending;
+
+  'rollout invalid': Caused<OfRollout> & { line: number };
+  'rollout halted': Caused<OfRollout>;
+  'rollout in doubt': Caused<OfRollout>;
+  admitted: OfRollout & { stage: string; applications: number };
+  'status not queued': Caused<OfCommit>;
+  'status not posted': Caused<OfCommit>;
+
+  'service unavailable': Caused<OfMessage>;
+  'message failed': Caused<OfMessage>;
+  'message dropped': Caused<OfMessage>;
+  'message buried': { messageId: string; queue: QueueName; cause: string };
+  'message stuck': { messageId: string; cause: string };
+}
+
+export type EventName = keyof EventFields;
+export type PipelineEvent = { [Name in EventName]: { event: Name } & EventFields[Name] }[EventName];
+
+/** `delivery` stands in where no push caused the target. */
+export function ofTarget({ app, mode, target }: AppRecord, delivery?: string): OfTarget {
+  return { delivery: target.delivery ?? delivery, app, mode, number: target.number, commit: target.commit };
+}
+
+export function unserved(
+  app: string,
+  { code, message, fix }: Problem,
+  subject: Partial<OfTarget & OfRef> = {},
+): PipelineEvent {
+  return { event: 'unserved', ...subject, app, code, cause: message, fix };
+}

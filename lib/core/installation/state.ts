@@ -1,0 +1,36 @@
+import { z } from 'zod';
+import { MODES } from '../settings.js';
+import { storedObject } from '../util/stored-object.js';
+
+// What the table holds about the installation as a whole.
+
+export const pauseSchema = storedObject({
+  v: z.literal(1),
+  paused: z.boolean(),
+  reason: z.string().optional(),
+  by: z.string().optional(),
+  changedAt: z.number(),
+});
+
+/** The emergency stop. */
+export type Pause = z.infer<typeof pauseSchema>;
+
+export const heartbeatSchema = storedObject({
+  v: z.literal(1),
+  at: z.number(),
+  /** The time since the sweep before. */
+  afterMs: z.number().optional(),
+  dryRun: z.boolean(),
+  /** What the installation serves, so that a reader can tell why an Application has no record. */
+  scope: z
+    .object({
+      namespaces: z.array(z.string()),
+      selector: z.string().optional(),
+      defaultMode: z.enum(MODES),
+      githubServerUrl: z.string(),
+    })
+    .optional(),
+});
+
+/** When the last whole sweep ended, so that a reader of the table can tell how fresh it is. */
+export type Heartbeat = z.infer<typeof heartbeatSchema>;

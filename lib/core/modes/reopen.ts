@@ -1,0 +1,47 @@
+import type { Application } from '../argocd/application.js';
+import { autoSyncIsOn } from '../argocd/application.js';
+import { revisionsIn } from '../argocd/sources.js';
+import { comparedRevisions, finishedOperation, lastDeployment, renderError, timeOf } from '../argocd/status.js';
+import type { AppConfig } from '../config/config.js';
+import { hasUnpinnedSource, pinsOf } from '../config/config.js';
+import type { AppRecord } from '../record/schema.js';
+import { isFailure, newTarget } from '../record/schema.js';
+import { transition } from '../record/staging.js';
+import { areThePins } from './pin-outcome.js';
+
+/** An ended target that the live Application calls back to work; otherwise the same record. */
+export function reopened(record: AppRecord, app: Application, config: AppConfig, now: number): AppRecord {
+  const { target, mode } = record;
+  if (!target.end || record.refusal || app.metadata.deletionTimestamp) return record;
+
+  // A repo server that was down looks just like a broken commit, and must not lose the change.
+  const verdict = app.status?.sync?.status;
+  const rendersAgain = !renderError(app) && (verdict === 'Synced' || verdict === 'OutOfSync');
+  if (target.end.outcome === 'failed to render' && mode !== 'refresh' && rendersAgain) {
+    // Argo CD's poll may only have found old manifests in its cache, so it takes another hard refresh.
+    const progress = { ...target.progress, refresh: undefined, failedToRender: true };
+    return { ...record, target: { ...target, progress, end: undefined } };
+  }
+  const unpinned = mode === 'pin' && hasUnpinnedSource(config);
+  // A person has put a failure right by hand. The mode will find the content deployed, and write no sync.
+  const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at - 1000;
+  if (mended && !unpinned && isFailure(target.end.outcome) && mode !== 'refresh')
+    return { ...record, target: { ...target, end: undefined } };
+  if (mode === 'pin' && !unpinned && isUnrecorded(record, app, config)) {
+    return { ...record, target: newTarget(record.uid, target.number + 1, 'edited', now) };
+  }
+  if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;
+  // The pin goes back to the same content, so what the rollout knows of that still holds.
+  const staging = transition(target.staging, { kind: 'edited', arrived: false });
+  return { ...record, target: { ...newTarget(record.uid, target.number + 1, 'enrolled', now), staging } };
+}
+
+/** A person's pin that renders nothing new starts no sync either, and `syncResult` would lag until the next drift. */
+function isUnrecorded({ target }: AppRecord, app: Application, config: AppConfig): boolean {
+  const last = finishedOperation(app);
+  // A rollout that still watches this target must get to see the rollback.
+  if ((target.staging && !target.staging.retired) || last?.phase !== 'Succeeded' || app.operation) return false;
+  const pins = pinsOf(config);
+  const inSync = app.status?.sync?.status === 'Synced' && areThePins(pins, comparedRevisions(app));
+  return inSync && autoSyncIsOn(app) && !areThePins(pins, revisionsIn(last.syncResult));
+}

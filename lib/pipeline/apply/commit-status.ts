@@ -1,0 +1,91 @@
+import { messageOf, UnavailableError } from '../../core/errors.js';
+import type { FollowUp } from '../../core/follow-up.js';
+import type { StatusMessage } from '../../core/messages.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { awaitsItsStage } from '../../core/record/schema.js';
+import {
+  type Fate,
+  FOLLOWED_MS,
+  fateOf,
+  mayStillChange,
+  type PushReport,
+  type PushSubjects,
+  statusOf,
+} from '../../core/status/commit-status.js';
+import type { ApplyContext } from '../context.js';
+import type { Stored } from '../store/collection.js';
+import { valuesOf } from '../store/collection.js';
+import { viewRollout } from '../store/staging.js';
+import { reportId } from '../store/store.js';
+
+const POSTING_TRIED_MS = 24 * 60 * 60 * 1000;
+const POSTING_TAKES_MS = 45_000;
+
+/** Posts a commit's status if that has changed, and closes its report once it cannot change any more. */
+export async function postStatus(context: ApplyContext, message: StatusMessage): Promise<FollowUp[]> {
+  const { store, settings, clock } = context;
+  const { reports, reportSubjects } = store;
+  const stored = await reports.get(reportId(message));
+  const report = stored.value;
+  if (!report) return [];
+  const again = [{ again: message }];
+  // Another ref may reach the commit at any moment, and its report must then stay open.
+  const close = async (read: Stored<PushReport>): Promise<FollowUp[]> =>
+    (await reports.remove(read)) ? [] : [{ again: message, news: true }];
+
+  const now = clock.now();
+  if (now < (report.postingUntil ?? 0)) return again;
+  const subjects = (await reportSubjects.get(stored.id)).value;
+  if (!subjects || !settings.commitStatus || now - report.createdAt > FOLLOWED_MS) return close(stored);
+  const { fates, replaced } = await readFates(context, subjects);
+  // The fix takes the failed targets' place, which must not turn the broken commit green.
+  if (report.posted === 'failure' && replaced) return close(stored);
+  const total = Object.values(subjects.following).reduce((sum, count) => sum + count, 0);
+  const status = statusOf(settings.installation, fates, total);
+  // GitHub limits how much may be posted, so only a change of state is.
+  if (status.state === report.posted) return mayStillChange(fates) ? again : close(stored);
+
+  const claimed = await reports.replace(stored, { ...report, postingUntil: now + POSTING_TAKES_MS });
+  if (!claimed) return again;
+  const release = (posted: PushReport['posted']): Promise<Stored<PushReport>> =>
+    reports.update(stored.id, (known) => known && { ...known, posted, postingUntil: undefined }, claimed);
+  const { delivery, repo, commit } = message;
+  try {
+    await context.statuses.post(repo, commit, status);
+  } catch (error) {
+    await context.report({ event: 'status not posted', delivery, repo, commit, cause: messageOf(error) });
+    if (now - report.createdAt > POSTING_TRIED_MS) return close(claimed);
+    // The post may have arrived all the same, so whatever holds next is posted.
+    await release(report.posted === 'failure' ? 'failure' : undefined);
+    return error instanceof UnavailableError ? [{ again: message, notBeforeSeconds: error.retryAfterSeconds }] : [];
+  }
+  const released = await release(status.state);
+  const hasNewSubjects = released.version !== claimed.version + 1;
+  return hasNewSubjects || mayStillChange(fates) ? [{ again: message, news: hasNewSubjects }] : close(released);
+}
+
+async function readFates(
+  context: ApplyContext,
+  { decisions }: PushSubjects,
+): Promise<{ fates: Fate[]; replaced: boolean }> {
+  const records = await context.store.records.getMany(decisions.map(({ uid }) => uid));
+  const present = valuesOf(records.filter(({ value }, index) => value?.target.number === decisions[index]?.number));
+  const presentUids = new Set(present.map(({ uid }) => uid));
+  const gone = decisions.filter(({ uid }) => !presentUids.has(uid));
+  const blocked = await blockedAmong(context, present.filter(awaitsItsStage));
+  const fates = [
+    ...present.map(({ uid, target, rollouts }) => (blocked.has(uid) ? 'blocked' : fateOf(target, rollouts.length > 0))),
+    ...(await context.store.decisionLog.find(gone)).map((entry) => fateOf(entry, false)),
+  ];
+  return { fates, replaced: gone.length > 0 };
+}
+
+/** UIDs. The stored halt only says where to look: the commit in question may be the fix. */
+async function blockedAmong({ store, clock }: ApplyContext, waiting: AppRecord[]): Promise<Set<string>> {
+  const names = new Set(waiting.flatMap(({ rollouts }) => rollouts.map(({ rollout }) => rollout)));
+  const halted = (await store.rolloutStates.getMany([...names])).filter(({ value }) => value?.halted !== undefined);
+  const rollouts = valuesOf(await store.rollouts.getMany(halted.map(({ id }) => id)));
+  const views = await Promise.all(rollouts.map((rollout) => viewRollout(store, rollout, clock.now())));
+  const stages = views.flatMap(({ assessment }) => assessment?.stages ?? []);
+  return new Set(stages.flatMap(({ blocked }) => blocked.map(({ record }) => record.uid)));
+}

@@ -1,0 +1,39 @@
+import pMap from 'p-map';
+import { UnavailableError } from '../../core/errors.js';
+import type { Assessment, Recheck } from '../../core/rollout/assess.js';
+import { lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
+import type { ApplyContext } from '../context.js';
+import { restage } from '../store/staging.js';
+import { readLive } from './live.js';
+import { decider } from './questions.js';
+
+const READS_AT_ONCE = 8;
+
+/** `failed`: failures have been stored, so the assessment is out of date. */
+export type Rechecked = 'healthy' | 'failed' | { doubt: string };
+
+/** The last look before members are admitted. A doubt that is `overdue` counts as a failure. */
+export async function recheck(context: ApplyContext, assessment: Assessment, overdue: boolean): Promise<Rechecked> {
+  const checkOne = async (one: Recheck): Promise<Rechecked> => {
+    const verdict = await lastVerdict(context, one);
+    if (verdict === 'healthy' || ('doubt' in verdict && assessment.isPromoted)) return 'healthy';
+    if ('doubt' in verdict && !overdue) return { doubt: `${one.member.record.app} ${verdict.doubt}` };
+    const cause = 'failure' in verdict ? verdict.failure : `past the time-out, it still ${verdict.doubt}`;
+    await restage(context.store, [one.member], { kind: 'failed', cause });
+    return 'failed';
+  };
+  const results = await pMap(assessment.recheck, checkOne, { concurrency: READS_AT_ONCE });
+  return results.includes('failed') ? 'failed' : (results.find((result) => result !== 'healthy') ?? 'healthy');
+}
+
+async function lastVerdict(context: ApplyContext, { member: { record }, soaked }: Recheck): Promise<Verdict> {
+  try {
+    const live = await readLive(context, record);
+    if (!('app' in live)) return { doubt: `is ${live.is}` };
+    const decide = decider(context, { record, app: live.app, config: live.config, now: context.clock.now() });
+    return await decide((situation) => lastVerdictOn(situation, soaked));
+  } catch (error) {
+    if (!(error instanceof UnavailableError)) throw error;
+    return { doubt: `cannot be read: ${error.message}` };
+  }
+}

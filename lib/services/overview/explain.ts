@@ -1,0 +1,124 @@
+import type { Application } from '../../core/argocd/application.js';
+import { appName } from '../../core/argocd/application.js';
+import { InputError } from '../../core/errors.js';
+import type { Cluster } from '../../core/ports.js';
+import type { LogEntry } from '../../core/record/decision-log.js';
+import { logEntry } from '../../core/record/decision-log.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { DEFAULT_SETTINGS } from '../../core/settings.js';
+import { answerFor } from '../../core/status/answer.js';
+import type { AppStatus } from '../../core/status/app-status.js';
+import { nearNames } from '../../core/status/near-names.js';
+import { whyUnserved } from '../../core/status/unserved.js';
+import type { Store } from '../../pipeline/store/store.js';
+import type { Unread } from './live-applications.js';
+import { asApplication, readCluster } from './live-applications.js';
+import type { Notice } from './notices.js';
+import { otherCluster } from './notices.js';
+import type { Overview } from './overview.js';
+import { readOverview } from './overview.js';
+
+export interface Explanation extends Omit<AppStatus, 'mode'> {
+  mode?: AppStatus['mode'];
+  /** Sentences that answer "why did this (not) deploy?". */
+  answer: string[];
+  ignore?: string[];
+  notices: Notice[];
+  /** Newest first. */
+  decisions: LogEntry[];
+}
+
+export interface Inquiry {
+  store: Store;
+  /** As people call it. */
+  installation: string;
+  openCluster(): Cluster;
+  /** How many decisions to give. */
+  limit: number;
+  now: number;
+}
+
+/** `typed` is `name` or `namespace/name`. */
+export async function explain(inquiry: Inquiry, typed: string): Promise<Explanation> {
+  const overview = await readOverview(inquiry.store, inquiry.now);
+  const record = findRecord(typed, overview.records);
+  return record ? explainServed(inquiry, overview, record) : explainUnserved(inquiry, overview, typed);
+}
+
+function findRecord(typed: string, records: AppRecord[]): AppRecord | undefined {
+  const found = records.filter(({ app }) => app === typed || app.endsWith(`/${typed}`));
+  const names = [...new Set(found.map(({ app }) => app))].sort();
+  if (names.length > 1) throw new InputError(`Several Applications have that name. Give one of: ${names.join(', ')}.`);
+  // One that was deleted and made again has two records until the sweep ends.
+  return found.sort((a, b) => b.seenAt - a.seenAt)[0];
+}
+
+async function explainServed(inquiry: Inquiry, overview: Overview, record: AppRecord): Promise<Explanation> {
+  const { store, limit, now } = inquiry;
+  const { app: found, unread } = await readFirst(inquiry, [record.app]);
+  const app = found?.metadata.uid === record.uid ? found : undefined;
+  const finding = found ? `In the cluster, ${record.app} has another UID.` : `The cluster has no ${record.app}.`;
+  const notice = unread ?? (app || record.refusal ? undefined : otherCluster(finding));
+  const { target } = record;
+  const logged = await store.decisionLog.recent(record.app, limit, now);
+  const earlier = logged.filter(({ number, createdAt }) => number !== target.number || createdAt !== target.createdAt);
+  const appStatus = overview.appStatus(record, app);
+  return {
+    ...appStatus,
+    answer: answerFor(appStatus, record, now),
+    ignore: record.ignore,
+    notices: [...overview.notices, ...(notice ? [notice] : [])],
+    decisions: [logEntry(record), ...earlier].slice(0, limit),
+  };
+}
+
+async function explainUnserved(inquiry: Inquiry, overview: Overview, typed: string): Promise<Explanation> {
+  const { store, installation, limit, now } = inquiry;
+  const settings = { ...DEFAULT_SETTINGS, ...overview.heartbeat?.scope };
+  const namespaces = new Set([...settings.namespaces, settings.argocdNamespace]);
+  const names = typed.includes('/') ? [typed] : [...namespaces].map((namespace) => `${namespace}/${typed}`);
+  const { app, unread } = await readFirst(inquiry, names);
+  const logs = await Promise.all(
+    (app ? [appName(app)] : names).map((name) => store.decisionLog.recent(name, limit, now)),
+  );
+  const decisions = logs.find((entries) => entries.length > 0) ?? [];
+  const name = app ? appName(app) : decisions[0]?.app;
+  if (name === undefined) {
+    const near = nearNames(
+      typed,
+      overview.records.map((record) => record.app),
+    );
+    const cluster = unread
+      ? `, and the cluster was not read to say why: ${unread.cause}`
+      : ', and the cluster has none.';
+    const suggestion = near.length > 0 ? `\nDid you mean ${near.join(', ')}?` : '';
+    throw new InputError(`There is no Application "${typed}" in ${installation}${cluster}${suggestion}`);
+  }
+  const gone = {
+    code: 'not-served',
+    message: unread ? 'it has been deleted, switched off or deselected' : 'it is not in the cluster any more',
+    fix: unread ? 'give this command a kubeconfig, and it says which' : 'create it again, or check your kubeconfig',
+  };
+  const problem = app ? whyUnserved(app, settings) : gone;
+  return {
+    app: name,
+    state: 'not served',
+    reason: problem.message,
+    answer: [`No push moves it: ${problem.message}.`],
+    live: app && { sync: app.status?.sync?.status, health: app.status?.health?.status },
+    sources: [],
+    problems: [problem],
+    notices: [...overview.notices, ...(unread ? [unread] : [])],
+    decisions,
+  };
+}
+
+async function readFirst({ openCluster }: Inquiry, names: string[]): Promise<{ app?: Application; unread?: Unread }> {
+  let app: Application | undefined;
+  const unread = await readCluster(openCluster, async (cluster) => {
+    for (const [namespace = '', name = ''] of names.map((text) => text.split('/'))) {
+      app ??= asApplication(await cluster.getApplication(namespace, name));
+    }
+  });
+  return { app, unread };
+}

@@ -1,0 +1,35 @@
+import type { Cluster } from '../../core/ports.js';
+import { type AppStatus, STATES } from '../../core/status/app-status.js';
+import { firstFew } from '../../core/util/first-few.js';
+import { asApplication, readCluster } from './live-applications.js';
+import type { Notice } from './notices.js';
+import { otherCluster } from './notices.js';
+import type { Overview } from './overview.js';
+
+const NAMES_SHOWN = 3;
+
+/** Page by page, so that memory does not grow with the Applications' status. Those that need attention come first. */
+export async function readStatuses(
+  { records, appStatus }: Overview,
+  open: () => Cluster,
+): Promise<{ applications: AppStatus[]; notice?: Notice }> {
+  const byUid = new Map(records.map((record) => [record.uid, record]));
+  const seen = new Map<string, AppStatus>();
+  const unread = await readCluster(open, async (cluster) => {
+    for (const namespace of new Set(records.map(({ app }) => app.slice(0, app.indexOf('/'))))) {
+      for await (const page of cluster.listApplications(namespace)) {
+        for (const app of page.map(asApplication)) {
+          const record = app && byUid.get(app.metadata.uid);
+          if (record) seen.set(record.uid, appStatus(record, app));
+        }
+      }
+    }
+  });
+  const missing = records.filter(({ uid, refusal }) => !seen.has(uid) && !refusal).map(({ app }) => app);
+  const elsewhere = otherCluster(`Not in the cluster under the same UID: ${firstFew(missing.sort(), NAMES_SHOWN)}.`);
+  const rank = ({ state }: AppStatus): number => STATES.indexOf(state);
+  const applications = records
+    .map((record) => seen.get(record.uid) ?? appStatus(record))
+    .sort((a, b) => rank(a) - rank(b) || (a.app < b.app ? -1 : 1));
+  return { applications, notice: missing.length > 0 ? (unread ?? elsewhere) : undefined };
+}

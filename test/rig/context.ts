@@ -1,0 +1,46 @@
+import { heldQueues } from '../../lib/adapters/embedded/held-queues.js';
+import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { applyContext } from '../../lib/pipeline/context.js';
+import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
+
+/** The pipeline's context over queues that the test empties, and a clock that it moves. `parts` replace any port. */
+export function testContext(parts = {}, startAt = Date.now()) {
+  const clock = { time: startAt, now: () => clock.time };
+  const [sent, logs, metrics] = [[], [], {}];
+  const broker = heldQueues(clock, (message) => sent.push(message));
+  const logged = (level: string) => (message, fields) => void logs.push({ level, message, ...fields });
+  const wiring = {
+    clock,
+    table: memoryTable(),
+    queues: broker.queues,
+    deadLetters: broker.deadLetters,
+    log: { info: logged('info'), warn: logged('warn'), error: logged('error') },
+    metrics: { record: (name, value) => Object.assign(metrics, { [name]: value }) },
+    ...parts,
+    settings: { ...DEFAULT_SETTINGS, ...parts.settings },
+  };
+  const context = applyContext(wiring);
+  const handle = (batch) => (batch[0].queue === 'pushes' ? handlePushes : handleDecisions)(context, batch);
+
+  return {
+    ...{ context, clock, sent, logs, metrics, broker },
+    table: wiring.table,
+    store: context.store,
+    buried: broker.buried,
+    /** Forgets all that a warm function holds in memory. */
+    coldStart: (renewed = {}) => Object.assign(context, applyContext({ ...wiring, ...renewed })),
+    /** Hands one message to apply, as if it had been queued. */
+    dispatch: (message: object) => handle([{ id: 'test', queue: 'decisions', body: JSON.stringify(message) }]),
+    /** Handles messages, in batches as SQS gives them, until none is due within `seconds`. */
+    async drain(seconds = 3600): Promise<void> {
+      const until = clock.time + seconds * 1000;
+      while (broker.nextDueAt() <= until) {
+        const dueAt = broker.nextDueAt();
+        clock.time = Math.max(clock.time, dueAt);
+        const { queue } = broker.held.find((message) => message.dueAt === dueAt);
+        await handle(broker.take((message) => message.queue === queue, 10));
+      }
+    },
+  };
+}
