@@ -108,7 +108,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
       people.meddled = true;
       note(`the pin of ${app.name} is undone`);
       app.editSources(() => ({ targetRevision: app.ref }));
-      checker.synced(app);
+      checker.unpinned(app);
       await checker.tookHead(app);
     },
     /** The canary's frail content gives way, and Argo CD shows it. False if it has none. */

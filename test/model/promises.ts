@@ -24,8 +24,9 @@ interface Story {
   /** Something happened in this round that may revert drift. */
   disturbed: boolean;
   drifted: boolean;
-  /** An edit that a partial sync kept from auto-sync meanwhile is lost, as it is without pathgate. */
-  wasForgotten?: boolean;
+  edited?: boolean;
+  /** Pathgate may have missed an edit. A person's sync at the wrong moment then decides whether that is deployed. */
+  missedEdit?: boolean;
   rollback?: Rollback;
   /** What pathgate had decided on when someone else took the head. If the branch comes back to it, the two cancel out. */
   bypassed: (string | undefined)[];
@@ -127,7 +128,7 @@ export function createChecker(world: World) {
           : app.watched(revisionsIn(compared)) === app.watched(git.head());
       promise('P3', seen, `Argo CD has not compared the change: ${shown}`);
     } else if (isSound(wanted) && !heads.some((watched, index) => rollback?.overruled[index].includes(watched))) {
-      const essence = story(app).wasForgotten && app.mode === 'pin' ? withoutImage : String;
+      const essence = story(app).missedEdit ? withoutImage : String;
       promise('P3', essence(app.live.manifests) === essence(wanted), `a change was lost: ${shown}`);
       story(app).rollback = undefined;
     } else if (rollback && !app.twoSources) {
@@ -148,9 +149,11 @@ export function createChecker(world: World) {
 
   /** Pathgate starts again from what the Application shows. */
   function forgotten(app: ModelApp): void {
-    // In mode sync, only the table knows that a change or an edit rendered nothing new.
-    const behind = app.mode === 'sync' && app.watched(app.deployed()) !== app.watched(git.head());
-    Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind, wasForgotten: true });
+    // In mode sync, and after a partial sync, only the table knows that a change rendered nothing new.
+    const { sync } = app.object.status.operationState?.operation ?? {};
+    const cannotTell = app.mode === 'sync' || sync?.dryRun || sync?.resources;
+    const behind = cannotTell && app.watched(app.deployed()) !== app.watched(git.head());
+    Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind, missedEdit: true });
     // A rollback is then held against every commit that is older than it.
     const { overruled = [], older } = story(app).rollback ?? {};
     for (const [index, watched] of overruled.entries()) watched.push(...older.map((sha) => app.watchedBy(index, sha)));
@@ -162,6 +165,10 @@ export function createChecker(world: World) {
     mayStayHalted,
     forgotten,
     synced: disturb,
+    unpinned(app: ModelApp): void {
+      disturb(app);
+      story(app).missedEdit = true;
+    },
     writes: () => writes,
     pushed(before: string, after: string): void {
       for (const app of world.apps.filter((app) => app.watched(before) !== app.watched(after))) {
@@ -174,6 +181,8 @@ export function createChecker(world: World) {
     },
     async edited(app: ModelApp): Promise<void> {
       disturb(app);
+      // Two edits between sweeps can look like none.
+      Object.assign(story(app), { missedEdit: story(app).missedEdit || story(app).edited, edited: true });
       const target = (await recordOf(app))?.target;
       const arrived =
         target?.end &&
@@ -195,6 +204,8 @@ export function createChecker(world: World) {
       );
       const older = git.timeline.map(({ sha }) => sha);
       story(app).rollback = { manifests: app.wanted(revisions), overruled, older, mustStand: !story(app).provoked };
+      const record = await recordOf(app);
+      if (!record || record.refusal) forgotten(app);
       // A pin that renders nothing new is recorded, whoever wrote it.
       Object.assign(story(app), { disturbed: true, provoked: story(app).provoked || app.mode === 'pin' });
     },
@@ -216,7 +227,7 @@ export function createChecker(world: World) {
         // A change that a halted rollout holds, or that fails to render, is still owed in the next round.
         const owed =
           !record?.target.end || record.target.end.outcome === 'failed to render' || Boolean(app.object.operation);
-        Object.assign(story(app), { provoked: owed, disturbed: owed, drifted: app.live.drift });
+        Object.assign(story(app), { provoked: owed, disturbed: owed, drifted: app.live.drift, edited: false });
       }
       await this.checkAlways();
     },

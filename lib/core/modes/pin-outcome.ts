@@ -59,13 +59,20 @@ export function followPin(situation: Situation, pins: Pins): Step {
   // With self-heal, calling a failed sync "this revision" would stop the healing.
   const keepsDrift = last?.phase === 'Succeeded' || !last || !app.spec.syncPolicy?.automated?.selfHeal;
   if ((need === 'none' || need === 'only pruning') && keepsDrift) {
-    // Nobody asked for an edit's comparison, so it may be from before a sync of the old sources.
-    const mayBeOutdated = cause === 'edited' && timeOf(last?.finishedAt) >= timeOf(app.status?.reconciledAt);
-    if (mayBeOutdated && progress.refreshedAfter !== operationMarker(app)) return refreshStep(situation, 'normal');
+    if (cause === 'edited' && mayBeOutdated(situation, pins)) return refreshStep(situation);
     const patch = syncResultPatch(app, pins, compared, now);
     return { kind: 'write', write: 'record', detail: 'recorded the pin as synced', patch };
   }
   return guardedAgainst(need) ?? wait("Argo CD's auto-sync");
+}
+
+/** Nobody asked for this comparison. It may be from before the last sync, or of manifests cached for an older commit. */
+function mayBeOutdated(situation: Situation, pins: Pins): boolean {
+  const { app, record } = situation;
+  if (record.target.progress.refreshedAfter === operationMarker(app)) return false;
+  const areOurs = pins.every((pin, index) => !pin || pin === record.positions[index]?.revision);
+  const isUndeployed = areOurs && !matchesPins(situation, pins, revisionsIn(lastDeployment(app)));
+  return isUndeployed || timeOf(finishedOperation(app)?.finishedAt) >= timeOf(app.status?.reconciledAt);
 }
 
 function afterRefresh(situation: Situation, pins: Pins, compared: string[]): Step | undefined {
@@ -92,8 +99,9 @@ function afterAttempt(situation: Situation, pins: Pins, last: OperationState, ou
   const sinceDecision = timeOf(last.startedAt) > createdAt - 1000;
 
   // A person's dry run or partial sync got in before auto-sync.
-  const editIsOwed = cause === 'edited' && !recordsPresentSources(app, lastDeployment(app), record.sources);
-  if (outOfSync && !full && editIsOwed && lastDeployment(app)) return rearm(situation);
+  const deployment = lastDeployment(app);
+  const isOwed = deployment && !(deployed && recordsPresentSources(app, deployment, record.sources));
+  if (outOfSync && !full && cause === 'edited' && isOwed) return rearm(situation);
   if (outOfSync && moved.length > 0 && sinceDecision) {
     if (!full && !deployed) return rearm(situation);
     if (progress.mayBeStale && ranThePins && !progress.rearmed) {

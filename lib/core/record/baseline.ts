@@ -71,7 +71,9 @@ export function openingCause(app: Application, config: AppConfig): Target['cause
     if (gated.some(({ source }) => !source.pin)) return 'enrolled';
     // A pin that rendered nothing new may still have to be recorded.
     const lagging = gated.some(({ source, index }) => recorded[index] !== source.pin);
-    return lagging && autoSyncIsOn(app) ? 'edited' : undefined;
+    // A dry run or a partial sync may have got in before auto-sync, which then takes the pin for attempted.
+    const isPartial = !isFullSync(finishedOperation(app)?.operation);
+    return (lagging || isPartial) && autoSyncIsOn(app) ? 'edited' : undefined;
   }
   const known = config.mode === 'sync' ? deployedRevision : lastSeenRevision;
   if (gated.some(({ index }) => !known(app, index))) return 'enrolled';

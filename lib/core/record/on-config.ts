@@ -7,6 +7,7 @@ import type { Mode } from '../settings.js';
 import { clipped } from '../util/clipped.js';
 import { baselinePosition, openingCause } from './baseline.js';
 import { replaceTarget } from './replace-target.js';
+import type { Staging } from './schema.js';
 import { type AppRecord, newTarget, type Position, type Target, type TrackedSource } from './schema.js';
 import { type StagingEvent, transition } from './staging.js';
 
@@ -26,6 +27,7 @@ export function onConfig(stored: AppRecord | undefined, app: Application, config
   };
   // Under another mode, or while it was refused, the Application may have gone anywhere.
   if (!stored || stored.refusal || stored.mode !== config.mode) {
+    const positions = config.sources.map((source, index) => source && baselinePosition(app, config, index, source));
     const target = firstTarget(config.uid, (stored?.target.number ?? 0) + 1, openingCause(app, config), now);
     return {
       v: 1,
@@ -33,11 +35,18 @@ export function onConfig(stored: AppRecord | undefined, app: Application, config
       app: config.app,
       ...described,
       rollouts: [],
-      positions: config.sources.map((source, index) => source && baselinePosition(app, config, index, source)),
-      target: { ...target, staging: stored && transition(stored.target.staging, editOf(stored, app)) },
+      positions,
+      target: { ...target, staging: stored && stagingOnReturn(stored, app, positions) },
     };
   }
   return afterEdit(stored, { ...stored, ...described, problem: undefined }, app, config, now);
+}
+
+/** A member that a person may have rolled back meanwhile would get no new target, so it is judged as it stands. */
+function stagingOnReturn(stored: AppRecord, app: Application, positions: (Position | null)[]): Staging | undefined {
+  const staging = transition(stored.target.staging, editOf(stored, app));
+  const left = stored.rollouts.length > 0 && positions.find((position) => position?.left)?.left;
+  return left ? transition(staging, { kind: 'superseded', change: left.from, byEdit: true }) : staging;
 }
 
 function firstTarget(uid: string, number: number, cause: Target['cause'] | undefined, now: number): Target {
