@@ -92,3 +92,35 @@ test('a dry run says what it would do and writes nothing; started without it, pa
   expect(await deployments(app)).toEqual([first, commit]);
   expect(await deployments(added.app)).toEqual([added.first]);
 });
+
+test('a Role without the right to patch shows as a problem that names RBAC, until the right is back', async () => {
+  const { app, push, settle } = await rig.deployed();
+  const roles = '/apis/rbac.authorization.k8s.io/v1/namespaces/argocd/roles';
+  const { items } = await rig.world.kubernetes.request('GET', roles);
+  const { metadata, rules } = items.find((role) => role.rules.some(({ verbs }) => verbs.includes('patch')));
+  async function setRules(wanted) {
+    const role = await rig.world.kubernetes.request('GET', `${roles}/${metadata.name}`);
+    await rig.world.kubernetes.request('PUT', `${roles}/${metadata.name}`, { ...role, rules: wanted });
+  }
+  const explained = async () =>
+    JSON.parse((await runPathgate(['explain', app.key, '--json', '--state', rig.gate.serve.state])).stdout);
+
+  await setRules(rules.map((rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => verb !== 'patch') })));
+  await push(app.files({ replicas: 2 }));
+  await rig.gate.waitForRecord(app, ({ problem }) => problem);
+  expect(await explained()).toMatchObject({
+    state: 'not served',
+    problems: [
+      {
+        code: 'forbidden',
+        message: expect.stringMatching(/may not patch .*403/),
+        fix: expect.stringContaining('RBAC'),
+      },
+    ],
+  });
+
+  await setRules(rules);
+  await rig.gate.sweep();
+  expect((await settle()).end.outcome).toBe('synced');
+  expect((await explained()).problems).toEqual([]);
+});
