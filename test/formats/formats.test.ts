@@ -2,13 +2,15 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { parseMessage } from '../../lib/core/messages.js';
+import { digest } from '../../lib/core/util/digest.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
 import { valuesOf } from '../../lib/pipeline/store/collection.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
 import { sceneOf } from './scene.js';
 
-// v1.json is what a release really stored. If a change breaks this test, mend the change or add a migration.
-const stored = JSON.parse(readFileSync(new URL('v1.json', import.meta.url), 'utf8'));
+// The samples are what a release really stored. If a change breaks this test, mend the change or add a migration.
+const sample = (name: string) => JSON.parse(readFileSync(new URL(`${name}.json`, import.meta.url), 'utf8'));
+const stored = sample('v1');
 const bodiesIn = (partition: string) =>
   stored.items.filter((item) => item.partition === partition).map(({ body }) => JSON.parse(body));
 
@@ -30,6 +32,26 @@ describe('what format 1 stored', () => {
     const [cart] = stored.applications;
     expect(parseTrack(cart)).toEqual({ refs: ['main'] });
     expect(parsePinned(cart)?.revisions).toEqual([cart.spec.source.targetRevision]);
+  });
+
+  it('opens whole where a value is in parts', async () => {
+    const { items, digests } = sample('v1-parts');
+    const { store } = await sceneOf({ ...stored, items });
+    const { apps } = (await store.indexes.get('acme/fleet')).value;
+    const { members } = (await store.rollouts.get('web')).value;
+    expect([apps.length, members.length]).toEqual([7000, 200]);
+    expect({ apps: digest(apps), members: digest(members) }).toEqual(digests);
+  });
+
+  it('opens whole with the optional fields for blockers, doubts and failures', async () => {
+    const { items, messages } = sample('v1-additions');
+    const { store } = await sceneOf({ ...stored, items });
+    const opened = valuesOf([
+      ...(await store.records.all()),
+      ...(await store.rolloutStates.getMany(['web', 'promoted'])),
+    ]);
+    expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
+    for (const { body } of messages) expect(parseMessage(body)).toEqual(JSON.parse(body));
   });
 
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {

@@ -11,6 +11,8 @@ export interface RunOptions {
   /** By default the project's root. */
   cwd?: string;
   input?: string | Buffer;
+  /** Node's arguments that start the command, to run a build in place of the source. */
+  entry?: string[];
 }
 
 const PROJECT_ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -23,8 +25,9 @@ export const PATHGATE_FROM_SOURCE = [
 ];
 
 /** Runs `pathgate` to its end, whatever its exit status. */
-export async function runPathgate(args: string[], { env, cwd = PROJECT_ROOT, input }: RunOptions = {}) {
-  const child = spawn(process.execPath, [...PATHGATE_FROM_SOURCE, ...args], {
+export async function runPathgate(args: string[], options: RunOptions = {}) {
+  const { env, cwd = PROJECT_ROOT, input, entry = PATHGATE_FROM_SOURCE } = options;
+  const child = spawn(process.execPath, [...entry, ...args], {
     cwd,
     env: childEnvironment(env),
     timeout: 110_000,

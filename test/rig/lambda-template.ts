@@ -40,11 +40,11 @@ export function contextWith(settings: Record<string, unknown>) {
 }
 
 /** Runs the built CDK app as the CDK's command does. The caller removes `outdir`. */
-export async function synthesise(settings: Record<string, unknown>) {
+export async function synthesise(settings: Record<string, unknown>, root = ROOT) {
   await ensureBuilt();
   const outdir = mkdtempSync(join(tmpdir(), 'pathgate-cdk-'));
   const context = { ...contextWith(settings), 'aws:cdk:enable-asset-metadata': true };
-  await run(process.execPath, [join(ROOT, 'dist/bin/app.js')], {
+  await run(process.execPath, [join(root, 'dist/bin/app.js')], {
     env: { CDK_OUTDIR: outdir, CDK_CONTEXT_JSON: JSON.stringify(context) },
   });
   const file = join(outdir, `pathgate-${settings.installation ?? 'default'}.template.json`);

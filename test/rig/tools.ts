@@ -35,7 +35,7 @@ export const CLUSTER_TOOLS = [CLUSTER_TOOL, ...ARGO_VERSIONS.map(argoTool)];
 
 const INSTALL_TIMEOUT = 30 * 60_000;
 
-function toolsFolder(): string {
+export function toolsFolder(): string {
   const { PATHGATE_TEST_TOOLS, XDG_CACHE_HOME } = process.env;
   return resolve(PATHGATE_TEST_TOOLS || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'pathgate'));
 }
