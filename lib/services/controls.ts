@@ -6,7 +6,7 @@ import { inState } from '../core/rollout/stages.js';
 import { isOnItsWay } from '../core/rollout/verdict.js';
 import type { Outbox } from '../pipeline/outbox.js';
 import { valuesOf } from '../pipeline/store/collection.js';
-import { type RolloutView, restage, viewRollout } from '../pipeline/store/staging.js';
+import { type RolloutView, restage, viewRollout } from '../pipeline/store/rollouts.js';
 import type { Store } from '../pipeline/store/store.js';
 import { PAUSE_ID } from '../pipeline/store/store.js';
 

@@ -31,7 +31,7 @@ function observed(service, calls, faults) {
 /** The pipeline over a real repository behind the GitHub stand-in, a cluster with no controllers and a virtual clock. */
 export async function startPipeline(
   apps: Record<string, ApplicationOptions>,
-  options: { github?: GitHubOptions; files?: object; settings?: object } = {},
+  options: { github?: GitHubOptions; files?: object; configMaps?: object[] } = {},
 ) {
   const repository = createRepository();
   const files = Object.fromEntries(Object.keys(apps).map((name) => [`apps/${name}/cm.yaml`, name]));
@@ -47,6 +47,7 @@ export async function startPipeline(
     return { ...manifest, metadata: { ...manifest.metadata, uid: `uid-${name}` }, status };
   };
   const cluster = memoryCluster({
+    configMaps: options.configMaps,
     applications: Object.entries(apps).map(([name, application]) => deployed(name, application)),
   });
   const table = memoryTable();
@@ -60,7 +61,7 @@ export async function startPipeline(
   const rig = testContext({
     ...connect(),
     table: observedTable,
-    settings: { githubServerUrl: github.url, ...options.settings },
+    settings: { githubServerUrl: github.url },
     cluster: observed(cluster, calls.cluster, faults.cluster),
   });
   const { context, clock, sent, logs, drain } = rig;

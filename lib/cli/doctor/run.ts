@@ -1,6 +1,6 @@
 import { checkFleet } from '../../services/doctor/check-fleet.js';
-import { fleetOrigin } from '../context/fleet-options.js';
-import { type SettingsOptions, settingsFrom } from '../context/settings-options.js';
+import { fleetOrigin } from '../connect/fleet.js';
+import { type SettingsOptions, settingsFrom } from '../options/settings.js';
 import { printJson } from '../output/terminal.js';
 import { report } from './report.js';
 import { openSnapshots } from './snapshots.js';

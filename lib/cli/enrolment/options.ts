@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addSettingsOptions, type SettingsOptions } from '../context/settings-options.js';
+import { addSettingsOptions, type SettingsOptions } from '../options/settings.js';
 
 export interface FleetOptions extends SettingsOptions {
   all?: boolean;

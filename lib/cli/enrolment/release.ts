@@ -1,6 +1,6 @@
 import { planRelease } from '../../core/config/enrolment.js';
-import { localCluster } from '../context/local-cluster.js';
-import { settingsFrom } from '../context/settings-options.js';
+import { localCluster } from '../connect/cluster.js';
+import { settingsFrom } from '../options/settings.js';
 import type { Planner } from './carry-out.js';
 import { changeFleet } from './change-fleet.js';
 import type { FleetOptions } from './options.js';

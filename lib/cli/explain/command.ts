@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { addOperatorOptions, type OperatorOptions } from '../context/installation-options.js';
+import { addOperatorOptions, type OperatorOptions } from '../options/installation.js';
 
 function count(text: string): number {
   if (/^[1-9]\d{0,2}$/.test(text)) return Number(text);

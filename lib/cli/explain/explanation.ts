@@ -5,7 +5,7 @@ import type { SourceStatus } from '../../core/status/app-status.js';
 import { ago, duration } from '../../core/util/duration.js';
 import { firstFew } from '../../core/util/first-few.js';
 import type { Explanation } from '../../services/overview/explain.js';
-import { fixLine, noticeLines, printBlocks, STATE_TONES } from '../output/phrases.js';
+import { fixLine, noticeLines, printBlocks, STATE_TONES } from '../output/blocks.js';
 import { type Cell, paint, printable, table } from '../output/terminal.js';
 
 // How `explain` lays out what it found.

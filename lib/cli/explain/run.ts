@@ -1,9 +1,9 @@
 import { InputError } from '../../core/errors.js';
 import { explain } from '../../services/overview/explain.js';
 import { isProblem } from '../../services/overview/notices.js';
-import { withInstallation } from '../context/installation.js';
-import type { OperatorOptions } from '../context/installation-options.js';
-import { impatientCluster } from '../context/local-cluster.js';
+import { impatientCluster } from '../connect/cluster.js';
+import { withInstallation } from '../connect/installation.js';
+import type { OperatorOptions } from '../options/installation.js';
 import { printJson } from '../output/terminal.js';
 import { printExplanation } from './explanation.js';
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addOperatorOptions, type OperatorOptions } from '../context/installation-options.js';
+import { addOperatorOptions, type OperatorOptions } from '../options/installation.js';
 
 export function register(program: Command): void {
   const pause = program

@@ -3,10 +3,10 @@ import { plural } from '../../core/util/plural.js';
 import { valuesOf } from '../../pipeline/store/collection.js';
 import { readPause } from '../../pipeline/store/store.js';
 import { setPaused } from '../../services/controls.js';
-import { printResult, when } from '../context/control-result.js';
-import { wake, withInstallation } from '../context/installation.js';
-import type { OperatorOptions } from '../context/installation-options.js';
-import { cut, printBlocks } from '../output/phrases.js';
+import { wake, withInstallation } from '../connect/installation.js';
+import type { OperatorOptions } from '../options/installation.js';
+import { cut, printBlocks } from '../output/blocks.js';
+import { printResult, when } from '../output/control-result.js';
 import { printable, printJson } from '../output/terminal.js';
 
 const LONGEST_REASON = 500;

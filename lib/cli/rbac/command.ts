@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { InputError } from '../../core/errors.js';
 import { type RbacSubject, rbacObjects } from '../../core/installation/rbac.js';
 import { baseName, installationNameFault } from '../../core/installation/resource-names.js';
-import { type SettingsOptions, settingsFrom } from '../context/settings-options.js';
+import { type SettingsOptions, settingsFrom } from '../options/settings.js';
 import { printJson } from '../output/terminal.js';
 
 interface Options extends SettingsOptions {

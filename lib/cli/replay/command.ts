@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { addSettingsOptions } from '../context/settings-options.js';
+import { addSettingsOptions } from '../options/settings.js';
 import type { ReplayOptions } from './run.js';
 
 export function register(program: Command): void {

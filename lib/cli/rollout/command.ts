@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addOperatorOptions, type OperatorOptions } from '../context/installation-options.js';
+import { addOperatorOptions, type OperatorOptions } from '../options/installation.js';
 
 const NAME = "the name of the rollout's ConfigMap";
 

@@ -1,8 +1,8 @@
 import { firstFew } from '../../core/util/first-few.js';
 import { findRollout, pauseRollout, promoteRollout, resumeRollout } from '../../services/controls.js';
-import { printResult, when } from '../context/control-result.js';
-import { type Opened, wake, withInstallation } from '../context/installation.js';
-import type { OperatorOptions } from '../context/installation-options.js';
+import { type Opened, wake, withInstallation } from '../connect/installation.js';
+import type { OperatorOptions } from '../options/installation.js';
+import { printResult, when } from '../output/control-result.js';
 
 const NAMES_SHOWN = 5;
 

@@ -4,13 +4,13 @@ import type { MemberState } from '../../core/rollout/stages.js';
 import { duration } from '../../core/util/duration.js';
 import { firstFew } from '../../core/util/first-few.js';
 import { plural } from '../../core/util/plural.js';
-import { viewRollouts } from '../../pipeline/store/staging.js';
+import { viewRollouts } from '../../pipeline/store/rollouts.js';
 import { findRollout } from '../../services/controls.js';
 import { isProblem, readCondition } from '../../services/overview/notices.js';
 import { type RolloutSummary, type StageSummary, summarise } from '../../services/overview/rollout-summary.js';
-import { withInstallation } from '../context/installation.js';
-import type { OperatorOptions } from '../context/installation-options.js';
-import { fixLine, noticeLines, printBlocks, ROLLOUT_TONES } from '../output/phrases.js';
+import { withInstallation } from '../connect/installation.js';
+import type { OperatorOptions } from '../options/installation.js';
+import { fixLine, noticeLines, printBlocks, ROLLOUT_TONES } from '../output/blocks.js';
 import { type Cell, paint, printable, printJson, type Tone, table } from '../output/terminal.js';
 
 const BAR_WIDTH = 10;

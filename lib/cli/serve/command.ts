@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { addSettingsOptions } from '../context/settings-options.js';
+import { addSettingsOptions } from '../options/settings.js';
 import type { ServeOptions } from './run.js';
 
 function numberIn(least: number, most: number, whole = true): (text: string) => number {

@@ -11,7 +11,7 @@ import { localKubeConfig } from '../../adapters/kubernetes/config.js';
 import type { Table } from '../../core/ports.js';
 import { applyContext } from '../../pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../pipeline/dispatch.js';
-import { type SettingsOptions, settingsFrom } from '../context/settings-options.js';
+import { type SettingsOptions, settingsFrom } from '../options/settings.js';
 import { listen } from './http.js';
 import { consoleLog } from './log.js';
 import { sweepRepeatedly } from './sweeper.js';

@@ -8,10 +8,10 @@ import { readStatuses } from '../../services/overview/fleet-status.js';
 import { isProblem } from '../../services/overview/notices.js';
 import { readOverview } from '../../services/overview/overview.js';
 import { type RolloutSummary, summarise } from '../../services/overview/rollout-summary.js';
-import { withInstallation } from '../context/installation.js';
-import type { OperatorOptions } from '../context/installation-options.js';
-import { impatientCluster } from '../context/local-cluster.js';
-import { cut, fixLine, noticeLines, printBlocks, ROLLOUT_TONES, STATE_TONES } from '../output/phrases.js';
+import { impatientCluster } from '../connect/cluster.js';
+import { withInstallation } from '../connect/installation.js';
+import type { OperatorOptions } from '../options/installation.js';
+import { cut, fixLine, noticeLines, printBlocks, ROLLOUT_TONES, STATE_TONES } from '../output/blocks.js';
 import { type Cell, paint, printable, printJson, table } from '../output/terminal.js';
 
 /** A fleet up to this size is listed whole. */

@@ -15,11 +15,9 @@ export function withProgress(record: AppRecord, news: { progress?: Progress; mem
 export function onStep(before: AppRecord, step: Step, now: number): AppRecord {
   const record = withProgress(before, step);
   const target = { ...record.target, waitingFor: undefined, blocker: undefined, rehearsed: undefined };
-  // The cluster has answered, and a write that it still forbids will bring the problem back.
-  const problem = record.problem?.code === FORBIDDEN ? undefined : record.problem;
   switch (step.kind) {
     case 'wait':
-      return { ...record, problem, target: { ...target, waitingFor: step.reason, blocker: step.blocker } };
+      return { ...answered(record), target: { ...target, waitingFor: step.reason, blocker: step.blocker } };
     case 'write': {
       const writes = [...target.writes, { at: now, kind: step.write, detail: step.detail }].slice(-WRITES_KEPT);
       return { ...record, problem: undefined, target: { ...target, writes, waitingFor: 'Argo CD' } };
@@ -32,11 +30,17 @@ export function onStep(before: AppRecord, step: Step, now: number): AppRecord {
 }
 
 /** The record after a dry run has seen what it would do. The target stays open, so the change is still owed. */
-export function onDryRun(record: AppRecord, step: Step, blocker: string): AppRecord {
+export function onDryRun(before: AppRecord, step: Step, blocker: string): AppRecord {
+  const record = answered(before);
   if (step.kind === 'wait') return { ...record, target: { ...record.target, waitingFor: step.reason } };
   const rehearsed =
     step.kind === 'write' ? `would have ${step.detail}` : `would end as ${step.outcome}: ${step.message}`;
   return { ...record, target: { ...record.target, rehearsed, blocker, waitingFor: 'the end of the dry run' } };
+}
+
+/** The cluster has let us read. A write that it still forbids will bring the problem back. */
+function answered(record: AppRecord): AppRecord {
+  return record.problem?.code === FORBIDDEN ? { ...record, problem: undefined } : record;
 }
 
 /** The record after a service has refused a step or been away. Without this it would seem to wait its turn. */

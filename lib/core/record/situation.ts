@@ -25,7 +25,7 @@ export interface Question {
   revision: string;
 }
 
-export type Answer = Question & { yes: boolean };
+export type Answered = Question & { yes: boolean };
 
 /** With a question there is no result yet: answer it, and decide again. */
 export type Suspendable<T> = { result: T } | { question: Question };
@@ -37,7 +37,7 @@ class Unanswered {
 /** Runs `decide` up to the first question that neither the record nor `answers` settles. */
 export function suspendable<T>(
   sighting: Sighting,
-  answers: Answer[],
+  answers: Answered[],
   decide: (situation: Situation) => T,
 ): Suspendable<T> {
   function ask(about: Question['about'], index: number, revision: string): boolean {

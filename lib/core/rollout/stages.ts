@@ -55,7 +55,7 @@ export function stagesSelecting({ rollouts }: Stageable['record'], rollout: stri
 }
 
 /**
- * Puts each participant into the first stage that selects it and has room, by name. One that has started stays put.
+ * Puts each member into the first stage that selects it and has room, by name. One that has started stays put.
  * One that has passed takes room only from its own change, so that each change gets a canary of its own.
  */
 export function fillStages<M extends Stageable>(rollout: string, spec: RolloutSpec, taking: M[]): FilledStage<M>[] {

@@ -28,7 +28,7 @@ function trimPattern(written: string): string {
 /** Names the first pattern that `ignoreMatcher` refuses, and says why. */
 export function ignoreProblem(patterns: string[]): string | undefined {
   for (const pattern of patterns) {
-    const reason = refusal(pattern);
+    const reason = patternFault(pattern);
     if (reason === undefined) continue;
     const shown = pattern.length > 80 ? `${pattern.slice(0, 80)}…` : pattern;
     return `the ignore pattern ${JSON.stringify(shown)} ${reason}`;
@@ -36,7 +36,7 @@ export function ignoreProblem(patterns: string[]): string | undefined {
   return undefined;
 }
 
-function refusal(pattern: string): string | undefined {
+function patternFault(pattern: string): string | undefined {
   if (pattern.length > MAX_PATTERN_LENGTH) return `is longer than ${MAX_PATTERN_LENGTH} characters`;
   const names = pattern.replace(/^!/, '').replaceAll('\\/', '/').split('/');
   if (names.slice(0, -1).filter((name) => /^\*{2,}$/.test(name)).length > MAX_GLOBSTARS) {
@@ -58,7 +58,7 @@ function refusal(pattern: string): string | undefined {
 export function ignoreMatcher(patterns: string[]): (file: string) => boolean {
   let usable: string[] = [];
   for (const pattern of patterns) {
-    if (refusal(pattern) === undefined) usable.push(pattern);
+    if (patternFault(pattern) === undefined) usable.push(pattern);
     // A refused exception might have brought back anything that was ignored before it.
     else if (pattern.startsWith('!')) usable = [];
   }

@@ -15,7 +15,7 @@ import {
 import type { ApplyContext } from '../context.js';
 import type { Stored } from '../store/collection.js';
 import { valuesOf } from '../store/collection.js';
-import { viewRollout } from '../store/staging.js';
+import { viewRollout } from '../store/rollouts.js';
 import { reportId } from '../store/store.js';
 
 const POSTING_TRIED_MS = 24 * 60 * 60 * 1000;

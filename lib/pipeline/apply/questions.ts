@@ -1,5 +1,11 @@
 import type { AppRecord } from '../../core/record/schema.js';
-import { type Answer, type Question, type Sighting, type Situation, suspendable } from '../../core/record/situation.js';
+import {
+  type Answered,
+  type Question,
+  type Sighting,
+  type Situation,
+  suspendable,
+} from '../../core/record/situation.js';
 import type { PlanContext } from '../context.js';
 import { descendsFrom, unlessMissing } from '../git/ancestry.js';
 import { fingerprintAt } from '../git/walks.js';
@@ -11,7 +17,7 @@ export type Decide = <T>(decision: (situation: Situation) => T) => Promise<T>;
 
 /** Decisions about one sighting share their answers. */
 export function decider(context: PlanContext, sighting: Sighting): Decide {
-  const answers: Answer[] = [];
+  const answers: Answered[] = [];
   return async (decision) => {
     for (;;) {
       const run = suspendable(sighting, answers, decision);

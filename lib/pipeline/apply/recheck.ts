@@ -3,7 +3,7 @@ import { UnavailableError } from '../../core/errors.js';
 import type { Assessment, Recheck } from '../../core/rollout/assess.js';
 import { lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
 import type { ApplyContext } from '../context.js';
-import { restage } from '../store/staging.js';
+import { restage } from '../store/rollouts.js';
 import { readLive } from './live.js';
 import { decider } from './questions.js';
 

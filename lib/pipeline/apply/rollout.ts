@@ -10,7 +10,7 @@ import { clipped } from '../../core/util/clipped.js';
 import type { CursorOf } from '../../core/watch/cursor.js';
 import type { ApplyContext } from '../context.js';
 import { isSameValue, valuesOf } from '../store/collection.js';
-import { restage, storeEvents } from '../store/staging.js';
+import { restage, storeEvents } from '../store/rollouts.js';
 import type { Store } from '../store/store.js';
 import { cursorsIn, readPause, rolloutStateIn } from '../store/store.js';
 import { recheck } from './recheck.js';

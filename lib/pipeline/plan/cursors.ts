@@ -4,9 +4,9 @@ import type { FollowUp } from '../../core/follow-up.js';
 import { type Cursor, claim, GITHUB_UNAVAILABLE, settle } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
 import type { Stored } from '../store/collection.js';
+import { awaitedPush, chainOf, nextHint } from './hints.js';
 import { openReport } from './open-report.js';
 import type { RefRead } from './read-ref.js';
-import { awaitedPush, chainOf, nextHint } from './retries.js';
 import type { Planned } from './targets.js';
 
 /** Writes only what has changed, so that a quiet sweep writes nothing. */

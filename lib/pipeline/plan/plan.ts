@@ -9,8 +9,8 @@ import { headsOf } from '../git/heads.js';
 import { laterRelease } from '../store/collection.js';
 import { cursorId } from '../store/store.js';
 import { claimRef, conclude } from './cursors.js';
+import { chainOf, nextHint } from './hints.js';
 import { followersOf, type RefRead, readRef } from './read-ref.js';
-import { chainOf, nextHint } from './retries.js';
 import { planTargets, type Run } from './targets.js';
 
 const REFS_AT_ONCE = 8;

@@ -11,7 +11,7 @@ import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { gitProblem, type RefState } from './read-ref.js';
-import { type Believed, type ReadSource, sourceReader } from './readings.js';
+import { type Believed, type ReadSource, sourceReader } from './read-source.js';
 
 // The second half of a plan: a new target for each candidate whose fingerprint differs.
 

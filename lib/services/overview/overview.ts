@@ -4,7 +4,7 @@ import { type AppStatus, appStatusOf } from '../../core/status/app-status.js';
 import { placesIn } from '../../core/status/places.js';
 import { plural } from '../../core/util/plural.js';
 import { valuesOf } from '../../pipeline/store/collection.js';
-import { type RolloutView, viewRollouts } from '../../pipeline/store/staging.js';
+import { type RolloutView, viewRollouts } from '../../pipeline/store/rollouts.js';
 import type { Store } from '../../pipeline/store/store.js';
 import { cursorsIn } from '../../pipeline/store/store.js';
 import { type Condition, readCondition } from './notices.js';

@@ -11,7 +11,7 @@ import {
   stagesSelecting,
 } from '../../core/rollout/stages.js';
 import { duration } from '../../core/util/duration.js';
-import type { RolloutView } from '../../pipeline/store/staging.js';
+import type { RolloutView } from '../../pipeline/store/rollouts.js';
 
 export interface StageSummary {
   name: string;

@@ -46,7 +46,7 @@ export interface Pipeline {
   drain(seconds: number): Promise<void>;
 }
 
-/** Plays pushes one after the other: as a rehearsal in memory, or on the cluster. */
+/** Plays pushes one after the other: as a dry run in memory, or on the cluster. */
 export interface Player {
   pipeline: Pipeline;
   /** Sweeps up the served Applications that follow the push's ref. Gives those that it leaves out, by UID. */

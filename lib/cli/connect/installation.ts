@@ -8,8 +8,8 @@ import { recorderOf } from '../../pipeline/recorder.js';
 import type { Store } from '../../pipeline/store/store.js';
 import { openStore } from '../../pipeline/store/store.js';
 import { queueUnfinished } from '../../services/controls.js';
+import type { OperatorOptions } from '../options/installation.js';
 import { printable } from '../output/terminal.js';
-import type { OperatorOptions } from './installation-options.js';
 
 export interface Opened {
   /** For people: `the installation "default"`. */

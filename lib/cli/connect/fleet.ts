@@ -1,11 +1,11 @@
 import { type Fleet, loadFleet } from '../../services/fleet/fleet.js';
 import type { FileScope, FleetOrigin } from '../../services/fleet/open.js';
-import { type SettingsOptions, settingsFrom } from './settings-options.js';
+import { type SettingsOptions, settingsFrom } from '../options/settings.js';
 
 /** The files of `--apps`, or else the kubeconfig's cluster, whose client is slow to load. */
 export async function fleetOrigin(apps: string | undefined, scope: FileScope): Promise<FleetOrigin> {
   if (apps !== undefined) return { path: apps, scope };
-  const { localCluster } = await import('./local-cluster.js');
+  const { localCluster } = await import('./cluster.js');
   return { cluster: localCluster() };
 }
 

@@ -1,8 +1,8 @@
+import type { Store } from '../../pipeline/store/store.js';
 import { readCondition } from '../../services/overview/notices.js';
-import { noticeLines, printBlocks } from '../output/phrases.js';
-import { printable, printJson } from '../output/terminal.js';
-import type { Opened } from './installation.js';
-import type { OperatorOptions } from './installation-options.js';
+import type { OperatorOptions } from '../options/installation.js';
+import { noticeLines, printBlocks } from './blocks.js';
+import { printable, printJson } from './terminal.js';
 
 // A command that changes something says what it did, and what happens next.
 
@@ -12,7 +12,7 @@ export function when(atOnce: boolean): string {
 
 /** With the notices, since nothing goes on in an installation that is paused or not running. */
 export async function printResult(
-  { store }: Opened,
+  { store }: { store: Store },
   { json }: OperatorOptions,
   result: object,
   lines: string[],
