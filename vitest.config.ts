@@ -27,27 +27,43 @@ if (cause && process.env.PATHGATE_REQUIRE_CLUSTER === '1') {
   throw new Error(`PATHGATE_REQUIRE_CLUSTER is set, and the tests in test/cluster cannot run: ${cause}`);
 }
 
+/** These install the package, synthesise stacks, start the command very often, wait out real retries or search many histories. */
+const SLOW = [
+  'test/package/*.test.ts',
+  'test/cdk/*.test.ts',
+  'test/cases/*.test.ts',
+  'test/cli/replay-samples.test.ts',
+  'test/{adapters/aws-faults,lambda/github-credentials}.test.ts',
+  'test/model/{sabotage,undone}.test.ts',
+];
+
+const withoutCluster = {
+  env: SAFE_VARIABLES,
+  maxWorkers: availableParallelism(),
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+};
+
 export default defineConfig({
   test: {
     reporters: ['default', summaryReporter(cause && leftOutNotice(cause))],
+    globalSetup: 'test/rig/build-first.ts',
     projects: [
       {
         test: {
-          name: 'unit',
+          ...withoutCluster,
+          name: 'quick',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/cluster/**'],
-          env: SAFE_VARIABLES,
-          maxWorkers: availableParallelism(),
-          testTimeout: 120_000,
-          hookTimeout: 120_000,
+          exclude: ['test/cluster/**', ...SLOW],
         },
       },
+      { test: { ...withoutCluster, name: 'slow', include: SLOW } },
       {
         test: {
           name: 'cluster',
           include: cause ? [] : ['test/cluster/**/*.test.ts'],
           env: SAFE_VARIABLES,
-          // Each file starts a cluster of its own, so they wait for the unit tests and run two at a time.
+          // Each file starts a cluster of its own, so they wait for the other tests and run two at a time.
           sequence: { groupOrder: 1 },
           maxWorkers: 2,
           maxConcurrency: 10,

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { PATHGATE_FROM_SOURCE, runPathgate } from '../rig/cli.js';
+import { PATHGATE, runPathgate } from '../rig/cli.js';
 import { ensureRelease, hasRelease, RELEASE } from '../rig/release.js';
 import { stageScene, TWO_STAGES } from './rollout-scene.js';
 import { startGate } from './serve-driver.js';
@@ -34,14 +34,14 @@ describe.runIf(hasRelease() || process.env.PATHGATE_REQUIRE_CLUSTER === '1')(`a 
     };
     async function expectSameAnswers() {
       for (const args of [['status'], ['rollout', 'status']]) {
-        expect(await json(PATHGATE_FROM_SOURCE, ...args)).toMatchObject(await json(released, ...args));
+        expect(await json(PATHGATE, ...args)).toMatchObject(await json(released, ...args));
       }
       const { answer: _, ...explained } = await json(released, 'explain', halted.apps[1].key);
-      expect(await json(PATHGATE_FROM_SOURCE, 'explain', halted.apps[1].key)).toMatchObject(explained);
+      expect(await json(PATHGATE, 'explain', halted.apps[1].key)).toMatchObject(explained);
     }
     await expectSameAnswers();
 
-    await gate.restart({ entry: PATHGATE_FROM_SOURCE });
+    await gate.restart({ entry: PATHGATE });
     await each(async ({ fleet, apps, pass, atRest, status }) => {
       expect(await atRest()).toEqual({ replicas: [2, 2, 1], admitted: [true, true, false] });
       await pass(apps[1], 2);

@@ -155,7 +155,8 @@ function actionsFor(world: World, random: Random, checker: Checker, people: Peop
   /** A harmful commit to the base, some way into the rollout, and then whatever the person on call does about it. */
   async function incident(): Promise<void> {
     edit('base/manifest', random.pick(['sick', 'frail']));
-    if (random.chance(0.4)) world.startRefusing();
+    // Of all calls, this one tells those who follow `HEAD` from those who follow `main`.
+    if (random.chance(0.5)) world.startRefusing(random.chance(0.7) ? 'defaultBranch' : undefined);
     await sweep();
     await workFor(random.below(9));
     people.relapse();

@@ -184,8 +184,7 @@ export function createWorld(random: Random, sabotage: Sabotage) {
       time += ms;
     },
     /** The next few calls of one kind are answered with a 403 or a 404. */
-    startRefusing(): void {
-      const name = random.pick(['defaultBranch', ...Object.keys(REFUSALS)]);
+    startRefusing(name = random.pick(Object.keys(REFUSALS))): void {
       const kind = random.below(REFUSALS[name].length);
       refusing = { name, answer: REFUSALS[name][kind], calls: 1 + random.below(4) };
       world.trace.push(`${name} is refused ${refusing.calls} times, in way ${kind}`);

@@ -1,8 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { createRequire } from 'node:module';
 import { text } from 'node:stream/consumers';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { fileURLToPath } from 'node:url';
 import { childEnvironment } from './environment.js';
 
 export interface RunOptions {
@@ -11,22 +10,18 @@ export interface RunOptions {
   /** By default the project's root. */
   cwd?: string;
   input?: string | Buffer;
-  /** Node's arguments that start the command, to run a build in place of the source. */
+  /** Node's arguments that start the command, to run another build. */
   entry?: string[];
 }
 
 const PROJECT_ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
-/** The arguments that make Node run the command from its source, in any folder. */
-export const PATHGATE_FROM_SOURCE = [
-  '--import',
-  pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href,
-  `${PROJECT_ROOT}bin/pathgate.ts`,
-];
+/** Node's arguments that start the command. It is built before the tests, since that starts far sooner than the source. */
+export const PATHGATE = [`${PROJECT_ROOT}dist/bin/pathgate.js`];
 
 /** Runs `pathgate` to its end, whatever its exit status. */
 export async function runPathgate(args: string[], options: RunOptions = {}) {
-  const { env, cwd = PROJECT_ROOT, input, entry = PATHGATE_FROM_SOURCE } = options;
+  const { env, cwd = PROJECT_ROOT, input, entry = PATHGATE } = options;
   const child = spawn(process.execPath, [...entry, ...args], {
     cwd,
     env: childEnvironment(env),

@@ -1,7 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { PATHGATE_FROM_SOURCE } from './cli.js';
+import { PATHGATE } from './cli.js';
 import { type DeliveryOptions, deliver, WEBHOOK_SECRET } from './deliveries.js';
 import { childEnvironment } from './environment.js';
 import { answersOk, startProcess, undoOnFailure } from './processes.js';
@@ -18,7 +18,7 @@ export interface ServeOptions {
   env?: NodeJS.ProcessEnv;
   /** False returns as soon as it listens, for a cluster that is away. */
   waitForHealth?: boolean;
-  /** Node's arguments that start the command, to run a build in place of the source. */
+  /** Node's arguments that start the command, to run another build. */
   entry?: string[];
 }
 
@@ -45,7 +45,7 @@ export async function startServe(options: ServeOptions) {
     const earlierStarts = addresses().length;
     return startProcess({
       command: process.execPath,
-      args: [...(rest.entry ?? PATHGATE_FROM_SOURCE), 'serve', ...flags, ...args],
+      args: [...(rest.entry ?? PATHGATE), 'serve', ...flags, ...args],
       env: childEnvironment({
         KUBECONFIG: kubeconfig,
         GITHUB_SERVER_URL: github.url,
