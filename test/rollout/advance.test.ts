@@ -17,6 +17,7 @@ import {
   MINUTE,
   memberOf,
   NOW,
+  REPO,
   rolloutOf,
   seed,
   synced,
@@ -168,6 +169,14 @@ describe('nobody is let go', () => {
     expect((await store.rolloutStates.get('web')).value.doubt.cause).toBe(
       'the ref of argocd/staging-1 cannot be read: 404',
     );
+  });
+
+  test('while a canary that has just joined cannot be planned, although its ref was read for others', async () => {
+    const { advance, store } = await withUnreadCanary('HEAD', 'main');
+    const id = cursorId({ repo: REPO, ref: 'HEAD' });
+    await store.cursors.update(id, (cursor) => ({ ...cursor, head: cursorAt(C3).head }));
+    await store.records.update('uid-staging-1', (record) => ({ ...record, positions: [{ revision: C2 }] }));
+    expect(await advance()).toEqual([]);
   });
 
   test('but a canary whose own branch is gone holds up nobody', async () => {

@@ -54,14 +54,15 @@ export function doubtsAfter(
           (!problemOn(other.record) && other.record.target.createdAt >= target.createdAt),
       ),
     );
-  const refs = new Map(
-    ahead.flatMap((record) =>
-      record.refusal ? [] : gatedSources(record).map((source) => [`${source.repo} ${source.ref}`, record] as const),
-    ),
-  );
-  const followed = [...refs.values()].flatMap((record) =>
-    gatedSources(record).map((source) => ({ app: record.app, cursor: cursorOf(source) })),
-  );
+  // Thousands of members share a few refs.
+  const refs = new Map<string, { app: string; planned: boolean; cursor?: Cursor }>();
+  for (const record of ahead.filter(({ refusal }) => !refusal)) {
+    const planned = isPlanned(record) || record.problem !== undefined;
+    for (const source of gatedSources(record)) {
+      refs.set(`${source.repo} ${source.ref} ${planned}`, { app: record.app, planned, cursor: cursorOf(source) });
+    }
+  }
+  const followed = [...refs.values()];
 
   return (member) => {
     const skipped = unserved.find((other) => mayShareFiles(other, member) && isSkipped(other, member));
@@ -69,7 +70,9 @@ export function doubtsAfter(
     const unplanned = ahead.length > 0 && member.problem ? member : skipped;
     if (unplanned) return `${unplanned.app} cannot be served: ${problemOn(unplanned)?.message}`;
     for (const own of gatedSources(member).map(cursorOf)) {
-      const other = followed.find(({ cursor }) => own && cursor && mayDisagree(own, cursor));
+      const other = followed.find(
+        ({ cursor, planned }) => own && cursor && mayBeOneBranch(own, cursor) && !(planned && agree(own, cursor)),
+      );
       if (!other) continue;
       const [app, cursor] = other.cursor?.problem ? [other.app, other.cursor] : [member.app, own];
       return `the ref of ${app} cannot be read: ${cursor?.problem?.message ?? 'it has not been planned'}`;
@@ -88,14 +91,13 @@ function mayShareFiles(unserved: AppRecord, member: AppRecord): boolean {
   return repos.length === 0 || gatedSources(member).some(({ repo }) => repos.includes(repo));
 }
 
-/** Two refs that may name one branch, and are not both planned for the same commit of it. */
-function mayDisagree(own: Cursor, other: Cursor): boolean {
-  if (!own.head || own.repo !== other.repo) return false;
-  const { name, commit } = own.head;
-  const sameBranch = other.head
-    ? other.head.name === name
-    : other.ref === 'HEAD' || follows(other.ref, name, undefined);
-  return sameBranch && !(own.settled && other.settled && other.head?.commit === commit);
+function mayBeOneBranch({ repo, head }: Cursor, other: Cursor): boolean {
+  if (!head || repo !== other.repo) return false;
+  return other.head ? other.head.name === head.name : other.ref === 'HEAD' || follows(other.ref, head.name, undefined);
+}
+
+function agree(own: Cursor, other: Cursor): boolean {
+  return own.settled && other.settled && own.head?.commit === other.head?.commit;
 }
 
 function gatedSources({ sources }: AppRecord): TrackedSource[] {
