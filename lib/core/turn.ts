@@ -3,10 +3,8 @@ import { nextStep } from './modes/next-step.js';
 import { reopened } from './modes/reopen.js';
 import { withFirstLook } from './record/on-first-look.js';
 import { onDryRun, onStep } from './record/on-step.js';
-import type { AppRecord } from './record/schema.js';
-import { isPlanned } from './record/schema.js';
-import type { Sighting, Situation } from './record/situation.js';
-import { suspendable } from './record/situation.js';
+import { type AppRecord, isPlanned } from './record/schema.js';
+import { type Sighting, type Situation, suspendable } from './record/situation.js';
 import { type Step, wait } from './record/step.js';
 import { isOnItsWay, judged } from './rollout/verdict.js';
 

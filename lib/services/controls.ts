@@ -7,8 +7,7 @@ import { isOnItsWay } from '../core/rollout/verdict.js';
 import type { Outbox } from '../pipeline/outbox.js';
 import { valuesOf } from '../pipeline/store/collection.js';
 import { type RolloutView, restage, viewRollout } from '../pipeline/store/rollouts.js';
-import type { Store } from '../pipeline/store/store.js';
-import { PAUSE_ID } from '../pipeline/store/store.js';
+import { PAUSE_ID, type Store } from '../pipeline/store/store.js';
 
 // What operators can do to an installation and its rollouts. None of it touches the cluster; the pipeline does that.
 

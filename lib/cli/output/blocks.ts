@@ -1,7 +1,6 @@
 import type { Problem } from '../../core/problem.js';
 import type { State } from '../../core/status/app-status.js';
-import type { Notice } from '../../services/overview/notices.js';
-import { isProblem } from '../../services/overview/notices.js';
+import { isProblem, type Notice } from '../../services/overview/notices.js';
 import type { RolloutSummary } from '../../services/overview/rollout-summary.js';
 import { paint, printable, type Tone } from './terminal.js';
 

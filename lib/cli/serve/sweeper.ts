@@ -2,8 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.js';
 import type { Log } from '../../core/ports.js';
 import type { SweepContext } from '../../pipeline/context.js';
-import type { Store } from '../../pipeline/store/store.js';
-import { PAUSE_ID } from '../../pipeline/store/store.js';
+import { PAUSE_ID, type Store } from '../../pipeline/store/store.js';
 import { sweep } from '../../pipeline/sweep/sweep.js';
 
 const WATCH_MS = 500;

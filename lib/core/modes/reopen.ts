@@ -1,11 +1,8 @@
-import type { Application } from '../argocd/application.js';
-import { autoSyncIsOn } from '../argocd/application.js';
+import { type Application, autoSyncIsOn } from '../argocd/application.js';
 import { revisionsIn } from '../argocd/sources.js';
 import { comparedRevisions, finishedOperation, lastDeployment, renderError, timeOf } from '../argocd/status.js';
-import type { AppConfig } from '../config/config.js';
-import { hasUnpinnedSource, pinsOf } from '../config/config.js';
-import type { AppRecord } from '../record/schema.js';
-import { isFailure, newTarget } from '../record/schema.js';
+import { type AppConfig, hasUnpinnedSource, pinsOf } from '../config/config.js';
+import { type AppRecord, isFailure, newTarget } from '../record/schema.js';
 import { transition } from '../record/staging.js';
 import { areThePins } from './pin-outcome.js';
 

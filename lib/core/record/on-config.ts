@@ -7,8 +7,7 @@ import type { Mode } from '../settings.js';
 import { clipped } from '../util/clipped.js';
 import { baselinePosition, openingCause } from './baseline.js';
 import { replaceTarget } from './replace-target.js';
-import type { Staging } from './schema.js';
-import { type AppRecord, newTarget, type Position, type Target, type TrackedSource } from './schema.js';
+import { type AppRecord, newTarget, type Position, type Staging, type Target, type TrackedSource } from './schema.js';
 import { type StagingEvent, transition } from './staging.js';
 
 // The sweep's decision: what the table should hold for an Application that is new or was edited.

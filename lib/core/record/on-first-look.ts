@@ -1,9 +1,7 @@
 import type { Application, HistoryEntry } from '../argocd/application.js';
-import type { Recorded } from '../argocd/sources.js';
-import { revisionsIn } from '../argocd/sources.js';
+import { type Recorded, revisionsIn } from '../argocd/sources.js';
 import { activeOperation, historyId, timeOf } from '../argocd/status.js';
-import type { AppConfig } from '../config/config.js';
-import { pinsOf } from '../config/config.js';
+import { type AppConfig, pinsOf } from '../config/config.js';
 import type { AppRecord, Progress } from './schema.js';
 
 /** Notes what had been asked for before the decision, the first time that apply sees the Application. */

@@ -1,7 +1,6 @@
 import { shortSha } from '../git/objects.js';
 import type { LogEntry } from '../record/decision-log.js';
-import type { AppRecord } from '../record/schema.js';
-import { isFailure } from '../record/schema.js';
+import { type AppRecord, isFailure } from '../record/schema.js';
 import { ago } from '../util/duration.js';
 import { firstFew } from '../util/first-few.js';
 import type { AppStatus } from './app-status.js';

@@ -1,8 +1,7 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, sourcesOf } from '../argocd/application.js';
 import { activeOperation, renderError } from '../argocd/status.js';
-import type { Facts } from '../blockers.js';
-import { blockerOf } from '../blockers.js';
+import { blockerOf, type Facts } from '../blockers.js';
 import { looksLikeSha } from '../config/pin-annotations.js';
 import { shortSha } from '../git/objects.js';
 import type { Problem } from '../problem.js';

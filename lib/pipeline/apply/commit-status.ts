@@ -1,8 +1,7 @@
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import type { FollowUp } from '../../core/follow-up.js';
 import type { StatusMessage } from '../../core/messages.js';
-import type { AppRecord } from '../../core/record/schema.js';
-import { awaitsItsStage } from '../../core/record/schema.js';
+import { type AppRecord, awaitsItsStage } from '../../core/record/schema.js';
 import {
   type Fate,
   FOLLOWED_MS,
@@ -13,8 +12,7 @@ import {
   statusOf,
 } from '../../core/status/commit-status.js';
 import type { ApplyContext } from '../context.js';
-import type { Stored } from '../store/collection.js';
-import { valuesOf } from '../store/collection.js';
+import { type Stored, valuesOf } from '../store/collection.js';
 import { viewRollout } from '../store/rollouts.js';
 import { reportId } from '../store/store.js';
 

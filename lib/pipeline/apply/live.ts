@@ -1,6 +1,5 @@
 import { type Application, parseApplication } from '../../core/argocd/application.js';
-import type { WindowState } from '../../core/argocd/sync-windows.js';
-import { syncWindowState } from '../../core/argocd/sync-windows.js';
+import { syncWindowState, type WindowState } from '../../core/argocd/sync-windows.js';
 import { type AppConfig, configKey, configOf } from '../../core/config/config.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { AppRecord } from '../../core/record/schema.js';

@@ -1,9 +1,13 @@
 import type { FollowUp } from '../../core/follow-up.js';
-import type { Chain, RolloutMessage } from '../../core/messages.js';
-import { applyMessageFor, continueChain, statusMessages } from '../../core/messages.js';
+import {
+  applyMessageFor,
+  type Chain,
+  continueChain,
+  type RolloutMessage,
+  statusMessages,
+} from '../../core/messages.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import type { Assessment } from '../../core/rollout/assess.js';
-import { assess } from '../../core/rollout/assess.js';
+import { type Assessment, assess } from '../../core/rollout/assess.js';
 import { isReady } from '../../core/rollout/readiness.js';
 import type { Admission, RolloutState } from '../../core/rollout/rollout.js';
 import { clipped } from '../../core/util/clipped.js';
@@ -11,8 +15,7 @@ import type { CursorOf } from '../../core/watch/cursor.js';
 import type { ApplyContext } from '../context.js';
 import { isSameValue, valuesOf } from '../store/collection.js';
 import { restage, storeEvents } from '../store/rollouts.js';
-import type { Store } from '../store/store.js';
-import { cursorsIn, readPause, rolloutStateIn } from '../store/store.js';
+import { cursorsIn, readPause, rolloutStateIn, type Store } from '../store/store.js';
 import { recheck } from './recheck.js';
 
 /** The longest that SQS delays a message. */

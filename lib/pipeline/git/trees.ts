@@ -1,7 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { LimitError, NotFoundError, UnavailableError } from '../../core/errors.js';
-import type { TreeEntry, TreeListing } from '../../core/git/objects.js';
-import { EMPTY_TREE } from '../../core/git/objects.js';
+import { EMPTY_TREE, type TreeEntry, type TreeListing } from '../../core/git/objects.js';
 import type { GitHost } from '../../core/ports.js';
 
 export type Node = Omit<TreeEntry, 'path'>;

@@ -1,8 +1,7 @@
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import type { Chain } from '../../core/messages.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import type { PushReport } from '../../core/status/commit-status.js';
-import { FOLLOWED_MS } from '../../core/status/commit-status.js';
+import { FOLLOWED_MS, type PushReport } from '../../core/status/commit-status.js';
 import type { BaseContext } from '../context.js';
 import { reportId } from '../store/store.js';
 

@@ -1,8 +1,7 @@
 import pMap from 'p-map';
 import type { FollowUp } from '../../core/follow-up.js';
 import { follows } from '../../core/git/refs.js';
-import type { Hint } from '../../core/messages.js';
-import { rolloutMessages } from '../../core/messages.js';
+import { type Hint, rolloutMessages } from '../../core/messages.js';
 import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
 import { headsOf } from '../git/heads.js';

@@ -1,9 +1,7 @@
 import pMap from 'p-map';
 import { LimitError, UnavailableError } from '../../core/errors.js';
-import type { PipelineEvent } from '../../core/events.js';
-import { ofTarget, unserved } from '../../core/events.js';
-import type { Chain } from '../../core/messages.js';
-import { applyMessageFor } from '../../core/messages.js';
+import { ofTarget, type PipelineEvent, unserved } from '../../core/events.js';
+import { applyMessageFor, type Chain } from '../../core/messages.js';
 import { displacedEntry } from '../../core/record/decision-log.js';
 import { onHead, type SourceAtHead } from '../../core/record/on-head.js';
 import { type AppRecord, isPlanned } from '../../core/record/schema.js';

@@ -4,8 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { UnavailableError } from '../../core/errors.js';
 import type { Key, Table } from '../../core/ports.js';
-import type { Schema } from './collection.js';
-import { type Codec, decodeBody } from './collection.js';
+import { type Codec, decodeBody, type Schema } from './collection.js';
 
 // Values that grow with the fleet. They are compressed, and past a small size kept in parts under a short manifest,
 // so that a reader who has the value already pays for the manifest alone.

@@ -5,8 +5,7 @@ import { type Assessment, assess } from '../../core/rollout/assess.js';
 import type { Rollout, RolloutState } from '../../core/rollout/rollout.js';
 import type { Member } from '../../core/rollout/stages.js';
 import { valuesOf } from './collection.js';
-import type { Store } from './store.js';
-import { rolloutStateIn } from './store.js';
+import { rolloutStateIn, type Store } from './store.js';
 
 // Reading and changing where targets stand in their rollouts.
 

@@ -1,12 +1,10 @@
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import type { Rollout } from '../../core/rollout/rollout.js';
-import { readRollouts } from '../../core/rollout/rollout.js';
+import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
 import type { Cursor } from '../../core/watch/cursor.js';
 import { reindex } from '../../core/watch/repository-index.js';
 import type { SweepContext } from '../context.js';
-import type { Stored } from '../store/collection.js';
-import { valuesOf } from '../store/collection.js';
+import { type Stored, valuesOf } from '../store/collection.js';
 import { cursorId } from '../store/store.js';
 import type { Tolerate } from './tolerate.js';
 

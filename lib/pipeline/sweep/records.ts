@@ -1,8 +1,7 @@
 import pMap from 'p-map';
 import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { rollingSyncProblem } from '../../core/argocd/ownership.js';
-import type { Blocker } from '../../core/blockers.js';
-import { blockerOf } from '../../core/blockers.js';
+import { type Blocker, blockerOf } from '../../core/blockers.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { malformedProblem } from '../../core/config/problems.js';
 import { unserved } from '../../core/events.js';

@@ -1,9 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { Blocker } from '../../core/blockers.js';
-import { blockerOf } from '../../core/blockers.js';
+import { type Blocker, blockerOf } from '../../core/blockers.js';
 import { messageOf } from '../../core/errors.js';
-import type { Message } from '../../core/messages.js';
-import { applyMessageFor, rolloutMessages, startChain, statusMessages } from '../../core/messages.js';
+import { applyMessageFor, type Message, rolloutMessages, startChain, statusMessages } from '../../core/messages.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { gaugesOf } from '../../core/status/gauges.js';
 import { byRepository } from '../../core/watch/repository-index.js';

@@ -1,9 +1,7 @@
-import type { Application } from '../../core/argocd/application.js';
-import { appName } from '../../core/argocd/application.js';
+import { type Application, appName } from '../../core/argocd/application.js';
 import { InputError } from '../../core/errors.js';
 import type { Cluster } from '../../core/ports.js';
-import type { LogEntry } from '../../core/record/decision-log.js';
-import { logEntry } from '../../core/record/decision-log.js';
+import { type LogEntry, logEntry } from '../../core/record/decision-log.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { DEFAULT_SETTINGS } from '../../core/settings.js';
 import { answerFor } from '../../core/status/answer.js';
@@ -11,12 +9,9 @@ import type { AppStatus } from '../../core/status/app-status.js';
 import { nearNames } from '../../core/status/near-names.js';
 import { whyUnserved } from '../../core/status/unserved.js';
 import type { Store } from '../../pipeline/store/store.js';
-import type { Unread } from './live-applications.js';
-import { asApplication, readCluster } from './live-applications.js';
-import type { Notice } from './notices.js';
-import { otherCluster } from './notices.js';
-import type { Overview } from './overview.js';
-import { readOverview } from './overview.js';
+import { asApplication, readCluster, type Unread } from './live-applications.js';
+import { type Notice, otherCluster } from './notices.js';
+import { type Overview, readOverview } from './overview.js';
 
 export interface Explanation extends Omit<AppStatus, 'mode'> {
   mode?: AppStatus['mode'];

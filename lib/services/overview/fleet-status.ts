@@ -2,8 +2,7 @@ import type { Cluster } from '../../core/ports.js';
 import { type AppStatus, STATES } from '../../core/status/app-status.js';
 import { firstFew } from '../../core/util/first-few.js';
 import { asApplication, readCluster } from './live-applications.js';
-import type { Notice } from './notices.js';
-import { otherCluster } from './notices.js';
+import { type Notice, otherCluster } from './notices.js';
 import type { Overview } from './overview.js';
 
 const NAMES_SHOWN = 3;

@@ -1,7 +1,6 @@
 import type { Heartbeat } from '../../core/installation/state.js';
 import { ago } from '../../core/util/duration.js';
-import type { Store } from '../../pipeline/store/store.js';
-import { HEARTBEAT_ID, readPause } from '../../pipeline/store/store.js';
+import { HEARTBEAT_ID, readPause, type Store } from '../../pipeline/store/store.js';
 
 const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
 const LONGEST_INTERVAL_MS = 60 * 60 * 1000;

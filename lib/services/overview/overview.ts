@@ -5,8 +5,7 @@ import { placesIn } from '../../core/status/places.js';
 import { plural } from '../../core/util/plural.js';
 import { valuesOf } from '../../pipeline/store/collection.js';
 import { type RolloutView, viewRollouts } from '../../pipeline/store/rollouts.js';
-import type { Store } from '../../pipeline/store/store.js';
-import { cursorsIn } from '../../pipeline/store/store.js';
+import { cursorsIn, type Store } from '../../pipeline/store/store.js';
 import { type Condition, readCondition } from './notices.js';
 
 /** All that the table says, but for the decision log. */

@@ -1,6 +1,5 @@
 import pMap from 'p-map';
-import type { HeldMessage } from '../../adapters/embedded/held-queues.js';
-import { heldQueues } from '../../adapters/embedded/held-queues.js';
+import { type HeldMessage, heldQueues } from '../../adapters/embedded/held-queues.js';
 import { memoryTable } from '../../adapters/embedded/memory-table.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import type { Application } from '../../core/argocd/application.js';
