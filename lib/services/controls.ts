@@ -6,7 +6,7 @@ import { inState } from '../core/rollout/stages.js';
 import { isOnItsWay } from '../core/rollout/verdict.js';
 import type { Outbox } from '../pipeline/outbox.js';
 import { valuesOf } from '../pipeline/store/collection.js';
-import { type RolloutView, restage, viewRollout } from '../pipeline/store/rollouts.js';
+import { type RolloutView, restage, storeEvents, viewRollout } from '../pipeline/store/rollouts.js';
 import { PAUSE_ID, type Store } from '../pipeline/store/store.js';
 
 // What operators can do to an installation and its rollouts. None of it touches the cluster; the pipeline does that.
@@ -82,7 +82,14 @@ export async function promoteRollout(
     throw new InputError(`There is nothing to promote: ${whyNotPromoted(view)}.`);
   }
   const started = inState(current.members, 'moving', 'passed', 'failed');
-  const promoted = await restage(store, started, { kind: 'promoted' });
+  const promoted = await storeEvents(
+    store,
+    started.map(({ record }) => ({
+      uid: record.uid,
+      target: record.target.id,
+      event: { kind: 'promoted', awaitsItsStage: awaitsItsStage(record) },
+    })),
+  );
   await restartClocks(store, name, now);
   return { stage: current.stage.name, apps: promoted.map(({ app }) => app) };
 }

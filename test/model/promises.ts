@@ -1,3 +1,4 @@
+import { phaseOf } from '../../lib/core/record/staging.js';
 import { valuesOf } from '../../lib/pipeline/store/collection.js';
 import { type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
 import { MAX_PARALLEL, watchCanary } from './stages.js';
@@ -24,6 +25,7 @@ interface Story {
   /** Something happened in this round that may revert drift. */
   disturbed: boolean;
   drifted: boolean;
+  mayHaveOverruled?: boolean;
   edited?: boolean;
   /** Pathgate may have missed an edit. A person's sync at the wrong moment then decides whether that is deployed. */
   missedEdit?: boolean;
@@ -96,7 +98,7 @@ export function createChecker(world: World) {
   }
 
   function checkSettled(app: ModelApp, record): void {
-    const { rollback, drifted, disturbed, bypassed } = story(app);
+    const { rollback, drifted, disturbed, bypassed, mayHaveOverruled } = story(app);
     const wanted = app.wanted(git.head());
     const shown = `${app.name} runs "${app.live.manifests}" and the branch has "${wanted}"`;
     if (app.mode !== 'refresh')
@@ -118,7 +120,7 @@ export function createChecker(world: World) {
     const heads = app.folders.map(atHead);
     if (rollback?.mustStand) {
       promise('P4', app.live.manifests === rollback.manifests, `a rollback was undone: ${shown}`);
-    } else if (heads.some((watched, index) => bypassed[index] === watched)) {
+    } else if (mayHaveOverruled || heads.some((watched, index) => bypassed[index] === watched)) {
       return;
     } else if (app.mode === 'refresh') {
       const compared = app.object.status.sync;
@@ -193,6 +195,8 @@ export function createChecker(world: World) {
     },
     /** A person's sync, or Argo CD's poll, took the head without pathgate. */
     async tookHead(app: ModelApp): Promise<void> {
+      // With no record, a sync back to an earlier revision is a rollback, and stands against commits older than its end.
+      story(app).mayHaveOverruled = !(await recordOf(app));
       story(app).bypassed = (await decidedFor(app)).map((revision, index) => {
         const decided = app.watchedBy(index, revision);
         return decided === app.watchedBy(index, git.head()) ? undefined : decided;
@@ -211,9 +215,11 @@ export function createChecker(world: World) {
     },
     async checkAlways(): Promise<void> {
       if (stages) {
+        const { resumedAt = 0 } = (await world.store.rolloutStates.get('fleet')).value ?? {};
         const moving = (await records()).filter(
+          // One that is judged afresh after a resume had its change before.
           ({ target: { staging } }) =>
-            staging?.stage === 'production' && !staging.passedAt && !staging.failure && !staging.promoted,
+            staging?.stage === 'production' && phaseOf(staging) === 'moving' && staging.admittedAt > resumedAt,
         );
         promise('maxParallel', moving.length <= MAX_PARALLEL, `${moving.length} Applications move at once`);
       }

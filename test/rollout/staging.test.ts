@@ -49,6 +49,11 @@ test('a member that was on its way keeps its slot through any number of newer co
   expect(superseded(STAGINGS.passed, 'c2')).toEqual({ change: 'c2' });
 });
 
+test('promoting a failed member that awaits its stage does not take it past the earlier ones', () => {
+  const failed = { change: 'c2', failure: 'Degraded' };
+  expect(transition(failed, { kind: 'promoted', awaitsItsStage: true })).toEqual({ change: 'c2' });
+});
+
 test('a failed member that an edit points at other files is admitted again, and stays failed', () => {
   const pointed = transition(STAGINGS.failed, { kind: 'superseded', change: 'c0', byEdit: true });
   expect(transition(pointed, { kind: 'admitted', stage: 'canary', at: 5 })).toEqual({

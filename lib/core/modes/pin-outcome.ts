@@ -103,7 +103,7 @@ function afterAttempt(situation: Situation, pins: Pins, last: OperationState, ou
   const isOwed = deployment && !(deployed && recordsPresentSources(app, deployment, record.sources));
   if (outOfSync && !full && cause === 'edited' && isOwed) return rearm(situation);
   if (outOfSync && moved.length > 0 && sinceDecision) {
-    if (!full && !deployed) return rearm(situation);
+    if (!full) return rearm(situation);
     if (progress.mayBeStale && ranThePins && !progress.rearmed) {
       return progress.refreshedAfter === operationMarker(app) ? rearm(situation) : refreshStep(situation);
     }

@@ -121,7 +121,10 @@ function isDeployed(situation: Situation, pins: Pins): boolean {
   if (!matchesPins(situation, pins, revisionsIn(last.syncResult))) return false;
   // `syncResult` also records dry runs, partial syncs and failures.
   if (last.phase === 'Succeeded' && isFullSync(last.operation)) return true;
-  return matchesPins(situation, pins, revisionsIn(lastDeployment(app)));
+  const deployment = lastDeployment(app);
+  return (
+    recordsPresentSources(app, deployment, record.sources) && matchesPins(situation, pins, revisionsIn(deployment))
+  );
 }
 
 function pinStep(situation: Situation, pins: Pins, deployed: boolean): WriteStep {

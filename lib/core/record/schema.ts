@@ -186,7 +186,6 @@ export function targetRevisions(record: AppRecord): (string | null)[] {
 
 /** A rollout has not yet let this target go. */
 export function awaitsItsStage({ target, rollouts, held }: AppRecord): boolean {
-  const { staging, end } = target;
-  if (!staging || end || staging.admittedAt !== undefined || staging.promoted) return false;
+  if (!target.staging || target.end || target.staging.admittedAt !== undefined) return false;
   return rollouts.length > 0 || held !== undefined;
 }

@@ -17,7 +17,7 @@ export type StagingEvent =
   /** Its watched files differ at the commit `change`. `byEdit`: only since an edit pointed it at other files. */
   | { kind: 'superseded'; change: string; byEdit: boolean }
   | { kind: 'resumed' }
-  | { kind: 'promoted' }
+  | { kind: 'promoted'; awaitsItsStage?: boolean }
   /** Its change is through, or with `left` the Application is out of the rollout. */
   | { kind: 'retired'; left: boolean };
 
@@ -57,6 +57,8 @@ export function transition(staging: Staging | undefined, event: StagingEvent): S
     case 'resumed':
       return from(['failed'], { failure: undefined, passedAt: undefined });
     case 'promoted':
+      // One that has not got its change yet must still wait for the earlier stages.
+      if (event.awaitsItsStage) return from(['failed'], { failure: undefined });
       return from(['moving', 'passed', 'failed'], { promoted: true, failure: undefined });
     case 'retired':
       if (phase === 'failed' && !event.left) return staging;
