@@ -1,3 +1,4 @@
+import { isPlanned } from '../../lib/core/record/schema.js';
 import { phaseOf } from '../../lib/core/record/staging.js';
 import { valuesOf } from '../../lib/pipeline/store/collection.js';
 import { type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
@@ -195,8 +196,9 @@ export function createChecker(world: World) {
     },
     /** A person's sync, or Argo CD's poll, took the head without pathgate. */
     async tookHead(app: ModelApp): Promise<void> {
-      // With no record, a sync back to an earlier revision is a rollback, and stands against commits older than its end.
-      story(app).mayHaveOverruled = !(await recordOf(app));
+      // Until its first plan, pathgate holds a person's syncs against every commit that is older than they are.
+      const record = await recordOf(app);
+      story(app).mayHaveOverruled = !record || !isPlanned(record);
       story(app).bypassed = (await decidedFor(app)).map((revision, index) => {
         const decided = app.watchedBy(index, revision);
         return decided === app.watchedBy(index, git.head()) ? undefined : decided;
