@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { Agent, request } from 'node:http';
 import pMap from 'p-map';
+import { STALE_READ_MS } from '../../lib/core/watch/cursor.js';
 import { signedDelivery } from '../../test/rig/deliveries.js';
 import { nameOf } from '../scene/layout.js';
 import type { Scene } from '../scene/scene.js';
@@ -11,7 +12,8 @@ import { standstill } from '../support/wait.js';
 export const AT_ONCE = 50;
 /** One push in this many changes an Application. */
 const RELEVANT_EVERY = 10;
-const STILL_MS = 5000;
+/** A head that is far ahead of its deliveries is doubted, and pathgate is silent until it reads the ref again. */
+const STILL_MS = STALE_READ_MS + 2000;
 
 export interface Burst {
   deliveries: number;

@@ -26,7 +26,7 @@ export const cursorSchema = storedObject({
   indexVersion: z.number(),
   /** Applications that any commit may affect. Absent if they are too many to list. */
   always: z.array(z.string()).optional(),
-  /** A read went backwards. A read at this time or later is believed. */
+  /** A read was not known to be ahead. A read at this time or later is believed. */
   doubtUntil: z.number().optional(),
   problem: problemSchema.optional(),
 });
