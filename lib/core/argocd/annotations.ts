@@ -7,6 +7,7 @@ export const ANNOTATIONS = {
   prune: 'pathgate/prune',
   allowEmpty: 'pathgate/allow-empty',
   ownerIgnoresPin: 'pathgate/owner-ignores-pin',
+  waive: 'pathgate/waive',
   paths: 'argocd.argoproj.io/manifest-generate-paths',
   refresh: 'argocd.argoproj.io/refresh',
   hydrate: 'argocd.argoproj.io/hydrate',
