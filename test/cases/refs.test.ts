@@ -55,7 +55,7 @@ describe('which refs count', () => {
     expect(byName(decisions).sync.patch.operation.sync.revision).toBe(git.first);
   });
 
-  test('a range takes the commit of an annotated tag, and an exact name beats it (21634, 20082)', async (context) => {
+  test('a range takes the commit of an annotated tag, and a name that is a range too is reported (21634, 20082)', async (context) => {
     const git = scene(context);
     git.tag('1.0.0', git.first, { annotated: true });
     git.branch('1.x');
@@ -72,6 +72,46 @@ describe('which refs count', () => {
     expect(moved(decisions)).toEqual(['range']);
     expect(decisions[0]).toMatchObject({ revision: commit, patch: { spec: { source: { targetRevision: commit } } } });
     expect(byName(decisions).range.reason).toContain('1.* resolves to 1.1.0');
+    expect(byName(decisions).named).toMatchObject({ code: 'ref-ambiguous', patches: [] });
+  });
+
+  test('a name that could be a range or a short SHA is followed where it is nothing else', async (context) => {
+    const git = scene(context);
+    const names = ['1.x', 'facade2', '20260131', 'DEADBEEF'];
+    for (const name of names) git.branch(name);
+    const events = names.map((branch) => git.push({ 'apps/cart/cm.yaml': branch }, { branch }));
+    const apps = names.flatMap((targetRevision, at) =>
+      MODES.map((mode) => cart(`${mode}-${at}`, { mode, targetRevision })),
+    );
+    const { decisions } = await git.replay(events, apps);
+    expect(moved(decisions)).toHaveLength(apps.length);
+    expect(byName(decisions)['pin-1'].patch).toMatchObject({
+      metadata: { annotations: { 'pathgate/track': 'facade2' } },
+      spec: { source: { targetRevision: events[1].after } },
+    });
+  });
+
+  test('a tag prefix stands before a range or a version, and before no other name', async (context) => {
+    const git = scene(context);
+    for (const name of ['cart/v1.0.0', 'cart/v2.0.0', 'v2.0.0']) git.tag(name);
+    const tagged = (name) => {
+      const [ref, after] = [`refs/tags/${name}`, git.commit({ 'apps/cart/cm.yaml': name }, { branch: 'work' })];
+      return git.payload({ ref, before: git.readRef(ref), after: git.tag(name, after) });
+    };
+    const events = ['v1.9.0', 'cart/v1.1.0', 'v2.0.0', 'cart/v2.0.0'].map(tagged);
+    events.push(git.push({ 'apps/cart/cm.yaml': 'main' }));
+    const apps = Object.entries({ range: 'v1.*', version: 'v2.0.0', branch: 'main' }).map(([name, targetRevision]) => {
+      const application = cart(name, { mode: 'pin', targetRevision });
+      application.spec.source.tagPrefix = 'cart/';
+      return application;
+    });
+    const { decisions } = await git.replay(events, apps);
+    const pinned = ({ app, revision, patch }) => [app, revision, patch.metadata.annotations['pathgate/track']];
+    expect(decisions.map(pinned)).toEqual([
+      ['argocd/range', events[1].after, 'v1.*'],
+      ['argocd/version', events[3].after, 'v2.0.0'],
+      ['argocd/branch', events[4].after, 'main'],
+    ]);
   });
 
   test('a branch and a tag of one name are reported, and nothing is written (25599)', async (context) => {

@@ -134,3 +134,31 @@ describe('the annotation parsers', () => {
     fc.assert(property, SEEDED);
   });
 });
+
+describe('a revision that may be a name or a short SHA', () => {
+  const TRACKED = { ...PIN, 'pathgate/track': 'main' };
+  const read = (targetRevision, annotations, status) => {
+    const app = application(annotations, { source: source({ targetRevision }) });
+    const [gated] = configOf({ ...app, status: status?.(app.spec.source) }, DEFAULT_SETTINGS).sources;
+    return gated && [gated.ref, gated.pin];
+  };
+  const compared = (revision) => (source) => ({ sync: { status: 'Synced', revision, comparedTo: { source } } });
+  const failing = (revision, deployed) => (source) => ({
+    sync: { status: 'Unknown', revision, comparedTo: { source } },
+    history: deployed && [{ revision: deployed, source }],
+  });
+
+  it.each(['facade2', '1234567', 'ABCDEF12'])('%s is what Argo CD has made of it', (text) => {
+    expect(read(text, PIN, compared(SHA))).toEqual([text, undefined]);
+    expect(read(text, PIN, compared(text))).toBeNull();
+    expect(read(text, TRACKED, compared(SHA))).toEqual([text, undefined]);
+    expect(read(text, TRACKED, compared(text.toLowerCase().padEnd(40, '0')))).toEqual(['main', text]);
+    expect(read(text, TRACKED, failing(text, SHA))).toEqual([text, undefined]);
+  });
+
+  it.each(['facade2', '1234567'])('until then %s is a rollback of a pin, and otherwise a name', (text) => {
+    expect(read(text, TRACKED, failing(text))).toEqual(['main', text]);
+    expect(read(text, PIN, failing(text))).toEqual([text, undefined]);
+    expect(read(text, { ...PIN, 'pathgate/track': text })).toEqual([text, undefined]);
+  });
+});

@@ -4,13 +4,22 @@ import { parseRepositoryUrl, repositoryOn } from '../../lib/core/git/repository.
 
 const seeded = { seed: 1, numRuns: 1000 };
 const GITHUB = 'https://github.com';
+const CONNECTION = 'git-http/111122223333/eu-west-1/0a1b2c3d-0000-4000-8000-0a1b2c3d4e5f';
 
 describe('repository URLs', () => {
   it('agrees on every spelling of one repository', () => {
     const spelling = fc.tuple(
-      fc.constantFrom('', 'git@', 'https://', 'http://', 'ssh://git@', 'https://x-access-token:p%40ss@'),
-      fc.constantFrom('', 'ssh.', 'altssh.'),
-      fc.constantFrom('/', ':', ':443/', ':/'),
+      fc.constantFrom(
+        '',
+        'git@',
+        'https://',
+        'http://',
+        'ssh://git@',
+        'git+ssh://git@',
+        'https://x-access-token:p%40ss@',
+      ),
+      fc.constantFrom('', 'ssh.', 'altssh.', 'www.'),
+      fc.constantFrom('/', ':', ':443/', ':/', '//', './'),
       fc.stringMatching(/^[a-z0-9][a-z0-9-]{0,8}\/\.?[a-z0-9_][a-z0-9_-]{0,8}(\.js)?$/),
       fc.constantFrom('', '.git', '/', '.git/'),
     );
@@ -30,6 +39,9 @@ describe('repository URLs', () => {
     ['https://ssh.example.com', 'https://ssh.example.com/acme/fleet'],
     ['http://127.0.0.1:8080', 'http://127.0.0.1:8080/acme/fleet.git'],
     ['http://[::1]:8080', 'http://[::1]:8080/acme/fleet.git'],
+    [GITHUB, `https://codeconnections.eu-west-1.amazonaws.com/${CONNECTION}/acme/fleet.git`],
+    [GITHUB, `https://codestar-connections.eu-west-1.amazonaws.com/${CONNECTION}/Acme/Fleet`],
+    ['https://git.example.com', `https://codeconnections.cn-north-1.amazonaws.com.cn/${CONNECTION}/acme/fleet.git`],
   ])('finds a repository on %s', (server, url) => {
     expect(repositoryOn(server, url)).toBe('acme/fleet');
   });
@@ -53,6 +65,8 @@ describe('repository URLs', () => {
     'https://github.com/acme/fleet?x=1',
     'https://github.com/acme/fleet/tree/main',
     'https://github.com/acme',
+    `https://codeconnections.eu-west-1.amazonaws.com.example.com/${CONNECTION}/acme/fleet.git`,
+    `https://codeconnections.eu-west-1.amazonaws.com/${CONNECTION}/group/acme/fleet.git`,
     'oci://github.com/acme/fleet',
     '',
   ])('finds no repository on github.com in %j', (url) => {

@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { highestMatch, isConstraint, satisfies } from '../../lib/core/git/semver.js';
+import { highestMatch, isConstraint } from '../../lib/core/git/semver.js';
+
+const satisfies = (constraint, tag) => highestMatch(constraint, [tag]) !== undefined;
 
 const seeded = { seed: 1, numRuns: 1000 };
 const small = fc.nat(3);

@@ -11,6 +11,7 @@ const source = z.looseObject({
   repoURL: z.string(),
   path: text,
   targetRevision: text,
+  tagPrefix: text,
   chart: text,
   ref: text,
   helm: z
@@ -78,9 +79,11 @@ const status = z.looseObject({
   reconciledAt: text,
   controllerNamespace: text,
   resources: z
-    .array(z.object({ kind: text, name: text, status: text, requiresPruning: z.boolean().optional() }))
+    .array(z.object({ kind: text, namespace: text, name: text, status: text, requiresPruning: z.boolean().optional() }))
     .optional(),
-  sourceHydrator: z.looseObject({ lastSuccessfulOperation: hydration, currentOperation: hydration }).optional(),
+  sourceHydrator: z
+    .looseObject({ lastSuccessfulOperation: hydration, currentOperation: hydration, lastComparedDryRevision: text })
+    .optional(),
 });
 
 const flag = z.boolean().optional();

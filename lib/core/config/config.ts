@@ -2,19 +2,20 @@ import { ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, annotation, appName, autoSyncIsOn, type Source, sourcesOf } from '../argocd/application.js';
 import { type Owner, ownerOf } from '../argocd/ownership.js';
 import { specDigest } from '../argocd/sources.js';
+import { trackedRef } from '../git/refs.js';
 import { repositoryOn } from '../git/repository.js';
 import type { Problem } from '../problem.js';
 import { isMode, type Mode, type Settings } from '../settings.js';
 import { digest } from '../util/digest.js';
 import { parseIgnore } from '../watch/ignore.js';
 import { watchedPaths } from '../watch/paths.js';
-import { looksLikeSha, parseTrack } from './pin-annotations.js';
+import { fixedCommits, parseTrack } from './pin-annotations.js';
 import { inputProblem, modeProblem, pathsProblem } from './problems.js';
 
 export interface GatedSource {
   /** `owner/name` in lower case. */
   repo: string;
-  /** As the Application spells it: `HEAD`, a name, a full name or a range. */
+  /** As the Application spells it: `HEAD`, a name, a full name or a range. See `trackedRef` for a prefix. */
   ref: string;
   /** Relative to the repository's root; `['']` is all of it. */
   paths: string[];
@@ -60,16 +61,17 @@ function gatedSources(app: Application, tracked: (string | null)[], settings: Se
     source.chart ? undefined : repositoryOn(settings.githubServerUrl, source.repoURL),
   );
   const tied = tiedSources(sources, repos);
+  const fixed = fixedCommits(app);
   return sources.map((source, index) => {
     const repo = repos[index];
-    const pin = looksLikeSha(source.targetRevision) ? source.targetRevision : undefined;
+    const pin = fixed[index];
     const ref = pin ? tracked[index] : source.targetRevision || 'HEAD';
     if (!repo || !ref) return null;
     // A hydrator's sync source watches its own path, whatever the annotation says.
     const paths = app.spec.sourceHydrator && index === 0 ? '.' : annotation(app, ANNOTATIONS.paths);
     return {
       repo,
-      ref,
+      ref: trackedRef(ref, source.tagPrefix),
       paths: watchedPaths(paths, source.path),
       ...(tied.has(index) && { tied: true }),
       ...(pin && { pin }),

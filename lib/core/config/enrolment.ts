@@ -6,7 +6,7 @@ import type { Patch } from '../ports.js';
 import type { Problem } from '../problem.js';
 import type { Mode, Settings } from '../settings.js';
 import { configOf, prunePolicy } from './config.js';
-import { looksLikeSha, parsePinned, parseTrack } from './pin-annotations.js';
+import { fixedCommits, parsePinned, parseTrack } from './pin-annotations.js';
 
 export type EnrolmentMode = Exclude<Mode, 'off'>;
 
@@ -143,8 +143,8 @@ export function planRelease(app: Application, settings: Settings): Plan {
     return { action: 'none', change: 'already released' };
   }
   const sources = sourcesOf(app);
-  const refs = sources.map(({ targetRevision }, index) =>
-    looksLikeSha(targetRevision) && !app.spec.sourceHydrator ? (track.refs[index] ?? undefined) : undefined,
+  const refs = fixedCommits(app).map((commit, index) =>
+    commit && !app.spec.sourceHydrator ? (track.refs[index] ?? undefined) : undefined,
   );
   const moves = refs.flatMap((ref, index) =>
     ref ? `${shortSha(sources[index]?.targetRevision ?? '')} -> ${ref}` : [],
@@ -167,11 +167,11 @@ export function planRelease(app: Application, settings: Settings): Plan {
 function releaseWarnings(app: Application, refs: (string | undefined)[], settings: Settings): string[] {
   const { mode, owner } = configOf(app, settings);
   const pinned = parsePinned(app)?.revisions;
-  const revisions = sourcesOf(app).map(({ targetRevision }) => targetRevision);
+  const revisions = fixedCommits(app);
   const isAuto = autoSyncIsOn(app);
   const isOutOfSync = app.status?.sync?.status === 'OutOfSync';
   const isRolledBack = refs.some((ref, index) => ref && pinned?.[index] && pinned[index] !== revisions[index]);
-  const lostItsRef = revisions.some((revision, index) => pinned?.[index] && !refs[index] && looksLikeSha(revision));
+  const lostItsRef = revisions.some((revision, index) => pinned?.[index] && !refs[index] && revision);
   const warnings = [
     isAuto && isOutOfSync && refs.some(Boolean) && 'It is OutOfSync, so auto-sync will revert its drift at once.',
     isRolledBack &&

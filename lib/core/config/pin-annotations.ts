@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, annotation, hasSourceList, sourcesOf } from '../argocd/application.js';
-import { isCommitSha } from '../git/objects.js';
+import { resolvedAs } from '../argocd/short-sha.js';
+import { isCommitSha, mayBeSha } from '../git/objects.js';
 import { LIMITS } from '../limits.js';
 
-/** A full SHA, or a short one as a person would paste it. Digits alone are more likely a tag such as `20260131`. */
+/** A guess, for a source that is not served anyway. Digits alone are more likely a tag such as `20260131`. */
 export function looksLikeSha(revision: string | undefined): revision is string {
   if (revision === undefined) return false;
   return isCommitSha(revision) || (/^[0-9a-f]{7,40}$/i.test(revision) && !/^\d+$/.test(revision));
@@ -25,7 +26,7 @@ const trackList = z.array(z.string().nullable());
 export function parseTrack(app: Application): { refs: (string | null)[] } | { error: string } {
   const sources = sourcesOf(app);
   const text = annotation(app, ANNOTATIONS.track)?.trim();
-  const fixed = sources.map((source) => looksLikeSha(source.targetRevision));
+  const fixed = sources.map((source, index) => mayBeSha(source.targetRevision) && !isSeenAsName(app, index));
   if (!text || !fixed.includes(true)) return { refs: sources.map(() => null) };
 
   const listed = text.startsWith('[') ? trackList.safeParse(parseJson(text)).data : [text];
@@ -37,6 +38,26 @@ export function parseTrack(app: Application): { refs: (string | null)[] } | { er
   }
   const refs = sources.map((_, index) => listed[index]?.trim() || null);
   return refs.some((ref) => isCommitSha(ref ?? undefined)) ? { error: 'it names a commit, not a ref' } : { refs };
+}
+
+function isSeenAsName(app: Application, index: number): boolean {
+  return !isCommitSha(sourcesOf(app)[index]?.targetRevision) && resolvedAs(app, index) === 'name';
+}
+
+/**
+ * The commit that each source is fixed at, as it is written. Until Argo CD has resolved a revision that may be short,
+ * it is a rollback where there was a pin, and elsewhere a name: Git will say if there is no such ref.
+ */
+export function fixedCommits(app: Application): (string | undefined)[] {
+  return sourcesOf(app).map(({ targetRevision: revision }, index) => {
+    if (isCommitSha(revision)) return revision;
+    if (!mayBeSha(revision)) return undefined;
+    const track = parseTrack(app);
+    const tracked = 'refs' in track ? track.refs[index] : undefined;
+    const wasPinned = tracked !== revision && Boolean(tracked ?? parsePinned(app)?.revisions[index]);
+    const seen = resolvedAs(app, index);
+    return (seen ? seen === 'commit' : wasPinned) ? revision : undefined;
+  });
 }
 
 export function formatTrack(app: Application, refs: (string | null)[]): string {

@@ -37,6 +37,11 @@ export function isCommitSha(text: string | undefined): text is string {
   return text !== undefined && /^(?:[0-9a-f]{40}|[0-9a-f]{64})$/i.test(text);
 }
 
+/** Argo CD takes such a revision for a short SHA, unless a branch or a tag has that name. */
+export function mayBeSha(text: string | undefined): text is string {
+  return text !== undefined && /^[0-9a-f]{7,64}$/i.test(text);
+}
+
 export function shortSha(revision: string): string {
   return isCommitSha(revision) ? revision.slice(0, 7) : revision;
 }

@@ -1,4 +1,4 @@
-import { isConstraint, satisfies } from './semver.js';
+import { highestMatch, isConstraint, isVersion } from './semver.js';
 
 export const BRANCHES = 'refs/heads/';
 export const TAGS = 'refs/tags/';
@@ -10,9 +10,41 @@ export function canBeRefName(name: string): boolean {
   return name !== '' && !forbidden.test(name);
 }
 
+/** A source's ref. Argo CD puts `tagPrefix` before a version or a range, and before nothing else. */
+export function trackedRef(revision: string, tagPrefix: string | undefined): string {
+  return tagPrefix && (isVersion(revision) || isConstraint(revision)) ? `${revision} (prefix ${tagPrefix})` : revision;
+}
+
+/** The reverse of `trackedRef`. No name or range holds a space and a bracket, so none is taken apart. */
+export function partsOf(tracked: string): { revision: string; prefix: string } {
+  const [, revision = tracked, prefix = ''] = /^([^(]*) \(prefix (.+)\)$/s.exec(tracked) ?? [];
+  return { revision, prefix };
+}
+
+/** The name that a tracked ref may be. `1.x` is both a name and a range. */
+export function nameOf(tracked: string): string | undefined {
+  const { revision, prefix } = partsOf(tracked);
+  const name = isVersion(revision) ? prefix + revision : revision;
+  return canBeRefName(name) ? name : undefined;
+}
+
+export function isRange(tracked: string): boolean {
+  return isConstraint(partsOf(tracked).revision);
+}
+
+/** Of these full names, the highest tag in the range. */
+export function highestTag(tracked: string, names: string[]): string | undefined {
+  const { revision, prefix } = partsOf(tracked);
+  const start = TAGS + prefix;
+  const versions = names.flatMap((name) => (name.startsWith(start) ? name.slice(start.length) : []));
+  const best = highestMatch(revision, versions);
+  return best === undefined ? undefined : start + best;
+}
+
 /** Whether a push to the ref `pushed` can change what the `targetRevision` `tracked` resolves to. */
 export function follows(tracked: string, pushed: string, defaultBranch: string | undefined): boolean {
   if (tracked === 'HEAD') return defaultBranch ? pushed === BRANCHES + defaultBranch : pushed.startsWith(BRANCHES);
-  if ([tracked, BRANCHES + tracked, TAGS + tracked].includes(pushed)) return true;
-  return pushed.startsWith(TAGS) && isConstraint(tracked) && satisfies(tracked, pushed.slice(TAGS.length));
+  const name = nameOf(tracked);
+  if (name !== undefined && [name, BRANCHES + name, TAGS + name].includes(pushed)) return true;
+  return pushed.startsWith(TAGS) && isRange(tracked) && highestTag(tracked, [pushed]) !== undefined;
 }

@@ -34,8 +34,8 @@ export function isConstraint(text: string): boolean {
   return parseVersion(text) === undefined && parseConstraint(text) !== undefined;
 }
 
-export function satisfies(constraint: string, tag: string): boolean {
-  return highestMatch(constraint, [tag]) !== undefined;
+export function isVersion(text: string): boolean {
+  return parseVersion(text) !== undefined;
 }
 
 /** Of tags that are the same version, such as `1.0` and `v1.0.0`, the first wins. */

@@ -17,7 +17,9 @@ export function askedForRefresh({ app }: Situation): Progress {
 
 /** Hard, because Argo CD's own diff of the paths misses moved files and non-ASCII names, and reuses old manifests. */
 export function refreshStep(situation: Situation, type: 'hard' | 'normal' = 'hard', hydrate = false): WriteStep {
-  const annotations = { [ANNOTATIONS.refresh]: type, ...(hydrate && { [ANNOTATIONS.hydrate]: 'normal' }) };
+  // Argo CD 3.5 diffs the paths before it hydrates, too. Earlier ones ignore `hard`, and never set this field.
+  const hydration = situation.app.status?.sourceHydrator?.lastComparedDryRevision ? 'hard' : 'normal';
+  const annotations = { [ANNOTATIONS.refresh]: type, ...(hydrate && { [ANNOTATIONS.hydrate]: hydration }) };
   return {
     kind: 'write',
     write: 'refresh',

@@ -3,6 +3,7 @@ import { type Application, hasSourceList, type RecordedSource, sourcesOf } from 
 import { asRecorded, revisionsIn } from '../argocd/sources.js';
 import { INITIATOR } from '../argocd/status.js';
 import { formatPinned, formatTrack } from '../config/pin-annotations.js';
+import { partsOf } from '../git/refs.js';
 import { patchBetween } from '../kubernetes/merge-patch.js';
 import type { Patch } from '../ports.js';
 import { type AppRecord, targetRevisions } from '../record/schema.js';
@@ -14,13 +15,15 @@ function pinnedSources(app: Application, pins: Pins): RecordedSource[] {
   return sourcesOf(app).map((source, index) => (pins[index] ? { ...source, targetRevision: pins[index] } : source));
 }
 
+/** As `targetRevision` would have them. */
+function writtenRefs({ sources }: AppRecord): (string | null)[] {
+  return sources.map((source) => source && partsOf(source.ref).revision);
+}
+
 /** Moves all sources in one write. A merge patch replaces a list, so a list is sent whole. */
 export function pinPatch(app: Application, record: AppRecord, pins: Pins, hardRefresh: boolean): Patch {
   const annotations = {
-    [ANNOTATIONS.track]: formatTrack(
-      app,
-      record.sources.map((source) => source?.ref ?? null),
-    ),
+    [ANNOTATIONS.track]: formatTrack(app, writtenRefs(record)),
     [ANNOTATIONS.pinned]: formatPinned(record.target.id, targetRevisions(record)),
     ...(hardRefresh && { [ANNOTATIONS.refresh]: 'hard' }),
   };
@@ -55,8 +58,7 @@ export function syncResultPatch(app: Application, pins: Pins, others: string[], 
 
 /** Makes `syncResult` differ from the spec again, so that auto-sync tries once more. */
 export function rearmPatch(app: Application, record: AppRecord, now: number): Patch {
-  const refs = record.sources.map((source) => source?.ref ?? null);
   // Auto-sync runs only after a comparison, and a change of status does not cause one.
   const metadata = { annotations: { [ANNOTATIONS.refresh]: 'hard' } };
-  return { metadata, ...syncResultPatch(app, refs, revisionsIn(app.status?.sync), now) };
+  return { metadata, ...syncResultPatch(app, writtenRefs(record), revisionsIn(app.status?.sync), now) };
 }

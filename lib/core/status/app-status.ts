@@ -1,8 +1,8 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
-import { type Application, sourcesOf } from '../argocd/application.js';
+import type { Application } from '../argocd/application.js';
 import { activeOperation, renderError } from '../argocd/status.js';
 import { blockerOf, type Facts } from '../blockers.js';
-import { looksLikeSha } from '../config/pin-annotations.js';
+import { fixedCommits } from '../config/pin-annotations.js';
 import { shortSha } from '../git/objects.js';
 import type { Problem } from '../problem.js';
 import { deployedRevision } from '../record/baseline.js';
@@ -143,7 +143,7 @@ function awaited(record: AppRecord, { app, place }: Circumstances): string | und
 }
 
 function rollbackOf(record: AppRecord, app: Application): string[] {
-  const pins = sourcesOf(app).map(({ targetRevision }) => (looksLikeSha(targetRevision) ? targetRevision : undefined));
+  const pins = fixedCommits(app);
   return rolledBackSources(record, app, pins).flatMap((index) => pins[index] ?? deployedRevision(app, index) ?? []);
 }
 

@@ -1,7 +1,6 @@
 import { LimitError } from '../../core/errors.js';
-import type { GitObject, NamedRef } from '../../core/git/objects.js';
-import { BRANCHES, canBeRefName, TAGS } from '../../core/git/refs.js';
-import { highestMatch, isConstraint } from '../../core/git/semver.js';
+import { type GitObject, mayBeSha, type NamedRef } from '../../core/git/objects.js';
+import { BRANCHES, canBeRefName, highestTag, isRange, nameOf, partsOf, TAGS } from '../../core/git/refs.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
@@ -50,44 +49,54 @@ export function headsOf(git: GitHost, repo: string): Heads {
     if (tracked === 'HEAD') return read(BRANCHES + (await git.defaultBranch(repo)));
     if (tracked.startsWith('refs/')) return read(tracked);
 
-    const isRange = isConstraint(tracked);
-    if (canBeRefName(tracked)) {
-      const tag = await listed(TAGS + tracked);
-      if (!tag && !isRange) return read(BRANCHES + tracked);
-      const branch = await listed(BRANCHES + tracked);
-      if (tag && branch) return bothNamed(tracked, await peel(branch), await peel(tag));
-      const exact = tag ?? branch;
-      if (exact) return peel(exact);
-    }
-    const tags = isRange ? await refs(TAGS) : [];
-    const best = highestMatch(
+    const name = nameOf(tracked);
+    if (!isRange(tracked)) return (name !== undefined && (await named(name, read))) || missing(repo, tracked);
+    const exact = name === undefined ? undefined : await named(name, peelListed);
+    const tags = await refs(TAGS + partsOf(tracked).prefix);
+    const best = highestTag(
       tracked,
-      tags.map(({ name }) => name.slice(TAGS.length)),
+      tags.map((tag) => tag.name),
     );
-    const tag = best === undefined ? undefined : tags.find(({ name }) => name === TAGS + best);
-    return tag ? peel(tag) : missing(repo, tracked);
+    const highest = tags.find((tag) => tag.name === best);
+    const ranged = highest && (await peel(highest));
+    if (!exact || !ranged) return exact ?? ranged ?? missing(repo, tracked);
+    return oneOf(ranged, exact, {
+      message: `${tracked} is ambiguous: it is a ref's name, and a range that Argo CD resolves to ${best}`,
+      fix: `write the ref in full, such as ${BRANCHES}${name}, or the range with "*"`,
+    });
+  }
+
+  async function peelListed(name: string): Promise<Resolution | undefined> {
+    const found = await listed(name);
+    return found && peel(found);
+  }
+
+  /** The branch or the tag. Without a tag, the branch is read with `readBranch`. */
+  async function named(name: string, readBranch: typeof peelListed): Promise<Resolution | undefined> {
+    const tag = await peelListed(TAGS + name);
+    if (!tag) return (name.startsWith('pull/') && (await peelListed(`refs/${name}`))) || readBranch(BRANCHES + name);
+    return oneOf((await peelListed(BRANCHES + name)) ?? tag, tag, {
+      message: `${name} is ambiguous: it names a branch and a tag on different commits`,
+      fix: `delete one of them, or write ${BRANCHES}${name} or ${TAGS}${name}`,
+    });
   }
 
   return { resolve, read };
 }
 
-function bothNamed(name: string, branch: Resolution, tag: Resolution): Resolution {
-  if ('head' in branch && 'head' in tag && branch.head.commit === tag.head.commit) return branch;
-  return {
-    problem: {
-      code: 'ref-ambiguous',
-      message: `${name} is ambiguous: it names a branch and a tag on different commits`,
-      fix: `delete one of them, or write ${BRANCHES}${name} or ${TAGS}${name}`,
-    },
-  };
+/** Two meanings of one revision do no harm while they are the same commit. */
+function oneOf(first: Resolution, second: Resolution, ambiguity: Omit<Problem, 'code'>): Resolution {
+  const agree = first === second || ('head' in first && 'head' in second && first.head.commit === second.head.commit);
+  return agree ? first : { problem: { code: 'ref-ambiguous', ...ambiguity } };
 }
 
 function missing(repo: string, name: string): Resolution {
+  const ifCommit = mayBeSha(name.replace(BRANCHES, '')) ? 'if it is a commit, write all of its SHA; otherwise ' : '';
   return {
     problem: {
       code: 'ref-missing',
       message: `nothing in ${repo} matches ${name}: it was deleted or never made, or pathgate may not read the repository`,
-      fix: "restore it, correct targetRevision, or give pathgate's credentials access",
+      fix: `${ifCommit}restore it, correct targetRevision, or give pathgate's credentials access`,
     },
   };
 }
