@@ -4,7 +4,7 @@ import { ArnFormat, type Duration, type RemovalPolicy, Stack, Validations } from
 import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import { Effect, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
-import { Architecture, Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
+import { Architecture, Code, Function as LambdaFunction, RecursiveLoop, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import { InputError } from '../core/errors.js';
@@ -38,6 +38,8 @@ export interface PathgateFunctionProps {
   encryptionKey?: IKey;
   network?: Network;
   reservedConcurrency?: number;
+  /** Its messages can come back to it through the queues. */
+  loops?: boolean;
 }
 
 /** Searches upward, because this module runs from the sources and from two places in dist. */
@@ -52,6 +54,8 @@ export class PathgateFunction extends Construct {
   readonly lambda: LambdaFunction;
   readonly role: Role;
   readonly logGroup: LogGroup;
+  /** Its variables, with text of the right length where the deployment fills in a value. */
+  readonly environment: Record<string, string>;
 
   constructor(scope: Construct, id: string, props: PathgateFunctionProps) {
     super(scope, id);
@@ -68,6 +72,8 @@ export class PathgateFunction extends Construct {
     });
     this.allow(['logs:CreateLogStream', 'logs:PutLogEvents'], [this.logGroup.logGroupArn]);
     if (props.network) this.allowNetworkInterfaces(functionName);
+    // The Kubernetes client's dependencies load punycode, whose warning would be a log line that is not JSON.
+    this.environment = { NODE_OPTIONS: '--enable-source-maps --disable-warning=DEP0040', ...props.environment };
 
     this.lambda = new LambdaFunction(this, 'Function', {
       functionName,
@@ -81,14 +87,20 @@ export class PathgateFunction extends Construct {
       role: this.role,
       logGroup: this.logGroup,
       reservedConcurrentExecutions: props.reservedConcurrency,
-      // The Kubernetes client's dependencies load punycode, whose warning would be a log line that is not JSON.
-      environment: { NODE_OPTIONS: '--enable-source-maps --disable-warning=DEP0040', ...props.environment },
+      environment: this.environment,
+      // Lambda counts a loop for a whole batch, so it would drop new messages too. The outbox bounds each chain instead.
+      recursiveLoop: props.loops ? RecursiveLoop.ALLOW : undefined,
       ...props.network,
     });
     Validations.of(this.lambda).acknowledge({
       id: 'AwsSolutions-L1',
       reason: 'Node.js 24 is a supported long-term release, and the newest that pathgate is tested on.',
     });
+  }
+
+  setVariable(name: string, value: string, onceDeployed = value): void {
+    this.lambda.addEnvironment(name, value);
+    this.environment[name] = onceDeployed;
   }
 
   allow(actions: string[], resources: string[], conditions?: Record<string, unknown>): void {

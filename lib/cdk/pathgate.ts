@@ -15,6 +15,7 @@ import { ClusterAccess, GitHubAccess } from './access.js';
 import { Alarms } from './alarms.js';
 import { checkProps } from './check-props.js';
 import { addDashboard } from './dashboard.js';
+import { checkEnvironment } from './environment.js';
 import type { PathgateFunction } from './function.js';
 import { CONSUMER_TIMEOUT, createFunctions, type Resolved } from './functions.js';
 import { nextSteps, rbacCommand } from './next-steps.js';
@@ -86,6 +87,8 @@ export class Pathgate extends Construct implements IConnectable {
       github: this.connectGitHub(props.github ?? GitHubAccess.token()).id,
       kubeconfig: this.connectCluster(props.cluster ?? ClusterAccess.kubeconfig())?.id,
     };
+    // apply has the most variables.
+    checkEnvironment(apply.environment);
     this.alarmTopic = this.monitor();
 
     new CfnOutput(this, 'WebhookUrl', { value: this.webhookUrl });
@@ -123,11 +126,11 @@ export class Pathgate extends Construct implements IConnectable {
     const { receive, sweep, plan, apply } = this.parts;
     const { pushes, decisions, waits } = this.queues;
 
-    receive.lambda.addEnvironment(VARIABLES.queueUrl.pushes, pushes.queue.queueUrl);
+    receive.setVariable(VARIABLES.queueUrl.pushes, pushes.queue.queueUrl, pushes.likeUrls.queue);
     for (const worker of [sweep, plan, apply]) {
-      allowTable(worker, this.table);
-      for (const { name, queue } of [pushes, decisions, waits]) {
-        worker.lambda.addEnvironment(VARIABLES.queueUrl[name], queue.queueUrl);
+      allowTable(worker, this.table, baseName(this.props.installation));
+      for (const { name, queue, likeUrls } of [pushes, decisions, waits]) {
+        worker.setVariable(VARIABLES.queueUrl[name], queue.queueUrl, likeUrls.queue);
       }
     }
     allowSending(receive, [pushes.queue]);
@@ -176,7 +179,7 @@ export class Pathgate extends Construct implements IConnectable {
       : secretNamed(this, secretName(this.props.installation, 'github'));
     for (const part of [this.parts.plan, this.parts.apply]) {
       allowSecret(part, VARIABLES.githubSecretId, secret);
-      if (access.kind === 'app') part.lambda.addEnvironment(VARIABLES.githubAppId, String(access.appId));
+      if (access.kind === 'app') part.setVariable(VARIABLES.githubAppId, String(access.appId));
     }
     return secret;
   }

@@ -12,13 +12,13 @@ import type { SecretSource } from './secrets.js';
 
 // The CDK's own grants give more than these functions call, such as Scan on the table.
 
-export function allowTable(fn: PathgateFunction, table: ITable): void {
+export function allowTable(fn: PathgateFunction, table: ITable, tableName: string): void {
   const actions = ['GetItem', 'BatchGetItem', 'Query', 'PutItem', 'DeleteItem'];
   fn.allow(
     actions.map((action) => `dynamodb:${action}`),
     [table.tableArn],
   );
-  fn.lambda.addEnvironment(VARIABLES.table, table.tableName);
+  fn.setVariable(VARIABLES.table, table.tableName, tableName);
 }
 
 export function allowSending(fn: PathgateFunction, queues: IQueue[]): void {
@@ -35,7 +35,7 @@ export function consume(fn: PathgateFunction, from: WorkQueue, maxConcurrency: n
     [from.queue.queueArn],
   );
   allowSending(fn, [from.deadLetters]);
-  fn.lambda.addEnvironment(VARIABLES.deadLetterUrl[from.name], from.deadLetters.queueUrl);
+  fn.setVariable(VARIABLES.deadLetterUrl[from.name], from.deadLetters.queueUrl, from.likeUrls.deadLetters);
   fn.lambda.addEventSourceMapping(from.node.id, {
     eventSourceArn: from.queue.queueArn,
     reportBatchItemFailures: true,
@@ -55,7 +55,7 @@ export function allowKey(fn: PathgateFunction, key: IKey, actions: string[], ser
 export function allowSecret(fn: PathgateFunction, variable: string, secret: SecretSource): void {
   fn.allow(['secretsmanager:GetSecretValue'], [secret.arn]);
   if (secret.encryptionKey) allowKey(fn, secret.encryptionKey, ['kms:Decrypt'], ['secretsmanager']);
-  fn.lambda.addEnvironment(variable, secret.id);
+  fn.setVariable(variable, secret.id);
 }
 
 export function allowEks(
@@ -68,7 +68,7 @@ export function allowEks(
     ['eks:DescribeCluster'],
     [Stack.of(fn).formatArn({ service: 'eks', resource: 'cluster', resourceName: clusterName })],
   );
-  fn.lambda.addEnvironment(VARIABLES.eksCluster, clusterName);
+  fn.setVariable(VARIABLES.eksCluster, clusterName);
   if (!eks.accessEntries) return;
   // No access policy: the group has only what `pathgate rbac` binds to it.
   new CfnAccessEntry(fn, 'AccessEntry', {

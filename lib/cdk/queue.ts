@@ -4,6 +4,7 @@ import { DeduplicationScope, FifoThroughputLimit, Queue, QueueEncryption } from 
 import { Construct } from 'constructs';
 import { deadLetterQueueName, isFifo, queueName } from '../core/installation/resource-names.js';
 import type { QueueName } from '../core/ports.js';
+import { likeQueueUrl } from './environment.js';
 
 /** With the pauses between attempts, this rides out an outage of about twenty minutes. */
 const MAX_RECEIVES = 10;
@@ -20,10 +21,16 @@ export class WorkQueue extends Construct {
   readonly name: QueueName;
   readonly queue: Queue;
   readonly deadLetters: Queue;
+  /** As long as their URLs will be. */
+  readonly likeUrls: { queue: string; deadLetters: string };
 
   constructor(scope: Construct, id: string, { installation, name, consumerTimeout, encryptionKey }: WorkQueueProps) {
     super(scope, id);
     this.name = name;
+    this.likeUrls = {
+      queue: likeQueueUrl(this, queueName(installation, name)),
+      deadLetters: likeQueueUrl(this, deadLetterQueueName(installation, name)),
+    };
     const common = {
       enforceSSL: true,
       encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,

@@ -7,7 +7,7 @@ const common = {
   v: z.literal(1),
   /** GitHub's delivery id, or the id of the sweep, that started this chain of messages. */
   delivery: z.string(),
-  /** How many functions have handled the chain. Lambda ends a chain that comes to one function 16 times. */
+  /** How many functions have handled the chain. The outbox ends one that is too long. */
   hops: z.number().int().nonnegative(),
   /** How far along its back-off it is. */
   looks: z.number().int().nonnegative().optional(),

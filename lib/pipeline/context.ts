@@ -34,7 +34,7 @@ export interface ApplyContext extends PlanContext {
 
 export interface Wiring extends Ports {
   settings: Settings;
-  /** The longest chain of messages. The default stays under Lambda's loop limit. */
+  /** The longest chain of messages. The default is for Lambda, where each one is paid for. */
   hopLimit?: number;
   /** Beside the log, the metrics and the decision log. */
   sinks?: Sink[];

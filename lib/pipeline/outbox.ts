@@ -2,7 +2,7 @@ import { groupOf, type Message, subjectOf } from '../core/messages.js';
 import type { Queue, Queues } from '../core/ports.js';
 import type { Sink } from './recorder.js';
 
-/** Lambda drops the message that would bring one chain to a function for about the 16th time. */
+/** The construct turns Lambda's loop detection off, so this alone ends a chain that would run, and cost, for ever. */
 const LAMBDA_HOP_LIMIT = 14;
 const LONGEST_DELAY_SECONDS = 900;
 

@@ -26,6 +26,11 @@ describe('the stack with no settings', () => {
     }
   });
 
+  it('lets plan and apply loop, since Lambda would count the messages of a batch as one chain', () => {
+    const loops = Object.entries(functionsOf(template)).map(([name, fn]) => [name, fn.RecursiveLoop]);
+    expect(Object.fromEntries(loops)).toEqual({ plan: 'Allow', apply: 'Allow' });
+  });
+
   it('opens receive alone to the internet, with both permissions that a function URL needs', () => {
     expect(all('Lambda::Url')).toMatchObject([
       { AuthType: 'NONE', TargetFunctionArn: expect.stringMatching(/receive$/) },
