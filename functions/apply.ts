@@ -1,7 +1,7 @@
-import middy from '@middy/core';
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { lambdaCluster } from '../lib/adapters/lambda/cluster.js';
 import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
+import { lambdaHandler } from '../lib/adapters/lambda/handler.js';
 import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
@@ -14,6 +14,7 @@ const github = lambdaGitHub(worker.table);
 const { source, deadLetters } = lambdaConsumer(['decisions', 'waits'], telemetry.log);
 const context = applyContext({ ...worker, deadLetters, git: github, statuses: github, cluster: lambdaCluster() });
 
-export const handler = middy<SQSEvent, SQSBatchResponse>()
-  .use(telemetry.middleware)
-  .handler(sqsBatchHandler(source, (messages, deadline) => handleDecisions({ ...context, deadline }, messages)));
+export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
+  telemetry,
+  sqsBatchHandler(source, (messages, deadline) => handleDecisions({ ...context, deadline }, messages)),
+);

@@ -1,6 +1,6 @@
-import middy from '@middy/core';
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
+import { lambdaHandler } from '../lib/adapters/lambda/handler.js';
 import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
@@ -12,6 +12,7 @@ const worker = lambdaWorker(telemetry);
 const { source, deadLetters } = lambdaConsumer(['pushes'], telemetry.log);
 const context = planContext({ ...worker, deadLetters, git: lambdaGitHub(worker.table) });
 
-export const handler = middy<SQSEvent, SQSBatchResponse>()
-  .use(telemetry.middleware)
-  .handler(sqsBatchHandler(source, (messages, deadline) => handlePushes({ ...context, deadline }, messages)));
+export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
+  telemetry,
+  sqsBatchHandler(source, (messages, deadline) => handlePushes({ ...context, deadline }, messages)),
+);

@@ -1,21 +1,21 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SQSClient } from '@aws-sdk/client-sqs';
-import middy from '@middy/core';
 import type { LambdaFunctionURLEvent, LambdaFunctionURLResult } from 'aws-lambda';
 import { webhookSecrets } from '../lib/adapters/aws/secrets.js';
 import { sqsQueue } from '../lib/adapters/aws/sqs-queue.js';
 import { requiredVariable } from '../lib/adapters/lambda/environment.js';
+import { lambdaHandler } from '../lib/adapters/lambda/handler.js';
 import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
 import { requestOf, resultOf } from '../lib/adapters/lambda/url-event.js';
 import { VARIABLES } from '../lib/core/installation/resource-names.js';
 import { receive } from '../lib/pipeline/receive.js';
 import { logSink, metricsSink, recorderOf } from '../lib/pipeline/recorder.js';
 
-const { log, metrics, middleware } = lambdaTelemetry();
+const telemetry = lambdaTelemetry();
 const secrets = webhookSecrets(new SecretsManagerClient(), requiredVariable(VARIABLES.webhookSecretId));
 const pushes = sqsQueue(new SQSClient({ useQueueUrlAsEndpoint: false }), requiredVariable(VARIABLES.queueUrl.pushes));
-const context = { secrets, pushes, report: recorderOf([logSink(log), metricsSink(metrics)]) };
+const context = { secrets, pushes, report: recorderOf([logSink(telemetry.log), metricsSink(telemetry.metrics)]) };
 
-export const handler = middy<LambdaFunctionURLEvent, LambdaFunctionURLResult>()
-  .use(middleware)
-  .handler(async (event) => resultOf(await receive(context, requestOf(event))));
+export const handler = lambdaHandler<LambdaFunctionURLEvent, LambdaFunctionURLResult>(telemetry, async (event) =>
+  resultOf(await receive(context, requestOf(event))),
+);

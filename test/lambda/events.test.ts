@@ -1,6 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
+import { lambdaHandler } from '../../lib/adapters/lambda/handler.js';
 import { sqsBatchHandler } from '../../lib/adapters/lambda/sqs-batch.js';
 import { requestOf } from '../../lib/adapters/lambda/url-event.js';
+
+describe('a handler', () => {
+  it('does not answer Lambda while its work goes on, however little time is left', async () => {
+    const handler = lambdaHandler({ middleware: [] }, () => sleep(50, 'done'));
+    expect(await handler({}, { getRemainingTimeInMillis: () => 6 })).toBe('done');
+  });
+});
 
 describe('a function URL event', () => {
   const event = { requestContext: { http: { method: 'POST' } }, headers: { 'X-GitHub-Event': 'push' } };
