@@ -32,6 +32,11 @@ export class LimitError extends Error {
   override name = 'LimitError';
 }
 
+/** The service failed, and did not ask to be left alone: a smaller request may work at once. */
+export function mayWorkInParts(error: unknown): boolean {
+  return error instanceof UnavailableError && error.retryAfterSeconds === undefined;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,4 +1,4 @@
-import { LimitError, UnavailableError } from '../../core/errors.js';
+import { LimitError, mayWorkInParts, UnavailableError } from '../../core/errors.js';
 import type { TreeEntry } from '../../core/git/objects.js';
 import { childOf } from '../../core/inputs/repo-path.js';
 import { kindOfMode, type Snapshot } from '../../core/inputs/snapshot.js';
@@ -6,6 +6,9 @@ import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import { memoize } from '../../core/util/memoize.js';
 import { type GitHubOptions, githubClient } from './client.js';
+
+/** Below directories that failed this often, none is asked for whole. */
+const FAILURES_IN_A_ROW = 2;
 
 /** The files of a commit. A tree or a file is fetched once, however many Applications read it. */
 export function githubSnapshots(
@@ -38,15 +41,23 @@ export function githubSnapshots(
   return (repo, commit) => memoize(snapshots, `${repo} ${commit}`, () => open(repo, commit));
 }
 
-/** GitHub cuts long listings short; then each directory is asked for by itself. */
-async function filesBelow(host: GitHost, repo: string, tree: string, dir: string): Promise<TreeEntry[]> {
-  const whole = await host.tree(repo, tree, true);
-  const { entries, truncated } = whole.truncated ? await host.tree(repo, tree, false) : whole;
+/** GitHub cuts long listings short, or fails to make them; then each directory is asked for by itself. */
+async function filesBelow(host: GitHost, repo: string, tree: string, dir: string, failures = 0): Promise<TreeEntry[]> {
+  const listing =
+    failures < FAILURES_IN_A_ROW
+      ? await host.tree(repo, tree, true).catch((error: unknown) => {
+          if (!mayWorkInParts(error)) throw error;
+        })
+      : undefined;
+  const whole = listing && !listing.truncated ? listing : undefined;
+  const { entries, truncated } = whole ?? (await host.tree(repo, tree, false));
   if (truncated || dir.split('/').length > LIMITS.treeDepth) {
     throw new LimitError(`${dir || 'The root'} of ${repo} is too large or too deep for GitHub to list.`);
   }
   const placed = entries.map((entry) => ({ ...entry, path: childOf(dir, entry.path) }));
-  const unlisted = whole.truncated ? placed.filter(({ type }) => type === 'tree') : [];
-  const below = await Promise.all(unlisted.map(({ sha, path }) => filesBelow(host, repo, sha, path)));
+  const unlisted = whole ? [] : placed.filter(({ type }) => type === 'tree');
+  const below = await Promise.all(
+    unlisted.map(({ sha, path }) => filesBelow(host, repo, sha, path, listing ? 0 : failures + 1)),
+  );
   return [placed.filter(({ type }) => type !== 'tree'), ...below].flat();
 }

@@ -1,7 +1,8 @@
 import { LRUCache } from 'lru-cache';
-import { LimitError, NotFoundError, UnavailableError } from '../../core/errors.js';
-import { EMPTY_TREE, type TreeEntry, type TreeListing } from '../../core/git/objects.js';
+import { NotFoundError, UnavailableError } from '../../core/errors.js';
+import { EMPTY_TREE, type TreeEntry } from '../../core/git/objects.js';
 import type { GitHost } from '../../core/ports.js';
+import { type Lister, listerOf } from './listings.js';
 
 export type Node = Omit<TreeEntry, 'path'>;
 export type Directory = ReadonlyMap<string, Node>;
@@ -35,35 +36,18 @@ export function cachedTrees(git: GitHost): TreesOf {
     // A listing of its parent may bring a directory in, or push it out, while it is being fetched.
     ignoreFetchAbort: true,
   });
-  /** Directories whose recursive listing the host has cut short before. */
-  const tooLarge = new LRUCache<string, true>({ max: 1000 });
-  return (repo) => treesIn(git, repo, directories, tooLarge);
+  const list = listerOf(git);
+  return (repo) => treesIn(git, repo, directories, list);
 }
 
-function treesIn(
-  git: GitHost,
-  repo: string,
-  directories: LRUCache<string, Directory, Load>,
-  tooLarge: LRUCache<string, true>,
-): Trees {
+function treesIn(git: GitHost, repo: string, directories: LRUCache<string, Directory, Load>, list: Lister): Trees {
   const keyOf = (sha: string): string => `${repo} ${sha}`;
 
-  async function list(sha: string, path: string, ahead: boolean): Promise<TreeListing> {
-    if (ahead && !tooLarge.has(`${repo}/${path}`)) {
-      const whole = await git.tree(repo, sha, true);
-      if (!whole.truncated) return whole;
-      tooLarge.set(`${repo}/${path}`, true);
-    }
-    const level = await git.tree(repo, sha, false);
-    if (level.truncated) throw new LimitError(`the directory /${path} has more entries than GitHub lists; split it`);
-    return level;
-  }
-
   async function load(sha: string, path: string, ahead: boolean): Promise<Directory> {
-    const { entries } = await list(sha, path, ahead).catch(async (error: unknown) => {
+    const { entries } = await list(repo, sha, path, ahead).catch(async (error: unknown) => {
       // Naming a tree by its commit saves a call, but GitHub does not document that it works.
       if (path !== '' || !(error instanceof NotFoundError)) throw error;
-      return list((await git.commit(repo, sha)).tree, path, ahead);
+      return list(repo, (await git.commit(repo, sha)).tree, path, ahead);
     });
     if (entries.length === 0 && path === '' && (await git.commit(repo, sha)).tree === EMPTY_TREE) return new Map();
     // Taken at its word, an empty answer would look like the deletion of every file.

@@ -1,0 +1,42 @@
+import { LRUCache } from 'lru-cache';
+import { LimitError, mayWorkInParts } from '../../core/errors.js';
+import type { TreeListing } from '../../core/git/objects.js';
+import type { GitHost } from '../../core/ports.js';
+
+/** A complete listing of a directory: with `whole`, of all that is under it if the host can, and else of one level. */
+export type Lister = (repo: string, sha: string, path: string, whole: boolean) => Promise<TreeListing>;
+
+const FAILURE_KEPT_MS = 60 * 60 * 1000;
+/** One failure may be down to that directory's size. With these, the repository is read level by level. */
+const FAILURES_IN_A_ROW = 2;
+
+export function listerOf(git: GitHost): Lister {
+  /** Directories whose recursive listing the host has cut short, or failed to make. */
+  const tooLarge = new LRUCache<string, true>({ max: 1000 });
+  const failures = new LRUCache<string, number>({ max: 1000, ttl: FAILURE_KEPT_MS });
+
+  async function level(repo: string, sha: string, path: string): Promise<TreeListing> {
+    const listing = await git.tree(repo, sha, false);
+    if (listing.truncated) throw new LimitError(`the directory /${path} has more entries than GitHub lists; split it`);
+    return listing;
+  }
+
+  return async (repo, sha, path, whole) => {
+    const place = `${repo}/${path}`;
+    if (!whole || tooLarge.has(place) || (failures.get(repo) ?? 0) >= FAILURES_IN_A_ROW) return level(repo, sha, path);
+    const listing = await git.tree(repo, sha, true).catch((error: unknown) => {
+      if (!mayWorkInParts(error)) throw error;
+    });
+    if (listing) {
+      failures.delete(repo);
+      if (!listing.truncated) return listing;
+      tooLarge.set(place, true);
+      return level(repo, sha, path);
+    }
+    // If this fails too, the host is away, which says nothing about the directory.
+    const single = await level(repo, sha, path);
+    tooLarge.set(place, true, { ttl: FAILURE_KEPT_MS });
+    failures.set(repo, (failures.get(repo) ?? 0) + 1);
+    return single;
+  };
+}
