@@ -29,6 +29,12 @@ export const SEVERITIES = {
   'owner-may-hide-edits': 'warning',
   'duplicate-name': 'warning',
   'rollout-not-applied': 'warning',
+  'near-miss-object': 'warning',
+  'near-miss-annotation': 'warning',
+  'near-miss-field': 'warning',
+  'template-not-rendered': 'warning',
+  'file-skipped': 'warning',
+  'unknown-waiver': 'warning',
   'inputs-unknown': 'info',
   'remote-input': 'info',
   'source-not-checked': 'info',
@@ -56,7 +62,7 @@ export interface Finding extends Problem {
 
 /** A finding, with what it is about and where that is written. */
 export interface ReportedFinding extends Finding, FileLine {
-  /** `namespace/name` of the Application, ApplicationSet or rollout; for a file that cannot be read, its path. */
+  /** `namespace/name` of the Application, ApplicationSet or rollout; for a file or a document that is not read, the file. */
   app: string;
 }
 

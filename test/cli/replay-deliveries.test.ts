@@ -17,10 +17,30 @@ test.for(SAVED_AS)('reads a payload saved as %s', async ([, save]) => {
 test.for([
   ["from GitHub's API", { guid: 'abc', event: 'push', request: { headers: {}, payload } }],
   ["from GitHub's API, of a form", { request: { headers, payload: { payload: text } } }],
+  ['by its request alone', { headers, payload }],
+  ['by its request alone, of a form', { headers, payload: { payload: text } }],
   ['from Lambda', { headers, body: text, isBase64Encoded: false }],
   ['from Lambda, as a form in base64', { headers, body: Buffer.from(form).toString('base64'), isBase64Encoded: true }],
 ])('reads a delivery %s', async ([, delivery]) => {
   expect(await read(JSON.stringify(delivery))).toMatchObject([{ ...push, id: 'abc' }]);
+});
+
+const HEADERS = 'Content-Type: application/json\nX-GitHub-Delivery: abc\nX-GitHub-Event: push\n';
+
+test.for([
+  [
+    "from GitHub's page",
+    `Headers\nRequest URL: https://example.com/\nRequest method: POST\n${HEADERS}Payload\n${text}`,
+  ],
+  ['as an HTTP request', `POST /webhook HTTP/1.1\n${HEADERS}\n${text}`.replaceAll('\n', '\r\n')],
+  ['as a form', `${HEADERS}\n${form}`],
+  ['by gh api --include', `HTTP/2.0 200 OK\nServer: a\n\n${JSON.stringify({ request: { headers, payload } })}`],
+])('reads a payload saved with its headers %s', async ([, content]) => {
+  expect(await read(content)).toMatchObject([{ ...push, id: 'abc' }]);
+});
+
+test('goes by the event that the saved headers name', async () => {
+  expect(await read(`x-github-event: create\n\n${text}`)).toMatchObject([{ event: 'create' }]);
 });
 
 test('reads a bare form, and several deliveries of any event in one file', async () => {
@@ -41,6 +61,8 @@ test.for([
   ['[\n{"zen": ""},\n{"ref": "main"}]', 'event.json:3: the payload is not a push: "ref" must be'],
   ['[{"id": 1, "guid": "abc", "event": "push"}]', 'ask for the delivery by its id'],
   ['{"headers": {}, "body": "hello"}', 'neither a JSON object nor a form'],
+  [`${HEADERS}\n{\n"ref": oops}`, 'event.json:6: this is not valid JSON'],
+  [HEADERS, 'event.json:1: this is neither JSON nor headers with JSON below them'],
   ['null', 'the payload is not a push'],
 ])('names the place and the cause for %j', async ([content, message]) => {
   await expect(read(content)).rejects.toThrow(message);

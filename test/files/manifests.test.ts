@@ -4,6 +4,7 @@ import { dump } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
 import { readManifests } from '../../lib/adapters/files/manifests.js';
 import { InputError } from '../../lib/core/errors.js';
+import { SCALAR_DOCUMENT, SCALAR_SPEC } from './scalars.js';
 import { fileWith, folderWith, SAVED_AS } from './scratch.js';
 
 const read = (path) => readManifests(path, { namespace: 'argocd' });
@@ -26,6 +27,8 @@ const FORMS = [
   ['a YAML array', 'a.yaml', yaml([cart, mail])],
   ['a JSON List', 'a.json', json({ apiVersion: 'v1', items: [cart, mail], kind: 'List' })],
   ['an ApplicationList', 'a.json', json({ kind: 'ApplicationList', items: [cart, mail].map(bare) })],
+  ['a list with no kind', 'a.json', json({ metadata: { resourceVersion: '1' }, items: [cart, mail].map(bare) })],
+  ['a list whose kind is misspelt', 'a.yaml', yaml({ kind: 'list', items: [cart, mail] })],
   ['what the argocd command prints', 'a.json', json([cart, mail].map(bare))],
   ['JSON values in a row', 'a.json', `${json(cart)}\n${json(mail)}\n`],
   ['JSON with comments', 'a.json', `// fleet\n[ /* "one"\n */\n${json(cart)}, // two\n${json(mail)},\n]`],
@@ -61,6 +64,10 @@ describe('readManifests on a file', () => {
     const [, second] = (await read(fileWith(text))).applications;
     expect(second.object).toMatchObject({ metadata: { name: 'b' }, at: '2025-01-01T00:00:00Z' });
     expect([second.line, second.lineOf(['at']), second.lineOf(['metadata', 'name'])]).toEqual([5, 5, 6]);
+  });
+
+  it('reads unquoted values as kubectl does', async () => {
+    expect((await read(fileWith(SCALAR_DOCUMENT))).applications[0].object.spec).toEqual(SCALAR_SPEC);
   });
 
   it('sorts objects by kind and skips all others', async () => {
@@ -176,7 +183,7 @@ describe('readManifests on a folder', () => {
     expect((await read(folderWith({ 'a.yaml': mixed }))).unreadable).toMatchObject([{ line: 2 }]);
   });
 
-  it('says nothing about Helm templates and files that hold no Application', async () => {
+  it('takes neither Helm templates nor files that hold no Application for broken', async () => {
     const folder = folderWith({
       'chart/Chart.yaml': 'name: apps',
       'chart/templates/app.yaml': yaml(app('{{ .Values.name }}')),

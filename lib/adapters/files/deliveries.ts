@@ -1,10 +1,11 @@
-import { readdir, stat } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parsePayload, parsePush } from '../../core/git/push-event.js';
 import type { Push } from '../../core/messages.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
+import { splitHeaders } from './headers.js';
 import { jsonDocuments } from './json-documents.js';
-import { accessError, FileError, readText } from './text.js';
+import { accessError, FileError, fileName, isFolder, lineFinder, readText } from './text.js';
 
 type Fields = Record<string, unknown>;
 
@@ -28,28 +29,31 @@ const FORMS = "Give a push payload, a delivery saved from GitHub's API, or a Lam
 export async function readDeliveries(paths: string[]): Promise<RecordedDelivery[]> {
   const deliveries: RecordedDelivery[] = [];
   for (const path of paths) {
-    for (const file of await filesAt(path)) deliveries.push(...deliveriesIn(await readText(file), file));
+    for (const file of await filesAt(path)) deliveries.push(...deliveriesIn(await readText(file), fileName(file)));
   }
   return deliveries;
 }
 
 async function filesAt(path: string): Promise<string[]> {
-  const names = await stat(path)
-    .then((found) => (found.isDirectory() ? readdir(path) : undefined))
-    .catch((error: unknown) => {
-      throw accessError(path, error);
-    });
-  if (!names) return [path];
+  if (!(await isFolder(path))) return [path];
+  const names = await readdir(path).catch((error: unknown) => {
+    throw accessError(path, error);
+  });
   const files = names.filter((name) => /^[^.].*\.json$/i.test(name));
   if (files.length === 0) throw new FileError(path, undefined, `this folder holds no .json file. ${FORMS}`);
   return files.sort(new Intl.Collator('en', { numeric: true }).compare).map((name) => join(path, name));
 }
 
-function deliveriesIn(text: string, file: string): RecordedDelivery[] {
+function deliveriesIn(saved: string, file: string): RecordedDelivery[] {
+  const { headers, body: text } = splitHeaders(saved);
+  if (/^\s*[a-z]/i.test(text) && !/^\s*(?:payload=|null\b)/.test(text)) {
+    const line = lineFinder(text)(text.search(/\S/));
+    throw new FileError(file, line, `this is neither JSON nor headers with JSON below them. ${FORMS}`);
+  }
   const documents = /^\s*payload=/.test(text) ? { values: [text.trim()], lineOf: () => 1 } : jsonDocuments(text, file);
   const deliveries = documents.values.flatMap((value, document) =>
     (Array.isArray(value) ? value : [value]).map((item, index) => {
-      const read = deliveryOf(item);
+      const read = deliveryOf(item, headers);
       if (!('error' in read)) return { file, ...read };
       const line = documents.lineOf(document, Array.isArray(value) ? [index] : []);
       throw new FileError(file, line, `${read.error}. ${FORMS}`);
@@ -61,8 +65,8 @@ function deliveriesIn(text: string, file: string): RecordedDelivery[] {
 
 type Read = Omit<RecordedPush, 'file'> | { id?: string; event: string } | { error: string };
 
-function deliveryOf(value: unknown): Read {
-  const { headers, body, event, id } = unwrap(value);
+function deliveryOf(value: unknown, headersAbove: Fields): Read {
+  const { headers = headersAbove, body, event, id } = unwrap(value);
   const header = (name: string): string | undefined => {
     const found = Object.entries(fieldsOf(headers)).find(([key]) => key.toLowerCase() === name)?.[1];
     return typeof found === 'string' ? found : undefined;
@@ -83,7 +87,10 @@ function deliveryOf(value: unknown): Read {
 }
 
 function unwrap(value: unknown): { body: unknown; headers?: unknown; event?: unknown; id?: unknown } {
-  const { request, guid, event, headers, body, isBase64Encoded } = fieldsOf(value);
+  const fields = fieldsOf(value);
+  const { guid, event, headers, body, isBase64Encoded } = fields;
+  // A delivery's request is also saved by itself.
+  const request = 'payload' in fields ? fields : fields.request;
   if (isPlainObject(request) || guid !== undefined) {
     const { payload, headers: sent } = fieldsOf(request);
     // For a form-encoded hook, the payload may be recorded as the form's one field.

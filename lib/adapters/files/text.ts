@@ -1,5 +1,6 @@
 import { constants, isUtf8 } from 'node:buffer';
-import { readFile } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
 import { InputError, messageOf } from '../../core/errors.js';
 
 /** A fault in a file. The reason holds the cause and the cure; the line is absent when the file cannot be opened. */
@@ -29,12 +30,27 @@ export function accessError(path: string, error: unknown): FileError {
   return new FileError(path, undefined, known ?? `it cannot be read: ${messageOf(error)}`);
 }
 
-/** Reads UTF-8 or UTF-16, and gives text with no byte-order mark and `\n` at the ends of lines. */
-export async function readText(path: string): Promise<string> {
-  const bytes = await readFile(path).catch((error: unknown) => {
+const STANDARD_INPUT = '-';
+
+/** What messages call a path that a person gave. */
+export function fileName(path: string): string {
+  return path === STANDARD_INPUT ? '<stdin>' : path;
+}
+
+export async function isFolder(path: string): Promise<boolean> {
+  if (path === STANDARD_INPUT) return false;
+  const stats = await stat(path).catch((error: unknown) => {
     throw accessError(path, error);
   });
-  return decodeText(bytes, path);
+  return stats.isDirectory();
+}
+
+/** Reads UTF-8 or UTF-16, and gives text with no byte-order mark and `\n` at the ends of lines. `-` is standard input. */
+export async function readText(path: string): Promise<string> {
+  const bytes = await (path === STANDARD_INPUT ? buffer(process.stdin) : readFile(path)).catch((error: unknown) => {
+    throw accessError(fileName(path), error);
+  });
+  return decodeText(bytes, fileName(path));
 }
 
 export function decodeText(bytes: Buffer, file: string): string {

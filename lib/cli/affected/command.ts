@@ -8,7 +8,10 @@ export function register(program: Command): void {
     .description('Show which Applications would move from one commit to another, and through which files')
     .argument('<base>', 'the commit that they are at; for a pull request, its merge base')
     .argument('<head>', 'the commit that they would move to')
-    .option('--apps <file|dir>', 'Applications and rollouts as YAML or JSON (default: the cluster)')
+    .option(
+      '--apps <file|dir>',
+      'Applications and rollouts as YAML or JSON; - is standard input (default: the cluster)',
+    )
     .option('--repo <git dir>', 'the repository; one with no remote stands for every repository', '.')
     .option('--ref <name>', 'only Applications that follow this branch or tag')
     .option('--all', 'show every Application, however many there are')

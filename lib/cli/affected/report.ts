@@ -1,9 +1,11 @@
 import { shortSha } from '../../core/git/objects.js';
 import { plural } from '../../core/util/plural.js';
+import type { Warning } from '../../services/fleet/left-out.js';
 import type { Range } from '../../services/impact/compare.js';
 import type { Impact } from '../../services/impact/impact.js';
 import { count, impactLines, notesOn, stageText } from '../output/impact-table.js';
 import { markdownText, paint } from '../output/terminal.js';
+import { alike, PLACES_SHOWN, warningLines } from '../output/warnings.js';
 
 /** GitHub refuses a comment of over 65,536 characters. These leave room for the lines between. */
 const TABLE_CHARACTERS = 40_000;
@@ -18,18 +20,21 @@ function headline(impacts: Impact[]): string {
   return `${count(moving)} of ${plural(impacts.length, 'Application')} would move`;
 }
 
-export function asText(impacts: Impact[], { base, head }: Range, all: boolean): string {
+export function asText(impacts: Impact[], { base, head }: Range, warnings: Warning[], all: boolean): string {
   const lines = impactLines(impacts, [{ header: 'FOLLOWS', cell: ({ refs }) => refs.join(', ') }], all);
-  return `${[paint.bold(`${shortSha(base)}..${shortSha(head)}: ${headline(impacts)}`), ...lines].join('\n')}\n`;
+  return `${[paint.bold(`${shortSha(base)}..${shortSha(head)}: ${headline(impacts)}`), ...lines, ...warningLines(warnings, all)].join('\n')}\n`;
 }
 
 /** Everything that comes from an Application or a path is in a code span, where it mentions and links nothing. */
-export function asMarkdown(impacts: Impact[], { base, head }: Range, warnings: string[]): string {
+export function asMarkdown(impacts: Impact[], { base, head }: Range, warnings: Warning[]): string {
   const notes = notesOn(impacts).map(({ apps, reason, fix }) => {
     const cure = fix ? ` Fix: ${markdownText(fix)}` : '';
     return `- ${some(apps, NAMES_SHOWN, apps.length)}: ${markdownText(reason)}${cure}`;
   });
-  const leftOut = warnings.map((warning) => `- Not checked: ${markdownText(warning)}`);
+  const leftOut = alike(warnings).map(({ places, message, fix }) => {
+    const at = places.length > 0 ? ` at ${some(places, PLACES_SHOWN, places.length)}` : '';
+    return `- **Warning**${at}: ${markdownText(message)} Fix: ${markdownText(fix)}`;
+  });
   const blocks = [
     `### ${headline(impacts)}`,
     `From \`${shortSha(base)}\` to \`${shortSha(head)}\`.`,

@@ -2,11 +2,13 @@ import { type LocalGit, openLocalGit } from '../../adapters/git/local-git.js';
 import { BRANCHES, follows, TAGS } from '../../core/git/refs.js';
 import { parseRepositoryUrl } from '../../core/git/repository.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
+import { asLine, type Warning } from '../../services/fleet/left-out.js';
 import { type Concerns, compareFleet } from '../../services/impact/compare.js';
 import { fleetFrom } from '../connect/fleet.js';
 import type { SettingsOptions } from '../options/settings.js';
 import { warn } from '../output/impact-table.js';
 import { printJson } from '../output/terminal.js';
+import { warningsAsJson } from '../output/warnings.js';
 import { asMarkdown, asText } from './report.js';
 
 export interface AffectedOptions extends SettingsOptions {
@@ -30,12 +32,17 @@ export async function runAffected(base: string, head: string, options: AffectedO
     const impacts = await compareFleet(fleet, git, range, concerns);
 
     const subject = [options.ref, [...repos].join(' or ') || 'a repository'].filter(Boolean).join(' in ');
-    const nobody = `No Application follows ${subject} on ${fleet.settings.githubServerUrl}. For another host, set GITHUB_SERVER_URL.`;
-    const warnings = impacts.length > 0 ? fleet.warnings : [...fleet.warnings, nobody];
-    for (const warning of warnings) warn(warning);
-    if (options.json) printJson({ decisions: impacts, ...range });
+    const nobody: Warning = {
+      code: 'no-follower',
+      message: `No Application follows ${subject} on ${fleet.settings.githubServerUrl}.`,
+      fix: 'For another host, set GITHUB_SERVER_URL.',
+    };
+    const warnings = impacts.length > 0 ? fleet.findings : [...fleet.findings, nobody];
+    // These two go to a file or a program, and the person who runs the command would not see them.
+    if (options.json || options.markdown) for (const warning of warnings) warn(asLine(warning));
+    if (options.json) printJson({ decisions: impacts, ...range, ...warningsAsJson(warnings) });
     else if (options.markdown) process.stdout.write(asMarkdown(impacts, range, warnings));
-    else process.stdout.write(asText(impacts, range, options.all === true));
+    else process.stdout.write(asText(impacts, range, warnings, options.all === true));
   } finally {
     await git.close();
   }

@@ -1,6 +1,7 @@
 import { memoize } from '../../core/util/memoize.js';
 import { plural } from '../../core/util/plural.js';
 import { type ReportedFinding, type Severity, someOf } from '../../doctor/finding.js';
+import type { FleetCheck } from '../../services/doctor/check-fleet.js';
 import { paint, printable, type Tone } from '../output/terminal.js';
 
 const STYLES: Record<Severity, { tone: Tone; shown: number }> = {
@@ -10,12 +11,20 @@ const STYLES: Record<Severity, { tone: Tone; shown: number }> = {
 };
 
 /** A section for each code. Applications with the same finding share an entry, and long sections are cut. */
-export function report(findings: ReportedFinding[], applications: number, showAll: boolean): string {
+export function report({ findings, waived, applications, failure }: FleetCheck, showAll: boolean): string {
   const sections = groupBy(findings, ({ code }) => code).map((group) => section(group, showAll));
   const count = (severity: Severity): number => findings.filter((found) => found.severity === severity).length;
   const counts = [plural(count('error'), 'error'), plural(count('warning'), 'warning'), plural(count('info'), 'note')];
-  const summary = `Checked ${plural(applications, 'Application')}: ${findings.length === 0 ? 'no findings' : counts.join(', ')}.`;
-  return `${[...sections, paint[count('error') > 0 ? 'red' : 'green'](summary)].join('\n\n')}\n`;
+  if (waived.length > 0) counts.push(`${waived.length.toLocaleString('en-US')} waived`);
+  if (waived.length > 0 && showAll) sections.push(waivedSection(waived));
+  const result = findings.length + waived.length === 0 ? 'no findings' : counts.join(', ');
+  const summary = `Checked ${plural(applications, 'Application')}: ${result}.`;
+  return `${[...sections, paint[count('error') > 0 || failure ? 'red' : 'green'](summary)].join('\n\n')}\n`;
+}
+
+function waivedSection(waived: ReportedFinding[]): string {
+  const lines = waived.map(({ app, code, message }) => paint.dim(printable(`  ${app} ${code}: ${message}`)));
+  return [`${paint.bold('waived')} (${waived.length.toLocaleString('en-US')})`, ...lines].join('\n');
 }
 
 type Group<Item> = [Item, ...Item[]];
@@ -23,7 +32,7 @@ type Group<Item> = [Item, ...Item[]];
 function section(findings: Group<ReportedFinding>, showAll: boolean): string {
   const [{ severity, code }] = findings;
   const { tone, shown } = STYLES[severity];
-  const withOneFix = groupBy(findings, ({ app, file, fix }) => [app, file, fix].join('\0'));
+  const withOneFix = groupBy(findings, ({ app, file, line, fix }) => [app, file, line, fix].join('\0'));
   const entries = groupBy(withOneFix, (own) => [own[0].fix, ...own.map(({ message }) => message)].join('\0'));
   const visible = showAll ? entries : entries.slice(0, shown);
   const hidden = findings.length - visible.flat(2).length;
@@ -36,11 +45,14 @@ function section(findings: Group<ReportedFinding>, showAll: boolean): string {
 
 /** `alike` has, for each Application, the same messages. */
 function entry(alike: Group<Group<ReportedFinding>>, showAll: boolean): string[] {
-  const [{ fix, file, line, app }] = alike[0];
-  const names = alike.map(([found]) => found.app);
-  const place = alike.length === 1 && file !== undefined && file !== app ? `  ${file}:${line}` : '';
+  const [{ fix }] = alike[0];
+  const listed = (texts: string[]): string => printable(showAll ? texts.join(', ') : someOf(texts));
+  const names = alike.map(([{ app, file, line }]) => (app === file ? `${file}:${line}` : app));
+  const places = alike.flatMap(([{ app, file, line }]) =>
+    file === undefined || app === file ? [] : `${file}:${line}`,
+  );
   return [
-    `  ${paint.bold(printable(showAll ? names.join(', ') : someOf(names)))}${place && paint.dim(printable(place))}`,
+    `  ${paint.bold(listed(names))}${places.length > 0 ? paint.dim(`  ${listed(places)}`) : ''}`,
     ...alike[0].map(({ message }) => `    ${printable(message)}`),
     `    ${paint.green('fix:')} ${printable(fix)}`,
   ];

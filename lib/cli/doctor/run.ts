@@ -1,3 +1,4 @@
+import { InputError } from '../../core/errors.js';
 import { checkFleet } from '../../services/doctor/check-fleet.js';
 import { fleetOrigin } from '../connect/fleet.js';
 import { type SettingsOptions, settingsFrom } from '../options/settings.js';
@@ -17,9 +18,14 @@ export async function runDoctor(options: DoctorOptions): Promise<void> {
   const { snapshots, close } = await openSnapshots(options.repo);
   try {
     const origin = await fleetOrigin(options.apps, 'as written');
-    const { applications, findings } = await checkFleet(origin, settings, snapshots);
-    if (options.json) printJson({ findings });
-    else process.stdout.write(report(findings, applications, options.all === true));
+    const check = await checkFleet(origin, settings, snapshots);
+    const { findings, waived, failure } = check;
+    // What was skipped is often why nothing is left.
+    if (!failure || findings.length > 0) {
+      if (options.json) printJson({ findings, ...(waived.length > 0 && { waived }) });
+      else process.stdout.write(report(check, options.all === true));
+    }
+    if (failure) throw new InputError(failure);
     if (findings.some(({ severity }) => severity === 'error')) process.exitCode = 1;
   } finally {
     await close();

@@ -7,14 +7,16 @@ import { BRANCHES, TAGS } from '../../core/git/refs.js';
 import type { Patch } from '../../core/ports.js';
 import { isFailure } from '../../core/record/schema.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
+import type { Warning } from '../../services/fleet/left-out.js';
 import type { Replay } from '../../services/replay/replay.js';
 import type { ReplayImpact } from '../../services/replay/verdict.js';
 import { type Column, impactLines, wrapped } from '../output/impact-table.js';
 import { paint, printable } from '../output/terminal.js';
+import { warningLines, warningsAsJson } from '../output/warnings.js';
 
 const SUBJECT_LENGTH = 50;
 
-export function asJson({ played, applied, assumptions }: Replay): object {
+export function asJson({ played, applied, assumptions }: Replay, warnings: Warning[] = []): object {
   return {
     decisions: played.flatMap(({ impacts }, at) => impacts.map((impact) => ({ ...impact, event: at + 1 }))),
     events: played.map(({ delivery }, at) => {
@@ -25,10 +27,11 @@ export function asJson({ played, applied, assumptions }: Replay): object {
     }),
     applied,
     assumptions,
+    ...warningsAsJson(warnings),
   };
 }
 
-export function asText({ played, applied, assumptions }: Replay, all: boolean): string {
+export function asText({ played, applied, assumptions }: Replay, all: boolean, warnings: Warning[] = []): string {
   const columns: Column<ReplayImpact>[] = [
     { header: 'PATCH', cell: ({ patch }) => (patch ? patchText(patch) : '') },
     { header: 'RESULT', cell: (impact) => resultText(impact, applied) },
@@ -40,7 +43,7 @@ export function asText({ played, applied, assumptions }: Replay, all: boolean): 
     return [paint.bold(printable(`${at + 1}. ${title}`)), ...lines.map((line) => `   ${line}`)].join('\n');
   });
   const footer = assumptions.flatMap(wrapped).map(paint.dim).join('\n');
-  return `${[...sections, ...(footer ? [footer] : [])].join('\n\n')}\n`;
+  return `${[...sections, warningLines(warnings, all).join('\n'), footer].filter(Boolean).join('\n\n')}\n`;
 }
 
 function titleOf({ repo, push: { ref, before, after }, payload }: RecordedPush): string {

@@ -1,3 +1,5 @@
+import { editDistance } from '../util/spelling.js';
+
 const MOST_SUGGESTIONS = 5;
 
 /** The `namespace/name`s that a person who typed this may have meant, the nearest first. */
@@ -17,20 +19,4 @@ export function nearNames(typed: string, apps: string[]): string[] {
     .sort((a, b) => a.distance - b.distance)
     .slice(0, MOST_SUGGESTIONS)
     .map(({ app }) => app);
-}
-
-/** Swapping two neighbours counts as one edit. */
-function editDistance(a: string, b: string): number {
-  const rows: number[][] = [];
-  const at = (i: number, j: number): number => (i === 0 || j === 0 ? i + j : (rows[i]?.[j] ?? Infinity));
-  for (let i = 1; i <= a.length; i++) {
-    const row: number[] = [];
-    rows[i] = row;
-    for (let j = 1; j <= b.length; j++) {
-      const swapped = i > 1 && j > 1 && a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1];
-      const replacing = at(i - 1, j - 1) + Number(a[i - 1] !== b[j - 1]);
-      row[j] = Math.min(at(i - 1, j) + 1, at(i, j - 1) + 1, replacing, swapped ? at(i - 2, j - 2) + 1 : Infinity);
-    }
-  }
-  return at(a.length, b.length);
 }

@@ -1,8 +1,12 @@
-import { fieldsOf, mapsOf, objectName } from '../../core/inputs/fields.js';
+import type { Located } from '../../adapters/files/manifests.js';
+import { fieldsOf, objectName } from '../../core/inputs/fields.js';
 import type { Settings } from '../../core/settings.js';
-import { finding, type ReportedFinding } from '../../doctor/finding.js';
+import { finding } from '../../doctor/finding.js';
 import { checkTemplate } from '../../doctor/owner-checks.js';
+import { slipsOfApplicationSet } from '../../doctor/slips/slips.js';
+import { siftWaived } from '../../doctor/waivers.js';
 import type { FleetFiles } from '../fleet/as-written.js';
+import { type Judged, placed, unexpanded, unreadIn } from '../fleet/unread.js';
 
 const DUPLICATE = finding(
   'duplicate-name',
@@ -11,24 +15,23 @@ const DUPLICATE = finding(
 );
 
 /** What only files can have wrong: bad text, a name used twice, an ApplicationSet without its Applications. */
-export function fileFindings(
-  { unreadable, applications, applicationSets }: FleetFiles,
-  settings: Settings,
-): ReportedFinding[] {
-  const faults = unreadable.map(({ file, line, cause, duplicate }) => {
-    if (duplicate) return { app: objectName(duplicate.object), ...DUPLICATE, file, line };
+export function fileFindings(files: FleetFiles, settings: Settings): Judged[] {
+  const faults = files.unreadable.map(({ file, line, cause, duplicate }): Judged => {
+    if (duplicate) return duplicateFindings(duplicate);
     const found = finding('file-unreadable', `${file}:${line}: ${cause}`, 'Repair it; it was not checked.');
-    return { app: file, ...found, file, line };
+    return { findings: [{ app: file, ...found, file, line }], waived: [] };
   });
-  const generators = new Map(applicationSets.map((located) => [objectName(located.object), located]));
-  const expanded = new Set(applications.flatMap(({ object }) => ownersOf(object)));
-  const templates = [...generators].flatMap(([app, { object, file, line }]) =>
-    expanded.has(app) ? [] : checkTemplate(object, settings).map((found) => ({ app, ...found, file, line })),
+  const templates = unexpanded(files).map(({ object, file, line }) =>
+    siftWaived(
+      checkTemplate(object, settings).map((found) => ({ app: objectName(object), ...found, file, line })),
+      object,
+    ),
   );
-  return [...faults, ...templates];
+  return [...faults, ...templates, ...unreadIn(files)];
 }
 
-function ownersOf(object: unknown): string[] {
-  const { namespace, ownerReferences } = fieldsOf(fieldsOf(object).metadata);
-  return mapsOf(ownerReferences).map(({ name }) => objectName({ metadata: { namespace, name } }));
+function duplicateFindings(duplicate: Located): Judged {
+  const { object, file, line } = duplicate;
+  const slips = fieldsOf(object).kind === 'ApplicationSet' ? slipsOfApplicationSet(object) : [];
+  return siftWaived([{ app: objectName(object), ...DUPLICATE, file, line }, ...placed(duplicate, slips)], object);
 }

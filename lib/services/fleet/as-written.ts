@@ -30,7 +30,7 @@ export async function readAsWritten(path: string, defaults: Defaults): Promise<F
 function asUnreadable(error: unknown): Manifests {
   if (!(error instanceof FileError) || error.line === undefined) throw error;
   const unreadable = [{ file: error.file, line: error.line, cause: error.reason }];
-  return { applications: [], rollouts: [], projects: [], applicationSets: [], unreadable };
+  return { applications: [], rollouts: [], projects: [], applicationSets: [], unreadable, nearMisses: [] };
 }
 
 async function readAlone(file: string, defaults: Defaults): Promise<ByLine> {

@@ -1,18 +1,21 @@
 import { metadataOf } from '../../adapters/embedded/memory-cluster.js';
-import type { Manifests } from '../../adapters/files/manifests.js';
 import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { rollingSyncProblem } from '../../core/argocd/ownership.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { looksLikeSha } from '../../core/config/pin-annotations.js';
-import { malformedProblem } from '../../core/config/problems.js';
-import { InputError } from '../../core/errors.js';
 import { repositoryOn } from '../../core/git/repository.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
 import type { Settings } from '../../core/settings.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
-import { type FleetOrigin, namespacesOf, objectsOf, openFleet } from './open.js';
+import type { ReportedFinding } from '../../doctor/finding.js';
+import { explainMalformed } from '../../doctor/slips/malformed.js';
+import { slipsOfApplication } from '../../doctor/slips/slips.js';
+import { siftWaived } from '../../doctor/waivers.js';
+import { asLine, leftOutOf } from './left-out.js';
+import { type FleetObject, type FleetOrigin, objectsOf, openFleet } from './open.js';
+import { hasUnreadableLabel, type Judged, placed, placeOf, together } from './unread.js';
 
 /** One Application. A malformed one has a `problem`, and neither `application` nor `config`. */
 export interface FleetApp {
@@ -30,7 +33,9 @@ export interface Fleet {
   cluster: Cluster;
   apps: FleetApp[];
   rollouts: Rollout[];
-  /** What was left out of the files, and why. */
+  /** What was left out or has no effect, and why. */
+  findings: ReportedFinding[];
+  /** The same, each as one line. */
   warnings: string[];
 }
 
@@ -39,38 +44,36 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   const opened = await openFleet(origin, given);
   const { settings, files } = opened;
   const cluster = opened.cluster();
-  const warnings = files && 'path' in origin ? warningsOn(files, origin.path, settings) : [];
+  const leftOut = files && 'path' in origin ? leftOutOf(files, origin.path, settings) : [];
+  const written = new Map(files?.applications.map((located) => [metadataOf(located.object).uid, located]));
   // By UID, since an object can come twice.
-  const byUid = new Map<unknown, FleetApp>();
-  for await (const page of opened.applications()) {
-    for (const { object } of page) byUid.set(metadataOf(object).uid ?? object, fleetAppOf(object, settings));
+  const byUid = new Map<unknown, { app: FleetApp; slips: Judged }>();
+  const take = ({ object }: FleetObject): void => {
+    const { uid } = metadataOf(object);
+    const found = written.get(uid) ?? { object };
+    const slips = siftWaived(placed(found, slipsOfApplication(object)), object);
+    byUid.set(uid ?? object, { app: fleetAppOf(object, found, settings), slips });
+  };
+  for await (const page of opened.applications()) page.forEach(take);
+  for (const located of written.values()) {
+    if (hasUnreadableLabel(located) && settings.namespaces.includes(String(metadataOf(located.object).namespace)))
+      take(located);
   }
-  const apps = [...byUid.values()];
+  const apps = [...byUid.values()].map(({ app }) => app);
+  const { findings } = together([...leftOut, ...[...byUid.values()].map(({ slips }) => slips)]);
   const configMaps = objectsOf(await opened.rollouts());
   await noteRollingSyncs(cluster, apps);
-  return { settings, cluster, apps, rollouts: readRollouts(configMaps), warnings };
+  return { settings, cluster, apps, rollouts: readRollouts(configMaps), findings, warnings: findings.map(asLine) };
 }
 
-/** Throws if the files hold no Application: a wrong folder must not look like a change that moves nothing. */
-function warningsOn(files: Manifests, path: string, { argocdNamespace }: Settings): string[] {
-  const faults = files.unreadable.map(({ file, line, cause }) => `${file}:${line}: ${cause}`);
-  if (files.applications.length === 0) {
-    const cure = files.applicationSets.length
-      ? 'For those that an ApplicationSet generates, give what "argocd appset generate -o yaml" prints.'
-      : 'Give --apps their manifests.';
-    throw new InputError([...faults, `${path} holds no Application. ${cure}`].join('\n'));
-  }
-  const strays = namespacesOf(files.rollouts)
-    .filter((namespace) => namespace !== argocdNamespace)
-    .map((namespace) => `The rollouts in ${namespace} are left out. If Argo CD runs there, give --argocd-namespace.`);
-  return [...faults, ...strays];
-}
-
-function fleetAppOf(raw: unknown, settings: Settings): FleetApp {
+function fleetAppOf(raw: unknown, found: FleetObject, settings: Settings): FleetApp {
   const parsed = parseApplication(raw);
   if ('malformed' in parsed) {
     const { malformed } = parsed;
-    return { app: malformed.app, problem: malformedProblem(malformed), follows: seemsToFollow(raw, settings) };
+    const { code, message, fix } = explainMalformed(raw, malformed);
+    const { file, line } = placeOf(found, malformed.field);
+    const problem = { code, message: file === undefined ? message : `${file}:${line}: ${message}`, fix };
+    return { app: malformed.app, problem, follows: seemsToFollow(raw, settings) };
   }
   const config = configOf(parsed.application, settings);
   const gated = config.sources.flatMap((source) => source ?? []);
