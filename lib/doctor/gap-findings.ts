@@ -66,10 +66,22 @@ export function gapFinding(gap: Gap): Finding {
       const message = `It runs the kustomize plugin ${gap.plugin ?? '(no kind)'}, so what it reads cannot be known.`;
       return { ...finding('inputs-unknown', message, COVER_THE_PLUGIN), files: [referrer(gap.by)] };
     }
+    case 'plugin-config':
+      return finding(
+        'inputs-unknown',
+        `${referrer(gap.by)} makes a kustomize plugin's configuration with ${gap.cause}, so what the plugin reads cannot be known.`,
+        COVER_THE_PLUGIN,
+      );
+    case 'linked-source':
+      return finding(
+        'inputs-unknown',
+        `The source's path ${gap.link} is a symlink. Argo CD finds no manifests through it, and detects neither kustomize nor Helm.`,
+        `Set the path to ${gap.dir || '.'}, or give the source a kustomize or helm section that is not empty.`,
+      );
     case 'variable':
       return finding(
         'inputs-unknown',
-        `The value file ${gap.valueFile} holds a variable, so its name is not known.`,
+        `The value file ${gap.valueFile} holds the revision that is rendered, so its name is not known.`,
         'Make sure that the paths cover every file that it can name.',
       );
     case 'unresolved-import':

@@ -83,6 +83,7 @@ export function itemFault(item: string, sources: CheckedSource[], proposal: Prop
 function hint(item: string, sources: CheckedSource[]): string {
   if (item.startsWith('!')) return ' An item cannot exclude files; pathgate/ignore does that.';
   if (item.includes('{{')) return ' It holds a template that was not expanded.';
+  if (/\$\{?ARGOCD_/.test(item)) return ' Argo CD expands no variables here; write the value.';
   if (/\{.*,.*\}/.test(item)) return ' Patterns have no braces; write each item out.';
   if (item.includes('[!')) return ' A negated class is written [^…].';
   if (item.startsWith('$')) return " A source's ref means nothing here; write the path from the repository's root.";

@@ -1,6 +1,7 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import type { FileTree } from '../core/inputs/file-tree.js';
 import { outermost } from '../core/inputs/repo-path.js';
+import { exceptionsFor } from '../core/watch/ignore.js';
 import type { CheckedSource } from './checked-source.js';
 import { ignored, leftOut, type Sample } from './coverage.js';
 import { type Finding, finding, someOf } from './finding.js';
@@ -9,6 +10,8 @@ import { annotationLine, type Proposal, propose } from './proposal.js';
 
 /** Paths are too wide when they watch this many times the files that are needed, and this many more. */
 const TOO_WIDE = { times: 4, more: 10 };
+
+const EXCEPTIONS_SHOWN = 20;
 
 /** Compares the paths annotation with what the sources read. */
 export function checkPaths(annotation: string | undefined, sources: CheckedSource[]): Finding[] {
@@ -83,14 +86,21 @@ function filesIn(tree: FileTree, items: string[]): number {
 
 /** Finds inputs that the ignore patterns would keep from counting as a change. */
 export function checkIgnored(patterns: string[], { label, readings }: CheckedSource): Finding[] {
-  const { read, possible } = ignored(readings, patterns);
-  const [code, verb, sample] =
+  const { read, possible, future } = ignored(readings, patterns);
+  const [code, what, sample] =
     read.total > 0
-      ? (['ignored-file-read', 'reads', read] as const)
-      : (['ignored-file-may-be-read', 'may read', possible] as const);
+      ? (['ignored-file-read', `reads ${listed(read)}`, read] as const)
+      : possible.total > 0
+        ? (['ignored-file-may-be-read', `may read ${listed(possible)}`, possible] as const)
+        : (['ignored-file-may-be-read', `would read a new file such as ${future.files[0]}`, future] as const);
   if (sample.total === 0) return [];
-  const message = `${label} ${verb} ${listed(sample)}, which the ignore patterns hide. A change there would not be deployed.`;
-  const fix = `Narrow the patterns, or add an exception to ${ANNOTATIONS.ignore}, such as "!/${sample.files[0]}".`;
+  const message = `${label} ${what}, which the ignore patterns hide. A change there would not be deployed.`;
+  const awaited = future.files.filter((file) => !readings.some(({ madeUp }) => madeUp.has(file)));
+  const named = [...read.files, ...(read.total > 0 ? [] : possible.files), ...awaited];
+  const exceptions = exceptionsFor(patterns, named.slice(0, EXCEPTIONS_SHOWN)).join(';');
+  const fix = exceptions
+    ? `Narrow the patterns, or add an exception to ${ANNOTATIONS.ignore}, such as "${exceptions}".`
+    : 'Narrow the patterns.';
   return [{ ...finding(code, message, fix), files: sample.files }];
 }
 

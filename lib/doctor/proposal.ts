@@ -1,6 +1,7 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import { joinPath, leavesRepository, outermost, parentOf } from '../core/inputs/repo-path.js';
 import { LIMITS } from '../core/limits.js';
+import { isPattern, pathMatches } from '../core/watch/paths.js';
 import type { CheckedSource } from './checked-source.js';
 
 export interface Proposal {
@@ -14,7 +15,8 @@ export interface Proposal {
 
 /** The narrowest annotation that covers what the sources read. */
 export function propose(sources: CheckedSource[]): Proposal {
-  const needed = sources.flatMap((source) => source.readings.flatMap((reading) => reading.watch));
+  const readings = sources.flatMap((source) => source.readings);
+  const needed = readings.flatMap((reading) => reading.watch);
   const unsure = sources.filter((source) => !isFullyKnown(source));
   const kept = unsure.flatMap((source) => worthKeeping(source, sources));
   // A relative item applies to every source, so it is safe only where there is one.
@@ -22,6 +24,10 @@ export function propose(sources: CheckedSource[]): Proposal {
   const ownDir = only?.path === undefined ? undefined : joinPath('', only.path);
 
   let items = outermost([...needed, ...kept].filter((item) => !leavesRepository(item)).map(expressible));
+  // Only a file that is yet to be made is left to a pattern, which would not cover a directory's files.
+  const patterns = items.filter(isPattern);
+  const isAwaited = (item: string): boolean => readings.some(({ inputs }) => inputs.get(item) === 'future');
+  items = items.filter((item) => !(patterns.some((one) => one !== item && pathMatches(one, item)) && isAwaited(item)));
   while (items.length > LIMITS.annotationItems || spell(items, ownDir).length > LIMITS.annotationLength) {
     items = outermost(withDeepestRaised(items));
   }

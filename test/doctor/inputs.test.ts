@@ -37,7 +37,7 @@ describe('the type of a source', () => {
   });
 
   test.for([
-    ['takes a section away', 'helm: null', ['apps/cart/a.yaml', 'apps/cart/kustomization.yaml']],
+    ['cannot take a section away', 'helm: null', ['apps/cart/Chart.yaml', 'apps/cart/values.yaml']],
     ['refers to itself', 'helm: &own {values: *own}', ['apps/cart/Chart.yaml', 'apps/cart/values.yaml']],
   ])('follows an override that %s', async ([, text, inputs]) => {
     const files = { ...both, 'apps/cart/.argocd-source.yaml': text };
@@ -95,7 +95,7 @@ describe('Jsonnet', () => {
       'second/more/util.libsonnet',
     ]);
     expect(await examine(files, options)).toMatchObject([
-      { code: 'input-left-out', annotation: '.;/data/a.txt;/second' },
+      { code: 'input-left-out', annotation: '.;/data/a.txt;/first/config.libsonnet;/second' },
     ]);
   });
 
@@ -143,8 +143,11 @@ describe('Helm value files', () => {
   });
 
   test('are reported when they name a ref that no source has', async () => {
-    const [found] = await examine(files, { source: { helm: { valueFiles: ['$values/env/a.yaml'] } } });
-    expect(found).toMatchObject({ code: 'input-missing', message: expect.stringContaining('$values') });
+    const naming = (name) => ({ path: 'apps/cart', helm: { valueFiles: [`$values/env/${name}`] } });
+    for (const options of [{ sources: [naming('a.yaml')] }, { source: naming('elsewhere.yaml') }]) {
+      const [found] = await examine(files, options);
+      expect(found).toMatchObject({ code: 'input-missing', message: expect.stringContaining('$values') });
+    }
   });
 });
 
@@ -188,8 +191,14 @@ describe('symlinks', () => {
   });
 
   test("can be the source's own path, whose real files the paths then miss", async () => {
-    const found = await examine({ 'apps/cart': link('../real'), 'real/a.yaml': '' });
+    const files = { 'apps/cart': link('../real'), 'real/Chart.yaml': CHART };
+    const found = await examine(files, { source: { helm: { releaseName: 'cart' } } });
     expect(found).toMatchObject([{ code: 'input-left-out', annotation: '.;/real' }]);
+  });
+
+  test("are reported as the source's own path where no tool is named, since nothing is rendered then", async () => {
+    const [found] = await examine({ 'apps/cart': link('../real'), 'real/Chart.yaml': CHART });
+    expect(found).toMatchObject({ code: 'inputs-unknown', fix: expect.stringContaining('Set the path to real') });
   });
 });
 

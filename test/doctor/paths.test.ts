@@ -135,13 +135,15 @@ describe('the proposal', () => {
     ...many(300, (index) => `flat/${index}.yaml`),
     'root.yaml': '',
     'apps/top.yaml': '',
-    'apps/linked': link('plain'),
+    'apps/linked': link('../charts/web'),
     'apps/wide/kustomization.yaml': yaml({ resources: Object.keys(many(300, (index) => `../../flat/${index}.yaml`)) }),
     'charts/web/Chart.yaml': yaml({ dependencies: [{ repository: 'file://../lib' }] }),
     'charts/lib/Chart.yaml': '',
   };
   const groups = [
-    ...['apps/cart', 'apps/plain', 'apps', '.', 'apps/linked', 'apps/wide'].map((path) => [{ path }]),
+    ...['apps/cart', 'apps/plain', 'apps', '.', 'apps/wide'].map((path) => [{ path }]),
+    [{ path: 'apps/linked', helm: { valueFiles: ['../top.yaml'] } }],
+    [{ path: 'apps/cart', kustomize: { components: ['../../modules/d*'] } }],
     ...AWKWARD.map((name) => [{ path: `odd/${name}` }]),
     [{ path: 'modules', directory: { recurse: true } }],
     [{ path: 'env', directory: { include: 'cart.yaml' } }],

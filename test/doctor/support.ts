@@ -5,6 +5,8 @@ import { parseApplication } from '../../lib/core/argocd/application.js';
 import { configOf } from '../../lib/core/config/config.js';
 import { inputFinder } from '../../lib/core/inputs/application.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { ignoreMatcher } from '../../lib/core/watch/ignore.js';
+import { pathMatches } from '../../lib/core/watch/paths.js';
 import { createExaminer } from '../../lib/doctor/examine.js';
 
 export const FLEET = 'https://github.com/acme/fleet.git';
@@ -83,4 +85,22 @@ export async function inputsOf(files, options) {
   const sources = await discover(files, options);
   const inputs = sources.flatMap(({ readings }) => readings.flatMap((reading) => [...reading.inputs]));
   return [...new Set(inputs.filter(([, certainty]) => certainty !== 'future').map(([path]) => path))].sort();
+}
+
+export const errorsIn = (findings) => findings.filter(({ severity }) => severity === 'error');
+
+/** The manifest with the paths that the findings propose, and with the exceptions that they advise. */
+export function withAdvice({ metadata, ...rest }, findings) {
+  const annotations = { ...metadata.annotations };
+  for (const { annotation, fix } of findings) {
+    const exceptions = /such as "(.*)"/.exec(fix)?.[1];
+    if (annotation) annotations[PATHS] = annotation;
+    if (exceptions) annotations['pathgate/ignore'] += `;${exceptions}`;
+  }
+  return { ...rest, metadata: { ...metadata, annotations } };
+}
+
+export function isMovedBy(app, file) {
+  const { sources, ignore } = configOf(app, DEFAULT_SETTINGS);
+  return !ignoreMatcher(ignore)(file) && sources.some(({ paths }) => paths.some((item) => pathMatches(item, file)));
 }

@@ -1,5 +1,5 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
-import { type Application, annotation, type Source, sourcesOf } from '../argocd/application.js';
+import { type Application, annotation, hasSourceList, type Source, sourcesOf } from '../argocd/application.js';
 import type { AppConfig } from '../config/config.js';
 import { looksLikeSha } from '../config/pin-annotations.js';
 import { messageOf } from '../errors.js';
@@ -7,16 +7,18 @@ import { parseRepositoryUrl } from '../git/repository.js';
 import type { Settings } from '../settings.js';
 import { memoize } from '../util/memoize.js';
 import { mayMatchBelow, watchedPaths } from '../watch/paths.js';
-import { fieldsOf } from './fields.js';
 import { FileTree } from './file-tree.js';
 import type { Gap } from './gap.js';
-import { exampleOf, hasWildcard } from './glob.js';
+import { exampleOf } from './glob.js';
+import { chartFilesStep, type FileUse, usesIn, usesInFiles } from './helm-files.js';
 import { type ValueFile, valueFilePath, valueFileStep, valueFilesOf } from './helm-values.js';
 import { Reader, type Reading } from './reading.js';
-import { joinPath } from './repo-path.js';
+import { joinPath, type SourceDir } from './repo-path.js';
 import { RepositoryInputs } from './repository-inputs.js';
 import type { Snapshot, Snapshots } from './snapshot.js';
 import { readSource } from './source.js';
+import { type OptionsOf, optionsOf } from './source-options.js';
+import { type Variables, variablesOf } from './variables.js';
 
 /** One Git source of an Application: what it is declared to watch, and what it reads. */
 export interface SourceInputs {
@@ -43,7 +45,7 @@ interface Opened {
   repository?: RepositoryInputs;
   reader: Reader;
   gaps: Gap[];
-  dir: string;
+  dir: SourceDir;
 }
 
 const NO_FILES = new FileTree({ files: new Map(), read: async () => '' });
@@ -70,7 +72,8 @@ export function inputFinder(snapshots: Snapshots, settings: Settings): InputFind
       });
     }
     const reader = new Reader(repository?.tree ?? NO_FILES);
-    return { index, source, name, repository, reader, gaps, dir: joinPath('', source.path ?? '') };
+    const written = joinPath('', source.path ?? '');
+    return { index, source, name, repository, reader, gaps, dir: { written, real: written } };
   }
 
   return async (app, config) => {
@@ -78,13 +81,21 @@ export function inputFinder(snapshots: Snapshots, settings: Settings): InputFind
     const opened = await Promise.all(
       sources.flatMap((source, index) => (isRead(app, source, index, config) ? open(source, index, config) : [])),
     );
+    const { name, namespace } = app.metadata;
+    const instance = namespace === settings.argocdNamespace ? name : `${namespace}_${name}`;
+    const refs = hasSourceList(app) ? sources.flatMap(({ ref }) => ref ?? []) : undefined;
     for (const [index, source] of sources.entries()) {
+      if (sources.length > 1 && source.ref && !source.path && !source.chart) continue;
       const own = opened.find((candidate) => candidate.index === index);
-      const isRefOnly = sources.length > 1 && source.ref && !source.path && !source.chart;
-      for (const file of isRefOnly ? [] : await start(app, source, own, settings)) {
+      const variables = variablesOf(app, source, config.sources[index] ?? undefined, instance);
+      const helm = own ? await start(app, own, variables) : optionsOf(source).helm;
+      if (!helm) continue;
+      const uses = usesIn([helm.values, helm.valuesObject, helm.parameters]);
+      for (const file of valueFilesOf(helm, refs, variables)) {
         const holder = file.ref === undefined ? own : opened.find((candidate) => candidate.source.ref === file.ref);
-        if (holder) addValueFile(holder, file);
+        if (holder) uses.push(...(await addValueFile(holder, file, own?.repository !== undefined)));
       }
+      if (own?.repository) own.reader.follow(chartFilesStep(own.dir.real, uses));
     }
     return Promise.all(opened.map((one) => finish(one, app)));
   };
@@ -97,40 +108,42 @@ function isRead(app: Application, source: Source, index: number, config: AppConf
   return !source.chart && !source.repoURL.startsWith('oci://') && !looksLikeSha(source.targetRevision);
 }
 
-/** Reads the source's own directory, and gives the value files that it names. */
-async function start(
-  app: Application,
-  source: Source,
-  own: Opened | undefined,
-  settings: Settings,
-): Promise<ValueFile[]> {
-  const { name, namespace } = app.metadata;
-  const instance = namespace === settings.argocdNamespace ? name : `${namespace}_${name}`;
-  let helm = fieldsOf(source.helm);
-  if (own?.repository) {
-    const rendering = await readSource(own.reader, source, instance);
-    own.dir = rendering?.dir ?? own.dir;
-    helm = rendering?.tool === 'helm' ? rendering.options : {};
-  } else if (own) {
-    own.reader.watch(own.dir);
-    if (!pathsOf(app, source).some((item) => mayMatchBelow(item, own.dir))) own.reader.input(own.dir);
+/** Reads the source's own directory, and gives Helm's options if it is a chart. */
+async function start(app: Application, own: Opened, variables: Variables): Promise<OptionsOf<'helm'> | undefined> {
+  const { source, repository, reader, dir } = own;
+  if (!repository) {
+    reader.watch(dir.written);
+    if (!pathsOf(app, source).some((item) => mayMatchBelow(item, dir.written))) reader.input(dir.written);
+    return optionsOf(source).helm;
   }
-  const refs = sourcesOf(app).flatMap(({ ref }) => ref ?? []);
-  const variables = new Map([
-    ['ARGOCD_APP_NAME', instance],
-    ['ARGOCD_APP_NAMESPACE', app.spec.destination?.namespace ?? ''],
-    ['ARGOCD_APP_PROJECT_NAME', app.spec.project ?? 'default'],
-    ['ARGOCD_APP_SOURCE_PATH', source.path ?? ''],
-  ]);
-  return valueFilesOf(helm, refs, variables);
+  const rendering = await readSource(reader, source, variables);
+  own.dir = rendering?.dir ?? dir;
+  return rendering?.tool === 'helm' ? (rendering.options.helm ?? {}) : undefined;
 }
 
-function addValueFile({ repository, reader, dir }: Opened, file: ValueFile): void {
-  const path = valueFilePath(file, dir);
-  if (repository) reader.follow(valueFileStep(file, dir));
-  else if (path !== undefined && !hasWildcard(path)) reader.input(path, file.optional ? 'possible' : 'read');
-  else if (path !== undefined) {
-    reader.example(exampleOf(path), 'future');
+/** Gives what the values ask of the chart's files, where those are at hand. */
+async function addValueFile(holder: Opened, file: ValueFile, hasChart: boolean): Promise<FileUse[]> {
+  const { repository, reader, dir } = holder;
+  if (!repository) {
+    addUnseen(reader, file, valueFilePath(file, dir));
+    return [];
+  }
+  const step = valueFileStep(file, dir);
+  reader.follow(step);
+  if (!hasChart) return [];
+  const { inputs } = await repository.read(step, dir.written);
+  return usesInFiles(
+    repository.tree,
+    [...inputs.keys()].filter((path) => repository.tree.kindOf(path) === 'file'),
+  );
+}
+
+function addUnseen(reader: Reader, { form, optional }: ValueFile, path: string | undefined): void {
+  if (path === undefined) return;
+  if (form === 'name') {
+    reader.input(path, optional ? 'possible' : 'read');
+  } else {
+    reader.anyNewFile(exampleOf(path));
     reader.watch(path.replace(/\/?[^/]*[*?[{].*/s, ''));
   }
 }
@@ -138,7 +151,7 @@ function addValueFile({ repository, reader, dir }: Opened, file: ValueFile): voi
 async function finish(opened: Opened, app: Application): Promise<SourceInputs> {
   const { index, source, name, repository, reader, dir } = opened;
   const first = reader.finish();
-  const { readings, cycles } = (await repository?.reach(first, dir)) ?? { readings: [first], cycles: [] };
+  const { readings, cycles } = (await repository?.reach(first, dir.written)) ?? { readings: [first], cycles: [] };
   const gaps = [...opened.gaps, ...readings.flatMap((reading) => reading.gaps), ...cycles];
   const urls = [...new Set(readings.flatMap((reading) => reading.remotes))];
   if (urls.length > 0) gaps.push({ kind: 'remote', urls });

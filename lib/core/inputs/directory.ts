@@ -1,34 +1,38 @@
 import { isPattern } from '../watch/paths.js';
-import { type Fields, fieldsOf, mapsOf, textOf, textsOf } from './fields.js';
 import { alternatives, exampleOf, globMatcher, hasWildcard } from './glob.js';
 import { followImports, jsonnetStep } from './jsonnet.js';
 import type { Reader, Step } from './reading.js';
-import { childOf, joinPath, parentOf } from './repo-path.js';
+import { childOf, joinPath, parentOf, type SourceDir } from './repo-path.js';
+import type { OptionsOf } from './source-options.js';
+import { expand, type Variables } from './variables.js';
+
+type Options = OptionsOf<'directory'>;
 
 const MANIFEST = /\.(yaml|yml|json|jsonnet)$/;
 
-/** Plain manifests and Jsonnet. `options` is the source's `directory`. */
-export function directoryStep(dir: string, options: Fields): Step {
+/** Plain manifests and Jsonnet. */
+export function directoryStep(dir: SourceDir, options: Options, variables: Variables): Step {
+  const { libs = [], tlas = [], extVars = [] } = options.jsonnet ?? {};
+  const snippets = [...tlas, ...extVars].flatMap(({ code, value }) => (code && value ? expand(value, variables) : []));
   return {
-    key: JSON.stringify(['directory', dir, options]),
-    subject: dir,
-    read: (reader) => readDirectory(reader, dir, options),
+    key: JSON.stringify(['directory', dir, options, snippets]),
+    subject: dir.real,
+    async read(reader) {
+      const libraries: string[] = [];
+      for (const lib of libs) libraries.push(await reader.delinked(joinPath('', `./${lib}`)));
+      for (const { text } of snippets) await followImports(reader, text, undefined, libraries);
+      await readDirectory(reader, dir, options, libraries);
+    },
   };
 }
 
-async function readDirectory(reader: Reader, dir: string, options: Fields): Promise<void> {
-  const recurse = options.recurse === true;
-  const include = textOf(options.include);
+async function readDirectory(reader: Reader, sourceDir: SourceDir, options: Options, libs: string[]): Promise<void> {
+  const { real: dir, written } = sourceDir;
+  const { recurse = false, include } = options;
   const included = globMatcher(include ?? '*', 'flat');
-  const excluded = globMatcher(textOf(options.exclude) ?? '', 'flat');
+  const excluded = globMatcher(options.exclude ?? '', 'flat');
   const isWanted = (name: string): boolean =>
     MANIFEST.test(name) && (recurse || !name.includes('/')) && (!include || included(name)) && !excluded(name);
-
-  const jsonnet = fieldsOf(options.jsonnet);
-  const libs = textsOf(jsonnet.libs).map((lib) => joinPath('', `./${lib}`));
-  for (const { code, value } of [...mapsOf(jsonnet.tlas), ...mapsOf(jsonnet.extVars)]) {
-    if (code === true) await followImports(reader, textOf(value) ?? '', childOf(dir, '(variable)'), libs);
-  }
 
   const isFixedList = include !== undefined && !hasWildcard(include);
   const prefix = include?.replace(/[*?[{\\].*/s, '') ?? '';
@@ -38,13 +42,16 @@ async function readDirectory(reader: Reader, dir: string, options: Fields): Prom
     if (found?.kind !== 'file') continue;
     if (isFixedList || found.links.length > 0) reader.input(found.path);
     else reader.example(found.path, 'read');
-    if (name.endsWith('.jsonnet')) reader.follow(jsonnetStep(childOf(dir, name), libs));
+    if (name.endsWith('.jsonnet')) reader.follow(jsonnetStep(childOf(written, name), libs));
   }
   if (isFixedList) return;
 
   const extension = names.find(isWanted)?.match(MANIFEST)?.[0] ?? '.yaml';
-  const example = include ? exampleOf(include) : `new${extension}`;
-  for (const name of [example, `new/${example}`].filter(isWanted)) reader.example(childOf(dir, name), 'future');
+  for (const example of include ? alternatives(include).map(exampleOf) : [`new${extension}`]) {
+    // A pattern such as `prod/*` leaves the extension open.
+    const name = MANIFEST.test(example) ? example : `${example}${extension}`;
+    for (const one of [name, `new/${name}`].filter(isWanted)) reader.anyNewFile(childOf(dir, one));
+  }
   if (recurse) reader.watch(joinPath(dir, parentOf(prefix)));
   else if (isPattern(dir)) reader.watch(dir);
   // Applications that share a directory tell their files apart by the start of the name.

@@ -1,5 +1,6 @@
 import { loadAll, YAMLException } from 'js-yaml';
 import { isPlainObject } from '../util/plain-object.js';
+import { KUBERNETES_SCHEMA } from '../util/yaml.js';
 
 // Users' YAML may have any shape. A field of the wrong type counts as absent; the renderer is the one to refuse it.
 
@@ -29,12 +30,34 @@ export function objectName(object: unknown): string {
   return `${textOf(namespace) ?? '?'}/${textOf(name) ?? '?'}`;
 }
 
-/** The documents that are maps. Throws, with the line, if the text is not YAML. */
-export function parseMaps(text: string): Fields[] {
+/** A value and all that lies in it, each once, though YAML can refer to itself. */
+export function nodesOf(value: unknown): unknown[] {
+  const nodes = new Set([value]);
+  // A Set's iterator also visits what is added on the way.
+  for (const node of nodes) {
+    if (typeof node === 'object' && node !== null) for (const item of Object.values(node)) nodes.add(item);
+  }
+  return [...nodes];
+}
+
+export function allTexts(value: unknown): string[] {
+  return nodesOf(value).flatMap((node) => textOf(node) ?? []);
+}
+
+/** The documents, or why the text is not YAML, with the line. */
+export function parseDocuments(text: string): unknown[] | { cause: string } {
   try {
     // `json` lets a repeated key win, as Helm does.
-    return loadAll(text, null, { json: true }).filter(isPlainObject);
+    return loadAll(text, null, { json: true, schema: KUBERNETES_SCHEMA });
   } catch (error) {
-    throw error instanceof YAMLException ? new Error(`${error.reason}, at line ${error.mark.line + 1}`) : error;
+    if (!(error instanceof YAMLException)) throw error;
+    return { cause: `${error.reason}, at line ${error.mark.line + 1}` };
   }
+}
+
+/** The documents that are maps. Throws, with the line, if the text is not YAML. */
+export function parseMaps(text: string): Fields[] {
+  const parsed = parseDocuments(text);
+  if ('cause' in parsed) throw new Error(parsed.cause);
+  return parsed.filter(isPlainObject);
 }

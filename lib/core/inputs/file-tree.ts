@@ -31,7 +31,7 @@ export class FileTree {
   readonly #snapshot: Snapshot;
   readonly #directories = new Map<string, Directory>([['', { names: [], files: 0 }]]);
   readonly #matches = new Map<string, Matches>();
-  readonly #linkTargets = new Map<string, Promise<string>>();
+  readonly #parsed = new Map<unknown, Map<string, Promise<unknown>>>();
 
   constructor(snapshot: Snapshot) {
     this.#snapshot = snapshot;
@@ -67,6 +67,12 @@ export class FileTree {
     return this.#snapshot.read(path);
   }
 
+  /** Reads a file once for each parser. The result is shared, so it must not be changed. */
+  parsed<Result>(path: string, parse: (text: string) => Result): Promise<Result> {
+    const known = memoize(this.#parsed, parse, () => new Map<string, Promise<unknown>>());
+    return memoize(known, path, () => this.read(path).then(parse)) as Promise<Result>;
+  }
+
   async resolve(path: string): Promise<Resolved> {
     const links: string[] = [];
     const direct = this.kindOf(path);
@@ -85,7 +91,7 @@ export class FileTree {
         continue;
       }
       if (links.push(next) > MOST_LINKS) return { kind: 'loop', path, links };
-      const target = await memoize(this.#linkTargets, next, () => this.read(next));
+      const target = await this.parsed(next, String);
       if (target.startsWith('/')) return { kind: 'outside', path, links };
       ahead.unshift(...target.split('/'));
     }

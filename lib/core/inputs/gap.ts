@@ -20,12 +20,14 @@ export type Gap =
   | { kind: 'no-kustomization'; dir: string }
   | { kind: 'no-value-file'; pattern: string }
   | { kind: 'unknown-ref'; valueFile: string }
+  | { kind: 'linked-source'; link: string; dir: string }
   // Something that includes itself.
   | { kind: 'include-loop'; ring: string[] }
   | { kind: 'chart-loop'; link: string; dir: string }
   // What only rendering would show.
   | { kind: 'plugin'; dir: string }
   | { kind: 'kustomize-plugin'; plugin?: string; by: Referrer }
+  | { kind: 'plugin-config'; by: Referrer; cause: string }
   | { kind: 'variable'; valueFile: string }
   | { kind: 'unresolved-import'; path: string; name: string }
   | { kind: 'remote'; urls: string[] }

@@ -1,8 +1,9 @@
-import { type Fields, mapsOf, textsOf } from './fields.js';
 import type { Referrer } from './gap.js';
 import { alternatives, exampleOf, globMatcher, hasWildcard } from './glob.js';
 import type { Reader, Step } from './reading.js';
-import { childOf, joinPath } from './repo-path.js';
+import { childOf, joinPath, type SourceDir } from './repo-path.js';
+import type { OptionsOf } from './source-options.js';
+import { expand, type Variables } from './variables.js';
 
 const VALUE_FILES: Referrer = { kind: 'value-files' };
 
@@ -14,73 +15,82 @@ export interface ValueFile {
   ref?: string;
   /** Relative to the chart, or to the repository's root if it starts with a slash. */
   name: string;
+  /** `variable` is a glob in place of a name that depends on the commit. */
+  form: 'name' | 'glob' | 'variable' | 'url' | 'unknown-ref';
   optional: boolean;
 }
 
-/** `variables` are those of Argo CD's build environment that the Application alone decides. */
-export function valueFilesOf(helm: Fields, refs: string[], variables: ReadonlyMap<string, string>): ValueFile[] {
-  const describe = (written: string, optional: boolean): ValueFile => {
-    const ref = refs.find((candidate) => written.startsWith(`$${candidate}/`));
-    const name = (ref === undefined ? written : written.slice(ref.length + 1)).replace(
-      /\$(?:\{(\w+)\}|(\w+))/g,
-      (whole, braced?: string, bare?: string) => variables.get(braced ?? bare ?? '') ?? whole,
-    );
-    return { written, ref, name, optional };
+/** There are no `refs` where the Application has no list of sources. */
+export function valueFilesOf(helm: OptionsOf<'helm'>, refs: string[] | undefined, variables: Variables): ValueFile[] {
+  const describe = (written: string, mayBeGlob: boolean, optional: boolean): ValueFile => {
+    const ref = refs?.find((candidate) => written.startsWith(`$${candidate}/`));
+    const { text: name, isKnown } = expand(ref === undefined ? written : written.slice(ref.length + 1), variables);
+    const file = { written, ref, name, optional };
+    // Without a list of sources, `$values` is a variable with no value.
+    if (ref === undefined && refs && looksLikeRef(written)) return { ...file, form: 'unknown-ref' };
+    if (/^[a-z][a-z0-9+.-]*:\/\//i.test(name)) return { ...file, form: 'url' };
+    if (!isKnown) return { ...file, form: 'variable', optional: true };
+    return { ...file, form: mayBeGlob && hasWildcard(name) ? 'glob' : 'name' };
   };
-  const parameters = mapsOf(helm.fileParameters).flatMap(({ path }) => textsOf(path));
   return [
-    ...textsOf(helm.valueFiles).map((name) => describe(name, helm.ignoreMissingValueFiles === true)),
-    ...parameters.map((name) => describe(name, false)),
+    ...(helm.valueFiles ?? []).map((name) => describe(name, true, helm.ignoreMissingValueFiles === true)),
+    ...(helm.fileParameters ?? []).flatMap(({ path }) => (path ? describe(path, false, false) : [])),
   ];
 }
 
-/** Its path from the repository's root, unless it is a URL or holds a variable. */
-export function valueFilePath({ name }: ValueFile, chartDir: string): string | undefined {
-  if (isUrl(name) || name.includes('$')) return undefined;
-  return name.startsWith('/') ? joinPath('', `.${name}`) : joinPath(chartDir, name);
+function looksLikeRef(written: string): boolean {
+  return /^\$(?!ARGOCD_)[\w-]+\//.test(written);
 }
 
-function isUrl(name: string): boolean {
-  return /^[a-z][a-z0-9+.-]*:\/\//i.test(name);
+/** Its path or pattern from the repository's root, if it has one. */
+export function valueFilePath({ name, form }: ValueFile, chartDir: SourceDir): string | undefined {
+  if (form === 'url' || form === 'unknown-ref') return undefined;
+  return name.startsWith('/') ? joinPath('', `.${name}`) : joinPath(chartDir.written, name);
 }
 
-export function valueFileStep(file: ValueFile, chartDir: string): Step {
+export function valueFileStep(file: ValueFile, chartDir: SourceDir): Step {
   const path = valueFilePath(file, chartDir);
   return {
-    key: JSON.stringify(['values', path ?? [file.name, chartDir], file.optional]),
+    key: JSON.stringify(['values', path ?? chartDir, file]),
     subject: file.written,
     async read(reader) {
-      if (path === undefined) await readIndirect(reader, file, chartDir);
-      else if (hasWildcard(path)) await readGlob(reader, path, file.optional);
-      else await reader.file({ dir: '', name: path, by: VALUE_FILES, optional: file.optional });
+      if (file.form === 'variable') reader.gap({ kind: 'variable', valueFile: file.written });
+      if (path === undefined) await readIndirect(reader, file, chartDir.real);
+      else if (file.form === 'name') await readNamed(reader, file, await reader.delinked(path));
+      else await readGlob(reader, path, file.optional);
     },
   };
 }
 
+async function readNamed(reader: Reader, { written, ref, optional }: ValueFile, path: string): Promise<void> {
+  const lacksRef = ref === undefined && looksLikeRef(written) && (await reader.tree.resolve(path)).kind === 'missing';
+  if (lacksRef && !optional) reader.gap({ kind: 'unknown-ref', valueFile: written });
+  else await reader.file({ dir: '', name: path, by: VALUE_FILES, optional });
+}
+
 async function readIndirect(reader: Reader, file: ValueFile, chartDir: string): Promise<void> {
+  if (file.form === 'unknown-ref') return reader.gap({ kind: 'unknown-ref', valueFile: file.written });
   // helm-secrets names local files as `secrets://file` or `secrets+age-import://key?file`.
   const secret = /^secrets(?:\+[\w-]+)?:\/\/(?:.*\?)?([^/].*)$/.exec(file.name)?.[1];
-  if (secret !== undefined && !secret.includes('://')) {
-    await reader.file({ dir: chartDir, name: secret, by: VALUE_FILES, optional: true });
-  } else if (isUrl(file.name)) {
-    reader.remote(file.name);
-  } else if (/^\$(?!\{?ARGOCD_)[\w-]+\//.test(file.name)) {
-    reader.gap({ kind: 'unknown-ref', valueFile: file.written });
-  } else {
-    reader.gap({ kind: 'variable', valueFile: file.written });
-  }
+  if (secret === undefined || secret.includes('://')) reader.remote(file.name);
+  else await reader.file({ dir: chartDir, name: secret, by: VALUE_FILES, optional: true });
 }
 
 async function readGlob(reader: Reader, pattern: string, optional: boolean): Promise<void> {
   let found = 0;
   for (const choice of alternatives(pattern)) {
-    const segments = choice.split('/');
-    const fixed = segments.slice(0, Math.max(0, segments.findIndex(hasWildcard)));
-    const rest = segments.slice(fixed.length);
-    const dir = await reader.directory({ dir: '', name: fixed.join('/'), by: VALUE_FILES, optional: true });
-    if (dir === undefined) continue;
-    found += await expand(reader, dir, rest, new Set());
-    reader.example(childOf(dir, exampleOf(rest.join('/'))), 'future');
+    const fixed = choice.split('/');
+    const rest = fixed.splice(fixed.findIndex(hasWildcard));
+    const { kind, path: dir, links } = await reader.tree.resolve(fixed.join('/'));
+    for (const link of links) reader.input(link);
+    if (
+      kind !== 'missing' &&
+      (await reader.directory({ dir: '', name: fixed.join('/'), by: VALUE_FILES })) === undefined
+    ) {
+      continue;
+    }
+    found += await takeMatches(reader, dir, rest, new Set());
+    reader.anyNewFile(childOf(dir, exampleOf(rest.join('/'))));
     // The annotation's own patterns can say the same, unless they would have to cross directories or negate.
     reader.watch(/\*\*|\[!/.test(choice) ? dir : childOf(dir, rest.join('/')));
   }
@@ -88,11 +98,11 @@ async function readGlob(reader: Reader, pattern: string, optional: boolean): Pro
 }
 
 /** Takes the matching files as inputs, and counts them. */
-async function expand(reader: Reader, dir: string, segments: string[], seen: Set<string>): Promise<number> {
+async function takeMatches(reader: Reader, dir: string, segments: string[], seen: Set<string>): Promise<number> {
   const [segment, ...rest] = segments;
   if (segment === undefined || seen.size === seen.add(`${segments.length}\0${dir}`).size) return 0;
   const anyDepth = segment === '**';
-  let count = anyDepth ? await expand(reader, dir, rest.length > 0 ? rest : ['*'], new Set()) : 0;
+  let count = anyDepth ? await takeMatches(reader, dir, rest.length > 0 ? rest : ['*'], new Set()) : 0;
   const candidates = reader.tree.namesIn(dir, segment.replace(/[*?[\\].*/s, ''));
   for (const name of candidates.filter(globMatcher(segment, 'path'))) {
     const wanted = anyDepth || rest.length > 0 ? 'directory' : 'file';
@@ -102,7 +112,7 @@ async function expand(reader: Reader, dir: string, segments: string[], seen: Set
     if (!found) continue;
     if (found.links.length > 0) reader.watch(found.path);
     if (wanted === 'file') reader.example(found.path, 'read');
-    count += wanted === 'file' ? 1 : await expand(reader, found.path, anyDepth ? segments : rest, seen);
+    count += wanted === 'file' ? 1 : await takeMatches(reader, found.path, anyDepth ? segments : rest, seen);
   }
   return count;
 }

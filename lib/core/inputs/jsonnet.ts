@@ -40,10 +40,20 @@ export function jsonnetStep(path: string, libs: string[]): Step {
   };
 }
 
-/** Jsonnet looks beside the importing file, then in the libraries from the last, then in the source's directory. */
-export async function followImports(reader: Reader, code: string, path: string, libs: string[]): Promise<void> {
+/**
+ * Jsonnet looks beside the importing file, then in the libraries from the last, then in the source's directory.
+ * The code of a variable is in no `file`.
+ */
+export async function followImports(
+  reader: Reader,
+  code: string,
+  file: string | undefined,
+  libs: string[],
+): Promise<void> {
+  const beside = file === undefined ? [] : [parentOf(file)];
+  const path = file ?? 'A Jsonnet variable';
   for (const wanted of importsOf(code)) {
-    if (await importFrom(reader, [parentOf(path), ...libs.toReversed()], wanted, path, libs)) continue;
+    if (await importFrom(reader, [...beside, ...libs.toReversed()], wanted, path, libs)) continue;
     reader.follow({
       key: JSON.stringify(['jsonnet import', path, wanted, libs]),
       subject: path,
@@ -51,9 +61,9 @@ export async function followImports(reader: Reader, code: string, path: string, 
       mayRecur: true,
       async read(last, sourceDir) {
         if (await importFrom(last, [sourceDir], wanted, path, libs)) return;
-        const beside = await last.tree.resolve(joinPath(parentOf(path), wanted.name));
-        const by = { kind: 'path', path } as const;
-        if (beside.kind !== 'missing') await last.locate({ dir: parentOf(path), name: wanted.name, by });
+        const [dir = sourceDir] = beside;
+        const { kind } = await last.tree.resolve(joinPath(dir, wanted.name));
+        if (kind !== 'missing') await last.file({ dir, name: wanted.name, by: { kind: 'path', path } });
         // Imports are lazy, so one that is never evaluated may be missing.
         else last.gap({ kind: 'unresolved-import', path, name: wanted.name });
       },
@@ -71,8 +81,10 @@ async function importFrom(
   for (const dir of dirs) {
     const path = joinPath(dir, wanted.name);
     const { kind, links } = await reader.tree.resolve(path);
-    if (kind !== 'file' && kind !== 'submodule' && !wanted.name.startsWith('/')) continue;
-    const real = await reader.file({ dir, name: wanted.name, by: { kind: 'path', path: importer } });
+    if (kind !== 'file' && kind !== 'submodule' && kind !== 'missing' && !wanted.name.startsWith('/')) continue;
+    // A new file in a place that is tried earlier would shadow the one that is found later.
+    const real = await reader.file({ dir, name: wanted.name, by: { kind: 'path', path: importer }, optional: true });
+    if (kind === 'missing' && !wanted.name.startsWith('/')) continue;
     if (real === undefined) return true;
     const library = libs.find((lib) => lib !== '' && isWithin(lib, real));
     if (library !== undefined) reader.watch(library);

@@ -1,8 +1,8 @@
-import { messageOf } from '../errors.js';
-import { type Fields, parseMaps } from './fields.js';
+import { isPlainObject } from '../util/plain-object.js';
+import { type Fields, parseDocuments } from './fields.js';
 import type { FileTree, Resolved } from './file-tree.js';
 import type { Gap, Naming } from './gap.js';
-import { commonRoot, joinPath, outermost } from './repo-path.js';
+import { childOf, commonRoot, joinPath, nameOf, outermost, parentOf } from './repo-path.js';
 
 /** `read` is an input today. `possible` exists and may be one. `future` would be one if someone created it. */
 export type Certainty = 'read' | 'possible' | 'future';
@@ -10,6 +10,8 @@ export type Certainty = 'read' | 'possible' | 'future';
 /** What one kustomization, chart, directory or Jsonnet file reads by itself. Applications share these. */
 export interface Reading {
   inputs: ReadonlyMap<string, Certainty>;
+  /** The future inputs whose names are made up, and stand for any new file of their kind. */
+  madeUp: ReadonlySet<string>;
   /** Every input is within this path. */
   root: string;
   /** The files, directories and patterns that an annotation should name to cover the inputs. */
@@ -25,7 +27,7 @@ export interface Step {
   key: string;
   /** The file or directory, for gaps. */
   subject: string;
-  /** What it reads depends on the source's directory too. */
+  /** What it reads depends on the source's path too. */
   perSource?: boolean;
   /** Coming back to it is no fault. */
   mayRecur?: boolean;
@@ -38,10 +40,14 @@ export interface Reference extends Naming {
   optional?: boolean;
 }
 
+/** Argo CD gives up at the same number. */
+const MOST_DELINKED = 10;
+
 /** Collects one `Reading`. */
 export class Reader {
   readonly tree: FileTree;
   readonly #inputs = new Map<string, Certainty>();
+  readonly #madeUp = new Set<string>();
   readonly #watch = new Set<string>();
   readonly #gaps: Gap[] = [];
   readonly #remotes: string[] = [];
@@ -59,6 +65,13 @@ export class Reader {
   /** An input that something given to `watch` stands for. */
   example(path: string, certainty: Certainty): void {
     if (this.#inputs.get(path) !== 'read') this.#inputs.set(path, certainty);
+  }
+
+  /** A made-up name for the new files that something given to `watch` stands for. */
+  anyNewFile(path: string): void {
+    if (this.#inputs.has(path) || this.tree.kindOf(path)) return;
+    this.example(path, 'future');
+    this.#madeUp.add(path);
   }
 
   watch(item: string): void {
@@ -99,27 +112,51 @@ export class Reader {
     return found?.kind === 'file' ? found.path : undefined;
   }
 
-  /** Gives a directory's real path. */
-  async directory(reference: Reference): Promise<string | undefined> {
+  /** Gives a directory's real path. With `awaited`, it may be missing until someone creates that file in it. */
+  async directory(reference: Reference, awaited?: string): Promise<string | undefined> {
+    const { kind, path, links } = await this.tree.resolve(joinPath(reference.dir, reference.name));
+    if (kind === 'missing' && awaited !== undefined) {
+      for (const link of links) this.input(link);
+      this.example(childOf(path, awaited), 'future');
+      this.watch(path);
+      return undefined;
+    }
     const found = await this.locate(reference);
     if (found?.kind === 'file') this.gap(wrongKind(reference, 'directory'));
     return found?.kind === 'directory' ? found.path : undefined;
   }
 
-  /** The YAML documents of a file; none, and a gap, if it cannot be read. */
-  async documents(path: string): Promise<Fields[]> {
-    const text = await this.tree.read(path);
-    try {
-      return parseMaps(text);
-    } catch (error) {
-      this.gap({ kind: 'invalid-yaml', path, cause: messageOf(error) });
-      return [];
+  /** Follows a symlink at the end of a path as Argo CD does: by joining its target to the path as it is written. */
+  async delinked(written: string): Promise<string> {
+    let path = written;
+    for (let left = MOST_DELINKED; left > 0; left--) {
+      const parent = await this.tree.resolve(parentOf(path));
+      const entry = childOf(parent.path, nameOf(path));
+      const target = this.tree.kindOf(entry) === 'symlink' ? await this.tree.parsed(entry, String) : '/';
+      if (target.startsWith('/')) break;
+      for (const link of [...parent.links, entry]) this.input(link);
+      path = joinPath(parentOf(path), target);
     }
+    return path;
+  }
+
+  /** The YAML documents of a file; none, and a gap, if it cannot be read. */
+  async yaml(path: string): Promise<unknown[]> {
+    const parsed = await this.tree.parsed(path, parseDocuments);
+    if (!('cause' in parsed)) return parsed;
+    this.gap({ kind: 'invalid-yaml', path, cause: parsed.cause });
+    return [];
+  }
+
+  /** Those that are maps. */
+  async documents(path: string): Promise<Fields[]> {
+    return (await this.yaml(path)).filter(isPlainObject);
   }
 
   finish(): Reading {
     return {
       inputs: this.#inputs,
+      madeUp: this.#madeUp,
       root: commonRoot([...this.#inputs.keys()]),
       watch: outermost(this.#watch),
       gaps: this.#gaps,

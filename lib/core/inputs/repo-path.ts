@@ -2,6 +2,13 @@ import { posix } from 'node:path';
 
 // Paths here are relative to the repository's root, which is ''.
 
+/** A source's directory. Argo CD joins names to it as it is written, and kustomize and Helm work in the real one. */
+export interface SourceDir {
+  written: string;
+  /** With symlinks followed. */
+  real: string;
+}
+
 /** Cleans by text alone, as Go does. A result that leaves the repository starts with `..`. */
 export function joinPath(dir: string, name: string): string {
   const joined = posix.join(dir || '.', name).replace(/\/$/, '');

@@ -24,7 +24,7 @@ export class RepositoryInputs {
     const visit = async (reading: Reading): Promise<void> => {
       readings.push(reading);
       // Asking for all of them first lets a remote host answer side by side.
-      const ahead = reading.next.map((step) => ({ step, pending: this.#read(step, sourceDir) }));
+      const ahead = reading.next.map((step) => ({ step, pending: this.read(step, sourceDir) }));
       for (const { step, pending } of ahead) {
         if (trail.has(step.key) && !step.mayRecur) cycles.push(cycle(trail, step));
         if (seen.has(step.key)) continue;
@@ -38,7 +38,7 @@ export class RepositoryInputs {
     return { readings, cycles };
   }
 
-  #read(step: Step, sourceDir: string): Promise<Reading> {
+  read(step: Step, sourceDir: string): Promise<Reading> {
     return memoize(this.#readings, step.perSource ? `${step.key}\0${sourceDir}` : step.key, async () => {
       const reader = new Reader(this.tree);
       try {

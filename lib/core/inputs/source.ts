@@ -1,75 +1,68 @@
 import type { Source } from '../argocd/application.js';
-import { mergePatch } from '../kubernetes/merge-patch.js';
-import { isPlainObject } from '../util/plain-object.js';
 import { directoryStep } from './directory.js';
-import { type Fields, fieldsOf } from './fields.js';
 import { chartStep } from './helm-chart.js';
-import { KUSTOMIZATION_NAMES, kustomizationStep, readKustomizeOptions } from './kustomize.js';
+import { KUSTOMIZATION_NAMES } from './kustomization.js';
+import { readKustomizeSource } from './kustomize-source.js';
 import type { Reader } from './reading.js';
-import { childOf } from './repo-path.js';
-
-const TOOLS = ['plugin', 'kustomize', 'helm', 'directory'] as const;
-type Tool = (typeof TOOLS)[number];
+import { childOf, joinPath, nameOf, parentOf, type SourceDir } from './repo-path.js';
+import { optionsOf, type SourceOptions, TOOLS, type Tool, withOverride } from './source-options.js';
+import type { Variables } from './variables.js';
 
 /** How a source is rendered. */
 export interface Rendering {
-  /** Its directory, with symlinks followed. */
-  dir: string;
+  dir: SourceDir;
   tool: Tool;
-  /** The tool's options, after the overrides in Git. */
-  options: Fields;
+  /** After the overrides in Git. */
+  options: SourceOptions;
 }
 
 /**
- * Starts on a source as Argo CD's repo server does. Value files are left to the caller, since other sources may hold
- * them. `instance` is Argo CD's name for the Application.
+ * Starts on a source as Argo CD's repo server does. A chart's values are left to the caller, since other sources may
+ * hold them.
  */
-export async function readSource(reader: Reader, source: Source, instance: string): Promise<Rendering | undefined> {
-  const dir = await reader.directory({ dir: '', name: source.path ?? '', by: { kind: 'source-path' } });
-  if (dir === undefined) return undefined;
+export async function readSource(reader: Reader, source: Source, variables: Variables): Promise<Rendering | undefined> {
+  const real = await reader.directory({ dir: '', name: source.path ?? '', by: { kind: 'source-path' } });
+  if (real === undefined) return undefined;
+  const dir = { real, written: joinPath('', source.path ?? '') };
 
-  // Argo CD's controller drops a tool's section when it is empty.
-  let merged: Fields = Object.fromEntries(
-    TOOLS.filter((key) => isSet(key, source[key])).map((key) => [key, source[key]]),
-  );
-  for (const name of ['.argocd-source.yaml', `.argocd-source-${instance}.yaml`]) {
-    const { kind } = await reader.tree.resolve(childOf(dir, name));
-    if (kind === 'missing' || kind === 'directory') continue;
-    const path = await reader.file({ dir, name, by: { kind: 'overrides' } });
-    const [overrides = {}] = path === undefined ? [] : await reader.documents(path);
-    merged = fieldsOf(mergePatch(merged, overrides, DEEPEST_OPTION + 1));
+  let options = optionsOf(source);
+  for (const name of ['.argocd-source.yaml', `.argocd-source-${variables.get('ARGOCD_APP_NAME')}.yaml`]) {
+    // Image Updater and others create these without a pull request, so they count before they exist.
+    const found = await reader.locate({ dir: real, name, by: { kind: 'overrides' }, optional: true });
+    if (found?.kind !== 'file') continue;
+    reader.input(found.path);
+    options = withOverride(options, (await reader.documents(found.path))[0] ?? {});
   }
 
-  const tool = TOOLS.find((key) => isPlainObject(merged[key])) ?? detectTool(reader, dir);
-  const options = fieldsOf(merged[tool]);
-  if (tool === 'kustomize') {
-    reader.follow(kustomizationStep(dir));
-    await readKustomizeOptions(reader, dir, options);
-  }
-  if (tool === 'helm') reader.follow(chartStep(dir));
-  if (tool === 'directory') reader.follow(directoryStep(dir, options));
+  // Argo CD walks the directory to detect a tool and to list manifests, and its walk does not enter a symlink.
+  const isWalked = !(await isSymlink(reader, dir.written));
+  const tool = TOOLS.find((key) => options[key]) ?? (isWalked ? detectTool(reader, real) : 'directory');
+  if (tool === 'kustomize') await readKustomizeSource(reader, dir, options.kustomize ?? {});
+  if (tool === 'helm') reader.follow(chartStep(real));
+  if (tool === 'directory' && isWalked) reader.follow(directoryStep(dir, options.directory ?? {}, variables));
+  if (tool === 'directory' && !isWalked) reader.gap({ kind: 'linked-source', link: dir.written, dir: real });
   if (tool === 'plugin') {
-    reader.watch(dir);
-    reader.example(childOf(dir, 'new.yaml'), 'future');
-    reader.gap({ kind: 'plugin', dir });
+    reader.watch(real);
+    reader.anyNewFile(childOf(real, 'new.yaml'));
+    reader.gap({ kind: 'plugin', dir: real });
   }
   return { dir, tool, options };
 }
 
-/** A kustomization wins over a chart in the same directory. */
-function detectTool({ tree }: Reader, dir: string): Tool {
-  if (KUSTOMIZATION_NAMES.some((name) => tree.kindOf(childOf(dir, name)))) return 'kustomize';
-  return tree.kindOf(childOf(dir, 'Chart.yaml')) ? 'helm' : 'directory';
+async function isSymlink({ tree }: Reader, path: string): Promise<boolean> {
+  return tree.kindOf(childOf((await tree.resolve(parentOf(path))).path, nameOf(path))) === 'symlink';
 }
 
-function isSet(tool: Tool, options: unknown): boolean {
-  return isPlainObject(options) && (tool === 'plugin' || hasValue(options, 0));
-}
-
-/** Deeper than any option that names a file, and an end for YAML that refers to itself. */
-const DEEPEST_OPTION = 6;
-
-function hasValue(value: unknown, depth: number): boolean {
-  if (typeof value !== 'object' || value === null || depth > DEEPEST_OPTION) return Boolean(value);
-  return Object.values(value).some((item) => hasValue(item, depth + 1));
+/** The last name that marks a tool decides, so a kustomization wins over `Chart.yaml`. */
+function detectTool(reader: Reader, dir: string): Tool {
+  const isMark = (name: string): boolean =>
+    (KUSTOMIZATION_NAMES.includes(name) || name.endsWith('Chart.yaml')) &&
+    reader.tree.kindOf(childOf(dir, name)) !== 'directory';
+  const mark = reader.tree.namesIn(dir).findLast(isMark);
+  if (mark !== undefined && KUSTOMIZATION_NAMES.includes(mark)) return 'kustomize';
+  // A new one would change the tool.
+  reader.input(childOf(dir, 'kustomization.yaml'), 'future');
+  if (mark !== undefined) return 'helm';
+  reader.input(childOf(dir, 'Chart.yaml'), 'future');
+  return 'directory';
 }

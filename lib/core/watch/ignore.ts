@@ -75,6 +75,25 @@ export function ignoreMatcher(patterns: string[]): (file: string) => boolean {
   };
 }
 
+/** The patterns that, put after these, bring back the files and nothing else. */
+export function exceptionsFor(patterns: string[], files: string[]): string[] {
+  const added: string[] = [];
+  const isIgnored = (path: string): boolean => ignoreMatcher([...patterns, ...added])(path);
+  for (const file of files) {
+    // Nothing can be brought back from an ignored directory, so its entries are ignored in its place.
+    for (const { index } of file.matchAll(/\//g)) {
+      const dir = file.slice(0, index + 1);
+      if (isIgnored(dir)) added.push(`!/${literal(dir)}`, `/${literal(dir)}*`);
+    }
+    if (isIgnored(file)) added.push(`!/${literal(file)}`);
+  }
+  return added;
+}
+
+function literal(path: string): string {
+  return path.replace(/[\\*?[;]| $/g, '\\$&');
+}
+
 function emptyRules(): Ignore {
   return ignore({ ignoreCase: false });
 }

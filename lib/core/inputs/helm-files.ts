@@ -1,0 +1,146 @@
+import { allTexts } from './fields.js';
+import type { FileTree } from './file-tree.js';
+import { alternatives, exampleOf, globMatcher } from './glob.js';
+import { type ChartFile, isAlwaysRead, loadChart } from './helm-chart.js';
+import { Reader, type Step } from './reading.js';
+import { joinPath, nameOf } from './repo-path.js';
+
+// A chart's other files, such as its README, reach the output only through `.Files`. That can stand in a template,
+// and by way of `tpl` in any value, and in any file that is reached so.
+
+/** `computed` is a glob for a name that is put together when the chart is rendered. */
+export type FileUse = [how: 'name' | 'glob' | 'computed', pattern: string];
+
+/** What a text does when it runs as a template. */
+interface Template {
+  uses: FileUse[];
+  callsTpl: boolean;
+  includes: string[];
+  defines: string[];
+}
+
+const ANY_FILE: FileUse = ['computed', '*'];
+
+/** Within a YAML or JSON string, the quotes are escaped. */
+const QUOTED = '\\\\?["`]([^"`\\\\]*)\\\\?["`]';
+const CALL = String.raw`\.(Get|GetBytes|GetString|Lines|Glob)\s+(\(\s*printf\s+)?${QUOTED}`;
+const FILES = new RegExp(
+  String.raw`\.Files\b(?:${CALL})?|\b(?:index|get|pick|dig|pluck)\b[^{}\n]{0,80}"Files\\?"`,
+  'g',
+);
+const NAMED_TEMPLATE = new RegExp(String.raw`\b(define|include|template)\s+${QUOTED}`, 'g');
+
+function scan(text: string): Template {
+  const uses = [...text.matchAll(FILES)].map(([, method, format, name]): FileUse => {
+    if (name === undefined) return ANY_FILE;
+    if (format) return ['computed', name.replace(/%[^a-z%]*[a-z]/gi, '*')];
+    return [method === 'Glob' ? 'glob' : 'name', name];
+  });
+  const named = [...text.matchAll(NAMED_TEMPLATE)];
+  const names = (isDefinition: boolean): string[] =>
+    named.flatMap(([, word, name = '']) => ((word === 'define') === isDefinition ? name : []));
+  return { uses, callsTpl: /\btpl\b(?<![./]tpl)/.test(text), includes: names(false), defines: names(true) };
+}
+
+/** In the texts of inline values. */
+export function usesIn(values: unknown): FileUse[] {
+  return allTexts(values).flatMap((text) => scan(text).uses);
+}
+
+export async function usesInFiles(tree: FileTree, paths: string[]): Promise<FileUse[]> {
+  return (await scanAll(tree, paths)).flatMap(({ uses }) => uses);
+}
+
+function scanAll(tree: FileTree, paths: string[]): Promise<Template[]> {
+  return Promise.all(paths.map((path) => tree.parsed(path, scan)));
+}
+
+/** `given` are the uses in the values that the chart gets from outside. */
+export function chartFilesStep(dir: string, given: FileUse[]): Step {
+  return {
+    key: JSON.stringify(['chart files', dir, given]),
+    subject: dir,
+    read: (reader) => readChartFiles(reader, dir, given),
+  };
+}
+
+/** Charts pass each other their contexts, so a use in one counts for the files of all. */
+async function readChartFiles(reader: Reader, dir: string, given: FileUse[]): Promise<void> {
+  const { tree } = reader;
+  const { files, hasUnseen } = await withDependencies(tree, dir);
+  const templateFiles = files.filter(({ name }) => name.startsWith('templates/'));
+  const templates = await scanAll(tree, pathsOf(templateFiles));
+  const defined = new Set(templates.flatMap(({ defines }) => defines));
+  const callsUnseen = hasUnseen && templates.some(({ includes }) => includes.some((name) => !defined.has(name)));
+  const evaluates = hasUnseen || templates.some(({ callsTpl }) => callsTpl);
+
+  const uses = templates.flatMap((template) => template.uses);
+  for (const [index, { name, path, home }] of templateFiles.entries()) {
+    // Argo CD drops the notes, but not the templates that they define.
+    if (templates[index]?.defines.length) reader.input(path);
+    await awaitFiles(reader, nameOf(name).startsWith('_') ? dir : home, templates[index]?.uses ?? []);
+  }
+  if (evaluates) {
+    const inValues = [
+      ...given,
+      ...(await usesInFiles(tree, pathsOf(files.filter(({ name }) => name === 'values.yaml')))),
+    ];
+    await awaitFiles(reader, dir, inValues);
+    uses.push(...inValues);
+  }
+  if (callsUnseen) uses.push(ANY_FILE);
+
+  let left = files.filter(({ name }) => !isAlwaysRead(name) && !name.startsWith('templates/'));
+  for (const certainty of ['read', 'possible'] as const) {
+    let pending = uses.filter(([how]) => certainty === 'possible' || how !== 'computed');
+    while (pending.length > 0) {
+      const isUsed = matcherOf(pending);
+      const reached = pathsOf(left.filter(({ name }) => isUsed(name)));
+      left = left.filter(({ name }) => !isUsed(name));
+      for (const path of reached) reader.input(path, certainty);
+      // Once every file is reached there is nothing more to find, which spares reading them.
+      const found = evaluates && (left.length > 0 || certainty === 'read') ? await usesInFiles(tree, reached) : [];
+      await awaitFiles(reader, dir, found);
+      uses.push(...found);
+      pending = found.filter(([how]) => certainty === 'possible' || how !== 'computed');
+    }
+  }
+}
+
+/** `hasUnseen` is set if a dependency is packaged, or comes from a registry. */
+async function withDependencies(tree: FileTree, root: string): Promise<{ files: ChartFile[]; hasUnseen: boolean }> {
+  const files: ChartFile[] = [];
+  let hasUnseen = false;
+  const dirs = new Set([root]);
+  for (const dir of dirs) {
+    // What loading meets is noted by the chart's own step.
+    const chart = await loadChart(new Reader(tree), dir);
+    files.push(...chart.files);
+    hasUnseen ||= chart.hasUnseen;
+    for (const dependency of chart.dependencies) dirs.add(dependency);
+  }
+  return { files, hasUnseen };
+}
+
+/** `.Files` gives nothing for a missing file, and its content once it is there. */
+async function awaitFiles(reader: Reader, chart: string, uses: FileUse[]): Promise<void> {
+  for (const [how, pattern] of uses.filter(([how]) => how !== 'computed')) {
+    for (const name of how === 'name' ? [pattern] : alternatives(pattern).map(exampleOf)) {
+      const { kind, path } = await reader.tree.resolve(joinPath(chart, name));
+      if (kind !== 'missing' || name.split('/').includes('..')) continue;
+      if (how === 'name') reader.input(path, 'future');
+      else reader.anyNewFile(path);
+    }
+  }
+}
+
+function matcherOf(uses: FileUse[]): (name: string) => boolean {
+  const matchers = [...new Map(uses.map((use) => [use.join(), use])).values()].map(([how, pattern]) =>
+    how === 'name' ? (name: string) => name === pattern : globMatcher(pattern, how === 'glob' ? 'path' : 'flat'),
+  );
+  return (name) => matchers.some((matches) => matches(name));
+}
+
+function pathsOf(files: ChartFile[]): string[] {
+  return files.map(({ path }) => path);
+}
