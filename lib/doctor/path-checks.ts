@@ -96,7 +96,7 @@ export function checkIgnored(patterns: string[], { label, readings }: CheckedSou
   if (sample.total === 0) return [];
   const message = `${label} ${what}, which the ignore patterns hide. A change there would not be deployed.`;
   const awaited = future.files.filter((file) => !readings.some(({ madeUp }) => madeUp.has(file)));
-  const named = [...read.files, ...(read.total > 0 ? [] : possible.files), ...awaited];
+  const named = [...read.files, ...possible.files, ...awaited];
   const exceptions = exceptionsFor(patterns, named.slice(0, EXCEPTIONS_SHOWN)).join(';');
   const fix = exceptions
     ? `Narrow the patterns, or add an exception to ${ANNOTATIONS.ignore}, such as "${exceptions}".`

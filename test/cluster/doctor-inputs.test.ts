@@ -4,11 +4,20 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import pMap from 'p-map';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { generateHelm } from '../doctor/generated-helm.js';
+import { generateKustomize } from '../doctor/generated-kustomize.js';
 import { HELM_FILES, KUSTOMIZE_FILES } from '../doctor/monorepo.js';
-import { inputsOf, link, writeFiles } from '../doctor/support.js';
+import { application, examine, inputsOf, isMovedBy, link, writeFiles } from '../doctor/support.js';
 import { childEnvironment } from '../rig/environment.js';
 import { CLUSTER_TOOL, ensureTool } from '../rig/tools.js';
+
+interface Command {
+  args: string[];
+  cwd?: string;
+}
+
+const inRoot = (...lines: string[]): Command[] => lines.map((line) => ({ args: line.split(' ') }));
 
 let bin: string;
 
@@ -17,15 +26,15 @@ beforeAll(async () => {
 });
 
 /** The output of the last command, run on a fresh copy of the files. */
-async function render(files, commands: string[]): Promise<string> {
+async function render(files, commands: Command[]): Promise<string> {
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-render-'));
   const homes = { HELM_CACHE_HOME: dir, HELM_CONFIG_HOME: dir, HELM_DATA_HOME: dir };
   const env = childEnvironment({ ...homes, PATH: bin + delimiter + process.env.PATH });
   try {
     writeFiles(dir, files);
     let output = '';
-    for (const [program, ...args] of commands.map((command) => command.split(' '))) {
-      output = (await promisify(execFile)(program, args, { cwd: dir, env })).stdout;
+    for (const { args, cwd = '' } of commands) {
+      output = (await promisify(execFile)(args[0], args.slice(1), { cwd: join(dir, cwd), env })).stdout;
     }
     return output;
   } finally {
@@ -39,30 +48,34 @@ function changed(file) {
   return file.includes('mark') ? file.replaceAll('mark', 'changed') : '**\n}{: [';
 }
 
-/** The files whose change alters what the commands print, or makes them fail. */
-async function realInputs(files, commands: string[]): Promise<string[]> {
+/** The files whose change, or whose creation, alters what the commands print or makes them fail. */
+async function realInputs(files, commands: Command[], absent = {}): Promise<string[]> {
   const before = await render(files, commands);
   expect(await render(files, commands)).toBe(before);
   const alters = async (path) =>
-    (await render({ ...files, [path]: changed(files[path]) }, commands).catch(() => '')) !== before;
-  const paths = Object.keys(files).sort();
+    (await render({ ...files, [path]: absent[path] ?? changed(files[path]) }, commands).catch(() => '')) !== before;
+  const paths = Object.keys({ ...files, ...absent }).sort();
   const altering = await pMap(paths, alters, { concurrency: 2 });
   return paths.filter((_, index) => altering[index]);
 }
 
 test.for(['apps/shop', 'apps/schema'])('doctor finds the files that kustomize build reads in %s', async (path) => {
-  const real = await realInputs(KUSTOMIZE_FILES, [
-    `kustomize build --enable-helm --load-restrictor LoadRestrictionsNone ${path}`,
-  ]);
+  const real = await realInputs(
+    KUSTOMIZE_FILES,
+    inRoot(`kustomize build --enable-helm --load-restrictor LoadRestrictionsNone ${path}`),
+  );
   expect(await inputsOf(KUSTOMIZE_FILES, { source: { path } })).toEqual(real);
 });
 
 test('doctor finds the files that helm template reads', async () => {
-  const real = await realInputs(HELM_FILES, [
-    'helm dependency build charts/lib',
-    'helm dependency build charts/web',
-    'helm template web charts/web --include-crds -f charts/web/values-prod.yaml -f env/prod.yaml --set-file crt=env/tls.crt',
-  ]);
+  const real = await realInputs(
+    HELM_FILES,
+    inRoot(
+      'helm dependency build charts/lib',
+      'helm dependency build charts/web',
+      'helm template web charts/web --include-crds -f charts/web/values-prod.yaml -f env/prod.yaml --set-file crt=env/tls.crt',
+    ),
+  );
   const helm = {
     valueFiles: ['values-prod.yaml', '$values/env/prod.yaml'],
     fileParameters: [{ path: '/env/tls.crt' }],
@@ -70,4 +83,26 @@ test('doctor finds the files that helm template reads', async () => {
   const found = await inputsOf(HELM_FILES, { sources: [{ path: 'charts/web', helm }, { ref: 'values' }] });
   // These two are read for their dependencies, and no template shows their versions.
   expect(found).toEqual([...real, 'charts/core/Chart.yaml', 'charts/lib/Chart.yaml'].sort());
+});
+
+// PATHGATE_TEST_SEEDS=300 tries more.
+const SEEDS = [...Array(Number(process.env.PATHGATE_TEST_SEEDS ?? 8)).keys()];
+
+describe.for([
+  ['kustomize', generateKustomize],
+  ['Helm', generateHelm],
+])('in a generated %s repository', ([, generate]) => {
+  test.for(SEEDS)('doctor misses no input and is sure of no other: seed %i', async (seed) => {
+    const { files, absent, commands, source } = generate(seed);
+    const real = await realInputs(files, commands, absent);
+    const without = (paths: string[], others: string[]) => paths.filter((path) => !others.includes(path));
+    const existing = real.filter((path) => path in files);
+    expect(without(existing, await inputsOf(files, { source }))).toEqual([]);
+    // Only Argo CD goes through the source's path.
+    expect(without(await inputsOf(files, { source }, ['read']), [...real, source.path])).toEqual([]);
+
+    const { annotation: paths } = (await examine(files, { source, paths: null })).at(-1);
+    expect(await examine(files, { source, paths })).toEqual([]);
+    expect(real.filter((path) => !isMovedBy(application({ source, paths }), path))).toEqual([]);
+  });
 });

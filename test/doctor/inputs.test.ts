@@ -128,6 +128,26 @@ describe('Helm value files', () => {
     expect(await outside({ valueFiles: [name] })).toEqual(expected);
   });
 
+  test('take the ref that a pinned source tracks for its revision', async () => {
+    const helm = { valueFiles: ['/env/$ARGOCD_APP_SOURCE_TARGET_REVISION.yaml'] };
+    const source = { helm, targetRevision: 'a'.repeat(40) };
+    const annotations = { 'pathgate/mode': 'pin', 'pathgate/track': 'a' };
+    expect(await inputsOf(files, { source, annotations })).toEqual(['apps/cart/Chart.yaml', 'env/a.yaml']);
+  });
+
+  test('that are named after the commit get a note, and a pattern in the proposal', async () => {
+    const helm = { valueFiles: ['/env/$ARGOCD_APP_REVISION_SHORT.yaml'] };
+    expect(await examine(files, { source: { helm } })).toMatchObject([
+      { code: 'inputs-unknown' },
+      { annotation: '.;/env/*.yaml' },
+    ]);
+  });
+
+  test('by a glob inside a submodule are unknown, not missing', async () => {
+    const options = { paths: '.;/vendor', source: { helm: { valueFiles: ['/vendor/*.yaml'] } } };
+    expect(codesOf(await examine({ ...files, vendor: { mode: '160000' } }, options))).toEqual(['inputs-unknown']);
+  });
+
   test('include file parameters', async () => {
     expect(await outside({ fileParameters: [{ name: 'crt', path: '/keys/tls.crt' }] })).toEqual(['keys/tls.crt']);
   });
@@ -179,6 +199,60 @@ describe('kustomize', () => {
   });
 });
 
+describe("a kustomize plugin's configuration", () => {
+  const CONFIG = { apiVersion: 'builtin', kind: 'ConfigMapGenerator', metadata: { name: 'a' }, files: ['gone.ini'] };
+  const madeBy = (fields, more) => ({
+    'apps/cart/kustomization.yaml': 'generators: [gen]',
+    'apps/cart/gen/kustomization.yaml': yaml({ resources: ['config.yaml'], ...fields }),
+    'apps/cart/gen/config.yaml': yaml(CONFIG),
+    'env/a.ini': '',
+    ...more,
+  });
+  const NAME = '../../env/a.ini';
+
+  test.for([
+    ['a $patch directive', { patches: [{ patch: yaml({ ...CONFIG, $patch: 'replace', files: [NAME] }) }] }],
+    ['the field path files.*', { replacements: [{ sourceValue: NAME, targets: [{ fieldPaths: ['files.*'] }] }] }],
+    [
+      'ValueAddTransformer',
+      { transformers: [yaml({ ...CONFIG, kind: 'ValueAddTransformer', files: [], value: NAME })] },
+    ],
+    ['a generator', { helmCharts: [{ name: 'a', repo: 'https://charts.test', valuesInline: { file: NAME } }] }],
+  ])('is in doubt, with no false error, after %s', async ([cause, fields]) => {
+    expect(await examine(madeBy(fields))).toMatchObject([
+      { code: 'inputs-unknown', message: expect.stringContaining(cause) },
+      { code: 'possible-input-left-out', annotation: '.;/env/a.ini' },
+    ]);
+  });
+
+  test('names nothing once a patch has deleted it', async () => {
+    expect(await examine(madeBy({ patches: [{ patch: yaml({ ...CONFIG, $patch: 'delete' }) }] }))).toEqual([]);
+  });
+
+  test('takes a part of a field from a replacement', async () => {
+    const options = { delimiter: '/', index: 1 };
+    const source = { name: 'a', fieldPath: 'metadata.annotations.[site.test/file]', options };
+    const config = { ...CONFIG, files: ['../../env/gone.ini'] };
+    const files = madeBy(
+      {
+        commonAnnotations: { 'site.test/file': 'north/a.ini' },
+        replacements: [{ source, targets: [{ fieldPaths: ['files.0'], options: { ...options, index: 3 } }] }],
+      },
+      { 'apps/cart/gen/config.yaml': yaml(config) },
+    );
+    expect(await examine(files)).toMatchObject([{ code: 'input-left-out', files: ['env/a.ini'] }]);
+  });
+
+  test('is given up on where its kustomizations multiply, or include each other', async () => {
+    const doubling = Array.from({ length: 40 }, (_, at) => [
+      `apps/cart/${at}/kustomization.yaml`,
+      yaml({ resources: [`../${(at + 1) % 40}`, `../${(at + 1) % 40}`] }),
+    ]);
+    const found = await examine(madeBy({ resources: ['../0'] }, Object.fromEntries(doubling)));
+    expect(new Set(codesOf(found))).toEqual(new Set(['inputs-unknown', 'input-cycle']));
+  });
+});
+
 describe('symlinks', () => {
   test('count with every link of a chain', async () => {
     const files = {
@@ -219,6 +293,11 @@ describe('a dead end', () => {
     ],
     ['a symlink to itself', 'input-cycle', { 'apps/cart/a.yaml': link('a.yaml') }],
     ['a chart that holds itself', 'input-cycle', { 'apps/cart/Chart.yaml': CHART, 'apps/cart/self': link('.') }],
+    [
+      'a broken symlink that a chart ignores',
+      'input-missing',
+      { 'apps/cart/Chart.yaml': CHART, 'apps/cart/.helmignore': 'old', 'apps/cart/old': link('gone') },
+    ],
     ['a resource above the root', 'input-outside-repository', naming('../../../base')],
     ['an absolute resource', 'input-outside-repository', naming('/etc/hosts')],
     ['an absolute symlink', 'input-outside-repository', { 'apps/cart/a.yaml': link('/etc/hosts') }],

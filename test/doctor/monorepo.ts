@@ -3,7 +3,7 @@ import { link, yaml } from './support.js';
 // A repository that uses every way of naming a file. The word "mark" stands wherever a change reaches the output of
 // whatever reads that file.
 
-const configMap = (name, data = { key: 'mark' }) =>
+export const configMap = (name, data = { key: 'mark' }) =>
   yaml({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data });
 const addition = (key) => yaml([{ op: 'add', path: `/data/${key}`, value: 'mark' }]);
 const builtin = (kind, fields) =>
@@ -14,8 +14,9 @@ const replacement = (key) => ({
   source: { ...BASE, fieldPath: 'data.key' },
   targets: [{ select: BASE, fieldPaths: [`data.${key}-mark`], options: { create: true } }],
 });
-const chart = (name, fields) => yaml({ apiVersion: 'v2', name, version: '1.0.0', appVersion: 'mark', ...fields });
-const template = (name, ...expressions) =>
+export const chart = (name, fields) =>
+  yaml({ apiVersion: 'v2', name, version: '1.0.0', appVersion: 'mark', ...fields });
+export const template = (name, ...expressions) =>
   configMap(name, Object.fromEntries(['"mark"', ...expressions].map((text, index) => [`k${index}`, `<${text}>`])))
     .replaceAll('<', '{{ ')
     .replaceAll('>', ' | toJson | quote }}');

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { load as parse } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
+import { exceptionsFor, ignoreMatcher, parseIgnore } from '../../lib/core/watch/ignore.js';
 import { application, codesOf, examine, examinerOf, FLEET, link, PATHS, snapshotOf, yaml } from './support.js';
 
 const CHARTS = 'https://github.com/acme/charts.git';
@@ -97,6 +98,7 @@ describe('an annotation', () => {
     ['/{a,b}', 'no braces'],
     ['/a, /b', 'Only semicolons'],
     ['$values/env', "source's ref"],
+    ['/env/$ARGOCD_APP_NAME.yaml', 'no variables'],
     ['/env/[', 'not a valid pattern'],
     ['env', '"/env"'],
   ])('with %s is told why that matches nothing', async ([item, hint]) => {
@@ -191,6 +193,34 @@ describe('an ignore pattern', () => {
     ['{{ .Files.Get .Values.name }}', ['ignored-file-may-be-read']],
   ])("for a chart's README, with the template %s, gives %j", async ([template, codes]) => {
     expect(codesOf(await examine(chart(template), ignoring))).toEqual(codes);
+  });
+
+  test("may hide what a dependency's template reads, where that template is not at hand", async () => {
+    const dependencies = [{ name: 'common', repository: 'https://charts.test' }];
+    const using = (template) => ({ ...chart(template), 'apps/cart/Chart.yaml': yaml({ dependencies }) });
+    expect(codesOf(await examine(using('{{ include "common.all" . }}'), ignoring))).toEqual([
+      'ignored-file-may-be-read',
+    ]);
+    expect(await examine(using('{{ define "own" }}{{ end }}{{ include "own" . }}'), ignoring)).toEqual([]);
+  });
+
+  test('that would hide new files of any name gets no exception for one', async () => {
+    expect(await examine(chart(''), { annotations: { 'pathgate/ignore': 'crds/' } })).toMatchObject([
+      { code: 'ignored-file-may-be-read', fix: 'Narrow the patterns.' },
+    ]);
+  });
+
+  test('is cured for exactly the files that are named, whatever their names', () => {
+    const path = fc.array(fc.constantFrom('docs', 'a.md', '[a]*', 'a;b', '#a', 'a '), { minLength: 1, maxLength: 3 });
+    const paths = fc.array(path.map((names) => names.join('/')));
+    const patterns = fc.subarray(['*.md', 'docs/', '/docs/*', '*', '!a.md']);
+    const property = fc.property(patterns, paths, paths, (written, wanted, others) => {
+      const isIgnored = ignoreMatcher(parseIgnore([...written, ...exceptionsFor(written, wanted)].join(';')));
+      expect(wanted.filter(isIgnored)).toEqual([]);
+      const unrelated = others.filter((other) => !wanted.some((one) => `${other}/`.startsWith(`${one}/`)));
+      expect(unrelated.filter(isIgnored)).toEqual(unrelated.filter(ignoreMatcher(written)));
+    });
+    fc.assert(property, { seed: 5, numRuns: 200 });
   });
 
   test('of the installation is an error if it hides a generated file, and the advised exception cures it', async () => {

@@ -80,11 +80,11 @@ export function discover(files, options) {
   return inputFinder(async () => snapshot, DEFAULT_SETTINGS)(app, configOf(app, DEFAULT_SETTINGS));
 }
 
-/** The existing files that doctor takes for an Application's inputs. */
-export async function inputsOf(files, options) {
+/** The existing files that doctor takes for an Application's inputs, for certain or not. */
+export async function inputsOf(files, options, certainties = ['read', 'possible']) {
   const sources = await discover(files, options);
   const inputs = sources.flatMap(({ readings }) => readings.flatMap((reading) => [...reading.inputs]));
-  return [...new Set(inputs.filter(([, certainty]) => certainty !== 'future').map(([path]) => path))].sort();
+  return [...new Set(inputs.filter(([, certainty]) => certainties.includes(certainty)).map(([path]) => path))].sort();
 }
 
 export const errorsIn = (findings) => findings.filter(({ severity }) => severity === 'error');

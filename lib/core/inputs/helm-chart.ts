@@ -91,8 +91,12 @@ async function chartFiles(reader: Reader, chart: string): Promise<ChartFile[]> {
     if (walked.size === walked.add(`${dir}\0${below.split('/', 1)[0]}`).size) return;
     for (const entry of reader.tree.namesIn(dir)) {
       const name = childOf(below, entry);
-      if (isIgnored(name, (await reader.tree.resolve(childOf(dir, entry))).kind === 'directory')) continue;
+      const { kind, links } = await reader.tree.resolve(childOf(dir, entry));
+      const isLeftOut = isIgnored(name, kind === 'directory');
+      // Helm follows a symlink before it asks whether to leave it out, and fails if it leads nowhere.
+      if (isLeftOut && links.length === 0) continue;
       const found = await reader.locate({ dir, name: entry, by: { kind: 'chart', path: chart } });
+      if (isLeftOut) continue;
       const subchart = /^(charts\/[^/]+\/)*/.exec(name)?.[0] ?? '';
       if (found?.kind === 'file') {
         files.push({ name: name.slice(subchart.length), home: joinPath(chart, subchart), path: found.path });

@@ -74,35 +74,30 @@ async function readChartFiles(reader: Reader, dir: string, given: FileUse[]): Pr
   const callsUnseen = hasUnseen && templates.some(({ includes }) => includes.some((name) => !defined.has(name)));
   const evaluates = hasUnseen || templates.some(({ callsTpl }) => callsTpl);
 
-  const uses = templates.flatMap((template) => template.uses);
-  for (const [index, { name, path, home }] of templateFiles.entries()) {
+  const uses: FileUse[] = callsUnseen ? [ANY_FILE] : [];
+  const take = async (chart: string, found: FileUse[]): Promise<void> => {
+    uses.push(...found);
+    await awaitFiles(reader, chart, found);
+  };
+  for (const { name, path, home } of templateFiles) {
+    const template = await tree.parsed(path, scan);
     // Argo CD drops the notes, but not the templates that they define.
-    if (templates[index]?.defines.length) reader.input(path);
-    await awaitFiles(reader, nameOf(name).startsWith('_') ? dir : home, templates[index]?.uses ?? []);
+    if (template.defines.length > 0) reader.input(path);
+    await take(nameOf(name).startsWith('_') ? dir : home, template.uses);
   }
-  if (evaluates) {
-    const inValues = [
-      ...given,
-      ...(await usesInFiles(tree, pathsOf(files.filter(({ name }) => name === 'values.yaml')))),
-    ];
-    await awaitFiles(reader, dir, inValues);
-    uses.push(...inValues);
-  }
-  if (callsUnseen) uses.push(ANY_FILE);
+  const defaults = pathsOf(files.filter(({ name }) => name === 'values.yaml'));
+  if (evaluates) await take(dir, [...given, ...(await usesInFiles(tree, defaults))]);
 
-  let left = files.filter(({ name }) => !isAlwaysRead(name) && !name.startsWith('templates/'));
+  const left = new Set(files.filter(({ name }) => !isAlwaysRead(name) && !name.startsWith('templates/')));
   for (const certainty of ['read', 'possible'] as const) {
-    let pending = uses.filter(([how]) => certainty === 'possible' || how !== 'computed');
-    while (pending.length > 0) {
-      const isUsed = matcherOf(pending);
-      const reached = pathsOf(left.filter(({ name }) => isUsed(name)));
-      left = left.filter(({ name }) => !isUsed(name));
+    // Each round tries the uses that the files of the last round brought.
+    for (let tried = 0; tried < uses.length; ) {
+      const isUsed = matcherOf(uses.slice(tried).filter(([how]) => certainty === 'possible' || how !== 'computed'));
+      tried = uses.length;
+      const reached = pathsOf([...left].filter((file) => isUsed(file.name) && left.delete(file)));
       for (const path of reached) reader.input(path, certainty);
-      // Once every file is reached there is nothing more to find, which spares reading them.
-      const found = evaluates && (left.length > 0 || certainty === 'read') ? await usesInFiles(tree, reached) : [];
-      await awaitFiles(reader, dir, found);
-      uses.push(...found);
-      pending = found.filter(([how]) => certainty === 'possible' || how !== 'computed');
+      // Where every file may be read, none needs to be opened.
+      if (evaluates && (certainty === 'read' || left.size > 0)) await take(dir, await usesInFiles(tree, reached));
     }
   }
 }

@@ -81,12 +81,13 @@ async function readGlob(reader: Reader, pattern: string, optional: boolean): Pro
   for (const choice of alternatives(pattern)) {
     const fixed = choice.split('/');
     const rest = fixed.splice(fixed.findIndex(hasWildcard));
-    const { kind, path: dir, links } = await reader.tree.resolve(fixed.join('/'));
+    const name = fixed.join('/');
+    const { kind, path: dir, links } = await reader.tree.resolve(name);
     for (const link of links) reader.input(link);
-    if (
-      kind !== 'missing' &&
-      (await reader.directory({ dir: '', name: fixed.join('/'), by: VALUE_FILES })) === undefined
-    ) {
+    if (kind !== 'missing' && kind !== 'directory') {
+      // This notes why the directory cannot be listed, so that no match is no further fault.
+      await reader.directory({ dir: '', name, by: VALUE_FILES });
+      found += 1;
       continue;
     }
     found += await takeMatches(reader, dir, rest, new Set());

@@ -34,7 +34,7 @@ async function exists(origin: Origin, name: string): Promise<boolean> {
 /** Argo CD runs `kustomize edit add component`, which expands Go's globs. */
 async function includeMatches(origin: Origin, pattern: string): Promise<void> {
   const { reader, by } = origin;
-  const segments = pattern.replace(/\/+$/, '').split('/');
+  const segments = pattern.replace(/\/+$/, '').replace(/\*+/g, '*').split('/');
   const rest = segments.splice(segments.findIndex(isPattern));
   const base = await reader.directory({ ...origin, name: segments.join('/') });
   if (base === undefined) return;
