@@ -12,7 +12,7 @@ interface SecretIds {
 export function rbacCommand({ installation, cluster, argocdNamespace, namespaces }: PathgateProps): string {
   const argocd = argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
   return [
-    'npx pathgate rbac',
+    'pathgate rbac',
     `--installation ${installation}`,
     `--argocd-namespace ${argocd}`,
     `--namespace ${(namespaces ?? [argocd]).join(' ')}`,
@@ -24,9 +24,9 @@ export function nextSteps({ installation, github }: PathgateProps, secrets: Secr
   const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
   const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
   return [
-    '1. Run RbacCommand.',
+    '1. Install the pathgate command as its README says (it is not on npm), and run RbacCommand.',
     `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.`,
     `3. Send GitHub's push events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
-    `4. Run: npx pathgate status --installation ${installation}`,
+    `4. Run: pathgate status --installation ${installation}`,
   ].join(' ');
 }

@@ -91,6 +91,15 @@ describe('the build', () => {
   });
 });
 
+it("gives a command that works anywhere, when it is installed by the README's line", async () => {
+  const [line] = /^npm install .*/m.exec(readFileSync(join(ROOT, 'README.md'), 'utf8'));
+  const prefix = join(scratch, 'global');
+  await inDir(scratch, 'sh', '-c', `${line} --prefix global --prefer-offline --no-audit --no-fund`);
+  const samples = ['--apps', join(copy, 'events/apps.yaml'), '--repo', join(copy, 'events/fleet.fi')];
+  const { stdout } = await inDir(tmpdir(), join(prefix, 'bin/pathgate'), 'doctor', ...samples);
+  expect(stdout).toContain('Checked 8 Applications');
+});
+
 describe.each([
   ['the tarball', 'CommonJS', () => join(scratch, packed.filename)],
   ['a git URL', 'ESM', () => `git+${pathToFileURL(copy)}`],
