@@ -91,6 +91,18 @@ describe('a field that nearly is one', () => {
   });
 });
 
+it.each([
+  [{ source: { repoURL: '“https://github.com/acme/fleet”' } }, 'spec.source.repoURL has typographic quotes'],
+  [{ sources: [{}, { targetRevision: 'main,' }] }, 'spec.sources.1.targetRevision has a comma at its end'],
+  [{ source: { targetRevision: 'main\n' } }, 'has a space or a line break at one end'],
+  [{ source: { path: 'apps/\u200bcart' } }, 'has an invisible character'],
+  [{ annotations: { 'pathgate/ignore': '‘*.md’' } }, 'pathgate/ignore has typographic quotes'],
+])('finds what pasting left in %j', (options, cause) => {
+  expect(slipsOfApplication(manifest(options))).toMatchObject([
+    { code: 'near-miss-field', message: expect.stringContaining(cause) },
+  ]);
+});
+
 it('finds a placeholder that was never filled in', () => {
   expect(of({ source: { repoURL: '{{ .Values.repo }}' } })).toEqual([
     ['template-not-rendered', 'spec source repoURL', expect.stringContaining('Render')],

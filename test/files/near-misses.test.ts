@@ -45,6 +45,7 @@ describe('a document that nearly is ours', () => {
     [ROLLOUT, '"true"', '"True"', 6, 'its label is "True"'],
     [ROLLOUT, '"true"', 'true', 6, 'its label is the boolean true'],
     [ROLLOUT, 'pathgate/rollout', 'pathgate.io/rollouts', 6, 'its label is called "pathgate.io/rollouts"'],
+    [ROLLOUT, 'name: web', 'nmae: web', 3, 'it has no name'],
     [ROLLOUT, 'labels', 'annotations', 6, 'is not among its labels'],
   ])('is named with its line, alone or in a folder: %#', async (clean, right, wrong, line, words) => {
     expect((await read(fileWith(clean))).nearMisses).toEqual([]);

@@ -52,7 +52,10 @@ beforeAll(async () => {
   for (const args of [['init'], ['add', '.'], ['commit', '-m', 'Copy']])
     await run('git', args, { cwd: copy, env: gitEnvironment() });
   symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
-  [packed] = JSON.parse((await inDir(copy, 'npm', 'pack', '--json', '--pack-destination', scratch)).stdout);
+  // npm 12 prints a map by name, where earlier versions print a list.
+  [packed] = Object.values(
+    JSON.parse((await inDir(copy, 'npm', 'pack', '--json', '--pack-destination', scratch)).stdout),
+  );
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
@@ -100,9 +103,12 @@ it("gives a command that works anywhere, when it is installed by the README's li
   expect(stdout).toContain('Checked 8 Applications');
 });
 
+const tarball = () => join(scratch, packed.filename);
+const takesGitUrls = Number.parseInt((await inDir(scratch, 'npm', '--version')).stdout, 10) < 12;
+
 describe.each([
-  ['the tarball', 'CommonJS', () => join(scratch, packed.filename)],
-  ['a git URL', 'ESM', () => `git+${pathToFileURL(copy)}`],
+  ['the tarball', 'CommonJS', tarball],
+  takesGitUrls ? ['a git URL', 'ESM', () => `git+${pathToFileURL(copy)}`] : ['the tarball again', 'ESM', tarball],
 ])('installed from %s', (name, format, source) => {
   const project = join(scratch, name);
 

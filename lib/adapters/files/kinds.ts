@@ -1,5 +1,5 @@
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
-import { type Fields, fieldsOf } from '../../core/inputs/fields.js';
+import { type Fields, fieldsOf, textOf } from '../../core/inputs/fields.js';
 import { ROLLOUT_KEY } from '../../core/rollout/rollout.js';
 import { clipped } from '../../core/util/clipped.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
@@ -20,6 +20,8 @@ const DEEPEST_NESTING = 32;
 const ARGO_API = 'argoproj.io/v1alpha1';
 const ARGO_KINDS = ['Application', 'ApplicationSet', 'AppProject'] as const;
 type ArgoKind = (typeof ARGO_KINDS)[number];
+
+const NAMELESS: Mistake = { field: ['metadata', 'name'], message: 'it has no name', fix: 'Set metadata.name.' };
 
 const GROUPS = new Map<unknown, Group>([
   ['Application', 'applications'],
@@ -64,6 +66,8 @@ export function mistakeIn(object: Fields, kind: unknown, isRead: boolean): Mista
       ? []
       : [wrongValue('apiVersion', object.apiVersion, api)]),
     ...(rollout ? labelFaults(object) : []),
+    // An Application without a name is malformed.
+    ...(meant === 'Application' || textOf(fieldsOf(object.metadata).name) ? [] : [NAMELESS]),
   ];
   const [first] = faults;
   if (!first) return undefined;

@@ -6,15 +6,15 @@ import { annotationSlips, applicationSetSlips } from './annotations.js';
 import { fieldSlips } from './fields.js';
 import { explainMalformed, valueAt } from './malformed.js';
 import type { Field, Slip } from './slip.js';
+import { valueSlips } from './values.js';
 
 /** Argo CD combines generators two levels deep at most. */
 const GENERATOR_LEVELS = 3;
-const PLACEHOLDER = /\{\{|\$\{/;
 
 /** What is written in an Application and does not do what its writer meant. It may be malformed, and in any mode. */
 export function slipsOfApplication(object: unknown): Slip[] {
   const application = fieldsOf(object);
-  return [...annotationSlips(application, []), ...fieldSlips(application, []), ...placeholderSlips(application)];
+  return [...annotationSlips(application, []), ...fieldSlips(application, []), ...valueSlips(application)];
 }
 
 /** The same for an ApplicationSet, its template, and the templates of its generators. */
@@ -48,21 +48,4 @@ function typeSlips(template: Fields, at: Field): Slip[] {
 
 function valueIsGiven(value: unknown): boolean {
   return value !== undefined && value !== null && value !== '';
-}
-
-/** In quotes, a placeholder is valid YAML, and would pass for another repository or ref. */
-function placeholderSlips(application: Fields): Slip[] {
-  const { sources } = fieldsOf(application.spec);
-  const places: Field[] = Array.isArray(sources)
-    ? sources.map((_, index) => ['spec', 'sources', index])
-    : [['spec', 'source']];
-  const field = places
-    .flatMap((place) => ['repoURL', 'targetRevision', 'path'].map((key) => [...place, key]))
-    .find((candidate) => {
-      const value = valueAt(application, candidate);
-      return typeof value === 'string' && PLACEHOLDER.test(value);
-    });
-  if (!field) return [];
-  const message = `${field.join('.')} holds a placeholder, which is taken as it is written.`;
-  return [{ ...finding('template-not-rendered', message, 'Render the file, and give --apps the output.'), field }];
 }
