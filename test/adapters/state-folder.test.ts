@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
@@ -70,6 +70,47 @@ describe('the disk table', () => {
     writeFileSync(join(dir, 'table-v1.mdb'), 'not a database');
     expect(() => openDiskTable(join(dir, 'table-v1.mdb'))).toThrow(/writable folder/);
     expect(() => openDiskTable(dir)).toThrow(/is damaged/);
+  });
+});
+
+describe('a damaged file', () => {
+  async function filled() {
+    const dir = scratch();
+    const table = openDiskTable(dir);
+    for (const n of range(60)) await table.put({ ...key, sort: `${n}`, version: 1, body: 'x'.repeat(n * 150) });
+    return { dir, table, path: join(dir, 'table-v1.mdb') };
+  }
+
+  it.each([
+    ['cut to nothing', (bytes) => bytes.subarray(0, 0)],
+    ['cut inside its header', (bytes) => bytes.subarray(0, 5000)],
+    ['cut in half', (bytes) => bytes.subarray(0, bytes.length / 2)],
+    ['zeroed from the middle on', (bytes) => bytes.fill(0, bytes.length / 2)],
+    ['zeroed after its header', (bytes) => bytes.fill(0, 8192)],
+    [
+      'zeroed inside one item',
+      (bytes) => bytes.fill(0, bytes.indexOf('x'.repeat(8800)), bytes.indexOf('x'.repeat(8800)) + 9),
+    ],
+  ])('that is %s is refused with the cure, and left as it is', async (_, spoil) => {
+    const { dir, table, path } = await filled();
+    await table.close();
+    const spoilt = spoil(readFileSync(path));
+    writeFileSync(path, spoilt);
+    expect(() => openDiskTable(dir)).toThrow(/table-v1.mdb is damaged: .* restore the file or delete it/);
+    expect(readFileSync(path).equals(spoilt)).toBe(true);
+  });
+
+  it.each([
+    ['cut short', (path) => truncateSync(path, 8192)],
+    ['removed', (path) => rmSync(path)],
+  ])('that is %s while in use fails each call with the cure', async (how, spoil) => {
+    const { table, path } = await filled();
+    spoil(path);
+    const failure = { name: 'UnavailableError', message: expect.stringContaining(`is damaged: it was ${how}`) };
+    await expect(table.query('p')).rejects.toMatchObject(failure);
+    await expect(table.put({ ...key, version: 1, body: '' })).rejects.toMatchObject(failure);
+    expect(table.trouble()).toEqual(failure.message);
+    await table.close();
   });
 });
 
