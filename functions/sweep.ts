@@ -10,5 +10,5 @@ const telemetry = lambdaTelemetry();
 const context = { ...baseContext(lambdaWorker(telemetry)), cluster: lambdaCluster() };
 
 export const handler = lambdaHandler<ScheduledEvent, void>(telemetry, async () => {
-  await sweep(context);
+  await sweep(context, { leavesGaps: true });
 });

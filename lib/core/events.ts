@@ -50,6 +50,7 @@ export interface EventFields {
   'sweep measured': { gauges: Partial<Record<MetricName, number>> };
   'sweep completed': OfDelivery;
   'sweep incomplete': Caused<OfDelivery>;
+  'sweep left out': Caused<OfDelivery> & { namespace: string; app?: string };
   'other namespace': { found: string; expected: string; fix: string };
   unserved: Caused<Partial<OfTarget & OfRef>> & { app: string; code: string; fix: string };
 

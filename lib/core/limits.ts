@@ -2,6 +2,8 @@
 export const LIMITS = {
   /** GitHub's own cap on a delivery. Lambda stops at 6 MB before pathgate sees it. */
   bodyBytes: 25 * 1024 * 1024,
+  /** All the bodies that `serve` is still receiving. */
+  heldBodyBytes: 64 * 1024 * 1024,
   /** Any one annotation that pathgate reads. */
   annotationLength: 16 * 1024,
   /** Items in `manifest-generate-paths`, or patterns in `pathgate/ignore`. */

@@ -18,13 +18,17 @@ export interface WebhookRequest {
   method: string;
   /** With lower-case names. */
   headers: Record<string, string | undefined>;
-  body: Buffer;
+  /** A function is called only if the headers leave a chance. It may refuse the body with an answer. */
+  body: Buffer | (() => Promise<Buffer | WebhookAnswer>);
 }
 
 export interface WebhookAnswer {
   status: number;
   body: { message: string };
 }
+
+export const TOO_LARGE = answer(413, `the body is over ${LIMITS.bodyBytes} bytes`);
+const MISMATCH = answer(401, "the signature does not match; check the webhook's secret");
 
 /** Answers 2xx to a push only once its hint is durable. It never throws. */
 export async function receive(context: ReceiveContext, request: WebhookRequest): Promise<WebhookAnswer> {
@@ -36,6 +40,7 @@ export async function receive(context: ReceiveContext, request: WebhookRequest):
     const result = await handle(context, request, delivery);
     const { status, body } = result;
     if (status < 400) await report({ event: 'delivery accepted', delivery });
+    else if (status >= 500) await report({ event: 'delivery failed', delivery, cause: body.message });
     else await report({ event: 'delivery refused', delivery, status, cause: body.message });
     return result;
   } catch (error) {
@@ -46,14 +51,16 @@ export async function receive(context: ReceiveContext, request: WebhookRequest):
 
 async function handle(context: ReceiveContext, request: WebhookRequest, delivery: string): Promise<WebhookAnswer> {
   if (request.method !== 'POST') return answer(405, 'this address takes POST requests from a GitHub webhook');
-  if (request.body.length > LIMITS.bodyBytes) return answer(413, `the body is over ${LIMITS.bodyBytes} bytes`);
+  const size = Buffer.isBuffer(request.body) ? request.body.length : Number(request.headers['content-length']);
+  if (size > LIMITS.bodyBytes) return TOO_LARGE;
 
   const signature = request.headers['x-hub-signature-256'];
   if (!signature) return answer(401, 'X-Hub-Signature-256 is missing; give the webhook its secret');
-  const body = request.body.toString('utf8');
-  if (!(await isSigned(context, body, signature))) {
-    return answer(401, "the signature does not match; check the webhook's secret");
-  }
+  if (!/^sha256=[0-9a-f]{64}$/.test(signature)) return MISMATCH;
+  const bytes = Buffer.isBuffer(request.body) ? request.body : await request.body();
+  if (!Buffer.isBuffer(bytes)) return bytes;
+  const body = bytes.toString('utf8');
+  if (!(await isSigned(context, body, signature))) return MISMATCH;
 
   const event = request.headers['x-github-event'];
   if (!event) return answer(400, 'X-GitHub-Event is missing');
@@ -76,7 +83,7 @@ async function handle(context: ReceiveContext, request: WebhookRequest, delivery
 }
 
 async function isSigned({ secrets }: ReceiveContext, body: string, signature: string): Promise<boolean> {
-  if (body === '' || !/^sha256=[0-9a-f]{64}$/.test(signature)) return false;
+  if (body === '') return false;
   const tried = new Set(['']);
   for (const fresh of [false, true]) {
     for (const secret of await secrets(fresh)) {
@@ -87,6 +94,6 @@ async function isSigned({ secrets }: ReceiveContext, body: string, signature: st
   return false;
 }
 
-function answer(status: number, message: string): WebhookAnswer {
+export function answer(status: number, message: string): WebhookAnswer {
   return { status, body: { message } };
 }

@@ -20,6 +20,7 @@ const LINES: Record<EventName, [level: keyof Log, message: string] | null> = {
   'sweep measured': null,
   'sweep completed': null,
   'sweep incomplete': ['error', 'the sweep is incomplete'],
+  'sweep left out': ['warn', 'the sweep left out what it could not read'],
   'other namespace': ['warn', 'Argo CD runs in another namespace, where rollouts are not looked for'],
   unserved: ['warn', 'cannot serve an Application'],
   'ref unfollowed': ['info', 'no Application follows this ref'],

@@ -1,4 +1,4 @@
-import { expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { openEmbeddedQueues } from '../../lib/adapters/embedded/queues.js';
 import { eventually, range } from './support.js';
@@ -137,4 +137,52 @@ it('reports a stored message that it cannot read, and delivers the others', asyn
   await rig.idle(['decisions']);
   expect(rig.batches).toEqual(['a1']);
   expect(rig.errors).toEqual([expect.stringContaining('cannot be read')]);
+});
+
+describe('a message that ends the process', () => {
+  /** One life of a process, and the table as that left it. It dies a moment after it is handed a poison. */
+  async function live(items, sends = []) {
+    const table = memoryTable();
+    for (const item of items) await table.put(item);
+    const rig = await start({ table });
+    const contents = async () => [...(await table.query('queue#decisions')), ...(await table.query('dead#decisions'))];
+    let atDeath = null;
+    const handled = [];
+    await rig.send(sends);
+    const handler = async (batch) => {
+      await new Promise(setImmediate);
+      if (batch.some(({ body }) => body.includes('poison'))) atDeath ??= await contents();
+      await new Promise(setImmediate);
+      if (!atDeath) handled.push(...batch.map(({ body }) => body));
+    };
+    rig.run(handler, { concurrency: 5 });
+    await rig.idle(['decisions']);
+    return { ...rig, handled, died: atDeath !== null, items: atDeath ?? (await contents()) };
+  }
+
+  async function restartUntilItLives(first, each = []) {
+    const lives = [await live([], first)];
+    while (lives.at(-1).died && lives.length < 20) lives.push(await live(lives.at(-1).items, each));
+    return lives;
+  }
+
+  it('goes to the dead letters after three starts, without those that were in flight beside it', async () => {
+    const lives = await restartUntilItLives(['a-poison', 'a-fine', 'b-fine', 'c-fine']);
+    expect(lives.map(({ died }) => died)).toEqual([true, true, true, false]);
+    expect(lives.flatMap(({ handled }) => handled).sort()).toEqual(['a-fine', 'b-fine', 'c-fine']);
+    const { items, errors, resting } = lives.at(-1);
+    expect(items).toMatchObject([{ partition: 'dead#decisions', body: expect.stringContaining('a-poison') }]);
+    expect([errors, resting()]).toEqual([[expect.stringContaining('kept ending')], []]);
+  });
+
+  it('and that each start sends anew has its group rest for an hour', async () => {
+    const lives = await restartUntilItLives(['a-poison'], ['a-poison']);
+    expect(lives).toHaveLength(7);
+    const next = await live(lives.at(-1).items, ['a-poison', 'b-fine']);
+    expect([next.died, next.handled, next.resting()]).toEqual([false, ['b-fine'], ['a']]);
+
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 3_600_000 });
+    onTestFinished(() => void vi.useRealTimers());
+    expect((await live(next.items, ['a-cured'])).handled).toEqual(['a-cured']);
+  });
 });

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
+import { fromItem } from '../../lib/adapters/embedded/stored-message.js';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { parseMessage } from '../../lib/core/messages.js';
 import { digest } from '../../lib/core/util/digest.js';
@@ -52,6 +53,14 @@ describe('what format 1 stored', () => {
     ]);
     expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
     for (const { body } of messages) expect(parseMessage(body)).toEqual(JSON.parse(body));
+  });
+
+  it('opens whole with what a sweep left out, and how often a message was started', async () => {
+    const { items } = sample('v1-serve-faults');
+    const { store } = await sceneOf({ ...stored, items });
+    const [heartbeat, ...messages] = items;
+    expect((await store.heartbeat.get('last')).value).toEqual(JSON.parse(heartbeat.body));
+    for (const item of messages) expect(fromItem('pushes', item)).toMatchObject(JSON.parse(item.body));
   });
 
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {

@@ -252,7 +252,7 @@ describe('messages', () => {
     expect(await handleDecisions(pipeline.context, decisions)).toEqual([decisions[0].id]);
   });
 
-  it('back off, and stay under Lambda’s loop limit while Argo CD does nothing', async () => {
+  it('back off, and end their chain while Argo CD does nothing', async () => {
     const pipeline = await startPipeline(TWO);
     const payload = pipeline.push({ 'apps/cart/cm.yaml': 'new' });
     pipeline.github.staleHead(REPO, 'refs/heads/main', payload.before, 5);
@@ -313,6 +313,34 @@ describe('a sweep', () => {
     Object.assign(pipeline.faults.table, { put: undefined, delete: undefined });
     await pipeline.drain();
     expect(pipeline.patched().sort()).toEqual(['cart', 'mail']);
+  });
+
+  it('that may not read one owner leaves that Application out, with a notice and the alarm', async () => {
+    const pipeline = await startPipeline(TWO);
+    const ownerReferences = [
+      { apiVersion: 'argoproj.io/v1alpha1', kind: 'ApplicationSet', name: 'set', uid: 'set', controller: true },
+    ];
+    await pipeline.edit('cart', {
+      metadata: { ownerReferences, annotations: { 'pathgate/owner-ignores-pin': 'true' } },
+    });
+    pipeline.faults.cluster.getApplicationSet = () => Promise.reject(new ForbiddenError('no right'));
+    await expect(sweep(pipeline.context)).rejects.toThrow('no right');
+    await sweep(pipeline.context, { leavesGaps: true, resting: ['acme/huge'] });
+    expect(pipeline.metrics).toMatchObject({ Applications: 2, ApplicationsUnserved: 1 });
+    expect((await readOverview(pipeline.store, pipeline.clock.now())).notices).toEqual([
+      { code: 'sweep-gap', message: expect.stringMatching(/argocd\/cart.*no right/) },
+      { code: 'resting', message: expect.stringContaining('acme/huge') },
+    ]);
+  });
+
+  it('keeps the records of a namespace that it cannot list', async () => {
+    const pipeline = await startPipeline(TWO);
+    pipeline.context.settings.namespaces = ['argocd', 'team-b'];
+    pipeline.faults.cluster.listApplications = (namespace) => {
+      if (namespace === 'argocd') throw new ForbiddenError('no right');
+    };
+    await sweep(pipeline.context, { leavesGaps: true });
+    expect(pipeline.metrics).toMatchObject({ Applications: 2, ApplicationsUnserved: 1, SweepsCompleted: 1 });
   });
 
   it('reports a pause that cannot be read as a pause, and apply writes nothing', async () => {

@@ -53,15 +53,19 @@ export function fifoBacklog(): Backlog {
   };
 }
 
+function isSuspect({ failures, starts = 0 }: StoredMessage): boolean {
+  return failures + starts > 0;
+}
+
 /** A message that has failed travels alone, so that it takes no other with it to the dead letters. */
 function takeBatch(line: Line<StoredMessage>, size: number): Batch | undefined {
   const first = line.shift();
   if (!first) return undefined;
   const batch: Batch = [first];
-  while (first.failures === 0 && batch.length < size) {
+  while (!isSuspect(first) && batch.length < size) {
     const next = line.shift();
     if (!next) break;
-    if (next.failures > 0) {
+    if (isSuspect(next)) {
       line.pushFront(next);
       break;
     }

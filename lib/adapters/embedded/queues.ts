@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import pLimit from 'p-limit';
 import { messageOf } from '../../core/errors.js';
 import type { BatchHandler, DeadLetters, Log, OutgoingMessage, QueueName, Queues, Table } from '../../core/ports.js';
 import { type Backlog, type Batch, fifoBacklog, standardBacklog } from './backlog.js';
+import { isKiller, restingGroups } from './killers.js';
 import { fromItem, keyOf, partitionOf, type Shelf, type StoredMessage, toItem } from './stored-message.js';
 
 export interface EmbeddedQueues {
@@ -11,6 +13,8 @@ export interface EmbeddedQueues {
   consume(names: QueueName[], handler: BatchHandler, options: { concurrency: number; batchSize: number }): void;
   /** Resolves when nothing in these queues is ready or in flight. Delayed messages and retries may remain. */
   idle(names: QueueName[]): Promise<void>;
+  /** The groups whose messages go straight to the dead letters for now. */
+  resting(): string[];
   /** Moves every dead letter back to its queue, and counts them. */
   redrive(): Promise<number>;
   /** Waits for the batches in flight. Everything else stays in the table for the next start. */
@@ -41,9 +45,14 @@ export async function openEmbeddedQueues(
   /** Consumers, and callers of `idle`: each looks again whenever something changes. */
   const watchers = new Set<() => void>();
   const timers = new Set<NodeJS.Timeout>();
+  const killers: StoredMessage[] = [];
+  /** What was in flight when a process died takes turns, so that only the guilty one is there the next time. */
+  const inTurn = pLimit(1);
   const processMark = randomBytes(4).toString('hex');
   let sequence = 0;
   let stopped = false;
+
+  const resting = (): string[] => restingGroups(killers, Date.now());
 
   function wake(): void {
     for (const watcher of watchers) watcher();
@@ -95,6 +104,9 @@ export async function openEmbeddedQueues(
   }
 
   async function failuresOf(batch: Batch, handler: BatchHandler): Promise<Set<string>> {
+    const started = batch.map((message) => toItem('queue', { ...message, starts: (message.starts ?? 0) + 1 }));
+    // If the table is away, the handler meets that too, and reports it.
+    await Promise.allSettled(started.map((item) => table.put(item)));
     try {
       return new Set(await handler(batch.map(({ id, body, queue }) => ({ id, body, queue }))));
     } catch (error) {
@@ -106,6 +118,7 @@ export async function openEmbeddedQueues(
   /** Records how a message fared, and says whether it must come again. */
   async function settle(message: StoredMessage, failed: boolean): Promise<boolean> {
     const { queue, id } = message;
+    message.starts = undefined;
     if (failed) message.failures++;
     try {
       if (failed && message.failures < MAX_RECEIVES) {
@@ -124,10 +137,45 @@ export async function openEmbeddedQueues(
     }
   }
 
-  async function deliver(batch: Batch, handler: BatchHandler): Promise<void> {
+  async function setAside(message: StoredMessage): Promise<void> {
+    const { queue, id, group } = message;
+    const letter = { ...message, dueAt: Date.now() };
+    if (isKiller(letter)) {
+      killers.push(letter);
+      log.error('The process kept ending while it handled a message, which went to the dead letters', {
+        queue,
+        id,
+        group,
+        body: message.body.slice(0, 300),
+      });
+    } else {
+      log.error('Messages like this one kept ending the process, so for an hour they go to the dead letters', {
+        queue,
+        id,
+        group,
+      });
+    }
+    try {
+      await table.put(toItem('dead', letter));
+      await table.delete(keyOf('queue', message));
+    } catch (error) {
+      log.error('The outcome of a message could not be stored', { queue, id, error: messageOf(error) });
+    }
+  }
+
+  /** Gives the messages that must come again. */
+  async function attempt(batch: Batch, handler: BatchHandler): Promise<StoredMessage[]> {
+    if (isKiller(batch[0]) || resting().some((group) => group === batch[0].group)) {
+      await Promise.all(batch.map(setAside));
+      return [];
+    }
     const failed = await failuresOf(batch, handler);
     const comesAgain = await Promise.all(batch.map((message) => settle(message, failed.has(message.id))));
-    const again = batch.filter((_, index) => comesAgain[index]);
+    return batch.filter((_, index) => comesAgain[index]);
+  }
+
+  async function deliver(batch: Batch, handler: BatchHandler): Promise<void> {
+    const again = await (batch[0].starts ? inTurn(attempt, batch, handler) : attempt(batch, handler));
     const release = (): void => backlogs[batch[0].queue].release(batch, again);
     if (again[0]) after(retryMs * 3 ** (Math.min(again[0].failures, MAX_RECEIVES) - 1), release);
     else release();
@@ -177,6 +225,7 @@ export async function openEmbeddedQueues(
   }
 
   for (const queue of NAMES) {
+    killers.push(...(await load('dead', queue)).filter(isKiller));
     for (const message of await load('queue', queue)) {
       // The clock may have been set back since these were sent.
       sequence = Math.max(sequence, Number.parseInt(message.id, 10) || 0);
@@ -199,8 +248,10 @@ export async function openEmbeddedQueues(
     },
     consume,
     idle,
+    resting,
     async redrive() {
       let count = 0;
+      killers.length = 0;
       for (const queue of NAMES) {
         const letters = await load('dead', queue);
         await send(queue, letters);

@@ -8,9 +8,11 @@ const stored = z.object({
   v: z.literal(1),
   body: z.string(),
   group: z.string().optional(),
-  /** Epoch milliseconds before which it is not delivered. */
+  /** Epoch milliseconds before which it is not delivered. For a dead letter with `starts`, when it was set aside. */
   dueAt: z.number(),
   failures: z.number(),
+  /** How often in a row it was handed out and the process did not live to see the outcome. */
+  starts: z.number().optional(),
 });
 
 export interface StoredMessage extends Omit<z.infer<typeof stored>, 'v'> {
@@ -31,8 +33,12 @@ export function keyOf(shelf: Shelf, message: Pick<StoredMessage, 'id' | 'queue'>
 }
 
 export function toItem(shelf: Shelf, message: StoredMessage): Item {
-  const { body, group, dueAt, failures } = message;
-  const item = { ...keyOf(shelf, message), version: 1, body: JSON.stringify({ v: 1, body, group, dueAt, failures }) };
+  const { body, group, dueAt, failures, starts } = message;
+  const item = {
+    ...keyOf(shelf, message),
+    version: 1,
+    body: JSON.stringify({ v: 1, body, group, dueAt, failures, starts }),
+  };
   return shelf === 'dead' ? { ...item, expiresAt: Math.floor(Date.now() / 1000) + DEAD_LETTER_SECONDS } : item;
 }
 

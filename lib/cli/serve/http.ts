@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { InputError, messageOf } from '../../core/errors.js';
-import { LIMITS } from '../../core/limits.js';
-import { type ReceiveContext, receive, type WebhookAnswer } from '../../pipeline/receive.js';
+import { answer, type ReceiveContext, receive, type WebhookAnswer } from '../../pipeline/receive.js';
+import { bodyReader } from './bodies.js';
 
 const REQUEST_TIMEOUT_MS = 30_000;
 
@@ -15,20 +15,16 @@ export interface Listener {
 export async function listen(
   { host, port }: { host: string; port: number },
   context: ReceiveContext,
-  isReady: () => boolean,
+  health: () => WebhookAnswer,
 ): Promise<Listener> {
+  const readBody = bodyReader();
+
   async function route(request: IncomingMessage): Promise<WebhookAnswer> {
     const [path] = (request.url ?? '').split('?', 1);
-    if (path === '/healthz') {
-      return isReady()
-        ? { status: 200, body: { message: 'ok' } }
-        : { status: 503, body: { message: 'the first sweep is not done' } };
-    }
-    if (path !== '/webhook') return { status: 404, body: { message: 'there is only POST /webhook and GET /healthz' } };
-    const body = await readBody(request);
-    if (!body) return { status: 413, body: { message: `the body is over ${LIMITS.bodyBytes} bytes` } };
-    const headers = Object.entries(request.headers).map(([name, value]) => [name, String(value)]);
-    return receive(context, { method: request.method ?? '', headers: Object.fromEntries(headers), body });
+    if (path === '/healthz') return health();
+    if (path !== '/webhook') return answer(404, 'there is only POST /webhook and GET /healthz');
+    const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
+    return receive(context, { method: request.method ?? '', headers, body: () => readBody(request) });
   }
 
   const server = createServer(
@@ -37,7 +33,6 @@ export async function listen(
       route(request).then(
         ({ status, body }) =>
           response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body)),
-        // Only reading the body can fail, and then the caller has gone.
         () => response.destroy(),
       );
     },
@@ -57,19 +52,4 @@ export async function listen(
       await closed;
     },
   };
-}
-
-/** Undefined as soon as the body is known to be over the limit. The rest is then dropped as it comes. */
-function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    const declared = Number(request.headers['content-length']);
-    request.on('data', (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > LIMITS.bodyBytes || declared > LIMITS.bodyBytes) resolve(undefined);
-      else chunks.push(chunk);
-    });
-    request.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject);
-  });
 }

@@ -14,6 +14,15 @@ export function consoleLog(): Log {
   return { info: at('info'), warn: at('warn'), error: at('error') };
 }
 
+/** Other commands end quietly when their reader goes. A server that ends so must be seen to have failed. */
+export function failIfOutputCloses(): void {
+  process.stdout.prependListener('error', (error) => {
+    const cure = 'Send the log to a file with room, or to a reader that stays.';
+    process.stderr.write(`pathgate: stopping, since standard output cannot be written (${error.message}). ${cure}\n`);
+    process.exit(1);
+  });
+}
+
 /** The escapes that `printable` adds are JSON's own, so the line still parses to the same text. */
 function jsonLine(level: keyof Log, message: string, fields: LogFields): string {
   return printable(JSON.stringify({ time: new Date().toISOString(), level, ...fields, message }));

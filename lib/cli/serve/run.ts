@@ -8,12 +8,16 @@ import { credentialsFromEnvironment } from '../../adapters/github/credentials.js
 import { githubHost } from '../../adapters/github/host.js';
 import { kubernetesCluster } from '../../adapters/kubernetes/cluster.js';
 import { localKubeConfig } from '../../adapters/kubernetes/config.js';
+import type { Heartbeat } from '../../core/installation/state.js';
 import type { Table } from '../../core/ports.js';
 import { applyContext } from '../../pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../pipeline/dispatch.js';
+import { HEARTBEAT_ID } from '../../pipeline/store/store.js';
+import { sweep } from '../../pipeline/sweep/sweep.js';
 import { type SettingsOptions, settingsFrom } from '../options/settings.js';
+import { healthOf } from './health.js';
 import { listen } from './http.js';
-import { consoleLog } from './log.js';
+import { consoleLog, failIfOutputCloses } from './log.js';
 import { sweepRepeatedly } from './sweeper.js';
 
 export interface ServeOptions extends SettingsOptions {
@@ -31,14 +35,20 @@ const EXPIRY_EVERY_MS = 60 * 60 * 1000;
 interface Storage {
   table: Table;
   removeExpired(now: number): Promise<unknown>;
+  trouble?(): string | undefined;
   close(): Promise<void>;
 }
 
 async function openStorage(dir: string | undefined): Promise<Storage> {
   if (dir === undefined) return { table: memoryTable(), removeExpired: async () => 0, close: async () => undefined };
   const unlock = await lockState(dir);
-  const table = openDiskTable(dir);
-  return { table, removeExpired: table.removeExpired, close: () => table.close().finally(unlock) };
+  try {
+    const table = openDiskTable(dir);
+    return { ...table, table, close: () => table.close().finally(unlock) };
+  } catch (error) {
+    await unlock();
+    throw error;
+  }
 }
 
 /** Runs until SIGINT or SIGTERM. */
@@ -50,6 +60,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const cluster = kubernetesCluster(localKubeConfig());
   const secrets = [env.GITHUB_WEBHOOK_SECRET, env.GITHUB_WEBHOOK_SECRET_PREVIOUS].flatMap((secret) => secret || []);
   const log = consoleLog();
+  failIfOutputCloses();
 
   const storage = await openStorage(options.state);
   try {
@@ -62,16 +73,16 @@ export async function serve(options: ServeOptions): Promise<void> {
       statuses: git,
       metrics: { record: (): void => undefined },
       clock: Date,
-      // Only Lambda limits how long a chain of messages may be.
+      // A chain's back-off ends it, and here a hop costs nothing.
       hopLimit: Number.POSITIVE_INFINITY,
     });
 
-    let ready = false;
+    let swept: Heartbeat | undefined;
     const stop = stopSignal();
     const listener = await listen(
       options,
       { report: context.report, secrets: async () => secrets, pushes: queues.pushes },
-      () => ready,
+      () => healthOf(swept, storage.trouble?.()),
     );
     const { namespaces, defaultMode, dryRun } = settings;
     log.info('listening', { url: listener.url, namespaces, defaultMode, dryRun, state: options.state ?? 'in memory' });
@@ -83,12 +94,13 @@ export async function serve(options: ServeOptions): Promise<void> {
       batchSize: 10,
     });
     let expiredAt = 0;
-    const sweeping = sweepRepeatedly(context, log, options.sweepInterval * 1000, stop, async () => {
-      if (!ready) {
+    const sweeping = sweepRepeatedly(context.store, log, options.sweepInterval * 1000, stop, async () => {
+      await sweep(context, { leavesGaps: true, resting: embedded.resting() });
+      if (!swept) {
         await Promise.race([embedded.idle(['pushes']), sleep(FIRST_PLAN_PATIENCE_MS, undefined, { ref: false })]);
-        ready = true;
         log.info('ready');
       }
+      swept = (await context.store.heartbeat.get(HEARTBEAT_ID)).value;
       if (Date.now() - expiredAt < EXPIRY_EVERY_MS) return;
       expiredAt = Date.now();
       await storage.removeExpired(expiredAt);

@@ -1,35 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.js';
 import type { Log } from '../../core/ports.js';
-import type { SweepContext } from '../../pipeline/context.js';
 import { PAUSE_ID, type Store } from '../../pipeline/store/store.js';
-import { sweep } from '../../pipeline/sweep/sweep.js';
 
 const WATCH_MS = 500;
-const RETRY_MS = 5000;
+const FIRST_RETRY_MS = 5000;
+const LONGEST_RETRY_MS = 60_000;
 
 /** Sweeps until `signal` ends it: on schedule, sooner after a failure, and at once when an operator resumes something. */
 export async function sweepRepeatedly(
-  context: SweepContext,
+  store: Store,
   log: Log,
   intervalMs: number,
   signal: AbortSignal,
-  afterSweep: () => Promise<void>,
+  sweep: () => Promise<void>,
 ): Promise<void> {
+  let failures = 0;
   while (!signal.aborted) {
     const startedAt = Date.now();
     let pauseMs = intervalMs;
-    const controls = await readControls(context.store);
+    const controls = await readControls(store);
     try {
-      await sweep(context);
-      await afterSweep();
+      await sweep();
+      failures = 0;
     } catch (error) {
-      pauseMs = Math.min(intervalMs, RETRY_MS);
+      pauseMs = Math.min(intervalMs, FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS);
       log.error('the sweep failed; trying again', { cause: messageOf(error) });
     }
     // A sweep that outlasts its interval must still leave the process time for pushes.
     const due = Math.max(startedAt + pauseMs, Date.now() + Math.min(pauseMs, Date.now() - startedAt));
-    while (!signal.aborted && Date.now() < due && (await readControls(context.store)) === controls) {
+    while (!signal.aborted && Date.now() < due && (await readControls(store)) === controls) {
       await sleep(Math.min(WATCH_MS, due - Date.now()), undefined, { signal }).catch(() => undefined);
     }
   }
@@ -37,6 +37,11 @@ export async function sweepRepeatedly(
 
 /** Commands such as `pathgate resume` reach this process only through the table. */
 async function readControls({ control, rolloutStates }: Store): Promise<string> {
-  const resumed = (await rolloutStates.all()).map(({ value }) => value?.resumedAt ?? 0);
-  return `${(await control.get(PAUSE_ID)).version} ${Math.max(0, ...resumed)}`;
+  try {
+    const resumed = (await rolloutStates.all()).map(({ value }) => value?.resumedAt ?? 0);
+    return `${(await control.get(PAUSE_ID)).version} ${Math.max(0, ...resumed)}`;
+  } catch {
+    // This differs from any reading, so a sweep starts, and it reports the cause.
+    return 'unreadable';
+  }
 }

@@ -21,6 +21,10 @@ export const heartbeatSchema = storedObject({
   /** The time since the sweep before. */
   afterMs: z.number().optional(),
   dryRun: z.boolean(),
+  /** What the sweep could not read, while it served all else. */
+  gaps: z.array(storedObject({ namespace: z.string(), app: z.string().optional(), cause: z.string() })).optional(),
+  /** The groups whose messages `serve` does not handle for now, since they kept ending its process. */
+  resting: z.array(z.string()).optional(),
   /** What the installation serves, so that a reader can tell why an Application has no record. */
   scope: z
     .object({
@@ -34,3 +38,6 @@ export const heartbeatSchema = storedObject({
 
 /** When the last whole sweep ended, so that a reader of the table can tell how fresh it is. */
 export type Heartbeat = z.infer<typeof heartbeatSchema>;
+
+/** A namespace that could not be listed, or one Application in it that could not be taken in. */
+export type Gap = NonNullable<Heartbeat['gaps']>[number];

@@ -4,13 +4,16 @@ import { rollingSyncProblem } from '../../core/argocd/ownership.js';
 import { type Blocker, blockerOf } from '../../core/blockers.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { malformedProblem } from '../../core/config/problems.js';
+import { ForbiddenError, messageOf } from '../../core/errors.js';
 import { unserved } from '../../core/events.js';
+import type { Gap } from '../../core/installation/state.js';
 import type { Problem } from '../../core/problem.js';
 import { displacedEntry, logEntry } from '../../core/record/decision-log.js';
 import { onConfig, refuse } from '../../core/record/on-config.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { membershipOf, type Rollout } from '../../core/rollout/rollout.js';
 import { needsLook } from '../../core/turn.js';
+import { clipped } from '../../core/util/clipped.js';
 import type { SweepContext } from '../context.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import type { Tolerate } from './tolerate.js';
@@ -26,6 +29,7 @@ export interface Swept {
   unfinished: Set<string>;
   /** By UID, for each open target whose Application was seen. */
   blockers: Map<string, Blocker | undefined>;
+  gaps: Gap[];
 }
 
 interface Pass {
@@ -50,7 +54,7 @@ export async function sweepRecords(
 ): Promise<Swept> {
   const { cluster, settings } = context;
   const records = new Map((await context.store.records.all()).map((stored) => [stored.id, stored]));
-  const swept: Swept = { records, unfinished: new Set(), blockers: new Map() };
+  const swept: Swept = { records, unfinished: new Set(), blockers: new Map(), gaps: [] };
   if (!rollouts) return swept;
 
   const pass: Pass = {
@@ -61,7 +65,7 @@ export async function sweepRecords(
     controllers: new Set(),
     applicationSets: new Map(),
   };
-  const unlisted = new Set<string | undefined>();
+  const unlisted = new Map<string, unknown>();
   for (const namespace of settings.namespaces) {
     try {
       // Page by page, so that memory does not grow with the Applications' status.
@@ -71,9 +75,14 @@ export async function sweepRecords(
         });
       }
     } catch (error) {
-      tolerate(error);
-      unlisted.add(namespace).add(undefined);
+      unlisted.set(namespace, error);
     }
+  }
+  // With no namespace at all, it is the cluster that is away or closed to us.
+  const hasListedAny = settings.namespaces.some((namespace) => !unlisted.has(namespace));
+  for (const [namespace, error] of unlisted) {
+    if (hasListedAny) swept.gaps.push({ namespace, cause: clipped(messageOf(error)) });
+    else tolerate(error);
   }
   for (const found of pass.controllers) {
     if (found === settings.argocdNamespace) continue;
@@ -81,9 +90,9 @@ export async function sweepRecords(
     await context.report({ event: 'other namespace', ...fields });
   }
   // Only a complete list shows that an Application is gone.
-  const gone = [...records.values()].filter(
-    ({ id, value }) => !pass.present.has(id) && !unlisted.has(value?.app.split('/')[0]),
-  );
+  const isListed = (record?: AppRecord): boolean =>
+    record ? !unlisted.has(record.app.split('/')[0] ?? '') : unlisted.size === 0;
+  const gone = [...records.values()].filter(({ id, value }) => !pass.present.has(id) && isListed(value));
   await pMap(gone, (stored) => forget(pass, stored).catch(tolerate), { concurrency: AT_ONCE });
   return swept;
 }
@@ -107,7 +116,14 @@ async function takeOne(pass: Pass, raw: unknown): Promise<void> {
   if (isIdle && !config.problem) return;
   pass.present.add(config.uid);
   pass.controllers.add(app.status?.controllerNamespace ?? settings.argocdNamespace);
-  const problem = config.problem ?? (await drivenByRollingSync(pass, app, config));
+  let { problem } = config;
+  try {
+    problem ??= await drivenByRollingSync(pass, app, config);
+  } catch (error) {
+    if (!(error instanceof ForbiddenError)) throw error;
+    pass.swept.gaps.push({ namespace: app.metadata.namespace, app: config.app, cause: clipped(error.message) });
+    return;
+  }
   const record = await revise(pass, config.uid, (stored) => {
     const taken = problem ? refuse(stored, config, problem, clock.now()) : onConfig(stored, app, config, clock.now());
     // A member stays one while it is refused, whatever its mode has become, or its stage would be skipped.

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type Blocker, blockerOf } from '../../core/blockers.js';
-import { messageOf } from '../../core/errors.js';
+import { messageOf, UnavailableError } from '../../core/errors.js';
 import { applyMessageFor, type Message, rolloutMessages, startChain, statusMessages } from '../../core/messages.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { gaugesOf } from '../../core/status/gauges.js';
@@ -12,11 +12,21 @@ import { listRollouts, pruneCursors, storeIndexes, storeRollouts } from './index
 import { sweepRecords } from './records.js';
 import type { Tolerate } from './tolerate.js';
 
+/** The heartbeat is one item, and a person needs only the first few. */
+const GAPS_KEPT = 20;
+
+export interface SweepOptions {
+  /** A namespace or Application that cannot be read is noted in the heartbeat, and is no failure of the whole. */
+  leavesGaps?: boolean;
+  /** For the heartbeat, from queues that know. */
+  resting?: string[];
+}
+
 /**
  * Reads the fleet into the table, and queues a look at every repository and at everything unfinished.
  * It does all that it can before it throws for what it could not.
  */
-export async function sweep(context: SweepContext): Promise<void> {
+export async function sweep(context: SweepContext, { leavesGaps, resting }: SweepOptions = {}): Promise<void> {
   const { store, outbox, report, settings, clock } = context;
   const chain = startChain(`sweep-${randomUUID()}`);
   const errors: unknown[] = [];
@@ -49,19 +59,30 @@ export async function sweep(context: SweepContext): Promise<void> {
   const facts = { now: clock.now(), dryRun: settings.dryRun };
   const blocked = (record: AppRecord): Blocker | undefined =>
     swept.blockers.has(record.uid) ? swept.blockers.get(record.uid) : blockerOf(record, facts);
+  const ofFleet = gaugesOf(records, stored.length - records.length, cursorsIn(cursors), blocked, facts.now);
   const gauges = {
-    ...gaugesOf(records, stored.length - records.length, cursorsIn(cursors), blocked, facts.now),
+    ...ofFleet,
+    // Nobody knows how many Applications a gap hides, but it must raise the alarm.
+    ApplicationsUnserved: (ofFleet.ApplicationsUnserved ?? 0) + swept.gaps.length,
     ...(states && { RolloutsHalted: stopped.filter(({ value }) => value?.halted !== undefined).length }),
     ...(pause && { Paused: Number(pause.paused) }),
   };
   await report({ event: 'sweep measured', gauges });
 
   const { delivery } = chain;
+  const gaps = swept.gaps.slice(0, GAPS_KEPT);
+  for (const gap of gaps) await report({ event: 'sweep left out', delivery, ...gap });
   for (const cause of new Set(errors.map(messageOf))) await report({ event: 'sweep incomplete', delivery, cause });
   if (errors.length > 0) throw errors[0];
+  if (gaps[0] && !leavesGaps) throw new UnavailableError(gaps[0].cause);
   const { dryRun, namespaces, selector, defaultMode, githubServerUrl } = settings;
   const scope = { namespaces, selector, defaultMode, githubServerUrl };
   const at = clock.now();
-  await store.heartbeat.update(HEARTBEAT_ID, (last) => ({ v: 1, at, afterMs: last && at - last.at, dryRun, scope }));
+  const heartbeat = { v: 1, at, dryRun, scope, gaps: ifAny(gaps), resting: ifAny(resting) } as const;
+  await store.heartbeat.update(HEARTBEAT_ID, (last) => ({ ...heartbeat, afterMs: last && at - last.at }));
   await report({ event: 'sweep completed', delivery });
+}
+
+function ifAny<T>(list: T[] | undefined): T[] | undefined {
+  return list?.length ? list : undefined;
 }

@@ -7,7 +7,15 @@ const LONGEST_INTERVAL_MS = 60 * 60 * 1000;
 
 /** Something about the whole installation, or about what the command could see, that bears on all else it says. */
 export interface Notice {
-  code: 'paused' | 'dry-run' | 'sweep-overdue' | 'unreadable-records' | 'no-cluster' | 'other-cluster';
+  code:
+    | 'paused'
+    | 'dry-run'
+    | 'sweep-overdue'
+    | 'sweep-gap'
+    | 'resting'
+    | 'unreadable-records'
+    | 'no-cluster'
+    | 'other-cluster';
   message: string;
 }
 
@@ -37,12 +45,22 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
     const message = `${last}, so this may be out of date. Check that pathgate runs, and look for errors in its log.`;
     notices.push({ code: 'sweep-overdue', message });
   }
+  for (const { namespace, app, cause } of heartbeat?.gaps ?? []) {
+    const unseen = app
+      ? `${app}, so edits to it go`
+      : `the namespace ${namespace}, so new and edited Applications there go`;
+    notices.push({ code: 'sweep-gap', message: `The last sweep left out ${unseen} unnoticed: ${cause}` });
+  }
+  if (heartbeat?.resting) {
+    const message = `Work on ${heartbeat.resting.join(', ')} kept ending the process, so it is left undone for up to an hour. Look for the cause, such as too little memory, at the end of the log's earlier runs.`;
+    notices.push({ code: 'resting', message });
+  }
   return { paused, heartbeat, notices };
 }
 
 /** A pause and a dry run were asked for, and a missing kubeconfig is the caller's own. */
 export function isProblem({ code }: Notice): boolean {
-  return code === 'sweep-overdue' || code === 'unreadable-records';
+  return ['sweep-overdue', 'sweep-gap', 'resting', 'unreadable-records'].includes(code);
 }
 
 export function otherCluster(finding: string): Notice {

@@ -1,0 +1,199 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { statSync, truncateSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { LIMITS } from '../../lib/core/limits.js';
+import { eventually, range, scratch, scriptedServer } from '../adapters/support.js';
+import { PATHGATE, runPathgate } from '../rig/cli.js';
+import { deliver, WEBHOOK_SECRET } from '../rig/deliveries.js';
+import { childEnvironment } from '../rig/environment.js';
+import { startServe } from '../rig/serve.js';
+
+// The built command, when its disk, its callers, its output or its rights fail it.
+
+const push = {
+  ref: 'refs/heads/main',
+  before: 'a'.repeat(40),
+  after: 'b'.repeat(40),
+  repository: { full_name: 'acme/fleet' },
+};
+const EMPTY = [200, { items: [] }];
+
+async function scene(answer = (_request) => EMPTY) {
+  const dir = scratch();
+  const { url, requests } = await scriptedServer(answer);
+  const kubeconfig = join(dir, 'kubeconfig');
+  const config = {
+    'current-context': 'faults',
+    clusters: [{ name: 'scripted', cluster: { server: url } }],
+    users: [{ name: 'pathgate', user: { token: 'any' } }],
+    contexts: [{ name: 'faults', context: { cluster: 'scripted', user: 'pathgate' } }],
+  };
+  writeFileSync(kubeconfig, JSON.stringify(config));
+  const state = join(dir, 'state');
+  const env = {
+    KUBECONFIG: kubeconfig,
+    GITHUB_WEBHOOK_SECRET: WEBHOOK_SECRET,
+    GITHUB_SERVER_URL: url,
+    GITHUB_API_URL: url,
+  };
+  return {
+    requests,
+    state,
+    run: (...args) => runPathgate([...args, '--state', state], { env }),
+    async serve(options = {}) {
+      const serve = await startServe({ kubeconfig, github: { url, apiUrl: url }, state, ...options });
+      onTestFinished(async () => void (await serve.stop()));
+      return serve;
+    },
+    /** With pipes for its output, and a limit on the size of its files in blocks of 512 bytes. */
+    spawnServe(blocks: number | string = 'unlimited') {
+      const command = [
+        process.execPath,
+        ...PATHGATE,
+        'serve',
+        '--port',
+        '0',
+        '--sweep-interval',
+        '0.3',
+        '--state',
+        state,
+      ];
+      const child = spawn('/bin/sh', ['-c', `ulimit -f ${blocks}; exec "$@"`, 'sh', ...command], {
+        env: childEnvironment(env),
+      });
+      onTestFinished(() => void child.kill('SIGKILL'));
+      const logs = [];
+      createInterface({ input: child.stdout }).on('line', (line) => logs.push(JSON.parse(line)));
+      const ended = Promise.all([once(child, 'exit'), text(child.stderr)]).then(([[status], stderr]) => ({
+        status,
+        stderr,
+      }));
+      const ready = async () => {
+        await eventually(() => expect(logs.map(({ message }) => message)).toContain('ready'));
+        return logs[0].url;
+      };
+      return { child, logs, ended, ready };
+    },
+  };
+}
+
+const health = async (url: string) => {
+  const response = await fetch(`${url}/healthz`);
+  return { status: response.status, ...(await response.json()) };
+};
+
+describe('the state folder', () => {
+  it('when it is full has pushes answered 503 with the cure in the log, and serve goes on', async () => {
+    const { child, logs, ended, ready } = (await scene()).spawnServe(256);
+    const url = await ready();
+    const flood = () => Promise.all(range(100).map(() => deliver(`${url}/webhook`, push)));
+    const statuses = new Set<number>();
+    await eventually(async () => {
+      for (const { status } of await flood()) statuses.add(status);
+      expect(statuses).toContain(503);
+    });
+    expect([...statuses].filter((status) => status !== 202)).toEqual([503]);
+    await eventually(() =>
+      expect(logs.map(({ cause }) => cause).join()).toMatch(/cannot be written .* make room there/),
+    );
+    child.kill('SIGTERM');
+    expect(await ended).toEqual({ status: 0, stderr: expect.not.stringMatching(/^\s+at /m) });
+  });
+
+  it('when it is full from the start ends serve with the cure, and is no worse for it', async () => {
+    const { spawnServe } = await scene();
+    expect(await spawnServe(4).ended).toEqual({
+      status: 1,
+      stderr: expect.stringMatching(/cannot be written .* make room/),
+    });
+    expect(await health(await spawnServe().ready())).toEqual({ status: 200, message: 'ok' });
+  });
+
+  it('when its file is cut short makes serve unhealthy, and every command says what to do', async () => {
+    const { serve: start, state, run } = await scene();
+    const serve = await start();
+    const path = join(state, 'table-v1.mdb');
+    truncateSync(path, statSync(path).size / 2);
+    expect([(await serve.deliver(push)).status, (await health(serve.url)).status]).toEqual([503, 503]);
+    await serve.waitForLog(({ cause }) => /cut short while in use/.test(`${cause}`));
+    expect(await serve.stop()).toBe(0);
+
+    truncateSync(path, 8192);
+    for (const args of [['serve', '--port', '0'], ['status'], ['pause']]) {
+      const stderr = expect.stringMatching(/^pathgate: \S+ is damaged: .* restore the file or delete it\. .*\n$/);
+      expect(await run(...args)).toMatchObject({ status: 1, stderr });
+    }
+  });
+});
+
+describe('requests that stay open', () => {
+  /** Declares the largest body, and sends this much of it. */
+  function open(url: string, headers: object, body: Buffer) {
+    const sent = request(`${url}/webhook`, {
+      method: 'POST',
+      headers: { ...headers, 'content-length': LIMITS.bodyBytes },
+    });
+    onTestFinished(() => void sent.destroy());
+    sent.on('error', () => {}).write(body);
+    return new Promise((resolve) => sent.on('response', ({ statusCode }) => resolve(statusCode)));
+  }
+
+  it('are refused from their headers if those cannot be right', async () => {
+    const { url } = await (await scene()).serve();
+    const headers = [{}, { 'x-hub-signature-256': 'sha256=no' }, { 'x-hub-signature': `sha1=${'0'.repeat(40)}` }];
+    expect(await Promise.all(headers.map((each) => open(url, each, Buffer.of(0))))).toEqual([401, 401, 401]);
+  });
+
+  it('are held only up to a cap for all of them, which keeps no push out', async () => {
+    const serve = await (await scene()).serve();
+    const nearlyAll = Buffer.alloc(LIMITS.bodyBytes - 1);
+    const answers = [];
+    for (const _ of range(6)) {
+      open(serve.url, { 'x-hub-signature-256': `sha256=${'0'.repeat(64)}` }, nearlyAll).then((status) =>
+        answers.push(status),
+      );
+    }
+    await eventually(() => expect(answers).toEqual([503, 503, 503, 503]));
+    expect((await serve.deliver(push)).status).toBe(202);
+  });
+});
+
+describe('serve', () => {
+  it('fails when its standard output is closed', async () => {
+    const { child, ended, ready } = (await scene()).spawnServe();
+    const url = await ready();
+    child.stdout.destroy();
+    await deliver(`${url}/webhook`, push).catch(() => undefined);
+    expect(await ended).toEqual({ status: 1, stderr: expect.stringContaining('standard output cannot be written') });
+  });
+
+  it.each([403, 500])('is healthy, with a notice, when one of two namespaces answers %i', async (status) => {
+    let isRefused = true;
+    const { serve: start, run } = await scene(({ url }) => (isRefused && url.includes('/team-b/') ? [status] : EMPTY));
+    const serve = await start({ args: ['--namespace', 'argocd', '--namespace', 'team-b'], sweepInterval: 0.5 });
+    expect(await health(serve.url)).toEqual({ status: 200, message: expect.stringContaining('left out') });
+    expect(serve.logs()).toContainEqual(expect.objectContaining({ level: 'warn', namespace: 'team-b' }));
+    expect(serve.logs().filter(({ level }) => level === 'error')).toEqual([]);
+    const result = await run('status', '--json');
+    expect(result.status).toBe(1);
+    expect(JSON.parse(result.stdout).notices).toContainEqual({
+      code: 'sweep-gap',
+      message: expect.stringContaining('namespace team-b'),
+    });
+
+    isRefused = false;
+    await eventually(async () => expect(await health(serve.url)).toEqual({ status: 200, message: 'ok' }));
+  });
+
+  it('is not healthy when every namespace answers 403', async () => {
+    const { serve: start } = await scene(({ url }) => (url.includes('/applications') ? [403] : EMPTY));
+    const serve = await start({ args: ['--namespace', 'argocd', '--namespace', 'team-b'], waitForHealth: false });
+    await serve.waitForLog(({ message }) => message === 'the sweep failed; trying again');
+    expect((await health(serve.url)).status).toBe(503);
+  });
+});
