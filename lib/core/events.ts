@@ -75,6 +75,7 @@ export interface EventFields {
   admitted: OfRollout & { stage: string; applications: number };
   'status not queued': Caused<OfCommit>;
   'status not posted': Caused<OfCommit>;
+  'statuses recovered': { repo: string };
 
   'service unavailable': Caused<OfMessage>;
   'message failed': Caused<OfMessage>;

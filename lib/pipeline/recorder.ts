@@ -41,6 +41,7 @@ const LINES: Record<EventName, [level: keyof Log, message: string] | null> = {
   admitted: ['info', 'the rollout goes on'],
   'status not queued': ['warn', 'could not queue a commit status'],
   'status not posted': ['warn', 'could not post a commit status'],
+  'statuses recovered': ['info', 'commit statuses can be posted again'],
   'service unavailable': ['warn', 'a service is unavailable; trying again later'],
   'message failed': ['error', 'could not handle a message'],
   'message dropped': ['info', 'left the rest to the sweep'],

@@ -17,13 +17,15 @@ const bodiesIn = (partition: string) =>
 
 describe('what format 1 stored', () => {
   it('opens whole', async () => {
-    const { decisionLog, ...store } = (await sceneOf(stored)).store;
+    const items = [...stored.items, ...sample('v1-status-holds').items];
+    const { decisionLog, ...store } = (await sceneOf({ ...stored, items })).store;
     for (const [name, collection] of Object.entries(store)) {
       const items = await collection.all();
       expect(items.length, name).toBeGreaterThan(0);
       expect(valuesOf(items), name).toHaveLength(items.length);
     }
     expect(valuesOf(await store.records.all())).toMatchObject(bodiesIn('app'));
+    expect(valuesOf(await store.statusHolds.all())).toEqual([JSON.parse(items.at(-1).body)]);
     expect(valuesOf(await store.cursors.all())).toMatchObject(bodiesIn('cursor'));
     expect(await decisionLog.recent('argocd/cart', 10, stored.now)).toMatchObject(
       bodiesIn('log#argocd/cart').reverse(),

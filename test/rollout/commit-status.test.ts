@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { RejectedError, UnavailableError } from '../../lib/core/errors.js';
+import { ForbiddenError, UnavailableError } from '../../lib/core/errors.js';
 import { logEntry } from '../../lib/core/record/decision-log.js';
 import { statusOf } from '../../lib/core/status/commit-status.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
@@ -133,7 +133,8 @@ test('an outage of GitHub is waited out, and a refusal is given up after a day',
   context.statuses.post = () => Promise.reject(new UnavailableError('limited', { retryAfterSeconds: 30 }));
   await look();
   expect(sent.at(-1)).toMatchObject({ body: expect.stringContaining('"status"'), delaySeconds: 30 });
-  context.statuses.post = () => Promise.reject(new RejectedError('not allowed'));
+  context.statuses.post = () => Promise.reject(new ForbiddenError('not allowed'));
+  clock.time += MINUTE;
   await look();
   expect(await isOpen()).toBe(true);
   clock.time += 25 * 60 * MINUTE;

@@ -1,4 +1,4 @@
-import { messageOf, UnavailableError } from '../../core/errors.js';
+import { messageOf, RejectedError } from '../../core/errors.js';
 import type { FollowUp } from '../../core/follow-up.js';
 import type { StatusMessage } from '../../core/messages.js';
 import { type AppRecord, awaitsItsStage } from '../../core/record/schema.js';
@@ -11,6 +11,7 @@ import {
   type PushSubjects,
   statusOf,
 } from '../../core/status/commit-status.js';
+import { holdAfter, type StatusHold } from '../../core/status/status-hold.js';
 import type { ApplyContext } from '../context.js';
 import { type Stored, valuesOf } from '../store/collection.js';
 import { viewRollout } from '../store/rollouts.js';
@@ -22,7 +23,7 @@ const POSTING_TAKES_MS = 45_000;
 /** Posts a commit's status if that has changed, and closes its report once it cannot change any more. */
 export async function postStatus(context: ApplyContext, message: StatusMessage): Promise<FollowUp[]> {
   const { store, settings, clock } = context;
-  const { reports, reportSubjects } = store;
+  const { reports, reportSubjects, statusHolds } = store;
   const stored = await reports.get(reportId(message));
   const report = stored.value;
   if (!report) return [];
@@ -43,23 +44,52 @@ export async function postStatus(context: ApplyContext, message: StatusMessage):
   // GitHub limits how much may be posted, so only a change of state is.
   if (status.state === report.posted) return mayStillChange(fates) ? again : close(stored);
 
+  const { delivery, repo, commit } = message;
+  const isTooOld = now - report.createdAt > POSTING_TRIED_MS;
+  const hold = await statusHolds.get(repo);
+  if (hold.value) {
+    if (now < hold.value.until) return isTooOld ? close(stored) : afterHold(message, hold.value, now);
+    if (!(await statusHolds.replace(hold, { ...hold.value, until: now + POSTING_TAKES_MS }))) return again;
+  }
+
   const claimed = await reports.replace(stored, { ...report, postingUntil: now + POSTING_TAKES_MS });
   if (!claimed) return again;
   const release = (posted: PushReport['posted']): Promise<Stored<PushReport>> =>
     reports.update(stored.id, (known) => known && { ...known, posted, postingUntil: undefined }, claimed);
-  const { delivery, repo, commit } = message;
   try {
     await context.statuses.post(repo, commit, status);
   } catch (error) {
-    await context.report({ event: 'status not posted', delivery, repo, commit, cause: messageOf(error) });
-    if (now - report.createdAt > POSTING_TRIED_MS) return close(claimed);
+    // What GitHub has against this one status holds up no other.
+    const held = error instanceof RejectedError ? undefined : await holdRepository(context, repo, error);
+    if (!held || held.isNews)
+      await context.report({ event: 'status not posted', delivery, repo, commit, cause: messageOf(error) });
+    if (!held || isTooOld) return close(claimed);
     // The post may have arrived all the same, so whatever holds next is posted.
     await release(report.posted === 'failure' ? 'failure' : undefined);
-    return error instanceof UnavailableError ? [{ again: message, notBeforeSeconds: error.retryAfterSeconds }] : [];
+    return afterHold(message, held.hold, clock.now());
   }
+  if (hold.value && (await statusHolds.remove(await statusHolds.get(repo))))
+    await context.report({ event: 'statuses recovered', repo });
   const released = await release(status.state);
   const hasNewSubjects = released.version !== claimed.version + 1;
   return hasNewSubjects || mayStillChange(fates) ? [{ again: message, news: hasNewSubjects }] : close(released);
+}
+
+async function holdRepository(
+  { store, clock }: ApplyContext,
+  repo: string,
+  error: unknown,
+): Promise<{ hold: StatusHold; isNews: boolean }> {
+  const before = await store.statusHolds.get(repo);
+  const hold = holdAfter(error, before.value, clock.now());
+  // Of runs that fail together, one writes the hold and warns.
+  const written = await store.statusHolds.replace(before, hold, Math.ceil((hold.until + FOLLOWED_MS) / 1000));
+  return { hold, isNews: written !== undefined && before.value?.refused !== hold.refused };
+}
+
+/** A refusal is left to the sweep. */
+function afterHold(message: StatusMessage, { refused, until }: StatusHold, now: number): FollowUp[] {
+  return refused ? [] : [{ again: message, notBeforeSeconds: (until - now) / 1000 }];
 }
 
 async function readFates(

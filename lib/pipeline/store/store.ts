@@ -14,6 +14,7 @@ import {
   pushReportSchema,
   pushSubjectsSchema,
 } from '../../core/status/commit-status.js';
+import { type StatusHold, statusHoldSchema } from '../../core/status/status-hold.js';
 import { digest } from '../../core/util/digest.js';
 import { memoize } from '../../core/util/memoize.js';
 import { type Cursor, type CursorOf, cursorSchema } from '../../core/watch/cursor.js';
@@ -39,6 +40,8 @@ export interface Store {
   /** By `reportId`, like `reportSubjects`. */
   reports: Collection<PushReport>;
   reportSubjects: Collection<PushSubjects>;
+  /** By repository. */
+  statusHolds: Collection<StatusHold>;
   control: Collection<Pause>;
   heartbeat: Collection<Heartbeat>;
   decisionLog: DecisionLog;
@@ -54,6 +57,7 @@ export function openStore(table: Table): Store {
     rolloutStates: collection(table, 'rollout-state', jsonCodec(rolloutStateSchema)),
     reports: collection(table, 'report', jsonCodec(pushReportSchema)),
     reportSubjects: collection(table, 'report-subjects', chunkedCodec(table, pushSubjectsSchema)),
+    statusHolds: collection(table, 'status-hold', jsonCodec(statusHoldSchema)),
     control: collection(table, 'control', jsonCodec(pauseSchema)),
     heartbeat: collection(table, 'sweep', jsonCodec(heartbeatSchema)),
     decisionLog: decisionLog(table),

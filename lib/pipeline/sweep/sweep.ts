@@ -10,6 +10,7 @@ import { valuesOf } from '../store/collection.js';
 import { cursorsIn, HEARTBEAT_ID, readPause } from '../store/store.js';
 import { listRollouts, pruneCursors, storeIndexes, storeRollouts } from './indexes.js';
 import { sweepRecords } from './records.js';
+import { reportsDue } from './reports.js';
 import type { Tolerate } from './tolerate.js';
 
 /** The heartbeat is one item, and a person needs only the first few. */
@@ -51,7 +52,7 @@ export async function sweep(context: SweepContext, { leavesGaps, resting }: Swee
       .map((record): Message => ({ ...applyMessageFor(record, chain), swept: true })),
     ...rolloutMessages(staged, chain),
     ...stopped.map(({ id }): Message => ({ ...chain, kind: 'rollout', name: id })),
-    ...statusMessages(valuesOf((await store.reports.all().catch(tolerate)) ?? []), chain),
+    ...statusMessages((await reportsDue(context).catch(tolerate)) ?? [], chain),
   ];
   await outbox.send(messages).catch(tolerate);
 
