@@ -19,10 +19,13 @@ export class UnavailableError extends Error {
   }
 }
 
-/** The cluster refuses our credentials, or they lack a right. It may pass, but more often it takes a person. */
+/** The cluster or GitHub refuses our credentials, or they lack a right. It may pass, but more often it takes a person. */
 export class ForbiddenError extends UnavailableError {}
 
-/** The API server found a write invalid, or an admission policy denied it. Repeating it at once will not help. */
+/** A repository that is read without credentials has used up the small allowance for that. Others can still be read. */
+export class AnonymousLimitError extends UnavailableError {}
+
+/** A service found a write invalid, or an admission policy denied it. Repeating it at once will not help. */
 export class RejectedError extends Error {
   override name = 'RejectedError';
 }

@@ -21,6 +21,12 @@ export interface GitHubApp {
   privateKey: string;
 }
 
+/** The App has no token for this repository. If it is public, it can be read without one. */
+export class NotInstalledError extends NotFoundError {}
+
+/** An installation's id, or undefined if there is none. */
+type Installation = number | 'suspended' | undefined;
+
 function parseKey(pem: string): KeyObject | undefined {
   try {
     // Keys that pass through an environment file often have their line ends written out.
@@ -65,7 +71,7 @@ export function appAuth(
   // Keeps each installation's token until a minute before it expires.
   const auth = createAppAuth({ appId, privateKey: checkedKey(privateKey), request });
   const requestAsApp = request.defaults({ request: { hook: auth.hook } });
-  const installations = new LRUCache<string, Cached<number | undefined>>({
+  const installations = new LRUCache<string, Cached<Installation>>({
     max: 10_000,
     memoMethod: (repo) => cached(() => findInstallation(repo), clock),
   });
@@ -76,21 +82,28 @@ export function appAuth(
     return fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
   }
 
-  async function findInstallation(fullName: string): Promise<number | undefined> {
+  async function findInstallation(fullName: string): Promise<Installation> {
     const [owner = '', repo = ''] = fullName.split('/');
     try {
       const { data } = await requestAsApp('GET /repos/{owner}/{repo}/installation', { owner, repo });
-      return data.suspended_at ? undefined : Number(data.id);
+      return data.suspended_at ? 'suspended' : Number(data.id);
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;
       throw error;
     }
   }
 
-  async function tokenFor(repo: string): Promise<string | undefined> {
+  async function tokenFor(repo: string): Promise<string | NotFoundError> {
     const installation = installations.memo(repo);
-    const installationId = (await installation(INSTALLATION_MAX_AGE_MS)) ?? (await installation(ABSENCE_MAX_AGE_MS));
-    if (installationId === undefined) return undefined;
+    const known = await installation(INSTALLATION_MAX_AGE_MS);
+    const installationId = typeof known === 'number' ? known : await installation(ABSENCE_MAX_AGE_MS);
+    if (installationId === undefined)
+      return new NotInstalledError(`GitHub App ${appId} is not installed on ${repo}. Install it there.`);
+    // Someone has stopped the App on purpose, so that is not got round.
+    if (installationId === 'suspended')
+      return new NotFoundError(
+        `GitHub App ${appId} is suspended on ${repo}. Lift that in the installation's settings.`,
+      );
     try {
       return (await auth({ type: 'installation', installationId })).token;
     } catch (error) {
@@ -111,9 +124,7 @@ export function appAuth(
         retryAfterSeconds: left > 0 ? left : undefined,
       });
     });
-    if (token === undefined) {
-      throw new NotFoundError(`GitHub App ${appId} is not installed on ${repo}, or is suspended. Install it there.`);
-    }
+    if (typeof token !== 'string') throw token;
     return token;
   };
 }

@@ -1,14 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Octokit } from '@octokit/core';
 import pLimit from 'p-limit';
-import { InputError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
+import {
+  ForbiddenError,
+  InputError,
+  messageOf,
+  NotFoundError,
+  RejectedError,
+  UnavailableError,
+} from '../../core/errors.js';
 import type { Table } from '../../core/ports.js';
 import { parseRetryAfter } from '../http/retry-after.js';
+import { NotInstalledError } from './app-auth.js';
 import { baseUrlProblem, normalBaseUrl } from './base-url.js';
-import { credentialOf, rateLimits, waitAskedBy } from './rate-limits.js';
+import { credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
 
 export interface GitHubOptions {
   apiUrl: string;
+  /** Where Git itself is served. It lists the refs of a public repository on which the App is not installed. */
+  serverUrl?: string;
   /** The token for a repository, or undefined to call anonymously. */
   auth: (repo: string) => Promise<string | undefined>;
   /** Keeps ETags and rate limits for other processes. */
@@ -36,7 +46,7 @@ export interface Answer {
 
 export interface GitHubClient {
   baseUrl: string;
-  /** Gives a 2xx, 304 or 404 answer, and throws for any other. */
+  /** Gives a 2xx or 304 answer, or a read's 404, and throws for any other. */
   call(call: Call): Promise<Answer>;
 }
 
@@ -75,8 +85,14 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
   }
 
   async function call(first: Call): Promise<Answer> {
-    const token = (await auth(first.repo))?.trim() || undefined;
-    const credential = credentialOf(first.repo, token);
+    const access = await accessTo(auth, first.repo);
+    const isWithoutApp = access instanceof NotInstalledError;
+    if (isWithoutApp && first.body) throw access;
+    const token = isWithoutApp ? undefined : access;
+    if (first.body && !token)
+      throw new ForbiddenError('GitHub takes no commit status without credentials. Set GITHUB_TOKEN.');
+    const reader = isWithoutApp ? WITHOUT_APP : credentialOf(first.repo, token);
+    const credential = first.body ? forPosting(reader) : reader;
     let { url } = first;
     let retries = 0;
     let redirects = 0;
@@ -85,14 +101,15 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
         throw new UnavailableError(`GitHub pointed outside ${origin} for ${first.subject}. Check GITHUB_API_URL.`);
       }
       const answer = await inSlot(async () => {
-        await limits.check(credential);
+        for (const name of new Set([reader, credential])) await limits.check(name);
         const received = await exchange({ ...first, url }, token);
         const wait = waitAskedBy(received.status, received.headers, reasonOf(received, token));
         if (wait !== undefined) throw await limits.hold(credential, wait);
         return received;
       });
       const { status, headers } = answer;
-      if ((status >= 200 && status < 300) || status === 304 || status === 404) return answer;
+      if (isWithoutApp && [401, 403, 404].includes(status)) throw hiddenWithoutApp(access, first.subject);
+      if ((status >= 200 && status < 300) || status === 304 || (status === 404 && !first.body)) return answer;
       const delay = RETRY_DELAYS_MS[retries];
       if (status >= 300 && status < 400 && headers.location && redirects++ < MAX_REDIRECTS) {
         url = URL.canParse(headers.location, url) ? new URL(headers.location, url).href : '';
@@ -108,18 +125,36 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
   return { baseUrl, call };
 }
 
+/** The token, if there is one. No other installation's is tried on a repository that the App does not cover. */
+export async function accessTo(
+  auth: GitHubOptions['auth'],
+  repo: string,
+): Promise<string | undefined | NotInstalledError> {
+  try {
+    return (await auth(repo))?.trim() || undefined;
+  } catch (error) {
+    if (error instanceof NotInstalledError) return error;
+    throw error;
+  }
+}
+
+export function hiddenWithoutApp({ message }: NotInstalledError, subject: string): NotFoundError {
+  return new NotFoundError(`GitHub does not show ${subject} to the public. ${message}`);
+}
+
 function failure({ repo, url, subject, body }: Call, answer: Answer, token: string | undefined): Error {
   const { status, headers } = answer;
   const reason = reasonOf(answer, token);
   if (status === 0) return new UnavailableError(`Cannot reach GitHub at ${new URL(url).origin}: ${reason}.`);
   const said = `GitHub answered ${status}${reason && ` (${reason})`} for ${subject} of ${repo}.`;
-  if (status === 409 || status === 422) return new NotFoundError(said);
+  if (status === 409 || status === 422) return body ? new RejectedError(said) : new NotFoundError(said);
+  const Refusal = body ? ForbiddenError : UnavailableError;
   if (status === 401) {
-    return new UnavailableError(`${said} Set a valid GITHUB_TOKEN, or renew the GitHub credentials in the secret.`);
+    return new Refusal(`${said} Set a valid GITHUB_TOKEN, or renew the GitHub credentials in the secret.`);
   }
-  if (status === 403) {
+  if (status === 403 || status === 404) {
     const right = body ? 'Commit statuses: write' : 'Contents: read';
-    return new UnavailableError(`${said} Give the token or App "${right}" there, and authorise it for any SSO.`);
+    return new Refusal(`${said} Give the token or App "${right}" there, and authorise it for any SSO.`);
   }
   return new UnavailableError(said, { retryAfterSeconds: parseRetryAfter(headers['retry-after']) });
 }

@@ -1,10 +1,12 @@
 import { LRUCache } from 'lru-cache';
 import { NotFoundError, UnavailableError } from '../../core/errors.js';
 import { EMPTY_TREE, isCommitSha, type NamedRef } from '../../core/git/objects.js';
+import { BRANCHES } from '../../core/git/refs.js';
 import type { CommitStatuses, GitHost } from '../../core/ports.js';
 import { readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
 import { type Answer, type Call, type GitHubOptions, githubClient } from './client.js';
 import { etags } from './etags.js';
+import { publicRefs } from './public-refs.js';
 
 interface RefPage {
   refs: NamedRef[];
@@ -18,6 +20,7 @@ const STATUS_DESCRIPTION_LENGTH = 140;
 export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
   const client = githubClient(options);
   const tagged = etags(options.table);
+  const withoutApp = publicRefs(options);
 
   function callTo(repo: string, route: string, subject: string): Call {
     if (!/^[\w.-]+\/[\w.-]+$/.test(repo) || climbs(repo)) {
@@ -57,14 +60,17 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
   return {
     async defaultBranch(repo) {
       const call = callTo(repo, '', 'the default branch');
+      const [head] = (await withoutApp.list(repo, 'HEAD')) ?? [];
+      if (head?.target?.startsWith(BRANCHES)) return head.target.slice(BRANCHES.length);
       return (await revalidate(call, ({ json }) => readDefaultBranch(json))) ?? missing(call);
     },
 
     async ref(repo, name) {
       const path = refPath(name);
       if (!path) return undefined;
+      const call = callTo(repo, `/git/ref/${path}`, name);
       // Some servers answer for a missing name with the refs that start with it.
-      const found = await revalidate(callTo(repo, `/git/ref/${path}`, name), ({ json }) => readRefs(json));
+      const found = (await withoutApp.list(repo, name)) ?? (await revalidate(call, ({ json }) => readRefs(json)));
       return found?.find((ref) => ref.name === name)?.object;
     },
 
@@ -73,6 +79,8 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
       if (path === undefined) return [];
       // Octokit drops a final slash, which this route needs when nothing follows it.
       const call = callTo(repo, `/git/matching-refs/${path || '?page=1'}`, `the refs under ${prefix}`);
+      const listed = await withoutApp.list(repo, prefix);
+      if (listed) return listed;
       const found = new Map<string, NamedRef>();
       let url: string | undefined = call.url;
       for (let pages = 0; url; pages++) {
@@ -84,7 +92,7 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
       return [...found.values()];
     },
 
-    tag: objectCache((repo, sha) => gitObject(repo, 'tag', sha, readTarget)),
+    tag: objectCache(async (repo, sha) => withoutApp.peeled(repo, sha) ?? gitObject(repo, 'tag', sha, readTarget)),
     commit: objectCache((repo, sha) => gitObject(repo, 'commit', sha, readCommit)),
 
     async tree(repo, sha, recursive) {
@@ -95,8 +103,7 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
 
     async post(repo, sha, { context, state, description }) {
       const call = callTo(repo, `/statuses/${objectId(sha)}`, `a status on commit ${sha}`);
-      const answer = await client.call({ ...call, body: { context, state, description: shortened(description) } });
-      if (answer.status === 404) missing(call);
+      await client.call({ ...call, body: { context, state, description: shortened(description) } });
     },
   };
 }

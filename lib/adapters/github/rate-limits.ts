@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { UnavailableError } from '../../core/errors.js';
+import { AnonymousLimitError, UnavailableError } from '../../core/errors.js';
 import type { Key, Table } from '../../core/ports.js';
 import { parseRetryAfter } from '../http/retry-after.js';
 
@@ -12,6 +12,8 @@ export interface RateLimits {
 }
 
 const ANONYMOUS = 'anonymous';
+/** For the repositories on which the App is not installed. */
+export const WITHOUT_APP = 'without-app';
 const DEFAULT_WAIT_SECONDS = 60;
 /** GitHub's longest window. A wrong header must not stop us for longer. */
 const LONGEST_WAIT_SECONDS = 3600;
@@ -23,6 +25,11 @@ export function credentialOf(repo: string, token: string | undefined): string {
   // Each process gets its own token for an App's installation, and they all share the installation's allowance.
   if (token.startsWith('ghs_')) return `installation:${repo.split('/')[0]}`;
   return `token:${createHash('sha256').update(token).digest('hex').slice(0, 16)}`;
+}
+
+/** GitHub limits posting far more tightly than reading, and a wait for the one must not stop the other. */
+export function forPosting(credential: string): string {
+  return `${credential}:posts`;
 }
 
 /** How long an answer tells us to wait, or undefined if it is not a rate limit. */
@@ -80,6 +87,12 @@ export function rateLimits(table: Table | undefined): RateLimits {
 }
 
 function limited(credential: string, seconds: number): UnavailableError {
+  if (credential === WITHOUT_APP) {
+    return new AnonymousLimitError(
+      `The App is not installed on this repository, and GitHub's limit for calls without it was reached; calls resume in ${seconds} s. For a higher limit, install the App there, or on a fork that the source names instead.`,
+      { retryAfterSeconds: seconds },
+    );
+  }
   const cure = credential === ANONYMOUS ? ' Set GITHUB_TOKEN for a higher limit.' : '';
   return new UnavailableError(`GitHub's rate limit was reached; calls resume in ${seconds} s.${cure}`, {
     retryAfterSeconds: seconds,

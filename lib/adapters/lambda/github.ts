@@ -2,7 +2,7 @@ import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { VARIABLES } from '../../core/installation/resource-names.js';
 import type { CommitStatuses, GitHost, Table } from '../../core/ports.js';
 import { fromSecret } from '../aws/secrets.js';
-import { githubApiUrl } from '../environment/settings.js';
+import { githubApiUrl, settingsFromEnvironment } from '../environment/settings.js';
 import { appAuth } from '../github/app-auth.js';
 import { tokenAuth } from '../github/credentials.js';
 import { githubHost } from '../github/host.js';
@@ -15,5 +15,6 @@ export function lambdaGitHub(table: Table): GitHost & CommitStatuses {
   const currentAuth = fromSecret(new SecretsManagerClient(), requiredVariable(VARIABLES.githubSecretId), (secret) =>
     appId ? appAuth({ apiUrl, appId, privateKey: secret }) : tokenAuth(secret),
   );
-  return githubHost({ apiUrl, table, auth: async (repo) => (await currentAuth())(repo) });
+  const serverUrl = settingsFromEnvironment(process.env).githubServerUrl;
+  return githubHost({ apiUrl, serverUrl, table, auth: async (repo) => (await currentAuth())(repo) });
 }

@@ -67,7 +67,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const { table } = storage;
     const embedded = await openEmbeddedQueues(table, { log });
     const { queues, deadLetters } = embedded;
-    const git = githubHost({ apiUrl, auth, table });
+    const git = githubHost({ apiUrl, serverUrl: settings.githubServerUrl, auth, table });
     const context = applyContext({
       ...{ settings, table, queues, deadLetters, git, cluster, log },
       statuses: git,
