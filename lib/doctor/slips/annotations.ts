@@ -26,10 +26,12 @@ export function annotationSlips(application: Fields, at: Field): Slip[] {
   slips.push(...waiverSlips(annotations, home));
 
   const search = (mapping: Fields, place: Field): void => {
-    for (const [key, value] of Object.entries(mapping)) {
+    for (const key of Object.keys(mapping)) {
+      const value = mapping[key];
       const meant = meantKey(key);
       // A label may repeat an annotation, or name a rollout, so that a selector can find the Application.
-      const isHarmless = meant === ROLLOUT_LABEL ? String(value) !== 'true' : meant && annotations[meant] === value;
+      const isHarmless =
+        meant === ROLLOUT_LABEL ? value !== 'true' && value !== true : meant && annotations[meant] === value;
       if (meant && !isHarmless) slips.push(misplaced(place, key, meant, home));
       if (value === annotations || NOT_SEARCHED.has(key) || place.length - at.length >= DEEPEST_SEARCHED) continue;
       if (isPlainObject(value)) search(value, [...place, key]);
@@ -63,7 +65,8 @@ export function applicationSetSlips({ metadata, spec }: Fields): Slip[] {
 }
 
 function waiverSlips(annotations: Fields, home: Field): Slip[] {
-  if (String(annotations[ANNOTATIONS.waive]).includes('{{')) return [];
+  const text = annotations[ANNOTATIONS.waive];
+  if (typeof text !== 'string' || text.includes('{{')) return [];
   return unknownWaivers(annotations).map((found) => ({ ...found, field: [...home, ANNOTATIONS.waive] }));
 }
 

@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import type { Fields } from '../../core/inputs/fields.js';
 import { clipped } from '../../core/util/clipped.js';
 import { memoize } from '../../core/util/memoize.js';
@@ -33,25 +32,32 @@ const HOMES = new Map(
 /** Other tools' words for `targetRevision`. */
 const REVISION_WORDS = ['revision', 'branch', 'tag'];
 
-const cures = new LRUCache<string, string>({ max: 1000 });
+/** A fleet repeats a few keys many thousand times. */
+const cures = new Map<string, string>();
 
 /** Keys that are nearly a field, or in the wrong mapping. Kubernetes drops them, and the field takes its default. */
-export function fieldSlips(fields: Fields, at: Field, mapping = 'application'): Slip[] {
-  const own = FIELDS.get(mapping) ?? [];
-  return Object.entries(fields).flatMap(([key, value]): Slip[] => {
-    if (!own.includes(key)) {
-      const fix = memoize(cures, `${mapping} ${key}`, () => cureFor(key, mapping, own));
-      if (!fix) return [];
-      const message = `${clipped([...at, key].join('.'))} is not a field of an Application, so it has no effect.`;
-      return [{ ...finding('near-miss-field', message, fix), field: [...at, key] }];
+export function fieldSlips(application: Fields, at: Field): Slip[] {
+  const slips: Slip[] = [];
+  const check = (fields: unknown, place: Field, mapping: string): void => {
+    const own = FIELDS.get(mapping) ?? [];
+    if (!isPlainObject(fields)) return;
+    for (const key of Object.keys(fields)) {
+      const value = fields[key];
+      if (!own.includes(key)) {
+        const fix = memoize(cures, `${mapping} ${key}`, () => cureFor(key, mapping, own));
+        if (fix) slips.push(ineffective([...place, key], fix));
+      } else if (key === 'sources' && Array.isArray(value)) {
+        for (const [index, source] of value.entries()) check(source, [...place, key, index], 'source');
+      } else if (FIELDS.has(key)) check(value, [...place, key], key);
     }
-    if (key === 'sources' && Array.isArray(value)) {
-      return value.flatMap((item, index) =>
-        isPlainObject(item) ? fieldSlips(item, [...at, key, index], 'source') : [],
-      );
-    }
-    return FIELDS.has(key) && isPlainObject(value) ? fieldSlips(value, [...at, key], key) : [];
-  });
+  };
+  check(application, at, 'application');
+  return slips;
+}
+
+function ineffective(field: Field, fix: string): Slip {
+  const message = `${clipped(field.join('.'))} is not a field of an Application, so it has no effect.`;
+  return { ...finding('near-miss-field', message, fix), field };
 }
 
 /** Empty for a key that is like none of ours. */

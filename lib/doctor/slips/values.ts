@@ -1,9 +1,10 @@
 import { ANNOTATIONS } from '../../core/argocd/annotations.js';
 import { type Fields, fieldsOf } from '../../core/inputs/fields.js';
 import { finding } from '../finding.js';
-import { valueAt } from './malformed.js';
 import type { Field, Slip } from './slip.js';
 
+const SOURCE_KEYS = ['repoURL', 'targetRevision', 'path'];
+const PLAIN = /^[\w./:@*-]*$/;
 const PLACEHOLDER = /\{\{|\$\{/;
 
 /** What a word processor, a web page or JSON leaves in a value, and YAML keeps. */
@@ -16,20 +17,19 @@ const EDGE_SPACE: [RegExp, string] = [/^\s|\s$/, 'a space or a line break at one
 
 /** Values that are valid YAML, and would pass for another repository, ref or folder. */
 export function valueSlips(application: Fields): Slip[] {
-  const { sources } = fieldsOf(application.spec);
-  const places: Field[] = Array.isArray(sources)
-    ? sources.map((_, index) => ['spec', 'sources', index])
-    : [['spec', 'source']];
-  const fields = [
-    ['metadata', 'name'],
-    ['metadata', 'namespace'],
-    ['metadata', 'annotations', ANNOTATIONS.ignore],
-    ...places.flatMap((place) => ['repoURL', 'targetRevision', 'path'].map((key) => [...place, key])),
-  ];
-  const texts = fields.flatMap((field) => {
-    const text = valueAt(application, field);
-    return typeof text === 'string' ? [{ field, text }] : [];
-  });
+  const texts: { field: Field; text: string }[] = [];
+  const note = (mapping: unknown, place: Field, keys: string[]): void => {
+    for (const key of keys) {
+      const text = fieldsOf(mapping)[key];
+      if (typeof text === 'string' && !PLAIN.test(text)) texts.push({ field: [...place, key], text });
+    }
+  };
+  const { source, sources } = fieldsOf(application.spec);
+  note(application.metadata, ['metadata'], ['name', 'namespace']);
+  note(fieldsOf(application.metadata).annotations, ['metadata', 'annotations'], [ANNOTATIONS.ignore]);
+  note(source, ['spec', 'source'], SOURCE_KEYS);
+  if (Array.isArray(sources))
+    for (const [index, one] of sources.entries()) note(one, ['spec', 'sources', index], SOURCE_KEYS);
   const unfilled = texts.find(({ text }) => PLACEHOLDER.test(text))?.field;
   if (!unfilled) return texts.flatMap(({ field, text }) => straySlip(field, text) ?? []);
   const message = `${unfilled.join('.')} holds a placeholder, which is taken as it is written.`;

@@ -55,10 +55,9 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
     byUid.set(uid ?? object, { app: fleetAppOf(object, found, settings), slips });
   };
   for await (const page of opened.applications()) page.forEach(take);
-  for (const located of written.values()) {
-    if (hasUnreadableLabel(located) && settings.namespaces.includes(String(metadataOf(located.object).namespace)))
-      take(located);
-  }
+  const isServed = ({ object }: FleetObject): boolean =>
+    settings.namespaces.includes(String(metadataOf(object).namespace));
+  files?.applications.filter(hasUnreadableLabel).filter(isServed).forEach(take);
   const apps = [...byUid.values()].map(({ app }) => app);
   const { findings } = together([...leftOut, ...[...byUid.values()].map(({ slips }) => slips)]);
   const configMaps = objectsOf(await opened.rollouts());
