@@ -94,7 +94,7 @@ describe('a relevant push', () => {
     await pipeline.drain(1);
     expect(pipeline.patched()).toHaveLength(1500);
     expect(new Set(pipeline.patched()).size).toBe(1500);
-    expect(pipeline.calls.github.length).toBeLessThanOrEqual(4);
+    expect(pipeline.calls.github.length).toBeLessThanOrEqual(5);
   });
 });
 

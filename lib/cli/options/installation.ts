@@ -15,11 +15,15 @@ function notEmpty(text: string): string {
 
 /** Which installation a command is about, and how it answers. */
 export function addOperatorOptions(command: Command): Command {
+  return addInstallationOptions(command).option('--json', 'print JSON');
+}
+
+export function addInstallationOptions(command: Command): Command {
   const options = [
     new Option('--state <dir>', 'the state folder of "pathgate serve"').conflicts(['installation', 'table']),
     new Option('--installation <name>', 'a deployed installation (default: default)').conflicts('table'),
     new Option('--table <name>', "a deployed installation's DynamoDB table"),
   ];
   for (const option of options) command.addOption(option.argParser(notEmpty));
-  return command.option('--json', 'print JSON');
+  return command;
 }

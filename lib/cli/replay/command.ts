@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { addInstallationOptions } from '../options/installation.js';
 import { addSettingsOptions } from '../options/settings.js';
 import type { ReplayOptions } from './run.js';
 
@@ -13,6 +14,10 @@ export function register(program: Command): void {
     .option('--wait <seconds>', 'with --apply, how long to follow the decisions of each event', seconds, 30)
     .option('--all', 'show every Application, however many there are')
     .option('--json', 'print the decisions as JSON');
+  addInstallationOptions(command).addHelpText(
+    'after',
+    '\nWith --apply, the pause of the installation that you name holds.',
+  );
   addSettingsOptions(command).action(async (paths: string[], options: ReplayOptions) => {
     const { runReplay } = await import('./run.js');
     await runReplay(paths, options);

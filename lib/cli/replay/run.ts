@@ -1,23 +1,25 @@
 import { githubApiUrl } from '../../adapters/environment/settings.js';
 import { readDeliveries } from '../../adapters/files/deliveries.js';
 import { openLocalGit } from '../../adapters/git/local-git.js';
+import { messageOf } from '../../core/errors.js';
 import type { GitHost } from '../../core/ports.js';
 import type { Fleet } from '../../services/fleet/fleet.js';
+import type { Applying } from '../../services/replay/apply.js';
 import { gitSource } from '../../services/replay/git-source.js';
 import { chosenByFiles, replay } from '../../services/replay/replay.js';
 import { fleetFrom } from '../connect/fleet.js';
+import type { OperatorOptions } from '../options/installation.js';
 import type { SettingsOptions } from '../options/settings.js';
 import { warn } from '../output/impact-table.js';
 import { printJson } from '../output/terminal.js';
 import { asJson, asText } from './report.js';
 
-export interface ReplayOptions extends SettingsOptions {
+export interface ReplayOptions extends SettingsOptions, OperatorOptions {
   apps?: string;
   repo?: string;
   apply?: boolean;
   wait: number;
   all?: boolean;
-  json?: boolean;
 }
 
 const FILE_LISTS =
@@ -25,6 +27,29 @@ const FILE_LISTS =
   'It cannot see earlier pushes, reverts, or paths that match no file.';
 
 export async function runReplay(paths: string[], options: ReplayOptions): Promise<void> {
+  if (!options.apply) return play(paths, options);
+  const applying = (control?: Applying['control']): Promise<void> =>
+    play(paths, options, { waitSeconds: options.wait, control });
+  const unpaused = (why: string): Promise<void> => {
+    warn(`--apply does not see "pathgate pause": ${why}`);
+    return applying();
+  };
+  const isFlagged = (options.state ?? options.installation ?? options.table) !== undefined;
+  if (!isFlagged && !process.env.PATHGATE_INSTALLATION) return unpaused('give --installation, --table or --state.');
+
+  const { withInstallation } = await import('../connect/installation.js');
+  let opened = false;
+  return withInstallation(options, ({ store }) => {
+    opened = true;
+    return applying(store.control);
+  }).catch((error: unknown) => {
+    // The variable also names a `serve`, whose table is not in AWS.
+    if (opened || isFlagged) throw error;
+    return unpaused(messageOf(error));
+  });
+}
+
+async function play(paths: string[], options: ReplayOptions, apply?: Applying): Promise<void> {
   const deliveries = await readDeliveries(paths);
   const pushes = deliveries.filter((delivery) => 'push' in delivery);
   const fleet = await replayedFleet(options);
@@ -34,7 +59,7 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
   try {
     const source = gitSource({ clone, github }, pushes, fleet.apps, options.apply === true);
     if (source.kind === 'file lists' && pushes.length > 0) warn(FILE_LISTS);
-    const result = await replay(deliveries, fleet, source, options.apply ? { waitSeconds: options.wait } : undefined);
+    const result = await replay(deliveries, fleet, source, apply);
     for (const fault of result.faults) warn(`A step failed for ${fault}`);
     if (options.json) printJson(asJson(result));
     else process.stdout.write(asText(result, options.all === true));

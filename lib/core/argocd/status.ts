@@ -1,6 +1,13 @@
 import { clipped } from '../util/clipped.js';
 import { ANNOTATIONS } from './annotations.js';
-import { type Application, annotation, type HistoryEntry, type Operation, type OperationState } from './application.js';
+import {
+  type Application,
+  annotation,
+  type HistoryEntry,
+  type Operation,
+  type OperationState,
+  sourcesOf,
+} from './application.js';
 import { recordsPresentSources, revisionsIn } from './sources.js';
 
 // Questions about what Argo CD has done with an Application, answered from the object alone.
@@ -102,6 +109,26 @@ export function renderError(app: Application): string | undefined {
     ({ type }) => type === 'ComparisonError' || type === 'InvalidSpecError',
   );
   return condition && clipped(condition.message ?? condition.type);
+}
+
+/** Argo CD reads a ref once for each source, and gives up if the answers differ. */
+export function sawTwoHeads(app: Application): boolean {
+  return errorsOf(app).some(({ message }) => message.includes('cannot reference a different revision of the same'));
+}
+
+/** The source's path that Argo CD could not find in the commit. */
+export function missingFolder(app: Application): string | undefined {
+  const isMissing = (path: string | undefined): boolean =>
+    errorsOf(app).some(({ message }) => message.includes(`${path}: app path does not exist`));
+  return sourcesOf(app)
+    .map(({ path }) => path)
+    .find(isMissing);
+}
+
+/** The conditions that Argo CD shows as errors. */
+export function errorsOf(app: Application): { type: string; message: string }[] {
+  const conditions = app.status?.conditions ?? [];
+  return conditions.filter(({ type }) => type.endsWith('Error')).map(({ type, message = type }) => ({ type, message }));
 }
 
 export type SyncNeed = 'unknown' | 'none' | 'only pruning' | 'would prune everything' | 'sync';

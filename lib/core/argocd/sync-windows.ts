@@ -23,14 +23,25 @@ const appProject = z.object({ spec: z.object({ syncWindows: z.array(syncWindow).
 type SyncWindow = z.infer<typeof syncWindow>;
 export type WindowState = { open: true } | { open: false; reason: string };
 
-/** Whether the AppProject lets an automated sync of the Application start at `now`, in epoch milliseconds. */
-export function syncWindowState(project: unknown, app: Application, now: number): WindowState {
-  const parsed = appProject.safeParse(project);
-  if (!parsed.success) {
-    const issue = parsed.error.issues[0];
-    return closed(`the project's sync windows cannot be read: ${issue?.path.join('.')}: ${issue?.message}`);
+/**
+ * Whether the AppProject lets an automated sync of the Application start at `now`, in epoch milliseconds.
+ * The windows of the global projects that it inherits from count as its own.
+ */
+export function syncWindowState(
+  project: unknown,
+  app: Application,
+  now: number,
+  inherited: unknown[] = [],
+): WindowState {
+  const windows: SyncWindow[] = [];
+  for (const one of [project, ...inherited]) {
+    const parsed = appProject.safeParse(one);
+    if (!parsed.success) {
+      const issue = parsed.error.issues[0];
+      return closed(`the project's sync windows cannot be read: ${issue?.path.join('.')}: ${issue?.message}`);
+    }
+    windows.push(...(parsed.data?.spec?.syncWindows ?? []).filter((window) => concerns(window, app)));
   }
-  const windows = (parsed.data?.spec?.syncWindows ?? []).filter((window) => concerns(window, app));
   const active: SyncWindow[] = [];
   for (const window of windows) {
     const state = activity(window, now);

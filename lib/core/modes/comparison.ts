@@ -1,7 +1,16 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { annotation } from '../argocd/application.js';
-import { operationMarker, refreshIsPending, renderError, type SyncNeed } from '../argocd/status.js';
-import type { Progress } from '../record/schema.js';
+import { sourcesIn } from '../argocd/sources.js';
+import {
+  lastDeployment,
+  missingFolder,
+  operationMarker,
+  refreshIsPending,
+  renderError,
+  type SyncNeed,
+  sawTwoHeads,
+} from '../argocd/status.js';
+import type { AppRecord, Progress } from '../record/schema.js';
 import type { Situation } from '../record/situation.js';
 import { end, type Step, type WriteStep, wait } from '../record/step.js';
 
@@ -43,9 +52,10 @@ export function untilCompared(
   }
   if (refresh !== 'asked') return ask;
   const error = renderError(app);
+  if (error && sawTwoHeads(app) && tiedSourcesAgree(record)) return ask;
   if (error)
-    return end(
-      'failed to render',
+    return failedToRender(
+      situation,
       error,
       'push a fix; if the cause lies elsewhere, the change follows once it is gone',
     );
@@ -53,13 +63,41 @@ export function untilCompared(
   return compared() ? undefined : ask;
 }
 
+/** If they do, Argo CD can only have seen two heads because a push came between its reads. */
+function tiedSourcesAgree({ sources, positions }: AppRecord): boolean {
+  const tied = sources.flatMap((source, index) => (source?.tied ? { ...source, at: positions[index]?.revision } : []));
+  return tied.every((one) => tied.every(({ repo, ref, at }) => repo !== one.repo || ref === one.ref || at === one.at));
+}
+
+export function failedToRender({ app, config }: Situation, error: string, fix: string): Step {
+  const folder = missingFolder(app);
+  const wasDeployed = sourcesIn(lastDeployment(app)).some(({ path }) => path === folder);
+  if (folder === undefined || !wasDeployed)
+    return { ...end('failed to render', error, fix), progress: { folderRemoved: undefined } };
+  const removal =
+    config.owner?.kind === 'ApplicationSet'
+      ? `the ApplicationSet ${config.owner.name} deletes the Application once it no longer generates it`
+      : 'delete the Application';
+  return {
+    ...end(
+      'failed to render',
+      `its folder was removed from Git: ${folder}`,
+      `if that was meant, ${removal}; otherwise restore the folder`,
+    ),
+    progress: { folderRemoved: true },
+  };
+}
+
+export const NO_DIFFERENCE =
+  'Argo CD found no difference; it does not compare hooks, so a change to a hook alone waits for the next sync';
+
 /** The step that auto-sync's guards call for instead of a sync, if any. */
 export function guardedAgainst(need: SyncNeed): Step | undefined {
   switch (need) {
     case 'unknown':
       return wait('Argo CD to compare the commit');
     case 'none':
-      return end('nothing to sync', 'the change renders nothing new');
+      return end('nothing to sync', NO_DIFFERENCE);
     case 'only pruning':
       return end('nothing to sync', 'only pruning is left, and pruning is off');
     case 'would prune everything':

@@ -15,7 +15,7 @@ import {
 import { prunePolicy } from '../config/config.js';
 import type { Situation } from '../record/situation.js';
 import { end, type Step, wait } from '../record/step.js';
-import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
+import { failedToRender, guardedAgainst, NO_DIFFERENCE, refreshStep, untilCompared } from './comparison.js';
 import { type Pins, rearmPatch, syncResultPatch } from './pin-patches.js';
 
 /** Whether these revisions are the pins, or have the same watched files. */
@@ -83,9 +83,10 @@ function afterRefresh(situation: Situation, pins: Pins, compared: string[]): Ste
 }
 
 /** Argo CD compares an edited spec without being asked. */
-function untilArgoCompares({ app }: Situation, compared: boolean): Step | undefined {
+function untilArgoCompares(situation: Situation, compared: boolean): Step | undefined {
+  const { app } = situation;
   const error = renderError(app);
-  if (error) return end('failed to render', error, 'correct the Application or its manifests');
+  if (error) return failedToRender(situation, error, 'correct the Application or its manifests');
   return compared && !refreshIsPending(app) ? undefined : wait('Argo CD to compare the edited Application');
 }
 
@@ -116,7 +117,7 @@ function afterAttempt(situation: Situation, pins: Pins, last: OperationState, ou
     );
   }
   if (ranThePins && sinceDecision && deployed) return end('synced', last.message ?? 'synced');
-  return end('nothing to sync', 'the pin renders nothing new');
+  return end('nothing to sync', NO_DIFFERENCE);
 }
 
 function rearm({ app, record, now }: Situation): Step {

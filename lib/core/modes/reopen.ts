@@ -4,6 +4,7 @@ import { comparedRevisions, finishedOperation, lastDeployment, renderError, time
 import { type AppConfig, hasUnpinnedSource, pinsOf } from '../config/config.js';
 import { type AppRecord, isFailure, newTarget } from '../record/schema.js';
 import { transition } from '../record/staging.js';
+import { offOrphans } from './orphaned-pin.js';
 import { areThePins } from './pin-outcome.js';
 
 /** An ended target that the live Application calls back to work; otherwise the same record. */
@@ -27,6 +28,7 @@ export function reopened(record: AppRecord, app: Application, config: AppConfig,
   if (mode === 'pin' && !unpinned && isUnrecorded(record, app, config)) {
     return { ...record, target: newTarget(record.uid, target.number + 1, 'edited', now) };
   }
+  if (mode === 'pin' && !unpinned) return offOrphans(record, app, config, now) ?? record;
   if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;
   // The pin goes back to the same content, so what the rollout knows of that still holds.
   const staging = transition(target.staging, { kind: 'edited', arrived: false });

@@ -3,12 +3,11 @@ import { shortSha } from '../git/objects.js';
 import { MODES } from '../settings.js';
 import { type AppRecord, type End, type Target, targetRevisions, targetSchema } from './schema.js';
 
-const { number, cause, createdAt, delivery, repo, commit, files, fileCount, writes, rehearsed, end } =
-  targetSchema.shape;
-
 /** Parsing a target with this leaves out the rest of it. */
 export const logEntrySchema = z.object({
-  ...{ number, cause, createdAt, delivery, repo, commit, files, fileCount, writes, rehearsed, end },
+  ...targetSchema.pick({ number: true, cause: true, createdAt: true, delivery: true, repo: true }).shape,
+  ...targetSchema.pick({ commit: true, since: true, sole: true, orphaned: true, files: true, fileCount: true }).shape,
+  ...targetSchema.pick({ writes: true, rehearsed: true, end: true }).shape,
   v: z.literal(1),
   app: z.string(),
   uid: z.string(),
@@ -24,11 +23,18 @@ export function logEntry(record: AppRecord): LogEntry {
   return logEntrySchema.parse({ ...target, v: 1, app, uid, mode, revisions: targetRevisions(record) });
 }
 
+/** What made a target's change. Someone may revert it, so a commit is named alone only if it is the one. */
+export function commitsOf({ commit, since, sole }: Pick<Target, 'commit' | 'since' | 'sole'>): string | undefined {
+  if (!commit) return undefined;
+  if (sole) return `commit ${shortSha(commit)}`;
+  return since ? `the range ${shortSha(since)}..${shortSha(commit)}` : `the commits up to ${shortSha(commit)}`;
+}
+
 /** The log entry for an unfinished target that `next` takes the place of, if there is one. */
 export function displacedEntry(record: AppRecord, next: Target | undefined, now: number): LogEntry | undefined {
   const { target } = record;
   if (target.end || target.number === next?.number) return undefined;
-  const successor = next?.commit ? `commit ${shortSha(next.commit)}` : 'a change to the Application';
+  const successor = (next && commitsOf(next)) ?? 'a change to the Application';
   const end: End = target.progress.failing
     ? { outcome: 'failed to sync', at: now, message: `gave way to ${successor}: ${target.progress.failing}` }
     : { outcome: 'superseded', at: now, message: `by ${successor}` };

@@ -16,6 +16,10 @@ export interface SourceAtHead {
   from: { revision?: string; fingerprint?: string };
   /** The watched files that differ, as far as they can be listed. */
   files: string[];
+  /** The last commit known to have the old files, and whether `head` comes straight after it. */
+  since?: { commit: string; isParent: boolean };
+  /** The ref no longer leads to the position's revision. */
+  orphaned?: boolean;
   /** The ref reached `head` by moving forward. */
   forward: boolean;
   /** A person's rollback was found, and `from` is what they rolled back from. */
@@ -52,6 +56,7 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
       revision,
       fingerprint,
       earlier,
+      successor: revision === reading.head ? undefined : reading.orphaned ? reading.head : position.successor,
       ungated: ungated || undefined,
       takeHead: undefined,
       left: undefined,
@@ -79,6 +84,10 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
     delivery: occasion.delivery,
     repo: occasion.repo,
     commit: first.reading.head,
+    since: first.reading.since?.commit,
+    ...(changed.every(({ reading }) => reading.since?.isParent && reading.head === first.reading.head) && {
+      sole: true,
+    }),
     ...fileSummary(changed.flatMap(({ reading }) => reading.files)),
     moved: moving.map(({ index }) => index),
     ...(firstVisit && { firstVisit }),

@@ -21,6 +21,8 @@ const position = storedObject({
   fingerprint: z.string().optional(),
   /** Fingerprints of the last few revisions, which Argo CD still reports, so that apply need not read them again. */
   earlier: z.array(storedObject({ revision: z.string(), fingerprint: z.string() })).optional(),
+  /** A force-push has orphaned `revision`. This commit of the ref has the same watched files. */
+  successor: z.string().optional(),
   /** The paths match no file, so the whole repository is watched. */
   ungated: z.literal(true).optional(),
   /** Take the ref's head even if the watched files are the same there. */
@@ -61,6 +63,8 @@ const progress = storedObject({
   rearmed: z.boolean().optional(),
   /** The target has ended so before, and that has been reported. */
   failedToRender: z.boolean().optional(),
+  /** It failed to render because the source's folder is gone. */
+  folderRemoved: z.boolean().optional(),
   /** It ended because the Application is being deleted. */
   leaving: z.boolean().optional(),
   /** Our operation was seen running. */
@@ -100,7 +104,14 @@ export const targetSchema = storedObject({
   createdAt: z.number(),
   delivery: z.string().optional(),
   repo: z.string().optional(),
+  /** The head at which the change was found, which need not be the commit that made it. */
   commit: z.string().optional(),
+  /** The last commit known not to have the change. */
+  since: z.string().optional(),
+  /** `commit` is the only one after `since`, so it did make the change. */
+  sole: z.literal(true).optional(),
+  /** It only moves a pin off an orphaned commit. */
+  orphaned: z.literal(true).optional(),
   /** The first few changed files, and how many there are. */
   files: z.array(z.string()),
   fileCount: z.number(),
@@ -141,6 +152,8 @@ export const recordSchema = storedObject({
   refusal: problemSchema.optional(),
   /** Found by plan or apply, and cleared when they next succeed. */
   problem: problemSchema.optional(),
+  /** Found by the sweep. It is served all the same. */
+  caveat: problemSchema.optional(),
   rollouts: z.array(membership),
   /** Set while a faulty rollout holds this Application. */
   held: problemSchema.optional(),
@@ -148,6 +161,8 @@ export const recordSchema = storedObject({
   target: targetSchema,
   /** The newest history id when we last started a sync. If it still is the newest, that sync may have half applied. */
   syncStartedAfter: z.number().optional(),
+  /** Where it deployed to when it was last known to be synced. Argo CD's history does not say. */
+  destination: z.string().optional(),
   /** Every gated source has been seen pinned. */
   pinned: z.literal(true).optional(),
   /** When we recently found the pin taken away. */

@@ -12,8 +12,9 @@ import { nextTurn, type Turn } from '../../core/turn.js';
 import type { ApplyContext } from '../context.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { readPause } from '../store/store.js';
-import { readLive, readWindow, splitName } from './live.js';
+import { readLive, splitName } from './live.js';
 import { decider } from './questions.js';
+import { readWindow } from './windows.js';
 
 // A message's way through apply: read the record and the Application, decide, write if that is allowed, and store.
 

@@ -1,5 +1,4 @@
 import { type Application, parseApplication } from '../../core/argocd/application.js';
-import { syncWindowState, type WindowState } from '../../core/argocd/sync-windows.js';
 import { type AppConfig, configKey, configOf } from '../../core/config/config.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { AppRecord } from '../../core/record/schema.js';
@@ -32,13 +31,4 @@ export async function readLive({ cluster, settings }: SweepContext, record: AppR
 function isServed({ metadata }: Application, { namespaces, selector }: Settings): boolean {
   const parsed = parseSelector(selector ?? '');
   return namespaces.includes(metadata.namespace) && 'selector' in parsed && selects(parsed.selector, metadata.labels);
-}
-
-export async function readWindow(
-  { cluster, settings, clock }: SweepContext,
-  app: Application,
-): Promise<WindowState | undefined> {
-  const namespace = app.status?.controllerNamespace ?? settings.argocdNamespace;
-  const project = await cluster.getProject(namespace, app.spec.project || 'default');
-  return project === undefined ? undefined : syncWindowState(project, app, clock.now());
 }

@@ -64,8 +64,8 @@ function runOf(repo: string, reads: RefRead[], hints: Hint[]): Run {
   const refs: Run['refs'] = new Map();
   for (const { ref, cursor, refState, hints: own } of reads) {
     if (refState.kind === 'believed') {
-      const { head, forward } = refState;
-      refs.set(ref, { head: head.commit, forward, base: cursor.bases[0], chain: chainOf(own, head) });
+      const { head, forward, isOrphaned } = refState;
+      refs.set(ref, { head: head.commit, forward, isOrphaned, base: cursor.bases[0], chain: chainOf(own, head) });
     } else if (refState.kind === 'doubted' || refState.problem.code === GITHUB_UNAVAILABLE) {
       refs.set(ref, null);
     }

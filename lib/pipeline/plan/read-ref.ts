@@ -14,7 +14,7 @@ import {
 import type { Indexed, RepositoryIndex } from '../../core/watch/repository-index.js';
 import { indexWatchers, type Watchers } from '../../core/watch/watchers.js';
 import type { PlanContext } from '../context.js';
-import { descendsFrom, unlessMissing } from '../git/ancestry.js';
+import { descendsFrom, divergence, unlessMissing } from '../git/ancestry.js';
 import type { Heads } from '../git/heads.js';
 import { touchedWatchers } from '../git/walks.js';
 import type { Stored } from '../store/collection.js';
@@ -22,6 +22,7 @@ import type { Stored } from '../store/collection.js';
 // The first half of a plan: where a ref is now, whether to believe that, and whom it may concern.
 
 const ANCESTRY_STEPS = 5;
+const DIVERGENCE_STEPS = 40;
 
 export interface Followers {
   apps: Indexed[];
@@ -67,7 +68,13 @@ export interface Subject {
 }
 
 export type RefState =
-  | { kind: 'believed'; head: Head; forward: boolean; candidates: Set<string> }
+  | {
+      kind: 'believed';
+      head: Head;
+      forward: boolean;
+      isOrphaned?: (commit: string) => boolean;
+      candidates: Set<string>;
+    }
   | { kind: 'doubted'; head: Head; until: number }
   | { kind: 'problem'; problem: Problem; retryAfterSeconds?: number };
 
@@ -100,13 +107,18 @@ async function find(context: PlanContext, heads: Heads, subject: Subject, cursor
     if (now < until) return { kind: 'doubted', head, until };
   }
 
-  const candidates = await candidatesFor(context, subject, cursor, head, stepwise);
+  // Whether one commit made the change is asked beside the trees, so that it adds no wait.
+  if (moved && stepwise) context.git.commit(repo, head.commit).catch(() => undefined);
+  const isOrphaned = forward && cursor.settled ? undefined : await orphans(context, repo, cursor, head, pushes);
+  const candidates = isOrphaned
+    ? everyoneOf(subject.followers)
+    : await candidatesFor(context, subject, cursor, head, stepwise);
   if (branch && candidates.size > 0 && ref !== 'HEAD') {
     // A tag of the same name may have appeared. That is worth a call only now that something would move.
     const checked = await heads.resolve(ref);
     if ('problem' in checked) return { kind: 'problem', problem: checked.problem };
   }
-  return { kind: 'believed', head, forward, candidates };
+  return { kind: 'believed', head, forward, isOrphaned, candidates };
 }
 
 /** The branch to read, if these are all pushes to the one that the ref last resolved to. */
@@ -129,6 +141,27 @@ async function isForward(
   );
 }
 
+/** Undefined if the ref has lost no commit. A range that moves on leaves its old tag in place. */
+async function orphans(
+  { git }: PlanContext,
+  repo: string,
+  cursor: Cursor,
+  head: Head,
+  pushes: Push[],
+): Promise<((commit: string) => boolean) | undefined> {
+  const earlier = cursor.bases.filter((base) => base !== head.commit);
+  if (earlier.length === 0 || cursor.head?.name !== head.name) return undefined;
+  const { lost, reached, isComplete, reachedAll } = await divergence(git, repo, earlier, head.commit, DIVERGENCE_STEPS);
+  if (isComplete) return lost.size > 0 ? (commit) => lost.has(commit) : undefined;
+  // Too long to follow. It may only be a long jump forward, unless GitHub says otherwise.
+  const isRewritten = reachedAll || pushes.some(({ forced }) => forced);
+  return isRewritten ? (commit) => !reached.has(commit) : undefined;
+}
+
+function everyoneOf({ apps }: Followers): Set<string> {
+  return new Set(apps.map(({ uid }) => uid));
+}
+
 async function candidatesFor(
   { trees }: PlanContext,
   { repo, followers }: Subject,
@@ -136,9 +169,8 @@ async function candidatesFor(
   head: Head,
   stepwise: boolean,
 ): Promise<Set<string>> {
-  const everyone = (): Set<string> => new Set(followers.apps.map(({ uid }) => uid));
   const bases = cursor.bases.filter((base) => base !== head.commit);
-  if (cursor.bases.length === 0 || (bases.length > 0 && !cursor.always)) return everyone();
+  if (cursor.bases.length === 0 || (bases.length > 0 && !cursor.always)) return everyoneOf(followers);
 
   const candidates = new Set(bases.length > 0 ? cursor.always : []);
   for (const { uid, since } of followers.apps) if (since > cursor.indexVersion) candidates.add(uid);
@@ -148,7 +180,7 @@ async function candidatesFor(
     const touched = await unlessMissing(comparing).catch((error: unknown) => {
       if (!(error instanceof LimitError)) throw error;
     });
-    if (!touched) return everyone();
+    if (!touched) return everyoneOf(followers);
     for (const uid of touched) candidates.add(uid);
   }
   return candidates;

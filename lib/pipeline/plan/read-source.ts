@@ -1,3 +1,4 @@
+import type { Commit } from '../../core/git/objects.js';
 import { differs, type SourceAtHead } from '../../core/record/on-head.js';
 import type { AppRecord, Position } from '../../core/record/schema.js';
 import { memoize } from '../../core/util/memoize.js';
@@ -16,6 +17,8 @@ export interface Believed {
   forward: boolean;
   /** The head that was last planned for. Its trees are at hand, which those of an old pin are not. */
   base?: string;
+  /** Present after a force-push. */
+  isOrphaned?: (commit: string) => boolean;
 }
 
 /** `too early`: the Application is ahead of the head that we read, so the read may be stale. */
@@ -29,6 +32,7 @@ export type ReadSource = (
 export function sourceReader({ git, trees: treesOf }: PlanContext, repo: string, now: number): ReadSource {
   const trees = treesOf(repo);
   const fingerprints = new Map<string, Promise<Fingerprint>>();
+  const commits = new Map<string, Promise<Commit | undefined>>();
   const listings = new Map<string, Promise<string[]>>();
 
   const fingerprint = (commit: string, watch: Watch, ahead: boolean): Promise<Fingerprint> =>
@@ -45,18 +49,23 @@ export function sourceReader({ git, trees: treesOf }: PlanContext, repo: string,
     return wentBack ? branchAt(git, repo, head, left.at, left.from, ANCESTRY_STEPS) : undefined;
   }
 
-  async function filesBehind(
+  /** The files and the commits that made the change. */
+  async function behind(
     { from, atHead }: SourceAtHead,
     { head, base }: Believed,
     watch: Watch,
-  ): Promise<string[]> {
+  ): Promise<Partial<SourceAtHead>> {
     const sameAtBase = base !== undefined && (await at(base, watch)).fingerprint === from.fingerprint;
     const start = sameAtBase ? base : from.revision;
-    if (!start) return [];
+    if (!start) return {};
     const whole = staysUngated(atHead.ungated, from.fingerprint);
-    return memoize(listings, JSON.stringify([start, head, watch, whole]), () =>
-      changedFiles(trees, start, head, watch, whole),
-    );
+    const [files, commit] = await Promise.all([
+      memoize(listings, JSON.stringify([start, head, watch, whole]), () =>
+        changedFiles(trees, start, head, watch, whole),
+      ),
+      memoize(commits, head, () => git.commit(repo, head).catch(() => undefined)),
+    ]);
+    return { files, since: { commit: start, isParent: commit?.parents[0] === start } };
   }
 
   return async (record, index, ref) => {
@@ -68,7 +77,8 @@ export function sourceReader({ git, trees: treesOf }: PlanContext, repo: string,
     const atHead = await fingerprint(ref.head, watch, isNew);
     const from = isNew ? await at(position.revision, watch) : position;
     let reading: SourceAtHead = { head: ref.head, atHead, from, files: [], forward: ref.forward };
-    if (!differs(reading)) return reading;
+    const pin = record.mode === 'pin' ? (position.successor ?? position.revision) : undefined;
+    if (!differs(reading)) return { ...reading, orphaned: pin !== undefined && ref.isOrphaned?.(pin) };
 
     if (isNew && from.revision) {
       const justSeen = now < record.seenAt + STALE_READ_MS;
@@ -77,7 +87,7 @@ export function sourceReader({ git, trees: treesOf }: PlanContext, repo: string,
       if (overruled) reading = { ...reading, from: await at(overruled, watch), rolledBack: true };
       if (!differs(reading)) return reading;
     }
-    // The list only explains the decision, so failing to make it must not hold the change up.
-    return { ...reading, files: await filesBehind(reading, ref, watch).catch(() => []) };
+    // This only explains the decision, so a failure must not hold the change up.
+    return { ...reading, ...(await behind(reading, ref, watch).catch(() => ({}))) };
   };
 }

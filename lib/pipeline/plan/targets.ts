@@ -61,7 +61,8 @@ export async function planTargets(context: PlanContext, run: Run, candidates: st
       }
       planned.records.push(result);
       const unseen = isPlanned(result) && !result.target.end && !result.target.progress.first;
-      return unseen ? applyMessageFor(result, run.chain) : [];
+      const isOrphaned = result.positions.some((position) => position?.successor);
+      return unseen || isOrphaned ? applyMessageFor(result, run.chain) : [];
     });
     await context.outbox.send(decisions);
   }

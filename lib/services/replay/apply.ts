@@ -35,11 +35,18 @@ async function admits(message: Message, { records }: Store): Promise<boolean> {
   return target?.cause === 'changed' && !target.staging;
 }
 
+export interface Applying {
+  /** How long to follow each push. */
+  waitSeconds: number;
+  /** The pause of the installation, if one is named. */
+  control?: Store['control'];
+}
+
 export async function openApply(
   fleet: Fleet,
   { git, kind }: GitSource,
   pushes: RecordedPush[],
-  waitSeconds: number,
+  { waitSeconds, control }: Applying,
 ): Promise<Player> {
   const { settings } = fleet;
   const atStart = await openHistory(git, pushes, settings);
@@ -47,7 +54,7 @@ export async function openApply(
   // The sweep sees only those who follow a replayed ref. Apply reads and writes the live objects.
   const listed = memoryCluster();
   const cluster = { ...fleet.cluster, listApplications: listed.listApplications };
-  const pipeline = openPipeline({ settings, git, cluster, timeline: REAL_TIME, admits });
+  const pipeline = openPipeline({ settings, git, cluster, timeline: REAL_TIME, control, admits });
   const forcedTo = new Set(pushes.flatMap(({ push, payload }) => (payload.forced === true ? push.after : [])));
 
   return {

@@ -28,6 +28,8 @@ export interface Surroundings {
   git: GitHost;
   cluster: Cluster;
   timeline: Timeline;
+  /** An installation's pause, which then holds here too. */
+  control?: Store['control'];
   /** Messages that it turns down are dropped. */
   admits?(message: Message, store: Store): Promise<boolean>;
 }
@@ -54,7 +56,7 @@ export interface Player {
   finish(): Promise<void>;
 }
 
-export function openPipeline({ settings, git, cluster, timeline, admits }: Surroundings): Pipeline {
+export function openPipeline({ settings, git, cluster, timeline, control, admits }: Surroundings): Pipeline {
   const patches = new Map<string, Patch[]>();
   const faults = new Set<string>();
   const { queues, deadLetters, held, take, nextDueAt } = heldQueues(timeline);
@@ -86,6 +88,7 @@ export function openPipeline({ settings, git, cluster, timeline, admits }: Surro
       },
     },
   });
+  context.store = { ...context.store, ...(control && { control }) };
   const { store } = context;
 
   async function handle(batch: HeldMessage[]): Promise<void> {

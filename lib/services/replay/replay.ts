@@ -2,7 +2,7 @@ import type { RecordedDelivery, RecordedPush } from '../../adapters/files/delive
 import { UNKNOWN_COMMIT } from '../../adapters/git/made-up.js';
 import { shortSha } from '../../core/git/objects.js';
 import type { Fleet } from '../fleet/fleet.js';
-import { openApply } from './apply.js';
+import { type Applying, openApply } from './apply.js';
 import { openDryRun } from './dry-run.js';
 import { type GitSource, requireAfter } from './git-source.js';
 import { type Follower, followersOf, playPush } from './play-push.js';
@@ -33,12 +33,12 @@ export function chosenByFiles(live: Fleet, files: Fleet): Fleet {
   return { ...live, apps, warnings: [...files.warnings, ...absent] };
 }
 
-/** With `apply` it writes to the fleet's cluster, and follows each push for that long. Without, it is a dry run. */
+/** With `apply` it writes to the fleet's cluster. Without, it is a dry run. */
 export async function replay(
   deliveries: RecordedDelivery[],
   fleet: Fleet,
   source: GitSource,
-  apply?: { waitSeconds: number },
+  apply?: Applying,
 ): Promise<Replay> {
   const applied = apply !== undefined;
   const followed = new Map<RecordedPush, Follower[]>();
@@ -50,9 +50,7 @@ export async function replay(
     if (!applied || source.kind === 'repo') await requireAfter(source, event);
   }
   const pushes = [...followed.keys()];
-  const player = await (apply
-    ? openApply(fleet, source, pushes, apply.waitSeconds)
-    : openDryRun(fleet, source.git, pushes));
+  const player = await (apply ? openApply(fleet, source, pushes, apply) : openDryRun(fleet, source.git, pushes));
 
   const played: Played[] = [];
   for (const delivery of deliveries) {
