@@ -1,15 +1,17 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import { type Application, annotation } from '../core/argocd/application.js';
+import type { OwnerObject } from '../core/argocd/ignore-rules.js';
+import { asDeployedBy, ownerOf } from '../core/argocd/ownership.js';
 import { type AppConfig, configOf } from '../core/config/config.js';
 import { messageOf } from '../core/errors.js';
 import { inputFinder } from '../core/inputs/application.js';
 import type { Snapshots } from '../core/inputs/snapshot.js';
 import type { Settings } from '../core/settings.js';
-import { memoize } from '../core/util/memoize.js';
 import { checkSource } from './checked-source.js';
-import { type Finding, finding, problemFinding } from './finding.js';
+import { type Finding, finding } from './finding.js';
 import { unreadableSource } from './gap-findings.js';
-import { checkGenerator } from './owner-checks.js';
+import { checkMode } from './mode-checks.js';
+import { checkOwnership } from './owner-checks.js';
 import { checkIgnored, checkPaths } from './path-checks.js';
 import { type CheckedRollout, checkMembership } from './rollout-checks.js';
 
@@ -18,18 +20,19 @@ export interface Surroundings {
   settings: Settings;
   snapshots: Snapshots;
   rollouts: CheckedRollout[];
-  /** Undefined if there is none. */
-  applicationSet(namespace: string, name: string): Promise<unknown>;
+  /** The owner that the cluster's marks name. Undefined if there is no such object. */
+  readOwner(app: Application): Promise<OwnerObject | undefined>;
+  /** The Application that deploys a file, which shows before any cluster has marked what is in it. */
+  parentOf?(file: string): Promise<OwnerObject | undefined>;
 }
 
 /** Never throws: what goes wrong with one Application is among its findings. */
-export type Examiner = (app: Application) => Promise<Finding[]>;
+export type Examiner = (app: Application, file?: string) => Promise<Finding[]>;
 
 /** Use one examiner for a whole fleet, since it reads only once what Applications share. */
 export function createExaminer(surroundings: Surroundings): Examiner {
   const { settings, snapshots, rollouts } = surroundings;
   const inputsOf = inputFinder(snapshots, settings);
-  const generators = new Map<string, Promise<unknown>>();
 
   async function checkFiles(app: Application, config: AppConfig): Promise<Finding[]> {
     try {
@@ -44,30 +47,32 @@ export function createExaminer(surroundings: Surroundings): Examiner {
     }
   }
 
-  async function checkOwner(app: Application, config: AppConfig): Promise<Finding[]> {
-    if (config.owner?.kind !== 'ApplicationSet' || config.mode === 'refresh') return [];
-    const [namespace, name] = [app.metadata.namespace, config.owner.name];
+  async function checkOwner(app: Application, config: AppConfig, parent: OwnerObject | undefined): Promise<Finding[]> {
+    const who = `The ${config.owner?.kind} ${config.owner?.name}`;
     try {
-      const generator = await memoize(generators, `${namespace}/${name}`, () =>
-        surroundings.applicationSet(namespace, name),
-      );
-      if (generator) return checkGenerator(app, config, generator);
-      return [objectNotChecked(`The ApplicationSet ${name} was not found`, 'With --apps, put it among the files.')];
+      const owner = parent ?? (await surroundings.readOwner(app));
+      // The tracking label is also one that charts set for other reasons.
+      const matters = config.mode === 'pin' || (config.mode === 'sync' && config.owner?.kind === 'ApplicationSet');
+      const isMissing = config.owner && !owner && matters && !config.problem;
+      const missing = isMissing
+        ? [objectNotChecked(`${who} was not found`, 'With --apps, put it among the files.')]
+        : [];
+      return [...checkOwnership(app, config, owner), ...missing];
     } catch (error) {
-      return [objectNotChecked(`The ApplicationSet ${name} could not be read`, messageOf(error))];
+      return [
+        ...checkOwnership(app, config, undefined),
+        objectNotChecked(`${who} could not be read`, messageOf(error)),
+      ];
     }
   }
 
-  return async (app) => {
+  return async (written, file) => {
+    const parent = file === undefined || ownerOf(written) ? undefined : await surroundings.parentOf?.(file);
+    const app = parent ? asDeployedBy(parent.name, written) : written;
     const config = configOf(app, settings);
-    const problems = config.problem ? [problemFinding(config.problem)] : [];
-    if (config.mode === 'off' || config.sources.length === 0) return problems;
-    const findings = [
-      ...problems,
-      ...(await checkOwner(app, config)),
-      ...checkMembership(app, config, rollouts),
-      ...(await checkFiles(app, config)),
-    ];
+    const own = [...checkMode(app, config), ...(await checkOwner(app, config, parent))];
+    if (config.mode === 'off' || config.sources.length === 0) return own;
+    const findings = [...own, ...checkMembership(app, config, rollouts), ...(await checkFiles(app, config))];
     // Sources in one repository often have the same thing wrong.
     return [...new Map(findings.map((one) => [`${one.code} ${one.message}`, one])).values()];
   };

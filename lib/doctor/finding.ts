@@ -36,6 +36,7 @@ export const SEVERITIES = {
   'file-skipped': 'warning',
   'unknown-waiver': 'warning',
   'inputs-unknown': 'info',
+  'self-heal-ended': 'info',
   'remote-input': 'info',
   'source-not-checked': 'info',
   'object-not-checked': 'info',

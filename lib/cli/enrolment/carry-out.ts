@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Application } from '../../core/argocd/application.js';
-import type { Plan } from '../../core/config/enrolment.js';
+import type { Plan } from '../../core/enrolment/plan.js';
 import { UnavailableError } from '../../core/errors.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';

@@ -4,7 +4,7 @@ import type { EnrollOptions } from './enroll.js';
 import { addFleetOptions } from './options.js';
 
 export function register(program: Command): void {
-  const mode = new Option('--mode <mode>', 'default: pin, or sync for an owned Application without auto-sync');
+  const mode = new Option('--mode <mode>', 'default: pin, or sync for an owned Application; sync ends selfHeal');
   const command = program
     .command('enroll')
     .description('Put Applications under pathgate, once doctor finds no error in them')

@@ -1,5 +1,5 @@
 import type { Application } from '../../core/argocd/application.js';
-import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/config/enrolment.js';
+import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/enrolment/enroll.js';
 import type { Problem } from '../../core/problem.js';
 import type { Finding } from '../../doctor/finding.js';
 import { examinerFor } from '../../services/doctor/examiner.js';
@@ -9,6 +9,7 @@ import { openSnapshots } from '../doctor/snapshots.js';
 import { settingsFrom } from '../options/settings.js';
 import type { Planner } from './carry-out.js';
 import { changeFleet } from './change-fleet.js';
+import { familyFinder } from './families.js';
 import type { FleetOptions } from './options.js';
 import { selectApplications } from './select.js';
 
@@ -25,13 +26,18 @@ export async function runEnroll(names: string[], options: EnrollOptions): Promis
   try {
     const selected = await selectApplications(cluster, names, settings);
     const { examine } = await examinerFor(await openFleet({ cluster }, settings), snapshots);
+    const familyOf = familyFinder(cluster, settings, selected);
     const plannerFor = (planned: Application): Planner => {
       // The mode that the user agreed to, whatever happens to the Application afterwards.
       const mode = options.mode ?? defaultEnrolmentMode(planned);
       return async (app, written) => {
         const findings = await examine(asEnrolled(app, mode));
         const objections = findings.flatMap((found) => objection(found, options.unchecked === true) ?? []);
-        const plan = planEnrolment(app, mode, settings, { objections, keepsEnabled: !written });
+        const plan = planEnrolment(app, mode, settings, {
+          objections,
+          keepsEnabled: !written,
+          family: await familyOf(app),
+        });
         if (plan.action !== 'write') return plan;
         const doubts = findings.filter(({ severity, code }) => severity === 'warning' || code === 'inputs-unknown');
         const codes = [...new Set(doubts.map(({ code }) => code))].join(', ');
@@ -48,7 +54,7 @@ function objection(found: Finding, allowsUnchecked: boolean): Problem | undefine
   if (found.code === 'source-not-checked' || found.code === 'source-unreadable') {
     return allowsUnchecked ? undefined : { ...found, fix: `${found.fix} To enrol it unchecked, add --unchecked.` };
   }
-  // The change that is printed for the owner cures this one.
-  if (found.code === 'owner-undoes-pin') return undefined;
+  // What is printed about the owner cures these, or says more.
+  if (found.code === 'owner-undoes-pin' || found.code === 'pin-generated-sources') return undefined;
   return found.severity === 'error' ? found : undefined;
 }

@@ -1,7 +1,8 @@
 import pMap from 'p-map';
-import { type Application, appName, parseApplication } from '../../core/argocd/application.js';
+import { type Application, appName, parseApplication, sourcesOf } from '../../core/argocd/application.js';
 import { malformedProblem } from '../../core/config/problems.js';
 import { InputError, messageOf } from '../../core/errors.js';
+import { isCommitSha, mayBeSha } from '../../core/git/objects.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import type { Settings } from '../../core/settings.js';
@@ -53,11 +54,13 @@ export function asSelected(object: unknown): Selected {
   if ('malformed' in parsed)
     return { app: parsed.malformed.app, problem: problemFinding(malformedProblem(parsed.malformed)) };
   const { metadata, spec, status } = parsed.application;
+  // Only Argo CD's records tell one of these from a ref's name.
+  const hasShortSha = sourcesOf(parsed.application).some(({ targetRevision: at }) => mayBeSha(at) && !isCommitSha(at));
   // A large fleet is held in memory until the confirmation, and most of an Application is status that no plan reads.
   const lean = {
     metadata: { ...metadata, managedFields: undefined },
     spec,
-    status: { sync: { status: status?.sync?.status } },
+    status: hasShortSha ? status : { sync: { status: status?.sync?.status } },
   };
   return { app: appName(lean), application: lean };
 }

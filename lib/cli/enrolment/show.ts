@@ -1,5 +1,6 @@
 import { memoize } from '../../core/util/memoize.js';
 import { someOf } from '../../doctor/finding.js';
+import { wrapped } from '../output/impact-table.js';
 import { paint, printable, type Tone, table } from '../output/terminal.js';
 import type { Result } from './carry-out.js';
 
@@ -31,7 +32,13 @@ export function notesText(results: Result[]): string {
   for (const { app, outcome, warnings, problems } of results) {
     for (const warning of warnings) add(app, paint.yellow('warning'), indented(warning));
     for (const { message, fix } of problems)
-      add(app, paint.red(outcome), `  ${printable(message)}\n${indented(`fix: ${fix}`)}`);
+      add(
+        app,
+        paint.red(outcome),
+        `${wrapped(message)
+          .map((line) => `  ${line.trimStart()}`)
+          .join('\n')}\n${indented(`fix: ${fix}`)}`,
+      );
   }
   return [...notes.values()]
     .map(({ label, body, apps }) => `${label} ${printable(someOf(apps))}\n${body}\n\n`)

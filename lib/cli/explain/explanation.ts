@@ -1,6 +1,6 @@
 import { shortSha } from '../../core/git/objects.js';
-import type { LogEntry } from '../../core/record/decision-log.js';
-import { CAUSES, sentence } from '../../core/status/answer.js';
+import { commitsOf, type LogEntry } from '../../core/record/decision-log.js';
+import { causeOf, sentence } from '../../core/status/answer.js';
 import type { SourceStatus } from '../../core/status/app-status.js';
 import { ago, duration } from '../../core/util/duration.js';
 import { firstFew } from '../../core/util/first-few.js';
@@ -36,11 +36,11 @@ function fact(label: string, value: string | undefined): Cell[][] {
   return value ? [[{ text: label, tone: 'dim' }, value]] : [];
 }
 
-function factsOf({ mode, sources, live, ignore, drift, rolledBackTo, rollout }: Explanation): Cell[][] {
+function factsOf({ state, mode, sources, live, ignore, drift, rolledBackTo, rollout }: Explanation): Cell[][] {
   const ofSource = ({ repo, ref, head, paths, relevant, deployed }: SourceStatus): Cell[][] => [
     ...fact('Tracks', `${ref} of ${repo}${head ? `, now at ${shortSha(head)}` : ''}`),
     ...fact('Watches', paths.map((path) => path || 'the whole repository').join(', ')),
-    ...fact('Newest relevant', relevant && shortSha(relevant)),
+    ...fact('Target', relevant && shortSha(relevant)),
     ...fact('Deployed', live && shortSha(deployed ?? 'nothing yet')),
   ];
   return [
@@ -49,17 +49,17 @@ function factsOf({ mode, sources, live, ignore, drift, rolledBackTo, rollout }: 
     ...fact('Ignores', ignore?.join(', ')),
     ...fact('Argo CD says', live && [live.sync, live.health].filter(Boolean).join(', ')),
     ...fact('Drift kept', drift && firstFew(drift, RESOURCES_SHOWN)),
-    ...fact('Rollback held', rolledBackTo?.map(shortSha).join(', ')),
+    ...fact(state === 'failed' ? 'Rollback asked for' : 'Rollback held', rolledBackTo?.map(shortSha).join(', ')),
     ...fact('Rollout', rollout && `${rollout.name}, stage "${rollout.stage}": ${rollout.state}`),
   ];
 }
 
 function decisionLines(decision: LogEntry, now: number): string[] {
-  const { number, cause, createdAt, commit, delivery, files, fileCount, writes, rehearsed, end } = decision;
+  const { number, cause, createdAt, delivery, files, fileCount, writes, rehearsed, end } = decision;
   const time = new Date(createdAt).toISOString().replace('T', ' ').replace(/\..*/, ' UTC');
   const after = (at: number): string => `+${duration(at - createdAt)}`;
   const refusedOutright = cause === 'baseline' && end?.outcome === 'refused';
-  const occasion = commit ? `commit ${shortSha(commit)}` : refusedOutright ? 'found by a sweep' : CAUSES[cause];
+  const occasion = commitsOf(decision) ?? (refusedOutright ? 'found by a sweep' : causeOf(decision));
   const rows = [
     ...fact('delivery', delivery),
     ...fact('files', firstFew(files, FILES_SHOWN, fileCount)),

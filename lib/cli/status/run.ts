@@ -25,8 +25,8 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
   return withInstallation(options, async ({ store, name }) => {
     const now = Date.now();
     const overview = await readOverview(store, now);
-    const { applications, notice } = await readStatuses(overview, impatientCluster);
-    const notices = [...overview.notices, ...(notice ? [notice] : [])];
+    const { applications, notices: ofCluster } = await readStatuses(overview, impatientCluster);
+    const notices = [...overview.notices, ...ofCluster];
     const rollouts = overview.rollouts.map((view) => summarise(view, now));
     const counts = Object.fromEntries(STATES.map((state) => [state, inState(applications, state).length]));
     const troubled =
@@ -106,7 +106,7 @@ function listing(applications: AppStatus[], whole: boolean, uncut: boolean): str
   const few = (state: State): AppStatus[] =>
     inState(applications, state).slice(0, state === 'up to date' ? 0 : ROWS_OF_A_STATE);
   const shown = whole ? applications : STATES.flatMap(few);
-  const headers = ['APPLICATION', 'MODE', 'REF', 'DEPLOYED', 'NEWEST', 'HEALTH', 'STATE', ''];
+  const headers = ['APPLICATION', 'MODE', 'REF', 'DEPLOYED', 'TARGET', 'HEALTH', 'STATE', ''];
   const rows = shown.map((appStatus) => row(appStatus, uncut));
   const hidden = applications.length - shown.length;
   const hint = `${plural(hidden, 'Application')} not listed: --all lists every one, and "pathgate explain <app>" tells one's story.`;

@@ -61,6 +61,7 @@ const historyEntry = z.looseObject({
   initiatedBy: initiator.optional(),
 });
 
+const destination = z.looseObject({ server: text, name: text, namespace: text }).optional();
 const hydration = z.looseObject({ drySHA: text }).optional();
 
 const status = z.looseObject({
@@ -69,7 +70,7 @@ const status = z.looseObject({
       status: text,
       revision: text,
       revisions: texts,
-      comparedTo: z.looseObject(sourcesAtRevisions).optional(),
+      comparedTo: z.looseObject({ ...sourcesAtRevisions, destination }).optional(),
     })
     .optional(),
   health: z.looseObject({ status: text, message: text, lastTransitionTime: text.catch(undefined) }).optional(),
@@ -79,7 +80,7 @@ const status = z.looseObject({
   reconciledAt: text,
   controllerNamespace: text,
   resources: z
-    .array(z.object({ kind: text, namespace: text, name: text, status: text, requiresPruning: z.boolean().optional() }))
+    .array(z.object({ kind: text, name: text, status: text, requiresPruning: z.boolean().optional() }))
     .optional(),
   sourceHydrator: z
     .looseObject({ lastSuccessfulOperation: hydration, currentOperation: hydration, lastComparedDryRevision: text })
@@ -111,7 +112,7 @@ const application = z.looseObject({
         syncSource: z.looseObject({ repoURL: text, targetBranch: z.string(), path: text }),
       })
       .optional(),
-    destination: z.looseObject({ server: text, name: text, namespace: text }).optional(),
+    destination,
     syncPolicy: z
       .looseObject({
         automated: z.looseObject({ enabled: flag, prune: flag, selfHeal: flag, allowEmpty: flag }).optional(),

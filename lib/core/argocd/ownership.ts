@@ -26,6 +26,13 @@ export function ownerOf(app: Application): Owner | undefined {
   return labelled ? { kind: 'Application', name: labelled } : undefined;
 }
 
+/** With the mark that Argo CD would put on it. */
+export function asDeployedBy(parent: string, app: Application): Application {
+  const { metadata } = app;
+  const id = `${parent}:argoproj.io/Application:${metadata.namespace}/${metadata.name}`;
+  return { ...app, metadata: { ...metadata, annotations: { ...metadata.annotations, [ANNOTATIONS.trackingId]: id } } };
+}
+
 const rollingSync = z.object({ spec: z.object({ strategy: z.object({ type: z.literal('RollingSync') }) }) });
 
 /** RollingSync syncs whatever is OutOfSync, drift included, so it cannot share an Application with pathgate. */

@@ -10,7 +10,9 @@ import { digest } from '../util/digest.js';
 import { parseIgnore } from '../watch/ignore.js';
 import { watchedPaths } from '../watch/paths.js';
 import { fixedCommits, parseTrack } from './pin-annotations.js';
+import { pinHazards } from './pin-hazards.js';
 import { inputProblem, modeProblem, pathsProblem } from './problems.js';
+import { waivedCodes } from './waivers.js';
 
 export interface GatedSource {
   /** `owner/name` in lower case. */
@@ -36,6 +38,8 @@ export interface AppConfig {
   owner?: Owner;
   /** Why the Application is not served. */
   problem?: Problem;
+  /** What its pin breaks. It is served all the same, or the pin would stay where it is for ever. */
+  caveat?: Problem;
 }
 
 /** Never throws: whatever is wrong with the Application is in `problem`. */
@@ -52,7 +56,15 @@ export function configOf(app: Application, settings: Settings): AppConfig {
   const sources = oversized ? [] : gated;
   const ignore = oversized ? [] : [...settings.ignore, ...parseIgnore(annotation(app, ANNOTATIONS.ignore))];
   const config: AppConfig = { uid: app.metadata.uid, app: appName(app), mode, sources, ignore, owner };
-  return { ...config, problem: unusable ?? modeProblem(app, config, 'error' in track ? track.error : undefined) };
+  const problem = unusable ?? modeProblem(app, config, 'error' in track ? track.error : undefined);
+  if (problem || mode !== 'pin') return { ...config, problem };
+  const waived = waivedCodes(app.metadata.annotations);
+  const hazards = pinHazards(app, sources).filter((hazard) => !waived.includes(hazard.problem.code));
+  return {
+    ...config,
+    problem: hazards.find(({ isPinned }) => !isPinned)?.problem,
+    caveat: hazards.find(({ isPinned }) => isPinned)?.problem,
+  };
 }
 
 function gatedSources(app: Application, tracked: (string | null)[], settings: Settings): (GatedSource | null)[] {

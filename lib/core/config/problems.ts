@@ -116,7 +116,7 @@ export function modeProblem(app: Application, config: Described, trackError: str
     return {
       code: 'sync-with-auto-sync',
       message: "mode sync needs Argo CD's auto-sync off, or both would start syncs",
-      fix: `set spec.syncPolicy.automated.enabled to false; before Argo CD 3.1, remove automated and use ${ANNOTATIONS.prune}`,
+      fix: `set spec.syncPolicy.automated.enabled to false, which ends selfHeal; before Argo CD 3.1, remove automated and use ${ANNOTATIONS.prune}`,
     };
   }
   return mode === 'pin' && owner && sources.some(Boolean) ? ownedPinProblem(app, owner) : undefined;
@@ -127,13 +127,13 @@ function ownedPinProblem(app: Application, owner: Owner): Problem | undefined {
     return {
       code: 'pin-generated-sources',
       message: `the ApplicationSet ${owner.name} rewrites the whole list of sources, and with it any pin`,
-      fix: `set ${ANNOTATIONS.mode} to sync in the ApplicationSet's template`,
+      fix: `set ${ANNOTATIONS.mode} to sync in the ApplicationSet's template, which ends selfHeal`,
     };
   }
   if (annotation(app, ANNOTATIONS.ownerIgnoresPin)?.trim() === 'true') return undefined;
   return {
     code: 'pin-owned',
     message: `the ${owner.kind} ${owner.name} owns this Application's spec and would undo a pin`,
-    fix: `use mode sync; or make the owner ignore targetRevision and the pathgate annotations, and set ${ANNOTATIONS.ownerIgnoresPin} to "true"`,
+    fix: 'use mode sync, which ends selfHeal; or make the change in the owner that "pathgate enroll --mode pin" prints',
   };
 }

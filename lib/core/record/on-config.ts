@@ -1,4 +1,5 @@
 import { type Application, sourcesOf } from '../argocd/application.js';
+import { destinationOf, syncedDestination } from '../argocd/destination.js';
 import { revisionsIn, specDigest } from '../argocd/sources.js';
 import { lastDeployment } from '../argocd/status.js';
 import { type AppConfig, configKey, hasUnpinnedSource, withoutPins } from '../config/config.js';
@@ -14,6 +15,15 @@ import { type StagingEvent, transition } from './staging.js';
 
 /** Gives back `stored` itself if nothing that matters has changed. */
 export function onConfig(stored: AppRecord | undefined, app: Application, config: AppConfig, now: number): AppRecord {
+  const record = withTarget(stored, app, config, now);
+  // Neither of these bears on a decision, so they are no part of the key.
+  const { caveat } = config;
+  const destination = syncedDestination(app) ?? record.destination ?? destinationOf(app.spec);
+  const isKnown = destination === record.destination && caveat?.message === record.caveat?.message;
+  return isKnown ? record : { ...record, caveat, destination };
+}
+
+function withTarget(stored: AppRecord | undefined, app: Application, config: AppConfig, now: number): AppRecord {
   const key = configKey(app, config);
   if (stored?.key === key && !stored.refusal) return stored;
   const described = {

@@ -1,5 +1,5 @@
 import { shortSha } from '../git/objects.js';
-import type { LogEntry } from '../record/decision-log.js';
+import { commitsOf, type LogEntry } from '../record/decision-log.js';
 import { type AppRecord, isFailure } from '../record/schema.js';
 import { ago } from '../util/duration.js';
 import { firstFew } from '../util/first-few.js';
@@ -9,19 +9,29 @@ import type { AppStatus } from './app-status.js';
 
 const FILES_IN_ANSWER = 2;
 
-export const CAUSES: Record<LogEntry['cause'], string> = {
+// In mode `sync` Argo CD compares with the head, and only Git could tell the two apart.
+const UNWATCHED_CHANGE =
+  'a change to a file that it reads and does not watch would look the same; "pathgate doctor" finds those';
+
+const CAUSES: Record<LogEntry['cause'], string> = {
   baseline: 'it was first seen',
   enrolled: 'it was enrolled',
   edited: 'its sources were edited',
   changed: 'its watched files changed',
 };
 
-export function answerFor(appStatus: AppStatus, { target, refusal }: AppRecord, now: number): string[] {
-  const { state, reason, sources, drift = [] } = appStatus;
-  const { commit, files, fileCount, createdAt, cause, end } = target;
-  const what = commit
-    ? `commit ${shortSha(commit)} changed ${firstFew(files, FILES_IN_ANSWER, fileCount) || 'its files'}`
-    : CAUSES[cause];
+/** Why a decision was made, where no commit is the reason. */
+export function causeOf({ cause, orphaned }: Pick<LogEntry, 'cause' | 'orphaned'>): string {
+  return orphaned ? 'a force-push orphaned its pin' : CAUSES[cause];
+}
+
+export function answerFor(appStatus: AppStatus, { target, refusal, mode }: AppRecord, now: number): string[] {
+  const { state, reason, sources, drift = [], unpruned, rolledBackTo = [] } = appStatus;
+  const { files, fileCount, createdAt, end } = target;
+  const commits = commitsOf(target);
+  const what = commits
+    ? `${commits} changed ${firstFew(files, FILES_IN_ANSWER, fileCount) || 'its files'}`
+    : causeOf(target);
   const occasion = refusal ? [] : [`${what} ${ago(createdAt, now)}`];
   const passedOver = sources
     .filter(({ head, relevant }) => head && relevant && head !== relevant)
@@ -38,14 +48,20 @@ export function answerFor(appStatus: AppStatus, { target, refusal }: AppRecord, 
   };
   const sentences = {
     'not served': [`nothing moves it: ${reason}`],
-    failed: [...occasion, reason],
+    failed: [
+      ...occasion,
+      ...(rolledBackTo.length > 0 ? [`then a person asked for ${rolledBackTo.map(shortSha).join(', ')}`] : []),
+      reason,
+    ],
     waiting: [...occasion, `it is waiting ${reason}`],
     'rolled back': [...occasion, `then ${reason}`, 'that stands until its watched files change again'],
     drifted: [
       ...occasion,
       ending(),
       ...passedOver,
-      `drift on ${firstFew(drift, FILES_IN_ANSWER)} is kept until its watched files change`,
+      `drift on ${firstFew(drift, FILES_IN_ANSWER)} ${mode === 'refresh' ? 'stays until Argo CD next syncs it' : 'is kept until its watched files change'}`,
+      ...(mode === 'sync' && passedOver.length > 0 ? [UNWATCHED_CHANGE] : []),
+      ...(unpruned ? [`Git no longer has ${firstFew(unpruned, FILES_IN_ANSWER)}, which no sync has pruned`] : []),
     ],
     'up to date': [...occasion, ending(), ...passedOver],
   }[state];

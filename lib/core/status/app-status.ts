@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import type { Application } from '../argocd/application.js';
-import { activeOperation, renderError } from '../argocd/status.js';
+import { renderError } from '../argocd/status.js';
 import { blockerOf, type Facts } from '../blockers.js';
 import { fixedCommits } from '../config/pin-annotations.js';
 import { shortSha } from '../git/objects.js';
@@ -10,7 +10,10 @@ import { rolledBackSources, wasSyncedSince } from '../record/rollback.js';
 import { type AppRecord, isFailure, isPlanned } from '../record/schema.js';
 import { haltFix } from '../rollout/rollout.js';
 import type { Mode } from '../settings.js';
+import { staysUngated } from '../watch/change.js';
 import type { CursorOf } from '../watch/cursor.js';
+import { argocdErrors } from './argocd-errors.js';
+import { differenceOf, NO_DIFFERENCE } from './difference.js';
 import type { Place } from './places.js';
 import { problemOf } from './problem-of.js';
 
@@ -26,7 +29,7 @@ export interface SourceStatus {
   paths: string[];
   /** The commit of the ref that pathgate last finished planning for. */
   head?: string;
-  /** The newest commit that changed the watched files. */
+  /** The target: the head at which the watched files were last found changed. An earlier commit may have done that. */
   relevant?: string;
   /** Of Argo CD's last full sync. */
   deployed?: string;
@@ -41,8 +44,10 @@ export interface AppStatus {
   sources: SourceStatus[];
   /** Absent if the live Application was not read, as are `deployed`, `drift` and `rolledBackTo`. */
   live?: { sync?: string; health?: string };
-  /** The resources that differ from Git and are being left so. */
+  /** The resources that someone has changed in the cluster, and that are being left so. */
   drift?: string[];
+  /** The resources that Git no longer has, if there are any. */
+  unpruned?: string[];
   rolledBackTo?: string[];
   waitingFor?: string;
   /** Its code, if `waitingFor` is a blocker. */
@@ -54,22 +59,38 @@ export interface AppStatus {
 export interface Circumstances extends Omit<Facts, 'awaitedInRollout'> {
   place?: Place;
   cursorOf: CursorOf;
+  /** The edits in Git that an owner keeps from it, or that it keeps from others. */
+  hidden?: Problem[];
 }
 
+/** The condition in which Argo CD shows what one of our failures says already. */
+const CONDITIONS: Record<string, string> = {
+  'failed-to-render': 'ComparisonError',
+  'folder-removed': 'ComparisonError',
+  'failed-to-sync': 'SyncError',
+};
+
 export function appStatusOf(record: AppRecord, circumstances: Circumstances): AppStatus {
-  const { app, place, cursorOf } = circumstances;
+  const { app, place, cursorOf, hidden = [] } = circumstances;
   const problem = problemOf(record, cursorOf);
   const failure = failureOf(record, circumstances);
+  const errors = app ? argocdErrors(app, CONDITIONS[failure?.code ?? '']) : [];
+  const caveats = [...(record.caveat ? [record.caveat] : []), ...hidden];
   const blocker = blockerOf(record, { ...circumstances, awaitedInRollout: place?.waitingFor });
-  const waitingFor = blocker?.message ?? awaited(record, circumstances);
+  const underWay = blocker?.message ?? awaited(record, circumstances);
   const rolledBackTo = app && rollbackOf(record, app);
   const overruled = overruling(record, app, rolledBackTo);
-  const isAtRest = !problem && !failure && !waitingFor && !overruled;
-  const drift = app && (isAtRest ? driftOf(record, app) : []);
+  const isAtRest = !problem && !failure && !underWay && !overruled && errors.length === 0;
+  const difference = app && isAtRest ? differenceOf(record, app, cursorOf) : NO_DIFFERENCE;
+  // A child that differs may be one whose edit the parent has kept from it.
+  const drift =
+    app && difference.drift.filter((resource) => hidden.length === 0 || !resource.startsWith('Application/'));
+  const waitingFor = underWay ?? difference.awaited;
 
   const stateAndReason = (): [State, string] => {
     if (problem) return ['not served', problem.message];
-    if (failure) return ['failed', failure.message];
+    const fault = failure ?? (underWay ? undefined : (errors[0] ?? caveats[0]));
+    if (fault) return ['failed', fault.message];
     if (waitingFor) return ['waiting', `for ${waitingFor}`];
     if (overruled) return ['rolled back', overruled];
     if (drift?.length) return ['drifted', `kept on ${drift[0]}${drift[1] ? ` and ${drift.length - 1} more` : ''}`];
@@ -86,11 +107,12 @@ export function appStatusOf(record: AppRecord, circumstances: Circumstances): Ap
     sources: sourceStatuses(record, circumstances),
     live: app && { sync: app.status?.sync?.status, health: app.status?.health?.status },
     drift,
+    unpruned: difference.unpruned.length > 0 ? difference.unpruned : undefined,
     rolledBackTo,
     waitingFor,
     blocker: blocker?.code,
     rollout: place && { name: place.name, stage: place.stage, state: place.state },
-    problems: [problem, failure, ungatedProblem(record)].filter((one) => one !== undefined),
+    problems: [problem, failure, ...errors, ...caveats, ungatedProblem(record)].filter((one) => one !== undefined),
   };
 }
 
@@ -122,11 +144,17 @@ function failureOf(record: AppRecord, { app, place }: Circumstances): Problem | 
   if (!end || !isFailure(end.outcome) || end.outcome === 'refused') return undefined;
   const rendersAgain = record.mode === 'refresh' && app?.status?.sync && !renderError(app);
   if (app && (rendersAgain || wasSyncedSince(record, app))) return undefined;
+  const fix = end.fix ?? 'push a fix';
+  if (hasLostItsFolder(record)) return { code: 'folder-removed', message: end.message, fix };
   return {
     code: end.outcome.replaceAll(' ', '-'),
     message: `${end.outcome}: ${end.message}`,
-    fix: end.fix ?? 'push a fix',
+    fix,
   };
+}
+
+function hasLostItsFolder({ target }: AppRecord): boolean {
+  return target.end?.outcome === 'failed to render' && target.progress.folderRemoved === true;
 }
 
 /** What it waits for where nothing blocks it. Completes "waiting for …". */
@@ -158,19 +186,14 @@ function overruling(
   return stands ? `it was superseded ${end.message}` : undefined;
 }
 
-/** In mode `refresh` it is Argo CD that decides what becomes of a difference. */
-function driftOf({ mode }: AppRecord, app: Application): string[] {
-  if (mode === 'refresh' || activeOperation(app) || app.status?.sync?.status !== 'OutOfSync') return [];
-  return (app.status.resources ?? [])
-    .filter(({ status }) => status === 'OutOfSync')
-    .map(({ kind, name, requiresPruning }) => `${kind}/${name}${requiresPruning ? ' (not in Git)' : ''}`);
-}
-
-function ungatedProblem({ positions }: AppRecord): Problem | undefined {
-  if (!positions.some((position) => position?.ungated)) return undefined;
+function ungatedProblem(record: AppRecord): Problem | undefined {
+  const ungated = record.positions.find((position) => position?.ungated);
+  if (!ungated || hasLostItsFolder(record)) return undefined;
+  const correction = `correct ${ANNOTATIONS.paths}; "pathgate doctor" gives the right value`;
+  const wereRemoved = ungated.earlier?.some(({ fingerprint }) => !staysUngated(true, fingerprint));
   return {
     code: 'ungated',
-    message: 'its paths match no file, so every commit to the repository moves it',
-    fix: `correct ${ANNOTATIONS.paths}; "pathgate doctor" gives the right value`,
+    message: `${wereRemoved ? 'all its watched files were removed' : 'its paths match no file'}, so every commit to the repository moves it`,
+    fix: wereRemoved ? `restore them, or delete the Application; if they have moved, ${correction}` : correction,
   };
 }

@@ -19,7 +19,7 @@ export function gaugesOf(
   return {
     Applications: records.length + unreadable,
     ApplicationsWaiting: waiting.length,
-    ApplicationsUnserved: records.filter((record) => problemOf(record, cursorOf)).length + unreadable,
+    ApplicationsUnserved: records.filter((record) => problemOf(record, cursorOf) ?? record.caveat).length + unreadable,
     OldestWaitSeconds: Math.round((now - oldest) / 1000),
   };
 }

@@ -5,13 +5,15 @@ import { createExaminer, type Examiner, objectNotChecked } from '../../doctor/ex
 import type { ReportedFinding } from '../../doctor/finding.js';
 import { type CheckedRollout, checkRollout } from '../../doctor/rollout-checks.js';
 import type { FleetObject, FleetObjects } from '../fleet/open.js';
+import { ownerReader } from '../fleet/owners.js';
+import { parentFinder } from './parents.js';
 
 /** Judges Applications against this fleet's rollouts and ApplicationSets. Rollouts that cannot be read are findings. */
 export async function examinerFor(
   fleet: FleetObjects,
   snapshots: Snapshots,
 ): Promise<{ examine: Examiner; rolloutFindings: ReportedFinding[] }> {
-  const { settings, applicationSet } = fleet;
+  const { settings, files } = fleet;
   const rolloutFindings: ReportedFinding[] = [];
   const configMaps = await fleet.rollouts().catch((error: unknown) => {
     const unread = objectNotChecked('The list of rollouts could not be read', messageOf(error));
@@ -23,7 +25,9 @@ export async function examinerFor(
     rolloutFindings.push(...faultOf(rollout, configMap));
     return rollout;
   });
-  const examine = createExaminer({ settings, snapshots, rollouts, applicationSet });
+  const readOwner = ownerReader(fleet.cluster, settings.argocdNamespace);
+  const parentOf = files && parentFinder(files.applications, snapshots, settings);
+  const examine = createExaminer({ settings, snapshots, rollouts, readOwner, parentOf });
   return { examine, rolloutFindings };
 }
 

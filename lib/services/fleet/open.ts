@@ -1,7 +1,7 @@
 import { memoryCluster, metadataOf } from '../../adapters/embedded/memory-cluster.js';
 import { type Located, readManifests } from '../../adapters/files/manifests.js';
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
-import { fieldsOf, objectName } from '../../core/inputs/fields.js';
+import { fieldsOf } from '../../core/inputs/fields.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
@@ -28,7 +28,6 @@ export interface FleetObjects {
   applications(): AsyncIterable<FleetObject[]> | FleetObject[][];
   /** Their ConfigMaps. */
   rollouts(): Promise<FleetObject[]>;
-  applicationSet: Cluster['getApplicationSet'];
   /** All that the files hold, whether it counts or not. */
   files?: FleetFiles;
 }
@@ -56,12 +55,10 @@ function inCluster(cluster: Cluster, settings: Settings): FleetObjects {
       }
     },
     rollouts: async () => wrapped(await cluster.listConfigMaps(argocdNamespace, `${ROLLOUT_LABEL}=true`)),
-    applicationSet: cluster.getApplicationSet,
   };
 }
 
 function asWritten(files: FleetFiles, settings: Settings): FleetObjects {
-  const generators = new Map(files.applicationSets.map(({ object }) => [objectName(object), object]));
   const parsed = parseSelector(settings.selector ?? '');
   const isSelected = ({ object }: Located): boolean =>
     'error' in parsed || selects(parsed.selector, fieldsOf(metadataOf(object).labels) as Record<string, string>);
@@ -70,7 +67,6 @@ function asWritten(files: FleetFiles, settings: Settings): FleetObjects {
     cluster: () => clusterOf(files),
     applications: () => [files.applications.filter(isSelected)],
     rollouts: async () => files.rollouts,
-    applicationSet: async (namespace, name) => generators.get(`${namespace}/${name}`),
     files,
   };
 }

@@ -1,4 +1,5 @@
 import { type Application, appName } from '../../core/argocd/application.js';
+import { configOf } from '../../core/config/config.js';
 import { InputError } from '../../core/errors.js';
 import type { Cluster } from '../../core/ports.js';
 import { type LogEntry, logEntry } from '../../core/record/decision-log.js';
@@ -6,12 +7,14 @@ import type { AppRecord } from '../../core/record/schema.js';
 import { DEFAULT_SETTINGS } from '../../core/settings.js';
 import { answerFor } from '../../core/status/answer.js';
 import type { AppStatus } from '../../core/status/app-status.js';
+import { argocdErrors } from '../../core/status/argocd-errors.js';
 import { nearNames } from '../../core/status/near-names.js';
 import { whyUnserved } from '../../core/status/unserved.js';
 import type { Store } from '../../pipeline/store/store.js';
 import { asApplication, readCluster, type Unread } from './live-applications.js';
 import { type Notice, otherCluster } from './notices.js';
 import { type Overview, readOverview } from './overview.js';
+import { ownerCheck } from './owners.js';
 
 export interface Explanation extends Omit<AppStatus, 'mode'> {
   mode?: AppStatus['mode'];
@@ -57,12 +60,13 @@ async function explainServed(inquiry: Inquiry, overview: Overview, record: AppRe
   const { target } = record;
   const logged = await store.decisionLog.recent(record.app, limit, now);
   const earlier = logged.filter(({ number, createdAt }) => number !== target.number || createdAt !== target.createdAt);
-  const appStatus = overview.appStatus(record, app);
+  const owners = ownerCheck(inquiry.openCluster);
+  const appStatus = overview.appStatus(record, app, app && (await owners.hiddenEdits(app, record.mode)));
   return {
     ...appStatus,
     answer: answerFor(appStatus, record, now),
     ignore: record.ignore,
-    notices: [...overview.notices, ...(notice ? [notice] : [])],
+    notices: [...overview.notices, ...(notice ? [notice] : []), ...owners.notices()],
     decisions: [logEntry(record), ...earlier].slice(0, limit),
   };
 }
@@ -95,6 +99,8 @@ async function explainUnserved(inquiry: Inquiry, overview: Overview, typed: stri
     fix: unread ? 'give this command a kubeconfig, and it says which' : 'create it again, or check your kubeconfig',
   };
   const problem = app ? whyUnserved(app, settings) : gone;
+  const owners = ownerCheck(inquiry.openCluster);
+  const others = app ? [...argocdErrors(app), ...(await owners.hiddenEdits(app, configOf(app, settings).mode))] : [];
   return {
     app: name,
     state: 'not served',
@@ -102,8 +108,8 @@ async function explainUnserved(inquiry: Inquiry, overview: Overview, typed: stri
     answer: [`No push moves it: ${problem.message}.`],
     live: app && { sync: app.status?.sync?.status, health: app.status?.health?.status },
     sources: [],
-    problems: [problem],
-    notices: [...overview.notices, ...(unread ? [unread] : [])],
+    problems: [problem, ...others],
+    notices: [...overview.notices, ...(unread ? [unread] : []), ...owners.notices()],
     decisions,
   };
 }

@@ -4,6 +4,7 @@ import { firstFew } from '../../core/util/first-few.js';
 import { asApplication, readCluster } from './live-applications.js';
 import { type Notice, otherCluster } from './notices.js';
 import type { Overview } from './overview.js';
+import { ownerCheck } from './owners.js';
 
 const NAMES_SHOWN = 3;
 
@@ -11,15 +12,16 @@ const NAMES_SHOWN = 3;
 export async function readStatuses(
   { records, appStatus }: Overview,
   open: () => Cluster,
-): Promise<{ applications: AppStatus[]; notice?: Notice }> {
+): Promise<{ applications: AppStatus[]; notices: Notice[] }> {
   const byUid = new Map(records.map((record) => [record.uid, record]));
   const seen = new Map<string, AppStatus>();
+  const owners = ownerCheck(open);
   const unread = await readCluster(open, async (cluster) => {
     for (const namespace of new Set(records.map(({ app }) => app.slice(0, app.indexOf('/'))))) {
       for await (const page of cluster.listApplications(namespace)) {
         for (const app of page.map(asApplication)) {
           const record = app && byUid.get(app.metadata.uid);
-          if (record) seen.set(record.uid, appStatus(record, app));
+          if (record) seen.set(record.uid, appStatus(record, app, await owners.hiddenEdits(app, record.mode)));
         }
       }
     }
@@ -30,5 +32,5 @@ export async function readStatuses(
   const applications = records
     .map((record) => seen.get(record.uid) ?? appStatus(record))
     .sort((a, b) => rank(a) - rank(b) || (a.app < b.app ? -1 : 1));
-  return { applications, notice: missing.length > 0 ? (unread ?? elsewhere) : undefined };
+  return { applications, notices: [...(missing.length > 0 ? [unread ?? elsewhere] : []), ...owners.notices()] };
 }

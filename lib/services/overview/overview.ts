@@ -1,4 +1,5 @@
 import type { Application } from '../../core/argocd/application.js';
+import type { Problem } from '../../core/problem.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { type AppStatus, appStatusOf } from '../../core/status/app-status.js';
 import { placesIn } from '../../core/status/places.js';
@@ -12,7 +13,7 @@ import { type Condition, readCondition } from './notices.js';
 export interface Overview extends Condition {
   records: AppRecord[];
   rollouts: RolloutView[];
-  appStatus(record: AppRecord, app?: Application): AppStatus;
+  appStatus(record: AppRecord, app?: Application, hidden?: Problem[]): AppStatus;
 }
 
 export async function readOverview(store: Store, now: number): Promise<Overview> {
@@ -34,9 +35,10 @@ export async function readOverview(store: Store, now: number): Promise<Overview>
       assessment ? [...placesIn(rollout.name, assessment, state)] : [],
     ),
   );
-  const appStatus = (record: AppRecord, app?: Application): AppStatus =>
+  const appStatus = (record: AppRecord, app?: Application, hidden?: Problem[]): AppStatus =>
     appStatusOf(record, {
       app,
+      hidden,
       place: places.get(record.uid),
       paused: condition.paused,
       dryRun: condition.heartbeat?.dryRun === true,

@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { type Application, annotation, sourcesOf } from '../argocd/application.js';
+import { partsOf } from '../git/refs.js';
+import type { Problem } from '../problem.js';
+
+// What breaks when a SHA stands where a ref's name stood.
+
+const VARIABLE = 'ARGOCD_APP_SOURCE_TARGET_REVISION';
+const UPDATER = 'argocd-image-updater.argoproj.io';
+
+export interface PinHazard {
+  problem: Problem;
+  /** The harm is done: each source that it concerns is pinned. */
+  isPinned: boolean;
+}
+
+type Gated = { ref: string; pin?: string } | null;
+
+export function pinHazards(app: Application, gated: Gated[]): PinHazard[] {
+  const hazards = sourcesOf(app).flatMap((source, index) => {
+    const [own, field] = [gated[index], fieldWithRevision(source)];
+    return own && field ? { problem: variableProblem(field, Boolean(own.pin)), isPinned: Boolean(own.pin) } : [];
+  });
+  const [first] = gated.filter((source) => source !== null);
+  if (!first || !writesBackToRevision(app)) return hazards;
+  return [...hazards, { problem: writeBackProblem(first.ref), isPinned: gated.some((source) => source?.pin) }];
+}
+
+export function variableProblem(field: string, isPinned: boolean): Problem {
+  return {
+    code: 'pin-revision-variable',
+    message: `in mode pin, $${VARIABLE} in ${field} is a SHA and not the ref's name`,
+    fix: `write the ref's name there; or ${isPinned ? 'run "pathgate release" and then ' : ''}use mode sync, which ends selfHeal`,
+  };
+}
+
+const list = <Item extends z.ZodType>(item: Item) => z.array(item).catch([]);
+const values = list(z.object({ value: z.string().catch('') }).transform(({ value }) => value));
+const mapValues = z
+  .record(z.string(), z.unknown())
+  .transform((map) => Object.values(map).map(String))
+  .catch([]);
+const section = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape).optional().catch(undefined);
+
+const expanded = z.object({
+  helm: section({
+    valueFiles: list(z.string()),
+    fileParameters: list(z.object({ path: z.string().catch('') }).transform(({ path }) => path)),
+    parameters: values,
+  }),
+  kustomize: section({
+    images: list(z.string()),
+    commonLabels: mapValues,
+    commonAnnotations: mapValues,
+    commonAnnotationsEnvsubst: z.boolean().catch(false),
+  }),
+  directory: section({ jsonnet: section({ tlas: values, extVars: values }) }),
+  plugin: section({ env: values }),
+});
+
+/** The first of a source's fields in which Argo CD would expand the variable. It leaves inline Helm values alone. */
+export function fieldWithRevision(source: Record<string, unknown>): string | undefined {
+  if (!source.helm && !source.kustomize && !source.directory && !source.plugin) return undefined;
+  const { helm, kustomize, directory, plugin } = expanded.parse(source);
+  const fields = {
+    'helm.valueFiles': helm?.valueFiles,
+    'helm.fileParameters': helm?.fileParameters,
+    'helm.parameters': helm?.parameters,
+    'kustomize.images': kustomize?.images,
+    'kustomize.commonLabels': kustomize?.commonLabels,
+    'kustomize.commonAnnotations': kustomize?.commonAnnotationsEnvsubst ? kustomize.commonAnnotations : [],
+    'directory.jsonnet.tlas': directory?.jsonnet?.tlas,
+    'directory.jsonnet.extVars': directory?.jsonnet?.extVars,
+    'plugin.env': plugin?.env,
+  };
+  return Object.entries(fields).find(([, texts]) => texts?.some(usesRevision))?.[0];
+}
+
+/** `$$` is a plain dollar. */
+function usesRevision(text: string): boolean {
+  return [...text.matchAll(/\$(?:\$|\{(\w+)\}|(\w+))/g)].some(([, braced, bare]) => (braced ?? bare) === VARIABLE);
+}
+
+/** Image Updater checks out the part of `git-branch` before a colon, and without one `targetRevision`. */
+function writesBackToRevision(app: Application): boolean {
+  const firstPart = (key: string): string | undefined => annotation(app, `${UPDATER}/${key}`)?.split(':')[0]?.trim();
+  return firstPart('write-back-method') === 'git' && !firstPart('git-branch');
+}
+
+function writeBackProblem(ref: string): Problem {
+  const branch = ref === 'HEAD' ? "the default branch's name" : partsOf(ref).revision.replace('refs/heads/', '');
+  return {
+    code: 'pin-write-back',
+    message:
+      'Image Updater pushes to the branch in targetRevision, which in mode pin is a SHA, so no new image arrives',
+    fix: `name the branch: set ${UPDATER}/git-branch to ${branch}, before the colon if it has one`,
+  };
+}
