@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { specDigest } from '../../lib/core/argocd/sources.js';
 import { logEntry } from '../../lib/core/record/decision-log.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { appStatusOf } from '../../lib/core/status/app-status.js';
@@ -29,6 +30,7 @@ describe('pathgate explain', () => {
     const writes = [{ at: createdAt + 1000, kind: 'sync', detail: 'started a sync of c2c2c2c' }];
     const record = recordOf('cart', {
       number: 2,
+      sole: true,
       createdAt,
       writes,
       files: ['a\nb.yaml'],
@@ -45,9 +47,9 @@ describe('pathgate explain', () => {
       expect.stringMatching(/^That was synced .* ago\.$/),
       'main has since moved to c3c3c3c, which left its watched files as they were.',
     ]);
-    expect(stdout.match(/^Decision \d: commit \w+/gm)).toEqual([
+    expect(stdout.match(/^Decision \d: [^,]+/gm)).toEqual([
       'Decision 2: commit c2c2c2c',
-      'Decision 1: commit c1c1c1c',
+      'Decision 1: the commits up to c1c1c1c',
     ]);
     expect(stdout).toMatch(
       /delivery +delivery-1\n +files +a\\nb.yaml\n +\+1s +started a sync of c2c2c2c\n +\+3s +synced/,
@@ -114,6 +116,55 @@ describe('where an Application stands', () => {
       state: 'failed',
       drift: [],
     });
+  });
+
+  const ended = (rest) => recordOf('cart', { end: synced(NOW) }, rest);
+  const at = (revision) => ({ ...outOfSync, sync: { status: 'OutOfSync', revision } });
+  const leftOver = { kind: 'ConfigMap', name: 'old', status: 'OutOfSync', requiresPruning: true };
+
+  test.for([
+    ['to read main, where Argo CD has already seen c3c3c3c', {}, at(C3)],
+    ['Argo CD or a person to sync c3c3c3c', { mode: 'refresh' }, at(C3)],
+    ['its sources were edited', { specDigest: 'earlier' }, outOfSync],
+    ['its destination was edited from shop on a', { destination: 'shop on a' }, outOfSync],
+    ['prunes ConfigMap/old, which Git no longer has', {}, { ...outOfSync, resources: [leftOver] }],
+    ['a sync to finish', {}, { ...outOfSync, operationState: { phase: 'Running' } }],
+    ['Argo CD to compare it', {}, { sync: { status: 'Unknown' } }],
+  ])('it is neither drift nor up to date while it waits for: %s', ([words, rest, status]) => {
+    expect(standing(ended(rest), status)).toMatchObject({
+      state: 'waiting',
+      drift: [],
+      reason: expect.stringContaining(words),
+    });
+  });
+
+  test('a source that is not gated and has moved is no drift', () => {
+    const record = ended({ sources: [null], positions: [null], specDigest: specDigest(liveApp('cart'), [null]) });
+    expect(standing(record, at(C3))).toMatchObject({
+      state: 'waiting',
+      reason: expect.stringContaining('does not gate'),
+    });
+  });
+
+  test('drift is told from what Git has removed, in any mode', () => {
+    const status = { ...at(C2), resources: [...outOfSync.resources, leftOver] };
+    for (const mode of ['sync', 'refresh']) {
+      expect(standing(ended({ mode }), status)).toMatchObject({
+        state: 'drifted',
+        drift: ['Deployment/web'],
+        unpruned: ['ConfigMap/old'],
+      });
+    }
+  });
+
+  test.for(['ComparisonError', 'InvalidSpecError', 'SyncError', 'DeletionError'])("Argo CD's %s is shown", (type) => {
+    const conditions = [
+      { type: 'OrphanedResourceWarning', message: 'harmless' },
+      { type, message: 'it broke' },
+    ];
+    const problems = [{ code: 'argocd-error', message: `Argo CD shows ${type}: it broke` }];
+    expect(standing(ended(), { conditions })).toMatchObject({ state: 'failed', problems });
+    expect(standing(recordOf('cart'), { conditions })).toMatchObject({ state: 'waiting', problems });
   });
 
   test('a failure is over once a person has synced the commit', () => {

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { kubernetesCluster } from '../../lib/adapters/kubernetes/cluster.js';
 import { localKubeConfig } from '../../lib/adapters/kubernetes/config.js';
 import { carryOut, resultOf } from '../../lib/cli/enrolment/carry-out.js';
-import { planRelease } from '../../lib/core/config/enrolment.js';
+import { planRelease } from '../../lib/core/enrolment/release.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { FLEET } from '../doctor/support.js';
 import { runPathgate } from '../rig/cli.js';

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
 import { byName, moved, rollout } from '../cases/support.js';
 import { runPathgate } from '../rig/cli.js';
 import { useWorld } from './set-up.js';
@@ -62,6 +63,23 @@ describe.concurrent('pathgate replay on a real Argo CD', () => {
     const stale = await replay(fleet, payload, '--apply', '--repo', fleet.dir);
     expect(byName(stale)[pinned.name]).toMatchObject({ affected: false, code: 'clone-behind' });
     expect((await pinned.get()).spec.source.targetRevision).toBe(head);
+  });
+
+  test('--apply obeys the pause of the installation that it is given', async () => {
+    const fleet = await world.createFleet();
+    const app = await fleet.createApp({ mode: 'pin' });
+    await app.synced();
+    const payload = fleet.push(app.files({ replicas: 2 }));
+    const state = join(fleet.dir, 'state');
+    await openDiskTable(state).close();
+    await runPathgate(['pause', '--state', state]);
+    const paused = await replay(fleet, payload, '--apply', '--wait', '0', '--state', state);
+    expect(paused).toMatchObject([{ affected: true, patch: null, waitingFor: '"pathgate resume"' }]);
+    expect(world.kubernetes.writes(app.key)).toEqual([]);
+
+    await runPathgate(['resume', '--state', state]);
+    await replay(fleet, payload, '--apply', '--wait', '90', '--state', state);
+    expect(await app.replicas()).toBe(2);
   });
 
   test('--apply leaves alone those that --apps does not name, and those in a rollout', async () => {

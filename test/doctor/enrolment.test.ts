@@ -1,19 +1,22 @@
 import { load as parse } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
-import { defaultEnrolmentMode, planEnrolment, planRelease } from '../../lib/core/config/enrolment.js';
+import { defaultEnrolmentMode, planEnrolment } from '../../lib/core/enrolment/enroll.js';
+import { planRelease } from '../../lib/core/enrolment/release.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { application } from './support.js';
 
 const [A, B] = ['a'.repeat(40), 'b'.repeat(40)];
 const AUTO = { syncPolicy: { automated: { prune: true } } };
 const GENERATED = { ownerReferences: [{ kind: 'ApplicationSet', name: 'shops' }] };
+const CHILD = { labels: { 'app.kubernetes.io/instance': 'root' } };
 const enrol = (options, mode) =>
   planEnrolment(application(options), mode, DEFAULT_SETTINGS, { objections: [], keepsEnabled: true });
 
 describe('enrolment', () => {
   test.for([
     ['pin', {}],
-    ['pin', { metadata: GENERATED, spec: AUTO }],
+    ['sync', { metadata: GENERATED, spec: AUTO }],
+    ['sync', { metadata: CHILD, spec: AUTO }],
     ['sync', { metadata: GENERATED }],
     ['sync', { metadata: GENERATED, spec: AUTO, sources: [{ path: 'a' }, { path: 'b' }] }],
     ['sync', { annotations: { 'pathgate/mode': 'sync' } }],
@@ -58,7 +61,6 @@ describe('release', () => {
     [{ status: { sync: { status: 'OutOfSync' } }, spec: {} }, []],
     [{ source: { targetRevision: B } }, ['rollback']],
     [{ annotations: { 'pathgate/track': '' } }, ['no ref']],
-    [{ metadata: GENERATED }, ['ApplicationSet shops']],
   ])('of %j warns of %j', ([options, words]) => {
     expect(release(options).warnings).toEqual(words.map((word) => expect.stringContaining(word)));
   });
@@ -70,5 +72,66 @@ describe('release', () => {
   test('does not guess a ref', () => {
     const plan = release({ annotations: { 'pathgate/track': '["main",' } });
     expect(plan).toMatchObject({ action: 'refuse', problems: [{ code: 'invalid-track' }] });
+  });
+});
+
+describe('the change in an owner', () => {
+  const POINTER = ['/spec/source/targetRevision'];
+  const OTHER = { group: 'apps', kind: 'Deployment', jsonPointers: ['/spec/replicas'] };
+  const ruleFor = (name) => ({
+    group: 'argoproj.io',
+    kind: 'Application',
+    name,
+    namespace: 'argocd',
+    jsonPointers: POINTER,
+  });
+  const child = (name, annotations, spec = AUTO) => application({ name, metadata: CHILD, spec, annotations });
+  const under = (spec, ...chosen) => ({ owner: { kind: 'Application', name: 'root', object: { spec } }, chosen });
+  const blocks = ({ problems: [{ fix }] }) =>
+    fix
+      .split(/^\S.*\n/m)
+      .slice(1)
+      .map((text) => parse(text));
+  const enrolIn = (family, mode) =>
+    planEnrolment(family.chosen[0], mode, DEFAULT_SETTINGS, { objections: [], keepsEnabled: true, family });
+  const releaseIn = (family) => planRelease(family.chosen[0], DEFAULT_SETTINGS, family);
+
+  test('names each chosen child, and keeps the lists that the parent has', () => {
+    const spec = { ignoreDifferences: [OTHER], syncPolicy: { syncOptions: ['ServerSideApply=true'] } };
+    const plan = enrolIn(under(spec, child('cart'), child('mail')), 'pin');
+    expect(blocks(plan)[1].spec).toEqual({
+      ignoreDifferences: [OTHER, ruleFor('cart'), ruleFor('mail')],
+      syncPolicy: { syncOptions: ['ServerSideApply=true', 'RespectIgnoreDifferences=true'] },
+    });
+    expect(plan.problems[0].message).toContain('its other rules');
+  });
+
+  test('says beforehand that sync ends selfHeal', () => {
+    const healing = child('cart', {}, { syncPolicy: { automated: { selfHeal: true } } });
+    expect(enrolIn(under({}, healing), 'sync').problems[0].message).toContain('ends selfHeal, which is on');
+  });
+
+  test('comes first in a release, and takes out only what kept this pin', () => {
+    const mixed = { ...ruleFor('cart'), jsonPointers: [...POINTER, '/spec/syncPolicy'] };
+    const pinned = child('cart', { 'pathgate/mode': 'pin', 'pathgate/owner-ignores-pin': 'true' });
+    expect(blocks(releaseIn(under({ ignoreDifferences: [OTHER, mixed, ruleFor('mail')] }, pinned)))).toEqual([
+      { metadata: { annotations: { 'pathgate/mode': 'off', 'pathgate/owner-ignores-pin': null } } },
+      { spec: { ignoreDifferences: [OTHER, { ...mixed, jsonPointers: ['/spec/syncPolicy'] }, ruleFor('mail')] } },
+    ]);
+  });
+
+  test('is still asked for while a rule outlives the pin', () => {
+    const off = child('cart', { 'pathgate/mode': 'off' });
+    expect(blocks(releaseIn(under({ ignoreDifferences: [ruleFor('cart')] }, off)))).toEqual([
+      { spec: { ignoreDifferences: null } },
+    ]);
+    expect(releaseIn(under({}, off))).toMatchObject({ action: 'none' });
+  });
+
+  test('is not needed where the manifest in Git sets no mode', () => {
+    const applied = { 'kubectl.kubernetes.io/last-applied-configuration': '{"metadata":{"name":"cart"}}' };
+    expect(releaseIn(under({}, child('cart', { 'pathgate/mode': 'sync', ...applied })))).toMatchObject({
+      action: 'write',
+    });
   });
 });

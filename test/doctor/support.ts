@@ -65,7 +65,7 @@ export function examinerOf(repositories, { rollouts = [], applicationSet, settin
     settings: { ...DEFAULT_SETTINGS, ...settings },
     snapshots: async (url) => repositories[url] ?? { why: 'no-access' },
     rollouts,
-    applicationSet: async () => applicationSet,
+    readOwner: async () => applicationSet && { kind: 'ApplicationSet', name: 'shops', object: applicationSet },
   });
 }
 

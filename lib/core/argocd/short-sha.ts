@@ -1,4 +1,3 @@
-import { isCommitSha } from '../git/objects.js';
 import { type Application, sourcesOf } from './application.js';
 import { type Recorded, revisionsIn, sourcesIn } from './sources.js';
 
@@ -17,14 +16,5 @@ export function resolvedAs(app: Application, index: number): 'commit' | 'name' |
   const isDrySource = app.spec.sourceHydrator && index === 1;
   const revision = isDrySource ? sourceHydrator?.lastSuccessfulOperation?.drySHA : revisionsIn(last)[index];
   if (!revision) return undefined;
-  return abbreviates(written, revision) ? 'commit' : 'name';
-}
-
-export function abbreviates(short: string, revision: string): boolean {
-  return revision.toLowerCase().startsWith(short.toLowerCase());
-}
-
-/** The deployed commit that a short SHA stands for. */
-export function deployedInFull(app: Application, short: string): string | undefined {
-  return app.status?.history?.flatMap(revisionsIn).find((one) => isCommitSha(one) && abbreviates(short, one));
+  return revision.toLowerCase().startsWith(written.toLowerCase()) ? 'commit' : 'name';
 }

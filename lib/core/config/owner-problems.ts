@@ -85,7 +85,7 @@ const templated = z.object({
   template: z.object({ spec: z.object({ source: z.object({ targetRevision: z.string() }) }) }),
 });
 const applicationSet = z.object({
-  spec: z.looseObject({ generators: z.unknown(), templatePatch: z.string().optional() }),
+  spec: z.looseObject({ generators: z.unknown().optional(), templatePatch: z.string().optional() }),
 });
 
 function revisionIn(holder: unknown): string | undefined {

@@ -2,6 +2,7 @@ import { ANNOTATIONS } from '../argocd/annotations.js';
 import { annotation } from '../argocd/application.js';
 import { sourcesIn } from '../argocd/sources.js';
 import {
+  failedToDiff,
   lastDeployment,
   missingFolder,
   operationMarker,
@@ -45,7 +46,7 @@ export function untilCompared(
   ask = refreshStep(situation),
 ): Step | undefined {
   const { app, record } = situation;
-  const { refresh } = record.target.progress;
+  const { refresh, askedAgain } = record.target.progress;
   if (refreshIsPending(app)) {
     const tooWeak = refresh === undefined && annotation(app, ANNOTATIONS.refresh) !== 'hard';
     return tooWeak ? ask : wait('Argo CD to refresh');
@@ -53,6 +54,7 @@ export function untilCompared(
   if (refresh !== 'asked') return ask;
   const error = renderError(app);
   if (error && sawTwoHeads(app) && tiedSourcesAgree(record)) return ask;
+  if (error && failedToDiff(app) && !askedAgain) return { ...ask, progress: { ...ask.progress, askedAgain: true } };
   if (error)
     return failedToRender(
       situation,

@@ -1,22 +1,22 @@
+import { ANNOTATIONS } from '../argocd/annotations.js';
 import type { Application } from '../argocd/application.js';
-import { deployedInFull } from '../argocd/short-sha.js';
-import { errorsOf } from '../argocd/status.js';
-import { fixedCommits } from '../config/pin-annotations.js';
-import { isCommitSha } from '../git/objects.js';
+import { errorsOf, failedToDiff } from '../argocd/status.js';
 import type { Problem } from '../problem.js';
 import { clipped } from '../util/clipped.js';
 
 /** The errors that Argo CD shows on the Application, but for those of the type `known`. */
 export function argocdErrors(app: Application, known?: string): Problem[] {
-  const short = fixedCommits(app).find((commit) => commit && !isCommitSha(commit));
+  // Kubernetes allows no name that a shell would read as anything but a word.
+  const { namespace, name } = app.metadata;
+  const refresh = `kubectl -n ${namespace} annotate --overwrite applications.argoproj.io ${name} ${ANNOTATIONS.refresh}=hard`;
   return errorsOf(app)
     .filter(({ type }) => type !== known)
     .map(({ type, message }) => ({
       code: 'argocd-error',
       message: `Argo CD shows ${type}: ${clipped(message)}`,
       fix:
-        short && type === 'ComparisonError'
-          ? `Argo CD needs the whole SHA: set targetRevision to ${deployedInFull(app, short) ?? `what "git rev-parse ${short}" prints`}`
+        type === 'ComparisonError' && failedToDiff(app)
+          ? `Argo CD fails so once after a short SHA; if the commit exists, have it compare again: ${refresh}`
           : 'put right what Argo CD names; it tries again at its next refresh',
     }));
 }

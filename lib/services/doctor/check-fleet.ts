@@ -71,7 +71,7 @@ async function findingsOf(found: FleetObject, examine: Examiner): Promise<Report
     return [{ app: malformed.app, ...problemFinding(problem), ...placeOf(found, malformed.field) }];
   }
   const app = appName(parsed.application);
-  return (await examine(parsed.application)).map((finding) => ({
+  return (await examine(parsed.application, 'file' in found ? found.file : undefined)).map((finding) => ({
     app,
     ...finding,
     ...placeOf(found, finding.annotation === undefined ? [] : ['metadata', 'annotations', ANNOTATIONS.paths]),
