@@ -175,11 +175,14 @@ describe('a message that ends the process', () => {
     expect([errors, resting()]).toEqual([[expect.stringContaining('kept ending')], []]);
   });
 
-  it('and that each start sends anew has its group rest for an hour', async () => {
+  it('and that each start sends anew has its group rest for an hour, or until an orderly restart', async () => {
     const lives = await restartUntilItLives(['a-poison'], ['a-poison']);
     expect(lives).toHaveLength(7);
     const next = await live(lives.at(-1).items, ['a-poison', 'b-fine']);
     expect([next.died, next.handled, next.resting()]).toEqual([false, ['b-fine'], ['a']]);
+
+    await next.stop();
+    expect((await start({ table: next.table })).resting()).toEqual([]);
 
     vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 3_600_000 });
     onTestFinished(() => void vi.useRealTimers());

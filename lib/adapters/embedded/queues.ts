@@ -266,6 +266,8 @@ export async function openEmbeddedQueues(
       timers.clear();
       wake();
       await idle(NAMES);
+      // Whoever stops the process in good order may have mended the cause, so no group rests after the next start.
+      await Promise.allSettled(killers.map((letter) => table.put(toItem('dead', { ...letter, starts: undefined }))));
     },
   };
 }

@@ -52,7 +52,7 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
     notices.push({ code: 'sweep-gap', message: `The last sweep left out ${unseen} unnoticed: ${cause}` });
   }
   if (heartbeat?.resting) {
-    const message = `Work on ${heartbeat.resting.join(', ')} kept ending the process, so it is left undone for up to an hour. Look for the cause, such as too little memory, at the end of the log's earlier runs.`;
+    const message = `Work on ${heartbeat.resting.join(', ')} kept ending the process, so it is left undone for up to an hour. Mend the cause, such as too little memory, and restart serve.`;
     notices.push({ code: 'resting', message });
   }
   return { paused, heartbeat, notices };
