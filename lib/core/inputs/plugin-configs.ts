@@ -76,7 +76,7 @@ async function buildKustomization(build: Build, fields: Kustomization, before: C
   const { resources = [], bases = [], components = [], transformers = [], labels = [] } = fields;
   let configs = [...before, ...(await gather(build, [...resources, ...bases]))];
   if (fields.generators || chartsOf(fields).length > 0) doubt(build, 'a generator', configs, fields);
-  if (fields.configurations || fields.crds || labels.some((label) => label.fields)) {
+  if (fields.configurations || fields.crds || fields.openapi || labels.some((label) => label.fields)) {
     doubt(build, 'field specs of its own', configs, fields);
   }
   for (const name of components) configs = await addEntry(build, name, configs);
