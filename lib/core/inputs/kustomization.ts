@@ -1,7 +1,7 @@
 import { type Fields, fieldsOf, textOf, textsOf } from './fields.js';
 import type { FileTree } from './file-tree.js';
 import type { Referrer } from './gap.js';
-import { flag, listOf, struct, text } from './go-struct.js';
+import { flag, listOf, type Struct, struct, text } from './go-struct.js';
 import type { Reader } from './reading.js';
 import { childOf, joinPath } from './repo-path.js';
 
@@ -14,6 +14,8 @@ export interface Origin {
   reader: Reader;
   dir: string;
   by: Referrer;
+  /** A name that leads nowhere is no fault. */
+  optional?: boolean;
 }
 
 const ID = { group: text, version: text, kind: text, name: text, namespace: text };
@@ -45,7 +47,6 @@ const CHART = {
   additionalValuesFiles: textsOf,
   valuesInline: fieldsOf,
 };
-const chart = struct({ ...CHART, chartHome: text });
 
 export const kustomizationOf = struct({
   resources: textsOf,
@@ -101,7 +102,7 @@ export type Kustomization = ReturnType<typeof kustomizationOf>;
 export type Selector = ReturnType<typeof selector>;
 export type Patch = ReturnType<typeof patch>;
 export type Replacement = ReturnType<typeof replacementOf>;
-export type Chart = ReturnType<typeof chart>;
+export type Chart = Struct<typeof CHART> & { chartHome?: string };
 
 export function kustomizationNameIn(tree: FileTree, dir: string): string | undefined {
   return KUSTOMIZATION_NAMES.find((name) => (tree.kindOf(childOf(dir, name)) ?? 'directory') !== 'directory');

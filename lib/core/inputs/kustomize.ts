@@ -17,9 +17,6 @@ import { buildConfigs } from './plugin-configs.js';
 import type { Step } from './reading.js';
 import { childOf, isWithin, joinPath } from './repo-path.js';
 
-/** With `optional`, a name that leads nowhere is no fault. */
-type Naming = Origin & { optional?: boolean };
-
 export function kustomizationStep(dir: string): Step {
   return {
     key: `kustomize\0${dir}`,
@@ -59,7 +56,7 @@ export async function include(origin: Origin, name: string): Promise<void> {
 }
 
 /** Gives the real paths of those that are in the repository. */
-export async function readFiles(origin: Naming, names: string[]): Promise<string[]> {
+export async function readFiles(origin: Origin, names: string[]): Promise<string[]> {
   const paths: string[] = [];
   for (const name of names) {
     if (await isRemote(origin, name)) origin.reader.remote(name);
@@ -79,7 +76,7 @@ async function readPlugins(origin: Origin, entries: string[]): Promise<void> {
   for (const { object, by } of configs) await readPlugin({ ...origin, by, optional: doubts.length > 0 }, object);
 }
 
-async function readPlugin(origin: Naming, config: Fields): Promise<void> {
+async function readPlugin(origin: Origin, config: Fields): Promise<void> {
   if (!isBuiltin(config)) {
     origin.reader.gap({ kind: 'kustomize-plugin', plugin: textOf(config.kind), by: origin.by });
     return guessFiles(origin, config);
@@ -104,7 +101,7 @@ async function guessFiles({ reader, dir }: Origin, holder: unknown): Promise<voi
   }
 }
 
-async function readHelmChart(origin: Naming, chart: Chart): Promise<void> {
+async function readHelmChart(origin: Origin, chart: Chart): Promise<void> {
   const { reader } = origin;
   const values = await readFiles(origin, [chart.valuesFile, chart.additionalValuesFiles].flatMap(textsOf));
   const { name, version, repo, chartHome = 'charts' } = chart;
