@@ -1,4 +1,4 @@
-// Builds dist/. npm runs this as `prepare`, which can be before every `npx pathgate`. So it prints nothing on
+// Builds dist/. npm runs this as `prepare`, also before it packs. So it prints nothing on
 // standard output, returns at once when nothing has changed, and replaces each file in one step.
 import { createHash } from 'node:crypto';
 import {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { app, byName, cart, deployedAt, moved, scene } from './support.js';
+import { app, byName, cart, deployedAt, moved, scene, URL, withSources } from './support.js';
 
 // Bare numbers are issues of argoproj/argo-cd.
 
@@ -89,6 +89,20 @@ describe('which refs count', () => {
       metadata: { annotations: { 'pathgate/track': 'facade2' } },
       spec: { source: { targetRevision: events[1].after } },
     });
+  });
+
+  test('in files, the repository tells a short SHA from a name', async (context) => {
+    const git = scene(context);
+    git.branch('facade2');
+    const fixed = { repoURL: URL, path: 'apps/mail', targetRevision: git.first.slice(0, 8) };
+    const apps = [
+      cart('named', { targetRevision: 'facade2' }),
+      cart('fixed', { targetRevision: fixed.targetRevision }),
+      withSources('both', [cart('any').spec.source, fixed], { mode: 'pin' }),
+    ];
+    const event = git.push({ 'apps/cart/cm.yaml': '2' });
+    expect(moved((await git.affected(event.before, event.after, apps)).decisions)).toEqual(['both', 'named']);
+    expect((await git.replay([event], apps)).decisions).toMatchObject([{ app: 'argocd/both', outcome: 'synced' }]);
   });
 
   test('a tag prefix stands before a range or a version, and before no other name', async (context) => {

@@ -36,19 +36,16 @@ describe('the docs', () => {
   });
 
   // The name is not ours on npm, and npx fetches whatever it does not find.
-  it.each([...PAGES.filter((page) => page !== 'docs/reference.md'), 'events/README.md', 'lib/cdk/next-steps.ts'])(
-    'fetch no package by its name in %s',
-    (page) => {
-      const { name, version, scripts } = JSON.parse(read('package.json'));
-      const found = (pattern: RegExp): string[] => [...read(page).matchAll(pattern)].map(([, part]) => part.trim());
-      const tarballs = [`./${name}-${version}.tgz`, `./${name}-*.tgz`];
-      expect(found(/\b((?:npx|bunx|npm (?:exec|x)|(?:pnpm|yarn) (?:add|dlx)) [\w@-]+)/g)).toEqual([]);
-      expect(
-        found(/\bnpm (?:install|i|add) (?:--global )?([^`\n]*)/g).filter((what) => !tarballs.includes(what)),
-      ).toEqual([]);
-      expect(found(/\bnpm run ([\w:]+)/g).filter((script) => !(script in scripts))).toEqual([]);
-    },
-  );
+  it.each([...PAGES, 'events/README.md', 'lib/cdk/next-steps.ts'])('fetch no package by its name in %s', (page) => {
+    const { name, version, scripts } = JSON.parse(read('package.json'));
+    const found = (pattern: RegExp): string[] => [...read(page).matchAll(pattern)].map(([, part]) => part.trim());
+    const tarballs = [`./${name}-${version}.tgz`, `./${name}-*.tgz`];
+    expect(found(/\b((?:npx|bunx|npm (?:exec|x)|(?:pnpm|yarn) (?:add|dlx)) [\w@-]+)/g)).toEqual([]);
+    expect(
+      found(/\bnpm (?:install|i|add) (?:--global )?([^`\n]*)/g).filter((what) => !tarballs.includes(what)),
+    ).toEqual([]);
+    expect(found(/\bnpm run ([\w:]+)/g).filter((script) => !(script in scripts))).toEqual([]);
+  });
 
   it('name every command, annotation and setting in the reference', async () => {
     const { stdout } = await runPathgate(['--help']);
@@ -57,6 +54,10 @@ describe('the docs', () => {
     const names = [...commands, ...ours, ...Object.values(SETTING_VARIABLES)];
     expect(commands).toContain('replay');
     expect(names.filter((name) => !read('docs/reference.md').includes(`\`${name}`))).toEqual([]);
+  });
+
+  it.each(['README.md', 'docs/modes.md', 'docs/owners.md'])('say in %s what mode sync costs', (page) => {
+    expect(read(page)).toMatch(/ends\s`selfHeal`, and nothing\ssyncs while pathgate is stopped/);
   });
 
   it('show in the README what the samples really print', async () => {

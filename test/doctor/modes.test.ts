@@ -78,9 +78,11 @@ describe('rollouts', () => {
 
 test('the manual lists every code with its severity, and no other', () => {
   const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
-  const problems = ['lib/core/config/problems.ts', 'lib/core/config/pin-hazards.ts', 'lib/core/argocd/ownership.ts'].flatMap((path) =>
-    [...read(path).matchAll(/code: '([\w-]+)'/g)].map(([, code]) => [code, 'error']),
-  );
+  const problems = [
+    'lib/core/config/problems.ts',
+    'lib/core/config/pin-hazards.ts',
+    'lib/core/argocd/ownership.ts',
+  ].flatMap((path) => [...read(path).matchAll(/code: '([\w-]+)'/g)].map(([, code]) => [code, 'error']));
   const listed = [...read('docs/doctor.md').matchAll(/^\| `([\w-]+)` +\| (error|warning|info) +\|/gm)];
   expect(Object.fromEntries(listed.map(([, code, severity]) => [code, severity]))).toEqual({
     ...SEVERITIES,

@@ -1,6 +1,6 @@
 import { playHistory } from './history.js';
 
-// Plays a range of histories: `npx tsx test/model/many.ts <count> [first seed]`. One history alone prints its trace.
+// Plays a range of histories: `npm run test:histories -- <count> [first seed]`. One history alone prints its trace.
 
 const [count = 10_000, first = 0] = process.argv.slice(2).map(Number);
 const totals = { writes: 0, crashes: 0, failed: 0 };

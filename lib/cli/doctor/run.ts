@@ -17,7 +17,7 @@ export async function runDoctor(options: DoctorOptions): Promise<void> {
   const settings = settingsFrom(options);
   const { snapshots, close } = await openSnapshots(options.repo);
   try {
-    const origin = await fleetOrigin(options.apps, 'as written');
+    const origin = await fleetOrigin(options, 'as written');
     const check = await checkFleet(origin, settings, snapshots);
     const { findings, waived, failure } = check;
     // What was skipped is often why nothing is left.

@@ -2,6 +2,7 @@ import type { Application } from '../../core/argocd/application.js';
 import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/enrolment/enroll.js';
 import type { Problem } from '../../core/problem.js';
 import type { Finding } from '../../doctor/finding.js';
+import { siftWaived } from '../../doctor/waivers.js';
 import { examinerFor } from '../../services/doctor/examiner.js';
 import { openFleet } from '../../services/fleet/open.js';
 import { localCluster } from '../connect/cluster.js';
@@ -31,7 +32,7 @@ export async function runEnroll(names: string[], options: EnrollOptions): Promis
       // The mode that the user agreed to, whatever happens to the Application afterwards.
       const mode = options.mode ?? defaultEnrolmentMode(planned);
       return async (app, written) => {
-        const findings = await examine(asEnrolled(app, mode));
+        const { findings } = siftWaived(await examine(asEnrolled(app, mode)), app);
         const objections = findings.flatMap((found) => objection(found, options.unchecked === true) ?? []);
         const plan = planEnrolment(app, mode, settings, {
           objections,

@@ -16,7 +16,7 @@ import { warningLines, warningsAsJson } from '../output/warnings.js';
 
 const SUBJECT_LENGTH = 50;
 
-export function asJson({ played, applied, assumptions }: Replay, warnings: Warning[] = []): object {
+export function asJson({ played, applied, assumptions }: Replay, warnings: Warning[]): object {
   return {
     decisions: played.flatMap(({ impacts }, at) => impacts.map((impact) => ({ ...impact, event: at + 1 }))),
     events: played.map(({ delivery }, at) => {
@@ -31,7 +31,7 @@ export function asJson({ played, applied, assumptions }: Replay, warnings: Warni
   };
 }
 
-export function asText({ played, applied, assumptions }: Replay, all: boolean, warnings: Warning[] = []): string {
+export function asText({ played, applied, assumptions }: Replay, all: boolean, warnings: Warning[]): string {
   const columns: Column<ReplayImpact>[] = [
     { header: 'PATCH', cell: ({ patch }) => (patch ? patchText(patch) : '') },
     { header: 'RESULT', cell: (impact) => resultText(impact, applied) },

@@ -4,6 +4,7 @@ import { openLocalGit } from '../../adapters/git/local-git.js';
 import { messageOf } from '../../core/errors.js';
 import type { GitHost } from '../../core/ports.js';
 import type { Fleet } from '../../services/fleet/fleet.js';
+import { asLine } from '../../services/fleet/left-out.js';
 import type { Applying } from '../../services/replay/apply.js';
 import { gitSource } from '../../services/replay/git-source.js';
 import { chosenByFiles, replay } from '../../services/replay/replay.js';
@@ -53,7 +54,7 @@ async function play(paths: string[], options: ReplayOptions, apply?: Applying): 
   const deliveries = await readDeliveries(paths);
   const pushes = deliveries.filter((delivery) => 'push' in delivery);
   const fleet = await replayedFleet(options);
-  for (const warning of fleet.warnings) warn(warning);
+  if (options.json) for (const warning of fleet.findings) warn(asLine(warning));
   const github = await githubIfSignedIn();
   const clone = options.repo === undefined ? undefined : { path: options.repo, git: await openLocalGit(options.repo) };
   try {
@@ -61,8 +62,8 @@ async function play(paths: string[], options: ReplayOptions, apply?: Applying): 
     if (source.kind === 'file lists' && pushes.length > 0) warn(FILE_LISTS);
     const result = await replay(deliveries, fleet, source, apply);
     for (const fault of result.faults) warn(`A step failed for ${fault}`);
-    if (options.json) printJson(asJson(result));
-    else process.stdout.write(asText(result, options.all === true));
+    if (options.json) printJson(asJson(result, fleet.findings));
+    else process.stdout.write(asText(result, options.all === true, fleet.findings));
   } finally {
     await clone?.git.close();
   }

@@ -13,7 +13,7 @@ import type { ReportedFinding } from '../../doctor/finding.js';
 import { explainMalformed } from '../../doctor/slips/malformed.js';
 import { slipsOfApplication } from '../../doctor/slips/slips.js';
 import { siftWaived } from '../../doctor/waivers.js';
-import { asLine, leftOutOf } from './left-out.js';
+import { leftOutOf } from './left-out.js';
 import { type FleetObject, type FleetOrigin, objectsOf, openFleet } from './open.js';
 import { hasUnreadableLabel, type Judged, placed, placeOf, together } from './unread.js';
 
@@ -35,8 +35,6 @@ export interface Fleet {
   rollouts: Rollout[];
   /** What was left out or has no effect, and why. */
   findings: ReportedFinding[];
-  /** The same, each as one line. */
-  warnings: string[];
 }
 
 /** The whole fleet at once, as an installation would serve it. */
@@ -62,7 +60,7 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   const { findings } = together([...leftOut, ...[...byUid.values()].map(({ slips }) => slips)]);
   const configMaps = objectsOf(await opened.rollouts());
   await noteRollingSyncs(cluster, apps);
-  return { settings, cluster, apps, rollouts: readRollouts(configMaps), findings, warnings: findings.map(asLine) };
+  return { settings, cluster, apps, rollouts: readRollouts(configMaps), findings };
 }
 
 function fleetAppOf(raw: unknown, found: FleetObject, settings: Settings): FleetApp {

@@ -6,6 +6,7 @@ import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
 import { type FleetFiles, readAsWritten } from './as-written.js';
+import { spellOutShas } from './short-shas.js';
 
 /**
  * How much of the files counts. With the first two, they stand in for a cluster.
@@ -13,7 +14,7 @@ import { type FleetFiles, readAsWritten } from './as-written.js';
  */
 export type FileScope = 'named namespaces' | 'all namespaces' | 'as written';
 
-export type FleetOrigin = { cluster: Cluster } | { path: string; scope: FileScope };
+export type FleetOrigin = { cluster: Cluster } | { path: string; scope: FileScope; repo?: string };
 
 /** It may be malformed. Only one that is taken as written has a file and a line. */
 export type FleetObject = Located | { object: unknown };
@@ -34,10 +35,11 @@ export interface FleetObjects {
 
 export async function openFleet(origin: FleetOrigin, settings: Settings): Promise<FleetObjects> {
   if ('cluster' in origin) return inCluster(origin.cluster, settings);
-  const { path, scope } = origin;
+  const { path, scope, repo } = origin;
   const files = await (scope === 'as written' ? readAsWritten : readManifests)(path, {
     namespace: settings.argocdNamespace,
   });
+  if (repo !== undefined) await spellOutShas(files.applications, repo);
   if (scope === 'as written') return asWritten(files, settings);
   const namespaces = scope === 'named namespaces' ? settings.namespaces : namespacesOf(files.applications);
   return { ...inCluster(clusterOf(files), { ...settings, namespaces }), files };

@@ -1,6 +1,7 @@
 import type { RecordedDelivery, RecordedPush } from '../../adapters/files/deliveries.js';
 import { UNKNOWN_COMMIT } from '../../adapters/git/made-up.js';
 import { shortSha } from '../../core/git/objects.js';
+import { finding } from '../../doctor/finding.js';
 import type { Fleet } from '../fleet/fleet.js';
 import { type Applying, openApply } from './apply.js';
 import { openDryRun } from './dry-run.js';
@@ -29,8 +30,12 @@ const UNREAD_REFS = `${shortSha(UNKNOWN_COMMIT)} stands for the head of a ref th
 export function chosenByFiles(live: Fleet, files: Fleet): Fleet {
   const named = new Set(files.apps.map(({ app }) => app));
   const apps = live.apps.filter(({ app }) => named.delete(app));
-  const absent = [...named].map((app) => `${app} is not in the cluster, and --apply creates no Application.`);
-  return { ...live, apps, warnings: [...files.warnings, ...absent] };
+  const absent = finding(
+    'object-not-checked',
+    'It is not in the cluster, and --apply creates no Application.',
+    'Create it first.',
+  );
+  return { ...live, apps, findings: [...files.findings, ...[...named].map((app) => ({ app, ...absent }))] };
 }
 
 /** With `apply` it writes to the fleet's cluster. Without, it is a dry run. */
