@@ -10,7 +10,7 @@ import type { Settings } from '../core/settings.js';
 import { checkSource } from './checked-source.js';
 import { type Finding, finding } from './finding.js';
 import { unreadableSource } from './gap-findings.js';
-import { checkMode } from './mode-checks.js';
+import { checkMode, checkOverrides } from './mode-checks.js';
 import { checkOwnership } from './owner-checks.js';
 import { checkIgnored, checkPaths } from './path-checks.js';
 import { type CheckedRollout, checkMembership } from './rollout-checks.js';
@@ -39,6 +39,7 @@ export function createExaminer(surroundings: Surroundings): Examiner {
       const sources = (await inputsOf(app, config)).map((inputs) => checkSource(inputs, app, config, settings));
       return [
         ...sources.flatMap((source) => source.findings),
+        ...sources.flatMap((source) => checkOverrides(app, config, source)),
         ...checkPaths(annotation(app, ANNOTATIONS.paths), sources),
         ...sources.flatMap((source) => checkIgnored(config.ignore, source)),
       ];

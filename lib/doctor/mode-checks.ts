@@ -1,6 +1,7 @@
-import { type Application, autoSyncIsOn } from '../core/argocd/application.js';
+import { type Application, autoSyncIsOn, sourcesOf } from '../core/argocd/application.js';
 import type { AppConfig } from '../core/config/config.js';
-import { pinHazards } from '../core/config/pin-hazards.js';
+import { fieldWithRevision, pinHazards, variableProblem } from '../core/config/pin-hazards.js';
+import type { SourceInputs } from '../core/inputs/application.js';
 import { type Finding, finding, problemFinding } from './finding.js';
 
 /** What the Application alone shows of whether its mode can work, and of what that costs. */
@@ -10,6 +11,15 @@ export function checkMode(app: Application, config: AppConfig): Finding[] {
   const problems = problem && !hazards.some(({ code }) => code === problem.code) ? [problem, ...hazards] : hazards;
   const losesHealing = mode === 'sync' && !autoSyncIsOn(app) && app.spec.syncPolicy?.automated?.selfHeal;
   return [...problems.map(problemFinding), ...(losesHealing ? [SELF_HEAL_ENDED] : [])];
+}
+
+/** What a pin would break in the options that Git adds to a source's spec. */
+export function checkOverrides(app: Application, config: AppConfig, { index, overrides }: SourceInputs): Finding[] {
+  const gated = config.sources[index];
+  if (config.mode !== 'pin' || !gated || fieldWithRevision(sourcesOf(app)[index] ?? {})) return [];
+  const field = fieldWithRevision(overrides.at(-1)?.source ?? {});
+  const first = field && overrides.find(({ source }) => fieldWithRevision(source) === field);
+  return first ? [problemFinding(variableProblem(`${field} of ${first.path}`, Boolean(gated.pin)))] : [];
 }
 
 const SELF_HEAL_ENDED = finding(

@@ -83,3 +83,33 @@ describe("Image Updater's write-back", () => {
     expect(found[1]).toMatchObject({ severity: 'error', fix: expect.stringContaining('git-branch to main') });
   });
 });
+
+describe('the variable in an .argocd-source file', () => {
+  const filesWith = (name, kustomize) => ({
+    'apps/cart/kustomization.yaml': 'resources: []',
+    [`apps/cart/${name}`]: JSON.stringify({ kustomize }),
+  });
+  const images = [`web:$${NAME}`];
+
+  test.for(['.argocd-source.yaml', '.argocd-source-cart.yaml'])(
+    'is an error in %s, in mode pin alone',
+    async (name) => {
+      const files = filesWith(name, { images });
+      expect(await examine(files, { annotations: PIN })).toMatchObject([
+        { code: 'pin-revision-variable', message: expect.stringContaining(`kustomize.images of apps/cart/${name}`) },
+      ]);
+      expect(await examine(files, { annotations: { 'pathgate/mode': 'sync' } })).toEqual([]);
+    },
+  );
+
+  test('counts as Argo CD merges the files into the spec', async () => {
+    const source = { kustomize: { commonAnnotations: { ref: `$${NAME}` } } };
+    const switchedOn = filesWith('.argocd-source.yaml', { commonAnnotationsEnvsubst: true });
+    expect(codesOf(await examine(switchedOn, { source, annotations: PIN }))).toEqual(['pin-revision-variable']);
+    const replaced = {
+      ...filesWith('.argocd-source.yaml', { images }),
+      ...filesWith('.argocd-source-cart.yaml', { images: ['web:1'] }),
+    };
+    expect(await examine(replaced, { annotations: PIN })).toEqual([]);
+  });
+});

@@ -34,7 +34,7 @@ describe('pathgate rbac', () => {
   });
 
   it("runs as a stack's output gives it, with a ServiceAccount where the cluster is not EKS", async () => {
-    const [, , ...args] = rbacCommand({ installation: 'prod', namespaces: ['argocd', 'team'] }).split(' ');
+    const [, ...args] = rbacCommand({ installation: 'prod', namespaces: ['argocd', 'team'] }).split(' ');
     const objects = await printed(...args);
     expect(objects.map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`)).toEqual([
       'ServiceAccount argocd/pathgate-prod',

@@ -16,7 +16,7 @@ import { Reader, type Reading } from './reading.js';
 import { joinPath, type SourceDir } from './repo-path.js';
 import { RepositoryInputs } from './repository-inputs.js';
 import type { Snapshot, Snapshots } from './snapshot.js';
-import { readSource } from './source.js';
+import { type Override, readSource } from './source.js';
 import { type OptionsOf, optionsOf } from './source-options.js';
 import { type Variables, variablesOf } from './variables.js';
 
@@ -33,6 +33,7 @@ export interface SourceInputs {
   /** Absent if the files could not be had; the readings then hold only what the spec itself names. */
   tree?: FileTree;
   readings: Reading[];
+  overrides: Override[];
   gaps: Gap[];
 }
 
@@ -46,6 +47,7 @@ interface Opened {
   reader: Reader;
   gaps: Gap[];
   dir: SourceDir;
+  overrides?: Override[];
 }
 
 const NO_FILES = new FileTree({ files: new Map(), read: async () => '' });
@@ -118,6 +120,7 @@ async function start(app: Application, own: Opened, variables: Variables): Promi
   }
   const rendering = await readSource(reader, source, variables);
   own.dir = rendering?.dir ?? dir;
+  own.overrides = rendering?.overrides;
   return rendering?.tool === 'helm' ? (rendering.options.helm ?? {}) : undefined;
 }
 
@@ -149,14 +152,14 @@ function addUnseen(reader: Reader, { form, optional }: ValueFile, path: string |
 }
 
 async function finish(opened: Opened, app: Application): Promise<SourceInputs> {
-  const { index, source, name, repository, reader, dir } = opened;
+  const { index, source, name, repository, reader, dir, overrides = [] } = opened;
   const first = reader.finish();
   const { readings, cycles } = (await repository?.reach(first, dir.written)) ?? { readings: [first], cycles: [] };
   const gaps = [...opened.gaps, ...readings.flatMap((reading) => reading.gaps), ...cycles];
   const urls = [...new Set(readings.flatMap((reading) => reading.remotes))];
   if (urls.length > 0) gaps.push({ kind: 'remote', urls });
   const paths = pathsOf(app, source);
-  return { index, repository: name, path: source.path, paths, tree: repository?.tree, readings, gaps };
+  return { index, repository: name, path: source.path, paths, tree: repository?.tree, readings, overrides, gaps };
 }
 
 function pathsOf(app: Application, source: Source): string[] {

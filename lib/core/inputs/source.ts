@@ -1,5 +1,8 @@
 import type { Source } from '../argocd/application.js';
+import { mergePatch } from '../kubernetes/merge-patch.js';
 import { directoryStep } from './directory.js';
+import { type Fields, fieldsOf } from './fields.js';
+import { DEEPEST_FIELD } from './go-struct.js';
 import { chartStep } from './helm-chart.js';
 import { KUSTOMIZATION_NAMES } from './kustomization.js';
 import { readKustomizeSource } from './kustomize-source.js';
@@ -14,6 +17,13 @@ export interface Rendering {
   tool: Tool;
   /** After the overrides in Git. */
   options: SourceOptions;
+  overrides: Override[];
+}
+
+/** An `.argocd-source` file, and the source as it is once that file is merged in. */
+export interface Override {
+  path: string;
+  source: Fields;
 }
 
 /**
@@ -26,12 +36,16 @@ export async function readSource(reader: Reader, source: Source, variables: Vari
   const dir = { real, written: joinPath('', source.path ?? '') };
 
   let options = optionsOf(source);
+  const overrides: Override[] = [];
   for (const name of ['.argocd-source.yaml', `.argocd-source-${variables.get('ARGOCD_APP_NAME')}.yaml`]) {
     // Image Updater and others create these without a pull request, so they count before they exist.
     const found = await reader.locate({ dir: real, name, by: { kind: 'overrides' }, optional: true });
     if (found?.kind !== 'file') continue;
     reader.input(found.path);
-    options = withOverride(options, (await reader.documents(found.path))[0] ?? {});
+    const [override = {}] = await reader.documents(found.path);
+    options = withOverride(options, override);
+    const merged = mergePatch(overrides.at(-1)?.source ?? source, override, DEEPEST_FIELD);
+    overrides.push({ path: found.path, source: fieldsOf(merged) });
   }
 
   // Argo CD walks the directory to detect a tool and to list manifests, and its walk does not enter a symlink.
@@ -46,7 +60,7 @@ export async function readSource(reader: Reader, source: Source, variables: Vari
     reader.anyNewFile(childOf(real, 'new.yaml'));
     reader.gap({ kind: 'plugin', dir: real });
   }
-  return { dir, tool, options };
+  return { dir, tool, options, overrides };
 }
 
 async function isSymlink({ tree }: Reader, path: string): Promise<boolean> {

@@ -178,7 +178,9 @@ async function revise(
     const written = await records.replace(stored, after);
     if (!written) continue;
     swept.records.set(uid, written);
-    const problem = after.refusal ?? (isSameValue(after.held, before?.held) ? undefined : after.held);
+    const ifNew = (field: 'held' | 'caveat'): Problem | undefined =>
+      isSameValue(after[field], before?.[field]) ? undefined : after[field];
+    const problem = after.refusal ?? ifNew('held') ?? ifNew('caveat');
     if (problem) await context.report(unserved(after.app, problem));
     return after;
   }

@@ -15,6 +15,7 @@ export interface Notice {
     | 'resting'
     | 'unreadable-records'
     | 'no-cluster'
+    | 'owner-unread'
     | 'other-cluster';
   message: string;
 }

@@ -28,7 +28,12 @@ export function ownerCheck(open: () => Cluster): OwnerCheck {
     },
     notices: () =>
       cause
-        ? [{ code: 'no-cluster', message: `An owner was not read, and may keep edits in Git from arriving. ${cause}` }]
+        ? [
+            {
+              code: 'owner-unread',
+              message: `An owner was not read, and may keep edits in Git from arriving. ${cause}`,
+            },
+          ]
         : [],
   };
 }
