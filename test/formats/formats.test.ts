@@ -65,6 +65,14 @@ describe('what format 1 stored', () => {
     for (const item of messages) expect(fromItem('pushes', item)).toMatchObject(JSON.parse(item.body));
   });
 
+  it('opens whole with prefixed refs, orphaned pins, ranges of commits and caveats', async () => {
+    const { items } = sample('v1-revisions');
+    const { store } = await sceneOf({ ...stored, items });
+    const logs = ['argocd/cart', 'argocd/gone'].map((app) => store.decisionLog.recent(app, 1, 0));
+    const opened = [...valuesOf(await store.records.all()), ...(await Promise.all(logs)).flat()];
+    expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
+  });
+
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {
     const { context, table, sent, faults } = await sceneOf(stored);
     const decided = async () =>
