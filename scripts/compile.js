@@ -1,14 +1,13 @@
 import { execFile } from 'node:child_process';
-import { chmodSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, join, sep } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 
-/** The command and the CDK app: one module for each source file. */
+/** The CDK app: one module for each source file. */
 async function compileModules(common, entryPoints, out) {
   await build({ ...common, entryPoints, outbase: '.', outdir: out, format: 'esm', target: 'node20' });
-  chmodSync(join(out, 'bin/pathgate.js'), 0o755);
 }
 
 /** esbuild cannot shake zod's translations out of `z`, and they are a quarter of a megabyte. */
@@ -20,6 +19,32 @@ const withoutZodLocales = {
     }));
   },
 };
+
+/** Bundled CommonJS needs a `require` for Node's own modules. */
+const banner = {
+  js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+};
+
+/** As hundreds of files each, these and our own code took the command two seconds to load. */
+const SLOW_TO_LOAD = ['@kubernetes/client-node', 'zod'];
+
+async function bundleCommand(common, out) {
+  const { dependencies } = JSON.parse(readFileSync(join(common.absWorkingDir, 'package.json'), 'utf8'));
+  await build({
+    ...common,
+    entryPoints: ['bin/pathgate.ts'],
+    outdir: join(out, 'bin'),
+    bundle: true,
+    splitting: true,
+    keepNames: true,
+    external: Object.keys(dependencies).filter((name) => !SLOW_TO_LOAD.includes(name)),
+    format: 'esm',
+    target: 'node20',
+    plugins: [withoutZodLocales],
+    banner,
+  });
+  chmodSync(join(out, 'bin/pathgate.js'), 0o755);
+}
 
 /** One folder for each function, which the construct uploads as it is. */
 async function bundleFunctions(common, handlers, out) {
@@ -39,9 +64,7 @@ async function bundleFunctions(common, handlers, out) {
     // The AWS SDK's ES modules shake down to far less than its CommonJS.
     mainFields: ['module', 'main'],
     plugins: [withoutZodLocales],
-    banner: {
-      js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-    },
+    banner,
   });
 }
 
@@ -75,9 +98,10 @@ export async function compile(root, sources, out) {
   const steps = await Promise.allSettled([
     compileModules(
       common,
-      modules.filter((file) => !handlers.includes(file)),
+      modules.filter((file) => !handlers.includes(file) && file !== join(root, 'bin/pathgate.ts')),
       out,
     ),
+    bundleCommand(common, out),
     bundleFunctions(common, handlers, out),
     bundleConstruct(common, out),
   ]);
