@@ -5,7 +5,7 @@ import { CHANGE_DEPLOYED, DRIFT_KEPT, DRIFT_REVERTED, type Driver, playStory, ST
 // Without pathgate the stories end wrong, which shows that they can fail. "Scale, then an unrelated commit" is not
 // here: its end depends on a race inside Argo CD.
 
-const world = useWorld({ version: '3.4.3', server: 'serial' });
+const world = useWorld({ validated: [], version: '3.4.3', server: 'serial' });
 
 beforeAll(async () => {
   await (await world.createFleet()).createApp();

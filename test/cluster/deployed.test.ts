@@ -13,6 +13,7 @@ import { useWorld } from './set-up.js';
 
 let githubApp: ReturnType<typeof addGitHubApp>;
 const world = useWorld({
+  validated: [],
   github: { token: (token, repository) => token === 'ghp_test' || githubApp.accepts(token, repository) },
 });
 

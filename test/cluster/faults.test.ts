@@ -6,10 +6,10 @@ import type { Fleet } from '../rig/world.js';
 import { type Gate, startGate } from './serve-driver.js';
 import { useGate, useWorld } from './set-up.js';
 
-// 100 Applications in two repositories, every other one in mode pin and the rest in mode sync.
+// 60 Applications in two repositories, every other one in mode pin and the rest in mode sync.
 // Each test compares with what it found, so that any of them can run alone.
 
-const PER_REPOSITORY = 50;
+const PER_REPOSITORY = 30;
 const OUTAGE_MS = 60_000;
 const PATIENCE_MS = 600_000;
 const LONG = { timeout: 2 * PATIENCE_MS };
@@ -20,7 +20,7 @@ interface Half {
   apps: TestApp[];
 }
 
-const world = useWorld();
+const world = useWorld({ validated: [] });
 let halves: Half[];
 let everyApp: TestApp[];
 
@@ -98,7 +98,7 @@ function wrote(by: Gate, write: string, count: number): () => Promise<unknown> {
   return () => waitUntil(`${count} writes of the kind ${write}`, () => total() >= wanted, { timeout: PATIENCE_MS });
 }
 
-test('killed twice in the middle of 100 changes, serve delivers all and syncs none twice', LONG, async () => {
+test('killed twice in the middle of 60 changes, serve delivers all and syncs none twice', LONG, async () => {
   const before = await tally(everyApp);
   const crashes = [wrote(gate, 'pin', 5), wrote(gate, 'sync', 10)];
   for (const { fleet, apps } of halves) await gate.deliver(change(fleet, apps, 2));

@@ -4,7 +4,7 @@ import { runPathgate } from '../rig/cli.js';
 import { NO_SWEEPS } from './serve-driver.js';
 import { useGate, useWorld } from './set-up.js';
 
-const world = useWorld();
+const world = useWorld({ validated: [] });
 // Without a schedule, so that only `resume` itself can be what catches up.
 const gate = useGate(world, { sweepInterval: NO_SWEEPS });
 

@@ -7,7 +7,7 @@ import { applicationManifest } from '../rig/manifests.js';
 import { blocksOf, operatorCommands } from './operator-commands.js';
 import { UNRELATED, useGate, useWorld } from './set-up.js';
 
-const world = useWorld({ applicationSet: true });
+const world = useWorld({ applicationSet: true, validated: ['Application', 'ApplicationSet'] });
 const gate = useGate(world);
 const pathgate = operatorCommands(world, gate);
 

@@ -6,7 +6,7 @@ import { byName, moved, rollout } from '../cases/support.js';
 import { runPathgate } from '../rig/cli.js';
 import { useWorld } from './set-up.js';
 
-const world = useWorld();
+const world = useWorld({ validated: [] });
 
 function save(fleet, name, content) {
   writeFileSync(join(fleet.dir, name), JSON.stringify(content));

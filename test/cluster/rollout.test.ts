@@ -21,7 +21,7 @@ const EXAMPLE = [
   { name: 'production', selector: environment('production'), maxParallel: '25%' },
 ];
 
-const world = useWorld();
+const world = useWorld({ validated: [] });
 const gate = useGate(world, { args: ['--commit-status'] });
 
 const scene = (mode, stages, environments) => stageScene(world, gate, mode, stages, environments);

@@ -69,6 +69,8 @@ describe.concurrent('an operation that waits to retry', () => {
       const broken = fleet.commit(app.files({ replicas: -1 }), { branch: 'experiment' });
       const operation = { sync: { revision: broken }, initiatedBy, ...ENDLESS_RETRY.syncPolicy };
       await app.patch({ operation, status: { operationState: null } });
+      // Just after a sync, Argo CD can miss the operation until the Application is next written.
+      await app.poll();
       await app.waitFor(waitsToRetry);
       const revision = await push(app.files({ replicas: 2 }));
       await waitingFor(new RegExp(`an operation by ${initiatedBy.username}`));

@@ -6,7 +6,7 @@ import { startGate } from './serve-driver.js';
 import { useWorld } from './set-up.js';
 
 describe.runIf(hasRelease() || process.env.PATHGATE_REQUIRE_CLUSTER === '1')(`a state folder of ${RELEASE}`, () => {
-  const world = useWorld();
+  const world = useWorld({ validated: [] });
 
   test('is carried on from the middle of its rollouts, and stays readable to that release', async () => {
     const released = [await ensureRelease()];

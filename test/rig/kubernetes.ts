@@ -19,7 +19,10 @@ const USER = 'pathgate';
  * A real etcd and kube-apiserver with Argo CD's CRDs. Its methods act as an administrator.
  * `namespaces` are created, and are those in which pathgate's user may see Applications.
  */
-export async function startKubernetes({ namespaces = [ARGOCD_NAMESPACE] } = {}) {
+export async function startKubernetes({
+  namespaces = [ARGOCD_NAMESPACE],
+  validated = ['Application', 'AppProject'],
+} = {}) {
   const bin = await ensureTool(CLUSTER_TOOL);
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-kubernetes-'));
   const undo: (() => unknown)[] = [() => rmSync(dir, { recursive: true, force: true })];
@@ -60,7 +63,7 @@ export async function startKubernetes({ namespaces = [ARGOCD_NAMESPACE] } = {}) 
       return (await admin.request('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', review)).status.allowed;
     }
 
-    await Promise.all([installCrds(admin), ...[ARGOCD_NAMESPACE, ...namespaces].map(ensureNamespace)]);
+    await Promise.all([installCrds(admin, validated), ...[ARGOCD_NAMESPACE, ...namespaces].map(ensureNamespace)]);
     const rbac = rbacObjects({ namespaces, argocdNamespace: ARGOCD_NAMESPACE, subject: { kind: 'User', name: USER } });
     await Promise.all(rbac.map(admin.create));
     for (const namespace of namespaces) await waitUntil(`the rights in ${namespace}`, () => mayList(namespace));

@@ -7,11 +7,17 @@ import { type ApplicationOptions, applicationManifest } from './manifests.js';
 import { undoOnFailure } from './processes.js';
 import { type CommitOptions, createRepository, type FileContent } from './repository.js';
 
+interface WorldOptions extends ArgoOptions {
+  github?: GitHubOptions;
+  /** The kinds that get Argo CD's own schema. Tests whose writes are validated elsewhere need none. */
+  validated?: string[];
+}
+
 export type World = Awaited<ReturnType<typeof startWorld>>;
 export type Fleet = Awaited<ReturnType<World['createFleet']>>;
 
 /** Kubernetes, Argo CD and GitHub. Start one for a test file; tests that each make a fleet can share it at once. */
-export async function startWorld(options: ArgoOptions & { github?: GitHubOptions } = {}) {
+export async function startWorld(options: WorldOptions = {}) {
   const undo: (() => unknown)[] = [];
   let fleets = 0;
   async function stop(): Promise<void> {
@@ -21,7 +27,7 @@ export async function startWorld(options: ArgoOptions & { github?: GitHubOptions
   const { github, kubernetes, argo } = await undoOnFailure(stop, async () => {
     const github = await startGitHub(options.github);
     undo.push(github.close);
-    const kubernetes = await startKubernetes({ namespaces: options.namespaces });
+    const kubernetes = await startKubernetes(options);
     undo.push(kubernetes.stop);
     const argo = await startArgo(kubernetes, options);
     undo.push(argo.stop);

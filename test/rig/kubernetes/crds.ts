@@ -3,10 +3,15 @@ import { join } from 'node:path';
 import { load as parse } from 'js-yaml';
 import type { KubeClient, KubeObject } from './client.js';
 
-/** Installs minimal CRDs of Argo CD's kinds, or those in the folder that `PATHGATE_TEST_CRDS` names. */
-export async function installCrds(client: KubeClient): Promise<void> {
+const KINDS = ['Application', 'AppProject', 'ApplicationSet'];
+
+/**
+ * Installs Argo CD's kinds. Those in `validated` get their own CRD if `PATHGATE_TEST_CRDS` names a folder of them, and the
+ * others a minimal one, since the full schemas double the API server's work.
+ */
+export async function installCrds(client: KubeClient, validated: string[]): Promise<void> {
   const folder = process.env.PATHGATE_TEST_CRDS;
-  const crds = folder ? readCrds(folder) : ['Application', 'AppProject', 'ApplicationSet'].map(minimalCrd);
+  const crds = KINDS.map((kind) => (folder && validated.includes(kind) ? readCrd(folder, kind) : minimalCrd(kind)));
   await Promise.all(
     crds.map(async (crd) => {
       await client.create(crd);
@@ -17,10 +22,13 @@ export async function installCrds(client: KubeClient): Promise<void> {
   );
 }
 
-function readCrds(folder: string): KubeObject[] {
-  const files = readdirSync(folder).filter((file) => /\.ya?ml$/.test(file));
-  if (files.length === 0) throw new Error(`PATHGATE_TEST_CRDS names ${folder}, which has no YAML files.`);
-  return files.map((file) => parse(readFileSync(join(folder, file), 'utf8')));
+function readCrd(folder: string, kind: string): KubeObject {
+  const texts = readdirSync(folder)
+    .filter((file) => /\.ya?ml$/.test(file))
+    .map((file) => readFileSync(join(folder, file), 'utf8'));
+  const own = texts.find((text) => text.includes(`name: ${kind.toLowerCase()}s.argoproj.io`));
+  if (!own) throw new Error(`PATHGATE_TEST_CRDS names ${folder}, which has no YAML file with the CRD of ${kind}.`);
+  return parse(own);
 }
 
 function minimalCrd(kind: string): KubeObject {
