@@ -54,6 +54,36 @@ describe('the disk table', () => {
     expect((await table.get(key)).version).toBe(200);
   });
 
+  // An open in one process would undo a commit that another makes at that moment.
+  it.each(['open', 'commit'])("waits with each %s for another process's turn, which a kill ends", async (step) => {
+    const dir = scratch();
+    const table = opened(dir);
+    const [turns, ended] = ['turns.mdb', 'ended'].map((name) => join(dir, name));
+    const other = otherProcess(
+      'turns.ts',
+      `const { writeFileSync, writeSync } = await import('node:fs');
+       adapter.openTurns(${JSON.stringify(turns)}).take(() => {
+         writeSync(1, 'in turn\\n');
+         Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500);
+         writeFileSync(${JSON.stringify(ended)}, '');
+         process.kill(process.pid, 'SIGKILL');
+       });`,
+    );
+    await other.nextLine();
+    if (step === 'open') opened(dir);
+    else await table.put({ ...key, version: 1, body: '' });
+    expect(existsSync(ended)).toBe(true);
+  });
+
+  it('does not blame the table for a damaged lock', async () => {
+    const dir = scratch();
+    await openDiskTable(dir).close();
+    writeFileSync(join(dir, 'turns.mdb'), 'not a database');
+    expect(() => openDiskTable(dir)).toThrow(/turns.mdb cannot be opened .* delete it/);
+    rmSync(join(dir, 'turns.mdb'));
+    expect(await opened(dir).query('p')).toEqual([]);
+  });
+
   it('removes only what has expired', async () => {
     const table = opened(scratch());
     for (const [sort, expiresAt] of [['past', 99], ['future', 101], ['lasting']]) {

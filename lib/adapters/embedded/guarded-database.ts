@@ -2,6 +2,7 @@ import { open, type RootDatabase } from 'lmdb';
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import type { Item } from '../../core/ports.js';
 import { checkedStateFile, damaged, unwritable } from './state-file.js';
+import { openTurns } from './turns.js';
 
 type Database = RootDatabase<Item, Buffer>;
 
@@ -24,7 +25,10 @@ const FLUSH_AFTER_MS = 200;
 
 export function guardedDatabase(dir: string, mustExist: boolean): GuardedDatabase {
   const file = checkedStateFile(dir, mustExist);
-  const db: Database = open({ path: file.path, noSubdir: true, noSync: true, keyEncoding: 'binary', encoding: 'json' });
+  const turns = openTurns(file.turnsPath);
+  const db: Database = turns.take(() =>
+    open({ path: file.path, noSubdir: true, noSync: true, keyEncoding: 'binary', encoding: 'json' }),
+  );
   // The library's types leave this method out.
   const syncable = db as unknown as { sync(done: (error?: Error) => void): void };
   const pending: Pending[] = [];
@@ -61,9 +65,11 @@ export function guardedDatabase(dir: string, mustExist: boolean): GuardedDatabas
     let failure: Error | undefined;
     try {
       guarded(() =>
-        db.transactionSync(() => {
-          for (const { run } of batch) run();
-        }),
+        turns.take(() =>
+          db.transactionSync(() => {
+            for (const { run } of batch) run();
+          }),
+        ),
       );
       writeFailure = undefined;
       timer ??= setTimeout(flush, FLUSH_AFTER_MS).unref();
@@ -109,6 +115,7 @@ export function guardedDatabase(dir: string, mustExist: boolean): GuardedDatabas
       commit();
       await flush();
       await db.close();
+      await turns.close();
     },
   };
 }
