@@ -106,10 +106,14 @@ it("gives a command that works anywhere, when it is installed by the README's li
 const tarball = () => join(scratch, packed.filename);
 const takesGitUrls = Number.parseInt((await inDir(scratch, 'npm', '--version')).stdout, 10) < 12;
 
-describe.each([
-  ['the tarball', 'CommonJS', tarball],
-  takesGitUrls ? ['a git URL', 'ESM', () => `git+${pathToFileURL(copy)}`] : ['the tarball again', 'ESM', tarball],
-])('installed from %s', (name, format, source) => {
+const origins = takesGitUrls
+  ? [
+      ['the tarball', ['CommonJS'], tarball],
+      ['a git URL', ['ESM'], () => `git+${pathToFileURL(copy)}`],
+    ]
+  : [['the tarball', ['CommonJS', 'ESM'], tarball]];
+
+describe.each(origins)('installed from %s', (name, formats, source) => {
   const project = join(scratch, name);
 
   beforeAll(async () => {
@@ -136,9 +140,10 @@ describe.each([
     expect(new Set(decisions.map(({ affected }) => affected))).toEqual(new Set([true, false]));
   });
 
-  it(`synthesises from a ${format} app that is checked against its types`, async () => {
+  it.each(formats)('synthesises from a %s app that is checked against its types', async (format) => {
     for (const peer of ['aws-cdk-lib', 'constructs']) {
-      symlinkSync(join(ROOT, 'node_modules', peer), join(project, 'node_modules', peer));
+      const link = join(project, 'node_modules', peer);
+      if (!existsSync(link)) symlinkSync(join(ROOT, 'node_modules', peer), link);
     }
     const app = format === 'ESM' ? 'app.m' : 'app.c';
     const wrongMode =
@@ -153,6 +158,7 @@ describe.each([
       '--skipLibCheck',
       `${app}ts`,
     );
+    rmSync(join(project, 'cdk.out'), { recursive: true, force: true });
     // As under Jest, `require` cannot load an ES module.
     await inDir(project, process.execPath, '--no-experimental-require-module', `${app}js`);
 
