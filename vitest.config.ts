@@ -37,6 +37,12 @@ const SLOW = [
   'test/model/{sabotage,undone}.test.ts',
 ];
 
+/** These replace modules, globals or variables, so they cannot share a process as the quick tests do. */
+const ISOLATED = [
+  'test/{pipeline/blockers,lambda/installation,cli/terminal,cli/pause}.test.ts',
+  'test/adapters/{local-git,embedded-queues,github}.test.ts',
+];
+
 const withoutCluster = {
   env: SAFE_VARIABLES,
   maxWorkers: availableParallelism(),
@@ -54,10 +60,11 @@ export default defineConfig({
           ...withoutCluster,
           name: 'quick',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/cluster/**', ...SLOW],
+          exclude: ['test/cluster/**', ...SLOW, ...ISOLATED],
+          isolate: false,
         },
       },
-      { test: { ...withoutCluster, name: 'slow', include: SLOW } },
+      { test: { ...withoutCluster, name: 'slow', include: [...SLOW, ...ISOLATED] } },
       {
         test: {
           name: 'cluster',

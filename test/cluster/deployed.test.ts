@@ -100,7 +100,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     const push = fleet.push(app.files({ replicas: 4 }));
     await stack.deliver(push);
     await stack.sweep();
-    await stack.drain();
+    await stack.drain({ except: 'pathgate-default-waits' });
     expect(world.kubernetes.writes(app.key)).toHaveLength(before);
 
     await pathgate('resume');

@@ -110,10 +110,11 @@ export async function deploy(settings: Record<string, unknown>) {
     bodies,
     depth,
     runUntil,
-    /** Runs until no queue that feeds a function holds a message. */
-    drain: () =>
+    /** Runs until no queue that feeds a function holds a message. With `except`, that queue may. */
+    drain: ({ except = undefined as string | undefined } = {}) =>
       runUntil('the queues to be empty', async () => {
-        const depths = await Promise.all(mappings.map(({ EventSourceArn }) => depth(lastOf(EventSourceArn, ':'))));
+        const names = mappings.map(({ EventSourceArn }) => lastOf(EventSourceArn, ':'));
+        const depths = await Promise.all(names.filter((name) => name !== except).map((name) => depth(name)));
         return depths.every((count) => count === 0);
       }),
     /** Fires the schedule. */
