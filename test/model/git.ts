@@ -61,6 +61,12 @@ export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees:
     head,
     files: (sha = head()): Files => find(sha).files,
     parent: (sha: string): string | undefined => find(sha).parents[0],
+    /** Whether the branch has lost this commit at any time since it had it. */
+    wasOrphaned(sha: string): boolean {
+      const leadsTo = (from?: string): boolean =>
+        from === sha || (from !== undefined && leadsTo(find(from).parents[0]));
+      return /10/.test(timeline.map((moment) => Number(leadsTo(moment.sha))).join(''));
+    },
     /** Makes a commit without moving the branch. */
     commit(changes: Files, parent = head()): string {
       const files = { ...commits.get(parent)?.files, ...changes };

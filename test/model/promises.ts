@@ -37,6 +37,7 @@ interface Story {
   reached: number[];
 }
 
+const refsOf = (spec): string[] => sourcesIn(spec).map(({ targetRevision }) => targetRevision);
 const isSound = (manifests: string): boolean => !/bad|broken/.test(manifests);
 
 export function createChecker(world: World) {
@@ -55,7 +56,8 @@ export function createChecker(world: World) {
   world.onWrite = (app, before, patch) => {
     writes++;
     world.trace.push(`  WRITE ${app.name} ${JSON.stringify(patch)}`);
-    promise('P1', story(app).provoked, `${app.name} was written although its watched files had not changed`);
+    const hadCause = story(app).provoked || leavesOrphans(app, before, patch);
+    promise('P1', hadCause, `${app.name} was written although its watched files had not changed`);
 
     if (before.operation) {
       const [was, is] = [before.status.operationState, app.object.status.operationState];
@@ -67,13 +69,21 @@ export function createChecker(world: World) {
         `an operation on ${app.name} was overwritten or ended`,
       );
     }
-    const refsOf = (spec): string[] => sourcesIn(spec).map(({ targetRevision }) => targetRevision);
     const was = patch.operation ? revisionsIn(before.status.history.at(-1)) : refsOf(before.spec);
     const is = patch.operation ? revisionsIn(patch.operation.sync) : patch.spec ? refsOf(patch.spec) : [];
     for (const [index, revision] of is.entries()) {
       if (revision !== was[index]) checkMove(app, index, revision, was[index]);
     }
   };
+
+  /** P1's one exception: each pin that moves was orphaned, and its new commit has the same watched files. */
+  function leavesOrphans(app: ModelApp, before, patch): boolean {
+    if (!patch.spec || patch.operation) return false;
+    const [was, is] = [refsOf(before.spec), refsOf(patch.spec)];
+    const moved = [...is.keys()].filter((index) => is[index] !== was[index]);
+    const isSame = (index: number): boolean => app.watchedBy(index, was[index]) === app.watchedBy(index, is[index]);
+    return moved.length > 0 && moved.every((index) => git.wasOrphaned(was[index]) && isSame(index));
+  }
 
   function checkMove(app: ModelApp, index: number, revision: string, from: string): void {
     const heads = git.timeline.map(({ sha }) => sha);
