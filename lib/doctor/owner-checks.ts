@@ -1,4 +1,4 @@
-import { ANNOTATIONS } from '../core/argocd/annotations.js';
+import { ANNOTATIONS, PIN_ANNOTATIONS } from '../core/argocd/annotations.js';
 import { type Application, hasSourceList, parseApplication } from '../core/argocd/application.js';
 import {
   type IgnoreRule,
@@ -17,7 +17,6 @@ import type { Settings } from '../core/settings.js';
 import { type Finding, finding, problemFinding } from './finding.js';
 import { checkMode } from './mode-checks.js';
 
-const PIN_ANNOTATIONS = [ANNOTATIONS.track, ANNOTATIONS.pinned];
 const PRINTED = 'Make the change that "pathgate enroll --mode pin" prints, or use mode sync, which ends selfHeal.';
 
 /** Whether its owner lets an Application's mode work, and whether any ignore rule keeps out Git's edits. */

@@ -15,3 +15,6 @@ export const ANNOTATIONS = {
 } as const;
 
 export const ROLLOUT_LABEL = 'pathgate/rollout';
+
+/** Those that pathgate itself writes beside a pin. */
+export const PIN_ANNOTATIONS: readonly string[] = [ANNOTATIONS.track, ANNOTATIONS.pinned];

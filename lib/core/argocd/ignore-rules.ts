@@ -77,7 +77,7 @@ export function systemRules({ config = {} }: OwnerObject): IgnoreRule[] {
 }
 
 /** An ApplicationSet's rules are about nothing else. */
-export function isAboutApplications({ kind }: Owner, one: IgnoreRule): boolean {
+function isAboutApplications({ kind }: Owner, one: IgnoreRule): boolean {
   if (kind === 'ApplicationSet') return true;
   return windowPatternMatches(one.group ?? '', 'argoproj.io') && windowPatternMatches(one.kind ?? '', 'Application');
 }

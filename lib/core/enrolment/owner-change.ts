@@ -1,5 +1,5 @@
 import { dump } from 'js-yaml';
-import { ANNOTATIONS } from '../argocd/annotations.js';
+import { ANNOTATIONS, PIN_ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, annotation, autoSyncIsOn } from '../argocd/application.js';
 import {
   type IgnoreRule,
@@ -17,8 +17,6 @@ import type { Family } from './plan.js';
 
 // An owned Application is enrolled and released in its owner. These are the changes, as merge patches for a person.
 
-const BOOKKEEPING: string[] = [ANNOTATIONS.track, ANNOTATIONS.pinned];
-
 export interface OwnerChange {
   /** For the manifest or the template of the Application. */
   manifest?: Patch;
@@ -34,21 +32,14 @@ export function changeToEnrol(app: Application, mode: Mode, { owner, chosen }: F
 
   const { rules, syncOptions, preserved } = policyOf(owner);
   const jsonPointers = [REVISION_POINTER];
-  const isKept = (one: Application, candidates: IgnoreRule[]): boolean =>
-    candidates.some((rule) => ['yes', 'if pinned'].includes(reachOf(owner, rule, one)));
   if (owner.kind === 'ApplicationSet') {
     // The template asks for a pin in all that it generates, so the rule can name none.
-    const added = isKept(
-      app,
-      rules.filter(({ name }) => !name),
-    )
-      ? []
-      : [{ jsonPointers }];
-    const preservedFields = { annotations: [...new Set([...preserved, ...BOOKKEEPING])] };
+    const added = rules.some((rule) => !rule.name && keepsPin(owner, rule, app)) ? [] : [{ jsonPointers }];
+    const preservedFields = { annotations: [...new Set([...preserved, ...PIN_ANNOTATIONS])] };
     return { manifest, spec: { ignoreApplicationDifferences: [...rules, ...added], preservedFields } };
   }
   const added = chosen
-    .filter((one) => !isKept(one, rules))
+    .filter((one) => !rules.some((rule) => keepsPin(owner, rule, one)))
     .map(({ metadata: { name, namespace } }) => ({
       group: 'argoproj.io',
       kind: 'Application',
@@ -58,6 +49,10 @@ export function changeToEnrol(app: Application, mode: Mode, { owner, chosen }: F
     }));
   const syncPolicy = { syncOptions: [...new Set([...syncOptions, RESPECT_RULES])] };
   return { manifest, spec: { ignoreDifferences: [...rules, ...added], syncPolicy } };
+}
+
+function keepsPin(owner: Owner, rule: IgnoreRule, app: Application): boolean {
+  return ['yes', 'if pinned'].includes(reachOf(owner, rule, app));
 }
 
 export function manifestToRelease(app: Application): Patch {
@@ -78,9 +73,8 @@ export function manifestToRelease(app: Application): Patch {
 /** Takes out what kept the pins. Undefined if the owner has none of that. */
 export function specToRelease({ owner, chosen }: Family): Patch | undefined {
   const { rules, syncOptions, preserved, preservesLabels } = policyOf(owner);
-  const keepsPin = (rule: IgnoreRule): boolean =>
-    chosen.some((app) => ['yes', 'if pinned'].includes(reachOf(owner, rule, app)));
-  const left = rules.flatMap((rule) => (keepsPin(rule) ? (withoutRevision(rule) ?? []) : rule));
+  const keepsAny = (rule: IgnoreRule): boolean => chosen.some((app) => keepsPin(owner, rule, app));
+  const left = rules.flatMap((rule) => (keepsAny(rule) ? (withoutRevision(rule) ?? []) : rule));
   const hasRule = JSON.stringify(left) !== JSON.stringify(rules);
   const orNull = <Item>(items: Item[]): Item[] | null => (items.length > 0 ? items : null);
   if (owner.kind === 'Application') {
@@ -88,8 +82,8 @@ export function specToRelease({ owner, chosen }: Family): Patch | undefined {
     const syncPolicy = { syncOptions: orNull(syncOptions.filter((option) => option !== RESPECT_RULES)) };
     return hasRule ? { ignoreDifferences: orNull(left), ...(isSpent && { syncPolicy }) } : undefined;
   }
-  const annotations = orNull(preserved.filter((key) => !BOOKKEEPING.includes(key)));
-  const preserves = preserved.some((key) => BOOKKEEPING.includes(key));
+  const annotations = orNull(preserved.filter((key) => !PIN_ANNOTATIONS.includes(key)));
+  const preserves = preserved.some((key) => PIN_ANNOTATIONS.includes(key));
   const spec = {
     ...(hasRule && { ignoreApplicationDifferences: orNull(left) }),
     ...(preserves && { preservedFields: annotations || preservesLabels ? { annotations } : null }),

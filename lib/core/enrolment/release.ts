@@ -1,4 +1,4 @@
-import { ANNOTATIONS } from '../argocd/annotations.js';
+import { ANNOTATIONS, PIN_ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, annotation, autoSyncIsOn, hasSourceList, sourcesOf } from '../argocd/application.js';
 import { policyOf } from '../argocd/ignore-rules.js';
 import { configOf, prunePolicy } from '../config/config.js';
@@ -66,8 +66,10 @@ function planOwnRelease(app: Application, settings: Settings): Plan {
     const fix = 'Correct the annotation, or set each targetRevision to its ref yourself. Then release it again.';
     return { action: 'refuse', problems: [{ code: 'invalid-track', message, fix }] };
   }
-  const bookkeeping = [ANNOTATIONS.track, ANNOTATIONS.pinned];
-  if (annotation(app, ANNOTATIONS.mode) === 'off' && bookkeeping.every((key) => annotation(app, key) === undefined)) {
+  if (
+    annotation(app, ANNOTATIONS.mode) === 'off' &&
+    PIN_ANNOTATIONS.every((key) => annotation(app, key) === undefined)
+  ) {
     return { action: 'none', change: 'already released' };
   }
   const sources = sourcesOf(app);

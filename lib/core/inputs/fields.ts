@@ -54,10 +54,3 @@ export function parseDocuments(text: string): unknown[] | { cause: string } {
     return { cause: `${error.reason}, at line ${error.mark.line + 1}` };
   }
 }
-
-/** The documents that are maps. Throws, with the line, if the text is not YAML. */
-export function parseMaps(text: string): Fields[] {
-  const parsed = parseDocuments(text);
-  if ('cause' in parsed) throw new Error(parsed.cause);
-  return parsed.filter(isPlainObject);
-}

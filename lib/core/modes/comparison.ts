@@ -11,7 +11,7 @@ import {
   type SyncNeed,
   sawTwoHeads,
 } from '../argocd/status.js';
-import type { AppRecord, Progress } from '../record/schema.js';
+import { type AppRecord, type Progress, tiedPositions } from '../record/schema.js';
 import type { Situation } from '../record/situation.js';
 import { end, type Step, type WriteStep, wait } from '../record/step.js';
 
@@ -66,8 +66,8 @@ export function untilCompared(
 }
 
 /** If they do, Argo CD can only have seen two heads because a push came between its reads. */
-function tiedSourcesAgree({ sources, positions }: AppRecord): boolean {
-  const tied = sources.flatMap((source, index) => (source?.tied ? { ...source, at: positions[index]?.revision } : []));
+function tiedSourcesAgree(record: AppRecord): boolean {
+  const tied = tiedPositions(record);
   return tied.every((one) => tied.every(({ repo, ref, at }) => repo !== one.repo || ref === one.ref || at === one.at));
 }
 

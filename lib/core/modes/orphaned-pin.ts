@@ -3,7 +3,7 @@ import { recordsPresentSources, revisionsIn } from '../argocd/sources.js';
 import { activeOperation, finishedOperation, isFullSync, lastDeployment } from '../argocd/status.js';
 import { type AppConfig, pinsOf } from '../config/config.js';
 import { withFirstLook } from '../record/on-first-look.js';
-import { type AppRecord, newTarget, type Position, targetRevisions } from '../record/schema.js';
+import { type AppRecord, newTarget, type Position, targetRevisions, tiedPositions } from '../record/schema.js';
 import { areThePins } from './pin-outcome.js';
 
 /**
@@ -18,7 +18,7 @@ export function offOrphans(record: AppRecord, app: Application, config: AppConfi
   if (pins.join() !== targetRevisions(record).join() || (autoSyncIsOn(app) && !isSynced(app, pins))) return undefined;
 
   const positions = record.positions.map((position) => position && succeeded(position));
-  const tied = sources.flatMap((source, index) => (source?.tied ? { ...source, at: positions[index]?.revision } : []));
+  const tied = tiedPositions({ sources, positions });
   if (tied.some((one) => tied.some(({ repo, at }) => repo === one.repo && at !== one.at))) return undefined;
   const next = { ...newTarget(record.uid, target.number + 1, 'enrolled', now), moved, orphaned: true } as const;
   // From here on, another pin than these is a person's.

@@ -206,3 +206,11 @@ export function awaitsItsStage({ target, rollouts, held }: AppRecord): boolean {
   if (!target.staging || target.end || target.staging.admittedAt !== undefined) return false;
   return rollouts.length > 0 || held !== undefined;
 }
+
+/** The sources that Argo CD needs at one commit, each with the revision that it is `at`. */
+export function tiedPositions({
+  sources,
+  positions,
+}: Pick<AppRecord, 'sources' | 'positions'>): (TrackedSource & { at?: string })[] {
+  return sources.flatMap((source, index) => (source?.tied ? { ...source, at: positions[index]?.revision } : []));
+}

@@ -17,7 +17,7 @@ export function valueAt(object: unknown, field: readonly (string | number)[]): u
 }
 
 /** YAML reads an unquoted `{{ x }}` as a mapping whose key is a mapping. */
-export function isUnquotedTemplate(value: unknown): boolean {
+function isUnquotedTemplate(value: unknown): boolean {
   return isPlainObject(value) && Object.hasOwn(value, String({}));
 }
 
