@@ -3,7 +3,7 @@ import { baseUrlProblem } from '../adapters/github/base-url.js';
 import { InputError } from '../core/errors.js';
 import { installationNameFault } from '../core/installation/resource-names.js';
 import { parseSelector } from '../core/kubernetes/selector.js';
-import { isMode, MODES } from '../core/settings.js';
+import { isMode, isPathChoice, MODES, PATH_CHOICES } from '../core/settings.js';
 import { ignoreProblem, parseIgnore } from '../core/watch/ignore.js';
 import type { PathgateProps } from './props.js';
 
@@ -64,6 +64,7 @@ const CHECKS: Checks = {
     ),
   webhookSecret: unchecked,
   defaultMode: (mode) => must(isMode(mode), `must be one of ${MODES.join(', ')}`),
+  defaultPaths: (paths) => must(isPathChoice(paths), `must be ${PATH_CHOICES.join(' or ')}`),
   argocdNamespace: (name) => must(isNamespace(name), 'must be the name of a namespace'),
   namespaces: (names) =>
     must(

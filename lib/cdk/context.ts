@@ -37,6 +37,7 @@ const fields = {
   githubApiUrl: text,
   webhookSecret: secret,
   defaultMode: text,
+  defaultPaths: text,
   argocdNamespace: text,
   namespaces: list,
   selector: text,

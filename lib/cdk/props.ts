@@ -4,7 +4,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
-import type { Mode } from '../core/settings.js';
+import type { Mode, PathChoice } from '../core/settings.js';
 import type { ClusterAccess, GitHubAccess } from './access.js';
 
 export interface PathgateProps {
@@ -50,6 +50,13 @@ export interface PathgateProps {
    * @default 'refresh'
    */
   readonly defaultMode?: Mode;
+
+  /**
+   * What Applications watch that have no `pathgate/paths` annotation: with `auto` the files that they read, and with
+   * `annotation` their `manifest-generate-paths`.
+   * @default 'annotation'
+   */
+  readonly defaultPaths?: PathChoice;
 
   /**
    * The namespace in which Argo CD runs.

@@ -6,7 +6,7 @@ import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { InputError } from '../core/errors.js';
 import { baseName, installationNameFault } from '../core/installation/resource-names.js';
-import { DEFAULT_SETTINGS, type Mode } from '../core/settings.js';
+import { DEFAULT_SETTINGS, type Mode, type PathChoice } from '../core/settings.js';
 import { ClusterAccess, GitHubAccess } from './access.js';
 import { readContext, type StackContext } from './context.js';
 import { Pathgate } from './pathgate.js';
@@ -61,6 +61,7 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
     webhookSecret: importSecret(stack, 'webhookSecret', context.webhookSecret),
     // The construct checks it.
     defaultMode: context.defaultMode as Mode | undefined,
+    defaultPaths: context.defaultPaths as PathChoice | undefined,
     argocdNamespace: context.argocdNamespace,
     namespaces: context.namespaces,
     selector: context.selector,

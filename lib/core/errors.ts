@@ -25,6 +25,9 @@ export class ForbiddenError extends UnavailableError {}
 /** A repository that is read without credentials has used up the small allowance for that. Others can still be read. */
 export class AnonymousLimitError extends UnavailableError {}
 
+/** A file that an `auto` source needs was not read this time. The message is a sentence. */
+export class UnreadError extends UnavailableError {}
+
 /** A service found a write invalid, or an admission policy denied it. Repeating it at once will not help. */
 export class RejectedError extends Error {
   override name = 'RejectedError';

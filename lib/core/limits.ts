@@ -17,6 +17,9 @@ export const LIMITS = {
   /** Tree entries visited for one fingerprint or one comparison. */
   treeEntries: 2_000_000,
   treeDepth: 100,
+  /** With `auto`: a file that is opened, and the files that one source leads to. Past these it watches more. */
+  inputBytes: 1024 * 1024,
+  inputFiles: 5000,
   /** Annotated tags that point at further tags. */
   tagDepth: 10,
 } as const;

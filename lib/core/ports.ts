@@ -18,6 +18,11 @@ export interface GitHost {
   commit(repo: string, sha: string): Promise<Commit>;
   /** `sha` names a tree, or a commit for its root tree. */
   tree(repo: string, sha: string, recursive: boolean): Promise<TreeListing>;
+  blob(repo: string, sha: string): Promise<Buffer>;
+  /** The hourly limit on calls and what is left of it, as of the last answer. Undefined if none is known. */
+  allowance?(repo: string): { limit: number; remaining: number } | undefined;
+  /** Its trees only mimic a payload's list of files, so they do not show what a source reads. */
+  isMadeUp?(repo: string): boolean;
 }
 
 export interface CommitStatus {

@@ -5,11 +5,20 @@ export function isMode(text: string): text is Mode {
   return (MODES as readonly string[]).includes(text);
 }
 
+/** Where an Application's watched paths come from. */
+export const PATH_CHOICES = ['annotation', 'auto'] as const;
+export type PathChoice = (typeof PATH_CHOICES)[number];
+
+export function isPathChoice(text: string): text is PathChoice {
+  return (PATH_CHOICES as readonly string[]).includes(text);
+}
+
 /** What shapes an installation's decisions. Credentials and endpoints belong to the adapters. */
 export interface Settings {
   /** Names this installation in logs, metrics and commit statuses. */
   installation: string;
   defaultMode: Mode;
+  defaultPaths: PathChoice;
   /** Namespaces whose Applications are served. */
   namespaces: string[];
   /** Where Argo CD itself runs: AppProjects and rollouts are read here. */
@@ -31,6 +40,7 @@ export interface Settings {
 export const DEFAULT_SETTINGS: Settings = {
   installation: 'default',
   defaultMode: 'refresh',
+  defaultPaths: 'annotation',
   namespaces: ['argocd'],
   argocdNamespace: 'argocd',
   ignore: [],

@@ -1,9 +1,11 @@
 import type { Application } from '../core/argocd/application.js';
 import type { AppConfig } from '../core/config/config.js';
-import type { SourceInputs } from '../core/inputs/application.js';
+import { LimitError } from '../core/errors.js';
+import type { Gap } from '../core/inputs/gap.js';
 import type { Settings } from '../core/settings.js';
 import { type Finding, finding } from './finding.js';
 import { gapFinding } from './gap-findings.js';
+import type { SourceInputs } from './source-inputs.js';
 
 /** A source's inputs, as the checks of its paths need them. */
 export interface CheckedSource extends SourceInputs {
@@ -29,9 +31,14 @@ export function checkSource(
     covering: [...new Set([...paths, ...tied.flatMap((other) => other?.paths ?? [])])],
     // Nobody is asked to fetch the files of a source that pathgate leaves alone.
     findings: gated
-      ? gaps.map(gapFinding)
+      ? gaps.filter((gap) => !(gated.auto && isPastLimit(gap))).map(gapFinding)
       : [notServed(repository, settings), ...gaps.filter(({ kind }) => kind !== 'no-files').map(gapFinding)],
   };
+}
+
+/** A limit of `auto` is no fault of the files, and `checkAuto` reports it. */
+function isPastLimit(gap: Gap): boolean {
+  return gap.kind === 'read-failed' && gap.error instanceof LimitError;
 }
 
 function notServed(repository: string, settings: Settings): Finding {

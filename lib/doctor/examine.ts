@@ -4,9 +4,9 @@ import type { OwnerObject } from '../core/argocd/ignore-rules.js';
 import { asDeployedBy, ownerOf } from '../core/argocd/ownership.js';
 import { type AppConfig, configOf } from '../core/config/config.js';
 import { messageOf } from '../core/errors.js';
-import { inputFinder } from '../core/inputs/application.js';
 import type { Snapshots } from '../core/inputs/snapshot.js';
 import type { Settings } from '../core/settings.js';
+import { checkAuto } from './auto-checks.js';
 import { checkSource } from './checked-source.js';
 import { type Finding, finding } from './finding.js';
 import { unreadableSource } from './gap-findings.js';
@@ -14,6 +14,7 @@ import { checkMode, checkOverrides } from './mode-checks.js';
 import { checkOwnership } from './owner-checks.js';
 import { checkIgnored, checkPaths } from './path-checks.js';
 import { type CheckedRollout, checkMembership } from './rollout-checks.js';
+import { inputFinder } from './source-inputs.js';
 
 /** What Applications are judged against. */
 export interface Surroundings {
@@ -39,8 +40,10 @@ export function createExaminer(surroundings: Surroundings): Examiner {
       const sources = (await inputsOf(app, config)).map((inputs) => checkSource(inputs, app, config, settings));
       return [
         ...sources.flatMap((source) => source.findings),
-        ...sources.flatMap((source) => checkOverrides(app, config, source)),
-        ...checkPaths(annotation(app, ANNOTATIONS.paths), sources),
+        ...(await Promise.all(sources.map((source) => checkOverrides(app, config, source)))).flat(),
+        ...(config.recipe
+          ? sources.flatMap((source) => checkAuto(config, source))
+          : checkPaths(annotation(app, ANNOTATIONS.paths), sources)),
         ...sources.flatMap((source) => checkIgnored(config.ignore, source)),
       ];
     } catch (error) {

@@ -1,8 +1,12 @@
 import { type Application, autoSyncIsOn, sourcesOf } from '../core/argocd/application.js';
 import type { AppConfig } from '../core/config/config.js';
 import { fieldWithRevision, pinHazards, variableProblem } from '../core/config/pin-hazards.js';
-import type { SourceInputs } from '../core/inputs/application.js';
+import { DOCUMENTS, fieldsOf } from '../core/inputs/fields.js';
+import { DEEPEST_FIELD } from '../core/inputs/go-struct.js';
+import { mergePatch } from '../core/kubernetes/merge-patch.js';
+import { isPlainObject } from '../core/util/plain-object.js';
 import { type Finding, finding, problemFinding } from './finding.js';
+import type { SourceInputs } from './source-inputs.js';
 
 /** What the Application alone shows of whether its mode can work, and of what that costs. */
 export function checkMode(app: Application, config: AppConfig): Finding[] {
@@ -14,12 +18,18 @@ export function checkMode(app: Application, config: AppConfig): Finding[] {
 }
 
 /** What a pin would break in the options that Git adds to a source's spec. */
-export function checkOverrides(app: Application, config: AppConfig, { index, overrides }: SourceInputs): Finding[] {
-  const gated = config.sources[index];
-  if (config.mode !== 'pin' || !gated || fieldWithRevision(sourcesOf(app)[index] ?? {})) return [];
-  const field = fieldWithRevision(overrides.at(-1)?.source ?? {});
-  const first = field && overrides.find(({ source }) => fieldWithRevision(source) === field);
-  return first ? [problemFinding(variableProblem(`${field} of ${first.path}`, Boolean(gated.pin)))] : [];
+export async function checkOverrides(app: Application, config: AppConfig, inputs: SourceInputs): Promise<Finding[]> {
+  const gated = config.sources[inputs.index];
+  let source: unknown = sourcesOf(app)[inputs.index];
+  if (config.mode !== 'pin' || !gated || fieldWithRevision(fieldsOf(source))) return [];
+  const fields: { path: string; field?: string }[] = [];
+  for (const path of inputs.overrides) {
+    const documents = await inputs.tree?.parsed(path, DOCUMENTS);
+    source = mergePatch(source, (Array.isArray(documents) && documents.find(isPlainObject)) || {}, DEEPEST_FIELD);
+    fields.push({ path, field: fieldWithRevision(fieldsOf(source)) });
+  }
+  const first = fields.find(({ field }) => field !== undefined && field === fields.at(-1)?.field);
+  return first ? [problemFinding(variableProblem(`${first.field} of ${first.path}`, Boolean(gated.pin)))] : [];
 }
 
 const SELF_HEAL_ENDED = finding(

@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
-import type { FileTree } from '../core/inputs/file-tree.js';
 import { outermost } from '../core/inputs/repo-path.js';
+import type { SnapshotFiles } from '../core/inputs/snapshot-files.js';
 import { exceptionsFor } from '../core/watch/ignore.js';
 import type { CheckedSource } from './checked-source.js';
 import { ignored, leftOut, type Sample } from './coverage.js';
@@ -80,7 +80,7 @@ function tooWide({ label, tree, paths, path }: CheckedSource, proposal: Proposal
   };
 }
 
-function filesIn(tree: FileTree, items: string[]): number {
+function filesIn(tree: SnapshotFiles, items: string[]): number {
   return outermost(items).reduce((sum, item) => sum + tree.matches(item).files, 0);
 }
 

@@ -1,11 +1,17 @@
+import { LRUCache } from 'lru-cache';
 import type { Clock, Cluster, CommitStatuses, DeadLetters, GitHost, Ports } from '../core/ports.js';
 import type { Settings } from '../core/settings.js';
+import { FIRST_PASS, type InferredPaths } from '../core/watch/inferred.js';
+import { type Blobs, cachedBlobs } from './git/blobs.js';
 import { cachedTrees, type TreesOf } from './git/trees.js';
 import { type Outbox, outboxOf } from './outbox.js';
 import { decisionLogSink, logSink, metricsSink, recorderOf, type Sink } from './recorder.js';
 import { openStore, type Store } from './store/store.js';
 
 // What handlers work with. Build a context once for a process: its store and its trees keep what they have read.
+
+/** In Applications. */
+const CACHED_INFERRED = 100_000;
 
 export interface BaseContext {
   settings: Settings;
@@ -22,6 +28,10 @@ export interface SweepContext extends BaseContext {
 export interface PlanContext extends BaseContext {
   git: GitHost;
   trees: TreesOf;
+  blobs: Blobs;
+  /** By stamp. */
+  inferred: LRUCache<string, InferredPaths>;
+  firstPassBlobs: number;
   deadLetters: DeadLetters;
   /** Epoch milliseconds at which to wind up. What is left is picked up by a later run. */
   deadline?: number;
@@ -36,6 +46,8 @@ export interface Wiring extends Ports {
   settings: Settings;
   /** The longest chain of messages. The default is for Lambda, where each one is paid for. */
   hopLimit?: number;
+  /** How many blobs one run may read for the first pass of `auto`. */
+  firstPassBlobs?: number;
   /** Beside the log, the metrics and the decision log. */
   sinks?: Sink[];
 }
@@ -57,8 +69,14 @@ export function baseContext({
 }
 
 export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLetters'>): PlanContext {
-  const { git, deadLetters } = wiring;
-  return { ...baseContext(wiring), git, trees: cachedTrees(git), deadLetters };
+  const { git, deadLetters, firstPassBlobs = FIRST_PASS.blobs } = wiring;
+  const base = baseContext(wiring);
+  const blobs = cachedBlobs(git, base.store.parsedBlobs, base.clock);
+  const inferred = new LRUCache<string, InferredPaths>({
+    maxSize: CACHED_INFERRED,
+    sizeCalculation: ({ apps }) => apps.size + 1,
+  });
+  return { ...base, git, trees: cachedTrees(git), blobs, inferred, firstPassBlobs, deadLetters };
 }
 
 export function applyContext(

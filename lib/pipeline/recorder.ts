@@ -29,6 +29,8 @@ const LINES: Record<EventName, [level: keyof Log, message: string] | null> = {
   'ref recovered': ['info', 'the ref can be read again'],
   'ref planned': ['info', 'planned'],
   ungated: ['warn', 'the paths match no file, so the whole repository is watched'],
+  'fell back': ['warn', 'cannot tell all that an Application reads, so more is watched'],
+  'first pass': ['info', 'the first pass goes on'],
   decided: ['info', 'decided'],
   wrote: ['info', 'wrote'],
   'dry run': ['info', 'dry run'],

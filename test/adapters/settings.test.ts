@@ -14,6 +14,7 @@ it('reads back every setting that was written', () => {
   const settings = {
     installation: 'prod-eu',
     defaultMode: 'pin',
+    defaultPaths: 'auto',
     namespaces: ['argocd', 'team-a'],
     argocdNamespace: 'gitops',
     selector: 'tier in (web,api),!legacy',

@@ -10,7 +10,7 @@ const AUTO = { syncPolicy: { automated: { prune: true } } };
 const GENERATED = { ownerReferences: [{ kind: 'ApplicationSet', name: 'shops' }] };
 const CHILD = { labels: { 'app.kubernetes.io/instance': 'root' } };
 const enrol = (options, mode) =>
-  planEnrolment(application(options), mode, DEFAULT_SETTINGS, { objections: [], keepsEnabled: true });
+  planEnrolment(application(options), { mode }, DEFAULT_SETTINGS, { objections: [], keepsEnabled: true });
 
 describe('enrolment', () => {
   test.for([
@@ -93,7 +93,7 @@ describe('the change in an owner', () => {
       .slice(1)
       .map((text) => parse(text));
   const enrolIn = (family, mode) =>
-    planEnrolment(family.chosen[0], mode, DEFAULT_SETTINGS, { objections: [], keepsEnabled: true, family });
+    planEnrolment(family.chosen[0], { mode }, DEFAULT_SETTINGS, { objections: [], keepsEnabled: true, family });
   const releaseIn = (family) => planRelease(family.chosen[0], DEFAULT_SETTINGS, family);
 
   test('names each chosen child, and keeps the lists that the parent has', () => {

@@ -3,11 +3,11 @@ import { dirname, join } from 'node:path';
 import { dump as stringify } from 'js-yaml';
 import { parseApplication } from '../../lib/core/argocd/application.js';
 import { configOf } from '../../lib/core/config/config.js';
-import { inputFinder } from '../../lib/core/inputs/application.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { ignoreMatcher } from '../../lib/core/watch/ignore.js';
 import { pathMatches } from '../../lib/core/watch/paths.js';
 import { createExaminer } from '../../lib/doctor/examine.js';
+import { inputFinder } from '../../lib/doctor/source-inputs.js';
 
 export const FLEET = 'https://github.com/acme/fleet.git';
 export const PATHS = 'argocd.argoproj.io/manifest-generate-paths';

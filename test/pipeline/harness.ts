@@ -31,7 +31,7 @@ function observed(service, calls, faults) {
 /** The pipeline over a real repository behind the GitHub stand-in, a cluster with no controllers and a virtual clock. */
 export async function startPipeline(
   apps: Record<string, ApplicationOptions>,
-  options: { github?: GitHubOptions; files?: object; configMaps?: object[] } = {},
+  options: { github?: GitHubOptions; files?: object; configMaps?: object[]; wiring?: object; unswept?: boolean } = {},
 ) {
   const repository = createRepository();
   const files = Object.fromEntries(Object.keys(apps).map((name) => [`apps/${name}/cm.yaml`, name]));
@@ -61,7 +61,8 @@ export async function startPipeline(
   const rig = testContext({
     ...connect(),
     table: observedTable,
-    settings: { githubServerUrl: github.url },
+    ...options.wiring,
+    settings: { githubServerUrl: github.url, ...options.wiring?.settings },
     cluster: observed(cluster, calls.cluster, faults.cluster),
   });
   const { context, clock, sent, logs, drain } = rig;
@@ -111,7 +112,7 @@ export async function startPipeline(
       for (const list of [...Object.values(calls), sent, logs]) list.length = 0;
     },
   };
-  await harness.sweep();
+  if (!options.unswept) await harness.sweep();
   harness.forgetCalls();
   return harness;
 }

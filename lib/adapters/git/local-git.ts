@@ -41,7 +41,7 @@ export async function openLocalGit(path: string): Promise<LocalGit> {
     return shallow ? SHALLOW_CURE : 'Check the spelling, or fetch it first.';
   }
 
-  async function read(type: 'commit' | 'tag' | 'tree', sha: string): Promise<RawObject> {
+  async function read(type: GitObject['type'], sha: string): Promise<RawObject> {
     const object = isCommitSha(sha) ? await objects.read(type === 'tree' ? `${sha}^{tree}` : sha) : undefined;
     if (object?.type === type) return object;
     throw new NotFoundError(`${path} has no ${type} ${sha}. ${await cureForMissing()}`);
@@ -92,6 +92,8 @@ export async function openLocalGit(path: string): Promise<LocalGit> {
 
     tag: async (_repo, sha) => parseTag(await read('tag', sha)),
     commit: async (_repo, sha) => parseCommit(await read('commit', sha)),
+
+    blob: async (_repo, sha) => (await read('blob', sha)).content,
 
     async tree(_repo, sha, recursive) {
       const tree = await read('tree', sha);

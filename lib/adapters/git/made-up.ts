@@ -82,6 +82,8 @@ export function madeUpRepository(changes: Change[], watched: string[]): GitHost 
       entries: listing(trees.has(sha) ? sha : rootOf(sha), recursive),
       truncated: false,
     }),
+    blob: (_repo, sha) => Promise.reject(new NotFoundError(`there is no blob ${sha}`)),
+    isMadeUp: () => true,
   };
 }
 

@@ -55,9 +55,17 @@ export function readCommit(json: unknown): Commit | undefined {
 export function readTree(json: unknown): TreeListing | undefined {
   const { tree, truncated } = fields(json);
   const entries = readAll(tree, (entry): TreeListing['entries'][number] | undefined => {
-    const { path, mode, type, sha } = fields(entry);
+    const { path, mode, type, sha, size } = fields(entry);
     if (typeof path !== 'string' || typeof mode !== 'string' || typeof sha !== 'string') return undefined;
+    if (type === 'blob' && typeof size === 'number') return { path, mode, type, sha, size };
     return type === 'blob' || type === 'tree' || type === 'commit' ? { path, mode, type, sha } : undefined;
   });
   return entries && typeof truncated === 'boolean' ? { entries, truncated } : undefined;
+}
+
+export function readBlob(json: unknown): Buffer | undefined {
+  const { content, encoding, size } = fields(json);
+  const bytes = typeof content === 'string' && encoding === 'base64' ? Buffer.from(content, 'base64') : undefined;
+  // What is learnt from it is kept for good, so a cut answer must not pass.
+  return typeof size === 'number' && size !== bytes?.length ? undefined : bytes;
 }

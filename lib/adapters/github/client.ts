@@ -9,11 +9,11 @@ import {
   RejectedError,
   UnavailableError,
 } from '../../core/errors.js';
-import type { Table } from '../../core/ports.js';
+import type { GitHost, Table } from '../../core/ports.js';
 import { parseRetryAfter } from '../http/retry-after.js';
 import { NotInstalledError } from './app-auth.js';
 import { baseUrlProblem, normalBaseUrl } from './base-url.js';
-import { credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
+import { allowances, credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
 
 export interface GitHubOptions {
   apiUrl: string;
@@ -48,6 +48,7 @@ export interface GitHubClient {
   baseUrl: string;
   /** Gives a 2xx or 304 answer, or a read's 404, and throws for any other. */
   call(call: Call): Promise<Answer>;
+  allowance: NonNullable<GitHost['allowance']>;
 }
 
 const CALLS_AT_ONCE = 16;
@@ -61,6 +62,7 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
   const { origin } = new URL(baseUrl);
   const octokit = new Octokit({ baseUrl, userAgent: 'pathgate' });
   const limits = rateLimits(table);
+  const left = allowances();
   const inSlot = pLimit(CALLS_AT_ONCE);
 
   /** One request. A broken connection is status 0. Octokit's errors carry the request, so none is passed on. */
@@ -103,6 +105,7 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
       const answer = await inSlot(async () => {
         for (const name of new Set([reader, credential])) await limits.check(name);
         const received = await exchange({ ...first, url }, token);
+        left.note(first.repo, received.headers);
         const wait = waitAskedBy(received.status, received.headers, reasonOf(received, token));
         if (wait !== undefined) throw await limits.hold(credential, wait);
         return received;
@@ -122,7 +125,7 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
     }
   }
 
-  return { baseUrl, call };
+  return { baseUrl, call, allowance: left.of };
 }
 
 /** The token, if there is one. No other installation's is tried on a repository that the App does not cover. */

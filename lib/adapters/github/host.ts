@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { NotFoundError, UnavailableError } from '../../core/errors.js';
-import { EMPTY_TREE, isCommitSha, type NamedRef } from '../../core/git/objects.js';
+import { EMPTY_TREE, type GitObject, isCommitSha, type NamedRef } from '../../core/git/objects.js';
 import { BRANCHES } from '../../core/git/refs.js';
 import type { CommitStatuses, GitHost } from '../../core/ports.js';
-import { readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
+import { readBlob, readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
 import { type Answer, type Call, type GitHubOptions, githubClient } from './client.js';
 import { etags } from './etags.js';
 import { publicRefs } from './public-refs.js';
@@ -47,7 +47,7 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
 
   async function gitObject<T>(
     repo: string,
-    kind: 'commit' | 'tag' | 'tree',
+    kind: GitObject['type'],
     sha: string,
     read: (json: unknown) => T | undefined,
     query = '',
@@ -100,6 +100,9 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
       if (sha === EMPTY_TREE) return { entries: [], truncated: false };
       return gitObject(repo, 'tree', sha, readTree, recursive ? '?recursive=1' : '');
     },
+
+    blob: (repo, sha) => gitObject(repo, 'blob', sha, readBlob),
+    allowance: client.allowance,
 
     async post(repo, sha, { context, state, description }) {
       const call = callTo(repo, `/statuses/${objectId(sha)}`, `a status on commit ${sha}`);

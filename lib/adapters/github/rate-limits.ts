@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { AnonymousLimitError, UnavailableError } from '../../core/errors.js';
-import type { Key, Table } from '../../core/ports.js';
+import type { GitHost, Key, Table } from '../../core/ports.js';
 import { parseRetryAfter } from '../http/retry-after.js';
 
 export interface RateLimits {
@@ -44,6 +44,28 @@ export function waitAskedBy(
   const asked = parseRetryAfter(headers['retry-after']) ?? untilReset;
   if (!Number.isNaN(asked)) return Math.min(Math.max(asked, 1), LONGEST_WAIT_SECONDS);
   return status === 429 || spent || /rate limit|abuse/i.test(message) ? DEFAULT_WAIT_SECONDS : undefined;
+}
+
+export interface Allowances {
+  note(repo: string, headers: Record<string, string | undefined>): void;
+  of: NonNullable<GitHost['allowance']>;
+}
+
+/** What the last answer about each repository said of the hourly limit. An Enterprise Server may have none. */
+export function allowances(): Allowances {
+  const last = new LRUCache<string, { limit: number; remaining: number; until: number }>({ max: 1000 });
+  return {
+    note(repo, headers) {
+      const [limit = 0, remaining = 0, reset = 0] = ['limit', 'remaining', 'reset'].map((name) =>
+        Number(headers[`x-ratelimit-${name}`]),
+      );
+      if (limit > 0 && remaining >= 0 && reset > 0) last.set(repo, { limit, remaining, until: reset * 1000 });
+    },
+    of(repo) {
+      const known = last.get(repo);
+      return known && Date.now() < known.until ? known : undefined;
+    },
+  };
 }
 
 /** The table tells other processes, and those that start later. Its faults never fail a call to GitHub. */

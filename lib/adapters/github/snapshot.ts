@@ -1,30 +1,18 @@
-import { LimitError, mayWorkInParts, UnavailableError } from '../../core/errors.js';
+import { LimitError, mayWorkInParts } from '../../core/errors.js';
 import type { TreeEntry } from '../../core/git/objects.js';
 import { childOf } from '../../core/inputs/repo-path.js';
 import { kindOfMode, type Snapshot } from '../../core/inputs/snapshot.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import { memoize } from '../../core/util/memoize.js';
-import { type GitHubOptions, githubClient } from './client.js';
 
 /** Below directories that failed this often, none is asked for whole. */
 const FAILURES_IN_A_ROW = 2;
 
 /** The files of a commit. A tree or a file is fetched once, however many Applications read it. */
-export function githubSnapshots(
-  host: GitHost,
-  options: GitHubOptions,
-): (repo: string, commit: string) => Promise<Snapshot> {
-  const client = githubClient(options);
+export function githubSnapshots(host: GitHost): (repo: string, commit: string) => Promise<Snapshot> {
   const snapshots = new Map<string, Promise<Snapshot>>();
   const blobs = new Map<string, Promise<string>>();
-
-  async function fetchBlob(repo: string, sha: string, subject: string): Promise<string> {
-    const url = `${client.baseUrl}/repos/${repo}/git/blobs/${encodeURIComponent(sha)}`;
-    const { content, encoding } = ((await client.call({ repo, url, subject })).json ?? {}) as Record<string, unknown>;
-    if (typeof content === 'string' && encoding === 'base64') return Buffer.from(content, 'base64').toString();
-    throw new UnavailableError(`GitHub gave no content for ${subject} of ${repo}.`);
-  }
 
   async function open(repo: string, commit: string): Promise<Snapshot> {
     const entries = await filesBelow(host, repo, (await host.commit(repo, commit)).tree, '');
@@ -33,7 +21,7 @@ export function githubSnapshots(
       files: new Map(entries.map(({ path, mode }) => [path, kindOfMode(mode)])),
       read(path) {
         const sha = ids.get(path) ?? '';
-        return memoize(blobs, `${repo} ${sha}`, () => fetchBlob(repo, sha, path));
+        return memoize(blobs, `${repo} ${sha}`, () => host.blob(repo, sha).then(String));
       },
     };
   }

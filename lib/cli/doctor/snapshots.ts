@@ -23,7 +23,6 @@ async function fromGitHub(token: string): Promise<Snapshots> {
   const { githubHost } = await import('../../adapters/github/host.js');
   const { githubSnapshots } = await import('../../adapters/github/snapshot.js');
   const { headSnapshots } = await import('../../services/doctor/head-snapshots.js');
-  const options = { apiUrl: githubApiUrl(process.env), auth: async () => token };
-  const host = githubHost(options);
-  return headSnapshots(host, githubSnapshots(host, options));
+  const host = githubHost({ apiUrl: githubApiUrl(process.env), auth: async () => token });
+  return headSnapshots(host, githubSnapshots(host));
 }

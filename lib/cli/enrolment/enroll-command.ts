@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { MODES } from '../../core/settings.js';
+import { MODES, PATH_CHOICES } from '../../core/settings.js';
 import type { EnrollOptions } from './enroll.js';
 import { addFleetOptions } from './options.js';
 
@@ -9,6 +9,11 @@ export function register(program: Command): void {
     .command('enroll')
     .description('Put Applications under pathgate, once doctor finds no error in them')
     .addOption(mode.choices(MODES.filter((choice) => choice !== 'off')))
+    .addOption(
+      new Option('--paths <paths>', 'auto watches what each Application reads (default: leave as it is)').choices(
+        PATH_CHOICES,
+      ),
+    )
     .option('--repo <git dir>', 'a checkout to read files from (default: GitHub, if GITHUB_TOKEN is set)')
     .option('--unchecked', 'also enrol Applications whose files could not be checked');
   addFleetOptions(command, 'names or --selector').action(async (names: string[], options: EnrollOptions) => {

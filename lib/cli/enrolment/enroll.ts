@@ -1,6 +1,7 @@
 import type { Application } from '../../core/argocd/application.js';
 import { asEnrolled, defaultEnrolmentMode, type EnrolmentMode, planEnrolment } from '../../core/enrolment/enroll.js';
 import type { Problem } from '../../core/problem.js';
+import type { PathChoice } from '../../core/settings.js';
 import type { Finding } from '../../doctor/finding.js';
 import { siftWaived } from '../../doctor/waivers.js';
 import { examinerFor } from '../../services/doctor/examiner.js';
@@ -16,6 +17,7 @@ import { selectApplications } from './select.js';
 
 export interface EnrollOptions extends FleetOptions {
   mode?: EnrolmentMode;
+  paths?: PathChoice;
   repo?: string;
   unchecked?: boolean;
 }
@@ -30,11 +32,11 @@ export async function runEnroll(names: string[], options: EnrollOptions): Promis
     const familyOf = familyFinder(cluster, settings, selected);
     const plannerFor = (planned: Application): Planner => {
       // The mode that the user agreed to, whatever happens to the Application afterwards.
-      const mode = options.mode ?? defaultEnrolmentMode(planned);
+      const enrolment = { mode: options.mode ?? defaultEnrolmentMode(planned), paths: options.paths };
       return async (app, written) => {
-        const { findings } = siftWaived(await examine(asEnrolled(app, mode)), app);
+        const { findings } = siftWaived(await examine(asEnrolled(app, enrolment)), app);
         const objections = findings.flatMap((found) => objection(found, options.unchecked === true) ?? []);
-        const plan = planEnrolment(app, mode, settings, {
+        const plan = planEnrolment(app, enrolment, settings, {
           objections,
           keepsEnabled: !written,
           family: await familyOf(app),

@@ -1,6 +1,7 @@
 import { shortSha } from '../../core/git/objects.js';
+import { fallbackScope, withChain } from '../../core/inputs/inference.js';
 import { commitsOf, type LogEntry } from '../../core/record/decision-log.js';
-import { causeOf, sentence } from '../../core/status/answer.js';
+import { causeOf, filesText, sentence } from '../../core/status/answer.js';
 import type { SourceStatus } from '../../core/status/app-status.js';
 import { ago, duration } from '../../core/util/duration.js';
 import { firstFew } from '../../core/util/first-few.js';
@@ -11,6 +12,7 @@ import { type Cell, paint, printable, table } from '../output/terminal.js';
 // How `explain` lays out what it found.
 
 const FILES_SHOWN = 6;
+const READS_SHOWN = 20;
 const RESOURCES_SHOWN = 10;
 
 export function printExplanation(explanation: Explanation, now: number): void {
@@ -36,10 +38,26 @@ function fact(label: string, value: string | undefined): Cell[][] {
   return value ? [[{ text: label, tone: 'dim' }, value]] : [];
 }
 
-function factsOf({ state, mode, sources, live, ignore, drift, rolledBackTo, rollout }: Explanation): Cell[][] {
-  const ofSource = ({ repo, ref, head, paths, relevant, deployed }: SourceStatus): Cell[][] => [
+function watchesText({ paths, auto, fallback }: Pick<SourceStatus, 'paths' | 'auto' | 'fallback'>): string {
+  if (!auto) return paths.map((path) => path || 'the whole repository').join(', ');
+  if (!fallback) return 'what it reads (auto)';
+  return fallbackScope(fallback) + (fallback.whole ? '' : `: ${paths.join(', ')}`);
+}
+
+function readLines(list: NonNullable<Explanation['reads']>[number] | undefined): string[] {
+  if (!list) return [];
+  const lines = list.groups.flatMap(({ files, through }) => files.map((file) => withChain(file, through)));
+  const shown = lines.slice(0, READS_SHOWN);
+  return list.count > shown.length
+    ? [...shown, `and ${list.count - shown.length} more; --json lists up to 200`]
+    : shown;
+}
+
+function factsOf({ state, mode, sources, live, ignore, drift, rolledBackTo, rollout, reads }: Explanation): Cell[][] {
+  const ofSource = ({ repo, ref, head, relevant, deployed, ...watching }: SourceStatus, at: number): Cell[][] => [
     ...fact('Tracks', `${ref} of ${repo}${head ? `, now at ${shortSha(head)}` : ''}`),
-    ...fact('Watches', paths.map((path) => path || 'the whole repository').join(', ')),
+    ...fact('Watches', watchesText(watching)),
+    ...readLines(reads?.[at]).map((line, row): Cell[] => [{ text: row === 0 ? 'Reads' : '', tone: 'dim' }, line]),
     ...fact('Target', relevant && shortSha(relevant)),
     ...fact('Deployed', live && shortSha(deployed ?? 'nothing yet')),
   ];
@@ -55,14 +73,14 @@ function factsOf({ state, mode, sources, live, ignore, drift, rolledBackTo, roll
 }
 
 function decisionLines(decision: LogEntry, now: number): string[] {
-  const { number, cause, createdAt, delivery, files, fileCount, writes, rehearsed, end } = decision;
+  const { number, cause, createdAt, delivery, writes, rehearsed, end } = decision;
   const time = new Date(createdAt).toISOString().replace('T', ' ').replace(/\..*/, ' UTC');
   const after = (at: number): string => `+${duration(at - createdAt)}`;
   const refusedOutright = cause === 'baseline' && end?.outcome === 'refused';
   const occasion = commitsOf(decision) ?? (refusedOutright ? 'found by a sweep' : causeOf(decision));
   const rows = [
     ...fact('delivery', delivery),
-    ...fact('files', firstFew(files, FILES_SHOWN, fileCount)),
+    ...fact('files', filesText(decision, FILES_SHOWN)),
     ...writes.flatMap(({ at, detail }) => fact(after(at), detail)),
     ...fact('dry run', rehearsed),
     ...(end ? fact(after(end.at), `${end.outcome}: ${end.message}`) : fact('now', 'not finished')),

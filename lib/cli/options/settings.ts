@@ -1,11 +1,12 @@
 import { type Command, Option } from 'commander';
 import { settingsFromEnvironment } from '../../adapters/environment/settings.js';
-import { MODES, type Settings } from '../../core/settings.js';
+import { MODES, PATH_CHOICES, type Settings } from '../../core/settings.js';
 
 export interface SettingsOptions {
   namespace?: string[];
   argocdNamespace?: string;
   defaultMode?: string;
+  defaultPaths?: string;
   selector?: string;
   ignore?: string[];
   installation?: string;
@@ -19,6 +20,9 @@ export function addSettingsOptions(command: Command): Command {
     new Option('-n, --namespace <ns...>', 'namespaces of the Applications (default: argocd)'),
     new Option('--argocd-namespace <ns>', 'where Argo CD runs, and rollouts are kept (default: argocd)'),
     new Option('--default-mode <mode>', 'for Applications without pathgate/mode (default: refresh)').choices(MODES),
+    new Option('--default-paths <paths>', 'for Applications without pathgate/paths (default: annotation)').choices(
+      PATH_CHOICES,
+    ),
     new Option('-l, --selector <selector>', 'only Applications with these labels'),
     new Option('--ignore <pattern...>', 'gitignore patterns for files that never count as a change'),
   ];
@@ -33,6 +37,7 @@ export function settingsFrom(options: SettingsOptions): Settings {
     PATHGATE_NAMESPACES: options.namespace?.join(','),
     PATHGATE_ARGOCD_NAMESPACE: options.argocdNamespace,
     PATHGATE_DEFAULT_MODE: options.defaultMode,
+    PATHGATE_DEFAULT_PATHS: options.defaultPaths,
     PATHGATE_SELECTOR: options.selector,
     PATHGATE_IGNORE: options.ignore?.join('\n'),
     PATHGATE_INSTALLATION: options.installation,

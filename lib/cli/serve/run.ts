@@ -84,8 +84,15 @@ export async function serve(options: ServeOptions): Promise<void> {
       { report: context.report, secrets: async () => secrets, pushes: queues.pushes },
       () => healthOf(swept, storage.trouble?.()),
     );
-    const { namespaces, defaultMode, dryRun } = settings;
-    log.info('listening', { url: listener.url, namespaces, defaultMode, dryRun, state: options.state ?? 'in memory' });
+    const { namespaces, defaultMode, defaultPaths, dryRun } = settings;
+    log.info('listening', {
+      url: listener.url,
+      namespaces,
+      defaultMode,
+      defaultPaths,
+      dryRun,
+      state: options.state ?? 'in memory',
+    });
     if (!env.GITHUB_TOKEN && !env.GITHUB_APP_ID) log.warn('without GITHUB_TOKEN, GitHub allows only 60 calls an hour');
 
     embedded.consume(['pushes'], (batch) => handlePushes(context, batch), { concurrency: 4, batchSize: 500 });

@@ -1,6 +1,7 @@
 /** Every annotation and label that pathgate reads or writes. */
 export const ANNOTATIONS = {
   mode: 'pathgate/mode',
+  pathChoice: 'pathgate/paths',
   track: 'pathgate/track',
   pinned: 'pathgate/pinned',
   ignore: 'pathgate/ignore',

@@ -79,6 +79,8 @@ const status = z.looseObject({
   operationState: operationState.optional(),
   reconciledAt: text,
   controllerNamespace: text,
+  sourceType: text.catch(undefined),
+  sourceTypes: texts.catch(undefined),
   resources: z
     .array(z.object({ kind: text, name: text, status: text, requiresPruning: z.boolean().optional() }))
     .optional(),

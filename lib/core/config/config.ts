@@ -4,14 +4,17 @@ import { type Owner, ownerOf } from '../argocd/ownership.js';
 import { specDigest } from '../argocd/sources.js';
 import { trackedRef } from '../git/refs.js';
 import { repositoryOn } from '../git/repository.js';
+import type { Recipe } from '../inputs/recipe.js';
 import type { Problem } from '../problem.js';
 import { isMode, type Mode, type Settings } from '../settings.js';
 import { digest } from '../util/digest.js';
 import { parseIgnore } from '../watch/ignore.js';
 import { watchedPaths } from '../watch/paths.js';
+import { pathChoiceOf, pathChoiceProblem } from './path-choice.js';
 import { fixedCommits, parseTrack } from './pin-annotations.js';
 import { pinHazards } from './pin-hazards.js';
 import { inputProblem, modeProblem, pathsProblem } from './problems.js';
+import { pluginSources, storedRecipeOf } from './recipe-of.js';
 import { waivedCodes } from './waivers.js';
 
 export interface GatedSource {
@@ -21,6 +24,8 @@ export interface GatedSource {
   ref: string;
   /** Relative to the repository's root; `['']` is all of it. */
   paths: string[];
+  /** It watches what it reads, and `paths` only where that is not known. */
+  auto?: true;
   /** Argo CD needs this source at the same commit as the other tied ones in its repository. */
   tied?: true;
   /** The commit that the spec is fixed at now. */
@@ -35,10 +40,14 @@ export interface AppConfig {
   /** One for each source. Null is a source that pathgate leaves alone. */
   sources: (GatedSource | null)[];
   ignore: string[];
+  /** Present if a source has `auto`. */
+  recipe?: Recipe;
+  /** With a recipe: see `pluginSources`. */
+  plugins?: number[];
   owner?: Owner;
   /** Why the Application is not served. */
   problem?: Problem;
-  /** What its pin breaks. It is served all the same, or the pin would stay where it is for ever. */
+  /** What its pin breaks, or a setting that has no effect. It is served all the same: a pin must not stay for ever. */
   caveat?: Problem;
 }
 
@@ -55,7 +64,21 @@ export function configOf(app: Application, settings: Settings): AppConfig {
   const oversized = unusable?.code === 'over-limit';
   const sources = oversized ? [] : gated;
   const ignore = oversized ? [] : [...settings.ignore, ...parseIgnore(annotation(app, ANNOTATIONS.ignore))];
-  const config: AppConfig = { uid: app.metadata.uid, app: appName(app), mode, sources, ignore, owner };
+  const inferring = sources.some((source) => source?.auto) && {
+    recipe: storedRecipeOf(app, { mode, sources }, settings),
+    plugins: pluginSources(app),
+  };
+  const caveat = mode === 'off' ? undefined : pathChoiceProblem(annotation(app, ANNOTATIONS.pathChoice));
+  const config: AppConfig = {
+    uid: app.metadata.uid,
+    app: appName(app),
+    mode,
+    sources,
+    ignore,
+    ...inferring,
+    owner,
+    caveat,
+  };
   const problem = unusable ?? modeProblem(app, config, 'error' in track ? track.error : undefined);
   if (problem || mode !== 'pin') return { ...config, problem };
   const waived = waivedCodes(app.metadata.annotations);
@@ -63,7 +86,7 @@ export function configOf(app: Application, settings: Settings): AppConfig {
   return {
     ...config,
     problem: hazards.find(({ isPinned }) => !isPinned)?.problem,
-    caveat: hazards.find(({ isPinned }) => isPinned)?.problem,
+    caveat: hazards.find(({ isPinned }) => isPinned)?.problem ?? caveat,
   };
 }
 
@@ -74,17 +97,20 @@ function gatedSources(app: Application, tracked: (string | null)[], settings: Se
   );
   const tied = tiedSources(sources, repos);
   const fixed = fixedCommits(app);
+  const isAuto = pathChoiceOf(annotation(app, ANNOTATIONS.pathChoice), settings) === 'auto';
   return sources.map((source, index) => {
     const repo = repos[index];
     const pin = fixed[index];
     const ref = pin ? tracked[index] : source.targetRevision || 'HEAD';
     if (!repo || !ref) return null;
     // A hydrator's sync source watches its own path, whatever the annotation says.
-    const paths = app.spec.sourceHydrator && index === 0 ? '.' : annotation(app, ANNOTATIONS.paths);
+    const isHydrated = app.spec.sourceHydrator && index === 0;
+    const paths = isHydrated ? '.' : annotation(app, ANNOTATIONS.paths);
     return {
       repo,
       ref: trackedRef(ref, source.tagPrefix),
       paths: watchedPaths(paths, source.path),
+      ...(isAuto && !isHydrated && { auto: true }),
       ...(tied.has(index) && { tied: true }),
       ...(pin && { pin }),
     };
@@ -134,6 +160,7 @@ export function withoutPins(sources: AppConfig['sources']): AppConfig['sources']
 
 /** Covers everything that a decision rests on, and stays the same through pathgate's own writes. */
 export function configKey(app: Application, config: AppConfig): string {
-  const { mode, sources, ignore, problem } = config;
-  return digest([mode, withoutPins(sources), ignore, problem?.code, specDigest(app, sources), prunePolicy(app)]);
+  const { mode, sources, ignore, problem, recipe } = config;
+  const parts = [mode, withoutPins(sources), ignore, problem?.code, specDigest(app, sources), prunePolicy(app)];
+  return digest(recipe ? [...parts, recipe] : parts);
 }

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { type Application, annotation, sourcesOf } from '../argocd/application.js';
 import { partsOf } from '../git/refs.js';
+import { expand, TARGET_REVISION } from '../inputs/variables.js';
 import type { Problem } from '../problem.js';
 
 // What breaks when a SHA stands where a ref's name stood.
 
-const VARIABLE = 'ARGOCD_APP_SOURCE_TARGET_REVISION';
 const UPDATER = 'argocd-image-updater.argoproj.io';
 
 export interface PinHazard {
@@ -29,7 +29,7 @@ export function pinHazards(app: Application, gated: Gated[]): PinHazard[] {
 export function variableProblem(field: string, isPinned: boolean): Problem {
   return {
     code: 'pin-revision-variable',
-    message: `in mode pin, $${VARIABLE} in ${field} is a SHA and not the ref's name`,
+    message: `in mode pin, $${TARGET_REVISION} in ${field} is a SHA and not the ref's name`,
     fix: `write the ref's name there; or ${isPinned ? 'run "pathgate release" and then ' : ''}use mode sync, which ends selfHeal`,
   };
 }
@@ -76,9 +76,8 @@ export function fieldWithRevision(source: Record<string, unknown>): string | und
   return Object.entries(fields).find(([, texts]) => texts?.some(usesRevision))?.[0];
 }
 
-/** `$$` is a plain dollar. */
 function usesRevision(text: string): boolean {
-  return [...text.matchAll(/\$(?:\$|\{(\w+)\}|(\w+))/g)].some(([, braced, bare]) => (braced ?? bare) === VARIABLE);
+  return !expand(text, new Map([[TARGET_REVISION, null]])).isKnown;
 }
 
 /** Image Updater checks out the part of `git-branch` before a colon, and without one `targetRevision`. */

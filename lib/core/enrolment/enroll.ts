@@ -6,11 +6,17 @@ import { configOf, prunePolicy } from '../config/config.js';
 import { computesRevision, OWNER_HIDES_EDITS } from '../config/owner-problems.js';
 import { waivedCodes } from '../config/waivers.js';
 import type { Problem } from '../problem.js';
-import type { Mode, Settings } from '../settings.js';
-import { changeText, changeToEnrol } from './owner-change.js';
+import type { Mode, PathChoice, Settings } from '../settings.js';
+import { annotationsFor, changeText, changeToEnrol } from './owner-change.js';
 import type { Family, Plan } from './plan.js';
 
 export type EnrolmentMode = Exclude<Mode, 'off'>;
+
+export interface Enrolment {
+  mode: EnrolmentMode;
+  /** Absent, it stays as it is. */
+  paths?: PathChoice;
+}
 
 /** An Application that is gated keeps its mode. An owner can only keep a pin by ignoring Git too, so it gets none. */
 export function defaultEnrolmentMode(app: Application): EnrolmentMode {
@@ -20,13 +26,14 @@ export function defaultEnrolmentMode(app: Application): EnrolmentMode {
 }
 
 /** The Application as it would be, for `doctor` to judge. An owner is taken to have been changed as advised. */
-export function asEnrolled(app: Application, mode: EnrolmentMode): Application {
+export function asEnrolled(app: Application, enrolment: Enrolment): Application {
+  const { mode } = enrolment;
   const { metadata, spec } = app;
   const advised = mode === 'pin' && ownerOf(app) && { [ANNOTATIONS.ownerIgnoresPin]: 'true' };
   const stopped = { ...spec.syncPolicy, automated: { ...spec.syncPolicy?.automated, enabled: false } };
   return {
     ...app,
-    metadata: { ...metadata, annotations: { ...metadata.annotations, ...advised, [ANNOTATIONS.mode]: mode } },
+    metadata: { ...metadata, annotations: { ...metadata.annotations, ...advised, ...annotationsFor(enrolment) } },
     spec: mode === 'sync' ? { ...spec, syncPolicy: stopped } : spec,
   };
 }
@@ -40,17 +47,22 @@ export interface EnrolmentFacts {
   family?: Family;
 }
 
-export function planEnrolment(app: Application, mode: EnrolmentMode, settings: Settings, facts: EnrolmentFacts): Plan {
+export function planEnrolment(app: Application, enrolment: Enrolment, settings: Settings, facts: EnrolmentFacts): Plan {
+  const { mode, paths } = enrolment;
+  const described = `mode ${mode}${paths ? `, paths ${paths}` : ''}`;
   const stopsAutoSync = mode === 'sync' && autoSyncIsOn(app);
   const present = configOf(app, settings);
-  if (annotation(app, ANNOTATIONS.mode)?.trim() === mode && !present.problem) {
+  const isSet = Object.entries(annotationsFor(enrolment)).every(
+    ([key, value]) => annotation(app, key)?.trim() === value,
+  );
+  if (isSet && !present.problem) {
     // Whoever followed earlier advice must not hear that all is well.
     const harms = facts.objections.filter(({ code }) => code === OWNER_HIDES_EDITS || code === present.caveat?.code);
     return harms.length > 0
       ? { action: 'refuse', problems: harms }
-      : { action: 'none', change: `already in mode ${mode}` };
+      : { action: 'none', change: `already in ${described}` };
   }
-  const problems = [...obstacles(app, mode, settings, facts.family), ...facts.objections];
+  const problems = [...obstacles(app, enrolment, settings, facts.family), ...facts.objections];
   if (problems.length > 0) return { action: 'refuse', problems };
 
   const { prune, allowEmpty } = prunePolicy(app);
@@ -58,20 +70,21 @@ export function planEnrolment(app: Application, mode: EnrolmentMode, settings: S
   const policy = { [ANNOTATIONS.prune]: prune ? 'true' : null, [ANNOTATIONS.allowEmpty]: allowEmpty ? 'true' : null };
   return {
     action: 'write',
-    change: `mode ${mode}${stopsAutoSync ? ", with Argo CD's auto-sync turned off" : ''}`,
+    change: `${described}${stopsAutoSync ? ", with Argo CD's auto-sync turned off" : ''}`,
     patch: {
-      metadata: { annotations: { [ANNOTATIONS.mode]: mode, ...(moved && policy) } },
+      metadata: { annotations: { ...annotationsFor(enrolment), ...(moved && policy) } },
       ...(stopsAutoSync && { spec: { syncPolicy: { automated: moved ? null : { enabled: false } } } }),
     },
-    warnings: enrolmentWarnings(app, mode),
+    warnings: present.mode === mode && !present.problem && paths ? [] : enrolmentWarnings(app, mode),
   };
 }
 
-function obstacles(app: Application, mode: EnrolmentMode, settings: Settings, found: Family | undefined): Problem[] {
+function obstacles(app: Application, enrolment: Enrolment, settings: Settings, found: Family | undefined): Problem[] {
+  const { mode } = enrolment;
   if (app.metadata.deletionTimestamp) {
     return [{ code: 'being-deleted', message: 'It is being deleted.', fix: 'Leave it out.' }];
   }
-  const { owner, sources } = configOf(asEnrolled(app, mode), settings);
+  const { owner, sources } = configOf(asEnrolled(app, enrolment), settings);
   if (sources.length > 0 && !sources.some(Boolean)) {
     const message = `None of its sources follows a ref on ${settings.githubServerUrl}, so pathgate would never move it.`;
     return [{ code: 'nothing-to-gate', message, fix: 'Leave it out, or set GITHUB_SERVER_URL to your GitHub.' }];
@@ -90,7 +103,7 @@ function obstacles(app: Application, mode: EnrolmentMode, settings: Settings, fo
     {
       code: 'owned',
       message: message.join(' '),
-      fix: changeText(owner, changeToEnrol(app, mode, family), 'Before that'),
+      fix: changeText(owner, changeToEnrol(app, enrolment, family), 'Before that'),
     },
   ];
 }

@@ -12,7 +12,7 @@ import {
 import type { Owner } from '../argocd/ownership.js';
 import { prunePolicy } from '../config/config.js';
 import type { Patch } from '../ports.js';
-import type { Mode } from '../settings.js';
+import type { Mode, PathChoice } from '../settings.js';
 import type { Family } from './plan.js';
 
 // An owned Application is enrolled and released in its owner. These are the changes, as merge patches for a person.
@@ -24,8 +24,18 @@ export interface OwnerChange {
   spec?: Patch;
 }
 
-export function changeToEnrol(app: Application, mode: Mode, { owner, chosen }: Family): OwnerChange {
-  const annotations = { [ANNOTATIONS.mode]: mode, ...(mode === 'pin' && { [ANNOTATIONS.ownerIgnoresPin]: 'true' }) };
+interface Wanted {
+  mode: Mode;
+  paths?: PathChoice;
+}
+
+export function annotationsFor({ mode, paths }: Wanted): Record<string, string> {
+  return { [ANNOTATIONS.mode]: mode, ...(paths && { [ANNOTATIONS.pathChoice]: paths }) };
+}
+
+export function changeToEnrol(app: Application, wanted: Wanted, { owner, chosen }: Family): OwnerChange {
+  const { mode } = wanted;
+  const annotations = { ...annotationsFor(wanted), ...(mode === 'pin' && { [ANNOTATIONS.ownerIgnoresPin]: 'true' }) };
   const stopped = mode === 'sync' && autoSyncIsOn(app) && { spec: { syncPolicy: { automated: { enabled: false } } } };
   const manifest = { metadata: { annotations }, ...stopped };
   if (mode !== 'pin') return { manifest };

@@ -23,6 +23,8 @@ export interface TreeEntry {
   mode: string;
   type: 'blob' | 'tree' | 'commit';
   sha: string;
+  /** Of a blob, in bytes, if the host says. */
+  size?: number;
 }
 
 export interface TreeListing {

@@ -1,6 +1,6 @@
 import { isPattern } from '../watch/paths.js';
 import { alternatives, exampleOf, globMatcher, hasWildcard } from './glob.js';
-import { followImports, jsonnetStep } from './jsonnet.js';
+import { followImports, importsOf, jsonnetStep } from './jsonnet.js';
 import type { Reader, Step } from './reading.js';
 import { childOf, joinPath, parentOf, type SourceDir } from './repo-path.js';
 import type { OptionsOf } from './source-options.js';
@@ -20,7 +20,7 @@ export function directoryStep(dir: SourceDir, options: Options, variables: Varia
     async read(reader) {
       const libraries: string[] = [];
       for (const lib of libs) libraries.push(await reader.delinked(joinPath('', `./${lib}`)));
-      for (const { text } of snippets) await followImports(reader, text, undefined, libraries);
+      for (const { text } of snippets) await followImports(reader, importsOf(text), undefined, libraries);
       await readDirectory(reader, dir, options, libraries);
     },
   };
@@ -36,12 +36,13 @@ async function readDirectory(reader: Reader, sourceDir: SourceDir, options: Opti
 
   const isFixedList = include !== undefined && !hasWildcard(include);
   const prefix = include?.replace(/[*?[{\\].*/s, '') ?? '';
-  const names = isFixedList ? alternatives(include) : namesBelow(reader, dir, '', prefix, recurse);
+  const names = isFixedList ? alternatives(include) : await namesBelow(reader, dir, '', prefix, recurse);
   for (const name of names.filter(isWanted)) {
     const found = await reader.locate({ dir, name, by: { kind: 'directory', path: dir }, optional: true });
     if (found?.kind !== 'file') continue;
-    if (isFixedList || found.links.length > 0) reader.input(found.path);
-    else reader.example(found.path, 'read');
+    const use = /\.ya?ml$/.test(name) ? 'yaml' : 'text';
+    if (isFixedList || found.links.length > 0) reader.input(found.path, 'read', use);
+    else reader.example(found.path, 'read', use);
     if (name.endsWith('.jsonnet')) reader.follow(jsonnetStep(childOf(written, name), libs));
   }
   if (isFixedList) return;
@@ -50,28 +51,36 @@ async function readDirectory(reader: Reader, sourceDir: SourceDir, options: Opti
   for (const example of include ? alternatives(include).map(exampleOf) : [`new${extension}`]) {
     // A pattern such as `prod/*` leaves the extension open.
     const name = MANIFEST.test(example) ? example : `${example}${extension}`;
-    for (const one of [name, `new/${name}`].filter(isWanted)) reader.anyNewFile(childOf(dir, one));
+    for (const one of [name, `new/${name}`].filter(isWanted)) await reader.anyNewFile(childOf(dir, one));
   }
   if (recurse) reader.watch(joinPath(dir, parentOf(prefix)));
   else if (isPattern(dir)) reader.watch(dir);
   // Applications that share a directory tell their files apart by the start of the name.
-  else if (prefix !== '' || holdsMuchElse(reader, dir)) reader.watch(childOf(dir, `${prefix}*`));
+  else if (prefix !== '' || (await holdsMuchElse(reader, dir))) reader.watch(childOf(dir, `${prefix}*`));
   else reader.watch(dir);
 }
 
 /** The files that start with `prefix`, named from `dir`. */
-function namesBelow(reader: Reader, dir: string, below: string, prefix: string, recurse: boolean): string[] {
+async function namesBelow(
+  reader: Reader,
+  dir: string,
+  below: string,
+  prefix: string,
+  recurse: boolean,
+): Promise<string[]> {
   const [first, ...rest] = prefix.split('/');
-  return reader.tree.namesIn(joinPath(dir, below), first).flatMap((name) => {
+  const found: string[][] = [];
+  for (const name of await reader.tree.namesIn(joinPath(dir, below), first, !recurse)) {
     const relative = childOf(below, name);
-    const kind = reader.tree.kindOf(childOf(dir, relative));
+    const kind = await reader.tree.kindOf(childOf(dir, relative));
     if (kind === 'submodule' && recurse) reader.input(childOf(dir, relative));
-    if (kind !== 'directory') return [relative];
-    return recurse ? namesBelow(reader, dir, relative, rest.join('/'), recurse) : [];
-  });
+    if (kind !== 'directory') found.push([relative]);
+    else if (recurse) found.push(await namesBelow(reader, dir, relative, rest.join('/'), recurse));
+  }
+  return found.flat();
 }
 
 /** Whether the subdirectories, which are not read, outweigh the files that are. */
-function holdsMuchElse({ tree }: Reader, dir: string): boolean {
-  return dir === '' || tree.matches(dir).files > 2 * tree.namesIn(dir).length;
+async function holdsMuchElse({ tree: { files } }: Reader, dir: string): Promise<boolean> {
+  return dir === '' || !files.countIn || files.countIn(dir) > 2 * (await files.namesIn(dir)).length;
 }

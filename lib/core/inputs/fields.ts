@@ -1,6 +1,7 @@
 import { loadAll, YAMLException } from 'js-yaml';
 import { isPlainObject } from '../util/plain-object.js';
 import { KUBERNETES_SCHEMA } from '../util/yaml.js';
+import type { Parser } from './files.js';
 
 // Users' YAML may have any shape. A field of the wrong type counts as absent; the renderer is the one to refuse it.
 
@@ -44,13 +45,30 @@ export function allTexts(value: unknown): string[] {
   return nodesOf(value).flatMap((node) => textOf(node) ?? []);
 }
 
-/** The documents, or why the text is not YAML, with the line. */
-export function parseDocuments(text: string): unknown[] | { cause: string } {
+/** Why a text is not YAML, with the line. */
+export interface Invalid {
+  invalid: string;
+}
+
+export function parseDocuments(text: string): unknown[] | Invalid {
   try {
     // `json` lets a repeated key win, as Helm does.
     return loadAll(text, null, { json: true, schema: KUBERNETES_SCHEMA });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    return { cause: `${error.reason}, at line ${error.mark.line + 1}` };
+    return { invalid: `${error.reason}, at line ${error.mark.line + 1}` };
   }
+}
+
+export const DOCUMENTS: Parser<unknown[] | Invalid> = { name: 'yaml', parse: parseDocuments, mayStore: () => false };
+
+/** A parser for what `pick` takes from a file's first map. */
+export function firstMapParser<Result>(name: string, pick: (map: Fields) => Result): Parser<Result | Invalid> {
+  return {
+    name,
+    parse(text) {
+      const parsed = parseDocuments(text);
+      return 'invalid' in parsed ? parsed : pick(parsed.find(isPlainObject) ?? {});
+    },
+  };
 }

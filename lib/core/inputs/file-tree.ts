@@ -1,7 +1,10 @@
+import { LimitError } from '../errors.js';
+import { LIMITS } from '../limits.js';
 import { memoize } from '../util/memoize.js';
-import { isPattern, pathMatches } from '../watch/paths.js';
-import { childOf, nameOf, parentOf } from './repo-path.js';
-import type { FileKind, Snapshot } from './snapshot.js';
+import { isPattern } from '../watch/paths.js';
+import { type Files, type Parser, TEXT } from './files.js';
+import { childOf, leavesRepository, parentOf } from './repo-path.js';
+import type { FileKind } from './snapshot.js';
 
 /** Where a path ends once its symlinks are followed. */
 export interface Resolved {
@@ -11,71 +14,67 @@ export interface Resolved {
   links: string[];
 }
 
-/** What one item of the paths annotation finds. */
-export interface Matches {
-  files: number;
-  /** Directories whose own name a pattern matches. The files in them are not matched. */
-  directories: ReadonlySet<string>;
-}
-
-interface Directory {
-  names: string[];
-  files: number;
-}
+/**
+ * `advice` is for a paths annotation, which has to foresee new files. `gate` is for `auto`, which looks again whenever
+ * something that it consulted changes, and so opens fewer files and keeps to limits.
+ */
+export type Purpose = 'advice' | 'gate';
 
 /** Linux gives up at the same number. */
 const MOST_LINKS = 40;
 
-/** A snapshot indexed by directory, so that no question about one Application visits every file. */
-export class FileTree {
-  readonly #snapshot: Snapshot;
-  readonly #directories = new Map<string, Directory>([['', { names: [], files: 0 }]]);
-  readonly #matches = new Map<string, Matches>();
-  readonly #parsed = new Map<unknown, Map<string, Promise<unknown>>>();
+export const TOO_MANY_FILES = `it leads to over ${LIMITS.inputFiles.toLocaleString('en-US')} files`;
 
-  constructor(snapshot: Snapshot) {
-    this.#snapshot = snapshot;
-    for (const file of snapshot.files.keys()) this.#add(file);
-    for (const directory of this.#directories.values()) directory.names.sort();
+/** One reader's way to the files. */
+export class FileTree {
+  readonly files: Files;
+  readonly purpose: Purpose;
+  /** For the gate. While nothing in these paths changes, every answer stays the same. */
+  readonly consulted = new Set<string>();
+  readonly #shared: Map<string, Promise<unknown>>;
+
+  constructor(files: Files, purpose: Purpose, shared = new Map<string, Promise<unknown>>()) {
+    this.files = files;
+    this.purpose = purpose;
+    this.#shared = shared;
   }
 
-  #add(file: string): void {
-    let isNew = true;
-    for (let path = file; path !== ''; path = parentOf(path)) {
-      const known = this.#directories.get(parentOf(path));
-      const directory = known ?? { names: [], files: 0 };
-      if (!known) this.#directories.set(parentOf(path), directory);
-      if (isNew) directory.names.push(nameOf(path));
-      directory.files += 1;
-      isNew = !known;
-    }
+  /** The same files, with nothing consulted yet. */
+  fresh(): FileTree {
+    return new FileTree(this.files, this.purpose, this.#shared);
+  }
+
+  /** Works something out once for all readers. What that consults is not noted. */
+  once<Result>(key: string, compute: (tree: FileTree) => Promise<Result>): Promise<Result> {
+    return memoize(this.#shared, key, () => compute(this.fresh())) as Promise<Result>;
+  }
+
+  #consult(path: string): void {
+    if (this.purpose !== 'gate' || leavesRepository(path)) return;
+    if (this.consulted.add(path).size > LIMITS.inputFiles) throw new LimitError(TOO_MANY_FILES);
   }
 
   /** Symlinks are not followed. */
-  kindOf(path: string): FileKind | 'directory' | undefined {
-    return this.#snapshot.files.get(path) ?? (this.#directories.has(path) ? 'directory' : undefined);
+  async kindOf(path: string): Promise<FileKind | 'directory' | undefined> {
+    const kind = await this.files.kindOf(path);
+    // A directory matters only by what is in it.
+    if (kind !== 'directory') this.#consult(path);
+    return kind;
   }
 
-  /** Sorted. With a prefix, only the names that start with it. */
-  namesIn(dir: string, prefix = ''): string[] {
-    const names = this.#directories.get(dir)?.names ?? [];
-    if (prefix === '') return names;
-    return names.slice(firstNotBefore(names, prefix), firstNotBefore(names, `${prefix}\uffff`));
+  /** Sorted. With a prefix, only the names that start with it. `flat`: the caller passes over directories. */
+  async namesIn(dir: string, prefix = '', flat = false): Promise<string[]> {
+    this.#consult(flat && !isPattern(dir + prefix) ? childOf(dir, `${prefix}*`) : dir);
+    return startingWith(await this.files.namesIn(dir), prefix);
   }
 
-  read(path: string): Promise<string> {
-    return this.#snapshot.read(path);
-  }
-
-  /** Reads a file once for each parser. The result is shared, so it must not be changed. */
-  parsed<Result>(path: string, parse: (text: string) => Result): Promise<Result> {
-    const known = memoize(this.#parsed, parse, () => new Map<string, Promise<unknown>>());
-    return memoize(known, path, () => this.read(path).then(parse)) as Promise<Result>;
+  parsed<Result>(path: string, parser: Parser<Result>): Promise<Result> {
+    return this.files.parsed(path, parser);
   }
 
   async resolve(path: string): Promise<Resolved> {
     const links: string[] = [];
-    const direct = this.kindOf(path);
+    const direct = await this.kindOf(path);
     if (direct && direct !== 'symlink') return { kind: direct, path, links };
 
     const ahead = path.split('/');
@@ -84,42 +83,25 @@ export class FileTree {
       if (name === '' || name === '.') continue;
       if (name === '..' && at === '') return { kind: 'outside', path, links };
       const next = name === '..' ? parentOf(at) : childOf(at, name);
-      const kind = this.kindOf(next);
+      const kind = await this.kindOf(next);
       if (kind === 'submodule') return { kind, path: next, links };
       if (kind !== 'symlink') {
         at = next;
         continue;
       }
       if (links.push(next) > MOST_LINKS) return { kind: 'loop', path, links };
-      const target = await this.parsed(next, String);
+      const target = await this.parsed(next, TEXT);
       if (target.startsWith('/')) return { kind: 'outside', path, links };
       ahead.unshift(...target.split('/'));
     }
-    const kind = this.kindOf(at);
+    const kind = await this.kindOf(at);
     return { kind: kind === 'file' || kind === 'directory' ? kind : 'missing', path: at, links };
   }
+}
 
-  matches(item: string): Matches {
-    return memoize(this.#matches, item, () => {
-      const named = this.#directories.get(item)?.files ?? (this.#snapshot.files.has(item) ? 1 : 0);
-      const found = named === 0 && isPattern(item) ? this.#expand(item) : [];
-      const directories = new Set(found.filter((path) => this.#directories.has(path)));
-      return { files: named + found.length - directories.size, directories };
-    });
-  }
-
-  #expand(pattern: string): string[] {
-    let found = [''];
-    for (const segment of pattern.split('/')) {
-      const prefix = segment.replace(/[*?[\\].*/s, '');
-      found = found.flatMap((dir) =>
-        this.namesIn(dir, prefix)
-          .filter((name) => pathMatches(segment, name))
-          .map((name) => childOf(dir, name)),
-      );
-    }
-    return found;
-  }
+export function startingWith(sorted: string[], prefix: string): string[] {
+  if (prefix === '') return sorted;
+  return sorted.slice(firstNotBefore(sorted, prefix), firstNotBefore(sorted, `${prefix}\uffff`));
 }
 
 function firstNotBefore(sorted: string[], text: string): number {

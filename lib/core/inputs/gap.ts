@@ -1,3 +1,4 @@
+import { messageOf } from '../errors.js';
 import type { Absence } from './snapshot.js';
 
 /** Who names a file. `path` is the naming file or kustomization; the others without one are parts of the source. */
@@ -29,10 +30,16 @@ export type Gap =
   | { kind: 'kustomize-plugin'; plugin?: string; by: Referrer }
   | { kind: 'plugin-config'; by: Referrer; cause: string }
   | { kind: 'variable'; valueFile: string }
+  | { kind: 'foreign-value-file'; valueFile: string }
   | { kind: 'unresolved-import'; path: string; name: string }
   | { kind: 'remote'; urls: string[] }
+  | { kind: 'own-remote'; url: string }
   // What could not be read.
   | { kind: 'invalid-yaml'; path: string; cause: string }
-  | { kind: 'read-failed'; subject: string; cause: string }
+  | { kind: 'read-failed'; subject: string; cause: string; error: unknown }
   | { kind: 'repository-unreadable'; repository: string; ref: string; cause: string }
   | { kind: 'no-files'; repository: string; absence: Absence };
+
+export function failedRead(subject: string, error: unknown): Gap {
+  return { kind: 'read-failed', subject, cause: messageOf(error), error };
+}

@@ -1,7 +1,9 @@
 import { pathMatches } from '../watch/paths.js';
+import { firstMapParser } from './fields.js';
+import { TEXT } from './files.js';
 import { listOf, struct, text } from './go-struct.js';
 import type { Reader, Step } from './reading.js';
-import { childOf, joinPath, nameOf, parentOf } from './repo-path.js';
+import { childOf, joinPath, nameOf, parentOf, withoutCredentials } from './repo-path.js';
 
 export interface ChartFile {
   /** As the chart, or the subchart that holds it, names it. */
@@ -25,7 +27,11 @@ const ALWAYS_READ =
   /^((Chart|requirements)\.(yaml|lock)|values\.(yaml|schema\.json)|\.helmignore|(templates|crds|charts)\/.*)$/s;
 const LOCAL = 'file://';
 
-const definitionOf = struct({ name: text, dependencies: listOf(struct({ name: text, repository: text })) });
+const repository = (url: unknown): string => withoutCredentials(text(url) ?? '');
+const definitionOf = struct({ name: text, dependencies: listOf(struct({ name: text, repository })) });
+const DEPENDENCIES = firstMapParser('chart/1', definitionOf);
+/** `.Files` holds neither of these. */
+const ONLY_PARSED = ['Chart.yaml', 'values.yaml'];
 
 export function isAlwaysRead(name: string): boolean {
   return ALWAYS_READ.test(name) && name !== 'templates/NOTES.txt';
@@ -37,14 +43,17 @@ export function chartStep(dir: string): Step {
 }
 
 async function readChart(reader: Reader, dir: string): Promise<void> {
-  if ((await reader.file({ dir, name: 'Chart.yaml', by: { kind: 'chart', path: dir } })) === undefined) return;
+  reader.namedIn = childOf(dir, 'Chart.yaml');
+  if (!(await reader.file({ dir, name: 'Chart.yaml', by: { kind: 'chart', path: dir }, use: 'yaml' }))) return;
   const { files, dependencies } = await loadChart(reader, dir);
-  for (const { name, path } of files) if (isAlwaysRead(name)) reader.input(path);
+  for (const { name, path } of files) {
+    if (isAlwaysRead(name)) reader.input(path, 'read', ONLY_PARSED.includes(name) ? 'yaml' : 'text');
+  }
   for (const dependency of dependencies) reader.follow(chartStep(dependency));
   reader.watch(dir);
-  for (const name of ['templates/new.yaml', 'crds/new.yaml']) reader.anyNewFile(childOf(dir, name));
+  for (const name of ['templates/new.yaml', 'crds/new.yaml']) await reader.anyNewFile(childOf(dir, name));
   for (const path of ['values.yaml', '.helmignore'].map((name) => childOf(dir, name))) {
-    if (!reader.tree.kindOf(path)) reader.input(path, 'future');
+    if (!(await reader.tree.kindOf(path))) reader.input(path, 'future');
   }
 }
 
@@ -53,7 +62,7 @@ export async function loadChart(reader: Reader, dir: string): Promise<LoadedChar
   const definitions = await Promise.all(
     files
       .filter(({ name }) => DEFINITION.test(name))
-      .map(async (file) => ({ file, ...definitionOf((await reader.documents(file.path))[0]) })),
+      .map(async (file) => ({ file, ...(await reader.parsed(file.path, DEPENDENCIES)) })),
   );
   const archives = files.filter(({ name }) => /^charts\/[^/]+\.tgz$/.test(name));
   const chart: LoadedChart = { files, dependencies: [], hasUnseen: archives.length > 0 };
@@ -78,7 +87,7 @@ export async function loadChart(reader: Reader, dir: string): Promise<LoadedChar
 /** What Helm loads: it follows symlinks, and leaves out what `.helmignore` names. */
 async function chartFiles(reader: Reader, chart: string): Promise<ChartFile[]> {
   const rules = await reader.tree.resolve(childOf(chart, '.helmignore'));
-  const isIgnored = helmIgnore(rules.kind === 'file' ? await reader.tree.parsed(rules.path, String) : '');
+  const isIgnored = helmIgnore(rules.kind === 'file' ? await reader.tree.parsed(rules.path, TEXT) : '');
   const files: ChartFile[] = rules.kind === 'file' ? [{ name: '.helmignore', home: chart, path: rules.path }] : [];
   const walked = new Set<string>();
 
@@ -89,7 +98,7 @@ async function chartFiles(reader: Reader, chart: string): Promise<ChartFile[]> {
     }
     // Symlinks can lead to one directory in exponentially many ways.
     if (walked.size === walked.add(`${dir}\0${below.split('/', 1)[0]}`).size) return;
-    for (const entry of reader.tree.namesIn(dir)) {
+    for (const entry of await reader.tree.namesIn(dir)) {
       const name = childOf(below, entry);
       const { kind, links } = await reader.tree.resolve(childOf(dir, entry));
       const isLeftOut = isIgnored(name, kind === 'directory');

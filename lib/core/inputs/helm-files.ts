@@ -1,5 +1,6 @@
 import { allTexts } from './fields.js';
 import type { FileTree } from './file-tree.js';
+import type { Parser } from './files.js';
 import { alternatives, exampleOf, globMatcher } from './glob.js';
 import { type ChartFile, isAlwaysRead, loadChart } from './helm-chart.js';
 import { Reader, type Step } from './reading.js';
@@ -19,7 +20,7 @@ interface Template {
   defines: string[];
 }
 
-const ANY_FILE: FileUse = ['computed', '*'];
+export const ANY_FILE: FileUse = ['computed', '*'];
 
 /** Within a YAML or JSON string, the quotes are escaped. */
 const QUOTED = '\\\\?["`]([^"`\\\\]*)\\\\?["`]';
@@ -42,17 +43,68 @@ function scan(text: string): Template {
   return { uses, callsTpl: /\btpl\b(?<![./]tpl)/.test(text), includes: names(false), defines: names(true) };
 }
 
+const TEMPLATE: Parser<Template> = { name: 'template/1', parse: scan };
+
 /** In the texts of inline values. */
 export function usesIn(values: unknown): FileUse[] {
   return allTexts(values).flatMap((text) => scan(text).uses);
 }
 
-export async function usesInFiles(tree: FileTree, paths: string[]): Promise<FileUse[]> {
-  return (await scanAll(tree, paths)).flatMap(({ uses }) => uses);
+/** The bits of inline values that `usesIn` would find. */
+export function fileCallsIn(values: unknown): string[] {
+  return [...new Set(allTexts(values).flatMap((text) => text.match(FILES) ?? []))];
 }
 
-function scanAll(tree: FileTree, paths: string[]): Promise<Template[]> {
-  return Promise.all(paths.map((path) => tree.parsed(path, scan)));
+/** What values in `holder` ask of the files of the chart in `dir`. They are opened only if that can matter. */
+export async function usesInValueFiles(
+  tree: FileTree,
+  dir: string,
+  holder: FileTree,
+  paths: string[],
+): Promise<FileUse[]> {
+  if (!(await surveyOf(tree, dir)).evaluates) return [];
+  const kinds = await Promise.all(paths.map((path) => holder.files.kindOf(path)));
+  return usesInFiles(
+    holder,
+    paths.filter((_, at) => kinds[at] === 'file'),
+  );
+}
+
+async function usesInFiles(tree: FileTree, paths: string[]): Promise<FileUse[]> {
+  return (await Promise.all(paths.map((path) => tree.parsed(path, TEMPLATE)))).flatMap(({ uses }) => uses);
+}
+
+/** A chart with its dependencies. */
+interface Survey {
+  files: ChartFile[];
+  templates: (ChartFile & Template)[];
+  /** The files that count only if `.Files` reaches them. */
+  others: ChartFile[];
+  /** It may run a value or a file as a template. */
+  evaluates: boolean;
+  /** It includes a template that only a packaged or remote dependency can define. */
+  callsUnseen: boolean;
+}
+
+function surveyOf(shared: FileTree, dir: string): Promise<Survey> {
+  return shared.once(`chart\0${dir}`, async (tree) => {
+    const { files, hasUnseen } = await withDependencies(tree, dir);
+    const others = files.filter(({ name }) => !isAlwaysRead(name) && !name.startsWith('templates/'));
+    // The gate comes back once there is a file that a template could reach.
+    const matters = tree.purpose === 'advice' || others.length > 0;
+    const opened = files.filter(({ name }) => name.startsWith('templates/') && (matters || !isAlwaysRead(name)));
+    const templates = await Promise.all(
+      opened.map(async (file) => ({ ...file, ...(await tree.parsed(file.path, TEMPLATE)) })),
+    );
+    const defined = new Set(templates.flatMap(({ defines }) => defines));
+    return {
+      files,
+      templates,
+      others,
+      evaluates: matters && (hasUnseen || templates.some(({ callsTpl }) => callsTpl)),
+      callsUnseen: hasUnseen && templates.some(({ includes }) => includes.some((name) => !defined.has(name))),
+    };
+  });
 }
 
 /** `given` are the uses in the values that the chart gets from outside. */
@@ -67,28 +119,23 @@ export function chartFilesStep(dir: string, given: FileUse[]): Step {
 /** Charts pass each other their contexts, so a use in one counts for the files of all. */
 async function readChartFiles(reader: Reader, dir: string, given: FileUse[]): Promise<void> {
   const { tree } = reader;
-  const { files, hasUnseen } = await withDependencies(tree, dir);
-  const templateFiles = files.filter(({ name }) => name.startsWith('templates/'));
-  const templates = await scanAll(tree, pathsOf(templateFiles));
-  const defined = new Set(templates.flatMap(({ defines }) => defines));
-  const callsUnseen = hasUnseen && templates.some(({ includes }) => includes.some((name) => !defined.has(name)));
-  const evaluates = hasUnseen || templates.some(({ callsTpl }) => callsTpl);
+  const { files, templates, others, evaluates, callsUnseen } = await surveyOf(tree, dir);
+  reader.namedIn = joinPath(dir, 'Chart.yaml');
 
   const uses: FileUse[] = callsUnseen ? [ANY_FILE] : [];
   const take = async (chart: string, found: FileUse[]): Promise<void> => {
     uses.push(...found);
     await awaitFiles(reader, chart, found);
   };
-  for (const { name, path, home } of templateFiles) {
-    const template = await tree.parsed(path, scan);
+  for (const { name, path, home, defines, uses: own } of templates) {
     // Argo CD drops the notes, but not the templates that they define.
-    if (template.defines.length > 0) reader.input(path);
-    await take(nameOf(name).startsWith('_') ? dir : home, template.uses);
+    if (defines.length > 0) reader.input(path);
+    await take(nameOf(name).startsWith('_') ? dir : home, own);
   }
   const defaults = pathsOf(files.filter(({ name }) => name === 'values.yaml'));
   if (evaluates) await take(dir, [...given, ...(await usesInFiles(tree, defaults))]);
 
-  const left = new Set(files.filter(({ name }) => !isAlwaysRead(name) && !name.startsWith('templates/')));
+  const left = new Set(others);
   for (const certainty of ['read', 'possible'] as const) {
     // Each round tries the uses that the files of the last round brought.
     for (let tried = 0; tried < uses.length; ) {
@@ -124,7 +171,7 @@ async function awaitFiles(reader: Reader, chart: string, uses: FileUse[]): Promi
       const { kind, path } = await reader.tree.resolve(joinPath(chart, name));
       if (kind !== 'missing' || name.split('/').includes('..')) continue;
       if (how === 'name') reader.input(path, 'future');
-      else reader.anyNewFile(path);
+      else await reader.anyNewFile(path);
     }
   }
 }

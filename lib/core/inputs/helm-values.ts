@@ -1,6 +1,6 @@
 import type { Referrer } from './gap.js';
 import { alternatives, exampleOf, globMatcher, hasWildcard } from './glob.js';
-import type { Reader, Step } from './reading.js';
+import type { Reader, Step, Use } from './reading.js';
 import { childOf, joinPath, type SourceDir } from './repo-path.js';
 import type { OptionsOf } from './source-options.js';
 import { expand, type Variables } from './variables.js';
@@ -18,23 +18,25 @@ export interface ValueFile {
   /** `variable` is a glob in place of a name that depends on the commit. */
   form: 'name' | 'glob' | 'variable' | 'url' | 'unknown-ref';
   optional: boolean;
+  /** A file parameter is taken as text. */
+  use: Use;
 }
 
 /** There are no `refs` where the Application has no list of sources. */
 export function valueFilesOf(helm: OptionsOf<'helm'>, refs: string[] | undefined, variables: Variables): ValueFile[] {
-  const describe = (written: string, mayBeGlob: boolean, optional: boolean): ValueFile => {
+  const describe = (written: string, use: Use, optional: boolean): ValueFile => {
     const ref = refs?.find((candidate) => written.startsWith(`$${candidate}/`));
     const { text: name, isKnown } = expand(ref === undefined ? written : written.slice(ref.length + 1), variables);
-    const file = { written, ref, name, optional };
+    const file = { written, ref, name, optional, use };
     // Without a list of sources, `$values` is a variable with no value.
     if (ref === undefined && refs && looksLikeRef(written)) return { ...file, form: 'unknown-ref' };
     if (/^[a-z][a-z0-9+.-]*:\/\//i.test(name)) return { ...file, form: 'url' };
     if (!isKnown) return { ...file, form: 'variable', optional: true };
-    return { ...file, form: mayBeGlob && hasWildcard(name) ? 'glob' : 'name' };
+    return { ...file, form: use === 'yaml' && hasWildcard(name) ? 'glob' : 'name' };
   };
   return [
-    ...(helm.valueFiles ?? []).map((name) => describe(name, true, helm.ignoreMissingValueFiles === true)),
-    ...(helm.fileParameters ?? []).flatMap(({ path }) => (path ? describe(path, false, false) : [])),
+    ...(helm.valueFiles ?? []).map((name) => describe(name, 'yaml', helm.ignoreMissingValueFiles === true)),
+    ...(helm.fileParameters ?? []).flatMap(({ path }) => (path ? describe(path, 'text', false) : [])),
   ];
 }
 
@@ -62,10 +64,10 @@ export function valueFileStep(file: ValueFile, chartDir: SourceDir): Step {
   };
 }
 
-async function readNamed(reader: Reader, { written, ref, optional }: ValueFile, path: string): Promise<void> {
+async function readNamed(reader: Reader, { written, ref, optional, use }: ValueFile, path: string): Promise<void> {
   const lacksRef = ref === undefined && looksLikeRef(written) && (await reader.tree.resolve(path)).kind === 'missing';
   if (lacksRef && !optional) reader.gap({ kind: 'unknown-ref', valueFile: written });
-  else await reader.file({ dir: '', name: path, by: VALUE_FILES, optional });
+  else await reader.file({ dir: '', name: path, by: VALUE_FILES, optional, use });
 }
 
 async function readIndirect(reader: Reader, file: ValueFile, chartDir: string): Promise<void> {
@@ -91,7 +93,7 @@ async function readGlob(reader: Reader, pattern: string, optional: boolean): Pro
       continue;
     }
     found += await takeMatches(reader, dir, rest, new Set());
-    reader.anyNewFile(childOf(dir, exampleOf(rest.join('/'))));
+    await reader.anyNewFile(childOf(dir, exampleOf(rest.join('/'))));
     // The annotation's own patterns can say the same, unless they would have to cross directories or negate.
     reader.watch(/\*\*|\[!/.test(choice) ? dir : childOf(dir, rest.join('/')));
   }
@@ -104,15 +106,16 @@ async function takeMatches(reader: Reader, dir: string, segments: string[], seen
   if (segment === undefined || seen.size === seen.add(`${segments.length}\0${dir}`).size) return 0;
   const anyDepth = segment === '**';
   let count = anyDepth ? await takeMatches(reader, dir, rest.length > 0 ? rest : ['*'], new Set()) : 0;
-  const candidates = reader.tree.namesIn(dir, segment.replace(/[*?[\\].*/s, ''));
+  const isLast = !anyDepth && rest.length === 0;
+  const candidates = await reader.tree.namesIn(dir, segment.replace(/[*?[\\].*/s, ''), isLast);
   for (const name of candidates.filter(globMatcher(segment, 'path'))) {
-    const wanted = anyDepth || rest.length > 0 ? 'directory' : 'file';
+    const wanted = isLast ? 'file' : 'directory';
     const { kind } = await reader.tree.resolve(childOf(dir, name));
     if (kind === (wanted === 'file' ? 'directory' : 'file')) continue;
     const found = await reader.locate({ dir, name, by: VALUE_FILES, optional: true });
     if (!found) continue;
     if (found.links.length > 0) reader.watch(found.path);
-    if (wanted === 'file') reader.example(found.path, 'read');
+    if (wanted === 'file') reader.example(found.path, 'read', 'yaml');
     count += wanted === 'file' ? 1 : await takeMatches(reader, found.path, anyDepth ? segments : rest, seen);
   }
   return count;

@@ -1,3 +1,4 @@
+import type { Parser } from './files.js';
 import type { Reader, Step } from './reading.js';
 import { isWithin, joinPath, parentOf } from './repo-path.js';
 
@@ -13,7 +14,7 @@ const STRING = String.raw`@"(?:[^"]|"")*"|@'(?:[^']|'')*'|"(?:[^"\\]|\\[^])*"|'(
 const TOKEN = new RegExp(`${COMMENT}|${TEXT_BLOCK}|${STRING}|\\w+`, 'g');
 
 /** Jsonnet allows only literal imports, so they can all be found without evaluating anything. */
-function importsOf(code: string): Import[] {
+export function importsOf(code: string): Import[] {
   const imports: Import[] = [];
   let previous = '';
   for (const [token] of code.matchAll(TOKEN)) {
@@ -27,6 +28,15 @@ function importsOf(code: string): Import[] {
   return imports;
 }
 
+const IMPORTS: Parser<Import[]> = { name: 'jsonnet/1', parse: importsOf };
+
+/** Code that has the same imports, and nothing else. */
+export function importStatementsIn(code: string): string {
+  return importsOf(code)
+    .map(({ name, isCode }) => `${isCode ? 'import' : 'importstr'} "${name.replace(/["\\]/g, '\\$&')}"`)
+    .join('\n');
+}
+
 /** `libs` are relative to the repository's root. `path` is as it was imported: a symlink imports from where it stands. */
 export function jsonnetStep(path: string, libs: string[]): Step {
   return {
@@ -35,7 +45,8 @@ export function jsonnetStep(path: string, libs: string[]): Step {
     mayRecur: true,
     async read(reader) {
       const real = await reader.file({ dir: '', name: path, by: { kind: 'import' } });
-      if (real !== undefined) await followImports(reader, await reader.tree.read(real), path, libs);
+      reader.namedIn = path;
+      if (real !== undefined) await followImports(reader, await reader.tree.parsed(real, IMPORTS), path, libs);
     },
   };
 }
@@ -46,13 +57,13 @@ export function jsonnetStep(path: string, libs: string[]): Step {
  */
 export async function followImports(
   reader: Reader,
-  code: string,
+  imports: Import[],
   file: string | undefined,
   libs: string[],
 ): Promise<void> {
   const beside = file === undefined ? [] : [parentOf(file)];
   const path = file ?? 'A Jsonnet variable';
-  for (const wanted of importsOf(code)) {
+  for (const wanted of imports) {
     if (await importFrom(reader, [...beside, ...libs.toReversed()], wanted, path, libs)) continue;
     reader.follow({
       key: JSON.stringify(['jsonnet import', path, wanted, libs]),

@@ -104,8 +104,10 @@ export type Patch = ReturnType<typeof patch>;
 export type Replacement = ReturnType<typeof replacementOf>;
 export type Chart = Struct<typeof CHART> & { chartHome?: string };
 
-export function kustomizationNameIn(tree: FileTree, dir: string): string | undefined {
-  return KUSTOMIZATION_NAMES.find((name) => (tree.kindOf(childOf(dir, name)) ?? 'directory') !== 'directory');
+/** More than one is a fault, for which kustomize refuses the directory. */
+export async function kustomizationNamesIn(tree: FileTree, dir: string): Promise<string[]> {
+  const kinds = await Promise.all(KUSTOMIZATION_NAMES.map((name) => tree.kindOf(childOf(dir, name))));
+  return KUSTOMIZATION_NAMES.filter((_, at) => (kinds[at] ?? 'directory') !== 'directory');
 }
 
 /** Both forms, which share one home. */

@@ -21,7 +21,7 @@ export async function readKustomizeSource(
     if (isPattern(name) && !(await isRemote(origin, name))) await includeMatches(origin, name);
     else await include(origin, name);
   }
-  await readFiles(origin, pathsOf(options.patches));
+  await readFiles(origin, pathsOf(options.patches), 'yaml');
 }
 
 /** Argo CD looks for the very name, from the path as it is written, and so drops patterns and URLs too. */
@@ -44,7 +44,7 @@ async function includeMatches(origin: Origin, pattern: string): Promise<void> {
     const hidesDotted = index === rest.length - 1 && !segment.startsWith('.');
     const isMatch = (name: string): boolean => pathMatches(segment, name) && !(hidesDotted && name.startsWith('.'));
     const below = matches.map(async (parent) => {
-      const names = reader.tree.namesIn((await reader.tree.resolve(parent)).path);
+      const names = await reader.tree.namesIn((await reader.tree.resolve(parent)).path);
       return (isPattern(segment) ? names.filter(isMatch) : names.filter((name) => name === segment)).map((name) =>
         childOf(parent, name),
       );
@@ -57,7 +57,7 @@ async function includeMatches(origin: Origin, pattern: string): Promise<void> {
     const component = await reader.directory({ dir: '', name, by });
     if (component !== undefined) reader.follow(kustomizationStep(component));
   }
-  reader.anyNewFile(childOf(base, `${exampleOf(rest.join('/'))}/${KUSTOMIZATION}`));
+  await reader.anyNewFile(childOf(base, `${exampleOf(rest.join('/'))}/${KUSTOMIZATION}`));
   // In the annotation, a pattern that matches a directory does not match its files.
   reader.watch(rest.join('/') === '*' && base !== '' ? base : `${whole}/*`);
 }

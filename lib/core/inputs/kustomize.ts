@@ -1,6 +1,7 @@
-import { allTexts, type Fields, textOf, textsOf } from './fields.js';
+import { allTexts, type Fields, firstMapParser, type Invalid, textOf, textsOf } from './fields.js';
+import type { Parser } from './files.js';
 import { chartStep } from './helm-chart.js';
-import { chartFilesStep, usesIn, usesInFiles } from './helm-files.js';
+import { chartFilesStep, fileCallsIn, usesIn, usesInValueFiles } from './helm-files.js';
 import {
   builtinOf,
   type Chart,
@@ -9,41 +10,70 @@ import {
   isInline,
   isRemote,
   type Kustomization,
-  kustomizationNameIn,
+  kustomizationNamesIn,
   kustomizationOf,
   type Origin,
 } from './kustomization.js';
 import { buildConfigs } from './plugin-configs.js';
-import type { Step } from './reading.js';
-import { childOf, isWithin, joinPath } from './repo-path.js';
+import type { Step, Use } from './reading.js';
+import { childOf, isWithin, joinPath, withoutCredentials } from './repo-path.js';
+
+/** What a kustomization names, by the way in which it is read. */
+interface Names {
+  included: string[];
+  /** The entries of `generators`, `transformers` and `validators`. */
+  plugins: string[][];
+  yaml: string[];
+  text: string[];
+  charts: Chart[];
+}
+
+function namesIn(fields: Kustomization): Names {
+  const names = (...lists: unknown[]): string[] => [...new Set(lists.flatMap(textsOf))].map(withoutCredentials);
+  const patches = [fields.patches, fields.patchesStrategicMerge, fields.patchesJson6902, fields.replacements];
+  return {
+    included: names(fields.resources, fields.bases, fields.components),
+    plugins: [fields.generators, fields.transformers, fields.validators].filter((entries) => entries !== undefined),
+    yaml: names(fields.crds, fields.configurations, fields.openapi, patches.flatMap(pathsOf)),
+    text: names([...(fields.configMapGenerator ?? []), ...(fields.secretGenerator ?? [])].flatMap(generatorFiles)),
+    charts: chartsOf(fields).map((chart) => ({
+      ...chart,
+      repo: chart.repo && withoutCredentials(chart.repo),
+      valuesInline: { calls: fileCallsIn(chart.valuesInline) },
+    })),
+  };
+}
+
+const NAMES: Parser<Names | Invalid> = {
+  ...firstMapParser('kustomization/1', (map) => namesIn(kustomizationOf(map))),
+  mayStore: (names) =>
+    'invalid' in names ||
+    names.plugins.flat().every((entry) => !isInline(entry) && entry === withoutCredentials(entry)),
+};
 
 export function kustomizationStep(dir: string): Step {
   return {
     key: `kustomize\0${dir}`,
     subject: dir,
     async read(reader) {
-      const name = kustomizationNameIn(reader.tree, dir);
+      const [name, ...rivals] = await kustomizationNamesIn(reader.tree, dir);
       if (dir !== '') reader.watch(dir);
       if (name === undefined) return reader.gap({ kind: 'no-kustomization', dir });
-      const path = await reader.file({ dir, name, by: { kind: 'path', path: dir } });
-      const [document] = path === undefined ? [] : await reader.documents(path);
-      const by = { kind: 'path', path: childOf(dir, name) } as const;
-      await readKustomization({ reader, dir, by }, kustomizationOf(document));
+      for (const rival of rivals) reader.input(childOf(dir, rival), 'possible');
+      reader.namedIn = childOf(dir, name);
+      const path = await reader.file({ dir, name, by: { kind: 'path', path: dir }, use: 'kustomization' });
+      const names = path === undefined ? undefined : await reader.parsed(path, NAMES);
+      if (names) await readKustomization({ reader, dir, by: { kind: 'path', path: reader.namedIn } }, names);
     },
   };
 }
 
-async function readKustomization(origin: Origin, fields: Kustomization): Promise<void> {
-  for (const name of [fields.resources, fields.bases, fields.components].flatMap(textsOf)) await include(origin, name);
-  for (const entries of [fields.generators, fields.transformers, fields.validators]) {
-    if (entries) await readPlugins(origin, entries);
-  }
-  await readFiles(origin, [
-    ...[fields.crds, fields.configurations, fields.openapi].flatMap(textsOf),
-    ...[fields.patches, fields.patchesStrategicMerge, fields.patchesJson6902, fields.replacements].flatMap(pathsOf),
-    ...[...(fields.configMapGenerator ?? []), ...(fields.secretGenerator ?? [])].flatMap(generatorFiles),
-  ]);
-  for (const chart of chartsOf(fields)) await readHelmChart(origin, chart);
+async function readKustomization(origin: Origin, names: Names): Promise<void> {
+  for (const name of names.included) await include(origin, name);
+  for (const entries of names.plugins) await readPlugins(origin, entries);
+  await readFiles(origin, names.yaml, 'yaml');
+  await readFiles(origin, names.text, 'text');
+  for (const chart of names.charts) await readHelmChart(origin, chart);
 }
 
 /** A file of objects, another kustomization, or a URL of either. */
@@ -52,15 +82,15 @@ export async function include(origin: Origin, name: string): Promise<void> {
   if (await isRemote(origin, name)) return reader.remote(name);
   const found = await reader.locate({ ...origin, name });
   if (found?.kind === 'directory') reader.follow(kustomizationStep(found.path));
-  if (found?.kind === 'file') reader.input(found.path);
+  if (found?.kind === 'file') reader.input(found.path, 'read', 'yaml');
 }
 
 /** Gives the real paths of those that are in the repository. */
-export async function readFiles(origin: Origin, names: string[]): Promise<string[]> {
+export async function readFiles(origin: Origin, names: string[], use: Use): Promise<string[]> {
   const paths: string[] = [];
   for (const name of names) {
     if (await isRemote(origin, name)) origin.reader.remote(name);
-    else paths.push(...textsOf(await origin.reader.file({ ...origin, name })));
+    else paths.push(...textsOf(await origin.reader.file({ ...origin, name, use })));
   }
   return paths;
 }
@@ -83,18 +113,20 @@ async function readPlugin(origin: Origin, config: Fields): Promise<void> {
   }
   const plugin = builtinOf(config);
   if (config.kind === 'HelmChartInflationGenerator') return readHelmChart(origin, plugin);
-  await readFiles(origin, [
-    ...[plugin.path, plugin.targetFilePath].flatMap(textsOf),
+  const patches = [
+    ...textsOf([plugin.path, plugin.targetFilePath]),
     ...[plugin.paths, plugin.replacements].flatMap(pathsOf),
-    ...generatorFiles(plugin),
-  ]);
+  ];
+  await readFiles(origin, patches, 'yaml');
+  await readFiles(origin, generatorFiles(plugin), 'text');
 }
 
 /** Plugins such as KSOPS list their files, and a function names its script in an annotation. */
 async function guessFiles({ reader, dir }: Origin, holder: unknown): Promise<void> {
   const texts = allTexts(holder);
+  // Any of these may be a secret, so none is noted as consulted.
   for (const name of new Set([...texts, ...texts.flatMap((text) => text.split(/[\s"']+/))].map(withoutKey))) {
-    const { kind, path, links } = await reader.tree.resolve(joinPath(dir, name));
+    const { kind, path, links } = await reader.tree.fresh().resolve(joinPath(dir, name));
     // A bare word is too often a directory's name by chance.
     const isDirectory = kind === 'directory' && name.includes('/') && !isWithin(path, dir);
     if (kind === 'file' || isDirectory) for (const one of [...links, path]) reader.input(one, 'possible');
@@ -103,7 +135,7 @@ async function guessFiles({ reader, dir }: Origin, holder: unknown): Promise<voi
 
 async function readHelmChart(origin: Origin, chart: Chart): Promise<void> {
   const { reader } = origin;
-  const values = await readFiles(origin, [chart.valuesFile, chart.additionalValuesFiles].flatMap(textsOf));
+  const values = await readFiles(origin, [chart.valuesFile, chart.additionalValuesFiles].flatMap(textsOf), 'yaml');
   const { name, version, repo, chartHome = 'charts' } = chart;
   if (name === undefined) return;
   const local = repo && version ? `${chartHome}/${name}-${version}/${name}` : `${chartHome}/${name}`;
@@ -115,7 +147,8 @@ async function readHelmChart(origin: Origin, chart: Chart): Promise<void> {
   const dir = await reader.directory({ ...origin, name: local }, awaited);
   if (dir === undefined) return;
   reader.follow(chartStep(dir));
-  reader.follow(chartFilesStep(dir, [...usesIn(chart.valuesInline), ...(await usesInFiles(reader.tree, values))]));
+  const inFiles = await usesInValueFiles(reader.tree, dir, reader.tree, values);
+  reader.follow(chartFilesStep(dir, [...usesIn(chart.valuesInline), ...inFiles]));
 }
 
 function generatorFiles({ files = [], envs = [], env }: { files?: string[]; envs?: string[]; env?: string }): string[] {

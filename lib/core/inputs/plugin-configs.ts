@@ -9,7 +9,7 @@ import {
   isInline,
   isRemote,
   type Kustomization,
-  kustomizationNameIn,
+  kustomizationNamesIn,
   kustomizationOf,
   type Origin,
   type Patch,
@@ -59,7 +59,7 @@ async function addEntry(build: Build, name: string, before: Config[]): Promise<C
   if (await isRemote(build, name)) return doubt(build, 'a remote resource', before);
   const { kind, path } = await reader.tree.resolve(joinPath(build.dir, name));
   if (kind === 'file') return [...before, ...configsIn(await reader.documents(path), { kind: 'path', path })];
-  const file = kind === 'directory' && !trail.includes(path) ? kustomizationNameIn(reader.tree, path) : undefined;
+  const [file] = kind === 'directory' && !trail.includes(path) ? await kustomizationNamesIn(reader.tree, path) : [];
   if (file === undefined) return before;
   if (budget.left-- <= 0) return doubt(build, `more than ${MOST_KUSTOMIZATIONS} kustomizations`, before);
   const inner: Build = {
@@ -151,7 +151,7 @@ async function contentOf(build: Build, { path, patch }: { path?: string; patch?:
 
 function inline(text: string): unknown[] {
   const parsed = parseDocuments(text);
-  return 'cause' in parsed ? [] : parsed;
+  return 'invalid' in parsed ? [] : parsed;
 }
 
 function configsIn(documents: unknown[], by: Referrer): Config[] {

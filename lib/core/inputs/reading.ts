@@ -1,15 +1,30 @@
 import { isPlainObject } from '../util/plain-object.js';
-import { type Fields, parseDocuments } from './fields.js';
+import { DOCUMENTS, type Fields, type Invalid } from './fields.js';
 import type { FileTree, Resolved } from './file-tree.js';
-import type { Gap, Naming } from './gap.js';
-import { childOf, commonRoot, joinPath, nameOf, outermost, parentOf } from './repo-path.js';
+import { type Parser, TEXT } from './files.js';
+import { failedRead, type Gap, type Naming } from './gap.js';
+import { childOf, commonRoot, joinPath, nameOf, outermost, parentOf, withoutCredentials } from './repo-path.js';
 
 /** `read` is an input today. `possible` exists and may be one. `future` would be one if someone created it. */
 export type Certainty = 'read' | 'possible' | 'future';
 
+/** How a tool takes a file in. Of `text`, every byte can reach the output. */
+export type Use = 'text' | 'yaml' | 'kustomization';
+
+/** A file that is used in two ways counts as text. */
+export function bothUses(first: Use | undefined, second: Use): Use {
+  return first === undefined || first === second ? second : 'text';
+}
+
 /** What one kustomization, chart, directory or Jsonnet file reads by itself. Applications share these. */
 export interface Reading {
   inputs: ReadonlyMap<string, Certainty>;
+  /** For each input. */
+  uses: ReadonlyMap<string, Use>;
+  /** The file that names the inputs, if one does. */
+  namedIn?: string;
+  /** For the gate: while nothing in these paths changes, it reads the same. */
+  consulted: string[];
   /** The future inputs whose names are made up, and stand for any new file of their kind. */
   madeUp: ReadonlySet<string>;
   /** Every input is within this path. */
@@ -38,6 +53,7 @@ export interface Reference extends Naming {
   /** The directory that the name is relative to. */
   dir: string;
   optional?: boolean;
+  use?: Use;
 }
 
 /** Argo CD gives up at the same number. */
@@ -46,6 +62,8 @@ const MOST_DELINKED = 10;
 /** Collects one `Reading`. */
 export class Reader {
   readonly tree: FileTree;
+  namedIn?: string;
+  readonly #uses = new Map<string, Use>();
   readonly #inputs = new Map<string, Certainty>();
   readonly #madeUp = new Set<string>();
   readonly #watch = new Set<string>();
@@ -57,19 +75,20 @@ export class Reader {
     this.tree = tree;
   }
 
-  input(path: string, certainty: Certainty = 'read'): void {
-    this.example(path, certainty);
+  input(path: string, certainty: Certainty = 'read', use: Use = 'text'): void {
+    this.example(path, certainty, use);
     this.#watch.add(path);
   }
 
   /** An input that something given to `watch` stands for. */
-  example(path: string, certainty: Certainty): void {
+  example(path: string, certainty: Certainty, use: Use = 'text'): void {
+    this.#uses.set(path, bothUses(this.#uses.get(path), use));
     if (this.#inputs.get(path) !== 'read') this.#inputs.set(path, certainty);
   }
 
   /** A made-up name for the new files that something given to `watch` stands for. */
-  anyNewFile(path: string): void {
-    if (this.#inputs.has(path) || this.tree.kindOf(path)) return;
+  async anyNewFile(path: string): Promise<void> {
+    if (this.#inputs.has(path) || this.tree.purpose === 'gate' || (await this.tree.kindOf(path))) return;
     this.example(path, 'future');
     this.#madeUp.add(path);
   }
@@ -83,12 +102,21 @@ export class Reader {
   }
 
   remote(url: string): void {
-    // A URL may carry a token, as its user or in its query.
-    this.#remotes.push(url.replace(/\/\/[^/]*@/, '//').replace(/\?(?!(?:ref|version)=[^&]*$).*/s, ''));
+    this.#remotes.push(withoutCredentials(url));
   }
 
   follow(step: Step): void {
     this.#next.push(step);
+  }
+
+  /** Notes a failure as a gap. */
+  async attempt<Result>(subject: string, read: () => Promise<Result>): Promise<Result | undefined> {
+    try {
+      return await read();
+    } catch (error) {
+      this.gap(failedRead(subject, error));
+      return undefined;
+    }
   }
 
   /** Finds a file or a directory, takes the symlinks on the way as inputs, and notes a path that leads nowhere. */
@@ -107,7 +135,7 @@ export class Reader {
   /** Takes a file as an input, and gives its real path. */
   async file(reference: Reference): Promise<string | undefined> {
     const found = await this.locate(reference);
-    if (found?.kind === 'file') this.input(found.path);
+    if (found?.kind === 'file') this.input(found.path, 'read', reference.use);
     else if (found) this.gap(wrongKind(reference, 'file'));
     return found?.kind === 'file' ? found.path : undefined;
   }
@@ -132,7 +160,7 @@ export class Reader {
     for (let left = MOST_DELINKED; left > 0; left--) {
       const parent = await this.tree.resolve(parentOf(path));
       const entry = childOf(parent.path, nameOf(path));
-      const target = this.tree.kindOf(entry) === 'symlink' ? await this.tree.parsed(entry, String) : '/';
+      const target = (await this.tree.kindOf(entry)) === 'symlink' ? await this.tree.parsed(entry, TEXT) : '/';
       if (target.startsWith('/')) break;
       for (const link of [...parent.links, entry]) this.input(link);
       path = joinPath(parentOf(path), target);
@@ -140,12 +168,17 @@ export class Reader {
     return path;
   }
 
-  /** The YAML documents of a file; none, and a gap, if it cannot be read. */
+  /** Nothing, and a gap, if the file is not YAML. */
+  async parsed<Result extends object>(path: string, parser: Parser<Result | Invalid>): Promise<Result | undefined> {
+    const parsed = await this.tree.parsed(path, parser);
+    if (!('invalid' in parsed)) return parsed;
+    this.gap({ kind: 'invalid-yaml', path, cause: parsed.invalid });
+    return undefined;
+  }
+
+  /** The YAML documents of a file. */
   async yaml(path: string): Promise<unknown[]> {
-    const parsed = await this.tree.parsed(path, parseDocuments);
-    if (!('cause' in parsed)) return parsed;
-    this.gap({ kind: 'invalid-yaml', path, cause: parsed.cause });
-    return [];
+    return (await this.parsed(path, DOCUMENTS)) ?? [];
   }
 
   /** Those that are maps. */
@@ -153,9 +186,19 @@ export class Reader {
     return (await this.yaml(path)).filter(isPlainObject);
   }
 
+  #consulted(): string[] {
+    const all = new Set([...this.tree.consulted, ...this.#watch]);
+    const isMatched = (path: string): boolean =>
+      this.#inputs.get(path) === 'read' && all.has(childOf(parentOf(path), '*'));
+    return outermost([...all].filter((path) => !isMatched(path) || nameOf(path) === '*'));
+  }
+
   finish(): Reading {
     return {
       inputs: this.#inputs,
+      uses: this.#uses,
+      namedIn: this.namedIn,
+      consulted: this.tree.purpose === 'gate' ? this.#consulted() : [],
       madeUp: this.#madeUp,
       root: commonRoot([...this.#inputs.keys()]),
       watch: outermost(this.#watch),

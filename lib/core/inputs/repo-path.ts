@@ -49,3 +49,12 @@ export function outermost(paths: Iterable<string>): string[] {
   const isNested = (path: string): boolean => path !== '' && (all.has(parentOf(path)) || isNested(parentOf(path)));
   return [...all].filter((path) => !isNested(path)).sort();
 }
+
+/** A URL may carry a token, as its user or in its query. Any other name stays as it is. */
+export function withoutCredentials(name: string): string {
+  // helm-secrets names a local file in the query.
+  if (!/:\/\/|\?.*=/s.test(name) || /^secrets[\w+-]*:\/\/(?!.*:\/\/)/s.test(name)) return name;
+  const [address = '', query = ''] = name.replace(/\/\/[^/]*@/g, '//').split('?');
+  const revision = query.split('&').find((part) => /^(ref|version)=/.test(part));
+  return revision ? `${address}?${revision}` : address;
+}

@@ -7,7 +7,7 @@ import { DEEPEST_FIELD, flag, listOf, struct, text } from './go-struct.js';
 const withPath = listOf(struct({ path: text }));
 const jsonnetVariables = listOf(struct({ value: text, code: flag }));
 
-const decode = struct({
+export const decodeOptions = struct({
   plugin: struct({}),
   kustomize: struct({ components: textsOf, ignoreMissingComponents: flag, patches: withPath }),
   helm: struct({
@@ -27,7 +27,7 @@ const decode = struct({
 });
 
 /** The parts of a source that decide what it reads, by tool. */
-export type SourceOptions = ReturnType<typeof decode>;
+export type SourceOptions = ReturnType<typeof decodeOptions>;
 export type Tool = keyof SourceOptions;
 export type OptionsOf<Name extends Tool> = NonNullable<SourceOptions[Name]>;
 
@@ -38,10 +38,10 @@ export function optionsOf(source: Source): SourceOptions {
   const isSet = (tool: Tool): boolean =>
     isPlainObject(source[tool]) &&
     (tool === 'plugin' || nodesOf(source[tool]).some((node) => typeof node !== 'object' && Boolean(node)));
-  return decode(Object.fromEntries(TOOLS.filter(isSet).map((tool) => [tool, source[tool]])));
+  return decodeOptions(Object.fromEntries(TOOLS.filter(isSet).map((tool) => [tool, source[tool]])));
 }
 
 /** Argo CD merges an override in, and decodes the result over what it had. So a null takes nothing away. */
 export function withOverride(options: SourceOptions, override: Fields): SourceOptions {
-  return decode(mergePatch(options, mergePatch(options, override, DEEPEST_FIELD), DEEPEST_FIELD));
+  return decodeOptions(mergePatch(options, mergePatch(options, override, DEEPEST_FIELD), DEEPEST_FIELD));
 }

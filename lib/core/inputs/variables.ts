@@ -1,23 +1,18 @@
-import type { Application, Source } from '../argocd/application.js';
-import type { GatedSource } from '../config/config.js';
+import type { Recipe, RecipeSource } from './recipe.js';
 
 /** Argo CD's build environment. Null is a value that depends on the commit. */
 export type Variables = ReadonlyMap<string, string | null>;
 
-/** `instance` is Argo CD's name for the Application. A pin stands for the ref that it tracks. */
-export function variablesOf(
-  app: Application,
-  source: Source,
-  gated: GatedSource | undefined,
-  instance: string,
-): Variables {
+export const TARGET_REVISION = 'ARGOCD_APP_SOURCE_TARGET_REVISION';
+
+export function variablesOf(recipe: Recipe, source: RecipeSource): Variables {
   return new Map([
-    ['ARGOCD_APP_NAME', instance],
-    ['ARGOCD_APP_NAMESPACE', app.spec.destination?.namespace ?? ''],
-    ['ARGOCD_APP_PROJECT_NAME', app.spec.project || 'default'],
+    ['ARGOCD_APP_NAME', recipe.name],
+    ['ARGOCD_APP_NAMESPACE', recipe.namespace],
+    ['ARGOCD_APP_PROJECT_NAME', recipe.project],
     ['ARGOCD_APP_SOURCE_PATH', source.path ?? ''],
     ['ARGOCD_APP_SOURCE_REPO_URL', source.repoURL],
-    ['ARGOCD_APP_SOURCE_TARGET_REVISION', gated?.pin ? gated.ref : (source.targetRevision ?? '')],
+    [TARGET_REVISION, source.revision],
     ['ARGOCD_APP_REVISION', null],
     ['ARGOCD_APP_REVISION_SHORT', null],
     ['ARGOCD_APP_REVISION_SHORT_8', null],

@@ -3,6 +3,7 @@ import type { Settings } from '../settings.js';
 export const SETTING_VARIABLES = {
   installation: 'PATHGATE_INSTALLATION',
   defaultMode: 'PATHGATE_DEFAULT_MODE',
+  defaultPaths: 'PATHGATE_DEFAULT_PATHS',
   namespaces: 'PATHGATE_NAMESPACES',
   argocdNamespace: 'PATHGATE_ARGOCD_NAMESPACE',
   selector: 'PATHGATE_SELECTOR',

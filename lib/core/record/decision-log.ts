@@ -7,7 +7,7 @@ import { type AppRecord, type End, type Target, targetRevisions, targetSchema } 
 export const logEntrySchema = z.object({
   ...targetSchema.pick({ number: true, cause: true, createdAt: true, delivery: true, repo: true }).shape,
   ...targetSchema.pick({ commit: true, since: true, sole: true, orphaned: true, files: true, fileCount: true }).shape,
-  ...targetSchema.pick({ writes: true, rehearsed: true, end: true }).shape,
+  ...targetSchema.pick({ through: true, writes: true, rehearsed: true, end: true }).shape,
   v: z.literal(1),
   app: z.string(),
   uid: z.string(),

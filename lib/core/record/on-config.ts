@@ -25,7 +25,10 @@ export function onConfig(stored: AppRecord | undefined, app: Application, config
 
 function withTarget(stored: AppRecord | undefined, app: Application, config: AppConfig, now: number): AppRecord {
   const key = configKey(app, config);
-  if (stored?.key === key && !stored.refusal) return stored;
+  // After a failed comparison Argo CD does not say, and the fix may be in a file that only the plugin reads.
+  const known = config.recipe && (config.plugins ?? stored?.plugins);
+  const plugins = known?.length ? known : undefined;
+  if (stored?.key === key && !stored.refusal && String(stored.plugins) === String(plugins)) return stored;
   const described = {
     key,
     specDigest: specDigest(app, config.sources),
@@ -33,6 +36,8 @@ function withTarget(stored: AppRecord | undefined, app: Application, config: App
     mode: config.mode,
     sources: withoutPins(config.sources),
     ignore: config.ignore,
+    recipe: config.recipe,
+    plugins,
   };
   // Under another mode, or while it was refused, the Application may have gone anywhere.
   if (!stored || stored.refusal || stored.mode !== config.mode) {
@@ -75,12 +80,11 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, confi
     const origin = origins[index];
     const kept = origin === undefined ? undefined : stored.positions[origin];
     if (origin === undefined || !kept) return { ...baselinePosition(app, config, index, source), left: undefined };
-    const watchedBefore = JSON.stringify([stored.sources[origin]?.paths, stored.ignore]);
-    const sameWatch = watchedBefore === JSON.stringify([source.paths, config.ignore]);
+    const sameWatch = watchOf(stored, origin) === watchOf(edited, index);
     // Like auto-sync, an edit syncs the head: it may name a file that the older commit lacks.
     return {
       ...kept,
-      ...(!sameWatch && { fingerprint: undefined, earlier: undefined }),
+      ...(!sameWatch && { fingerprint: undefined, earlier: undefined, fallback: undefined, reads: undefined }),
       ...(resync && { takeHead: true }),
     };
   });
@@ -95,6 +99,11 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, confi
   const event: StagingEvent = sourcesEdited || hasNewSource ? editOf(stored, app) : { kind: 'edited', arrived: false };
   const target = replaceTarget(record, newTarget(stored.uid, stored.target.number + 1, cause, now), event);
   return { ...record, target, pinned: hasNewSource ? undefined : stored.pinned };
+}
+
+/** All that a source's fingerprint depends on, beside the commit. */
+function watchOf({ sources, ignore, recipe, plugins }: AppRecord, index: number): string {
+  return JSON.stringify([sources[index]?.paths, ignore, sources[index]?.auto && [recipe, plugins, index]]);
 }
 
 /** A crash can keep a write off the record, so the Application is asked as well. */

@@ -1,4 +1,5 @@
-import { fileSummary, movingSources } from '../watch/change.js';
+import type { Fallback } from '../inputs/inference.js';
+import { chainsOf, fileSummary, movingSources } from '../watch/change.js';
 import type { Fingerprint } from '../watch/fingerprint.js';
 import { replaceTarget } from './replace-target.js';
 import { type AppRecord, isPlanned, newTarget, type Position, type Target } from './schema.js';
@@ -11,11 +12,13 @@ const REVISIONS_KEPT = 3;
 /** What Git says about one source. */
 export interface SourceAtHead {
   head: string;
-  atHead: Fingerprint;
+  atHead: Fingerprint & Pick<Position, 'fallback' | 'reads'>;
   /** The position's own revision and fingerprint. The fingerprint is absent if that commit cannot be read. */
   from: { revision?: string; fingerprint?: string };
   /** The watched files that differ, as far as they can be listed. */
   files: string[];
+  /** With `auto`: by file, those that lead to it. */
+  chains?: ReadonlyMap<string, string[]>;
   /** The last commit known to have the old files, and whether `head` comes straight after it. */
   since?: { commit: string; isParent: boolean };
   /** The ref no longer leads to the position's revision. */
@@ -49,8 +52,8 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
     const reading = readings[index];
     if (!position || !reading) return position;
     const revision = moving.some((source) => source.index === index) ? reading.head : reading.from.revision;
-    const { digest: fingerprint, ungated } = reading.atHead;
-    const earlier = earlierRevisions(position, reading, revision);
+    const { digest: fingerprint, ungated, fallback, reads } = reading.atHead;
+    const earlier = earlierRevisions(position, reading, revision, record.sources[index]?.auto === true);
     return {
       ...position,
       revision,
@@ -58,6 +61,8 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
       earlier,
       successor: revision === reading.head ? undefined : reading.orphaned ? reading.head : position.successor,
       ungated: ungated || undefined,
+      fallback,
+      reads,
       takeHead: undefined,
       left: undefined,
     };
@@ -79,6 +84,7 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
   const staged = record.rollouts.length > 0 || record.held !== undefined;
   const firstVisit = isPlanned(record) && changed.every(({ reading }) => reading.forward);
   const byEdit = changed.every(({ index }) => record.positions[index]?.fingerprint === undefined);
+  const summary = fileSummary(changed.flatMap(({ reading }) => reading.files));
   const next: Target = {
     ...newTarget(record.uid, record.target.number + 1, 'changed', occasion.now),
     delivery: occasion.delivery,
@@ -88,7 +94,11 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
     ...(changed.every(({ reading }) => reading.since?.isParent && reading.head === first.reading.head) && {
       sole: true,
     }),
-    ...fileSummary(changed.flatMap(({ reading }) => reading.files)),
+    ...summary,
+    through: chainsOf(
+      summary.files,
+      changed.map(({ reading }) => reading.chains),
+    ),
     moved: moving.map(({ index }) => index),
     ...(firstVisit && { firstVisit }),
   };
@@ -96,12 +106,29 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
   return { ...advanced, target: replaceTarget(record, next, staged ? event : undefined) };
 }
 
+/** For the sources that are left as they are until their files are read. `fallbacks` is by position. */
+export function withUnread(record: AppRecord, fallbacks: (Fallback | undefined)[]): AppRecord {
+  const positions = record.positions.map((at, index) =>
+    at && fallbacks[index] ? { ...at, fallback: fallbacks[index] } : at,
+  );
+  return { ...record, positions };
+}
+
+/** Something is owed to it that should not wait for the first pass. */
+export function isUrgent({ mode, target, positions }: AppRecord): boolean {
+  return (target.cause === 'changed' && !target.end) || (mode === 'sync' && positions.some((at) => at?.takeHead));
+}
+
 function earlierRevisions(
   position: Position,
   { from }: SourceAtHead,
   present: string | undefined,
+  isAuto: boolean,
 ): Position['earlier'] {
   const { revision, fingerprint } = from;
+  // With `auto`, two fingerprints that differ may render the same, unless plan has compared those very two.
+  if (isAuto && revision && fingerprint && revision !== present) return [{ revision, fingerprint }];
+  if (isAuto) return revision === present && fingerprint === position.fingerprint ? position.earlier : undefined;
   if (!revision || !fingerprint || revision === present) return position.earlier;
   return [{ revision, fingerprint }, ...(position.earlier ?? [])].slice(0, REVISIONS_KEPT);
 }

@@ -17,6 +17,6 @@ export function replaceTarget(record: AppRecord, next: Target, event: StagingEve
   // An edit must not drop a change that is under way.
   const inherited = { ...successor, progress: { pinWritten: target.progress.pinWritten } };
   if (target.cause !== 'changed') return inherited;
-  const { cause, delivery, repo, commit, since, sole, files, fileCount } = target;
-  return { ...inherited, cause, delivery, repo, commit, since, sole, files, fileCount };
+  const { cause, delivery, repo, commit, since, sole, files, fileCount, through } = target;
+  return { ...inherited, cause, delivery, repo, commit, since, sole, files, fileCount, through };
 }

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { fallbackSchema } from '../inputs/inference.js';
+import { recipeSchema } from '../inputs/recipe.js';
 import { problemSchema } from '../problem.js';
 import { MODES } from '../settings.js';
 import { digest } from '../util/digest.js';
@@ -10,6 +12,7 @@ const source = storedObject({
   repo: z.string(),
   ref: z.string(),
   paths: z.array(z.string()),
+  auto: z.literal(true).optional(),
   tied: z.literal(true).optional(),
 });
 
@@ -17,7 +20,7 @@ const source = storedObject({
 const position = storedObject({
   /** Absent until plan has read the ref, if the Application was never deployed. */
   revision: z.string().optional(),
-  /** Of the watched files at `revision`. Absent until plan has read them. */
+  /** Of the watched files at `revision`, or with `auto` at a later commit that renders the same. Absent until they are read. */
   fingerprint: z.string().optional(),
   /** Fingerprints of the last few revisions, which Argo CD still reports, so that apply need not read them again. */
   earlier: z.array(storedObject({ revision: z.string(), fingerprint: z.string() })).optional(),
@@ -25,6 +28,9 @@ const position = storedObject({
   successor: z.string().optional(),
   /** The paths match no file, so the whole repository is watched. */
   ungated: z.literal(true).optional(),
+  fallback: fallbackSchema.optional(),
+  /** Marks the stored list of what an `auto` source reads. */
+  reads: z.string().optional(),
   /** Take the ref's head even if the watched files are the same there. */
   takeHead: z.literal(true).optional(),
   /** A person's last sync left the revision `from`. Plan decides whether that was a rollback to hold. */
@@ -117,6 +123,8 @@ export const targetSchema = storedObject({
   /** The first few changed files, and how many there are. */
   files: z.array(z.string()),
   fileCount: z.number(),
+  /** With `auto`: the files that lead to those. */
+  through: z.array(storedObject({ file: z.string(), chain: z.array(z.string()) })).optional(),
   /** Positions of the sources that this target moves. */
   moved: z.array(z.number()),
   /** The ref reached this commit by moving forward, so it was never its head before. */
@@ -150,6 +158,9 @@ export const recordSchema = storedObject({
   mode: z.enum(MODES),
   sources: z.array(source.nullable()),
   ignore: z.array(z.string()),
+  recipe: recipeSchema.optional(),
+  /** The positions of the sources that Argo CD last rendered with a plugin. */
+  plugins: z.array(z.number()).optional(),
   /** Found by the sweep. While it stands there are no positions and nothing is written. */
   refusal: problemSchema.optional(),
   /** Found by plan or apply, and cleared when they next succeed. */
@@ -195,6 +206,12 @@ export function newTarget(uid: string, number: number, cause: Target['cause'], n
 /** Plan has read every gated source, so apply has something to work toward. */
 export function isPlanned(record: AppRecord): boolean {
   return record.positions.every((at) => at === null || (at.fingerprint !== undefined && !at.takeHead));
+}
+
+/** It has `auto`, and the first pass has not got to it. */
+export function awaitsFirstRead({ sources, positions }: AppRecord, index: number): boolean {
+  const position = positions[index];
+  return sources[index]?.auto === true && (position?.fingerprint === undefined || position.fallback?.unread === true);
 }
 
 export function targetRevisions(record: AppRecord): (string | null)[] {

@@ -30,8 +30,13 @@ function areAllPlanned(records: AppRecord[], cursorOf: CursorOf): boolean {
     const cursors = gatedSources(record).map(cursorOf);
     // A problem may last, so it must not stop everyone. `doubtsAfter` says whom it does stop.
     const isStuck = cursors.some((cursor) => cursor?.problem && cursor.problem.code !== GITHUB_UNAVAILABLE);
-    return isStuck || (cursors.every(isAtRest) && (isPlanned(record) || record.problem !== undefined));
+    return isStuck || (cursors.every(isAtRest) && isRead(record));
   });
+}
+
+/** Until its files are read, a member may lack a change that the others have. */
+function isRead(record: AppRecord): boolean {
+  return (isPlanned(record) && !record.positions.some((at) => at?.fallback?.unread)) || record.problem !== undefined;
 }
 
 /** For a member that comes after the stages `earlier`: why nobody can tell whether they have had its change. */
@@ -57,7 +62,7 @@ export function doubtsAfter(
   // Thousands of members share a few refs.
   const refs = new Map<string, { app: string; planned: boolean; cursor?: Cursor }>();
   for (const record of ahead.filter(({ refusal }) => !refusal)) {
-    const planned = isPlanned(record) || record.problem !== undefined;
+    const planned = isRead(record);
     for (const source of gatedSources(record)) {
       refs.set(`${source.repo} ${source.ref} ${planned}`, { app: record.app, planned, cursor: cursorOf(source) });
     }

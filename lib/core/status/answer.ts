@@ -1,9 +1,10 @@
 import { shortSha } from '../git/objects.js';
+import { withChain } from '../inputs/inference.js';
 import { commitsOf, type LogEntry } from '../record/decision-log.js';
 import { type AppRecord, isFailure } from '../record/schema.js';
 import { ago } from '../util/duration.js';
 import { firstFew } from '../util/first-few.js';
-import type { AppStatus } from './app-status.js';
+import type { AppStatus, SourceStatus } from './app-status.js';
 
 // The sentences with which `explain` answers "why did this (not) deploy?".
 
@@ -25,18 +26,34 @@ export function causeOf({ cause, orphaned }: Pick<LogEntry, 'cause' | 'orphaned'
   return orphaned ? 'a force-push orphaned its pin' : CAUSES[cause];
 }
 
+/** The first few changed files. Where another file leads to one, it says which. */
+export function filesText(
+  { files, fileCount, through }: Pick<LogEntry, 'files' | 'fileCount' | 'through'>,
+  most: number,
+): string {
+  if (!through) return firstFew(files, most, fileCount);
+  const named = files.slice(0, most).map((file) => withChain(file, through.find((one) => one.file === file)?.chain));
+  return [
+    ...named,
+    ...(fileCount > named.length ? [`and ${(fileCount - named.length).toLocaleString('en-US')} more`] : []),
+  ].join('; ');
+}
+
+function isExact({ auto, fallback }: SourceStatus): boolean {
+  return auto === true && !fallback;
+}
+
 export function answerFor(appStatus: AppStatus, { target, refusal, mode }: AppRecord, now: number): string[] {
   const { state, reason, sources, drift = [], unpruned, rolledBackTo = [] } = appStatus;
-  const { files, fileCount, createdAt, end } = target;
+  const { createdAt, end } = target;
   const commits = commitsOf(target);
-  const what = commits
-    ? `${commits} changed ${firstFew(files, FILES_IN_ANSWER, fileCount) || 'its files'}`
-    : causeOf(target);
-  const occasion = refusal ? [] : [`${what} ${ago(createdAt, now)}`];
+  const what = commits ? `${commits} changed ${filesText(target, FILES_IN_ANSWER) || 'its files'}` : causeOf(target);
+  const occasion = refusal ? [] : [`${what}${target.through ? ',' : ''} ${ago(createdAt, now)}`];
   const passedOver = sources
     .filter(({ head, relevant }) => head && relevant && head !== relevant)
     .map(
-      ({ ref, head = '' }) => `${ref} has since moved to ${shortSha(head)}, which left its watched files as they were`,
+      ({ ref, head = '', auto }) =>
+        `${ref} has since moved to ${shortSha(head)}, which ${auto ? 'changed nothing that can reach its manifests' : 'left its watched files as they were'}`,
     );
   const ending = (): string => {
     if (!end || isFailure(end.outcome)) return reason;
@@ -60,7 +77,7 @@ export function answerFor(appStatus: AppStatus, { target, refusal, mode }: AppRe
       ending(),
       ...passedOver,
       `drift on ${firstFew(drift, FILES_IN_ANSWER)} ${mode === 'refresh' ? 'stays until Argo CD next syncs it' : 'is kept until its watched files change'}`,
-      ...(mode === 'sync' && passedOver.length > 0 ? [UNWATCHED_CHANGE] : []),
+      ...(mode === 'sync' && passedOver.length > 0 && !sources.every(isExact) ? [UNWATCHED_CHANGE] : []),
       ...(unpruned ? [`Git no longer has ${firstFew(unpruned, FILES_IN_ANSWER)}, which no sync has pruned`] : []),
     ],
     'up to date': [...occasion, ending(), ...passedOver],

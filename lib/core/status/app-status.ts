@@ -1,21 +1,21 @@
-import { ANNOTATIONS } from '../argocd/annotations.js';
 import type { Application } from '../argocd/application.js';
 import { renderError } from '../argocd/status.js';
 import { blockerOf, type Facts } from '../blockers.js';
 import { fixedCommits } from '../config/pin-annotations.js';
 import { shortSha } from '../git/objects.js';
+import type { Fallback } from '../inputs/inference.js';
 import type { Problem } from '../problem.js';
 import { deployedRevision } from '../record/baseline.js';
 import { rolledBackSources, wasSyncedSince } from '../record/rollback.js';
-import { type AppRecord, isFailure, isPlanned } from '../record/schema.js';
+import { type AppRecord, awaitsFirstRead, isFailure, isPlanned } from '../record/schema.js';
 import { haltFix } from '../rollout/rollout.js';
 import type { Mode } from '../settings.js';
-import { staysUngated } from '../watch/change.js';
 import type { CursorOf } from '../watch/cursor.js';
 import { argocdErrors } from './argocd-errors.js';
 import { differenceOf, NO_DIFFERENCE } from './difference.js';
 import type { Place } from './places.js';
 import { problemOf } from './problem-of.js';
+import { watchProblems } from './watching.js';
 
 // Where one Application stands, for people: from its record, and from the live object if that could be read.
 
@@ -26,7 +26,10 @@ export type State = (typeof STATES)[number];
 export interface SourceStatus {
   repo: string;
   ref: string;
+  /** Those of the annotation. With `auto`, they count only where `fallback` says so. */
   paths: string[];
+  auto?: true;
+  fallback?: Fallback;
   /** The commit of the ref that pathgate last finished planning for. */
   head?: string;
   /** The target: the head at which the watched files were last found changed. An earlier commit may have done that. */
@@ -112,19 +115,27 @@ export function appStatusOf(record: AppRecord, circumstances: Circumstances): Ap
     waitingFor,
     blocker: blocker?.code,
     rollout: place && { name: place.name, stage: place.stage, state: place.state },
-    problems: [problem, failure, ...errors, ...caveats, ungatedProblem(record)].filter((one) => one !== undefined),
+    problems: [
+      problem,
+      failure,
+      ...errors,
+      ...caveats,
+      ...(hasLostItsFolder(record) ? [] : watchProblems(record)),
+    ].filter((one) => one !== undefined),
   };
 }
 
 function sourceStatuses({ sources, positions }: AppRecord, { app, cursorOf }: Circumstances): SourceStatus[] {
   return sources.flatMap((source, index) => {
     if (!source) return [];
-    const { repo, ref, paths } = source;
+    const { repo, ref, paths, auto } = source;
     const head = cursorOf(source)?.bases[0];
     return {
       repo,
       ref,
       paths,
+      auto,
+      fallback: positions[index]?.fallback,
       head,
       relevant: positions[index]?.revision,
       deployed: app && deployedRevision(app, index),
@@ -161,6 +172,9 @@ function hasLostItsFolder({ target }: AppRecord): boolean {
 function awaited(record: AppRecord, { app, place }: Circumstances): string | undefined {
   const { end, waitingFor, blocker } = record.target;
   if (record.refusal) return undefined;
+  // Until then, nobody can tell whether it has every change.
+  const isUnread = record.positions.some((_, index) => awaitsFirstRead(record, index));
+  if (isUnread && (end || !isPlanned(record))) return 'pathgate to read its files';
   if (end) {
     const unsynced = app?.status?.sync?.status === 'OutOfSync' && !wasSyncedSince(record, app);
     if (record.mode === 'pin' && end.outcome === 'compared' && unsynced) return "a person's sync, as auto-sync is off";
@@ -184,16 +198,4 @@ function overruling(
   if (rolledBackTo.length > 0) return `a person took it to ${rolledBackTo.map(shortSha).join(', ')}`;
   const stands = end?.outcome === 'superseded' && !progress.leaving && app?.status?.sync?.status !== 'Synced';
   return stands ? `it was superseded ${end.message}` : undefined;
-}
-
-function ungatedProblem(record: AppRecord): Problem | undefined {
-  const ungated = record.positions.find((position) => position?.ungated);
-  if (!ungated || hasLostItsFolder(record)) return undefined;
-  const correction = `correct ${ANNOTATIONS.paths}; "pathgate doctor" gives the right value`;
-  const wereRemoved = ungated.earlier?.some(({ fingerprint }) => !staysUngated(true, fingerprint));
-  return {
-    code: 'ungated',
-    message: `${wereRemoved ? 'all its watched files were removed' : 'its paths match no file'}, so every commit to the repository moves it`,
-    fix: wereRemoved ? `restore them, or delete the Application; if they have moved, ${correction}` : correction,
-  };
 }

@@ -19,3 +19,19 @@ export function fileSummary(changed: string[]): { files: string[]; fileCount: nu
   const files = [...new Set(changed)].sort();
   return { files: files.slice(0, FILES_KEPT).map((file) => file.slice(0, PATH_LENGTH_KEPT)), fileCount: files.length };
 }
+
+const CHAIN_KEPT = 6;
+
+/** For those of `files` that another file leads to. `chains` has a map for each source with `auto`. */
+export function chainsOf(
+  files: string[],
+  chains: (ReadonlyMap<string, string[]> | undefined)[],
+): { file: string; chain: string[] }[] | undefined {
+  const found = files.flatMap((file) => {
+    const chain = chains.map((one) => one?.get(file)).find((one) => one?.length);
+    // The ends say most: where it starts, and who names the file.
+    const kept = chain?.toSpliced(CHAIN_KEPT / 2, Math.max(0, chain.length - CHAIN_KEPT));
+    return kept ? { file, chain: kept.map((link) => link.slice(0, PATH_LENGTH_KEPT)) } : [];
+  });
+  return found.length > 0 ? found : undefined;
+}

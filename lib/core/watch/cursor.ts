@@ -26,6 +26,10 @@ export const cursorSchema = storedObject({
   indexVersion: z.number(),
   /** Applications that any commit may affect. Absent if they are too many to list. */
   always: z.array(z.string()).optional(),
+  /** The stamp of the paths that its `auto` sources had when it last settled. */
+  inferred: z.string().optional(),
+  /** The first pass rests until then. */
+  resumeAt: z.number().optional(),
   /** A read was not known to be ahead. A read at this time or later is believed. */
   doubtUntil: z.number().optional(),
   problem: problemSchema.optional(),

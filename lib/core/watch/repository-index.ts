@@ -7,7 +7,7 @@ const indexed = storedObject({
   seenAt: z.number(),
   /** The version of the index in which this entry last changed. */
   since: z.number(),
-  sources: z.array(storedObject({ ref: z.string(), paths: z.array(z.string()) })),
+  sources: z.array(storedObject({ ref: z.string(), paths: z.array(z.string()), auto: z.literal(true).optional() })),
 });
 
 /** Who watches what in one repository: all that plan needs to find the Applications that a push may concern. */
@@ -23,7 +23,7 @@ export type RepositoryIndex = z.infer<typeof indexSchema>;
 
 /** What the index takes from an Application's record. */
 interface Served extends Pick<Indexed, 'uid' | 'app' | 'seenAt'> {
-  sources: ({ repo: string; ref: string; paths: string[] } | null)[];
+  sources: ({ repo: string; ref: string; paths: string[]; auto?: true } | null)[];
   refusal?: unknown;
 }
 
@@ -54,7 +54,9 @@ export function reindex(
   const apps = records.map(({ uid, app, seenAt, sources }): Indexed => {
     const entry = known.get(uid);
     if (entry?.seenAt === seenAt) return entry;
-    const here = sources.flatMap((source) => (source?.repo === repo ? { ref: source.ref, paths: source.paths } : []));
+    const here = sources.flatMap((source) =>
+      source?.repo === repo ? { ref: source.ref, paths: source.paths, auto: source.auto } : [],
+    );
     return { uid, app, seenAt, since: version, sources: here };
   });
   const same = stored && apps.length === known.size && apps.every(({ since }) => since !== version);

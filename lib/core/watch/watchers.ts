@@ -50,3 +50,10 @@ export function indexWatchers(watches: { uid: string; paths: string[] }[]): Watc
     ],
   };
 }
+
+export function bothWatchers(first: Watchers, second: Watchers): Watchers {
+  return {
+    looksInto: (dir) => first.looksInto(dir) || second.looksInto(dir),
+    of: (path) => [...first.of(path), ...second.of(path)],
+  };
+}

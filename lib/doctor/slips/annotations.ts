@@ -1,14 +1,15 @@
 import { ANNOTATIONS, ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import { pathChoiceProblem } from '../../core/config/path-choice.js';
 import { type Fields, fieldsOf } from '../../core/inputs/fields.js';
 import { clipped } from '../../core/util/clipped.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
-import { finding } from '../finding.js';
+import { finding, problemFinding } from '../finding.js';
 import { unknownWaivers } from '../waivers.js';
 import { hasOurPrefix, meantKey } from './meant-key.js';
 import type { Field, Slip } from './slip.js';
 
 const FLAGS: string[] = [ANNOTATIONS.prune, ANNOTATIONS.allowEmpty, ANNOTATIONS.ownerIgnoresPin];
-const TYPED_BY_PEOPLE = [ANNOTATIONS.mode, ANNOTATIONS.ignore, ANNOTATIONS.waive, ...FLAGS];
+const TYPED_BY_PEOPLE = [ANNOTATIONS.mode, ANNOTATIONS.pathChoice, ANNOTATIONS.ignore, ANNOTATIONS.waive, ...FLAGS];
 
 /** What the cluster keeps, and what is handed to a renderer, which may well write our keys on other Applications. */
 const NOT_SEARCHED = new Set(['status', 'operation', 'managedFields', 'helm', 'kustomize', 'plugin', 'directory']);
@@ -75,6 +76,9 @@ function inPlace(field: Field, key: string, value: unknown): Slip | undefined {
   if (value === null) {
     return slip(field, `${key} has no value.`, 'Give it one, in quotes if it starts with "#", or remove it.');
   }
+  const wrongChoice =
+    key === ANNOTATIONS.pathChoice && !String(value).includes('{{') && pathChoiceProblem(String(value));
+  if (wrongChoice) return slip(field, problemFinding(wrongChoice).message, problemFinding(wrongChoice).fix);
   if (!FLAGS.includes(key) || typeof value !== 'string' || /^\s*(?:true|false)\s*$|\{\{/.test(value)) return undefined;
   return slip(field, `${key} is "${clipped(value)}", which counts as "false".`, 'Set it to "true" or "false".');
 }

@@ -23,7 +23,6 @@ export function meantKey(key: string): string | undefined {
 function byName(key: string): string | undefined {
   if (meantWord(nameOf(key), PATHS_NAMES) || letters(key).endsWith(nameOf(ANNOTATIONS.paths))) return ANNOTATIONS.paths;
   const name = hasOurPrefix(key) ? nameOf(key) : letters(key).split(NAME)[1];
-  if (name === 'path' || name === 'paths') return ANNOTATIONS.paths;
   const meant = name && meantWord(name, [...OWN_NAMES.keys()]);
   return meant ? OWN_NAMES.get(meant) : undefined;
 }

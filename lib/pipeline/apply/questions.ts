@@ -8,7 +8,7 @@ import {
 } from '../../core/record/situation.js';
 import type { PlanContext } from '../context.js';
 import { descendsFrom, unlessMissing } from '../git/ancestry.js';
-import { fingerprintAt } from '../git/walks.js';
+import { watchesIn } from '../watch/watches.js';
 
 const ANCESTRY_STEPS = 50;
 
@@ -27,12 +27,13 @@ export function decider(context: PlanContext, sighting: Sighting): Decide {
   };
 }
 
-async function askGit({ git, trees }: PlanContext, record: AppRecord, question: Question): Promise<boolean> {
+async function askGit(context: PlanContext, record: AppRecord, question: Question): Promise<boolean> {
   const { about, index, revision } = question;
   const [source, position] = [record.sources[index], record.positions[index]];
   if (!source || !position?.revision) return false;
-  if (about === 'ancestry') return descendsFrom(git, source.repo, revision, position.revision, ANCESTRY_STEPS);
-  const watch = { paths: source.paths, ignore: record.ignore };
-  const found = await unlessMissing(fingerprintAt(trees(source.repo), revision, watch, false));
-  return found !== undefined && found.digest === position.fingerprint;
+  if (about === 'ancestry') return descendsFrom(context.git, source.repo, revision, position.revision, ANCESTRY_STEPS);
+  const watch = watchesIn(context, source.repo)(record, index, position.fallback?.unread && position.fallback);
+  const found = await unlessMissing(watch.at(revision, false));
+  if (!found || found.digest === position.fingerprint) return found !== undefined;
+  return (await unlessMissing(watch.rendersAlike(position.successor ?? position.revision, revision))) === true;
 }

@@ -58,9 +58,11 @@ function treesIn(git: GitHost, repo: string, directories: LRUCache<string, Direc
       if (entry.type === 'tree' && !directories.get(keyOf(entry.sha)))
         unknown.set(entry.path, { sha: entry.sha, children: new Map() });
     }
-    for (const { path: name, mode, type, sha: id } of entries) {
+    for (const { path: name, mode, type, sha: id, size } of entries) {
       const slash = name.lastIndexOf('/');
-      unknown.get(slash < 0 ? '' : name.slice(0, slash))?.children.set(name.slice(slash + 1), { mode, type, sha: id });
+      unknown
+        .get(slash < 0 ? '' : name.slice(0, slash))
+        ?.children.set(name.slice(slash + 1), { mode, type, sha: id, size });
     }
     for (const directory of unknown.values()) {
       if (directory.children.size > 0 && directory.children !== top)

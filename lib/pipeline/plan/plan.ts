@@ -8,7 +8,8 @@ import { headsOf } from '../git/heads.js';
 import { laterRelease } from '../store/collection.js';
 import { cursorId } from '../store/store.js';
 import { claimRef, conclude } from './cursors.js';
-import { chainOf, nextHint } from './hints.js';
+import { firstPassOf } from './first-pass.js';
+import { chainOf } from './hints.js';
 import { followersOf, type RefRead, readRef } from './read-ref.js';
 import { planTargets, type Run } from './targets.js';
 
@@ -43,7 +44,8 @@ export async function plan(context: PlanContext, repo: string, hints: Hint[]): P
   const candidates = new Set(
     reads.flatMap(({ refState }) => (refState.kind === 'believed' ? [...refState.candidates] : [])),
   );
-  const run = runOf(repo, reads, hints);
+  const rests = reads.some(({ cursor }) => context.clock.now() < (cursor.resumeAt ?? 0));
+  const run = { ...runOf(repo, reads, hints), firstPass: firstPassOf(context, repo, rests) };
   const planned = await planTargets(context, run, [...candidates]);
 
   const followUps = await pMap(claimed, (found) => conclude(context, found, index.version, planned), {
@@ -51,8 +53,14 @@ export async function plan(context: PlanContext, repo: string, hints: Hint[]): P
   });
   await outbox.send(rolloutMessages(planned.records, run.chain));
   // `HEAD` and `main` ask for the same look.
-  const byRef = new Map(claimed.map((read, at) => [followUps[at] && nextHint(read).tracked, followUps[at]]));
+  const byRef = new Map(claimed.map((read, at) => [followUps[at] && lookedAt(read, followUps[at]), followUps[at]]));
   return [...byRef.values()].filter((followUp) => followUp !== undefined);
+}
+
+/** A first pass goes on under the ref's own spelling. */
+function lookedAt(read: RefRead, followUp: FollowUp): string | undefined {
+  const message = 'again' in followUp ? followUp.again : followUp.wake;
+  return message.kind === 'hint' ? message.tracked : read.ref;
 }
 
 function concerns({ tracked, push }: Hint, ref: string): boolean {
@@ -60,7 +68,7 @@ function concerns({ tracked, push }: Hint, ref: string): boolean {
   return !push || follows(ref, push.ref, push.defaultBranch);
 }
 
-function runOf(repo: string, reads: RefRead[], hints: Hint[]): Run {
+function runOf(repo: string, reads: RefRead[], hints: Hint[]): Omit<Run, 'firstPass'> {
   const refs: Run['refs'] = new Map();
   for (const { ref, cursor, refState, hints: own } of reads) {
     if (refState.kind === 'believed') {

@@ -11,13 +11,16 @@ import {
   type Head,
   newCursor,
 } from '../../core/watch/cursor.js';
+import { type InferredPaths, NONE_INFERRED, nextUnread } from '../../core/watch/inferred.js';
 import type { Indexed, RepositoryIndex } from '../../core/watch/repository-index.js';
-import { indexWatchers, type Watchers } from '../../core/watch/watchers.js';
+import { bothWatchers, indexWatchers, type Watchers } from '../../core/watch/watchers.js';
 import type { PlanContext } from '../context.js';
 import { descendsFrom, divergence, unlessMissing } from '../git/ancestry.js';
 import type { Heads } from '../git/heads.js';
 import { touchedWatchers } from '../git/walks.js';
 import type { Stored } from '../store/collection.js';
+import { spareCalls } from './first-pass.js';
+import { readInferred } from './inferred-paths.js';
 
 // The first half of a plan: where a ref is now, whether to believe that, and whom it may concern.
 
@@ -26,6 +29,9 @@ const DIVERGENCE_STEPS = 40;
 
 export interface Followers {
   apps: Indexed[];
+  /** The UIDs of those with `auto`. */
+  inferring: Set<string>;
+  /** Of the others. */
   watchers(): Watchers;
 }
 
@@ -40,6 +46,7 @@ export function followersOf(index: RepositoryIndex): Map<string, Followers> {
     for (const ref of new Set(app.sources.map((source) => source.ref))) {
       const followers = byRef.get(ref) ?? newFollowers(ref);
       followers.apps.push(app);
+      if (app.sources.some((source) => source.ref === ref && source.auto)) followers.inferring.add(app.uid);
       byRef.set(ref, followers);
     }
   }
@@ -51,9 +58,10 @@ function newFollowers(ref: string): Followers {
   const apps: Indexed[] = [];
   let watchers: Watchers | undefined;
   const pathsOf = ({ sources }: Indexed): string[] =>
-    sources.flatMap((source) => (source.ref === ref ? source.paths : []));
+    sources.flatMap((source) => (source.ref === ref && !source.auto ? source.paths : []));
   return {
     apps,
+    inferring: new Set(),
     watchers: () => (watchers ??= indexWatchers(apps.map((app) => ({ uid: app.uid, paths: pathsOf(app) })))),
   };
 }
@@ -78,21 +86,27 @@ export type RefState =
   | { kind: 'doubted'; head: Head; until: number }
   | { kind: 'problem'; problem: Problem; retryAfterSeconds?: number };
 
-export type RefRead = Subject & { cursor: Cursor; refState: RefState };
+type Opened = Subject & { cursor: Cursor; inferred: InferredPaths };
+
+export type RefRead = Opened & { refState: RefState };
 
 export async function readRef(context: PlanContext, heads: Heads, subject: Subject): Promise<RefRead> {
   const cursor = subject.stored.value ?? newCursor(subject.repo, subject.ref);
-  const refState = await find(context, heads, subject, cursor).catch((error: unknown) =>
-    gitProblem(subject.repo, error),
-  );
-  return { ...subject, cursor, refState };
+  const inferred = subject.followers.inferring.size > 0 ? await readInferred(context, cursor) : NONE_INFERRED;
+  const opened = { ...subject, cursor, inferred };
+  const refState = await find(context, heads, opened).catch((error: unknown) => gitProblem(subject.repo, error));
+  return { ...opened, refState };
 }
 
-async function find(context: PlanContext, heads: Heads, subject: Subject, cursor: Cursor): Promise<RefState> {
-  const { repo, ref, hints } = subject;
+function watchersOf({ followers, inferred }: Opened): Watchers {
+  return bothWatchers(followers.watchers(), inferred.watchers());
+}
+
+async function find(context: PlanContext, heads: Heads, subject: Opened): Promise<RefState> {
+  const { repo, ref, hints, cursor } = subject;
   const pushes = hints.flatMap((hint) => hint.push ?? []);
   const branch = knownBranch(cursor, hints);
-  const stepwise = pushes.some(({ files }) => files?.some((file) => subject.followers.watchers().of(file).length > 0));
+  const stepwise = pushes.some(({ files }) => files?.some((file) => watchersOf(subject).of(file).length > 0));
   // A push that looks relevant will need the check below, which can then run beside the other calls.
   if (branch && stepwise && ref !== 'HEAD') heads.resolve(ref).catch(() => undefined);
   const resolved = await (branch ? heads.read(branch) : heads.resolve(ref));
@@ -110,9 +124,7 @@ async function find(context: PlanContext, heads: Heads, subject: Subject, cursor
   // Whether one commit made the change is asked beside the trees, so that it adds no wait.
   if (moved && stepwise) context.git.commit(repo, head.commit).catch(() => undefined);
   const isOrphaned = forward && cursor.settled ? undefined : await orphans(context, repo, cursor, head, pushes);
-  const candidates = isOrphaned
-    ? everyoneOf(subject.followers)
-    : await candidatesFor(context, subject, cursor, head, stepwise);
+  const candidates = isOrphaned ? everyoneOf(subject.followers) : await candidatesFor(context, subject, head, stepwise);
   if (branch && candidates.size > 0 && ref !== 'HEAD') {
     // A tag of the same name may have appeared. That is worth a call only now that something would move.
     const checked = await heads.resolve(ref);
@@ -162,20 +174,31 @@ function everyoneOf({ apps }: Followers): Set<string> {
   return new Set(apps.map(({ uid }) => uid));
 }
 
+/** Those whose paths are not known, and those whose turn it is in the first pass, for which a push does not wait. */
+function uninferred(context: PlanContext, { repo, followers, cursor, inferred, hints }: Opened): string[] {
+  const unknown = [...followers.inferring].filter((uid) => !inferred.apps.has(uid));
+  // A run that was cut short may have read some, whose paths are then wider than these say.
+  if (!cursor.settled) return [...unknown, ...inferred.unread];
+  const now = context.clock.now();
+  const goesOn = !hints.some(({ push }) => push) && now >= (cursor.resumeAt ?? 0) && spareCalls(context, repo) > 0;
+  return goesOn ? [...unknown, ...nextUnread(inferred.unread, now)] : unknown;
+}
+
 async function candidatesFor(
-  { trees }: PlanContext,
-  { repo, followers }: Subject,
-  cursor: Cursor,
+  context: PlanContext,
+  subject: Opened,
   head: Head,
   stepwise: boolean,
 ): Promise<Set<string>> {
+  const { repo, followers, cursor } = subject;
   const bases = cursor.bases.filter((base) => base !== head.commit);
   if (cursor.bases.length === 0 || (bases.length > 0 && !cursor.always)) return everyoneOf(followers);
 
   const candidates = new Set(bases.length > 0 ? cursor.always : []);
   for (const { uid, since } of followers.apps) if (since > cursor.indexVersion) candidates.add(uid);
+  for (const uid of uninferred(context, subject)) candidates.add(uid);
   for (const base of bases) {
-    const comparing = touchedWatchers(trees(repo), base, head.commit, followers.watchers(), stepwise);
+    const comparing = touchedWatchers(context.trees(repo), base, head.commit, watchersOf(subject), stepwise);
     // If the old commit is gone, or some directory is past the limits, each Application's own fingerprint decides.
     const touched = await unlessMissing(comparing).catch((error: unknown) => {
       if (!(error instanceof LimitError)) throw error;

@@ -1,13 +1,18 @@
+import { UnreadError } from '../../core/errors.js';
 import type { Commit } from '../../core/git/objects.js';
+import type { Fallback } from '../../core/inputs/inference.js';
+import { type ReadList, readListOf } from '../../core/inputs/read-list.js';
 import { differs, type SourceAtHead } from '../../core/record/on-head.js';
-import type { AppRecord, Position } from '../../core/record/schema.js';
+import { type AppRecord, awaitsFirstRead, type Position } from '../../core/record/schema.js';
+import { clipped } from '../../core/util/clipped.js';
 import { memoize } from '../../core/util/memoize.js';
 import { staysUngated } from '../../core/watch/change.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
-import type { Fingerprint, Watch } from '../../core/watch/fingerprint.js';
 import type { PlanContext } from '../context.js';
 import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
-import { changedFiles, fingerprintAt } from '../git/walks.js';
+import type { SourceWatch } from '../watch/source-watch.js';
+import { watchesIn } from '../watch/watches.js';
+import { type FirstPass, spareCalls } from './first-pass.js';
 
 const ANCESTRY_STEPS = 50;
 
@@ -21,25 +26,46 @@ export interface Believed {
   isOrphaned?: (commit: string) => boolean;
 }
 
-/** `too early`: the Application is ahead of the head that we read, so the read may be stale. */
+export interface SourceRead {
+  /** Absent if the source is left as it is until its files are read. */
+  reading?: SourceAtHead;
+  /** With `auto`. */
+  paths?: string[];
+  fallback?: Fallback;
+  /** Present if it is not the one that is stored. */
+  readList?: ReadList;
+}
+
+/**
+ * `too early`: the Application is ahead of the head that we read, so the read may be stale.
+ * `urgent`: the Application has to move, so the source is not left to wait for its files.
+ */
 export type ReadSource = (
   record: AppRecord,
   index: number,
   ref: Believed,
-) => Promise<SourceAtHead | 'too early' | undefined>;
+  urgent: boolean,
+) => Promise<SourceRead | 'too early'>;
 
-/** Reads sources of one repository for one run, in which Applications with the same paths share the work. */
-export function sourceReader({ git, trees: treesOf }: PlanContext, repo: string, now: number): ReadSource {
-  const trees = treesOf(repo);
-  const fingerprints = new Map<string, Promise<Fingerprint>>();
+/** One source in one run. */
+interface Subject {
+  record: AppRecord;
+  position: Position;
+  ref: Believed;
+  watch: SourceWatch;
+  /** The position's fingerprint was not made with this watch. */
+  isNew: boolean;
+}
+
+/** Reads sources of one repository for one run, in which Applications share the work. */
+export function sourceReader(context: PlanContext, repo: string, now: number, firstPass: FirstPass): ReadSource {
+  const { git } = context;
+  const [watches, pacedWatches] = [watchesIn(context, repo), watchesIn(context, repo, firstPass.pace)];
   const commits = new Map<string, Promise<Commit | undefined>>();
-  const listings = new Map<string, Promise<string[]>>();
 
-  const fingerprint = (commit: string, watch: Watch, ahead: boolean): Promise<Fingerprint> =>
-    memoize(fingerprints, JSON.stringify([commit, watch]), () => fingerprintAt(trees, commit, watch, ahead));
-  const at = async (revision: string | undefined, watch: Watch): Promise<SourceAtHead['from']> => ({
+  const at = async (revision: string | undefined, watch: SourceWatch): Promise<SourceAtHead['from']> => ({
     revision,
-    fingerprint: revision && (await unlessMissing(fingerprint(revision, watch, false)))?.digest,
+    fingerprint: revision && (await unlessMissing(watch.at(revision, false)))?.digest,
   });
 
   /** Where the branch stood when a person rolled back, if they did. Changes up to there have been overruled. */
@@ -49,34 +75,40 @@ export function sourceReader({ git, trees: treesOf }: PlanContext, repo: string,
     return wentBack ? branchAt(git, repo, head, left.at, left.from, ANCESTRY_STEPS) : undefined;
   }
 
-  /** The files and the commits that made the change. */
-  async function behind(
-    { from, atHead }: SourceAtHead,
-    { head, base }: Believed,
-    watch: Watch,
-  ): Promise<Partial<SourceAtHead>> {
-    const sameAtBase = base !== undefined && (await at(base, watch)).fingerprint === from.fingerprint;
-    const start = sameAtBase ? base : from.revision;
-    if (!start) return {};
-    const whole = staysUngated(atHead.ungated, from.fingerprint);
-    const [files, commit] = await Promise.all([
-      memoize(listings, JSON.stringify([start, head, watch, whole]), () =>
-        changedFiles(trees, start, head, watch, whole),
-      ),
-      memoize(commits, head, () => git.commit(repo, head).catch(() => undefined)),
-    ]);
-    return { files, since: { commit: start, isParent: commit?.parents[0] === start } };
+  /** The newest commit that is known to have the position's files. */
+  async function startOf({ from }: SourceAtHead, { ref, watch }: Subject): Promise<string | undefined> {
+    const sameAtBase = ref.base !== undefined && (await at(ref.base, watch)).fingerprint === from.fingerprint;
+    return sameAtBase ? ref.base : from.revision;
   }
 
-  return async (record, index, ref) => {
-    const source = record.sources[index];
-    const position = record.positions[index];
-    if (!source || !position) return undefined;
-    const watch = { paths: source.paths, ignore: record.ignore };
-    const isNew = position.fingerprint === undefined;
-    const atHead = await fingerprint(ref.head, watch, isNew);
+  /** After edits that cannot change the render, the head's fingerprint stands for the position's revision too. */
+  async function restated(reading: SourceAtHead, subject: Subject): Promise<SourceAtHead> {
+    const { from, atHead, head } = reading;
+    // To count a comment costs one needless sync. To spend the allowance stops every deployment.
+    const mayCompare = atHead.reads && from.fingerprint && (subject.isNew || spareCalls(context, repo) > 0);
+    const start = mayCompare && differs(reading) && (await startOf(reading, subject));
+    const isAlike = start && (await unlessMissing(subject.watch.rendersAlike(start, head)));
+    return isAlike ? { ...reading, from: { revision: from.revision, fingerprint: atHead.digest } } : reading;
+  }
+
+  /** The files and the commits that made the change. */
+  async function behind(reading: SourceAtHead, subject: Subject): Promise<Partial<SourceAtHead>> {
+    const { head, from, atHead } = reading;
+    const start = await startOf(reading, subject);
+    if (!start) return {};
+    const [files, commit, chains] = await Promise.all([
+      subject.watch.changes(start, head, staysUngated(atHead.ungated, from.fingerprint)),
+      memoize(commits, head, () => git.commit(repo, head).catch(() => undefined)),
+      subject.watch.chains(head),
+    ]);
+    return { files, chains, since: { commit: start, isParent: commit?.parents[0] === start } };
+  }
+
+  async function compare(subject: Subject): Promise<SourceAtHead | 'too early'> {
+    const { record, position, ref, watch, isNew } = subject;
+    const atHead = await watch.at(ref.head, isNew);
     const from = isNew ? await at(position.revision, watch) : position;
-    let reading: SourceAtHead = { head: ref.head, atHead, from, files: [], forward: ref.forward };
+    let reading = await restated({ head: ref.head, atHead, from, files: [], forward: ref.forward }, subject);
     const pin = record.mode === 'pin' ? (position.successor ?? position.revision) : undefined;
     if (!differs(reading)) return { ...reading, orphaned: pin !== undefined && ref.isOrphaned?.(pin) };
 
@@ -84,10 +116,46 @@ export function sourceReader({ git, trees: treesOf }: PlanContext, repo: string,
       const justSeen = now < record.seenAt + STALE_READ_MS;
       if (justSeen && (await descendsFrom(git, repo, from.revision, ref.head, ANCESTRY_STEPS))) return 'too early';
       const overruled = await overruledUpTo(position, ref.head);
-      if (overruled) reading = { ...reading, from: await at(overruled, watch), rolledBack: true };
+      if (overruled)
+        reading = await restated({ ...reading, from: await at(overruled, watch), rolledBack: true }, subject);
       if (!differs(reading)) return reading;
     }
     // This only explains the decision, so a failure must not hold the change up.
-    return { ...reading, ...(await behind(reading, ref, watch).catch(() => ({}))) };
+    return { ...reading, ...(await behind(reading, subject).catch(() => ({}))) };
+  }
+
+  async function read(subject: Subject): Promise<SourceRead | 'too early'> {
+    const reading = await compare(subject);
+    if (reading === 'too early') return reading;
+    const { paths, fallback, reads } = await subject.watch.at(reading.head, false);
+    const isListed = reads === undefined || reads === subject.position.reads;
+    const readList = isListed ? undefined : readListOf(await subject.watch.chains(reading.head));
+    return { reading, paths, fallback, readList };
+  }
+
+  /** Meanwhile a commit moves it as if `auto` had fallen back. What Git held before is for the first pass to judge. */
+  async function readMeanwhile(subject: Subject, urgent: boolean): Promise<SourceRead | 'too early'> {
+    const { position, ref, watch } = subject;
+    const { digest, paths, fallback } = await watch.at(ref.head, true);
+    const isQuiet = async (): Promise<boolean> => !ref.base || (await at(ref.base, watch)).fingerprint === digest;
+    const waits = position.fingerprint === undefined && position.revision && !urgent && (await isQuiet());
+    return waits ? { paths, fallback } : read(subject);
+  }
+
+  return async (record, index, ref, urgent) => {
+    const position = record.positions[index];
+    if (!position) return {};
+    const isFirst = awaitsFirstRead(record, index);
+    const subject = { record, position, ref, isNew: isFirst || position.fingerprint === undefined };
+    try {
+      if (isFirst) firstPass.check();
+      return await read({ ...subject, watch: (isFirst ? pacedWatches : watches)(record, index) });
+    } catch (error) {
+      if (!(error instanceof UnreadError)) throw error;
+      // A source that has been read before may well read more than its annotation says.
+      const whole = !isFirst || (position.fallback?.unread === true && position.fallback.whole);
+      const watch = watches(record, index, { cause: clipped(error.message), whole, unread: true });
+      return readMeanwhile({ ...subject, watch, isNew: !position.fallback?.unread || !position.fingerprint }, urgent);
+    }
   };
 }

@@ -1,3 +1,4 @@
+import { type ReadList, readListSchema } from '../../core/inputs/read-list.js';
 import { type Heartbeat, heartbeatSchema, type Pause, pauseSchema } from '../../core/installation/state.js';
 import type { Table } from '../../core/ports.js';
 import { type AppRecord, recordSchema } from '../../core/record/schema.js';
@@ -18,6 +19,8 @@ import { type StatusHold, statusHoldSchema } from '../../core/status/status-hold
 import { digest } from '../../core/util/digest.js';
 import { memoize } from '../../core/util/memoize.js';
 import { type Cursor, type CursorOf, cursorSchema } from '../../core/watch/cursor.js';
+import { type Inferred, inferredSchema } from '../../core/watch/inferred.js';
+import { type ParsedBlob, parsedBlobSchema } from '../../core/watch/parsed-blob.js';
 import { indexSchema, type RepositoryIndex } from '../../core/watch/repository-index.js';
 import { chunkedCodec } from './chunked-codec.js';
 import { type Collection, collection, jsonCodec, type Stored } from './collection.js';
@@ -32,8 +35,13 @@ export interface Store {
   records: Collection<AppRecord>;
   /** By repository. */
   indexes: Collection<RepositoryIndex>;
-  /** By `cursorId`. */
+  /** By `cursorId`, like `inferred`. */
   cursors: Collection<Cursor>;
+  inferred: Collection<Inferred>;
+  /** By `readListId`. */
+  readLists: Collection<ReadList>;
+  /** By the blob's id and the parser's name. */
+  parsedBlobs: Collection<ParsedBlob>;
   /** By the ConfigMap's name, like `rolloutStates`. */
   rollouts: Collection<Rollout>;
   rolloutStates: Collection<RolloutState>;
@@ -53,6 +61,9 @@ export function openStore(table: Table): Store {
     records: collection(table, 'app', jsonCodec(recordSchema)),
     indexes: collection(table, 'index', chunkedCodec(table, indexSchema)),
     cursors: collection(table, 'cursor', jsonCodec(cursorSchema)),
+    inferred: collection(table, 'inferred', chunkedCodec(table, inferredSchema)),
+    readLists: collection(table, 'reads', jsonCodec(readListSchema)),
+    parsedBlobs: collection(table, 'parsed', jsonCodec(parsedBlobSchema)),
     rollouts: collection(table, 'rollout', chunkedCodec(table, rolloutSchema)),
     rolloutStates: collection(table, 'rollout-state', jsonCodec(rolloutStateSchema)),
     reports: collection(table, 'report', jsonCodec(pushReportSchema)),
@@ -84,6 +95,11 @@ export function cursorsIn(stored: Stored<Cursor>[]): CursorOf {
   // Thousands of Applications share a few refs, and an id is a hash.
   const ids = new Map<string, string>();
   return (source) => byId.get(memoize(ids, `${source.repo} ${source.ref}`, () => cursorId(source)));
+}
+
+/** `index` is the source's position. */
+export function readListId(uid: string, index: number): string {
+  return `${uid}#${index}`;
 }
 
 export function reportId({ repo, commit }: { repo: string; commit: string }): string {

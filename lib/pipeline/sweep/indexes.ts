@@ -67,6 +67,10 @@ export async function pruneCursors(
   );
   const followed = new Set([...refs.values()].map(cursorId));
   const stored = await store.cursors.all();
-  for (const cursor of stored) if (!followed.has(cursor.id)) await store.cursors.remove(cursor).catch(tolerate);
+  const drop = async (cursor: Stored<Cursor>): Promise<void> => {
+    // The cursor goes last, since it is how the next sweep finds the paths.
+    if (await store.inferred.remove(await store.inferred.get(cursor.id))) await store.cursors.remove(cursor);
+  };
+  for (const cursor of stored) if (!followed.has(cursor.id)) await drop(cursor).catch(tolerate);
   return stored;
 }

@@ -16,6 +16,7 @@ import { needsLook } from '../../core/turn.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { SweepContext } from '../context.js';
 import { isSameValue, type Stored } from '../store/collection.js';
+import { readListId } from '../store/store.js';
 import type { Tolerate } from './tolerate.js';
 
 // Bringing the table's records in line with the cluster's Applications.
@@ -178,6 +179,7 @@ async function revise(
     const written = await records.replace(stored, after);
     if (!written) continue;
     swept.records.set(uid, written);
+    await dropReadLists(context, before, after);
     const ifNew = (field: 'held' | 'caveat'): Problem | undefined =>
       isSameValue(after[field], before?.[field]) ? undefined : after[field];
     const problem = after.refusal ?? ifNew('held') ?? ifNew('caveat');
@@ -189,5 +191,13 @@ async function revise(
 async function forget({ context, swept }: Pass, stored: Stored<AppRecord>): Promise<void> {
   const displaced = stored.value && displacedEntry(stored.value, undefined, context.clock.now());
   if (displaced) await context.report({ event: 'closing', entry: displaced, displaced: true });
+  await dropReadLists(context, stored.value, undefined);
   if (await context.store.records.remove(stored)) swept.records.delete(stored.id);
+}
+
+async function dropReadLists({ store }: SweepContext, before?: AppRecord, after?: AppRecord): Promise<void> {
+  for (const [index, source] of before?.sources.entries() ?? []) {
+    if (!before || !source?.auto || (after?.sources[index]?.auto && !after.refusal)) continue;
+    await store.readLists.remove(await store.readLists.get(readListId(before.uid, index)));
+  }
 }

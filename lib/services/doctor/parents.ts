@@ -2,11 +2,11 @@ import { repositoryPaths } from '../../adapters/git/work-tree.js';
 import { type Application, parseApplication, sourcesOf } from '../../core/argocd/application.js';
 import type { OwnerObject } from '../../core/argocd/ignore-rules.js';
 import { configOf } from '../../core/config/config.js';
-import { inputFinder, type SourceInputs } from '../../core/inputs/application.js';
 import { fieldsOf } from '../../core/inputs/fields.js';
 import { joinPath, parentOf } from '../../core/inputs/repo-path.js';
 import type { Snapshots } from '../../core/inputs/snapshot.js';
 import type { Settings } from '../../core/settings.js';
+import { inputFinder, type SourceInputs } from '../../doctor/source-inputs.js';
 
 /** Who reads which path. A folder stands for the files in it where they are not at hand. */
 interface Readers {

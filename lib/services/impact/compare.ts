@@ -1,16 +1,27 @@
 import type { AppConfig, GatedSource } from '../../core/config/config.js';
-import { LimitError } from '../../core/errors.js';
+import { LimitError, UnreadError } from '../../core/errors.js';
+import type { Fallback } from '../../core/inputs/inference.js';
 import type { GitHost } from '../../core/ports.js';
 import { membershipOf } from '../../core/rollout/rollout.js';
 import { memoize } from '../../core/util/memoize.js';
-import { fileSummary, movingSources, staysUngated } from '../../core/watch/change.js';
-import type { Watch } from '../../core/watch/fingerprint.js';
+import { chainsOf, fileSummary, movingSources, staysUngated } from '../../core/watch/change.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
+import { cachedBlobs } from '../../pipeline/git/blobs.js';
 import { cachedTrees } from '../../pipeline/git/trees.js';
-import { changedFiles, fingerprintAt } from '../../pipeline/git/walks.js';
 import { gitProblem } from '../../pipeline/plan/read-ref.js';
+import type { SourceWatch } from '../../pipeline/watch/source-watch.js';
+import { type Watches, watchesIn } from '../../pipeline/watch/watches.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
-import { type Impact, inOrder, movedReason, unmoved, unserved, withProblem } from './impact.js';
+import {
+  fallbackNote,
+  type Impact,
+  inOrder,
+  movedReason,
+  UNCHANGED,
+  unmoved,
+  unserved,
+  withProblem,
+} from './impact.js';
 import { placeMembers, type StagedApp } from './stages.js';
 
 export interface Range {
@@ -27,9 +38,11 @@ interface Difference {
   /** Its paths match no file at either. */
   ungated: boolean;
   files: string[];
+  chains?: Map<string, string[]>;
+  fallback?: Fallback;
 }
 
-type Compare = (watch: Watch) => Promise<Difference>;
+type Compare = (config: AppConfig, index: number, repo: string) => Promise<Difference>;
 
 const LOCAL = 'local';
 
@@ -42,9 +55,9 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
     const [idle, still] = [unserved(fleetApp, refs), unmoved(fleetApp, refs)];
     if (idle || !application || !config) return { impact: idle ?? still };
     const change = await changeOf(config, concerns, compare);
-    if (!change) return { impact: { ...still, revision: range.base } };
+    if (!change.affected) return { impact: { ...still, ...change, revision: range.base } };
     const { rollouts, held } = membershipOf(fleet.rollouts, config.mode, application.metadata.labels);
-    const impact = { ...still, affected: true, ...change, revision: range.head };
+    const impact = { ...still, ...change, revision: range.head };
     const staged = { record: { uid: config.uid, app, rollouts, held }, staging: { change: range.head } };
     return { impact: held ? withProblem(impact, held) : impact, staged };
   }
@@ -67,43 +80,53 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
   return inOrder(results.map(({ impact, staged }) => ({ ...impact, ...(staged && stages.get(staged.record.uid)) })));
 }
 
-/** Undefined if no source differs. */
-async function changeOf(
-  { sources, ignore }: AppConfig,
-  concerns: Concerns,
-  compare: Compare,
-): Promise<Pick<Impact, 'reason' | 'files' | 'fileCount'> | undefined> {
+async function changeOf(config: AppConfig, concerns: Concerns, compare: Compare): Promise<Partial<Impact>> {
   const compared: (GatedSource & Difference)[] = [];
-  for (const source of sources) {
-    if (source && concerns(source)) compared.push({ ...source, ...(await compare({ paths: source.paths, ignore })) });
+  for (const [index, source] of config.sources.entries()) {
+    if (source && concerns(source)) compared.push({ ...source, ...(await compare(config, index, source.repo)) });
   }
   const moving = movingSources(
     compared,
     ({ differs }) => differs,
     ({ tied }) => tied === true,
   );
-  if (moving.length === 0) return undefined;
+  if (moving.length === 0) return { reason: UNCHANGED + fallbackNote(compared) };
   const summary = fileSummary(moving.flatMap(({ files }) => files));
-  return { reason: movedReason(summary.fileCount, moving), ...summary };
+  const through = chainsOf(
+    summary.files,
+    moving.map(({ chains }) => chains),
+  );
+  return { affected: true, reason: movedReason(summary.fileCount, moving), ...summary, through };
 }
 
 /** Applications that watch the same files share the work. */
 async function comparer(git: GitHost, range: Range): Promise<Compare> {
   const trees = cachedTrees(git)(LOCAL);
+  const reading = { git, trees: () => trees, blobs: cachedBlobs(git) };
   // Read by their trees, since a commit that lists no files would be taken for a failed read.
   const [base, head] = [(await git.commit(LOCAL, range.base)).tree, (await git.commit(LOCAL, range.head)).tree];
   // One listing is far cheaper than a read for each Application's directory.
   await trees.open(base, '', true);
-  const known = new Map<string, Promise<Difference>>();
+  const byRepository = new Map<string, Watches>();
 
-  return (watch) =>
-    memoize(known, JSON.stringify(watch), async () => {
-      const after = await fingerprintAt(trees, head, watch, true);
-      const before = await unlessMissing(fingerprintAt(trees, base, watch, false));
-      const differs = before?.digest !== after.digest;
-      const ungated = staysUngated(after.ungated, before?.digest);
-      // The list only explains the difference, so failing to make it must not hide that.
-      const files = differs ? await changedFiles(trees, base, head, watch, ungated).catch(() => []) : [];
-      return { differs, ungated, files };
+  async function compare(watch: SourceWatch): Promise<Difference> {
+    const after = await watch.at(head, true);
+    const before = await unlessMissing(watch.at(base, false));
+    const differs = before?.digest !== after.digest && !(before && (await watch.rendersAlike(base, head)));
+    const ungated = staysUngated(after.ungated, before?.digest);
+    const fallback = after.fallback ?? before?.fallback;
+    if (!differs) return { differs, ungated, fallback, files: [] };
+    // The list only explains the difference, so failing to make it must not hide that.
+    const files = await watch.changes(base, head, ungated).catch(() => []);
+    return { differs, ungated, fallback, files, chains: await watch.chains(head) };
+  }
+
+  return (config, index, repo) => {
+    const watches = memoize(byRepository, repo, () => watchesIn(reading, repo));
+    return compare(watches(config, index)).catch((error: unknown) => {
+      // A partial clone may lack a file.
+      if (!(error instanceof UnreadError)) throw error;
+      return compare(watches(config, index, { cause: error.message, whole: true }));
     });
+  };
 }

@@ -1,5 +1,6 @@
+import { type Fallback, fallbackProblem } from '../../core/inputs/inference.js';
 import type { Problem } from '../../core/problem.js';
-import type { AppRecord } from '../../core/record/schema.js';
+import type { AppRecord, Target } from '../../core/record/schema.js';
 import type { Mode } from '../../core/settings.js';
 import { plural } from '../../core/util/plural.js';
 import { staysUngated } from '../../core/watch/change.js';
@@ -17,6 +18,8 @@ export interface Impact {
   /** The first few of `fileCount` changed files. */
   files: string[];
   fileCount: number;
+  /** With `auto`: the files that lead to those. */
+  through?: Target['through'];
   /** The commit that it moves to, or stays at. */
   revision: string | null;
   rollout?: string;
@@ -34,20 +37,34 @@ function filesChanged(fileCount: number): string {
   return `${plural(fileCount, 'watched file')} changed`;
 }
 
+interface Moved {
+  paths?: string[];
+  auto?: true;
+  ungated: boolean;
+  fallback?: Fallback;
+}
+
 /** Why sources move, with a word on paths that let every commit through. */
-export function movedReason(fileCount: number, moved: { paths?: string[]; ungated: boolean }[]): string {
+export function movedReason(fileCount: number, moved: Moved[]): string {
   if (moved.some(({ ungated }) => ungated)) {
     return `${filesChanged(fileCount)}: its paths match no file, so it watches the whole repository`;
   }
-  const whole = moved.some(({ paths }) => paths?.includes(''));
-  return filesChanged(fileCount) + (whole ? ': one of its sources watches the whole repository' : '');
+  const whole = moved.some(({ paths, auto }) => !auto && paths?.includes(''));
+  return filesChanged(fileCount) + (whole ? ': one of its sources watches the whole repository' : fallbackNote(moved));
+}
+
+/** Where `auto` cannot tell what a source reads, neither answer is sure. */
+export function fallbackNote(sources: ({ fallback?: Fallback } | null)[]): string {
+  const fallback = sources.find((source) => source?.fallback)?.fallback;
+  return fallback ? `: ${fallbackProblem(fallback).message}` : '';
 }
 
 /** Why the record `before` became `after`. */
 export function changedReason(before: AppRecord, { target, sources, positions }: AppRecord): string {
   const moved = target.moved.map((index) => ({
-    paths: sources[index]?.paths,
+    ...sources[index],
     ungated: staysUngated(positions[index]?.ungated === true, before.positions[index]?.fingerprint),
+    fallback: positions[index]?.fallback,
   }));
   return movedReason(target.fileCount, moved);
 }

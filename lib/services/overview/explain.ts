@@ -1,6 +1,7 @@
 import { type Application, appName } from '../../core/argocd/application.js';
 import { configOf } from '../../core/config/config.js';
 import { InputError } from '../../core/errors.js';
+import type { ReadList } from '../../core/inputs/read-list.js';
 import type { Cluster } from '../../core/ports.js';
 import { type LogEntry, logEntry } from '../../core/record/decision-log.js';
 import type { AppRecord } from '../../core/record/schema.js';
@@ -10,7 +11,7 @@ import type { AppStatus } from '../../core/status/app-status.js';
 import { argocdErrors } from '../../core/status/argocd-errors.js';
 import { nearNames } from '../../core/status/near-names.js';
 import { whyUnserved } from '../../core/status/unserved.js';
-import type { Store } from '../../pipeline/store/store.js';
+import { readListId, type Store } from '../../pipeline/store/store.js';
 import { asApplication, readCluster, type Unread } from './live-applications.js';
 import { type Notice, otherCluster } from './notices.js';
 import { type Overview, readOverview } from './overview.js';
@@ -21,6 +22,8 @@ export interface Explanation extends Omit<AppStatus, 'mode'> {
   /** Sentences that answer "why did this (not) deploy?". */
   answer: string[];
   ignore?: string[];
+  /** For each of `sources`: with `auto`, what it is known to read. */
+  reads?: (Omit<ReadList, 'v'> | null)[];
   notices: Notice[];
   /** Newest first. */
   decisions: LogEntry[];
@@ -66,9 +69,19 @@ async function explainServed(inquiry: Inquiry, overview: Overview, record: AppRe
     ...appStatus,
     answer: answerFor(appStatus, record, now),
     ignore: record.ignore,
+    reads: record.recipe && (await readsOf(store, record)),
     notices: [...overview.notices, ...(notice ? [notice] : []), ...owners.notices()],
     decisions: [logEntry(record), ...earlier].slice(0, limit),
   };
+}
+
+async function readsOf({ readLists }: Store, { uid, sources, positions }: AppRecord): Promise<Explanation['reads']> {
+  const gated = [...sources.keys()].filter((index) => sources[index]);
+  const lists = await readLists.getMany(gated.map((index) => readListId(uid, index)));
+  return gated.map((index, at) => {
+    const list = positions[index]?.reads === undefined ? undefined : lists[at]?.value;
+    return list ? { groups: list.groups, count: list.count } : null;
+  });
 }
 
 async function explainUnserved(inquiry: Inquiry, overview: Overview, typed: string): Promise<Explanation> {

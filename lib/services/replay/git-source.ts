@@ -51,7 +51,7 @@ export function gitSource(
     // A made-up commit must never reach a cluster.
     if (apply) throw new NotFoundError(`${repo} cannot be read without GITHUB_TOKEN`);
     const watched = apps.flatMap(
-      ({ config }) => config?.sources.flatMap((at) => (at?.repo === repo ? at.paths : [])) ?? [],
+      ({ config }) => config?.sources.flatMap((at) => (at?.repo === repo && !at.auto ? at.paths : [])) ?? [],
     );
     return madeUpRepository(changesIn(own, doubts), watched);
   }
@@ -65,6 +65,8 @@ export function gitSource(
     tag: async (repo, sha) => hostOf(repo).tag(repo, sha),
     commit: async (repo, sha) => hostOf(repo).commit(repo, sha),
     tree: async (repo, sha, recursive) => hostOf(repo).tree(repo, sha, recursive),
+    blob: async (repo, sha) => hostOf(repo).blob(repo, sha),
+    isMadeUp: (repo) => hostOf(repo).isMadeUp?.(repo) === true,
   };
   return { kind, path: clone?.path, git, doubts };
 }

@@ -6,7 +6,7 @@ import type { Patch } from '../../core/ports.js';
 import { type AppRecord, awaitsItsStage, type Outcome } from '../../core/record/schema.js';
 import type { CursorOf } from '../../core/watch/cursor.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { changedReason, type Impact, UNCHANGED } from '../impact/impact.js';
+import { changedReason, fallbackNote, type Impact, UNCHANGED } from '../impact/impact.js';
 import type { GitSource } from './git-source.js';
 
 export interface ReplayImpact extends Impact {
@@ -44,7 +44,9 @@ export async function verdictOn(evidence: Evidence): Promise<Partial<ReplayImpac
   }
 
   const doubt = source.doubts.get(event);
-  const files = doubt ? { files: [], fileCount: 0 } : { files: target.files, fileCount: target.fileCount };
+  const files = doubt
+    ? { files: [], fileCount: 0 }
+    : { files: target.files, fileCount: target.fileCount, through: target.through };
   const progress = target.end
     ? { outcome: target.end.outcome, message: target.end.message }
     : { waitingFor: awaitsItsStage(record) ? 'its stage' : (target.waitingFor ?? 'a first look') };
@@ -83,5 +85,5 @@ function whyNot({ event, start, record, cursorOf }: Evidence, index: number): st
   }
   const wasThere =
     start.positions[index]?.fingerprint === undefined && start.positions[index]?.revision === head?.commit;
-  return wasThere && head ? `it is at ${shortSha(head.commit)} already` : UNCHANGED;
+  return wasThere && head ? `it is at ${shortSha(head.commit)} already` : UNCHANGED + fallbackNote(record.positions);
 }

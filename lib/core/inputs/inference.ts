@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import type { Problem } from '../problem.js';
+import { clipped } from '../util/clipped.js';
+import { storedObject } from '../util/stored-object.js';
+import type { Found } from './application.js';
+import type { Gap } from './gap.js';
+import { gapText } from './gap-text.js';
+import type { Reading } from './reading.js';
+import { leavesRepository, outermost } from './repo-path.js';
+
+// What `auto` makes of a source's inputs.
+
+/** Why a source watches more than it is known to read. */
+export const fallbackSchema = storedObject({
+  /** A sentence. */
+  cause: z.string(),
+  /** Otherwise it is the annotation, with what is known. */
+  whole: z.boolean(),
+  /** Its files are still to be read. */
+  unread: z.literal(true).optional(),
+});
+
+export type Fallback = z.infer<typeof fallbackSchema>;
+
+/** Completes "it watches …". */
+export function fallbackScope({ whole }: Fallback): string {
+  return whole ? 'the whole repository' : 'its paths annotation and what it is known to read';
+}
+
+export function fallbackProblem(fallback: Fallback): Problem {
+  const { cause, whole, unread } = fallback;
+  const watches = `it watches ${fallbackScope(fallback)}${unread ? ' for now' : ''}. ${cause.replace(/\.$/, '')}`;
+  if (unread) return { code: 'inputs-unread', message: watches, fix: 'nothing is lost: pathgate keeps reading' };
+  const fix = `mend the cause, or else ${whole ? 'set' : 'keep'} ${ANNOTATIONS.paths} ${whole ? 'to' : 'at'} all that it reads`;
+  return { code: 'inputs-unknown', message: watches, fix };
+}
+
+export const TOO_LARGE = "Its sources' options are over the limit, so what it reads is not known.";
+
+export function fallbackCause(gap: Gap): string {
+  return clipped(gapText(gap)).replace(/[^.…]$/, '$&.');
+}
+
+/** The first reason to think that the source reads more of `repo` than was found. */
+export function doubtOf(gaps: Gap[], repo: string): Gap | undefined {
+  const isOwn = (url: string): boolean => {
+    const rest = url.toLowerCase().split(new RegExp(`[/:]${repo.replaceAll('.', '\\.')}(?![\\w-])`))[1];
+    return rest !== undefined && !/\b[0-9a-f]{40}\b/.test(rest);
+  };
+  const url = gaps.flatMap((gap) => (gap.kind === 'remote' ? gap.urls : [])).find(isOwn);
+  return gaps.find(({ kind }) => kind !== 'remote') ?? (url === undefined ? undefined : { kind: 'own-remote', url });
+}
+
+/** Paths that cover all that was found. */
+export function knownPaths({ readings }: Found): string[] {
+  return outermost(readings.flatMap(({ watch }) => watch).filter((path) => !leavesRepository(path)));
+}
+
+/** Only a change in these can alter what is found. */
+export function consultedPaths({ readings }: Found): string[] {
+  return outermost(readings.flatMap(({ consulted }) => consulted).filter((path) => !leavesRepository(path)));
+}
+
+/** The files that lead to a reading's inputs, from the source outwards. */
+export function chainTo(reading: Reading | undefined, found: Found): string[] {
+  if (!reading) return [];
+  const before = chainTo(found.parents.get(reading), found);
+  return reading.namedIn === undefined || before.includes(reading.namedIn) ? before : [...before, reading.namedIn];
+}
+
+/** "base/db.yaml, through apps/cart/kustomization.yaml". Without a chain, the Application itself leads to the file. */
+export function withChain(files: string, chain: string[] = []): string {
+  return chain.length > 0 ? `${files}, through ${chain.join(' and then ')}` : files;
+}

@@ -1,0 +1,44 @@
+import { UnavailableError, UnreadError } from '../../core/errors.js';
+import { FIRST_PASS } from '../../core/watch/inferred.js';
+import { isOutOfTime, type PlanContext } from '../context.js';
+import type { Pace } from '../git/blobs.js';
+
+/** One run's share of reading `auto` sources for the first time. */
+export interface FirstPass {
+  /** Throws `UnreadError` once the share is spent. */
+  check(): void;
+  pace: Pace;
+  /** The blobs that it has read. */
+  spent(): number;
+}
+
+/** Why most sources wait. The log counts these, and names the others. */
+export const IN_LINE = 'Its files are still to be read: the first pass keeps within the rate limit of GitHub.';
+
+/** How many calls may go to work that no deployment depends on. */
+export function spareCalls({ git }: PlanContext, repo: string): number {
+  const allowance = git.allowance?.(repo);
+  return allowance ? Math.floor(allowance.remaining - allowance.limit * FIRST_PASS.reserve) : Number.POSITIVE_INFINITY;
+}
+
+/** While it `rests`, a run has no share. */
+export function firstPassOf(context: PlanContext, repo: string, rests: boolean): FirstPass {
+  const share = rests ? 0 : Math.min(context.firstPassBlobs, spareCalls(context, repo));
+  let [asked, spent] = [0, 0];
+
+  function check(): void {
+    if (asked >= share || spareCalls(context, repo) <= 0 || isOutOfTime(context)) throw new UnreadError(IN_LINE);
+  }
+  async function pace<T>(call: () => Promise<T>): Promise<T> {
+    check();
+    asked++;
+    try {
+      const answer = await call();
+      spent++;
+      return answer;
+    } catch (error) {
+      throw error instanceof UnavailableError ? new UnreadError(error.message) : error;
+    }
+  }
+  return { check, pace, spent: () => spent };
+}

@@ -1,0 +1,66 @@
+import type { Fallback } from '../../core/inputs/inference.js';
+import { joinPath, leavesRepository } from '../../core/inputs/repo-path.js';
+import { RepositoryInputs } from '../../core/inputs/repository-inputs.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { memoize } from '../../core/util/memoize.js';
+import type { Fingerprint } from '../../core/watch/fingerprint.js';
+import type { PlanContext } from '../context.js';
+import type { Pace } from '../git/blobs.js';
+import { CommitFiles } from '../git/commit-files.js';
+import { type AtCommit, inferredWatch } from './inferred-watch.js';
+import { declaredWatch, interimWatch, type SourceWatch } from './source-watch.js';
+
+/** A record, or an Application's configuration. */
+export type Watching = Pick<AppRecord, 'sources' | 'ignore' | 'recipe' | 'plugins'>;
+
+/** With `unread`, an `auto` source gets what stands in for its files until they are read. */
+export type Watches = (watching: Watching, index: number, unread?: Fallback) => SourceWatch;
+
+const NO_FILES: Fallback = {
+  cause: 'Only the names of the changed files are at hand; --repo or GITHUB_TOKEN shows what it reads.',
+  whole: true,
+};
+
+/** For one run on one repository, in which Applications share the work. */
+export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>, repo: string, pace?: Pace): Watches {
+  const trees = context.trees(repo);
+  const commits = new Map<string, Promise<AtCommit>>();
+  const declaredWatches = new Map<string, SourceWatch>();
+
+  const open = (commit: string, ahead: boolean): Promise<AtCommit> =>
+    memoize(commits, commit, async () => {
+      const root = await trees.open(commit, '', ahead);
+      const files = new CommitFiles(trees, root, (path, node, parser) =>
+        context.blobs({ repo, path, node }, parser, pace),
+      );
+      return { inputs: new RepositoryInputs(files, 'gate'), parts: new Map() };
+    });
+
+  return ({ sources, ignore, recipe, plugins = [] }, index, unread) => {
+    const source = sources[index];
+    const declared = { paths: source?.paths ?? [''], ignore };
+    if (!source?.auto || !recipe) {
+      return memoize(declaredWatches, JSON.stringify(declared), () => remembering(declaredWatch(trees, declared)));
+    }
+    const fallback = unread ?? (context.git.isMadeUp?.(repo) ? NO_FILES : undefined);
+    if (fallback) {
+      const { path, lends } = recipe.sources[index] ?? {};
+      const dirs = lends ? [] : [joinPath('', path ?? '').replace(/^\//, '')].filter((dir) => !leavesRepository(dir));
+      return remembering(interimWatch(trees, declared, dirs, fallback));
+    }
+    const isTied = (other: number): boolean =>
+      Boolean(source.tied && sources[other]?.tied && sources[other].repo === repo);
+    const together = [...sources.keys()].filter((other) => other === index || isTied(other));
+    return inferredWatch(trees, open, { repo, recipe, index, together, plugins, declared });
+  };
+}
+
+function remembering(watch: SourceWatch): SourceWatch {
+  const fingerprints = new Map<string, Promise<Fingerprint>>();
+  const listings = new Map<string, Promise<string[]>>();
+  return {
+    ...watch,
+    at: (commit, ahead) => memoize(fingerprints, commit, () => watch.at(commit, ahead)),
+    changes: (from, to, whole) => memoize(listings, `${from} ${to} ${whole}`, () => watch.changes(from, to, whole)),
+  };
+}
