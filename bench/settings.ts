@@ -27,7 +27,7 @@ export interface Settings {
   into: string;
 }
 
-function count(text: string): number {
+export function count(text: string): number {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number above 0, in digits only.');
 }
