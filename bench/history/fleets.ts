@@ -44,7 +44,7 @@ export const FLEETS: Record<string, Fleet> = {
     'global.vaultSecretsPath',
   ]),
   'redhat-appstudio/infra-deployments': overlays(/^components\/[^/]+\/(staging|production)(\/(?!base$)[^/]+)?$/),
-  'OCP-on-NERC/nerc-ocp-config': overlays(/^[^/]+\/overlays\/[^/]+$/),
+  'vehagn/homelab': overlays(/^k8s\/(apps|infra)\/[^/]+\/.+$/),
   'gnunn-gitops/cluster-config': overlays(/^(components\/.+\/overlays|clusters\/overlays\/[^/]+\/components)\/[^/]+$/),
   'alphagov/govuk-helm-charts': releases(/^charts\/[^/]+\/values-(integration|staging|production)\.yaml$/),
 };

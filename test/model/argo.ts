@@ -16,6 +16,8 @@ export interface AppOptions {
   ref: string;
   retryLimit: number;
   labels?: Record<string, string>;
+  /** `pathgate/paths: auto`, with no paths annotation or with one that leaves the bases out. */
+  auto?: 'alone' | 'too narrow';
 }
 
 export const REFRESH = 'argocd.argoproj.io/refresh';
@@ -24,12 +26,18 @@ const RETRY_AFTER_MS = 5000;
 
 export const sourcesIn = (holder) => holder.sources ?? [holder.source];
 export const revisionsIn = (holder): string[] => holder.revisions ?? [holder.revision];
+export const imageOf = ({ helm, kustomize }): string | undefined => helm?.parameters[0].value ?? kustomize?.images[0];
+export const withoutComments = (text: string): string => text.replace(/^(#.*)?\n/gm, '');
 export const withoutImage = (manifests: string): string => manifests.replace(/ \+\w+/, '');
 
 export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOptions) {
-  const { name, mode, usesBase, twoSources, ref, retryLimit, labels } = options;
+  const { name, mode, usesBase, twoSources, ref, retryLimit, labels, auto } = options;
   const folders = twoSources ? [`apps/${name}`, `env/${name}`] : [`apps/${name}`];
-  const annotations = { 'pathgate/mode': mode, [PATHS]: usesBase ? '.;/base' : '.' };
+  const annotations = {
+    'pathgate/mode': mode,
+    ...(auto ? { 'pathgate/paths': 'auto' } : { [PATHS]: usesBase ? '.;/base' : '.' }),
+    ...(auto === 'too narrow' && { [PATHS]: '.' }),
+  };
   const timestamp = (): string => new Date(clock.now()).toISOString().replace(/\.\d+Z/, 'Z');
   const asSources = (sources) => (twoSources ? { sources } : { source: sources[0] });
   const asRevisions = (revisions: string[]) => (twoSources ? { revisions } : { revision: revisions[0] });
@@ -69,6 +77,7 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     /** The same with the spec's image. */
     wanted: (at: string | string[]): string => withImage(app.rendered(at), app.sources()),
     watchedBy(index: number, revision: string): string {
+      if (auto) return renderedBy(index, revision);
       const files = git.files(revision);
       const folder = folders[index];
       return [files[`${folder}/manifest`], files[`${folder}/README`], usesBase && files['base/manifest']].join(' ');
@@ -117,9 +126,18 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
 
   function renderedBy(index: number, revision: string): string {
     const files = git.files(revision);
-    return [files[`${folders[index]}/manifest`], ...(usesBase && index === 0 ? [files['base/manifest']] : [])].join(
-      ' ',
-    );
+    const folder = folders[index];
+    const named = auto
+      ? files[`${folder}/kustomization.yaml`].match(/(?<=\.\.\/)\w+/g)
+      : usesBase && index === 0 && ['base'];
+    return [folder, ...(named || [])].map((one) => withoutComments(files[`${one}/manifest`])).join(' ');
+  }
+
+  /** Whether Argo CD's own reading of the annotation sees no change. */
+  function looksUnchanged(index: number, from: string, to: string): boolean {
+    const inFolder = (revision: string) =>
+      Object.entries(git.files(revision)).filter(([path]) => path.startsWith(`${folders[index]}/`));
+    return auto && app.object.metadata.annotations[PATHS] ? same(inFolder(from), inFolder(to)) : false;
   }
 
   function beginReconcile(polling: boolean): boolean {
@@ -143,7 +161,8 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     const previous = revisionsIn(app.object.status.sync ?? {})[index];
     const truth = renderedBy(index, revision);
     const gated = mode === 'sync' || app.pins();
-    const overlooked = gated && cache.has(previous) && truth.includes('!') && !cache.get(previous)?.includes('broken');
+    const isCached = gated && cache.has(previous) && !cache.get(previous).includes('broken');
+    const overlooked = isCached && (truth.includes('!') || looksUnchanged(index, previous, revision));
     if (hard || !cache.has(revision)) cache.set(revision, !hard && overlooked ? cache.get(previous) : truth);
     return cache.get(revision);
   }
@@ -273,6 +292,6 @@ function pinOf({ targetRevision }): string | undefined {
   return /^[0-9a-f]{40}$/.exec(targetRevision)?.[0];
 }
 
-function withImage(manifests: string, [{ helm }]): string {
-  return helm ? `${manifests} +${helm.parameters[0].value}` : manifests;
+function withImage(manifests: string, [first]): string {
+  return imageOf(first) ? `${manifests} +${imageOf(first)}` : manifests;
 }

@@ -11,11 +11,13 @@ const sha1 = (text: string): string => createHash('sha1').update(text).digest('h
 export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees: boolean) {
   const commits = new Map();
   const trees = new Map();
+  const blobs = new Map();
   /** Every head that the branch has had. */
   const timeline: { sha: string; at: number }[] = [];
 
   function storeTree(files: Files): string {
     const entries = [...new Set(Object.keys(files).map((path) => path.split('/')[0]))].sort().map((name) => {
+      if (name in files) blobs.set(sha1(files[name]), Buffer.from(files[name]));
       if (name in files) return { path: name, mode: '100644', type: 'blob', sha: sha1(files[name]) };
       const inside = Object.entries(files).filter(([path]) => path.startsWith(`${name}/`));
       const sha = storeTree(Object.fromEntries(inside.map(([path, text]) => [path.slice(name.length + 1), text])));
@@ -47,6 +49,7 @@ export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees:
       'refs/heads/main'.startsWith(prefix) ? [{ name: 'refs/heads/main', object: visibleHead() }] : [],
     tag: async (_, sha) => find(sha),
     commit: async (_, sha) => find(sha),
+    blob: async (_, sha) => blobs.get(sha),
     async tree(_, sha, recursive) {
       const tree = trees.has(sha) ? sha : find(sha).tree;
       const entries = recursive ? listAll(tree, '') : trees.get(tree);

@@ -1,4 +1,4 @@
-import { type AppOptions, modelApp } from './argo.js';
+import { type AppOptions, modelApp, withoutComments } from './argo.js';
 import { createPeople, type People } from './people.js';
 import { BrokenPromise, type Checker, createChecker } from './promises.js';
 import { type Random, seededRandom } from './random.js';
@@ -17,8 +17,9 @@ type Menu = [weight: number, action: () => unknown][];
 /** Plays one random history, and throws `BrokenPromise` with its trace if the pipeline fails it. */
 export async function playHistory(seed: number, sabotage: Sabotage = {}): Promise<{ writes: number; crashes: number }> {
   const random = seededRandom(seed);
-  const world = createWorld(random, sabotage);
-  install(world, random, seed % 2 === 1);
+  const infers = seed % 3 === 1;
+  const world = createWorld(random, sabotage, infers && seed % 12 >= 6 ? 2 : undefined);
+  install(world, random, seed % 2 === 1, infers);
   const checker = createChecker(world);
   const people = createPeople(world, random, checker);
   for (const app of world.apps.filter(() => random.chance(0.3))) {
@@ -49,8 +50,11 @@ export async function playHistory(seed: number, sabotage: Sabotage = {}): Promis
   return { writes: checker.writes(), crashes: world.trace.filter((line) => line === '  crash').length };
 }
 
+const kustomization = (bases: string[]): string =>
+  `resources: [${['manifest', ...bases.map((base) => `../../${base}`)].join(', ')}]`;
+
 /** A fleet that Argo CD has deployed, on the day that pathgate is installed. */
-function install(world: World, random: Random, withRollout: boolean): void {
+function install(world: World, random: Random, withRollout: boolean, infers: boolean): void {
   const option = (name: string, mode: AppOptions['mode'], stage?: string): AppOptions => ({
     name,
     mode,
@@ -59,6 +63,7 @@ function install(world: World, random: Random, withRollout: boolean): void {
     ref: random.pick(['main', 'HEAD']),
     retryLimit: random.pick([0, 1, -1]),
     labels: stage ? { stage } : undefined,
+    auto: infers ? random.pick(['alone', 'too narrow']) : undefined,
   });
   const gated = () => random.pick(['pin', 'sync'] as const);
   const fleet = withRollout
@@ -74,7 +79,15 @@ function install(world: World, random: Random, withRollout: boolean): void {
   const files = world.apps
     .flatMap(({ folders }) => folders.flatMap((folder) => [`${folder}/manifest`, `${folder}/README`]))
     .concat('base/manifest', 'docs/notes');
-  world.git.moveTo(world.git.commit(Object.fromEntries(files.map((file) => [file, 'first']))));
+  const kustomizations = world.apps.flatMap(({ folders, usesBase }) =>
+    folders.map((folder, index) => [folder, kustomization(usesBase && index === 0 ? ['base'] : [])]),
+  );
+  const inferred = [...kustomizations, ...['base', 'extra'].map((base) => [base, kustomization([])])]
+    .map(([folder, text]) => [`${folder}/kustomization.yaml`, text])
+    .concat([['extra/manifest', 'extra']]);
+  world.git.moveTo(
+    world.git.commit(Object.fromEntries([...files.map((file) => [file, 'first']), ...(infers ? inferred : [])])),
+  );
   for (const app of world.apps) {
     const sync = app.asRevisions(app.folders.map(() => world.git.head()));
     if (app.mode === 'sync') app.startOperation({ sync, initiatedBy: { username: 'admin' } });
@@ -113,6 +126,21 @@ function actionsFor(world: World, random: Random, checker: Checker, people: Peop
   const unrelated = () => edit('docs/notes');
   const change = () => edit(`${random.chance(0.3) ? 'base' : folder()}/manifest`, kind());
   const readme = () => edit(`${folder()}/README`);
+  const changeExtra = () => edit('extra/manifest');
+  function addOrDropBase(): void {
+    const file = `${folder()}/kustomization.yaml`;
+    const bases = git.files()[file].match(/(?<=\.\.\/)\w+/g) ?? [];
+    const text = kustomization(bases.includes('extra') ? bases.slice(0, -1) : [...bases, 'extra']);
+    push(git.commit({ [file]: text }), false, `${file} = ${text}`);
+  }
+  function comment(): void {
+    const file = `${random.pick([folder(), 'base', 'extra'])}/${random.pick(['manifest', 'kustomization.yaml'])}`;
+    push(
+      git.commit({ [file]: `# ${++edits}\n\n${withoutComments(git.files()[file])}` }),
+      false,
+      `a comment in ${file}`,
+    );
+  }
   function revert(): void {
     const parent = git.parent(git.head());
     if (parent) push(git.commit(git.files(parent)), false, 'revert');
@@ -191,6 +219,14 @@ function actionsFor(world: World, random: Random, checker: Checker, people: Peop
         [1, people.drift],
         [often(2), change],
         [often(0.7), readme],
+        ...(apps[0].auto
+          ? [
+              [1.5, comment],
+              [often(1), addOrDropBase],
+              [often(1), changeExtra],
+              [seldom(0.5), () => world.startRefusing('blob')],
+            ]
+          : []),
         [often(0.7), revert],
         [often(0.7), forcePush],
         [often(1), people.rollBack],

@@ -1,6 +1,6 @@
 import { InputError } from '../../lib/core/errors.js';
 import { promoteRollout, resumeRollout } from '../../lib/services/controls.js';
-import { type ModelApp, PATHS, REFRESH, revisionsIn } from './argo.js';
+import { imageOf, type ModelApp, PATHS, REFRESH, revisionsIn } from './argo.js';
 import type { Checker } from './promises.js';
 import type { Random } from './random.js';
 import type { World } from './world.js';
@@ -27,12 +27,13 @@ export function createPeople(world: World, random: Random, checker: Checker) {
   };
 
   async function setImage(app: ModelApp, value: string | undefined): Promise<void> {
-    if (app.sources()[0].helm?.parameters[0].value === value) return;
+    if (imageOf(app.sources()[0]) === value) return;
     people.meddled = true;
     await checker.edited(app);
     note(`image of ${app.name} = ${value}`);
     const helm = value ? { parameters: [{ name: 'image', value }] } : null;
-    app.editSources((index) => (index === 0 ? { helm } : {}));
+    const options = app.auto ? { kustomize: value ? { images: [value] } : null } : { helm };
+    app.editSources((index) => (index === 0 ? options : {}));
   }
 
   const people = {

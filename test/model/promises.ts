@@ -53,6 +53,8 @@ export function createChecker(world: World) {
     void (kept || broken.push(`${name}: ${detail}`));
   let writes = 0;
 
+  // Until then, it watches too much.
+  world.onUnread = disturb;
   world.onWrite = (app, before, patch) => {
     writes++;
     world.trace.push(`  WRITE ${app.name} ${JSON.stringify(patch)}`);

@@ -42,6 +42,7 @@ const REFUSALS = {
   getApplication: [() => undefined, forbidden],
   patchApplication: [() => 'gone', forbidden],
 };
+const ALL_REFUSALS = { ...REFUSALS, blob: [notFound, forbidden] };
 
 const running = new AsyncLocalStorage<{ crashed: boolean; calls: Promise<unknown>[] }>();
 
@@ -49,7 +50,7 @@ const SECRET = 'model-secret';
 const LAG_MS = 1900;
 const REDELIVERY_MS = 3000;
 
-export function createWorld(random: Random, sabotage: Sabotage) {
+export function createWorld(random: Random, sabotage: Sabotage, firstPassBlobs?: number) {
   let time = Date.UTC(2026, 0, 1);
   const clock = { now: () => time };
   const lag = () =>
@@ -123,12 +124,22 @@ export function createWorld(random: Random, sabotage: Sabotage) {
     return Object.fromEntries(Object.keys(service).map((name) => [name, method(name)]));
   }
 
+  /** Tells of each target that is made while a source's files are still to be read. */
+  function watched(table) {
+    async function put(item, expected) {
+      const record = item.partition === 'app' && item.body.includes('"unread"') && JSON.parse(item.body);
+      if (record && !record.target.end) world.onUnread(find(record.app.split('/')[1]));
+      return table.put(item, expected);
+    }
+    return { ...table, put };
+  }
+
   /** What a warm function keeps from one run to the next, caches included. */
   const coldStart = () => {
     const queues = Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, guarded(queue)]));
     const context = applyContext({
-      ...{ clock, queues, settings: DEFAULT_SETTINGS, metrics: { record() {} } },
-      table: guarded(world.table),
+      ...{ clock, queues, firstPassBlobs, settings: DEFAULT_SETTINGS, metrics: { record() {} } },
+      table: guarded(watched(world.table)),
       git: guarded(git.host),
       cluster: guarded(cluster),
       deadLetters: guarded({ bury: async ({ body }) => world.faults.push(`buried ${body}`) }),
@@ -178,6 +189,7 @@ export function createWorld(random: Random, sabotage: Sabotage) {
     faults: [] as string[],
     faulty: false,
     onWrite(_app: ModelApp, _before, _patch): void {},
+    onUnread(_app: ModelApp): void {},
     async meanwhile(): Promise<void> {},
 
     pass(ms: number): void {
@@ -185,8 +197,8 @@ export function createWorld(random: Random, sabotage: Sabotage) {
     },
     /** The next few calls of one kind are answered with a 403 or a 404. */
     startRefusing(name = random.pick(Object.keys(REFUSALS))): void {
-      const kind = random.below(REFUSALS[name].length);
-      refusing = { name, answer: REFUSALS[name][kind], calls: 1 + random.below(4) };
+      const kind = random.below(ALL_REFUSALS[name].length);
+      refusing = { name, answer: ALL_REFUSALS[name][kind], calls: 1 + random.below(4) };
       world.trace.push(`${name} is refused ${refusing.calls} times, in way ${kind}`);
     },
     loseTable(): void {

@@ -28,7 +28,8 @@ function withTarget(stored: AppRecord | undefined, app: Application, config: App
   // After a failed comparison Argo CD does not say, and the fix may be in a file that only the plugin reads.
   const known = config.recipe && (config.plugins ?? stored?.plugins);
   const plugins = known?.length ? known : undefined;
-  if (stored?.key === key && !stored.refusal && String(stored.plugins) === String(plugins)) return stored;
+  const hasSamePlugins = !config.recipe || String(stored?.plugins) === String(plugins);
+  if (stored?.key === key && !stored.refusal && hasSamePlugins) return stored;
   const described = {
     key,
     specDigest: specDigest(app, config.sources),
@@ -81,10 +82,12 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, confi
     const kept = origin === undefined ? undefined : stored.positions[origin];
     if (origin === undefined || !kept) return { ...baselinePosition(app, config, index, source), left: undefined };
     const sameWatch = watchOf(stored, origin) === watchOf(edited, index);
+    const hadAuto = stored.sources[origin]?.auto ?? kept.wasAuto;
     // Like auto-sync, an edit syncs the head: it may name a file that the older commit lacks.
     return {
       ...kept,
       ...(!sameWatch && { fingerprint: undefined, earlier: undefined, fallback: undefined, reads: undefined }),
+      wasAuto: source.auto || sourcesEdited ? undefined : hadAuto,
       ...(resync && { takeHead: true }),
     };
   });
@@ -92,7 +95,8 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, confi
   const moved = origins.flatMap((origin, index) =>
     origin !== undefined && stored.target.moved.includes(origin) ? [index] : [],
   );
-  const record = { ...edited, positions, target: { ...stored.target, moved } };
+  const handedOver = positions.some((at) => at?.wasAuto) && { recipe: stored.recipe, plugins: stored.plugins };
+  const record = { ...edited, ...handedOver, positions, target: { ...stored.target, moved } };
   const unpinned = config.mode === 'pin' && hasUnpinnedSource(config);
   const cause = causeAfterEdit(config.mode, { sourcesEdited, hasNewSource, unpinned, stored, positions });
   if (!cause) return record;

@@ -63,11 +63,18 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
       ungated: ungated || undefined,
       fallback,
       reads,
+      wasAuto: undefined,
       takeHead: undefined,
       left: undefined,
     };
   });
-  const advanced = { ...record, positions, problem: undefined };
+  const infers = record.sources.some((source, index) => source?.auto ?? positions[index]?.wasAuto);
+  const advanced = {
+    ...record,
+    ...(!infers && { recipe: undefined, plugins: undefined }),
+    positions,
+    problem: undefined,
+  };
   const first = changed[0];
 
   if (!first) {

@@ -31,6 +31,8 @@ const position = storedObject({
   fallback: fallbackSchema.optional(),
   /** Marks the stored list of what an `auto` source reads. */
   reads: z.string().optional(),
+  /** `auto` was turned off, and plan is yet to see that what it passed over counts for nothing now, either. */
+  wasAuto: z.literal(true).optional(),
   /** Take the ref's head even if the watched files are the same there. */
   takeHead: z.literal(true).optional(),
   /** A person's last sync left the revision `from`. Plan decides whether that was a rollback to hold. */
@@ -158,6 +160,7 @@ export const recordSchema = storedObject({
   mode: z.enum(MODES),
   sources: z.array(source.nullable()),
   ignore: z.array(z.string()),
+  /** Present while a source has `auto`, or a position has `wasAuto`. */
   recipe: recipeSchema.optional(),
   /** The positions of the sources that Argo CD last rendered with a plugin. */
   plugins: z.array(z.number()).optional(),

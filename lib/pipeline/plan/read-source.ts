@@ -53,6 +53,8 @@ interface Subject {
   position: Position;
   ref: Believed;
   watch: SourceWatch;
+  /** What it watched until `auto` was turned off. */
+  former?: SourceWatch;
   /** The position's fingerprint was not made with this watch. */
   isNew: boolean;
 }
@@ -83,12 +85,18 @@ export function sourceReader(context: PlanContext, repo: string, now: number, fi
 
   /** After edits that cannot change the render, the head's fingerprint stands for the position's revision too. */
   async function restated(reading: SourceAtHead, subject: Subject): Promise<SourceAtHead> {
-    const { from, atHead, head } = reading;
-    // To count a comment costs one needless sync. To spend the allowance stops every deployment.
-    const mayCompare = atHead.reads && from.fingerprint && (subject.isNew || spareCalls(context, repo) > 0);
-    const start = mayCompare && differs(reading) && (await startOf(reading, subject));
-    const isAlike = start && (await unlessMissing(subject.watch.rendersAlike(start, head)));
+    const { from, atHead } = reading;
+    const isAlike = from.fingerprint && differs(reading) && (await unlessMissing(rendersAlike(reading, subject)));
     return isAlike ? { ...reading, from: { revision: from.revision, fingerprint: atHead.digest } } : reading;
+  }
+
+  async function rendersAlike(reading: SourceAtHead, subject: Subject): Promise<boolean> {
+    const { from, atHead, head } = reading;
+    if (subject.former && from.revision) return subject.former.rendersAlike(from.revision, head);
+    // To count a comment costs one needless sync. To spend the allowance stops every deployment.
+    const mayCompare = atHead.reads !== undefined && (subject.isNew || spareCalls(context, repo) > 0);
+    const start = mayCompare ? await startOf(reading, subject) : undefined;
+    return start !== undefined && subject.watch.rendersAlike(start, head);
   }
 
   /** The files and the commits that made the change. */
@@ -147,6 +155,11 @@ export function sourceReader(context: PlanContext, repo: string, now: number, fi
     if (!position) return {};
     const isFirst = awaitsFirstRead(record, index);
     const subject = { record, position, ref, isNew: isFirst || position.fingerprint === undefined };
+    if (!record.sources[index]?.auto) {
+      const sources = record.sources.map((source) => source && { ...source, auto: true as const });
+      const former = position.wasAuto && watches({ ...record, sources }, index);
+      return read({ ...subject, watch: watches(record, index), former });
+    }
     try {
       if (isFirst) firstPass.check();
       return await read({ ...subject, watch: (isFirst ? pacedWatches : watches)(record, index) });

@@ -89,6 +89,7 @@ export function inferredWatch(
     at,
     async rendersAlike(from, to) {
       const [before, after] = await Promise.all([at(from), at(to)]);
+      if (before.digest === after.digest) return true;
       const edits = editsBetween(before, after);
       if (before.watch || after.watch || edits.some(({ use }) => use === 'text')) return false;
       for (let start = 0; start < edits.length; start += COMPARED_AT_ONCE) {

@@ -16,7 +16,7 @@ export interface Seen extends Fingerprint {
 export interface SourceWatch {
   /** `ahead` suits a commit that many Applications will be read at. */
   at(commit: string, ahead: boolean): Promise<Seen>;
-  /** Whether two commits are sure to render the same, although their fingerprints differ. */
+  /** With `auto`, two commits can be sure to render the same although their fingerprints differ. */
   rendersAlike(from: string, to: string): Promise<boolean>;
   /** The watched files that differ, as far as they can be listed. `whole`: in all the repository. */
   changes(from: string, to: string, whole: boolean): Promise<string[]>;
