@@ -14,7 +14,9 @@ export function checkAuto(config: AppConfig, source: CheckedSource): Finding[] {
   const doubt = doubtOf(gaps, repo);
   if (!doubt && !isTooLarge) return checkNarrow(source);
   const whole = isTooLarge || paths.includes('') || paths.every((item) => tree.matches(item).files === 0);
-  const { message, fix } = problemFinding(fallbackProblem({ cause: doubt ? fallbackCause(doubt) : TOO_LARGE, whole }));
+  const { message, fix } = problemFinding(
+    fallbackProblem({ cause: doubt && !isTooLarge ? fallbackCause(doubt) : TOO_LARGE, whole }),
+  );
   return [finding(whole ? 'auto-watches-everything' : 'auto-falls-back', message, fix)];
 }
 

@@ -1,46 +1,10 @@
-import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
-import { promisify } from 'node:util';
 import pMap from 'p-map';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { generateHelm } from '../doctor/generated-helm.js';
 import { generateKustomize } from '../doctor/generated-kustomize.js';
 import { HELM_FILES, KUSTOMIZE_FILES } from '../doctor/monorepo.js';
-import { application, examine, inputsOf, isMovedBy, link, writeFiles } from '../doctor/support.js';
-import { childEnvironment } from '../rig/environment.js';
-import { CLUSTER_TOOL, ensureTool } from '../rig/tools.js';
-
-interface Command {
-  args: string[];
-  cwd?: string;
-}
-
-const inRoot = (...lines: string[]): Command[] => lines.map((line) => ({ args: line.split(' ') }));
-
-let bin: string;
-
-beforeAll(async () => {
-  bin = await ensureTool(CLUSTER_TOOL);
-});
-
-/** The output of the last command, run on a fresh copy of the files. */
-async function render(files, commands: Command[]): Promise<string> {
-  const dir = mkdtempSync(join(tmpdir(), 'pathgate-render-'));
-  const homes = { HELM_CACHE_HOME: dir, HELM_CONFIG_HOME: dir, HELM_DATA_HOME: dir };
-  const env = childEnvironment({ ...homes, PATH: bin + delimiter + process.env.PATH });
-  try {
-    writeFiles(dir, files);
-    let output = '';
-    for (const { args, cwd = '' } of commands) {
-      output = (await promisify(execFile)(args[0], args.slice(1), { cwd: join(dir, cwd), env })).stdout;
-    }
-    return output;
-  } finally {
-    rmSync(dir, { recursive: true, force: true });
-  }
-}
+import { application, examine, inputsOf, isMovedBy, link } from '../doctor/support.js';
+import { type Command, inRoot, render } from './render.js';
 
 /** A file without the mark shapes the output only in ways that a broken one shows. */
 function changed(file) {

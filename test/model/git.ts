@@ -17,8 +17,11 @@ export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees:
 
   function storeTree(files: Files): string {
     const entries = [...new Set(Object.keys(files).map((path) => path.split('/')[0]))].sort().map((name) => {
-      if (name in files) blobs.set(sha1(files[name]), Buffer.from(files[name]));
-      if (name in files) return { path: name, mode: '100644', type: 'blob', sha: sha1(files[name]) };
+      if (name in files) {
+        const { content = files[name], mode = '100644' } = Object(files[name]);
+        blobs.set(sha1(content), Buffer.from(content));
+        return { path: name, mode, type: mode === '160000' ? 'commit' : 'blob', sha: sha1(content) };
+      }
       const inside = Object.entries(files).filter(([path]) => path.startsWith(`${name}/`));
       const sha = storeTree(Object.fromEntries(inside.map(([path, text]) => [path.slice(name.length + 1), text])));
       return { path: name, mode: '040000', type: 'tree', sha };
@@ -70,9 +73,10 @@ export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees:
         from === sha || (from !== undefined && leadsTo(find(from).parents[0]));
       return /10/.test(timeline.map((moment) => Number(leadsTo(moment.sha))).join(''));
     },
-    /** Makes a commit without moving the branch. */
+    /** Makes a commit without moving the branch. Null deletes a file. */
     commit(changes: Files, parent = head()): string {
-      const files = { ...commits.get(parent)?.files, ...changes };
+      const all = Object.entries({ ...commits.get(parent)?.files, ...changes });
+      const files = Object.fromEntries(all.filter(([, content]) => content !== null));
       const sha = sha1(`commit ${commits.size}`);
       const committedAt = Math.floor(clock.now() / 1000) * 1000;
       commits.set(sha, { files, tree: storeTree(files), parents: parent ? [parent] : [], committedAt });

@@ -32,13 +32,19 @@ function essenceOf(text: string, inner: ReadonlySet<unknown> = new Set()): strin
 
   const nodes: unknown[] = [];
   let endsInBlock = false;
-  const listener = (event: EventType, { kind, result, input, position }: State): void => {
-    if (event === 'open') return void nodes.push('(');
-    const isAlias = kind === null && result !== null;
-    if (isAlias) return void nodes.push(input.slice(input.lastIndexOf('*', position - 1), position));
-    if (kind !== 'scalar') return void nodes.push(kind);
-    endsInBlock = String(result).endsWith('\n');
-    return void nodes.push([(inner.has(result) && essenceOf(result)) || result]);
+  const listener = (event: EventType, state: State): void => {
+    const { kind, result, input, position, anchor, tag } = state as State & Record<'anchor' | 'tag', string | null>;
+    if (event === 'open') {
+      nodes.push('(');
+    } else if (kind === 'scalar') {
+      endsInBlock = String(result).endsWith('\n');
+      nodes.push([anchor, tag, (inner.has(result) && essenceOf(result)) || result]);
+    } else {
+      // An alias by its name, since what it stands for can be very long.
+      const alias =
+        kind === null && result !== null && input.slice(input.lastIndexOf('*', position - 1), position).trim();
+      nodes.push([anchor, tag, kind, alias]);
+    }
   };
   try {
     loadAll(text, null, { schema: SCHEMA, listener });

@@ -1,0 +1,144 @@
+import { describe, expect, it } from 'vitest';
+import { sweep } from '../../lib/pipeline/sweep/sweep.js';
+import { readOverview } from '../../lib/services/overview/overview.js';
+import { fleetOf } from '../pipeline/harness.js';
+import { own, startAuto } from './scene.js';
+
+async function start(apps, options = {}) {
+  const pipeline = await startAuto(apps, { unswept: true, ...options });
+  const statuses = async () => {
+    const { records, appStatus } = await readOverview(pipeline.store, pipeline.clock.now());
+    return Object.fromEntries(records.map((record) => [record.app.split('/')[1], appStatus(record)]));
+  };
+  return {
+    ...pipeline,
+    statuses,
+    /** A sweep, and only what it queues at once. */
+    begin: () => sweep(pipeline.context).then(() => pipeline.drain(0)),
+    unread: async () =>
+      Object.entries(await statuses()).flatMap(([name, { sources }]) => (sources[0].fallback?.unread ? name : [])),
+    allow(remaining: number) {
+      pipeline.context.git.allowance = () => ({ limit: 100, remaining: remaining - pipeline.blobsRead() });
+    },
+  };
+}
+
+describe('the first pass', () => {
+  it('reads a share at a time, goes on by itself and after cold starts, and moves nothing', async () => {
+    const { begin, drain, blobsRead, unread, coldStart, logs, patched, push } = await start(fleetOf(12), {
+      wiring: { firstPassBlobs: 5 },
+    });
+    push({ 'docs/notes.md': 'since they were deployed' });
+    await begin();
+    const counts = [blobsRead()];
+    while ((await unread()).length > 0 && counts.length < 9) {
+      coldStart();
+      await drain(1);
+      counts.push(blobsRead());
+    }
+    expect(counts).toEqual([5, 10, 13]);
+    expect(logs.filter(({ message }) => message === 'the first pass goes on').at(-1)).toMatchObject({ left: 0 });
+    expect([patched(), logs.filter(({ message }) => message === 'decided')]).toEqual([[], []]);
+  });
+
+  it("leaves a quarter of GitHub's allowance, and meanwhile watches too much and says so", async () => {
+    const pipeline = await start({ bare: {}, narrow: { paths: '.' }, quiet: { paths: '/docs' } });
+    const { allow, sweep, blobsRead, statuses, moves, movedBy, unread } = pipeline;
+    allow(25);
+    await sweep();
+    expect(blobsRead()).toBe(0);
+    expect((await statuses()).bare).toMatchObject({
+      state: 'waiting',
+      reason: 'for pathgate to read its files',
+      problems: [{ code: 'inputs-unread', message: expect.stringContaining('the whole repository for now') }],
+    });
+    expect(await moves({ 'extra/cm.yaml': 'a' })).toEqual(['bare']);
+    expect(await moves({ 'apps/narrow/cm.yaml': 'a' })).toEqual(['bare', 'narrow']);
+    expect(await moves({ 'base/cm.yaml': 'a' })).toEqual(['bare']);
+
+    allow(100);
+    expect(await movedBy(sweep)).toEqual(['narrow', 'quiet']);
+    expect([await unread(), await moves({ 'extra/cm.yaml': 'b' })]).toEqual([[], []]);
+  });
+
+  it('goes by the allowance that GitHub states', async () => {
+    const { github, sweep, unread, repository } = await start({ cart: {} });
+    const object = { type: 'commit', sha: repository.head() };
+    const headers = { 'x-ratelimit-limit': '5000', 'x-ratelimit-remaining': '1250', 'x-ratelimit-reset': `${2 ** 32}` };
+    github.intercept(({ path }) =>
+      path.endsWith('/ref/heads/main')
+        ? { status: 200, headers, body: { ref: 'refs/heads/main', object, headers } }
+        : undefined,
+    );
+    await sweep();
+    expect(await unread()).toEqual(['cart']);
+    headers['x-ratelimit-remaining'] = '1300';
+    await sweep();
+    expect(await unread()).toEqual([]);
+  });
+
+  it('keeps what it has read when its time is up', async () => {
+    const { context, clock, faults, begin, sweep, blobsRead, unread, coldStart } = await start(fleetOf(60));
+    let stored = 0;
+    faults.table.put = ({ partition }) => {
+      if (partition === 'parsed' && ++stored === 20) context.deadline = clock.now();
+    };
+    await begin();
+    expect(blobsRead()).toBeLessThan(50);
+    Object.assign(coldStart(), { deadline: undefined });
+    await sweep();
+    expect([blobsRead(), await unread()]).toEqual([61, []]);
+  });
+
+  it('is not held up by a file that GitHub will not give', async () => {
+    const { github, repository, sweep, unread, statuses, moves } = await start({ cart: {}, mail: {} });
+    const sha = repository.git(['rev-parse', 'main:apps/cart/kustomization.yaml']);
+    const mend = github.intercept(({ path }) => (path.endsWith(sha) ? { status: 404 } : undefined));
+    await sweep();
+    expect(await unread()).toEqual(['cart']);
+    expect((await statuses()).cart.problems[0].message).toContain('apps/cart/kustomization.yaml could not be read');
+    expect(await moves({ 'base/cm.yaml': 'a' })).toEqual(['cart', 'mail']);
+    mend();
+    await sweep();
+    expect(await unread()).toEqual([]);
+  });
+
+  it('takes over again where a later file cannot be read, and the change counts', async () => {
+    const { github, sweep, unread, moves } = await start({ cart: { paths: '/docs' } });
+    await sweep();
+    const mend = github.intercept(({ path }) => (path.includes('/blobs/') ? { status: 404 } : undefined));
+    expect(await moves(own('cart', 'extra'))).toEqual(['cart']);
+    expect(await moves({ 'extra/cm.yaml': 'a' })).toEqual(['cart']);
+    mend();
+    await sweep();
+    expect([await unread(), await moves({ 'base/cm.yaml': 'a' })]).toEqual([[], []]);
+  });
+
+  it('keeps a rollout from skipping a canary that it has not reached', async () => {
+    const stages =
+      'selector: {}\nstages: [{name: canary, selector: {matchLabels: {stage: canary}}}, {name: production}]';
+    const rollout = {
+      metadata: { name: 'web', namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } },
+      data: { 'rollout.yaml': stages },
+    };
+    const apps = {
+      canary: { mode: 'sync', paths: '.', labels: { stage: 'canary' } },
+      production: { mode: 'sync', paths: '.;/base', annotations: {} },
+    };
+    const { allow, begin, moves, patched, drain } = await start(apps, { configMaps: [rollout] });
+    allow(25);
+    await begin();
+    expect([await moves({ 'base/cm.yaml': 'a' }, 90), patched()]).toEqual([['production'], []]);
+    allow(100);
+    await begin();
+    await drain(90);
+    expect(new Set(patched())).toEqual(new Set(['canary']));
+  });
+});
+
+it('a comment counts once only the reserve is left, rather than spend that', async () => {
+  const { sweep, allow, moves, blobsRead } = await start({ cart: {} });
+  await sweep();
+  allow(25);
+  expect([await moves({ 'base/cm.yaml': '# why\nbase' }), blobsRead()]).toEqual([['cart'], 0]);
+});

@@ -1,0 +1,38 @@
+import { parseApplication } from '../../lib/core/argocd/application.js';
+import { configOf } from '../../lib/core/config/config.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { indexWatchers } from '../../lib/core/watch/watchers.js';
+import { cachedBlobs } from '../../lib/pipeline/git/blobs.js';
+import { cachedTrees } from '../../lib/pipeline/git/trees.js';
+import { touchedWatchers } from '../../lib/pipeline/git/walks.js';
+import { watchesIn } from '../../lib/pipeline/watch/watches.js';
+import { compareFleet } from '../../lib/services/impact/compare.js';
+import { modelGit } from '../model/git.js';
+
+export const AUTO = { 'pathgate/paths': 'auto' };
+const SETTINGS = { ...DEFAULT_SETTINGS, defaultPaths: 'auto' };
+
+export const kustomization = (...resources: string[]): string =>
+  `resources:\n${resources.map((one) => `- ${one}\n`).join('')}`;
+
+/** What `affected` says of a change under `auto`. It throws if plan would not look at an Application that moves. */
+export async function judge(files, manifest, change) {
+  const git = modelGit({ now: () => 0 }, () => 0, false);
+  const base = git.commit(files);
+  const head = git.commit(change, base);
+  const { application } = parseApplication({ ...manifest, metadata: { uid: '1', ...manifest.metadata } });
+  const config = configOf(application, SETTINGS);
+  const fleet = { rollouts: [], apps: [{ app: config.app, application, config, follows: [{}] }] };
+  const [impact] = await compareFleet(fleet, git.host, { base, head }, () => true);
+
+  const trees = cachedTrees(git.host);
+  const watches = watchesIn({ git: git.host, trees, blobs: cachedBlobs(git.host) }, 'acme/fleet');
+  const seen = await Promise.all(
+    config.sources.map((source, index) => source && watches(config, index).at(base, true)),
+  );
+  const watchers = indexWatchers([{ uid: '1', paths: seen.flatMap((one) => one?.paths ?? []) }]);
+  // With every directory entered, as if other Applications watched all else.
+  const touched = await touchedWatchers(trees('acme/fleet'), base, head, { ...watchers, looksInto: () => true });
+  if (impact.affected && touched.size === 0) throw new Error(`No push would find ${Object.keys(change)}.`);
+  return impact;
+}
