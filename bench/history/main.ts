@@ -15,7 +15,7 @@ import { type Bench, type Rendered, render } from './render.js';
 const program = new Command('npm run bench:history --')
   .addArgument(new Argument('<repository>').choices(Object.keys(FLEETS)))
   .argument('<clone>', 'a clone of it')
-  .option('--commits <n>', 'how many, along first parents', count, 60)
+  .option('--commits <n>', 'how many, along first parents', count, 120)
   .option('--head <commit>', 'the last one', 'HEAD')
   .parse();
 const [repository = '', clone = ''] = program.args;

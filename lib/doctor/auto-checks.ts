@@ -23,6 +23,6 @@ export function checkAuto(config: AppConfig, source: CheckedSource): Finding[] {
 function checkNarrow({ label, readings, covering }: CheckedSource): Finding[] {
   const { read } = leftOut(readings, covering);
   if (read.total === 0) return [];
-  const message = `${label} reads ${someOf(read.files, read.total)}, which ${ANNOTATIONS.paths} leaves out. pathgate deploys a change there, but Argo CD goes by the annotation, and can use old manifests for a sync or a rollback by hand.`;
+  const message = `${label} reads ${someOf(read.files, read.total)}, which ${ANNOTATIONS.paths} leaves out. pathgate deploys a change there, but Argo CD goes by the annotation, and can skip an auto-sync, or use old manifests for a sync by hand.`;
   return [{ ...finding('annotation-too-narrow', message, 'Remove that annotation.'), files: read.files }];
 }

@@ -28,7 +28,7 @@ async function onBase(options) {
 }
 
 describe.concurrent.for(['pin', 'sync'])('auto in mode %s', (mode) => {
-  test.for([
+  test.concurrent.for([
     ['no annotation', null],
     ['a wrong annotation', '.'],
   ])('delivers what is read, and keeps drift for all else, with %s', async ([, paths]) => {
@@ -53,7 +53,7 @@ describe.concurrent.for(['pin', 'sync'])('auto in mode %s', (mode) => {
     await app.waitForReplicas(4);
   });
 
-  test('is turned on by enroll, and off again, with drift kept', async () => {
+  test.concurrent('is turned on by enroll, and off again, with drift kept', async () => {
     const { app, fleet, pushAndSettle, afterPoll } = await onBase({ mode, paths: null, annotations: {} });
     await app.scale(5);
     const drifted = { replicas: 5, syncs: await app.syncs() };
@@ -69,13 +69,13 @@ describe.concurrent.for(['pin', 'sync'])('auto in mode %s', (mode) => {
 });
 
 describe.concurrent('where the annotation leaves a base out', () => {
-  test('mode refresh has its change rendered and synced', async () => {
+  test.concurrent('mode refresh has its change rendered and synced', async () => {
     const { app, push } = await onBase({ paths: '.' });
     await push(base(2));
     await app.waitForReplicas(2);
   });
 
-  test("mode sync is not misled by a person's sync of the old manifests", async () => {
+  test.concurrent("mode sync is not misled by a person's sync of the old manifests", async () => {
     const { app, fleet, afterPoll } = await onBase({ mode: 'sync', paths: '.' });
     const mend = world.github.intercept(({ api, path }) =>
       api && path.includes(`/${fleet.name}/`) ? { status: 503 } : undefined,

@@ -32,19 +32,19 @@ function essenceOf(text: string, inner: ReadonlySet<unknown> = new Set()): strin
 
   const nodes: unknown[] = [];
   let endsInBlock = false;
+  const places = new Map<unknown, number>();
   const listener = (event: EventType, state: State): void => {
-    const { kind, result, input, position, anchor, tag } = state as State & Record<'anchor' | 'tag', string | null>;
+    const { kind, result, anchor, tag } = state as State & Record<'anchor' | 'tag', string | null>;
     if (event === 'open') {
       nodes.push('(');
     } else if (kind === 'scalar') {
       endsInBlock = String(result).endsWith('\n');
       nodes.push([anchor, tag, (inner.has(result) && essenceOf(result)) || result]);
     } else {
-      // An alias by its name, since what it stands for can be very long.
-      const alias =
-        kind === null && result !== null && input.slice(input.lastIndexOf('*', position - 1), position).trim();
-      nodes.push([anchor, tag, kind, alias]);
+      // An alias goes by the place of what it stands for, which can be very long.
+      nodes.push([anchor, tag, kind ?? places.get(result)]);
     }
+    if (event === 'close' && kind !== null) places.set(result, nodes.length);
   };
   try {
     loadAll(text, null, { schema: SCHEMA, listener });

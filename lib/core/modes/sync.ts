@@ -19,10 +19,9 @@ import {
 import { prunePolicy } from '../config/config.js';
 import { isCommitSha, shortSha } from '../git/objects.js';
 import { holdsNull } from '../kubernetes/merge-patch.js';
-import type { AppRecord } from '../record/schema.js';
 import { isTargetContent, type Situation } from '../record/situation.js';
 import { end, type Step, type WriteStep } from '../record/step.js';
-import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
+import { guardedAgainst, mayEscapeAnnotation, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
 
 const AUTO_SYNC_RETRY = { limit: 5 };
@@ -114,15 +113,11 @@ function isDeployed(situation: Situation): boolean {
   const newest = lastDeployment(app);
   if (!newest || historyId(newest) <= (record.syncStartedAfter ?? -1) || !deploysTarget(situation, newest))
     return false;
-  if (!byPathgate(newest.initiatedBy) && mayBeRenderedStale(record)) return false;
+  // Without a hard refresh, that sync may have applied the old manifests again.
+  if (!byPathgate(newest.initiatedBy) && mayEscapeAnnotation(record)) return false;
   const last = finishedOperation(app);
   // Any other last operation, even a dry run, may have replaced the record of one that half applied.
   return !last || (last.phase === 'Succeeded' && isFullSync(last.operation));
-}
-
-/** Where `auto` watches more than the annotation, a sync without a hard refresh applies the old manifests again. */
-function mayBeRenderedStale({ sources, target }: AppRecord): boolean {
-  return target.cause === 'changed' && sources.some((source) => source?.auto && !source.paths.includes(''));
 }
 
 function syncStep({ app, record }: Situation, compared: string[]): WriteStep {
