@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { ensureBuilt } from '../test/rig/lambda-template.js';
 import { measureArgoWork } from './parts/argo-work.js';
+import { measureAuto } from './parts/auto.js';
 import { measureBurst } from './parts/burst.js';
 import { measureColdImport } from './parts/cold-import.js';
 import { measureCommands } from './parts/commands.js';
@@ -30,6 +31,7 @@ const FLEET_PARTS: FleetPart[] = [
   { part: 'counts', measure: measureCounts },
   { part: 'adapters', measure: measureAdapters, once: true },
   { part: 'memory', measure: measureMemory },
+  { part: 'auto', measure: measureAuto, once: true },
 ];
 
 /** Runs a part, and stores and prints its figures. False if it failed. */

@@ -5,6 +5,7 @@ import { InputError } from '../lib/core/errors.js';
 import { run } from '../test/rig/lambda-template.js';
 import { ARGO_VERSIONS, CLUSTER_TOOL, ensureTool } from '../test/rig/tools.js';
 import type { ArgoWork } from './parts/argo-work.js';
+import type { Auto } from './parts/auto.js';
 import type { Burst } from './parts/burst.js';
 import type { ColdImport } from './parts/cold-import.js';
 import type { Commands } from './parts/commands.js';
@@ -23,6 +24,7 @@ export interface Figures {
   counts: Counts;
   adapters: Latency;
   memory: Memory;
+  auto: Auto;
 }
 
 /** By part, and then by the number of Applications. */

@@ -12,6 +12,7 @@ export const PARTS = [
   'counts',
   'adapters',
   'memory',
+  'auto',
 ] as const;
 export type Part = (typeof PARTS)[number];
 

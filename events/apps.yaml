@@ -43,7 +43,7 @@ metadata:
   name: search
   namespace: argocd
   annotations:
-    argocd.argoproj.io/manifest-generate-paths: /values/search.yaml
+    pathgate/paths: auto
     pathgate/mode: sync
 spec:
   project: default
@@ -98,7 +98,7 @@ spec:
   syncPolicy:
     automated: {prune: true, selfHeal: false}
 ---
-# Three kustomize overlays on one base.
+# Three kustomize overlays on one base, which auto finds by itself.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -106,7 +106,7 @@ metadata:
   namespace: argocd
   labels: {app: web, environment: staging}
   annotations:
-    argocd.argoproj.io/manifest-generate-paths: .;/base/web
+    pathgate/paths: auto
     pathgate/mode: pin
 spec:
   project: default
@@ -125,7 +125,7 @@ metadata:
   namespace: argocd
   labels: {app: web, environment: production}
   annotations:
-    argocd.argoproj.io/manifest-generate-paths: .;/base/web
+    pathgate/paths: auto
     pathgate/mode: pin
 spec:
   project: default
@@ -144,7 +144,7 @@ metadata:
   namespace: argocd
   labels: {app: web, environment: production}
   annotations:
-    argocd.argoproj.io/manifest-generate-paths: .;/base/web
+    pathgate/paths: auto
     pathgate/mode: pin
 spec:
   project: default

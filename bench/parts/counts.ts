@@ -1,5 +1,6 @@
 import type { StackFacts } from '../scene/deployment.js';
-import type { Change } from '../scene/fleet.js';
+import type { Change, Fleet } from '../scene/fleet.js';
+import type { LambdaSide } from '../scene/lambda-side.js';
 import { REPOSITORY } from '../scene/layout.js';
 import type { Scene } from '../scene/scene.js';
 import { timeChange } from '../scene/timing.js';
@@ -26,25 +27,31 @@ export interface Counts {
   stack: StackFacts;
 }
 
+export async function counted(
+  { kubernetes, origin }: Fleet,
+  side: LambdaSide,
+  event: () => Promise<unknown>,
+): Promise<Calls> {
+  await Promise.all([origin.takeCalls(), side.deployment.takeUsage()]);
+  const [calls, writes] = [kubernetes.audit().length, kubernetes.writes().length];
+  await event();
+  const github = await origin.takeCalls();
+  return {
+    kubernetes: kubernetes.audit().length - calls,
+    kubernetesWrites: kubernetes.writes().length - writes,
+    github: github.length,
+    githubCharged: github.filter(({ status }) => status !== 304).length,
+    usage: await side.deployment.takeUsage(),
+  };
+}
+
 export async function measureCounts(scene: Scene): Promise<Counts> {
   const { fleet } = scene;
-  const { kubernetes, origin } = fleet;
+  const { origin } = fleet;
   const side = await scene.lambda();
   const push = async (make: () => Promise<Change>): Promise<unknown> => timeChange(fleet, side, await make());
 
-  async function count(event: () => Promise<unknown>): Promise<Calls> {
-    await Promise.all([origin.takeCalls(), side.deployment.takeUsage()]);
-    const [calls, writes] = [kubernetes.audit().length, kubernetes.writes().length];
-    await event();
-    const github = await origin.takeCalls();
-    return {
-      kubernetes: kubernetes.audit().length - calls,
-      kubernetesWrites: kubernetes.writes().length - writes,
-      github: github.length,
-      githubCharged: github.filter(({ status }) => status !== 304).length,
-      usage: await side.deployment.takeUsage(),
-    };
-  }
+  const count = (event: () => Promise<unknown>): Promise<Calls> => counted(fleet, side, event);
 
   await push(fleet.changeOne);
   // The durations go into the cost, and Lambda bills the wait for GitHub.

@@ -14,7 +14,7 @@ type Section = keyof typeof SECTIONS;
 /** The manual has what a user needs, and the benchmark's own page has the rest. */
 const PAGES: Record<string, Section[]> = {
   'docs/performance.md': ['machine', 'latency', 'variations', 'cost', 'limits'],
-  'bench/README.md': ['counts', 'argo-work', 'memory', 'burst', 'cold-import', 'commands', 'targets'],
+  'bench/README.md': ['counts', 'auto', 'argo-work', 'memory', 'burst', 'cold-import', 'commands', 'targets'],
 };
 const CHART = 'docs/performance.svg';
 

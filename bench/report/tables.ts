@@ -42,31 +42,53 @@ function variations(results: Results): string {
   );
 }
 
+const CALL_HEADERS = [
+  'Kubernetes calls (writes)',
+  'GitHub calls (not 304)',
+  'table writes',
+  'read units',
+  'SQS requests',
+  'invocations',
+];
+const callCells = ({ kubernetes, kubernetesWrites, github, githubCharged, usage }: Calls): Row => [
+  `${kubernetes} (${kubernetesWrites})`,
+  `${github} (${githubCharged})`,
+  usage.tableWrites,
+  usage.readUnits,
+  usage.fifoRequests + usage.standardRequests,
+  usage.invocations,
+];
+
 function counts(results: Results): string {
-  const cells = ({ kubernetes, kubernetesWrites, github, githubCharged, usage }: Calls): Row => [
-    `${kubernetes} (${kubernetesWrites})`,
-    `${github} (${githubCharged})`,
-    usage.tableWrites,
-    usage.readUnits,
-    usage.fifoRequests + usage.standardRequests,
-    usage.invocations,
-  ];
   const events = { unrelated: 'an unrelated push', relevant: 'a push to one Application', sweep: 'a quiet sweep' };
   const rows = Object.entries(events).flatMap(([event, label]) =>
     bySize(results, 'counts').map(([size, figures]) => [
       label,
       whole(size) + (figures.treeIsCut ? ' (tree cut)' : ''),
-      ...cells(figures[event as keyof typeof events]),
+      ...callCells(figures[event as keyof typeof events]),
     ]),
   );
-  const services = [
-    'Kubernetes calls (writes)',
-    'GitHub calls (not 304)',
-    'table writes',
-    'read units',
-    'SQS requests',
-  ];
-  return table(['event', 'Applications', ...services, 'invocations'], rows);
+  return table(['event', 'Applications', ...CALL_HEADERS], rows);
+}
+
+function auto(results: Results): string {
+  const events = { first: 'the first pass', unrelated: 'an unrelated push', relevant: 'a push to one Application' };
+  const [size = 0, figures] = bySize(results, 'auto').at(-1) ?? [];
+  if (!figures) return NOT_MEASURED;
+  const rows = Object.entries(events).flatMap(([event, label]) =>
+    Object.entries(figures).map(([paths, one]) => [
+      label,
+      `\`${paths}\``,
+      ...callCells(one[event as keyof typeof events]),
+    ]),
+  );
+  const {
+    annotation,
+    auto: { first },
+  } = figures;
+  const times = `${duration(first.milliseconds)}, against ${duration(annotation.first.milliseconds)} with annotations`;
+  const summary = `For ${whole(size)} Applications, the first pass reads ${whole(first.blobs)} files and takes ${times}.`;
+  return `${table(['event', 'paths', ...CALL_HEADERS], rows)}\n\n${summary}`;
 }
 
 function argoWork(results: Results): string {
@@ -134,6 +156,7 @@ export const TABLES = {
   latency,
   variations,
   counts,
+  auto,
   'argo-work': argoWork,
   memory,
   burst,

@@ -40,8 +40,7 @@ interface Mapping {
 
 const queueOf = ({ EventSourceArn }: Mapping): string => EventSourceArn.split(':').at(-1) as string;
 
-export async function start(githubServerUrl: string, kubeconfig: string): Promise<Deployment> {
-  const settings = { githubServerUrl };
+export async function start(settings: object, kubeconfig: string): Promise<Deployment> {
   const stack = await deploy(settings);
   const { aws, functions, template } = stack;
   aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);

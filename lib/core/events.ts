@@ -61,7 +61,7 @@ export interface EventFields {
   'ref planned': OfRef & { commit: string; affected: number; following: number };
   ungated: { app: string; repo?: string; paths?: string[] };
   'fell back': Caused<{ app: string; repo?: string; watches: string }>;
-  'first pass': OfRef & { blobs: number; left: number };
+  'first pass': OfRef & { calls: number; left: number };
   decided: OfTarget & { files: string[]; fileCount: number };
 
   wrote: OfTarget & { write: WriteKind; detail: string };

@@ -37,7 +37,8 @@ function withProposal({ code, message, files }: Fault, { value }: Proposal): Fin
 }
 
 function noPaths(proposal: Proposal): Finding {
-  const message = 'There is no paths annotation, so every commit to the repository counts as a change.';
+  const message =
+    'There is no paths annotation, so every commit to the repository counts as a change. With pathgate/paths: auto it needs none.';
   if (proposal.isComplete) return withProposal({ code: 'no-paths', message }, proposal);
   return finding('no-paths', message, `Set ${ANNOTATIONS.paths} to all that it reads; not all of that is known here.`);
 }

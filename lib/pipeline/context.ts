@@ -31,7 +31,7 @@ export interface PlanContext extends BaseContext {
   blobs: Blobs;
   /** By stamp. */
   inferred: LRUCache<string, InferredPaths>;
-  firstPassBlobs: number;
+  firstPassCalls: number;
   deadLetters: DeadLetters;
   /** Epoch milliseconds at which to wind up. What is left is picked up by a later run. */
   deadline?: number;
@@ -46,8 +46,8 @@ export interface Wiring extends Ports {
   settings: Settings;
   /** The longest chain of messages. The default is for Lambda, where each one is paid for. */
   hopLimit?: number;
-  /** How many blobs one run may read for the first pass of `auto`. */
-  firstPassBlobs?: number;
+  /** How many calls to GitHub one run may make for the first pass of `auto`. */
+  firstPassCalls?: number;
   /** Beside the log, the metrics and the decision log. */
   sinks?: Sink[];
 }
@@ -69,14 +69,14 @@ export function baseContext({
 }
 
 export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLetters'>): PlanContext {
-  const { git, deadLetters, firstPassBlobs = FIRST_PASS.blobs } = wiring;
+  const { git, deadLetters, firstPassCalls = FIRST_PASS.calls } = wiring;
   const base = baseContext(wiring);
   const blobs = cachedBlobs(git, base.store.parsedBlobs, base.clock);
   const inferred = new LRUCache<string, InferredPaths>({
     maxSize: CACHED_INFERRED,
     sizeCalculation: ({ apps }) => apps.size + 1,
   });
-  return { ...base, git, trees: cachedTrees(git), blobs, inferred, firstPassBlobs, deadLetters };
+  return { ...base, git, trees: cachedTrees(git), blobs, inferred, firstPassCalls, deadLetters };
 }
 
 export function applyContext(

@@ -104,6 +104,7 @@ describe('a comment', () => {
     ['values-read.yaml', true],
     ['parameter.yaml', true],
     ['templates/web.yaml', true],
+    ['templates/NOTES.txt', true],
   ])("in a chart's %s", async ([name, counts]) => {
     const others = ['values-prod', 'values-other', 'values-read', 'parameter'].map((one) => [
       `apps/cart/${one}.yaml`,
@@ -111,6 +112,7 @@ describe('a comment', () => {
     ]);
     const files = {
       ...chartFiles('apps/cart'),
+      'apps/cart/templates/NOTES.txt': 'a: 1\n',
       ...Object.fromEntries(others),
       'apps/cart/templates/b.yaml': '{{ .Files.Get "values-read.yaml" }}',
     };

@@ -26,7 +26,7 @@ async function start(apps, options = {}) {
 describe('the first pass', () => {
   it('reads a share at a time, goes on by itself and after cold starts, and moves nothing', async () => {
     const { begin, drain, blobsRead, unread, coldStart, logs, patched, push } = await start(fleetOf(12), {
-      wiring: { firstPassBlobs: 5 },
+      wiring: { firstPassCalls: 5 },
     });
     push({ 'docs/notes.md': 'since they were deployed' });
     await begin();
@@ -36,7 +36,8 @@ describe('the first pass', () => {
       await drain(1);
       counts.push(blobsRead());
     }
-    expect(counts).toEqual([5, 10, 13]);
+    // One call of each share lists the commit at which they are deployed.
+    expect(counts).toEqual([4, 8, 12, 13]);
     expect(logs.filter(({ message }) => message === 'the first pass goes on').at(-1)).toMatchObject({ left: 0 });
     expect([patched(), logs.filter(({ message }) => message === 'decided')]).toEqual([[], []]);
   });

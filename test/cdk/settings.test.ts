@@ -25,6 +25,7 @@ describe('settings from context', () => {
     expect(settingsFromEnvironment(Variables)).toEqual({
       installation: 'prod',
       defaultMode: 'pin',
+      defaultPaths: 'auto',
       argocdNamespace: 'gitops',
       namespaces: ['gitops', 'team-a'],
       selector: 'tier in (web,api)',
@@ -112,6 +113,7 @@ describe('settings from context', () => {
       'pathgate:githubSecret must be a whole ARN',
     ],
     [{ defaultMode: 'pinned' }, 'defaultMode must be one of pin, sync, refresh, off'],
+    [{ defaultPaths: '.' }, 'defaultPaths must be annotation or auto'],
   ])('refuse %j', (settings, message) => {
     const synth = () => addPathgateStack(newApp(settings));
     expect(synth).toThrow(InputError);

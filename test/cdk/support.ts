@@ -40,6 +40,7 @@ export const EVERY_SETTING = {
   githubApiUrl: 'https://api.github.example.com',
   webhookSecret: 'team/hook-secret',
   defaultMode: 'pin',
+  defaultPaths: 'auto',
   argocdNamespace: 'gitops',
   namespaces: 'gitops, team-a',
   selector: 'tier in (web,api)',

@@ -123,3 +123,33 @@ stages:
     expect(await git.affected('main', 'main', [app('cart')], both)).toMatchObject(failure(2, 'cannot be used with'));
   });
 });
+
+test('with --default-paths auto, affected and replay go by what is read, and say where they cannot', async (context) => {
+  const git = scene(context, {
+    'apps/cart/kustomization.yaml': 'resources: [../../base/db.yaml]',
+    'base/db.yaml': 'a: 1',
+  });
+  const push = git.push({ 'base/db.yaml': 'a: 2', 'apps/mail/cm.yaml': '# why\n1' });
+  const [apps, args] = [
+    [app('cart'), app('mail')],
+    ['--json', '--default-paths', 'auto'],
+  ];
+  const [affected, replayed, blind] = await Promise.all([
+    git.affected('main~1', 'main', apps, { args }),
+    git.replay([push], apps, { args }),
+    git.replay([push], apps, { args, repo: null }),
+  ]);
+  for (const { decisions } of [affected, replayed]) {
+    expect(decisions).toMatchObject([
+      {
+        app: 'argocd/cart',
+        affected: true,
+        through: [{ file: 'base/db.yaml', chain: ['apps/cart/kustomization.yaml'] }],
+      },
+      { app: 'argocd/mail', affected: false },
+    ]);
+  }
+  expect(blind.decisions).toMatchObject(
+    apps.map(() => ({ affected: true, reason: expect.stringContaining('--repo') })),
+  );
+});

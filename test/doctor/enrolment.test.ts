@@ -106,6 +106,17 @@ describe('the change in an owner', () => {
     expect(plan.problems[0].message).toContain('its other rules');
   });
 
+  test('has pathgate/paths if that was asked for, also for one that is enrolled', () => {
+    const family = under({}, child('cart', { 'pathgate/mode': 'sync' }, {}));
+    const plan = planEnrolment(family.chosen[0], { mode: 'sync', paths: 'auto' }, DEFAULT_SETTINGS, {
+      objections: [],
+      family,
+    });
+    expect(blocks(plan)).toEqual([
+      { metadata: { annotations: { 'pathgate/mode': 'sync', 'pathgate/paths': 'auto' } } },
+    ]);
+  });
+
   test('says beforehand that sync ends selfHeal', () => {
     const healing = child('cart', {}, { syncPolicy: { automated: { selfHeal: true } } });
     expect(enrolIn(under({}, healing), 'sync').problems[0].message).toContain('ends selfHeal, which is on');

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { fromItem } from '../../lib/adapters/embedded/stored-message.js';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { parseMessage } from '../../lib/core/messages.js';
@@ -12,12 +12,13 @@ import { sceneOf } from './scene.js';
 // The samples are what a release really stored. If a change breaks this test, mend the change or add a migration.
 const sample = (name: string) => JSON.parse(readFileSync(new URL(`${name}.json`, import.meta.url), 'utf8'));
 const stored = sample('v1');
+const isOfAuto = ({ partition }) => ['inferred', 'reads', 'parsed'].includes(partition);
 const bodiesIn = (partition: string) =>
   stored.items.filter((item) => item.partition === partition).map(({ body }) => JSON.parse(body));
 
 describe('what format 1 stored', () => {
   it('opens whole', async () => {
-    const items = [...stored.items, ...sample('v1-status-holds').items];
+    const items = [...sample('v1-auto').items.filter(isOfAuto), ...stored.items, ...sample('v1-status-holds').items];
     const { decisionLog, ...store } = (await sceneOf({ ...stored, items })).store;
     for (const [name, collection] of Object.entries(store)) {
       const items = await collection.all();
@@ -71,6 +72,30 @@ describe('what format 1 stored', () => {
     const logs = ['argocd/cart', 'argocd/gone'].map((app) => store.decisionLog.recent(app, 1, 0));
     const opened = [...valuesOf(await store.records.all()), ...(await Promise.all(logs)).flat()];
     expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
+  });
+
+  it('opens whole with auto, which goes on from there and reads no file again', async () => {
+    const auto = sample('v1-auto');
+    const { store, context, table, drain, logs, faults } = await sceneOf(auto);
+    const opened = await Promise.all(
+      [store.records, store.cursors, store.readLists, store.parsedBlobs].map((one) => one.all()),
+    );
+    const plain = auto.items.filter(({ partition }) => !['index', 'inferred'].includes(partition));
+    expect([...valuesOf(opened.flat()), ...(await store.decisionLog.recent('argocd/cart', 9, 0))]).toEqual(
+      plain.map(({ body }) => JSON.parse(body)),
+    );
+    expect(valuesOf(await store.inferred.all())).toMatchObject([
+      { stamp: opened[1][0].value.inferred, apps: { length: 7 } },
+    ]);
+
+    const keys = async () => valuesOf(await store.records.all()).map(({ key }) => key);
+    const [before, read] = [await keys(), vi.spyOn(context.git, 'blob')];
+    for (const cursor of await table.query('cursor')) await table.delete(cursor);
+    await sweep(context);
+    await drain();
+    expect([await keys(), logs.filter(({ message }) => message === 'decided'), faults()]).toEqual([before, [], []]);
+    // The one kustomization that the first pass had not reached.
+    expect(new Set(read.mock.calls.map(String)).size).toBe(1);
   });
 
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {

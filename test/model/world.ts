@@ -50,7 +50,7 @@ const SECRET = 'model-secret';
 const LAG_MS = 1900;
 const REDELIVERY_MS = 3000;
 
-export function createWorld(random: Random, sabotage: Sabotage, firstPassBlobs?: number) {
+export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?: number) {
   let time = Date.UTC(2026, 0, 1);
   const clock = { now: () => time };
   const lag = () =>
@@ -138,7 +138,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassBlobs?:
   const coldStart = () => {
     const queues = Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, guarded(queue)]));
     const context = applyContext({
-      ...{ clock, queues, firstPassBlobs, settings: DEFAULT_SETTINGS, metrics: { record() {} } },
+      ...{ clock, queues, firstPassCalls, settings: DEFAULT_SETTINGS, metrics: { record() {} } },
       table: guarded(watched(world.table)),
       git: guarded(git.host),
       cluster: guarded(cluster),

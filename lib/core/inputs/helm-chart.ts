@@ -25,6 +25,7 @@ interface LoadedChart {
 const DEFINITION = /^(Chart|requirements)\.yaml$/;
 const ALWAYS_READ =
   /^((Chart|requirements)\.(yaml|lock)|values\.(yaml|schema\.json)|\.helmignore|(templates|crds|charts)\/.*)$/s;
+const NOTES = 'templates/NOTES.txt';
 const LOCAL = 'file://';
 
 const repository = (url: unknown): string => withoutCredentials(text(url) ?? '');
@@ -34,7 +35,7 @@ const DEPENDENCIES = firstMapParser('chart/1', definitionOf);
 const ONLY_PARSED = ['Chart.yaml', 'values.yaml'];
 
 export function isAlwaysRead(name: string): boolean {
-  return ALWAYS_READ.test(name) && name !== 'templates/NOTES.txt';
+  return ALWAYS_READ.test(name) && name !== NOTES;
 }
 
 /** What a chart reads whatever its templates say. `chartFilesStep` finds the rest. */
@@ -46,8 +47,11 @@ async function readChart(reader: Reader, dir: string): Promise<void> {
   reader.namedIn = childOf(dir, 'Chart.yaml');
   if (!(await reader.file({ dir, name: 'Chart.yaml', by: { kind: 'chart', path: dir }, use: 'yaml' }))) return;
   const { files, dependencies } = await loadChart(reader, dir);
+  // The notes can fail the render, and a pin would then never get the commit that mends them.
+  const countsNotes = reader.tree.purpose === 'gate';
   for (const { name, path } of files) {
-    if (isAlwaysRead(name)) reader.input(path, 'read', ONLY_PARSED.includes(name) ? 'yaml' : 'text');
+    if (isAlwaysRead(name) || (countsNotes && name === NOTES))
+      reader.input(path, 'read', ONLY_PARSED.includes(name) ? 'yaml' : 'text');
   }
   for (const dependency of dependencies) reader.follow(chartStep(dependency));
   reader.watch(dir);

@@ -92,7 +92,7 @@ function surveyOf(shared: FileTree, dir: string): Promise<Survey> {
     const others = files.filter(({ name }) => !isAlwaysRead(name) && !name.startsWith('templates/'));
     // The gate comes back once there is a file that a template could reach.
     const matters = tree.purpose === 'advice' || others.length > 0;
-    const opened = files.filter(({ name }) => name.startsWith('templates/') && (matters || !isAlwaysRead(name)));
+    const opened = files.filter(({ name }) => matters && name.startsWith('templates/'));
     const templates = await Promise.all(
       opened.map(async (file) => ({ ...file, ...(await tree.parsed(file.path, TEMPLATE)) })),
     );

@@ -45,15 +45,15 @@ export function inferredPaths(apps: InferredApp[]): InferredPaths {
 /** How a first pass shares GitHub, and the repository's queue, with pushes. */
 export const FIRST_PASS = {
   /** In one run. */
-  blobs: 300,
+  calls: 300,
   applications: 500,
   /** GitHub allows 900 calls a minute to one endpoint. */
-  msPerBlob: 100,
+  msPerCall: 100,
   /** The part of the hourly allowance that it leaves alone. */
   reserve: 0.25,
 } as const;
 
-const TURN_MS = FIRST_PASS.blobs * FIRST_PASS.msPerBlob;
+const TURN_MS = FIRST_PASS.calls * FIRST_PASS.msPerCall;
 
 /** The ones that a run of the first pass takes. They take turns, so that none that cannot be read holds up the rest. */
 export function nextUnread(unread: string[], now: number): string[] {

@@ -4,20 +4,21 @@ import { nameOf, parentOf } from '../../core/inputs/repo-path.js';
 import { type FileKind, kindOfMode } from '../../core/inputs/snapshot.js';
 import { LIMITS } from '../../core/limits.js';
 import { memoize } from '../../core/util/memoize.js';
-import type { Directory, Node, Trees } from './trees.js';
+import type { Directory, Node } from './trees.js';
 
+export type OpenTree = (sha: string, path: string) => Promise<Directory>;
 export type ParseBlob = <Result>(path: string, node: Node, parser: Parser<Result>) => Promise<Result>;
 
 /** The files of one commit. A directory is listed when it is first asked about. */
 export class CommitFiles implements Files {
-  readonly #trees: Trees;
+  readonly #list: OpenTree;
   readonly #parse: ParseBlob;
   readonly #directories: Map<string, Promise<Directory | undefined>>;
   readonly #names = new Map<string, string[]>();
   readonly #parsed = new Map<string, Promise<unknown>>();
 
-  constructor(trees: Trees, root: Directory, parse: ParseBlob) {
-    this.#trees = trees;
+  constructor(root: Directory, list: OpenTree, parse: ParseBlob) {
+    this.#list = list;
     this.#parse = parse;
     this.#directories = new Map([['', Promise.resolve(root)]]);
   }
@@ -27,7 +28,7 @@ export class CommitFiles implements Files {
       const depth = dir.split('/').length;
       if (depth > LIMITS.treeDepth) throw new LimitError(`directories are nested over ${LIMITS.treeDepth} deep`);
       const node = await this.nodeAt(dir);
-      return node?.type === 'tree' ? this.#trees.open(node.sha, dir, true) : undefined;
+      return node?.type === 'tree' ? this.#list(node.sha, dir) : undefined;
     });
   }
 

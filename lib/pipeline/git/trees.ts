@@ -14,6 +14,8 @@ export interface Trees {
    * With `ahead`, a directory that has to be fetched is fetched with all that is under it, if the host allows.
    */
   open(sha: string, path: string, ahead: boolean): Promise<Directory>;
+  /** Whether `open` would need no call. */
+  has(sha: string): boolean;
   /** How much is under a directory, going by what has been read before. */
   sizeOf(sha: string): 'small' | 'large' | 'unknown';
 }
@@ -72,6 +74,7 @@ function treesIn(git: GitHost, repo: string, directories: LRUCache<string, Direc
   }
 
   return {
+    has: (sha) => directories.peek(keyOf(sha)) !== undefined,
     sizeOf(sha) {
       const pending = [sha];
       let entries = 0;

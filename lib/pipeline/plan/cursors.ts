@@ -64,12 +64,12 @@ export async function conclude(
   const blank = [...candidates].map((uid) => ({ uid, paths: [] }));
   const apps = [...new Map([...blank, ...(planned.inferred.get(ref) ?? [])].map((app) => [app.uid, app])).values()];
   const { stamp, unread } = await storeInferred(context, cursor, found.inferred, apps, followers.inferring);
-  const restMs = planned.blobs * FIRST_PASS.msPerBlob;
-  const hasGoneOn = planned.blobs > 0 || unread !== found.inferred.unread.length;
+  const restMs = planned.calls * FIRST_PASS.msPerCall;
+  const hasGoneOn = planned.calls > 0 || unread !== found.inferred.unread.length;
   const resumeAt = unread === 0 ? undefined : restMs > 0 ? context.clock.now() + restMs : cursor.resumeAt;
   await save(context, stored, { ...settle(claimed, head, indexVersion, always), inferred: stamp, resumeAt });
   if (hasGoneOn && (unread > 0 || found.inferred.unread.length > 0)) {
-    await context.report({ event: 'first pass', repo, ref, blobs: planned.blobs, left: unread });
+    await context.report({ event: 'first pass', repo, ref, calls: planned.calls, left: unread });
   }
 
   if (cursor.problem) await context.report({ event: 'ref recovered', repo, ref });

@@ -8,7 +8,7 @@ export interface FirstPass {
   /** Throws `UnreadError` once the share is spent. */
   check(): void;
   pace: Pace;
-  /** The blobs that it has read. */
+  /** The calls that were answered. */
   spent(): number;
 }
 
@@ -23,7 +23,7 @@ export function spareCalls({ git }: PlanContext, repo: string): number {
 
 /** While it `rests`, a run has no share. */
 export function firstPassOf(context: PlanContext, repo: string, rests: boolean): FirstPass {
-  const share = rests ? 0 : Math.min(context.firstPassBlobs, spareCalls(context, repo));
+  const share = rests ? 0 : Math.min(context.firstPassCalls, spareCalls(context, repo));
   let [asked, spent] = [0, 0];
 
   function check(): void {

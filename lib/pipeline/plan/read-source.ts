@@ -114,7 +114,7 @@ export function sourceReader(context: PlanContext, repo: string, now: number, fi
 
   async function compare(subject: Subject): Promise<SourceAtHead | 'too early'> {
     const { record, position, ref, watch, isNew } = subject;
-    const atHead = await watch.at(ref.head, isNew);
+    const atHead = await watch.at(ref.head, isNew || position.reads !== undefined);
     const from = isNew ? await at(position.revision, watch) : position;
     let reading = await restated({ head: ref.head, atHead, from, files: [], forward: ref.forward }, subject);
     const pin = record.mode === 'pin' ? (position.successor ?? position.revision) : undefined;

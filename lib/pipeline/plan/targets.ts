@@ -43,8 +43,8 @@ export interface Planned {
   postponed: Map<string, Postponed>;
   /** By tracked ref, what its `auto` sources were found to watch. */
   inferred: Map<string, InferredApp[]>;
-  /** How many blobs the first pass has read. */
-  blobs: number;
+  /** How many calls the first pass has made. */
+  calls: number;
 }
 
 /** A record as it should be, and what was read for that, by position of the source. */
@@ -56,7 +56,7 @@ interface Decided {
 export async function planTargets(context: PlanContext, run: Run, candidates: string[]): Promise<Planned> {
   const now = context.clock.now();
   const read = sourceReader(context, run.repo, now, run.firstPass);
-  const planned: Planned = { records: [], postponed: new Map(), inferred: new Map(), blobs: 0 };
+  const planned: Planned = { records: [], postponed: new Map(), inferred: new Map(), calls: 0 };
   let limited: Postponed | undefined;
 
   for (let start = 0; start < candidates.length; start += CHUNK) {
@@ -84,7 +84,7 @@ export async function planTargets(context: PlanContext, run: Run, candidates: st
     });
     await context.outbox.send(decisions);
   }
-  return { ...planned, blobs: run.firstPass.spent() };
+  return { ...planned, calls: run.firstPass.spent() };
 }
 
 /** By tracked ref. */

@@ -7,6 +7,7 @@ import type { Fingerprint } from '../../core/watch/fingerprint.js';
 import type { PlanContext } from '../context.js';
 import type { Pace } from '../git/blobs.js';
 import { CommitFiles } from '../git/commit-files.js';
+import type { Trees } from '../git/trees.js';
 import { type AtCommit, inferredWatch } from './inferred-watch.js';
 import { declaredWatch, interimWatch, type SourceWatch } from './source-watch.js';
 
@@ -23,15 +24,17 @@ const NO_FILES: Fallback = {
 
 /** For one run on one repository, in which Applications share the work. */
 export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>, repo: string, pace?: Pace): Watches {
-  const trees = context.trees(repo);
+  const trees = pace ? paced(context.trees(repo), pace) : context.trees(repo);
   const commits = new Map<string, Promise<AtCommit>>();
   const declaredWatches = new Map<string, SourceWatch>();
 
   const open = (commit: string, ahead: boolean): Promise<AtCommit> =>
     memoize(commits, commit, async () => {
       const root = await trees.open(commit, '', ahead);
-      const files = new CommitFiles(trees, root, (path, node, parser) =>
-        context.blobs({ repo, path, node }, parser, pace),
+      const files = new CommitFiles(
+        root,
+        (sha, path) => trees.open(sha, path, ahead),
+        (path, node, parser) => context.blobs({ repo, path, node }, parser, pace),
       );
       return { inputs: new RepositoryInputs(files, 'gate'), parts: new Map() };
     });
@@ -53,6 +56,12 @@ export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>,
     const together = [...sources.keys()].filter((other) => other === index || isTied(other));
     return inferredWatch(trees, open, { repo, recipe, index, together, plugins, declared });
   };
+}
+
+function paced(trees: Trees, pace: Pace): Trees {
+  const open: Trees['open'] = (...asked) =>
+    trees.has(asked[0]) ? trees.open(...asked) : pace(() => trees.open(...asked));
+  return { ...trees, open };
 }
 
 function remembering(watch: SourceWatch): SourceWatch {

@@ -77,7 +77,7 @@ export function openPipeline({ settings, git, cluster, timeline, control, admits
     sinks: [noteFault],
     clock: timeline,
     hopLimit: Number.POSITIVE_INFINITY,
-    firstPassBlobs: Number.POSITIVE_INFINITY,
+    firstPassCalls: Number.POSITIVE_INFINITY,
     git,
     cluster: {
       ...cluster,
