@@ -30,6 +30,8 @@ function commandOf({ path, helm }: App): string[] {
 }
 
 export async function render(app: App, { checkout, scratch, env }: Bench): Promise<Rendered> {
+  // A dependency that was built for another Application would hide where it comes from.
+  await run('git', ['clean', '-ffdxq', '--', app.path], { cwd: checkout });
   const log = join(scratch, 'trace');
   const traced = ['-f', '--seccomp-bpf', '-qq', '-s', '4096', '-e', 'trace=%file', '-o', log, ...commandOf(app)];
   const output = await run('strace', traced, { cwd: checkout, env, maxBuffer: 2 ** 28 }).then(

@@ -68,6 +68,28 @@ describe('a file', () => {
     expect((await judge(KUSTOMIZED, ignoring, { 'base/db.yaml': 'a: 2\n' })).affected).toBe(false);
   });
 
+  test.for([
+    ['{{ .Files.Get (printf "conf/%s" (.a | lower)) | quote }}', false],
+    ['{{ $a := printf "conf/%s" .a }}{{ if .b }}{{ $a = "conf/b" }}{{ end }}{{ .Files.Get $a }}', false],
+    ['{{ .Files.Get (printf "OTHER/%s" .a | lower) }}', true],
+    ['{{ $a := printf "conf/%s" .a | replace "conf" "other" }}{{ .Files.Get $a }}', true],
+    ['{{ $a := "conf/a" }}{{ $a = .a }}{{ .Files.Get $a }}', true],
+    ['{{ $a := "conf/a" }}{{ range $a, $b := .all }}{{ $.Files.Get $a }}{{ end }}', true],
+    ['{{ $a := "conf/a" }}{{ .Files.Get $a.name }}', true],
+    ['{{ .Files.Get $a }}', true],
+  ])('of a chart counts if a computed name can be its own: %s', async ([text, anyCounts]) => {
+    const files = { ...chartFiles('apps/cart'), 'apps/cart/conf/a': '1', 'apps/cart/other/a': '1' };
+    for (const [template, helm] of [[text], ['{{ tpl .Values.a . }}', { valuesObject: { a: text } }]]) {
+      const moves = async (name) =>
+        (
+          await judge({ ...files, 'apps/cart/templates/b.yaml': template }, cart({ source: { helm } }), {
+            [`apps/cart/${name}/a`]: '2',
+          })
+        ).affected;
+      expect([await moves('conf'), await moves('other')]).toEqual([true, anyCounts]);
+    }
+  });
+
   test('of a chart counts if values in another repository could ask for it', async () => {
     const files = { ...chartFiles('chart'), 'chart/README.md': '1', 'a.yaml': '' };
     const sources = [

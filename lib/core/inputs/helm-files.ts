@@ -1,59 +1,12 @@
-import { allTexts } from './fields.js';
 import type { FileTree } from './file-tree.js';
-import type { Parser } from './files.js';
 import { alternatives, exampleOf, globMatcher } from './glob.js';
 import { type ChartFile, isAlwaysRead, loadChart } from './helm-chart.js';
+import { ANY_FILE, type FileUse, TEMPLATE, type Template } from './helm-template.js';
 import { Reader, type Step } from './reading.js';
 import { joinPath, nameOf } from './repo-path.js';
 
 // A chart's other files, such as its README, reach the output only through `.Files`. That can stand in a template,
 // and by way of `tpl` in any value, and in any file that is reached so.
-
-/** `computed` is a glob for a name that is put together when the chart is rendered. */
-export type FileUse = [how: 'name' | 'glob' | 'computed', pattern: string];
-
-/** What a text does when it runs as a template. */
-interface Template {
-  uses: FileUse[];
-  callsTpl: boolean;
-  includes: string[];
-  defines: string[];
-}
-
-export const ANY_FILE: FileUse = ['computed', '*'];
-
-/** Within a YAML or JSON string, the quotes are escaped. */
-const QUOTED = '\\\\?["`]([^"`\\\\]*)\\\\?["`]';
-const CALL = String.raw`\.(Get|GetBytes|GetString|Lines|Glob)\s+(\(\s*printf\s+)?${QUOTED}`;
-const FILES = new RegExp(
-  String.raw`\.Files\b(?:${CALL})?|\b(?:index|get|pick|dig|pluck)\b[^{}\n]{0,80}"Files\\?"`,
-  'g',
-);
-const NAMED_TEMPLATE = new RegExp(String.raw`\b(define|include|template)\s+${QUOTED}`, 'g');
-
-function scan(text: string): Template {
-  const uses = [...text.matchAll(FILES)].map(([, method, format, name]): FileUse => {
-    if (name === undefined) return ANY_FILE;
-    if (format) return ['computed', name.replace(/%[^a-z%]*[a-z]/gi, '*')];
-    return [method === 'Glob' ? 'glob' : 'name', name];
-  });
-  const named = [...text.matchAll(NAMED_TEMPLATE)];
-  const names = (isDefinition: boolean): string[] =>
-    named.flatMap(([, word, name = '']) => ((word === 'define') === isDefinition ? name : []));
-  return { uses, callsTpl: /\btpl\b(?<![./]tpl)/.test(text), includes: names(false), defines: names(true) };
-}
-
-const TEMPLATE: Parser<Template> = { name: 'template/1', parse: scan };
-
-/** In the texts of inline values. */
-export function usesIn(values: unknown): FileUse[] {
-  return allTexts(values).flatMap((text) => scan(text).uses);
-}
-
-/** The bits of inline values that `usesIn` would find. */
-export function fileCallsIn(values: unknown): string[] {
-  return [...new Set(allTexts(values).flatMap((text) => text.match(FILES) ?? []))];
-}
 
 /** What values in `holder` ask of the files of the chart in `dir`. They are opened only if that can matter. */
 export async function usesInValueFiles(

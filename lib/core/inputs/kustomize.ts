@@ -1,7 +1,8 @@
 import { allTexts, type Fields, firstMapParser, type Invalid, textOf, textsOf } from './fields.js';
 import type { Parser } from './files.js';
 import { chartStep } from './helm-chart.js';
-import { chartFilesStep, fileCallsIn, usesIn, usesInValueFiles } from './helm-files.js';
+import { chartFilesStep, usesInValueFiles } from './helm-files.js';
+import { fileCallsIn, usesIn } from './helm-template.js';
 import {
   builtinOf,
   type Chart,

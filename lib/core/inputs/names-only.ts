@@ -2,7 +2,7 @@ import { LimitError } from '../errors.js';
 import { isPlainObject } from '../util/plain-object.js';
 import { type Fields, fieldsOf } from './fields.js';
 import { DEEPEST_FIELD } from './go-struct.js';
-import { fileCallsIn } from './helm-files.js';
+import { fileCallsIn } from './helm-template.js';
 import { importStatementsIn } from './jsonnet.js';
 import { withoutCredentials } from './repo-path.js';
 
