@@ -62,6 +62,15 @@ describe('the first pass', () => {
     expect([await unread(), await moves({ 'extra/cm.yaml': 'b' })]).toEqual([[], []]);
   });
 
+  it('keeps drift through an unrelated commit if it will soon be done, and loses no change by that', async () => {
+    const { begin, moves, unread, movedBy, drain } = await start(fleetOf(6), { wiring: { firstPassCalls: 3 } });
+    await begin();
+    const [last, ...others] = (await unread()).reverse();
+    expect(await moves({ 'docs/notes.md': '2', [`apps/${last}/cm.yaml`]: 'a' }, 0)).toEqual([last]);
+    expect(await moves({ 'base/cm.yaml': 'a' }, 0)).not.toContain(others[0]);
+    expect(await movedBy(drain)).toEqual(others.sort());
+  });
+
   it('goes by the allowance that GitHub states', async () => {
     const { github, sweep, unread, repository } = await start({ cart: {} });
     const object = { type: 'commit', sha: repository.head() };

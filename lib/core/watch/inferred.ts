@@ -49,6 +49,8 @@ export const FIRST_PASS = {
   applications: 500,
   /** GitHub allows 900 calls a minute to one endpoint. */
   msPerCall: 100,
+  /** With a call for each, this many sources take two and a half minutes. */
+  fewLeft: 1500,
   /** The part of the hourly allowance that it leaves alone. */
   reserve: 0.25,
 } as const;

@@ -2,11 +2,10 @@ import { UnavailableError } from '../../core/errors.js';
 import { unserved } from '../../core/events.js';
 import type { FollowUp } from '../../core/follow-up.js';
 import { type Cursor, claim, GITHUB_UNAVAILABLE, settle } from '../../core/watch/cursor.js';
-import { FIRST_PASS } from '../../core/watch/inferred.js';
 import type { PlanContext } from '../context.js';
 import type { Stored } from '../store/collection.js';
+import { concludeInferred } from './conclude-inferred.js';
 import { awaitedPush, chainOf, nextHint } from './hints.js';
-import { storeInferred } from './inferred-paths.js';
 import { openReport } from './open-report.js';
 import type { RefRead } from './read-ref.js';
 import type { Planned } from './targets.js';
@@ -60,17 +59,8 @@ export async function conclude(
   const moved = cursor.bases.some((base) => base !== head.commit);
   if (moved)
     await openReport(context, { repo, commit: head.commit, ref, total: followers.apps.length, examined }, chain);
-  // A candidate that was not read, for a limit or for want of a record, comes back by another way.
-  const blank = [...candidates].map((uid) => ({ uid, paths: [] }));
-  const apps = [...new Map([...blank, ...(planned.inferred.get(ref) ?? [])].map((app) => [app.uid, app])).values()];
-  const { stamp, unread } = await storeInferred(context, cursor, found.inferred, apps, followers.inferring);
-  const restMs = planned.calls * FIRST_PASS.msPerCall;
-  const hasGoneOn = planned.calls > 0 || unread !== found.inferred.unread.length;
-  const resumeAt = unread === 0 ? undefined : restMs > 0 ? context.clock.now() + restMs : cursor.resumeAt;
+  const { stamp, resumeAt, followUp } = await concludeInferred(context, found, candidates, planned);
   await save(context, stored, { ...settle(claimed, head, indexVersion, always), inferred: stamp, resumeAt });
-  if (hasGoneOn && (unread > 0 || found.inferred.unread.length > 0)) {
-    await context.report({ event: 'first pass', repo, ref, calls: planned.calls, left: unread });
-  }
 
   if (cursor.problem) await context.report({ event: 'ref recovered', repo, ref });
   if (moved || hints.some(({ push }) => push)) {
@@ -85,11 +75,7 @@ export async function conclude(
       following: followers.apps.length,
     });
   }
-  if (awaitedPush(found)) return { again: nextHint(found) };
-  // A first pass that gets nowhere is left to the sweep.
-  const next = { ...nextHint(found), tracked: ref, push: undefined, looks: undefined };
-  const inSeconds = Math.ceil(Math.max(0, (resumeAt ?? 0) - context.clock.now()) / 1000);
-  return unread > 0 && hasGoneOn ? { wake: next, inSeconds } : undefined;
+  return awaitedPush(found) ? { again: nextHint(found) } : followUp;
 }
 
 async function concludeWithProblem(

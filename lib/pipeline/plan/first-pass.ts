@@ -1,5 +1,6 @@
 import { UnavailableError, UnreadError } from '../../core/errors.js';
-import { FIRST_PASS } from '../../core/watch/inferred.js';
+import type { Cursor } from '../../core/watch/cursor.js';
+import { FIRST_PASS, type InferredPaths } from '../../core/watch/inferred.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
 import type { Pace } from '../git/blobs.js';
 
@@ -10,6 +11,8 @@ export interface FirstPass {
   pace: Pace;
   /** The calls that were answered. */
   spent(): number;
+  /** Few sources are left, and the allowance should last for them. */
+  endsSoon: boolean;
 }
 
 /** Why most sources wait. The log counts these, and names the others. */
@@ -21,8 +24,19 @@ export function spareCalls({ git }: PlanContext, repo: string): number {
   return allowance ? Math.floor(allowance.remaining - allowance.limit * FIRST_PASS.reserve) : Number.POSITIVE_INFINITY;
 }
 
-/** While it `rests`, a run has no share. */
-export function firstPassOf(context: PlanContext, repo: string, rests: boolean): FirstPass {
+interface OfRef {
+  cursor: Cursor;
+  inferred: InferredPaths;
+  followers: { inferring: ReadonlySet<string> };
+}
+
+export function firstPassOf(context: PlanContext, repo: string, refs: OfRef[]): FirstPass {
+  const rests = refs.some(({ cursor }) => context.clock.now() < (cursor.resumeAt ?? 0));
+  const left = refs.reduce(
+    (sum, { followers, inferred }) => sum + followers.inferring.size - inferred.apps.size + inferred.unread.length,
+    0,
+  );
+  const endsSoon = left <= Math.min(FIRST_PASS.fewLeft, spareCalls(context, repo));
   const share = rests ? 0 : Math.min(context.firstPassCalls, spareCalls(context, repo));
   let [asked, spent] = [0, 0];
 
@@ -40,5 +54,5 @@ export function firstPassOf(context: PlanContext, repo: string, rests: boolean):
       throw error instanceof UnavailableError ? new UnreadError(error.message) : error;
     }
   }
-  return { check, pace, spent: () => spent };
+  return { check, pace, endsSoon, spent: () => spent };
 }

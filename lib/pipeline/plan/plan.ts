@@ -8,10 +8,11 @@ import { headsOf } from '../git/heads.js';
 import { laterRelease } from '../store/collection.js';
 import { cursorId } from '../store/store.js';
 import { claimRef, conclude } from './cursors.js';
+import type { Run } from './decide.js';
 import { firstPassOf } from './first-pass.js';
 import { chainOf } from './hints.js';
 import { followersOf, type RefRead, readRef } from './read-ref.js';
-import { planTargets, type Run } from './targets.js';
+import { planTargets } from './targets.js';
 
 const REFS_AT_ONCE = 8;
 
@@ -44,8 +45,7 @@ export async function plan(context: PlanContext, repo: string, hints: Hint[]): P
   const candidates = new Set(
     reads.flatMap(({ refState }) => (refState.kind === 'believed' ? [...refState.candidates] : [])),
   );
-  const rests = reads.some(({ cursor }) => context.clock.now() < (cursor.resumeAt ?? 0));
-  const run = { ...runOf(repo, reads, hints), firstPass: firstPassOf(context, repo, rests) };
+  const run = { ...runOf(repo, reads, hints), firstPass: firstPassOf(context, repo, reads) };
   const planned = await planTargets(context, run, [...candidates]);
 
   const followUps = await pMap(claimed, (found) => conclude(context, found, index.version, planned), {

@@ -1,40 +1,23 @@
 import pMap from 'p-map';
-import { LimitError, UnavailableError } from '../../core/errors.js';
 import { ofTarget, type PipelineEvent, unserved } from '../../core/events.js';
 import { fallbackScope } from '../../core/inputs/inference.js';
-import { applyMessageFor, type Chain } from '../../core/messages.js';
+import { applyMessageFor } from '../../core/messages.js';
 import { displacedEntry } from '../../core/record/decision-log.js';
-import { differs, isUrgent, onHead, withUnread } from '../../core/record/on-head.js';
 import { type AppRecord, isPlanned } from '../../core/record/schema.js';
 import { memoize } from '../../core/util/memoize.js';
-import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import type { InferredApp } from '../../core/watch/inferred.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { readListId } from '../store/store.js';
-import { type FirstPass, IN_LINE } from './first-pass.js';
-import { gitProblem, type RefState } from './read-ref.js';
-import { type Believed, type ReadSource, type SourceRead, sourceReader } from './read-source.js';
+import { type Decided, decide, type Postponed, type Run } from './decide.js';
+import { IN_LINE } from './first-pass.js';
+import { type ReadSource, sourceReader } from './read-source.js';
 
 // The second half of a plan: a new target for each candidate whose fingerprint differs.
 
 const CHUNK = 50;
 const AT_ONCE = 16;
 const WRITE_ATTEMPTS = 5;
-
-export interface Run {
-  repo: string;
-  /** By tracked ref. Null for one that was looked at and will be again shortly. */
-  refs: Map<string, (Believed & { chain: Chain }) | null>;
-  chain: Chain;
-  firstPass: FirstPass;
-}
-
-/** Why an Application was left for a later run. */
-export interface Postponed {
-  seconds: number;
-  cause?: RefState & { kind: 'problem' };
-}
 
 export interface Planned {
   /** The candidates' records as they are now. */
@@ -45,12 +28,6 @@ export interface Planned {
   inferred: Map<string, InferredApp[]>;
   /** How many calls the first pass has made. */
   calls: number;
-}
-
-/** A record as it should be, and what was read for that, by position of the source. */
-interface Decided {
-  record: AppRecord;
-  reads: SourceRead[];
 }
 
 export async function planTargets(context: PlanContext, run: Run, candidates: string[]): Promise<Planned> {
@@ -128,46 +105,6 @@ async function planOne(
     return decided;
   }
   return { seconds: 0 };
-}
-
-async function decide(run: Run, read: ReadSource, record: AppRecord, now: number): Promise<Decided | Postponed> {
-  const refs = record.sources.map((source) => (source?.repo === run.repo ? run.refs.get(source.ref) : undefined));
-  // Sources of one repository move in one write, so all wait while one ref is in doubt.
-  if (refs.includes(null)) return { seconds: 0 };
-  /** Undefined if it is too early. */
-  async function readAll(urgent: boolean): Promise<SourceRead[] | undefined> {
-    const reads: SourceRead[] = [];
-    for (const [index, ref] of refs.entries()) {
-      const one = ref ? await read(record, index, ref, urgent) : {};
-      if (one === 'too early') return undefined;
-      reads.push(one);
-    }
-    return reads;
-  }
-  try {
-    let reads = await readAll(isUrgent(record));
-    // A target is acted on only once all its sources have been read.
-    const moves = reads?.some(({ reading }) => reading && differs(reading));
-    if (moves && reads?.some(({ reading, fallback }) => fallback && !reading)) reads = await readAll(true);
-    if (!reads) return { seconds: (record.seenAt + STALE_READ_MS - now) / 1000 };
-    const waiting = withUnread(
-      record,
-      reads.map(({ reading, fallback }) => (reading ? undefined : fallback)),
-    );
-    const occasion = { repo: run.repo, delivery: refs.find(Boolean)?.chain.delivery, now };
-    return {
-      record: onHead(
-        waiting,
-        reads.map(({ reading }) => reading),
-        occasion,
-      ),
-      reads,
-    };
-  } catch (error) {
-    const cause = gitProblem(run.repo, error);
-    if (error instanceof LimitError) return { record: { ...record, problem: cause.problem }, reads: [] };
-    return { seconds: error instanceof UnavailableError ? (error.retryAfterSeconds ?? 0) : 0, cause };
-  }
 }
 
 function eventsBetween(before: AppRecord, after: AppRecord): PipelineEvent[] {

@@ -47,15 +47,24 @@ export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>,
     }
     const fallback = unread ?? (context.git.isMadeUp?.(repo) ? NO_FILES : undefined);
     if (fallback) {
-      const { path, lends } = recipe.sources[index] ?? {};
-      const dirs = lends ? [] : [joinPath('', path ?? '').replace(/^\//, '')].filter((dir) => !leavesRepository(dir));
-      return remembering(interimWatch(trees, declared, dirs, fallback));
+      return remembering(interimWatch(trees, declared, ownPaths(recipe, index), fallback));
     }
     const isTied = (other: number): boolean =>
       Boolean(source.tied && sources[other]?.tied && sources[other].repo === repo);
     const together = [...sources.keys()].filter((other) => other === index || isTied(other));
     return inferredWatch(trees, open, { repo, recipe, index, together, plugins, declared });
   };
+}
+
+/** The source's directory, unless it only lends its files. */
+function ownPaths(recipe: Watching['recipe'], index: number): string[] {
+  const { path, lends } = recipe?.sources[index] ?? {};
+  return lends ? [] : [joinPath('', path ?? '').replace(/^\//, '')].filter((dir) => !leavesRepository(dir));
+}
+
+/** One source that watches only the directory of this one. */
+export function ownDirectory({ recipe, ignore }: Watching, index: number): Watching {
+  return { sources: [{ repo: '', ref: '', paths: ownPaths(recipe, index) }], ignore };
 }
 
 function paced(trees: Trees, pace: Pace): Trees {
