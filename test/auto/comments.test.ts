@@ -123,6 +123,17 @@ describe('a comment', () => {
     expect(await commented(files, `apps/cart/${name}`, { helm })).toBe(counts);
   });
 
+  test.for([
+    ['spec.settings', true],
+    ['data.host', false],
+  ])('in a resource from whose %s a replacement copies', async ([fieldPath, counts]) => {
+    const files = { 'apps/cart/a.yaml': 'a: 1\n', 'apps/cart/r.yaml': `source: {fieldPath: ${fieldPath}}\n` };
+    for (const replacement of [`source: {fieldPath: ${fieldPath}}`, 'path: r.yaml']) {
+      const own = `resources: [a.yaml]\nreplacements: [{${replacement}}]\n`;
+      expect(await commented({ ...files, [OWN]: own }, 'apps/cart/a.yaml')).toBe(counts);
+    }
+  });
+
   test('in what Jsonnet takes as text', async () => {
     const files = { 'apps/cart/main.jsonnet': 'importstr "a.yaml"', 'apps/cart/a.yaml': 'a: 1\n' };
     expect(await commented(files, 'apps/cart/a.yaml')).toBe(true);

@@ -69,10 +69,13 @@ describe.concurrent.for(['pin', 'sync'])('auto in mode %s', (mode) => {
 });
 
 describe.concurrent('where the annotation leaves a base out', () => {
-  test.concurrent('mode refresh has its change rendered and synced', async () => {
-    const { app, push } = await onBase({ paths: '.' });
-    await push(base(2));
-    await app.waitForReplicas(2);
+  test.concurrent('mode refresh has its change rendered, and with the advice of doctor synced', async () => {
+    const { app, fleet, pushAndSettle, afterPoll } = await onBase({ paths: '.' });
+    expect((await pushAndSettle(base(2))).end.message).toBe('Argo CD says OutOfSync');
+    expect((await afterPoll()).replicas).toBe(1);
+    expect(await pathgate.doctor(fleet, app.name)).toEqual([['annotation-too-narrow']]);
+    await app.annotate({ 'argocd.argoproj.io/manifest-generate-paths': null });
+    expect((await afterPoll()).replicas).toBe(2);
   });
 
   test.concurrent("mode sync is not misled by a person's sync of the old manifests", async () => {

@@ -38,3 +38,17 @@ describe.for(Object.entries(AWKWARD))('with real %s', ([, { files: first, source
     expect(tally.caught).toBeGreaterThan(SEEDS.length / 4);
   });
 });
+
+test('a replacement can copy a comment into the output, so there it counts', async () => {
+  const resources = (comment) =>
+    `kind: A\nmetadata: {name: a}\nspec:\n  x: 1${comment}\n---\nkind: B\nmetadata: {name: b}\ndata: {text: 'inner: {}'}\n`;
+  const replacement =
+    '{source: {name: a, fieldPath: spec}, targets: [{select: {name: b}, fieldPaths: [data.text.inner]}]}';
+  const files = {
+    'apps/cart/kustomization.yaml': `resources: [a.yaml]\nreplacements: [${replacement}]\n`,
+    'apps/cart/a.yaml': resources(''),
+  };
+  const change = { 'apps/cart/a.yaml': resources(' # why') };
+  expect(await render({ ...files, ...change }, inRoot('kustomize build apps/cart'))).toContain('# why');
+  expect((await judge(files, manifest({ paths: null }), change)).affected).toBe(true);
+});

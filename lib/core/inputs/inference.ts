@@ -32,8 +32,10 @@ export function fallbackProblem(fallback: Fallback): Problem {
   const { cause, whole, unread } = fallback;
   const watches = `it watches ${fallbackScope(fallback)}${unread ? ' for now' : ''}. ${cause.replace(/\.$/, '')}`;
   if (unread) return { code: 'inputs-unread', message: watches, fix: 'nothing is lost: pathgate keeps reading' };
-  const fix = `mend the cause, or else ${whole ? 'set' : 'keep'} ${ANNOTATIONS.paths} ${whole ? 'to' : 'at'} all that it reads`;
-  return { code: 'inputs-unknown', message: watches, fix };
+  const fix = whole
+    ? `set ${ANNOTATIONS.paths} to all that it reads`
+    : `see that ${ANNOTATIONS.paths} covers all that it reads`;
+  return { code: 'inputs-unknown', message: watches, fix: `${fix}, or remove that cause` };
 }
 
 export const TOO_LARGE = "Its sources' options are over the limit, so what it reads is not known.";

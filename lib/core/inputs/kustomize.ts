@@ -17,6 +17,7 @@ import {
 } from './kustomization.js';
 import { buildConfigs } from './plugin-configs.js';
 import type { Step, Use } from './reading.js';
+import { mayCopyComments, REPLACEMENTS } from './replacements.js';
 import { childOf, isWithin, joinPath, withoutCredentials } from './repo-path.js';
 
 /** What a kustomization names, by the way in which it is read. */
@@ -27,16 +28,31 @@ interface Names {
   yaml: string[];
   text: string[];
   charts: Chart[];
+  replacements: Replacements;
+}
+
+interface Replacements {
+  files: string[];
+  /** Of those that are written inline. */
+  copyComments: boolean;
+}
+
+function replacementsIn({ replacements }: Pick<Kustomization, 'replacements'>): Replacements {
+  return {
+    files: [...new Set(pathsOf(replacements))].map(withoutCredentials),
+    copyComments: mayCopyComments(replacements),
+  };
 }
 
 function namesIn(fields: Kustomization): Names {
   const names = (...lists: unknown[]): string[] => [...new Set(lists.flatMap(textsOf))].map(withoutCredentials);
-  const patches = [fields.patches, fields.patchesStrategicMerge, fields.patchesJson6902, fields.replacements];
+  const patches = [fields.patches, fields.patchesStrategicMerge, fields.patchesJson6902];
   return {
     included: names(fields.resources, fields.bases, fields.components),
     plugins: [fields.generators, fields.transformers, fields.validators].filter((entries) => entries !== undefined),
     yaml: names(fields.crds, fields.configurations, fields.openapi, patches.flatMap(pathsOf)),
     text: names([...(fields.configMapGenerator ?? []), ...(fields.secretGenerator ?? [])].flatMap(generatorFiles)),
+    replacements: replacementsIn(fields),
     charts: chartsOf(fields).map((chart) => ({
       ...chart,
       repo: chart.repo && withoutCredentials(chart.repo),
@@ -73,6 +89,7 @@ async function readKustomization(origin: Origin, names: Names): Promise<void> {
   for (const name of names.included) await include(origin, name);
   for (const entries of names.plugins) await readPlugins(origin, entries);
   await readFiles(origin, names.yaml, 'yaml');
+  await readReplacements(origin, names.replacements);
   await readFiles(origin, names.text, 'text');
   for (const chart of names.charts) await readHelmChart(origin, chart);
 }
@@ -96,6 +113,14 @@ export async function readFiles(origin: Origin, names: string[], use: Use): Prom
   return paths;
 }
 
+async function readReplacements(origin: Origin, { files, copyComments }: Replacements): Promise<void> {
+  const { reader } = origin;
+  const paths = await readFiles(origin, files, 'yaml');
+  if (reader.tree.purpose !== 'gate') return;
+  const parsed = await Promise.all(paths.map((path) => reader.parsed(path, REPLACEMENTS)));
+  reader.showsComments ||= copyComments || paths.length < files.length || parsed.some((one) => one?.copiesComments);
+}
+
 /** Wherever a configuration is written, the files that it names are relative to the kustomization that runs it. */
 async function readPlugins(origin: Origin, entries: string[]): Promise<void> {
   for (const entry of entries) if (!isInline(entry)) await include(origin, entry);
@@ -114,11 +139,8 @@ async function readPlugin(origin: Origin, config: Fields): Promise<void> {
   }
   const plugin = builtinOf(config);
   if (config.kind === 'HelmChartInflationGenerator') return readHelmChart(origin, plugin);
-  const patches = [
-    ...textsOf([plugin.path, plugin.targetFilePath]),
-    ...[plugin.paths, plugin.replacements].flatMap(pathsOf),
-  ];
-  await readFiles(origin, patches, 'yaml');
+  await readFiles(origin, [...textsOf([plugin.path, plugin.targetFilePath]), ...pathsOf(plugin.paths)], 'yaml');
+  await readReplacements(origin, replacementsIn(plugin));
   await readFiles(origin, generatorFiles(plugin), 'text');
 }
 

@@ -23,6 +23,8 @@ export interface Reading {
   uses: ReadonlyMap<string, Use>;
   /** The file that names the inputs, if one does. */
   namedIn?: string;
+  /** For the gate: a comment in any file of the source may reach the output. */
+  showsComments: boolean;
   /** For the gate: while nothing in these paths changes, it reads the same. */
   consulted: string[];
   /** The future inputs whose names are made up, and stand for any new file of their kind. */
@@ -63,6 +65,7 @@ const MOST_DELINKED = 10;
 export class Reader {
   readonly tree: FileTree;
   namedIn?: string;
+  showsComments = false;
   readonly #uses = new Map<string, Use>();
   readonly #inputs = new Map<string, Certainty>();
   readonly #madeUp = new Set<string>();
@@ -198,6 +201,7 @@ export class Reader {
       inputs: this.#inputs,
       uses: this.#uses,
       namedIn: this.namedIn,
+      showsComments: this.showsComments,
       consulted: this.tree.purpose === 'gate' ? this.#consulted() : [],
       madeUp: this.#madeUp,
       root: commonRoot([...this.#inputs.keys()]),

@@ -39,11 +39,6 @@ export function refreshStep(situation: Situation, type: 'hard' | 'normal' = 'har
   };
 }
 
-/** Argo CD goes by the paths annotation, and so may see no change where `auto` has found one. */
-export function mayEscapeAnnotation({ sources, target }: AppRecord): boolean {
-  return target.cause === 'changed' && sources.some((source) => source?.auto && !source.paths.includes(''));
-}
-
 /** The next step toward a comparison of the target that began after we asked; undefined once there is one. */
 export function untilCompared(
   situation: Situation,

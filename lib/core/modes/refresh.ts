@@ -1,9 +1,9 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
-import { annotation, autoSyncIsOn } from '../argocd/application.js';
+import { annotation } from '../argocd/application.js';
 import { comparedRevisions, renderError } from '../argocd/status.js';
 import { isTargetContent, type Situation } from '../record/situation.js';
 import { end, type Step, wait } from '../record/step.js';
-import { mayEscapeAnnotation, refreshStep, untilCompared } from './comparison.js';
+import { refreshStep, untilCompared } from './comparison.js';
 
 const DRY_SOURCE = 1;
 
@@ -25,18 +25,5 @@ export function refreshMode(situation: Situation): Step {
 
   const hasPaths = Boolean(annotation(app, ANNOTATIONS.paths)?.trim());
   const ask = refreshStep(situation, hasPaths ? 'hard' : 'normal', hydrated && target.moved.includes(DRY_SOURCE));
-  return (
-    untilCompared(situation, compared, ask) ??
-    forAutoSync(situation) ??
-    end('compared', `Argo CD says ${app.status?.sync?.status}`)
-  );
-}
-
-/** Auto-sync passes over a comparison in which the annotation saw no change, and acts on the next one. */
-function forAutoSync(situation: Situation): Step | undefined {
-  const { app, record } = situation;
-  const isPassedOver = autoSyncIsOn(app) && app.status?.sync?.status === 'OutOfSync' && !app.operation;
-  if (!isPassedOver || !mayEscapeAnnotation(record) || record.target.progress.askedAgain) return undefined;
-  const again = refreshStep(situation, 'normal');
-  return { ...again, progress: { ...again.progress, askedAgain: true } };
+  return untilCompared(situation, compared, ask) ?? end('compared', `Argo CD says ${app.status?.sync?.status}`);
 }

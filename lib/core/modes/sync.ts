@@ -19,9 +19,10 @@ import {
 import { prunePolicy } from '../config/config.js';
 import { isCommitSha, shortSha } from '../git/objects.js';
 import { holdsNull } from '../kubernetes/merge-patch.js';
+import type { AppRecord } from '../record/schema.js';
 import { isTargetContent, type Situation } from '../record/situation.js';
 import { end, type Step, type WriteStep } from '../record/step.js';
-import { guardedAgainst, mayEscapeAnnotation, refreshStep, untilCompared } from './comparison.js';
+import { guardedAgainst, refreshStep, untilCompared } from './comparison.js';
 import { awaitOther, awaitSync, mayBeEnded, terminateStep } from './operations.js';
 
 const AUTO_SYNC_RETRY = { limit: 5 };
@@ -118,6 +119,11 @@ function isDeployed(situation: Situation): boolean {
   const last = finishedOperation(app);
   // Any other last operation, even a dry run, may have replaced the record of one that half applied.
   return !last || (last.phase === 'Succeeded' && isFullSync(last.operation));
+}
+
+/** Argo CD goes by the paths annotation, and so may see no change where `auto` has found one. */
+function mayEscapeAnnotation({ sources, target }: AppRecord): boolean {
+  return target.cause === 'changed' && sources.some((source) => source?.auto && !source.paths.includes(''));
 }
 
 function syncStep({ app, record }: Situation, compared: string[]): WriteStep {

@@ -63,7 +63,7 @@ const progress = storedObject({
   refresh: z.enum(['asked', 'overlapped']).optional(),
   /** Marks the last operation at the time of asking: a comparison from before a later one is out of date. */
   refreshedAfter: z.string().optional(),
-  /** Argo CD's diff against the revision before failed or saw nothing, and a second refresh makes none. */
+  /** Argo CD could not diff against the revision before, which a second refresh does not need. */
   askedAgain: z.boolean().optional(),
   pinWritten: z.boolean().optional(),
   /** The pin names what was already deployed, and `syncResult` was moved along with it. */

@@ -91,7 +91,7 @@ export function inferredWatch(
       const [before, after] = await Promise.all([at(from), at(to)]);
       if (before.digest === after.digest) return true;
       const edits = editsBetween(before, after);
-      if (before.watch || after.watch || edits.some(({ use }) => use === 'text')) return false;
+      if ([before, after].some(countsEveryByte) || edits.some(({ use }) => use === 'text')) return false;
       for (let start = 0; start < edits.length; start += COMPARED_AT_ONCE) {
         const some = edits.slice(start, start + COMPARED_AT_ONCE);
         const verdicts = await Promise.all(some.map((edit) => isHarmless(before, after, edit, `${from} ${to}`)));
@@ -166,6 +166,10 @@ function partOf({ inputs, parts }: AtCommit, reading: Reading, ignore: string[])
     const names = digest([reading.namedIn, files.map(({ path }) => path)]);
     return { files, names, digest: digest(files.map(({ path, kind, sha }) => [path, kind, sha])) };
   });
+}
+
+function countsEveryByte({ watch, found }: Inference): boolean {
+  return watch !== undefined || found?.readings.some(({ showsComments }) => showsComments) === true;
 }
 
 /** The files that differ. One that only one side reads counts as text. */
