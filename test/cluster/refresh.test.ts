@@ -4,7 +4,7 @@ import { holdFetches } from '../rig/slow-git.js';
 import { enrolledScene, sceneOf } from './serve-scenes.js';
 import { UNRELATED, useGate, useWorld } from './set-up.js';
 
-const world = useWorld();
+const world = useWorld({ validated: [] });
 const gate = useGate(world);
 
 const enrolled = (options = {}, prepare?) => enrolledScene(world, gate, options, prepare);

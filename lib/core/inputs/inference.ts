@@ -34,7 +34,7 @@ export function fallbackProblem(fallback: Fallback): Problem {
   if (unread) return { code: 'inputs-unread', message: watches, fix: 'nothing is lost: pathgate keeps reading' };
   const fix = whole
     ? `set ${ANNOTATIONS.paths} to all that it reads`
-    : `see that ${ANNOTATIONS.paths} covers all that it reads`;
+    : `set ${ANNOTATIONS.pathChoice} to annotation if ${ANNOTATIONS.paths} covers all that it reads`;
   return { code: 'inputs-unknown', message: watches, fix: `${fix}, or remove that cause` };
 }
 
