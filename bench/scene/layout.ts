@@ -35,7 +35,9 @@ export function filesOf(apps: number[], countOf: (app: number) => number = fileC
   for (const app of apps) {
     const parts = range(2, countOf(app)).map((part) => `part-${part}.yaml`);
     for (const part of parts) files[`${pathOf(app)}/${part}`] = configMap(part, 'the same everywhere');
-    files[`${pathOf(app)}/kustomization.yaml`] = kustomization([`../../../${baseOf(app)}`, 'settings.yaml', ...parts]);
+    const resources = kustomization([`../../../${baseOf(app)}`, 'settings.yaml', ...parts]);
+    // Equal files are one Git object, which `auto` would read only once.
+    files[`${pathOf(app)}/kustomization.yaml`] = `namespace: ${nameOf(app)}\n${resources}`;
     Object.assign(files, editOfApp(app, 'first'));
     if (app % SHARERS > 0) continue;
     files[`${baseOf(app)}/kustomization.yaml`] = kustomization(['shared.yaml']);
