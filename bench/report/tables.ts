@@ -52,7 +52,7 @@ const CALL_HEADERS = [
 ];
 const callCells = ({ kubernetes, kubernetesWrites, github, githubCharged, usage }: Calls): Row => [
   `${kubernetes} (${kubernetesWrites})`,
-  `${github} (${githubCharged})`,
+  `${whole(github)} (${whole(githubCharged)})`,
   usage.tableWrites,
   usage.readUnits,
   usage.fifoRequests + usage.standardRequests,
