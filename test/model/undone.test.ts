@@ -1,8 +1,11 @@
 import { expect, it, vi } from 'vitest';
 import { configKey } from '../../lib/core/config/config.js';
-import { CI_SEEDS, playHistory } from './history.js';
+import { playHistory } from './history.js';
 
 // Each of the rollout's rules is put back to a plausible wrong one, to show that the model notices.
+
+// The rarest of these shows in about one rollout of 30, and the search ends at the first.
+const SEEDS = 600;
 
 const undone = vi.hoisted(() => ({ rule: '' }));
 
@@ -39,7 +42,7 @@ it.each([
   undone.rule = rule;
   let broken = '';
   // The odd seeds have a rollout.
-  for (let seed = 1; seed < CI_SEEDS && !broken; seed += 2) {
+  for (let seed = 1; seed < SEEDS && !broken; seed += 2) {
     broken = await playHistory(seed).then(
       () => '',
       (error) => error.message,
