@@ -5,6 +5,8 @@ export interface App {
   name: string;
   path: string;
   helm?: { valueFiles: string[]; parameters: { name: string; value: string }[] };
+  /** The `pathgate/ignore` that its team would write, where a template computes the names of its files. */
+  ignore?: string;
 }
 
 /** Finds a repository's Applications among its files. Most are generated, so their manifests cannot be used. */
@@ -36,6 +38,12 @@ const releases =
         },
       }));
 
+const ignoringOtherEnvironments = (app: App): App => {
+  const own = app.helm?.valueFiles[0]?.replace(/^values-|\.yaml$/g, '');
+  const folders = ['image-tags', 'helm-versions'].map((folder) => `${app.path}/${folder}`);
+  return { ...app, ignore: folders.map((folder) => `${folder}/*; !${folder}/${own}`).join('; ') };
+};
+
 export const FLEETS: Record<string, Fleet> = {
   'lsst-sqre/phalanx': releases(/^applications\/[^/]+\/values-(idfdev|idfprod|usdfdev|summit)\.yaml$/, [
     'global.baseUrl',
@@ -46,5 +54,6 @@ export const FLEETS: Record<string, Fleet> = {
   'redhat-appstudio/infra-deployments': overlays(/^components\/[^/]+\/(staging|production)(\/(?!base$)[^/]+)?$/),
   'vehagn/homelab': overlays(/^k8s\/(apps|infra)\/[^/]+\/.+$/),
   'gnunn-gitops/cluster-config': overlays(/^(components\/.+\/overlays|clusters\/overlays\/[^/]+\/components)\/[^/]+$/),
-  'alphagov/govuk-helm-charts': releases(/^charts\/[^/]+\/values-(integration|staging|production)\.yaml$/),
+  'alphagov/govuk-helm-charts': (files) =>
+    releases(/^charts\/[^/]+\/values-(integration|staging|production)\.yaml$/)(files).map(ignoringOtherEnvironments),
 };

@@ -17,9 +17,10 @@ const program = new Command('npm run bench:history --')
   .argument('<clone>', 'a clone of it')
   .option('--commits <n>', 'how many, along first parents', count, 120)
   .option('--head <commit>', 'the last one', 'HEAD')
+  .option('--ignore', 'with the ignore patterns that its fleet names')
   .parse();
 const [repository = '', clone = ''] = program.args;
-const options = program.opts<{ commits: number; head: string }>();
+const options = program.opts<{ commits: number; head: string; ignore?: true }>();
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'pathgate-history-')));
 const checkout = join(scratch, 'checkout');
@@ -28,10 +29,10 @@ const git = async (...args: string[]): Promise<string[]> =>
 
 /** By name, the reason of each Application that would move. */
 async function affected(apps: App[], base: string, head: string): Promise<Map<string, string>> {
-  const items = apps.map(({ name, ...source }) => ({
+  const items = apps.map(({ name, ignore, ...source }) => ({
     apiVersion: 'argoproj.io/v1alpha1',
     kind: 'Application',
-    metadata: { name, namespace: 'argocd' },
+    metadata: { name, namespace: 'argocd', annotations: options.ignore && { 'pathgate/ignore': ignore } },
     spec: { source: { repoURL: `https://github.com/${repository}`, ...source } },
   }));
   const file = join(scratch, 'apps.json');
@@ -84,7 +85,7 @@ async function replay(bench: Bench): Promise<void> {
     before = after;
   }
   const share = `${Math.round((100 * tally.needless) / tally.real)}%`;
-  const cells = [repository, commits.at(-1)?.slice(0, 9), commits.length - 1, `${judged.size} of ${before.size}`];
+  const cells = [repository, `\`${commits.at(-1)?.slice(0, 9)}\``, `${judged.size} of ${before.size}`];
   console.log(
     `| ${[...cells, tally.real, tally.missed, `${tally.needless} (${share})`, tally.unjudged].join(' | ')} |`,
   );
