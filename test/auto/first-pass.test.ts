@@ -124,6 +124,60 @@ describe('the first pass', () => {
     expect([await unread(), await moves({ 'base/cm.yaml': 'a' })]).toEqual([[], []]);
   });
 
+  it.each(['given', 'refused'])(
+    'does not take a change outside the annotation for deployed, after an edit and with the files %s',
+    async (files) => {
+      const pipeline = await start({ cart: { mode: 'pin', paths: '.' } });
+      const { sweep, allow, faults, moves, edit, drain, application, record, repository, github } = pipeline;
+      await sweep();
+      allow(25);
+      faults.cluster.patchApplication = () => Promise.reject(new Error('killed'));
+      expect(await moves({ 'base/cm.yaml': 'a' }, 0)).toEqual(['cart']);
+      delete faults.cluster.patchApplication;
+      // Auto-sync deploys the edit at the old pin.
+      const source = { kustomize: { namePrefix: 'a-' } };
+      await edit('cart', { spec: { source }, status: { operationState: { syncResult: { source } } } });
+      if (files === 'refused') {
+        for (const item of await pipeline.table.query('parsed')) await pipeline.table.delete(item);
+        pipeline.coldStart();
+        allow(25);
+        github.intercept(({ path }) => (path.includes('/blobs/') ? { status: 404 } : undefined));
+      }
+      await sweep();
+      await drain(90);
+      expect((await record('cart')).positions[0].fallback).toMatchObject({ unread: true, whole: false });
+      const { spec, status } = await application('cart');
+      expect(spec.source.targetRevision).toBe(repository.head());
+      expect(status.operationState.syncResult.revision).toBe(pipeline.first);
+    },
+  );
+
+  it('delivers a change outside the annotation with which a force-push replaces the pin', async () => {
+    const { sweep, allow, moves, repository, deliver, payload, movedBy, drain } = await start({
+      cart: { mode: 'pin', paths: '.' },
+    });
+    allow(25);
+    await sweep();
+    const fork = repository.head();
+    expect(await moves({ 'apps/cart/cm.yaml': 'a' })).toEqual(['cart']);
+    const before = repository.head();
+    repository.git(['update-ref', 'refs/heads/main', fork]);
+    const after = repository.commit({ 'apps/cart/cm.yaml': 'a', 'base/cm.yaml': 'a' });
+    expect(await movedBy(() => deliver(payload({ before, after, forced: true })).then(() => drain(90)))).toEqual([
+      'cart',
+    ]);
+  });
+
+  it('takes what an edit in mode sync would bring along for a change, so that a rollout can stage it', async () => {
+    const { sweep, allow, push, edit, movedBy, record } = await start({ cart: { mode: 'sync', paths: '.' } });
+    await sweep();
+    allow(25);
+    push({ 'base/cm.yaml': 'a' });
+    await edit('cart', { spec: { source: { kustomize: { namePrefix: 'a-' } } } });
+    await movedBy(sweep);
+    expect((await record('cart')).target).toMatchObject({ cause: 'changed', files: ['base/cm.yaml'] });
+  });
+
   it('keeps a rollout from skipping a canary that it has not reached', async () => {
     const stages =
       'selector: {}\nstages: [{name: canary, selector: {matchLabels: {stage: canary}}}, {name: production}]';

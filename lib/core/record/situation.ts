@@ -51,7 +51,9 @@ export function suspendable<T>(
       const position = sighting.record.positions[index];
       if (!position || !isCommitSha(revision)) return false;
       if (revision === position.revision) return true;
-      const earlier = position.earlier?.find((other) => other.revision === revision);
+      // Until its files are read, equal fingerprints prove nothing.
+      const known = position.fallback?.unread ? [] : position.earlier;
+      const earlier = known?.find((other) => other.revision === revision);
       return earlier ? earlier.fingerprint === position.fingerprint : ask('content', index, revision);
     },
     isAheadOfTarget: (index, revision) => ask('ancestry', index, revision),

@@ -8,6 +8,7 @@ import {
 } from '../../core/record/situation.js';
 import type { PlanContext } from '../context.js';
 import { descendsFrom, unlessMissing } from '../git/ancestry.js';
+import { falseIfUnread, type SourceWatch } from '../watch/source-watch.js';
 import { watchesIn } from '../watch/watches.js';
 
 const ANCESTRY_STEPS = 50;
@@ -32,8 +33,17 @@ async function askGit(context: PlanContext, record: AppRecord, question: Questio
   const [source, position] = [record.sources[index], record.positions[index]];
   if (!source || !position?.revision) return false;
   if (about === 'ancestry') return descendsFrom(context.git, source.repo, revision, position.revision, ANCESTRY_STEPS);
-  const watch = watchesIn(context, source.repo)(record, index, position.fallback?.unread && position.fallback);
+  const watches = watchesIn(context, source.repo);
+  const standIn = position.fallback?.unread && position.fallback;
+  const watch = watches(record, index, standIn);
+  const own = position.successor ?? position.revision;
   const found = await unlessMissing(watch.at(revision, false));
-  if (!found || found.digest === position.fingerprint) return found !== undefined;
-  return (await unlessMissing(watch.rendersAlike(position.successor ?? position.revision, revision))) === true;
+  if (!found) return false;
+  if (found.digest !== position.fingerprint) return isAlike(watch, own, revision);
+  // The change may lie outside the annotation that stands in for its files, so now they have to be read.
+  return !standIn || standIn.whole || isAlike(watches(record, index), own, revision);
+}
+
+async function isAlike(watch: SourceWatch, from: string, to: string): Promise<boolean> {
+  return (await unlessMissing(watch.rendersAlike(from, to)).catch(falseIfUnread)) === true;
 }

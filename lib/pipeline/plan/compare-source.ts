@@ -1,4 +1,3 @@
-import { UnreadError } from '../../core/errors.js';
 import type { Commit } from '../../core/git/objects.js';
 import { differs, type SourceAtHead } from '../../core/record/on-head.js';
 import type { AppRecord, Position } from '../../core/record/schema.js';
@@ -7,7 +6,7 @@ import { staysUngated } from '../../core/watch/change.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
 import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
-import type { SourceWatch } from '../watch/source-watch.js';
+import { falseIfUnread, type SourceWatch } from '../watch/source-watch.js';
 import { spareCalls } from './first-pass.js';
 
 const ANCESTRY_STEPS = 50;
@@ -41,6 +40,11 @@ export async function at(revision: string | undefined, watch: SourceWatch): Prom
   return { revision, fingerprint: revision && (await unlessMissing(watch.at(revision, false)))?.digest };
 }
 
+export function hasOrphanedPin({ record, position, ref }: Subject): boolean {
+  const pin = record.mode === 'pin' ? (position.successor ?? position.revision) : undefined;
+  return pin !== undefined && ref.isOrphaned?.(pin) === true;
+}
+
 /** Holds positions against the heads of one repository's refs. */
 export function sourceComparer(context: PlanContext, repo: string, now: number): CompareSource {
   const { git } = context;
@@ -68,13 +72,8 @@ export function sourceComparer(context: PlanContext, repo: string, now: number):
 
   async function rendersAlike(reading: SourceAtHead, subject: Subject): Promise<boolean> {
     const { from, atHead, head } = reading;
-    if (subject.former && from.revision) {
-      return subject.former.rendersAlike(from.revision, head).catch((error: unknown) => {
-        // A file that cannot be read may be why it was turned off.
-        if (error instanceof UnreadError) return false;
-        throw error;
-      });
-    }
+    // A file that cannot be read may be why it was turned off.
+    if (subject.former && from.revision) return subject.former.rendersAlike(from.revision, head).catch(falseIfUnread);
     // To count a comment costs one needless sync. To spend the allowance stops every deployment.
     const mayCompare = atHead.reads !== undefined && (subject.isNew || spareCalls(context, repo) > 0);
     const start = mayCompare ? await startOf(reading, subject) : undefined;
@@ -99,8 +98,7 @@ export function sourceComparer(context: PlanContext, repo: string, now: number):
     const atHead = await watch.at(ref.head, isNew || position.reads !== undefined);
     const from = isNew ? await at(position.revision, watch) : position;
     let reading = await restated({ head: ref.head, atHead, from, files: [], forward: ref.forward }, subject);
-    const pin = record.mode === 'pin' ? (position.successor ?? position.revision) : undefined;
-    if (!differs(reading)) return { ...reading, orphaned: pin !== undefined && ref.isOrphaned?.(pin) };
+    if (!differs(reading)) return { ...reading, orphaned: hasOrphanedPin(subject) };
 
     if (isNew && from.revision) {
       const justSeen = now < record.seenAt + STALE_READ_MS;

@@ -7,7 +7,7 @@ import { clipped } from '../../core/util/clipped.js';
 import type { PlanContext } from '../context.js';
 import type { SourceWatch } from '../watch/source-watch.js';
 import { ownDirectory, watchesIn } from '../watch/watches.js';
-import { at, type Believed, type Subject, sourceComparer } from './compare-source.js';
+import { at, type Believed, hasOrphanedPin, type Subject, sourceComparer } from './compare-source.js';
 import { type FirstPass, IN_LINE } from './first-pass.js';
 
 export interface SourceRead {
@@ -61,6 +61,10 @@ export function sourceReader(context: PlanContext, repo: string, now: number, fi
       const isPatient = fallback?.whole && cause === IN_LINE && firstPass.endsSoon;
       const telling = isPatient ? watches(ownDirectory(record, index), 0) : watch;
       if (await isQuiet(telling, ref)) return { paths, fallback };
+    }
+    // It goes to the head even if nothing differs, and the annotation cannot vouch that nothing does.
+    if (position.takeHead || hasOrphanedPin(subject)) {
+      return read({ ...subject, watch: watches(record, index, { cause, whole: true, unread: true }), isNew: true });
     }
     return read({ ...subject, watch, isNew: !(wasUnread && isFingerprinted) });
   }

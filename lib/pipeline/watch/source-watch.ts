@@ -1,3 +1,4 @@
+import { UnreadError } from '../../core/errors.js';
 import type { Fallback } from '../../core/inputs/inference.js';
 import type { Fingerprint, Watch } from '../../core/watch/fingerprint.js';
 import type { Trees } from '../git/trees.js';
@@ -22,6 +23,12 @@ export interface SourceWatch {
   changes(from: string, to: string, whole: boolean): Promise<string[]>;
   /** Each file that it is known to read, with the files that lead to it. */
   chains(commit: string): Promise<Map<string, string[]>>;
+}
+
+/** Catches for `rendersAlike`: a file that cannot be read may differ. */
+export function falseIfUnread(error: unknown): false {
+  if (error instanceof UnreadError) return false;
+  throw error;
 }
 
 /** Of a source with a paths annotation. */
