@@ -1,3 +1,4 @@
+import { digest } from '../util/digest.js';
 import { type AppRecord, isPlanned, type Target } from './schema.js';
 import { type StagingEvent, transition } from './staging.js';
 
@@ -8,10 +9,12 @@ export function replaceTarget(record: AppRecord, next: Target, event: StagingEve
   // Nobody has acted on a target that was never planned, so it keeps its number and leaves no log entry.
   const untouched = !target.end && !isPlanned(record) && target.cause !== 'changed';
   const number = untouched ? target.number : next.number;
+  // The number that it was made for is still to come, and may do so in the same millisecond.
+  const id = untouched ? digest([next.id, target.id]).slice(0, next.id.length) : next.id;
   // A pin that is in place is Argo CD's to sync, and a person's to roll back.
   const owed = undelivered && !(target.progress.pinWritten && next.cause === 'changed');
   const moved = owed ? [...new Set([...target.moved, ...next.moved])].sort((a, b) => a - b) : next.moved;
-  const successor = { ...next, number, moved, staging: event && transition(target.staging, event) };
+  const successor = { ...next, id, number, moved, staging: event && transition(target.staging, event) };
   if (next.cause === 'changed' || !undelivered) return successor;
 
   // An edit must not drop a change that is under way.
