@@ -256,9 +256,10 @@ async function retryRenders({ apps, git, store }: World, people: People): Promis
 
 /** With no more faults, runs everything until a whole sweep leads to no write. */
 async function runUntilQuiet(world: World, checker: Checker, people: People, sabotage: Sabotage): Promise<void> {
+  const progress = () => checker.writes() + world.trace.filter((line) => line.startsWith('  first pass')).length;
   for (let sweeps = 0, quiet = false; !quiet; sweeps++) {
     if (sweeps === MOST_SWEEPS) throw new BrokenPromise('settles: the writes never end');
-    const writes = checker.writes();
+    const before = progress();
     const until = world.clock.now() + SWEEP_MS;
     await retryRenders(world, people);
     if (!sabotage.neverSweepsAgain) await world.sweep();
@@ -268,7 +269,7 @@ async function runUntilQuiet(world: World, checker: Checker, people: People, sab
       await checker.checkAlways();
       world.pass(Math.min(until, world.nextDueAt()) - world.clock.now());
     }
-    quiet = checker.writes() === writes && sweeps > 0;
+    quiet = progress() === before && sweeps > 0;
   }
 }
 
