@@ -228,3 +228,23 @@ it('forgets the files of an Application that is switched off', async () => {
   await sweep();
   expect([await table.query('inferred'), await table.query('reads')]).toEqual([[], []]);
 });
+
+it('in mode sync with an annotation, a later commit is synced only after a hard refresh of that very one', async () => {
+  const { moves, push, edit, drain, application, repository } = await startAuto({ cart: { mode: 'sync', paths: '.' } });
+  async function compare() {
+    await edit('cart', {
+      metadata: { annotations: { 'argocd.argoproj.io/refresh': null } },
+      status: {
+        sync: { status: 'OutOfSync', revision: repository.head() },
+        resources: [{ kind: 'ConfigMap', name: 'base', status: 'OutOfSync' }],
+      },
+    });
+    await drain(30);
+    return (await application('cart')).operation?.sync.revision;
+  }
+  await moves({ 'base/cm.yaml': 'good' }, 0);
+  // The refresh may have rendered the first of these, and a poll have filed that under the second.
+  push({ 'base/cm.yaml': 'bad' });
+  push({ 'base/cm.yaml': 'good' });
+  expect([await compare(), await compare()]).toEqual([undefined, repository.head()]);
+});

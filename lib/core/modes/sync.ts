@@ -44,12 +44,17 @@ export function syncMode(situation: Situation): Step {
   const ended = alreadyEnded(situation);
   if (ended) return ended;
 
-  const { refreshedAfter } = target.progress;
-  if (refreshedAfter !== operationMarker(app) && !refreshIsPending(app)) return refreshStep(situation);
   const revisions = comparedRevisions(app);
-  const compared = (): boolean => revisions.length === record.positions.length && isTargetContent(situation, revisions);
+  const refresh = refreshStep(situation);
+  const refreshedFrom = mayEscapeAnnotation(record) ? revisions.join() : undefined;
+  const ask = { ...refresh, progress: { ...refresh.progress, refreshedFrom } };
+  if (target.progress.refreshedAfter !== operationMarker(app) && !refreshIsPending(app)) return ask;
+  const compared = (): boolean =>
+    revisions.length === record.positions.length &&
+    wasRendered(record, revisions) &&
+    isTargetContent(situation, revisions);
   return (
-    untilCompared(situation, compared) ??
+    untilCompared(situation, compared, ask) ??
     guardedAgainst(syncNeed(app, prunePolicy(app))) ??
     syncStep(situation, revisions)
   );
@@ -124,6 +129,13 @@ function isDeployed(situation: Situation): boolean {
 /** Argo CD goes by the paths annotation, and so may see no change where `auto` has found one. */
 function mayEscapeAnnotation({ sources, target }: AppRecord): boolean {
   return target.cause === 'changed' && sources.some((source) => source?.auto && !source.paths.includes(''));
+}
+
+/** After the hard refresh, a poll may have filed the manifests of a commit in between under a later one. */
+function wasRendered(record: AppRecord, compared: string[]): boolean {
+  const { target, positions } = record;
+  if (!mayEscapeAnnotation(record) || target.progress.refreshedFrom === compared.join()) return true;
+  return target.moved.every((index) => compared[index] === positions[index]?.revision);
 }
 
 function syncStep({ app, record }: Situation, compared: string[]): WriteStep {

@@ -63,6 +63,8 @@ const progress = storedObject({
   refresh: z.enum(['asked', 'overlapped']).optional(),
   /** Marks the last operation at the time of asking: a comparison from before a later one is out of date. */
   refreshedAfter: z.string().optional(),
+  /** With `auto` beside a paths annotation: the revisions that Argo CD had compared at the time of asking. */
+  refreshedFrom: z.string().optional(),
   /** Argo CD could not diff against the revision before, which a second refresh does not need. */
   askedAgain: z.boolean().optional(),
   pinWritten: z.boolean().optional(),
