@@ -63,3 +63,8 @@ test('a failed member that an edit points at other files is admitted again, and 
     failure: 'Degraded',
   });
 });
+
+test('a member that is refused while an older change is on its way has failed', () => {
+  const refused = transition({ change: 'c2', moving: true }, { kind: 'refused', cause: 'a typo' });
+  expect(refused).toMatchObject({ change: 'c2', failure: 'it cannot be served: a typo' });
+});

@@ -52,8 +52,8 @@ export function transition(staging: Staging | undefined, event: StagingEvent): S
       // The edit may be what makes it Healthy, and later stages would get the commit without it.
       return from(event.arrived ? ['moving'] : [], { failure: 'it was edited before it had passed' });
     case 'refused':
-      if (phase === 'retired' || phase === 'waiting') return undefined;
-      return from(['moving'], { failure: clipped(`it cannot be served: ${event.cause}`) });
+      if (phase === 'retired' || (phase === 'waiting' && !staging.moving)) return undefined;
+      return from(['waiting', 'moving'], { failure: clipped(`it cannot be served: ${event.cause}`) });
     case 'resumed':
       return from(['failed'], { failure: undefined, passedAt: undefined });
     case 'promoted':
