@@ -147,3 +147,31 @@ describe('paths that match no file', () => {
     expect(moved).toEqual([true, true, false]);
   });
 });
+
+describe('an Application that is taken over again, after a mistyped mode', () => {
+  async function takenOver(mode, meanwhile = {}) {
+    const pipeline = await startPipeline({ cart: { mode } });
+    for (const [value, patch] of [
+      ['typo', meanwhile],
+      [mode, {}],
+    ]) {
+      await pipeline.edit('cart', { ...patch, metadata: { annotations: { 'pathgate/mode': value } } });
+      await pipeline.sweep();
+    }
+    return pipeline;
+  }
+
+  it('gets its pin back when that is undone', async () => {
+    const { edit, sweep, application, first } = await takenOver('pin');
+    await edit('cart', { spec: { source: { targetRevision: 'main' } } });
+    await sweep();
+    expect((await application('cart')).spec.source.targetRevision).toBe(first);
+  });
+
+  it('is freed of a sync that retries a commit which the branch has dropped', async () => {
+    const operation = { sync: { revision: 'a'.repeat(40) }, initiatedBy: { automated: true, username: 'pathgate' } };
+    const operationState = { phase: 'Running', operation, finishedAt: '2026-01-01T00:00:00Z' };
+    const { application } = await takenOver('sync', { operation, status: { operationState } });
+    expect((await application('cart')).status.operationState.phase).toBe('Terminating');
+  });
+});

@@ -29,7 +29,9 @@ export function reopened(record: AppRecord, app: Application, config: AppConfig,
     return { ...record, target: newTarget(record.uid, target.number + 1, 'edited', now) };
   }
   if (mode === 'pin' && !unpinned) return offOrphans(record, app, config, now) ?? record;
-  if (!unpinned || (!record.pinned && target.end.outcome !== 'superseded')) return record;
+  // Only one that has all its pins is taken over as it is.
+  const hadPins = record.pinned || target.end.outcome === 'superseded' || target.cause === 'baseline';
+  if (!unpinned || !hadPins) return record;
   // The pin goes back to the same content, so what the rollout knows of that still holds.
   const staging = transition(target.staging, { kind: 'edited', arrived: false });
   return { ...record, target: { ...newTarget(record.uid, target.number + 1, 'enrolled', now), staging } };

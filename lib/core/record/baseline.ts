@@ -1,6 +1,7 @@
 import { type Application, autoSyncIsOn, type HistoryEntry, sourcesOf } from '../argocd/application.js';
 import { recordsPresentSources, revisionsIn, sourcesIn } from '../argocd/sources.js';
 import {
+  activeOperation,
   byAutomation,
   comparedRevisions,
   finishedOperation,
@@ -80,7 +81,8 @@ export function openingCause(app: Application, config: AppConfig): Target['cause
   if (config.mode !== 'sync') return undefined;
 
   const deployment = lastDeployment(app);
-  if (!deployment) return 'enrolled';
+  // One that is under way may have applied part of another commit, and may retry it for ever.
+  if (!deployment || byAutomation(activeOperation(app)?.operation.initiatedBy)) return 'enrolled';
   const last = finishedOperation(app);
   const halfApplied = last?.phase !== 'Succeeded' && isFullSync(last?.operation);
   if (halfApplied && byAutomation(last?.operation?.initiatedBy)) return 'enrolled';
