@@ -4,6 +4,14 @@ import { readOverview } from '../../lib/services/overview/overview.js';
 import { fleetOf } from '../pipeline/harness.js';
 import { own, startAuto } from './scene.js';
 
+const ROLLOUT = {
+  metadata: { name: 'web', namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } },
+  data: {
+    'rollout.yaml':
+      'selector: {}\nstages: [{name: canary, selector: {matchLabels: {stage: canary}}}, {name: production}]',
+  },
+};
+
 async function start(apps, options = {}) {
   const pipeline = await startAuto(apps, { unswept: true, ...options });
   const statuses = async () => {
@@ -168,28 +176,26 @@ describe('the first pass', () => {
     ]);
   });
 
-  it('takes what an edit in mode sync would bring along for a change, so that a rollout can stage it', async () => {
-    const { sweep, allow, push, edit, movedBy, record } = await start({ cart: { mode: 'sync', paths: '.' } });
+  it.for([
+    ['base/cm.yaml', { cause: 'changed', files: ['base/cm.yaml'], staging: {} }],
+    ['docs/notes.md', { cause: 'edited' }],
+  ])("reads a rollout's member out of turn, if an edit in mode sync takes it past %s", async ([file, target]) => {
+    const apps = { cart: { mode: 'sync', paths: '.' } };
+    const { sweep, allow, push, edit, record, unread } = await start(apps, { configMaps: [ROLLOUT] });
     await sweep();
     allow(25);
-    push({ 'base/cm.yaml': 'a' });
+    push({ [file]: 'a' });
     await edit('cart', { spec: { source: { kustomize: { namePrefix: 'a-' } } } });
-    await movedBy(sweep);
-    expect((await record('cart')).target).toMatchObject({ cause: 'changed', files: ['base/cm.yaml'] });
+    await sweep();
+    expect([(await record('cart')).target, await unread()]).toMatchObject([target, []]);
   });
 
   it('keeps a rollout from skipping a canary that it has not reached', async () => {
-    const stages =
-      'selector: {}\nstages: [{name: canary, selector: {matchLabels: {stage: canary}}}, {name: production}]';
-    const rollout = {
-      metadata: { name: 'web', namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } },
-      data: { 'rollout.yaml': stages },
-    };
     const apps = {
       canary: { mode: 'sync', paths: '.', labels: { stage: 'canary' } },
       production: { mode: 'sync', paths: '.;/base', annotations: {} },
     };
-    const { allow, begin, moves, patched, drain } = await start(apps, { configMaps: [rollout] });
+    const { allow, begin, moves, patched, drain } = await start(apps, { configMaps: [ROLLOUT] });
     allow(25);
     await begin();
     expect([await moves({ 'base/cm.yaml': 'a' }, 90), patched()]).toEqual([['production'], []]);

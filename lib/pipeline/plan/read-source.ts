@@ -63,7 +63,7 @@ export function sourceReader(context: PlanContext, repo: string, now: number, fi
       if (await isQuiet(telling, ref)) return { paths, fallback };
     }
     // It goes to the head even if nothing differs, and the annotation cannot vouch that nothing does.
-    if (position.takeHead || hasOrphanedPin(subject)) {
+    if (isStagedEdit(subject) || hasOrphanedPin(subject)) {
       return read({ ...subject, watch: watches(record, index, { cause, whole: true, unread: true }), isNew: true });
     }
     return read({ ...subject, watch, isNew: !(wasUnread && isFingerprinted) });
@@ -73,20 +73,26 @@ export function sourceReader(context: PlanContext, repo: string, now: number, fi
     const position = record.positions[index];
     if (!position) return {};
     const isFirst = awaitsFirstRead(record, index);
-    const watch = (isFirst ? pacedWatches : watches)(record, index);
+    const isPaced = isFirst && !isStagedEdit({ record, position });
+    const watch = (isPaced ? pacedWatches : watches)(record, index);
     const subject = { record, position, ref, watch, isNew: isFirst || position.fingerprint === undefined };
     if (!record.sources[index]?.auto) {
       const withAuto = (): AppRecord['sources'] => record.sources.map((source) => source && { ...source, auto: true });
       return read({ ...subject, former: position.wasAuto && watches({ ...record, sources: withAuto() }, index) });
     }
     try {
-      if (isFirst) firstPass.check();
+      if (isPaced) firstPass.check();
       return await read(subject);
     } catch (error) {
       if (!(error instanceof UnreadError)) throw error;
       return readMeanwhile(subject, index, clipped(error.message), urgent);
     }
   };
+}
+
+/** An edit in mode `sync` deploys the head, so a rollout has to know exactly what comes with it. */
+function isStagedEdit({ record, position }: Pick<Subject, 'record' | 'position'>): boolean {
+  return record.mode === 'sync' && position.takeHead === true && record.rollouts.length > 0;
 }
 
 /** Whether nothing that it watches has changed since the ref was last planned. */
