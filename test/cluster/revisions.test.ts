@@ -2,6 +2,7 @@ import { dump as stringify } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { chartFiles } from '../rig/charts.js';
 import { applicationManifest } from '../rig/manifests.js';
+import { waitUntil } from '../rig/wait.js';
 import { operatorCommands } from './operator-commands.js';
 import { enrolledScene, sceneOf } from './serve-scenes.js';
 import { useGate, useWorld } from './set-up.js';
@@ -83,19 +84,30 @@ describe.concurrent('a name or a SHA', () => {
     await app.waitForReplicas(2);
   });
 
-  test("a rollback to a short SHA shows Argo CD's error, and the command that cures it", async () => {
-    const { fleet, app, pushAndSettle } = await pinned();
-    const good = fleet.head();
-    await pushAndSettle(app.files({ replicas: 2 }));
-    await app.patch({ spec: { source: { targetRevision: good.slice(0, 7) } } });
-    await app.waitFor(({ status }) => status.conditions?.some(({ type }) => type === 'ComparisonError'));
-    const { state, problems } = await pathgate.explain(app.name);
-    expect([state, problems[0].code, await app.replicas()]).toEqual(['failed', 'argocd-error', 2]);
+  test("a rollback to a short SHA shows Argo CD's error, and the advice that cures it for good", async () => {
+    // The next comparison clears the error for a while, and the last sync may still be owed one.
+    const { app, good, explained, replicas } = await waitUntil('the error to outlast a look', async () => {
+      const { fleet, app, pushAndSettle } = await pinned();
+      const good = fleet.head();
+      await pushAndSettle(app.files({ replicas: 2 }));
+      await app.patch({ spec: { source: { targetRevision: good.slice(0, 7) } } });
+      await app.waitFor(({ status }) => good.startsWith(status.sync.revision));
+      const look = { app, good, explained: await pathgate.explain(app.name), replicas: await app.replicas() };
+      return (await app.get()).status.sync.status === 'Unknown' && look;
+    });
+    const [{ code, fix }] = explained.problems;
+    expect([explained.state, code, replicas]).toEqual(['failed', 'argocd-error', 2]);
 
-    await pathgate.kubectl(problems[0].fix.split(': kubectl ')[1]);
+    expect(fix).toContain('write the whole SHA');
+    await app.patch({ spec: { source: { targetRevision: good } } });
+    await app.waitFor(({ status }) => status.sync.revision === good);
+    await pathgate.kubectl(fix.split(': kubectl ')[1]);
     await app.waitForReplicas(1);
     await app.synced();
-    expect(await pathgate.explain(app.name)).toMatchObject({ state: 'rolled back', rolledBackTo: [good.slice(0, 7)] });
+    // With the short SHA, this would bring the error back.
+    await app.annotate({ 'argocd.argoproj.io/refresh': 'hard' });
+    await app.idle();
+    expect(await pathgate.explain(app.name)).toMatchObject({ state: 'rolled back', rolledBackTo: [good] });
   });
 
   test('a fix arrives after a rollback to digits alone, and release gives the ref back', async () => {

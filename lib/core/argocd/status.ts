@@ -116,7 +116,7 @@ export function sawTwoHeads(app: Application): boolean {
   return errorsOf(app).some(({ message }) => message.includes('cannot reference a different revision of the same'));
 }
 
-/** Argo CD diffs the paths against what it last compared, and fails once if either commit is short or that one is gone. */
+/** Argo CD diffs the paths against what it last compared, and fails if either commit is short or that one is gone. */
 export function failedToDiff(app: Application): boolean {
   return errorsOf(app).some(({ message }) => message.includes('failed to compare revisions'));
 }

@@ -16,7 +16,7 @@ export function argocdErrors(app: Application, known?: string): Problem[] {
       message: `Argo CD shows ${type}: ${clipped(message)}`,
       fix:
         type === 'ComparisonError' && failedToDiff(app)
-          ? `Argo CD fails so once after a short SHA; if the commit exists, have it compare again: ${refresh}`
+          ? `write the whole SHA in place of a short one, on which Argo CD fails again and again; then have it compare afresh: ${refresh}`
           : 'put right what Argo CD names; it tries again at its next refresh',
     }));
 }
