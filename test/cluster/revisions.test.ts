@@ -97,6 +97,7 @@ describe.concurrent('a name or a SHA', () => {
     });
     const [{ code, fix }] = explained.problems;
     expect([explained.state, code, replicas]).toEqual(['failed', 'argocd-error', 2]);
+    expect(explained.rolledBackTo).toEqual([good.slice(0, 7)]);
 
     expect(fix).toContain('write the whole SHA');
     await app.patch({ spec: { source: { targetRevision: good } } });
