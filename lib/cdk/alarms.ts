@@ -18,6 +18,7 @@ import { pathgateMetric, periodOf, type Watched } from './signals.js';
 
 interface AlarmsProps extends Watched {
   longWait: Duration;
+  longHold: Duration;
   topic?: ITopic;
   email?: string;
   encryptionKey?: IKey;
@@ -110,6 +111,12 @@ function rulesFor(props: AlarmsProps): Rule[] {
       means: 'pathgate has been paused for an hour, and writes nothing.',
       metric: pathgateMetric(props, 'Paused', 'Minimum'),
       periods: periodsIn(60),
+    },
+    {
+      name: 'forgotten-hold',
+      means: `A hold with no end has lasted ${props.longHold.toHumanString()} or more.`,
+      metric: pathgateMetric(props, 'OldestHoldSeconds', 'Maximum'),
+      threshold: props.longHold.toSeconds(),
     },
   ];
 }

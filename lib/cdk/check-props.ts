@@ -3,7 +3,7 @@ import { baseUrlProblem } from '../adapters/github/base-url.js';
 import { InputError } from '../core/errors.js';
 import { installationNameFault } from '../core/installation/resource-names.js';
 import { parseSelector } from '../core/kubernetes/selector.js';
-import { isMode, isPathChoice, MODES, PATH_CHOICES } from '../core/settings.js';
+import { DRIFT_POLICIES, isDriftPolicy, isMode, isPathChoice, MODES, PATH_CHOICES } from '../core/settings.js';
 import { ignoreProblem, parseIgnore } from '../core/watch/ignore.js';
 import type { PathgateProps } from './props.js';
 
@@ -65,6 +65,7 @@ const CHECKS: Checks = {
   webhookSecret: unchecked,
   defaultMode: (mode) => must(isMode(mode), `must be one of ${MODES.join(', ')}`),
   defaultPaths: (paths) => must(isPathChoice(paths), `must be ${PATH_CHOICES.join(' or ')}`),
+  defaultOnDrift: (policy) => must(isDriftPolicy(policy), `must be ${DRIFT_POLICIES.join(' or ')}`),
   argocdNamespace: (name) => must(isNamespace(name), 'must be the name of a namespace'),
   namespaces: (names) =>
     must(
@@ -97,6 +98,7 @@ const CHECKS: Checks = {
     must(alarmTopic === undefined, 'conflicts with alarmTopic: subscribe to your own topic yourself') ??
     must(matches(address, /^[^@\s]+@[^@\s]+$/), 'must be an email address'),
   longWait: wholeMinutes(1, 30 * 24 * 60),
+  longHold: wholeMinutes(1, 30 * 24 * 60),
   removalPolicy: (policy) => must(policy !== 'snapshot', 'must retain or destroy: a table has no snapshot policy'),
 };
 

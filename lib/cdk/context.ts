@@ -38,6 +38,7 @@ const fields = {
   webhookSecret: secret,
   defaultMode: text,
   defaultPaths: text,
+  defaultOnDrift: text,
   argocdNamespace: text,
   namespaces: list,
   selector: text,
@@ -56,6 +57,7 @@ const fields = {
   alarmTopicArn: arn,
   alarmEmail: text,
   longWaitMinutes: number,
+  longHoldMinutes: number,
   retainData: flag,
 };
 const schema = z.object(fields).partial();

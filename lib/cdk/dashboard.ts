@@ -36,7 +36,7 @@ export function addDashboard(scope: Construct, watched: Watched, alarms: IAlarm[
       [
         graph('Sweeps', counts('SweepsCompleted')),
         graph('Longest wait of a change', levels('OldestWaitSeconds')),
-        graph('Stopped', levels('Paused', 'RolloutsHalted')),
+        graph('Stopped', levels('Paused', 'RolloutsHalted'), levels('ApplicationsHeld')),
       ],
       [
         graph(

@@ -206,11 +206,13 @@ export class Pathgate extends Construct implements IConnectable {
       alarmEmail,
       encryptionKey,
       longWait = Duration.hours(1),
+      longHold = Duration.hours(24),
     } = this.props;
     const watched = { installation, sweepInterval, functions: this.parts, queues: this.queues };
     const alarms = new Alarms(this, 'Alarms', {
       ...watched,
       longWait,
+      longHold,
       topic: alarmTopic,
       email: alarmEmail,
       encryptionKey,

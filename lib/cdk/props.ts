@@ -4,7 +4,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
-import type { Mode, PathChoice } from '../core/settings.js';
+import type { DriftPolicy, Mode, PathChoice } from '../core/settings.js';
 import type { ClusterAccess, GitHubAccess } from './access.js';
 
 export interface PathgateProps {
@@ -57,6 +57,13 @@ export interface PathgateProps {
    * @default 'annotation'
    */
   readonly defaultPaths?: PathChoice;
+
+  /**
+   * What a relevant change does about manual drift, for Applications that have no `pathgate/on-drift` annotation:
+   * `revert` overwrites it, and with `hold` the change waits.
+   * @default 'revert'
+   */
+  readonly defaultOnDrift?: DriftPolicy;
 
   /**
    * The namespace in which Argo CD runs.
@@ -166,6 +173,12 @@ export interface PathgateProps {
    * @default Duration.hours(1)
    */
   readonly longWait?: Duration;
+
+  /**
+   * How long a hold that has no end may last before an alarm says so.
+   * @default Duration.hours(24)
+   */
+  readonly longHold?: Duration;
 
   /**
    * What becomes of the table and the logs when the stack is destroyed.

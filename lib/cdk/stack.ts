@@ -6,7 +6,7 @@ import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { InputError } from '../core/errors.js';
 import { baseName, installationNameFault } from '../core/installation/resource-names.js';
-import { DEFAULT_SETTINGS, type Mode, type PathChoice } from '../core/settings.js';
+import { DEFAULT_SETTINGS, type DriftPolicy, type Mode, type PathChoice } from '../core/settings.js';
 import { ClusterAccess, GitHubAccess } from './access.js';
 import { readContext, type StackContext } from './context.js';
 import { Pathgate } from './pathgate.js';
@@ -62,6 +62,7 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
     // The construct checks it.
     defaultMode: context.defaultMode as Mode | undefined,
     defaultPaths: context.defaultPaths as PathChoice | undefined,
+    defaultOnDrift: context.defaultOnDrift as DriftPolicy | undefined,
     argocdNamespace: context.argocdNamespace,
     namespaces: context.namespaces,
     selector: context.selector,
@@ -78,6 +79,7 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
     alarmTopic: optional(context.alarmTopicArn, (arn) => Topic.fromTopicArn(stack, 'AlarmTopic', arn)),
     alarmEmail: context.alarmEmail,
     longWait: optional(context.longWaitMinutes, Duration.minutes),
+    longHold: optional(context.longHoldMinutes, Duration.minutes),
     removalPolicy: context.retainData === false ? RemovalPolicy.DESTROY : undefined,
   };
 }

@@ -1,6 +1,8 @@
 import type { Application } from './argocd/application.js';
 import type { WindowState } from './argocd/sync-windows.js';
-import { type AppRecord, awaitsItsStage } from './record/schema.js';
+import { type Drift, resourcesText } from './drift/drift.js';
+import { type Hold, whoAndWhy } from './hold/hold.js';
+import { type AppRecord, awaitsItsStage, isHandedOver } from './record/schema.js';
 import type { WriteStep } from './record/step.js';
 
 // Why a target waits. Apply, the sweep, the metrics, `status` and `explain` all ask here, so a new reason is one case.
@@ -14,8 +16,16 @@ export interface Facts {
   app?: Application;
   /** What its rollout is waiting for. Only commands work that out. */
   awaitedInRollout?: string;
-  /** The write that apply is about to make, and for a sync the state of the project's windows. */
-  write?: { step: WriteStep; window?: WindowState };
+  /** What apply reads before a write. */
+  write?: {
+    step: WriteStep;
+    /** For an operation, the state of the project's windows. */
+    window?: WindowState;
+    /** When a person last said that its drift may be overwritten. */
+    consentAt?: number;
+    /** What the write would overwrite, and may not. */
+    drift?: Drift & { unseen?: true };
+  };
 }
 
 export interface Blocker {
@@ -36,6 +46,9 @@ interface Case extends Omit<Blocker, 'message'> {
 }
 
 export const DRY_RUN = 'dry-run';
+export const HOLD = 'hold';
+export const DRIFT = 'drift';
+const UNHOLD = '"pathgate unhold"';
 const RESUME = '"pathgate resume"';
 const PROMPT_REPEATS = 3;
 const LONGEST_BACK_OFF_SECONDS = 300;
@@ -55,7 +68,22 @@ const CASES: Case[] = [
     intended: true,
     stops: 'every step',
     waitsFor: (record, { paused, awaitedInRollout = 'its stage' }) =>
-      awaitsItsStage(record) && (paused ? RESUME : record.held ? 'its rollout to be corrected' : awaitedInRollout),
+      awaitsItsStage(record) &&
+      (paused
+        ? RESUME
+        : record.held
+          ? 'its rollout to be corrected'
+          : record.hold
+            ? endOf(record.hold)
+            : awaitedInRollout),
+  },
+  {
+    // It has an alarm of its own.
+    code: HOLD,
+    intended: true,
+    stops: 'writes',
+    waitsFor: ({ hold, target }, { write }) =>
+      hold && !(write ? write.step.deploysNothing : isHandedOver(target) && target.blocker !== HOLD) && endOf(hold),
   },
   {
     code: 'paused',
@@ -84,7 +112,26 @@ const CASES: Case[] = [
     waitsFor: (_, { write }) =>
       write ? write.window && !write.window.open && `the sync window: ${write.window.reason}` : CANNOT_TELL,
   },
+  {
+    code: DRIFT,
+    intended: false,
+    stops: 'writes',
+    waitsFor: (_, { write }) => (write ? write.drift && endOfDrift(write.drift) : CANNOT_TELL),
+  },
 ];
+
+export function endOf(hold: Hold): string {
+  return `the end of the hold${hold.fault ? ` in the ConfigMap ${hold.configMap}` : whoAndWhy(hold)}`;
+}
+
+function endOfDrift(drift: Drift & { unseen?: true }): string {
+  const resources = resourcesText(drift);
+  if (drift.doubt)
+    return `${UNHOLD}: pathgate cannot tell whether there is drift${resources && ` on ${resources}`}, as ${drift.doubt}`;
+  return drift.unseen
+    ? `${UNHOLD}: there was drift on ${resources}, and pathgate cannot see it go while Argo CD compares with the change`
+    : `the drift on ${resources} to go, or for ${UNHOLD}`;
+}
 
 /** The first case that holds. One that stops every step goes before one that stops only writes. */
 export function blockerOf(record: AppRecord, facts: Facts): Blocker | undefined {

@@ -1,3 +1,5 @@
+import type { Drift } from './drift/drift.js';
+import { type Hold, unreadableHoldProblem } from './hold/hold.js';
 import type { MetricName, QueueName } from './ports.js';
 import type { Problem } from './problem.js';
 import type { LogEntry } from './record/decision-log.js';
@@ -10,8 +12,12 @@ interface OfDelivery {
   delivery?: string;
 }
 
-interface OfTarget extends OfDelivery {
+interface OfApp {
   app: string;
+  uid: string;
+}
+
+interface OfTarget extends OfDelivery, OfApp {
   mode: Mode;
   number: number;
   commit?: string;
@@ -71,8 +77,16 @@ export interface EventFields {
   ended: Ending;
   failed: Ending;
 
+  held: OfApp & { hold: Hold };
+  'hold ended': OfApp & { hold: Hold };
+  'awaits hold': Caused<OfTarget>;
+  'awaits drift': Caused<OfTarget>;
+  'overwrote drift': OfApp & Partial<OfTarget> & Drift;
+  'events refused': Caused<{ namespace: string }>;
+  'event lost': Caused<{ name: string }>;
+
   'rollout invalid': Caused<OfRollout> & { line: number };
-  'rollout halted': Caused<OfRollout>;
+  'rollout halted': Caused<OfRollout> & Partial<OfApp>;
   'rollout in doubt': Caused<OfRollout>;
   admitted: OfRollout & { stage: string; applications: number };
   'status not queued': Caused<OfCommit>;
@@ -90,8 +104,16 @@ export type EventName = keyof EventFields;
 export type PipelineEvent = { [Name in EventName]: { event: Name } & EventFields[Name] }[EventName];
 
 /** `delivery` stands in where no push caused the target. */
-export function ofTarget({ app, mode, target }: AppRecord, delivery?: string): OfTarget {
-  return { delivery: target.delivery ?? delivery, app, mode, number: target.number, commit: target.commit };
+export function ofTarget({ app, uid, mode, target }: AppRecord, delivery?: string): OfTarget {
+  return { delivery: target.delivery ?? delivery, app, uid, mode, number: target.number, commit: target.commit };
+}
+
+/** What is to be said of a hold that has come, gone or been replaced. */
+export function holdEvents(before: AppRecord | undefined, { app, uid, hold }: AppRecord): PipelineEvent[] {
+  if (hold?.id === before?.hold?.id) return [];
+  if (!hold) return before?.hold ? [{ event: 'hold ended', app, uid, hold: before.hold }] : [];
+  const problem = unreadableHoldProblem(hold);
+  return [{ event: 'held', app, uid, hold }, ...(problem ? [unserved(app, problem)] : [])];
 }
 
 export function unserved(

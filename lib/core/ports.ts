@@ -64,6 +64,23 @@ export interface Cluster {
   listConfigMaps(namespace: string, labelSelector: string): Promise<unknown[]>;
 }
 
+/** What `hold` and `unhold` need besides. An installation has no right to either call. */
+export interface ConfigMapWriter {
+  /** Creates it, or with a `resourceVersion` replaces that version. */
+  putConfigMap(configMap: ConfigMap): Promise<'written' | 'conflict'>;
+  deleteConfigMap(configMap: ConfigMap): Promise<'written' | 'conflict'>;
+}
+
+export interface ConfigMap {
+  metadata: { namespace: string; name: string; resourceVersion?: string; labels?: Record<string, string> };
+  data?: Record<string, string>;
+}
+
+export interface EventWriter {
+  /** Does nothing if there is an Event of that name already. */
+  createEvent(event: { metadata: { namespace: string; name: string } }): Promise<void>;
+}
+
 export interface Key {
   /** At most 512 bytes, like `sort`. */
   partition: string;
@@ -157,6 +174,8 @@ export const METRIC_NAMES = [
   'OldestWaitSeconds',
   'RolloutsHalted',
   'Paused',
+  'ApplicationsHeld',
+  'OldestHoldSeconds',
   'Decisions',
   'Writes',
   'Failures',

@@ -13,15 +13,24 @@ export function isPathChoice(text: string): text is PathChoice {
   return (PATH_CHOICES as readonly string[]).includes(text);
 }
 
+/** What a relevant change does about manual drift. */
+export const DRIFT_POLICIES = ['revert', 'hold'] as const;
+export type DriftPolicy = (typeof DRIFT_POLICIES)[number];
+
+export function isDriftPolicy(text: string): text is DriftPolicy {
+  return (DRIFT_POLICIES as readonly string[]).includes(text);
+}
+
 /** What shapes an installation's decisions. Credentials and endpoints belong to the adapters. */
 export interface Settings {
   /** Names this installation in logs, metrics and commit statuses. */
   installation: string;
   defaultMode: Mode;
   defaultPaths: PathChoice;
+  defaultOnDrift: DriftPolicy;
   /** Namespaces whose Applications are served. */
   namespaces: string[];
-  /** Where Argo CD itself runs: AppProjects and rollouts are read here. */
+  /** Where Argo CD itself runs: AppProjects, rollouts and holds are read here. */
   argocdNamespace: string;
   /** A Kubernetes label selector that Applications must match. */
   selector?: string;
@@ -41,6 +50,7 @@ export const DEFAULT_SETTINGS: Settings = {
   installation: 'default',
   defaultMode: 'refresh',
   defaultPaths: 'annotation',
+  defaultOnDrift: 'revert',
   namespaces: ['argocd'],
   argocdNamespace: 'argocd',
   ignore: [],

@@ -1,11 +1,14 @@
-import { type Blocker, blockerOf, DRY_RUN, type Facts } from './blockers.js';
+import { type Blocker, blockerOf, DRIFT, DRY_RUN, endOf, type Facts, HOLD } from './blockers.js';
+import { guardDrift } from './modes/drift-guard.js';
 import { nextStep } from './modes/next-step.js';
+import { keepPins } from './modes/pin-outcome.js';
 import { reopened } from './modes/reopen.js';
 import { withFirstLook } from './record/on-first-look.js';
+import { isStillOwed } from './record/on-hold.js';
 import { onDryRun, onStep } from './record/on-step.js';
 import { type AppRecord, isPlanned } from './record/schema.js';
 import { type Sighting, type Situation, suspendable } from './record/situation.js';
-import { type Step, wait } from './record/step.js';
+import { type Step, type WaitStep, wait } from './record/step.js';
 import { isOnItsWay, judged } from './rollout/verdict.js';
 
 // Apply's decision: what one look at an Application leads to.
@@ -19,7 +22,7 @@ export interface Turn {
   next: 'never' | 'later' | 'soon' | 'at once';
 }
 
-/** A write that this gives without `facts.write` is only a proposal: decide again, with what bears on a write. */
+/** Without `facts.write`, a write that this gives is only a proposal: decide again, with what bears on a write. */
 export function nextTurn(situation: Situation, facts: Facts): Turn {
   const { record: stored, app, config, now } = situation;
   const record = reopened(stored, app, config, now);
@@ -32,19 +35,46 @@ export function nextTurn(situation: Situation, facts: Facts): Turn {
   // The sweep sees when such a blocker has gone, so there is no need to keep looking.
   if (blocker?.stops === 'every step') return { record: onStep(seen, waitFor(blocker), now), next: 'never' };
 
-  const step = permitted(nextStep({ ...situation, record: seen }), blocker, facts);
+  const step = permittedStep({ ...situation, record: seen }, facts);
   if (step.kind === 'write') return { record: seen, step, next: 'soon' };
   const after = onStep(seen, step, now);
-  if (step.kind === 'wait') return { record: after, step, next: 'later' };
+  if (step.kind === 'wait') return { record: after, step, next: step.blocker === HOLD ? 'never' : 'later' };
   const turn = concluded(situation, after);
   return { ...turn, step, next: turn.next === 'later' ? 'soon' : turn.next };
 }
 
-function permitted(step: Step, blocker: Blocker | undefined, { write }: Facts): Step {
-  return step.kind === 'write' && write && blocker ? waitFor(blocker) : step;
+/** Whether a step could be another one, depending on the holds in the cluster. */
+export function dependsOnHolds(step: Step | undefined): boolean {
+  return step?.kind === 'write' || (step?.kind === 'wait' ? step.blocker === HOLD : step?.outcome === 'superseded');
 }
 
-function waitFor({ code, message }: Blocker): Step {
+/** The mode's next step, or the wait that takes its place. */
+function permittedStep(situation: Situation, facts: Facts): Step {
+  const { app, record } = situation;
+  const own = nextStep(situation);
+  // A rollback during a hold is no answer to a change that never went out.
+  const isOverruled = own.kind === 'end' && own.outcome === 'superseded' && !own.progress?.leaving;
+  if (isOverruled && record.hold && isStillOwed(record, app))
+    return waitFor({ code: HOLD, message: endOf(record.hold) });
+
+  const { step, drift } = guardDrift(situation, own, hasConsent(record, facts.write?.consentAt));
+  if (step.kind !== 'write' || !facts.write) return step;
+  const blocker = blockerOf(record, { ...facts, write: { ...facts.write, step, drift } });
+  if (!blocker) return step;
+  const keeping = blocker.code === HOLD || blocker.code === DRIFT ? keepPins(situation) : undefined;
+  if (keeping?.kind === 'write' && !blockerOf(record, { ...facts, write: { step: keeping } })) return keeping;
+  if (keeping?.kind === 'wait') return keeping;
+  if (blocker.code !== DRIFT || !drift) return waitFor(blocker);
+  const driftSeen = drift.doubt ? undefined : { resources: drift.resources, at: 0 };
+  return { ...waitFor(blocker), progress: { awaitedDrift: true, driftSeen } };
+}
+
+/** A consent is for the change that was due when it was given, and for no later one. */
+function hasConsent({ target }: AppRecord, consentAt: number | undefined): boolean {
+  return consentAt !== undefined && Math.max(target.createdAt, target.staging?.admittedAt ?? 0) <= consentAt;
+}
+
+function waitFor({ code, message }: Pick<Blocker, 'code' | 'message'>): WaitStep {
   return { ...wait(message), blocker: code };
 }
 
@@ -56,11 +86,10 @@ function concluded(situation: Situation, ended: AppRecord): Turn {
 
 /** Notes what would have been done, but not the first look, which will be out of date by the end of the dry run. */
 function dryRun(situation: Situation, record: AppRecord, facts: Facts): Turn {
-  const proposed = nextStep(situation);
-  if (proposed.kind === 'write' && !facts.write) return { record, step: proposed, next: 'never' };
   // The stages and the pause would hide what a person runs it to see.
-  const unstaged = { ...record, rollouts: [], held: undefined };
-  const step = permitted(proposed, blockerOf(unstaged, { ...facts, dryRun: false, paused: false }), facts);
+  const unstaged = { ...situation.record, rollouts: [], held: undefined };
+  const step = permittedStep({ ...situation, record: unstaged }, { ...facts, dryRun: false, paused: false });
+  if (step.kind === 'write' && !facts.write) return { record, step, next: 'never' };
   return { record: onDryRun(record, step, DRY_RUN), next: 'never' };
 }
 

@@ -15,6 +15,7 @@ it('reads back every setting that was written', () => {
     installation: 'prod-eu',
     defaultMode: 'pin',
     defaultPaths: 'auto',
+    defaultOnDrift: 'hold',
     namespaces: ['argocd', 'team-a'],
     argocdNamespace: 'gitops',
     selector: 'tier in (web,api),!legacy',

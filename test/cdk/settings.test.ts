@@ -26,6 +26,7 @@ describe('settings from context', () => {
       installation: 'prod',
       defaultMode: 'pin',
       defaultPaths: 'auto',
+      defaultOnDrift: 'hold',
       argocdNamespace: 'gitops',
       namespaces: ['gitops', 'team-a'],
       selector: 'tier in (web,api)',
@@ -114,6 +115,7 @@ describe('settings from context', () => {
     ],
     [{ defaultMode: 'pinned' }, 'defaultMode must be one of pin, sync, refresh, off'],
     [{ defaultPaths: '.' }, 'defaultPaths must be annotation or auto'],
+    [{ defaultOnDrift: 'keep' }, 'defaultOnDrift must be revert or hold'],
   ])('refuse %j', (settings, message) => {
     const synth = () => addPathgateStack(newApp(settings));
     expect(synth).toThrow(InputError);

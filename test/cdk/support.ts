@@ -41,6 +41,7 @@ export const EVERY_SETTING = {
   webhookSecret: 'team/hook-secret',
   defaultMode: 'pin',
   defaultPaths: 'auto',
+  defaultOnDrift: 'hold',
   argocdNamespace: 'gitops',
   namespaces: 'gitops, team-a',
   selector: 'tier in (web,api)',
@@ -58,5 +59,6 @@ export const EVERY_SETTING = {
   functionLogRetentionDays: 14,
   alarmTopicArn: 'arn:aws:sns:us-east-1:123456789012:on-call',
   longWaitMinutes: 90,
+  longHoldMinutes: 240,
   retainData: 'false',
 };

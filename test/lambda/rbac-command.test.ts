@@ -25,12 +25,23 @@ describe('pathgate rbac', () => {
       'gitops: list configmaps',
       'no: get,list,patch applications',
       'no: get applicationsets',
+      'no: create events',
     ]);
     expect(objects.map(({ kind }) => kind)).toEqual(['Role', 'RoleBinding', 'Role', 'RoleBinding']);
     expect(objects[3]).toMatchObject({
       metadata: { namespace: 'no' },
       subjects: [{ kind: 'Group', name: 'pathgate-default' }],
     });
+  });
+
+  it('lets only those who are on call write ConfigMaps, in Roles of their own', async () => {
+    const [role, binding] = await printed('rbac', '--on-call', '--group', 'sre');
+    expect(role.rules).toContainEqual({
+      apiGroups: [''],
+      resources: ['configmaps'],
+      verbs: ['create', 'update', 'delete'],
+    });
+    expect(binding).toMatchObject({ metadata: { name: 'pathgate-default:on-call' }, subjects: [{ name: 'sre' }] });
   });
 
   it("runs as a stack's output gives it, with a ServiceAccount where the cluster is not EKS", async () => {

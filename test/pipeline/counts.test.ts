@@ -4,6 +4,7 @@ import { fleetOf, startPipeline } from './harness.js';
 // The counts that bench/README.md states, at a small size.
 
 const SIZES = [5, 60];
+const ONE_WRITE = ['getApplication', 'listConfigMaps', 'patchApplication'];
 const names = (calls) => calls.map(([name]) => name);
 const tableWrites = ({ calls }) => names(calls.table).filter((name) => name === 'put' || name === 'delete');
 const itemsRead = ({ calls }) =>
@@ -72,7 +73,7 @@ describe('a relevant push', () => {
         written: tableWrites(pipeline).length,
       });
     }
-    expect(counts[0].cluster).toEqual(['getApplication', 'patchApplication', 'getApplication', 'patchApplication']);
+    expect(counts[0].cluster).toEqual([...ONE_WRITE, ...ONE_WRITE]);
     expect(counts[1]).toEqual(counts[0]);
   });
 
@@ -110,7 +111,7 @@ describe('a sweep when nothing changed', () => {
         prepare();
         pipeline.forgetCalls();
         await pipeline.sweep();
-        expect(names(pipeline.calls.cluster)).toEqual(['listConfigMaps', 'listApplications']);
+        expect(names(pipeline.calls.cluster)).toEqual(['listConfigMaps', 'listConfigMaps', 'listApplications']);
         expect(tableWrites(pipeline)).toEqual(['put']);
         expect(new Set(pipeline.calls.github.map(({ status }) => status))).toEqual(new Set([304]));
       }

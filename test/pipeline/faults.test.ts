@@ -107,7 +107,7 @@ describe('Kubernetes', () => {
     await pipeline.deliver(pipeline.push({ 'apps/cart/cm.yaml': 'new' }));
     await pipeline.drain(0);
     expect(pipeline.calls.cluster.map(([name]) => name).join()).toBe(
-      Array(3).fill('getApplication,patchApplication').join(),
+      Array(3).fill('getApplication,listConfigMaps,patchApplication').join(),
     );
     expect(await pinOf(pipeline, 'cart')).toBe(pipeline.repository.head());
   });

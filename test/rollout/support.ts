@@ -115,7 +115,7 @@ export function applyRig() {
   const rig = testContext(
     {
       settings: { commitStatus: true },
-      cluster: { getApplication: async (_, name) => live.get(name) },
+      cluster: { getApplication: async (_, name) => live.get(name), listConfigMaps: async () => [] },
       statuses: { post: async (_, sha, status) => void posted.push({ sha, ...status }) },
     },
     NOW,

@@ -2,7 +2,16 @@ import { InputError } from '../../core/errors.js';
 import { INSTALLATION_NAME } from '../../core/installation/resource-names.js';
 import { SETTING_VARIABLES } from '../../core/installation/variables.js';
 import { parseSelector } from '../../core/kubernetes/selector.js';
-import { DEFAULT_SETTINGS, isMode, isPathChoice, MODES, PATH_CHOICES, type Settings } from '../../core/settings.js';
+import {
+  DEFAULT_SETTINGS,
+  DRIFT_POLICIES,
+  isDriftPolicy,
+  isMode,
+  isPathChoice,
+  MODES,
+  PATH_CHOICES,
+  type Settings,
+} from '../../core/settings.js';
 import { ignoreProblem, parseIgnore } from '../../core/watch/ignore.js';
 import { baseUrlProblem, normalBaseUrl } from '../github/base-url.js';
 
@@ -17,6 +26,7 @@ const READERS: { [Name in keyof Settings]-?: (text: string) => Parsed<NonNullabl
     INSTALLATION_NAME.pattern.test(text) ? { value: text } : wrong(text, INSTALLATION_NAME.form),
   defaultMode: (text) => (isMode(text) ? { value: text } : wrong(text, `one of ${MODES.join(', ')}`)),
   defaultPaths: (text) => (isPathChoice(text) ? { value: text } : wrong(text, PATH_CHOICES.join(' or '))),
+  defaultOnDrift: (text) => (isDriftPolicy(text) ? { value: text } : wrong(text, DRIFT_POLICIES.join(' or '))),
   namespaces(text) {
     const names = [...new Set(text.split(',').map((name) => name.trim()))].filter(Boolean);
     const valid = names.length > 0 && names.every((name) => NAMESPACE.test(name));

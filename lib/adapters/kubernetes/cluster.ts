@@ -1,9 +1,9 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { InputError } from '../../core/errors.js';
 import { hasNullInList, mergePatch } from '../../core/kubernetes/merge-patch.js';
-import type { Cluster, Patch } from '../../core/ports.js';
-import { type ConnectionOptions, connectTo } from './connection.js';
-import { failure, isDenial, isMissingObject } from './failures.js';
+import type { Cluster, ConfigMapWriter, EventWriter, Patch } from '../../core/ports.js';
+import { type ApiAnswer, type ConnectionOptions, connectTo } from './connection.js';
+import { type Attempt, failure, isDenial, isMissingObject } from './failures.js';
 
 const ARGO = '/apis/argoproj.io/v1alpha1';
 const COLLECTIONS = {
@@ -11,15 +11,19 @@ const COLLECTIONS = {
   'appprojects.argoproj.io': [ARGO, 'appprojects'],
   'applicationsets.argoproj.io': [ARGO, 'applicationsets'],
   configmaps: ['/api/v1', 'configmaps'],
+  events: ['/api/v1', 'events'],
 } as const;
 type Resource = keyof typeof COLLECTIONS;
 
 type Body = { items?: unknown; metadata?: { continue?: string } } | null | undefined;
 
+const MANAGER = '?fieldManager=pathgate';
 const PAGE_SIZE = 250;
 const MAX_LIST_RESTARTS = 3;
 
-export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions = {}): Cluster {
+export type KubernetesCluster = Cluster & ConfigMapWriter & EventWriter;
+
+export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions = {}): KubernetesCluster {
   const call = connectTo(config, options);
 
   async function* list(resource: Resource, namespace: string, labelSelector?: string): AsyncGenerator<unknown[]> {
@@ -76,13 +80,40 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
         if (present === undefined) return 'gone';
         body = asJsonPatch(present, body);
       }
-      const answer = await call({ path: `${pathTo(resource, namespace, name)}?fieldManager=pathgate`, patch: body });
+      const answer = await call({ method: 'PATCH', path: pathTo(resource, namespace, name) + MANAGER, body });
       if (answer.status === 200 && (answer.json as Body)?.metadata) return 'written';
       if (answer.status === 409 && !isDenial(answer)) return 'conflict';
       if (isMissingObject(answer)) return 'gone';
       throw failure({ verb: 'patch', resource, namespace }, answer);
     },
+
+    async putConfigMap(configMap) {
+      const { namespace, name, resourceVersion } = configMap.metadata;
+      const path = pathTo('configmaps', namespace, resourceVersion ? name : undefined) + MANAGER;
+      const answer = await call({ method: resourceVersion ? 'PUT' : 'POST', path, body: configMap });
+      if (resourceVersion && isMissingObject(answer)) return 'conflict';
+      return outcomeOf({ verb: resourceVersion ? 'update' : 'create', resource: 'configmaps', namespace }, answer);
+    },
+
+    async deleteConfigMap({ metadata: { namespace, name, resourceVersion } }) {
+      const body = { preconditions: { resourceVersion } };
+      const answer = await call({ method: 'DELETE', path: pathTo('configmaps', namespace, name), body });
+      if (isMissingObject(answer)) return 'written';
+      return outcomeOf({ verb: 'delete', resource: 'configmaps', namespace }, answer);
+    },
+
+    async createEvent(event) {
+      const { namespace } = event.metadata;
+      const answer = await call({ method: 'POST', path: pathTo('events', namespace) + MANAGER, body: event });
+      outcomeOf({ verb: 'create', resource: 'events', namespace }, answer);
+    },
   };
+}
+
+function outcomeOf(attempt: Attempt, answer: ApiAnswer): 'written' | 'conflict' {
+  if (answer.status < 300 && (answer.json as Body)?.metadata) return 'written';
+  if (answer.status === 409 && !isDenial(answer)) return 'conflict';
+  throw failure(attempt, answer);
 }
 
 /** Sets each top-level field that the merge patch touches to its merged value. The precondition goes along in `metadata`. */

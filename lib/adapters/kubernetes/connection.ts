@@ -16,8 +16,10 @@ export interface ConnectionOptions {
 
 export interface ApiRequest {
   path: string;
-  /** Makes the request a merge patch, or with an array a JSON Patch. */
-  patch?: object;
+  /** GET unless given. */
+  method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** For PATCH, a merge patch, or as an array a JSON Patch. */
+  body?: object;
   compressed?: boolean;
 }
 
@@ -72,7 +74,9 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
     return { ...base, headers };
   }
 
-  async function exchange({ path, patch, compressed }: ApiRequest, signal: AbortSignal): Promise<ApiAnswer> {
+  async function exchange(asked: ApiRequest, signal: AbortSignal): Promise<ApiAnswer> {
+    const { path, method = 'GET', body, compressed } = asked;
+    const text = body && JSON.stringify(body);
     const timedOut = once(signal, 'abort').then(() => Promise.reject(signal.reason));
     const base = await Promise.race([authorised(), timedOut]).catch((error: unknown) => {
       credentials = undefined;
@@ -83,7 +87,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
     lastUsed = Date.now();
     const request = transport.request(server, {
       ...base,
-      method: patch ? 'PATCH' : 'GET',
+      method,
       path: server.pathname.replace(/\/$/, '') + path,
       signal,
       headers: {
@@ -91,7 +95,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
         accept: 'application/json',
         'user-agent': 'pathgate',
         ...(compressed && { 'accept-encoding': 'gzip' }),
-        ...(patch && { 'content-type': `application/${Array.isArray(patch) ? 'json' : 'merge'}-patch+json` }),
+        ...(text && { 'content-type': contentType(asked), 'content-length': Buffer.byteLength(text) }),
       },
     });
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
@@ -99,7 +103,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
         const stale = request.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
         reject(stale ? new StaleConnection(error.message) : error);
       });
-      request.end(patch && JSON.stringify(patch));
+      request.end(text);
     });
     return {
       status: response.statusCode ?? 0,
@@ -137,6 +141,10 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
       clearTimeout(timer);
     }
   };
+}
+
+function contentType({ method, body }: ApiRequest): string {
+  return method === 'PATCH' ? `application/${Array.isArray(body) ? 'json' : 'merge'}-patch+json` : 'application/json';
 }
 
 function currentOnly(given: KubeConfig): { config: KubeConfig; server: URL } {

@@ -1,10 +1,9 @@
 import { DescribeClusterCommand, type EKSClient } from '@aws-sdk/client-eks';
 import { KubeConfig } from '@kubernetes/client-node';
 import { UnavailableError } from '../../core/errors.js';
-import type { Cluster } from '../../core/ports.js';
 import { cached } from '../../core/util/cached.js';
 import { sdkCall } from '../aws/sdk-call.js';
-import { kubernetesCluster } from './cluster.js';
+import { type KubernetesCluster, kubernetesCluster } from './cluster.js';
 import { eksToken } from './eks-token.js';
 
 /** A cluster that is made again under its old name has a new endpoint and certificate authority. */
@@ -24,7 +23,7 @@ async function describe(client: EKSClient, name: string): Promise<KubeConfig> {
 }
 
 /** Finds an EKS cluster by its name, and signs in with the client's own IAM identity. */
-export function eksCluster(client: EKSClient, clusterName: string): () => Promise<Cluster> {
+export function eksCluster(client: EKSClient, clusterName: string): () => Promise<KubernetesCluster> {
   const cluster = cached(async () => {
     const token = eksToken({
       clusterName,

@@ -4,7 +4,7 @@ import type { ApiAnswer } from './connection.js';
 
 /** What was tried, in RBAC's words. */
 export interface Attempt {
-  verb: 'get' | 'list' | 'patch';
+  verb: 'get' | 'list' | 'patch' | 'create' | 'update' | 'delete';
   resource: string;
   namespace: string;
 }
@@ -40,7 +40,9 @@ export function failure({ verb, resource, namespace }: Attempt, answer: ApiAnswe
     );
   }
   if (status === 403) {
-    return new ForbiddenError(`pathgate may not ${action} (${said}). Apply what "pathgate rbac" prints.`);
+    // Only a person's commands write ConfigMaps.
+    const command = resource === 'configmaps' && verb !== 'list' ? 'pathgate rbac --on-call' : 'pathgate rbac';
+    return new ForbiddenError(`pathgate may not ${action} (${said}). Apply what "${command}" prints.`);
   }
   if (status === 404) {
     return new UnavailableError(

@@ -2,15 +2,15 @@ import { EKSClient } from '@aws-sdk/client-eks';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { InputError } from '../../core/errors.js';
 import { VARIABLES } from '../../core/installation/resource-names.js';
-import type { Cluster } from '../../core/ports.js';
+import type { Cluster, EventWriter } from '../../core/ports.js';
 import { fromSecret } from '../aws/secrets.js';
-import { kubernetesCluster } from '../kubernetes/cluster.js';
+import { type KubernetesCluster, kubernetesCluster } from '../kubernetes/cluster.js';
 import { kubeConfigFromText } from '../kubernetes/config.js';
 import { eksCluster } from '../kubernetes/eks.js';
 import { requiredVariable } from './environment.js';
 
 /** A function has none of the files or programs that a kubeconfig can name, and a secret must not start one. */
-function clusterOf(kubeconfig: string): Cluster {
+function clusterOf(kubeconfig: string): KubernetesCluster {
   const config = kubeConfigFromText(kubeconfig);
   const user = config.getCurrentUser();
   if (user?.exec || user?.authProvider || user?.certFile || user?.keyFile || config.getCurrentCluster()?.caFile) {
@@ -19,14 +19,14 @@ function clusterOf(kubeconfig: string): Cluster {
   return kubernetesCluster(config);
 }
 
-function connection(): () => Promise<Cluster> {
+function connection(): () => Promise<KubernetesCluster> {
   const eksName = process.env[VARIABLES.eksCluster];
   if (eksName) return eksCluster(new EKSClient(), eksName);
   return fromSecret(new SecretsManagerClient(), requiredVariable(VARIABLES.kubeconfigSecretId), clusterOf);
 }
 
 /** One object for the function's whole life, while the endpoint and credentials behind it are renewed. */
-export function lambdaCluster(): Cluster {
+export function lambdaCluster(): Cluster & EventWriter {
   const current = connection();
   return {
     async *listApplications(...args) {
@@ -37,5 +37,6 @@ export function lambdaCluster(): Cluster {
     getProject: async (...args) => (await current()).getProject(...args),
     getApplicationSet: async (...args) => (await current()).getApplicationSet(...args),
     listConfigMaps: async (...args) => (await current()).listConfigMaps(...args),
+    createEvent: async (...args) => (await current()).createEvent(...args),
   };
 }

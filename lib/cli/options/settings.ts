@@ -1,12 +1,13 @@
 import { type Command, Option } from 'commander';
 import { settingsFromEnvironment } from '../../adapters/environment/settings.js';
-import { MODES, PATH_CHOICES, type Settings } from '../../core/settings.js';
+import { DRIFT_POLICIES, MODES, PATH_CHOICES, type Settings } from '../../core/settings.js';
 
 export interface SettingsOptions {
   namespace?: string[];
   argocdNamespace?: string;
   defaultMode?: string;
   defaultPaths?: string;
+  defaultOnDrift?: string;
   selector?: string;
   ignore?: string[];
   installation?: string;
@@ -18,10 +19,13 @@ export interface SettingsOptions {
 export function addSettingsOptions(command: Command): Command {
   const options = [
     new Option('-n, --namespace <ns...>', 'namespaces of the Applications (default: argocd)'),
-    new Option('--argocd-namespace <ns>', 'where Argo CD runs, and rollouts are kept (default: argocd)'),
+    new Option('--argocd-namespace <ns>', 'where Argo CD runs, and rollouts and holds are kept (default: argocd)'),
     new Option('--default-mode <mode>', 'for Applications without pathgate/mode (default: refresh)').choices(MODES),
     new Option('--default-paths <paths>', 'for Applications without pathgate/paths (default: annotation)').choices(
       PATH_CHOICES,
+    ),
+    new Option('--default-on-drift <policy>', 'for Applications without pathgate/on-drift (default: revert)').choices(
+      DRIFT_POLICIES,
     ),
     new Option('-l, --selector <selector>', 'only Applications with these labels'),
     new Option('--ignore <pattern...>', 'gitignore patterns for files that never count as a change'),
@@ -38,6 +42,7 @@ export function settingsFrom(options: SettingsOptions): Settings {
     PATHGATE_ARGOCD_NAMESPACE: options.argocdNamespace,
     PATHGATE_DEFAULT_MODE: options.defaultMode,
     PATHGATE_DEFAULT_PATHS: options.defaultPaths,
+    PATHGATE_DEFAULT_ON_DRIFT: options.defaultOnDrift,
     PATHGATE_SELECTOR: options.selector,
     PATHGATE_IGNORE: options.ignore?.join('\n'),
     PATHGATE_INSTALLATION: options.installation,

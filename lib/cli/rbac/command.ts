@@ -9,6 +9,7 @@ interface Options extends SettingsOptions {
   group?: string;
   user?: string;
   serviceAccount?: boolean;
+  onCall?: boolean;
   json?: boolean;
 }
 
@@ -34,10 +35,12 @@ async function printRbac(options: Options): Promise<void> {
   const { installation, namespaces, argocdNamespace } = settingsFrom(options);
   const fault = installationNameFault(installation);
   if (fault) throw new InputError(`--installation ${fault}.`);
+  const { onCall, group, user } = options;
+  if (onCall && !group && !user) throw new InputError('--on-call needs --group or --user, to say who is on call.');
   const name = baseName(installation);
   const items = [
     ...(options.serviceAccount ? serviceAccountObjects(name, argocdNamespace) : []),
-    ...rbacObjects({ installation, namespaces, argocdNamespace, subject: subjectOf(options, name) }),
+    ...rbacObjects({ installation, namespaces, argocdNamespace, onCall, subject: subjectOf(options, name) }),
   ];
   if (options.json) return printJson({ apiVersion: 'v1', kind: 'List', items });
   const { DEFAULT_SCHEMA, dump, Type } = await import('js-yaml');
@@ -62,6 +65,7 @@ export function register(program: Command): void {
     )
     .addOption(new Option('--user <name>', 'bind this user').conflicts('serviceAccount'))
     .option('--service-account', 'add a ServiceAccount with a token, and bind that')
+    .option('--on-call', 'the rights of people who run hold, unhold and rollback; with --group or --user')
     .option('--json', 'print a JSON List')
     .action(printRbac);
 }

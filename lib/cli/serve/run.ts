@@ -12,10 +12,12 @@ import type { Heartbeat } from '../../core/installation/state.js';
 import type { Table } from '../../core/ports.js';
 import { applyContext } from '../../pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../pipeline/dispatch.js';
+import { kubernetesEvents } from '../../pipeline/kubernetes-events.js';
 import { HEARTBEAT_ID } from '../../pipeline/store/store.js';
 import { sweep } from '../../pipeline/sweep/sweep.js';
 import { type SettingsOptions, settingsFrom } from '../options/settings.js';
 import { healthOf } from './health.js';
+import { holdWatcher } from './hold-watcher.js';
 import { listen } from './http.js';
 import { consoleLog, failIfOutputCloses } from './log.js';
 import { sweepRepeatedly } from './sweeper.js';
@@ -30,6 +32,7 @@ export interface ServeOptions extends SettingsOptions {
 
 const FIRST_PLAN_PATIENCE_MS = 20_000;
 const SHUTDOWN_PATIENCE_MS = 10_000;
+const EVENTS_PATIENCE_MS = 2000;
 const EXPIRY_EVERY_MS = 60 * 60 * 1000;
 
 interface Storage {
@@ -68,11 +71,14 @@ export async function serve(options: ServeOptions): Promise<void> {
     const embedded = await openEmbeddedQueues(table, { log });
     const { queues, deadLetters } = embedded;
     const git = githubHost({ apiUrl, serverUrl: settings.githubServerUrl, auth, table });
+    const events = kubernetesEvents(cluster, { table, log, settings, clock: Date });
+    const holds = holdWatcher();
     const context = applyContext({
       ...{ settings, table, queues, deadLetters, git, cluster, log },
       statuses: git,
       metrics: { record: (): void => undefined },
       clock: Date,
+      sinks: [events.sink, holds.sink],
       // A chain's back-off ends it, and here a hop costs nothing.
       hopLimit: Number.POSITIVE_INFINITY,
     });
@@ -84,12 +90,13 @@ export async function serve(options: ServeOptions): Promise<void> {
       { report: context.report, secrets: async () => secrets, pushes: queues.pushes },
       () => healthOf(swept, storage.trouble?.()),
     );
-    const { namespaces, defaultMode, defaultPaths, dryRun } = settings;
+    const { namespaces, defaultMode, defaultPaths, defaultOnDrift, dryRun } = settings;
     log.info('listening', {
       url: listener.url,
       namespaces,
       defaultMode,
       defaultPaths,
+      defaultOnDrift,
       dryRun,
       state: options.state ?? 'in memory',
     });
@@ -100,6 +107,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       concurrency: options.maxWrites,
       batchSize: 10,
     });
+    const watching = holds.run(context, stop);
     let expiredAt = 0;
     const sweeping = sweepRepeatedly(context.store, log, options.sweepInterval * 1000, stop, async () => {
       await sweep(context, { leavesGaps: true, resting: embedded.resting() });
@@ -117,8 +125,9 @@ export async function serve(options: ServeOptions): Promise<void> {
     log.info('stopping');
     // Every step can be repeated, so work that hangs on a service is not worth waiting for.
     setTimeout(() => process.exit(), SHUTDOWN_PATIENCE_MS).unref();
-    await Promise.all([listener.close(), sweeping]);
+    await Promise.all([listener.close(), sweeping, watching]);
     await embedded.stop();
+    await events.flush(EVENTS_PATIENCE_MS);
   } finally {
     await storage.close();
   }

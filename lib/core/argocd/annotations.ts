@@ -2,6 +2,7 @@
 export const ANNOTATIONS = {
   mode: 'pathgate/mode',
   pathChoice: 'pathgate/paths',
+  onDrift: 'pathgate/on-drift',
   track: 'pathgate/track',
   pinned: 'pathgate/pinned',
   ignore: 'pathgate/ignore',
@@ -16,6 +17,7 @@ export const ANNOTATIONS = {
 } as const;
 
 export const ROLLOUT_LABEL = 'pathgate/rollout';
+export const HOLD_LABEL = 'pathgate/hold';
 
 /** Those that pathgate itself writes beside a pin. */
 export const PIN_ANNOTATIONS: readonly string[] = [ANNOTATIONS.track, ANNOTATIONS.pinned];

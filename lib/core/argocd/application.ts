@@ -45,13 +45,17 @@ const operation = z.looseObject({
   retry: retry.optional(),
 });
 
+const syncedResource = z.looseObject({ kind: text, name: text, status: text, message: text, hookType: text });
+
 const operationState = z.looseObject({
   operation: operation.optional(),
   phase: text,
   message: text,
   startedAt: text,
   finishedAt: text,
-  syncResult: z.looseObject(sourcesAtRevisions).optional(),
+  syncResult: z
+    .looseObject({ ...sourcesAtRevisions, resources: z.array(syncedResource).optional().catch(undefined) })
+    .optional(),
 });
 
 const historyEntry = z.looseObject({

@@ -57,6 +57,12 @@ export function specDigest(app: Application, gated: Gated): string {
   return digestOf(sourcesOf(app), gated, true);
 }
 
+/** Whether two of Argo CD's records have the same sources, whatever their `targetRevision`. */
+export function recordSameSources(one: Recorded | undefined, other: Recorded | undefined): boolean {
+  const [a, b] = [one, other].map(sourcesIn).map((sources) => digestOf(sources, sources, false));
+  return a === b;
+}
+
 /** Whether Argo CD's record describes the present sources. Nulls do not count, since status patches lose them. */
 export function recordsPresentSources(app: Application, recorded: Recorded | undefined, gated: Gated = []): boolean {
   return digestOf(sourcesOf(app), gated, false) === digestOf(sourcesIn(recorded), gated, false);

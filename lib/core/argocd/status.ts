@@ -13,7 +13,13 @@ import { recordsPresentSources, revisionsIn } from './sources.js';
 // Questions about what Argo CD has done with an Application, answered from the object alone.
 
 export const INITIATOR = 'pathgate';
-export const OPERATION_INFO = { target: 'pathgate/target', decision: 'pathgate/decision' } as const;
+export const OPERATION_INFO = {
+  target: 'pathgate/target',
+  decision: 'pathgate/decision',
+  driftCheck: 'pathgate/drift-check',
+  unclean: 'pathgate/after-unclean-sync',
+  rollback: 'pathgate/rollback',
+} as const;
 
 type Initiator = Operation['initiatedBy'];
 
@@ -26,9 +32,17 @@ export function byAutomation(initiator: Initiator): boolean {
   return byPathgate(initiator) || (initiator?.automated === true && !initiator.username);
 }
 
+export function infoOf(operation: Operation | undefined, key: keyof typeof OPERATION_INFO): string | undefined {
+  return operation?.info?.find(({ name }) => name === OPERATION_INFO[key])?.value;
+}
+
 export function isForDecision(operation: Operation | undefined, id: string): boolean {
-  const named = operation?.info?.some(({ name, value }) => name === OPERATION_INFO.decision && value === id);
-  return named === true && byPathgate(operation?.initiatedBy);
+  return infoOf(operation, 'decision') === id && byPathgate(operation?.initiatedBy);
+}
+
+/** The id of the target for which this operation looks for drift, if it is such a dry run. */
+export function driftCheckFor(operation: Operation | undefined): string | undefined {
+  return byPathgate(operation?.initiatedBy) && operation?.sync?.dryRun ? infoOf(operation, 'driftCheck') : undefined;
 }
 
 function isFinal(state: OperationState): boolean {
@@ -63,6 +77,20 @@ export function finishedOperation(app: Application): OperationState | undefined 
 export function isFullSync(operation: Operation | undefined): boolean {
   const sync = operation?.sync;
   return !sync?.dryRun && !sync?.resources?.length && !sync?.manifests?.length;
+}
+
+/** Any last operation but a full success, even a dry run, may have replaced the record of one that half applied. */
+export function mayBeHalfApplied(app: Application): boolean {
+  const last = finishedOperation(app);
+  if (last && driftCheckFor(last.operation)) return infoOf(last.operation, 'unclean') !== undefined;
+  return last !== undefined && !(last.phase === 'Succeeded' && isFullSync(last.operation));
+}
+
+/** The resources that the last comparison found different. With `pruning`, those that Git no longer has. */
+export function differingResources(app: Application, pruning = false): string[] {
+  return (app.status?.resources ?? [])
+    .filter(({ status, requiresPruning = false }) => status === 'OutOfSync' && requiresPruning === pruning)
+    .map(({ kind, name }) => `${kind}/${name}`);
 }
 
 /** The revisions that an operation was asked for, else those that it used. */

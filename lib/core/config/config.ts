@@ -6,10 +6,11 @@ import { trackedRef } from '../git/refs.js';
 import { repositoryOn } from '../git/repository.js';
 import type { Recipe } from '../inputs/recipe.js';
 import type { Problem } from '../problem.js';
-import { isMode, type Mode, type Settings } from '../settings.js';
+import { type DriftPolicy, isMode, type Mode, type Settings } from '../settings.js';
 import { digest } from '../util/digest.js';
 import { parseIgnore } from '../watch/ignore.js';
 import { watchedPaths } from '../watch/paths.js';
+import { driftPolicyOf, driftPolicyProblem } from './drift-policy.js';
 import { pathChoiceOf, pathChoiceProblem } from './path-choice.js';
 import { fixedCommits, parseTrack } from './pin-annotations.js';
 import { pinHazards } from './pin-hazards.js';
@@ -40,6 +41,8 @@ export interface AppConfig {
   /** One for each source. Null is a source that pathgate leaves alone. */
   sources: (GatedSource | null)[];
   ignore: string[];
+  /** Apply reads it from the live Application, so it is no part of the key. */
+  onDrift: DriftPolicy;
   /** Present if a source has `auto`. */
   recipe?: Recipe;
   /** With a recipe: see `pluginSources`. */
@@ -68,13 +71,18 @@ export function configOf(app: Application, settings: Settings): AppConfig {
     recipe: storedRecipeOf(app, { mode, sources }, settings),
     plugins: pluginSources(app),
   };
-  const caveat = mode === 'off' ? undefined : pathChoiceProblem(annotation(app, ANNOTATIONS.pathChoice));
+  const onDrift = annotation(app, ANNOTATIONS.onDrift);
+  const caveat =
+    mode === 'off'
+      ? undefined
+      : (pathChoiceProblem(annotation(app, ANNOTATIONS.pathChoice)) ?? driftPolicyProblem(onDrift, mode));
   const config: AppConfig = {
     uid: app.metadata.uid,
     app: appName(app),
     mode,
     sources,
     ignore,
+    onDrift: driftPolicyOf(onDrift, settings),
     ...inferring,
     owner,
     caveat,

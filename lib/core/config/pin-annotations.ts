@@ -80,3 +80,9 @@ export function parsePinned(app: Application): Pinned | undefined {
 export function formatPinned(decision: string, revisions: (string | null)[]): string {
   return JSON.stringify({ v: 1, decision, revisions } satisfies Pinned);
 }
+
+/** A person has set another pin than pathgate's. */
+export function isRolledBack(app: Application): boolean {
+  const ours = parsePinned(app)?.revisions;
+  return fixedCommits(app).some((commit, index) => commit && ours?.[index] && ours[index] !== commit);
+}

@@ -3,7 +3,7 @@ import { type Application, annotation, autoSyncIsOn, hasSourceList, sourcesOf } 
 import { policyOf } from '../argocd/ignore-rules.js';
 import { configOf, prunePolicy } from '../config/config.js';
 import { OWNER_HIDES_EDITS } from '../config/owner-problems.js';
-import { fixedCommits, parsePinned, parseTrack } from '../config/pin-annotations.js';
+import { fixedCommits, isRolledBack, parsePinned, parseTrack } from '../config/pin-annotations.js';
 import { waivedCodes } from '../config/waivers.js';
 import { shortSha } from '../git/objects.js';
 import type { Settings } from '../settings.js';
@@ -40,7 +40,7 @@ export function planRelease(app: Application, settings: Settings, family?: Famil
       ? ['It is OutOfSync, so auto-sync will then revert its drift.']
       : []),
     ...(comesBack && isRolledBack(app)
-      ? ["It is held at a person's rollback, which the ref's head will then replace."]
+      ? ["It is at a person's rollback, which the ref's head will then replace."]
       : []),
     'Make this change, and then release it again.',
   ];
@@ -105,18 +105,13 @@ function releaseWarnings(app: Application, refs: (string | undefined)[], setting
     isAuto && isOutOfSync && refs.some(Boolean) && 'It is OutOfSync, so auto-sync will revert its drift at once.',
     refs.some(Boolean) &&
       isRolledBack(app) &&
-      `It is held at a person's rollback, which ${isAuto ? 'auto-sync will undo at once' : 'the next sync will undo'}.`,
+      `It is at a person's rollback, which ${isAuto ? 'auto-sync will undo at once' : 'the next sync will undo'}.`,
     lostItsRef && `${ANNOTATIONS.track} has no ref for one of its pins, which stays. Set that targetRevision yourself.`,
     mode === 'sync' &&
       !isAuto &&
       `Nothing will sync it until auto-sync is on again, which ${isOutOfSync ? 'reverts its present drift' : 'ends any rollback'}:\n  ${autoSyncCommand(app)}`,
   ];
   return warnings.filter((warning) => typeof warning === 'string');
-}
-
-function isRolledBack(app: Application): boolean {
-  const ours = parsePinned(app)?.revisions;
-  return fixedCommits(app).some((commit, index) => commit && ours?.[index] && ours[index] !== commit);
 }
 
 /** Kubernetes allows no name that a shell would read as anything but a word. */

@@ -10,6 +10,8 @@ export interface RbacOptions {
   argocdNamespace: string;
   subject: RbacSubject;
   installation?: string;
+  /** For the people who run `hold`, `unhold` and `rollback`, and not for the installation. */
+  onCall?: boolean;
 }
 
 interface Rule {
@@ -24,18 +26,24 @@ const APPLICATION_RULES: Rule[] = [
   { apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['get', 'list', 'patch'] },
   // Shows whether an owner would undo a pin.
   { apiGroups: ['argoproj.io'], resources: ['applicationsets'], verbs: ['get'] },
+  { apiGroups: [''], resources: ['events'], verbs: ['create'] },
 ];
 
 const ARGOCD_RULES: Rule[] = [
   // Sync windows.
   { apiGroups: ['argoproj.io'], resources: ['appprojects'], verbs: ['get'] },
-  // Rollouts.
+  // Rollouts and holds.
   { apiGroups: [''], resources: ['configmaps'], verbs: ['list'] },
 ];
 
+/** Argo CD's own settings are ConfigMaps in the same namespace, so the installation itself does not get these. */
+const HOLD_RULE: Rule = { apiGroups: [''], resources: ['configmaps'], verbs: ['create', 'update', 'delete'] };
+
 /** A Role and a RoleBinding for each namespace, with all that pathgate needs in a cluster. */
-export function rbacObjects({ namespaces, argocdNamespace, subject, installation = 'default' }: RbacOptions): object[] {
-  const name = `pathgate-${installation}`;
+export function rbacObjects(options: RbacOptions): object[] {
+  const { namespaces, argocdNamespace, subject, installation = 'default', onCall } = options;
+  // No installation's name has a colon.
+  const name = `pathgate-${installation}${onCall ? ':on-call' : ''}`;
   const labels = { 'app.kubernetes.io/name': 'pathgate', 'app.kubernetes.io/instance': installation };
   const bound =
     subject.kind === 'ServiceAccount'
@@ -46,6 +54,7 @@ export function rbacObjects({ namespaces, argocdNamespace, subject, installation
     const rules = [
       ...(namespaces.includes(namespace) ? APPLICATION_RULES : []),
       ...(namespace === argocdNamespace ? ARGOCD_RULES : []),
+      ...(namespace === argocdNamespace && onCall ? [HOLD_RULE] : []),
     ];
     const metadata = { name, namespace, labels };
     return [

@@ -29,6 +29,7 @@ export const heartbeatSchema = storedObject({
   scope: z
     .object({
       namespaces: z.array(z.string()),
+      argocdNamespace: z.string().optional(),
       selector: z.string().optional(),
       defaultMode: z.enum(MODES),
       githubServerUrl: z.string(),
@@ -41,3 +42,8 @@ export type Heartbeat = z.infer<typeof heartbeatSchema>;
 
 /** A namespace that could not be listed, or one Application in it that could not be taken in. */
 export type Gap = NonNullable<Heartbeat['gaps']>[number];
+
+/** The cluster refused an Event in one namespace, and has taken none there since. */
+export const eventRefusalSchema = storedObject({ v: z.literal(1), cause: z.string(), at: z.number() });
+
+export type EventRefusal = z.infer<typeof eventRefusalSchema>;

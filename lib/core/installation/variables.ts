@@ -4,6 +4,7 @@ export const SETTING_VARIABLES = {
   installation: 'PATHGATE_INSTALLATION',
   defaultMode: 'PATHGATE_DEFAULT_MODE',
   defaultPaths: 'PATHGATE_DEFAULT_PATHS',
+  defaultOnDrift: 'PATHGATE_DEFAULT_ON_DRIFT',
   namespaces: 'PATHGATE_NAMESPACES',
   argocdNamespace: 'PATHGATE_ARGOCD_NAMESPACE',
   selector: 'PATHGATE_SELECTOR',

@@ -1,4 +1,4 @@
-import { autoSyncIsOn, type OperationState } from '../argocd/application.js';
+import { type Application, autoSyncIsOn, type OperationState } from '../argocd/application.js';
 import { recordsPresentSources, revisionsIn } from '../argocd/sources.js';
 import {
   comparedRevisions,
@@ -12,7 +12,7 @@ import {
   syncNeed,
   timeOf,
 } from '../argocd/status.js';
-import { prunePolicy } from '../config/config.js';
+import { type AppConfig, hasUnpinnedSource, pinsOf, prunePolicy } from '../config/config.js';
 import type { Situation } from '../record/situation.js';
 import { end, type Step, wait } from '../record/step.js';
 import { failedToRender, guardedAgainst, NO_DIFFERENCE, refreshStep, untilCompared } from './comparison.js';
@@ -32,7 +32,7 @@ export function areThePins(pins: Pins, revisions: string[]): boolean {
 
 /** With the pins in place and no operation running: follow Argo CD until they are synced and recorded. */
 export function followPin(situation: Situation, pins: Pins): Step {
-  const { app, record, now } = situation;
+  const { app, record } = situation;
   const { progress, cause } = record.target;
   const compared = comparedRevisions(app);
   const last = finishedOperation(app);
@@ -60,10 +60,34 @@ export function followPin(situation: Situation, pins: Pins): Step {
   const keepsDrift = last?.phase === 'Succeeded' || !last || !app.spec.syncPolicy?.automated?.selfHeal;
   if ((need === 'none' || need === 'only pruning') && keepsDrift) {
     if (cause === 'edited' && mayBeOutdated(situation, pins)) return refreshStep(situation);
-    const patch = syncResultPatch(app, pins, compared, now);
-    return { kind: 'write', write: 'record', detail: 'recorded the pin as synced', patch };
+    return recordStep(situation, pins);
   }
   return guardedAgainst(need) ?? wait("Argo CD's auto-sync");
+}
+
+function recordStep({ app, now }: Situation, pins: Pins): Step {
+  const patch = syncResultPatch(app, pins, comparedRevisions(app), now);
+  return { kind: 'write', write: 'record', detail: 'recorded the pin as synced', patch, deploysNothing: true };
+}
+
+/** A pin that renders nothing new starts no sync, and `syncResult` would lag until the next drift. */
+export function isUnrecorded(app: Application, config: AppConfig): boolean {
+  const last = finishedOperation(app);
+  if (last?.phase !== 'Succeeded' || app.operation) return false;
+  const pins = pinsOf(config);
+  const inSync = app.status?.sync?.status === 'Synced' && areThePins(pins, comparedRevisions(app));
+  return inSync && autoSyncIsOn(app) && !areThePins(pins, revisionsIn(last.syncResult));
+}
+
+/** What the present pins still need to keep drift, while the target may not replace them. */
+export function keepPins(situation: Situation): Step | undefined {
+  const { app, config, record } = situation;
+  if (record.mode !== 'pin' || hasUnpinnedSource(config) || !isUnrecorded(app, config)) return undefined;
+  if (refreshIsPending(app)) return wait('Argo CD to refresh');
+  const pins = pinsOf(config);
+  // Argo CD may say Synced of manifests that it had cached for an older commit.
+  if (record.target.progress.refreshedFrom === pins.join()) return recordStep(situation, pins);
+  return { ...refreshStep(situation), progress: { refreshedFrom: pins.join() }, deploysNothing: true };
 }
 
 /** Nobody asked for this comparison. It may be from before the last sync, or of manifests cached for an older commit. */

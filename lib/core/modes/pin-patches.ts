@@ -20,15 +20,19 @@ function writtenRefs({ sources }: AppRecord): (string | null)[] {
   return sources.map((source) => source && partsOf(source.ref).revision);
 }
 
-/** Moves all sources in one write. A merge patch replaces a list, so a list is sent whole. */
+/** A merge patch replaces a list, so a list is sent whole. */
+export function pinnedSpec(app: Application, pins: Pins): Patch {
+  return hasSourceList(app) ? { sources: pinnedSources(app, pins) } : { source: { targetRevision: pins[0] } };
+}
+
+/** Moves all sources in one write. */
 export function pinPatch(app: Application, record: AppRecord, pins: Pins, hardRefresh: boolean): Patch {
   const annotations = {
     [ANNOTATIONS.track]: formatTrack(app, writtenRefs(record)),
     [ANNOTATIONS.pinned]: formatPinned(record.target.id, targetRevisions(record)),
     ...(hardRefresh && { [ANNOTATIONS.refresh]: 'hard' }),
   };
-  const spec = hasSourceList(app) ? { sources: pinnedSources(app, pins) } : { source: { targetRevision: pins[0] } };
-  return { metadata: { annotations }, spec };
+  return { metadata: { annotations }, spec: pinnedSpec(app, pins) };
 }
 
 /**

@@ -28,6 +28,13 @@ const FIRST_SYNC_PATIENCE_MS = 10_000;
 
 /** Mode `pin`: fix each source at a commit, and leave the syncing to Argo CD. */
 export function pinMode(situation: Situation): Step {
+  const step = towardPins(situation);
+  // With the pins in place, a refresh brings nothing that was not on its way already.
+  const isHarmless = step.kind === 'write' && step.write === 'refresh' && !hasUnpinnedSource(situation.config);
+  return isHarmless ? { ...step, deploysNothing: true } : step;
+}
+
+function towardPins(situation: Situation): Step {
   const { app, config, record } = situation;
   const { target } = record;
   const live = pinsOf(config);
@@ -137,6 +144,7 @@ function pinStep(situation: Situation, pins: Pins, deployed: boolean): WriteStep
     write: 'pin',
     detail: deployed ? `pinned ${named}, which is deployed already` : `pinned ${named}`,
     patch: { ...pinPatch(app, record, pins, !deployed), ...(deployed && syncResultPatch(app, pins, recorded, now)) },
+    deploysNothing: deployed && pinsOf(config).every((pin, index) => !pin || recorded[index]?.startsWith(pin)),
     before: deployed || record.target.progress.carried ? { progress: { carried: deployed } } : undefined,
     progress: {
       pinWritten: true,

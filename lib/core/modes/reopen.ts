@@ -1,11 +1,10 @@
-import { type Application, autoSyncIsOn } from '../argocd/application.js';
-import { revisionsIn } from '../argocd/sources.js';
-import { comparedRevisions, finishedOperation, lastDeployment, renderError, timeOf } from '../argocd/status.js';
-import { type AppConfig, hasUnpinnedSource, pinsOf } from '../config/config.js';
+import type { Application } from '../argocd/application.js';
+import { lastDeployment, renderError, timeOf } from '../argocd/status.js';
+import { type AppConfig, hasUnpinnedSource } from '../config/config.js';
 import { type AppRecord, isFailure, newTarget } from '../record/schema.js';
 import { transition } from '../record/staging.js';
 import { offOrphans } from './orphaned-pin.js';
-import { areThePins } from './pin-outcome.js';
+import { isUnrecorded } from './pin-outcome.js';
 
 /** An ended target that the live Application calls back to work; otherwise the same record. */
 export function reopened(record: AppRecord, app: Application, config: AppConfig, now: number): AppRecord {
@@ -25,7 +24,9 @@ export function reopened(record: AppRecord, app: Application, config: AppConfig,
   const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at - 1000;
   if (mended && !unpinned && isFailure(target.end.outcome) && mode !== 'refresh')
     return { ...record, target: { ...target, end: undefined } };
-  if (mode === 'pin' && !unpinned && isUnrecorded(record, app, config)) {
+  // A rollout that still watches this target must get to see a person's pin as a rollback.
+  const isWatched = target.staging && !target.staging.retired;
+  if (mode === 'pin' && !unpinned && !isWatched && isUnrecorded(app, config)) {
     return { ...record, target: newTarget(record.uid, target.number + 1, 'edited', now) };
   }
   if (mode === 'pin' && !unpinned) return offOrphans(record, app, config, now) ?? record;
@@ -35,14 +36,4 @@ export function reopened(record: AppRecord, app: Application, config: AppConfig,
   // The pin goes back to the same content, so what the rollout knows of that still holds.
   const staging = transition(target.staging, { kind: 'edited', arrived: false });
   return { ...record, target: { ...newTarget(record.uid, target.number + 1, 'enrolled', now), staging } };
-}
-
-/** A person's pin that renders nothing new starts no sync either, and `syncResult` would lag until the next drift. */
-function isUnrecorded({ target }: AppRecord, app: Application, config: AppConfig): boolean {
-  const last = finishedOperation(app);
-  // A rollout that still watches this target must get to see the rollback.
-  if ((target.staging && !target.staging.retired) || last?.phase !== 'Succeeded' || app.operation) return false;
-  const pins = pinsOf(config);
-  const inSync = app.status?.sync?.status === 'Synced' && areThePins(pins, comparedRevisions(app));
-  return inSync && autoSyncIsOn(app) && !areThePins(pins, revisionsIn(last.syncResult));
 }

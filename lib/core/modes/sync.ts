@@ -5,12 +5,13 @@ import {
   byAutomation,
   byPathgate,
   comparedRevisions,
+  driftCheckFor,
   finishedOperation,
   historyId,
   INITIATOR,
   isForDecision,
-  isFullSync,
   lastDeployment,
+  mayBeHalfApplied,
   OPERATION_INFO,
   operationMarker,
   refreshIsPending,
@@ -48,16 +49,22 @@ export function syncMode(situation: Situation): Step {
   const refresh = refreshStep(situation);
   const refreshedFrom = mayEscapeAnnotation(record) ? revisions.join() : undefined;
   const ask = { ...refresh, progress: { ...refresh.progress, refreshedFrom } };
-  if (target.progress.refreshedAfter !== operationMarker(app) && !refreshIsPending(app)) return ask;
+  // A look for drift comes after the refresh, and changes nothing.
+  const isChecked = driftCheckFor(finishedOperation(app)?.operation) === target.id;
+  if (target.progress.refreshedAfter !== operationMarker(app) && !isChecked && !refreshIsPending(app)) return ask;
   const compared = (): boolean =>
     revisions.length === record.positions.length &&
     wasRendered(record, revisions) &&
     isTargetContent(situation, revisions);
-  return (
-    untilCompared(situation, compared, ask) ??
-    guardedAgainst(syncNeed(app, prunePolicy(app))) ??
-    syncStep(situation, revisions)
-  );
+  return untilCompared(situation, compared, ask) ?? withoutSync(situation, revisions) ?? syncStep(situation, revisions);
+}
+
+function withoutSync({ app, record }: Situation, revisions: string[]): Step | undefined {
+  const need = syncNeed(app, prunePolicy(app));
+  const step = guardedAgainst(need);
+  if (!step || need !== 'none') return step;
+  const inSync = { revisions, historyId: historyId(lastDeployment(app)), specDigest: record.specDigest };
+  return { ...step, memory: { inSync } };
 }
 
 function alreadyEnded(situation: Situation): Step | undefined {
@@ -121,13 +128,11 @@ function isDeployed(situation: Situation): boolean {
     return false;
   // Without a hard refresh, that sync may have applied the old manifests again.
   if (!byPathgate(newest.initiatedBy) && mayEscapeAnnotation(record)) return false;
-  const last = finishedOperation(app);
-  // Any other last operation, even a dry run, may have replaced the record of one that half applied.
-  return !last || (last.phase === 'Succeeded' && isFullSync(last.operation));
+  return !mayBeHalfApplied(app);
 }
 
 /** Argo CD goes by the paths annotation, and so may see no change where `auto` has found one. */
-function mayEscapeAnnotation({ sources, target }: AppRecord): boolean {
+export function mayEscapeAnnotation({ sources, target }: AppRecord): boolean {
   return target.cause === 'changed' && sources.some((source) => source?.auto && !source.paths.includes(''));
 }
 

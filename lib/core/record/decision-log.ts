@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { type Drift, driftSchema } from '../drift/drift.js';
 import { shortSha } from '../git/objects.js';
 import { MODES } from '../settings.js';
-import { type AppRecord, type End, type Target, targetRevisions, targetSchema } from './schema.js';
+import { type AppRecord, type End, isHandedOver, type Target, targetRevisions, targetSchema } from './schema.js';
 
 /** Parsing a target with this leaves out the rest of it. */
 export const logEntrySchema = z.object({
@@ -13,6 +14,7 @@ export const logEntrySchema = z.object({
   uid: z.string(),
   mode: z.enum(MODES),
   revisions: z.array(z.string().nullable()),
+  overwritten: driftSchema.optional(),
 });
 
 /** One decision: what caused it, what was written, and how it ended. */
@@ -20,7 +22,19 @@ export type LogEntry = z.infer<typeof logEntrySchema>;
 
 export function logEntry(record: AppRecord): LogEntry {
   const { app, uid, mode, target } = record;
-  return logEntrySchema.parse({ ...target, v: 1, app, uid, mode, revisions: targetRevisions(record) });
+  const overwritten = overwrittenBy(record);
+  const revisions = targetRevisions(record);
+  return logEntrySchema.parse({ ...target, v: 1, app, uid, mode, revisions, ...(overwritten && { overwritten }) });
+}
+
+/** The drift that the target's sync has overwritten, or is overwriting. */
+export function overwrittenBy({ mode, target }: AppRecord): Drift | undefined {
+  const { overwrites } = target.progress;
+  const outcome = target.end?.outcome;
+  if (!overwrites || outcome === 'failed to render' || outcome === 'refused') return undefined;
+  if (outcome === 'synced' || outcome === 'compared') return overwrites;
+  if (mode !== 'refresh' && !isHandedOver(target)) return undefined;
+  return { ...overwrites, doubt: overwrites.doubt ?? 'the sync was not seen to succeed' };
 }
 
 /** What made a target's change. Someone may revert it, so a commit is named alone only if it is the one. */

@@ -50,6 +50,7 @@ function withTarget(stored: AppRecord | undefined, app: Application, config: App
       app: config.app,
       ...described,
       rollouts: [],
+      hold: stored?.hold,
       positions,
       target: { ...target, staging: stored && stagingOnReturn(stored, app, positions) },
     };
@@ -164,5 +165,15 @@ export function refuse(
   const end = { outcome: 'refused', at: now, message: refusal.message, fix: refusal.fix } as const;
   const target = { ...newTarget(uid, (stored?.target.number ?? 0) + 1, 'baseline', now), end, staging };
   const described = { key: '', specDigest: '', seenAt: now, mode, sources: withoutPins(sources), ignore: [] };
-  return { v: 1, uid, app, ...described, refusal, rollouts: stored?.rollouts ?? [], positions: [], target };
+  return {
+    v: 1,
+    uid,
+    app,
+    ...described,
+    refusal,
+    rollouts: stored?.rollouts ?? [],
+    hold: stored?.hold,
+    positions: [],
+    target,
+  };
 }

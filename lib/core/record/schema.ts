@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { driftSchema } from '../drift/drift.js';
+import { holdSchema } from '../hold/hold.js';
 import { fallbackSchema } from '../inputs/inference.js';
 import { recipeSchema } from '../inputs/recipe.js';
 import { problemSchema } from '../problem.js';
@@ -63,7 +65,7 @@ const progress = storedObject({
   refresh: z.enum(['asked', 'overlapped']).optional(),
   /** Marks the last operation at the time of asking: a comparison from before a later one is out of date. */
   refreshedAfter: z.string().optional(),
-  /** With `auto` beside a paths annotation: the revisions that Argo CD had compared at the time of asking. */
+  /** Where it matters: the revisions that Argo CD had compared at the time of asking. */
   refreshedFrom: z.string().optional(),
   /** Argo CD could not diff against the revision before, which a second refresh does not need. */
   askedAgain: z.boolean().optional(),
@@ -83,6 +85,12 @@ const progress = storedObject({
   ran: z.boolean().optional(),
   /** Why the sync is waiting to retry. */
   failing: z.string().optional(),
+  /** The drift that Argo CD showed when it last compared with what is deployed. `at` is 0 if the change waited for it. */
+  driftSeen: storedObject({ resources: z.array(z.string()), at: z.number() }).optional(),
+  /** It has waited for drift, and that has been reported. */
+  awaitedDrift: z.boolean().optional(),
+  /** What its sync overwrites. */
+  overwrites: driftSchema.optional(),
 });
 
 /** A target's place in a rollout. */
@@ -122,6 +130,8 @@ export const targetSchema = storedObject({
   since: z.string().optional(),
   /** `commit` is the only one after `since`, so it did make the change. */
   sole: z.literal(true).optional(),
+  /** The last few commits before `commit` whose changes had not been written when this target took their place. */
+  behind: z.array(z.string()).optional(),
   /** It only moves a pin off an orphaned commit. */
   orphaned: z.literal(true).optional(),
   /** The first few changed files, and how many there are. */
@@ -175,10 +185,14 @@ export const recordSchema = storedObject({
   rollouts: z.array(membership),
   /** Set while a faulty rollout holds this Application. */
   held: problemSchema.optional(),
+  /** A person's hold, as the cluster had it at `seenAt`. Apply asks the cluster again before each write. */
+  hold: holdSchema.extend({ seenAt: z.number() }).optional(),
   positions: z.array(position.nullable()),
   target: targetSchema,
   /** The newest history id when we last started a sync. If it still is the newest, that sync may have half applied. */
   syncStartedAfter: z.number().optional(),
+  /** In mode `sync`, the revisions at which it was last Synced without a sync, which the history does not show. */
+  inSync: storedObject({ revisions: z.array(z.string()), historyId: z.number(), specDigest: z.string() }).optional(),
   /** Where it deployed to when it was last known to be synced. Argo CD's history does not say. */
   destination: z.string().optional(),
   /** Every gated source has been seen pinned. */
@@ -217,6 +231,11 @@ export function isPlanned(record: AppRecord): boolean {
 export function awaitsFirstRead({ sources, positions }: AppRecord, index: number): boolean {
   const position = positions[index];
   return sources[index]?.auto === true && (position?.fingerprint === undefined || position.fallback?.unread === true);
+}
+
+/** Whether pathgate is known to have handed the target to Argo CD. */
+export function isHandedOver({ progress, writes }: Target): boolean {
+  return progress.pinWritten === true || progress.ran !== undefined || writes.some(({ kind }) => kind === 'sync');
 }
 
 export function targetRevisions(record: AppRecord): (string | null)[] {

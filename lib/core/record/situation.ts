@@ -1,5 +1,6 @@
 import type { Application } from '../argocd/application.js';
 import type { AppConfig } from '../config/config.js';
+import type { SameFiles } from '../drift/drift.js';
 import { isCommitSha } from '../git/objects.js';
 import type { AppRecord } from './schema.js';
 
@@ -17,12 +18,15 @@ export interface Situation extends Sighting {
   hasTargetContent(index: number, revision: string | undefined): boolean;
   /** Whether `revision` descends from the target's commit of source `index`. */
   isAheadOfTarget(index: number, revision: string): boolean;
+  hasSameFiles: SameFiles;
 }
 
 export interface Question {
-  about: 'content' | 'ancestry';
+  about: 'content' | 'ancestry' | 'likeness';
   index: number;
   revision: string;
+  /** For `likeness`. The others are asked of the target. */
+  other?: string;
 }
 
 export type Answered = Question & { yes: boolean };
@@ -40,9 +44,11 @@ export function suspendable<T>(
   answers: Answered[],
   decide: (situation: Situation) => T,
 ): Suspendable<T> {
-  function ask(about: Question['about'], index: number, revision: string): boolean {
-    const answer = answers.find((one) => one.about === about && one.index === index && one.revision === revision);
-    if (!answer) throw new Unanswered({ about, index, revision });
+  function ask(about: Question['about'], index: number, revision: string, other?: string): boolean {
+    const answer = answers.find(
+      (one) => one.about === about && one.index === index && one.revision === revision && one.other === other,
+    );
+    if (!answer) throw new Unanswered({ about, index, revision, other });
     return answer.yes;
   }
   const situation: Situation = {
@@ -57,6 +63,7 @@ export function suspendable<T>(
       return earlier ? earlier.fingerprint === position.fingerprint : ask('content', index, revision);
     },
     isAheadOfTarget: (index, revision) => ask('ancestry', index, revision),
+    hasSameFiles: (index, one, other) => isCommitSha(one) && isCommitSha(other) && ask('likeness', index, one, other),
   };
   try {
     return { result: decide(situation) };

@@ -3,7 +3,7 @@ import { clipped } from '../util/clipped.js';
 import type { AppRecord, Outcome, Progress, WriteKind } from './schema.js';
 
 /** What is remembered across targets. */
-export type Memory = Partial<Pick<AppRecord, 'positions' | 'syncStartedAfter' | 'pinned' | 'unpinnedAt'>>;
+export type Memory = Partial<Pick<AppRecord, 'positions' | 'syncStartedAfter' | 'pinned' | 'unpinnedAt' | 'inSync'>>;
 
 export interface WriteStep {
   kind: 'write';
@@ -11,6 +11,8 @@ export interface WriteStep {
   /** For people: "pinned 1a2b3c4". */
   detail: string;
   patch: Patch;
+  /** It only protects drift, so a hold lets it through. */
+  deploysNothing?: boolean;
   /** Stored before the write, since a crash must not lose it. */
   before?: { progress?: Progress; memory?: Memory };
   /** Stored once the write is known to have happened. */

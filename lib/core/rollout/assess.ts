@@ -41,6 +41,7 @@ export interface Assessment {
   /** Those whose change is through. */
   finished: Member[];
   halted?: string;
+  haltedBy?: AppRecord;
   /** When a soak or a time-out ends. */
   wakeAt?: number;
 }
@@ -93,6 +94,7 @@ export function assess(
     // A stage stays in view while a later one is unfinished, since going Degraded must still halt the rollout.
     finished: stages.slice(stages.findLastIndex((stage) => !isOver(stage)) + 1).flatMap(({ members }) => members),
     halted: firstFailed && `${firstFailed.record.app}: ${firstFailed.staging.failure}`,
+    haltedBy: firstFailed?.record,
     wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined,
   };
 }

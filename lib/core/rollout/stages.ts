@@ -12,7 +12,7 @@ export interface Member {
 
 /** As much of a member as its stage depends on. */
 interface Stageable {
-  record: Pick<AppRecord, 'app' | 'rollouts' | 'held'>;
+  record: Pick<AppRecord, 'app' | 'rollouts' | 'held' | 'hold'>;
   staging: Staging;
 }
 
@@ -21,7 +21,7 @@ export interface FilledStage<M = Member> {
   members: M[];
 }
 
-/** `held`: by an invalid rollout, or by two that select it. */
+/** `held`: by a person, by an invalid rollout, or by two that select it. */
 export type MemberState = 'waiting' | 'held' | 'moving' | 'passed' | 'promoted' | 'failed';
 
 export function membersOf(records: AppRecord[], rollout: string): Member[] {
@@ -37,6 +37,8 @@ export function membersOf(records: AppRecord[], rollout: string): Member[] {
 export function memberState({ record, staging }: Stageable): MemberState {
   const phase = phaseOf(staging);
   if (phase === 'retired') return 'passed';
+  // Whoever holds a member does not trust it, so it vouches for nothing.
+  if (record.hold && (phase === 'waiting' || phase === 'passed')) return 'held';
   return phase === 'waiting' && record.held ? 'held' : phase;
 }
 

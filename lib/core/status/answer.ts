@@ -1,4 +1,5 @@
 import { shortSha } from '../git/objects.js';
+import { heldText } from '../hold/hold.js';
 import { withChain } from '../inputs/inference.js';
 import { commitsOf, type LogEntry } from '../record/decision-log.js';
 import { type AppRecord, isFailure } from '../record/schema.js';
@@ -82,8 +83,9 @@ export function answerFor(appStatus: AppStatus, { target, refusal, mode }: AppRe
     ],
     'up to date': [...occasion, ending(), ...passedOver],
   }[state];
+  const held = appStatus.hold ? [`it was ${heldText(appStatus.hold, now)}`] : [];
   // A ref's name keeps its case.
-  return sentences.map((text) => (passedOver.includes(text) ? `${text}.` : sentence(text)));
+  return [...sentences, ...held].map((text) => (passedOver.includes(text) ? `${text}.` : sentence(text)));
 }
 
 export function sentence(text: string): string {

@@ -13,6 +13,7 @@ import type { Mode } from '../settings.js';
 import type { CursorOf } from '../watch/cursor.js';
 import { argocdErrors } from './argocd-errors.js';
 import { differenceOf, NO_DIFFERENCE } from './difference.js';
+import { type HoldStatus, holdStatusOf } from './held.js';
 import type { Place } from './places.js';
 import { problemOf } from './problem-of.js';
 import { watchProblems } from './watching.js';
@@ -55,6 +56,7 @@ export interface AppStatus {
   waitingFor?: string;
   /** Its code, if `waitingFor` is a blocker. */
   blocker?: string;
+  hold?: HoldStatus;
   rollout?: Pick<Place, 'name' | 'stage' | 'state'>;
   problems: Problem[];
 }
@@ -64,6 +66,8 @@ export interface Circumstances extends Omit<Facts, 'awaitedInRollout'> {
   cursorOf: CursorOf;
   /** The edits in Git that an owner keeps from it, or that it keeps from others. */
   hidden?: Problem[];
+  /** What is wrong with its hold. */
+  ofHold?: Problem[];
 }
 
 /** The condition in which Argo CD shows what one of our failures says already. */
@@ -74,7 +78,7 @@ const CONDITIONS: Record<string, string> = {
 };
 
 export function appStatusOf(record: AppRecord, circumstances: Circumstances): AppStatus {
-  const { app, place, cursorOf, hidden = [] } = circumstances;
+  const { app, place, cursorOf, hidden = [], ofHold = [] } = circumstances;
   const problem = problemOf(record, cursorOf);
   const failure = failureOf(record, circumstances);
   const errors = app ? argocdErrors(app, CONDITIONS[failure?.code ?? '']) : [];
@@ -114,12 +118,14 @@ export function appStatusOf(record: AppRecord, circumstances: Circumstances): Ap
     rolledBackTo,
     waitingFor,
     blocker: blocker?.code,
+    hold: holdStatusOf(record),
     rollout: place && { name: place.name, stage: place.stage, state: place.state },
     problems: [
       problem,
       failure,
       ...errors,
       ...caveats,
+      ...ofHold,
       ...(hasLostItsFolder(record) ? [] : watchProblems(record)),
     ].filter((one) => one !== undefined),
   };

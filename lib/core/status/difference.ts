@@ -1,7 +1,7 @@
 import { type Application, sourcesOf } from '../argocd/application.js';
 import { destinationOf } from '../argocd/destination.js';
 import { revisionsIn, specDigest } from '../argocd/sources.js';
-import { activeOperation, lastDeployment } from '../argocd/status.js';
+import { activeOperation, differingResources, lastDeployment } from '../argocd/status.js';
 import { fixedCommits } from '../config/pin-annotations.js';
 import { isCommitSha, shortSha } from '../git/objects.js';
 import type { AppRecord } from '../record/schema.js';
@@ -30,11 +30,7 @@ export function differenceOf(record: AppRecord, app: Application, cursorOf: Curs
     : (editUnderWay(record, app) ?? commitUnderWay(record, app, cursorOf));
   if (awaited) return { ...NO_DIFFERENCE, awaited };
 
-  const named = (pruning: boolean): string[] =>
-    (app.status?.resources ?? [])
-      .filter(({ status, requiresPruning = false }) => status === 'OutOfSync' && requiresPruning === pruning)
-      .map(({ kind, name }) => `${kind}/${name}`);
-  const [drift, unpruned] = [named(false), named(true)];
+  const [drift, unpruned] = [differingResources(app), differingResources(app, true)];
   if (drift.length > 0) return { drift, unpruned };
   const pruning = `a sync that prunes ${firstFew(unpruned, 2)}, which Git no longer has`;
   return { drift, unpruned, awaited: unpruned.length > 0 ? pruning : 'a sync: Argo CD says OutOfSync' };

@@ -16,10 +16,17 @@ export function gaugesOf(
   const oldest = waiting
     .filter((record) => !blocked(record)?.intended)
     .reduce((since, { target }) => Math.min(since, target.staging?.admittedAt ?? target.createdAt), now);
+  const holds = records.flatMap(({ hold }) => hold ?? []);
+  // One that has an end cannot be forgotten.
+  const heldSince = holds.reduce((first, { since, until }) => (until ? first : Math.min(first, since)), now);
   return {
     Applications: records.length + unreadable,
     ApplicationsWaiting: waiting.length,
-    ApplicationsUnserved: records.filter((record) => problemOf(record, cursorOf) ?? record.caveat).length + unreadable,
+    ApplicationsUnserved:
+      records.filter((record) => problemOf(record, cursorOf) ?? record.caveat ?? record.hold?.fault).length +
+      unreadable,
     OldestWaitSeconds: Math.round((now - oldest) / 1000),
+    ApplicationsHeld: holds.length,
+    OldestHoldSeconds: Math.round((now - heldSince) / 1000),
   };
 }

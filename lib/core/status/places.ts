@@ -1,6 +1,6 @@
 import type { AssessedStage, Assessment } from '../rollout/assess.js';
 import type { RolloutState } from '../rollout/rollout.js';
-import { type MemberState, memberState } from '../rollout/stages.js';
+import { inState, type MemberState, memberState } from '../rollout/stages.js';
 
 /** Where an Application is in a rollout that is under way. */
 export interface Place {
@@ -23,6 +23,8 @@ export function placesIn(
     if (paused) return `the rollout ${name}, which is paused`;
     if (own === current && doubt) return `the rollout ${name}, which cannot go on while ${doubt.cause}`;
     if (own === current) return `its turn in the stage "${own.stage.name}" of the rollout ${name}`;
+    const [held] = inState(current?.members ?? [], 'held');
+    if (held) return `the stage "${current?.stage.name}" of the rollout ${name}, in which ${held.record.app} is held`;
     return `the stage "${current?.stage.name}" of the rollout ${name} to ${current?.soakUntil ? 'finish soaking' : 'pass'}`;
   };
   const places = new Map<string, Place>();

@@ -20,3 +20,8 @@ export function duration(milliseconds: number): string {
 export function ago(at: number, now: number): string {
   return `${duration(now - at)} ago`;
 }
+
+/** `2030-01-31 18:00:00 UTC`. */
+export function utc(at: number): string {
+  return new Date(at).toISOString().replace('T', ' ').replace(/\..*/, ' UTC');
+}

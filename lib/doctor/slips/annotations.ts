@@ -1,6 +1,8 @@
-import { ANNOTATIONS, ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import { ANNOTATIONS, HOLD_LABEL, ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import { driftPolicyProblem } from '../../core/config/drift-policy.js';
 import { pathChoiceProblem } from '../../core/config/path-choice.js';
 import { type Fields, fieldsOf } from '../../core/inputs/fields.js';
+import type { Problem } from '../../core/problem.js';
 import { clipped } from '../../core/util/clipped.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
 import { finding, problemFinding } from '../finding.js';
@@ -9,7 +11,19 @@ import { hasOurPrefix, meantKey } from './meant-key.js';
 import type { Field, Slip } from './slip.js';
 
 const FLAGS: string[] = [ANNOTATIONS.prune, ANNOTATIONS.allowEmpty, ANNOTATIONS.ownerIgnoresPin];
-const TYPED_BY_PEOPLE = [ANNOTATIONS.mode, ANNOTATIONS.pathChoice, ANNOTATIONS.ignore, ANNOTATIONS.waive, ...FLAGS];
+const TYPED_BY_PEOPLE = [
+  ANNOTATIONS.mode,
+  ANNOTATIONS.pathChoice,
+  ANNOTATIONS.onDrift,
+  ANNOTATIONS.ignore,
+  ANNOTATIONS.waive,
+  ...FLAGS,
+];
+
+const CHOICES: Record<string, (text: string) => Problem | undefined> = {
+  [ANNOTATIONS.pathChoice]: pathChoiceProblem,
+  [ANNOTATIONS.onDrift]: driftPolicyProblem,
+};
 
 /** What the cluster keeps, and what is handed to a renderer, which may well write our keys on other Applications. */
 const NOT_SEARCHED = new Set(['status', 'operation', 'managedFields', 'helm', 'kustomize', 'plugin', 'directory']);
@@ -76,8 +90,7 @@ function inPlace(field: Field, key: string, value: unknown): Slip | undefined {
   if (value === null) {
     return slip(field, `${key} has no value.`, 'Give it one, in quotes if it starts with "#", or remove it.');
   }
-  const wrongChoice =
-    key === ANNOTATIONS.pathChoice && !String(value).includes('{{') && pathChoiceProblem(String(value));
+  const wrongChoice = !String(value).includes('{{') && CHOICES[key]?.(String(value));
   if (wrongChoice) return slip(field, problemFinding(wrongChoice).message, problemFinding(wrongChoice).fix);
   if (!FLAGS.includes(key) || typeof value !== 'string' || /^\s*(?:true|false)\s*$|\{\{/.test(value)) return undefined;
   return slip(field, `${key} is "${clipped(value)}", which counts as "false".`, 'Set it to "true" or "false".');
@@ -87,6 +100,8 @@ function keySlip(field: Field, key: string): Slip | undefined {
   const meant = meantKey(key);
   if (meant === ROLLOUT_LABEL) return rolloutLabelSlip(field, key);
   if (meant === key || key.includes('{{') || (!meant && !hasOurPrefix(key))) return undefined;
+  if (key === HOLD_LABEL)
+    return slip(field, `"${key}" does not hold an Application.`, 'Remove it, and run "pathgate hold".');
   const fix = meant ? `Rename it to ${meant}.` : `Remove it, or write one of ${TYPED_BY_PEOPLE.join(', ')}.`;
   return slip(field, `pathgate does not know the annotation "${clipped(key)}", so it has no effect.`, fix);
 }

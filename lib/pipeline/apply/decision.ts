@@ -5,15 +5,18 @@ import { ofTarget, unserved } from '../../core/events.js';
 import type { FollowUp } from '../../core/follow-up.js';
 import { type ApplyMessage, continueChain, rolloutMessages } from '../../core/messages.js';
 import { logEntry } from '../../core/record/decision-log.js';
+import { onHolds } from '../../core/record/on-hold.js';
 import { onFault, onStep, withProgress } from '../../core/record/on-step.js';
-import { type AppRecord, isFailure, isPlanned } from '../../core/record/schema.js';
+import { type AppRecord, isPlanned } from '../../core/record/schema.js';
 import type { WriteStep } from '../../core/record/step.js';
-import { nextTurn, type Turn } from '../../core/turn.js';
+import { dependsOnHolds, nextTurn, type Turn } from '../../core/turn.js';
 import type { ApplyContext } from '../context.js';
+import { listHolds } from '../holds.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { readPause } from '../store/store.js';
 import { readLive, splitName } from './live.js';
 import { decider } from './questions.js';
+import { eventsOf } from './turn-events.js';
 import { readWindow } from './windows.js';
 
 // A message's way through apply: read the record and the Application, decide, write if that is allowed, and store.
@@ -56,15 +59,21 @@ async function takeTurn(look: Look, record: AppRecord): Promise<Turn | 'conflict
   const decide = decider(context, { record, app, config, now: facts.now });
 
   const proposed = await decide((situation) => nextTurn(situation, facts));
-  if (proposed.step?.kind !== 'write') return store(look, proposed);
   const { step } = proposed;
-  const window = record.mode === 'sync' ? await readWindow(context, app) : undefined;
+  if (!dependsOnHolds(step)) return store(look, proposed);
+  // Holds are read after the Application. `hold` writes them in the other order, so a write that misses one conflicts.
+  const needsWindow = step?.kind === 'write' && (record.mode === 'sync' || 'operation' in step.patch);
+  const [holds, window] = await Promise.all([listHolds(context), needsWindow ? readWindow(context, app) : undefined]);
+  const noted = onHolds(record, app, config, holds);
+  if (noted !== record) return store(look, { record: noted, next: 'at once' });
+  if (step?.kind !== 'write') return store(look, proposed);
   // Storing what comes before the write checks the record as well.
   const checking = step.before ? stored : context.store.records.get(record.uid);
   const [{ paused }, current] = await Promise.all([readPause(context.store), checking]);
   if (current.version !== stored.version) return 'conflict';
 
-  const turn = await decide((situation) => nextTurn(situation, { ...facts, paused, write: { step, window } }));
+  const forWrite = { step, window, consentAt: holds.consentAt(record.app) };
+  const turn = await decide((situation) => nextTurn(situation, { ...facts, paused, write: forWrite }));
   return turn.step?.kind === 'write' ? write(look, turn, turn.step, app) : store(look, turn);
 }
 
@@ -104,26 +113,12 @@ async function write(look: Look, turn: Turn, step: WriteStep, app: Application):
 
 async function store({ context, message, stored }: Look, turn: Turn): Promise<Turn | 'conflict'> {
   const { record, step } = turn;
-  const [before, after] = [stored.value?.target, record.target];
   if (step?.kind === 'end') await context.report({ event: 'closing', entry: logEntry(record) });
   if (!(await context.store.records.save(stored, record))) return 'conflict';
 
-  const target = ofTarget(record, message.delivery);
-  if (step?.kind === 'end') {
-    const { outcome, message: cause, fix } = step;
-    const isKnown = outcome === 'failed to render' && after.progress.failedToRender;
-    await context.report({
-      event: isFailure(outcome) && !isKnown ? 'failed' : 'ended',
-      ...target,
-      outcome,
-      cause,
-      fix,
-    });
-  }
-  if (after.rehearsed && after.rehearsed !== before?.rehearsed) {
-    await context.report({ event: 'dry run', ...target, files: after.files, detail: after.rehearsed });
-  }
-  if (after.staging !== before?.staging) await context.outbox.send(rolloutMessages([record], continueChain(message)));
+  for (const event of eventsOf(stored.value, turn, message.delivery)) await context.report(event);
+  if (record.target.staging !== stored.value?.target.staging)
+    await context.outbox.send(rolloutMessages([record], continueChain(message)));
   return turn;
 }
 

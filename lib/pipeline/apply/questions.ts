@@ -1,3 +1,4 @@
+import { LimitError, NotFoundError, UnavailableError } from '../../core/errors.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import {
   type Answered,
@@ -8,7 +9,7 @@ import {
 } from '../../core/record/situation.js';
 import type { PlanContext } from '../context.js';
 import { descendsFrom, unlessMissing } from '../git/ancestry.js';
-import { falseIfUnread, type SourceWatch } from '../watch/source-watch.js';
+import { falseIfUnread, hasSameFiles, type SourceWatch } from '../watch/source-watch.js';
 import { watchesIn } from '../watch/watches.js';
 
 const ANCESTRY_STEPS = 50;
@@ -29,11 +30,13 @@ export function decider(context: PlanContext, sighting: Sighting): Decide {
 }
 
 async function askGit(context: PlanContext, record: AppRecord, question: Question): Promise<boolean> {
-  const { about, index, revision } = question;
+  const { about, index, revision, other = '' } = question;
   const [source, position] = [record.sources[index], record.positions[index]];
   if (!source || !position?.revision) return false;
   if (about === 'ancestry') return descendsFrom(context.git, source.repo, revision, position.revision, ANCESTRY_STEPS);
   const watches = watchesIn(context, source.repo);
+  // It bears only on what is said of drift, so it must not keep a change waiting for GitHub.
+  if (about === 'likeness') return hasSameFiles(watches(record, index), other, revision).catch(falseIfAway);
   const standIn = position.fallback?.unread && position.fallback;
   const watch = watches(record, index, standIn);
   const own = position.successor ?? position.revision;
@@ -46,4 +49,9 @@ async function askGit(context: PlanContext, record: AppRecord, question: Questio
 
 async function isAlike(watch: SourceWatch, from: string, to: string): Promise<boolean> {
   return (await unlessMissing(watch.rendersAlike(from, to)).catch(falseIfUnread)) === true;
+}
+
+function falseIfAway(error: unknown): false {
+  if ([UnavailableError, NotFoundError, LimitError].some((kind) => error instanceof kind)) return false;
+  throw error;
 }

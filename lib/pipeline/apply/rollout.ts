@@ -6,6 +6,7 @@ import {
   type RolloutMessage,
   statusMessages,
 } from '../../core/messages.js';
+import { withHold } from '../../core/record/on-hold.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { type Assessment, assess } from '../../core/rollout/assess.js';
 import { isReady } from '../../core/rollout/readiness.js';
@@ -13,6 +14,7 @@ import type { Admission, RolloutState } from '../../core/rollout/rollout.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { CursorOf } from '../../core/watch/cursor.js';
 import type { ApplyContext } from '../context.js';
+import { listHolds } from '../holds.js';
 import { isSameValue, valuesOf } from '../store/collection.js';
 import { restage, storeEvents } from '../store/rollouts.js';
 import { cursorsIn, readPause, rolloutStateIn, type Store } from '../store/store.js';
@@ -35,7 +37,7 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   const before = rolloutStateIn(stored);
   await admit(context, before.granting, chain);
 
-  const { records, cursorOf, unreadable } = await readMembers(store, members);
+  const { records: noted, cursorOf, unreadable } = await readMembers(store, members);
   const pause = await readPause(store);
   const now = clock.now();
   const state = {
@@ -43,10 +45,24 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
     paused: before.paused || pause.paused,
     resumedAt: Math.max(before.resumedAt, pause.changedAt),
   };
-  const ready = !unreadable && isReady(name, spec, records, cursorOf);
+  const ready = !unreadable && isReady(name, spec, noted, cursorOf);
+  // The records know of a hold only after a sweep, which is too late for an admission.
+  const asNoted = assess(name, spec, noted, state, now, cursorOf);
+  const holds =
+    ready && (asNoted.admissions.length > 0 || noted.some(({ hold }) => hold)) && (await listHolds(context));
+  const assessed = holds
+    ? assess(
+        name,
+        spec,
+        noted.map((record) => withHold(record, holds)),
+        state,
+        now,
+        cursorOf,
+      )
+    : asNoted;
   // With part of the picture missing nobody may start, but a failure must still raise the alarm.
   const withheld = ready ? {} : { admissions: [], recheck: [], finished: [], doubt: unreadable };
-  const assessment = { ...assess(name, spec, records, state, now, cursorOf), ...withheld };
+  const assessment = { ...assessed, ...withheld };
   const { halted, finished, timedOut, current } = assessment;
 
   await restage(store, timedOut, { kind: 'timed out' });
@@ -66,7 +82,9 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   // Only one of the runs that read this state gets past here with admissions.
   if (!isSameValue(before, after) && !(await store.rolloutStates.replace(stored, after))) return [{ again: message }];
   const subject = { delivery, rollout: name };
-  if (halted && halted !== before.halted) await report({ event: 'rollout halted', ...subject, cause: halted });
+  const { app, uid } = assessment.haltedBy ?? {};
+  if (halted && halted !== before.halted)
+    await report({ event: 'rollout halted', ...subject, app, uid, cause: halted });
   if (doubt && !before.doubt) await report({ event: 'rollout in doubt', ...subject, cause: doubt.cause });
   if (admissions[0])
     await report({ event: 'admitted', ...subject, stage: admissions[0].stage, applications: admissions.length });

@@ -1,5 +1,12 @@
 import { type ReadList, readListSchema } from '../../core/inputs/read-list.js';
-import { type Heartbeat, heartbeatSchema, type Pause, pauseSchema } from '../../core/installation/state.js';
+import {
+  type EventRefusal,
+  eventRefusalSchema,
+  type Heartbeat,
+  heartbeatSchema,
+  type Pause,
+  pauseSchema,
+} from '../../core/installation/state.js';
 import type { Table } from '../../core/ports.js';
 import { type AppRecord, recordSchema } from '../../core/record/schema.js';
 import {
@@ -50,6 +57,8 @@ export interface Store {
   reportSubjects: Collection<PushSubjects>;
   /** By repository. */
   statusHolds: Collection<StatusHold>;
+  /** By namespace. */
+  eventRefusals: Collection<EventRefusal>;
   control: Collection<Pause>;
   heartbeat: Collection<Heartbeat>;
   decisionLog: DecisionLog;
@@ -69,6 +78,7 @@ export function openStore(table: Table): Store {
     reports: collection(table, 'report', jsonCodec(pushReportSchema)),
     reportSubjects: collection(table, 'report-subjects', chunkedCodec(table, pushSubjectsSchema)),
     statusHolds: collection(table, 'status-hold', jsonCodec(statusHoldSchema)),
+    eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),
     control: collection(table, 'control', jsonCodec(pauseSchema)),
     heartbeat: collection(table, 'sweep', jsonCodec(heartbeatSchema)),
     decisionLog: decisionLog(table),

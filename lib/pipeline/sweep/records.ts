@@ -5,11 +5,13 @@ import { type Blocker, blockerOf } from '../../core/blockers.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { malformedProblem } from '../../core/config/problems.js';
 import { ForbiddenError, messageOf } from '../../core/errors.js';
-import { unserved } from '../../core/events.js';
+import { holdEvents, unserved } from '../../core/events.js';
+import type { Holds } from '../../core/hold/holds.js';
 import type { Gap } from '../../core/installation/state.js';
 import type { Problem } from '../../core/problem.js';
 import { displacedEntry, logEntry } from '../../core/record/decision-log.js';
 import { onConfig, refuse } from '../../core/record/on-config.js';
+import { onHolds } from '../../core/record/on-hold.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { membershipOf, type Rollout } from '../../core/rollout/rollout.js';
 import { needsLook } from '../../core/turn.js';
@@ -37,6 +39,8 @@ interface Pass {
   context: SweepContext;
   swept: Swept;
   rollouts: Rollout[];
+  /** Absent if they could not be listed. The records then keep theirs. */
+  holds?: Holds;
   /** UIDs that are still to have a record. */
   present: Set<string>;
   /** The namespaces in which, by the Applications' own status, Argo CD runs. */
@@ -51,6 +55,7 @@ interface Pass {
 export async function sweepRecords(
   context: SweepContext,
   rollouts: Rollout[] | undefined,
+  holds: Holds | undefined,
   tolerate: Tolerate,
 ): Promise<Swept> {
   const { cluster, settings } = context;
@@ -62,6 +67,7 @@ export async function sweepRecords(
     context,
     swept,
     rollouts,
+    holds,
     present: new Set(),
     controllers: new Set(),
     applicationSets: new Map(),
@@ -125,20 +131,25 @@ async function takeOne(pass: Pass, raw: unknown): Promise<void> {
     pass.swept.gaps.push({ namespace: app.metadata.namespace, app: config.app, cause: clipped(error.message) });
     return;
   }
+  const { holds } = pass;
+  const earlierHold = pass.swept.records.get(config.uid)?.value?.hold;
   const record = await revise(pass, config.uid, (stored) => {
     const taken = problem ? refuse(stored, config, problem, clock.now()) : onConfig(stored, app, config, clock.now());
     // A member stays one while it is refused, whatever its mode has become, or its stage would be skipped.
     const refusedAs = taken.rollouts.length > 0 ? 'sync' : 'off';
     const membership = membershipOf(pass.rollouts, problem ? refusedAs : config.mode, app.metadata.labels);
-    return isSameValue(membership, { rollouts: taken.rollouts, held: taken.held })
-      ? taken
-      : { ...taken, ...membership };
+    const isPlaced = isSameValue(membership, { rollouts: taken.rollouts, held: taken.held });
+    const placed = isPlaced ? taken : { ...taken, ...membership };
+    // Apply may have seen a hold since this sweep listed them.
+    return holds && holds.at >= (stored?.hold?.seenAt ?? 0) ? onHolds(placed, app, config, holds) : placed;
   });
   if (!record) return;
   const now = clock.now();
-  const blocker = blockerOf(record, { app, now, dryRun: settings.dryRun });
-  if (!record.target.end) pass.swept.blockers.set(record.uid, blocker);
-  if (needsLook({ record, app, config, now }, blocker)) pass.swept.unfinished.add(record.uid);
+  const facts = { app, now, dryRun: settings.dryRun };
+  // The wait for a hold that has only just ended was intended too.
+  if (!record.target.end)
+    pass.swept.blockers.set(record.uid, blockerOf({ ...record, hold: record.hold ?? earlierHold }, facts));
+  if (needsLook({ record, app, config, now }, blockerOf(record, facts))) pass.swept.unfinished.add(record.uid);
 }
 
 function drivenByRollingSync(
@@ -180,10 +191,11 @@ async function revise(
     if (!written) continue;
     swept.records.set(uid, written);
     await dropReadLists(context, before, after);
-    const ifNew = (field: 'held' | 'caveat'): Problem | undefined =>
+    const ifNew = (field: 'refusal' | 'held' | 'caveat'): Problem | undefined =>
       isSameValue(after[field], before?.[field]) ? undefined : after[field];
-    const problem = after.refusal ?? ifNew('held') ?? ifNew('caveat');
+    const problem = ifNew('refusal') ?? ifNew('held') ?? ifNew('caveat');
     if (problem) await context.report(unserved(after.app, problem));
+    for (const event of holdEvents(before, after)) await context.report(event);
     return after;
   }
 }

@@ -6,6 +6,7 @@ import type { AppRecord } from '../../core/record/schema.js';
 import { gaugesOf } from '../../core/status/gauges.js';
 import { byRepository } from '../../core/watch/repository-index.js';
 import type { SweepContext } from '../context.js';
+import { listHolds } from '../holds.js';
 import { valuesOf } from '../store/collection.js';
 import { cursorsIn, HEARTBEAT_ID, readPause } from '../store/store.js';
 import { listRollouts, pruneCursors, storeIndexes, storeRollouts } from './indexes.js';
@@ -34,7 +35,8 @@ export async function sweep(context: SweepContext, { leavesGaps, resting }: Swee
   const tolerate: Tolerate = (error) => void errors.push(error);
 
   const rollouts = await listRollouts(context).catch(tolerate);
-  const swept = await sweepRecords(context, rollouts, tolerate);
+  const holds = await listHolds(context).catch(tolerate);
+  const swept = await sweepRecords(context, rollouts, holds, tolerate);
   const stored = [...swept.records.values()];
   const records = valuesOf(stored);
   const followers = byRepository(records);
@@ -76,8 +78,8 @@ export async function sweep(context: SweepContext, { leavesGaps, resting }: Swee
   for (const cause of new Set(errors.map(messageOf))) await report({ event: 'sweep incomplete', delivery, cause });
   if (errors.length > 0) throw errors[0];
   if (gaps[0] && !leavesGaps) throw new UnavailableError(gaps[0].cause);
-  const { dryRun, namespaces, selector, defaultMode, githubServerUrl } = settings;
-  const scope = { namespaces, selector, defaultMode, githubServerUrl };
+  const { dryRun, namespaces, argocdNamespace, selector, defaultMode, githubServerUrl } = settings;
+  const scope = { namespaces, argocdNamespace, selector, defaultMode, githubServerUrl };
   const at = clock.now();
   const heartbeat = { v: 1, at, dryRun, scope, gaps: ifAny(gaps), resting: ifAny(resting) } as const;
   await store.heartbeat.update(HEARTBEAT_ID, (last) => ({ ...heartbeat, afterMs: last && at - last.at }));

@@ -31,6 +31,11 @@ export function falseIfUnread(error: unknown): false {
   throw error;
 }
 
+export async function hasSameFiles(watch: SourceWatch, from: string, to: string): Promise<boolean> {
+  const [before, after] = [await watch.at(from, false), await watch.at(to, false)];
+  return before.digest === after.digest || watch.rendersAlike(from, to);
+}
+
 /** Of a source with a paths annotation. */
 export function declaredWatch(trees: Trees, watch: Watch): SourceWatch {
   return {

@@ -4,6 +4,7 @@ import { rollingSyncProblem } from '../../core/argocd/ownership.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { looksLikeSha } from '../../core/config/pin-annotations.js';
 import { repositoryOn } from '../../core/git/repository.js';
+import type { Holds } from '../../core/hold/holds.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
@@ -13,6 +14,7 @@ import type { ReportedFinding } from '../../doctor/finding.js';
 import { explainMalformed } from '../../doctor/slips/malformed.js';
 import { slipsOfApplication } from '../../doctor/slips/slips.js';
 import { siftWaived } from '../../doctor/waivers.js';
+import { listHolds } from '../../pipeline/holds.js';
 import { leftOutOf } from './left-out.js';
 import { type FleetObject, type FleetOrigin, objectsOf, openFleet } from './open.js';
 import { hasUnreadableLabel, type Judged, placed, placeOf, together } from './unread.js';
@@ -33,6 +35,8 @@ export interface Fleet {
   cluster: Cluster;
   apps: FleetApp[];
   rollouts: Rollout[];
+  /** Only of a real cluster. */
+  holds?: Holds;
   /** What was left out or has no effect, and why. */
   findings: ReportedFinding[];
 }
@@ -60,7 +64,8 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   const { findings } = together([...leftOut, ...[...byUid.values()].map(({ slips }) => slips)]);
   const configMaps = objectsOf(await opened.rollouts());
   await noteRollingSyncs(cluster, apps);
-  return { settings, cluster, apps, rollouts: readRollouts(configMaps), findings };
+  const holds = files ? undefined : await listHolds({ cluster, settings, clock: Date });
+  return { settings, cluster, apps, rollouts: readRollouts(configMaps), holds, findings };
 }
 
 function fleetAppOf(raw: unknown, found: FleetObject, settings: Settings): FleetApp {

@@ -9,11 +9,12 @@ import {
   sourcesOf,
 } from '../../core/argocd/application.js';
 import { asRecorded, type Recorded, revisionsIn } from '../../core/argocd/sources.js';
-import { byPathgate, historyId, lastDeployment } from '../../core/argocd/status.js';
+import { byPathgate, driftCheckFor, historyId, lastDeployment } from '../../core/argocd/status.js';
 import { mergePatch } from '../../core/kubernetes/merge-patch.js';
 import type { Clock, Cluster } from '../../core/ports.js';
 
-// Argo CD's part, assumed: a new commit renders and differs from what runs, and every sync ends Healthy at once.
+// Argo CD's part, assumed: a new commit renders and differs from what runs, a dry run finds no drift, and every
+// sync ends Healthy at once.
 
 const AUTO_SYNC: Operation = { initiatedBy: { automated: true } };
 
@@ -37,6 +38,13 @@ export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, clock:
 
 function reconciled(app: Application, revisions: string[], now: number): Application {
   const { operation } = app;
+  if (driftCheckFor(operation)) {
+    const { operation: _, ...idle } = app;
+    return {
+      ...idle,
+      status: { ...app.status, operationState: { operation, phase: 'Succeeded', finishedAt: timestamp(now) } },
+    };
+  }
   if (operation && byPathgate(operation.initiatedBy)) return synced(app, revisionsIn(operation.sync), now, operation);
   const refreshed = annotation(app, ANNOTATIONS.refresh) !== undefined;
   const differs = refreshed && revisions.join() !== revisionsIn(lastDeployment(app)).join();

@@ -1,5 +1,6 @@
 import { memoryCluster } from '../../adapters/embedded/memory-cluster.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
+import { HOLD_LABEL } from '../../core/argocd/annotations.js';
 import type { Application } from '../../core/argocd/application.js';
 import { timeOf } from '../../core/argocd/status.js';
 import { configOf } from '../../core/config/config.js';
@@ -36,11 +37,14 @@ export async function openDryRun(fleet: Fleet, host: GitHost, pushes: RecordedPu
   const timeline = virtualTimeline();
   const copy = memoryCluster();
   const { getProject, getApplicationSet, listConfigMaps } = fleet.cluster;
+  // Time here is that of the pushes, when a hold that has run out since would still be in force.
+  const holds = fleet.holds?.inForce.map(({ configMap }) => configMap) ?? [];
   const cluster = {
     ...withAssumedArgo(copy, history.resolve, timeline),
     getProject,
     getApplicationSet,
-    listConfigMaps,
+    listConfigMaps: async (namespace: string, selector: string) =>
+      selector === HOLD_LABEL ? holds : listConfigMaps(namespace, selector),
   };
   const pipeline = openPipeline({ settings, git: history.git, cluster, timeline });
   const joined = new Set<string>();

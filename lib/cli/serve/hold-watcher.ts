@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DRIFT, HOLD } from '../../core/blockers.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import type { SweepContext } from '../../pipeline/context.js';
+import { listHolds } from '../../pipeline/holds.js';
+import type { Sink } from '../../pipeline/recorder.js';
+import { valuesOf } from '../../pipeline/store/collection.js';
+import { queueUnfinished } from '../../services/controls.js';
+
+// `unhold` reaches only the cluster, and the sweep may be far off. So while a change waits for one, `serve` looks there.
+
+const EVERY_MS = 2000;
+
+export interface HoldWatcher {
+  sink: Sink;
+  /** Until `signal` ends it. */
+  run(context: SweepContext, signal: AbortSignal): Promise<void>;
+}
+
+function waits({ hold, target }: AppRecord): boolean {
+  if (hold && target.staging && !target.staging.retired) return true;
+  return !target.end && (target.blocker === HOLD || target.blocker === DRIFT);
+}
+
+export function holdWatcher(): HoldWatcher {
+  /** UIDs. */
+  const watched = new Set<string>();
+  let seen: string | undefined;
+
+  async function look(context: SweepContext): Promise<void> {
+    const records = valuesOf(await context.store.records.getMany([...watched]));
+    for (const { uid, hold, target } of records) if (!hold && target.end) watched.delete(uid);
+    const waiting = records.filter(waits);
+    if (waiting.length === 0) return;
+    const { inForce } = await listHolds(context);
+    const present = inForce.map(({ configMap }) => configMap.metadata.resourceVersion).join();
+    if (present !== seen) await queueUnfinished(context.outbox, waiting, 'holds');
+    seen = present;
+  }
+
+  return {
+    sink(event) {
+      if (event.event === 'awaits hold' || event.event === 'awaits drift' || event.event === 'held') {
+        watched.add(event.uid);
+        seen = undefined;
+      }
+      return undefined;
+    },
+    async run(context, signal) {
+      const stored = await context.store.records.all().catch(() => []);
+      for (const record of valuesOf(stored)) if (record.hold || waits(record)) watched.add(record.uid);
+      while (!signal.aborted) {
+        // The sweep meets the same fault, and reports it.
+        await look(context).catch(() => undefined);
+        await sleep(EVERY_MS, undefined, { signal }).catch(() => undefined);
+      }
+    },
+  };
+}
