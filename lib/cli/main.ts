@@ -6,15 +6,31 @@ import { register as doctor } from './doctor/command.js';
 import { register as enroll } from './enrolment/enroll-command.js';
 import { register as release } from './enrolment/release-command.js';
 import { register as explain } from './explain/command.js';
+import { register as hold } from './hold/command.js';
 import { printable } from './output/terminal.js';
 import { register as pause } from './pause/command.js';
 import { register as rbac } from './rbac/command.js';
 import { register as replay } from './replay/command.js';
+import { register as rollback } from './rollback/command.js';
 import { register as rollout } from './rollout/command.js';
 import { register as serve } from './serve/command.js';
 import { register as status } from './status/command.js';
 
-const COMMANDS = [replay, serve, affected, doctor, status, explain, enroll, release, pause, rollout, rbac];
+const COMMANDS = [
+  replay,
+  serve,
+  affected,
+  doctor,
+  status,
+  explain,
+  enroll,
+  release,
+  hold,
+  rollback,
+  pause,
+  rollout,
+  rbac,
+];
 const EXPECTED_ERRORS = [InputError, LimitError, NotFoundError, RejectedError, UnavailableError];
 
 /** Runs the command line and sets the exit status: 0 done, 1 failed or found problems, 2 wrong call. */

@@ -1,8 +1,8 @@
-import { kubernetesCluster } from '../../adapters/kubernetes/cluster.js';
+import { type KubernetesCluster, kubernetesCluster } from '../../adapters/kubernetes/cluster.js';
 import { localKubeConfig } from '../../adapters/kubernetes/config.js';
 import type { Cluster } from '../../core/ports.js';
 
-export function localCluster(): Cluster {
+export function localCluster(): KubernetesCluster {
   return kubernetesCluster(localKubeConfig());
 }
 

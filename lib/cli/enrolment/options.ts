@@ -7,12 +7,16 @@ export interface FleetOptions extends SettingsOptions {
   json?: boolean;
 }
 
-/** What `enroll` and `release` share. `ways` names the ways of choosing Applications, of which exactly one is needed. */
+/** What `enroll` and `release` share. */
 export function addFleetOptions(command: Command, ways: string): Command {
+  command.option('-y, --yes', 'write without asking').option('--dry-run', 'show the plan and write nothing');
+  return addChoiceOptions(command, ways);
+}
+
+/** `ways` names the ways of choosing Applications, of which exactly one is needed. */
+export function addChoiceOptions(command: Command, ways: string): Command {
   command
     .argument('[names...]', 'Applications, as name or namespace/name')
-    .option('-y, --yes', 'write without asking')
-    .option('--dry-run', 'show the plan and write nothing')
     .option('--json', 'print the outcome as JSON')
     // Repeated rather than variadic, which would swallow the names after it.
     .option('-n, --namespace <ns>', 'a namespace of the Applications; may be repeated (default: argocd)', collect)
@@ -24,6 +28,6 @@ export function addFleetOptions(command: Command, ways: string): Command {
   return addSettingsOptions(command);
 }
 
-function collect(value: string, earlier: string[] = []): string[] {
+export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }

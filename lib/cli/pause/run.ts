@@ -1,9 +1,9 @@
-import { userInfo } from 'node:os';
 import { plural } from '../../core/util/plural.js';
 import { valuesOf } from '../../pipeline/store/collection.js';
 import { readPause } from '../../pipeline/store/store.js';
 import { setPaused } from '../../services/controls.js';
 import { wake, withInstallation } from '../connect/installation.js';
+import { whoAmI } from '../connect/user.js';
 import type { OperatorOptions } from '../options/installation.js';
 import { cut, printBlocks } from '../output/blocks.js';
 import { printResult, when } from '../output/control-result.js';
@@ -40,13 +40,4 @@ export function runResume(options: OperatorOptions): Promise<void> {
     const owed = waiting > 0 ? [`Catching up with ${plural(waiting, 'Application')} ${when(atOnce)}.`] : [];
     await printResult(opened, options, { paused: false, changed, waiting, atOnce }, [`Resumed ${name}.`, ...owed]);
   });
-}
-
-function whoAmI(): string | undefined {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container's user may have no name.
-    return undefined;
-  }
 }

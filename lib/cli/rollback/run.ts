@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Application, sourcesOf } from '../../core/argocd/application.js';
+import { timeOf } from '../../core/argocd/status.js';
+import { InputError } from '../../core/errors.js';
+import { shortSha } from '../../core/git/objects.js';
+import { configAsServed } from '../../core/hold/reach.js';
+import type { Problem } from '../../core/problem.js';
+import { planRollback, type RollbackPlan, revisionsText } from '../../core/rollback/plan.js';
+import { sentence } from '../../core/status/answer.js';
+import { ago } from '../../core/util/duration.js';
+import { hold } from '../../services/incident/holds.js';
+import { rollBack } from '../../services/incident/rollback.js';
+import { onCallFrom } from '../connect/on-call.js';
+import { whoAmI } from '../connect/user.js';
+import { selectApplications, withStatus } from '../enrolment/select.js';
+import type { SettingsOptions } from '../options/settings.js';
+import { confirm, paint, printable, printJson, table } from '../output/terminal.js';
+
+const LOOK_EVERY_MS = 300;
+/** A shorter wait is not worth a line. */
+const QUIET_MS = 3000;
+
+export interface RollbackOptions extends SettingsOptions {
+  to?: string;
+  reason?: string;
+  /** Milliseconds. */
+  timeout: number;
+  yes?: boolean;
+  dryRun?: boolean;
+  json?: boolean;
+}
+
+type Say = (...lines: string[]) => void;
+
+export async function runRollback(typed: string, options: RollbackOptions): Promise<void> {
+  const onCall = onCallFrom(options);
+  const [selected] = await selectApplications(onCall.cluster, [typed], onCall.settings, withStatus);
+  if (!selected || 'problem' in selected) throw refusal(typed, selected?.problem);
+  const { app: name, application: app } = selected;
+  const config = configAsServed(app, onCall.settings);
+  const problem = onCall.refusal(app);
+  if (problem) throw refusal(name, problem);
+  const plan = planRollback(app, config, options.to);
+  const { from, to, warnings } = plan;
+  const say: Say = (...lines) => void (options.json ? process.stderr : process.stdout).write(`${lines.join('\n')}\n`);
+  const finish = (outcome: string, more: object = {}): void => {
+    if (options.json) printJson({ app: name, mode: config.mode, from, to, outcome, held: false, warnings, ...more });
+  };
+
+  say(paint.bold(printable(`Roll back ${name} (mode ${config.mode}), and hold it:`)), ...planLines(app, plan));
+  if (options.dryRun) return finish('planned');
+  if (!options.yes && !(await confirm('Roll back?'))) {
+    say('Nothing was written.');
+    process.exitCode = 1;
+    return finish('declined');
+  }
+
+  const by = whoAmI();
+  const reason = options.reason ?? `rollback from ${revisionsText(from)} to ${revisionsText(to)}`;
+  await hold(onCall, [app], { by, reason, since: Date.now() });
+  const patience = { until: Date.now() + options.timeout, pause: pauser(say) };
+  const end = await rollBack(onCall, app, { plan, by: by ?? 'pathgate rollback' }, patience);
+  const held = printable(`It is held until "pathgate unhold ${typed}".`);
+  if (end.kind === 'failed') {
+    process.exitCode = 1;
+    process.stderr.write(
+      `pathgate: ${printable(sentence(`THE ROLLBACK FAILED for ${name}: ${end.cause}`))}\n${held}\n`,
+    );
+    return finish('failed', { held: true, cause: end.cause });
+  }
+  const result = end.synced
+    ? `Argo CD has synced ${revisionsText(to)}.`
+    : `It runs ${revisionsText(to)}, and needed no sync.`;
+  say(...end.warnings.map((warning) => paint.yellow(printable(warning))), `${paint.green(printable(result))} ${held}`);
+  return finish('done', { held: true, warnings: [...warnings, ...end.warnings] });
+}
+
+function refusal(name: string, problem: Problem | undefined): InputError {
+  return new InputError(
+    `Cannot hold ${name} for a rollback. ${sentence(problem?.message ?? '')}\nfix: ${problem?.fix}`,
+  );
+}
+
+function planLines(app: Application, { from, to, entry, warnings }: RollbackPlan): string[] {
+  const sources = sourcesOf(app);
+  const deployedAt = timeOf(entry?.deployedAt);
+  const when = deployedAt ? `deployed ${ago(deployedAt, Date.now())}` : entry ? '' : 'never deployed';
+  const rows = to.map((revision, index) => {
+    const { path, chart, ref } = sources[index] ?? {};
+    const move =
+      from[index] === revision
+        ? `stays at ${shortSha(revision)}`
+        : `${shortSha(from[index] ?? 'nothing')} -> ${shortSha(revision)}`;
+    return ['', chart ?? path ?? `$${ref ?? index + 1}`, move, index === 0 ? when : ''];
+  });
+  return [table([], rows), ...warnings.map((warning) => paint.yellow(printable(warning)))];
+}
+
+function pauser(say: Say): (reason: string) => Promise<void> {
+  let [present, since, said] = ['', 0, ''];
+  return async (reason) => {
+    if (reason !== present) [present, since] = [reason, Date.now()];
+    if (reason !== said && Date.now() - since >= QUIET_MS) {
+      said = reason;
+      say(paint.dim(printable(sentence(`waiting for ${reason}`))));
+    }
+    await sleep(LOOK_EVERY_MS);
+  };
+}

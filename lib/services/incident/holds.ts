@@ -1,0 +1,110 @@
+import pMap from 'p-map';
+import { type Application, appName } from '../../core/argocd/application.js';
+import { messageOf, UnavailableError } from '../../core/errors.js';
+import type { PipelineEvent } from '../../core/events.js';
+import type { Note } from '../../core/hold/config-map.js';
+import { editsFor, type Wish } from '../../core/hold/edits.js';
+import type { Holds } from '../../core/hold/holds.js';
+import { kubernetesEventOf } from '../../core/kubernetes-event.js';
+import type { Clock, Cluster, ConfigMapWriter, EventWriter } from '../../core/ports.js';
+import type { Settings } from '../../core/settings.js';
+import { listHolds } from '../../pipeline/holds.js';
+import { asApplication } from '../overview/live-applications.js';
+
+// Holding Applications and letting them go. It needs the cluster, and nothing of the installation.
+
+const ATTEMPTS = 8;
+const AT_ONCE = 16;
+/** Time enough for the next sweep. Drift that comes later has not been agreed to. */
+const CONSENT_MS = 60 * 60 * 1000;
+
+export interface OnCall {
+  cluster: Cluster & ConfigMapWriter & EventWriter;
+  settings: Settings;
+  clock: Clock;
+}
+
+/** A held Application as it is now; or as it was, with the reason why a write that had begun may still land. */
+export interface Held {
+  app: Application;
+  unfenced?: string;
+}
+
+/** The hold is in force when this resolves. */
+export async function hold(onCall: OnCall, apps: Application[], note: Note, tick?: () => void): Promise<Held[]> {
+  const names = apps.map(appName);
+  const { after } = await changeHolds(onCall, names, { kind: 'hold', apps: names, note });
+  const holdOne = async (app: Application): Promise<Held> => {
+    const held = await fence(onCall, app).catch((error: unknown) => ({ app, unfenced: messageOf(error) }));
+    const found = after.on(appName(app));
+    if (found) await announce(onCall, { event: 'held', app: appName(app), uid: app.metadata.uid, hold: found });
+    tick?.();
+    return held;
+  };
+  return pMap(apps, holdOne, { concurrency: AT_ONCE });
+}
+
+/** `drifted` are those whose waiting change may now overwrite drift. `uids` has the Applications that exist, by name. */
+export async function unhold(
+  onCall: OnCall,
+  { names, drifted, uids }: { names: string[]; drifted: string[]; uids: Map<string, string> },
+  by: string | undefined,
+): Promise<{ before: Holds; after: Holds }> {
+  const since = onCall.clock.now();
+  const note = { by, since, until: since + CONSENT_MS };
+  const { before, after } = await changeHolds(onCall, names, { kind: 'consent', apps: drifted, note });
+  const announceOne = async ([app, uid]: [string, string]): Promise<void> => {
+    const ended = after.on(app) ? undefined : before.on(app);
+    if (ended) await announce(onCall, { event: 'hold ended', app, uid, hold: ended });
+  };
+  await pMap(uids, announceOne, { concurrency: AT_ONCE });
+  return { before, after };
+}
+
+/** Writes and reads back until nothing is left to write, so that two people at once undo none of each other's work. */
+async function changeHolds(
+  onCall: OnCall,
+  apps: string[],
+  next: Wish['next'],
+): Promise<{ before: Holds; after: Holds }> {
+  const { cluster, settings } = onCall;
+  let before: Holds | undefined;
+  let mayTakeOwnName = true;
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const holds = await listHolds(onCall);
+    before ??= holds;
+    const edits = editsFor(holds, { namespace: settings.argocdNamespace, apps, next }, mayTakeOwnName);
+    if (edits.length === 0) return { before, after: holds };
+    for (const edit of edits) {
+      const result = await ('put' in edit ? cluster.putConfigMap(edit.put) : cluster.deleteConfigMap(edit.remove));
+      if (result === 'written') continue;
+      mayTakeOwnName = false;
+      break;
+    }
+  }
+  throw new UnavailableError(
+    `Something else keeps writing the holds in ${settings.argocdNamespace}. See "pathgate status", and run this again.`,
+  );
+}
+
+/**
+ * Apply may have read the holds just before this one was stored. Its write names the Application's version, so any
+ * later version turns it down. Argo CD no longer uses `observedAt`, and no owner minds it.
+ */
+async function fence({ cluster, clock }: OnCall, known: Application): Promise<Held> {
+  const { namespace, name } = known.metadata;
+  const read = async (): Promise<Application> => asApplication(await cluster.getApplication(namespace, name)) ?? known;
+  const app = await read();
+  const now = clock.now();
+  const [first, second] = [now, now + 1].map((time) => new Date(time).toISOString());
+  const patch = { status: { observedAt: app.status?.observedAt === first ? second : first } };
+  const result = await cluster.patchApplication(namespace, name, app.metadata.resourceVersion ?? '', patch);
+  // Whoever got in first has made a later version too, and may have started a sync.
+  return { app: result === 'conflict' ? await read() : app };
+}
+
+/** An Event is only a courtesy, and the installation makes up for those of holds. */
+export async function announce({ cluster, clock }: OnCall, happened: PipelineEvent): Promise<void> {
+  const event = kubernetesEventOf(happened, clock.now());
+  if (event) await cluster.createEvent(event).catch(() => undefined);
+}
