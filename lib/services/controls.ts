@@ -61,7 +61,7 @@ export async function resumeRollout(store: Store, name: string, now: number): Pr
 }
 
 /**
- * Counts everything that has started in the current stage as passed, and skips its soak. Gives those Applications.
+ * Counts everything in the current stage that has started or that a person holds as passed, and skips its soak. Gives those Applications.
  * If only a doubt keeps the stage from starting, it overrules that and gives none.
  */
 export async function promoteRollout(
@@ -78,16 +78,22 @@ export async function promoteRollout(
     await restartClocks(store, name, now, { promotedAt: now, doubt: undefined });
     return { stage: current.stage.name, apps: [] };
   }
-  if (!current || current.state === 'waiting') {
+  const held = inState(current?.members ?? [], 'held').filter(({ record }) => record.hold && !record.held);
+  if (!current || (current.state === 'waiting' && held.length === 0)) {
     throw new InputError(`There is nothing to promote: ${whyNotPromoted(view)}.`);
   }
-  const started = inState(current.members, 'moving', 'passed', 'failed');
+  // It is their turn, so they get the change when their hold ends.
+  const admitted = await restage(store, held, { kind: 'admitted', stage: current.stage.name, at: now });
+  const started = [...inState(current.members, 'moving', 'passed', 'failed'), ...held];
   const promoted = await storeEvents(
     store,
     started.map(({ record }) => ({
       uid: record.uid,
       target: record.target.id,
-      event: { kind: 'promoted', awaitsItsStage: awaitsItsStage(record) },
+      event: {
+        kind: 'promoted',
+        awaitsItsStage: awaitsItsStage(admitted.find(({ uid }) => uid === record.uid) ?? record),
+      },
     })),
   );
   await restartClocks(store, name, now);

@@ -3,7 +3,7 @@ import { plural } from '../../core/util/plural.js';
 import type { Warning } from '../../services/fleet/left-out.js';
 import type { Range } from '../../services/impact/compare.js';
 import type { Impact } from '../../services/impact/impact.js';
-import { count, impactLines, notesOn, stageText } from '../output/impact-table.js';
+import { count, impactLines, notesOn, stageText, warningsOn } from '../output/impact-table.js';
 import { markdownText, paint } from '../output/terminal.js';
 import { alike, PLACES_SHOWN, warningLines } from '../output/warnings.js';
 
@@ -31,6 +31,9 @@ export function asMarkdown(impacts: Impact[], { base, head }: Range, warnings: W
     const cure = fix ? ` Fix: ${markdownText(fix)}` : '';
     return `- ${some(apps, NAMES_SHOWN, apps.length)}: ${markdownText(reason)}${cure}`;
   });
+  const risks = warningsOn(impacts).map(
+    ({ apps, reason }) => `- **Warning** for ${some(apps, NAMES_SHOWN, apps.length)}: ${markdownText(reason)}`,
+  );
   const leftOut = alike(warnings).map(({ places, message, fix }) => {
     const at = places.length > 0 ? ` at ${some(places, PLACES_SHOWN, places.length)}` : '';
     return `- **Warning**${at}: ${markdownText(message)} Fix: ${markdownText(fix)}`;
@@ -39,7 +42,7 @@ export function asMarkdown(impacts: Impact[], { base, head }: Range, warnings: W
     `### ${headline(impacts)}`,
     `From \`${shortSha(base)}\` to \`${shortSha(head)}\`.`,
     markdownTable(impacts.filter(({ affected }) => affected)),
-    fitted(notes, NOTE_CHARACTERS),
+    fitted([...risks, ...notes], NOTE_CHARACTERS),
     fitted(leftOut, WARNING_CHARACTERS),
   ];
   return `${blocks.filter(Boolean).join('\n\n')}\n`;

@@ -1,9 +1,10 @@
+import { driftText } from '../../core/drift/drift.js';
 import { shortSha } from '../../core/git/objects.js';
 import { fallbackScope, withChain } from '../../core/inputs/inference.js';
 import { commitsOf, type LogEntry } from '../../core/record/decision-log.js';
 import { causeOf, filesText, sentence } from '../../core/status/answer.js';
 import type { SourceStatus } from '../../core/status/app-status.js';
-import { ago, duration } from '../../core/util/duration.js';
+import { ago, duration, utc } from '../../core/util/duration.js';
 import { firstFew } from '../../core/util/first-few.js';
 import type { Explanation } from '../../services/overview/explain.js';
 import { fixLine, noticeLines, printBlocks, STATE_TONES } from '../output/blocks.js';
@@ -67,14 +68,13 @@ function factsOf({ state, mode, sources, live, ignore, drift, rolledBackTo, roll
     ...fact('Ignores', ignore?.join(', ')),
     ...fact('Argo CD says', live && [live.sync, live.health].filter(Boolean).join(', ')),
     ...fact('Drift kept', drift && firstFew(drift, RESOURCES_SHOWN)),
-    ...fact(state === 'failed' ? 'Rollback asked for' : 'Rollback held', rolledBackTo?.map(shortSha).join(', ')),
+    ...fact(state === 'failed' ? 'Rollback asked for' : 'Rolled back to', rolledBackTo?.map(shortSha).join(', ')),
     ...fact('Rollout', rollout && `${rollout.name}, stage "${rollout.stage}": ${rollout.state}`),
   ];
 }
 
 function decisionLines(decision: LogEntry, now: number): string[] {
-  const { number, cause, createdAt, delivery, writes, rehearsed, end } = decision;
-  const time = new Date(createdAt).toISOString().replace('T', ' ').replace(/\..*/, ' UTC');
+  const { number, cause, createdAt, delivery, writes, rehearsed, overwritten, end } = decision;
   const after = (at: number): string => `+${duration(at - createdAt)}`;
   const refusedOutright = cause === 'baseline' && end?.outcome === 'refused';
   const occasion = commitsOf(decision) ?? (refusedOutright ? 'found by a sweep' : causeOf(decision));
@@ -82,11 +82,12 @@ function decisionLines(decision: LogEntry, now: number): string[] {
     ...fact('delivery', delivery),
     ...fact('files', filesText(decision, FILES_SHOWN)),
     ...writes.flatMap(({ at, detail }) => fact(after(at), detail)),
+    ...fact(overwritten?.doubt ? 'may have overwritten' : 'overwrote', overwritten && driftText(overwritten)),
     ...fact('dry run', rehearsed),
     ...(end ? fact(after(end.at), `${end.outcome}: ${end.message}`) : fact('now', 'not finished')),
   ];
   return [
-    `${paint.bold(`Decision ${number}`)}: ${occasion}, ${time} (${ago(createdAt, now)})`,
+    `${paint.bold(`Decision ${number}`)}: ${occasion}, ${utc(createdAt)} (${ago(createdAt, now)})`,
     ...table([], rows)
       .split('\n')
       .map((line) => `  ${line}`),

@@ -23,8 +23,16 @@ export interface Note {
 }
 
 export function notesOn(impacts: Impact[]): Note[] {
+  return grouped(impacts.filter((impact) => !isPlain(impact)));
+}
+
+export function warningsOn(impacts: Impact[]): Note[] {
+  return grouped(impacts.flatMap(({ app, warnings = [] }) => warnings.map((reason) => ({ app, reason }))));
+}
+
+function grouped(remarks: Pick<Impact, 'app' | 'reason' | 'fix'>[]): Note[] {
   const notes = new Map<string, Note>();
-  for (const { app, reason, fix } of impacts.filter((impact) => !isPlain(impact))) {
+  for (const { app, reason, fix } of remarks) {
     const key = JSON.stringify([reason, fix]);
     const note = notes.get(key) ?? { reason, fix, apps: [] };
     note.apps.push(app);
@@ -61,6 +69,13 @@ export function impactLines<T extends Impact>(impacts: T[], extra: Column<T>[], 
   const lines = shown.length > 0 ? table(headers, shown.map(row)).split('\n') : [];
   if (shown.length < affected.length)
     lines.push(`… and ${count(affected.length - shown.length)} more; --all shows them`);
+  const warnings = warningsOn(impacts);
+  for (const { reason, apps } of all ? warnings : warnings.slice(0, MOST_ROWS)) {
+    // It is not wrapped, so that a search for a resource finds the whole warning.
+    lines.push(paint.yellow(printable(`warning: ${names(apps, NAMES_WIDTH / 2)}: ${reason}`)));
+  }
+  if (!all && warnings.length > MOST_ROWS)
+    lines.push(`… and ${plural(warnings.length - MOST_ROWS, 'more warning')}; --all shows them`);
   const notes = notesOn(impacts);
   for (const { reason, fix, apps } of all ? notes : notes.slice(0, MOST_ROWS)) {
     const tint = fix ? paint.yellow : String;

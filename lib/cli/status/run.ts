@@ -13,6 +13,7 @@ import { withInstallation } from '../connect/installation.js';
 import type { OperatorOptions } from '../options/installation.js';
 import { cut, fixLine, noticeLines, printBlocks, ROLLOUT_TONES, STATE_TONES } from '../output/blocks.js';
 import { type Cell, paint, printable, printJson, table } from '../output/terminal.js';
+import { holdLines, holdsOf } from './holds.js';
 
 /** A fleet up to this size is listed whole. */
 const SMALL_FLEET = 25;
@@ -33,11 +34,13 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
       applications.some(({ problems }) => problems.length > 0) || rollouts.some(({ problem }) => problem);
     if (troubled || notices.some(isProblem)) process.exitCode = 1;
     const { paused, heartbeat } = overview;
+    const holds = holdsOf(applications);
     if (options.json) {
       return printJson({
         paused,
         dryRun: heartbeat?.dryRun,
         sweptAt: heartbeat?.at,
+        holds,
         notices,
         counts,
         rollouts,
@@ -55,6 +58,7 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
         `${plural(applications.length, 'Application')} in ${printable(name)}${swept}`,
         ...(tally.length ? [tally.join(', ')] : []),
       ],
+      holdLines(holds, all, now),
       noticeLines(notices),
       problemLines(applications, all),
       rolloutLines(rollouts, all),

@@ -1,5 +1,6 @@
 import type { AppConfig, GatedSource } from '../../core/config/config.js';
 import { LimitError, UnreadError } from '../../core/errors.js';
+import { isCommitSha } from '../../core/git/objects.js';
 import type { Fallback } from '../../core/inputs/inference.js';
 import type { GitHost } from '../../core/ports.js';
 import { membershipOf } from '../../core/rollout/rollout.js';
@@ -9,9 +10,10 @@ import { unlessMissing } from '../../pipeline/git/ancestry.js';
 import { cachedBlobs } from '../../pipeline/git/blobs.js';
 import { cachedTrees } from '../../pipeline/git/trees.js';
 import { gitProblem } from '../../pipeline/plan/read-ref.js';
-import type { SourceWatch } from '../../pipeline/watch/source-watch.js';
+import { falseIfUnread, hasSameFiles, type SourceWatch } from '../../pipeline/watch/source-watch.js';
 import { type Watches, watchesIn } from '../../pipeline/watch/watches.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
+import { atRisk } from './at-risk.js';
 import {
   fallbackNote,
   type Impact,
@@ -44,11 +46,13 @@ interface Difference {
 
 type Compare = (config: AppConfig, index: number, repo: string) => Promise<Difference>;
 
+type WatchOf = (config: AppConfig, index: number, repo: string, fallback?: Fallback) => SourceWatch;
+
 const LOCAL = 'local';
 
 /** What would move if every Application were at `base`, and its ref went to `head`. */
 export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, concerns: Concerns): Promise<Impact[]> {
-  const compare = await comparer(git, range);
+  const { compare, watchOf } = await comparer(git, range);
 
   async function judge(fleetApp: FleetApp, refs: string[]): Promise<{ impact: Impact; staged?: StagedApp }> {
     const { app, application, config } = fleetApp;
@@ -57,7 +61,17 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
     const change = await changeOf(config, concerns, compare);
     if (!change.affected) return { impact: { ...still, ...change, revision: range.base } };
     const { rollouts, held } = membershipOf(fleet.rollouts, config.mode, application.metadata.labels);
-    const impact = { ...still, ...change, revision: range.head };
+    // The clone may lack a commit, or be of another source's repository.
+    const isSame = async (index: number, one: string, other: string): Promise<boolean> => {
+      const source = config.sources[index];
+      if (!source || !isCommitSha(one) || !isCommitSha(other)) return false;
+      return (
+        (await unlessMissing(hasSameFiles(watchOf(config, index, source.repo), one, other)).catch(falseIfUnread)) ===
+        true
+      );
+    };
+    const risks = fleet.holds && (await atRisk(application, config, fleet.holds, isSame));
+    const impact = { ...still, ...change, ...risks, revision: range.head };
     const staged = { record: { uid: config.uid, app, rollouts, held }, staging: { change: range.head } };
     return { impact: held ? withProblem(impact, held) : impact, staged };
   }
@@ -100,7 +114,7 @@ async function changeOf(config: AppConfig, concerns: Concerns, compare: Compare)
 }
 
 /** Applications that watch the same files share the work. */
-async function comparer(git: GitHost, range: Range): Promise<Compare> {
+async function comparer(git: GitHost, range: Range): Promise<{ compare: Compare; watchOf: WatchOf }> {
   const trees = cachedTrees(git)(LOCAL);
   const reading = { git, trees: () => trees, blobs: cachedBlobs(git) };
   // Read by their trees, since a commit that lists no files would be taken for a failed read.
@@ -121,12 +135,15 @@ async function comparer(git: GitHost, range: Range): Promise<Compare> {
     return { differs, ungated, fallback, files, chains: await watch.chains(head) };
   }
 
-  return (config, index, repo) => {
-    const watches = memoize(byRepository, repo, () => watchesIn(reading, repo));
-    return compare(watches(config, index)).catch((error: unknown) => {
-      // A partial clone may lack a file.
-      if (!(error instanceof UnreadError)) throw error;
-      return compare(watches(config, index, { cause: error.message, whole: true }));
-    });
+  const watchOf: WatchOf = (config, index, repo, fallback) =>
+    memoize(byRepository, repo, () => watchesIn(reading, repo))(config, index, fallback);
+  return {
+    watchOf,
+    compare: (config, index, repo) =>
+      compare(watchOf(config, index, repo)).catch((error: unknown) => {
+        // A partial clone may lack a file.
+        if (!(error instanceof UnreadError)) throw error;
+        return compare(watchOf(config, index, repo, { cause: error.message, whole: true }));
+      }),
   };
 }

@@ -1,3 +1,5 @@
+import type { Drift } from '../../core/drift/drift.js';
+import type { Hold } from '../../core/hold/hold.js';
 import { type Fallback, fallbackProblem } from '../../core/inputs/inference.js';
 import type { Problem } from '../../core/problem.js';
 import type { AppRecord, Target } from '../../core/record/schema.js';
@@ -29,6 +31,11 @@ export interface Impact {
   /** With `fix`, for an Application that has a problem or is held. */
   code?: string;
   fix?: string;
+  /** These three are for one that would move, where a cluster was read. */
+  hold?: Pick<Hold, 'by' | 'reason' | 'since' | 'until'>;
+  drift?: Drift;
+  /** Each completes "it …". */
+  warnings?: string[];
 }
 
 export const UNCHANGED = 'no watched file changed';

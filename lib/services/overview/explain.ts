@@ -12,6 +12,7 @@ import { argocdErrors } from '../../core/status/argocd-errors.js';
 import { nearNames } from '../../core/status/near-names.js';
 import { whyUnserved } from '../../core/status/unserved.js';
 import { readListId, type Store } from '../../pipeline/store/store.js';
+import { readLiveHolds } from './holds.js';
 import { asApplication, readCluster, type Unread } from './live-applications.js';
 import { type Notice, otherCluster } from './notices.js';
 import { type Overview, readOverview } from './overview.js';
@@ -64,13 +65,14 @@ async function explainServed(inquiry: Inquiry, overview: Overview, record: AppRe
   const logged = await store.decisionLog.recent(record.app, limit, now);
   const earlier = logged.filter(({ number, createdAt }) => number !== target.number || createdAt !== target.createdAt);
   const owners = ownerCheck(inquiry.openCluster);
-  const appStatus = overview.appStatus(record, app, app && (await owners.hiddenEdits(app, record.mode)));
+  const live = app && (await readLiveHolds(overview, inquiry.openCluster()));
+  const appStatus = overview.appStatus(record, app, app && (await owners.hiddenEdits(app, record.mode)), live?.holds);
   return {
     ...appStatus,
     answer: answerFor(appStatus, record, now),
     ignore: record.ignore,
     reads: record.recipe && (await readsOf(store, record)),
-    notices: [...overview.notices, ...(notice ? [notice] : []), ...owners.notices()],
+    notices: [...overview.notices, ...(notice ? [notice] : []), ...owners.notices(), ...(live?.notices ?? [])],
     decisions: [logEntry(record), ...earlier].slice(0, limit),
   };
 }

@@ -14,6 +14,9 @@ export interface Notice {
     | 'sweep-gap'
     | 'resting'
     | 'unreadable-records'
+    | 'events-refused'
+    | 'holds-unread'
+    | 'stray-hold'
     | 'no-cluster'
     | 'owner-unread'
     | 'other-cluster';
@@ -27,9 +30,10 @@ export interface Condition {
 }
 
 export async function readCondition(store: Store, now: number): Promise<Condition> {
-  const [{ paused, changedAt, by, reason }, { value: heartbeat }] = await Promise.all([
+  const [{ paused, changedAt, by, reason }, { value: heartbeat }, refusals] = await Promise.all([
     readPause(store),
     store.heartbeat.get(HEARTBEAT_ID),
+    store.eventRefusals.all(),
   ]);
   const notices: Notice[] = [];
   if (paused) {
@@ -56,12 +60,16 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
     const message = `Work on ${heartbeat.resting.join(', ')} kept ending the process, so it is left undone for up to an hour. Mend the cause, such as too little memory, and restart serve.`;
     notices.push({ code: 'resting', message });
   }
+  if (refusals[0]) {
+    const message = `The cluster refused pathgate's last Kubernetes Event in ${refusals.map(({ id }) => id).join(', ')}. Deployments go on. Apply what "pathgate rbac" prints.`;
+    notices.push({ code: 'events-refused', message });
+  }
   return { paused, heartbeat, notices };
 }
 
 /** A pause and a dry run were asked for, and a missing kubeconfig is the caller's own. */
 export function isProblem({ code }: Notice): boolean {
-  return ['sweep-overdue', 'sweep-gap', 'resting', 'unreadable-records'].includes(code);
+  return ['sweep-overdue', 'sweep-gap', 'resting', 'unreadable-records', 'stray-hold'].includes(code);
 }
 
 export function otherCluster(finding: string): Notice {

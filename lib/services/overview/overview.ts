@@ -1,7 +1,11 @@
 import type { Application } from '../../core/argocd/application.js';
+import type { Holds } from '../../core/hold/holds.js';
+import { obeysHolds } from '../../core/hold/reach.js';
 import type { Problem } from '../../core/problem.js';
+import { withHold } from '../../core/record/on-hold.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { type AppStatus, appStatusOf } from '../../core/status/app-status.js';
+import { holdProblems } from '../../core/status/held.js';
 import { placesIn } from '../../core/status/places.js';
 import { plural } from '../../core/util/plural.js';
 import { valuesOf } from '../../pipeline/store/collection.js';
@@ -13,7 +17,8 @@ import { type Condition, readCondition } from './notices.js';
 export interface Overview extends Condition {
   records: AppRecord[];
   rollouts: RolloutView[];
-  appStatus(record: AppRecord, app?: Application, hidden?: Problem[]): AppStatus;
+  /** Without `holds`, it goes by those that the last sweep saw. */
+  appStatus(record: AppRecord, app?: Application, hidden?: Problem[], holds?: Holds): AppStatus;
 }
 
 export async function readOverview(store: Store, now: number): Promise<Overview> {
@@ -35,15 +40,19 @@ export async function readOverview(store: Store, now: number): Promise<Overview>
       assessment ? [...placesIn(rollout.name, assessment, state)] : [],
     ),
   );
-  const appStatus = (record: AppRecord, app?: Application, hidden?: Problem[]): AppStatus =>
-    appStatusOf(record, {
+  const appStatus: Overview['appStatus'] = (record, app, hidden, holds) => {
+    // A hold for everyone is not for those that cannot be held.
+    const named = holds ? holds.on(record.app, !obeysHolds(record.mode)) : record.hold;
+    return appStatusOf(holds ? withHold(record, holds) : record, {
       app,
       hidden,
+      ofHold: holdProblems(record, named, app, condition.heartbeat?.scope?.githubServerUrl),
       place: places.get(record.uid),
       paused: condition.paused,
       dryRun: condition.heartbeat?.dryRun === true,
       cursorOf,
       now,
     });
+  };
   return { ...condition, records, rollouts, appStatus };
 }

@@ -70,6 +70,13 @@ function headline(view: RolloutView, now: number): Pick<RolloutSummary, 'state' 
     const fix = `put that right, or take the Application out of the rollout; "pathgate rollout promote ${rollout.name}" goes on regardless`;
     return { state: 'held', detail, problem: { code: 'rollout-in-doubt', message: detail, fix } };
   }
+  const [heldMember] = inState(current.members, 'held');
+  if (heldMember && !state.paused && inState(current.members, 'waiting', 'moving').length === 0) {
+    return {
+      state: 'held',
+      detail: `the stage "${current.stage.name}" cannot pass while ${heldMember.record.app} is held`,
+    };
+  }
   const taking = stages.flatMap((stage) => stage.members);
   const soak = current.soakUntil ? `, soaking for another ${duration(current.soakUntil - now)}` : '';
   const passed = `${taking.filter(hasPassed).length} of ${taking.length} passed`;
