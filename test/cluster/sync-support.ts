@@ -51,9 +51,9 @@ export const deployments = async (app: TestApp): Promise<string[]> =>
   ((await app.get()).status.history ?? []).map(({ revision }: KubeObject) => revision);
 
 /** Argo CD with its ApplicationSet controller, and `pathgate serve`, for the tests of a file or a `describe`. */
-export function useSyncWorld({ version = '3.4.3', serve = {} as Partial<ServeOptions> } = {}) {
+export function useSyncWorld({ version = '3.4.3', server = false, serve = {} as Partial<ServeOptions> } = {}) {
   const env = { ARGOCD_APPLICATIONSET_CONTROLLER_ENABLE_PROGRESSIVE_SYNCS: 'true' };
-  const world = useWorld({ version, applicationSet: true, env });
+  const world = useWorld({ version, server, applicationSet: true, env });
   beforeAll(async () => {
     const { spec } = await world.kubernetes.get('AppProject', 'default');
     await world.kubernetes.create({ kind: 'AppProject', metadata: { name: WINDOWED.spec.project }, spec });

@@ -18,6 +18,7 @@ export interface AppOptions {
   labels?: Record<string, string>;
   /** `pathgate/paths: auto`, with no paths annotation or with one that leaves the bases out. */
   auto?: 'alone' | 'too narrow';
+  holdsOnDrift?: boolean;
 }
 
 export const REFRESH = 'argocd.argoproj.io/refresh';
@@ -31,11 +32,12 @@ export const withoutComments = (text: string): string => text.replace(/^(#.*)?\n
 export const withoutImage = (manifests: string): string => manifests.replace(/ \+\w+/, '');
 
 export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOptions) {
-  const { name, mode, usesBase, twoSources, ref, retryLimit, labels, auto } = options;
+  const { name, mode, usesBase, twoSources, ref, retryLimit, labels, auto, holdsOnDrift } = options;
   const folders = twoSources ? [`apps/${name}`, `env/${name}`] : [`apps/${name}`];
   const annotations = {
     'pathgate/mode': mode,
     ...(auto ? { 'pathgate/paths': 'auto' } : { [PATHS]: usesBase ? '.;/base' : '.' }),
+    ...(holdsOnDrift && { 'pathgate/on-drift': 'hold' }),
     ...(auto === 'too narrow' && { [PATHS]: '.' }),
   };
   const timestamp = (): string => new Date(clock.now()).toISOString().replace(/\.\d+Z/, 'Z');
@@ -102,8 +104,8 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
       const edited = app.sources().map((source, index) => mergePatch(source, change(index)));
       app.patch({ metadata, spec: twoSources ? { sources: edited } : { source: change(0) } });
     },
-    drift(): void {
-      app.live.drift = true;
+    drift(present = true): void {
+      app.live.drift = present;
       stale = true;
     },
     degrade(): void {
@@ -115,6 +117,11 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
       if (app.object.operation) return false;
       app.patch({ operation, status: { operationState: null } });
       return true;
+    },
+    /** Ends the comparison that is under way, and makes the next. */
+    compare(): void {
+      finishReconcile();
+      if (beginReconcile(false)) finishReconcile();
     },
     poll: (): boolean => beginReconcile(true),
     /** One small step of the controller, so that others can get in between. False if it has nothing to do. */
@@ -148,6 +155,7 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
       polling ||
       refresh ||
       !same(status.sync && sourcesIn(status.sync.comparedTo), sources) ||
+      (stale && !revisionsIn(status.sync)[0]) ||
       (status.sync.status === 'Unknown' && stale);
     if (reconciling || !(resolves || stale)) return false;
     const revisions = resolves ? sources.map((source) => pinOf(source) ?? git.head()) : revisionsIn(status.sync);
@@ -249,7 +257,9 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     const whole = !sync.dryRun && !sync.resources;
     const result = { ...asRevisions(revisions), ...asSources(sources) };
     app.patch({ status: { operationState: { syncResult: null } } });
-    app.patch({ status: { operationState: { syncResult: result } } });
+    const differs = sync.syncOptions && (manifests !== app.live.manifests || app.live.drift);
+    const resources = differs ? [{ kind: 'Deployment', name, status: 'Synced' }] : null;
+    app.patch({ status: { operationState: { syncResult: { ...result, resources } } } });
     if (whole && /bad|broken/.test(manifests)) {
       app.live.manifests = `half of ${manifests}`;
       const { limit = 0 } = operation.retry ?? {};

@@ -19,14 +19,12 @@ export async function playHistory(seed: number, sabotage: Sabotage = {}): Promis
   const random = seededRandom(seed);
   const infers = seed % 3 === 1;
   const world = createWorld(random, sabotage, infers && seed % 12 >= 6 ? 2 : undefined);
-  install(world, random, seed % 2 === 1, infers);
+  const isOnCall = seed % 5 >= 3;
+  install(world, random, seed % 2 === 1, infers, isOnCall);
   const checker = createChecker(world);
   const people = createPeople(world, random, checker);
-  for (const app of world.apps.filter(() => random.chance(0.3))) {
-    app.drift();
-    checker.drifted(app);
-  }
-  const actions = actionsFor(world, random, checker, people, sabotage);
+  for (const app of world.apps.filter(() => random.chance(0.3))) people.drift(app);
+  const actions = actionsFor(world, random, checker, people, sabotage, isOnCall);
   world.meanwhile = async () => void (await random.weighted(actions.concurrent)());
 
   try {
@@ -40,7 +38,7 @@ export async function playHistory(seed: number, sabotage: Sabotage = {}): Promis
         await checker.checkAlways();
       }
       world.faulty = false;
-      await settle(world, checker, people, sabotage);
+      await settle(world, checker, people, sabotage, !isOnCall || round === ROUNDS - 1 || random.chance(0.5));
     }
   } catch (error) {
     if (error instanceof BrokenPromise)
@@ -54,7 +52,7 @@ const kustomization = (bases: string[]): string =>
   `resources: [${['manifest', ...bases.map((base) => `../../${base}`)].join(', ')}]`;
 
 /** A fleet that Argo CD has deployed, on the day that pathgate is installed. */
-function install(world: World, random: Random, withRollout: boolean, infers: boolean): void {
+function install(world: World, random: Random, withRollout: boolean, infers: boolean, isOnCall: boolean): void {
   const option = (name: string, mode: AppOptions['mode'], stage?: string): AppOptions => ({
     name,
     mode,
@@ -64,6 +62,7 @@ function install(world: World, random: Random, withRollout: boolean, infers: boo
     retryLimit: random.pick([0, 1, -1]),
     labels: stage ? { stage } : undefined,
     auto: infers ? random.pick(['alone', 'too narrow']) : undefined,
+    holdsOnDrift: isOnCall && mode !== 'refresh' && random.chance(0.5),
   });
   const gated = () => random.pick(['pin', 'sync'] as const);
   const fleet = withRollout
@@ -96,7 +95,14 @@ function install(world: World, random: Random, withRollout: boolean, infers: boo
   world.pass(SWEEP_MS);
 }
 
-function actionsFor(world: World, random: Random, checker: Checker, people: People, sabotage: Sabotage) {
+function actionsFor(
+  world: World,
+  random: Random,
+  checker: Checker,
+  people: People,
+  sabotage: Sabotage,
+  isOnCall: boolean,
+) {
   const { git, apps, trace } = world;
   const canary = checker.stages?.canary;
   const undelivered: object[] = [];
@@ -206,7 +212,7 @@ function actionsFor(world: World, random: Random, checker: Checker, people: Peop
     [0.6, sweep],
   ];
   return {
-    concurrent: [...machinery, [canary ? 0.5 : 2, people.manualSync]] as Menu,
+    concurrent: [...machinery, [canary ? 0.5 : 2, people.manualSync], ...(isOnCall ? [[1, people.hold]] : [])] as Menu,
     /** Rounds differ in kind, so that quiet ones, in which no write is allowed, are common. */
     forRound(): Menu {
       const often = (weight: number): number => (random.chance(0.5) ? weight : 0);
@@ -240,6 +246,14 @@ function actionsFor(world: World, random: Random, checker: Checker, people: Peop
         [often(0.5), world.startRefusing],
         [canary ? seldom(0.3) : 0, people.resume],
         [canary ? seldom(0.3) : 0, people.promote],
+        ...(isOnCall
+          ? [
+              [often(0.7), people.hold],
+              [often(1.5), people.unhold],
+              [often(1), people.runRollback],
+              [often(0.7), people.undoDrift],
+            ]
+          : []),
       ];
     },
   };
@@ -256,7 +270,9 @@ async function retryRenders({ apps, git, store }: World, people: People): Promis
 
 /** With no more faults, runs everything until a whole sweep leads to no write. */
 async function runUntilQuiet(world: World, checker: Checker, people: People, sabotage: Sabotage): Promise<void> {
-  const progress = () => checker.writes() + world.trace.filter((line) => line.startsWith('  first pass')).length;
+  const unheld = () => world.apps.filter((app) => !checker.holds.isHeld(app)).length;
+  const progress = () =>
+    checker.writes() + unheld() + world.trace.filter((line) => line.startsWith('  first pass')).length;
   for (let sweeps = 0, quiet = false; !quiet; sweeps++) {
     if (sweeps === MOST_SWEEPS) throw new BrokenPromise('settles: the writes never end');
     const before = progress();
@@ -274,13 +290,27 @@ async function runUntilQuiet(world: World, checker: Checker, people: People, sab
 }
 
 /** What people have brought to a stop they set going again, but only once pathgate has had its chance to go wrong. */
-async function settle(world: World, checker: Checker, people: People, sabotage: Sabotage): Promise<void> {
+async function settle(
+  world: World,
+  checker: Checker,
+  people: People,
+  sabotage: Sabotage,
+  letsGo = true,
+): Promise<void> {
   world.trace.push('settling');
   const run = () => runUntilQuiet(world, checker, people, sabotage);
   await run();
   const mistyped = world.apps.filter(({ object, mode }) => object.metadata.annotations['pathgate/mode'] !== mode);
   for (const app of mistyped) people.correctMode(app);
   if (mistyped.length > 0) await run();
+  // Some holds stay, and some changes go on waiting for drift, into the next round.
+  for (let left = world.apps.length + 1; left > 0 && letsGo; left--) {
+    const stopped = [];
+    for (const app of world.apps) if (checker.holds.isHeld(app) || (await checker.awaitsDrift(app))) stopped.push(app);
+    if (stopped.length === 0) break;
+    for (const app of stopped) await people.unhold(app);
+    await run();
+  }
   const mayPromote = checker.stages && people.meddled && !checker.mayStayHalted();
   for (let promotions = 0; mayPromote && promotions < 5 && (await people.promote()); promotions++) await run();
   await checker.checkRound();

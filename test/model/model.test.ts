@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { CI_SEEDS, playHistory } from './history.js';
 
 describe('random histories', { timeout: 600_000 }, () => {
-  it('keep P1 to P5 and the order of stages, and settle', async () => {
+  it('keep P1 to P6 and the order of stages, and settle', async () => {
     const totals = { writes: 0, crashes: 0 };
     for (let seed = 0; seed < CI_SEEDS; seed++) {
       const { writes, crashes } = await playHistory(seed);

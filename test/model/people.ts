@@ -1,5 +1,11 @@
+import { configOf } from '../../lib/core/config/config.js';
 import { InputError } from '../../lib/core/errors.js';
+import { holdWouldFail } from '../../lib/core/hold/reach.js';
+import { planRollback } from '../../lib/core/rollback/plan.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { promoteRollout, resumeRollout } from '../../lib/services/controls.js';
+import { hold, unhold } from '../../lib/services/incident/holds.js';
+import { rollBack } from '../../lib/services/incident/rollback.js';
 import { imageOf, type ModelApp, PATHS, REFRESH, revisionsIn } from './argo.js';
 import type { Checker } from './promises.js';
 import type { Random } from './random.js';
@@ -29,6 +35,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
   async function setImage(app: ModelApp, value: string | undefined): Promise<void> {
     if (imageOf(app.sources()[0]) === value) return;
     people.meddled = true;
+    checker.touched(app);
     await checker.edited(app);
     note(`image of ${app.name} = ${value}`);
     const helm = value ? { parameters: [{ name: 'image', value }] } : null;
@@ -40,11 +47,61 @@ export function createPeople(world: World, random: Random, checker: Checker) {
     /** Something has happened that may rightly halt a rollout of sound commits. */
     meddled: false,
 
-    drift(): void {
-      const app = random.pick(apps);
-      note(`drift on ${app.name}`);
-      app.drift();
+    drift(app = random.pick(apps), present = true): void {
+      note(`drift on ${app.name}${present ? '' : ' is undone'}`);
+      app.drift(present);
+      // Nobody can wait for drift that Argo CD has not noticed.
+      if (app.holdsOnDrift) app.compare();
       checker.drifted(app);
+    },
+    undoDrift: () => people.drift(random.pick(apps), false),
+    /** False if the command refuses. */
+    async hold(app = gatedApp(), seconds = random.pick([undefined, undefined, 3, 90])): Promise<boolean> {
+      if (holdWouldFail(app.object, configOf(app.object, DEFAULT_SETTINGS))) return false;
+      note(`hold of ${app.name} for ${seconds}`);
+      const since = world.clock.now();
+      const until = seconds ? since + seconds * 1000 : undefined;
+      await hold(world.onCall, [app.object], { since, until });
+      checker.holds.held(app, until);
+      if (seconds) checker.touched(app);
+      return true;
+    },
+    async unhold(app = gatedApp()): Promise<void> {
+      note(`unhold of ${app.name}`);
+      const names = [`argocd/${app.name}`];
+      await unhold(world.onCall, { names, drifted: names, uids: new Map() }, 'admin');
+      checker.holds.unheld(app);
+      checker.touched(app);
+    },
+    /** `pathgate rollback`, while pathgate itself goes on working. */
+    async runRollback(): Promise<void> {
+      const app = gatedApp();
+      const commit = random.chance(0.3)
+        ? revisionsIn(random.pick(app.object.status.history))[0].slice(0, 7)
+        : undefined;
+      const plan = await (async () => planRollback(app.object, configOf(app.object, DEFAULT_SETTINGS), commit))().catch(
+        refused,
+      );
+      if (!plan || !(await people.hold(app, 0))) return;
+      people.meddled = true;
+      world.pass(1000);
+      await checker.rolledBack(app, plan.to);
+      note(`pathgate rollback ${app.name} to ${plan.to.map((revision) => revision.slice(0, 7))}`);
+      async function pause(): Promise<void> {
+        letArgoWork(app, 1 + random.below(3));
+        if (random.chance(0.3)) await world.alone(world.work);
+        world.pass(200);
+      }
+      const end = await rollBack(
+        world.onCall,
+        app.object,
+        { plan, by: 'admin' },
+        { until: world.clock.now() + 30_000, pause },
+      );
+      note(`the rollback has ended: ${JSON.stringify(end)}`);
+      if (end.kind === 'succeeded') checker.rollbackSucceeded(app, plan.to);
+      else checker.synced(app);
+      world.pass(1000);
     },
     async rollBack(): Promise<void> {
       const app = gatedApp();
@@ -77,6 +134,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
       // A failed sync leaves no other trace, so pathgate may now take it for one that vanished.
       if (replaced?.phase === 'Failed') app.started.pop();
       note(`manual sync of ${app.name} ${JSON.stringify(part)}`);
+      checker.touched(app);
       if (whole) checker.synced(app);
       if (whole && app.mode === 'sync') await checker.tookHead(app);
     },
@@ -109,6 +167,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
       people.meddled = true;
       note(`the pin of ${app.name} is undone`);
       app.editSources(() => ({ targetRevision: app.ref }));
+      checker.touched(app);
       checker.unpinned(app);
       await checker.tookHead(app);
     },

@@ -2,6 +2,7 @@ import { isPlanned } from '../../lib/core/record/schema.js';
 import { phaseOf } from '../../lib/core/record/staging.js';
 import { valuesOf } from '../../lib/pipeline/store/collection.js';
 import { type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
+import { watchHolds } from './holds.js';
 import { MAX_PARALLEL, watchCanary } from './stages.js';
 import type { World } from './world.js';
 
@@ -18,6 +19,8 @@ interface Rollback {
   /** Pathgate had seen every change, so the rollback is later than all of them. */
   mustStand: boolean;
   older: string[];
+  /** It succeeded under a hold that is still in force, and nobody has touched the Application since. */
+  isHeld?: boolean;
 }
 
 interface Story {
@@ -48,6 +51,7 @@ export function createChecker(world: World) {
   const story = (app: ModelApp): Story => stories.get(app);
   const members = world.apps.filter(({ labels }) => labels);
   const stages = members[0] && watchCanary(world, members[0]);
+  const holds = watchHolds(world);
   const broken: string[] = [];
   const promise = (name: string, kept: unknown, detail: string): void =>
     void (kept || broken.push(`${name}: ${detail}`));
@@ -61,6 +65,21 @@ export function createChecker(world: World) {
     const hadCause = story(app).provoked || leavesOrphans(app, before, patch);
     promise('P1', hadCause, `${app.name} was written although its watched files had not changed`);
 
+    const starts = startsSync(app, before, patch);
+    promise(
+      'P6',
+      !holds.isHeld(app) || !(starts || patch.operation || patch.status?.operationState?.phase === 'Terminating'),
+      `${app.name} was deployed to while it was held`,
+    );
+    // A sync that is retried, and an Application with no pin, overwrite drift whatever pathgate does.
+    const isInOurHands =
+      !before.operation && (app.mode === 'sync' || (patch.spec && refsOf(before.spec)[0] !== app.ref));
+    promise(
+      'on-drift',
+      !(starts && isInOurHands && holds.mustWaitForDrift(app)),
+      `drift on ${app.name} was not waited for`,
+    );
+
     if (before.operation) {
       const [was, is] = [before.status.operationState, app.object.status.operationState];
       const mayEnd = before.operation.initiatedBy.automated && was?.phase === 'Running' && was.finishedAt;
@@ -72,11 +91,29 @@ export function createChecker(world: World) {
       );
     }
     const was = patch.operation ? revisionsIn(before.status.history.at(-1)) : refsOf(before.spec);
-    const is = patch.operation ? revisionsIn(patch.operation.sync) : patch.spec ? refsOf(patch.spec) : [];
+    const is = patch.operation?.sync.dryRun
+      ? []
+      : patch.operation
+        ? revisionsIn(patch.operation.sync)
+        : patch.spec
+          ? refsOf(patch.spec)
+          : [];
     for (const [index, revision] of is.entries()) {
       if (revision !== was[index]) checkMove(app, index, revision, was[index]);
     }
   };
+
+  /** An operation, or a write after which auto-sync no longer counts the spec as synced. */
+  function startsSync(app: ModelApp, before, patch): boolean {
+    if (patch.operation) return !patch.operation.sync.dryRun;
+    const syncResult = app.object.status.operationState?.syncResult;
+    const isRecorded = syncResult && refsOf(syncResult).join() === refsOf(app.object.spec).join();
+    const claimsMore =
+      patch.spec &&
+      isRecorded &&
+      app.rendered(app.pins()) !== app.rendered(revisionsIn(before.status.operationState.syncResult));
+    return app.mode === 'pin' && Boolean(claimsMore || ((patch.spec || patch.status) && !isRecorded));
+  }
 
   /** P1's one exception: each pin that moves was orphaned, and its new commit has the same watched files. */
   function leavesOrphans(app: ModelApp, before, patch): boolean {
@@ -120,11 +157,18 @@ export function createChecker(world: World) {
     promise('once', new Set(ids).size === ids.length, `a sync of ${app.name} ran twice`);
     promise(
       'whole',
-      !app.started.some(({ initiatedBy, sync }) => initiatedBy.automated && (sync.resources || sync.dryRun)),
+      !app.started.some(
+        ({ initiatedBy, sync }) => initiatedBy.automated && (sync.resources || (sync.dryRun && !sync.syncOptions)),
+      ),
       `a sync of ${app.name} inherited a filter`,
     );
 
-    if (app.labels && mayStayHalted()) return;
+    if (app.labels && (mayStayHalted() || members.some(isStopped))) return;
+    if (isStopped(app)) {
+      const stands = !rollback?.isHeld || app.live.manifests === rollback.manifests;
+      promise('P6', stands, `a rollback did not last through its hold: ${shown}`);
+      return;
+    }
     const retried = app.object.operation?.retry?.limit < 0 && app.rendered(revisionsIn(app.object.operation.sync));
     const stuck = retried && (!isSound(wanted) || (rollback && !isSound(retried)));
     promise('settles', record?.target.end || stuck, `${app.name} still waits for ${record?.target.waitingFor}`);
@@ -152,6 +196,23 @@ export function createChecker(world: World) {
     }
   }
 
+  /** Those that wait for `unhold`. Only drift, or a failed sync that could hide some, may keep one waiting unheld. */
+  const awaitingDrift = new Set<ModelApp>();
+  const isStopped = (app: ModelApp): boolean => holds.isHeld(app) || awaitingDrift.has(app);
+
+  async function noteDriftWaits(): Promise<void> {
+    awaitingDrift.clear();
+    for (const app of world.apps) {
+      const { target } = (await recordOf(app)) ?? {};
+      if (!target || target.end || target.blocker !== 'drift') continue;
+      awaitingDrift.add(app);
+      // What a failed sync has applied is as good as drift, once a person's dry run has replaced its record.
+      const isHonest =
+        app.live.drift || app.live.manifests.startsWith('half') || target.waitingFor.startsWith('"pathgate unhold"');
+      promise('on-drift', app.holdsOnDrift && isHonest, `${app.name} has no drift, and waits for ${target.waitingFor}`);
+    }
+  }
+
   function mayStayHalted(): boolean {
     return members.some((member) => /bad|broken|sick/.test(member.rendered(git.head())));
   }
@@ -176,6 +237,18 @@ export function createChecker(world: World) {
 
   return {
     stages,
+    holds,
+    awaitsDrift: async (app: ModelApp) => (await noteDriftWaits()) ?? awaitingDrift.has(app),
+    /** `pathgate rollback` has said that the old version is back. */
+    rollbackSucceeded(app: ModelApp, revisions: string[]): void {
+      const manifests = withoutImage(app.live.manifests);
+      promise('rollback', manifests === app.rendered(revisions), `${app.name} runs "${manifests}" after its rollback`);
+      Object.assign(story(app).rollback, { manifests: app.live.manifests, isHeld: true });
+    },
+    /** From here on, a person or the end of a hold may replace a rollback. */
+    touched(app: ModelApp): void {
+      if (story(app).rollback) story(app).rollback.isHeld = false;
+    },
     decidedFor,
     mayStayHalted,
     forgotten,
@@ -192,7 +265,8 @@ export function createChecker(world: World) {
       }
     },
     drifted(app: ModelApp): void {
-      story(app).drifted = true;
+      story(app).drifted = app.live.drift;
+      holds.drifted(app, !story(app).provoked);
     },
     async edited(app: ModelApp): Promise<void> {
       disturb(app);
@@ -241,6 +315,7 @@ export function createChecker(world: World) {
       if (first) throw new BrokenPromise(first);
     },
     async checkRound(): Promise<void> {
+      await noteDriftWaits();
       for (const app of world.apps) {
         const record = await recordOf(app);
         checkSettled(app, record);

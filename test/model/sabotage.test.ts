@@ -25,6 +25,9 @@ describe('random histories', { timeout: 600_000 }, () => {
     ['there is no sweep', { neverSweepsAgain: true }, /^P3/],
     ['a stale head is believed', { lagMs: 200_000 }, /^P4/],
     ['rollouts are not read', { ignoresRollouts: true }, /^stages/],
+    ['holds are not read', { ignoresHolds: true }, /^P6/],
+    ['a hold lets a write through that has begun', { skipsFence: true }, /^P6/],
+    ['on-drift is not read', { ignoresOnDrift: true }, /^on-drift/],
   ];
 
   it.each(sabotages)('break a promise when %s', async (_, sabotage, promise) => {

@@ -2,7 +2,9 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHmac } from 'node:crypto';
 import { heldQueues } from '../../lib/adapters/embedded/held-queues.js';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
+import { HOLD_LABEL } from '../../lib/core/argocd/annotations.js';
 import { NotFoundError, UnavailableError } from '../../lib/core/errors.js';
+import { mergePatch } from '../../lib/core/kubernetes/merge-patch.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { applyContext } from '../../lib/pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
@@ -23,6 +25,10 @@ export interface Sabotage {
   ignoresResourceVersion?: boolean;
   neverSweepsAgain?: boolean;
   ignoresRollouts?: boolean;
+  ignoresHolds?: boolean;
+  /** `hold` leaves the Application's version as it is. */
+  skipsFence?: boolean;
+  ignoresOnDrift?: boolean;
   /** GitHub lags for longer than pathgate waits before it believes a ref that went back. */
   lagMs?: number;
 }
@@ -41,11 +47,13 @@ const REFUSALS = {
   tree: [notFound, forbidden],
   getApplication: [() => undefined, forbidden],
   patchApplication: [() => 'gone', forbidden],
+  listConfigMaps: [forbidden],
 };
 const ALL_REFUSALS = { ...REFUSALS, blob: [notFound, forbidden] };
 
 const running = new AsyncLocalStorage<{ crashed: boolean; calls: Promise<unknown>[] }>();
 
+const NO_ON_DRIFT = { metadata: { annotations: { 'pathgate/on-drift': null } } };
 const SECRET = 'model-secret';
 const LAG_MS = 1900;
 const REDELIVERY_MS = 3000;
@@ -72,7 +80,8 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
       await interleave();
       yield page;
     },
-    getApplication: async (_, name) => find(name).object,
+    getApplication: async (_, name) =>
+      sabotage.ignoresOnDrift ? mergePatch(find(name).object, NO_ON_DRIFT) : find(name).object,
     async patchApplication(_, name, resourceVersion, patch) {
       const app = find(name);
       // The moment between a read and a write is where races hurt.
@@ -86,7 +95,23 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     },
     getProject: async () => undefined,
     getApplicationSet: async () => undefined,
-    listConfigMaps: async () => (sabotage.ignoresRollouts ? [] : world.configMaps),
+    async listConfigMaps(_, selector) {
+      if (selector === HOLD_LABEL) return sabotage.ignoresHolds ? [] : [...holds.values()];
+      return sabotage.ignoresRollouts ? [] : world.configMaps;
+    },
+  };
+  const holds = new Map();
+  /** The cluster as a person's commands reach it. */
+  const forCommands = {
+    ...cluster,
+    listConfigMaps: async () => [...holds.values()],
+    async patchApplication(_, name, _version, patch) {
+      if (!(sabotage.skipsFence && patch.status?.observedAt)) find(name).patch(patch);
+      return 'written';
+    },
+    putConfigMap: async (configMap) => holds.set(configMap.metadata.name, configMap) && 'written',
+    deleteConfigMap: async ({ metadata }) => holds.delete(metadata.name) && 'written',
+    async createEvent() {},
   };
 
   async function interleave(probability = 0.08): Promise<void> {
@@ -183,6 +208,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     store: openStore(table),
     apps: [] as ModelApp[],
     configMaps: [],
+    onCall: { cluster: forCommands, clock, settings: DEFAULT_SETTINGS },
     nextDueAt: broker.nextDueAt,
     trace: [] as string[],
     /** Errors that the pipeline did not expect. */
@@ -205,6 +231,12 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
       world.table = memoryTable();
       world.store = openStore(world.table);
       warm = undefined;
+    },
+    /** No person gets in between. */
+    async alone(work: () => Promise<unknown>): Promise<void> {
+      interleaving = true;
+      await work();
+      interleaving = false;
     },
     sweep: () => invoke(sweep),
     deliver(payload: object) {

@@ -42,7 +42,8 @@ export function editsFor(holds: Holds, wish: Wish, mayTakeOwnName: boolean): Edi
   });
   const isInPlace = ({ metadata, data = {} }: ConfigMap): boolean => {
     const entry = present.get(metadata.name);
-    return entry?.kind === kind && Object.keys(data).every((key) => entry.configMap.data?.[key] === data[key]);
+    const stored = entry?.configMap.data ?? {};
+    return entry?.kind === kind && Object.keys({ ...data, ...stored }).every((key) => stored[key] === data[key]);
   };
 
   const inForce = new Set(holds.inForce);

@@ -75,13 +75,14 @@ function bySync(app: Application, rollback: Rollback): RollbackStep {
   if (!done.refreshed) return { kind: 'write', patch: HARD_REFRESH, done: { refreshed: true } };
   if (refreshIsPending(app)) return wait('Argo CD to compare the result');
   const compared = comparedRevisions(app).join();
-  const wasDeployed =
-    compared !== plan.to.join() && app.status?.history?.some((entry) => revisionsIn(entry).join() === compared);
+  const wasRunning =
+    compared !== plan.to.join() &&
+    (compared === plan.syncedAt?.join() || (plan.mustChange && compared === plan.from.join()));
   const results = (last.syncResult?.resources ?? []).filter(
     ({ hookType, status }) => !hookType && status !== 'PruneSkipped',
   );
   const changedNothing = results.length > 0 && results.every(({ message }) => message?.endsWith(' unchanged'));
-  const stillRuns = (wasDeployed && app.status?.sync?.status === 'Synced') || (plan.mustChange && changedNothing);
+  const stillRuns = (wasRunning && app.status?.sync?.status === 'Synced') || (plan.mustChange && changedNothing);
   return stillRuns ? nothingChanged(plan) : succeeded(app);
 }
 

@@ -27,6 +27,8 @@ export interface RollbackPlan {
   entry?: HistoryEntry;
   /** `from` was deployed in full, so a rollback that changes nothing has failed. */
   mustChange: boolean;
+  /** The revisions at which Argo CD says Synced, if it does. */
+  syncedAt?: string[];
   drift?: Drift;
   warnings: string[];
 }
@@ -45,7 +47,8 @@ export function planRollback(app: Application, config: AppConfig, commit: string
   const to = config.mode === 'pin' ? reachableByPins(app, config, wanted, entry) : wanted;
   const drift = driftShown(app, lastApplied(app), () => false);
   const mustChange = !attempted && to.join() !== deployed.join();
-  const plan = { from, to, entry, mustChange, drift };
+  const syncedAt = app.status?.sync?.status === 'Synced' ? revisionsIn(app.status.sync) : undefined;
+  const plan = { from, to, entry, mustChange, syncedAt, drift };
   return { ...plan, warnings: warningsOn(app, config, plan, wanted) };
 }
 
