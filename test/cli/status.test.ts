@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { openStore } from '../../lib/pipeline/store/store.js';
 import { setPaused } from '../../lib/services/controls.js';
 import { runHere, stateFolder } from '../rollout/operator-support.js';
-import { C2, cursorAt, MINUTE, memberOf, NOW, recordOf, rolloutOf, synced } from '../rollout/support.js';
+import { C1, C2, cursorAt, MINUTE, memberOf, NOW, recordOf, rolloutOf, synced } from '../rollout/support.js';
 
 const ended = { end: synced(NOW) };
 const failedWith = (message) => ({ end: { outcome: 'failed to sync', at: NOW, message, fix: 'push a fix' } });
@@ -22,6 +22,40 @@ describe('pathgate status', () => {
     expect(stdout).toMatch(
       /argocd\/search +sync +main +\? +c2c2c2c +\? +waiting +for "pathgate resume"\nargocd\/cart /,
     );
+  });
+
+  test('lists holds first, as the last sweep saw them where it has no cluster', async () => {
+    const hold = {
+      id: '1',
+      configMap: 'freeze',
+      by: 'kim',
+      reason: 'incident\u001b[2J',
+      since: Date.now() - 120 * MINUTE,
+      seenAt: 0,
+    };
+    const records = [recordOf('cart', ended, { hold }), recordOf('search', { behind: [C1] }, { hold })];
+    const { status, stdout } = await (await stateFolder(records)).pathgate('status');
+    expect([
+      status,
+      stdout
+        .split('\n\n')[1]
+        .split('\n')
+        .map((line) => line.split(/ {2,}/)),
+    ]).toEqual([
+      0,
+      [
+        ['HELD', 'BY', 'SINCE', 'ENDS', 'WAITING', 'REASON'],
+        [
+          'argocd/search',
+          'kim',
+          expect.stringMatching(/^2h.* ago$/),
+          'at unhold',
+          'c1c1c1c, c2c2c2c',
+          'incident\\u001b[2J',
+        ],
+        ['argocd/cart', 'kim', expect.any(String), 'at unhold', 'nothing', expect.any(String)],
+      ],
+    ]);
   });
 
   test('gives each problem with its cure, and exit status 1', async () => {

@@ -123,6 +123,9 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
       finishReconcile();
       if (beginReconcile(false)) finishReconcile();
     },
+    /** Its last comparison was of manifests that it had cached for another commit. */
+    comparedStale: (): boolean =>
+      revisionsIn(app.object.status.sync).some((at, index) => caches[index].get(at) !== renderedBy(index, at)),
     poll: (): boolean => beginReconcile(true),
     /** One small step of the controller, so that others can get in between. False if it has nothing to do. */
     step(reconcileFirst: boolean): boolean {

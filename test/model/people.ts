@@ -68,8 +68,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
     },
     async unhold(app = gatedApp()): Promise<void> {
       note(`unhold of ${app.name}`);
-      const names = [`argocd/${app.name}`];
-      await unhold(world.onCall, { names, drifted: names, uids: new Map() }, 'admin');
+      await unhold(world.onCall, [app.object], {});
       checker.holds.unheld(app);
       checker.touched(app);
     },

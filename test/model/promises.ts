@@ -208,8 +208,15 @@ export function createChecker(world: World) {
       awaitingDrift.add(app);
       // What a failed sync has applied is as good as drift, once a person's dry run has replaced its record.
       const isHonest =
-        app.live.drift || app.live.manifests.startsWith('half') || target.waitingFor.startsWith('"pathgate unhold"');
-      promise('on-drift', app.holdsOnDrift && isHonest, `${app.name} has no drift, and waits for ${target.waitingFor}`);
+        app.live.drift ||
+        app.live.manifests.startsWith('half') ||
+        target.waitingFor.startsWith('"pathgate unhold"') ||
+        app.comparedStale();
+      promise(
+        'on-drift',
+        app.holdsOnDrift && isHonest,
+        `${app.name} runs "${app.live.manifests}" with no drift, and waits for ${target.waitingFor}`,
+      );
     }
   }
 

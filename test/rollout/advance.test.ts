@@ -1,7 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
+import { readHolds } from '../../lib/core/hold/holds.js';
 import { refuse } from '../../lib/core/record/on-config.js';
+import { withHold } from '../../lib/core/record/on-hold.js';
+import { awaitsItsStage } from '../../lib/core/record/schema.js';
 import { GITHUB_UNAVAILABLE } from '../../lib/core/watch/cursor.js';
 import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
 import { valuesOf } from '../../lib/pipeline/store/collection.js';
@@ -13,6 +16,7 @@ import {
   C3,
   cursorAt,
   EXAMPLE,
+  environment,
   liveApp,
   MINUTE,
   memberOf,
@@ -343,6 +347,34 @@ test('resume lets no other Application go while the failed one is still Degraded
   live.set('a-1', liveApp('a-1', DEGRADED));
   await resumeRollout(openStore(table), 'web', NOW);
   expect([await advance(), await advance(), await halted()]).toEqual([[], [], 'argocd/a-1: Degraded']);
+});
+
+describe('a held member', () => {
+  const hold = {
+    metadata: { namespace: 'argocd', name: 'h', labels: { 'pathgate/hold': 'true' } },
+    data: { applications: 'staging-1' },
+  };
+  const stages = ['staging', 'production'].map((name) => ({ name, selector: environment(name), maxParallel: 1 }));
+
+  test('takes no slot and no time, and keeps the next stage shut, before any sweep has seen its hold', async () => {
+    const { advance, change, holds, clock, store } = await start(stages, ['staging-1', 'staging-2', 'production-1']);
+    holds.push(hold);
+    expect(await advance()).toEqual(['staging-2']);
+    await change('staging-2', { passedAt: NOW }, { end: synced(NOW) });
+    clock.time += 1000 * MINUTE;
+    expect([await advance(), (await store.rolloutStates.get('web')).value.halted]).toEqual([[], undefined]);
+    holds.pop();
+    expect(await advance()).toEqual(['staging-1']);
+  });
+
+  test('can be promoted, and is then owed the change', async () => {
+    const { advance, holds, store } = await start(stages, ['staging-1', 'production-1']);
+    holds.push(hold);
+    await store.records.update('uid-staging-1', (record) => withHold(record, readHolds(holds, NOW)));
+    expect(await promoteRollout(store, 'web', NOW)).toEqual({ stage: 'staging', apps: ['argocd/staging-1'] });
+    expect(await advance()).toEqual(['production-1']);
+    expect(awaitsItsStage((await store.records.get('uid-staging-1')).value)).toBe(false);
+  });
 });
 
 describe('promote', () => {

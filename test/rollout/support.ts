@@ -108,14 +108,15 @@ export async function seed(table, records, { rollouts = [], cursor = cursorAt(C2
   await store.heartbeat.update(HEARTBEAT_ID, () => ({ v: 1, at: Date.now(), dryRun: false, ...heartbeat }));
 }
 
-/** A context for apply. `live` has the cluster's Applications by name, and `posted` the commit statuses. */
+/** A context for apply. `live` has the cluster's Applications by name, `holds` its holds, and `posted` the commit statuses. */
 export function applyRig() {
   const posted = [];
   const live = new Map();
+  const holds = [];
   const rig = testContext(
     {
       settings: { commitStatus: true },
-      cluster: { getApplication: async (_, name) => live.get(name), listConfigMaps: async () => [] },
+      cluster: { getApplication: async (_, name) => live.get(name), listConfigMaps: async () => holds },
       statuses: { post: async (_, sha, status) => void posted.push({ sha, ...status }) },
     },
     NOW,
@@ -127,5 +128,5 @@ export function applyRig() {
       ...old,
       target: { ...old.target, ...target, staging: { ...old.target.staging, ...staging } },
     }));
-  return { ...rig, posted, live, change };
+  return { ...rig, posted, live, holds, change };
 }

@@ -10,7 +10,8 @@ const NAMES_SHOWN = 5;
 
 export interface HoldResult {
   app: string;
-  outcome: 'held' | 'unheld' | 'unchanged' | 'refused';
+  /** `consented`: it was not held, and a change that waits for its drift may go on. */
+  outcome: 'held' | 'unheld' | 'consented' | 'unchanged' | 'refused';
   warnings: string[];
   problems: Problem[];
 }

@@ -1,18 +1,14 @@
-import { ANNOTATIONS } from '../../core/argocd/annotations.js';
-import { type Application, annotation } from '../../core/argocd/application.js';
-import { revisionsIn } from '../../core/argocd/sources.js';
-import { byAutomation, lastDeployment } from '../../core/argocd/status.js';
-import { isRolledBack } from '../../core/config/pin-annotations.js';
-import { type Drift, driftShown, driftText, lastApplied } from '../../core/drift/drift.js';
+import type { Application } from '../../core/argocd/application.js';
+import { driftText } from '../../core/drift/drift.js';
 import { unreadableHoldProblem } from '../../core/hold/hold.js';
-import { configAsServed, obeysHolds } from '../../core/hold/reach.js';
+import { driftAtStake, staysBackAt } from '../../core/hold/letting-go.js';
+import type { Problem } from '../../core/problem.js';
 import { revisionsText } from '../../core/rollback/plan.js';
-import type { Settings } from '../../core/settings.js';
 import { listHolds } from '../../pipeline/holds.js';
 import { type OnCall, unhold } from '../../services/incident/holds.js';
 import { onCallFrom } from '../connect/on-call.js';
 import { whoAmI } from '../connect/user.js';
-import { type Selected, selectApplications, withStatus } from '../enrolment/select.js';
+import { selectApplications, withStatus } from '../enrolment/select.js';
 import type { SettingsOptions } from '../options/settings.js';
 import { type HoldResult, namesOf, refused, report } from './report.js';
 
@@ -21,68 +17,54 @@ export interface UnholdOptions extends SettingsOptions {
   json?: boolean;
 }
 
-export async function runUnhold(names: string[], options: UnholdOptions): Promise<void> {
+/** A hold outlives its Application, and must not be left behind for a later one of that name. */
+const STILL_UNHELD = ['not-found', 'malformed-application'];
+
+const HEADLINES: [HoldResult['outcome'], (names: string) => string][] = [
+  ['unheld', (names) => `Ended the hold on ${names}. A change that waits goes out by the next sweep.`],
+  ['consented', (names) => `There was no hold on ${names}. A change that waits for drift goes out by the next sweep.`],
+  ['unchanged', (names) => `There was no hold on ${names}.`],
+];
+
+export async function runUnhold(typed: string[], options: UnholdOptions): Promise<void> {
   const onCall = onCallFrom(options);
   const { cluster, settings } = onCall;
-  const selected = (await selectApplications(cluster, names, settings, withStatus)).map((one): Selected => {
-    const problem = 'application' in one && onCall.misplaced(one.application);
-    return problem ? { app: one.app, problem } : one;
-  });
-  const apps = new Map(selected.flatMap((one) => ('application' in one ? [[one.app, one.application] as const] : [])));
-  const drifts = new Map([...apps].map(([name, app]) => [name, driftOf(app, settings)]));
-  // A hold outlives its Application, and must not be left behind for a later one of that name.
-  const gone = selected.filter(
-    (one) => 'problem' in one && ['not-found', 'malformed-application'].includes(one.problem.code),
-  );
-  const strays = options.all && !settings.selector ? await heldIn(onCall) : [];
-  const all = new Set([...apps.keys(), ...gone.map(({ app }) => app), ...strays]);
-  const drifted = [...apps].filter(
-    ([name, app]) => drifts.get(name) && annotation(app, ANNOTATIONS.onDrift)?.trim() !== 'revert',
-  );
-  const uids = new Map([...apps].map(([name, app]) => [name, app.metadata.uid]));
-  const { before, after } = await unhold(
-    onCall,
-    { names: [...all], drifted: drifted.map(([name]) => name), uids },
-    whoAmI(),
-  );
+  const apps = new Map<string, Application>();
+  const problems = new Map<string, Problem>();
+  for (const selected of await selectApplications(cluster, typed, settings, withStatus)) {
+    const problem = 'problem' in selected ? selected.problem : onCall.misplaced(selected.application);
+    if (problem) problems.set(selected.app, problem);
+    else if ('application' in selected) apps.set(selected.app, selected.application);
+  }
+  const absent = [
+    ...[...problems].flatMap(([name, { code }]) => (STILL_UNHELD.includes(code) ? name : [])),
+    ...(options.all && !settings.selector ? await heldIn(onCall) : []),
+  ];
+  const { before, after } = await unhold(onCall, [...apps.values()], { by: whoAmI(), absent });
 
-  const problems = new Map(selected.flatMap((one) => ('problem' in one ? [[one.app, one.problem] as const] : [])));
-  const results = [...new Set([...all, ...problems.keys()])].map((name): HoldResult => {
-    const [was, is, app, drift] = [before.on(name), after.on(name), apps.get(name), drifts.get(name)];
+  const results = [...new Set([...apps.keys(), ...problems.keys(), ...absent])].map((name): HoldResult => {
+    const [was, is, app] = [before.on(name), after.on(name), apps.get(name)];
     const problem = (is && unreadableHoldProblem(is)) ?? (was && !is ? undefined : problems.get(name));
     if (problem) return refused(name, problem);
+    const outcome = was ? 'unheld' : after.consentAt(name) ? 'consented' : 'unchanged';
+    const drift = app && outcome !== 'unchanged' && driftAtStake(app, settings);
+    const back = app && was && staysBackAt(app);
     const warnings = [
-      ...(drift && (was || after.consentAt(name)) ? [`If a change waits, it overwrites ${driftText(drift)}.`] : []),
-      ...(was && app ? stayingBack(app) : []),
+      ...(drift ? [`If a change waits, it overwrites ${driftText(drift)}.`] : []),
+      ...(back ? [`If no change waits, it stays rolled back at ${revisionsText(back)} until the next one.`] : []),
     ];
-    return { app: name, outcome: was ? 'unheld' : 'unchanged', warnings, problems: [] };
+    return { app: name, outcome, warnings, problems: [] };
   });
-  const [unheld = [], unchanged = []] = ['unheld', 'unchanged'].map((kind) =>
-    results.filter(({ outcome }) => outcome === kind),
-  );
-  const headlines = [
-    ...(unheld[0] ? [`Ended the hold on ${namesOf(unheld)}. A change that waits goes out by the next sweep.`] : []),
-    ...(unchanged[0] ? [`There was no hold on ${namesOf(unchanged)}.`] : []),
-  ];
+  const headlines = HEADLINES.flatMap(([outcome, headline]) => {
+    const some = results.filter((result) => result.outcome === outcome);
+    return some.length > 0 ? headline(namesOf(some)) : [];
+  });
   report(results, headlines, 'NOT LET GO:', options.json ? {} : undefined);
-}
-
-function driftOf(app: Application, settings: Settings): Drift | undefined {
-  return obeysHolds(configAsServed(app, settings).mode) ? driftShown(app, lastApplied(app), () => false) : undefined;
 }
 
 /** The whole names in holds, within the namespaces. */
 async function heldIn(onCall: OnCall): Promise<string[]> {
-  const names = (await listHolds(onCall)).inForce.flatMap((entry) =>
-    entry.kind === 'hold' && entry.names !== 'everything' ? entry.names : [],
-  );
+  const { inForce } = await listHolds(onCall);
+  const names = inForce.flatMap(({ kind, names: own }) => (kind === 'hold' && own !== 'everything' ? own : []));
   return names.filter((name) => onCall.settings.namespaces.some((namespace) => name.startsWith(`${namespace}/`)));
-}
-
-function stayingBack(app: Application): string[] {
-  const last = lastDeployment(app);
-  const present = revisionsIn(last);
-  const isReturn = app.status?.history?.slice(0, -2).some((entry) => revisionsIn(entry).join() === present.join());
-  if (!isRolledBack(app) && !(isReturn && !byAutomation(last?.initiatedBy))) return [];
-  return [`If no change waits, it stays rolled back at ${revisionsText(present)} until the next one.`];
 }

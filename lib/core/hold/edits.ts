@@ -46,13 +46,12 @@ export function editsFor(holds: Holds, wish: Wish, mayTakeOwnName: boolean): Edi
     return entry?.kind === kind && Object.keys({ ...data, ...stored }).every((key) => stored[key] === data[key]);
   };
 
-  const inForce = new Set(holds.inForce);
-  const others = holds.entries.filter(({ hold }) => !wanted.some(({ metadata }) => metadata.name === hold.configMap));
+  const others = holds.inForce.filter(({ hold }) => !wanted.some(({ metadata }) => metadata.name === hold.configMap));
   const cleared = others.flatMap((entry): Edit[] => {
     const { names, configMap } = entry;
     // Nobody knows for whom it was meant, so only a person can put it right.
     if (names === 'everything') return [];
-    const left = inForce.has(entry) ? names.filter((name) => !ended.has(name)) : [];
+    const left = names.filter((name) => !ended.has(name));
     if (left.length === 0) return [{ remove: configMap }];
     const data = { ...configMap.data, applications: left.join('\n') };
     return left.length < names.length ? [{ put: { ...configMap, data } }] : [];

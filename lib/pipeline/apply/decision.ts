@@ -3,6 +3,7 @@ import type { Facts } from '../../core/blockers.js';
 import { RejectedError, UnavailableError } from '../../core/errors.js';
 import { ofTarget, unserved } from '../../core/events.js';
 import type { FollowUp } from '../../core/follow-up.js';
+import { obeysHolds } from '../../core/hold/reach.js';
 import { type ApplyMessage, continueChain, rolloutMessages } from '../../core/messages.js';
 import { logEntry } from '../../core/record/decision-log.js';
 import { onHolds } from '../../core/record/on-hold.js';
@@ -61,18 +62,21 @@ async function takeTurn(look: Look, record: AppRecord): Promise<Turn | 'conflict
   const proposed = await decide((situation) => nextTurn(situation, facts));
   const { step } = proposed;
   if (!dependsOnHolds(step)) return store(look, proposed);
+  const isWrite = step?.kind === 'write';
   // Holds are read after the Application. `hold` writes them in the other order, so a write that misses one conflicts.
-  const needsWindow = step?.kind === 'write' && (record.mode === 'sync' || 'operation' in step.patch);
-  const [holds, window] = await Promise.all([listHolds(context), needsWindow ? readWindow(context, app) : undefined]);
-  const noted = onHolds(record, app, config, holds);
-  if (noted !== record) return store(look, { record: noted, next: 'at once' });
-  if (step?.kind !== 'write') return store(look, proposed);
-  // Storing what comes before the write checks the record as well.
-  const checking = step.before ? stored : context.store.records.get(record.uid);
-  const [{ paused }, current] = await Promise.all([readPause(context.store), checking]);
+  const [holds, window, { paused }, current] = await Promise.all([
+    obeysHolds(record.mode) ? listHolds(context) : undefined,
+    isWrite && (record.mode === 'sync' || 'operation' in step.patch) ? readWindow(context, app) : undefined,
+    readPause(context.store),
+    // Storing what comes before the write checks the record as well.
+    isWrite && !step.before ? context.store.records.get(record.uid) : stored,
+  ]);
   if (current.version !== stored.version) return 'conflict';
+  const noted = holds ? onHolds(record, app, config, holds) : record;
+  if (noted !== record) return store(look, { record: noted, next: 'at once' });
+  if (!isWrite) return store(look, proposed);
 
-  const forWrite = { step, window, consentAt: holds.consentAt(record.app) };
+  const forWrite = { step, window, consentAt: holds?.consentAt(record.app) };
   const turn = await decide((situation) => nextTurn(situation, { ...facts, paused, write: forWrite }));
   return turn.step?.kind === 'write' ? write(look, turn, turn.step, app) : store(look, turn);
 }

@@ -5,6 +5,7 @@ import type { PipelineEvent } from '../../core/events.js';
 import type { Note } from '../../core/hold/config-map.js';
 import { editsFor, type Wish } from '../../core/hold/edits.js';
 import type { Holds } from '../../core/hold/holds.js';
+import { mayWaitForDrift } from '../../core/hold/letting-go.js';
 import { kubernetesEventOf } from '../../core/kubernetes-event.js';
 import type { Clock, Cluster, ConfigMapWriter, EventWriter } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
@@ -44,20 +45,22 @@ export async function hold(onCall: OnCall, apps: Application[], note: Note, tick
   return pMap(apps, holdOne, { concurrency: AT_ONCE });
 }
 
-/** `drifted` are those whose waiting change may now overwrite drift. `uids` has the Applications that exist, by name. */
+/** Also lets the changes that wait overwrite drift. `absent` names those whose Application could not be had. */
 export async function unhold(
   onCall: OnCall,
-  { names, drifted, uids }: { names: string[]; drifted: string[]; uids: Map<string, string> },
-  by: string | undefined,
+  apps: Application[],
+  { by, absent = [] }: { by?: string; absent?: string[] },
 ): Promise<{ before: Holds; after: Holds }> {
   const since = onCall.clock.now();
-  const note = { by, since, until: since + CONSENT_MS };
-  const { before, after } = await changeHolds(onCall, names, { kind: 'consent', apps: drifted, note });
-  const announceOne = async ([app, uid]: [string, string]): Promise<void> => {
+  const drifted = apps.filter((app) => mayWaitForDrift(app, onCall.settings)).map(appName);
+  const consent = { kind: 'consent', apps: drifted, note: { by, since, until: since + CONSENT_MS } } as const;
+  const { before, after } = await changeHolds(onCall, [...apps.map(appName), ...absent], consent);
+  const announceOne = async (application: Application): Promise<void> => {
+    const app = appName(application);
     const ended = after.on(app) ? undefined : before.on(app);
-    if (ended) await announce(onCall, { event: 'hold ended', app, uid, hold: ended });
+    if (ended) await announce(onCall, { event: 'hold ended', app, uid: application.metadata.uid, hold: ended });
   };
-  await pMap(uids, announceOne, { concurrency: AT_ONCE });
+  await pMap(apps, announceOne, { concurrency: AT_ONCE });
   return { before, after };
 }
 
@@ -74,7 +77,10 @@ async function changeHolds(
     const holds = await listHolds(onCall);
     before ??= holds;
     const edits = editsFor(holds, { namespace: settings.argocdNamespace, apps, next }, mayTakeOwnName);
-    if (edits.length === 0) return { before, after: holds };
+    if (edits.length === 0) {
+      await removeExpired(onCall, holds);
+      return { before, after: holds };
+    }
     for (const edit of edits) {
       const result = await ('put' in edit ? cluster.putConfigMap(edit.put) : cluster.deleteConfigMap(edit.remove));
       if (result === 'written') continue;
@@ -85,6 +91,14 @@ async function changeHolds(
   throw new UnavailableError(
     `Something else keeps writing the holds in ${settings.argocdNamespace}. See "pathgate status", and run this again.`,
   );
+}
+
+/** The installation may not delete them. They do no harm, so a failure here is none of the command's. */
+async function removeExpired({ cluster }: OnCall, { entries, inForce }: Holds): Promise<void> {
+  const expired = entries.filter((entry) => !inForce.includes(entry));
+  await pMap(expired, ({ configMap }) => cluster.deleteConfigMap(configMap).catch(() => undefined), {
+    concurrency: AT_ONCE,
+  });
 }
 
 /**

@@ -23,7 +23,7 @@ export async function readLiveHolds(
   }
 }
 
-/** A slip in a name holds nothing, and would otherwise show nowhere. */
+/** A slip in a name holds nothing, and would otherwise show nowhere. It may also be another installation's. */
 export function strayHolds({ records }: Overview, holds: Holds | undefined): Notice[] {
   const served = new Set(records.flatMap(({ app }) => spellingsOf(app)));
   return (holds?.inForce ?? []).flatMap(({ kind, names, hold }): Notice[] => {

@@ -69,7 +69,7 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
 
 /** A pause and a dry run were asked for, and a missing kubeconfig is the caller's own. */
 export function isProblem({ code }: Notice): boolean {
-  return ['sweep-overdue', 'sweep-gap', 'resting', 'unreadable-records', 'stray-hold'].includes(code);
+  return ['sweep-overdue', 'sweep-gap', 'resting', 'unreadable-records'].includes(code);
 }
 
 export function otherCluster(finding: string): Notice {
