@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
 import { fromItem } from '../../lib/adapters/embedded/stored-message.js';
+import { driftCheckFor, mayBeHalfApplied } from '../../lib/core/argocd/status.js';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
+import { readHolds } from '../../lib/core/hold/holds.js';
 import { parseMessage } from '../../lib/core/messages.js';
 import { digest } from '../../lib/core/util/digest.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
@@ -18,7 +20,13 @@ const bodiesIn = (partition: string) =>
 
 describe('what format 1 stored', () => {
   it('opens whole', async () => {
-    const items = [...sample('v1-auto').items.filter(isOfAuto), ...stored.items, ...sample('v1-status-holds').items];
+    const refusal = sample('v1-holds').items.at(-1);
+    const items = [
+      refusal,
+      ...sample('v1-auto').items.filter(isOfAuto),
+      ...stored.items,
+      ...sample('v1-status-holds').items,
+    ];
     const { decisionLog, ...store } = (await sceneOf({ ...stored, items })).store;
     for (const [name, collection] of Object.entries(store)) {
       const items = await collection.all();
@@ -72,6 +80,26 @@ describe('what format 1 stored', () => {
     const logs = ['argocd/cart', 'argocd/gone'].map((app) => store.decisionLog.recent(app, 1, 0));
     const opened = [...valuesOf(await store.records.all()), ...(await Promise.all(logs)).flat()];
     expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
+  });
+
+  it('opens whole with holds, consents and drift', async () => {
+    const { now, items, configMaps, operations } = sample('v1-holds');
+    const { store } = await sceneOf({ ...stored, items });
+    const opened = [
+      ...valuesOf(await store.records.all()),
+      ...(await store.decisionLog.recent('argocd/search', 9, 0)),
+      ...valuesOf([...(await store.heartbeat.all()), ...(await store.eventRefusals.all())]),
+    ];
+    expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
+
+    // With another id, an upgrade would report each hold again.
+    const holds = readHolds(configMaps, now);
+    const held = opened.filter(({ hold }) => hold);
+    expect(held.map(({ app }) => holds.on(app))).toEqual(held.map(({ hold: { seenAt: _, ...hold } }) => hold));
+    expect([held.length, holds.on('argocd/mail'), holds.consentAt('argocd/mail') <= now]).toEqual([2, undefined, true]);
+    const [operation] = operations;
+    const app = { status: { operationState: { phase: 'Succeeded', operation } } };
+    expect([driftCheckFor(operation), mayBeHalfApplied(app)]).toEqual(['7667d1e1bcf35093', true]);
   });
 
   it('opens whole with auto, which goes on from there and reads no file again', async () => {
