@@ -64,7 +64,11 @@ function permittedStep(situation: Situation, facts: Facts): Step {
   const keeping = blocker.code === HOLD || blocker.code === DRIFT ? keepPins(situation) : undefined;
   if (keeping?.kind === 'write' && !blockerOf(record, { ...facts, write: { step: keeping } })) return keeping;
   if (keeping?.kind === 'wait') return keeping;
-  if (blocker.code !== DRIFT || !drift) return waitFor(blocker);
+  if (blocker.code !== DRIFT || !drift) {
+    // People make drift while a change waits, so what was seen before no longer stands for the present.
+    const seen = record.target.progress.driftSeen;
+    return { ...waitFor(blocker), progress: seen && { driftSeen: { ...seen, at: 0 } } };
+  }
   const driftSeen = drift.doubt ? undefined : { resources: drift.resources, at: 0 };
   return { ...waitFor(blocker), progress: { awaitedDrift: true, driftSeen } };
 }

@@ -44,7 +44,7 @@ export function modeIgnoresHolds(mode: Mode, isDefault = false): Problem {
       ? 'its mode is off, so pathgate has no say in what is deployed'
       : 'in mode refresh Argo CD polls and syncs by itself, so a hold would stop nothing';
   const orDefault = isDefault ? '; if the installation has another default mode, pass --default-mode' : '';
-  const fix = `enrol it in mode pin or sync, or turn its auto-sync off in Argo CD${orDefault}`;
+  const fix = `enrol it in mode pin or sync${orDefault}. To freeze it at once, turn its auto-sync off in Argo CD`;
   return { code: 'hold-ineffective', message: why, fix };
 }
 

@@ -46,7 +46,8 @@ export function guardDrift(situation: Situation, step: Step, hasConsent: boolean
   if (record.mode === 'refresh') return { step: overwriting(situation, step, shown?.doubt ? undefined : shown) };
 
   // Without a pin Argo CD syncs by itself, and waiting would only keep the pin away.
-  const holds = config.onDrift === 'hold' && !hasConsent && !(record.mode === 'pin' && hasUnpinnedSource(config));
+  const guards = config.onDrift === 'hold' && !(record.mode === 'pin' && hasUnpinnedSource(config));
+  const holds = guards && !hasConsent;
   const isRefresh = step.write === 'refresh';
   if (!shown?.doubt) {
     if (holds && shown) return { step, drift: shown };
@@ -62,10 +63,11 @@ export function guardDrift(situation: Situation, step: Step, hasConsent: boolean
   const isFresh = now - (seen?.at ?? 0) < FRESH_MS;
   const left = seen?.resources.filter((resource) => shown.count === 0 || shown.resources.includes(resource)) ?? [];
   if (left.length === 0 && isFresh) return { step };
-  if (!holds) return { step: overwriting(situation, step, isFresh ? driftOn(left) : shown) };
-  if (left.length > 0) return { step, drift: { ...driftOn(left), unseen: true } };
-  const check = checkStep(situation);
-  return check ? { step: check } : { step, drift: shown };
+  if (holds && left.length > 0) return { step, drift: { ...driftOn(left), unseen: true } };
+  // With consent too, so that the record says what is overwritten.
+  const check = guards && !isFresh && checkStep(situation);
+  if (check) return { step: check };
+  return holds ? { step, drift: shown } : { step: overwriting(situation, step, isFresh ? driftOn(left) : shown) };
 }
 
 function leadsToSync({ app, record }: Situation, { write, deploysNothing }: WriteStep): boolean {

@@ -85,7 +85,7 @@ const progress = storedObject({
   ran: z.boolean().optional(),
   /** Why the sync is waiting to retry. */
   failing: z.string().optional(),
-  /** The drift that Argo CD showed when it last compared with what is deployed. `at` is 0 if the change waited for it. */
+  /** The drift that Argo CD showed when it last compared with what is deployed. `at` is 0 once the change has waited. */
   driftSeen: storedObject({ resources: z.array(z.string()), at: z.number() }).optional(),
   /** It has waited for drift, and that has been reported. */
   awaitedDrift: z.boolean().optional(),

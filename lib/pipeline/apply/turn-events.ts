@@ -13,8 +13,8 @@ export function eventsOf(stored: AppRecord | undefined, { record, step }: Turn, 
     const { outcome, message: cause, fix } = step;
     const isKnown = outcome === 'failed to render' && after.progress.failedToRender;
     events.push({ event: isFailure(outcome) && !isKnown ? 'failed' : 'ended', ...target, outcome, cause, fix });
-    // A guess is for the decision log alone.
-    const overwritten = !after.progress.overwrites?.doubt && overwrittenBy(record);
+    // A guess is for the decision log alone, unless the change has waited for that drift.
+    const overwritten = (!after.progress.overwrites?.doubt || after.progress.awaitedDrift) && overwrittenBy(record);
     if (overwritten) events.push({ event: 'overwrote drift', ...target, ...overwritten });
   }
   const cause = after.waitingFor ?? '';

@@ -8,6 +8,11 @@ import type { Notice } from './notices.js';
 import type { Overview } from './overview.js';
 
 const NAMES_SHOWN = 3;
+const IGNORED: Notice = {
+  code: 'holds-ignored',
+  message:
+    'The cluster has holds, but the installation runs a release that IGNORES them. Upgrade it, or use "pathgate pause".',
+};
 
 /** The holds as they are now. The table knows of one only after a sweep. */
 export async function readLiveHolds(
@@ -16,7 +21,10 @@ export async function readLiveHolds(
 ): Promise<{ holds?: Holds; notices: Notice[] }> {
   const argocdNamespace = heartbeat?.scope?.argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
   try {
-    return { holds: await listHolds({ cluster, settings: { argocdNamespace }, clock: Date }), notices: [] };
+    const holds = await listHolds({ cluster, settings: { argocdNamespace }, clock: Date });
+    // Only a release that knows holds notes its namespace.
+    const areIgnored = heartbeat?.scope && !heartbeat.scope.argocdNamespace && holds.inForce.length > 0;
+    return areIgnored ? { notices: [IGNORED] } : { holds, notices: [] };
   } catch (error) {
     const message = `Holds are shown as the last sweep saw them. ${messageOf(error)}`;
     return { notices: [{ code: 'holds-unread', message }] };

@@ -16,6 +16,7 @@ export interface Notice {
     | 'unreadable-records'
     | 'events-refused'
     | 'holds-unread'
+    | 'holds-ignored'
     | 'stray-hold'
     | 'no-cluster'
     | 'owner-unread'
@@ -69,7 +70,7 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
 
 /** A pause and a dry run were asked for, and a missing kubeconfig is the caller's own. */
 export function isProblem({ code }: Notice): boolean {
-  return ['sweep-overdue', 'sweep-gap', 'resting', 'unreadable-records'].includes(code);
+  return ['sweep-overdue', 'sweep-gap', 'resting', 'unreadable-records', 'holds-ignored'].includes(code);
 }
 
 export function otherCluster(finding: string): Notice {
