@@ -1,8 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { rbacObjects } from '../../lib/core/installation/rbac.js';
+import { applicationHandle } from '../rig/applications.js';
 import { runPathgate } from '../rig/cli.js';
+import { applicationManifest } from '../rig/manifests.js';
 import { ensureRelease, hasRelease, RELEASE } from '../rig/release.js';
-import { incidentScene, KINDS, reasonsOf } from './incident-scene.js';
+import { incidentScene, KINDS, reasonsOf, runAsAdmin } from './incident-scene.js';
 import { operatorCommands } from './operator-commands.js';
 import { stageScene, TWO_STAGES } from './rollout-scene.js';
 import { UNRELATED } from './set-up.js';
@@ -11,6 +13,7 @@ import { secondWave, useSyncWorld, waitsForHealth } from './sync-support.js';
 const rig = useSyncWorld({ server: true });
 const { world, gate } = rig;
 const { kubectl } = operatorCommands(world, gate);
+const pathgate = (...args: string[]) => runAsAdmin(world, args);
 const REASON = ['--reason', 'incident 42'];
 
 describe.concurrent.each(KINDS)('a hold on $kind', ({ mode }) => {
@@ -76,6 +79,33 @@ describe.concurrent('a hold', () => {
     await app.waitForReplicas(2);
   });
 
+  test("and a rollback outlast the sync of the Application's parent", async ({ expect }) => {
+    const fleet = await world.createFleet();
+    const child = await fleet.prepareApp();
+    const parent = applicationHandle(world.kubernetes, `parent-of-${child.name}`);
+    const manifest = (labels) => ({
+      [`${parent.path}/child.json`]: JSON.stringify(
+        applicationManifest(child.name, fleet.url, { mode: 'sync', labels }),
+      ),
+    });
+    fleet.commit(manifest({}));
+    const destination = { server: 'https://kubernetes.default.svc', namespace: 'argocd' };
+    await world.kubernetes.create(applicationManifest(parent.name, fleet.url, { spec: { destination } }));
+    await child.synced();
+    await gate.deliver(fleet.push(child.files({ replicas: 2 })));
+    await child.waitForReplicas(2);
+    await gate.settle(child, fleet);
+    expect(await pathgate('rollback', child.name, '--yes')).toMatchObject({ status: 0 });
+
+    await gate.deliver(fleet.push({ ...manifest({ edited: 'yes' }), ...child.files({ replicas: 3 }) }));
+    await child.waitFor(({ metadata }) => metadata.labels?.edited);
+    await gate.waitForRecord(child, ({ target }) => target.blocker === 'hold');
+    await gate.sweep();
+    expect(await child.replicas()).toBe(1);
+    await pathgate('unhold', child.name);
+    await child.waitForReplicas(3);
+  });
+
   test('lets the writes go on that protect drift', async ({ expect }) => {
     const { app, fleet, run, pins, atRest } = await incidentScene(rig, 'pin');
     await run('hold', app.name, ...REASON);
@@ -92,8 +122,7 @@ describe.concurrent('a hold', () => {
     const fleet = await world.createFleet();
     const [running, refreshed] = [await rig.generate(fleet, { files: secondWave }), await fleet.createApp()];
     await running.waitFor(waitsForHealth);
-    const env = { KUBECONFIG: world.kubernetes.adminKubeconfig, GITHUB_SERVER_URL: world.github.url };
-    const { status, stdout } = await runPathgate(['hold', running.name, refreshed.name, ...REASON, '--json'], { env });
+    const { status, stdout } = await pathgate('hold', running.name, refreshed.name, ...REASON, '--json');
     expect([status, JSON.parse(stdout).applications]).toMatchObject([
       1,
       [
@@ -106,16 +135,15 @@ describe.concurrent('a hold', () => {
   test('on a canary keeps production shut, although the canary is Healthy', async ({ expect }) => {
     const scene = await stageScene(world, gate, 'pin', TWO_STAGES, ['staging', 'production']);
     const [canary, production] = scene.apps;
-    const env = { KUBECONFIG: world.kubernetes.adminKubeconfig, GITHUB_SERVER_URL: world.github.url };
     await scene.push(2);
     await canary.waitForReplicas(2);
-    await runPathgate(['hold', '--selector', `rollout=${scene.name},environment=staging`, ...REASON], { env });
+    await pathgate('hold', '--selector', `rollout=${scene.name},environment=staging`, ...REASON);
     await canary.markHealthy();
     await gate.waitForRecord(canary, ({ target }) => target.staging.passedAt);
     expect(await scene.atRest()).toEqual({ replicas: [2, 1], admitted: [true, false] });
     expect((await scene.pathgate('rollout', 'status', scene.name)).stdout).toContain(`while ${canary.key} is held`);
 
-    await runPathgate(['unhold', canary.name], { env });
+    await pathgate('unhold', canary.name);
     await production.waitForReplicas(2);
     await production.markDegraded();
     await scene.halted();
@@ -125,10 +153,15 @@ describe.concurrent('a hold', () => {
   });
 });
 
-test("holds outlast the state folder and the owner's next sync", async () => {
+test("holds and rollbacks outlast the state folder and the owner's next sync", async () => {
   const scenes = await Promise.all(KINDS.map(({ mode }) => incidentScene(rig, mode)));
   const [, { app: generated, run }] = scenes;
   const names = scenes.map(({ app }) => app.name);
+  const rolledBack = await Promise.all(KINDS.map(({ mode }) => incidentScene(rig, mode)));
+  for (const { app, deploy } of rolledBack) {
+    await deploy(2);
+    await run('rollback', app.name, '--yes');
+  }
   await run('hold', ...names, ...REASON);
   for (const { app, push } of scenes) await push(app.files({ replicas: 2 }));
   await gate.restart({ wipeState: true });
@@ -145,6 +178,9 @@ test("holds outlast the state folder and the owner's next sync", async () => {
   expect(await scenes[1].atRest()).toBe(1);
   await run('unhold', names[1]);
   await generated.waitForReplicas(2);
+
+  await run('unhold', ...rolledBack.map(({ app }) => app.name));
+  expect(await Promise.all(rolledBack.map(({ atRest }) => atRest()))).toEqual([1, 1]);
 });
 
 describe.runIf(hasRelease() || process.env.PATHGATE_REQUIRE_CLUSTER === '1')(`with the RBAC of ${RELEASE}`, () => {

@@ -9,6 +9,9 @@ export const KINDS = [
 ];
 export const HOLD_ON_DRIFT = { annotations: { 'pathgate/on-drift': 'hold' } };
 
+export const runAsAdmin = ({ kubernetes, github }, args: string[]) =>
+  runPathgate(args, { env: { KUBECONFIG: kubernetes.adminKubeconfig, GITHUB_SERVER_URL: github.url } });
+
 /** An Application that runs one replica, and someone on call with an administrator's kubeconfig. */
 export async function incidentScene(rig: ReturnType<typeof useSyncWorld>, mode: string, options = {}) {
   const { world, gate } = rig;
@@ -22,8 +25,7 @@ export async function incidentScene(rig: ReturnType<typeof useSyncWorld>, mode: 
   await app.synced();
   await gate.settle(app, fleet);
   const scene = sceneOf(world, gate, fleet, app);
-  const env = { KUBECONFIG: world.kubernetes.adminKubeconfig, GITHUB_SERVER_URL: world.github.url };
-  const run = (...args: string[]) => runPathgate(args, { env });
+  const run = (...args: string[]) => runAsAdmin(world, args);
   const ask = (...args: string[]) => run(...args, '--state', gate.serve.state);
 
   return {

@@ -107,6 +107,27 @@ describe.each(ARGO_VERSIONS)('on Argo CD %s', (version) => {
     });
   });
 
+  test.runIf(isNewest)(
+    "Argo CD's own rollback misses what the annotation leaves out, and spoils ours",
+    async ({ expect }) => {
+      const options = { paths: '/README.md', annotations: { 'pathgate/paths': 'auto' } };
+      const { app, first, run, deploy } = await incidentScene(rig, 'sync', options);
+      await deploy(2);
+      await app.poll();
+      await app.rollback();
+      const { status } = await app.waitFor((found) => !found.operation && found.status.history.length === 3);
+      expect([status.history.at(-1).revision, status.operationState.phase, await app.replicas()]).toEqual([
+        first,
+        'Succeeded',
+        2,
+      ]);
+
+      const ours = await run('rollback', app.name, '--to', first, '--yes');
+      expect([ours.status, await app.replicas()]).toEqual([1, 2]);
+      expect(ours.stderr).toContain('nothing changed in the cluster');
+    },
+  );
+
   describe.concurrent.each(KINDS)('drift on $kind', ({ mode }) => {
     const named = (events, wanted: string) => events.filter(({ reason }) => reason === wanted);
 

@@ -27,7 +27,7 @@ export interface RollbackPlan {
   entry?: HistoryEntry;
   /** `from` was deployed in full, so a rollback that changes nothing has failed. */
   mustChange: boolean;
-  /** The revisions at which Argo CD says Synced, if it does. */
+  /** The revisions at which Argo CD says Synced, if it does and nothing has been tried since the last deployment. */
   syncedAt?: string[];
   drift?: Drift;
   warnings: string[];
@@ -47,7 +47,7 @@ export function planRollback(app: Application, config: AppConfig, commit: string
   const to = config.mode === 'pin' ? reachableByPins(app, config, wanted, entry) : wanted;
   const drift = driftShown(app, lastApplied(app), () => false);
   const mustChange = !attempted && to.join() !== deployed.join();
-  const syncedAt = app.status?.sync?.status === 'Synced' ? revisionsIn(app.status.sync) : undefined;
+  const syncedAt = !attempted && app.status?.sync?.status === 'Synced' ? revisionsIn(app.status.sync) : undefined;
   const plan = { from, to, entry, mustChange, syncedAt, drift };
   return { ...plan, warnings: warningsOn(app, config, plan, wanted) };
 }
