@@ -1,5 +1,7 @@
-import { type Application, autoSyncIsOn, sourcesOf } from '../core/argocd/application.js';
+import { ANNOTATIONS } from '../core/argocd/annotations.js';
+import { type Application, annotation, autoSyncIsOn, sourcesOf } from '../core/argocd/application.js';
 import type { AppConfig } from '../core/config/config.js';
+import { driftPolicyProblem } from '../core/config/drift-policy.js';
 import { fieldWithRevision, pinHazards, variableProblem } from '../core/config/pin-hazards.js';
 import { DOCUMENTS, fieldsOf } from '../core/inputs/fields.js';
 import { DEEPEST_FIELD } from '../core/inputs/go-struct.js';
@@ -14,7 +16,13 @@ export function checkMode(app: Application, config: AppConfig): Finding[] {
   const hazards = mode === 'pin' ? pinHazards(app, sources).map((hazard) => hazard.problem) : [];
   const problems = problem && !hazards.some(({ code }) => code === problem.code) ? [problem, ...hazards] : hazards;
   const losesHealing = mode === 'sync' && !autoSyncIsOn(app) && app.spec.syncPolicy?.automated?.selfHeal;
-  return [...problems.map(problemFinding), ...(losesHealing ? [SELF_HEAL_ENDED] : [])];
+  const futile = mode === 'refresh' && driftPolicyProblem(annotation(app, ANNOTATIONS.onDrift), mode);
+  const { message = '', fix = '' } = futile ? problemFinding(futile) : {};
+  return [
+    ...problems.map(problemFinding),
+    ...(losesHealing ? [SELF_HEAL_ENDED] : []),
+    ...(futile ? [finding('near-miss-annotation', message, fix)] : []),
+  ];
 }
 
 /** What a pin would break in the options that Git adds to a source's spec. */

@@ -25,6 +25,12 @@ describe('a mode that cannot work', () => {
   });
 });
 
+test('on-drift is a warning in mode refresh alone', async () => {
+  const codes = async (mode) =>
+    codesOf(await examine(FILES, { annotations: { ...mode, 'pathgate/on-drift': 'hold' } }));
+  expect([await codes({}), await codes(PIN)]).toEqual([['near-miss-annotation'], []]);
+});
+
 describe('a generated Application', () => {
   test.for([
     [SYNC, {}, []],

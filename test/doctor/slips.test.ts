@@ -36,6 +36,8 @@ describe('an annotation that nearly is ours', () => {
     [{ 'pathgate/mode': null }, 'Give it one'],
     [{ 'pathgate/paths': '.;/base' }, `a list of paths belongs in ${PATHS}`],
     [{ 'pathgate/paths': 'Auto' }, 'Set it to auto or annotation'],
+    [{ 'pathgate/on-drift': 'keep' }, 'Set it to revert or hold'],
+    [{ 'pathgate/hold': 'true' }, 'run "pathgate hold"'],
     [{ 'pathgate/prune': 'yes' }, 'Set it to "true" or "false"'],
     [{ 'pathgate/owner-ignores-pin': 'True' }, 'Set it to "true" or "false"'],
     [{ 'pathgate/waive': 'input-mising' }, 'Write input-missing.'],

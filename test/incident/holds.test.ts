@@ -97,6 +97,17 @@ describe('a hold', () => {
     expect(await rig.pin('cart')).toBe(commit);
   });
 
+  it('is not said to have ended while the mode is mistyped', async () => {
+    const rig = await startOnCall(TWO);
+    await rig.hold(['cart']);
+    for (const mode of ['pin', 'PIN', 'pin']) {
+      await rig.edit('cart', { metadata: { annotations: { 'pathgate/mode': mode } } });
+      await rig.sweep();
+    }
+    await rig.flush();
+    expect(rig.events.map(({ reason }) => reason)).toEqual(['Held']);
+  });
+
   it('raises its own alarm if it has no end, and not that of a long wait', async () => {
     const rig = await startOnCall(TWO);
     await rig.hold(['mail'], { until: rig.clock.now() + 100 * HOUR });

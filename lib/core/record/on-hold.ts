@@ -10,7 +10,8 @@ import { type AppRecord, isHandedOver } from './schema.js';
 
 /** The record with the hold that the cluster has on it; the same record if there is no news. */
 export function withHold(record: AppRecord, holds: Holds): AppRecord {
-  const hold = obeysHolds(record.mode) ? holds.on(record.app) : undefined;
+  // A mistyped mode does not end a hold.
+  const hold = obeysHolds(record.mode) || (record.refusal && record.hold) ? holds.on(record.app) : undefined;
   return hold?.id === record.hold?.id ? record : { ...record, hold: hold && { ...hold, seenAt: holds.at } };
 }
 
