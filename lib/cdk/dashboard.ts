@@ -35,7 +35,7 @@ export function addDashboard(scope: Construct, watched: Watched, alarms: IAlarm[
       ],
       [
         graph('Sweeps', counts('SweepsCompleted')),
-        graph('Longest wait of a change', levels('OldestWaitSeconds')),
+        graph('Longest wait and oldest hold', levels('OldestWaitSeconds'), levels('OldestHoldSeconds')),
         graph('Stopped', levels('Paused', 'RolloutsHalted'), levels('ApplicationsHeld')),
       ],
       [
