@@ -9,7 +9,8 @@ describe('random histories', { timeout: 600_000 }, () => {
     delete patch.metadata?.annotations?.['argocd.argoproj.io/refresh'];
     return patch;
   };
-  const sabotages: [string, Sabotage, RegExp][] = [
+  // A number is where the search begins, for a fault that few histories show. It only saves time.
+  const sabotages: [string, Sabotage, RegExp, number?][] = [
     [
       'a pin does not move syncResult',
       { patch: ({ status, ...rest }) => (rest.spec ? rest : { status, ...rest }) },
@@ -21,18 +22,18 @@ describe('random histories', { timeout: 600_000 }, () => {
       { patch: ({ status, ...rest }) => (rest.operation ? rest : { status, ...rest }) },
       /^whole/,
     ],
-    ['writes have no precondition', { ignoresResourceVersion: true }, /^P5/],
+    ['writes have no precondition', { ignoresResourceVersion: true }, /^P5/, 143],
     ['there is no sweep', { neverSweepsAgain: true }, /^P3/],
-    ['a stale head is believed', { lagMs: 200_000 }, /^P4/],
+    ['a stale head is believed', { lagMs: 200_000 }, /^P4/, 52],
     ['rollouts are not read', { ignoresRollouts: true }, /^stages/],
     ['holds are not read', { ignoresHolds: true }, /^P6/],
-    ['a hold lets a write through that has begun', { skipsFence: true }, /^P6/],
+    ['a hold lets a write through that has begun', { skipsFence: true }, /^P6/, 258],
     ['on-drift is not read', { ignoresOnDrift: true }, /^on-drift/],
   ];
 
-  it.each(sabotages)('break a promise when %s', async (_, sabotage, promise) => {
+  it.for(sabotages)('break a promise when %s', async ([, sabotage, promise, first = 0]) => {
     let broken = '';
-    for (let seed = 0; seed < SEARCHED && !promise.test(broken); seed++) {
+    for (let seed = first; seed < first + SEARCHED && !promise.test(broken); seed++) {
       broken = await playHistory(seed, sabotage).then(
         () => '',
         (error) => error.message,
