@@ -202,7 +202,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     const alarms = resourcesOf(stack.template, 'AWS::CloudWatch::Alarm').filter(
       ({ MetricName }) => MetricName && MetricName !== 'Failures',
     );
-    expect(alarms).toHaveLength(6);
+    expect(alarms).toHaveLength(7);
     for (const { Namespace, MetricName, Dimensions } of alarms)
       expect(published).toContainEqual({ Namespace, MetricName, Dimensions });
   });

@@ -131,7 +131,10 @@ test('with the state deleted, nothing that is up to date is written, and a misse
   await Promise.all(drifted.map((app) => app.poll().then(app.idle)));
 
   const written = world.kubernetes.writes().slice(earlierWrites);
-  expect(new Set(written.map(({ key }) => key))).toEqual(new Set(missed.map(({ key }) => key)));
+  const concerned = written.map(({ resource, key, body }) =>
+    resource === 'events' ? `argocd/${body.involvedObject.name}` : key,
+  );
+  expect(new Set(concerned)).toEqual(new Set(missed.map(({ key }) => key)));
   expect(await tally(others)).toEqual(othersBefore);
   expect(await tally(missed)).toEqual(syncedOnceTo(6, missedBefore));
 });
