@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { SAFE_VARIABLES } from './test/rig/environment.js';
+import { LongestFirst } from './test/rig/longest-first.js';
 import { summaryReporter } from './test/rig/summary-reporter.js';
 import { CLUSTER_TOOLS, ensureTool, whyUnavailable } from './test/rig/tools.js';
 
@@ -54,6 +55,7 @@ export default defineConfig({
   test: {
     reporters: ['default', summaryReporter(cause && leftOutNotice(cause))],
     globalSetup: 'test/rig/build-first.ts',
+    sequence: { sequencer: LongestFirst },
     projects: [
       {
         test: {
@@ -69,7 +71,8 @@ export default defineConfig({
         test: {
           name: 'cluster',
           include: cause ? [] : ['test/cluster/**/*.test.ts'],
-          env: SAFE_VARIABLES,
+          // A dozen Go servers share the cores, and spend less of them with one thread each and rarer collections.
+          env: { ...SAFE_VARIABLES, GOMAXPROCS: '1', GOGC: '400', GOMEMLIMIT: '800MiB' },
           // Each file starts a cluster of its own, so they wait for the other tests and run two at a time.
           sequence: { groupOrder: 1 },
           maxWorkers: 2,

@@ -5,7 +5,7 @@ import { UNRELATED } from './set-up.js';
 import { deployments, useSyncWorld } from './sync-support.js';
 
 // No sweep runs unasked, so what happens here is the work of a delivery, a restart or a command.
-const rig = useSyncWorld({ serve: { sweepInterval: NO_SWEEPS } });
+const rig = useSyncWorld({ validated: [], serve: { sweepInterval: NO_SWEEPS } });
 
 async function pathgate(...args) {
   const { status, stderr } = await runPathgate([...args, '--state', rig.gate.serve.state]);

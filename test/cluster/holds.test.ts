@@ -10,7 +10,7 @@ import { stageScene, TWO_STAGES } from './rollout-scene.js';
 import { UNRELATED } from './set-up.js';
 import { secondWave, useSyncWorld, waitsForHealth } from './sync-support.js';
 
-const rig = useSyncWorld({ server: true });
+const rig = useSyncWorld({ server: true, validated: [] });
 const { world, gate } = rig;
 const { kubectl } = operatorCommands(world, gate);
 const pathgate = (...args: string[]) => runAsAdmin(world, args);

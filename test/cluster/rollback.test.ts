@@ -16,9 +16,9 @@ const TWO_SOURCES = {
 };
 
 describe.each(ARGO_VERSIONS)('on Argo CD %s', (version) => {
-  const rig = useSyncWorld({ version, server: true });
-  const { gate } = rig;
   const isNewest = version === ARGO_VERSIONS[0];
+  const rig = useSyncWorld({ version, server: true, validated: isNewest ? undefined : [] });
+  const { gate } = rig;
 
   describe.concurrent.each(KINDS)('a rollback of $kind', ({ mode }) => {
     test('runs the old version and outlasts the next push, which unhold delivers', async ({ expect }) => {

@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { UNRELATED } from './set-up.js';
 import { deployments, secondWave, useSyncWorld, WINDOWED, waitsForHealth } from './sync-support.js';
 
-const rig = useSyncWorld();
+const rig = useSyncWorld({ validated: [] });
 
 // These stop what all Applications share, so they run one at a time.
 describe('after an outage', () => {

@@ -6,7 +6,7 @@ import type { KubeObject } from '../rig/kubernetes/client.js';
 import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';
 import type { ServeOptions } from '../rig/serve.js';
 import { waitUntil } from '../rig/wait.js';
-import type { Fleet } from '../rig/world.js';
+import type { Fleet, WorldOptions } from '../rig/world.js';
 import { useGate, useWorld } from './set-up.js';
 
 interface GeneratedOptions extends ApplicationOptions {
@@ -51,9 +51,9 @@ export const deployments = async (app: TestApp): Promise<string[]> =>
   ((await app.get()).status.history ?? []).map(({ revision }: KubeObject) => revision);
 
 /** Argo CD with its ApplicationSet controller, and `pathgate serve`, for the tests of a file or a `describe`. */
-export function useSyncWorld({ version = '3.4.3', server = false, serve = {} as Partial<ServeOptions> } = {}) {
+export function useSyncWorld({ serve = {}, ...options }: WorldOptions & { serve?: Partial<ServeOptions> } = {}) {
   const env = { ARGOCD_APPLICATIONSET_CONTROLLER_ENABLE_PROGRESSIVE_SYNCS: 'true' };
-  const world = useWorld({ version, server, applicationSet: true, env });
+  const world = useWorld({ ...options, applicationSet: true, env });
   beforeAll(async () => {
     const { spec } = await world.kubernetes.get('AppProject', 'default');
     await world.kubernetes.create({ kind: 'AppProject', metadata: { name: WINDOWED.spec.project }, spec });
@@ -150,7 +150,7 @@ export function useSyncWorld({ version = '3.4.3', server = false, serve = {} as 
     pruning({ prune = true, allowEmpty = false } = {}): Pick<ApplicationOptions, 'annotations' | 'syncPolicy'> {
       // No garbage collector runs, so a resource that is deleted in the foreground would stay.
       const syncOptions = ['PrunePropagationPolicy=background'];
-      if (!version.startsWith('2.'))
+      if (!options.version?.startsWith('2.'))
         return { syncPolicy: { syncOptions, automated: { enabled: false, prune, allowEmpty } } };
       const annotations = { [ANNOTATIONS.prune]: `${prune}`, [ANNOTATIONS.allowEmpty]: `${allowEmpty}` };
       return { syncPolicy: { syncOptions }, annotations };

@@ -7,7 +7,7 @@ import { type ApplicationOptions, applicationManifest } from './manifests.js';
 import { undoOnFailure } from './processes.js';
 import { type CommitOptions, createRepository, type FileContent } from './repository.js';
 
-interface WorldOptions extends ArgoOptions {
+export interface WorldOptions extends ArgoOptions {
   github?: GitHubOptions;
   /** The kinds that get Argo CD's own schema. Tests whose writes are validated elsewhere need none. */
   validated?: string[];
