@@ -61,6 +61,10 @@ export interface Cluster {
   getProject(namespace: string, name: string): Promise<unknown>;
   /** Undefined if there is none, or if the ApplicationSet CRD is not installed. */
   getApplicationSet(namespace: string, name: string): Promise<unknown>;
+  /** As `listApplications`; nothing if the CRD is not installed. An installation has the right only with `applicationSets`. */
+  listApplicationSets(namespace: string): AsyncIterable<unknown[]>;
+  /** As `patchApplication`, for a patch without lists. It too needs `applicationSets`. */
+  patchApplicationSet: Cluster['patchApplication'];
   listConfigMaps(namespace: string, labelSelector: string): Promise<unknown[]>;
 }
 

@@ -42,6 +42,10 @@ export interface Settings {
   dryRun: boolean;
   /** Post one GitHub commit status for each push. */
   commitStatus: boolean;
+  /** Refresh the ApplicationSets whose Git generators a push concerns. */
+  applicationSets: boolean;
+  /** Keep a preview as a comment on each pull request. */
+  pullRequests: boolean;
   /** How long the decision log keeps an entry. */
   logRetentionDays: number;
 }
@@ -57,5 +61,7 @@ export const DEFAULT_SETTINGS: Settings = {
   githubServerUrl: 'https://github.com',
   dryRun: false,
   commitStatus: false,
+  applicationSets: false,
+  pullRequests: false,
   logRetentionDays: 90,
 };

@@ -23,6 +23,8 @@ it('reads back every setting that was written', () => {
     githubServerUrl: 'https://git.example.com',
     dryRun: true,
     commitStatus: true,
+    applicationSets: true,
+    pullRequests: true,
     logRetentionDays: 7,
   };
   expect(settingsFromEnvironment(settingsToEnvironment(settings))).toEqual(settings);

@@ -47,6 +47,18 @@ export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {
     },
     getProject: async (namespace, name) => named(objects.projects, namespace, name),
     getApplicationSet: async (namespace, name) => named(objects.applicationSets, namespace, name),
+    async *listApplicationSets(namespace) {
+      yield listed(objects.applicationSets ?? [], namespace);
+    },
+    async patchApplicationSet(namespace, name, resourceVersion, patch) {
+      const sets = objects.applicationSets ?? [];
+      const present = named(sets, namespace, name);
+      if (present === undefined) return 'gone';
+      if (metadataOf(present).resourceVersion !== resourceVersion) return 'conflict';
+      const metadata = { resourceVersion: String(++version) };
+      sets[sets.indexOf(present)] = mergePatch(mergePatch(present, patch), { metadata });
+      return 'written';
+    },
     listConfigMaps: async (namespace, labelSelector) => listed(objects.configMaps ?? [], namespace, labelSelector),
   };
 }

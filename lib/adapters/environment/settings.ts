@@ -45,6 +45,8 @@ const READERS: { [Name in keyof Settings]-?: (text: string) => Parsed<NonNullabl
   githubServerUrl: readUrl,
   dryRun: readFlag,
   commitStatus: readFlag,
+  applicationSets: readFlag,
+  pullRequests: readFlag,
   logRetentionDays: (text) =>
     /^[1-9]\d*$/.test(text) && Number(text) <= LONGEST_RETENTION_DAYS
       ? { value: Number(text) }

@@ -14,6 +14,8 @@ const COLLECTIONS = {
   events: ['/api/v1', 'events'],
 } as const;
 type Resource = keyof typeof COLLECTIONS;
+/** Argo CD can be installed without it. */
+const OPTIONAL_KIND = 'applicationsets.argoproj.io';
 
 type Body = { items?: unknown; metadata?: { continue?: string } } | null | undefined;
 
@@ -35,6 +37,7 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
         query.delete('continue');
         continue;
       }
+      if (resource === OPTIONAL_KIND && answer.status === 404 && !query.has('continue')) return;
       const page = answer.json as Body;
       if (answer.status !== 200 || !Array.isArray(page?.items)) {
         throw failure({ verb: 'list', resource, namespace }, answer);
@@ -49,31 +52,16 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
     if (!isName(namespace) || !isName(name)) return undefined;
     const answer = await call({ path: pathTo(resource, namespace, name) });
     if (answer.status === 200 && (answer.json as Body)?.metadata) return answer.json;
-    const kindIsOptional = resource === 'applicationsets.argoproj.io';
-    if (isMissingObject(answer) || (kindIsOptional && answer.status === 404)) return undefined;
+    if (isMissingObject(answer) || (resource === OPTIONAL_KIND && answer.status === 404)) return undefined;
     throw failure({ verb: 'get', resource, namespace }, answer);
   }
 
-  return {
-    listApplications: (namespace, labelSelector) => list('applications.argoproj.io', namespace, labelSelector),
-    getApplication: (namespace, name) => get('applications.argoproj.io', namespace, name),
-    getProject: (namespace, name) => get('appprojects.argoproj.io', namespace, name),
-    getApplicationSet: (namespace, name) => get('applicationsets.argoproj.io', namespace, name),
-
-    async listConfigMaps(namespace, labelSelector) {
-      // A list that starts over repeats objects.
-      const byName = new Map<unknown, unknown>();
-      for await (const page of list('configmaps', namespace, labelSelector)) {
-        for (const item of page) byName.set((item as { metadata?: { name?: string } })?.metadata?.name ?? item, item);
-      }
-      return [...byName.values()];
-    },
-
-    async patchApplication(namespace, name, resourceVersion, patch) {
+  const patcher =
+    (resource: Resource): Cluster['patchApplication'] =>
+    async (namespace, name, resourceVersion, patch) => {
       // The server would take an empty version as leave to write unconditionally.
       if (!resourceVersion) throw new Error(`A write to ${namespace}/${name} needs a resourceVersion.`);
       if (!isName(namespace) || !isName(name)) return 'gone';
-      const resource = 'applications.argoproj.io';
       let body: object = { ...patch, metadata: { ...(patch.metadata as Patch | undefined), resourceVersion } };
       if (hasNullInList(patch)) {
         const present = await get(resource, namespace, name);
@@ -85,6 +73,24 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
       if (answer.status === 409 && !isDenial(answer)) return 'conflict';
       if (isMissingObject(answer)) return 'gone';
       throw failure({ verb: 'patch', resource, namespace }, answer);
+    };
+
+  return {
+    listApplications: (namespace, labelSelector) => list('applications.argoproj.io', namespace, labelSelector),
+    getApplication: (namespace, name) => get('applications.argoproj.io', namespace, name),
+    getProject: (namespace, name) => get('appprojects.argoproj.io', namespace, name),
+    patchApplication: patcher('applications.argoproj.io'),
+    listApplicationSets: (namespace) => list(OPTIONAL_KIND, namespace),
+    getApplicationSet: (namespace, name) => get(OPTIONAL_KIND, namespace, name),
+    patchApplicationSet: patcher(OPTIONAL_KIND),
+
+    async listConfigMaps(namespace, labelSelector) {
+      // A list that starts over repeats objects.
+      const byName = new Map<unknown, unknown>();
+      for await (const page of list('configmaps', namespace, labelSelector)) {
+        for (const item of page) byName.set((item as { metadata?: { name?: string } })?.metadata?.name ?? item, item);
+      }
+      return [...byName.values()];
     },
 
     async putConfigMap(configMap) {

@@ -26,6 +26,12 @@ export function isMissingObject(answer: ApiAnswer): boolean {
   return !serverMessage(answer).startsWith('the server could not find the requested resource');
 }
 
+function rbacFlagFor(verb: Attempt['verb'], resource: string): string {
+  // Only a person's commands write ConfigMaps.
+  if (resource === 'configmaps' && verb !== 'list') return ' --on-call';
+  return resource.startsWith('applicationsets') && verb !== 'get' ? ' --application-sets' : '';
+}
+
 export function failure({ verb, resource, namespace }: Attempt, answer: ApiAnswer): Error {
   const { status } = answer;
   const message = serverMessage(answer);
@@ -40,8 +46,7 @@ export function failure({ verb, resource, namespace }: Attempt, answer: ApiAnswe
     );
   }
   if (status === 403) {
-    // Only a person's commands write ConfigMaps.
-    const command = resource === 'configmaps' && verb !== 'list' ? 'pathgate rbac --on-call' : 'pathgate rbac';
+    const command = `pathgate rbac${rbacFlagFor(verb, resource)}`;
     return new ForbiddenError(`pathgate may not ${action} (${said}). Apply what "${command}" prints.`);
   }
   if (status === 404) {

@@ -36,6 +36,10 @@ export function lambdaCluster(): Cluster & EventWriter {
     patchApplication: async (...args) => (await current()).patchApplication(...args),
     getProject: async (...args) => (await current()).getProject(...args),
     getApplicationSet: async (...args) => (await current()).getApplicationSet(...args),
+    async *listApplicationSets(...args) {
+      yield* (await current()).listApplicationSets(...args);
+    },
+    patchApplicationSet: async (...args) => (await current()).patchApplicationSet(...args),
     listConfigMaps: async (...args) => (await current()).listConfigMaps(...args),
     createEvent: async (...args) => (await current()).createEvent(...args),
   };

@@ -13,6 +13,8 @@ export interface SettingsOptions {
   installation?: string;
   dryRun?: boolean;
   commitStatus?: boolean;
+  applicationSets?: boolean;
+  pullRequests?: boolean;
 }
 
 /** The settings that shape decisions. Each flag overrides its environment variable. */
@@ -48,6 +50,8 @@ export function settingsFrom(options: SettingsOptions): Settings {
     PATHGATE_INSTALLATION: options.installation,
     PATHGATE_DRY_RUN: options.dryRun?.toString(),
     PATHGATE_COMMIT_STATUS: options.commitStatus?.toString(),
+    PATHGATE_APPLICATION_SETS: options.applicationSets?.toString(),
+    PATHGATE_PULL_REQUESTS: options.pullRequests?.toString(),
   };
   const given = Object.entries(flags).filter(([, value]) => value !== undefined);
   return settingsFromEnvironment({ ...process.env, ...Object.fromEntries(given) });

@@ -12,6 +12,8 @@ export const SETTING_VARIABLES = {
   githubServerUrl: 'GITHUB_SERVER_URL',
   dryRun: 'PATHGATE_DRY_RUN',
   commitStatus: 'PATHGATE_COMMIT_STATUS',
+  applicationSets: 'PATHGATE_APPLICATION_SETS',
+  pullRequests: 'PATHGATE_PULL_REQUESTS',
   logRetentionDays: 'PATHGATE_LOG_RETENTION_DAYS',
 } as const satisfies Record<keyof Settings, string>;
 

@@ -67,7 +67,7 @@ export function openPipeline({ settings, git, cluster, timeline, control, admits
   };
   const nothing = async (): Promise<void> => undefined;
   const context = applyContext({
-    settings: { ...settings, commitStatus: false },
+    settings: { ...settings, commitStatus: false, applicationSets: false },
     table: memoryTable(),
     queues,
     deadLetters,
