@@ -4,12 +4,13 @@ import { parseRepositoryUrl } from '../../core/git/repository.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
 import { asLine, type Warning } from '../../services/fleet/left-out.js';
 import { type Concerns, compareFleet } from '../../services/impact/compare.js';
+import { asMarkdown } from '../../services/impact/markdown.js';
 import { fleetFrom } from '../connect/fleet.js';
 import type { SettingsOptions } from '../options/settings.js';
 import { warn } from '../output/impact-table.js';
 import { printJson } from '../output/terminal.js';
 import { warningsAsJson } from '../output/warnings.js';
-import { asMarkdown, asText } from './report.js';
+import { asText } from './report.js';
 
 export interface AffectedOptions extends SettingsOptions {
   apps?: string;

@@ -1,5 +1,6 @@
 import { plural } from '../../core/util/plural.js';
-import { type Impact, isPlain, UNCHANGED } from '../../services/impact/impact.js';
+import { type Impact, UNCHANGED } from '../../services/impact/impact.js';
+import { count, notesOn, stageText, warningsOn } from '../../services/impact/summary.js';
 import { type Cell, paint, printable, table } from './terminal.js';
 
 // The table that `replay` and `affected` share: a row for each Application that moves, and a line for the others.
@@ -13,36 +14,6 @@ export interface Column<T> {
   header: string;
   /** A column that is empty in every row is left out. */
   cell(impact: T): string;
-}
-
-/** Impacts with the same reason and cure. */
-export interface Note {
-  reason: string;
-  fix?: string;
-  apps: string[];
-}
-
-export function notesOn(impacts: Impact[]): Note[] {
-  return grouped(impacts.filter((impact) => !isPlain(impact)));
-}
-
-export function warningsOn(impacts: Impact[]): Note[] {
-  return grouped(impacts.flatMap(({ app, warnings = [] }) => warnings.map((reason) => ({ app, reason }))));
-}
-
-function grouped(remarks: Pick<Impact, 'app' | 'reason' | 'fix'>[]): Note[] {
-  const notes = new Map<string, Note>();
-  for (const { app, reason, fix } of remarks) {
-    const key = JSON.stringify([reason, fix]);
-    const note = notes.get(key) ?? { reason, fix, apps: [] };
-    note.apps.push(app);
-    notes.set(key, note);
-  }
-  return [...notes.values()];
-}
-
-export function stageText({ stage, stageNumber }: Impact): string {
-  return stage === undefined ? '' : `${stageNumber} ${stage}`;
 }
 
 /** `impacts` are in order. The namespace is left out of names where all share it. */
@@ -101,10 +72,6 @@ function someNames(names: string[], width: number): string {
     return at === 0 || used <= width;
   });
   return shown.join(', ') + (shown.length < names.length ? ` and ${count(names.length - shown.length)} more` : '');
-}
-
-export function count(number: number): string {
-  return number.toLocaleString('en-US');
 }
 
 /** Printable lines, of which all but the first are indented. */

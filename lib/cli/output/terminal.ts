@@ -2,6 +2,9 @@ import { createInterface } from 'node:readline';
 import picocolors from 'picocolors';
 import stringWidth from 'string-width';
 import { InputError } from '../../core/errors.js';
+import { printable, UNSAFE, unicodeEscape } from '../../core/util/printable.js';
+
+export { printable };
 
 export type Tone = 'red' | 'green' | 'yellow' | 'blue' | 'magenta' | 'cyan' | 'gray' | 'dim' | 'bold';
 export type Cell = string | { text: string; tone?: Tone };
@@ -12,21 +15,9 @@ interface Output {
   write(text: string): unknown;
 }
 
-/** What can move the cursor, start an escape sequence, break a line or reorder the text around it. */
-const UNSAFE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\p{Cs}]/gu;
-const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 const COLUMN_GAP = '  ';
 const REDRAW_MS = 100;
 const PLAIN_LINE_MS = 5000;
-
-/** Makes anyone's text safe to show, on one line. Apply it before `paint`, whose codes it would escape too. */
-export function printable(text: string): string {
-  return text.replace(UNSAFE, (character) => SHORT_ESCAPES[character] ?? unicodeEscape(character));
-}
-
-function unicodeEscape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-}
 
 function wantsColour({ NO_COLOR, FORCE_COLOR, TERM }: NodeJS.ProcessEnv): boolean {
   if (NO_COLOR) return false;
@@ -106,18 +97,4 @@ export async function confirm(
   });
   lines.close();
   return /^y(?:es)?$/i.test(answer.trim());
-}
-
-/**
- * Makes anyone's text inert in a cell of a GitHub Markdown table. It becomes a code span, since GitHub finds mentions,
- * issue numbers and links even in text that is escaped.
- */
-export function markdownText(text: string): string {
-  const safe = printable(text);
-  if (safe.trim() === '') return '';
-  // Parsers disagree on whether `\\|` ends the cell, so a pipe never follows a backslash of the text's own.
-  const content = safe.replaceAll('\\|', `\\${unicodeEscape('|')}`).replaceAll('|', '\\|');
-  // GitHub ignores a fence that is too long, so long runs of backticks are spelt out.
-  const fenceable = content.replace(/`{3,}/g, (run) => unicodeEscape('`').repeat(run.length));
-  return fenceable.includes('`') ? `\`\`\` ${fenceable} \`\`\`` : `\`${fenceable}\``;
 }

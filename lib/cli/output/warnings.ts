@@ -1,29 +1,10 @@
-import { memoize } from '../../core/util/memoize.js';
 import { plural } from '../../core/util/plural.js';
-import { type Warning, whereIs } from '../../services/fleet/left-out.js';
-import { count, wrapped } from './impact-table.js';
+import type { Warning } from '../../services/fleet/left-out.js';
+import { alike, count, PLACES_SHOWN } from '../../services/impact/summary.js';
+import { wrapped } from './impact-table.js';
 import { paint, printable } from './terminal.js';
 
-export const PLACES_SHOWN = 20;
 const WARNINGS_SHOWN = 30;
-
-interface Alike {
-  message: string;
-  fix: string;
-  places: string[];
-}
-
-/** One chart can have hundreds of templates, and one slip can have been copied into every Application. */
-export function alike(warnings: Warning[]): Alike[] {
-  const groups = new Map<string, Alike>();
-  for (const warning of warnings) {
-    const { message, fix } = warning;
-    const { places } = memoize(groups, `${message}\0${fix}`, (): Alike => ({ message, fix, places: [] }));
-    const place = whereIs(warning);
-    if (place !== undefined) places.push(place);
-  }
-  return [...groups.values()];
-}
 
 export function warningLines(warnings: Warning[], all: boolean): string[] {
   const groups = alike(warnings);
