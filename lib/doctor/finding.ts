@@ -16,6 +16,7 @@ export const SEVERITIES = {
   'owner-undoes-pin': 'error',
   'owner-hides-edits': 'error',
   'file-unreadable': 'error',
+  'applicationset-invalid': 'error',
   'rollout-invalid': 'error',
   'rollout-overlap': 'error',
   'no-paths': 'warning',
@@ -68,6 +69,9 @@ export interface Finding extends Problem {
 export interface ReportedFinding extends Finding, FileLine {
   /** `namespace/name` of the Application, ApplicationSet or rollout; for a file or a document that is not read, the file. */
   app: string;
+  /** These two are for generated Applications: their owner, and what is said of each. */
+  applicationSet?: string;
+  applications?: { app: string; message: string }[];
 }
 
 export function finding(code: Code, message: string, fix: string): Finding {

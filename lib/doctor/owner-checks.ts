@@ -77,8 +77,8 @@ function ignoresAnnotation({ jsonPointers = [], jqPathExpressions = [] }: Ignore
   );
 }
 
-/** What can be told from an ApplicationSet's template, without the Applications that it would generate. */
-export function checkTemplate(applicationSet: unknown, settings: Settings): Finding[] {
+/** What an ApplicationSet's template alone shows. `notExpanded` says why its Applications are not at hand. */
+export function checkTemplate(applicationSet: unknown, settings: Settings, notExpanded: Finding): Finding[] {
   const { metadata, spec } = fieldsOf(applicationSet);
   const name = textOf(fieldsOf(metadata).name) ?? '?';
   const template = fieldsOf(fieldsOf(spec).template);
@@ -87,11 +87,6 @@ export function checkTemplate(applicationSet: unknown, settings: Settings): Find
     metadata: { name, namespace: '-', uid: '-', annotations, ownerReferences: [{ kind: 'ApplicationSet', name }] },
     spec: template.spec,
   });
-  const notExpanded = finding(
-    'applicationset-not-expanded',
-    'The Applications that this ApplicationSet generates are not among the files, so their paths were not checked.',
-    'Add the output of "argocd appset generate -o yaml" to --apps, or run doctor on the cluster.',
-  );
   const ours = Object.entries(fieldsOf(annotations)).filter(([key]) => key.startsWith('pathgate/'));
   const isTemplated = fieldsOf(spec).templatePatch || ours.some(([, value]) => String(value).includes('{{'));
   if ('malformed' in parsed || isTemplated) return [notExpanded];
@@ -105,5 +100,6 @@ export function checkTemplate(applicationSet: unknown, settings: Settings): Find
     checkOwnership({ ...app, metadata: { ...app.metadata, name: each } }, config, owner),
   );
   const findings = [...checkMode(app, config), ...(ownership.findLast((found) => found.length > 0) ?? [])];
-  return config.mode === 'off' && !config.problem ? findings : [...findings, notExpanded];
+  const isIdle = config.mode === 'off' && !config.problem && notExpanded.severity !== 'error';
+  return isIdle ? findings : [...findings, notExpanded];
 }

@@ -22,8 +22,9 @@ export async function judge(files, manifest, change) {
   const head = git.commit(change, base);
   const { application } = parseApplication({ ...manifest, metadata: { uid: '1', ...manifest.metadata } });
   const config = configOf(application, SETTINGS);
-  const fleet = { rollouts: [], apps: [{ app: config.app, application, config, follows: [{}] }] };
-  const [impact] = await compareFleet(fleet, git.host, { base, head }, () => true);
+  const apps = [{ app: config.app, application, config, follows: [{}] }];
+  const fleet = { origin: {}, settings: SETTINGS, rollouts: [], sets: [], findings: [], apps };
+  const [impact] = (await compareFleet(fleet, git.host, { base, head }, () => true)).impacts;
 
   const trees = cachedTrees(git.host);
   const watches = watchesIn({ git: git.host, trees, blobs: cachedBlobs(git.host) }, 'acme/fleet');

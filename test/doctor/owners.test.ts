@@ -6,6 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { configOf } from '../../lib/core/config/config.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { checkOwnership, checkTemplate } from '../../lib/doctor/owner-checks.js';
+import { GENERATES_NOTHING } from '../../lib/services/fleet/expand.js';
 import { runPathgate } from '../rig/cli.js';
 import { createRepository } from '../rig/repository.js';
 import { application, codesOf, manifest } from './support.js';
@@ -86,7 +87,7 @@ describe("an ApplicationSet's rule", () => {
     [{}, { ignoreApplicationDifferences: [{ ...POINTER, name: 'cart' }] }, true],
     [{}, { syncPolicy: { applicationsSync: 'create-only' } }, false],
   ])('with the template %j and %j hides edits: %s', ([options, spec, hides]) => {
-    expect(codesOf(checkTemplate(set(options, spec), DEFAULT_SETTINGS)).includes(HIDES)).toBe(hides);
+    expect(codesOf(checkTemplate(set(options, spec), DEFAULT_SETTINGS, GENERATES_NOTHING)).includes(HIDES)).toBe(hides);
   });
 
   test('has hidden an edit if the template names another ref than the pin follows', () => {

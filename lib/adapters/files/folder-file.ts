@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import { fieldsOf } from '../../core/inputs/fields.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
@@ -26,9 +25,7 @@ const MISNAMED: Wording = {
  * Most files of a repository are none of our business, and neither are their faults.
  * Throws for a broken file that names one of our kinds and is no template.
  */
-export function readFolderFile({ path, type, chart }: ManifestFile): Contents {
-  // For thousands of small files, this is several times faster than reading asynchronously.
-  const bytes = readFileSync(path);
+export function readFolderFile({ path, type, chart }: ManifestFile, bytes: Buffer): Contents {
   // Not decoded, so that an Application in a wrong or mixed encoding is still noticed, and reported.
   const roughText = bytes.toString('latin1').replaceAll('\0', '');
   const named = NAMES_OUR_KIND.test(roughText);

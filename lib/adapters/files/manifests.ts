@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { fieldsOf } from '../../core/inputs/fields.js';
 import type { Field } from './documents.js';
 import { readFolderFile } from './folder-file.js';
@@ -33,22 +34,23 @@ export interface Manifests {
 /** Reads Argo CD's objects and pathgate's rollouts from a YAML or JSON file, or from all of those under a folder. */
 export async function readManifests(path: string, defaults: { namespace: string }): Promise<Manifests> {
   if (!(await isFolder(path)))
-    return collect([objectsIn(await readText(path), fileName(path))], [], defaults.namespace);
+    return manifestsOf([objectsIn(await readText(path), fileName(path))], [], defaults.namespace);
 
   const { files, faults } = manifestFiles(path);
   const contents = files.flatMap((file) => {
     try {
-      return readFolderFile(file);
+      // For thousands of small files, this is several times faster than reading asynchronously.
+      return readFolderFile(file, readFileSync(file.path));
     } catch (error) {
       faults.push(error instanceof FileError ? error : accessError(file.path, error));
       return [];
     }
   });
   const unreadable = faults.map(({ file, line = 1, reason }) => ({ file, line, cause: reason }));
-  return collect(contents, unreadable, defaults.namespace);
+  return manifestsOf(contents, unreadable, defaults.namespace);
 }
 
-function collect(contents: Contents[], unreadable: Unreadable[], defaultNamespace: string): Manifests {
+export function manifestsOf(contents: Contents[], unreadable: Unreadable[], defaultNamespace: string): Manifests {
   const found = contents.flatMap((inFile) => inFile.found);
   const nearMisses = contents.flatMap((inFile) => inFile.nearMisses);
   const manifests: Manifests = {

@@ -9,5 +9,5 @@ import { warningLines } from '../output/warnings.js';
 
 export function asText(impacts: Impact[], { base, head }: Range, warnings: Warning[], all: boolean): string {
   const lines = impactLines(impacts, [{ header: 'FOLLOWS', cell: ({ refs }) => refs.join(', ') }], all);
-  return `${[paint.bold(`${shortSha(base)}..${shortSha(head)}: ${headline(impacts)}`), ...lines, ...warningLines(warnings, all)].join('\n')}\n`;
+  return `${[paint.bold(`${shortSha(base)}..${shortSha(head)}: ${headline(impacts, warnings)}`), ...lines, ...warningLines(warnings, all)].join('\n')}\n`;
 }

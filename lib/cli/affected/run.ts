@@ -2,6 +2,7 @@ import { type LocalGit, openLocalGit } from '../../adapters/git/local-git.js';
 import { BRANCHES, follows, TAGS } from '../../core/git/refs.js';
 import { parseRepositoryUrl } from '../../core/git/repository.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
+import { requireApplications } from '../../services/fleet/fleet.js';
 import { asLine, type Warning } from '../../services/fleet/left-out.js';
 import { type Concerns, compareFleet } from '../../services/impact/compare.js';
 import { asMarkdown } from '../../services/impact/markdown.js';
@@ -30,7 +31,8 @@ export async function runAffected(base: string, head: string, options: AffectedO
     const followsRef = await refFilter(git, options.ref);
     const concerns: Concerns = ({ repo, ref }) =>
       (repo === undefined || repos.size === 0 || repos.has(repo)) && (ref === undefined || followsRef(ref));
-    const impacts = await compareFleet(fleet, git, range, concerns);
+    const { impacts, apps, warnings: leftOut } = await compareFleet(fleet, git, range, concerns);
+    requireApplications(fleet, apps.length, leftOut);
 
     const subject = [options.ref, [...repos].join(' or ') || 'a repository'].filter(Boolean).join(' in ');
     const nobody: Warning = {
@@ -38,7 +40,7 @@ export async function runAffected(base: string, head: string, options: AffectedO
       message: `No Application follows ${subject} on ${fleet.settings.githubServerUrl}.`,
       fix: 'For another host, set GITHUB_SERVER_URL.',
     };
-    const warnings = impacts.length > 0 ? fleet.findings : [...fleet.findings, nobody];
+    const warnings = impacts.length > 0 ? leftOut : [...leftOut, nobody];
     // These two go to a file or a program, and the person who runs the command would not see them.
     if (options.json || options.markdown) for (const warning of warnings) warn(asLine(warning));
     if (options.json) printJson({ decisions: impacts, ...range, ...warningsAsJson(warnings) });

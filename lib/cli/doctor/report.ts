@@ -53,9 +53,16 @@ function entry(alike: Group<Group<ReportedFinding>>, showAll: boolean): string[]
   );
   return [
     `  ${paint.bold(listed(names))}${places.length > 0 ? paint.dim(`  ${listed(places)}`) : ''}`,
-    ...alike[0].map(({ message }) => `    ${printable(message)}`),
+    ...alike[0].flatMap((found) => messagesOf(found, showAll)).map((message) => `    ${printable(message)}`),
     `    ${paint.green('fix:')} ${printable(fix)}`,
   ];
+}
+
+/** An ApplicationSet's finding sums up those of its Applications. */
+function messagesOf({ message, applications = [] }: ReportedFinding, showAll: boolean): string[] {
+  if (applications.length < 2) return [message];
+  if (showAll) return applications.map((one) => `${one.app}: ${one.message}`);
+  return applications.every((one) => message.endsWith(one.message)) ? [message] : [message, '--all shows each.'];
 }
 
 function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Group<Item>[] {

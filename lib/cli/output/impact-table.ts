@@ -26,6 +26,7 @@ export function impactLines<T extends Impact>(impacts: T[], extra: Column<T>[], 
   const severalRollouts = new Set(affected.flatMap(({ rollout }) => rollout ?? [])).size > 1;
   const candidates: Column<T>[] = [
     { header: 'APPLICATION', cell: ({ app }) => short(app) },
+    { header: 'CHANGE', cell: ({ change }) => change ?? '' },
     { header: 'MODE', cell: ({ mode }) => mode ?? '' },
     { header: 'ROLLOUT', cell: ({ rollout }) => (severalRollouts && rollout) || '' },
     { header: 'STAGE', cell: stageText },

@@ -6,7 +6,8 @@ import type { GitHost } from '../../core/ports.js';
 import type { Fleet } from '../../services/fleet/fleet.js';
 import { asLine } from '../../services/fleet/left-out.js';
 import type { Applying } from '../../services/replay/apply.js';
-import { gitSource } from '../../services/replay/git-source.js';
+import { regenerationWarnings, withExpandedSets } from '../../services/replay/generated.js';
+import { type GitSource, gitSource } from '../../services/replay/git-source.js';
 import { chosenByFiles, replay } from '../../services/replay/replay.js';
 import { fleetFrom } from '../connect/fleet.js';
 import type { OperatorOptions } from '../options/installation.js';
@@ -53,17 +54,21 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
 async function play(paths: string[], options: ReplayOptions, apply?: Applying): Promise<void> {
   const deliveries = await readDeliveries(paths);
   const pushes = deliveries.filter((delivery) => 'push' in delivery);
-  const fleet = await replayedFleet(options);
-  if (options.json) for (const warning of fleet.findings) warn(asLine(warning));
+  const given = await replayedFleet(options);
   const github = await githubIfSignedIn();
   const clone = options.repo === undefined ? undefined : { path: options.repo, git: await openLocalGit(options.repo) };
   try {
-    const source = gitSource({ clone, github }, pushes, fleet.apps, options.apply === true);
+    const sourceFor = ({ apps }: Fleet): GitSource =>
+      gitSource({ clone, github }, pushes, apps, options.apply === true);
+    const fleet = await withExpandedSets(given, sourceFor(given), pushes);
+    const source = sourceFor(fleet);
+    const warnings = [...fleet.findings, ...(await regenerationWarnings(fleet, source, pushes))];
+    if (options.json) for (const warning of warnings) warn(asLine(warning));
     if (source.kind === 'file lists' && pushes.length > 0) warn(FILE_LISTS);
     const result = await replay(deliveries, fleet, source, apply);
     for (const fault of result.faults) warn(`A step failed for ${fault}`);
-    if (options.json) printJson(asJson(result, fleet.findings));
-    else process.stdout.write(asText(result, options.all === true, fleet.findings));
+    if (options.json) printJson(asJson(result, warnings));
+    else process.stdout.write(asText(result, options.all === true, warnings));
   } finally {
     await clone?.git.close();
   }

@@ -1,3 +1,4 @@
+import type { OwnerObject } from '../../core/argocd/ignore-rules.js';
 import { messageOf } from '../../core/errors.js';
 import type { Snapshots } from '../../core/inputs/snapshot.js';
 import { ROLLOUT_KEY } from '../../core/rollout/rollout.js';
@@ -5,13 +6,15 @@ import { createExaminer, type Examiner, objectNotChecked } from '../../doctor/ex
 import type { ReportedFinding } from '../../doctor/finding.js';
 import { type CheckedRollout, checkRollout } from '../../doctor/rollout-checks.js';
 import type { FleetObject, FleetObjects } from '../fleet/open.js';
-import { ownerReader } from '../fleet/owners.js';
+import { ownerReader, type ReadOwner } from '../fleet/owners.js';
 import { parentFinder } from './parents.js';
 
 /** Judges Applications against this fleet's rollouts and ApplicationSets. Rollouts that cannot be read are findings. */
 export async function examinerFor(
   fleet: FleetObjects,
   snapshots: Snapshots,
+  /** The owners that are at hand already, by the UID of what they own. */
+  known: ReadonlyMap<unknown, OwnerObject> = new Map(),
 ): Promise<{ examine: Examiner; rolloutFindings: ReportedFinding[] }> {
   const { settings, files } = fleet;
   const rolloutFindings: ReportedFinding[] = [];
@@ -25,7 +28,8 @@ export async function examinerFor(
     rolloutFindings.push(...faultOf(rollout, configMap));
     return rollout;
   });
-  const readOwner = ownerReader(fleet.cluster, settings.argocdNamespace);
+  const askCluster = ownerReader(fleet.cluster, settings.argocdNamespace);
+  const readOwner: ReadOwner = async (app) => known.get(app.metadata.uid) ?? askCluster(app);
   const parentOf = files && parentFinder(files.applications, snapshots, settings);
   const examine = createExaminer({ settings, snapshots, rollouts, readOwner, parentOf });
   return { examine, rolloutFindings };

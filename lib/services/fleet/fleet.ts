@@ -10,12 +10,13 @@ import type { Problem } from '../../core/problem.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
 import type { Settings } from '../../core/settings.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
-import type { ReportedFinding } from '../../doctor/finding.js';
+import { type CheckedRollout, checkRollout } from '../../doctor/rollout-checks.js';
 import { explainMalformed } from '../../doctor/slips/malformed.js';
 import { slipsOfApplication } from '../../doctor/slips/slips.js';
 import { siftWaived } from '../../doctor/waivers.js';
 import { listHolds } from '../../pipeline/holds.js';
-import { leftOutOf } from './left-out.js';
+import { type FleetSet, setInFile, setOf, setsInCluster } from './application-sets.js';
+import { leftOutOf, noApplication, type Warning } from './left-out.js';
 import { type FleetObject, type FleetOrigin, objectsOf, openFleet } from './open.js';
 import { hasUnreadableLabel, type Judged, placed, placeOf, together } from './unread.js';
 
@@ -25,20 +26,28 @@ export interface FleetApp {
   application?: Application;
   config?: AppConfig;
   problem?: Problem;
+  /** `namespace/name` of the ApplicationSet that owns it. */
+  set?: string;
   /** What it follows, as far as that can be read. An absent part may be anything. */
   follows: { repo?: string; ref?: string }[];
 }
 
 export interface Fleet {
+  origin: FleetOrigin;
   settings: Settings;
   /** The real cluster, or one that holds what the files do. */
   cluster: Cluster;
+  /** Those that are given. What ApplicationSets generate depends on a commit. */
   apps: FleetApp[];
+  sets: FleetSet[];
+  /** Whether an object is in a namespace that counts. */
+  serves(object: unknown): boolean;
   rollouts: Rollout[];
+  checkedRollouts: CheckedRollout[];
   /** Only of a real cluster. */
   holds?: Holds;
   /** What was left out or has no effect, and why. */
-  findings: ReportedFinding[];
+  findings: Warning[];
 }
 
 /** The whole fleet at once, as an installation would serve it. */
@@ -54,33 +63,50 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
     const { uid } = metadataOf(object);
     const found = written.get(uid) ?? { object };
     const slips = siftWaived(placed(found, slipsOfApplication(object)), object);
-    byUid.set(uid ?? object, { app: fleetAppOf(object, found, settings), slips });
+    byUid.set(uid ?? object, { app: fleetAppOf(found, settings), slips });
   };
   for await (const page of opened.applications()) page.forEach(take);
-  const isServed = ({ object }: FleetObject): boolean =>
-    settings.namespaces.includes(String(metadataOf(object).namespace));
+  const takesAll = 'path' in origin && origin.scope === 'all namespaces';
+  const serves = (object: unknown): boolean =>
+    takesAll || settings.namespaces.includes(String(metadataOf(object).namespace));
+  const isServed = ({ object }: FleetObject): boolean => serves(object);
   files?.applications.filter(hasUnreadableLabel).filter(isServed).forEach(take);
-  const apps = [...byUid.values()].map(({ app }) => app);
-  const { findings } = together([...leftOut, ...[...byUid.values()].map(({ slips }) => slips)]);
+  const owners = [...byUid.values()].flatMap(({ app }) => app.set ?? []);
+  const { sets, findings: unseen } =
+    'cluster' in origin
+      ? await setsInCluster(origin, settings, owners)
+      : { sets: files?.applicationSets.filter(isServed).map(setInFile) ?? [], findings: [] };
+  const setObjects = new Map(sets.map(({ name, object }) => [name, object]));
+  const apps = [...byUid.values()].map(({ app }) => noteRollingSync(app, setObjects.get(app.set ?? '')));
+  const slips = [...byUid.values()].map((one) => one.slips);
+  const { findings } = together([...leftOut, ...slips, { findings: unseen, waived: [] }]);
   const configMaps = objectsOf(await opened.rollouts());
-  await noteRollingSyncs(cluster, apps);
+  const [rollouts, checkedRollouts] = [readRollouts(configMaps), configMaps.map(checkRollout)];
   const holds = files ? undefined : await listHolds({ cluster, settings, clock: Date });
-  return { settings, cluster, apps, rollouts: readRollouts(configMaps), holds, findings };
+  return { origin, settings, cluster, apps, sets, serves, rollouts, checkedRollouts, holds, findings };
 }
 
-function fleetAppOf(raw: unknown, found: FleetObject, settings: Settings): FleetApp {
+/** Files whose ApplicationSets give nothing must not look like a change that moves nothing. */
+export function requireApplications({ origin, sets }: Fleet, count: number, warnings: Warning[]): void {
+  if (count > 0 || !('path' in origin) || sets.length === 0) return;
+  const cure = 'For those that an ApplicationSet generates, give what "argocd appset generate -o yaml" prints.';
+  throw noApplication(origin.path, warnings, cure);
+}
+
+export function fleetAppOf(found: FleetObject, settings: Settings): FleetApp {
+  const [raw, set] = [found.object, setOf(found.object)];
   const parsed = parseApplication(raw);
   if ('malformed' in parsed) {
     const { malformed } = parsed;
     const { code, message, fix } = explainMalformed(raw, malformed);
     const { file, line } = placeOf(found, malformed.field);
     const problem = { code, message: file === undefined ? message : `${file}:${line}: ${message}`, fix };
-    return { app: malformed.app, problem, follows: seemsToFollow(raw, settings) };
+    return { app: malformed.app, problem, set, follows: seemsToFollow(raw, settings) };
   }
   const config = configOf(parsed.application, settings);
   const gated = config.sources.flatMap((source) => source ?? []);
   const follows = config.problem && gated.length === 0 ? seemsToFollow(raw, settings) : gated;
-  return { app: config.app, application: parsed.application, config, problem: config.problem, follows };
+  return { app: config.app, application: parsed.application, config, problem: config.problem, set, follows };
 }
 
 /** For an Application that cannot be served, so that it is reported wherever it may belong. */
@@ -97,16 +123,9 @@ function seemsToFollow(raw: unknown, { githubServerUrl }: Settings): FleetApp['f
   });
 }
 
-async function noteRollingSyncs(cluster: Cluster, apps: FleetApp[]): Promise<void> {
-  const problems = new Map<string, Problem | undefined>();
-  for (const fleetApp of apps) {
-    const { application, config, problem } = fleetApp;
-    if (problem || !application || config?.owner?.kind !== 'ApplicationSet') continue;
-    if (config.mode !== 'pin' && config.mode !== 'sync') continue;
-    const [namespace, name] = [application.metadata.namespace, config.owner.name];
-    const key = `${namespace}/${name}`;
-    if (!problems.has(key))
-      problems.set(key, rollingSyncProblem(await cluster.getApplicationSet(namespace, name), name));
-    fleetApp.problem = problems.get(key);
-  }
+export function noteRollingSync(fleetApp: FleetApp, applicationSet: unknown): FleetApp {
+  const { config, problem } = fleetApp;
+  if (problem || config?.owner?.kind !== 'ApplicationSet') return fleetApp;
+  if (config.mode !== 'pin' && config.mode !== 'sync') return fleetApp;
+  return { ...fleetApp, problem: rollingSyncProblem(applicationSet, config.owner.name) };
 }

@@ -7,22 +7,16 @@ import type { Problem } from '../../core/problem.js';
 import type { Settings } from '../../core/settings.js';
 import { type FileLine, type Finding, finding } from '../../doctor/finding.js';
 import { siftWaived } from '../../doctor/waivers.js';
-import { type Judged, together, unexpanded, unreadIn } from './unread.js';
+import { type Judged, together, unreadIn } from './unread.js';
 
 /** What `affected` and `replay` did not take into account. */
 export interface Warning extends Problem, FileLine {
   app?: string;
 }
 
-const NOT_EXPANDED = finding(
-  'applicationset-not-expanded',
-  'This ApplicationSet was not expanded, so its Applications count only if they are among the files.',
-  'Add the output of "argocd appset generate -o yaml" to --apps, or run this on the cluster.',
-);
-
 /**
  * What files hold that a cluster made of them does not.
- * Throws if they hold no Application: a wrong folder must not look like a change that moves nothing.
+ * Throws if they hold no Application and no ApplicationSet: a wrong folder must not look like a change that moves nothing.
  */
 export function leftOutOf(files: Manifests, path: string, { argocdNamespace }: Settings): Judged[] {
   const faults = files.unreadable.map(({ file, line, cause }) => {
@@ -35,14 +29,13 @@ export function leftOutOf(files: Manifests, path: string, { argocdNamespace }: S
     const message = `The rollouts in ${namespace} are left out.`;
     return about(rollout, finding('rollout-not-applied', message, 'If Argo CD runs there, give --argocd-namespace.'));
   });
-  const sets = unexpanded(files).map((set) => about(set, NOT_EXPANDED));
-  const judged = [{ findings: faults, waived: [] }, ...unreadIn(files), ...sets, ...strays];
-  if (files.applications.length > 0) return judged;
-  const cure = files.applicationSets.length
-    ? 'For those that an ApplicationSet generates, give what "argocd appset generate -o yaml" prints.'
-    : 'Give --apps their manifests.';
-  const lines = together(judged).findings.map(asLine);
-  throw new InputError([...lines, `${fileName(path)} holds no Application. ${cure}`].join('\n'));
+  const judged = [{ findings: faults, waived: [] }, ...unreadIn(files), ...strays];
+  if (files.applications.length + files.applicationSets.length > 0) return judged;
+  throw noApplication(path, together(judged).findings, 'Give --apps their manifests.');
+}
+
+export function noApplication(path: string, warnings: Warning[], cure: string): InputError {
+  return new InputError([...warnings.map(asLine), `${fileName(path)} holds no Application. ${cure}`].join('\n'));
 }
 
 function about({ object, file, line }: Located, found: Finding): Judged {

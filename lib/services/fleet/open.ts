@@ -1,11 +1,10 @@
 import { memoryCluster, metadataOf } from '../../adapters/embedded/memory-cluster.js';
 import { type Located, readManifests } from '../../adapters/files/manifests.js';
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
-import { fieldsOf } from '../../core/inputs/fields.js';
-import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
 import { type FleetFiles, readAsWritten } from './as-written.js';
+import { isSelected } from './expand.js';
 import { spellOutShas } from './short-shas.js';
 
 /**
@@ -14,7 +13,9 @@ import { spellOutShas } from './short-shas.js';
  */
 export type FileScope = 'named namespaces' | 'all namespaces' | 'as written';
 
-export type FleetOrigin = { cluster: Cluster } | { path: string; scope: FileScope; repo?: string };
+export type FleetOrigin =
+  /** Set `mayListSets` to false where the right to list ApplicationSets is known to be missing. */
+  { cluster: Cluster; mayListSets?: boolean } | { path: string; scope: FileScope; repo?: string };
 
 /** It may be malformed. Only one that is taken as written has a file and a line. */
 export type FleetObject = Located | { object: unknown };
@@ -41,7 +42,8 @@ export async function openFleet(origin: FleetOrigin, settings: Settings): Promis
   });
   if (repo !== undefined) await spellOutShas(files.applications, repo);
   if (scope === 'as written') return asWritten(files, settings);
-  const namespaces = scope === 'named namespaces' ? settings.namespaces : namespacesOf(files.applications);
+  const written = namespacesOf([...files.applications, ...files.applicationSets]);
+  const namespaces = scope === 'named namespaces' ? settings.namespaces : written;
   return { ...inCluster(clusterOf(files), { ...settings, namespaces }), files };
 }
 
@@ -61,13 +63,10 @@ function inCluster(cluster: Cluster, settings: Settings): FleetObjects {
 }
 
 function asWritten(files: FleetFiles, settings: Settings): FleetObjects {
-  const parsed = parseSelector(settings.selector ?? '');
-  const isSelected = ({ object }: Located): boolean =>
-    'error' in parsed || selects(parsed.selector, fieldsOf(metadataOf(object).labels) as Record<string, string>);
   return {
     settings,
     cluster: () => clusterOf(files),
-    applications: () => [files.applications.filter(isSelected)],
+    applications: () => [files.applications.filter(({ object }) => isSelected(object, settings))],
     rollouts: async () => files.rollouts,
     files,
   };

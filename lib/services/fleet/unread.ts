@@ -1,5 +1,5 @@
-import type { Located, Manifests } from '../../adapters/files/manifests.js';
-import { fieldsOf, mapsOf, objectName } from '../../core/inputs/fields.js';
+import type { Manifests } from '../../adapters/files/manifests.js';
+import { fieldsOf, objectName } from '../../core/inputs/fields.js';
 import { type FileLine, finding, inOrder, type ReportedFinding } from '../../doctor/finding.js';
 import type { Field, Slip } from '../../doctor/slips/slip.js';
 import { slipsOfApplicationSet } from '../../doctor/slips/slips.js';
@@ -33,17 +33,6 @@ export function unreadIn({ nearMisses, applicationSets }: Manifests): Judged[] {
     ),
     ...applicationSets.map((set) => siftWaived(placed(set, slipsOfApplicationSet(set.object)), set.object)),
   ];
-}
-
-/** The ApplicationSets that own none of the files' Applications. */
-export function unexpanded({ applications, applicationSets }: Manifests): Located[] {
-  const expanded = new Set(applications.flatMap(({ object }) => ownersOf(object)));
-  return applicationSets.filter(({ object }) => !expanded.has(objectName(object)));
-}
-
-function ownersOf(object: unknown): string[] {
-  const { namespace, ownerReferences } = fieldsOf(fieldsOf(object).metadata);
-  return mapsOf(ownerReferences).map(({ name }) => objectName({ metadata: { namespace, name } }));
 }
 
 /** Such an Application is malformed, and no selector can tell whether it was meant: `1.10` is read as `1.1`. */

@@ -7,13 +7,14 @@ import { membershipOf } from '../../core/rollout/rollout.js';
 import { memoize } from '../../core/util/memoize.js';
 import { chainsOf, fileSummary, movingSources, staysUngated } from '../../core/watch/change.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { cachedBlobs } from '../../pipeline/git/blobs.js';
-import { cachedTrees } from '../../pipeline/git/trees.js';
 import { gitProblem } from '../../pipeline/plan/read-ref.js';
 import { falseIfUnread, hasSameFiles, type SourceWatch } from '../../pipeline/watch/source-watch.js';
 import { type Watches, watchesIn } from '../../pipeline/watch/watches.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
 import { atRisk } from './at-risk.js';
+import { type Caches, type Commits, commitsOf, LOCAL, type Range } from './commits.js';
+import { type AppChange, type FleetChange, fleetChange } from './fleet-change.js';
+import type { Concerns } from './generator-inputs.js';
 import {
   fallbackNote,
   type Impact,
@@ -26,13 +27,15 @@ import {
 } from './impact.js';
 import { placeMembers, type StagedApp } from './stages.js';
 
-export interface Range {
-  base: string;
-  head: string;
-}
+export type { Concerns, Range };
 
-/** Whether a source counts. An absent part may be anything. */
-export type Concerns = (source: { repo?: string; ref?: string }) => boolean;
+export interface Comparison extends FleetChange {
+  impacts: Impact[];
+  /** What was compared, with all that has been read of it. */
+  commits: Commits;
+  range: Range;
+  concerns: Concerns;
+}
 
 /** How what one source watches differs between the two commits. */
 interface Difference {
@@ -48,11 +51,17 @@ type Compare = (config: AppConfig, index: number, repo: string) => Promise<Diffe
 
 type WatchOf = (config: AppConfig, index: number, repo: string, fallback?: Fallback) => SourceWatch;
 
-const LOCAL = 'local';
-
 /** What would move if every Application were at `base`, and its ref went to `head`. */
-export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, concerns: Concerns): Promise<Impact[]> {
-  const { compare, watchOf } = await comparer(git, range);
+export async function compareFleet(
+  fleet: Fleet,
+  git: GitHost,
+  range: Range,
+  concerns: Concerns,
+  caches?: Caches,
+): Promise<Comparison> {
+  const commits = commitsOf(git, caches);
+  const { compare, watchOf } = await comparer(commits, range);
+  const fleetAtBoth = await fleetChange(fleet, commits, range, concerns);
 
   async function judge(fleetApp: FleetApp, refs: string[]): Promise<{ impact: Impact; staged?: StagedApp }> {
     const { app, application, config } = fleetApp;
@@ -77,21 +86,40 @@ export async function compareFleet(fleet: Fleet, git: GitHost, range: Range, con
   }
 
   const results: Awaited<ReturnType<typeof judge>>[] = [];
-  for (const fleetApp of fleet.apps) {
-    const sources = fleetApp.follows.filter(concerns);
-    if (sources.length === 0) continue;
+  for (const appChange of fleetAtBoth.apps) {
+    const { base, head, generated } = appChange;
+    const fleetApp = head ?? base;
+    const sources = fleetApp?.follows.filter(concerns) ?? [];
+    if (!fleetApp || (sources.length === 0 && !generated?.change && !generated?.warnings)) continue;
     const refs = [...new Set(sources.flatMap(({ ref }) => ref ?? []))];
-    const result = await judge(fleetApp, refs).catch((error: unknown) => {
+    const failed = (error: unknown): { impact: Impact; staged?: undefined } => {
       if (!(error instanceof LimitError)) throw error;
       return { impact: withProblem(unmoved(fleetApp, refs), gitProblem(LOCAL, error).problem) };
-    });
-    results.push(result);
+    };
+    const { impact, staged } =
+      base && head
+        ? await judge(head, refs).catch(failed)
+        : { impact: (head && unserved(head, refs)) ?? unmoved(fleetApp, refs), staged: undefined };
+    results.push({ impact: asGenerated(impact, appChange, range), staged });
   }
   const stages = placeMembers(
     fleet.rollouts,
     results.flatMap(({ staged }) => staged ?? []),
   );
-  return inOrder(results.map(({ impact, staged }) => ({ ...impact, ...(staged && stages.get(staged.record.uid)) })));
+  const impacts = results.map(({ impact, staged }) => ({ ...impact, ...(staged && stages.get(staged.record.uid)) }));
+  return { ...fleetAtBoth, impacts: inOrder(impacts), commits, range, concerns };
+}
+
+/** Adds what an ApplicationSet or a chart does to the Application itself, which no mode or stage holds back. */
+function asGenerated(impact: Impact, { generated, generation }: AppChange, range: Range): Impact {
+  if (!generated) return impact;
+  const { change, fields, reason } = generated;
+  const warnings = [...(generated.warnings ?? []), ...(impact.warnings ?? [])];
+  const noted = { ...impact, chart: generation?.chart, ...(warnings.length > 0 && { warnings }) };
+  if (!change) return noted;
+  const besides = impact.affected || impact.code ? `; ${impact.reason}` : '';
+  const revision = change === 'deleted' ? null : range.head;
+  return { ...noted, affected: true, change, fields, reason: `${reason}${besides}`, revision };
 }
 
 async function changeOf(config: AppConfig, concerns: Concerns, compare: Compare): Promise<Partial<Impact>> {
@@ -114,11 +142,10 @@ async function changeOf(config: AppConfig, concerns: Concerns, compare: Compare)
 }
 
 /** Applications that watch the same files share the work. */
-async function comparer(git: GitHost, range: Range): Promise<{ compare: Compare; watchOf: WatchOf }> {
-  const trees = cachedTrees(git)(LOCAL);
-  const reading = { git, trees: () => trees, blobs: cachedBlobs(git) };
-  // Read by their trees, since a commit that lists no files would be taken for a failed read.
-  const [base, head] = [(await git.commit(LOCAL, range.base)).tree, (await git.commit(LOCAL, range.head)).tree];
+async function comparer(commits: Commits, range: Range): Promise<{ compare: Compare; watchOf: WatchOf }> {
+  const { git, trees, blobs, treeOf } = commits;
+  const reading = { git, trees: () => trees, blobs };
+  const [base, head] = [await treeOf(range.base), await treeOf(range.head)];
   // One listing is far cheaper than a read for each Application's directory.
   await trees.open(base, '', true);
   const byRepository = new Map<string, Watches>();

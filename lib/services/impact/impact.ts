@@ -13,6 +13,14 @@ export interface Impact {
   app: string;
   affected: boolean;
   reason: string;
+  /** What its ApplicationSet or chart would do to the Application itself. It then counts as affected. */
+  change?: 'created' | 'deleted' | 'changed';
+  /** With `changed`: the first few fields that differ. */
+  fields?: string[];
+  /** `namespace/name` of the ApplicationSet that generates it. */
+  applicationSet?: string;
+  /** The chart that it is rendered from. */
+  chart?: string;
   /** Null if the Application is too malformed to have one. */
   mode: Mode | null;
   /** The refs that it follows in the repository, as it spells them. */
@@ -31,7 +39,7 @@ export interface Impact {
   /** With `fix`, for an Application that has a problem or is held. */
   code?: string;
   fix?: string;
-  /** These three are for one that would move, where a cluster was read. */
+  /** These two are for one that would move, where a cluster was read. */
   hold?: Pick<Hold, 'by' | 'reason' | 'since' | 'until'>;
   drift?: Drift;
   /** Each completes "it …". */
@@ -81,9 +89,10 @@ export function isPlain({ reason, fileCount }: Impact): boolean {
   return reason === UNCHANGED || reason === filesChanged(fileCount);
 }
 
-export function unmoved({ app, config }: FleetApp, refs: string[]): Impact {
+export function unmoved({ app, config, set }: FleetApp, refs: string[]): Impact {
   const mode = config?.mode ?? null;
-  return { app, affected: false, reason: UNCHANGED, mode, refs, files: [], fileCount: 0, revision: null };
+  const owner = set !== undefined && { applicationSet: set };
+  return { app, affected: false, reason: UNCHANGED, ...owner, mode, refs, files: [], fileCount: 0, revision: null };
 }
 
 export function withProblem<T extends Impact>(impact: T, { code, message, fix }: Problem): T {

@@ -1,7 +1,7 @@
 import { shortSha } from '../../core/git/objects.js';
 import { plural } from '../../core/util/plural.js';
 import type { Warning } from '../fleet/left-out.js';
-import type { Range } from './compare.js';
+import type { Range } from './commits.js';
 import type { Impact } from './impact.js';
 import { markdownText } from './markdown-text.js';
 import { alike, count, headline, notesOn, PLACES_SHOWN, stageText, warningsOn } from './summary.js';
@@ -36,7 +36,7 @@ export function asMarkdown(impacts: Impact[], range: Range, warnings: Warning[],
   const extra = sectionsText(sections.filter(({ findings }) => findings.length > 0));
   const moving = impacts.filter(({ affected }) => affected);
   const blocks = [
-    `### ${headline(impacts)}`,
+    `### ${headline(impacts, [...warnings, ...sections.flatMap(({ findings }) => findings)])}`,
     `From \`${shortSha(range.base)}\` to \`${shortSha(range.head)}\`.`,
     markdownTable(moving, TABLE_CHARACTERS - extra.length),
     fitted([...risks, ...notes], NOTE_CHARACTERS),
@@ -66,12 +66,27 @@ function markdownTable(affected: Impact[], characters: number): string {
   if (affected.length === 0) return '';
   const staged = affected.some(({ stage }) => stage !== undefined);
   const row = (cells: string[]): string => `| ${cells.join(' | ')} |`;
-  const headers = ['Application', 'Mode', 'Follows', ...(staged ? ['Stage'] : []), 'Files'];
+  const changing = affected.some(({ change }) => change !== undefined);
+  const headers = [
+    'Application',
+    ...(changing ? ['Change'] : []),
+    'Mode',
+    'Follows',
+    ...(staged ? ['Stage'] : []),
+    'Files',
+  ];
   const rows = affected.map((impact) => {
     const { app, mode, refs, rollout, files, fileCount } = impact;
     const stage = span(rollout === undefined ? '' : `${rollout}: ${stageText(impact)}`);
     const follows = some(refs, NAMES_SHOWN);
-    return row([span(app), mode ?? '', follows, ...(staged ? [stage] : []), some(files, FILES_SHOWN, fileCount)]);
+    return row([
+      span(app),
+      ...(changing ? [impact.change ?? ''] : []),
+      mode ?? '',
+      follows,
+      ...(staged ? [stage] : []),
+      some(files, FILES_SHOWN, fileCount),
+    ]);
   });
   const table = [row(headers), row(headers.map(() => '---')), fitted(rows, characters)].join('\n');
   if (affected.length < FOLDED_FROM) return table;

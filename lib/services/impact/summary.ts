@@ -7,9 +7,19 @@ import { type Impact, isPlain } from './impact.js';
 
 export const PLACES_SHOWN = 20;
 
-export function headline(impacts: Impact[]): string {
+const CHANGES = ['created', 'deleted', 'changed'] as const;
+/** Warnings that may stand for Applications that were not seen. */
+const UNSEEN = /^(?:applicationset-|file-|template-not-rendered$|near-miss-object$)/;
+
+export function headline(impacts: Impact[], warnings: Warning[]): string {
   const moving = impacts.filter(({ affected }) => affected).length;
-  return `${count(moving)} of ${plural(impacts.length, 'Application')} would move`;
+  const changes = CHANGES.flatMap((change) => {
+    const many = impacts.filter((impact) => impact.change === change).length;
+    return many > 0 ? `${count(many)} ${change}` : [];
+  });
+  const among = changes.length > 0 ? ` (${changes.join(', ')})` : '';
+  const caveat = warnings.some(({ code }) => UNSEEN.test(code)) ? ', apart from what could not be seen' : '';
+  return `${count(moving)} of ${plural(impacts.length, 'Application')} would move${among}${caveat}`;
 }
 
 /** Impacts with the same reason and cure. */

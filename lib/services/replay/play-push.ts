@@ -29,10 +29,14 @@ export interface Follower {
   concerns(source: { repo?: string; ref?: string }): boolean;
 }
 
-export async function followersOf({ repo, push }: RecordedPush, fleet: Fleet, { git }: GitSource): Promise<Follower[]> {
+export async function concernsOf({ repo, push }: RecordedPush, { git }: GitSource): Promise<Follower['concerns']> {
   const defaultBranch = push.defaultBranch ?? (await unlessMissing(git.defaultBranch(repo)));
-  const concerns: Follower['concerns'] = (source) =>
+  return (source) =>
     (source.repo ?? repo) === repo && (source.ref === undefined || follows(source.ref, push.ref, defaultBranch));
+}
+
+export async function followersOf(event: RecordedPush, fleet: Fleet, source: GitSource): Promise<Follower[]> {
+  const concerns = await concernsOf(event, source);
   return fleet.apps.flatMap((fleetApp) => {
     const sources = fleetApp.follows.filter(concerns);
     return sources.length > 0

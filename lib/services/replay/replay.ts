@@ -24,18 +24,28 @@ export interface Replay {
 }
 
 const ARGO_ASSUMED = "Nothing was written. Argo CD's part is assumed: each change renders, syncs and turns Healthy.";
+const EXPANDED =
+  'ApplicationSets are as the files have them, and were expanded once, with Git as it was before the first push.';
 const UNREAD_REFS = `${shortSha(UNKNOWN_COMMIT)} stands for the head of a ref that could not be read; GITHUB_TOKEN would show it.`;
 
 /** What is written must rest on the live objects, so files only say which of them to consider. */
 export function chosenByFiles(live: Fleet, files: Fleet): Fleet {
   const named = new Set(files.apps.map(({ app }) => app));
-  const apps = live.apps.filter(({ app }) => named.delete(app));
+  const sets = new Set<string | undefined>(files.sets.map(({ name }) => name));
+  const apps = live.apps.filter(({ app, set }) => named.delete(app) || sets.has(set));
+  for (const name of sets) if (name !== undefined && !apps.some(({ set }) => set === name)) named.add(name);
   const absent = finding(
     'object-not-checked',
     'It is not in the cluster, and --apply creates no Application.',
     'Create it first.',
   );
-  return { ...live, apps, findings: [...files.findings, ...[...named].map((app) => ({ app, ...absent }))] };
+  const chosen = live.sets.filter(({ name }) => sets.has(name));
+  return {
+    ...live,
+    apps,
+    sets: chosen,
+    findings: [...files.findings, ...[...named].map((app) => ({ app, ...absent }))],
+  };
 }
 
 /** With `apply` it writes to the fleet's cluster. Without, it is a dry run. */
@@ -67,6 +77,7 @@ export async function replay(
   const patches = played.flatMap(({ impacts }) => impacts.flatMap(({ patch }) => patch ?? []));
   const assumptions = [
     ...(!applied && pushes.length > 0 ? [ARGO_ASSUMED] : []),
+    ...('path' in fleet.origin && fleet.sets.length > 0 ? [EXPANDED] : []),
     ...(patches.some((patch) => JSON.stringify(patch).includes(UNKNOWN_COMMIT)) ? [UNREAD_REFS] : []),
   ];
   return { played, applied, assumptions, faults: [...player.pipeline.faults] };

@@ -1,0 +1,148 @@
+import { describe, expect, test } from 'vitest';
+import { ForbiddenError } from '../../lib/core/errors.js';
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { loadFleet } from '../../lib/services/fleet/fleet.js';
+import { compareFleet } from '../../lib/services/impact/compare.js';
+import { asMarkdown } from '../../lib/services/impact/markdown.js';
+import { newErrors } from '../../lib/services/impact/new-errors.js';
+import { kustomization } from '../auto/support.js';
+import { manifest, yaml } from '../doctor/support.js';
+import { directories, inCluster, inFile, listOf, outcomes, owned, shops, twoCommits } from './support.js';
+
+const FILES = { 'apps/cart/a.yaml': 'a: 1', 'apps/mail/a.yaml': 'a: 2', 'apps/old/a.yaml': 'a: 3' };
+const CHANGE = { 'apps/cart/a.yaml': 'a: 4', 'apps/new/a.yaml': 'a: 5', 'apps/old': null };
+const EXPECTED = { cart: 'moves', mail: 'stays', new: 'created', old: 'deleted' };
+const LIVE = ['cart', 'mail', 'old'].map((name) => owned(name));
+const said = (warnings) => warnings.map(({ app, code, message }) => `${app} ${code}: ${message}`);
+
+describe('a change under a Git generator', () => {
+  test('moves, creates and deletes, from files and from a cluster, and counts each Application once', async () => {
+    const { preview, range } = await twoCommits(FILES, CHANGE);
+    for (const origin of [inFile(shops()), inFile(shops(), manifest()), inCluster(LIVE, shops())]) {
+      const result = await preview(origin);
+      expect([outcomes(result), result.impacts.length, result.warnings]).toEqual([EXPECTED, 4, []]);
+      const report = asMarkdown(result.impacts, range, []);
+      expect(report).toContain('### 3 of 4 Applications would move (1 created, 1 deleted)\n');
+      expect(report).toContain('| `argocd/old` | deleted |');
+      expect(report).toContain('the ApplicationSet shops would delete it, with its resources');
+    }
+  });
+
+  test("follows the set's policy", async () => {
+    const { preview } = await twoCommits(FILES, CHANGE);
+    const old = async (syncPolicy) =>
+      (await preview(inFile(shops({ syncPolicy })))).impacts.find(({ app }) => app === 'argocd/old');
+    expect((await old({ preserveResourcesOnDeletion: true })).reason).toContain('leave its resources');
+    const kept = await old({ applicationsSync: 'create-update' });
+    expect([kept.change, kept.warnings]).toEqual([undefined, [expect.stringContaining('would stay')]]);
+  });
+
+  test('that follows another ref or repository creates nothing', async () => {
+    const { preview, repository, range } = await twoCommits(FILES, CHANGE);
+    repository.branch('stable', range.base);
+    const stable = await preview(inFile(shops({ generators: [directories({ revision: 'stable' })] })));
+    expect(outcomes(stable)).toEqual({ cart: 'moves', mail: 'stays', old: 'moves' });
+    const elsewhere = directories({ repoURL: 'https://github.com/acme/other' });
+    const { impacts, warnings } = await preview(inFile(shops({ generators: [elsewhere] })));
+    expect(said(warnings)).toEqual([expect.stringMatching(/^argocd\/shops .*another repository, acme\/other/)]);
+    expect(asMarkdown(impacts, range, warnings)).toContain('would move, apart from what could not be seen');
+  });
+
+  test('in a matrix with clusters is a warning, and the live Applications stand in', async () => {
+    const set = shops({ generators: [{ matrix: { generators: [directories(), { clusters: {} }] } }] });
+    const result = await (await twoCommits(FILES, CHANGE)).preview(inCluster(LIVE, set));
+    expect(outcomes(result)).toEqual({ cart: 'moves', mail: 'stays', old: 'moves' });
+    expect(said(result.warnings)).toEqual([expect.stringMatching(/^argocd\/shops .*apps\/new, apps\/old may create/)]);
+    const edit = await twoCommits(FILES, { 'apps/cart/a.yaml': 'a: 4' });
+    expect((await edit.preview(inCluster(LIVE, set))).warnings).toEqual([]);
+  });
+});
+
+describe("an edit to a set's own manifest", () => {
+  async function edited(before, after) {
+    const files = { ...FILES, 'argo/mail.yaml': yaml(manifest({ name: 'mail' })), 'argo/set.yaml': yaml(before) };
+    const { preview, checkout } = await twoCommits(files, { 'argo/set.yaml': after?.kind ? yaml(after) : after });
+    return preview(checkout());
+  }
+  const listing = (options, ...names) => shops({ generators: [listOf(...names)], ...options });
+  const RECURSE = { source: { directory: { recurse: true } } };
+
+  test('creates and changes Applications', async () => {
+    const result = await edited(listing({}, 'cart'), listing(RECURSE, 'cart', 'old'));
+    expect(outcomes(result)).toEqual({ cart: 'changed', mail: 'stays', old: 'created' });
+    expect(result.impacts[0]).toMatchObject({
+      applicationSet: 'argocd/shops',
+      fields: ['spec.source.directory.recurse'],
+    });
+  });
+
+  test.for([
+    { syncPolicy: { applicationsSync: 'create-only' } },
+    { ignoreApplicationDifferences: [{ jsonPointers: ['/spec/source/directory'] }] },
+  ])('changes nothing under %j', async (spec) => {
+    const result = await edited(listing(spec, 'cart'), listing({ ...RECURSE, ...spec }, 'cart'));
+    expect(result.impacts[0]).toMatchObject({ affected: false, warnings: [expect.stringContaining('would keep')] });
+  });
+
+  test('deletes them if it removes the set, and not if it breaks it or hides them', async () => {
+    const before = listing({}, 'cart');
+    expect(outcomes(await edited(before, null)).cart).toBe('deleted');
+    const broken = await edited(before, `${yaml(before)}  - [`);
+    expect(outcomes(broken).cart).toBe('stays');
+    expect(said(broken.newErrors)).toEqual([expect.stringContaining('applicationset-invalid: The change breaks')]);
+    const hidden = await edited(before, shops({ generators: [{ clusters: {} }] }));
+    expect(outcomes(hidden).cart).toBe('stays');
+    expect(said(hidden.warnings)).toEqual([expect.stringContaining('It may delete argocd/cart.')]);
+  });
+});
+
+test('without the right to list sets, those that own an Application are read, and the rest is said', async () => {
+  const { preview } = await twoCommits(FILES, CHANGE);
+  const { cluster } = inCluster(LIVE, shops());
+  let lists = 0;
+  cluster.listApplicationSets = () => {
+    lists += 1;
+    throw new ForbiddenError('no');
+  };
+  for (const mayListSets of [true, false]) {
+    const result = await preview({ cluster, mayListSets });
+    expect([outcomes(result), lists]).toEqual([EXPECTED, 1]);
+    expect(said(result.warnings)).toEqual([expect.stringContaining('no Application yet were not seen')]);
+  }
+});
+
+describe('new errors', () => {
+  const BASE = {
+    'apps/cart/kustomization.yaml': kustomization('a.yaml'),
+    'apps/cart/a.yaml': 'a: 1',
+    'apps/mail/kustomization.yaml': kustomization('../../shared/a.yaml', '../../shared/b.yaml'),
+    'shared/a.yaml': 'a: 2',
+    'shared/b.yaml': 'a: 3',
+  };
+  const origin = inCluster([manifest(), manifest({ name: 'mail' })]);
+  const errorsAfter = async (change, from = origin) =>
+    (await (await twoCommits(BASE, change)).preview(from)).newErrors.map(({ app, code }) => `${app} ${code}`);
+  const READS_SHARED = { 'apps/cart/kustomization.yaml': kustomization('../../shared/a.yaml') };
+
+  test('are a new reference to an unwatched file, and the loss of one', async () => {
+    expect(await errorsAfter(READS_SHARED)).toEqual(['argocd/cart input-left-out']);
+    expect(await errorsAfter({ 'shared/b.yaml': null })).toEqual(['argocd/mail input-missing']);
+  });
+
+  test('are not what is left of an old one', async () => {
+    expect(await errorsAfter({ 'apps/mail/kustomization.yaml': kustomization('../../shared/a.yaml') })).toEqual([]);
+  });
+
+  test('are found in an Application that would be created', async () => {
+    const change = { 'apps/new/kustomization.yaml': kustomization('gone.yaml') };
+    expect(await errorsAfter(change, inFile(shops()))).toEqual(['argocd/new input-missing']);
+  });
+
+  test('are looked for within a bound, past which Applications are named', async () => {
+    const { git, range, concerns, calls } = await twoCommits(BASE, READS_SHARED);
+    const fleet = await loadFleet(origin, DEFAULT_SETTINGS);
+    const { errors, warnings } = await newErrors(fleet, await compareFleet(fleet, git, range, concerns), 1);
+    expect([errors, calls.filter((call) => call.startsWith('blob')).length]).toEqual([[], 1]);
+    expect(warnings).toMatchObject([{ message: expect.stringContaining('argocd/cart, argocd/mail: a preview reads') }]);
+  });
+});
