@@ -22,4 +22,17 @@ export const LIMITS = {
   inputFiles: 5000,
   /** Annotated tags that point at further tags. */
   tagDepth: 10,
+  /** The Applications of one ApplicationSet, and the results of any one of its generators. */
+  generatedApplications: 20_000,
+  /** Characters in a template, in what it gives, or in any value on the way. */
+  templateLength: 1024 * 1024,
+  /** Blocks and brackets in a template, groups in a regular expression, or objects within objects in a set. */
+  templateDepth: 100,
+  templateVariables: 256,
+  /** A Git generator's path, or a regular expression. */
+  patternLength: 1024,
+  /** The pairs of repository and revision that one set reads. A matrix can make them from parameters. */
+  generatorRevisions: 100,
+  /** All the work for one ApplicationSet. A step is about one value, one action or four characters. */
+  expansionSteps: 20_000_000,
 } as const;

@@ -1,87 +1,113 @@
-import { fieldsOf } from '../inputs/fields.js';
-import { nameOf, parentOf } from '../inputs/repo-path.js';
-import { isPlainObject } from '../util/plain-object.js';
+import { LimitError } from '../errors.js';
+import { type Fields, fieldsOf } from '../inputs/fields.js';
+import { clipped } from '../util/clipped.js';
+import { memoize } from '../util/memoize.js';
+import { faultOf, layered, manifestOf, renderApplication } from './application.js';
+import { Budget, checkLimit } from './budget.js';
+import { decodeStruct, dictOf } from './decode.js';
 import type { Expansion, GeneratorFiles, NotExpanded } from './expansion.js';
-import { directorySelector } from './git-generator.js';
+import { GeneratorRepository } from './generator-repository.js';
+import { generate, kindsOf } from './generators.js';
+import type { Generating } from './git-parameters.js';
+import { fromParsed } from './go-yaml.js';
+import { invalid, NotExpandable, quoted } from './not-expandable.js';
+import { Renderer } from './renderer.js';
+import { SET_SPEC } from './shapes.js';
+import { type Dict, dictAt, dictsAt, listAt, textAt } from './value.js';
 
-type Parameters = Map<string, string>;
+/** Making an error costs about as much as this many steps. */
+const STEPS_PER_GAP = 200;
 
-const OUTSIDE = ['clusters', 'clusterDecisionResource', 'scmProvider', 'pullRequest', 'plugin'];
-
-/** The Applications of a set's list and Git directory generators, where its template holds only plain fields. */
+/**
+ * The Applications that Argo CD's controller would create for a set, whose `metadata.namespace` is filled in.
+ * No input makes it throw; only a failure of `filesOf` or of a read does.
+ */
 export async function expandSet(set: unknown, filesOf: GeneratorFiles): Promise<Expansion> {
-  const [metadata, spec] = [fieldsOf(fieldsOf(set).metadata), fieldsOf(fieldsOf(set).spec)];
-  if (spec.templatePatch !== undefined) return { applications: [], notExpanded: [unsupported('templatePatch')] };
-  const expansion: Expansion = { applications: [], notExpanded: [] };
-  const owner = { apiVersion: 'argoproj.io/v1alpha1', kind: 'ApplicationSet', name: metadata.name, controller: true };
-  for (const generator of [spec.generators ?? []].flat()) {
-    const found = await generate(fieldsOf(generator), spec.goTemplate === true, filesOf);
-    if (!Array.isArray(found)) {
-      expansion.notExpanded.push(found);
-      continue;
-    }
-    for (const parameters of found) {
-      const unknown: string[] = [];
-      const filled = fieldsOf(fill(spec.template, parameters, unknown));
-      if (unknown.length > 0) {
-        expansion.notExpanded.push(unsupported(`the template ${unknown[0]}`));
-        break;
+  try {
+    return await expand(fieldsOf(set), filesOf);
+  } catch (error) {
+    if (!(error instanceof NotExpandable || error instanceof LimitError)) throw error;
+    const why = error instanceof NotExpandable ? error.why : 'unsupported';
+    return { applications: [], notExpanded: [{ why, cause: clipped(error.message) }] };
+  }
+}
+
+async function expand(set: Fields, filesOf: GeneratorFiles): Promise<Expansion> {
+  const budget = new Budget();
+  const written = dictOf(fromParsed(set.spec, budget), 'spec');
+  if (!written.has('generators') || !written.has('template'))
+    invalid('the set needs spec.generators and spec.template');
+  const spec = decodeStruct(written, SET_SPEC, 'spec');
+  const generating = generatingFor(spec, filesOf, budget);
+  const gaps = new Map<string, NotExpanded>(unknownGenerators(written, spec).map((gap) => [gap.cause, gap]));
+  // After any fault in generating or rendering, the controller touches none of the set's Applications.
+  const noteGap = (error: unknown): [] => {
+    if (!(error instanceof NotExpandable) || error.why === 'invalid') throw error;
+    budget.spend(STEPS_PER_GAP);
+    gaps.set(error.message, { why: error.why, cause: error.message });
+    return [];
+  };
+
+  const rendered: Dict[] = [];
+  for (const generator of dictsAt(spec, 'generators')) {
+    for (const kind of kindsOf(generator)) {
+      const results = await generate(generator, kind, generating).catch(noteGap);
+      checkLimit('generatedApplications', rendered.length + results.length);
+      if (results.length === 0) continue;
+      const template = layered(dictAt(dictAt(generator, kind), 'template'), dictAt(spec, 'template'));
+      for (const parameters of results) {
+        try {
+          rendered.push(renderApplication(template, parameters, spec, generating));
+        } catch (error) {
+          noteGap(error);
+        }
       }
-      expansion.applications.push({
-        apiVersion: owner.apiVersion,
-        kind: 'Application',
-        metadata: { ...fieldsOf(filled.metadata), namespace: metadata.namespace, ownerReferences: [owner] },
-        spec: filled.spec,
-      });
     }
   }
-  return expansion;
+  const { applications, notExpanded } = validated(rendered, fieldsOf(set.metadata));
+  return { applications, notExpanded: [...gaps.values(), ...notExpanded] };
 }
 
-async function generate(
-  generator: Record<string, unknown>,
-  goTemplate: boolean,
-  filesOf: GeneratorFiles,
-): Promise<Parameters[] | NotExpanded> {
-  const outside = OUTSIDE.find((name) => name in generator);
-  if (outside) return { why: 'outside', cause: `the generator "${outside}" needs a cluster or a service` };
-  const [list, git] = [fieldsOf(generator.list), fieldsOf(generator.git)];
-  const known = ['list', 'git', 'elements', 'repoURL', 'revision', 'directories', 'requeueAfterSeconds'];
-  const other = Object.keys({ ...generator, ...list, ...git }).find((key) => !known.includes(key));
-  if (other) return unsupported(`"${other}"`);
-  const named = (entries: [string, unknown][]): Parameters =>
-    new Map(
-      entries.flatMap(([key, value]) => (typeof value === 'string' ? [[goTemplate ? `.${key}` : key, value]] : [])),
-    );
-  if (!generator.git) return [list.elements ?? []].flat().map((element) => named(Object.entries(fieldsOf(element))));
-  const snapshot = await filesOf(String(git.repoURL), String(git.revision));
-  if ('absent' in snapshot) return { why: 'no files', cause: snapshot.absent };
-  const items = [git.directories].flat().map(fieldsOf);
-  const selects = directorySelector(items.map((item) => ({ path: String(item.path), exclude: item.exclude === true })));
-  const dirs = new Set([...snapshot.files.keys()].map(parentOf));
-  for (const dir of dirs) dirs.add(parentOf(dir));
-  return [...dirs].filter(selects).map((dir) =>
-    named([
-      [goTemplate ? 'path.path' : 'path', dir],
-      ['path.basename', nameOf(dir)],
-    ]),
-  );
+function generatingFor(spec: Dict, filesOf: GeneratorFiles, budget: Budget): Generating {
+  const repositories = new Map<string, Promise<GeneratorRepository>>();
+  return {
+    budget,
+    renderer: new Renderer(spec, budget),
+    hasProject: textAt(dictAt(dictAt(spec, 'template'), 'spec'), 'project') !== '',
+    repository: (repoURL, revision) =>
+      memoize(repositories, JSON.stringify([repoURL, revision]), async () => {
+        checkLimit('generatorRevisions', repositories.size + 1);
+        const files = await filesOf(repoURL, revision);
+        if ('absent' in files) throw new NotExpandable('no files', files.absent);
+        return new GeneratorRepository(files, budget);
+      }),
+  };
 }
 
-function fill(value: unknown, parameters: Parameters, unknown: string[]): unknown {
-  if (Array.isArray(value)) return value.map((item) => fill(item, parameters, unknown));
-  if (isPlainObject(value)) {
-    return Object.fromEntries(
-      Object.entries(value).map((entry) => fill(entry, parameters, unknown) as [string, unknown]),
-    );
-  }
-  if (typeof value !== 'string') return value;
-  return value.replace(/\{\{([^{}]*)\}\}/g, (action, name: string) => {
-    if (!parameters.has(name.trim())) unknown.push(action);
-    return parameters.get(name.trim()) ?? action;
+/** Argo CD 3.4 skips these, but a later one may know them. */
+function unknownGenerators(written: Dict, spec: Dict): NotExpanded[] {
+  const known = dictsAt(spec, 'generators');
+  return listAt(written, 'generators').flatMap((generator, index) => {
+    if (!(generator instanceof Map) || kindsOf(known[index] ?? new Map()).length > 0) return [];
+    return kindsOf(generator)
+      .filter((kind) => generator.get(kind) !== null)
+      .map(
+        (kind): NotExpanded => ({ why: 'unsupported', cause: `pathgate does not know the generator ${quoted(kind)}` }),
+      );
   });
 }
 
-function unsupported(form: string): NotExpanded {
-  return { why: 'unsupported', cause: `pathgate does not expand ${form}` };
+/** These faults stop only their own Applications. Of those that share a name, none is created. */
+function validated(rendered: Dict[], metadata: Fields): Expansion {
+  const byName = new Map<string, Dict[]>();
+  for (const application of rendered) {
+    memoize(byName, textAt(dictAt(application, 'metadata'), 'name'), () => []).push(application);
+  }
+  const expansion: Expansion = { applications: [], notExpanded: [] };
+  for (const [name, [application = new Map(), twin]] of byName) {
+    const fault = twin ? 'is generated more than once' : faultOf(application);
+    if (fault) expansion.notExpanded.push({ why: 'invalid', cause: `the Application ${quoted(name)} ${fault}` });
+    else expansion.applications.push(manifestOf(application, metadata));
+  }
+  return expansion;
 }

@@ -1,0 +1,55 @@
+import { LimitError } from '../errors.js';
+import { LIMITS } from '../limits.js';
+import type { Value } from './value.js';
+
+const CHARACTERS_PER_STEP = 4;
+
+const EXCESS = {
+  generatedApplications: 'results',
+  templateLength: 'characters in one template or value',
+  templateDepth: 'levels of nesting',
+  templateVariables: 'variables in one template',
+  patternLength: 'characters in one pattern',
+  generatorRevisions: 'repositories and revisions',
+  expansionSteps: 'steps of work',
+} as const;
+
+export function checkLimit(limit: keyof typeof EXCESS, size: number): void {
+  if (size <= LIMITS[limit]) return;
+  throw new LimitError(`the set is past pathgate's limit of ${LIMITS[limit].toLocaleString('en-US')} ${EXCESS[limit]}`);
+}
+
+/** Counts the work for one set. Loops and matrices multiply, so limits on single sizes would not bound the time. */
+export class Budget {
+  #spent = 0;
+
+  spend(steps: number): void {
+    this.#spent += steps;
+    if (this.#spent > LIMITS.expansionSteps) checkLimit('expansionSteps', this.#spent);
+  }
+
+  spendOnText(text: string): void {
+    checkLimit('templateLength', text.length);
+    this.spend(1 + text.length / CHARACTERS_PER_STEP);
+  }
+
+  /** Measures a value as it would be written out, which is far more than it holds if its parts repeat. */
+  spendOn(value: Value): void {
+    if (typeof value === 'string') {
+      this.spendOnText(value);
+      return;
+    }
+    let size = 0;
+    const measure = (part: Value, depth: number): void => {
+      const length = typeof part === 'string' ? part.length : 0;
+      size += 1 + length;
+      this.spend(1 + length / CHARACTERS_PER_STEP);
+      if (typeof part !== 'object' && length === 0) return;
+      checkLimit('templateLength', size);
+      checkLimit('templateDepth', depth);
+      if (Array.isArray(part)) for (const item of part) measure(item, depth + 1);
+      else if (part instanceof Map) for (const entry of part) for (const item of entry) measure(item, depth + 1);
+    };
+    measure(value, 0);
+  }
+}
