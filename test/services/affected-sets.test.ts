@@ -6,7 +6,7 @@ import { compareFleet } from '../../lib/services/impact/compare.js';
 import { asMarkdown } from '../../lib/services/impact/markdown.js';
 import { newErrors } from '../../lib/services/impact/new-errors.js';
 import { kustomization } from '../auto/support.js';
-import { manifest, yaml } from '../doctor/support.js';
+import { FLEET, manifest, yaml } from '../doctor/support.js';
 import { directories, inCluster, inFile, listOf, outcomes, owned, shops, twoCommits } from './support.js';
 
 const FILES = { 'apps/cart/a.yaml': 'a: 1', 'apps/mail/a.yaml': 'a: 2', 'apps/old/a.yaml': 'a: 3' };
@@ -144,5 +144,38 @@ describe('new errors', () => {
     const { errors, warnings } = await newErrors(fleet, await compareFleet(fleet, git, range, concerns), 1);
     expect([errors, calls.filter((call) => call.startsWith('blob')).length]).toEqual([[], 1]);
     expect(warnings).toMatchObject([{ message: expect.stringContaining('argocd/cart, argocd/mail: a preview reads') }]);
+  });
+});
+
+describe('parameter files', () => {
+  const generators = [{ git: { repoURL: FLEET, revision: 'main', files: [{ path: 'apps/*/config.json' }] } }];
+  const set = shops({ generators, paths: 'a.yaml', source: { kustomize: { namePrefix: '{{prefix}}' } } });
+  const config = (name, prefix) => ({ [`apps/${name}/config.json`]: JSON.stringify({ prefix }) });
+  const BASE = { ...FILES, ...config('cart', 'a'), ...config('mail', 'b') };
+  const live = inCluster(LIVE.slice(0, 2), set);
+  async function compared(change) {
+    const { git, range, concerns, calls } = await twoCommits(BASE, change);
+    const result = await compareFleet(await loadFleet(live, DEFAULT_SETTINGS), git, range, concerns);
+    expect(calls).toEqual([...new Set(calls)]);
+    return { ...result, calls: calls.map((call) => call.split(' ')[0]).sort() };
+  }
+
+  test('change an Application, and each is read once', async () => {
+    const { impacts, calls } = await compared(config('cart', 'c'));
+    expect(impacts).toMatchObject([
+      { change: 'changed', fields: ['spec.source.kustomize.namePrefix'] },
+      { affected: false },
+    ]);
+    expect(calls).toEqual(['blob', 'blob', 'blob', 'commit', 'commit', 'tree', 'tree']);
+  });
+
+  test('are not read if none differs', async () => {
+    expect((await compared({ 'apps/cart/a.yaml': 'a: 9' })).calls).toEqual(['commit', 'commit', 'tree', 'tree']);
+  });
+
+  test('that are broken delete nothing', async () => {
+    const result = await compared({ 'apps/cart/config.json': '{' });
+    expect(Object.values(outcomes(result))).not.toContain('deleted');
+    expect(said(result.warnings)).toEqual([expect.stringMatching(/The change breaks .*apps\/cart\/config.json/)]);
   });
 });

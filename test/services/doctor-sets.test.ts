@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { checkFleet } from '../../lib/services/doctor/check-fleet.js';
 import { kustomization } from '../auto/support.js';
-import { codesOf, manifest, snapshotOf } from '../doctor/support.js';
+import { codesOf, FLEET, manifest, snapshotOf } from '../doctor/support.js';
 import { directories, inCluster, inFile, listOf, owned, shops } from './support.js';
 
 const NAMES = ['cart', 'mail', 'search', 'tax'];
@@ -90,5 +90,18 @@ test('a set that generates nothing is named, and a patch is no error', async () 
   expect((await check(SHARING, inFile(patch, empty))).findings).toMatchObject([
     { app: 'argocd/patch', severity: 'info' },
     { app: 'argocd/shops', message: 'This ApplicationSet generates no Application here.' },
+  ]);
+});
+
+test('an invalid set is an error, and holds up no other', async () => {
+  const generators = [{ git: { repoURL: FLEET, revision: 'main', files: [{ path: 'bad.json' }] } }];
+  const bad = { ...shops({ generators }), metadata: { name: 'bad' } };
+  const { findings, applications } = await check(
+    { ...SHARING, 'bad.json': '{' },
+    inFile(bad, shops({ paths: '.;/base' })),
+  );
+  expect([applications, findings]).toMatchObject([
+    4,
+    [{ app: 'argocd/bad', code: 'applicationset-invalid', severity: 'error' }],
   ]);
 });

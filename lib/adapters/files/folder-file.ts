@@ -13,7 +13,7 @@ const MAY_BE_NEAR = /\b(?:destinations?|generators|sourceRepos)["']?\s*:|\bapiVe
 const HELM_ACTION = /\{\{-?\s*(?:\.Values|\.Release|\.Chart|\$|(?:include|template|toYaml|range|if|with|define|end)\b)/;
 const TO_APPS = 'and give --apps the output, or pipe it to "--apps -".';
 
-type Wording = Pick<NearMiss, 'code' | 'message' | 'fix'>;
+type Wording = Pick<NearMiss, 'code' | 'message' | 'fix' | 'chart'>;
 
 const MISNAMED: Wording = {
   code: 'file-skipped',
@@ -68,9 +68,10 @@ function notRendered(chart: string | undefined): Wording {
   return {
     code: 'template-not-rendered',
     message: 'This template holds Argo CD objects, which were not read.',
+    ...(chart !== undefined && { chart }),
     fix:
       chart === undefined
         ? `Render it with its own tool, such as "helm template" or "jsonnet", ${TO_APPS}`
-        : `Render the chart with "helm template ${chart}" and your values, ${TO_APPS}`,
+        : `Give --helm, with --helm-values for your values. Or run "helm template ${chart}", ${TO_APPS}`,
   };
 }

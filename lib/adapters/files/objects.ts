@@ -20,6 +20,8 @@ export interface NearMiss {
   line: number;
   message: string;
   fix: string;
+  /** The folder of the chart that has this template. */
+  chart?: string;
   /** The document, if it could be parsed. */
   object?: Fields;
 }

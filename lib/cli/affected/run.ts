@@ -7,13 +7,14 @@ import { asLine, type Warning } from '../../services/fleet/left-out.js';
 import { type Concerns, compareFleet } from '../../services/impact/compare.js';
 import { asMarkdown } from '../../services/impact/markdown.js';
 import { fleetFrom } from '../connect/fleet.js';
+import type { HelmFlags } from '../options/helm.js';
 import type { SettingsOptions } from '../options/settings.js';
 import { warn } from '../output/impact-table.js';
 import { printJson } from '../output/terminal.js';
 import { warningsAsJson } from '../output/warnings.js';
 import { asText } from './report.js';
 
-export interface AffectedOptions extends SettingsOptions {
+export interface AffectedOptions extends HelmFlags, SettingsOptions {
   apps?: string;
   repo: string;
   ref?: string;

@@ -1,15 +1,20 @@
+import { InputError } from '../../core/errors.js';
 import { type Fleet, loadFleet } from '../../services/fleet/fleet.js';
 import type { FileScope, FleetOrigin } from '../../services/fleet/open.js';
+import type { HelmFlags } from '../options/helm.js';
 import { type SettingsOptions, settingsFrom } from '../options/settings.js';
 
-interface FileOptions {
+interface FileOptions extends HelmFlags {
   apps?: string;
   repo?: string;
 }
 
 /** The files of `--apps`, or else the kubeconfig's cluster, whose client is slow to load. */
-export async function fleetOrigin({ apps, repo }: FileOptions, scope: FileScope): Promise<FleetOrigin> {
-  if (apps !== undefined) return { path: apps, scope, repo };
+export async function fleetOrigin(options: FileOptions, scope: FileScope): Promise<FleetOrigin> {
+  const { apps, repo, helmValues } = options;
+  const helm = options.helm || helmValues ? { values: helmValues ?? [] } : undefined;
+  if (apps !== undefined) return { path: apps, scope, repo, helm };
+  if (helm) throw new InputError('--helm renders the charts under --apps. Give --apps their folder.');
   const { localCluster } = await import('./cluster.js');
   return { cluster: localCluster() };
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { addHelmOptions } from '../options/helm.js';
 import { addSettingsOptions } from '../options/settings.js';
 import type { DoctorOptions } from './run.js';
 
@@ -13,7 +14,7 @@ export function register(program: Command): void {
     .option('--repo <git dir>', 'a checkout to read files from (default: GitHub, if GITHUB_TOKEN is set)')
     .option('--all', 'show every finding, however many there are, and the waived ones')
     .option('--json', 'print the findings as JSON');
-  addSettingsOptions(command).action(async (options: DoctorOptions) => {
+  addSettingsOptions(addHelmOptions(command)).action(async (options: DoctorOptions) => {
     const { runDoctor } = await import('./run.js');
     await runDoctor(options);
   });

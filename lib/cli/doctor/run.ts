@@ -1,12 +1,13 @@
 import { InputError } from '../../core/errors.js';
 import { checkFleet } from '../../services/doctor/check-fleet.js';
 import { fleetOrigin } from '../connect/fleet.js';
+import type { HelmFlags } from '../options/helm.js';
 import { type SettingsOptions, settingsFrom } from '../options/settings.js';
 import { printJson } from '../output/terminal.js';
 import { report } from './report.js';
 import { openSnapshots } from './snapshots.js';
 
-export interface DoctorOptions extends SettingsOptions {
+export interface DoctorOptions extends HelmFlags, SettingsOptions {
   apps?: string;
   repo?: string;
   all?: boolean;

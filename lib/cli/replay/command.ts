@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { addHelmOptions } from '../options/helm.js';
 import { addInstallationOptions } from '../options/installation.js';
 import { addSettingsOptions } from '../options/settings.js';
 import type { ReplayOptions } from './run.js';
@@ -8,7 +9,7 @@ export function register(program: Command): void {
     .command('replay')
     .description('Run recorded deliveries through the pipeline, and show what each does to each Application')
     .argument('<event.json...>', "payloads, deliveries saved from GitHub's API, Lambda URL events, or folders of them")
-    .option('--apps <file|dir>', 'Applications and rollouts as YAML or JSON (default: the cluster)')
+    .option('--apps <file|dir>', 'Applications, ApplicationSets and rollouts as YAML or JSON (default: the cluster)')
     .option('--repo <git dir>', "the events' repository (default: GitHub with a token, else the payloads' file lists)")
     .option('--apply', "write to the cluster, going by the ref's present head; --apps then only chooses Applications")
     .option('--wait <seconds>', 'with --apply, how long to follow the decisions of each event', seconds, 30)
@@ -18,7 +19,7 @@ export function register(program: Command): void {
     'after',
     '\nWith --apply, the pause of the installation that you name holds.',
   );
-  addSettingsOptions(command).action(async (paths: string[], options: ReplayOptions) => {
+  addSettingsOptions(addHelmOptions(command)).action(async (paths: string[], options: ReplayOptions) => {
     const { runReplay } = await import('./run.js');
     await runReplay(paths, options);
   });

@@ -10,13 +10,14 @@ import { regenerationWarnings, withExpandedSets } from '../../services/replay/ge
 import { type GitSource, gitSource } from '../../services/replay/git-source.js';
 import { chosenByFiles, replay } from '../../services/replay/replay.js';
 import { fleetFrom } from '../connect/fleet.js';
+import type { HelmFlags } from '../options/helm.js';
 import type { OperatorOptions } from '../options/installation.js';
 import type { SettingsOptions } from '../options/settings.js';
 import { warn } from '../output/impact-table.js';
 import { printJson } from '../output/terminal.js';
 import { asJson, asText } from './report.js';
 
-export interface ReplayOptions extends SettingsOptions, OperatorOptions {
+export interface ReplayOptions extends HelmFlags, SettingsOptions, OperatorOptions {
   apps?: string;
   repo?: string;
   apply?: boolean;
@@ -77,7 +78,8 @@ async function play(paths: string[], options: ReplayOptions, apply?: Applying): 
 async function replayedFleet(options: ReplayOptions): Promise<Fleet> {
   const fleet = await fleetFrom(options);
   if (!options.apply || options.apps === undefined) return fleet;
-  return chosenByFiles(await fleetFrom({ ...options, apps: undefined, namespace: fleet.settings.namespaces }), fleet);
+  const noFiles = { apps: undefined, helm: undefined, helmValues: undefined };
+  return chosenByFiles(await fleetFrom({ ...options, ...noFiles, namespace: fleet.settings.namespaces }), fleet);
 }
 
 async function githubIfSignedIn(): Promise<GitHost | undefined> {

@@ -5,6 +5,8 @@ import { memoize } from '../../core/util/memoize.js';
 export interface FleetFiles extends Manifests {
   /** `duplicate` is set where nothing is wrong but that another file has taken the object's name. */
   unreadable: (Unreadable & { duplicate?: Located })[];
+  /** The folders of the charts that were rendered. */
+  charts?: string[];
 }
 
 type Defaults = { namespace: string };

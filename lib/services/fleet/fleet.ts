@@ -40,6 +40,8 @@ export interface Fleet {
   /** Those that are given. What ApplicationSets generate depends on a commit. */
   apps: FleetApp[];
   sets: FleetSet[];
+  /** The folders of the charts that were rendered. */
+  charts?: string[];
   /** Whether an object is in a namespace that counts. */
   serves(object: unknown): boolean;
   rollouts: Rollout[];
@@ -83,7 +85,19 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   const configMaps = objectsOf(await opened.rollouts());
   const [rollouts, checkedRollouts] = [readRollouts(configMaps), configMaps.map(checkRollout)];
   const holds = files ? undefined : await listHolds({ cluster, settings, clock: Date });
-  return { origin, settings, cluster, apps, sets, serves, rollouts, checkedRollouts, holds, findings };
+  return {
+    origin,
+    settings,
+    cluster,
+    apps,
+    sets,
+    charts: files?.charts,
+    serves,
+    rollouts,
+    checkedRollouts,
+    holds,
+    findings,
+  };
 }
 
 /** Files whose ApplicationSets give nothing must not look like a change that moves nothing. */

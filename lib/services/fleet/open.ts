@@ -1,9 +1,11 @@
 import { memoryCluster, metadataOf } from '../../adapters/embedded/memory-cluster.js';
 import { type Located, readManifests } from '../../adapters/files/manifests.js';
+import type { HelmOptions } from '../../adapters/helm/template.js';
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
 import { type FleetFiles, readAsWritten } from './as-written.js';
+import { withCharts } from './charts.js';
 import { isSelected } from './expand.js';
 import { spellOutShas } from './short-shas.js';
 
@@ -15,7 +17,7 @@ export type FileScope = 'named namespaces' | 'all namespaces' | 'as written';
 
 export type FleetOrigin =
   /** Set `mayListSets` to false where the right to list ApplicationSets is known to be missing. */
-  { cluster: Cluster; mayListSets?: boolean } | { path: string; scope: FileScope; repo?: string };
+  { cluster: Cluster; mayListSets?: boolean } | { path: string; scope: FileScope; repo?: string; helm?: HelmOptions };
 
 /** It may be malformed. Only one that is taken as written has a file and a line. */
 export type FleetObject = Located | { object: unknown };
@@ -36,10 +38,10 @@ export interface FleetObjects {
 
 export async function openFleet(origin: FleetOrigin, settings: Settings): Promise<FleetObjects> {
   if ('cluster' in origin) return inCluster(origin.cluster, settings);
-  const { path, scope, repo } = origin;
-  const files = await (scope === 'as written' ? readAsWritten : readManifests)(path, {
-    namespace: settings.argocdNamespace,
-  });
+  const { path, scope, repo, helm } = origin;
+  const [namespace, keepsRepeated] = [settings.argocdNamespace, scope === 'as written'];
+  const read = await (keepsRepeated ? readAsWritten : readManifests)(path, { namespace });
+  const files = helm ? await withCharts(read, path, helm, { namespace, keepsRepeated }) : read;
   if (repo !== undefined) await spellOutShas(files.applications, repo);
   if (scope === 'as written') return asWritten(files, settings);
   const written = namespacesOf([...files.applications, ...files.applicationSets]);

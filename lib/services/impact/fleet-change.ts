@@ -4,9 +4,9 @@ import { type Fleet, type FleetApp, fleetAppOf, noteRollingSync } from '../fleet
 import type { Warning } from '../fleet/left-out.js';
 import { appsFolderOf } from './apps-folder.js';
 import type { Commits, Range } from './commits.js';
-import { type Generation, generations } from './generated.js';
+import { generations } from './generated.js';
 import type { Concerns } from './generator-inputs.js';
-import type { Generated } from './set-change.js';
+import type { Generated, Generation } from './set-change.js';
 
 /** One Application at both commits. It lacks `base` if it would be created, and `head` if it would be deleted. */
 export interface AppChange {

@@ -6,21 +6,12 @@ import { finding } from '../../doctor/finding.js';
 import type { FleetSet } from '../fleet/application-sets.js';
 import { aboutSet, expand, nothingBut } from '../fleet/expand.js';
 import type { Fleet } from '../fleet/fleet.js';
-import type { Warning } from '../fleet/left-out.js';
 import type { AppsFolder } from './apps-folder.js';
+import { chartChanges } from './chart-versions.js';
 import type { Commits, Range } from './commits.js';
 import { type Concerns, changedInputs, concernedGenerators, generatorFiles } from './generator-inputs.js';
-import { type SetChange, type Side, setChange } from './set-change.js';
+import { type Generation, type Side, setChange } from './set-change.js';
 import { type SetVersions, setVersions, type Version } from './written.js';
-
-/** What a change does to the Applications of one ApplicationSet or chart. */
-export interface Generation extends Omit<SetChange, 'findings'> {
-  set?: FleetSet;
-  /** The ApplicationSet at each commit. */
-  owners?: { base: unknown; head: unknown };
-  chart?: string;
-  warnings: Warning[];
-}
 
 /** Expands ApplicationSets at both commits. In a cluster, one that the change does not touch is not expanded. */
 export async function generations(
@@ -59,8 +50,11 @@ export async function generations(
     return [{ ...change, set, owners: { base: base.set, head: head.set ?? base.set }, warnings }];
   }
 
-  const found: Generation[] = [];
-  for (const versions of await setVersions(fleet, commits, range, folder)) {
+  const charts = await chartChanges(fleet, commits, range);
+  const written = await setVersions(fleet, commits, range, folder);
+  const byName = new Map([...written, ...charts.flatMap(({ sets }) => sets)].map((one) => [one.set.name, one]));
+  const found = charts.map(({ generation }) => generation);
+  for (const versions of byName.values()) {
     found.push(...(await generationOf(versions).catch((error: unknown) => [tooLarge(versions.set, error)])));
   }
   return found;

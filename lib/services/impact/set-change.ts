@@ -3,7 +3,9 @@ import type { Expansion } from '../../core/application-set/expansion.js';
 import { type Fields, fieldsOf, objectName } from '../../core/inputs/fields.js';
 import { firstFew } from '../../core/util/first-few.js';
 import { type Finding, finding, someOf } from '../../doctor/finding.js';
+import type { FleetSet } from '../fleet/application-sets.js';
 import { causesOf, faultsIn, GENERATES_NOTHING, gapFinding, invalidSet } from '../fleet/expand.js';
+import type { Warning } from '../fleet/left-out.js';
 import type { Impact } from './impact.js';
 import { changedFields, policyAgainst, takesResourcesAlong } from './set-policy.js';
 
@@ -40,6 +42,15 @@ export interface SetChange {
   findings: Finding[];
   /** It works at the base, and not at the head. */
   broken: boolean;
+}
+
+/** What a change does to the Applications of one ApplicationSet or chart. */
+export interface Generation extends Omit<SetChange, 'findings'> {
+  set?: FleetSet;
+  /** The ApplicationSet at each commit. */
+  owners?: { base: unknown; head: unknown };
+  chart?: string;
+  warnings: Warning[];
 }
 
 const FIELDS_KEPT = 20;

@@ -1,3 +1,4 @@
+import { join, sep } from 'node:path';
 import { readFolderFile } from '../../adapters/files/folder-file.js';
 import { manifestsOf } from '../../adapters/files/manifests.js';
 import type { Contents } from '../../adapters/files/objects.js';
@@ -38,7 +39,10 @@ export async function setVersions(
   const head = await setsAt(fleet, commits, range.head, paths, folder);
   const changedFiles = new Set(paths.map((path) => fileAt(folder, path)));
   const versions = new Map<string, SetVersions>();
-  for (const set of fleet.sets) if (!changedFiles.has(set.file ?? '')) versions.set(set.name, unchanged(set));
+  const isRendered = ({ file = '' }: FleetSet): boolean =>
+    (fleet.charts ?? []).some((chart) => file.startsWith(join(chart, 'templates', sep)));
+  for (const set of fleet.sets)
+    if (!changedFiles.has(set.file ?? '') || isRendered(set)) versions.set(set.name, unchanged(set));
   for (const set of [...head.sets, ...base.sets, ...fleet.sets]) {
     if (versions.has(set.name) || !fleet.serves(set.object)) continue;
     versions.set(set.name, { set, base: base.versionOf(set), head: head.versionOf(set) });

@@ -16,9 +16,9 @@ import type { Warning } from '../fleet/left-out.js';
 import { appsFolderOf } from '../impact/apps-folder.js';
 import { type Commits, commitsOf } from '../impact/commits.js';
 import { withGenerated } from '../impact/fleet-change.js';
-import { type Generation, generations } from '../impact/generated.js';
+import { generations } from '../impact/generated.js';
 import { concernedGenerators } from '../impact/generator-inputs.js';
-import { setChange } from '../impact/set-change.js';
+import { type Generation, setChange } from '../impact/set-change.js';
 import type { GitSource } from './git-source.js';
 import { openHistory } from './history.js';
 import { concernsOf } from './play-push.js';
@@ -63,7 +63,7 @@ export async function regenerationWarnings(
   source: GitSource,
   pushes: RecordedPush[],
 ): Promise<Warning[]> {
-  if (fleet.sets.length === 0) return [];
+  if (fleet.sets.length === 0 && !fleet.charts?.length) return [];
   const { git, kind } = source;
   const caches = { trees: cachedTrees(git), blobs: cachedBlobs(git) };
   const options = { folder: kind === 'repo' ? appsFolderOf(fleet) : undefined, onlyChanged: true };
@@ -81,14 +81,14 @@ export async function regenerationWarnings(
         : await unlessMissing(generations(fleet, commitsOf(git, caches, repo), range, concerns, options));
     const unknown = `${subject} may change what this ApplicationSet generates; its two commits could not be compared.`;
     if (!made) warnings.push(...following.flatMap((set) => notPlayed(set, unknown)));
-    for (const { set, applications, warnings: own } of made ?? []) {
+    for (const { set, chart, applications, warnings: own } of made ?? []) {
       const effects = (['created', 'deleted', 'changed'] as const).flatMap((change) => {
         const apps = applications.flatMap((one) => (one.change === change ? one.app : []));
         return apps.length > 0 ? `${change.slice(0, -1)} ${firstFew(apps, NAMES_SHOWN)}` : [];
       });
-      const message = `${subject} makes this ApplicationSet ${effects.join('; ')}. That is not replayed.`;
+      const message = `${subject} makes this ${set ? 'ApplicationSet' : 'chart'} ${effects.join('; ')}. That is not replayed.`;
       warnings.push(...own.map((warning) => ({ ...warning, message: `${subject}: ${warning.message}` })));
-      if (set && effects.length > 0) warnings.push(...notPlayed(set, message));
+      if (effects.length > 0) warnings.push(...notPlayed(set ?? { name: String(chart), object: undefined }, message));
     }
   }
   return warnings;

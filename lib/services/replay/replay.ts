@@ -26,6 +26,7 @@ export interface Replay {
 const ARGO_ASSUMED = "Nothing was written. Argo CD's part is assumed: each change renders, syncs and turns Healthy.";
 const EXPANDED =
   'ApplicationSets are as the files have them, and were expanded once, with Git as it was before the first push.';
+const RENDERED = 'Charts of Applications were rendered once, as they are on disk.';
 const UNREAD_REFS = `${shortSha(UNKNOWN_COMMIT)} stands for the head of a ref that could not be read; GITHUB_TOKEN would show it.`;
 
 /** What is written must rest on the live objects, so files only say which of them to consider. */
@@ -78,6 +79,7 @@ export async function replay(
   const assumptions = [
     ...(!applied && pushes.length > 0 ? [ARGO_ASSUMED] : []),
     ...('path' in fleet.origin && fleet.sets.length > 0 ? [EXPANDED] : []),
+    ...(fleet.charts?.length ? [RENDERED] : []),
     ...(patches.some((patch) => JSON.stringify(patch).includes(UNKNOWN_COMMIT)) ? [UNREAD_REFS] : []),
   ];
   return { played, applied, assumptions, faults: [...player.pipeline.faults] };
