@@ -83,6 +83,8 @@ const CHECKS: Checks = {
   },
   dryRun: flag,
   commitStatus: flag,
+  applicationSets: flag,
+  pullRequests: flag,
   logRetentionDays: wholeNumber(1, 3650),
   sweepInterval: wholeMinutes(1, 60),
   // Lambda's least cap on a queue is 2, and apply reads two queues.

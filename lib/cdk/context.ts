@@ -45,6 +45,8 @@ const fields = {
   ignore: list,
   dryRun: flag,
   commitStatus: flag,
+  applicationSets: flag,
+  pullRequests: flag,
   logRetentionDays: number,
   sweepIntervalMinutes: number,
   maxConcurrentWrites: number,

@@ -9,24 +9,26 @@ interface SecretIds {
 }
 
 /** The command that prints this installation's RBAC. */
-export function rbacCommand({ installation, cluster, argocdNamespace, namespaces }: PathgateProps): string {
+export function rbacCommand(props: PathgateProps): string {
+  const { installation, cluster, argocdNamespace, namespaces, applicationSets } = props;
   const argocd = argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
   return [
     'pathgate rbac',
     `--installation ${installation}`,
     `--argocd-namespace ${argocd}`,
     `--namespace ${(namespaces ?? [argocd]).join(' ')}`,
+    ...(applicationSets ? ['--application-sets'] : []),
     ...(cluster?.kind === 'eks' ? [] : ['--service-account']),
   ].join(' ');
 }
 
-export function nextSteps({ installation, github }: PathgateProps, secrets: SecretIds): string {
+export function nextSteps({ installation, github, pullRequests }: PathgateProps, secrets: SecretIds): string {
   const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
   const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
   return [
     '1. Install the pathgate command as its README says (it is not on npm), and run RbacCommand.',
     `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.`,
-    `3. Send GitHub's push events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
+    `3. Send GitHub's push${pullRequests ? ' and pull_request' : ''} events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
     `4. Run: pathgate status --installation ${installation}`,
   ].join(' ');
 }

@@ -102,6 +102,19 @@ export interface PathgateProps {
   readonly commitStatus?: boolean;
 
   /**
+   * Refresh the ApplicationSets whose Git generators a push concerns. Apply the output `RbacCommand` again.
+   * @default false
+   */
+  readonly applicationSets?: boolean;
+
+  /**
+   * Keep a preview as a comment on each pull request. This adds a queue and a function. The webhook must also send
+   * `pull_request` events, and the GitHub credentials must be allowed to write pull requests.
+   * @default false
+   */
+  readonly pullRequests?: boolean;
+
+  /**
    * How many days the decision log keeps an entry.
    * @default 90
    */

@@ -69,6 +69,8 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
     ignore: context.ignore,
     dryRun: context.dryRun,
     commitStatus: context.commitStatus,
+    applicationSets: context.applicationSets,
+    pullRequests: context.pullRequests,
     logRetentionDays: context.logRetentionDays,
     sweepInterval: optional(context.sweepIntervalMinutes, Duration.minutes),
     maxConcurrentWrites: context.maxConcurrentWrites,

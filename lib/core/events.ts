@@ -32,6 +32,11 @@ interface OfRollout extends OfDelivery {
   rollout: string;
 }
 
+interface OfSet extends OfDelivery {
+  set: string;
+  repo?: string;
+}
+
 interface OfCommit extends OfDelivery {
   repo: string;
   commit: string;
@@ -40,6 +45,7 @@ interface OfCommit extends OfDelivery {
 export interface OfMessage extends OfDelivery {
   kind: string;
   app?: string;
+  set?: string;
   repo?: string;
 }
 
@@ -84,6 +90,11 @@ export interface EventFields {
   'overwrote drift': OfApp & Partial<OfTarget> & Drift;
   'events refused': Caused<{ namespace: string }>;
   'event lost': Caused<{ name: string }>;
+
+  'set changed': OfSet & { commit?: string };
+  'set refreshed': OfSet;
+  'set taken in': OfSet & { applications: number };
+  'set unserved': Caused<OfSet> & { fix?: string };
 
   'rollout invalid': Caused<OfRollout> & { line: number };
   'rollout halted': Caused<OfRollout> & Partial<OfApp>;

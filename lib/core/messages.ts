@@ -44,8 +44,9 @@ const decision = storedObject({
 
 const rollout = storedObject({ ...common, kind: z.literal('rollout'), name: z.string() });
 const status = storedObject({ ...common, kind: z.literal('status'), repo: z.string(), commit: z.string() });
+const set = storedObject({ ...common, kind: z.literal('set'), repo: z.string(), uid: z.string(), set: z.string() });
 
-const message = z.discriminatedUnion('kind', [hint, decision, rollout, status]);
+const message = z.discriminatedUnion('kind', [hint, decision, rollout, status, set]);
 
 export type Message = z.infer<typeof message>;
 export type Hint = z.infer<typeof hint>;
@@ -53,6 +54,7 @@ export type Push = NonNullable<Hint['push']>;
 export type ApplyMessage = z.infer<typeof decision>;
 export type RolloutMessage = z.infer<typeof rollout>;
 export type StatusMessage = z.infer<typeof status>;
+export type SetMessage = z.infer<typeof set>;
 
 /** What a message hands on to those that it causes. */
 export type Chain = Pick<Message, 'v' | 'delivery' | 'hops'>;
@@ -84,16 +86,25 @@ export function groupOf(queued: Message): string {
       return `rollout ${queued.name}`;
     case 'status':
       return `status ${queued.repo} ${queued.commit}`;
+    case 'set':
+      return `set ${queued.repo} ${queued.uid}`;
   }
 }
 
 /** For log lines. */
-export function subjectOf(queued: Message): { delivery: string; kind: string; app?: string; repo?: string } {
+export function subjectOf(queued: Message): {
+  delivery: string;
+  kind: string;
+  app?: string;
+  set?: string;
+  repo?: string;
+} {
   const { delivery, kind } = queued;
   return {
     delivery,
     kind,
     ...('app' in queued && { app: queued.app }),
+    ...('set' in queued && { set: queued.set }),
     ...('repo' in queued && { repo: queued.repo }),
   };
 }
@@ -103,6 +114,10 @@ export function applyMessageFor(
   chain: Chain,
 ): ApplyMessage {
   return { ...chain, kind: 'decision', delivery: target.delivery ?? chain.delivery, uid, app, number: target.number };
+}
+
+export function setMessageFor({ repo, uid, set }: Pick<SetMessage, 'repo' | 'uid' | 'set'>, chain: Chain): SetMessage {
+  return { ...chain, kind: 'set', repo, uid, set };
 }
 
 /** Asks each rollout that any of these Applications is in to see whether it can go on. */

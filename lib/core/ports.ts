@@ -38,6 +38,11 @@ export interface CommitStatuses {
 /** A JSON merge patch. */
 export type Patch = { [field: string]: unknown };
 
+export interface ApplicationChange {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED';
+  metadata: Record<string, unknown>;
+}
+
 /**
  * The Kubernetes API. Objects come back unchecked, so that one malformed object fails alone.
  * Every method throws `UnavailableError` for what may pass, with the server's `Retry-After` if it sent one.
@@ -65,6 +70,10 @@ export interface Cluster {
   listApplicationSets(namespace: string): AsyncIterable<unknown[]>;
   /** As `patchApplication`, for a patch without lists. It too needs `applicationSets`. */
   patchApplicationSet: Cluster['patchApplication'];
+  /** Where the namespace's Applications stand now, for `watchApplications`. It reads none of them. */
+  applicationsVersion(namespace: string): Promise<string>;
+  /** What has happened since, or undefined if the server has forgotten. It takes a second, and needs `applicationSets`. */
+  watchApplications(namespace: string, from: string, labelSelector?: string): Promise<ApplicationChange[] | undefined>;
   listConfigMaps(namespace: string, labelSelector: string): Promise<unknown[]>;
 }
 

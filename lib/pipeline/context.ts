@@ -3,6 +3,7 @@ import type { Clock, Cluster, CommitStatuses, DeadLetters, GitHost, Ports } from
 import type { Settings } from '../core/settings.js';
 import { FIRST_PASS, type InferredPaths } from '../core/watch/inferred.js';
 import { type Blobs, cachedBlobs } from './git/blobs.js';
+import type { GeneratorReader, Selection } from './git/generator-walk.js';
 import { cachedTrees, type TreesOf } from './git/trees.js';
 import { type Outbox, outboxOf } from './outbox.js';
 import { decisionLogSink, logSink, metricsSink, recorderOf, type Sink } from './recorder.js';
@@ -12,6 +13,8 @@ import { openStore, type Store } from './store/store.js';
 
 /** In Applications. */
 const CACHED_INFERRED = 100_000;
+/** In directories. */
+const CACHED_SELECTIONS = 200_000;
 
 export interface BaseContext {
   settings: Settings;
@@ -29,6 +32,7 @@ export interface PlanContext extends BaseContext {
   git: GitHost;
   trees: TreesOf;
   blobs: Blobs;
+  selections: GeneratorReader['selections'];
   /** By stamp. */
   inferred: LRUCache<string, InferredPaths>;
   firstPassCalls: number;
@@ -76,7 +80,11 @@ export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLett
     maxSize: CACHED_INFERRED,
     sizeCalculation: ({ apps }) => apps.size + 1,
   });
-  return { ...base, git, trees: cachedTrees(git), blobs, inferred, firstPassCalls, deadLetters };
+  const selections = new LRUCache<string, Selection>({
+    maxSize: CACHED_SELECTIONS,
+    sizeCalculation: ({ links }) => links.length + 1,
+  });
+  return { ...base, git, trees: cachedTrees(git), blobs, selections, inferred, firstPassCalls, deadLetters };
 }
 
 export function applyContext(

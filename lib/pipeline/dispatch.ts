@@ -6,6 +6,7 @@ import { memoize } from '../core/util/memoize.js';
 import { postStatus } from './apply/commit-status.js';
 import { applyDecision } from './apply/decision.js';
 import { advanceRollout } from './apply/rollout.js';
+import { refreshSet } from './apply/set.js';
 import { type ApplyContext, isOutOfTime, type PlanContext } from './context.js';
 import { plan } from './plan/plan.js';
 
@@ -38,6 +39,8 @@ export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[])
         return advanceRollout(context, message);
       case 'status':
         return postStatus(context, message);
+      case 'set':
+        return refreshSet(context, message);
       case 'hint':
         // Plan's queue has no delays, so its follow-ups come round this way.
         await context.outbox.send(group);

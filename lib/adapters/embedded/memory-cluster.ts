@@ -59,6 +59,12 @@ export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {
       sets[sets.indexOf(present)] = mergePatch(mergePatch(present, patch), { metadata });
       return 'written';
     },
+    applicationsVersion: async () => String(version),
+    watchApplications: async (namespace, from, labelSelector) =>
+      listed([...applications.values()], namespace, labelSelector)
+        .map(metadataOf)
+        .filter(({ resourceVersion }) => Number(resourceVersion) > Number(from))
+        .map((metadata) => ({ type: 'MODIFIED', metadata })),
     listConfigMaps: async (namespace, labelSelector) => listed(objects.configMaps ?? [], namespace, labelSelector),
   };
 }

@@ -1,7 +1,8 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { InputError } from '../../core/errors.js';
+import { fieldsOf, mapsOf } from '../../core/inputs/fields.js';
 import { hasNullInList, mergePatch } from '../../core/kubernetes/merge-patch.js';
-import type { Cluster, ConfigMapWriter, EventWriter, Patch } from '../../core/ports.js';
+import type { ApplicationChange, Cluster, ConfigMapWriter, EventWriter, Patch } from '../../core/ports.js';
 import { type ApiAnswer, type ConnectionOptions, connectTo } from './connection.js';
 import { type Attempt, failure, isDenial, isMissingObject } from './failures.js';
 
@@ -14,10 +15,11 @@ const COLLECTIONS = {
   events: ['/api/v1', 'events'],
 } as const;
 type Resource = keyof typeof COLLECTIONS;
+const APPLICATIONS = 'applications.argoproj.io';
 /** Argo CD can be installed without it. */
 const OPTIONAL_KIND = 'applicationsets.argoproj.io';
 
-type Body = { items?: unknown; metadata?: { continue?: string } } | null | undefined;
+type Body = { items?: unknown; metadata?: { continue?: string; resourceVersion?: string } } | null | undefined;
 
 const MANAGER = '?fieldManager=pathgate';
 const PAGE_SIZE = 250;
@@ -76,13 +78,34 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
     };
 
   return {
-    listApplications: (namespace, labelSelector) => list('applications.argoproj.io', namespace, labelSelector),
-    getApplication: (namespace, name) => get('applications.argoproj.io', namespace, name),
+    listApplications: (namespace, labelSelector) => list(APPLICATIONS, namespace, labelSelector),
+    getApplication: (namespace, name) => get(APPLICATIONS, namespace, name),
     getProject: (namespace, name) => get('appprojects.argoproj.io', namespace, name),
-    patchApplication: patcher('applications.argoproj.io'),
+    patchApplication: patcher(APPLICATIONS),
     listApplicationSets: (namespace) => list(OPTIONAL_KIND, namespace),
     getApplicationSet: (namespace, name) => get(OPTIONAL_KIND, namespace, name),
     patchApplicationSet: patcher(OPTIONAL_KIND),
+
+    async applicationsVersion(namespace) {
+      // No Application can have this name, so the server looks up one key.
+      const answer = await call({ path: `${pathTo(APPLICATIONS, namespace)}?fieldSelector=metadata.name%3D-` });
+      const version = answer.status === 200 && (answer.json as Body)?.metadata?.resourceVersion;
+      if (version) return version;
+      throw failure({ verb: 'list', resource: APPLICATIONS, namespace }, answer);
+    },
+
+    async watchApplications(namespace, resourceVersion, labelSelector = '') {
+      const query = new URLSearchParams({ watch: 'true', timeoutSeconds: '1', resourceVersion, labelSelector });
+      const answer = await call({ path: `${pathTo(APPLICATIONS, namespace)}?${query}`, watch: true });
+      if (answer.status === 410) return undefined;
+      if (!Array.isArray(answer.json)) throw failure({ verb: 'watch', resource: APPLICATIONS, namespace }, answer);
+      const events = mapsOf(answer.json);
+      if (events.some(({ type }) => type === 'ERROR')) return undefined;
+      return events.map(({ type, object }) => ({
+        type: type as ApplicationChange['type'],
+        metadata: fieldsOf(fieldsOf(object).metadata),
+      }));
+    },
 
     async listConfigMaps(namespace, labelSelector) {
       // A list that starts over repeats objects.

@@ -21,6 +21,8 @@ export interface ApiRequest {
   /** For PATCH, a merge patch, or as an array a JSON Patch. */
   body?: object;
   compressed?: boolean;
+  /** Asks for the objects' metadata alone, and gives the stream's events as a list. */
+  watch?: boolean;
 }
 
 export interface ApiAnswer {
@@ -34,6 +36,7 @@ export interface ApiAnswer {
 const CREDENTIALS_KEPT_MS = 60_000;
 /** Load balancers drop idle connections without a word, and a frozen function runs no timer to notice. */
 const IDLE_MS = 55_000;
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 
 class StaleConnection extends Error {}
 
@@ -75,7 +78,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
   }
 
   async function exchange(asked: ApiRequest, signal: AbortSignal): Promise<ApiAnswer> {
-    const { path, method = 'GET', body, compressed } = asked;
+    const { path, method = 'GET', body, compressed, watch } = asked;
     const text = body && JSON.stringify(body);
     const timedOut = once(signal, 'abort').then(() => Promise.reject(signal.reason));
     const base = await Promise.race([authorised(), timedOut]).catch((error: unknown) => {
@@ -92,7 +95,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
       signal,
       headers: {
         ...base.headers,
-        accept: 'application/json',
+        accept: watch ? `${METADATA_ONLY},application/json` : 'application/json',
         'user-agent': 'pathgate',
         ...(compressed && { 'accept-encoding': 'gzip' }),
         ...(text && { 'content-type': contentType(asked), 'content-length': Buffer.byteLength(text) }),
@@ -108,7 +111,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
     return {
       status: response.statusCode ?? 0,
       retryAfter: response.headers['retry-after'],
-      json: await read(response),
+      json: await read(response, watch === true && response.statusCode === 200),
     };
   }
 
@@ -161,13 +164,14 @@ function currentOnly(given: KubeConfig): { config: KubeConfig; server: URL } {
   return { config, server };
 }
 
-async function read(response: http.IncomingMessage): Promise<unknown> {
+async function read(response: http.IncomingMessage, isStream: boolean): Promise<unknown> {
   const chunks: Buffer[] = [];
   for await (const chunk of response) chunks.push(chunk);
   const bytes = Buffer.concat(chunks);
   try {
     const body = response.headers['content-encoding'] === 'gzip' ? await promisify(gunzip)(bytes) : bytes;
-    return JSON.parse(body.toString());
+    const text = body.toString();
+    return JSON.parse(isStream ? `[${text.trim().replaceAll('\n', ',')}]` : text);
   } catch {
     return undefined;
   }

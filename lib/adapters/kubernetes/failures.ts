@@ -4,7 +4,7 @@ import type { ApiAnswer } from './connection.js';
 
 /** What was tried, in RBAC's words. */
 export interface Attempt {
-  verb: 'get' | 'list' | 'patch' | 'create' | 'update' | 'delete';
+  verb: 'get' | 'list' | 'watch' | 'patch' | 'create' | 'update' | 'delete';
   resource: string;
   namespace: string;
 }
@@ -29,7 +29,7 @@ export function isMissingObject(answer: ApiAnswer): boolean {
 function rbacFlagFor(verb: Attempt['verb'], resource: string): string {
   // Only a person's commands write ConfigMaps.
   if (resource === 'configmaps' && verb !== 'list') return ' --on-call';
-  return resource.startsWith('applicationsets') && verb !== 'get' ? ' --application-sets' : '';
+  return verb === 'watch' || (resource.startsWith('applicationsets') && verb !== 'get') ? ' --application-sets' : '';
 }
 
 export function failure({ verb, resource, namespace }: Attempt, answer: ApiAnswer): Error {

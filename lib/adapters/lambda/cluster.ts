@@ -40,6 +40,8 @@ export function lambdaCluster(): Cluster & EventWriter {
       yield* (await current()).listApplicationSets(...args);
     },
     patchApplicationSet: async (...args) => (await current()).patchApplicationSet(...args),
+    applicationsVersion: async (...args) => (await current()).applicationsVersion(...args),
+    watchApplications: async (...args) => (await current()).watchApplications(...args),
     listConfigMaps: async (...args) => (await current()).listConfigMaps(...args),
     createEvent: async (...args) => (await current()).createEvent(...args),
   };

@@ -32,7 +32,7 @@ function serviceAccountObjects(name: string, namespace: string): object[] {
 }
 
 async function printRbac(options: Options): Promise<void> {
-  const { installation, namespaces, argocdNamespace } = settingsFrom(options);
+  const { installation, namespaces, argocdNamespace, applicationSets } = settingsFrom(options);
   const fault = installationNameFault(installation);
   if (fault) throw new InputError(`--installation ${fault}.`);
   const { onCall, group, user } = options;
@@ -40,7 +40,14 @@ async function printRbac(options: Options): Promise<void> {
   const name = baseName(installation);
   const items = [
     ...(options.serviceAccount ? serviceAccountObjects(name, argocdNamespace) : []),
-    ...rbacObjects({ installation, namespaces, argocdNamespace, onCall, subject: subjectOf(options, name) }),
+    ...rbacObjects({
+      installation,
+      namespaces,
+      argocdNamespace,
+      onCall,
+      applicationSets,
+      subject: subjectOf(options, name),
+    }),
   ];
   if (options.json) return printJson({ apiVersion: 'v1', kind: 'List', items });
   const { DEFAULT_SCHEMA, dump, Type } = await import('js-yaml');
@@ -65,6 +72,7 @@ export function register(program: Command): void {
     )
     .addOption(new Option('--user <name>', 'bind this user').conflicts('serviceAccount'))
     .option('--service-account', 'add a ServiceAccount with a token, and bind that')
+    .addOption(new Option('--application-sets', 'add what refreshing ApplicationSets needs').conflicts('onCall'))
     .option('--on-call', 'the rights of people who run hold, unhold and rollback; with --group or --user')
     .option('--json', 'print a JSON List')
     .action(printRbac);

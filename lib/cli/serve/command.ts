@@ -22,6 +22,8 @@ export function register(program: Command): void {
     .option('--installation <name>', 'names this installation in commit statuses')
     .option('--dry-run', 'decide and log, but write nothing to the cluster')
     .option('--commit-status', 'post one GitHub commit status for each push')
+    .option('--application-sets', 'refresh the ApplicationSets whose Git generators a push concerns')
+    .option('--pull-requests', 'keep a preview as a comment on each pull request')
     .addHelpText(
       'after',
       `

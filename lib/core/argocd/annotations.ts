@@ -12,6 +12,7 @@ export const ANNOTATIONS = {
   waive: 'pathgate/waive',
   paths: 'argocd.argoproj.io/manifest-generate-paths',
   refresh: 'argocd.argoproj.io/refresh',
+  setRefresh: 'argocd.argoproj.io/application-set-refresh',
   hydrate: 'argocd.argoproj.io/hydrate',
   trackingId: 'argocd.argoproj.io/tracking-id',
 } as const;

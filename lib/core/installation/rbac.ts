@@ -12,6 +12,7 @@ export interface RbacOptions {
   installation?: string;
   /** For the people who run `hold`, `unhold` and `rollback`, and not for the installation. */
   onCall?: boolean;
+  applicationSets?: boolean;
 }
 
 interface Rule {
@@ -29,6 +30,12 @@ const APPLICATION_RULES: Rule[] = [
   { apiGroups: [''], resources: ['events'], verbs: ['create'] },
 ];
 
+const APPLICATION_SET_RULES: Rule[] = [
+  { apiGroups: ['argoproj.io'], resources: ['applicationsets'], verbs: ['list', 'patch'] },
+  // Shows which Applications a refresh has created or edited.
+  { apiGroups: ['argoproj.io'], resources: ['applications'], verbs: ['watch'] },
+];
+
 const ARGOCD_RULES: Rule[] = [
   // Sync windows.
   { apiGroups: ['argoproj.io'], resources: ['appprojects'], verbs: ['get'] },
@@ -41,7 +48,7 @@ const HOLD_RULE: Rule = { apiGroups: [''], resources: ['configmaps'], verbs: ['c
 
 /** A Role and a RoleBinding for each namespace, with all that pathgate needs in a cluster. */
 export function rbacObjects(options: RbacOptions): object[] {
-  const { namespaces, argocdNamespace, subject, installation = 'default', onCall } = options;
+  const { namespaces, argocdNamespace, subject, installation = 'default', onCall, applicationSets } = options;
   // No installation's name has a colon.
   const name = `pathgate-${installation}${onCall ? ':on-call' : ''}`;
   const labels = { 'app.kubernetes.io/name': 'pathgate', 'app.kubernetes.io/instance': installation };
@@ -53,6 +60,7 @@ export function rbacObjects(options: RbacOptions): object[] {
   return [...new Set([argocdNamespace, ...namespaces])].flatMap((namespace) => {
     const rules = [
       ...(namespaces.includes(namespace) ? APPLICATION_RULES : []),
+      ...(namespaces.includes(namespace) && applicationSets && !onCall ? APPLICATION_SET_RULES : []),
       ...(namespace === argocdNamespace ? ARGOCD_RULES : []),
       ...(namespace === argocdNamespace && onCall ? [HOLD_RULE] : []),
     ];

@@ -15,6 +15,11 @@ export const pauseSchema = storedObject({
 /** The emergency stop. */
 export type Pause = z.infer<typeof pauseSchema>;
 
+const setGap = storedObject({ namespace: z.string(), set: z.string().optional(), cause: z.string() });
+
+/** A namespace whose ApplicationSets could not be listed, or one set with a generator that cannot be watched. */
+export type SetGap = z.infer<typeof setGap>;
+
 export const heartbeatSchema = storedObject({
   v: z.literal(1),
   at: z.number(),
@@ -25,6 +30,8 @@ export const heartbeatSchema = storedObject({
   gaps: z.array(storedObject({ namespace: z.string(), app: z.string().optional(), cause: z.string() })).optional(),
   /** The groups whose messages `serve` does not handle for now, since they kept ending its process. */
   resting: z.array(z.string()).optional(),
+  /** Present if it serves ApplicationSets. */
+  sets: storedObject({ gaps: z.array(setGap) }).optional(),
   /** What the installation serves, so that a reader can tell why an Application has no record. */
   scope: z
     .object({

@@ -49,16 +49,39 @@ export function reindex(
   now: number,
 ): RepositoryIndex {
   const known = new Map(stored?.apps.map((entry) => [entry.uid, entry]));
-  // From the clock, so that it still grows after a repository's index was dropped and made again.
-  const version = Math.max(now, (stored?.version ?? 0) + 1);
-  const apps = records.map(({ uid, app, seenAt, sources }): Indexed => {
-    const entry = known.get(uid);
-    if (entry?.seenAt === seenAt) return entry;
-    const here = sources.flatMap((source) =>
-      source?.repo === repo ? { ref: source.ref, paths: source.paths, auto: source.auto } : [],
-    );
-    return { uid, app, seenAt, since: version, sources: here };
+  const version = nextVersion(stored, now);
+  const apps = records.map((record) => {
+    const entry = known.get(record.uid);
+    return entry?.seenAt === record.seenAt ? entry : entryOf(record, repo, version);
   });
   const same = stored && apps.length === known.size && apps.every(({ since }) => since !== version);
   return same ? stored : { v: 1, repo, version, apps };
+}
+
+/** As `reindex`, for some Applications alone. Those among them that no longer follow the repository leave it. */
+export function withEntries(
+  stored: RepositoryIndex | undefined,
+  repo: string,
+  records: Served[],
+  now: number,
+): RepositoryIndex | undefined {
+  const entries = new Map(stored?.apps.map((entry) => [entry.uid, entry]));
+  const version = nextVersion(stored, now);
+  const news = records.filter(({ uid, seenAt }) => seenAt > (entries.get(uid)?.seenAt ?? 0));
+  const left = news.filter(({ uid }) => entries.delete(uid));
+  const joining = byRepository(news).get(repo) ?? [];
+  for (const record of joining) entries.set(record.uid, entryOf(record, repo, version));
+  return left.length + joining.length > 0 ? { v: 1, repo, version, apps: [...entries.values()] } : stored;
+}
+
+/** From the clock, so that it still grows after a repository's index was dropped and made again. */
+function nextVersion(stored: RepositoryIndex | undefined, now: number): number {
+  return Math.max(now, (stored?.version ?? 0) + 1);
+}
+
+function entryOf({ uid, app, seenAt, sources }: Served, repo: string, since: number): Indexed {
+  const here = sources.flatMap((source) =>
+    source?.repo === repo ? { ref: source.ref, paths: source.paths, auto: source.auto } : [],
+  );
+  return { uid, app, seenAt, since, sources: here };
 }

@@ -19,7 +19,7 @@ const WHOLE_REPOSITORY = [''];
 const MOST_FILES_LISTED = 1000;
 
 /** Counts a walk's work. A few small trees can name each other so often that a walk would never end. */
-function budget(): (entries: number, prefix: string) => void {
+export function budget(): (entries: number, prefix: string) => void {
   let spent = 0;
   return (entries, prefix) => {
     spent += entries;

@@ -1,4 +1,5 @@
 import { isZeroSha } from '../../core/git/push-event.js';
+import { follows } from '../../core/git/refs.js';
 import { type Chain, continueChain, type Hint } from '../../core/messages.js';
 import type { Head } from '../../core/watch/cursor.js';
 import type { RefRead } from './read-ref.js';
@@ -9,28 +10,35 @@ export function chainOf(hints: Hint[], head?: Head): Chain {
   return continueChain({ v: 1, delivery: cause?.delivery ?? '', hops: cause?.hops ?? 0 });
 }
 
+export function concerns({ tracked, push }: Hint, ref: string): boolean {
+  if (tracked !== undefined) return tracked === ref || follows(ref, tracked, push?.defaultBranch);
+  return !push || follows(ref, push.ref, push.defaultBranch);
+}
+
 /** The newest delivery whose `after` the API has not shown, and which no other delivery has overtaken. */
-export function awaitedPush({ hints, refState }: RefRead): Hint | undefined {
-  const object = refState.kind === 'believed' ? refState.head.object : undefined;
+export function awaitedAmong(hints: Hint[], believed: Head | undefined): Hint | undefined {
+  const object = believed?.object;
   const overtaken = new Set(hints.map(({ push }) => push?.before));
   return hints.findLast(({ push }) => {
     if (!push || push.after === object) return false;
     if (push.before === object) return true;
-    const passed = refState.kind === 'believed' && overtaken.has(push.after);
+    const passed = believed !== undefined && overtaken.has(push.after);
     return !passed && !isZeroSha(push.after);
   });
 }
 
-/** The hint that has this ref looked at again. It carries on from the one that caused this look. */
+export function awaitedPush({ hints, refState }: RefRead): Hint | undefined {
+  return awaitedAmong(hints, refState.kind === 'believed' ? refState.head : undefined);
+}
+
+/** The hint that has a ref looked at again. It carries on from the one that caused this look. */
+export function lookAgainAt(repo: string, tracked: string, hints: Hint[], awaited: Hint | undefined): Hint {
+  const { delivery = '', hops = 0, looks, push } = awaited ?? hints.findLast((hint) => hint.push) ?? hints.at(-1) ?? {};
+  return { v: 1, kind: 'hint', delivery, hops, looks, repo, tracked, push };
+}
+
 export function nextHint(read: RefRead): Hint {
   const { repo, ref, hints, refState } = read;
-  const {
-    delivery = '',
-    hops = 0,
-    looks,
-    push,
-  } = awaitedPush(read) ?? hints.findLast((hint) => hint.push) ?? hints.at(-1) ?? {};
   // By its full name, so that `HEAD` and `main` are looked at together again.
-  const tracked = refState.kind === 'problem' ? ref : refState.head.name;
-  return { v: 1, kind: 'hint', delivery, hops, looks, repo, tracked, push };
+  return lookAgainAt(repo, refState.kind === 'problem' ? ref : refState.head.name, hints, awaitedPush(read));
 }

@@ -1,38 +1,59 @@
 import pMap from 'p-map';
 import type { FollowUp } from '../../core/follow-up.js';
-import { follows } from '../../core/git/refs.js';
 import { type Hint, rolloutMessages } from '../../core/messages.js';
 import { GITHUB_UNAVAILABLE } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
-import { headsOf } from '../git/heads.js';
+import { type Heads, headsOf } from '../git/heads.js';
 import { laterRelease } from '../store/collection.js';
 import { cursorId } from '../store/store.js';
 import { claimRef, conclude } from './cursors.js';
 import type { Run } from './decide.js';
 import { firstPassOf } from './first-pass.js';
-import { chainOf } from './hints.js';
+import { chainOf, concerns } from './hints.js';
 import { followersOf, type RefRead, readRef } from './read-ref.js';
+import { planSets } from './sets.js';
 import { planTargets } from './targets.js';
 
 const REFS_AT_ONCE = 8;
 
-/** Brings the targets of one repository's Applications up to the present heads of the refs that the hints concern. */
+/** Brings one repository's Applications and ApplicationSets up to the present heads of the refs that the hints concern. */
 export async function plan(context: PlanContext, repo: string, hints: Hint[]): Promise<FollowUp[]> {
-  const { store, outbox, report } = context;
+  const heads = headsOf(context.git, repo);
+  // The Applications go first, and a fault of theirs does not keep the push from the sets.
+  const ofApplications = planApplications(context, heads, repo, hints);
+  await Promise.allSettled([ofApplications]);
+  const ofSets = context.settings.applicationSets ? await planSets(context, heads, repo, hints) : undefined;
+  const planned = [ofSets, await ofApplications];
+  if (!planned.some(Boolean)) {
+    for (const { delivery, push } of hints) {
+      if (push) await context.report({ event: 'ref unfollowed', delivery, repo, ref: push.ref });
+    }
+  }
+  // `HEAD` and `main` ask for the same look.
+  return [...new Map(planned.flatMap((followUps) => followUps ?? []).map((one) => [lookedAt(one), one])).values()];
+}
+
+function lookedAt(followUp: FollowUp): string | undefined {
+  const message = 'again' in followUp ? followUp.again : followUp.wake;
+  return message.kind === 'hint' ? message.tracked : undefined;
+}
+
+/** Undefined if none follows these refs. */
+async function planApplications(
+  context: PlanContext,
+  heads: Heads,
+  repo: string,
+  hints: Hint[],
+): Promise<FollowUp[] | undefined> {
+  const { store, outbox } = context;
   const { value: index, newer } = await store.indexes.get(repo);
   if (newer) throw laterRelease(`index/${repo}`);
   const subjects = [...(index ? followersOf(index) : [])]
     .map(([ref, followers]) => ({ repo, ref, followers, hints: hints.filter((hint) => concerns(hint, ref)) }))
     .filter((subject) => subject.hints.length > 0);
-  if (!index || subjects.length === 0) {
-    for (const { delivery, push } of hints) {
-      if (push) await report({ event: 'ref unfollowed', delivery, repo, ref: push.ref });
-    }
-    return [];
-  }
+  if (!index || subjects.length === 0) return undefined;
 
   const cursors = await store.cursors.getMany(subjects.map(cursorId));
-  const heads = headsOf(context.git, repo);
   const reads = await pMap(
     subjects,
     (subject, at) =>
@@ -52,20 +73,7 @@ export async function plan(context: PlanContext, repo: string, hints: Hint[]): P
     concurrency: REFS_AT_ONCE,
   });
   await outbox.send(rolloutMessages(planned.records, run.chain));
-  // `HEAD` and `main` ask for the same look.
-  const byRef = new Map(claimed.map((read, at) => [followUps[at] && lookedAt(read, followUps[at]), followUps[at]]));
-  return [...byRef.values()].filter((followUp) => followUp !== undefined);
-}
-
-/** A first pass goes on under the ref's own spelling. */
-function lookedAt(read: RefRead, followUp: FollowUp): string | undefined {
-  const message = 'again' in followUp ? followUp.again : followUp.wake;
-  return message.kind === 'hint' ? message.tracked : read.ref;
-}
-
-function concerns({ tracked, push }: Hint, ref: string): boolean {
-  if (tracked !== undefined) return tracked === ref || follows(ref, tracked, push?.defaultBranch);
-  return !push || follows(ref, push.ref, push.defaultBranch);
+  return followUps.filter((followUp) => followUp !== undefined);
 }
 
 function runOf(repo: string, reads: RefRead[], hints: Hint[]): Omit<Run, 'firstPass'> {

@@ -16,7 +16,8 @@ export interface Stored<T> {
 export interface Collection<T> {
   get(id: string): Promise<Stored<T>>;
   getMany(ids: string[]): Promise<Stored<T>[]>;
-  all(): Promise<Stored<T>[]>;
+  /** With `prefix`, those whose ids start with it. */
+  all(prefix?: string): Promise<Stored<T>[]>;
   /** The stored item, or undefined if someone else wrote first. */
   replace(read: Stored<T>, value: T, expiresAt?: number): Promise<Stored<T> | undefined>;
   /** As `replace`, but writes nothing if the item says the same already. */
@@ -99,7 +100,8 @@ export function collection<T extends object>(table: Table, partition: string, co
       const items = await table.getMany(ids.map((sort) => ({ partition, sort })));
       return Promise.all(ids.map((id, index) => decode(id, items[index])));
     },
-    all: async () => Promise.all((await table.query(partition)).map((item) => decode(item.sort, item))),
+    all: async (prefix) =>
+      Promise.all((await table.query(partition, { prefix })).map((item) => decode(item.sort, item))),
     async replace(read, given, expiresAt) {
       const { id, version, newer } = read;
       if (newer) throw laterRelease(`${partition}/${id}`);

@@ -1,3 +1,4 @@
+import { type SetRecord, setRecordSchema } from '../../core/application-set/record.js';
 import { type ReadList, readListSchema } from '../../core/inputs/read-list.js';
 import {
   type EventRefusal,
@@ -45,6 +46,8 @@ export interface Store {
   /** By `cursorId`, like `inferred`. */
   cursors: Collection<Cursor>;
   inferred: Collection<Inferred>;
+  /** By `setId`. */
+  sets: Collection<SetRecord>;
   /** By `readListId`. */
   readLists: Collection<ReadList>;
   /** By the blob's id and the parser's name. */
@@ -71,6 +74,7 @@ export function openStore(table: Table): Store {
     indexes: collection(table, 'index', chunkedCodec(table, indexSchema)),
     cursors: collection(table, 'cursor', jsonCodec(cursorSchema)),
     inferred: collection(table, 'inferred', chunkedCodec(table, inferredSchema)),
+    sets: collection(table, 'set', jsonCodec(setRecordSchema)),
     readLists: collection(table, 'reads', jsonCodec(readListSchema)),
     parsedBlobs: collection(table, 'parsed', jsonCodec(parsedBlobSchema)),
     rollouts: collection(table, 'rollout', chunkedCodec(table, rolloutSchema)),
@@ -110,6 +114,10 @@ export function cursorsIn(stored: Stored<Cursor>[]): CursorOf {
 /** `index` is the source's position. */
 export function readListId(uid: string, index: number): string {
   return `${uid}#${index}`;
+}
+
+export function setId({ repo, uid }: { repo: string; uid: string }): string {
+  return `${repo}#${uid}`;
 }
 
 export function reportId({ repo, commit }: { repo: string; commit: string }): string {

@@ -2,7 +2,7 @@ import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
 import type { Cursor } from '../../core/watch/cursor.js';
-import { reindex } from '../../core/watch/repository-index.js';
+import { type RepositoryIndex, reindex } from '../../core/watch/repository-index.js';
 import type { SweepContext } from '../context.js';
 import { type Stored, valuesOf } from '../store/collection.js';
 import { cursorId } from '../store/store.js';
@@ -44,9 +44,10 @@ export async function storeRollouts(
 export async function storeIndexes(
   { store, clock }: SweepContext,
   followers: Map<string, AppRecord[]>,
+  read: Stored<RepositoryIndex>[] | undefined,
   tolerate: Tolerate,
 ): Promise<void> {
-  const stored = new Map((await store.indexes.all()).map((index) => [index.id, index]));
+  const stored = new Map((read ?? (await store.indexes.all())).map((index) => [index.id, index]));
   for (const [repo, records] of followers) {
     const known = stored.get(repo) ?? { id: repo, version: 0 };
     await store.indexes.save(known, reindex(known.value, repo, records, clock.now())).catch(tolerate);

@@ -1,5 +1,7 @@
-import type { Heartbeat } from '../../core/installation/state.js';
+import { troubleOf } from '../../core/application-set/record.js';
+import type { Heartbeat, SetGap } from '../../core/installation/state.js';
 import { ago } from '../../core/util/duration.js';
+import { valuesOf } from '../../pipeline/store/collection.js';
 import { HEARTBEAT_ID, readPause, type Store } from '../../pipeline/store/store.js';
 
 const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
@@ -12,6 +14,8 @@ export interface Notice {
     | 'dry-run'
     | 'sweep-overdue'
     | 'sweep-gap'
+    | 'set-unserved'
+    | 'set-unwatched'
     | 'resting'
     | 'unreadable-records'
     | 'events-refused'
@@ -57,6 +61,7 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
       : `the namespace ${namespace}, so new and edited Applications there go`;
     notices.push({ code: 'sweep-gap', message: `The last sweep left out ${unseen} unnoticed: ${cause}` });
   }
+  if (heartbeat?.sets) notices.push(...(await setNotices(store, heartbeat.sets.gaps, paused || heartbeat.dryRun, now)));
   if (heartbeat?.resting) {
     const message = `Work on ${heartbeat.resting.join(', ')} kept ending the process, so it is left undone for up to an hour. Mend the cause, such as too little memory, and restart serve.`;
     notices.push({ code: 'resting', message });
@@ -68,9 +73,28 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
   return { paused, heartbeat, notices };
 }
 
+async function setNotices(store: Store, gaps: SetGap[], isStopped: boolean, now: number): Promise<Notice[]> {
+  const ofGaps = gaps.map(({ namespace, set, cause }): Notice => {
+    return set
+      ? {
+          code: 'set-unwatched',
+          message: `A generator of the ApplicationSet ${set} waits for Argo CD's poll: ${cause}.`,
+        }
+      : { code: 'set-unserved', message: `New and edited ApplicationSets in ${namespace} go unnoticed: ${cause}` };
+  });
+  const ofRecords = valuesOf(await store.sets.all()).flatMap((record): Notice[] => {
+    const trouble = troubleOf(record, now, isStopped)?.replace(/\.$/, '');
+    const message = `Pushes to ${record.repo} may not reach the ApplicationSet ${record.set}: ${trouble}.`;
+    return trouble ? [{ code: 'set-unserved', message }] : [];
+  });
+  return [...ofGaps, ...ofRecords];
+}
+
 /** A pause and a dry run were asked for, and a missing kubeconfig is the caller's own. */
 export function isProblem({ code }: Notice): boolean {
-  return ['sweep-overdue', 'sweep-gap', 'resting', 'unreadable-records', 'holds-ignored'].includes(code);
+  return ['sweep-overdue', 'sweep-gap', 'set-unserved', 'resting', 'unreadable-records', 'holds-ignored'].includes(
+    code,
+  );
 }
 
 export function otherCluster(finding: string): Notice {

@@ -1,0 +1,98 @@
+import pMap from 'p-map';
+import { type GeneratorReading, onGeneratorsRead, type SetRecord } from '../../core/application-set/record.js';
+import { generatorKey, type WatchedGenerator } from '../../core/application-set/watch.js';
+import type { FollowUp } from '../../core/follow-up.js';
+import { type Hint, setMessageFor } from '../../core/messages.js';
+import { memoize } from '../../core/util/memoize.js';
+import type { Head } from '../../core/watch/cursor.js';
+import type { PlanContext } from '../context.js';
+import { generatorFingerprint } from '../git/generator-walk.js';
+import type { Heads } from '../git/heads.js';
+import { isSameValue, type Stored } from '../store/collection.js';
+import { awaitedAmong, chainOf, concerns, lookAgainAt } from './hints.js';
+import { gitProblem } from './read-ref.js';
+
+const AT_ONCE = 8;
+
+interface RefOfSets {
+  /** The hints that concern it. */
+  hints: Hint[];
+  head?: Head;
+  /** Set if GitHub could not be read. */
+  retryAfterSeconds?: number;
+}
+
+/**
+ * Asks for a refresh of each ApplicationSet whose Git generators would give something else at the present heads.
+ * Undefined if none follows these refs.
+ */
+export async function planSets(
+  context: PlanContext,
+  heads: Heads,
+  repo: string,
+  hints: Hint[],
+): Promise<FollowUp[] | undefined> {
+  const stored = await context.store.sets.all(`${repo}#`);
+  const refs = new Map<string, RefOfSets>();
+  const refOf = (ref: string): RefOfSets =>
+    memoize(refs, ref, () => ({ hints: hints.filter((hint) => concerns(hint, ref)) }));
+  const generators = new Map(
+    stored
+      .flatMap(({ value }) => value?.generators ?? [])
+      .filter(({ ref }) => refOf(ref).hints.length > 0)
+      .map((generator) => [generatorKey(generator), generator]),
+  );
+  if (generators.size === 0) return undefined;
+
+  async function read(generator: WatchedGenerator): Promise<GeneratorReading> {
+    const ref = refOf(generator.ref);
+    try {
+      const resolved = await heads.resolve(generator.ref);
+      if ('problem' in resolved) return resolved;
+      ref.head = resolved.head;
+      return { fingerprint: await generatorFingerprint(context, repo, resolved.head.commit, generator) };
+    } catch (error) {
+      const { problem, retryAfterSeconds } = gitProblem(repo, error);
+      ref.retryAfterSeconds ??= retryAfterSeconds;
+      return { problem };
+    }
+  }
+  const readings = new Map(
+    await pMap(generators, async ([key, generator]) => [key, await read(generator)] as const, { concurrency: AT_ONCE }),
+  );
+  await pMap(stored, (item) => planSet(context, item, readings, refOf), { concurrency: AT_ONCE });
+
+  return [...refs].flatMap(([ref, { hints: own, head, retryAfterSeconds }]): FollowUp[] => {
+    const awaited = awaitedAmong(own, head);
+    // The sweep tries again by itself. A delivery should not have to wait for it.
+    const mayPass = retryAfterSeconds !== undefined && own.some(({ push }) => push);
+    const again = lookAgainAt(repo, head?.name ?? ref, own, awaited);
+    return awaited || mayPass ? [{ again, notBeforeSeconds: retryAfterSeconds }] : [];
+  });
+}
+
+async function planSet(
+  { store, outbox, report, clock, settings }: PlanContext,
+  stored: Stored<SetRecord>,
+  readings: ReadonlyMap<string, GeneratorReading>,
+  refOf: (ref: string) => RefOfSets,
+): Promise<void> {
+  const before = stored.value;
+  const ref = before?.generators.map((generator) => refOf(generator.ref)).find(({ hints }) => hints.length > 0);
+  if (!before || !ref) return;
+  const chain = chainOf(ref.hints, ref.head);
+  const change = (record: SetRecord | undefined): SetRecord | undefined => {
+    const next = record && onGeneratorsRead(record, readings, chain.delivery, clock.now());
+    return isSameValue(next, record) ? record : next;
+  };
+  const after = (await store.sets.update(stored.id, change, stored)).value;
+  if (!after) return;
+  const subject = { delivery: chain.delivery, set: after.set, repo: after.repo };
+  for (const [index, { problem }] of after.generators.entries()) {
+    if (!problem || problem.code === before.generators[index]?.problem?.code) continue;
+    await report({ event: 'set unserved', ...subject, cause: problem.message, fix: problem.fix });
+  }
+  if (!after.refresh || after.refresh.at === before.refresh?.at) return;
+  await report({ event: 'set changed', ...subject, commit: ref.head?.commit });
+  if (!settings.dryRun) await outbox.send([setMessageFor(after, chain)]);
+}

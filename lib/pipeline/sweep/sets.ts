@@ -1,0 +1,67 @@
+import pMap from 'p-map';
+import { onSetSeen, type SetRecord } from '../../core/application-set/record.js';
+import { setWatchOf } from '../../core/application-set/watch.js';
+import { messageOf } from '../../core/errors.js';
+import { fieldsOf, objectName, textOf } from '../../core/inputs/fields.js';
+import type { SetGap } from '../../core/installation/state.js';
+import { clipped } from '../../core/util/clipped.js';
+import type { SweepContext } from '../context.js';
+import { isSameValue, valuesOf } from '../store/collection.js';
+import { HEARTBEAT_ID, setId } from '../store/store.js';
+import type { Tolerate } from './tolerate.js';
+
+const AT_ONCE = 16;
+
+export interface SweptSets {
+  records: SetRecord[];
+  gaps: SetGap[];
+}
+
+/** Brings the table's ApplicationSets in line with the cluster's. A namespace that cannot be listed keeps its own. */
+export async function sweepSets({ cluster, settings, store }: SweepContext, tolerate: Tolerate): Promise<SweptSets> {
+  const stored = new Map((await store.sets.all()).map((item) => [item.id, item]));
+  const present = new Set<string>();
+  const gaps: SetGap[] = [];
+
+  async function take(namespace: string, object: unknown): Promise<void> {
+    const [set, uid] = [objectName(object), textOf(fieldsOf(fieldsOf(object).metadata).uid)];
+    if (uid === undefined) return;
+    const { byRepository, unwatched } = setWatchOf(object, settings.githubServerUrl);
+    if (unwatched) gaps.push({ namespace, set, cause: unwatched });
+    for (const repo of byRepository.keys()) present.add(setId({ repo, uid }));
+    for (const [repo, generators] of byRepository) {
+      const id = setId({ repo, uid });
+      const known = stored.get(id) ?? { id, version: 0 };
+      // If plan or apply writes first, the next sweep makes up any difference.
+      const saved =
+        !known.newer && (await store.sets.save(known, onSetSeen(known.value, { uid, set, repo }, generators)));
+      if (saved) stored.set(id, saved);
+    }
+  }
+
+  const unlisted = new Set<string>();
+  for (const namespace of settings.namespaces) {
+    try {
+      for await (const page of cluster.listApplicationSets(namespace)) {
+        await pMap(page, (object) => take(namespace, object).catch(tolerate), { concurrency: AT_ONCE });
+      }
+    } catch (error) {
+      unlisted.add(namespace);
+      gaps.unshift({ namespace, cause: clipped(messageOf(error)) });
+    }
+  }
+  for (const item of stored.values()) {
+    if (present.has(item.id) || unlisted.has(item.value?.set.split('/')[0] ?? '')) continue;
+    if (await store.sets.remove(item).catch(tolerate)) stored.delete(item.id);
+  }
+  return { records: valuesOf([...stored.values()]), gaps };
+}
+
+/** A gap can last for good, so it is logged once, and `status` shows it from then on. */
+export async function reportNewSetGaps({ store, report }: SweepContext, gaps: SetGap[]): Promise<void> {
+  const known = (await store.heartbeat.get(HEARTBEAT_ID)).value?.sets?.gaps ?? [];
+  for (const gap of gaps) {
+    if (known.some((other) => isSameValue(other, gap))) continue;
+    await report({ event: 'set unserved', set: gap.set ?? `${gap.namespace}/*`, cause: gap.cause });
+  }
+}
