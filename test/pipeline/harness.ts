@@ -31,7 +31,14 @@ function observed(service, calls, faults) {
 /** The pipeline over a real repository behind the GitHub stand-in, a cluster with no controllers and a virtual clock. */
 export async function startPipeline(
   apps: Record<string, ApplicationOptions>,
-  options: { github?: GitHubOptions; files?: object; configMaps?: object[]; wiring?: object; unswept?: boolean } = {},
+  options: {
+    github?: GitHubOptions;
+    files?: object;
+    configMaps?: object[];
+    applicationSets?: object[];
+    wiring?: object;
+    unswept?: boolean;
+  } = {},
 ) {
   const repository = createRepository();
   const files = Object.fromEntries(Object.keys(apps).map((name) => [`apps/${name}/cm.yaml`, name]));
@@ -48,6 +55,7 @@ export async function startPipeline(
   };
   const cluster = memoryCluster({
     configMaps: options.configMaps,
+    applicationSets: options.applicationSets,
     applications: Object.entries(apps).map(([name, application]) => deployed(name, application)),
   });
   const table = memoryTable();
@@ -95,10 +103,11 @@ export async function startPipeline(
     async edit(name: string, patch: object): Promise<void> {
       await cluster.patchApplication('argocd', name, (await application(name)).metadata.resourceVersion, patch);
     },
-    async sweep(): Promise<void> {
+    /** With `seconds`, as `drain`. */
+    async sweep(seconds?: number): Promise<void> {
       clock.time += 60_000;
       await sweep(context);
-      await drain();
+      await drain(seconds);
     },
     /** As Argo CD would after a refresh that finds nothing to sync. */
     async compare(name: string): Promise<void> {

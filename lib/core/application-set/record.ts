@@ -9,6 +9,7 @@ const refresh = storedObject({
   delivery: z.string(),
   /** How often the annotation has been written since `at`, each time while it was absent. */
   writes: z.number(),
+  writtenAt: z.number().optional(),
   /** The Applications' version before the first write whose results are still to be taken in. */
   watchFrom: z.string().optional(),
   notBefore: z.number().optional(),

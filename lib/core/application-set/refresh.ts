@@ -23,7 +23,10 @@ export function nextRefreshStep(refresh: Refresh, set: unknown, now: number): Re
     // It stays while the set fails. This change may be the fix, and only another value starts another run.
     const value = String(refresh.at);
     if (refresh.writes === 0 && present !== value) return { kind: 'write', value, counts: false };
-    return { kind: 'wait', cause: now - refresh.at < PATIENCE_MS ? undefined : whyUnserved(set) };
+    return {
+      kind: 'wait',
+      cause: now - (refresh.writtenAt ?? refresh.at) < PATIENCE_MS ? undefined : whyUnserved(set),
+    };
   }
   if (refresh.watchFrom !== undefined) return { kind: 'take in', from: refresh.watchFrom };
   const { notBefore = 0 } = refresh;
@@ -40,9 +43,13 @@ function whyUnserved(set: unknown): string {
 }
 
 /** `stored` may be for a later change than the step was, which the step then does not count for. */
-export function afterWrite(stored: Refresh, acted: Refresh, counts: boolean, watchFrom: string): Refresh {
+export function afterWrite(
+  stored: Refresh,
+  acted: Refresh,
+  { counts, watchFrom, now }: { counts: boolean; watchFrom: string; now: number },
+): Refresh {
   const writes = counts && stored.at === acted.at ? stored.writes + 1 : stored.writes;
-  return { ...stored, writes, watchFrom: stored.watchFrom ?? watchFrom };
+  return { ...stored, writes, writtenAt: now, watchFrom: stored.watchFrom ?? watchFrom };
 }
 
 /** Undefined once nothing is owed. */

@@ -64,7 +64,9 @@ async function takeStep(
       const patch = { metadata: { annotations: { [ANNOTATIONS.setRefresh]: step.value } } };
       const outcome = await cluster.patchApplicationSet(namespace, name, String(resourceVersion), patch);
       if (outcome !== 'written') return undefined;
-      await revise(context, record, (stored) => afterWrite(stored, refresh, step.counts, watchFrom));
+      await revise(context, record, (stored) =>
+        afterWrite(stored, refresh, { counts: step.counts, watchFrom, now: clock.now() }),
+      );
       await report({ event: 'set refreshed', delivery: refresh.delivery, set: record.set, repo: record.repo });
       return [{ again: message, news: true }];
     }
