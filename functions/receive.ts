@@ -13,8 +13,14 @@ import { logSink, metricsSink, recorderOf } from '../lib/pipeline/recorder.js';
 
 const telemetry = lambdaTelemetry();
 const secrets = webhookSecrets(new SecretsManagerClient(), requiredVariable(VARIABLES.webhookSecretId));
-const pushes = sqsQueue(new SQSClient({ useQueueUrlAsEndpoint: false }), requiredVariable(VARIABLES.queueUrl.pushes));
-const context = { secrets, pushes, report: recorderOf([logSink(telemetry.log), metricsSink(telemetry.metrics)]) };
+const sqs = new SQSClient({ useQueueUrlAsEndpoint: false });
+const previewsUrl = process.env[VARIABLES.queueUrl.previews];
+const context = {
+  secrets,
+  pushes: sqsQueue(sqs, requiredVariable(VARIABLES.queueUrl.pushes)),
+  previews: previewsUrl ? sqsQueue(sqs, previewsUrl) : undefined,
+  report: recorderOf([logSink(telemetry.log), metricsSink(telemetry.metrics)]),
+};
 
 export const handler = lambdaHandler<LambdaFunctionURLEvent, LambdaFunctionURLResult>(telemetry, async (event) =>
   resultOf(await receive(context, requestOf(event))),

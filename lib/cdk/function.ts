@@ -28,7 +28,7 @@ export interface Network {
 
 export interface PathgateFunctionProps {
   installation: string;
-  name: FunctionName;
+  name: FunctionName | 'preview';
   description: string;
   timeout: Duration;
   memorySize: number;
@@ -43,7 +43,7 @@ export interface PathgateFunctionProps {
 }
 
 /** Searches upward, because this module runs from the sources and from two places in dist. */
-function bundleOf(name: FunctionName, dir: string = import.meta.dirname): string {
+function bundleOf(name: PathgateFunctionProps['name'], dir: string = import.meta.dirname): string {
   if (existsSync(join(dir, 'dist/functions', name, 'index.mjs'))) return join(dir, 'dist/functions', name);
   if (dirname(dir) === dir) throw new InputError(`pathgate's ${name} function is not built. Run \`npm run build\`.`);
   return bundleOf(name, dirname(dir));

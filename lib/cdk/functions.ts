@@ -8,9 +8,11 @@ import { DEFAULT_SETTINGS } from '../core/settings.js';
 import { type Network, PathgateFunction } from './function.js';
 import type { PathgateProps } from './props.js';
 
-/** Of plan and apply. They wind up well before it, and leave the rest of a batch for later. */
+/** Of those that read a queue. They wind up well before it, and leave the rest of a batch for later. */
 export const CONSUMER_TIMEOUT = Duration.minutes(2);
 const LAMBDA_MOST_MINUTES = 15;
+
+export type Functions = Record<FunctionName, PathgateFunction> & { preview?: PathgateFunction };
 
 export interface Resolved extends PathgateProps {
   installation: string;
@@ -35,8 +37,8 @@ function workerEnvironment(props: Resolved): Record<string, string> {
   };
 }
 
-/** The four functions, as yet with no rights and no triggers. */
-export function createFunctions(scope: Construct, props: Resolved): Record<FunctionName, PathgateFunction> {
+/** As yet with no rights and no triggers. */
+export function createFunctions(scope: Construct, props: Resolved): Functions {
   const { installation, removalPolicy, encryptionKey, functionLogRetention = RetentionDays.THREE_MONTHS } = props;
   const common = { installation, removalPolicy, encryptionKey, logRetention: functionLogRetention };
   // plan calls no cluster, but it must reach GitHub by the same route, and from the same address, as apply.
@@ -75,6 +77,17 @@ export function createFunctions(scope: Construct, props: Resolved): Record<Funct
       loops: true,
       timeout: CONSUMER_TIMEOUT,
       memorySize: 1024,
+    }),
+    ...(props.pullRequests && {
+      preview: new PathgateFunction(scope, 'Preview', {
+        ...worker,
+        name: 'preview',
+        description: 'Keeps a comment on each pull request that says what it would move',
+        loops: true,
+        timeout: CONSUMER_TIMEOUT,
+        // It holds the whole fleet.
+        memorySize: 2048,
+      }),
     }),
   };
 }

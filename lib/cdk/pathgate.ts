@@ -17,7 +17,7 @@ import { checkProps } from './check-props.js';
 import { addDashboard } from './dashboard.js';
 import { checkEnvironment } from './environment.js';
 import type { PathgateFunction } from './function.js';
-import { CONSUMER_TIMEOUT, createFunctions, type Resolved } from './functions.js';
+import { CONSUMER_TIMEOUT, createFunctions, type Functions, type Resolved } from './functions.js';
 import { nextSteps, rbacCommand } from './next-steps.js';
 import {
   allowEks,
@@ -29,12 +29,14 @@ import {
   consume,
 } from './permissions.js';
 import type { PathgateProps } from './props.js';
-import { WorkQueue } from './queue.js';
+import { WorkQueue, type WorkQueues } from './queue.js';
 import { generateWebhookSecret, givenSecret, type SecretSource, secretNamed } from './secrets.js';
 
 const DEFAULT_CONCURRENT_WRITES = 10;
 /** Keeps well under GitHub's limit of 100 calls at once. */
 const CONCURRENT_PLANS = 5;
+/** Lambda's least. */
+const CONCURRENT_PREVIEWS = 2;
 
 /** One installation of pathgate, which serves one Argo CD. */
 export class Pathgate extends Construct implements IConnectable {
@@ -44,12 +46,14 @@ export class Pathgate extends Construct implements IConnectable {
   readonly table: ITable;
   readonly alarmTopic: ITopic;
   readonly functions: Record<FunctionName, IFunction>;
+  /** There with `pullRequests`. */
+  readonly previewFunction?: IFunction;
   /** The security groups of the functions in the VPC. Without `vpc` there are none. */
   readonly connections: Connections;
 
   private readonly props: Resolved;
-  private readonly parts: Record<FunctionName, PathgateFunction>;
-  private readonly queues: Record<QueueName, WorkQueue>;
+  private readonly parts: Functions;
+  private readonly queues: WorkQueues;
 
   constructor(scope: Construct, id: string, props: PathgateProps = {}) {
     super(scope, id);
@@ -70,16 +74,19 @@ export class Pathgate extends Construct implements IConnectable {
       pushes: queue('Pushes', 'pushes'),
       decisions: queue('Decisions', 'decisions'),
       waits: queue('Waits', 'waits'),
+      ...(props.pullRequests && { previews: queue('Previews', 'previews') }),
     };
     this.table = this.createTable();
     this.parts = createFunctions(this, this.props);
     const { receive, sweep, plan, apply } = this.parts;
     this.functions = { receive: receive.lambda, sweep: sweep.lambda, plan: plan.lambda, apply: apply.lambda };
+    this.previewFunction = this.parts.preview?.lambda;
     this.connections = new Connections({ securityGroups: props.vpc && apply.lambda.connections.securityGroups });
     // GitHub cannot sign in to AWS. Each delivery's signature is checked instead.
     this.webhookUrl = receive.lambda.addFunctionUrl({ authType: FunctionUrlAuthType.NONE }).url;
 
     this.connectPipeline();
+    this.connectPreviews();
     this.scheduleSweep();
     if (encryptionKey) this.shareKey(encryptionKey);
     const secrets = {
@@ -127,7 +134,7 @@ export class Pathgate extends Construct implements IConnectable {
     const { pushes, decisions, waits } = this.queues;
 
     receive.setVariable(VARIABLES.queueUrl.pushes, pushes.queue.queueUrl, pushes.likeUrls.queue);
-    for (const worker of [sweep, plan, apply]) {
+    for (const worker of this.withPreview([sweep, plan, apply])) {
       allowTable(worker, this.table, baseName(this.props.installation));
       for (const { name, queue, likeUrls } of [pushes, decisions, waits]) {
         worker.setVariable(VARIABLES.queueUrl[name], queue.queueUrl, likeUrls.queue);
@@ -143,6 +150,24 @@ export class Pathgate extends Construct implements IConnectable {
     consume(plan, pushes, CONCURRENT_PLANS);
     consume(apply, decisions, Math.ceil(writes / 2));
     consume(apply, waits, Math.floor(writes / 2));
+  }
+
+  /** A queue and a function of their own, so that no deployment waits behind a preview. */
+  private connectPreviews(): void {
+    const { receive, apply, preview } = this.parts;
+    const { previews, waits } = this.queues;
+    if (!preview || !previews) return;
+    for (const part of [receive, apply, preview]) {
+      part.setVariable(VARIABLES.queueUrl.previews, previews.queue.queueUrl, previews.likeUrls.queue);
+    }
+    // apply passes on those that have waited for a retry.
+    for (const sender of [receive, apply]) allowSending(sender, [previews.queue]);
+    allowSending(preview, [waits.queue]);
+    consume(preview, previews, CONCURRENT_PREVIEWS);
+  }
+
+  private withPreview(parts: PathgateFunction[]): PathgateFunction[] {
+    return this.parts.preview ? [...parts, this.parts.preview] : parts;
   }
 
   /** A sweep that fails or is late is not repeated: the next one does its work. */
@@ -177,7 +202,7 @@ export class Pathgate extends Construct implements IConnectable {
     const secret = access.secret
       ? givenSecret(access.secret)
       : secretNamed(this, secretName(this.props.installation, 'github'));
-    for (const part of [this.parts.plan, this.parts.apply]) {
+    for (const part of this.withPreview([this.parts.plan, this.parts.apply])) {
       allowSecret(part, VARIABLES.githubSecretId, secret);
       if (access.kind === 'app') part.setVariable(VARIABLES.githubAppId, String(access.appId));
     }
@@ -186,7 +211,7 @@ export class Pathgate extends Construct implements IConnectable {
 
   private connectCluster(access: ClusterAccess): SecretSource | undefined {
     const { installation } = this.props;
-    const callers = [this.parts.sweep, this.parts.apply];
+    const callers = this.withPreview([this.parts.sweep, this.parts.apply]);
     if (access.kind === 'eks') {
       for (const part of callers) allowEks(part, installation, access);
       return undefined;

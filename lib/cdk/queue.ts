@@ -16,6 +16,8 @@ interface WorkQueueProps {
   encryptionKey?: IKey;
 }
 
+export type WorkQueues = Record<Exclude<QueueName, 'previews'>, WorkQueue> & { previews?: WorkQueue };
+
 /** A queue and its dead-letter queue. */
 export class WorkQueue extends Construct {
   readonly name: QueueName;

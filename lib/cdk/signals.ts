@@ -1,15 +1,15 @@
 import { Duration } from 'aws-cdk-lib';
 import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
-import { type FunctionName, METRICS_NAMESPACE, SERVICE_NAME } from '../core/installation/resource-names.js';
-import type { MetricName, QueueName } from '../core/ports.js';
-import type { PathgateFunction } from './function.js';
-import type { WorkQueue } from './queue.js';
+import { METRICS_NAMESPACE, SERVICE_NAME } from '../core/installation/resource-names.js';
+import type { MetricName } from '../core/ports.js';
+import type { Functions } from './functions.js';
+import type { WorkQueues } from './queue.js';
 
 /** What the alarms and the dashboard watch. */
 export interface Watched {
   installation: string;
-  functions: Record<FunctionName, PathgateFunction>;
-  queues: Record<QueueName, WorkQueue>;
+  functions: Functions;
+  queues: WorkQueues;
   sweepInterval: Duration;
 }
 

@@ -42,6 +42,13 @@ interface OfCommit extends OfDelivery {
   commit: string;
 }
 
+interface OfPullRequest extends OfDelivery {
+  repo: string;
+  number: number;
+}
+
+export type CommentOutcome = 'created' | 'updated' | 'unchanged' | 'none';
+
 export interface OfMessage extends OfDelivery {
   kind: string;
   app?: string;
@@ -103,6 +110,10 @@ export interface EventFields {
   'status not queued': Caused<OfCommit>;
   'status not posted': Caused<OfCommit>;
   'statuses recovered': { repo: string };
+
+  'preview queued': OfPullRequest;
+  previewed: OfPullRequest & { commit: string; comment: CommentOutcome };
+  'preview failed': Caused<OfPullRequest>;
 
   'service unavailable': Caused<OfMessage>;
   'message failed': Caused<OfMessage>;

@@ -46,7 +46,16 @@ const rollout = storedObject({ ...common, kind: z.literal('rollout'), name: z.st
 const status = storedObject({ ...common, kind: z.literal('status'), repo: z.string(), commit: z.string() });
 const set = storedObject({ ...common, kind: z.literal('set'), repo: z.string(), uid: z.string(), set: z.string() });
 
-const message = z.discriminatedUnion('kind', [hint, decision, rollout, status, set]);
+const preview = storedObject({
+  ...common,
+  kind: z.literal('preview'),
+  repo: z.string(),
+  number: z.number(),
+  /** The head from before the push that caused it. */
+  replaces: z.string().optional(),
+});
+
+const message = z.discriminatedUnion('kind', [hint, decision, rollout, status, set, preview]);
 
 export type Message = z.infer<typeof message>;
 export type Hint = z.infer<typeof hint>;
@@ -55,6 +64,7 @@ export type ApplyMessage = z.infer<typeof decision>;
 export type RolloutMessage = z.infer<typeof rollout>;
 export type StatusMessage = z.infer<typeof status>;
 export type SetMessage = z.infer<typeof set>;
+export type PreviewMessage = z.infer<typeof preview>;
 
 /** What a message hands on to those that it causes. */
 export type Chain = Pick<Message, 'v' | 'delivery' | 'hops'>;
@@ -88,6 +98,8 @@ export function groupOf(queued: Message): string {
       return `status ${queued.repo} ${queued.commit}`;
     case 'set':
       return `set ${queued.repo} ${queued.uid}`;
+    case 'preview':
+      return `${queued.repo}#${queued.number}`;
   }
 }
 

@@ -35,6 +35,34 @@ export interface CommitStatuses {
   post(repo: string, sha: string, status: CommitStatus): Promise<void>;
 }
 
+export interface PullRequest {
+  isOpen: boolean;
+  isFork: boolean;
+  /** A commit. */
+  head: string;
+  /** The short name of a branch, like `defaultBranch`. */
+  base: string;
+  defaultBranch?: string;
+}
+
+export interface Comment {
+  id: number;
+  body: string;
+}
+
+/** It throws as `GitHost` does. */
+export interface PullRequests {
+  get(repo: string, number: number): Promise<PullRequest>;
+  /** Of two commits. */
+  mergeBase(repo: string, base: string, head: string): Promise<string>;
+  /** The first comment of ours that starts with `marker`. */
+  findComment(repo: string, number: number, marker: string): Promise<Comment | undefined>;
+  /** Gives its id. After an `UnavailableError` it may be there all the same. */
+  createComment(repo: string, number: number, body: string): Promise<number>;
+  /** False if it is gone. */
+  updateComment(repo: string, id: number, body: string): Promise<boolean>;
+}
+
 /** A JSON merge patch. */
 export type Patch = { [field: string]: unknown };
 
@@ -145,10 +173,12 @@ export interface Queue {
 export interface Queues {
   /** FIFO, a group for each repository. Read by plan. */
   pushes: Queue;
-  /** FIFO, a group for each Application, rollout or commit status. Read by apply. */
+  /** FIFO, a group for each Application, ApplicationSet, rollout or commit status. Read by apply. */
   decisions: Queue;
   /** Standard, with delays. Read by apply. */
   waits: Queue;
+  /** FIFO, a group for each pull request. Read by preview, and there only with `pullRequests`. */
+  previews?: Queue;
 }
 
 export type QueueName = keyof Queues;

@@ -42,14 +42,16 @@ export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[])
       case 'set':
         return refreshSet(context, message);
       case 'hint':
-        // Plan's queue has no delays, so its follow-ups come round this way.
+      case 'preview':
+        // Their own queues have no delays, so their follow-ups come round this way.
         await context.outbox.send(group);
         return [];
     }
   });
 }
 
-async function dispatch<T extends Message>(
+/** Returns the ids of the messages that must come again. */
+export async function dispatch<T extends Message>(
   context: PlanContext,
   batch: ReceivedMessage[],
   accepts: (message: Message) => message is T,

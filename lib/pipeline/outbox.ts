@@ -31,8 +31,14 @@ export function outboxOf(queues: Queues, report: Sink, hopLimit = LAMBDA_HOP_LIM
   return {
     async send(messages) {
       const forPlan = messages.filter(({ kind }) => kind === 'hint');
-      const forApply = messages.filter(({ kind }) => kind !== 'hint');
-      await Promise.all([put(queues.pushes, forPlan), put(queues.decisions, forApply)]);
+      const forPreview = messages.filter(({ kind }) => kind === 'preview');
+      const forApply = messages.filter(({ kind }) => kind !== 'hint' && kind !== 'preview');
+      await Promise.all([
+        put(queues.pushes, forPlan),
+        put(queues.decisions, forApply),
+        // One that was waiting when previews were turned off has nowhere to go.
+        queues.previews && put(queues.previews, forPreview),
+      ]);
     },
     sendLater: (message, seconds) =>
       put(queues.waits, [message], Math.min(Math.max(Math.ceil(seconds), 1), LONGEST_DELAY_SECONDS)),

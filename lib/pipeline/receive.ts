@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { Webhooks } from '@octokit/webhooks';
 import { messageOf } from '../core/errors.js';
+import { parsePullRequest } from '../core/git/pull-request-event.js';
 import { parsePayload, parsePush } from '../core/git/push-event.js';
 import { LIMITS } from '../core/limits.js';
-import type { Hint } from '../core/messages.js';
+import type { Hint, PreviewMessage } from '../core/messages.js';
 import type { Queue } from '../core/ports.js';
 import type { Sink } from './recorder.js';
 
@@ -11,6 +12,8 @@ export interface ReceiveContext {
   /** Every secret that is valid now. `fresh` asks to look past a cache, for a secret that was just rotated. */
   secrets: (fresh: boolean) => Promise<string[]>;
   pushes: Queue;
+  /** Absent unless previews are on. */
+  previews?: Queue;
   report: Sink;
 }
 
@@ -45,6 +48,8 @@ export async function receive(context: ReceiveContext, request: WebhookRequest):
     return result;
   } catch (error) {
     await report({ event: 'delivery failed', delivery, cause: messageOf(error) });
+    if (request.headers['x-github-event'] === 'pull_request')
+      return answer(503, 'it could not be queued; redeliver it');
     return answer(503, 'the push could not be queued; the next sweep will find it, or you can redeliver it');
   }
 }
@@ -64,6 +69,7 @@ async function handle(context: ReceiveContext, request: WebhookRequest, delivery
 
   const event = request.headers['x-github-event'];
   if (!event) return answer(400, 'X-GitHub-Event is missing');
+  if (event === 'pull_request' && context.previews) return queuePreview(context, context.previews, body, delivery);
   if (event !== 'push') return answer(200, event === 'ping' ? 'pong' : 'ignored: pathgate needs only push events');
 
   const decoded = parsePayload(body);
@@ -79,6 +85,23 @@ async function handle(context: ReceiveContext, request: WebhookRequest, delivery
     ref: parsed.push.ref,
     after: parsed.push.after,
   });
+  return answer(202, 'queued');
+}
+
+async function queuePreview(
+  { report }: ReceiveContext,
+  previews: Queue,
+  body: string,
+  delivery: string,
+): Promise<WebhookAnswer> {
+  const decoded = parsePayload(body);
+  const parsed = 'error' in decoded ? decoded : parsePullRequest(decoded.payload);
+  if ('error' in parsed) return answer(400, parsed.error);
+  if ('ignored' in parsed) return answer(200, `ignored: ${parsed.ignored}`);
+  const { repo, number } = parsed;
+  const message: PreviewMessage = { v: 1, kind: 'preview', delivery, hops: 0, ...parsed };
+  await previews.send([{ body: JSON.stringify(message), group: `${repo}#${number}` }]);
+  await report({ event: 'preview queued', delivery, repo, number });
   return answer(202, 'queued');
 }
 

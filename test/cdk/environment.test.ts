@@ -31,7 +31,7 @@ describe("Lambda's 4 KB of environment", () => {
     };
     const room = 4096 - bytesOf(withBytes(0));
     expect(() => addPathgateStack(newApp(withBytes(room + 1)))).toThrow(/Lambda allows 4096/);
-    // The region is not known, so each of five URLs is given five bytes more.
-    expect(bytesOf(withBytes(room - 25))).toBe(4096 - 25);
+    // The region is not known, so each of six URLs is given five bytes more.
+    expect(bytesOf(withBytes(room - 30))).toBe(4096 - 30);
   });
 });

@@ -34,6 +34,8 @@ describe('settings from context', () => {
       githubServerUrl: 'https://github.example.com',
       dryRun: true,
       commitStatus: true,
+      applicationSets: true,
+      pullRequests: true,
       logRetentionDays: 30,
     });
     expect(githubApiUrl(Variables)).toBe('https://api.github.example.com');
@@ -46,7 +48,7 @@ describe('settings from context', () => {
       all('Lambda::EventSourceMapping')
         .slice(1)
         .map(({ ScalingConfig }) => ScalingConfig.MaximumConcurrency),
-    ).toEqual([3, 2]);
+    ).toEqual([3, 2, 2]);
     expect(all('Events::Rule')[0].ScheduleExpression).toBe('rate(20 minutes)');
     expect(functionsOf(template)).toMatchObject({
       sweep: { Timeout: 900 },
@@ -61,11 +63,11 @@ describe('settings from context', () => {
     });
   });
 
-  it('give sweep and apply an EKS access entry with a group, and no access policy', () => {
-    const { sweep, apply, plan } = functionsOf(template);
+  it('give sweep, apply and preview an EKS access entry with a group, and no access policy', () => {
+    const { sweep, apply, plan, preview } = functionsOf(template);
     const entries = resourcesOf(template, 'AWS::EKS::AccessEntry');
     expect(entries).toMatchObject(
-      [sweep, apply].map(({ Role }) => ({
+      [sweep, apply, preview].map(({ Role }) => ({
         ClusterName: 'main',
         PrincipalArn: Role,
         KubernetesGroups: ['pathgate-prod'],
@@ -89,6 +91,25 @@ describe('settings from context', () => {
       expect(denied).toMatchObject({ Effect: 'Deny', Action: allowed.Action });
       expect(denied.Condition.ArnEquals['lambda:SourceFunctionArn']).toMatch(new RegExp(`:function:${FunctionName}$`));
     }
+  });
+
+  it('give previews a queue and a function of their own, which can queue nothing but its own retries', () => {
+    const { preview, receive } = functionsOf(template);
+    const sendsTo = ({ statements }) =>
+      statements
+        .filter(({ Action }) => Action === 'sqs:SendMessage')
+        .flatMap(({ Resource }) => Resource)
+        .map((arn) => arn.split('prod-')[1])
+        .sort();
+    expect([preview, receive].map(sendsTo)).toEqual([
+      ['previews-dead.fifo', 'waits'],
+      ['previews.fifo', 'pushes.fifo'],
+    ]);
+    expect(resourcesOf(template, 'AWS::Lambda::EventSourceMapping').at(-1)).toMatchObject({
+      FunctionName: preview.FunctionName,
+      EventSourceArn: expect.stringMatching(/previews\.fifo$/),
+    });
+    expect(template.Outputs.RbacCommand.Value).toContain('--application-sets');
   });
 
   it('are all in the deployment guide', () => {

@@ -48,6 +48,8 @@ export const EVERY_SETTING = {
   ignore: ['*.md', 'docs/'],
   dryRun: 'true',
   commitStatus: true,
+  applicationSets: true,
+  pullRequests: 'true',
   logRetentionDays: '30',
   sweepIntervalMinutes: '20',
   maxConcurrentWrites: 5,

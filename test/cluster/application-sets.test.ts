@@ -5,6 +5,7 @@ import { kubernetesCluster } from '../../lib/adapters/kubernetes/cluster.js';
 import { kubeConfigFromText } from '../../lib/adapters/kubernetes/config.js';
 import { applicationHandle } from '../rig/applications.js';
 import { runPathgate } from '../rig/cli.js';
+import { addPullRequests } from '../rig/github/pull-requests.js';
 import { applicationManifest, deploymentYaml } from '../rig/manifests.js';
 import { waitUntil } from '../rig/wait.js';
 import type { Fleet } from '../rig/world.js';
@@ -16,7 +17,7 @@ const world = useWorld({
   validated: [],
   env: { ARGOCD_RECONCILIATION_TIMEOUT: '1h' },
 });
-const gate = useGate(world, { sweepInterval: 3600, args: ['--application-sets'] });
+const gate = useGate(world, { sweepInterval: 3600, args: ['--application-sets', '--pull-requests'] });
 
 const KUSTOMIZATION = 'resources: [deployment.yaml]\n';
 const patchesTo = (name: string) =>
@@ -113,8 +114,27 @@ describe('a push', () => {
     ]);
   });
 
+  it('to a pull request gets one comment with what would be created, changed and overwritten', async () => {
+    const pull = addPullRequests(world.github, fleet.name, fleet).open(service('third'));
+    await Promise.all([atRest(), gate.settle(app('shop'), fleet)]);
+    // The Event for the last deployment may still be on its way.
+    const writes = () => world.kubernetes.writes().filter(({ resource }) => resource !== 'events').length;
+    const before = writes();
+    const push = pull.push({ ...parameters(9), 'services/first/deployment.yaml': deploymentYaml({ replicas: 3 }) });
+    await Promise.all(
+      [push, pull.opened, push].map((payload) => gate.serve.deliver(payload, { event: 'pull_request' })),
+    );
+    await gate.drained('previews');
+    const [body, ...others] = pull.bodies();
+    expect(body).toContain(`to \`${push.after.slice(0, 7)}\``);
+    expect(body).toMatch(/`argocd\/third`.*created/);
+    expect(body).toMatch(/`argocd\/shop`.*changed/);
+    expect(body).toMatch(/`argocd\/first`: `would overwrite drift on Deployment\/web`/);
+    expect([others, writes()]).toEqual([[], before]);
+  });
+
   it('of the fix for a broken parameter file arrives, though the annotation is still there', async () => {
-    await atRest();
+    lists = fleetLists().length;
     await gate.deliver(fleet.push({ 'envs/shop.yaml': 'name: [shop\n' }));
     await world.kubernetes.waitFor('ApplicationSet', 'parameters', ({ status }) =>
       status.conditions.some(({ type, status }) => type === 'ErrorOccurred' && status === 'True'),

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { WEBHOOK_SECRET } from '../rig/deliveries.js';
+import { addPullRequests } from '../rig/github/pull-requests.js';
 import { type Deployment, deploy } from '../rig/lambda.js';
 import { addGitHubApp } from '../rig/lambda-github-app.js';
 import { offlineAws, ROOT, resourcesOf, run } from '../rig/lambda-template.js';
@@ -37,6 +38,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
       githubServerUrl: world.github.url,
       githubAppId: 42,
       commitStatus: true,
+      pullRequests: true,
       selector: 'via=kubeconfig',
     });
     stack.aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
@@ -110,6 +112,22 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     expect(await app.replicas()).toBe(4);
   });
 
+  it('keep one preview as the App, and try again after a fault of GitHub', async () => {
+    const { open, overrides } = addPullRequests(world.github, fleet.name, fleet);
+    const pull = open(app.files({ replicas: 8 }));
+    const [push, before] = [pull.push({ 'README.md': 'more\n' }), world.kubernetes.writes().length];
+    overrides.push(({ method, path }) =>
+      method === 'POST' && path.endsWith('/comments') ? { status: 502 } : undefined,
+    );
+    for (const payload of [push, pull.opened]) await stack.deliver(payload, { event: 'pull_request' });
+    await stack.runUntil('a preview to fail', () => stack.functions.preview.output().includes('502'));
+    overrides.pop();
+    await stack.runUntil('a comment', () => pull.bodies().length);
+    expect(pull.bodies()).toEqual([expect.stringMatching(`to \`${push.after.slice(0, 7)}[^]*${app.key}`)]);
+    expect(world.github.calls.findLast(({ path }) => path.endsWith('/comments')).token).toMatch(/^ghs_/);
+    expect(world.kubernetes.writes()).toHaveLength(before);
+  });
+
   it('accept the old and the new webhook secret during a rotation', async () => {
     stack.aws.putSecret('pathgate/default/webhook', 'rotated-webhook-secret');
     const statusWith = async (secret: string) => (await stack.deliver({ zen: '' }, { event: 'ping', secret })).status;
@@ -176,7 +194,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     const services = (name: string) =>
       [...new Set(calls.filter(({ caller }) => caller === name).map(({ action }) => action.split(':')[0]))].sort();
     expect(services('receive')).toEqual(['secretsmanager', 'sqs']);
-    for (const name of ['sweep', 'plan', 'apply'])
+    for (const name of ['sweep', 'plan', 'apply', 'preview'])
       expect(services(name)).toEqual(['dynamodb', 'secretsmanager', 'sqs']);
     expect(world.kubernetes.audit().filter(({ status }) => status === 403)).toEqual([]);
   });

@@ -34,6 +34,15 @@ describe('pathgate rbac', () => {
     });
   });
 
+  it('adds three rights with --application-sets, in the served namespaces alone', async () => {
+    const rightsWith = async (...args: string[]) =>
+      (await printed('rbac', '--namespace', 'apps', ...args)).flatMap(({ metadata, rules = [] }) =>
+        rules.map(({ resources, verbs }) => `${metadata.namespace}: ${verbs} ${resources}`),
+      );
+    const [without, withSets] = await Promise.all([rightsWith(), rightsWith('--application-sets')]);
+    expect(withSets).toEqual([...without, 'apps: list,patch applicationsets', 'apps: watch applications']);
+  });
+
   it('lets only those who are on call write ConfigMaps, in Roles of their own', async () => {
     const [role, binding] = await printed('rbac', '--on-call', '--group', 'sre');
     expect(role.rules).toContainEqual({

@@ -64,7 +64,7 @@ describe('the build', () => {
 
   it('packs the command, the construct and the bundles, and no sources or tests', () => {
     const paths = packed.files.map(({ path }) => path);
-    const bundles = ['receive', 'sweep', 'plan', 'apply'].flatMap((name) =>
+    const bundles = ['receive', 'sweep', 'plan', 'apply', 'preview'].flatMap((name) =>
       ['', '.map'].map((end) => `dist/functions/${name}/index.mjs${end}`),
     );
     expect(paths).toEqual(

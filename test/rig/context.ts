@@ -21,10 +21,12 @@ export function testContext(parts = {}, startAt = Date.now()) {
     settings: { ...DEFAULT_SETTINGS, ...parts.settings },
   };
   const context = applyContext(wiring);
-  const handle = (batch) => (batch[0].queue === 'pushes' ? handlePushes : handleDecisions)(context, batch);
+  /** By queue. A test with previews adds theirs. */
+  const handlers = { pushes: (batch) => handlePushes(context, batch) };
+  const handle = (batch) => handlers[batch[0].queue]?.(batch) ?? handleDecisions(context, batch);
 
   return {
-    ...{ context, clock, sent, logs, metrics, broker },
+    ...{ context, clock, sent, logs, metrics, broker, wiring, handlers },
     table: wiring.table,
     store: context.store,
     buried: broker.buried,

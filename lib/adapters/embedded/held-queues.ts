@@ -34,7 +34,12 @@ export function heldQueues(clock: Clock, onSend?: (message: HeldMessage) => void
     },
   });
   return {
-    queues: { pushes: queue('pushes'), decisions: queue('decisions'), waits: queue('waits') },
+    queues: {
+      pushes: queue('pushes'),
+      decisions: queue('decisions'),
+      waits: queue('waits'),
+      previews: queue('previews'),
+    },
     deadLetters: { bury: async (message) => void buried.push(message) },
     held,
     buried,

@@ -27,7 +27,7 @@ export interface EmbeddedQueueOptions {
   retryMs?: number;
 }
 
-const NAMES: QueueName[] = ['pushes', 'decisions', 'waits'];
+const NAMES: QueueName[] = ['pushes', 'decisions', 'waits', 'previews'];
 const MAX_RECEIVES = 5;
 
 /** Queues for one process, with a copy of each message in `table` from before `send` resolves until it is handled. */
@@ -39,9 +39,10 @@ export async function openEmbeddedQueues(
     pushes: fifoBacklog(),
     decisions: fifoBacklog(),
     waits: standardBacklog(),
+    previews: fifoBacklog(),
   };
   /** Batches being handled, and sends being stored. */
-  const inFlight: Record<QueueName, number> = { pushes: 0, decisions: 0, waits: 0 };
+  const inFlight: Record<QueueName, number> = { pushes: 0, decisions: 0, waits: 0, previews: 0 };
   /** Consumers, and callers of `idle`: each looks again whenever something changes. */
   const watchers = new Set<() => void>();
   const timers = new Set<NodeJS.Timeout>();
@@ -238,6 +239,7 @@ export async function openEmbeddedQueues(
       pushes: { send: (messages) => send('pushes', messages) },
       decisions: { send: (messages) => send('decisions', messages) },
       waits: { send: (messages) => send('waits', messages) },
+      previews: { send: (messages) => send('previews', messages) },
     },
     deadLetters: {
       async bury({ id, queue, body }) {

@@ -1,4 +1,6 @@
 import { type Commit, type GitObject, isCommitSha, type NamedRef, type TreeListing } from '../../core/git/objects.js';
+import { isFork } from '../../core/git/pull-request-event.js';
+import type { Comment, PullRequest } from '../../core/ports.js';
 
 // Each reader gives undefined for an answer that is not wholly what it should be. Trees are too large for a schema library.
 
@@ -68,4 +70,39 @@ export function readBlob(json: unknown): Buffer | undefined {
   const bytes = typeof content === 'string' && encoding === 'base64' ? Buffer.from(content, 'base64') : undefined;
   // What is learnt from it is kept for good, so a cut answer must not pass.
   return typeof size === 'number' && size !== bytes?.length ? undefined : bytes;
+}
+
+export function readPullRequest(json: unknown): PullRequest | undefined {
+  const { state, head, base } = fields(json);
+  const [sha, { ref, repo }] = [shaOf(head), fields(base)];
+  if (!sha || typeof ref !== 'string' || typeof state !== 'string') return undefined;
+  return {
+    isOpen: state === 'open',
+    isFork: isFork(json),
+    head: sha,
+    base: ref,
+    defaultBranch: readDefaultBranch(repo),
+  };
+}
+
+export function readMergeBase(json: unknown): string | undefined {
+  return shaOf(fields(json).merge_base_commit);
+}
+
+export function readLogin(json: unknown): string | undefined {
+  const { login } = fields(json);
+  return typeof login === 'string' ? login : undefined;
+}
+
+export function readCommentId(json: unknown): number | undefined {
+  const { id } = fields(json);
+  return Number.isSafeInteger(id) ? Number(id) : undefined;
+}
+
+export function readComments(json: unknown): (Comment & { login?: string; isBot: boolean })[] | undefined {
+  return readAll(json, (comment) => {
+    const [id, { body, user }] = [readCommentId(comment), fields(comment)];
+    if (id === undefined) return undefined;
+    return { id, body: String(body ?? ''), login: readLogin(user), isBot: fields(user).type === 'Bot' };
+  });
 }

@@ -14,6 +14,7 @@ import { parseRetryAfter } from '../http/retry-after.js';
 import { NotInstalledError } from './app-auth.js';
 import { baseUrlProblem, normalBaseUrl } from './base-url.js';
 import { allowances, credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
+import { type Share, shareKeeper } from './share.js';
 
 export interface GitHubOptions {
   apiUrl: string;
@@ -25,6 +26,7 @@ export interface GitHubOptions {
   table?: Table;
   /** For each request, with its body. */
   timeoutMs?: number;
+  share?: Share;
 }
 
 export interface Call {
@@ -33,8 +35,13 @@ export interface Call {
   /** What is asked for, as errors name it. */
   subject: string;
   etag?: string;
-  /** Makes the call a POST. */
+  /** Makes the call a write, which is a POST unless `method` is given. */
   body?: object;
+  method?: 'PATCH';
+  /** Repeating it would have a second effect. */
+  isOnce?: boolean;
+  /** The permission that it needs, if that is not to read contents. */
+  right?: string;
 }
 
 export interface Answer {
@@ -46,7 +53,7 @@ export interface Answer {
 
 export interface GitHubClient {
   baseUrl: string;
-  /** Gives a 2xx or 304 answer, or a read's 404, and throws for any other. */
+  /** Gives a 2xx or 304 answer, or a 404 to anything but a POST, and throws for any other. */
   call(call: Call): Promise<Answer>;
   allowance: NonNullable<GitHost['allowance']>;
 }
@@ -55,7 +62,7 @@ const CALLS_AT_ONCE = 16;
 const RETRY_DELAYS_MS = [100, 400];
 const MAX_REDIRECTS = 3;
 
-export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHubOptions): GitHubClient {
+export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }: GitHubOptions): GitHubClient {
   const problem = baseUrlProblem(apiUrl);
   if (problem) throw new InputError(`GITHUB_API_URL ${problem}.`);
   const baseUrl = normalBaseUrl(apiUrl);
@@ -63,6 +70,7 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
   const octokit = new Octokit({ baseUrl, userAgent: 'pathgate' });
   const limits = rateLimits(table);
   const left = allowances();
+  const spend = share && shareKeeper(share, left);
   const inSlot = pLimit(CALLS_AT_ONCE);
 
   /** One request. A broken connection is status 0. Octokit's errors carry the request, so none is passed on. */
@@ -70,7 +78,7 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
     const signal = AbortSignal.timeout(timeoutMs);
     try {
       const { status, headers, data } = await octokit.request({
-        method: call.body ? 'POST' : 'GET',
+        method: methodOf(call),
         url: call.url,
         headers: { authorization: token && `Bearer ${token}`, 'if-none-match': call.etag },
         ...(call.body && { data: call.body }),
@@ -92,9 +100,10 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
     if (isWithoutApp && first.body) throw access;
     const token = isWithoutApp ? undefined : access;
     if (first.body && !token)
-      throw new ForbiddenError('GitHub takes no commit status without credentials. Set GITHUB_TOKEN.');
+      throw new ForbiddenError('GitHub takes no commit status or comment without credentials. Set GITHUB_TOKEN.');
     const reader = isWithoutApp ? WITHOUT_APP : credentialOf(first.repo, token);
-    const credential = first.body ? forPosting(reader) : reader;
+    const sharer = share ? `${reader}:${share.name}` : reader;
+    const credential = first.body ? forPosting(sharer) : sharer;
     let { url } = first;
     let retries = 0;
     let redirects = 0;
@@ -103,7 +112,8 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
         throw new UnavailableError(`GitHub pointed outside ${origin} for ${first.subject}. Check GITHUB_API_URL.`);
       }
       const answer = await inSlot(async () => {
-        for (const name of new Set([reader, credential])) await limits.check(name);
+        for (const name of new Set([reader, sharer, credential])) await limits.check(name);
+        spend?.(first.repo);
         const received = await exchange({ ...first, url }, token);
         left.note(first.repo, received.headers);
         const wait = waitAskedBy(received.status, received.headers, reasonOf(received, token));
@@ -112,8 +122,9 @@ export function githubClient({ apiUrl, auth, table, timeoutMs = 15_000 }: GitHub
       });
       const { status, headers } = answer;
       if (isWithoutApp && [401, 403, 404].includes(status)) throw hiddenWithoutApp(access, first.subject);
-      if ((status >= 200 && status < 300) || status === 304 || (status === 404 && !first.body)) return answer;
-      const delay = RETRY_DELAYS_MS[retries];
+      if ((status >= 200 && status < 300) || status === 304 || (status === 404 && methodOf(first) !== 'POST'))
+        return answer;
+      const delay = first.isOnce ? undefined : RETRY_DELAYS_MS[retries];
       if (status >= 300 && status < 400 && headers.location && redirects++ < MAX_REDIRECTS) {
         url = URL.canParse(headers.location, url) ? new URL(headers.location, url).href : '';
       } else if ((status === 0 || status >= 500) && delay !== undefined && !headers['retry-after']) {
@@ -145,7 +156,12 @@ export function hiddenWithoutApp({ message }: NotInstalledError, subject: string
   return new NotFoundError(`GitHub does not show ${subject} to the public. ${message}`);
 }
 
-function failure({ repo, url, subject, body }: Call, answer: Answer, token: string | undefined): Error {
+function methodOf({ method, body }: Call): 'GET' | 'POST' | 'PATCH' {
+  return method ?? (body ? 'POST' : 'GET');
+}
+
+function failure(call: Call, answer: Answer, token: string | undefined): Error {
+  const { repo, url, subject, body, right = 'Contents: read' } = call;
   const { status, headers } = answer;
   const reason = reasonOf(answer, token);
   if (status === 0) return new UnavailableError(`Cannot reach GitHub at ${new URL(url).origin}: ${reason}.`);
@@ -156,7 +172,6 @@ function failure({ repo, url, subject, body }: Call, answer: Answer, token: stri
     return new Refusal(`${said} Set a valid GITHUB_TOKEN, or renew the GitHub credentials in the secret.`);
   }
   if (status === 403 || status === 404) {
-    const right = body ? 'Commit statuses: write' : 'Contents: read';
     return new Refusal(`${said} Give the token or App "${right}" there, and authorise it for any SSO.`);
   }
   return new UnavailableError(said, { retryAfterSeconds: parseRetryAfter(headers['retry-after']) });

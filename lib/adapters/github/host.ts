@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
-import { NotFoundError, UnavailableError } from '../../core/errors.js';
-import { EMPTY_TREE, type GitObject, isCommitSha, type NamedRef } from '../../core/git/objects.js';
+import { EMPTY_TREE, type GitObject, type NamedRef } from '../../core/git/objects.js';
 import { BRANCHES } from '../../core/git/refs.js';
 import type { CommitStatuses, GitHost } from '../../core/ports.js';
 import { readBlob, readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
+import { callsTo, climbs, malformed, missing, objectId } from './calls.js';
 import { type Answer, type Call, type GitHubOptions, githubClient } from './client.js';
 import { etags } from './etags.js';
 import { publicRefs } from './public-refs.js';
@@ -21,13 +21,7 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
   const client = githubClient(options);
   const tagged = etags(options.table);
   const withoutApp = publicRefs(options);
-
-  function callTo(repo: string, route: string, subject: string): Call {
-    if (!/^[\w.-]+\/[\w.-]+$/.test(repo) || climbs(repo)) {
-      throw new NotFoundError(`${JSON.stringify(repo)} is not the name of a GitHub repository.`);
-    }
-    return { repo, url: `${client.baseUrl}/repos/${repo}${route}`, subject };
-  }
+  const callTo = callsTo(client.baseUrl);
 
   /** Asks with the last ETag, since an unchanged answer costs nothing of the rate limit. Undefined on 404. */
   async function revalidate<T>(
@@ -106,7 +100,8 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
 
     async post(repo, sha, { context, state, description }) {
       const call = callTo(repo, `/statuses/${objectId(sha)}`, `a status on commit ${sha}`);
-      await client.call({ ...call, body: { context, state, description: shortened(description) } });
+      const body = { context, state, description: shortened(description) };
+      await client.call({ ...call, body, right: 'Commit statuses: write' });
     },
   };
 }
@@ -122,20 +117,10 @@ function objectCache<T extends object>(read: (repo: string, sha: string) => Prom
   return (repo, sha) => cache.forceFetch(`${repo} ${sha}`, { context: { repo, sha } });
 }
 
-/** URLs resolve `.` and `..` however they are encoded. Git allows neither in a ref. */
-function climbs(path: string): boolean {
-  return path.split('/').some((segment) => segment === '.' || segment === '..');
-}
-
 /** A ref as GitHub's routes spell it, or undefined if no ref can have that name. */
 function refPath(name: string): string | undefined {
   if (!name.startsWith('refs/') || climbs(name) || name.includes('//') || /\p{Surrogate}/u.test(name)) return undefined;
   return name.split('/').slice(1).map(encodeURIComponent).join('/');
-}
-
-function objectId(sha: string): string {
-  if (isCommitSha(sha)) return sha;
-  throw new NotFoundError(`${JSON.stringify(sha)} is not the full id of a Git object.`);
 }
 
 function readRefPage({ json, headers }: Answer): RefPage | undefined {
@@ -152,12 +137,4 @@ function shortened(description: string): string {
   const characters = [...description];
   if (characters.length <= STATUS_DESCRIPTION_LENGTH) return description;
   return `${characters.slice(0, STATUS_DESCRIPTION_LENGTH - 1).join('')}…`;
-}
-
-function missing({ repo, subject }: Call): never {
-  throw new NotFoundError(`GitHub answered 404 for ${subject} of ${repo}: it is missing, or hidden from the token.`);
-}
-
-function malformed({ repo, subject }: Call): never {
-  throw new UnavailableError(`GitHub's answer for ${subject} of ${repo} was malformed or cut short.`);
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { AnonymousLimitError, UnavailableError } from '../../core/errors.js';
-import type { GitHost, Key, Table } from '../../core/ports.js';
+import type { Key, Table } from '../../core/ports.js';
 import { parseRetryAfter } from '../http/retry-after.js';
 
 export interface RateLimits {
@@ -19,11 +19,15 @@ const DEFAULT_WAIT_SECONDS = 60;
 const LONGEST_WAIT_SECONDS = 3600;
 const TABLE_LOOK_MS = 10_000;
 
+export function isAppToken(token: string): boolean {
+  return token.startsWith('ghs_');
+}
+
 /** Names whose allowance a token spends, without giving the token away. */
 export function credentialOf(repo: string, token: string | undefined): string {
   if (!token) return ANONYMOUS;
   // Each process gets its own token for an App's installation, and they all share the installation's allowance.
-  if (token.startsWith('ghs_')) return `installation:${repo.split('/')[0]}`;
+  if (isAppToken(token)) return `installation:${repo.split('/')[0]}`;
   return `token:${createHash('sha256').update(token).digest('hex').slice(0, 16)}`;
 }
 
@@ -46,14 +50,17 @@ export function waitAskedBy(
   return status === 429 || spent || /rate limit|abuse/i.test(message) ? DEFAULT_WAIT_SECONDS : undefined;
 }
 
+/** `until` is when it is renewed, in epoch milliseconds. */
+type Allowance = { limit: number; remaining: number; until: number };
+
 export interface Allowances {
   note(repo: string, headers: Record<string, string | undefined>): void;
-  of: NonNullable<GitHost['allowance']>;
+  of(repo: string): Allowance | undefined;
 }
 
 /** What the last answer about each repository said of the hourly limit. An Enterprise Server may have none. */
 export function allowances(): Allowances {
-  const last = new LRUCache<string, { limit: number; remaining: number; until: number }>({ max: 1000 });
+  const last = new LRUCache<string, Allowance>({ max: 1000 });
   return {
     note(repo, headers) {
       const [limit = 0, remaining = 0, reset = 0] = ['limit', 'remaining', 'reset'].map((name) =>

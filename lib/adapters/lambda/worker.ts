@@ -17,7 +17,8 @@ function urlsOf(queues: QueueName[], variables: Record<QueueName, string>): Batc
 }
 
 export function lambdaWorker({ log, metrics }: Telemetry): Ports & { settings: Settings } {
-  const { pushes, decisions, waits } = VARIABLES.queueUrl;
+  const { pushes, decisions, waits, previews } = VARIABLES.queueUrl;
+  const previewsUrl = process.env[previews];
   return {
     settings: settingsFromEnvironment(process.env),
     table: dynamoTable(new DynamoDBClient(), requiredVariable(VARIABLES.table)),
@@ -25,6 +26,7 @@ export function lambdaWorker({ log, metrics }: Telemetry): Ports & { settings: S
       pushes: sqsQueue(sqs, requiredVariable(pushes)),
       decisions: sqsQueue(sqs, requiredVariable(decisions)),
       waits: sqsQueue(sqs, requiredVariable(waits)),
+      ...(previewsUrl && { previews: sqsQueue(sqs, previewsUrl) }),
     },
     log,
     metrics,

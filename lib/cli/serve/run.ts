@@ -8,6 +8,7 @@ import { credentialsFromEnvironment } from '../../adapters/github/credentials.js
 import { githubHost } from '../../adapters/github/host.js';
 import { kubernetesCluster } from '../../adapters/kubernetes/cluster.js';
 import { localKubeConfig } from '../../adapters/kubernetes/config.js';
+import { InputError } from '../../core/errors.js';
 import type { Heartbeat } from '../../core/installation/state.js';
 import type { Table } from '../../core/ports.js';
 import { applyContext } from '../../pipeline/context.js';
@@ -60,6 +61,9 @@ export async function serve(options: ServeOptions): Promise<void> {
   const settings = settingsFrom(options);
   const apiUrl = githubApiUrl(env);
   const auth = credentialsFromEnvironment(env, apiUrl);
+  if (settings.pullRequests && !env.GITHUB_TOKEN?.trim() && !env.GITHUB_APP_ID) {
+    throw new InputError('--pull-requests needs credentials that may comment. Set GITHUB_TOKEN or GITHUB_APP_ID.');
+  }
   const cluster = kubernetesCluster(localKubeConfig());
   const secrets = [env.GITHUB_WEBHOOK_SECRET, env.GITHUB_WEBHOOK_SECRET_PREVIOUS].flatMap((secret) => secret || []);
   const log = consoleLog();
@@ -69,25 +73,26 @@ export async function serve(options: ServeOptions): Promise<void> {
   try {
     const { table } = storage;
     const embedded = await openEmbeddedQueues(table, { log });
-    const { queues, deadLetters } = embedded;
-    const git = githubHost({ apiUrl, serverUrl: settings.githubServerUrl, auth, table });
+    const { deadLetters } = embedded;
+    const queues = { ...embedded.queues, ...(!settings.pullRequests && { previews: undefined }) };
+    const github = { apiUrl, serverUrl: settings.githubServerUrl, auth, table };
+    const git = githubHost(github);
     const events = kubernetesEvents(cluster, { table, log, settings, clock: Date });
     const holds = holdWatcher();
-    const context = applyContext({
-      ...{ settings, table, queues, deadLetters, git, cluster, log },
-      statuses: git,
+    const wiring = {
+      ...{ settings, table, queues, deadLetters, cluster, log },
       metrics: { record: (): void => undefined },
       clock: Date,
-      sinks: [events.sink, holds.sink],
       // A chain's back-off ends it, and here a hop costs nothing.
       hopLimit: Number.POSITIVE_INFINITY,
-    });
+    };
+    const context = applyContext({ ...wiring, git, statuses: git, sinks: [events.sink, holds.sink] });
 
     let swept: Heartbeat | undefined;
     const stop = stopSignal();
     const listener = await listen(
       options,
-      { report: context.report, secrets: async () => secrets, pushes: queues.pushes },
+      { report: context.report, secrets: async () => secrets, pushes: queues.pushes, previews: queues.previews },
       () => healthOf(swept, storage.trouble?.()),
     );
     const { namespaces, defaultMode, defaultPaths, defaultOnDrift, dryRun } = settings;
@@ -107,6 +112,10 @@ export async function serve(options: ServeOptions): Promise<void> {
       concurrency: options.maxWrites,
       batchSize: 10,
     });
+    if (settings.pullRequests) {
+      const { previewHandler } = await import('./previews.js');
+      embedded.consume(['previews'], previewHandler(wiring, github), { concurrency: 1, batchSize: 10 });
+    }
     const watching = holds.run(context, stop);
     let expiredAt = 0;
     const sweeping = sweepRepeatedly(context.store, log, options.sweepInterval * 1000, stop, async () => {

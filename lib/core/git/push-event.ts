@@ -37,7 +37,7 @@ export function parsePush(payload: unknown): { repo: string; push: Push } | { er
   if (ref.length > longestRef) return notPush(`"ref" is over the limit of ${LIMITS.refLength} characters`);
   if (!isSha(before)) return notPush('"before" must be a full SHA');
   if (!isSha(after)) return notPush('"after" must be a full SHA');
-  if (typeof name !== 'string' || !/^[\w.-]{1,100}\/[\w.-]{1,100}$/.test(name)) {
+  if (!isRepositoryName(name)) {
     return notPush('"repository.full_name" must be owner/name');
   }
   const named = typeof defaultBranch === 'string' && defaultBranch.length <= LIMITS.refLength;
@@ -46,6 +46,10 @@ export function parsePush(payload: unknown): { repo: string; push: Push } | { er
     // A payload that does not say must not pass for a fast-forward.
     push: { ref, before, after, forced: forced !== false, ...(named && { defaultBranch }), ...sampleOf(commits) },
   };
+}
+
+export function isRepositoryName(name: unknown): name is string {
+  return typeof name === 'string' && /^[\w.-]{1,100}\/[\w.-]{1,100}$/.test(name);
 }
 
 /** A few of the files that the payload lists, newest commit first. */

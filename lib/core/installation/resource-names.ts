@@ -44,11 +44,17 @@ export function secretName(installation: string, purpose: 'webhook' | 'github' |
 /** The variables through which the construct tells the functions where things are. */
 export const VARIABLES = {
   table: 'PATHGATE_TABLE',
-  queueUrl: { pushes: 'PATHGATE_PUSHES_URL', decisions: 'PATHGATE_DECISIONS_URL', waits: 'PATHGATE_WAITS_URL' },
+  queueUrl: {
+    pushes: 'PATHGATE_PUSHES_URL',
+    decisions: 'PATHGATE_DECISIONS_URL',
+    waits: 'PATHGATE_WAITS_URL',
+    previews: 'PATHGATE_PREVIEWS_URL',
+  },
   deadLetterUrl: {
     pushes: 'PATHGATE_PUSHES_DEAD_URL',
     decisions: 'PATHGATE_DECISIONS_DEAD_URL',
     waits: 'PATHGATE_WAITS_DEAD_URL',
+    previews: 'PATHGATE_PREVIEWS_DEAD_URL',
   },
   webhookSecretId: 'PATHGATE_WEBHOOK_SECRET_ID',
   githubSecretId: 'PATHGATE_GITHUB_SECRET_ID',

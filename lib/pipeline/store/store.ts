@@ -9,6 +9,7 @@ import {
   pauseSchema,
 } from '../../core/installation/state.js';
 import type { Table } from '../../core/ports.js';
+import { type PreviewComment, previewCommentSchema } from '../../core/preview/comment.js';
 import { type AppRecord, recordSchema } from '../../core/record/schema.js';
 import {
   NEW_ROLLOUT_STATE,
@@ -60,6 +61,8 @@ export interface Store {
   reportSubjects: Collection<PushSubjects>;
   /** By repository. */
   statusHolds: Collection<StatusHold>;
+  /** By the repository and the pull request's number. */
+  previewComments: Collection<PreviewComment>;
   /** By namespace. */
   eventRefusals: Collection<EventRefusal>;
   control: Collection<Pause>;
@@ -82,6 +85,7 @@ export function openStore(table: Table): Store {
     reports: collection(table, 'report', jsonCodec(pushReportSchema)),
     reportSubjects: collection(table, 'report-subjects', chunkedCodec(table, pushSubjectsSchema)),
     statusHolds: collection(table, 'status-hold', jsonCodec(statusHoldSchema)),
+    previewComments: collection(table, 'preview', jsonCodec(previewCommentSchema)),
     eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),
     control: collection(table, 'control', jsonCodec(pauseSchema)),
     heartbeat: collection(table, 'sweep', jsonCodec(heartbeatSchema)),
