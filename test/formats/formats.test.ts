@@ -4,11 +4,13 @@ import { fromItem } from '../../lib/adapters/embedded/stored-message.js';
 import { driftCheckFor, mayBeHalfApplied } from '../../lib/core/argocd/status.js';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { readHolds } from '../../lib/core/hold/holds.js';
-import { parseMessage } from '../../lib/core/messages.js';
+import { groupOf, parseMessage } from '../../lib/core/messages.js';
 import { digest } from '../../lib/core/util/digest.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
+import { generatorFingerprint } from '../../lib/pipeline/git/generator-walk.js';
 import { valuesOf } from '../../lib/pipeline/store/collection.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
+import { REPO, startPipeline } from '../pipeline/harness.js';
 import { sceneOf } from './scene.js';
 
 // The samples are what a release really stored. If a change breaks this test, mend the change or add a migration.
@@ -24,6 +26,7 @@ describe('what format 1 stored', () => {
     const items = [
       refusal,
       ...sample('v1-auto').items.filter(isOfAuto),
+      ...sample('v1-sets').items.filter(({ partition }) => partition !== 'sweep'),
       ...stored.items,
       ...sample('v1-status-holds').items,
     ];
@@ -124,6 +127,22 @@ describe('what format 1 stored', () => {
     expect([await keys(), logs.filter(({ message }) => message === 'decided'), faults()]).toEqual([before, [], []]);
     // The one kustomization that the first pass had not reached.
     expect(new Set(read.mock.calls.map(String)).size).toBe(1);
+  });
+
+  it('opens whole with ApplicationSets and previews, and an upgrade refreshes no set', async () => {
+    const { files, items, messages } = sample('v1-sets');
+    const { store } = await sceneOf({ ...stored, items });
+    const sets = valuesOf(await store.sets.all());
+    const opened = [...sets, ...valuesOf([...(await store.heartbeat.all()), ...(await store.previewComments.all())])];
+    expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
+    for (const { body, group } of messages) {
+      expect([parseMessage(body), groupOf(parseMessage(body))]).toEqual([JSON.parse(body), group]);
+    }
+
+    const { context, repository } = await startPipeline({}, { files, unswept: true });
+    const read = sets.flatMap(({ generators }) => generators).filter(({ fingerprint }) => fingerprint);
+    const again = read.map((generator) => generatorFingerprint(context, REPO, repository.head(), generator));
+    expect([read.length, ...(await Promise.all(again))]).toEqual([2, ...read.map(({ fingerprint }) => fingerprint)]);
   });
 
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {
