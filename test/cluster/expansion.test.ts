@@ -6,13 +6,21 @@ import type { Snapshot } from '../../lib/core/inputs/snapshot.js';
 import type { KubeObject } from '../rig/kubernetes/client.js';
 import { APPLICATION_CASES } from './expansion/application-cases.js';
 import { list, plain, REPO } from './expansion/case.js';
+import { COMBINATION_CASES } from './expansion/combination-cases.js';
 import { FILES } from './expansion/files.js';
 import { GENERATOR_CASES } from './expansion/generator-cases.js';
+import { OVERRIDE_CASES } from './expansion/override-cases.js';
 import { TEMPLATE_CASES } from './expansion/template-cases.js';
 import { TEMPLATES } from './expansion/templates.js';
 import { useWorld } from './set-up.js';
 
-const CASES = [...GENERATOR_CASES, ...APPLICATION_CASES, ...TEMPLATE_CASES].map((each, at) => ({
+const CASES = [
+  ...GENERATOR_CASES,
+  ...COMBINATION_CASES,
+  ...OVERRIDE_CASES,
+  ...APPLICATION_CASES,
+  ...TEMPLATE_CASES,
+].map((each, at) => ({
   ...each,
   name: `set${at}`,
 }));

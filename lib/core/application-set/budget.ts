@@ -4,6 +4,9 @@ import type { Value } from './value.js';
 
 const CHARACTERS_PER_STEP = 4;
 
+/** Making an error is slow, which counts where the work goes on after it. */
+export const STEPS_PER_ERROR = 400;
+
 const EXCESS = {
   generatedApplications: 'results',
   templateLength: 'characters in one template or value',
@@ -33,7 +36,7 @@ export class Budget {
     this.spend(1 + text.length / CHARACTERS_PER_STEP);
   }
 
-  /** Measures a value as it would be written out, which is far more than it holds if its parts repeat. */
+  /** Measures a value as it would be written out and indented, which is far more than it holds if its parts repeat. */
   spendOn(value: Value): void {
     if (typeof value === 'string') {
       this.spendOnText(value);
@@ -42,7 +45,7 @@ export class Budget {
     let size = 0;
     const measure = (part: Value, depth: number): void => {
       const length = typeof part === 'string' ? part.length : 0;
-      size += 1 + length;
+      size += 1 + depth + length;
       this.spend(1 + length / CHARACTERS_PER_STEP);
       if (typeof part !== 'object' && length === 0) return;
       checkLimit('templateLength', size);

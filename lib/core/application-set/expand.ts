@@ -3,7 +3,7 @@ import { type Fields, fieldsOf } from '../inputs/fields.js';
 import { clipped } from '../util/clipped.js';
 import { memoize } from '../util/memoize.js';
 import { faultOf, layered, manifestOf, renderApplication } from './application.js';
-import { Budget, checkLimit } from './budget.js';
+import { Budget, checkLimit, STEPS_PER_ERROR } from './budget.js';
 import { decodeStruct, dictOf } from './decode.js';
 import type { Expansion, GeneratorFiles, NotExpanded } from './expansion.js';
 import { GeneratorRepository } from './generator-repository.js';
@@ -14,9 +14,6 @@ import { invalid, NotExpandable, quoted } from './not-expandable.js';
 import { Renderer } from './renderer.js';
 import { SET_SPEC } from './shapes.js';
 import { type Dict, dictAt, dictsAt, listAt, textAt } from './value.js';
-
-/** Making an error costs about as much as this many steps. */
-const STEPS_PER_GAP = 200;
 
 /**
  * The Applications that Argo CD's controller would create for a set, whose `metadata.namespace` is filled in.
@@ -43,7 +40,7 @@ async function expand(set: Fields, filesOf: GeneratorFiles): Promise<Expansion> 
   // After any fault in generating or rendering, the controller touches none of the set's Applications.
   const noteGap = (error: unknown): [] => {
     if (!(error instanceof NotExpandable) || error.why === 'invalid') throw error;
-    budget.spend(STEPS_PER_GAP);
+    budget.spend(STEPS_PER_ERROR);
     gaps.set(error.message, { why: error.why, cause: error.message });
     return [];
   };

@@ -88,7 +88,7 @@ export class GeneratorRepository {
     let costPerCharacter = 0;
     for (const { path, exclude } of items) {
       checkLimit('patternLength', path.length);
-      costPerCharacter += (16 + path.length) / 512;
+      costPerCharacter += (16 + path.length) / 64;
       const matching = exclude ? [] : startingWith(sorted, path.replace(/[*?[\\].*/s, ''));
       this.#budget.spend(path.length + matching.length);
       for (const candidate of matching) found.add(candidate);

@@ -1,12 +1,10 @@
 import { FAILSAFE_SCHEMA, load, Type, YAMLException } from 'js-yaml';
 import { type Budget, checkLimit } from './budget.js';
+import { GoYamlDialect, MERGE_KEY, PLAIN_TAG } from './go-yaml-dialect.js';
 import { invalid, unsupported } from './not-expandable.js';
 import type { Dict, Value } from './value.js';
 
 // The controller reads YAML 1.1 with Go's numbers, turns it into JSON, and decodes that. JSON files go the same way.
-
-/** Stands for `<<`, which Go applies where it is written, over the keys before it. No YAML text can hold a NUL. */
-const MERGE = '\0<<';
 
 const WORDS = new Map<string, Value>([
   ...spellings('y yes on true', true),
@@ -14,17 +12,18 @@ const WORDS = new Map<string, Value>([
   ...spellings('~ null', null),
 ]);
 
-/** Go stops after the first value, and ignores a tag that it does not know. */
-const GO_MAY_ACCEPT = /^(?:end of the stream|expected a single|unknown tag|cannot resolve|unacceptable node kind)/;
+/** Go nests deeper, stops after the first value, and ignores a tag that it does not know. */
+const GO_MAY_ACCEPT =
+  /^(?:nesting exceeded|end of the stream|expected a single|unknown tag|cannot resolve|unacceptable node kind)/;
 
 /** JSON has them, but Go's YAML does not: an escaped slash, and half of a surrogate pair. */
 const REFUSED_ESCAPES = /\\(?:\/|u[dD][89a-fA-F])/g;
 
 const SCHEMA = FAILSAFE_SCHEMA.extend({
   implicit: [
-    new Type('!plain', {
+    new Type(PLAIN_TAG, {
       kind: 'scalar',
-      construct: (text: string | null) => (text === '<<' ? MERGE : plainScalar(text ?? '~')),
+      construct: (text: string | null) => plainScalar(text ?? '~'),
     }),
   ],
 });
@@ -45,34 +44,37 @@ export function plainScalar(text: string): Value {
   const isWhole = /^0(?:x[\da-f]{1,16}|o?[0-7]{1,21}|b[01]{1,64})$/i.test(digits);
   if (!isWhole && !/^(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i.test(digits)) return text;
   const size = Number(isWhole ? digits.replace(/^0(?=\d)/, '0o') : digits);
-  if (!Number.isFinite(size)) return text;
+  if (!Number.isFinite(size) || (isWhole && sign !== '' && size > 2 ** 63)) return text;
   // Only a float has a negative zero.
-  return sign === '-' && (size !== 0 || digits.includes('.')) ? -size : size;
+  return sign === '-' && (size !== 0 || (!isWhole && /[.e]/i.test(digits))) ? -size : size;
 }
 
 /** The first document. Go never looks at the others. */
 export function parseGoYaml(text: string, budget: Budget): Value {
   budget.spendOnText(text);
   // Parsing is several times slower than copying.
-  budget.spend(text.length / 2);
+  budget.spend(100 + text.length / 2);
   if (/[\0\ufffd]/.test(text)) unsupported('YAML that is not in UTF-8');
   if (/[\x85\u2028\u2029]/.test(text)) unsupported('YAML with Unicode line separators');
-  let depth = 0;
-  const listener = (event: string): void => {
-    depth += event === 'open' ? 1 : -1;
-    checkLimit('templateDepth', depth);
-  };
+  const document = firstDocument(text);
   try {
-    const [document, options] = [firstDocument(text), { schema: SCHEMA, json: true, listener }];
     // Only the parser knows whether these stand in double quotes, so it is shown an escape that it refuses too.
     const probe = document.replace(REFUSED_ESCAPES, '\\q');
-    if (probe !== document) load(probe, options);
-    return fromParsed(load(document, options), budget);
+    if (probe !== document) parse(probe, budget);
+    return fromParsed(parse(document, budget), budget);
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const fault = `${error.reason}, at line ${(error.mark?.line ?? 0) + 1}`;
-    return GO_MAY_ACCEPT.test(error.reason) ? unsupported(`this YAML (${fault})`) : invalid(`bad YAML (${fault})`);
+    const isDoubtful = GO_MAY_ACCEPT.test(error.reason) || /\\'|[[, ]-[,\]}]/.test(document);
+    return isDoubtful ? unsupported(`this YAML (${fault})`) : invalid(`bad YAML (${fault})`);
   }
+}
+
+function parse(document: string, budget: Budget): unknown {
+  const dialect = new GoYamlDialect(document, budget);
+  const parsed = load(document, { schema: SCHEMA, json: true, listener: dialect.listener });
+  dialect.checkLineStarts();
+  return parsed;
 }
 
 function firstDocument(text: string): string {
@@ -85,10 +87,10 @@ function firstDocument(text: string): string {
 /** Takes parsed YAML or JSON, which may refer to itself. */
 export function fromParsed(parsed: unknown, budget: Budget, depth = 0): Value {
   checkLimit('templateDepth', depth);
-  budget.spend(typeof parsed === 'object' ? 8 : 2);
+  budget.spend(typeof parsed === 'object' ? 16 : 2);
   if (typeof parsed === 'string') {
     budget.spendOnText(parsed);
-    return parsed === MERGE ? '<<' : parsed;
+    return parsed.startsWith(MERGE_KEY) ? '<<' : parsed;
   }
   if (typeof parsed === 'boolean') return parsed;
   if (typeof parsed === 'number') return Number.isFinite(parsed) ? parsed : invalid('JSON cannot hold .inf or .nan');
@@ -96,11 +98,9 @@ export function fromParsed(parsed: unknown, budget: Budget, depth = 0): Value {
   if (Array.isArray(parsed)) return Array.from(parsed, (item) => fromParsed(item, budget, depth + 1));
   const dict: Dict = new Map();
   for (const [key, item] of Object.entries(parsed)) {
-    // This is how the parser spells a map that is used as a key.
-    if (key === '[object Object]') invalid('a map is used as a key, as happens to {{…}} without quotes');
     budget.spendOnText(key);
     const value = fromParsed(item, budget, depth + 1);
-    if (key === MERGE) applyMergeKey(dict, value);
+    if (key.startsWith(MERGE_KEY)) applyMergeKey(dict, value);
     else dict.set(key, value);
   }
   return dict;

@@ -23,7 +23,7 @@ const NAMED_CLASSES = new Map(
 
 /** A pattern names a file, a directory with all that it holds, or a glob in which `*` and `?` also match a slash. */
 export function pathspecMatcher(pattern: string): (path: string) => boolean {
-  const cleaned = posix.normalize(pattern);
+  const cleaned = posix.normalize(pattern.replace(/\/\.\.?$/, '$&/'));
   if (cleaned === '.' || cleaned === './') return () => true;
   const directory = cleaned.endsWith('/') ? cleaned : `${cleaned}/`;
   const [start = ''] = cleaned.split(/[*?[\\]/, 1);

@@ -61,8 +61,9 @@ export function kindOf(value: Value): string {
 
 /** Go's order, which is that of the UTF-8 bytes. */
 export function compareTexts(a: string, b: string): number {
-  if (/[\ud800-\udfff]/.test(a + b)) return Buffer.compare(Buffer.from(a), Buffer.from(b));
-  return Number(a > b) - Number(a < b);
+  let at = 0;
+  while (at < a.length && a[at] === b[at]) at++;
+  return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
 }
 
 export function sortedEntries(dict: Dict): [string, Value][] {

@@ -48,3 +48,9 @@ export const files = (paths: string[], rest = {}) => git('files', paths, rest);
 
 export const gives = (count: number, title: string, spec: object): Case => ({ title, gives: count, spec });
 export const fails = (fault: string, title: string, spec: object, gives = 0): Case => ({ title, gives, fault, spec });
+
+export const ALL = ['{{ toJson . }}'];
+export const tags = (...names: string[]) => names.map((name) => `{{${name}}}`);
+/** Shows all the parameters, and names each Application after them. */
+export const byHash = { name: '{{ toJson . | sha1sum }}', shows: ALL };
+export const named = (...names: string[]) => list(...names.map((name) => ({ name })));

@@ -15,6 +15,7 @@ base: &base {a: 1, b: 2}
 after: {<<: *base, a: 3}
 before: {a: 3, <<: *base}
 several: {<<: [{a: 4}, *base]}
+again: {<<: *base, <<: {a: 5}}
 arrows: <<
 hollow: {map: {}, list: []}
 folded: >
@@ -39,6 +40,7 @@ export const FILES = {
   'saved/documents.yaml': '# first\n---\nname: first\n---\nname: [second\n',
   'saved/blank-document.yaml': '---\n---\nname: second\n',
   'saved/ended.yaml': '%YAML 1.1\n---\nname: ended\n...\n',
+  'saved/unended.yaml': 'text: |\n  one\n  \ttwo',
   'saved/empty.yaml': '',
   'saved/comment.yaml': '# nothing yet\n',
   'saved/no-items.json': '[]',
@@ -49,6 +51,9 @@ export const FILES = {
   'bad/tab.yaml': 'a:\n\tb: 1\n',
   'bad/slash.json': '{"url": "a\\/b"}',
   'bad/emoji.json': '{"face": "\\ud83d\\ude00"}',
+  'bad/tab-line.yaml': 'a: 1\n\t\nb: 2\n',
+  'bad/null-key.yaml': '~: 1\n',
+  'bad/anchor.yaml': 'a: &x.y 1\n',
   'bad/text.yaml': 'just text\n',
   'bad/items.yaml': '- a\n',
   'bad/infinite.yaml': 'size: .inf\n',

@@ -124,6 +124,6 @@ function merging(overwrite: boolean): TemplateFunction {
       // A merge can make a map hold itself.
       budget.spendOn(target);
     }
-    return target;
+    return local(target);
   });
 }

@@ -64,31 +64,33 @@ class Execution {
   #range({ pipeline, body, otherwise }: Block, value: Value, dot: Value): Jump {
     const declared = this.#variables.length;
     const [itemVariable, keyVariable] = this.#variables.slice(declared - pipeline.variables.length).reverse();
-    const entries = this.#entries(value, keyVariable !== undefined);
-    for (const [key, item] of entries) {
+    let hasRun = false;
+    for (const [key, item] of this.#entries(value, keyVariable !== undefined)) {
+      hasRun = true;
       if (itemVariable) itemVariable.value = item;
       if (keyVariable) keyVariable.value = key;
       const jump = this.walk(body, item);
       this.#variables.length = declared;
       if (jump === 'break') break;
     }
-    if (entries.length > 0) return undefined;
+    if (hasRun) return undefined;
     // Go lets this range take a `break` in its `else`, and passes a `continue` outward.
     return this.walk(otherwise, dot) === 'continue' ? 'continue' : undefined;
   }
 
-  #entries(value: Value, needsKeys: boolean): [Value, Value][] {
-    if (value instanceof Map || Array.isArray(value)) {
-      this.#budget.spend(value instanceof Map ? 16 * value.size : 2 * value.length);
-      return value instanceof Map ? sortedEntries(value) : value.map((item, index) => [BigInt(index), item]);
+  *#entries(value: Value, needsKeys: boolean): Generator<[Value, Value]> {
+    if (value instanceof Map) {
+      this.#budget.spend(16 * value.size);
+      yield* sortedEntries(value);
+    } else if (Array.isArray(value)) {
+      this.#budget.spend(2 * value.length);
+      for (const [index, item] of value.entries()) yield [BigInt(index), item];
+    } else if (!isNil(value)) {
+      const count = integerOf(value);
+      if (count === undefined || needsKeys) invalid(`"range" cannot go through a ${kindOf(value)} like this`);
+      this.#budget.spend(2 * Math.max(0, Number(count)));
+      for (let at = 0n; at < count; at++) yield [null, value instanceof Int64 ? new Int64(at) : at];
     }
-    if (isNil(value)) return [];
-    const count = integerOf(value);
-    if (count === undefined || needsKeys) invalid(`"range" cannot go through a ${kindOf(value)} like this`);
-    const length = Math.max(0, Number(count));
-    checkLimit('templateLength', length);
-    this.#budget.spend(4 * length);
-    return Array.from({ length }, (_, at) => [null, value instanceof Int64 ? new Int64(BigInt(at)) : BigInt(at)]);
   }
 
   #pipeline({ variables, assigns, commands }: Pipeline, dot: Value, isSorted = false): Value {

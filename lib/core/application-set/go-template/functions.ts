@@ -42,7 +42,7 @@ export function isDefined(name: string): boolean {
 
 export function call(name: string, values: Value[], budget: Budget): Value {
   const { run, onlyLooks } = FUNCTIONS.get(name) ?? unsupported(`the function "${name}"`);
-  budget.spend(4);
+  budget.spend(onlyLooks ? 8 : 16);
   if (onlyLooks) return run(name, values, budget);
   budget.spendOn(values);
   const result = run(name, values, budget);

@@ -1,3 +1,4 @@
+import { STEPS_PER_ERROR } from '../budget.js';
 import { dictOf } from '../decode.js';
 import { fromParsed, parseGoYaml } from '../go-yaml.js';
 import { invalid, quoted } from '../not-expandable.js';
@@ -62,8 +63,9 @@ export const ENCODING_FUNCTIONS: Record<string, TemplateFunction> = {
     try {
       return copyOf(fromParsed(JSON.parse(text), budget), LocalDict);
     } catch (error) {
-      if (error instanceof SyntaxError) return null;
-      throw error;
+      if (!(error instanceof SyntaxError)) throw error;
+      budget.spend(STEPS_PER_ERROR);
+      return null;
     }
   }),
   fromYaml: takes(['text'], (text, budget) => {

@@ -49,9 +49,10 @@ function groupOf(characters: string[], marks: Marks, group: number): string {
 /** As in Go, an empty match straight after another match does not count. */
 function* matches(pattern: string, characters: string[], budget: Budget): Generator<Marks> {
   const program = compileRegex(pattern);
-  budget.spend(8 * pattern.length + program.length);
+  budget.spend(8 * pattern.length + 2 * program.length);
   let [previousEnd, tried] = [-1, new Set<number>()];
   for (let start = 0; start <= characters.length; ) {
+    budget.spend(4);
     const marks = matchAt(program, characters, start, tried, budget);
     const end = marks?.[1] ?? start;
     if (marks && end !== previousEnd) yield marks;

@@ -3,6 +3,8 @@ import { invalid, unsupported } from '../not-expandable.js';
 
 // Go's rules for text, where JavaScript's differ.
 
+const NAME_LENGTH = 253;
+
 export function isSpace(character: string): boolean {
   return /\p{White_Space}/u.test(character);
 }
@@ -48,8 +50,8 @@ export function cleanPath(path: string): string {
 
 /** Argo CD's `normalize`. */
 export function normalizedName(name: string): string {
-  const replaced = inCase(name, 'toLowerCase').replace(/[^-a-z0-9.]/gu, '-');
-  return replaced.slice(0, 253).replace(/^[-.]+|[-.]+$/g, '');
+  const replaced = inCase(name.slice(0, 2 * NAME_LENGTH), 'toLowerCase').replace(/[^-a-z0-9.]/gu, '-');
+  return replaced.slice(0, NAME_LENGTH).replace(/^[-.]+|[-.]+$/g, '');
 }
 
 /** Argo CD's `slugify`. With `atWord`, it cuts at a hyphen if there is one. */

@@ -33,8 +33,8 @@ export const TEXT_FUNCTIONS: Record<string, TemplateFunction> = {
       .join(' '),
   ),
 
-  lower: takes(['text'], (text) => inCase(text, 'toLowerCase')),
-  upper: takes(['text'], (text) => inCase(text, 'toUpperCase')),
+  lower: changingCase('toLowerCase'),
+  upper: changingCase('toUpperCase'),
   title: takes(['text'], (text) => ascii('title', text).replace(/\b[a-z]/g, (letter) => letter.toUpperCase())),
   nospace: takes(['text'], (text) => [...ascii('nospace', text)].filter((character) => !isSpace(character)).join('')),
   trim: takes(['text'], trimSpace),
@@ -54,22 +54,26 @@ export const TEXT_FUNCTIONS: Record<string, TemplateFunction> = {
     if (start < 0) return byteSlice(text, 0, end);
     return byteSlice(text, start, end < 0 || end > Buffer.byteLength(text) ? undefined : end);
   }),
-  replace: takes(['text', 'text', 'text'], (old, replacement, text) =>
-    joined(old === '' ? ['', ...text, ''] : text.split(old), replacement),
+  replace: searching(
+    takes(['text', 'text', 'text'], (old, replacement, text) =>
+      joined(old === '' ? ['', ...text, ''] : text.split(old), replacement),
+    ),
   ),
   repeat: takes(['int', 'text'], repeated),
   indent: takes(['int', 'text'], indented),
   nindent: takes(['int', 'text'], (width, text) => `\n${indented(width, text)}`),
 
-  contains: takes(['text', 'text'], (part, text) => text.includes(part)),
+  contains: searching(takes(['text', 'text'], (part, text) => text.includes(part))),
   hasPrefix: takes(['text', 'text'], (prefix, text) => text.startsWith(prefix)),
   hasSuffix: takes(['text', 'text'], (suffix, text) => text.endsWith(suffix)),
 
   join: takes(['text', 'any'], (separator, list) => joined(textsOf(list), separator)),
-  splitList: takes(['text', 'text'], (separator, text) => splitText(text, separator)),
-  split: takes(
-    ['text', 'text'],
-    (separator, text) => new TextDict(splitText(text, separator).map((part, at) => [`_${at}`, part])),
+  splitList: searching(takes(['text', 'text'], (separator, text) => splitText(text, separator))),
+  split: searching(
+    takes(
+      ['text', 'text'],
+      (separator, text) => new TextDict(splitText(text, separator).map((part, at) => [`_${at}`, part])),
+    ),
   ),
 
   base: takes(['text'], (path) => path.split('/').findLast(Boolean) ?? (path === '' ? '.' : '/')),
@@ -102,6 +106,23 @@ export const TEXT_FUNCTIONS: Record<string, TemplateFunction> = {
 /** The items of a list, or the one value, without those that are nil. */
 export function textsOf(value: Value): string[] {
   return (Array.isArray(value) ? value : [value]).filter((item) => !isNil(item)).map(printed);
+}
+
+/** Looking for the first argument in the last can take as long as the product of their lengths. */
+function searching({ run }: TemplateFunction): TemplateFunction {
+  return {
+    run(name, values, budget) {
+      budget.spend((printed(values[0]).length * printed(values.at(-1)).length) / 64);
+      return run(name, values, budget);
+    },
+  };
+}
+
+function changingCase(to: Parameters<typeof inCase>[1]): TemplateFunction {
+  return takes(['text'], (text, budget) => {
+    budget.spend(2 * text.length);
+    return inCase(text, to);
+  });
 }
 
 function ascii(name: string, text: string): string {

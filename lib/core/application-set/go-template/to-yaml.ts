@@ -28,8 +28,11 @@ function block(value: Value, indent: number): string {
   if (Array.isArray(value)) {
     lines = value.map((item) => `- ${isBlock(item) ? block(item, inner) : scalar(item, inner, inner)}`);
   } else if (value instanceof Map) {
-    lines = [...value.keys()].sort(compareKeys).map((key) => {
-      if (key.includes('\n') || key === '<<' || Buffer.byteLength(key) > 128) unsupported('"toYaml" of an unusual key');
+    const keys = [...value.keys()];
+    if (keys.some((key) => key.includes('\n') || key === '<<' || Buffer.byteLength(key) > 128)) {
+      unsupported('"toYaml" of an unusual key');
+    }
+    lines = keys.sort(compareKeys).map((key) => {
       const [name, item] = [inline(key), value.get(key)];
       if (!isBlock(item)) return `${name}: ${scalar(item, indent + name.length + 2, inner)}`;
       const itemIndent = Array.isArray(item) ? indent : inner;
@@ -44,6 +47,8 @@ function block(value: Value, indent: number): string {
 /** It starts at `column`, and any further lines at `indent`. */
 function scalar(value: Value, column: number, indent: number): string {
   if (typeof value === 'string') {
+    // At worst each word gets a line of its own, which only deep nesting brings about.
+    if (indent > LINE_WIDTH / 2 && /[ \n]/.test(value)) unsupported('"toYaml" of text that is nested this deeply');
     return value.includes('\n') ? literal(value, indent) : `${folded(inline(value), column, indent)}\n`;
   }
   if (typeof value !== 'number') return `${toJson(value)}\n`;
