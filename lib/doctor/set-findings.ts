@@ -38,10 +38,11 @@ export function isAboutPaths({ code, annotation }: Finding): boolean {
 export function foldFindings(findings: ReportedFinding[], set: Owner, annotation?: string): ReportedFinding[] {
   const byCode = new Map<string, ReportedFinding[]>();
   for (const found of findings) memoize(byCode, found.code, (): ReportedFinding[] => []).push(found);
-  return [...byCode.values()].map((group) => folded(group as Group, set, annotation));
+  const paths = { annotation, fix: inTemplate(set, pathsFix(annotation, byCode.has('inputs-unknown'))) };
+  return [...byCode.values()].map((group) => folded(group as Group, set, paths));
 }
 
-function folded(group: Group, set: Owner, annotation: string | undefined): ReportedFinding {
+function folded(group: Group, set: Owner, { annotation, fix }: Pick<Finding, 'annotation' | 'fix'>): ReportedFinding {
   const [first] = group;
   const apps = [...new Set(group.map(({ app }) => app))];
   const files = [...new Set(group.flatMap((found) => found.files ?? []))].slice(0, FILES_KEPT);
@@ -52,7 +53,7 @@ function folded(group: Group, set: Owner, annotation: string | undefined): Repor
     severity: first.severity,
     code: first.code,
     message: summary(group, apps),
-    fix: isOfPaths ? inTemplate(set, pathsFix(annotation)) : fixOf(first, set),
+    fix: isOfPaths ? fix : fixOf(first, set),
     ...(isOfPaths && annotation !== undefined && { annotation }),
     ...(files.length > 0 && { files }),
     ...(file !== undefined && { file, line }),
@@ -70,9 +71,13 @@ function summary(group: Group, apps: string[]): string {
   return others === 0 ? `${who}: ${message}` : `${who}. For ${short(app)}: ${message}`;
 }
 
-function pathsFix(annotation: string | undefined): string {
+function pathsFix(annotation: string | undefined, hasUnknownInputs: boolean): string {
   if (annotation !== undefined) return `Set ${annotationLine(annotation)}`;
-  return `Set ${ANNOTATIONS.pathChoice}: auto, which follows what each Application reads, and remove any ${ANNOTATIONS.paths}.`;
+  const auto = `Set ${ANNOTATIONS.pathChoice}: auto, which follows what each Application reads`;
+  // Where `auto` cannot tell, it relies on the annotation.
+  return hasUnknownInputs
+    ? `${auto}, and name in ${ANNOTATIONS.paths} the inputs that doctor cannot know.`
+    : `${auto}, and remove any ${ANNOTATIONS.paths}.`;
 }
 
 function fixOf({ code, fix }: Finding, set: Owner): string {

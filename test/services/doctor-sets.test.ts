@@ -65,6 +65,11 @@ describe('one finding for a set, whose fix is right for all its Applications', (
     expect(followed.findings).toEqual([]);
   });
 
+  test('keeps the annotation where a plugin hides what is read', async () => {
+    const { findings } = await check(SHARING, inFile(shops({ paths: null, source: { plugin: { name: 'sops' } } })));
+    expect(findings[0]).toMatchObject({ code: 'no-paths', fix: expect.stringContaining('doctor cannot know') });
+  });
+
   test('is said once for a slip in the template, and can be waived on the set', async () => {
     const set = shops({ annotations: { 'pathgate/mdoe': 'pin' } });
     set.metadata.annotations = { 'pathgate/waive': 'input-left-out' };

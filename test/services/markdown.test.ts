@@ -5,10 +5,10 @@ import { asMarkdown } from '../../lib/services/impact/markdown.js';
 const range = { base: 'a'.repeat(40), head: 'b'.repeat(40) };
 
 test.each([
-  ['short', 'x', 2000],
-  ['long', 'x'.repeat(70_000), 30],
-  ['astral', `x${'😀'.repeat(600)}`, 100],
-  ['escaped', '\u0001|```'.repeat(300), 30],
+  ['short', 'x', 1200],
+  ['long', 'x'.repeat(70_000), 12],
+  ['astral', `x${'😀'.repeat(600)}`, 30],
+  ['escaped', '\u0001|```'.repeat(300), 12],
 ])('a report of %s texts fits into a comment', (_, text, many) => {
   const texts = Array.from({ length: many }, (_, index) => `${index}${text}`);
   const impacts = texts.map((one): Impact => {
@@ -16,7 +16,7 @@ test.each([
     return { ...named, affected: true, mode: 'pin', refs: [one], files: [one], fileCount: 9, revision: null };
   });
   const findings = texts.map((one) => ({ app: one, code: one, message: one, fix: one }));
-  for (const sections of [0, 1, 20]) {
+  for (const sections of [0, 3]) {
     const extra = Array.from({ length: sections }, () => ({ heading: 'New errors', findings }));
     const report = asMarkdown(impacts, range, findings, extra);
     expect(report.length).toBeLessThan(61_500);

@@ -105,12 +105,13 @@ export function unserved(fleetApp: FleetApp, refs: string[]): Impact | undefined
   return fleetApp.config?.mode === 'off' ? { ...unmoved(fleetApp, refs), reason: 'its mode is off' } : undefined;
 }
 
-/** Those that move come first, in the order in which they would. */
+/** Those that move come first, in the order in which they would. What an ApplicationSet does waits for no stage. */
 export function inOrder<T extends Impact>(impacts: T[]): T[] {
   const byText = (a = '', b = ''): number => (a < b ? -1 : Number(a > b));
   return impacts.toSorted(
     (a, b) =>
       Number(b.affected) - Number(a.affected) ||
+      Number(b.change !== undefined) - Number(a.change !== undefined) ||
       byText(a.rollout, b.rollout) ||
       (a.stageNumber ?? 0) - (b.stageNumber ?? 0) ||
       byText(a.app, b.app),
