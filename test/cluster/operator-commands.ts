@@ -27,6 +27,7 @@ export function operatorCommands(world: World, gate: Gate) {
     enroll: async (fleet: Fleet, ...args: string[]) =>
       (await json('enroll', ...args, '--repo', fleet.dir, '--yes')).applications[0],
     release: async (name: string) => (await json('release', name, '--yes')).applications[0],
+    affected: (fleet: Fleet, base: string, head: string) => json('affected', base, head, '--repo', fleet.dir),
     explain: (name: string) => json('explain', name, '--state', gate.serve.state),
     status: async (key: string) =>
       (await json('status', '--state', gate.serve.state)).applications.find(({ app }) => app === key),

@@ -241,6 +241,31 @@ describe.concurrent('under an ApplicationSet', () => {
     expect(await pathgate.explain(app.name)).toMatchObject({ state: 'failed', problems: [{ code: HIDES }] });
   });
 
+  test('affected foretells what a new folder creates, with only the right to get the set', async () => {
+    const fleet = await world.createFleet();
+    const base = fleet.commit({ 'shops/eu/a.yaml': '', 'shops/old/a.yaml': '' });
+    const { spec } = applicationManifest('any', fleet.url);
+    const git = { repoURL: fleet.url, revision: 'main', directories: [{ path: 'shops/*' }] };
+    const source = { ...spec.source, path: '{{path}}' };
+    const template = { metadata: { name: 'shop-{{path.basename}}' }, spec: { ...spec, source } };
+    const { kubernetes } = world;
+    const set = { metadata: { name: 'shops' }, spec: { generators: [{ git }], template } };
+    await kubernetes.create({ kind: 'ApplicationSet', ...set });
+    await kubernetes.waitFor('Application', 'shop-old');
+    const head = fleet.commit({ 'shops/us/a.yaml': '', 'shops/old': null }, { branch: 'proposed' });
+    const { decisions } = await pathgate.affected(fleet, base, head);
+    expect(decisions.filter(({ change }) => change)).toMatchObject([
+      { app: 'argocd/shop-old', change: 'deleted' },
+      { app: 'argocd/shop-us', change: 'created' },
+    ]);
+
+    fleet.reset('main', head);
+    const annotations = { 'argocd.argoproj.io/application-set-refresh': 'true' };
+    await kubernetes.patch('ApplicationSet', 'shops', { metadata: { annotations } });
+    await kubernetes.waitFor('Application', 'shop-us');
+    await expect.poll(() => kubernetes.find('Application', 'shop-old')).toBeUndefined();
+  });
+
   test('a removed folder is called that', async () => {
     const { fleet, app, change } = await generated();
     await change(adviceOf(await pathgate.enroll(fleet, app.name))[0]);
