@@ -84,6 +84,11 @@ describe("an edit to a set's own manifest", () => {
     expect(result.impacts[0]).toMatchObject({ affected: false, warnings: [expect.stringContaining('would keep')] });
   });
 
+  test('names what may be deleted beside an Application that Argo CD refuses', async () => {
+    const { newErrors } = await edited(listing({}, 'cart', 'old'), listing({}, 'cart', 'Not_A_Name'));
+    expect(said(newErrors)).toEqual([expect.stringMatching(/Not_A_Name.*It may delete argocd\/old/)]);
+  });
+
   test('deletes them if it removes the set, and not if it breaks it or hides them', async () => {
     const before = listing({}, 'cart');
     expect(outcomes(await edited(before, null)).cart).toBe('deleted');

@@ -54,12 +54,13 @@ export interface Generation extends Omit<SetChange, 'findings'> {
 }
 
 const FIELDS_KEPT = 20;
+const NAMES_SHOWN = 10;
 
 export function setChange(sides: Sides): SetChange {
   const { maker, base, head, isLive } = sides;
   const [before, after] = [byName(base), byName(head)];
   const steady = hasSteadyGaps(sides);
-  const unsure = { create: [] as string[], delete: [] as string[] };
+  const unsure: Record<'create' | 'delete', string[]> = { create: [], delete: [] };
   const applications = [...new Set([...after.keys(), ...before.keys()])].map((app): Generated => {
     const [was, is] = [before.get(app), after.get(app)];
     if (was && is) return updated(app, was, is, sides);
@@ -71,8 +72,13 @@ export function setChange(sides: Sides): SetChange {
     return { app, base: was ?? is, head: is ?? was };
   });
   const broken = faultsIn(head).length > 0 && faultsIn(base).length === 0;
-  const found = broken ? invalidSet(faultsIn(head), `The change breaks ${maker}`) : leftOut(sides, unsure);
-  return { applications, findings: found ? [found] : [], broken };
+  const found = broken ? invalidSet(faultsIn(head), `The change breaks ${maker}`) : leftOut(sides);
+  // A set that fails as a whole touches none of its Applications.
+  const isStopped = faultsIn(head).length > 0 && head.applications.length === 0;
+  const perhaps = Object.entries(unsure).map(([verb, apps]) =>
+    apps.length > 0 && !isStopped ? ` It may ${verb} ${firstFew(apps, NAMES_SHOWN)}.` : '',
+  );
+  return { applications, findings: found ? [{ ...found, message: found.message + perhaps.join('') }] : [], broken };
 }
 
 function byName({ applications }: Expansion): Map<string, Fields> {
@@ -125,7 +131,7 @@ function dropped(app: string, base: Fields, sides: Sides): Generated {
   return { app, base, change: 'deleted', reason };
 }
 
-function leftOut(sides: Sides, unsure: Record<'create' | 'delete', string[]>): Finding | undefined {
+function leftOut(sides: Sides): Finding | undefined {
   const { base, head, changed, standIns, isLive } = sides;
   const gaps = [...head.notExpanded, ...base.notExpanded];
   if (gaps.length === 0) {
@@ -133,13 +139,10 @@ function leftOut(sides: Sides, unsure: Record<'create' | 'delete', string[]>): F
     return isEmpty && head.set && !standIns && !isLive ? GENERATES_NOTHING : undefined;
   }
   if (changed.length === 0 || faultsIn(head).length > 0) return gapFinding(head, standIns || isLive !== undefined);
-  const perhaps = Object.entries(unsure).flatMap(([verb, apps]) =>
-    apps.length > 0 ? ` It may ${verb} ${firstFew(apps, FIELDS_KEPT)}.` : [],
-  );
   const when = head.notExpanded.length === 0 ? 'before the change, ' : '';
   return finding(
     'applicationset-not-expanded',
-    `A change to ${someOf(changed)} may create, delete or change Applications that are not listed, because ${when}${causesOf(gaps)}.${perhaps.join('')}`,
+    `A change to ${someOf(changed)} may create, delete or change Applications that are not listed, because ${when}${causesOf(gaps)}.`,
     'Review by hand what it generates from that.',
   );
 }
