@@ -3,11 +3,14 @@ import { UnavailableError } from '../../lib/core/errors.js';
 import { markerOf } from '../../lib/core/preview/comment.js';
 import { fleetOf, REPO } from '../pipeline/harness.js';
 import { refusal } from '../rig/github/http.js';
+import { applicationManifest } from '../rig/manifests.js';
 import { previewScene } from './scene.js';
 
 const APPS = { cart: { mode: 'pin' }, mail: { mode: 'sync' } };
 const CART = { 'apps/cart/cm.yaml': 'edited' };
 const MAIL = { 'apps/mail/cm.yaml': 'edited' };
+const resources = [{ group: 'apps', kind: 'Deployment', name: 'web', status: 'OutOfSync' }];
+const DRIFTED = { status: { sync: { status: 'OutOfSync' }, resources } };
 const short = (sha: string): string => sha.slice(0, 7);
 const moving = (body: string): string[] => [...body.matchAll(/^\| `argocd\/([\w-]+)`/gm)].map(([, name]) => name);
 const configMap = (name: string, label: string, data: object) => ({
@@ -64,8 +67,7 @@ describe('the comment', () => {
       configMap('freeze', 'pathgate/hold', { applications: 'argocd/cart', reason: 'ask @octocat' }),
     ];
     const scene = await previewScene({ ...APPS, cart: { mode: 'pin', labels: { a: 'b' } } }, { configMaps });
-    const resources = [{ group: 'apps', kind: 'Deployment', name: 'web', status: 'OutOfSync' }];
-    await scene.edit('mail', { status: { sync: { status: 'OutOfSync' }, resources } });
+    await scene.edit('mail', DRIFTED);
     const pull = scene.open({ ...CART, 'apps/mail/kustomization.yaml': 'resources: [../../base/cm.yaml]\n' });
     await scene.preview(pull.opened);
     const [body] = pull.bodies();
@@ -73,6 +75,43 @@ describe('the comment', () => {
     expect(body).toMatch(/`argocd\/cart`: `is held.*ask @octocat/);
     expect(body).toMatch(/`argocd\/mail`: `would overwrite drift on Deployment\/web/);
     expect(body).toMatch(/New errors\n\n- `input-left-out`.*base\/cm.yaml/);
+  });
+
+  it('warns of holds and drift where an ApplicationSet would edit or delete an Application', async () => {
+    const hold = configMap('freeze', 'pathgate/hold', { applications: 'cart mail gone' });
+    const apps = { ...APPS, gone: { mode: 'sync' } };
+    const parameters = (prefix: string) => ({
+      'envs/cart.yaml': `{name: cart, mode: pin, auto: true, prefix: ${prefix}}`,
+      'envs/mail.yaml': `{name: mail, mode: sync, auto: false, prefix: ${prefix}}`,
+    });
+    const files = { ...parameters('a'), 'envs/gone.yaml': '{name: gone, mode: sync, auto: false, prefix: a}' };
+    const applicationSets = [];
+    const wiring = { settings: { applicationSets: true } };
+    const scene = await previewScene(apps, { configMaps: [hold], files, applicationSets, wiring });
+    const repoURL = scene.github.repoUrl(REPO);
+    const template = applicationManifest('{{.name}}', repoURL, {
+      mode: '{{.mode}}',
+      autoSync: false,
+      annotations: { 'pathgate/owner-ignores-pin': 'true' },
+    });
+    template.spec.source.kustomize = { namePrefix: '{{.prefix}}' };
+    applicationSets.push({
+      metadata: { name: 'shops', namespace: 'argocd', uid: 'set' },
+      spec: {
+        goTemplate: true,
+        generators: [{ git: { repoURL, revision: 'main', files: [{ path: 'envs/*.yaml' }] } }],
+        template,
+        templatePatch: '{{ if .auto }}spec: {syncPolicy: {automated: {}}}{{ end }}',
+      },
+    });
+    for (const name of ['cart', 'mail']) await scene.edit(name, DRIFTED);
+    const pull = scene.open({ ...parameters('b'), 'envs/gone.yaml': null });
+    await scene.preview(pull.opened);
+    const [body] = pull.bodies();
+    expect(body).toMatch(/`argocd\/cart`: `is held.*but auto-sync would deploy the edit/);
+    expect(body).toMatch(/`argocd\/mail`: `is held.*so the change would wait/);
+    expect(body).toMatch(/`argocd\/gone`: `is held.*does not stop its deletion/);
+    expect(body).toMatch(/`argocd\/cart`, `argocd\/mail`: `would overwrite drift on Deployment\/web/);
   });
 
   it('keeps names as text, and a large fleet within the limit', async () => {

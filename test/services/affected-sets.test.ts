@@ -178,6 +178,11 @@ describe('parameter files', () => {
     expect((await compared({ 'apps/cart/a.yaml': 'a: 9' })).calls).toEqual(['commit', 'commit', 'tree', 'tree']);
   });
 
+  test('that may lie in a changed submodule are warned of', async () => {
+    const { warnings } = await compared({ 'apps/vendored': { content: 'a'.repeat(40), mode: '160000' } });
+    expect(said(warnings)).toEqual([expect.stringContaining('A change to apps/vendored may create')]);
+  });
+
   test('that are broken delete nothing', async () => {
     const result = await compared({ 'apps/cart/config.json': '{' });
     expect(Object.values(outcomes(result))).not.toContain('deleted');

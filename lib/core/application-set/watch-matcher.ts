@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { globMayContinue, parseGlob } from '../watch/glob.js';
 import { directorySelector, fileSelector } from './git-generator.js';
-import type { WatchedGenerator } from './watch.js';
+import type { PathSelection } from './watch.js';
 
 export interface GeneratorMatcher {
   selects(path: string, isDirectory: boolean): boolean;
@@ -9,7 +9,7 @@ export interface GeneratorMatcher {
   looksInto(dir: string): boolean;
 }
 
-export function generatorMatcher({ reads, items }: WatchedGenerator): GeneratorMatcher {
+export function generatorMatcher({ reads, items }: PathSelection): GeneratorMatcher {
   const patterns = items.flatMap(({ path, exclude }) => (exclude ? [] : path));
   if (reads === 'directories') {
     const selects = directorySelector(items);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { looksLikeSha } from '../config/pin-annotations.js';
 import { repositoryOn } from '../git/repository.js';
-import { type Fields, fieldsOf, mapsOf, textOf } from '../inputs/fields.js';
+import { allTexts, type Fields, fieldsOf, mapsOf, textOf } from '../inputs/fields.js';
 import { clipped } from '../util/clipped.js';
 import { digest } from '../util/digest.js';
 import { memoize } from '../util/memoize.js';
@@ -16,6 +16,16 @@ export const watchedGeneratorShape = {
 };
 
 export type WatchedGenerator = z.infer<z.ZodObject<typeof watchedGeneratorShape>>;
+
+export type PathSelection = Omit<WatchedGenerator, 'ref'>;
+
+/** A Git generator. Its `repo` or its `ref` is absent where only the controller can fill in `template`. */
+export interface GitRead {
+  repo?: string;
+  ref?: string;
+  template?: string;
+  selection: PathSelection;
+}
 
 export interface SetWatch {
   byRepository: Map<string, WatchedGenerator[]>;
@@ -32,7 +42,9 @@ interface Known {
 
 /** All of a set's generators are one item in the table. */
 const MOST_CHARACTERS = 200_000;
-const ACTION = /\{\{.*?\}\}/gs;
+/** Argo CD allows a matrix or a merge inside another, and no more. */
+const DEEPEST = 2;
+const ACTION = /\{\{(?:(?!\{\{).)*?\}\}/gs;
 
 export function generatorKey({ ref, reads, items }: WatchedGenerator): string {
   return digest([ref, reads, items.map(({ path, exclude }) => [path, exclude === true])]);
@@ -42,13 +54,12 @@ export function setWatchOf(set: unknown, serverUrl: string): SetWatch {
   const found = new Map<string, Map<string, WatchedGenerator>>();
   let unwatched: string | undefined;
   let characters = 0;
-  for (const [git, known] of gitGeneratorsIn(fieldsOf(fieldsOf(set).spec).generators, [{ values: {} }])) {
-    const [repoURL, ref] = [filled(git.repoURL, known.values), filled(git.revision, known.values) || 'HEAD'];
-    const repo = repositoryOn(serverUrl, repoURL);
-    const template = [repoURL, ...(repo ? [ref] : [])].find(isTemplate)?.match(ACTION)?.[0];
-    if (template) unwatched ??= clipped(`only the controller can fill in ${template} in a repoURL or revision`);
-    if (template || !repo || looksLikeSha(ref)) continue;
-    const generator = watchedGenerator(git, ref, known);
+  for (const { repo, ref, template, selection } of gitReadsOf(set, serverUrl)) {
+    if (repo === undefined || ref === undefined) {
+      unwatched ??= clipped(`only the controller can fill in ${template} in a repoURL or revision`);
+      continue;
+    }
+    const generator = { ref, ...selection };
     characters += JSON.stringify(generator).length;
     if (characters > MOST_CHARACTERS) {
       unwatched = `its Git generators name over ${MOST_CHARACTERS} characters of paths`;
@@ -59,15 +70,25 @@ export function setWatchOf(set: unknown, serverUrl: string): SetWatch {
   return { byRepository: new Map([...found].map(([repo, each]) => [repo, [...each.values()]])), unwatched };
 }
 
-function* gitGeneratorsIn(generators: unknown, around: Known[]): Generator<[Fields, Known]> {
-  for (const { git, matrix, merge } of mapsOf(generators)) {
+/** Those that may follow a ref on this GitHub. */
+export function* gitReadsOf(set: unknown, serverUrl: string): Generator<GitRead> {
+  for (const [git, known] of gitGeneratorsIn(fieldsOf(fieldsOf(set).spec).generators, [{ values: {} }], 0)) {
+    const [repoURL, ref] = [filled(git.repoURL, known.values), filled(git.revision, known.values) || 'HEAD'];
+    const repo = repositoryOn(serverUrl, repoURL);
+    if (looksLikeSha(ref) || (repo === undefined && !isTemplate(repoURL))) continue;
+    const template = `${repoURL} ${ref}`.match(ACTION)?.[0];
+    yield { repo, ref: isTemplate(ref) ? undefined : ref, template, selection: selectionOf(git, known) };
+  }
+}
+
+function* gitGeneratorsIn(generators: unknown, around: Known[], depth: number): Generator<[Fields, Known]> {
+  for (const { git, matrix, merge } of depth > DEEPEST ? [] : mapsOf(generators)) {
     if (git) for (const known of around) yield [fieldsOf(git), known];
-    if (merge) yield* gitGeneratorsIn(fieldsOf(merge).generators, around);
+    if (merge) yield* gitGeneratorsIn(fieldsOf(merge).generators, around, depth + 1);
     if (!matrix) continue;
     const [first = {}, ...rest] = mapsOf(fieldsOf(matrix).generators);
-    yield* gitGeneratorsIn(first, around);
-    const isFilledIn = isTemplate(JSON.stringify(rest));
-    yield* gitGeneratorsIn(rest, (isFilledIn && knownFrom(first)) || around);
+    yield* gitGeneratorsIn(first, around, depth + 1);
+    yield* gitGeneratorsIn(rest, (allTexts(rest).some(isTemplate) && knownFrom(first)) || around, depth + 1);
   }
 }
 
@@ -91,10 +112,10 @@ function knownFrom({ list, git }: Fields): Known[] | undefined {
   }));
 }
 
-function watchedGenerator(git: Fields, ref: string, { values, excluded }: Known): WatchedGenerator {
+function selectionOf(git: Fields, { values, excluded }: Known): PathSelection {
   const isFiles = mapsOf(git.directories).length === 0;
   const written = mapsOf(isFiles ? git.files : git.directories);
-  const included = written.filter(({ exclude }) => exclude !== true).map(({ path }) => String(path ?? ''));
+  const included = written.filter(({ exclude }) => exclude !== true).map(({ path }) => textOf(path) ?? '');
   const isVague = included.some((path) => isTemplate(filled(path, values)));
   const paths = included.flatMap((path) => {
     const pattern = widened(filled(path, values));
@@ -108,7 +129,6 @@ function watchedGenerator(git: Fields, ref: string, { values, excluded }: Known)
   // With stars that cross slashes, an exclusion of directories would take away too much.
   const sure = exclusions.filter((path) => !isTemplate(path) && (isFiles || !isVague || !path.includes('*')));
   return {
-    ref,
     reads: isFiles ? 'files' : isVague ? 'any directories' : 'directories',
     items: [...paths.map((path) => ({ path })), ...sure.map((path) => ({ path, exclude: true }))],
   };
@@ -129,7 +149,7 @@ function widened(path: string): string {
 
 /** Fills in plain fields, in either style, and leaves any other template. */
 function filled(text: unknown, values: Fields): string {
-  return String(text ?? '').replace(/\{\{\s*\.?([\w.-]+)\s*\}\}/g, (action, name: string) => {
+  return (textOf(text) ?? '').replace(/\{\{\s*\.?([\w.-]+)\s*\}\}/g, (action, name: string) => {
     const nested = name.split('.').reduce<unknown>((at, key) => fieldsOf(at)[key], values);
     return textOf(values[name]) ?? textOf(nested) ?? action;
   });

@@ -7,12 +7,16 @@ import type { Holds } from '../../core/hold/holds.js';
 import { obeysHolds } from '../../core/hold/reach.js';
 import type { Impact } from './impact.js';
 
-/** What only the cluster knows of an Application that would move: its hold, and its drift. */
+/**
+ * What only the cluster knows of an Application that would move: its hold, and its drift.
+ * `isEdited`: its sources would be edited, which auto-sync deploys without asking pathgate.
+ */
 export async function atRisk(
   app: Application,
   config: AppConfig,
   holds: Holds,
   hasSameFiles: (index: number, one: string, other: string) => Promise<boolean>,
+  isEdited: boolean,
 ): Promise<Pick<Impact, 'hold' | 'drift' | 'warnings'>> {
   const hold = obeysHolds(config.mode) ? holds.on(config.app) : undefined;
   const applied = lastApplied(app);
@@ -25,9 +29,11 @@ export async function atRisk(
     ),
   );
   const drift = isSynced ? driftShown(app, applied, (index) => same[index] === true) : undefined;
-  const verb = config.onDrift === 'hold' && obeysHolds(config.mode) ? 'would wait for' : 'would overwrite';
+  const mayWait = obeysHolds(config.mode) && !(isEdited && autoSyncIsOn(app));
+  const verb = config.onDrift === 'hold' && mayWait ? 'would wait for' : 'would overwrite';
+  const effect = mayWait ? 'so the change would wait' : 'but auto-sync would deploy the edit';
   const warnings = [
-    ...(hold ? [`is held${whoAndWhy(hold)}, so the change would wait`] : []),
+    ...(hold ? [`is held${whoAndWhy(hold)}, ${effect}`] : []),
     ...(drift ? [`${verb} ${driftText(drift)}`] : []),
   ];
   const { by, reason, since = 0, until } = hold ?? {};

@@ -1,7 +1,7 @@
 import { LimitError } from '../../core/errors.js';
 import type { Parser } from '../../core/inputs/files.js';
 import { childOf, parentOf } from '../../core/inputs/repo-path.js';
-import { kindOfMode, type Snapshot } from '../../core/inputs/snapshot.js';
+import { type FileKind, kindOfMode, type Snapshot } from '../../core/inputs/snapshot.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import { memoize } from '../../core/util/memoize.js';
@@ -41,6 +41,8 @@ export interface Changes {
   directories: string[];
   /** All that there are at either commit, if anything changed: they may lead to it. */
   symlinks: string[];
+  /** Those of `files` that are one at either commit. */
+  submodules: string[];
 }
 
 /** What the host is asked for when it is bound to one repository. */
@@ -94,11 +96,15 @@ function changesBetween(base: CommitSnapshot, head: CommitSnapshot): Changes {
     return before?.sha !== after?.sha || before?.mode !== after?.mode;
   });
   const [before, after] = [directoriesOf(base), directoriesOf(head)];
-  const isLink = (path: string): boolean => base.files.get(path) === 'symlink' || head.files.get(path) === 'symlink';
+  const being =
+    (kind: FileKind) =>
+    (path: string): boolean =>
+      [base, head].some((at) => at.files.get(path) === kind);
   return {
     files: files.sort(),
     directories: [...before, ...after].filter((dir) => before.has(dir) !== after.has(dir)).sort(),
-    symlinks: files.length > 0 ? paths.filter(isLink) : [],
+    symlinks: files.length > 0 ? paths.filter(being('symlink')) : [],
+    submodules: files.filter(being('submodule')),
   };
 }
 

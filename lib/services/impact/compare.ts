@@ -1,6 +1,7 @@
 import type { AppConfig, GatedSource } from '../../core/config/config.js';
 import { LimitError, UnreadError } from '../../core/errors.js';
 import { isCommitSha } from '../../core/git/objects.js';
+import { whoAndWhy } from '../../core/hold/hold.js';
 import type { Fallback } from '../../core/inputs/inference.js';
 import type { GitHost } from '../../core/ports.js';
 import { membershipOf } from '../../core/rollout/rollout.js';
@@ -63,13 +64,16 @@ export async function compareFleet(
   const { compare, watchOf } = await comparer(commits, range);
   const fleetAtBoth = await fleetChange(fleet, commits, range, concerns);
 
-  async function judge(fleetApp: FleetApp, refs: string[]): Promise<{ impact: Impact; staged?: StagedApp }> {
+  async function judge(
+    fleetApp: FleetApp,
+    refs: string[],
+    isEdited: boolean,
+  ): Promise<{ impact: Impact; staged?: StagedApp }> {
     const { app, application, config } = fleetApp;
     const [idle, still] = [unserved(fleetApp, refs), unmoved(fleetApp, refs)];
     if (idle || !application || !config) return { impact: idle ?? still };
     const change = await changeOf(config, concerns, compare);
-    if (!change.affected) return { impact: { ...still, ...change, revision: range.base } };
-    const { rollouts, held } = membershipOf(fleet.rollouts, config.mode, application.metadata.labels);
+    if (!change.affected && !isEdited) return { impact: { ...still, ...change, revision: range.base } };
     // The clone may lack a commit, or be of another source's repository.
     const isSame = async (index: number, one: string, other: string): Promise<boolean> => {
       const source = config.sources[index];
@@ -79,8 +83,10 @@ export async function compareFleet(
         true
       );
     };
-    const risks = fleet.holds && (await atRisk(application, config, fleet.holds, isSame));
+    const risks = fleet.holds && (await atRisk(application, config, fleet.holds, isSame, isEdited));
     const impact = { ...still, ...change, ...risks, revision: range.head };
+    if (!change.affected) return { impact };
+    const { rollouts, held } = membershipOf(fleet.rollouts, config.mode, application.metadata.labels);
     const staged = { record: { uid: config.uid, app, rollouts, held }, staging: { change: range.head } };
     return { impact: held ? withProblem(impact, held) : impact, staged };
   }
@@ -98,9 +104,11 @@ export async function compareFleet(
     };
     const { impact, staged } =
       base && head
-        ? await judge(head, refs).catch(failed)
+        ? await judge(head, refs, generated?.editsSources === true).catch(failed)
         : { impact: (head && unserved(head, refs)) ?? unmoved(fleetApp, refs), staged: undefined };
-    results.push({ impact: asGenerated(impact, appChange, range), staged });
+    const hold = head ? undefined : fleet.holds?.on(fleetApp.app);
+    const despite = hold && { warnings: [`is held${whoAndWhy(hold)}, which does not stop its deletion`] };
+    results.push({ impact: asGenerated({ ...impact, ...despite }, appChange, range), staged });
   }
   const stages = placeMembers(
     fleet.rollouts,

@@ -1,9 +1,9 @@
 import type { GeneratorFiles } from '../../core/application-set/expansion.js';
-import { directorySelector, fileSelector, type PathItem } from '../../core/application-set/git-generator.js';
+import { type GitRead, gitReadsOf } from '../../core/application-set/watch.js';
+import { generatorMatcher } from '../../core/application-set/watch-matcher.js';
 import { looksLikeSha } from '../../core/config/pin-annotations.js';
 import { isCommitSha } from '../../core/git/objects.js';
 import { repositoryOn } from '../../core/git/repository.js';
-import { type Fields, fieldsOf, mapsOf, nodesOf, textOf } from '../../core/inputs/fields.js';
 import type { Settings } from '../../core/settings.js';
 import { memoize } from '../../core/util/memoize.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
@@ -15,45 +15,22 @@ import type { Changes, Commits } from './commits.js';
 /** Whether a source counts. An absent part may be anything. */
 export type Concerns = (source: { repo?: string; ref?: string }) => boolean;
 
-const isTemplated = (text: string): boolean => text.includes('{{');
-
 /** The Git generators, at any depth, that may follow what is compared. */
-export function concernedGenerators(set: unknown, concerns: Concerns, { githubServerUrl }: Settings): Fields[] {
-  const generators = nodesOf(fieldsOf(fieldsOf(set).spec).generators).flatMap((node) => mapsOf(fieldsOf(node).git));
-  return generators.filter(({ repoURL, revision }) => {
-    const [url = '', ref = 'HEAD'] = [textOf(repoURL), textOf(revision)];
-    const repo = isTemplated(url) ? undefined : repositoryOn(githubServerUrl, url);
-    if (looksLikeSha(ref) || (repo === undefined && !isTemplated(url))) return false;
-    return concerns({ repo, ref: isTemplated(ref) ? undefined : ref });
-  });
+export function concernedGenerators(set: unknown, concerns: Concerns, { githubServerUrl }: Settings): GitRead[] {
+  return [...gitReadsOf(set, githubServerUrl)].filter(concerns);
 }
 
-/** The changed paths that these generators may read. It takes no blob, so it errs on the side of more. */
-export function changedInputs(generators: Fields[], changes: Changes): string[] {
-  const changed = generators.flatMap(({ directories, files }) => {
-    const [dirItems, fileItems] = [itemsOf(directories), itemsOf(files)];
-    const selectors = [fileSelector(fileItems.fixed, 'legacy'), fileSelector(fileItems.fixed, 'new')];
-    const selectsDirectory = directorySelector(dirItems.fixed);
+/** The changed paths for which a push would refresh the set. It takes no blob, so it errs on the side of more. */
+export function changedInputs(generators: GitRead[], { directories, files, symlinks, submodules }: Changes): string[] {
+  const changed = generators.flatMap(({ selection }) => {
+    const { selects, looksInto } = generatorMatcher(selection);
     return [
-      ...changes.directories.filter((dir) => selectsDirectory(dir) || dirItems.mayMatch(dir)),
-      ...[...changes.files, ...changes.symlinks].filter(
-        (file) => selectors.some((selects) => selects(file)) || fileItems.mayMatch(file),
-      ),
+      ...directories.filter((dir) => selects(dir, true)),
+      ...[...files, ...symlinks].filter((file) => selects(file, false)),
+      ...submodules.filter(looksInto),
     ];
   });
   return [...new Set(changed)];
-}
-
-/** In a matrix, the first generator can fill in the paths of the second. */
-function itemsOf(written: unknown): { fixed: PathItem[]; mayMatch(path: string): boolean } {
-  const items = mapsOf(written).map(({ path, exclude }) => ({ path: textOf(path) ?? '', exclude: exclude === true }));
-  const starts = items
-    .filter(({ path, exclude }) => isTemplated(path) && !exclude)
-    .map(({ path }) => path.replace(/[{*?[\\].*/s, '').replace(/^(?:\.?\/)+/, ''));
-  return {
-    fixed: items.filter(({ path }) => !isTemplated(path)),
-    mayMatch: (path) => starts.some((start) => path.startsWith(start)),
-  };
 }
 
 /** Gives the files of generators, with the compared ref at a commit. Any other ref stays where it is now. */

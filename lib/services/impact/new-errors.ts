@@ -13,8 +13,8 @@ import type { Warning } from '../fleet/left-out.js';
 import type { Comparison } from './compare.js';
 import type { AppChange } from './fleet-change.js';
 
-/** The most files whose content is read. Each can be a call to GitHub. */
-export const FILES_READ = 300;
+/** The most files whose content is read. Each can be a call to GitHub, and all must fit into a minute's share of those. */
+const FILES_READ = 200;
 const EXAMINED_AT_ONCE = 8;
 const NAMES_SHOWN = 5;
 const NAMES_OTHER_FILES = /^(?:kustomization(?:\.ya?ml)?|(?:Chart|requirements)\.yaml|\.argocd-source.*|.*sonnet)$/i;

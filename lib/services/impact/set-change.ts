@@ -35,6 +35,8 @@ export interface Generated extends Pick<Impact, 'app' | 'change' | 'fields' | 'w
   head?: Fields;
   /** With `change`. */
   reason?: string;
+  /** What it deploys would be edited, and not only its labels or policies. */
+  editsSources?: boolean;
 }
 
 export interface SetChange {
@@ -114,7 +116,8 @@ function updated(app: string, base: Fields, head: Fields, { maker, head: { set }
   ];
   const reason = `${maker} would change its ${someOf(written)}`;
   const fields = written.slice(0, FIELDS_KEPT);
-  return { app, base, head, change: 'changed', fields, reason, ...(warnings.length > 0 && { warnings }) };
+  const editsSources = written.some((field) => field.startsWith('spec.source'));
+  return { app, base, head, change: 'changed', fields, reason, editsSources, ...(warnings.length > 0 && { warnings }) };
 }
 
 function dropped(app: string, base: Fields, sides: Sides): Generated {
