@@ -1,16 +1,11 @@
 import { FAILSAFE_SCHEMA, load, Type, YAMLException } from 'js-yaml';
+import { plainScalar } from '../util/go-scalar.js';
 import { type Budget, checkLimit } from './budget.js';
 import { GoYamlDialect, MERGE_KEY, PLAIN_TAG } from './go-yaml-dialect.js';
 import { invalid, unsupported } from './not-expandable.js';
 import type { Dict, Value } from './value.js';
 
 // The controller reads YAML 1.1 with Go's numbers, turns it into JSON, and decodes that. JSON files go the same way.
-
-const WORDS = new Map<string, Value>([
-  ...spellings('y yes on true', true),
-  ...spellings('n no off false', false),
-  ...spellings('~ null', null),
-]);
 
 /** Go nests deeper, stops after the first value, and ignores a tag that it does not know. */
 const GO_MAY_ACCEPT =
@@ -27,27 +22,6 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
     }),
   ],
 });
-
-function spellings(words: string, value: Value): [string, Value][] {
-  return words
-    .split(' ')
-    .flatMap((word) => [word, word.toUpperCase(), word.charAt(0).toUpperCase() + word.slice(1)])
-    .map((word) => [word, value]);
-}
-
-/** What a scalar without quotes means. */
-export function plainScalar(text: string): Value {
-  if (WORDS.has(text)) return WORDS.get(text);
-  if (/^(?:[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$/.test(text)) return Number.NaN;
-  if (!/^(?:[-+\d]|\.\d)/.test(text)) return text;
-  const [, sign, digits = ''] = /^([-+]?)(.*)$/s.exec(text.replaceAll('_', '')) ?? [];
-  const isWhole = /^0(?:x[\da-f]{1,16}|o?[0-7]{1,21}|b[01]{1,64})$/i.test(digits);
-  if (!isWhole && !/^(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?$/i.test(digits)) return text;
-  const size = Number(isWhole ? digits.replace(/^0(?=\d)/, '0o') : digits);
-  if (!Number.isFinite(size) || (isWhole && sign !== '' && size > 2 ** 63)) return text;
-  // Only a float has a negative zero.
-  return sign === '-' && (size !== 0 || (!isWhole && /[.e]/i.test(digits))) ? -size : size;
-}
 
 /** The first document. Go never looks at the others. */
 export function parseGoYaml(text: string, budget: Budget): Value {

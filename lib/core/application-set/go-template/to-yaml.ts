@@ -1,5 +1,5 @@
+import { plainScalar } from '../../util/go-scalar.js';
 import { checkLimit } from '../budget.js';
-import { plainScalar } from '../go-yaml.js';
 import { unsupported } from '../not-expandable.js';
 import { compareTexts, isEmpty, type Value } from '../value.js';
 import { goQuoted, printed, toJson } from './print.js';
