@@ -178,14 +178,16 @@ describe('parameter files', () => {
     expect((await compared({ 'apps/cart/a.yaml': 'a: 9' })).calls).toEqual(['commit', 'commit', 'tree', 'tree']);
   });
 
-  test('that may lie in a changed submodule are warned of', async () => {
-    const { warnings } = await compared({ 'apps/vendored': { content: 'a'.repeat(40), mode: '160000' } });
-    expect(said(warnings)).toEqual([expect.stringContaining('A change to apps/vendored may create')]);
-  });
-
   test('that are broken delete nothing', async () => {
     const result = await compared({ 'apps/cart/config.json': '{' });
     expect(Object.values(outcomes(result))).not.toContain('deleted');
     expect(said(result.warnings)).toEqual([expect.stringMatching(/The change breaks .*apps\/cart\/config.json/)]);
   });
+});
+
+test('a submodule that moves where a generator looks for directories is warned of', async () => {
+  const at = (digit) => ({ vendored: { content: digit.repeat(40), mode: '160000' } });
+  const generators = [{ git: { repoURL: FLEET, revision: 'main', directories: [{ path: 'vendored/*' }] } }];
+  const { warnings } = await (await twoCommits(at('a'), at('b'))).preview(inCluster([], shops({ generators })));
+  expect(said(warnings)).toEqual([expect.stringContaining('A change to vendored may create')]);
 });
