@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { expandSet } from '../../lib/core/application-set/expand.js';
 import { LimitError, UnavailableError } from '../../lib/core/errors.js';
+import { expandSet } from '../../lib/core/expansion/expand.js';
 import type { FileKind } from '../../lib/core/inputs/snapshot.js';
 import { directories, files, go, list, matrix, merge, named, plain } from '../cluster/expansion/case.js';
 

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
-import { expandSet } from '../../lib/core/application-set/expand.js';
-import { SUPPORTED_FUNCTIONS } from '../../lib/core/application-set/go-template/functions.js';
-import { lex } from '../../lib/core/application-set/go-template/lexer.js';
+import { expandSet } from '../../lib/core/expansion/expand.js';
+import { SUPPORTED_FUNCTIONS } from '../../lib/core/expansion/go-template/functions.js';
+import { lex } from '../../lib/core/expansion/go-template/lexer.js';
 import type { Snapshot } from '../../lib/core/inputs/snapshot.js';
 import type { KubeObject } from '../rig/kubernetes/client.js';
 import { APPLICATION_CASES } from './expansion/application-cases.js';

@@ -1,5 +1,5 @@
-import type { GeneratorFiles } from '../../core/application-set/expansion.js';
 import { messageOf } from '../../core/errors.js';
+import type { GeneratorFiles } from '../../core/expansion/expansion.js';
 import { repositoryOn } from '../../core/git/repository.js';
 import { type Fields, fieldsOf, objectName } from '../../core/inputs/fields.js';
 import type { Snapshots } from '../../core/inputs/snapshot.js';

@@ -14,8 +14,8 @@ import { type Watches, watchesIn } from '../../pipeline/watch/watches.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
 import { atRisk } from './at-risk.js';
 import { type Caches, type Commits, commitsOf, LOCAL, type Range } from './commits.js';
-import { type AppChange, type FleetChange, fleetChange } from './fleet-change.js';
-import type { Concerns } from './generator-inputs.js';
+import { type AppChange, type FleetChange, fleetChange } from './generated/fleet-change.js';
+import type { Concerns } from './generated/generator-inputs.js';
 import {
   fallbackNote,
   type Impact,

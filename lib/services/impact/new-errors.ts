@@ -11,7 +11,7 @@ import { type Examined, foldedBySet } from '../doctor/set-findings.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
 import type { Warning } from '../fleet/left-out.js';
 import type { Comparison } from './compare.js';
-import type { AppChange } from './fleet-change.js';
+import type { AppChange } from './generated/fleet-change.js';
 
 /** The most files whose content is read. Each can be a call to GitHub, and all must fit into a minute's share of those. */
 const FILES_READ = 200;

@@ -3,7 +3,7 @@ import type { Fleet } from '../fleet/fleet.js';
 import type { Warning } from '../fleet/left-out.js';
 import type { Caches, Range } from './commits.js';
 import { compareFleet } from './compare.js';
-import type { Concerns } from './generator-inputs.js';
+import type { Concerns } from './generated/generator-inputs.js';
 import type { Impact } from './impact.js';
 import { newErrors } from './new-errors.js';
 

@@ -1,16 +1,16 @@
 import { join, sep } from 'node:path';
-import { readFolderFile } from '../../adapters/files/folder-file.js';
-import { manifestsOf } from '../../adapters/files/manifests.js';
-import type { Contents } from '../../adapters/files/objects.js';
-import { FileError } from '../../adapters/files/text.js';
-import type { NotExpanded } from '../../core/application-set/expansion.js';
-import { NotFoundError } from '../../core/errors.js';
-import { fieldsOf } from '../../core/inputs/fields.js';
-import { childOf, isWithin } from '../../core/inputs/repo-path.js';
-import { type FleetSet, setInFile } from '../fleet/application-sets.js';
-import type { Fleet } from '../fleet/fleet.js';
+import { readFolderFile } from '../../../adapters/files/folder-file.js';
+import { manifestsOf } from '../../../adapters/files/manifests.js';
+import type { Contents } from '../../../adapters/files/objects.js';
+import { FileError } from '../../../adapters/files/text.js';
+import { NotFoundError } from '../../../core/errors.js';
+import type { NotExpanded } from '../../../core/expansion/expansion.js';
+import { fieldsOf } from '../../../core/inputs/fields.js';
+import { childOf, isWithin } from '../../../core/inputs/repo-path.js';
+import { type FleetSet, setInFile } from '../../fleet/application-sets.js';
+import type { Fleet } from '../../fleet/fleet.js';
+import type { Commits, Range } from '../commits.js';
 import { type AppsFolder, fileAt } from './apps-folder.js';
-import type { Commits, Range } from './commits.js';
 
 /** An ApplicationSet at one commit: as it is, in a file that cannot be read, or not there. */
 export type Version = FleetSet | NotExpanded | undefined;

@@ -1,6 +1,6 @@
 import { join, posix } from 'node:path';
-import { pathInRepository } from '../../adapters/git/work-tree.js';
-import type { Fleet } from '../fleet/fleet.js';
+import { pathInRepository } from '../../../adapters/git/work-tree.js';
+import type { Fleet } from '../../fleet/fleet.js';
 
 /** The file or folder of `--apps`, where it lies in the compared repository. */
 export interface AppsFolder {

@@ -1,18 +1,18 @@
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import type { Manifests } from '../../adapters/files/manifests.js';
-import { pathInRepository } from '../../adapters/git/work-tree.js';
-import { shortSha } from '../../core/git/objects.js';
-import { fieldsOf } from '../../core/inputs/fields.js';
-import { childOf, isWithin, joinPath, leavesRepository } from '../../core/inputs/repo-path.js';
-import { finding } from '../../doctor/finding.js';
-import { setInFile } from '../fleet/application-sets.js';
-import { renderChart } from '../fleet/charts.js';
-import type { Fleet } from '../fleet/fleet.js';
-import type { Commits, Range } from './commits.js';
+import type { Manifests } from '../../../adapters/files/manifests.js';
+import { pathInRepository } from '../../../adapters/git/work-tree.js';
+import { shortSha } from '../../../core/git/objects.js';
+import { fieldsOf } from '../../../core/inputs/fields.js';
+import { childOf, isWithin, joinPath, leavesRepository } from '../../../core/inputs/repo-path.js';
+import { finding } from '../../../doctor/finding.js';
+import { setInFile } from '../../fleet/application-sets.js';
+import { renderChart } from '../../fleet/charts.js';
+import type { Fleet } from '../../fleet/fleet.js';
+import type { Commits, Range } from '../commits.js';
 import { type Generation, type Side, setChange } from './set-change.js';
-import type { SetVersions } from './written.js';
+import type { SetVersions } from './set-versions.js';
 
 /** A chart of Applications, and the ApplicationSets among what it renders. */
 export interface ChartChange {

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { GeneratorFiles } from '../../core/application-set/expansion.js';
-import { LimitError } from '../../core/errors.js';
-import { fieldsOf } from '../../core/inputs/fields.js';
-import { finding } from '../../doctor/finding.js';
-import type { FleetSet } from '../fleet/application-sets.js';
-import { aboutSet, expand, nothingBut } from '../fleet/expand.js';
-import type { Fleet } from '../fleet/fleet.js';
+import { LimitError } from '../../../core/errors.js';
+import type { GeneratorFiles } from '../../../core/expansion/expansion.js';
+import { fieldsOf } from '../../../core/inputs/fields.js';
+import { finding } from '../../../doctor/finding.js';
+import type { FleetSet } from '../../fleet/application-sets.js';
+import { aboutSet, expand, nothingBut } from '../../fleet/expand.js';
+import type { Fleet } from '../../fleet/fleet.js';
+import type { Commits, Range } from '../commits.js';
 import type { AppsFolder } from './apps-folder.js';
 import { chartChanges } from './chart-versions.js';
-import type { Commits, Range } from './commits.js';
 import { type Concerns, changedInputs, concernedGenerators, generatorFiles } from './generator-inputs.js';
 import { type Generation, type Side, setChange } from './set-change.js';
-import { type SetVersions, setVersions, type Version } from './written.js';
+import { type SetVersions, setVersions, type Version } from './set-versions.js';
 
 /** Expands ApplicationSets at both commits. In a cluster, one that the change does not touch is not expanded. */
 export async function generations(

@@ -1,10 +1,10 @@
-import { finding } from '../../doctor/finding.js';
-import { isSelected } from '../fleet/expand.js';
-import { type Fleet, type FleetApp, fleetAppOf, noteRollingSync } from '../fleet/fleet.js';
-import type { Warning } from '../fleet/left-out.js';
+import { finding } from '../../../doctor/finding.js';
+import { isSelected } from '../../fleet/expand.js';
+import { type Fleet, type FleetApp, fleetAppOf, noteRollingSync } from '../../fleet/fleet.js';
+import type { Warning } from '../../fleet/left-out.js';
+import type { Commits, Range } from '../commits.js';
 import { appsFolderOf } from './apps-folder.js';
-import type { Commits, Range } from './commits.js';
-import { generations } from './generated.js';
+import { generations } from './generations.js';
 import type { Concerns } from './generator-inputs.js';
 import type { Generated, Generation } from './set-change.js';
 

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { directorySelector, fileSelector, type PathItem } from '../application-set/git-generator.js';
 import { FileTree, startingWith } from '../inputs/file-tree.js';
 import { leavesRepository, parentOf } from '../inputs/repo-path.js';
 import type { Snapshot } from '../inputs/snapshot.js';
@@ -7,7 +8,6 @@ import { memoize } from '../util/memoize.js';
 import { globMayContinue, parseGlob } from '../watch/glob.js';
 import { type Budget, checkLimit } from './budget.js';
 import { dictOf } from './decode.js';
-import { directorySelector, fileSelector, type PathItem } from './git-generator.js';
 import { parseGoYaml } from './go-yaml.js';
 import { invalid, NotExpandable, quoted, unsupported, within } from './not-expandable.js';
 import type { Dict } from './value.js';

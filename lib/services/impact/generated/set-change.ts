@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Expansion } from '../../core/application-set/expansion.js';
-import { type Fields, fieldsOf, objectName } from '../../core/inputs/fields.js';
-import { firstFew } from '../../core/util/first-few.js';
-import { type Finding, finding, someOf } from '../../doctor/finding.js';
-import type { FleetSet } from '../fleet/application-sets.js';
-import { causesOf, faultsIn, GENERATES_NOTHING, gapFinding, invalidSet } from '../fleet/expand.js';
-import type { Warning } from '../fleet/left-out.js';
-import type { Impact } from './impact.js';
+import type { Expansion } from '../../../core/expansion/expansion.js';
+import { type Fields, fieldsOf, objectName } from '../../../core/inputs/fields.js';
+import { firstFew } from '../../../core/util/first-few.js';
+import { type Finding, finding, someOf } from '../../../doctor/finding.js';
+import type { FleetSet } from '../../fleet/application-sets.js';
+import { causesOf, faultsIn, GENERATES_NOTHING, gapFinding, invalidSet } from '../../fleet/expand.js';
+import type { Warning } from '../../fleet/left-out.js';
+import type { Impact } from '../impact.js';
 import { changedFields, policyAgainst, takesResourcesAlong } from './set-policy.js';
 
 // What two expansions of one ApplicationSet, or two renders of one chart, mean for its Applications.

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { policyOf } from '../../core/argocd/ignore-rules.js';
-import { fieldsOf, textOf, textsOf } from '../../core/inputs/fields.js';
-import { isPlainObject } from '../../core/util/plain-object.js';
+import { policyOf } from '../../../core/argocd/ignore-rules.js';
+import { fieldsOf, textOf, textsOf } from '../../../core/inputs/fields.js';
+import { isPlainObject } from '../../../core/util/plain-object.js';
 
 // What an ApplicationSet's controller does to an Application that is generated differently, or no longer.
 

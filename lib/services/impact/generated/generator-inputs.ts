@@ -1,14 +1,14 @@
-import type { GeneratorFiles } from '../../core/application-set/expansion.js';
-import { type GitRead, gitReadsOf } from '../../core/application-set/watch.js';
-import { generatorMatcher } from '../../core/application-set/watch-matcher.js';
-import { looksLikeSha } from '../../core/config/pin-annotations.js';
-import { isCommitSha } from '../../core/git/objects.js';
-import { repositoryOn } from '../../core/git/repository.js';
-import type { Settings } from '../../core/settings.js';
-import { memoize } from '../../core/util/memoize.js';
-import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { headsOf } from '../../pipeline/git/heads.js';
-import type { Changes, Commits } from './commits.js';
+import { type GitRead, gitReadsOf } from '../../../core/application-set/watch.js';
+import { generatorMatcher } from '../../../core/application-set/watch-matcher.js';
+import { looksLikeSha } from '../../../core/config/pin-annotations.js';
+import type { GeneratorFiles } from '../../../core/expansion/expansion.js';
+import { isCommitSha } from '../../../core/git/objects.js';
+import { repositoryOn } from '../../../core/git/repository.js';
+import type { Settings } from '../../../core/settings.js';
+import { memoize } from '../../../core/util/memoize.js';
+import { unlessMissing } from '../../../pipeline/git/ancestry.js';
+import { headsOf } from '../../../pipeline/git/heads.js';
+import type { Changes, Commits } from '../commits.js';
 
 // Which files an ApplicationSet's Git generators read.
 

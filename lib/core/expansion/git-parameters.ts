@@ -1,7 +1,7 @@
+import type { PathItem } from '../application-set/git-generator.js';
 import { nameOf, parentOf } from '../inputs/repo-path.js';
 import { type Budget, checkLimit } from './budget.js';
 import type { GeneratorRepository } from './generator-repository.js';
-import type { PathItem } from './git-generator.js';
 import { normalizedName } from './go-template/strings.js';
 import { invalid } from './not-expandable.js';
 import { flattened } from './parameters.js';
