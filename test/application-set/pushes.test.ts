@@ -100,6 +100,17 @@ describe('what a refresh generates', () => {
     expect(scene.patched()).toEqual(['new']);
   });
 
+  it("is found in the set's status where something else had it generated first", async () => {
+    const scene = await setScene(BOTH, { apps: fleetOf(3) });
+    const push = scene.push(NEW_FOLDER);
+    scene.serve('folders', { new: {} });
+    await scene.deliver(push);
+    await scene.drain(0);
+    scene.serve('folders');
+    await scene.drain(2);
+    expect([scene.patched(), named(scene.calls.cluster, 'listApplications')]).toEqual([['new'], []]);
+  });
+
   it('joins its rollout', async () => {
     const text = 'selector: {matchLabels: {tier: web}}\nstages: [{name: all, selector: {}}]\n';
     const metadata = { name: 'web', namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } };

@@ -39,6 +39,11 @@ export async function setScene(generators: Record<string, object>, { apps = {}, 
         const ownerReferences = [{ kind: 'ApplicationSet', name, uid: `set-${name}` }];
         pipeline.cluster.put({ metadata: { ...metadata, uid: `uid-${app}`, ownerReferences }, spec });
       }
+      const resources = [
+        ...(set(name).status?.resources ?? []),
+        ...Object.keys(generated).map((app) => ({ name: app })),
+      ];
+      set(name).status = { ...set(name).status, resources };
       delete set(name).metadata.annotations[ANNOTATIONS.setRefresh];
     },
     /** Serves every refresh with no effect, until none is owed. */

@@ -58,7 +58,7 @@ describe('a push', () => {
     fleet = await world.createFleet();
     fleet.commit({ ...service('first'), ...parameters(1), 'base/deployment.yaml': deploymentYaml() });
     fleet.commit({ 'base/kustomization.yaml': KUSTOMIZATION });
-    await Promise.all(['first', 'second', 'third', 'lost', 'shop'].map(world.kubernetes.ensureNamespace));
+    await Promise.all(['first', 'second', 'early', 'lost', 'shop'].map(world.kubernetes.ensureNamespace));
     const git = (fields: object) => ({
       git: { repoURL: fleet.url, revision: 'main', requeueAfterSeconds: 3600, ...fields },
     });
@@ -140,6 +140,19 @@ describe('a push', () => {
       status.conditions.some(({ type, status }) => type === 'ErrorOccurred' && status === 'True'),
     );
     await timed('a fix', parameters(4), () => app('shop').waitForReplicas(4));
+    expect(fleetLists()).toHaveLength(lists);
+  });
+
+  it("is deployed without a sweep where Argo CD's own webhook was quicker", async () => {
+    const push = fleet.push(service('early'));
+    const annotations = { 'argocd.argoproj.io/application-set-refresh': 'true' };
+    await waitUntil('the Application to be generated', async () => {
+      await world.kubernetes.patch('ApplicationSet', 'folders', { metadata: { annotations } });
+      await world.kubernetes.waitFor('ApplicationSet', 'folders', ({ metadata }) => !metadata.annotations);
+      return world.kubernetes.find('Application', 'early');
+    });
+    await gate.deliver(push);
+    await app('early').waitForReplicas(1);
     expect(fleetLists()).toHaveLength(lists);
   });
 

@@ -7,6 +7,8 @@ const refresh = storedObject({
   /** When the latest change was found. It also tells one refresh from the next. */
   at: z.number(),
   delivery: z.string(),
+  /** No push asked for it: its generators were read for the first time, just after a sweep. */
+  isFirst: z.literal(true).optional(),
   /** How often the annotation has been written since `at`, each time while it was absent. */
   writes: z.number(),
   writtenAt: z.number().optional(),
@@ -60,11 +62,11 @@ export function onGeneratorsRead(
     if (!reading || ('problem' in reading && reading.problem.code === generator.problem?.code)) return generator;
     return { ...generator, problem: undefined, ...reading };
   });
-  if (generators.every(({ fingerprint }, index) => fingerprint === record.generators[index]?.fingerprint)) {
-    return { ...record, generators };
-  }
+  const changed = record.generators.filter(({ fingerprint }, index) => fingerprint !== generators[index]?.fingerprint);
+  if (changed.length === 0) return { ...record, generators };
+  const isFirst = (!record.refresh && changed.every(({ fingerprint }) => fingerprint === undefined)) || undefined;
   const { at = 0, watchFrom, cause } = record.refresh ?? {};
-  const next = { at: Math.max(now, at + 1), delivery, writes: 0, watchFrom, cause };
+  const next = { at: Math.max(now, at + 1), delivery, isFirst, writes: 0, watchFrom, cause };
   return { ...record, generators, refresh: next };
 }
 

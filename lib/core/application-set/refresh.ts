@@ -11,7 +11,8 @@ export type RefreshStep =
   | { kind: 'write'; value: string; counts: boolean }
   | { kind: 'wait'; cause?: string }
   | { kind: 'rest'; seconds: number }
-  | { kind: 'take in'; from: string };
+  /** `mayBeLate`: a poll or Argo CD's own webhook may have had the set do its work before `from`. */
+  | { kind: 'take in'; from: string; mayBeLate: boolean };
 
 /** The rests before the second and the third write. */
 const REPEAT_AFTER_MS = [0, 10_000];
@@ -28,7 +29,9 @@ export function nextRefreshStep(refresh: Refresh, set: unknown, now: number): Re
       cause: now - (refresh.writtenAt ?? refresh.at) < PATIENCE_MS ? undefined : whyUnserved(set),
     };
   }
-  if (refresh.watchFrom !== undefined) return { kind: 'take in', from: refresh.watchFrom };
+  if (refresh.watchFrom !== undefined) {
+    return { kind: 'take in', from: refresh.watchFrom, mayBeLate: refresh.writes === 1 && !refresh.isFirst };
+  }
   const { notBefore = 0 } = refresh;
   if (now < notBefore) return { kind: 'rest', seconds: (notBefore - now) / 1000 };
   return { kind: 'write', value: 'true', counts: true };

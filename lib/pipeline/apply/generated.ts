@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import type { SetRecord } from '../../core/application-set/record.js';
+import { parseApplication } from '../../core/argocd/application.js';
 import { fieldsOf, mapsOf } from '../../core/inputs/fields.js';
 import { applyMessageFor, type Hint, type Message, rolloutMessages, startChain } from '../../core/messages.js';
 import type { ApplicationChange } from '../../core/ports.js';
@@ -10,25 +11,60 @@ import { listHolds } from '../holds.js';
 import { valuesOf } from '../store/collection.js';
 import { listRollouts } from '../sweep/indexes.js';
 import { newPass, takeIn } from '../sweep/take-in.js';
-import { splitName } from './live.js';
+import { isServed, splitName } from './live.js';
 
 const AT_ONCE = 16;
+const MOST_MEMBERS = 250;
 
-/**
- * Does for the Applications that a set has touched since the version `from` what a sweep does for all.
- * Says whether the set was seen to create, edit or delete one.
- */
-export async function takeInGenerated(
+// Doing for some of a set's Applications what a sweep does for all.
+
+/** Those that have changed since the version `from`. Says whether the set was seen to create, edit or delete one. */
+export async function takeInChanged(
   context: SweepContext,
   set: SetRecord,
   from: string,
   delivery: string,
 ): Promise<boolean> {
+  const changes = await changesOf(context, set, from);
+  const edited = await takeInAll(
+    context,
+    set,
+    changes.map(({ metadata }) => metadata),
+    delivery,
+  );
+  return edited > 0 || changes.some(({ type, metadata }) => type !== 'MODIFIED' || metadata.deletionTimestamp);
+}
+
+/** Those that the `live` set names in its status. Of a large set, first those that are not in the index. */
+export async function takeInMembers(
+  context: SweepContext,
+  set: SetRecord,
+  live: unknown,
+  delivery: string,
+): Promise<void> {
+  const { cluster, store, settings } = context;
+  const [namespace] = splitName(set.set);
+  const indexed = new Set((await store.indexes.get(set.repo)).value?.apps.map(({ app }) => app));
+  const isKnown = (name: string): number => Number(indexed.has(`${namespace}/${name}`));
+  const names = mapsOf(fieldsOf(fieldsOf(live).status).resources).map(({ name }) => String(name));
+  const chosen = names.sort((a, b) => isKnown(a) - isKnown(b)).slice(0, MOST_MEMBERS);
+  const read = await pMap(chosen, (name) => cluster.getApplication(namespace, name), { concurrency: AT_ONCE });
+  const served = read.map(parseApplication).flatMap((parsed) => ('application' in parsed ? parsed.application : []));
+  const members = served.filter((app) => isServed(app, settings)).map(({ metadata }) => metadata);
+  await takeInAll(context, set, members, delivery);
+}
+
+/** Gives how many were new or edited. */
+async function takeInAll(
+  context: SweepContext,
+  set: SetRecord,
+  found: { uid?: unknown; name?: unknown }[],
+  delivery: string,
+): Promise<number> {
   const { cluster, store, report } = context;
   const [namespace] = splitName(set.set);
-  const changes = await changesOf(context, set, from);
-  const names = new Map(changes.map(({ metadata }) => [String(metadata.uid), String(metadata.name)]));
-  if (names.size === 0) return false;
+  const names = new Map(found.map(({ uid, name }) => [String(uid), String(name)]));
+  if (names.size === 0) return 0;
 
   // The records are read before the Applications, so that a sweep's later sighting is not overwritten.
   const before = await store.records.getMany([...names.keys()]);
@@ -46,7 +82,7 @@ export async function takeInGenerated(
   const edited = before.filter(({ id, value }) => value?.key !== pass.swept.records.get(id)?.value?.key);
   if (edited.length > 0) await report({ event: 'set taken in', delivery, set: set.set, applications: edited.length });
   if (errors.length > 0) throw errors[0];
-  return edited.length > 0 || changes.some(({ type, metadata }) => type !== 'MODIFIED' || metadata.deletionTimestamp);
+  return edited.length;
 }
 
 async function changesOf(

@@ -28,7 +28,7 @@ export async function readLive({ cluster, settings }: SweepContext, record: AppR
   return { is: configKey(app, config) === record.key ? 'current' : 'edited', app, config };
 }
 
-function isServed({ metadata }: Application, { namespaces, selector }: Settings): boolean {
+export function isServed({ metadata }: Application, { namespaces, selector }: Settings): boolean {
   const parsed = parseSelector(selector ?? '');
   return namespaces.includes(metadata.namespace) && 'selector' in parsed && selects(parsed.selector, metadata.labels);
 }

@@ -8,7 +8,7 @@ import type { SetMessage } from '../../core/messages.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { ApplyContext } from '../context.js';
 import { readPause, setId } from '../store/store.js';
-import { takeInGenerated } from './generated.js';
+import { takeInChanged, takeInMembers } from './generated.js';
 import { splitName } from './live.js';
 
 /** A busy controller writes the set's status all the time, so conflicts are common. */
@@ -54,7 +54,8 @@ async function takeStep(
       if (step.cause) await noteCause(context, record, step.cause);
       return [{ again: message }];
     case 'take in': {
-      const hadEffect = await takeInGenerated(context, record, step.from, refresh.delivery);
+      const hadEffect = await takeInChanged(context, record, step.from, refresh.delivery);
+      if (!hadEffect && step.mayBeLate) await takeInMembers(context, record, set, refresh.delivery);
       await revise(context, record, (stored) => afterTakingIn(stored, refresh, hadEffect, clock.now()));
       return undefined;
     }
