@@ -28,7 +28,7 @@ function localised(generator: KubeObject, clone: Clone, url: string): KubeObject
       .toLowerCase()
       .replace(/(?:\.git)?\/?$/, '')
       .endsWith(clone.repository);
-    if (!isOurs || !['HEAD', clone.branch].includes(revision)) return undefined;
+    if (!isOurs || !['HEAD', clone.branch].includes(revision || 'HEAD')) return undefined;
     return { ...generator, git: { ...generator.git, repoURL: url, revision: 'HEAD' } };
   }
   const kind = ['matrix', 'merge'].find((one) => generator[one]);
