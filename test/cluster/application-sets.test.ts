@@ -58,7 +58,7 @@ describe('a push', () => {
     fleet = await world.createFleet();
     fleet.commit({ ...service('first'), ...parameters(1), 'base/deployment.yaml': deploymentYaml() });
     fleet.commit({ 'base/kustomization.yaml': KUSTOMIZATION });
-    await Promise.all(['first', 'second', 'early', 'lost', 'shop'].map(world.kubernetes.ensureNamespace));
+    await Promise.all(['first', 'second', 'early', 'tool', 'lost', 'shop'].map(world.kubernetes.ensureNamespace));
     const git = (fields: object) => ({
       git: { repoURL: fleet.url, revision: 'main', requeueAfterSeconds: 3600, ...fields },
     });
@@ -77,6 +77,9 @@ describe('a push', () => {
     };
     const kustomize = { replicas: [{ name: 'web', count: '{{replicas}}' }] };
     await create('folders', git({ directories }), '{{path.basename}}', 'sync', { path: '{{path}}' });
+    await create('tools', git({ directories: [{ path: 'tools/*' }] }), '{{path.basename}}', 'refresh', {
+      path: '{{path}}',
+    });
     await create('parameters', inMatrix, '{{name}}', 'sync', { path: 'base', kustomize });
     await Promise.all(['first', 'shop'].map((name) => world.kubernetes.waitFor('Application', name)));
     await gate.sweep();
@@ -101,6 +104,15 @@ describe('a push', () => {
     expect(patchesTo('folders').at(-1).body.metadata.annotations).toEqual({
       'argocd.argoproj.io/application-set-refresh': 'true',
     });
+  });
+
+  it('of a new folder gets it running under auto-sync too', async () => {
+    await timed('under auto-sync', { 'tools/tool/deployment.yaml': deploymentYaml() }, () =>
+      app('tool').waitForReplicas(1),
+    );
+    await gate.settle(app('tool'), fleet);
+    await app('tool').synced();
+    expect([await app('tool').syncs(), fleetLists().length]).toEqual([1, lists]);
   });
 
   it('of a parameter file in a matrix deploys the edit, and leaves drift elsewhere', async () => {
