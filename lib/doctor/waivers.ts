@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../core/argocd/annotations.js';
 import { waivedCodes } from '../core/config/waivers.js';
-import { fieldsOf } from '../core/inputs/fields.js';
+import { fieldsOf, metadataOf } from '../core/inputs/fields.js';
 import { clipped } from '../core/util/clipped.js';
 import { meantWord } from '../core/util/spelling.js';
 import { type Finding, finding, SEVERITIES } from './finding.js';
@@ -38,7 +38,7 @@ export interface Sifted<Found> {
 export function siftWaived<Found extends { code: string }>(findings: Found[], object: unknown): Sifted<Found> {
   if (findings.length === 0) return { findings, waived: [] };
   const codes = [object, fieldsOf(fieldsOf(object).spec).template].flatMap((owner) =>
-    waivedCodes(fieldsOf(fieldsOf(fieldsOf(owner).metadata).annotations)),
+    waivedCodes(fieldsOf(metadataOf(owner).annotations)),
   );
   const isWaived = ({ code }: Found): boolean => codes.includes(code);
   return { findings: findings.filter((found) => !isWaived(found)), waived: findings.filter(isWaived) };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { selectsDirectory, selectsFile } from '../../lib/core/application-set/git-generator.js';
+import { directorySelector, fileSelector } from '../../lib/core/application-set/git-generator.js';
 
 test.each([
   ['apps/*/config.json', 'apps/a/config.json', true, true],
@@ -13,11 +13,11 @@ test.each([
   ['apps', 'apps-old/a.json', false, false],
 ])('%s and the file %s: %s by default, %s with the new globbing', (pattern, path, legacy, modern) => {
   const items = [{ path: pattern }];
-  expect([selectsFile(items, path, 'legacy'), selectsFile(items, path, 'new')]).toEqual([legacy, modern]);
+  expect([fileSelector(items, 'legacy')(path), fileSelector(items, 'new')(path)]).toEqual([legacy, modern]);
 });
 
 test('excluding a directory does not exclude those within it', () => {
   const items = [{ path: 'apps/old', exclude: true }, { path: '*' }, { path: 'apps/*' }, { path: 'apps/*/*' }];
   const dirs = ['', 'apps/new', 'apps/old', 'apps/old/dev', 'apps/.git/dev'];
-  expect(dirs.filter((dir) => selectsDirectory(items, dir))).toEqual(['apps/new', 'apps/old/dev']);
+  expect(dirs.filter(directorySelector(items))).toEqual(['apps/new', 'apps/old/dev']);
 });

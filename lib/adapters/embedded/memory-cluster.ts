@@ -1,3 +1,4 @@
+import { metadataOf } from '../../core/inputs/fields.js';
 import { mergePatch } from '../../core/kubernetes/merge-patch.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { Cluster, Patch } from '../../core/ports.js';
@@ -14,8 +15,6 @@ export interface MemoryCluster extends Cluster {
   /** Creates an Application, or replaces the one of that name. */
   put(application: unknown): void;
 }
-
-type Fields = Record<string, unknown>;
 
 /** A cluster with no controllers, over objects that need not be well formed. */
 export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {
@@ -67,10 +66,6 @@ export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {
         .map((metadata) => ({ type: 'MODIFIED', metadata })),
     listConfigMaps: async (namespace, labelSelector) => listed(objects.configMaps ?? [], namespace, labelSelector),
   };
-}
-
-export function metadataOf(object: unknown): Fields {
-  return isPlainObject(object) && isPlainObject(object.metadata) ? object.metadata : {};
 }
 
 function listed(objects: unknown[], namespace: string, labelSelector = ''): unknown[] {

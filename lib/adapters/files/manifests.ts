@@ -73,8 +73,7 @@ export function manifestsOf(contents: Contents[], unreadable: Unreadable[], defa
     const key = `${group}/${name}`;
     const first = taken.get(key);
     if (first) {
-      const cause = `${name} is already defined at ${first.file}:${first.line}, so this one is left out. Rename or remove one of them.`;
-      unreadable.push({ file, line: lineOf([]), cause });
+      unreadable.push({ file, line: lineOf([]), cause: alreadyDefined(name, first) });
       continue;
     }
     const located: Located = {
@@ -94,4 +93,8 @@ export function manifestsOf(contents: Contents[], unreadable: Unreadable[], defa
 function madeUpUid(key: string): string {
   const digest = createHash('sha256').update(key).digest('hex');
   return digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');
+}
+
+export function alreadyDefined(name: string, first: Pick<Located, 'file' | 'line'>): string {
+  return `${name} is already defined at ${first.file}:${first.line}, so this one is left out. Rename or remove one of them.`;
 }

@@ -1,6 +1,6 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { InputError } from '../../core/errors.js';
-import { fieldsOf, mapsOf } from '../../core/inputs/fields.js';
+import { mapsOf, metadataOf } from '../../core/inputs/fields.js';
 import { hasNullInList, mergePatch } from '../../core/kubernetes/merge-patch.js';
 import type { ApplicationChange, Cluster, ConfigMapWriter, EventWriter, Patch } from '../../core/ports.js';
 import { type ApiAnswer, type ConnectionOptions, connectTo } from './connection.js';
@@ -103,7 +103,7 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
       if (events.some(({ type }) => type === 'ERROR')) return undefined;
       return events.map(({ type, object }) => ({
         type: type as ApplicationChange['type'],
-        metadata: fieldsOf(fieldsOf(object).metadata),
+        metadata: metadataOf(object),
       }));
     },
 

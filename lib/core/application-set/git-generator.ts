@@ -21,15 +21,6 @@ export type Globbing = 'legacy' | 'new';
 
 type Matcher = (path: string) => boolean;
 
-export function selectsDirectory(items: readonly PathItem[], dir: string): boolean {
-  return directorySelector(items)(dir);
-}
-
-export function selectsFile(items: readonly PathItem[], path: string, globbing: Globbing): boolean {
-  return fileSelector(items, globbing)(path);
-}
-
-/** As `selectsDirectory`, with the patterns parsed once. */
 export function directorySelector(items: readonly PathItem[]): Matcher {
   const selects = selector(items, (pattern) => {
     // Nothing is cleaned, so `./apps/*` and `apps/*/` match nothing. A malformed pattern is skipped.
@@ -40,7 +31,6 @@ export function directorySelector(items: readonly PathItem[]): Matcher {
   return (dir) => dir !== '' && !/(?:^|\/)\./.test(dir) && selects(dir);
 }
 
-/** As `selectsFile`, with the patterns parsed once. */
 export function fileSelector(items: readonly PathItem[], globbing: Globbing): Matcher {
   return selector(items, globbing === 'legacy' ? pathspecMatcher : doublestarMatcher);
 }

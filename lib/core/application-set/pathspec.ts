@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { toBytes } from '../watch/glob.js';
 
 // What `git ls-files -- PATTERN` lists. Git compares bytes, so both sides are held as UTF-8, one byte to a character.
 
@@ -101,8 +102,4 @@ function matches(tokens: Token[], bytes: string): boolean {
     }
   }
   return next === tokens.length || (next === tokens.length - 1 && tokens[next] === '*');
-}
-
-function toBytes(text: string): string {
-  return /[\u0080-\uffff]/.test(text) ? Buffer.from(text).toString('latin1') : text;
 }

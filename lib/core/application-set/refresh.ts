@@ -1,5 +1,5 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
-import { fieldsOf, mapsOf } from '../inputs/fields.js';
+import { fieldsOf, mapsOf, metadataOf } from '../inputs/fields.js';
 import { clipped } from '../util/clipped.js';
 import type { Refresh } from './record.js';
 
@@ -19,7 +19,7 @@ const REPEAT_AFTER_MS = [0, 10_000];
 const PATIENCE_MS = 30_000;
 
 export function nextRefreshStep(refresh: Refresh, set: unknown, now: number): RefreshStep {
-  const present = fieldsOf(fieldsOf(fieldsOf(set).metadata).annotations)[ANNOTATIONS.setRefresh];
+  const present = fieldsOf(metadataOf(set).annotations)[ANNOTATIONS.setRefresh];
   if (present !== undefined) {
     // It stays while the set fails. This change may be the fix, and only another value starts another run.
     const value = String(refresh.at);

@@ -22,3 +22,6 @@ export const HOLD_LABEL = 'pathgate/hold';
 
 /** Those that pathgate itself writes beside a pin. */
 export const PIN_ANNOTATIONS: readonly string[] = [ANNOTATIONS.track, ANNOTATIONS.pinned];
+
+/** Has Argo CD delete an Application's resources with it. */
+export const RESOURCES_FINALIZER = 'resources-finalizer.argocd.argoproj.io';

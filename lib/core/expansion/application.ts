@@ -1,14 +1,14 @@
+import { RESOURCES_FINALIZER } from '../argocd/annotations.js';
 import type { Fields } from '../inputs/fields.js';
+import { LABEL_KEY, LABEL_VALUE, OBJECT_NAME } from '../kubernetes/names.js';
 import { decodeStruct } from './decode.js';
 import type { Generating } from './git-parameters.js';
-import { isLabelKey, isLabelValue, isObjectName } from './kubernetes-names.js';
 import { quoted, within } from './not-expandable.js';
 import { APPLICATION } from './shapes.js';
 import { patched } from './template-patch.js';
 import { type Dict, dictAt, isEmpty, textAt, toPlain } from './value.js';
 
 const API_VERSION = 'argoproj.io/v1alpha1';
-const FINALIZER = 'resources-finalizer.argocd.argoproj.io';
 const ANNOTATION_BYTES = 256 * 1024;
 
 /** Flags that do not keep `kustomize` in a source on their own. */
@@ -40,7 +40,7 @@ export function renderApplication(template: Dict, parameters: Dict, spec: Dict, 
   );
   const metadata = dictAt(application, 'metadata');
   if (isRendered && !metadata.has('finalizers') && !dictAt(spec, 'syncPolicy').has('preserveResourcesOnDeletion')) {
-    metadata.set('finalizers', [FINALIZER]);
+    metadata.set('finalizers', [RESOURCES_FINALIZER]);
   }
   if (!spec.has('templatePatch')) return application;
   return within(
@@ -53,17 +53,18 @@ export function renderApplication(template: Dict, parameters: Dict, spec: Dict, 
 export function faultOf(application: Dict): string | undefined {
   const [metadata, spec] = [dictAt(application, 'metadata'), dictAt(application, 'spec')];
   const [name, destination] = [textAt(metadata, 'name'), dictAt(spec, 'destination')];
-  if (!isObjectName(name)) return 'has a name that Kubernetes does not allow';
+  if (!OBJECT_NAME.test(name)) return 'has a name that Kubernetes does not allow';
   if (textAt(spec, 'project') === '') return 'has no project';
   if (destination.has('server') === destination.has('name')) return "needs either a destination's server or its name";
   for (const [key, value] of dictAt(metadata, 'labels')) {
-    if (!isLabelKey(key) || !isLabelValue(String(value))) {
+    if (!LABEL_KEY.test(key) || !LABEL_VALUE.test(String(value))) {
       return `has the label ${quoted(`${key}=${value}`)}, which Kubernetes does not allow`;
     }
   }
   let bytes = 0;
   for (const [key, value] of dictAt(metadata, 'annotations')) {
-    if (!isLabelKey(key.toLowerCase())) return `has the annotation key ${quoted(key)}, which Kubernetes does not allow`;
+    if (!LABEL_KEY.test(key.toLowerCase()))
+      return `has the annotation key ${quoted(key)}, which Kubernetes does not allow`;
     bytes += Buffer.byteLength(key + value);
   }
   return bytes > ANNOTATION_BYTES ? 'has over 256 KiB of annotations' : undefined;

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import { directorySelector, fileSelector, type PathItem } from '../application-set/git-generator.js';
 import { FileTree, startingWith } from '../inputs/file-tree.js';
-import { leavesRepository, parentOf } from '../inputs/repo-path.js';
-import type { Snapshot } from '../inputs/snapshot.js';
+import { leavesRepository } from '../inputs/repo-path.js';
+import { directoriesOf, type Snapshot } from '../inputs/snapshot.js';
 import { SnapshotFiles } from '../inputs/snapshot-files.js';
 import { memoize } from '../util/memoize.js';
 import { globMayContinue, parseGlob } from '../watch/glob.js';
@@ -31,7 +31,7 @@ export class GeneratorRepository {
   }
 
   directories(items: PathItem[]): string[] {
-    this.#directories ??= this.#listDirectories();
+    this.#directories ??= [...directoriesOf(this.#snapshot)].sort();
     const selected = this.#candidates(this.#directories, items).filter(directorySelector(items));
     for (const item of this.#submodules.length > 0 ? items : []) {
       const glob = item.exclude ? undefined : parseGlob(item.path);
@@ -73,13 +73,6 @@ export class GeneratorRepository {
       unsupported(`the symlink ${quoted(path)}, which leaves the repository`);
     }
     return invalid(`${quoted(path)} is selected as a parameter file, but cannot be read as a file`);
-  }
-
-  #listDirectories(): string[] {
-    const directories = new Set([...this.#files.map(parentOf), ...this.#submodules]);
-    // A Set's iterator also visits what is added on the way.
-    for (const directory of directories) directories.add(parentOf(directory));
-    return [...directories].sort();
   }
 
   /** The paths that start as some pattern does. Matching them is paid for here. */

@@ -1,7 +1,7 @@
+import { LABEL_KEY } from '../kubernetes/names.js';
 import { selects } from '../kubernetes/selector.js';
 import type { Budget } from './budget.js';
 import { printed } from './go-template/print.js';
-import { isLabelKey } from './kubernetes-names.js';
 import { invalid, quoted, unsupported } from './not-expandable.js';
 import { type Dict, dictAt, dictsAt, Segments, textAt, textsAt, type Value } from './value.js';
 
@@ -41,7 +41,7 @@ export function parameterSelector(selector: Dict, budget: Budget): (parameters: 
 function requirement(key: string, written: string, values: string[]) {
   const operator = (['In', 'NotIn', 'Exists', 'DoesNotExist'] as const).find((known) => known === written);
   if (!operator) invalid(`a selector has the unknown operator ${quoted(written)}`);
-  if (!isLabelKey(key)) invalid(`a selector's key ${quoted(key)} is not a valid label key`);
+  if (!LABEL_KEY.test(key)) invalid(`a selector's key ${quoted(key)} is not a valid label key`);
   const needsValues = operator === 'In' || operator === 'NotIn';
   if (needsValues !== values.length > 0)
     invalid(`a selector's ${operator} ${needsValues ? 'needs' : 'takes no'} values`);

@@ -25,9 +25,13 @@ export function mapsOf(value: unknown): Fields[] {
   return [value].flat().filter(isPlainObject);
 }
 
+export function metadataOf(object: unknown): Fields {
+  return fieldsOf(fieldsOf(object).metadata);
+}
+
 /** `namespace/name` of any Kubernetes object. */
 export function objectName(object: unknown): string {
-  const { namespace, name } = fieldsOf(fieldsOf(object).metadata);
+  const { namespace, name } = metadataOf(object);
   return `${textOf(namespace) ?? '?'}/${textOf(name) ?? '?'}`;
 }
 

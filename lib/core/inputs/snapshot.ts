@@ -1,3 +1,5 @@
+import { parentOf } from './repo-path.js';
+
 export type FileKind = 'file' | 'symlink' | 'submodule';
 
 /** `mode` is as Git prints it. */
@@ -25,3 +27,11 @@ export type Snapshots = (
   repoURL: string,
   served: { repo: string; ref: string } | undefined,
 ) => Promise<Snapshot | Absence>;
+
+/** Checked out, a submodule is a directory. */
+export function directoriesOf({ files }: Snapshot): Set<string> {
+  const directories = new Set([...files].map(([path, kind]) => (kind === 'submodule' ? path : parentOf(path))));
+  // A Set's iterator also visits what is added on the way.
+  for (const dir of directories) directories.add(parentOf(dir));
+  return directories;
+}

@@ -1,19 +1,17 @@
 import { z } from 'zod';
-
-const NAME = String.raw`[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?`;
-const DNS_LABEL = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
+import { LABEL_KEY, LABEL_VALUE } from './names.js';
 
 const labelKey = z
   .string()
   .regex(
-    new RegExp(String.raw`^(?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\.${DNS_LABEL})*/)?${NAME}$`),
+    LABEL_KEY,
     'a label key is up to 63 letters, digits, "-", "_" or ".", after an optional prefix such as "example.com/"',
   );
 
 const labelValue = z
   .string('a label value must be text; put it in quotes')
   .regex(
-    new RegExp(`^(?:${NAME})?$`),
+    LABEL_VALUE,
     'a label value is up to 63 letters, digits, "-", "_" or ".", and starts and ends with a letter or a digit',
   );
 

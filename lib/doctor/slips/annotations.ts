@@ -1,7 +1,7 @@
 import { ANNOTATIONS, HOLD_LABEL, ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import { driftPolicyProblem } from '../../core/config/drift-policy.js';
 import { pathChoiceProblem } from '../../core/config/path-choice.js';
-import { type Fields, fieldsOf } from '../../core/inputs/fields.js';
+import { type Fields, fieldsOf, metadataOf } from '../../core/inputs/fields.js';
 import type { Problem } from '../../core/problem.js';
 import { clipped } from '../../core/util/clipped.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
@@ -62,7 +62,7 @@ export function annotationSlips(application: Fields, at: Field): Slip[] {
 export function applicationSetSlips({ metadata, spec }: Fields): Slip[] {
   const own = fieldsOf(fieldsOf(metadata).annotations);
   const { template, templatePatch } = fieldsOf(spec);
-  const handedOn = fieldsOf(fieldsOf(fieldsOf(template).metadata).annotations);
+  const handedOn = fieldsOf(metadataOf(template).annotations);
   const places: [Fields, Field][] = [
     [own, ['metadata', 'annotations']],
     [fieldsOf(fieldsOf(metadata).labels), ['metadata', 'labels']],

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { SetRecord } from '../../core/application-set/record.js';
 import { parseApplication } from '../../core/argocd/application.js';
-import { fieldsOf, mapsOf } from '../../core/inputs/fields.js';
+import { fieldsOf, mapsOf, metadataOf } from '../../core/inputs/fields.js';
 import { applyMessageFor, type Hint, type Message, rolloutMessages, startChain } from '../../core/messages.js';
 import type { ApplicationChange } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record/schema.js';
@@ -73,7 +73,7 @@ async function takeInAll(
   const errors: unknown[] = [];
   const takeOne = async ([uid, name]: [string, string]): Promise<void> => {
     const raw = await cluster.getApplication(namespace, name);
-    if (fieldsOf(fieldsOf(raw).metadata).uid === uid) await takeIn(pass, raw);
+    if (metadataOf(raw).uid === uid) await takeIn(pass, raw);
   };
   await pMap(names, (entry) => takeOne(entry).catch((error: unknown) => errors.push(error)), { concurrency: AT_ONCE });
 
@@ -98,9 +98,7 @@ async function changesOf(
   // The server no longer remembers that far back, as after its restart.
   const listed: ApplicationChange[] = [];
   for await (const page of cluster.listApplications(namespace, settings.selector)) {
-    const changes = page.map(
-      (raw): ApplicationChange => ({ type: 'MODIFIED', metadata: fieldsOf(fieldsOf(raw).metadata) }),
-    );
+    const changes = page.map((raw): ApplicationChange => ({ type: 'MODIFIED', metadata: metadataOf(raw) }));
     listed.push(...changes.filter(isOwned));
   }
   return listed;

@@ -3,7 +3,7 @@ import { afterTakingIn, afterWrite, nextRefreshStep } from '../../core/applicati
 import { ANNOTATIONS } from '../../core/argocd/annotations.js';
 import { ForbiddenError, RejectedError } from '../../core/errors.js';
 import type { FollowUp } from '../../core/follow-up.js';
-import { fieldsOf } from '../../core/inputs/fields.js';
+import { metadataOf } from '../../core/inputs/fields.js';
 import type { SetMessage } from '../../core/messages.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { ApplyContext } from '../context.js';
@@ -43,7 +43,7 @@ async function takeStep(
   const { cluster, store, clock, report } = context;
   const [namespace, name] = splitName(record.set);
   const set = await cluster.getApplicationSet(namespace, name);
-  const { uid, resourceVersion } = fieldsOf(fieldsOf(set).metadata);
+  const { uid, resourceVersion } = metadataOf(set);
   if (uid !== record.uid) return [];
 
   const step = nextRefreshStep(refresh, set, clock.now());

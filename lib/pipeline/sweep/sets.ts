@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { onSetSeen, type SetRecord } from '../../core/application-set/record.js';
 import { setWatchOf } from '../../core/application-set/watch.js';
 import { messageOf } from '../../core/errors.js';
-import { fieldsOf, objectName, textOf } from '../../core/inputs/fields.js';
+import { metadataOf, objectName, textOf } from '../../core/inputs/fields.js';
 import type { SetGap } from '../../core/installation/state.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { SweepContext } from '../context.js';
@@ -24,7 +24,7 @@ export async function sweepSets({ cluster, settings, store }: SweepContext, tole
   const gaps: SetGap[] = [];
 
   async function take(namespace: string, object: unknown): Promise<void> {
-    const [set, uid] = [objectName(object), textOf(fieldsOf(fieldsOf(object).metadata).uid)];
+    const [set, uid] = [objectName(object), textOf(metadataOf(object).uid)];
     if (uid === undefined) return;
     const { byRepository, unwatched } = setWatchOf(object, settings.githubServerUrl);
     if (unwatched) gaps.push({ namespace, set, cause: unwatched });

@@ -1,11 +1,10 @@
 import pMap from 'p-map';
-import { metadataOf } from '../../adapters/embedded/memory-cluster.js';
 import { fileName } from '../../adapters/files/text.js';
 import { ANNOTATIONS } from '../../core/argocd/annotations.js';
 import { type Application, appName, parseApplication } from '../../core/argocd/application.js';
 import type { OwnerObject } from '../../core/argocd/ignore-rules.js';
 import { messageOf } from '../../core/errors.js';
-import { objectName } from '../../core/inputs/fields.js';
+import { metadataOf, objectName } from '../../core/inputs/fields.js';
 import type { Snapshots } from '../../core/inputs/snapshot.js';
 import type { Settings } from '../../core/settings.js';
 import { memoize } from '../../core/util/memoize.js';

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { Located } from '../../adapters/files/manifests.js';
 import { ForbiddenError } from '../../core/errors.js';
-import { fieldsOf, mapsOf, objectName } from '../../core/inputs/fields.js';
+import { mapsOf, metadataOf, objectName } from '../../core/inputs/fields.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
 import { objectNotChecked } from '../../doctor/examine.js';
@@ -22,7 +22,7 @@ export function setInFile({ object, file, line }: Located): FleetSet {
 
 /** `namespace/name` of the ApplicationSet that owns an Application, which may be malformed. */
 export function setOf(application: unknown): string | undefined {
-  const { namespace, ownerReferences } = fieldsOf(fieldsOf(application).metadata);
+  const { namespace, ownerReferences } = metadataOf(application);
   const owner = mapsOf(ownerReferences).find(({ kind }) => kind === 'ApplicationSet');
   return owner && objectName({ metadata: { namespace, name: owner.name } });
 }

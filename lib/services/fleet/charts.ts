@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, normalize, sep } from 'node:path';
-import { type Located, type Manifests, manifestsOf } from '../../adapters/files/manifests.js';
+import { alreadyDefined, type Located, type Manifests, manifestsOf } from '../../adapters/files/manifests.js';
 import { objectsIn } from '../../adapters/files/objects.js';
 import { FileError, readText } from '../../adapters/files/text.js';
 import { type HelmOptions, helmTemplate } from '../../adapters/helm/template.js';
@@ -84,6 +84,6 @@ function outermostChart(chart: string): string {
 }
 
 function repeated(duplicate: Located, first: Located): FleetFiles['unreadable'][number] {
-  const cause = `${objectName(first.object)} is already defined at ${first.file}:${first.line}, so this one is left out. Rename or remove one of them.`;
+  const cause = alreadyDefined(objectName(first.object), first);
   return { file: duplicate.file, line: duplicate.line, cause, duplicate };
 }

@@ -1,8 +1,7 @@
-import { metadataOf } from '../../adapters/embedded/memory-cluster.js';
 import { messageOf, UnavailableError, UnreadError } from '../../core/errors.js';
 import { expandSet } from '../../core/expansion/expand.js';
 import type { Expansion, GeneratorFiles, NotExpanded } from '../../core/expansion/expansion.js';
-import { type Fields, fieldsOf, objectName } from '../../core/inputs/fields.js';
+import { type Fields, fieldsOf, metadataOf, objectName } from '../../core/inputs/fields.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { Settings } from '../../core/settings.js';
 import { digest } from '../../core/util/digest.js';

@@ -1,10 +1,10 @@
-import { metadataOf } from '../../adapters/embedded/memory-cluster.js';
 import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { rollingSyncProblem } from '../../core/argocd/ownership.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { looksLikeSha } from '../../core/config/pin-annotations.js';
 import { repositoryOn } from '../../core/git/repository.js';
 import type { Holds } from '../../core/hold/holds.js';
+import { metadataOf } from '../../core/inputs/fields.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';

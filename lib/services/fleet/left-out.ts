@@ -1,8 +1,7 @@
-import { metadataOf } from '../../adapters/embedded/memory-cluster.js';
 import type { Located, Manifests } from '../../adapters/files/manifests.js';
 import { fileName } from '../../adapters/files/text.js';
 import { InputError } from '../../core/errors.js';
-import { objectName } from '../../core/inputs/fields.js';
+import { metadataOf, objectName } from '../../core/inputs/fields.js';
 import type { Problem } from '../../core/problem.js';
 import type { Settings } from '../../core/settings.js';
 import { type FileLine, type Finding, finding } from '../../doctor/finding.js';

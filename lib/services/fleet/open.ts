@@ -1,7 +1,8 @@
-import { memoryCluster, metadataOf } from '../../adapters/embedded/memory-cluster.js';
+import { memoryCluster } from '../../adapters/embedded/memory-cluster.js';
 import { type Located, readManifests } from '../../adapters/files/manifests.js';
 import type { HelmOptions } from '../../adapters/helm/template.js';
 import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
+import { metadataOf } from '../../core/inputs/fields.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Settings } from '../../core/settings.js';
 import { type FleetFiles, readAsWritten } from './as-written.js';

@@ -1,5 +1,5 @@
 import type { Manifests } from '../../adapters/files/manifests.js';
-import { fieldsOf, objectName } from '../../core/inputs/fields.js';
+import { fieldsOf, metadataOf, objectName } from '../../core/inputs/fields.js';
 import { type FileLine, finding, inOrder, type ReportedFinding } from '../../doctor/finding.js';
 import type { Field, Slip } from '../../doctor/slips/slip.js';
 import { slipsOfApplicationSet } from '../../doctor/slips/slips.js';
@@ -37,6 +37,6 @@ export function unreadIn({ nearMisses, applicationSets }: Manifests): Judged[] {
 
 /** Such an Application is malformed, and no selector can tell whether it was meant: `1.10` is read as `1.1`. */
 export function hasUnreadableLabel({ object }: FleetObject): boolean {
-  const labels = fieldsOf(fieldsOf(fieldsOf(object).metadata).labels);
+  const labels = fieldsOf(metadataOf(object).labels);
   return Object.values(labels).some((value) => typeof value !== 'string' && value !== null);
 }

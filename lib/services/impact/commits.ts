@@ -1,7 +1,7 @@
 import { LimitError } from '../../core/errors.js';
 import type { Parser } from '../../core/inputs/files.js';
-import { childOf, parentOf } from '../../core/inputs/repo-path.js';
-import { type FileKind, kindOfMode, type Snapshot } from '../../core/inputs/snapshot.js';
+import { childOf } from '../../core/inputs/repo-path.js';
+import { directoriesOf, type FileKind, kindOfMode, type Snapshot } from '../../core/inputs/snapshot.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import { memoize } from '../../core/util/memoize.js';
@@ -106,11 +106,4 @@ function changesBetween(base: CommitSnapshot, head: CommitSnapshot): Changes {
     symlinks: files.length > 0 ? paths.filter(being('symlink')) : [],
     submodules: files.filter(being('submodule')),
   };
-}
-
-/** Checked out, a submodule is a directory. */
-function directoriesOf({ files }: Snapshot): Set<string> {
-  const directories = new Set([...files].map(([path, kind]) => (kind === 'submodule' ? path : parentOf(path))));
-  for (const dir of directories) directories.add(parentOf(dir));
-  return directories;
 }

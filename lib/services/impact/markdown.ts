@@ -1,4 +1,5 @@
 import { shortSha } from '../../core/git/objects.js';
+import { firstFew } from '../../core/util/first-few.js';
 import { plural } from '../../core/util/plural.js';
 import type { Warning } from '../fleet/left-out.js';
 import type { Range } from './commits.js';
@@ -99,8 +100,7 @@ function span(text: string): string {
 }
 
 function some(texts: string[], most: number, total = texts.length): string {
-  const shown = texts.slice(0, most);
-  return shown.map(span).join(', ') + (total > shown.length ? ` and ${count(total - shown.length)} more` : '');
+  return firstFew(texts.slice(0, most).map(span), most, total);
 }
 
 /** Lengths are in UTF-16 units, of which there are never fewer than characters. */

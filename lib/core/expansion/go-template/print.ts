@@ -1,3 +1,4 @@
+import { unicodeEscape } from '../../util/printable.js';
 import { checkLimit } from '../budget.js';
 import { quoted, unsupported } from '../not-expandable.js';
 import { integerOf, isNil, kindOf, NIL_LIST, sortedEntries, type Value } from '../value.js';
@@ -61,10 +62,7 @@ export function formatted(format: string, values: Value[]): string {
 /** As Go's encoder writes it: with sorted keys, and with `<`, `>` and `&` escaped unless it is `raw`. */
 export function toJson(value: Value, { raw = false, indent = '' } = {}): string {
   const text = (plain: string): string =>
-    JSON.stringify(plain).replace(
-      raw ? /[\u2028\u2029]/g : /[<>&\u2028\u2029]/g,
-      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-    );
+    JSON.stringify(plain).replace(raw ? /[\u2028\u2029]/g : /[<>&\u2028\u2029]/g, unicodeEscape);
   const write = (part: Value, margin: string): string => {
     if (isNil(part) || part === NIL_LIST) return 'null';
     if (typeof part === 'string') return text(part);

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
+import { RESOURCES_FINALIZER } from '../../../core/argocd/annotations.js';
 import { policyOf } from '../../../core/argocd/ignore-rules.js';
-import { fieldsOf, textOf, textsOf } from '../../../core/inputs/fields.js';
+import { fieldsOf, metadataOf, textOf, textsOf } from '../../../core/inputs/fields.js';
+import { valueAt } from '../../../core/inputs/json-patch.js';
 import { isPlainObject } from '../../../core/util/plain-object.js';
 
 // What an ApplicationSet's controller does to an Application that is generated differently, or no longer.
 
 type Field = string[];
 
-const RESOURCES_FINALIZER = 'resources-finalizer.argocd.argoproj.io';
 const WRITTEN_FIELDS = [['metadata', 'labels'], ['metadata', 'annotations'], ['metadata', 'finalizers'], ['spec']];
 
 function syncPolicyOf(set: unknown): Record<string, unknown> {
@@ -22,7 +23,7 @@ export function policyAgainst(set: unknown, action: 'update' | 'delete'): string
 
 /** The controller adds the finalizer only where the template has none. */
 export function takesResourcesAlong(application: unknown, set: unknown): boolean {
-  const finalizers = textsOf(fieldsOf(fieldsOf(application).metadata).finalizers);
+  const finalizers = textsOf(metadataOf(application).finalizers);
   if (finalizers.length > 0) return finalizers.some((one) => one.startsWith(RESOURCES_FINALIZER));
   return set !== undefined && syncPolicyOf(set).preserveResourcesOnDeletion !== true;
 }
@@ -36,10 +37,9 @@ export interface FieldChanges {
 }
 
 export function changedFields(before: unknown, after: unknown, set: unknown): FieldChanges {
-  const valueAt = (object: unknown, field: Field): unknown => field.reduce((at, key) => fieldsOf(at)[key], object);
   const fields = WRITTEN_FIELDS.flatMap((field) => differing(valueAt(before, field), valueAt(after, field), field));
   if (fields.length === 0) return { written: [], ignored: [], mayIgnore: false };
-  const { name } = fieldsOf(fieldsOf(after).metadata);
+  const { name } = metadataOf(after);
   const { rules } = policyOf({ kind: 'ApplicationSet', name: '', object: set });
   const own = rules.filter((rule) => !rule.name || rule.name === name);
   const pointers = own.flatMap(({ jsonPointers = [] }) => jsonPointers);

@@ -5,7 +5,7 @@ import type { Contents } from '../../../adapters/files/objects.js';
 import { FileError } from '../../../adapters/files/text.js';
 import { NotFoundError } from '../../../core/errors.js';
 import type { NotExpanded } from '../../../core/expansion/expansion.js';
-import { fieldsOf } from '../../../core/inputs/fields.js';
+import { metadataOf } from '../../../core/inputs/fields.js';
 import { childOf, isWithin } from '../../../core/inputs/repo-path.js';
 import { type FleetSet, setInFile } from '../../fleet/application-sets.js';
 import type { Fleet } from '../../fleet/fleet.js';
@@ -81,7 +81,7 @@ async function setsAt(
   const { applicationSets, nearMisses } = manifestsOf(contents, [], settings.argocdNamespace);
   const sets = applicationSets.map(setInFile);
   const byName = new Map(sets.map((set) => [set.name, set]));
-  const nameOf = (object: unknown): unknown => fieldsOf(fieldsOf(object).metadata).name;
+  const nameOf = (object: unknown): unknown => metadataOf(object).name;
   const missed = ({ file, object }: FleetSet): NotExpanded | undefined => {
     const miss = nearMisses.find((one) => one.file === file && (!one.object || nameOf(one.object) === nameOf(object)));
     return miss && { why: 'invalid', cause: `${file}:${miss.line}: ${miss.message}` };
