@@ -3,6 +3,7 @@ import { type Application, hasSourceList, parseApplication } from '../core/argoc
 import {
   type IgnoreRule,
   type OwnerObject,
+  pointerCovers,
   policyOf,
   RESPECT_RULES,
   RULE_FIELDS,
@@ -70,7 +71,7 @@ function checkPinIsKept(app: Application, owner: OwnerObject): Finding[] {
 
 /** A jq expression is believed if it names the annotation or is the path of something around it. */
 function ignoresAnnotation({ jsonPointers = [], jqPathExpressions = [] }: IgnoreRule, key: string): boolean {
-  const covers = (outer: string): boolean => `/metadata/annotations/${key.replace('/', '~1')}/`.startsWith(`${outer}/`);
+  const covers = (outer: string): boolean => pointerCovers(outer, ['metadata', 'annotations', key]);
   return (
     jsonPointers.some(covers) ||
     jqPathExpressions.some((jq) => jq.includes(key) || covers(jq.trim().replaceAll('.', '/')))

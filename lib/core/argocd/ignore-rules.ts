@@ -107,6 +107,12 @@ export function ignoresAllRevisions(owner: Owner, one: IgnoreRule): boolean {
   return !one.name && isAboutApplications(owner, one) && ignores;
 }
 
+/** Whether a JSON pointer names the field at these keys, or something around it. */
+export function pointerCovers(pointer: string, keys: string[]): boolean {
+  const field = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+  return `${field}/`.startsWith(`${pointer}/`);
+}
+
 type SourceField = 'source' | 'sources';
 
 function ignoresOutright({ jsonPointers = [], jqPathExpressions = [] }: IgnoreRule, field: SourceField): boolean {

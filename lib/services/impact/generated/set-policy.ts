@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { RESOURCES_FINALIZER } from '../../../core/argocd/annotations.js';
-import { policyOf } from '../../../core/argocd/ignore-rules.js';
+import { pointerCovers, policyOf } from '../../../core/argocd/ignore-rules.js';
 import { fieldsOf, metadataOf, textOf, textsOf } from '../../../core/inputs/fields.js';
 import { valueAt } from '../../../core/inputs/json-patch.js';
 import { isPlainObject } from '../../../core/util/plain-object.js';
@@ -43,10 +43,7 @@ export function changedFields(before: unknown, after: unknown, set: unknown): Fi
   const { rules } = policyOf({ kind: 'ApplicationSet', name: '', object: set });
   const own = rules.filter((rule) => !rule.name || rule.name === name);
   const pointers = own.flatMap(({ jsonPointers = [] }) => jsonPointers);
-  const isIgnored = (field: Field): boolean => {
-    const pointer = field.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
-    return pointers.some((outer) => `${pointer}/`.startsWith(`${outer}/`));
-  };
+  const isIgnored = (field: Field): boolean => pointers.some((pointer) => pointerCovers(pointer, field));
   return {
     written: fields.filter((field) => !isIgnored(field)).map((field) => field.join('.')),
     ignored: fields.filter(isIgnored).map((field) => field.join('.')),
