@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { highestMatch, isConstraint } from '../../lib/core/git/semver.js';
+import { highestMatch, highestOf, isConstraint, rankingOf } from '../../lib/core/git/semver.js';
 
 const satisfies = (constraint, tag) => highestMatch(constraint, [tag]) !== undefined;
 
@@ -106,5 +106,42 @@ describe('highestMatch', () => {
       }),
       seeded,
     );
+  });
+
+  it('finds in a ranking what trying every tag finds', () => {
+    const digit = fc.constantFrom('0', '1', '2');
+    const suffix = fc.constantFrom('', '', '-0', '-rc');
+    const joined = (part, most: number, between: string) =>
+      fc.array(part, { minLength: 1, maxLength: most }).map((parts) => parts.join(between));
+    const text = (...parts) => fc.tuple(...parts).map((all) => all.join(''));
+    const operator = fc.constantFrom('', '=', '!=', '<', '<=', '=<', '>', '>=', '=>', '~', '~>', '^');
+    const term = text(operator, joined(fc.oneof(digit, digit, fc.constant('x')), 3, '.'), suffix);
+    const versions = ['0', '1', '2']
+      .flatMap((a, _, all) => all.flatMap((b) => all.map((c) => `${a}.${b}.${c}`)))
+      .flatMap((version) => [`${version}-0`, `${version}-rc`, version]);
+    fc.assert(
+      fc.property(joined(joined(term, 3, ' '), 2, ' || '), fc.subarray(versions), (constraint, tags) => {
+        expect(highestMatch(constraint, tags)).toBe(tags.findLast((tag) => satisfies(constraint, tag)));
+      }),
+      { ...seeded, numRuns: 1000 },
+    );
+  });
+
+  it('looks at a few of 20,000 ranked tags for a range', () => {
+    const ranking = rankingOf(Array.from({ length: 20_000 }, (_, index) => `${index % 200}.${index}.0`));
+    let looks = 0;
+    const releases = ranking.releases.map(({ tag, version }) => ({
+      tag,
+      get version() {
+        looks++;
+        return version;
+      },
+    }));
+    expect(['7.*', '~7.8', '>500'].map((range) => highestOf(range, { ...ranking, releases }))).toEqual([
+      '7.19807.0',
+      undefined,
+      undefined,
+    ]);
+    expect(looks).toBeLessThan(60);
   });
 });

@@ -32,13 +32,15 @@ export function isRange(tracked: string): boolean {
   return isConstraint(partsOf(tracked).revision);
 }
 
-/** Of these full names, the highest tag in the range. */
-export function highestTag(tracked: string, names: string[]): string | undefined {
-  const { revision, prefix } = partsOf(tracked);
-  const start = TAGS + prefix;
-  const versions = names.flatMap((name) => (name.startsWith(start) ? name.slice(start.length) : []));
-  const best = highestMatch(revision, versions);
-  return best === undefined ? undefined : start + best;
+/** The full names, and the prefixes of full names, that decide what a tracked ref other than `HEAD` resolves to. */
+export function namesBehind(tracked: string): string[] {
+  if (tracked.startsWith('refs/')) return canBeRefName(tracked) ? [tracked] : [];
+  const name = nameOf(tracked);
+  return [
+    ...(name === undefined ? [] : [BRANCHES + name, TAGS + name]),
+    ...(name?.startsWith('pull/') ? [`refs/${name}`] : []),
+    ...(isRange(tracked) ? [TAGS + partsOf(tracked).prefix] : []),
+  ];
 }
 
 /** Whether a push to the ref `pushed` can change what the `targetRevision` `tracked` resolves to. */
@@ -46,5 +48,9 @@ export function follows(tracked: string, pushed: string, defaultBranch: string |
   if (tracked === 'HEAD') return defaultBranch ? pushed === BRANCHES + defaultBranch : pushed.startsWith(BRANCHES);
   const name = nameOf(tracked);
   if (name !== undefined && [name, BRANCHES + name, TAGS + name].includes(pushed)) return true;
-  return pushed.startsWith(TAGS) && isRange(tracked) && highestTag(tracked, [pushed]) !== undefined;
+  const { revision, prefix } = partsOf(tracked);
+  const start = TAGS + prefix;
+  return (
+    pushed.startsWith(start) && isRange(tracked) && highestMatch(revision, [pushed.slice(start.length)]) !== undefined
+  );
 }

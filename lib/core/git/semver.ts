@@ -1,3 +1,5 @@
+import { firstWhere } from '../util/sorted.js';
+
 // Version constraints with the meaning that Masterminds/semver 3.4 gives them in Argo CD. npm's semver differs in
 // commas, `!=`, partial tags, pre-releases and several uses of zero.
 
@@ -16,6 +18,18 @@ interface Term {
 /** Any one alternative must hold, with all of its terms. */
 type Constraint = Term[][];
 
+interface Tagged {
+  tag: string;
+  version: Version;
+}
+
+/** The tags that are versions, highest first. */
+export interface Ranking {
+  all: Tagged[];
+  releases: Tagged[];
+}
+
+const OPEN_ABOVE = ['>', '>=', '=>', '!='];
 const MAX_LENGTH = 512;
 const MAX_NUMBER = 2n ** 64n - 1n;
 const SPACE = String.raw`[ \t\n\f\r]`;
@@ -40,14 +54,41 @@ export function isVersion(text: string): boolean {
 
 /** Of tags that are the same version, such as `1.0` and `v1.0.0`, the first wins. */
 export function highestMatch(constraint: string, tags: string[]): string | undefined {
-  const alternatives = parseConstraint(constraint) ?? [];
-  let best: { tag: string; version: Version } | undefined;
-  for (const tag of tags) {
-    const version = parseVersion(tag);
-    if (!version || !alternatives.some((terms) => allHold(terms, version))) continue;
-    if (!best || compare(version, best.version) > 0) best = { tag, version };
+  return highestOf(constraint, rankingOf(tags));
+}
+
+export function rankingOf(tags: string[]): Ranking {
+  const all = tags
+    .flatMap((tag) => {
+      const version = parseVersion(tag);
+      return version ? { tag, version } : [];
+    })
+    .sort((a, b) => compare(b.version, a.version));
+  return { all, releases: all.filter(({ version }) => version.prerelease.length === 0) };
+}
+
+export function highestOf(constraint: string, ranking: Ranking): string | undefined {
+  const matches = (parseConstraint(constraint) ?? []).flatMap((terms) => highestWith(terms, ranking) ?? []);
+  return matches.sort((a, b) => compare(b.version, a.version))[0]?.tag;
+}
+
+function highestWith(terms: Term[], { all, releases }: Ranking): Tagged | undefined {
+  // A pre-release is considered only by an alternative that names one.
+  const ranked = terms.some(({ version }) => version.prerelease.length > 0) ? all : releases;
+  const start = firstWhere(ranked, ({ version }) => !terms.some((term) => isAbove(term, version)));
+  for (let at = start; at < ranked.length; at++) {
+    const tagged = ranked[at] as Tagged;
+    const unmet = terms.filter((term) => !holds(term, tagged.version));
+    if (unmet.length === 0) return tagged;
+    // What is not too high and not left out by name is too low, as is all that follows.
+    if (unmet.some(({ operator }) => operator !== '!=')) break;
   }
-  return best?.tag;
+  return undefined;
+}
+
+/** Whether neither this version nor any higher one can meet the term. */
+function isAbove(term: Term, version: Version): boolean {
+  return !OPEN_ABOVE.includes(term.operator) && compare(version, term.version) >= 0 && !holds(term, version);
 }
 
 function parseVersion(text: string): Version | undefined {
@@ -85,12 +126,6 @@ function parseTerm(operator: string, partial: string): Term | undefined {
   const given = wildcard === -1 ? parts.length : wildcard;
   const version = parseVersion(`${parts.slice(0, given).join('.') || '0'}${suffix}`);
   return version && { operator, version, given };
-}
-
-/** A pre-release is considered only by an alternative that names one. */
-function allHold(terms: Term[], version: Version): boolean {
-  if (version.prerelease.length > 0 && terms.every((term) => term.version.prerelease.length === 0)) return false;
-  return terms.every((term) => holds(term, version));
 }
 
 function holds({ operator, version: bound, given }: Term, version: Version): boolean {

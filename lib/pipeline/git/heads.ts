@@ -1,11 +1,12 @@
 import { LimitError } from '../../core/errors.js';
 import { type GitObject, mayBeSha, type NamedRef } from '../../core/git/objects.js';
-import { BRANCHES, canBeRefName, highestTag, isRange, nameOf, partsOf, TAGS } from '../../core/git/refs.js';
+import { BRANCHES, canBeRefName, isRange, nameOf, namesBehind, partsOf, TAGS } from '../../core/git/refs.js';
 import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import { memoize } from '../../core/util/memoize.js';
-import type { Head } from '../../core/watch/cursor.js';
+import type { Cursor, Head } from '../../core/watch/cursor.js';
+import { refListings } from './ref-listings.js';
 
 export type Resolution = { head: Head } | { problem: Problem };
 
@@ -16,20 +17,45 @@ export interface Heads {
   read(name: string): Promise<Resolution>;
 }
 
-function once<T>(ask: (key: string) => Promise<T>): (key: string) => Promise<T> {
-  const answers = new Map<string, Promise<T>>();
-  return (key) => memoize(answers, key, () => ask(key));
-}
+/** A ref that will be resolved, with what its cursor says of it, if it has one. */
+export type Expected = Pick<Cursor, 'ref' | 'head' | 'problem'>;
 
-export function headsOf(git: GitHost, repo: string): Heads {
-  const ref = once((name) => git.ref(repo, name));
-  const refs = once((prefix) => git.refs(repo, prefix));
-  // For a name that is expected to be missing: an empty list can be answered with a 304, and a 404 cannot.
-  const listed = async (name: string): Promise<NamedRef | undefined> =>
-    (await refs(name)).find((found) => found.name === name);
+const REF_MISSING = 'ref-missing';
+/** How many refs that a listing no longer shows are asked for singly, before the listing is believed. */
+const SPOT_CHECKS = 3;
+
+/** With `expected`, many refs share a few listings. Without, each is asked for by itself. */
+export function headsOf(git: GitHost, repo: string, expected: Expected[] = []): Heads {
+  const listings = refListings(
+    git,
+    repo,
+    expected.flatMap(({ ref, head }) => (ref === 'HEAD' ? (head?.name ?? []) : namesBehind(ref))),
+  );
+  const peeled = new Map(expected.flatMap(({ head }) => (head ? [[head.object, head.commit] as const] : [])));
+  const isGone = ({ problem }: Expected): boolean => problem?.code === REF_MISSING;
+  const gone = new Set(expected.filter(isGone).flatMap(({ ref }) => namesBehind(ref)));
+  const lastSeen = new Set(expected.flatMap((one) => (one.head && !isGone(one) ? one.head.name : [])));
+  const singles = new Map<string, Promise<NamedRef | undefined>>();
+  const spotChecks = new Map<string, Promise<NamedRef | undefined>>();
+  let defaultBranch: Promise<string> | undefined;
+
+  const single = (name: string): Promise<NamedRef | undefined> =>
+    memoize(singles, name, async () => {
+      const object = await git.ref(repo, name);
+      return object && { name, object };
+    });
+
+  async function listed(name: string): Promise<NamedRef | undefined> {
+    const found = (await listings.covering(name)).get(name);
+    if (found || !lastSeen.has(name) || !listings.isShared(name)) return found;
+    // A listing that is stale, or has lost a page, must not pass for the deletion of many refs.
+    if (spotChecks.size < SPOT_CHECKS) spotChecks.set(name, single(name));
+    return (await Promise.all(spotChecks.values())).some(Boolean) ? single(name) : undefined;
+  }
 
   async function peel({ name, object }: NamedRef): Promise<Resolution> {
-    let target: GitObject = object;
+    const commit = peeled.get(object.sha);
+    let target: GitObject = commit ? { type: 'commit', sha: commit } : object;
     for (let depth = 0; target.type === 'tag'; depth++) {
       if (depth === LIMITS.tagDepth) throw new LimitError(`${name} is a chain of over ${LIMITS.tagDepth} tags`);
       target = await git.tag(repo, target.sha);
@@ -41,27 +67,27 @@ export function headsOf(git: GitHost, repo: string): Heads {
   }
 
   async function read(name: string): Promise<Resolution> {
-    const object = canBeRefName(name) ? await ref(name) : undefined;
-    return object ? peel({ name, object }) : missing(repo, name);
+    if (!canBeRefName(name)) return missing(repo, name);
+    // An empty list can be answered with a 304, and a 404 cannot.
+    const found = await (listings.isShared(name) || gone.has(name) ? listed(name) : single(name));
+    return found ? peel(found) : missing(repo, name);
   }
 
   async function resolve(tracked: string): Promise<Resolution> {
-    if (tracked === 'HEAD') return read(BRANCHES + (await git.defaultBranch(repo)));
+    if (tracked === 'HEAD') {
+      defaultBranch ??= git.defaultBranch(repo);
+      return read(BRANCHES + (await defaultBranch));
+    }
     if (tracked.startsWith('refs/')) return read(tracked);
 
     const name = nameOf(tracked);
     if (!isRange(tracked)) return (name !== undefined && (await named(name, read))) || missing(repo, tracked);
     const exact = name === undefined ? undefined : await named(name, peelListed);
-    const tags = await refs(TAGS + partsOf(tracked).prefix);
-    const best = highestTag(
-      tracked,
-      tags.map((tag) => tag.name),
-    );
-    const highest = tags.find((tag) => tag.name === best);
+    const highest = (await listings.covering(TAGS + partsOf(tracked).prefix)).highest(tracked);
     const ranged = highest && (await peel(highest));
     if (!exact || !ranged) return exact ?? ranged ?? missing(repo, tracked);
     return oneOf(ranged, exact, {
-      message: `${tracked} is ambiguous: it is a ref's name, and a range that Argo CD resolves to ${best}`,
+      message: `${tracked} is ambiguous: it is a ref's name, and a range that Argo CD resolves to ${highest.name}`,
       fix: `write the ref in full, such as ${BRANCHES}${name}, or the range with "*"`,
     });
   }
@@ -94,7 +120,7 @@ function missing(repo: string, name: string): Resolution {
   const ifCommit = mayBeSha(name.replace(BRANCHES, '')) ? 'if it is a commit, write all of its SHA; otherwise ' : '';
   return {
     problem: {
-      code: 'ref-missing',
+      code: REF_MISSING,
       message: `nothing in ${repo} matches ${name}: it was deleted or never made, or pathgate may not read the repository`,
       fix: `${ifCommit}restore it, correct targetRevision, or give pathgate's credentials access`,
     },
