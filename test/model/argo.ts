@@ -1,5 +1,5 @@
-import { isDeepStrictEqual as same } from 'node:util';
 import { mergePatch } from '../../lib/core/kubernetes/merge-patch.js';
+import { isSameValue as same } from '../../lib/pipeline/store/collection.js';
 import type { ModelGit } from './git.js';
 
 // Argo CD as the cluster tests measure it, traps included, for one Application. A manifest is a word:
@@ -95,9 +95,8 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     patch(change): void {
       const merged = mergePatch(app.object, change);
       if (same(merged, app.object)) return;
-      app.object = mergePatch(merged, {
-        metadata: { resourceVersion: `${Number(merged.metadata.resourceVersion) + 1}` },
-      });
+      const resourceVersion = `${Number(merged.metadata.resourceVersion) + 1}`;
+      app.object = { ...merged, metadata: { ...merged.metadata, resourceVersion } };
     },
     /** `change` gives a merge patch for each source. */
     editSources(change: (index: number) => object, metadata = {}): void {

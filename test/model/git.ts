@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
 import { NotFoundError } from '../../lib/core/errors.js';
 import type { GitHost } from '../../lib/core/ports.js';
+import { memoize } from '../../lib/core/util/memoize.js';
+import { remember } from './remember.js';
 
 export type Files = Record<string, string>;
 export type ModelGit = ReturnType<typeof modelGit>;
 
-const sha1 = (text: string): string => createHash('sha1').update(text).digest('hex');
+const sha1 = remember((text: string): string => createHash('sha1').update(text).digest('hex'));
 
 /** One repository with one branch, in memory. `lag` says how far in the past each read of the branch is. */
 export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees: boolean) {
@@ -16,16 +18,20 @@ export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees:
   const timeline: { sha: string; at: number }[] = [];
 
   function storeTree(files: Files): string {
-    const entries = [...new Set(Object.keys(files).map((path) => path.split('/')[0]))].sort().map((name) => {
-      if (name in files) {
-        const { content = files[name], mode = '100644' } = Object(files[name]);
-        blobs.set(sha1(content), Buffer.from(content));
-        return { path: name, mode, type: mode === '160000' ? 'commit' : 'blob', sha: sha1(content) };
+    const folders = new Map<string, Files>();
+    const entries = [];
+    for (const [path, file] of Object.entries(files)) {
+      const slash = path.indexOf('/');
+      if (slash >= 0) {
+        memoize(folders, path.slice(0, slash), () => ({}))[path.slice(slash + 1)] = file;
+        continue;
       }
-      const inside = Object.entries(files).filter(([path]) => path.startsWith(`${name}/`));
-      const sha = storeTree(Object.fromEntries(inside.map(([path, text]) => [path.slice(name.length + 1), text])));
-      return { path: name, mode: '040000', type: 'tree', sha };
-    });
+      const { content, mode = '100644' } = typeof file === 'string' ? { content: file } : file;
+      blobs.set(sha1(content), content);
+      entries.push({ path, mode, type: mode === '160000' ? 'commit' : 'blob', sha: sha1(content) });
+    }
+    for (const [path, inside] of folders) entries.push({ path, mode: '040000', type: 'tree', sha: storeTree(inside) });
+    entries.sort((a, b) => (a.path < b.path ? -1 : 1));
     const sha = sha1(JSON.stringify(entries));
     trees.set(sha, entries);
     return sha;
@@ -52,7 +58,7 @@ export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees:
       'refs/heads/main'.startsWith(prefix) ? [{ name: 'refs/heads/main', object: visibleHead() }] : [],
     tag: async (_, sha) => find(sha),
     commit: async (_, sha) => find(sha),
-    blob: async (_, sha) => blobs.get(sha),
+    blob: async (_, sha) => (blobs.has(sha) ? Buffer.from(blobs.get(sha)) : undefined),
     async tree(_, sha, recursive) {
       const tree = trees.has(sha) ? sha : find(sha).tree;
       const entries = recursive ? listAll(tree, '') : trees.get(tree);

@@ -12,10 +12,16 @@ const ROUNDS = 3;
 const SWEEP_MS = 60_000;
 const MOST_SWEEPS = 25;
 
+export interface Played {
+  writes: number;
+  crashes: number;
+  trace: string[];
+}
+
 type Menu = [weight: number, action: () => unknown][];
 
 /** Plays one random history, and throws `BrokenPromise` with its trace if the pipeline fails it. */
-export async function playHistory(seed: number, sabotage: Sabotage = {}): Promise<{ writes: number; crashes: number }> {
+export async function playHistory(seed: number, sabotage: Sabotage = {}): Promise<Played> {
   const random = seededRandom(seed);
   const infers = seed % 3 === 1;
   const world = createWorld(random, sabotage, infers && seed % 12 >= 6 ? 2 : undefined);
@@ -45,7 +51,8 @@ export async function playHistory(seed: number, sabotage: Sabotage = {}): Promis
       Object.assign(error, { message: `${error.message} (seed ${seed})`, trace: world.trace });
     throw error;
   }
-  return { writes: checker.writes(), crashes: world.trace.filter((line) => line === '  crash').length };
+  const { trace } = world;
+  return { writes: checker.writes(), crashes: trace.filter((line) => line === '  crash').length, trace };
 }
 
 const kustomization = (bases: string[]): string =>
@@ -271,8 +278,7 @@ async function retryRenders({ apps, git, store }: World, people: People): Promis
 /** With no more faults, runs everything until a whole sweep leads to no write. */
 async function runUntilQuiet(world: World, checker: Checker, people: People, sabotage: Sabotage): Promise<void> {
   const unheld = () => world.apps.filter((app) => !checker.holds.isHeld(app)).length;
-  const progress = () =>
-    checker.writes() + unheld() + world.trace.filter((line) => line.startsWith('  first pass')).length;
+  const progress = () => checker.writes() + unheld() + world.firstPasses;
   for (let sweeps = 0, quiet = false; !quiet; sweeps++) {
     if (sweeps === MOST_SWEEPS) throw new BrokenPromise('settles: the writes never end');
     const before = progress();

@@ -1,19 +1,32 @@
-import { playHistory } from './history.js';
+import { parseArgs } from 'node:util';
+import { playBundled } from './bundle.js';
 
-// Plays a range of histories: `npm run test:histories -- <count> [first seed]`. One history alone prints its trace.
+// Plays a range of histories: `npm run test:histories -- <count> [first seed] [--threads <n>]`.
+// One history alone prints its trace.
 
-const [count = 10_000, first = 0] = process.argv.slice(2).map(Number);
-const totals = { writes: 0, crashes: 0, failed: 0 };
-for (let seed = first; seed < first + count; seed++) {
-  try {
-    const { writes, crashes } = await playHistory(seed);
-    totals.writes += writes;
-    totals.crashes += crashes;
-  } catch (error) {
-    totals.failed++;
-    if (count === 1) console.log(error.trace?.join('\n') ?? error.stack);
-    console.log(error.trace ? error.message : `seed ${seed}: ${error.stack}`);
+const PROGRESS_EVERY = 5000;
+
+const { positionals, values } = parseArgs({
+  allowPositionals: true,
+  options: { threads: { type: 'string', default: '1' } },
+});
+const [count = 10_000, first = 0] = positionals.map(Number);
+const totals = { histories: 0, writes: 0, crashes: 0 };
+const failed: number[] = [];
+const summary = (): string =>
+  `${totals.histories} histories, ${totals.writes} writes, ${totals.crashes} crashes, ${failed.length} failed`;
+
+await playBundled({ first, count, withTraces: count === 1 }, Number(values.threads), (result) => {
+  totals.histories++;
+  totals.writes += result.writes;
+  totals.crashes += result.crashes;
+  if (result.trace) console.log(result.trace.join('\n'));
+  if (result.failure) {
+    failed.push(result.seed);
+    console.log(result.failure);
   }
-}
-console.log(`${count} histories, ${totals.writes} writes, ${totals.crashes} crashes, ${totals.failed} failed`);
-process.exitCode = totals.failed > 0 ? 1 : 0;
+  if (totals.histories % PROGRESS_EVERY === 0 && totals.histories < count) console.log(`so far: ${summary()}`);
+});
+console.log(summary());
+if (failed.length > 0) console.log(`failing seeds: ${failed.sort((a, b) => a - b).join(' ')}`);
+process.exitCode = failed.length > 0 || totals.histories !== count ? 1 : 0;

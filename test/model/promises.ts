@@ -56,6 +56,7 @@ export function createChecker(world: World) {
   const promise = (name: string, kept: unknown, detail: string): void =>
     void (kept || broken.push(`${name}: ${detail}`));
   let writes = 0;
+  let checkedWrites = 0;
 
   // Until then, it watches too much.
   world.onUnread = disturb;
@@ -309,7 +310,8 @@ export function createChecker(world: World) {
       Object.assign(story(app), { disturbed: true, provoked: story(app).provoked || app.mode === 'pin' });
     },
     async checkAlways(): Promise<void> {
-      if (stages) {
+      if (stages && checkedWrites !== world.tableWrites) {
+        checkedWrites = world.tableWrites;
         const { resumedAt = 0 } = (await world.store.rolloutStates.get('fleet')).value ?? {};
         const moving = (await records()).filter(
           // One that is judged afresh after a resume had its change before.

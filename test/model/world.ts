@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { createHmac } from 'node:crypto';
 import { heldQueues } from '../../lib/adapters/embedded/held-queues.js';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
@@ -51,7 +50,10 @@ const REFUSALS = {
 };
 const ALL_REFUSALS = { ...REFUSALS, blob: [notFound, forbidden] };
 
-const running = new AsyncLocalStorage<{ crashed: boolean; calls: Promise<unknown>[] }>();
+/** Where a function runs, one run at a time. */
+interface Container {
+  run?: { crashed: boolean; calls: Promise<unknown>[] };
+}
 
 const NO_ON_DRIFT = { metadata: { annotations: { 'pathgate/on-drift': null } } };
 const SECRET = 'model-secret';
@@ -130,7 +132,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
   }
 
   /** A service whose every call can fail or crash its caller, before it takes effect or after. */
-  function guarded(service) {
+  function guarded(container: Container, service) {
     async function call(run, name: string, args) {
       await hazard(run);
       if (refusing?.name === name && refusing.calls-- > 0) return refusing.answer();
@@ -141,7 +143,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     const method =
       (name: string) =>
       (...args) => {
-        const run = running.getStore();
+        const { run } = container;
         if (name === 'listApplications' || !(world.faulty || run.crashed)) return service[name](...args);
         run.calls.push(call(run, name, args));
         return run.calls.at(-1);
@@ -154,45 +156,52 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     async function put(item, expected) {
       const record = item.partition === 'app' && item.body.includes('"unread"') && JSON.parse(item.body);
       if (record && !record.target.end) world.onUnread(find(record.app.split('/')[1]));
+      world.tableWrites++;
       return table.put(item, expected);
     }
     return { ...table, put };
   }
 
   /** What a warm function keeps from one run to the next, caches included. */
-  const coldStart = () => {
-    const queues = Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, guarded(queue)]));
+  function coldStart() {
+    const container: Container = {};
+    const guard = (service) => guarded(container, service);
+    const queues = Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, guard(queue)]));
     const context = applyContext({
       ...{ clock, queues, firstPassCalls, settings: DEFAULT_SETTINGS, metrics: { record() {} } },
-      table: guarded(watched(world.table)),
-      git: guarded(git.host),
-      cluster: guarded(cluster),
-      deadLetters: guarded({ bury: async ({ body }) => world.faults.push(`buried ${body}`) }),
+      table: guard(watched(world.table)),
+      git: guard(git.host),
+      cluster: guard(cluster),
+      deadLetters: guard({ bury: async ({ body }) => world.faults.push(`buried ${body}`) }),
       log: { info() {}, warn() {}, error() {} },
-      sinks: [trace],
+      sinks: [(event) => void (container.run.crashed || trace(event))],
     });
-    return { ...context, pushes: queues.pushes };
-  };
+    return { container, context: { ...context, pushes: queues.pushes } };
+  }
   function trace({ event, ...fields }): void {
-    if (running.getStore().crashed || event === 'closing' || event.startsWith('sweep')) return;
+    if (event === 'closing' || event.startsWith('sweep')) return;
     world.trace.push(`  ${event} ${JSON.stringify(fields)}`);
     if (event === 'message failed') world.faults.push(`${event}: ${fields.cause}`);
+    if (event === 'first pass') world.firstPasses++;
   }
   let warm: ReturnType<typeof coldStart> | undefined;
 
   /** One run of a function. Once it has crashed, none of its calls does anything more. */
   async function invoke<T>(handler: (context) => Promise<T>): Promise<T | undefined> {
     const run = { crashed: false, calls: [] };
-    warm ??= coldStart();
     // A run that overlaps another has a container of its own.
-    const context = interleaving ? coldStart() : warm;
-    const result = await running.run(run, handler, context).catch((error) => {
+    const overlaps = interleaving;
+    if (!overlaps) warm ??= coldStart();
+    const { container, context } = overlaps ? coldStart() : warm;
+    container.run = run;
+    const result = await handler(context).catch((error) => {
       if (!world.faulty) throw error;
     });
     const died = run.crashed;
-    // A function that has answered is frozen, so whatever it left running stops here.
+    // A function that has answered is frozen, so whatever it left running stops here, before the container's next run.
     run.crashed = true;
     await Promise.allSettled(run.calls);
+    if (world.faulty && !overlaps) await new Promise(process.nextTick);
     if (!died) return result;
     warm = undefined;
     world.trace.push('  crash');
@@ -214,6 +223,9 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     /** Errors that the pipeline did not expect. */
     faults: [] as string[],
     faulty: false,
+    /** How often a first pass has gone on, and how often the pipeline has stored something. */
+    firstPasses: 0,
+    tableWrites: 0,
     onWrite(_app: ModelApp, _before, _patch): void {},
     onUnread(_app: ModelApp): void {},
     async meanwhile(): Promise<void> {},

@@ -1,0 +1,63 @@
+import { once } from 'node:events';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { Worker } from 'node:worker_threads';
+import { build, type Plugin } from 'esbuild';
+import type { Range, Result } from './player.js';
+
+// The model and the pipeline as one script with caches, for long runs. model.test.ts shows that it plays alike.
+
+const inRepository = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+/** By file, the pure functions to cache, and with which function of remember.ts. */
+const CACHED = {
+  'lib/pipeline/store/collection.ts': { decodeBody: 'remember' },
+  'lib/core/argocd/application.ts': { parseApplication: 'remember' },
+  'lib/core/argocd/sources.ts': { specDigest: 'remember' },
+  'lib/core/config/config.ts': { configOf: 'remember', configKey: 'remember' },
+  'lib/core/rollout/spec.ts': { parseRollout: 'remember' },
+  'lib/core/util/digest.ts': { digest: 'rememberByJson' },
+};
+
+const caching: Plugin = {
+  name: 'caching',
+  setup({ onLoad }) {
+    const byPath = new Map(Object.entries(CACHED).map(([path, names]) => [inRepository(path), names]));
+    onLoad({ filter: /\.ts$/ }, async ({ path }) => {
+      if (!byPath.has(path)) return undefined;
+      const lines = [
+        await readFile(path, 'utf8'),
+        `import * as caches from ${JSON.stringify(inRepository('test/model/remember.ts'))};`,
+        ...Object.entries(byPath.get(path)).map(([name, cache]) => `${name} = caches.${cache}(${name});`),
+      ];
+      return { contents: lines.join('\n'), loader: 'ts' };
+    });
+  },
+};
+
+export async function bundle(outfile: string): Promise<void> {
+  const entryPoints = [inRepository('test/model/player.ts')];
+  await build({ entryPoints, outfile, bundle: true, platform: 'node', format: 'esm', plugins: [caching] });
+}
+
+/** Results come in no particular order. */
+export async function playBundled(
+  range: Omit<Range, 'taken'>,
+  threads: number,
+  onResult: (result: Result) => void,
+): Promise<void> {
+  const folder = await mkdtemp(join(tmpdir(), 'pathgate-model-'));
+  try {
+    const script = join(folder, 'player.mjs');
+    await bundle(script);
+    const workerData: Range = { ...range, taken: new Int32Array(new SharedArrayBuffer(4)) };
+    // Nearly all that a history allocates dies young.
+    const options = { workerData, execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 192 } };
+    const workers = Array.from({ length: threads }, () => new Worker(script, options).on('message', onResult));
+    await Promise.all(workers.map((worker) => once(worker, 'exit')));
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}

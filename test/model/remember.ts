@@ -1,0 +1,25 @@
+// Caches for pure functions of the product. A history asks them the same things thousands of times.
+
+const MOST_TEXTS = 2000;
+
+/** For a function whose first argument is an object that nobody changes, or a text. Others count by identity. */
+export function remember(pure) {
+  const ofObjects = new WeakMap();
+  const ofTexts = new Map();
+  return (first, second, third) => {
+    if (ofTexts.size > MOST_TEXTS) ofTexts.clear();
+    const cache = typeof first === 'object' && first !== null ? ofObjects : ofTexts;
+    let known = cache.get(first);
+    if (!known || known.second !== second || known.third !== third) {
+      known = { second, third, result: pure(first, second, third) };
+      cache.set(first, known);
+    }
+    return known.result;
+  };
+}
+
+/** For a function of one JSON value. */
+export function rememberByJson(pure) {
+  const ofJson = remember((json: string) => pure(JSON.parse(json)));
+  return (value) => ofJson(JSON.stringify(value));
+}
