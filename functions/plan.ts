@@ -1,4 +1,5 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
+import { pacedTable } from '../lib/adapters/aws/paced-table.js';
 import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
 import { lambdaHandler } from '../lib/adapters/lambda/handler.js';
 import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
@@ -10,7 +11,12 @@ import { handlePushes } from '../lib/pipeline/dispatch.js';
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);
 const { source, deadLetters } = lambdaConsumer(['pushes'], telemetry.log);
-const context = planContext({ ...worker, deadLetters, git: lambdaGitHub(worker.table) });
+const context = planContext({
+  ...worker,
+  table: pacedTable(worker.table),
+  deadLetters,
+  git: lambdaGitHub(worker.table),
+});
 
 export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
   telemetry,
