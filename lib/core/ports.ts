@@ -71,13 +71,19 @@ export interface ApplicationChange {
   metadata: Record<string, unknown>;
 }
 
+/** With `next`, the list can be taken up after it, also by another process. */
+export type Page = unknown[] & { next?: string };
+
 /**
  * The Kubernetes API. Objects come back unchecked, so that one malformed object fails alone.
  * Every method throws `UnavailableError` for what may pass, with the server's `Retry-After` if it sent one.
  */
 export interface Cluster {
-  /** Page by page. If the list expires on the way it starts over, so an object can come twice. */
-  listApplications(namespace: string, labelSelector?: string): AsyncIterable<unknown[]>;
+  /**
+   * `from` is a page's `next`. A list that expires on the way goes on with newer objects, or else starts over, so an
+   * object can come twice. None that exists all the while is missed.
+   */
+  listApplications(namespace: string, labelSelector?: string, from?: string): AsyncIterable<Page>;
   /** Undefined if there is none. */
   getApplication(namespace: string, name: string): Promise<unknown>;
   /**
@@ -140,6 +146,8 @@ export interface Item extends Key {
 export interface Query {
   /** Only sort keys that start with this. */
   prefix?: string;
+  /** Only sort keys that come after this one in the order of the query. It must start with `prefix`. */
+  after?: string;
   descending?: boolean;
   limit?: number;
 }

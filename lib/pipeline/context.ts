@@ -22,6 +22,8 @@ export interface BaseContext {
   store: Store;
   outbox: Outbox;
   report: Sink;
+  /** Epoch milliseconds at which to wind up. What is left is picked up by a later run. */
+  deadline?: number;
 }
 
 export interface SweepContext extends BaseContext {
@@ -37,8 +39,6 @@ export interface PlanContext extends BaseContext {
   inferred: LRUCache<string, InferredPaths>;
   firstPassCalls: number;
   deadLetters: DeadLetters;
-  /** Epoch milliseconds at which to wind up. What is left is picked up by a later run. */
-  deadline?: number;
 }
 
 export interface ApplyContext extends PlanContext {
@@ -93,6 +93,6 @@ export function applyContext(
   return { ...planContext(wiring), cluster: wiring.cluster, statuses: wiring.statuses };
 }
 
-export function isOutOfTime({ deadline, clock }: PlanContext): boolean {
+export function isOutOfTime({ deadline, clock }: BaseContext): boolean {
   return deadline !== undefined && clock.now() >= deadline;
 }

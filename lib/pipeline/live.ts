@@ -1,9 +1,10 @@
-import { type Application, parseApplication } from '../../core/argocd/application.js';
-import { type AppConfig, configKey, configOf } from '../../core/config/config.js';
-import { parseSelector, selects } from '../../core/kubernetes/selector.js';
-import type { AppRecord } from '../../core/record/schema.js';
-import type { Settings } from '../../core/settings.js';
-import type { SweepContext } from '../context.js';
+import { type Application, parseApplication } from '../core/argocd/application.js';
+import { type AppConfig, configKey, configOf } from '../core/config/config.js';
+import { fieldsOf, metadataOf } from '../core/inputs/fields.js';
+import { parseSelector, selects } from '../core/kubernetes/selector.js';
+import type { AppRecord } from '../core/record/schema.js';
+import type { Settings } from '../core/settings.js';
+import type { SweepContext } from './context.js';
 
 // Reading one Application from the cluster.
 
@@ -28,7 +29,14 @@ export async function readLive({ cluster, settings }: SweepContext, record: AppR
   return { is: configKey(app, config) === record.key ? 'current' : 'edited', app, config };
 }
 
-export function isServed({ metadata }: Application, { namespaces, selector }: Settings): boolean {
+/** The Application need not be well formed. */
+export function isServed(application: unknown, { namespaces, selector }: Settings): boolean {
+  const { namespace, labels } = metadataOf(application);
   const parsed = parseSelector(selector ?? '');
-  return namespaces.includes(metadata.namespace) && 'selector' in parsed && selects(parsed.selector, metadata.labels);
+  const texts = Object.entries(fieldsOf(labels)).map(([key, value]) => [key, String(value)]);
+  return (
+    namespaces.includes(String(namespace)) &&
+    'selector' in parsed &&
+    selects(parsed.selector, Object.fromEntries(texts))
+  );
 }

@@ -19,6 +19,7 @@ const LINES: Record<EventName, [level: keyof Log, message: string] | null> = {
   'push queued': ['info', 'queued a push'],
   'sweep measured': null,
   'sweep completed': null,
+  'sweep interrupted': ['info', 'the sweep goes on at its next start'],
   'sweep incomplete': ['error', 'the sweep is incomplete'],
   'sweep left out': ['warn', 'the sweep left out what it could not read'],
   'other namespace': ['warn', 'Argo CD runs in another namespace, where rollouts are not looked for'],

@@ -65,6 +65,18 @@ describe('calls', () => {
   });
 
   it.each([
+    [[410, { metadata: { continue: 'renewed' } }], 'renewed'],
+    [[410, {}], undefined],
+    [[400, { message: 'invalid continue token' }], undefined],
+  ])('take up a list whose token is answered with %j', async (refusal, token) => {
+    const answers = [refusal, [200, { items: [1], metadata: { continue: 'more' } }]];
+    const { cluster, requests } = await clusterWith(() => answers.shift());
+    const { value: page } = await cluster.listApplications('argocd', undefined, 'old').next();
+    expect([[...page], page.next]).toEqual([[1], 'more']);
+    expect(requests.map(({ url }) => url.match(/continue=(\w+)/)?.[1])).toEqual(['old', token]);
+  });
+
+  it.each([
     [200, '{"items":['],
     [200, '{}'],
     [404, '404 page not found'],

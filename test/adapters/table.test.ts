@@ -86,6 +86,9 @@ describe.each(Object.keys(forms))('the %s table', (form) => {
     expect(await sorts({ prefix: 'a#', descending: true })).toEqual(['a#2', 'a#10', 'a#']);
     expect(await sorts({ descending: true, limit: 2 })).toEqual(['🚀', 'ｚ']);
     expect(await sorts({ limit: 0 })).toEqual([]);
+    expect(await sorts({ after: 'a#10', limit: 2 })).toEqual(['a#2', 'a$']);
+    expect(await sorts({ after: 'a#11', prefix: 'a#' })).toEqual(['a#2']);
+    expect(await sorts({ after: 'a#', descending: true })).toEqual(['a', 'Z']);
   });
 
   it('keeps apart partitions whose names begin alike', async () => {

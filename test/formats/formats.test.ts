@@ -4,6 +4,7 @@ import { fromItem } from '../../lib/adapters/embedded/stored-message.js';
 import { driftCheckFor, mayBeHalfApplied } from '../../lib/core/argocd/status.js';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { readHolds } from '../../lib/core/hold/holds.js';
+import { markOf } from '../../lib/core/installation/bookmark.js';
 import { groupOf, parseMessage } from '../../lib/core/messages.js';
 import { digest } from '../../lib/core/util/digest.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
@@ -27,6 +28,7 @@ describe('what format 1 stored', () => {
       refusal,
       ...sample('v1-auto').items.filter(isOfAuto),
       ...sample('v1-sets').items.filter(({ partition }) => partition !== 'sweep'),
+      ...sample('v1-bookmark').items.filter(({ partition }) => partition === 'bookmark'),
       ...stored.items,
       ...sample('v1-status-holds').items,
     ];
@@ -143,6 +145,15 @@ describe('what format 1 stored', () => {
     const read = sets.flatMap(({ generators }) => generators).filter(({ fingerprint }) => fingerprint);
     const again = read.map((generator) => generatorFingerprint(context, REPO, repository.head(), generator));
     expect([read.length, ...(await Promise.all(again))]).toEqual([2, ...read.map(({ fingerprint }) => fingerprint)]);
+  });
+
+  it('opens whole with the bookmark of a sweep, which has marked its rollout', async () => {
+    const { items, values } = sample('v1-bookmark');
+    const { store } = await sceneOf({ ...stored, items });
+    const [bookmark, rollout] = valuesOf([...(await store.bookmarks.all()), ...(await store.rollouts.all())]);
+    expect([bookmark, rollout]).toEqual(values);
+    // With other marks, an upgrade in mid-sweep would count these twice.
+    expect(bookmark.rollouts[0].members.map((uid) => markOf(bookmark, uid))).toEqual(bookmark.marks);
   });
 
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {

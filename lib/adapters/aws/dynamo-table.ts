@@ -60,10 +60,10 @@ export function dynamoTable(client: DynamoDBClient, tableName: string): Table {
       return keys.map((key) => found.get(identity(key)));
     },
 
-    async query(partition, { prefix = '', descending = false, limit = Infinity } = {}) {
+    async query(partition, { prefix = '', after, descending = false, limit = Infinity } = {}) {
       const { pk, sk } = toKey({ partition, sort: prefix });
       const items: Item[] = [];
-      let start: Attributes | undefined;
+      let start: Attributes | undefined = after === undefined ? undefined : toKey({ partition, sort: after });
       while (items.length < limit) {
         const command = new QueryCommand({
           TableName: tableName,

@@ -25,13 +25,14 @@ export function openDiskTable(dir: string, { mustExist = false }: { mustExist?: 
 
     getMany: async (keys) => read((db) => keys.map((key) => db.get(encode(key)))),
 
-    async query(partition, { prefix = '', descending = false, limit } = {}) {
+    async query(partition, { prefix = '', after, descending = false, limit } = {}) {
       const first = encode({ partition, sort: prefix });
       const past = Buffer.concat([first, BOUNDARY]);
       const range = descending
         ? { start: past, end: first, reverse: true, inclusiveEnd: true }
         : { start: first, end: past };
-      return read((db) => Array.from(db.getRange({ ...range, limit }), ({ value }) => value));
+      const rest = after !== undefined && { start: encode({ partition, sort: after }), exclusiveStart: true };
+      return read((db) => Array.from(db.getRange({ ...range, ...rest, limit }), ({ value }) => value));
     },
 
     async put(given, expected) {

@@ -15,12 +15,15 @@ export function memoryTable(): Table {
     get: async (key) => read(key),
     getMany: async (keys) => keys.map(read),
 
-    async query(partition, { prefix = '', descending = false, limit } = {}) {
+    async query(partition, { prefix = '', after, descending = false, limit } = {}) {
       checkKey({ partition, sort: prefix });
+      const order = (a: Buffer, b: Buffer): number => (descending ? -1 : 1) * Buffer.compare(a, b);
+      const start = after === undefined ? undefined : Buffer.from(after);
       return [...(partitions.get(partition)?.values() ?? [])]
         .filter((item) => item.sort.startsWith(prefix))
         .map((item) => ({ item, bytes: Buffer.from(item.sort) }))
-        .sort((a, b) => (descending ? -1 : 1) * Buffer.compare(a.bytes, b.bytes))
+        .filter(({ bytes }) => !start || order(start, bytes) < 0)
+        .sort((a, b) => order(a.bytes, b.bytes))
         .slice(0, limit)
         .map(({ item }) => ({ ...item }));
     },

@@ -2,7 +2,7 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import { InputError } from '../../core/errors.js';
 import { mapsOf, metadataOf } from '../../core/inputs/fields.js';
 import { hasNullInList, mergePatch } from '../../core/kubernetes/merge-patch.js';
-import type { ApplicationChange, Cluster, ConfigMapWriter, EventWriter, Patch } from '../../core/ports.js';
+import type { ApplicationChange, Cluster, ConfigMapWriter, EventWriter, Page, Patch } from '../../core/ports.js';
 import { type ApiAnswer, type ConnectionOptions, connectTo } from './connection.js';
 import { type Attempt, failure, isDenial, isMissingObject } from './failures.js';
 
@@ -30,23 +30,34 @@ export type KubernetesCluster = Cluster & ConfigMapWriter & EventWriter;
 export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions = {}): KubernetesCluster {
   const call = connectTo(config, options);
 
-  async function* list(resource: Resource, namespace: string, labelSelector?: string): AsyncGenerator<unknown[]> {
+  async function* list(
+    resource: Resource,
+    namespace: string,
+    labelSelector?: string,
+    from?: string,
+  ): AsyncGenerator<Page> {
     if (!isName(namespace)) throw new InputError(`${JSON.stringify(namespace)} is not the name of a namespace.`);
     const query = new URLSearchParams({ limit: String(PAGE_SIZE), ...(labelSelector && { labelSelector }) });
+    if (from) query.set('continue', from);
     for (let restarts = 0; ; ) {
       const answer = await call({ path: `${pathTo(resource, namespace)}?${query}`, compressed: true });
-      if (answer.status === 410 && restarts++ < MAX_LIST_RESTARTS) {
-        query.delete('continue');
+      const page = answer.json as Body;
+      const next = page?.metadata?.continue;
+      // A token from before an upgrade of the server may be refused as malformed.
+      const isExpired = answer.status === 410 || (answer.status === 400 && query.get('continue') === from);
+      if (isExpired && restarts++ < MAX_LIST_RESTARTS) {
+        // The refusal has a token that goes on from the same name, with the objects as they are now.
+        if (next) query.set('continue', next);
+        else query.delete('continue');
         continue;
       }
       if (resource === OPTIONAL_KIND && answer.status === 404 && !query.has('continue')) return;
-      const page = answer.json as Body;
       if (answer.status !== 200 || !Array.isArray(page?.items)) {
         throw failure({ verb: 'list', resource, namespace }, answer);
       }
-      yield page.items;
-      if (!page.metadata?.continue) return;
-      query.set('continue', page.metadata.continue);
+      yield next ? Object.assign(page.items, { next }) : page.items;
+      if (!next) return;
+      query.set('continue', next);
     }
   }
 
@@ -78,7 +89,7 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
     };
 
   return {
-    listApplications: (namespace, labelSelector) => list(APPLICATIONS, namespace, labelSelector),
+    listApplications: (...asked) => list(APPLICATIONS, ...asked),
     getApplication: (namespace, name) => get(APPLICATIONS, namespace, name),
     getProject: (namespace, name) => get('appprojects.argoproj.io', namespace, name),
     patchApplication: patcher(APPLICATIONS),

@@ -20,6 +20,8 @@ const setGap = storedObject({ namespace: z.string(), set: z.string().optional(),
 /** A namespace whose ApplicationSets could not be listed, or one set with a generator that cannot be watched. */
 export type SetGap = z.infer<typeof setGap>;
 
+export const gapSchema = storedObject({ namespace: z.string(), app: z.string().optional(), cause: z.string() });
+
 export const heartbeatSchema = storedObject({
   v: z.literal(1),
   at: z.number(),
@@ -27,7 +29,7 @@ export const heartbeatSchema = storedObject({
   afterMs: z.number().optional(),
   dryRun: z.boolean(),
   /** What the sweep could not read, while it served all else. */
-  gaps: z.array(storedObject({ namespace: z.string(), app: z.string().optional(), cause: z.string() })).optional(),
+  gaps: z.array(gapSchema).optional(),
   /** The groups whose messages `serve` does not handle for now, since they kept ending its process. */
   resting: z.array(z.string()).optional(),
   /** Present if it serves ApplicationSets. */
@@ -48,7 +50,7 @@ export const heartbeatSchema = storedObject({
 export type Heartbeat = z.infer<typeof heartbeatSchema>;
 
 /** A namespace that could not be listed, or one Application in it that could not be taken in. */
-export type Gap = NonNullable<Heartbeat['gaps']>[number];
+export type Gap = z.infer<typeof gapSchema>;
 
 /** The cluster refused an Event in one namespace, and has taken none there since. */
 export const eventRefusalSchema = storedObject({ v: z.literal(1), cause: z.string(), at: z.number() });

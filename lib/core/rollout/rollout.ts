@@ -19,6 +19,8 @@ export const rolloutSchema = storedObject({
   selector: labelSelectorSchema.optional(),
   /** UIDs. */
   members: z.array(z.string()),
+  /** It was edited, and the sweep has not yet placed every Application by the new definition. */
+  changing: z.literal(true).optional(),
 });
 
 const admission = storedObject({ uid: z.string(), target: z.string(), stage: z.string() });

@@ -4,6 +4,8 @@ import type { AppRecord } from '../record/schema.js';
 import type { CursorOf } from '../watch/cursor.js';
 import { problemOf } from './problem-of.js';
 
+export type Gauges = Partial<Record<MetricName, number>>;
+
 /** What the alarms watch of the fleet. `unreadable` counts records that this release cannot read. */
 export function gaugesOf(
   records: AppRecord[],
@@ -11,7 +13,7 @@ export function gaugesOf(
   cursorOf: CursorOf,
   blocked: (record: AppRecord) => Blocker | undefined,
   now: number,
-): Partial<Record<MetricName, number>> {
+): Gauges {
   const waiting = records.filter(({ target }) => !target.end);
   const oldest = waiting
     .filter((record) => !blocked(record)?.intended)
@@ -29,4 +31,21 @@ export function gaugesOf(
     ApplicationsHeld: holds.length,
     OldestHoldSeconds: Math.round((now - heldSince) / 1000),
   };
+}
+
+export const NO_APPLICATIONS = gaugesOf(
+  [],
+  0,
+  () => undefined,
+  () => undefined,
+  0,
+);
+
+/** Of two parts of the fleet together. */
+export function addGauges(first: Gauges, second: Gauges): Gauges {
+  const sum = { ...first };
+  for (const [name, value] of Object.entries(second) as [MetricName, number][]) {
+    sum[name] = name.startsWith('Oldest') ? Math.max(sum[name] ?? 0, value) : (sum[name] ?? 0) + value;
+  }
+  return sum;
 }

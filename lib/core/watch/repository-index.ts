@@ -22,43 +22,22 @@ export type Indexed = z.infer<typeof indexed>;
 export type RepositoryIndex = z.infer<typeof indexSchema>;
 
 /** What the index takes from an Application's record. */
-interface Served extends Pick<Indexed, 'uid' | 'app' | 'seenAt'> {
+export interface Served extends Pick<Indexed, 'uid' | 'app' | 'seenAt'> {
   sources: ({ repo: string; ref: string; paths: string[]; auto?: true } | null)[];
   refusal?: unknown;
 }
 
-/** The Applications that are served, by the repositories that they follow. */
-export function byRepository<T extends Served>(records: T[]): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const record of records) {
-    if (record.refusal) continue;
-    for (const repo of new Set(record.sources.flatMap((source) => source?.repo ?? []))) {
-      const group = groups.get(repo);
-      if (group) group.push(record);
-      else groups.set(repo, [record]);
-    }
-  }
-  return groups;
+function isServedFrom({ sources, refusal }: Served, repo: string): boolean {
+  return !refusal && sources.some((source) => source?.repo === repo);
 }
 
-/** Gives back `stored` itself if it is up to date. */
-export function reindex(
-  stored: RepositoryIndex | undefined,
-  repo: string,
-  records: Served[],
-  now: number,
-): RepositoryIndex {
-  const known = new Map(stored?.apps.map((entry) => [entry.uid, entry]));
-  const version = nextVersion(stored, now);
-  const apps = records.map((record) => {
-    const entry = known.get(record.uid);
-    return entry?.seenAt === record.seenAt ? entry : entryOf(record, repo, version);
-  });
-  const same = stored && apps.length === known.size && apps.every(({ since }) => since !== version);
-  return same ? stored : { v: 1, repo, version, apps };
+/** Whether the index must change for this record. An entry that is ahead of the record is from a later look. */
+export function isOutdated(entry: Indexed | undefined, record: Served, repo: string): boolean {
+  if (!entry) return isServedFrom(record, repo);
+  return entry.seenAt < record.seenAt || (entry.seenAt === record.seenAt && !isServedFrom(record, repo));
 }
 
-/** As `reindex`, for some Applications alone. Those among them that no longer follow the repository leave it. */
+/** Enters these Applications, and drops those among them that no longer follow the repository. May give back `stored`. */
 export function withEntries(
   stored: RepositoryIndex | undefined,
   repo: string,
@@ -67,11 +46,12 @@ export function withEntries(
 ): RepositoryIndex | undefined {
   const entries = new Map(stored?.apps.map((entry) => [entry.uid, entry]));
   const version = nextVersion(stored, now);
-  const news = records.filter(({ uid, seenAt }) => seenAt > (entries.get(uid)?.seenAt ?? 0));
-  const left = news.filter(({ uid }) => entries.delete(uid));
-  const joining = byRepository(news).get(repo) ?? [];
-  for (const record of joining) entries.set(record.uid, entryOf(record, repo, version));
-  return left.length + joining.length > 0 ? { v: 1, repo, version, apps: [...entries.values()] } : stored;
+  const news = records.filter((record) => isOutdated(entries.get(record.uid), record, repo));
+  for (const record of news) {
+    if (isServedFrom(record, repo)) entries.set(record.uid, entryOf(record, repo, version));
+    else entries.delete(record.uid);
+  }
+  return news.length > 0 ? { v: 1, repo, version, apps: [...entries.values()] } : stored;
 }
 
 /** From the clock, so that it still grows after a repository's index was dropped and made again. */

@@ -8,10 +8,10 @@ import type { AppRecord } from '../../core/record/schema.js';
 import { withEntries } from '../../core/watch/repository-index.js';
 import type { SweepContext } from '../context.js';
 import { listHolds } from '../holds.js';
-import { valuesOf } from '../store/collection.js';
-import { listRollouts } from '../sweep/indexes.js';
-import { newPass, takeIn } from '../sweep/take-in.js';
-import { isServed, splitName } from './live.js';
+import { isServed, splitName } from '../live.js';
+import { type Stored, valuesOf } from '../store/collection.js';
+import { listRollouts } from '../sweep/rollouts.js';
+import { newPass, type Sighting, takeInLive } from '../sweep/take-in.js';
 
 const AT_ONCE = 16;
 const MOST_MEMBERS = 250;
@@ -61,7 +61,7 @@ async function takeInAll(
   found: { uid?: unknown; name?: unknown }[],
   delivery: string,
 ): Promise<number> {
-  const { cluster, store, report } = context;
+  const { store, report } = context;
   const [namespace] = splitName(set.set);
   const names = new Map(found.map(({ uid, name }) => [String(uid), String(name)]));
   if (names.size === 0) return 0;
@@ -69,17 +69,16 @@ async function takeInAll(
   // The records are read before the Applications, so that a sweep's later sighting is not overwritten.
   const before = await store.records.getMany([...names.keys()]);
   const [rollouts, holds] = await Promise.all([listRollouts(context), listHolds(context)]);
-  const pass = newPass(context, new Map(before.map((stored) => [stored.id, stored])), rollouts, holds);
+  const pass = newPass(context, rollouts, holds);
   const errors: unknown[] = [];
-  const takeOne = async ([uid, name]: [string, string]): Promise<void> => {
-    const raw = await cluster.getApplication(namespace, name);
-    if (metadataOf(raw).uid === uid) await takeIn(pass, raw);
-  };
-  await pMap(names, (entry) => takeOne(entry).catch((error: unknown) => errors.push(error)), { concurrency: AT_ONCE });
+  const takeOne = async (stored: Stored<AppRecord>): Promise<Sighting> =>
+    (await takeInLive(pass, `${namespace}/${names.get(stored.id)}`, stored).catch(
+      (error: unknown) => void errors.push(error),
+    )) ?? { stored };
+  const sightings = await pMap(before, takeOne, { concurrency: AT_ONCE });
 
-  const records = valuesOf([...pass.swept.records.values()]);
-  await announce(context, records, [...valuesOf(before), ...records], pass.swept.unfinished, delivery);
-  const edited = before.filter(({ id, value }) => value?.key !== pass.swept.records.get(id)?.value?.key);
+  await announce(context, sightings, valuesOf(before), delivery);
+  const edited = before.filter(({ value }, index) => value?.key !== sightings[index]?.stored.value?.key);
   if (edited.length > 0) await report({ event: 'set taken in', delivery, set: set.set, applications: edited.length });
   if (errors.length > 0) throw errors[0];
   return edited.length;
@@ -107,11 +106,11 @@ async function changesOf(
 /** Enters the records in their rollouts and indexes, and has plan and apply look at them. */
 async function announce(
   { store, outbox, clock }: SweepContext,
-  records: AppRecord[],
-  everFollowing: AppRecord[],
-  unfinished: ReadonlySet<string>,
+  sightings: Sighting[],
+  before: AppRecord[],
   delivery: string,
 ): Promise<void> {
+  const records = valuesOf(sightings.map(({ stored }) => stored));
   // A chain of its own, since the wait for the controller may have used up most of the set's hops.
   const chain = startChain(delivery);
   for (const { name } of rolloutMessages(records, chain)) {
@@ -124,7 +123,7 @@ async function announce(
   }
   const sourcesOf = (all: AppRecord[]): { repo: string; ref: string }[] =>
     all.flatMap(({ sources }) => sources.flatMap((source) => source ?? []));
-  for (const repo of new Set(sourcesOf(everFollowing).map((source) => source.repo))) {
+  for (const repo of new Set(sourcesOf([...before, ...records]).map((source) => source.repo))) {
     await store.indexes.update(repo, (index) => withEntries(index, repo, records, clock.now()));
   }
   const hints = new Map(
@@ -133,8 +132,8 @@ async function announce(
       { ...chain, kind: 'hint', repo, tracked: ref },
     ]),
   );
-  const looks = records.flatMap((record): Message[] =>
-    unfinished.has(record.uid) ? [applyMessageFor(record, chain)] : [],
+  const looks = sightings.flatMap(({ unfinished, stored: { value } }): Message[] =>
+    unfinished && value ? [applyMessageFor(value, chain)] : [],
   );
   await outbox.send([...hints.values(), ...looks]);
 }

@@ -3,8 +3,8 @@ import { UnavailableError } from '../../core/errors.js';
 import type { Assessment, Recheck } from '../../core/rollout/assess.js';
 import { lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
 import type { ApplyContext } from '../context.js';
+import { readLive } from '../live.js';
 import { restage } from '../store/rollouts.js';
-import { readLive } from './live.js';
 import { decider } from './questions.js';
 
 const READS_AT_ONCE = 8;

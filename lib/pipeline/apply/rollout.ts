@@ -27,7 +27,7 @@ const LONGEST_ALARM_MS = 900_000;
 export async function advanceRollout(context: ApplyContext, message: RolloutMessage): Promise<FollowUp[]> {
   const { store, outbox, report, settings, clock } = context;
   const { name, delivery } = message;
-  const { spec, members = [] } = (await store.rollouts.get(name)).value ?? {};
+  const { spec, members = [], changing } = (await store.rollouts.get(name)).value ?? {};
   if (!spec || settings.dryRun) return [];
   const chain = continueChain(message);
   const next: RolloutMessage = { ...chain, kind: 'rollout', name };
@@ -45,7 +45,7 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
     paused: before.paused || pause.paused,
     resumedAt: Math.max(before.resumedAt, pause.changedAt),
   };
-  const ready = !unreadable && isReady(name, spec, noted, cursorOf);
+  const ready = !unreadable && !changing && isReady(name, spec, noted, cursorOf);
   // The records know of a hold only after a sweep, which is too late for an admission.
   const asNoted = assess(name, spec, noted, state, now, cursorOf);
   const holds =

@@ -7,9 +7,9 @@ import { metadataOf } from '../../core/inputs/fields.js';
 import type { SetMessage } from '../../core/messages.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { ApplyContext } from '../context.js';
+import { splitName } from '../live.js';
 import { readPause, setId } from '../store/store.js';
 import { takeInChanged, takeInMembers } from './generated.js';
-import { splitName } from './live.js';
 
 /** A busy controller writes the set's status all the time, so conflicts are common. */
 const STEPS_AT_ONCE = 8;

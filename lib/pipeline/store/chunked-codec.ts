@@ -27,7 +27,8 @@ function partKeys({ parts }: Manifest): Key[] {
 }
 
 export function chunkedCodec<T extends object>(table: Table, schema: Schema<T>): Codec<T> {
-  const decoded = new LRUCache<string, T>({ max: 200 });
+  /** By id, the last value alone: one can take tens of megabytes. */
+  const decoded = new LRUCache<string, { body: string; value: T }>({ max: 200 });
   const codec: Codec<T> = {
     fields: Object.keys(schema.shape),
 
@@ -46,8 +47,8 @@ export function chunkedCodec<T extends object>(table: Table, schema: Schema<T>):
     },
 
     async decode({ partition, sort, body }) {
-      const known = decoded.get(body);
-      if (known) return { value: known };
+      const known = decoded.get(sort);
+      if (known?.body === body) return { value: known.value };
       const { value: manifest, newer } = decodeBody(body, manifestSchema);
       if (!manifest) return { newer };
       const parts = manifest.parts ? await table.getMany(partKeys(manifest)) : [];
@@ -57,7 +58,7 @@ export function chunkedCodec<T extends object>(table: Table, schema: Schema<T>):
         throw new UnavailableError(`the item ${partition}/${sort} was replaced while it was being read`);
       }
       const result = decodeBody(unzip(manifest.gzip ?? parts.map((part) => part?.body).join('')), schema);
-      if (result.value) decoded.set(body, result.value);
+      if (result.value) decoded.set(sort, { body, value: result.value });
       return result;
     },
 

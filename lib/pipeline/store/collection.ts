@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { UnavailableError } from '../../core/errors.js';
-import type { Item, Table } from '../../core/ports.js';
+import type { Item, Query, Table } from '../../core/ports.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
 
 /** An item as it was read. Writing with its `version` succeeds only if nobody has written since. */
@@ -18,6 +18,8 @@ export interface Collection<T> {
   getMany(ids: string[]): Promise<Stored<T>[]>;
   /** With `prefix`, those whose ids start with it. */
   all(prefix?: string): Promise<Stored<T>[]>;
+  /** Up to `limit`, in the order of their ids. */
+  page(limit: number, after?: string): Promise<Stored<T>[]>;
   /** The stored item, or undefined if someone else wrote first. */
   replace(read: Stored<T>, value: T, expiresAt?: number): Promise<Stored<T> | undefined>;
   /** As `replace`, but writes nothing if the item says the same already. */
@@ -72,6 +74,8 @@ export function jsonCodec<T>(schema: Schema<T>): Codec<T> {
 export function collection<T extends object>(table: Table, partition: string, codec: Codec<T>): Collection<T> {
   const decode = async (id: string, item: Item | undefined): Promise<Stored<T>> =>
     item ? { id, version: item.version, ...(await codec.decode(item)) } : { id, version: 0 };
+  const query = async (asked: Query): Promise<Stored<T>[]> =>
+    Promise.all((await table.query(partition, asked)).map((item) => decode(item.sort, item)));
   const bodyOf = async (id: string): Promise<string | undefined> => (await table.get({ partition, sort: id }))?.body;
 
   /** A value that was built afresh keeps what a later release added to the one before it. */
@@ -100,8 +104,8 @@ export function collection<T extends object>(table: Table, partition: string, co
       const items = await table.getMany(ids.map((sort) => ({ partition, sort })));
       return Promise.all(ids.map((id, index) => decode(id, items[index])));
     },
-    all: async (prefix) =>
-      Promise.all((await table.query(partition, { prefix })).map((item) => decode(item.sort, item))),
+    all: (prefix) => query({ prefix }),
+    page: (limit, after) => query({ limit, after }),
     async replace(read, given, expiresAt) {
       const { id, version, newer } = read;
       if (newer) throw laterRelease(`${partition}/${id}`);

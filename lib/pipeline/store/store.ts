@@ -1,5 +1,6 @@
 import { type SetRecord, setRecordSchema } from '../../core/application-set/record.js';
 import { type ReadList, readListSchema } from '../../core/inputs/read-list.js';
+import { type Bookmark, bookmarkSchema } from '../../core/installation/bookmark.js';
 import {
   type EventRefusal,
   eventRefusalSchema,
@@ -37,6 +38,7 @@ import { type DecisionLog, decisionLog } from './decision-log.js';
 
 export const PAUSE_ID = 'pause';
 export const HEARTBEAT_ID = 'last';
+export const BOOKMARK_ID = 'sweep';
 
 /** The table's partitions. docs/architecture.md lists them. */
 export interface Store {
@@ -67,6 +69,7 @@ export interface Store {
   eventRefusals: Collection<EventRefusal>;
   control: Collection<Pause>;
   heartbeat: Collection<Heartbeat>;
+  bookmarks: Collection<Bookmark>;
   decisionLog: DecisionLog;
 }
 
@@ -89,6 +92,7 @@ export function openStore(table: Table): Store {
     eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),
     control: collection(table, 'control', jsonCodec(pauseSchema)),
     heartbeat: collection(table, 'sweep', jsonCodec(heartbeatSchema)),
+    bookmarks: collection(table, 'bookmark', chunkedCodec(table, bookmarkSchema)),
     decisionLog: decisionLog(table),
   };
 }

@@ -1,77 +1,63 @@
-import { ROLLOUT_LABEL } from '../../core/argocd/annotations.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import { type Rollout, readRollouts } from '../../core/rollout/rollout.js';
-import type { Cursor } from '../../core/watch/cursor.js';
-import { type RepositoryIndex, reindex } from '../../core/watch/repository-index.js';
-import type { SweepContext } from '../context.js';
-import { type Stored, valuesOf } from '../store/collection.js';
-import { cursorId } from '../store/store.js';
+import { memoize } from '../../core/util/memoize.js';
+import {
+  type Indexed,
+  isOutdated,
+  type RepositoryIndex,
+  type Served,
+  withEntries,
+} from '../../core/watch/repository-index.js';
+import type { BaseContext } from '../context.js';
+import type { Stored } from '../store/collection.js';
 import type { Tolerate } from './tolerate.js';
 
-// What the sweep derives from the records for plan and apply. Nothing is written unless it has changed.
-// If another sweep writes first, the next one makes up any difference.
-
-export async function listRollouts({ cluster, settings, store }: SweepContext): Promise<Rollout[]> {
-  const configMaps = await cluster.listConfigMaps(settings.argocdNamespace, `${ROLLOUT_LABEL}=true`);
-  return readRollouts(configMaps, valuesOf(await store.rollouts.all()));
+/** Collects what the indexes lack, so that each is written once, and only if it has changed. */
+export interface IndexNews {
+  add(records: AppRecord[]): void;
+  /** Adds the entries that the sweep has not met. Gives the records that some have all the same, from apply. */
+  addUnseen(isSeen: (uid: string) => boolean): Promise<AppRecord[]>;
+  /** Gives the repositories whose index has changed. */
+  store(tolerate: Tolerate): Promise<string[]>;
 }
 
-export async function storeRollouts(
-  { store, report }: SweepContext,
-  rollouts: Rollout[],
-  records: Stored<AppRecord>[],
-  tolerate: Tolerate,
-): Promise<void> {
-  const stored = await store.rollouts.all();
-  for (const rollout of rollouts) {
-    const { name, error } = rollout;
-    const known = stored.find(({ id }) => id === name) ?? { id: name, version: 0 };
-    // A member whose record cannot be read stays one, or its stage would be skipped.
-    const members = records.filter(({ id, value }) =>
-      value ? value.rollouts.some((member) => member.rollout === name) : known.value?.members.includes(id),
-    );
-    const saved = await store.rollouts
-      .save(known, { ...rollout, members: members.map(({ id }) => id).sort() })
-      .catch(tolerate);
-    if (error && saved && saved !== known) await report({ event: 'rollout invalid', rollout: name, ...error });
+/** `indexes` must be read before any record. */
+export function indexNews({ store, clock }: BaseContext, indexes: Stored<RepositoryIndex>[]): IndexNews {
+  /** By UID. */
+  const entries = new Map<string, [repo: string, entry: Indexed][]>();
+  for (const { id, value } of indexes) {
+    for (const entry of value?.apps ?? []) memoize(entries, entry.uid, () => []).push([id, entry]);
   }
-  for (const known of stored.filter(({ id, newer }) => !newer && !rollouts.some(({ name }) => name === id))) {
-    // The rollout goes last, since it is how the next sweep finds the state.
-    if (await store.rolloutStates.remove(await store.rolloutStates.get(known.id))) await store.rollouts.remove(known);
-  }
-}
+  const news = new Map<string, Served[]>();
 
-export async function storeIndexes(
-  { store, clock }: SweepContext,
-  followers: Map<string, AppRecord[]>,
-  read: Stored<RepositoryIndex>[] | undefined,
-  tolerate: Tolerate,
-): Promise<void> {
-  const stored = new Map((read ?? (await store.indexes.all())).map((index) => [index.id, index]));
-  for (const [repo, records] of followers) {
-    const known = stored.get(repo) ?? { id: repo, version: 0 };
-    await store.indexes.save(known, reindex(known.value, repo, records, clock.now())).catch(tolerate);
+  function add(records: Served[]): void {
+    for (const { uid, app, seenAt, sources, refusal } of records) {
+      const served = { uid, app, seenAt, sources, refusal };
+      const known = new Map(entries.get(uid));
+      for (const repo of new Set([...known.keys(), ...sources.flatMap((source) => source?.repo ?? [])])) {
+        if (isOutdated(known.get(repo), served, repo)) memoize(news, repo, () => []).push(served);
+      }
+    }
   }
-  for (const [repo, known] of stored) if (!followers.has(repo)) await store.indexes.remove(known).catch(tolerate);
-}
 
-/** Drops the cursors of refs that nobody follows any more, and gives all that there were. */
-export async function pruneCursors(
-  { store }: SweepContext,
-  records: AppRecord[],
-  tolerate: Tolerate,
-): Promise<Stored<Cursor>[]> {
-  const refs = new Map(
-    records.flatMap(({ sources }) =>
-      sources.flatMap((source) => (source ? [[`${source.repo} ${source.ref}`, source] as const] : [])),
-    ),
-  );
-  const followed = new Set([...refs.values()].map(cursorId));
-  const stored = await store.cursors.all();
-  const drop = async (cursor: Stored<Cursor>): Promise<void> => {
-    // The cursor goes last, since it is how the next sweep finds the paths.
-    if (await store.inferred.remove(await store.inferred.get(cursor.id))) await store.cursors.remove(cursor);
+  async function storeOne(repo: string): Promise<void> {
+    const change = (index?: RepositoryIndex): RepositoryIndex | undefined =>
+      withEntries(index, repo, news.get(repo) ?? [], clock.now());
+    const stored = await store.indexes.update(repo, change);
+    if (stored.version > 0 && !stored.value?.apps.length) await store.indexes.remove(stored);
+  }
+
+  return {
+    add,
+    async addUnseen(isSeen) {
+      const unseen = await store.records.getMany([...entries.keys()].filter((uid) => !isSeen(uid)));
+      const gone = (uid: string): Served[] => entries.get(uid)?.map(([, entry]) => ({ ...entry, sources: [] })) ?? [];
+      add(unseen.flatMap(({ id, value }) => value ?? gone(id)));
+      for (const { id, value } of indexes) if (!value?.apps.length) memoize(news, id, () => []);
+      return unseen.flatMap(({ value }) => value ?? []);
+    },
+    async store(tolerate) {
+      for (const repo of news.keys()) await storeOne(repo).catch(tolerate);
+      return [...news.keys()];
+    },
   };
-  for (const cursor of stored) if (!followed.has(cursor.id)) await drop(cursor).catch(tolerate);
-  return stored;
 }

@@ -1,77 +1,124 @@
 import pMap from 'p-map';
-import { messageOf } from '../../core/errors.js';
-import type { Holds } from '../../core/hold/holds.js';
+import { messageOf, UnavailableError } from '../../core/errors.js';
+import { metadataOf, textOf } from '../../core/inputs/fields.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import type { Rollout } from '../../core/rollout/rollout.js';
 import { clipped } from '../../core/util/clipped.js';
-import type { RepositoryIndex } from '../../core/watch/repository-index.js';
-import type { SweepContext } from '../context.js';
-import type { Stored } from '../store/collection.js';
-import { forget, newPass, type Swept, takeIn } from './take-in.js';
-import type { Tolerate } from './tolerate.js';
+import { splitName } from '../live.js';
+import type { Leg } from './leg.js';
+import { type Read, type ReadAhead, readAhead } from './read-ahead.js';
+import { forget, type Sighting, takeIn, takeInLive, unseen } from './take-in.js';
 
-// Bringing the table's records in line with the cluster's Applications.
+// Bringing the table's records in line with the cluster's Applications: list them all, and only then prune.
 
 const AT_ONCE = 16;
+const PRUNED_AT_A_TIME = 250;
 
-/**
- * Without `rollouts` the cluster is not read, since an Application might then be let past its stages.
- * Whatever an error concerns keeps its record as it was.
- */
-export async function sweepRecords(
-  context: SweepContext,
-  rollouts: Rollout[] | undefined,
-  holds: Holds | undefined,
-  tolerate: Tolerate,
-): Promise<Swept> {
-  const { cluster, settings } = context;
-  const records = new Map((await context.store.records.all()).map((stored) => [stored.id, stored]));
-  const pass = newPass(context, records, rollouts ?? [], holds);
-  const { swept } = pass;
-  if (!rollouts) return swept;
+/** Says whether it got through. Whatever an error concerns keeps its record as it was. */
+export async function sweepRecords(leg: Leg, recordsHeld: number): Promise<boolean> {
+  const { bookmark } = leg;
+  const { store, settings } = leg.start.context;
+  if (bookmark.pruned) return true;
+  const isFirstLeg = bookmark.namespaces.length === settings.namespaces.length && bookmark.next === undefined;
+  const ahead = await readAhead(store.records, recordsHeld);
 
-  const unlisted = new Map<string, unknown>();
-  for (const namespace of settings.namespaces) {
-    try {
-      // Page by page, so that memory does not grow with the Applications' status.
-      for await (const page of cluster.listApplications(namespace, settings.selector)) {
-        await pMap(page, (raw) => takeIn(pass, raw).catch(tolerate), {
-          concurrency: AT_ONCE,
-        });
-      }
-    } catch (error) {
-      unlisted.set(namespace, error);
+  const errors: unknown[] = [];
+  for (let [namespace] = bookmark.namespaces; namespace !== undefined; [namespace] = bookmark.namespaces) {
+    if (leg.mustStop) return false;
+    const listed = await listNamespace(leg, ahead, namespace);
+    if (listed === 'in part') return false;
+    if (listed !== 'whole') {
+      errors.push(listed.error);
+      bookmark.unlisted.push({ namespace, cause: clipped(messageOf(listed.error)) });
     }
+    bookmark.namespaces.shift();
+    bookmark.next = undefined;
+    leg.progress();
   }
   // With no namespace at all, it is the cluster that is away or closed to us.
-  const hasListedAny = settings.namespaces.some((namespace) => !unlisted.has(namespace));
-  for (const [namespace, error] of unlisted) {
-    if (hasListedAny) swept.gaps.push({ namespace, cause: clipped(messageOf(error)) });
-    else tolerate(error);
+  if (bookmark.unlisted.length === settings.namespaces.length) {
+    for (const error of errors) leg.spoil(error);
   }
-  for (const found of pass.controllers) {
-    if (found === settings.argocdNamespace) continue;
-    const fields = { found, expected: settings.argocdNamespace, fix: 'set argocdNamespace, or --argocd-namespace' };
-    await context.report({ event: 'other namespace', ...fields });
-  }
-  // Only a complete list shows that an Application is gone.
-  const isListed = (record?: AppRecord): boolean =>
-    record ? !unlisted.has(record.app.split('/')[0] ?? '') : unlisted.size === 0;
-  const gone = [...records.values()].filter(({ id, value }) => !pass.present.has(id) && isListed(value));
-  await pMap(gone, (stored) => forget(pass, stored).catch(tolerate), { concurrency: AT_ONCE });
-  return swept;
+  return prune(leg, ahead, isFirstLeg);
 }
 
-/**
- * Apply enters what an ApplicationSet generates in the indexes, also while a sweep runs. This reads those records, so
- * that the sweep does not undo that. It gives the indexes, at the versions that the records now account for.
- */
-export async function catchUp({ store }: SweepContext, { records }: Swept): Promise<Stored<RepositoryIndex>[]> {
-  const indexes = await store.indexes.all();
-  const ahead = indexes
-    .flatMap(({ value }) => value?.apps ?? [])
-    .filter(({ uid, seenAt }) => seenAt > (records.get(uid)?.value?.seenAt ?? 0));
-  const read = await store.records.getMany([...new Set(ahead.map(({ uid }) => uid))]);
-  for (const stored of read) if (stored.value) records.set(stored.id, stored);
-  return indexes;
+async function listNamespace(
+  leg: Leg,
+  ahead: ReadAhead,
+  namespace: string,
+): Promise<'whole' | 'in part' | { error: unknown }> {
+  const { bookmark, start } = leg;
+  const { cluster, settings } = start.context;
+  const from = bookmark.next;
+  try {
+    for await (const page of cluster.listApplications(namespace, settings.selector, from)) {
+      await takeInPage(leg, ahead, page, from === undefined);
+      bookmark.next = page.next;
+      if (page.next !== undefined && leg.mustStop) return 'in part';
+    }
+    return 'whole';
+  } catch (error) {
+    // Of hundreds of pages one may well fail. That must not keep the later names from ever being read.
+    if (!(error instanceof UnavailableError) || bookmark.next === from) return { error };
+    start.tolerate(error);
+    return 'in part';
+  }
+}
+
+/** `isNewList`: it began in this leg. The pages of a list all show the moment at which it began. */
+async function takeInPage(leg: Leg, ahead: ReadAhead, page: unknown[], isNewList: boolean): Promise<void> {
+  const byUid = new Map(page.map((raw) => [textOf(metadataOf(raw).uid), raw]));
+  const uids = [...byUid.keys()].flatMap((uid) => (uid && !leg.has(uid) ? uid : []));
+  // A list that starts over has got nowhere until it is past what it gave before.
+  if (uids.length > 0) leg.progress();
+  const reads = await ahead.get(uids);
+  const sightings = await sight(leg, reads, ({ stored, isEarly }) =>
+    takeIn(leg.pass, byUid.get(stored.id), stored, isEarly && isNewList),
+  );
+  for (const sighting of sightings) ahead.letGo(sighting.stored.id);
+}
+
+async function prune(leg: Leg, ahead: ReadAhead, isFirstLeg: boolean): Promise<boolean> {
+  const { bookmark, pass } = leg;
+  const { namespaces } = pass.context.settings;
+  const isListed = (record?: AppRecord): boolean =>
+    bookmark.rollouts !== undefined &&
+    bookmark.unlisted.every(({ namespace }) => record && namespace !== splitName(record.app)[0]);
+
+  async function settle({ stored, isEarly }: Read): Promise<Sighting | undefined> {
+    const record = stored.value;
+    if (stored.newer || !isListed(record)) return unseen(pass, stored);
+    // Apply may have made the record after the list had passed its name.
+    const mayBeNew = record && !(isEarly && isFirstLeg) && namespaces.includes(splitName(record.app)[0]);
+    const found = mayBeNew ? await takeInLive(pass, record.app, stored) : undefined;
+    return found ?? ((await forget(pass.context, stored)) ? undefined : unseen(pass, stored));
+  }
+
+  for await (const page of ahead.pages(bookmark.prunedTo)) {
+    const left = page.filter(({ stored }) => !leg.has(stored.id));
+    for (let start = 0; start < left.length; start += PRUNED_AT_A_TIME) {
+      if (leg.mustStop) return false;
+      const some = left.slice(start, start + PRUNED_AT_A_TIME);
+      await sight(leg, some, settle);
+      bookmark.prunedTo = some.at(-1)?.stored.id;
+      leg.progress();
+    }
+    bookmark.prunedTo = page.at(-1)?.stored.id ?? bookmark.prunedTo;
+    leg.progress();
+    if (leg.mustStop) return false;
+  }
+  bookmark.pruned = true;
+  return true;
+}
+
+/** Gives those that are to have a record. */
+async function sight(
+  leg: Leg,
+  reads: Read[],
+  look: (read: Read) => Promise<Sighting | undefined>,
+): Promise<Sighting[]> {
+  const lookOrKeep = (read: Read): Promise<Sighting | undefined> =>
+    look(read).catch((error: unknown) => leg.spoil(error) ?? unseen(leg.pass, read.stored));
+  const sightings = (await pMap(reads, lookOrKeep, { concurrency: AT_ONCE })).filter((one) => one !== undefined);
+  await leg.count(sightings);
+  return sightings;
 }

@@ -1,114 +1,100 @@
 import { randomUUID } from 'node:crypto';
-import { troubleOf } from '../../core/application-set/record.js';
-import { type Blocker, blockerOf } from '../../core/blockers.js';
 import { messageOf, UnavailableError } from '../../core/errors.js';
-import {
-  applyMessageFor,
-  type Message,
-  rolloutMessages,
-  setMessageFor,
-  startChain,
-  statusMessages,
-} from '../../core/messages.js';
-import type { AppRecord } from '../../core/record/schema.js';
-import { gaugesOf } from '../../core/status/gauges.js';
-import { byRepository } from '../../core/watch/repository-index.js';
+import { startChain } from '../../core/messages.js';
 import type { SweepContext } from '../context.js';
-import { listHolds } from '../holds.js';
 import { valuesOf } from '../store/collection.js';
-import { cursorsIn, HEARTBEAT_ID, readPause } from '../store/store.js';
-import { listRollouts, pruneCursors, storeIndexes, storeRollouts } from './indexes.js';
-import { catchUp, sweepRecords } from './records.js';
-import { reportsDue } from './reports.js';
-import { reportNewSetGaps, sweepSets } from './sets.js';
+import { beat, gapsOf, measure, pruneCursors } from './finish.js';
+import { indexNews } from './indexes.js';
+import { GAPS_KEPT, Leg } from './leg.js';
+import { sweepRecords } from './records.js';
+import { lookAt, remind } from './reminders.js';
+import { storeRollouts } from './rollouts.js';
+import { reportNewSetGaps, type SweptSets, sweepSets } from './sets.js';
 import type { Tolerate } from './tolerate.js';
 
-/** The heartbeat is one item, and a person needs only the first few. */
-const GAPS_KEPT = 20;
+/** About 50 MB. */
+const RECORDS_HELD = 10_000;
 
 export interface SweepOptions {
   /** A namespace or Application that cannot be read is noted in the heartbeat, and is no failure of the whole. */
   leavesGaps?: boolean;
   /** For the heartbeat, from queues that know. */
   resting?: string[];
+  /** How many records may be in memory at once, beside a page. */
+  recordsHeld?: number;
 }
 
 /**
- * Reads the fleet into the table, and queues a look at every repository and at everything unfinished.
- * It does all that it can before it throws for what it could not.
+ * Queues a look at every repository, reads the fleet into the table, and queues everything unfinished. At the context's
+ * deadline it leaves a bookmark, from which the next call goes on. It does all that it can before it throws for what
+ * it could not.
  */
-export async function sweep(context: SweepContext, { leavesGaps, resting }: SweepOptions = {}): Promise<void> {
-  const { store, outbox, report, settings, clock } = context;
+export async function sweep(context: SweepContext, options: SweepOptions = {}): Promise<void> {
+  const { store, report, settings } = context;
   const chain = startChain(`sweep-${randomUUID()}`);
+  const { delivery } = chain;
   const errors: unknown[] = [];
   const tolerate: Tolerate = (error) => void errors.push(error);
 
-  const rollouts = await listRollouts(context).catch(tolerate);
-  const holds = await listHolds(context).catch(tolerate);
-  const swept = await sweepRecords(context, rollouts, holds, tolerate);
-  const sets = settings.applicationSets ? await sweepSets(context, tolerate).catch(tolerate) : undefined;
-  const indexes = settings.applicationSets ? await catchUp(context, swept).catch(tolerate) : undefined;
-  const stored = [...swept.records.values()];
-  const records = valuesOf(stored);
-  const followers = byRepository(records);
-  if (rollouts) await storeRollouts(context, rollouts, stored, tolerate).catch(tolerate);
-  await storeIndexes(context, followers, indexes, tolerate).catch(tolerate);
-  const repos = new Set([...followers.keys(), ...(sets?.records ?? []).map(({ repo }) => repo)]);
-  await outbox.send([...repos].map((repo) => ({ ...chain, kind: 'hint', repo }))).catch(tolerate);
+  // The hints go first, so that a lost delivery is found as soon in a large fleet as in a small one.
+  const indexes = (await store.indexes.all().catch(tolerate)) ?? [];
+  const knownSets = valuesOf((settings.applicationSets && (await store.sets.all().catch(tolerate))) || []);
+  await lookAt(context, [...indexes.map(({ id }) => id), ...knownSets.map(({ repo }) => repo)], chain).catch(tolerate);
 
-  const cursors = (await pruneCursors(context, records, tolerate).catch(tolerate)) ?? [];
+  const leg = await Leg.open({ context, chain, news: indexNews(context, indexes), tolerate });
+  const isWhole = (await sweepRecords(leg, options.recordsHeld ?? RECORDS_HELD)) && !leg.mustStop;
+  await reportOtherNamespaces(leg);
+  const sets = isWhole ? await finish(leg) : await interrupt(leg);
   const states = await store.rolloutStates.all().catch(tolerate);
-  const stopped = states?.filter(({ value }) => value?.halted ?? value?.doubt) ?? [];
-  const staged = records.filter(({ target }) => target.staging && !target.staging.retired);
-  const messages: Message[] = [
-    ...records
-      .filter(({ uid }) => swept.unfinished.has(uid))
-      .map((record): Message => ({ ...applyMessageFor(record, chain), swept: true })),
-    ...rolloutMessages(staged, chain),
-    ...stopped.map(({ id }): Message => ({ ...chain, kind: 'rollout', name: id })),
-    ...(sets?.records ?? [])
-      .filter(({ refresh }) => refresh && !settings.dryRun)
-      .map((record): Message => ({ ...setMessageFor(record, chain), swept: true })),
-    ...statusMessages((await reportsDue(context).catch(tolerate)) ?? [], chain),
-  ];
-  await outbox.send(messages).catch(tolerate);
+  const unfinished = { staging: leg.staging, states: states ?? [], sets: sets?.records ?? knownSets };
+  await remind(context, unfinished, chain, tolerate).catch(tolerate);
 
-  const pause = await readPause(store).catch(tolerate);
-  const facts = { now: clock.now(), dryRun: settings.dryRun };
-  const blocked = (record: AppRecord): Blocker | undefined =>
-    swept.blockers.has(record.uid) ? swept.blockers.get(record.uid) : blockerOf(record, facts);
-  const ofFleet = gaugesOf(records, stored.length - records.length, cursorsIn(cursors), blocked, facts.now);
-  const isStopped = settings.dryRun || pause?.paused === true;
-  const troubledSets = [
-    ...(sets?.records ?? []).filter((record) => troubleOf(record, facts.now, isStopped)),
-    ...(sets?.gaps ?? []).filter(({ set }) => !set),
-  ];
-  const gauges = {
-    ...ofFleet,
-    // Nobody knows how many Applications a gap hides, but it must raise the alarm.
-    ApplicationsUnserved: (ofFleet.ApplicationsUnserved ?? 0) + swept.gaps.length + troubledSets.length,
-    ...(states && { RolloutsHalted: stopped.filter(({ value }) => value?.halted !== undefined).length }),
-    ...(pause && { Paused: Number(pause.paused) }),
-  };
-  await report({ event: 'sweep measured', gauges });
-
-  const { delivery } = chain;
-  const gaps = swept.gaps.slice(0, GAPS_KEPT);
+  const gaps = isWhole ? gapsOf(leg).all : [];
+  if (isWhole) await measure(leg, sets, states);
   for (const gap of gaps) await report({ event: 'sweep left out', delivery, ...gap });
-  const setGaps = sets?.gaps.slice(0, GAPS_KEPT);
-  if (setGaps?.[0]) await reportNewSetGaps(context, setGaps).catch(tolerate);
+  const { failure } = leg.bookmark;
+  if (isWhole && failure !== undefined && errors.length === 0) tolerate(new UnavailableError(failure));
   for (const cause of new Set(errors.map(messageOf))) await report({ event: 'sweep incomplete', delivery, cause });
   if (errors.length > 0) throw errors[0];
-  if (gaps[0] && !leavesGaps) throw new UnavailableError(gaps[0].cause);
-  const { dryRun, namespaces, argocdNamespace, selector, defaultMode, githubServerUrl } = settings;
-  const scope = { namespaces, argocdNamespace, selector, defaultMode, githubServerUrl };
-  const ofSets = sets && { sets: { gaps: setGaps ?? [] } };
-  const at = clock.now();
-  const heartbeat = { v: 1, at, dryRun, scope, gaps: ifAny(gaps), resting: ifAny(resting), ...ofSets } as const;
-  await store.heartbeat.update(HEARTBEAT_ID, (last) => ({ ...heartbeat, afterMs: last && at - last.at }));
+  if (gaps[0] && !options.leavesGaps) throw new UnavailableError(gaps[0].cause);
+  if (!isWhole) return;
+  await beat(context, { gaps, sets, resting: options.resting });
   await report({ event: 'sweep completed', delivery });
 }
 
-function ifAny<T>(list: T[] | undefined): T[] | undefined {
-  return list?.length ? list : undefined;
+async function interrupt(leg: Leg): Promise<undefined> {
+  const { context, chain, news, tolerate } = leg.start;
+  // Before the bookmark, after which this sweep does not look at these records again.
+  await lookAt(context, await news.store(leg.spoil), chain).catch(tolerate);
+  await leg.leaveBookmark().catch(tolerate);
+  const applications = leg.bookmark.gauges.Applications ?? 0;
+  await context.report({ event: 'sweep interrupted', delivery: chain.delivery, applications });
+}
+
+async function finish(leg: Leg): Promise<SweptSets | undefined> {
+  const { context, chain, news, tolerate } = leg.start;
+  const { rollouts } = leg.bookmark;
+  const sets = context.settings.applicationSets ? await sweepSets(context, tolerate).catch(tolerate) : undefined;
+  if (sets?.gaps[0]) await reportNewSetGaps(context, sets.gaps.slice(0, GAPS_KEPT)).catch(tolerate);
+  if (rollouts) await storeRollouts(context, rollouts, tolerate).catch(tolerate);
+  const others = await news.addUnseen((uid) => leg.has(uid)).catch(tolerate);
+  const unread = sets?.records.filter(({ generators }) => generators.some((one) => !one.fingerprint && !one.problem));
+  const repos = [...(await news.store(tolerate)), ...(unread ?? []).map(({ repo }) => repo)];
+  await lookAt(context, repos, chain).catch(tolerate);
+  if (others) await pruneCursors(leg, others);
+  await leg.dropBookmark().catch(tolerate);
+  return sets;
+}
+
+async function reportOtherNamespaces({ pass: { context, controllers } }: Leg): Promise<void> {
+  const expected = context.settings.argocdNamespace;
+  for (const found of controllers) {
+    if (found === expected) continue;
+    await context.report({
+      event: 'other namespace',
+      found,
+      expected,
+      fix: 'set argocdNamespace, or --argocd-namespace',
+    });
+  }
 }

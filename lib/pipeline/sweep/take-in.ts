@@ -6,6 +6,7 @@ import { malformedProblem } from '../../core/config/problems.js';
 import { ForbiddenError } from '../../core/errors.js';
 import { holdEvents, unserved } from '../../core/events.js';
 import type { Holds } from '../../core/hold/holds.js';
+import { metadataOf } from '../../core/inputs/fields.js';
 import type { Gap } from '../../core/installation/state.js';
 import type { Problem } from '../../core/problem.js';
 import { displacedEntry, logEntry } from '../../core/record/decision-log.js';
@@ -16,74 +17,108 @@ import { membershipOf, type Rollout } from '../../core/rollout/rollout.js';
 import { needsLook } from '../../core/turn.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { SweepContext } from '../context.js';
+import { isServed, splitName } from '../live.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { readListId } from '../store/store.js';
 
 // Bringing one Application's record in line with the Application.
 
-export interface Swept {
-  /** By UID. */
-  records: Map<string, Stored<AppRecord>>;
-  /** Those that apply should read. */
-  unfinished: Set<string>;
-  /** By UID, for each open target whose Application was seen. */
-  blockers: Map<string, Blocker | undefined>;
-  gaps: Gap[];
+/** An Application that is to have a record. */
+export interface Sighting {
+  stored: Stored<AppRecord>;
+  /** Why its target waits. */
+  blocker?: Blocker;
+  /** Apply should read it. */
+  unfinished?: boolean;
+  gap?: Gap;
 }
 
 export interface Pass {
   context: SweepContext;
-  swept: Swept;
   rollouts: Rollout[];
   /** Absent if they could not be listed. The records then keep theirs. */
   holds?: Holds;
-  /** UIDs that are still to have a record. */
-  present: Set<string>;
   /** The namespaces in which, by the Applications' own status, Argo CD runs. */
   controllers: Set<string>;
   applicationSets: Map<string, Promise<Problem | undefined>>;
 }
 
-export function newPass(
-  context: SweepContext,
-  records: Swept['records'],
-  rollouts: Rollout[],
-  holds: Holds | undefined,
-): Pass {
-  const swept: Swept = { records, unfinished: new Set(), blockers: new Map(), gaps: [] };
-  return { context, swept, rollouts, holds, present: new Set(), controllers: new Set(), applicationSets: new Map() };
+export function newPass(context: SweepContext, rollouts: Rollout[], holds: Holds | undefined): Pass {
+  return { context, rollouts, holds, controllers: new Set(), applicationSets: new Map() };
 }
 
-export async function takeIn(pass: Pass, raw: unknown): Promise<void> {
+/** A record that stays as it is, although its Application was not read. */
+export function unseen({ context }: Pass, stored: Stored<AppRecord>): Sighting {
+  const facts = { now: context.clock.now(), dryRun: context.settings.dryRun };
+  return { stored, blocker: stored.value && blockerOf(stored.value, facts) };
+}
+
+/** Reads the Application first. `app` is its namespace and name. */
+export async function takeInLive(pass: Pass, app: string, known: Stored<AppRecord>): Promise<Sighting | undefined> {
+  const raw = await pass.context.cluster.getApplication(...splitName(app));
+  const isOurs = metadataOf(raw).uid === known.id && isServed(raw, pass.context.settings);
+  return isOurs ? takeIn(pass, raw, known, true) : undefined;
+}
+
+/**
+ * Undefined if it is not to have a record. Unless `raw` is known to be newer than the record, the Application is read
+ * again before the record is changed.
+ */
+export async function takeIn(
+  pass: Pass,
+  raw: unknown,
+  known: Stored<AppRecord>,
+  isNewer: boolean,
+): Promise<Sighting | undefined> {
+  const intake = await intakeOf(pass, raw);
+  if (!intake) return undefined;
+  if ('gap' in intake) return { ...unseen(pass, known), gap: intake.gap };
+  const before = known.value;
+  if (!isNewer && before && intake.change(before) !== before) return takeInLive(pass, before.app, known);
+
+  const stored = await revise(pass.context, known, intake.change);
+  const record = stored.value;
+  if (!record || !intake.seen) return unseen(pass, stored);
+  const { app, config } = intake.seen;
+  const now = pass.context.clock.now();
+  const facts = { app, now, dryRun: pass.context.settings.dryRun };
+  return {
+    stored,
+    // The wait for a hold that has only just ended was intended too.
+    blocker: record.target.end ? undefined : blockerOf({ ...record, hold: record.hold ?? before?.hold }, facts),
+    unfinished: needsLook({ record, app, config, now }, blockerOf(record, facts)),
+  };
+}
+
+type Change = (stored: AppRecord | undefined) => AppRecord;
+
+type Intake = { change: Change; seen?: { app: Application; config: AppConfig } } | { gap: Gap };
+
+async function intakeOf(pass: Pass, raw: unknown): Promise<Intake | undefined> {
   const { settings, clock } = pass.context;
   const parsed = parseApplication(raw);
   if ('malformed' in parsed) {
     const { uid, app } = parsed.malformed;
-    if (!uid) return;
+    if (!uid) return undefined;
     const subject = { uid, app, mode: settings.defaultMode, sources: [] };
-    pass.present.add(uid);
-    await revise(pass, uid, (stored) => refuse(stored, subject, malformedProblem(parsed.malformed), clock.now()));
-    return;
+    return { change: (stored) => refuse(stored, subject, malformedProblem(parsed.malformed), clock.now()) };
   }
 
   const app = parsed.application;
   const config = configOf(app, settings);
   // Mode `sync` also answers to edits of a chart version, so it has work without any source in Git.
   const isIdle = config.mode === 'off' || (config.mode !== 'sync' && !config.sources.some(Boolean));
-  if (isIdle && !config.problem) return;
-  pass.present.add(config.uid);
+  if (isIdle && !config.problem) return undefined;
   pass.controllers.add(app.status?.controllerNamespace ?? settings.argocdNamespace);
   let { problem } = config;
   try {
     problem ??= await drivenByRollingSync(pass, app, config);
   } catch (error) {
     if (!(error instanceof ForbiddenError)) throw error;
-    pass.swept.gaps.push({ namespace: app.metadata.namespace, app: config.app, cause: clipped(error.message) });
-    return;
+    return { gap: { namespace: app.metadata.namespace, app: config.app, cause: clipped(error.message) } };
   }
   const { holds } = pass;
-  const earlierHold = pass.swept.records.get(config.uid)?.value?.hold;
-  const record = await revise(pass, config.uid, (stored) => {
+  const change: Change = (stored) => {
     const taken = problem ? refuse(stored, config, problem, clock.now()) : onConfig(stored, app, config, clock.now());
     // A member stays one while it is refused, whatever its mode has become, or its stage would be skipped.
     const refusedAs = taken.rollouts.length > 0 ? 'sync' : 'off';
@@ -92,14 +127,8 @@ export async function takeIn(pass: Pass, raw: unknown): Promise<void> {
     const placed = isPlaced ? taken : { ...taken, ...membership };
     // Apply may have seen a hold since this sweep listed them.
     return holds && holds.at >= (stored?.hold?.seenAt ?? 0) ? onHolds(placed, app, config, holds) : placed;
-  });
-  if (!record) return;
-  const now = clock.now();
-  const facts = { app, now, dryRun: settings.dryRun };
-  // The wait for a hold that has only just ended was intended too.
-  if (!record.target.end)
-    pass.swept.blockers.set(record.uid, blockerOf({ ...record, hold: record.hold ?? earlierHold }, facts));
-  if (needsLook({ record, app, config, now }, blockerOf(record, facts))) pass.swept.unfinished.add(record.uid);
+  };
+  return { change, seen: { app, config } };
 }
 
 function drivenByRollingSync(
@@ -118,43 +147,36 @@ function drivenByRollingSync(
   return problem;
 }
 
-async function revise(
-  pass: Pass,
-  uid: string,
-  change: (stored: AppRecord | undefined) => AppRecord,
-): Promise<AppRecord | undefined> {
-  const { context, swept } = pass;
+async function revise(context: SweepContext, known: Stored<AppRecord>, change: Change): Promise<Stored<AppRecord>> {
   const { records } = context.store;
-  const known: Stored<AppRecord> = swept.records.get(uid) ?? { id: uid, version: 0 };
-  for (let stored = known; ; stored = await records.get(uid)) {
-    swept.records.set(uid, stored);
+  for (let stored = known; ; stored = await records.get(known.id)) {
     const before = stored.value;
     // Another sweep has seen this Application since we began, or a later release has.
-    if (stored.newer || (before && before.seenAt !== known.value?.seenAt)) return before;
+    if (stored.newer || (before && before.seenAt !== known.value?.seenAt)) return stored;
     const after = change(before);
-    if (after === before) return before;
+    if (after === before) return stored;
 
     const displaced = before && displacedEntry(before, after.target, context.clock.now());
     if (displaced) await context.report({ event: 'closing', entry: displaced, displaced: true });
     if (after.refusal) await context.report({ event: 'closing', entry: logEntry(after) });
     const written = await records.replace(stored, after);
     if (!written) continue;
-    swept.records.set(uid, written);
     await dropReadLists(context, before, after);
     const ifNew = (field: 'refusal' | 'held' | 'caveat'): Problem | undefined =>
       isSameValue(after[field], before?.[field]) ? undefined : after[field];
     const problem = ifNew('refusal') ?? ifNew('held') ?? ifNew('caveat');
     if (problem) await context.report(unserved(after.app, problem));
     for (const event of holdEvents(before, after)) await context.report(event);
-    return after;
+    return written;
   }
 }
 
-export async function forget({ context, swept }: Pass, stored: Stored<AppRecord>): Promise<void> {
+/** False if the record has changed meanwhile. */
+export async function forget(context: SweepContext, stored: Stored<AppRecord>): Promise<boolean> {
   const displaced = stored.value && displacedEntry(stored.value, undefined, context.clock.now());
   if (displaced) await context.report({ event: 'closing', entry: displaced, displaced: true });
   await dropReadLists(context, stored.value, undefined);
-  if (await context.store.records.remove(stored)) swept.records.delete(stored.id);
+  return context.store.records.remove(stored);
 }
 
 async function dropReadLists({ store }: SweepContext, before?: AppRecord, after?: AppRecord): Promise<void> {

@@ -1,0 +1,62 @@
+import type { AppRecord } from '../../core/record/schema.js';
+import type { Collection, Stored } from '../store/collection.js';
+
+// DynamoDB bills a record that is read by its key about five times as much as one that a query gives. So the sweep
+// reads as many as it may hold in one go, and only the others by key.
+
+const PAGE = 1000;
+
+export interface ReadAhead {
+  get(uids: string[]): Promise<Read[]>;
+  letGo(uid: string): void;
+  /** In the order of their UIDs, and none empty. It may leave out those that it has let go of. */
+  pages(after: string | undefined): AsyncIterable<Read[]>;
+}
+
+export interface Read {
+  stored: Stored<AppRecord>;
+  /** It was read before this leg read the cluster. */
+  isEarly: boolean;
+}
+
+export async function readAhead(records: Collection<AppRecord>, most: number): Promise<ReadAhead> {
+  const size = Math.min(PAGE, most);
+  async function* scan(from?: string): AsyncGenerator<Stored<AppRecord>[]> {
+    for (let after = from; ; ) {
+      const page = await records.page(size, after);
+      if (page.length > 0) yield page;
+      if (page.length < size) return;
+      after = page.at(-1)?.id;
+    }
+  }
+
+  const ahead = new Map<string, Stored<AppRecord>>();
+  for await (const page of scan()) {
+    for (const stored of page) ahead.set(stored.id, stored);
+    if (ahead.size >= most) break;
+  }
+  const isWhole = ahead.size < most;
+
+  return {
+    async get(uids) {
+      const others = isWhole ? [] : await records.getMany(uids.filter((uid) => !ahead.has(uid)));
+      const late = new Map(others.map((stored) => [stored.id, stored]));
+      return uids.map((id) => ({
+        stored: late.get(id) ?? ahead.get(id) ?? { id, version: 0 },
+        isEarly: !late.has(id),
+      }));
+    },
+    letGo: (uid) => void ahead.delete(uid),
+    async *pages(after) {
+      if (isWhole) {
+        const left = [...ahead.values()].filter(({ id }) => after === undefined || id > after);
+        for (let start = 0; start < left.length; start += size) {
+          yield left.slice(start, start + size).map((stored) => ({ stored, isEarly: true }));
+        }
+        return;
+      }
+      ahead.clear();
+      for await (const page of scan(after)) yield page.map((stored) => ({ stored, isEarly: false }));
+    },
+  };
+}
