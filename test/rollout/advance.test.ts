@@ -249,6 +249,33 @@ test('a canary that goes Degraded in the last second of its soak halts the rollo
   expect(await halted()).toBe('argocd/production-1: Degraded');
 });
 
+describe('at the end of a soak for which nobody waits yet, as when the ref of production cannot be read', () => {
+  async function soakedAlone(app) {
+    const rig = await start(EXAMPLE, ['production-1']);
+    await rig.advance();
+    await rig.pass('production-1');
+    rig.clock.time += 10 * MINUTE;
+    rig.live.set('production-1', app);
+    await rig.advance();
+    await rig.advance();
+    const isRetired = async () => (await rig.store.records.get('uid-production-1')).value.target.staging.retired;
+    return { ...rig, isRetired };
+  }
+
+  test('a canary that has gone Degraded halts the rollout', async () => {
+    const { halted } = await soakedAlone(liveApp('production-1', DEGRADED));
+    expect(await halted()).toBe('argocd/production-1: Degraded');
+  });
+
+  test('a canary that is not seen Healthy stays in view until it is', async () => {
+    const { advance, live, halted, isRetired } = await soakedAlone(undefined);
+    expect([await halted(), await isRetired()]).toEqual([undefined, undefined]);
+    live.set('production-1', liveApp('production-1'));
+    await advance();
+    expect(await isRetired()).toBe(true);
+  });
+});
+
 describe('at the end of a soak', () => {
   const edited = (status) => {
     const app = liveApp('production-1', status);

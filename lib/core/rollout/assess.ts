@@ -40,6 +40,8 @@ export interface Assessment {
   timedOut: Member[];
   /** Those whose change is through. */
   finished: Member[];
+  /** Those of them whose soak no admission has followed, so that nobody has checked its end. */
+  unchecked: Member[];
   halted?: string;
   haltedBy?: AppRecord;
   /** When a soak or a time-out ends. */
@@ -83,6 +85,8 @@ export function assess(
   const deadlines = paused ? [] : stages.flatMap((stage) => deadlinesOf(stage, resumedAt, now));
   const wakeAt = deadlines.reduce((soonest, { at }) => Math.min(soonest, at), current?.soakUntil ?? Infinity);
   const [firstFailed] = failed;
+  // A stage stays in view while a later one is unfinished, since going Degraded must still halt the rollout.
+  const through = stages.slice(stages.findLastIndex((stage) => !isOver(stage)) + 1);
   return {
     stages,
     current,
@@ -91,8 +95,8 @@ export function assess(
     doubt: doubts.find(Boolean),
     isPromoted: admitted.every(isPromoted),
     timedOut: deadlines.filter(({ at }) => at <= now).map(({ member }) => member),
-    // A stage stays in view while a later one is unfinished, since going Degraded must still halt the rollout.
-    finished: stages.slice(stages.findLastIndex((stage) => !isOver(stage)) + 1).flatMap(({ members }) => members),
+    finished: through.flatMap(({ members }) => members),
+    unchecked: uncheckedSoaks(through),
     halted: firstFailed && `${firstFailed.record.app}: ${firstFailed.staging.failure}`,
     haltedBy: firstFailed?.record,
     wakeAt: Number.isFinite(wakeAt) ? wakeAt : undefined,
@@ -158,4 +162,14 @@ function toRecheck(stages: AssessedStage[], current: AssessedStage, resumedAt: n
     .flatMap(({ members }) => inState(members, 'moving'))
     .filter(({ record }) => (record.target.end?.at ?? Infinity) <= resumedAt);
   return [...(opens ? passed : []), ...resumed.map((member) => ({ member, soaked: false }))];
+}
+
+/** A later member may get the change yet, as when its ref cannot be read now, and would then have no canary. */
+function uncheckedSoaks(through: AssessedStage[]): Member[] {
+  return through.flatMap(({ stage, members }, index) => {
+    const passedAt = latestPass(members);
+    const later = through.slice(index + 1).flatMap((other) => other.members);
+    const isChecked = later.some(({ staging }) => (staging.admittedAt ?? 0) > passedAt);
+    return stage.soakSeconds > 0 && !isChecked ? inState(members, 'passed') : [];
+  });
 }

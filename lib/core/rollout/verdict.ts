@@ -16,6 +16,10 @@ const RECOVERY_MS = 5 * 60 * 1000;
 /** `doubt` completes "it …". */
 export type Verdict = 'healthy' | { doubt: string } | { failure: string };
 
+export function isFailed(verdict: Verdict): verdict is { failure: string } {
+  return verdict !== 'healthy' && 'failure' in verdict;
+}
+
 /** The rollout still needs to know how this Application fares. */
 function isUnderWatch({ target: { staging, end }, rollouts }: AppRecord): boolean {
   return Boolean(staging && end && rollouts.length > 0 && ['waiting', 'moving', 'passed'].includes(phaseOf(staging)));
@@ -63,7 +67,7 @@ export function lastVerdictOn(situation: Situation, soaked: boolean): Verdict {
   const { record, app, config } = situation;
   const { staging, createdAt } = record.target;
   const verdict = verdictOn(situation);
-  if (verdict !== 'healthy' && 'failure' in verdict) return verdict;
+  if (isFailed(verdict)) return verdict;
   if (!soaked || staging?.passedAt === undefined) return 'healthy';
 
   const { status, lastTransitionTime } = app.status?.health ?? {};

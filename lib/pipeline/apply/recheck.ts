@@ -1,7 +1,8 @@
 import pMap from 'p-map';
 import { UnavailableError } from '../../core/errors.js';
 import type { Assessment, Recheck } from '../../core/rollout/assess.js';
-import { lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
+import type { Member } from '../../core/rollout/stages.js';
+import { isFailed, lastVerdictOn, type Verdict } from '../../core/rollout/verdict.js';
 import type { ApplyContext } from '../context.js';
 import { readLive } from '../live.js';
 import { restage } from '../store/rollouts.js';
@@ -24,6 +25,22 @@ export async function recheck(context: ApplyContext, assessment: Assessment, ove
   };
   const results = await pMap(assessment.recheck, checkOne, { concurrency: READS_AT_ONCE });
   return results.includes('failed') ? 'failed' : (results.find((result) => result !== 'healthy') ?? 'healthy');
+}
+
+/** The last look before members leave the rollout's view. One in doubt stays, for the look before any admission. */
+export async function toRetire(
+  context: ApplyContext,
+  { finished, unchecked }: Assessment,
+): Promise<Member[] | 'failed'> {
+  const checkOne = async (member: Member): Promise<Verdict> => {
+    const verdict = await lastVerdict(context, { member, soaked: true });
+    if (isFailed(verdict)) await restage(context.store, [member], { kind: 'failed', cause: verdict.failure });
+    return verdict;
+  };
+  const verdicts = await pMap(unchecked, checkOne, { concurrency: READS_AT_ONCE });
+  if (verdicts.some(isFailed)) return 'failed';
+  const inDoubt = new Set(unchecked.filter((_, index) => verdicts[index] !== 'healthy'));
+  return finished.filter((member) => !inDoubt.has(member));
 }
 
 async function lastVerdict(context: ApplyContext, { member: { record }, soaked }: Recheck): Promise<Verdict> {

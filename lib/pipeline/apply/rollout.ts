@@ -18,7 +18,7 @@ import { listHolds } from '../holds.js';
 import { isSameValue, valuesOf } from '../store/collection.js';
 import { restage, storeEvents } from '../store/rollouts.js';
 import { cursorsIn, readPause, rolloutStateIn, type Store } from '../store/store.js';
-import { recheck } from './recheck.js';
+import { recheck, toRetire } from './recheck.js';
 
 /** The longest that SQS delays a message. */
 const LONGEST_ALARM_MS = 900_000;
@@ -61,15 +61,16 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
       )
     : asNoted;
   // With part of the picture missing nobody may start, but a failure must still raise the alarm.
-  const withheld = ready ? {} : { admissions: [], recheck: [], finished: [], doubt: unreadable };
+  const withheld = ready ? {} : { admissions: [], recheck: [], finished: [], unchecked: [], doubt: unreadable };
   const assessment = { ...assessed, ...withheld };
-  const { halted, finished, timedOut, current } = assessment;
+  const { halted, timedOut, current } = assessment;
 
   await restage(store, timedOut, { kind: 'timed out' });
   const since = before.doubt?.since ?? now;
   const overdue = now >= Math.max(since, state.resumedAt) + (current?.stage.timeoutSeconds ?? 0) * 1000;
   const checked = timedOut.length > 0 ? 'failed' : await recheck(context, assessment, overdue);
-  if (checked === 'failed') {
+  const finished = checked === 'failed' ? checked : await toRetire(context, assessment);
+  if (checked === 'failed' || finished === 'failed') {
     await outbox.send([next]);
     return [];
   }
