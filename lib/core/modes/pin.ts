@@ -111,7 +111,8 @@ function duringOperation(situation: Situation, active: ActiveOperation, pins: Pi
     const unsure = !needsWrite && refresh !== 'asked' && waitsToRetry(active) && !refreshIsPending(situation.app);
     return unsure ? refreshStep(situation) : awaitSync(active);
   }
-  if (situation.record.target.moved.length === 0 || !mayBeEnded(active)) return awaitOther(active);
+  const hasNewPin = needsWrite || situation.record.target.moved.length > 0;
+  if (!hasNewPin || !mayBeEnded(active)) return awaitOther(active);
 
   // A retry keeps its commit for ever. Once it has ended, auto-sync takes the new pin.
   const terminate = terminateStep(active);
