@@ -181,7 +181,7 @@ function actionsFor(
   }
   function loseState(): void {
     trace.push('the table is lost');
-    for (const app of apps) checker.forgotten(app);
+    checker.lostTable();
     world.loseTable();
   }
   const sweep = () => sabotage.neverSweepsAgain || world.sweep();

@@ -33,6 +33,8 @@ interface Story {
   edited?: boolean;
   /** Pathgate may have missed an edit. A person's sync at the wrong moment then decides whether that is deployed. */
   missedEdit?: boolean;
+  /** The table was lost while a failed sync was half applied, and pathgate has started no sync since. */
+  lostFailure?: boolean;
   rollback?: Rollback;
   /** What pathgate had decided on when someone else took the head. If the branch comes back to it, the two cancel out. */
   bypassed: (string | undefined)[];
@@ -42,6 +44,13 @@ interface Story {
 
 const refsOf = (spec): string[] => sourcesIn(spec).map(({ targetRevision }) => targetRevision);
 const isSound = (manifests: string): boolean => !/bad|broken/.test(manifests);
+
+const isHalfApplied = (app: ModelApp): boolean => app.live.manifests.startsWith('half');
+
+function lastRanInPart({ object }: ModelApp): boolean {
+  const { sync } = object.status.operationState?.operation ?? {};
+  return Boolean(sync?.dryRun || sync?.resources);
+}
 
 export function createChecker(world: World) {
   const { git } = world;
@@ -67,6 +76,7 @@ export function createChecker(world: World) {
     promise('P1', hadCause, `${app.name} was written although its watched files had not changed`);
 
     const starts = startsSync(app, before, patch);
+    if (starts) story(app).lostFailure = false;
     promise(
       'P6',
       !holds.isHeld(app) || !(starts || patch.operation || patch.status?.operationState?.phase === 'Terminating'),
@@ -178,7 +188,7 @@ export function createChecker(world: World) {
     const heads = app.folders.map(atHead);
     if (rollback?.mustStand) {
       promise('P4', app.live.manifests === rollback.manifests, `a rollback was undone: ${shown}`);
-    } else if (mayHaveOverruled || heads.some((watched, index) => bypassed[index] === watched)) {
+    } else if (mayHaveOverruled || hidesFailure(app) || heads.some((watched, index) => bypassed[index] === watched)) {
       return;
     } else if (app.mode === 'refresh') {
       const compared = app.object.status.sync;
@@ -197,6 +207,12 @@ export function createChecker(world: World) {
     }
   }
 
+  /** Nothing tells any more of the failed sync, and the branch is back at what was deployed before it. */
+  function hidesFailure(app: ModelApp): boolean {
+    const isBack = app.watched(app.deployed()) === app.watched(git.head());
+    return app.mode === 'sync' && story(app).lostFailure && isHalfApplied(app) && lastRanInPart(app) && isBack;
+  }
+
   /** Those that wait for `unhold`. Only drift, or a failed sync that could hide some, may keep one waiting unheld. */
   const awaitingDrift = new Set<ModelApp>();
   const isStopped = (app: ModelApp): boolean => holds.isHeld(app) || awaitingDrift.has(app);
@@ -210,7 +226,7 @@ export function createChecker(world: World) {
       // What a failed sync has applied is as good as drift, once a person's dry run has replaced its record.
       const isHonest =
         app.live.drift ||
-        app.live.manifests.startsWith('half') ||
+        isHalfApplied(app) ||
         target.waitingFor.startsWith('"pathgate unhold"') ||
         app.comparedStale();
       promise(
@@ -234,8 +250,7 @@ export function createChecker(world: World) {
   /** Pathgate starts again from what the Application shows. */
   function forgotten(app: ModelApp): void {
     // In mode sync, and after a partial sync, only the table knows that a change rendered nothing new.
-    const { sync } = app.object.status.operationState?.operation ?? {};
-    const cannotTell = app.mode === 'sync' || sync?.dryRun || sync?.resources;
+    const cannotTell = app.mode === 'sync' || lastRanInPart(app);
     const behind = cannotTell && app.watched(app.deployed()) !== app.watched(git.head());
     Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind, missedEdit: true });
     // A rollback is then held against every commit that is older than it.
@@ -260,6 +275,12 @@ export function createChecker(world: World) {
     decidedFor,
     mayStayHalted,
     forgotten,
+    lostTable(): void {
+      for (const app of world.apps) {
+        forgotten(app);
+        story(app).lostFailure = isHalfApplied(app);
+      }
+    },
     synced: disturb,
     unpinned(app: ModelApp): void {
       disturb(app);

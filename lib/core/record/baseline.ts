@@ -5,8 +5,11 @@ import {
   byAutomation,
   comparedRevisions,
   finishedOperation,
+  historyId,
+  infoOf,
   isFullSync,
   lastDeployment,
+  mayBeHalfApplied,
   timeOf,
 } from '../argocd/status.js';
 import type { AppConfig, GatedSource } from '../config/config.js';
@@ -60,12 +63,18 @@ function departure(app: Application, index: number): Position['left'] {
   const arrival = history[before + 1];
   if (!present || !from || !arrival) return undefined;
   // A pin is rolled back by editing it, and auto-sync then does the rest.
-  if (byAutomation(arrival.initiatedBy) && sourcesOf(app)[index]?.targetRevision !== present) return undefined;
-  return { from, at: timeOf(arrival.deployedAt) || 0, returned: revisions.slice(0, before).includes(present) };
+  const isPinned = sourcesOf(app)[index]?.targetRevision === present;
+  if (byAutomation(arrival.initiatedBy) && !isPinned) return undefined;
+  // A sync of a pin chooses nothing. Without one, a person who goes back again overrules what came in between.
+  const chosen = (!isPinned && history.findLast(({ initiatedBy }) => !byAutomation(initiatedBy))) || arrival;
+  return { from, at: timeOf(chosen.deployedAt) || 0, returned: revisions.slice(0, before).includes(present) };
 }
 
-/** Why a newly met Application needs a look even if its watched files are as deployed; undefined if it does not. */
-export function openingCause(app: Application, config: AppConfig): Target['cause'] | undefined {
+/**
+ * Why a newly met Application needs a look even if its watched files are as deployed; undefined if it does not.
+ * `syncStartedAfter` is from its record, if it was served before.
+ */
+export function openingCause(app: Application, config: AppConfig, syncStartedAfter = -1): Target['cause'] | undefined {
   const gated = config.sources.flatMap((source, index) => (source ? [{ source, index }] : []));
   if (config.mode === 'pin') {
     const recorded = revisionsIn(app.status?.operationState?.syncResult);
@@ -83,11 +92,21 @@ export function openingCause(app: Application, config: AppConfig): Target['cause
   const deployment = lastDeployment(app);
   // One that is under way may have applied part of another commit, and may retry it for ever.
   if (!deployment || byAutomation(activeOperation(app)?.operation.initiatedBy)) return 'enrolled';
-  const last = finishedOperation(app);
-  const halfApplied = last?.phase !== 'Succeeded' && isFullSync(last?.operation);
-  if (halfApplied && byAutomation(last?.operation?.initiatedBy)) return 'enrolled';
+  if (failedGoingForward(app) || (historyId(deployment) <= syncStartedAfter && mayBeHalfApplied(app)))
+    return 'enrolled';
   const edited = sourcesIn(deployment).length > 0 && !recordsPresentSources(app, deployment, config.sources);
   return edited && !restoresEarlierSources(app, deployment) ? 'edited' : undefined;
+}
+
+/** The last sync may have applied part of a commit that the branch has since dropped. A failed rollback is the person's. */
+function failedGoingForward(app: Application): boolean {
+  const last = finishedOperation(app);
+  if (!last || last.phase === 'Succeeded' || !isFullSync(last.operation)) return false;
+  if (byAutomation(last.operation?.initiatedBy)) return true;
+  const tried = revisionsIn(last.syncResult).join();
+  const wentBack =
+    infoOf(last.operation, 'rollback') || app.status?.history?.some((entry) => revisionsIn(entry).join() === tried);
+  return tried !== '' && !wentBack;
 }
 
 /** A rollback brings back the old source as well as the old revision. That is no edit to catch up with. */

@@ -43,7 +43,8 @@ function withTarget(stored: AppRecord | undefined, app: Application, config: App
   // Under another mode, or while it was refused, the Application may have gone anywhere.
   if (!stored || stored.refusal || stored.mode !== config.mode) {
     const positions = config.sources.map((source, index) => source && baselinePosition(app, config, index, source));
-    const target = firstTarget(config.uid, (stored?.target.number ?? 0) + 1, openingCause(app, config), now);
+    const cause = openingCause(app, config, stored?.syncStartedAfter);
+    const target = firstTarget(config.uid, (stored?.target.number ?? 0) + 1, cause, now);
     return {
       v: 1,
       uid: config.uid,
@@ -51,6 +52,7 @@ function withTarget(stored: AppRecord | undefined, app: Application, config: App
       ...described,
       rollouts: [],
       hold: stored?.hold,
+      syncStartedAfter: stored?.syncStartedAfter,
       positions,
       target: { ...target, staging: stored && stagingOnReturn(stored, app, positions) },
     };
@@ -173,6 +175,7 @@ export function refuse(
     refusal,
     rollouts: stored?.rollouts ?? [],
     hold: stored?.hold,
+    syncStartedAfter: stored?.syncStartedAfter,
     positions: [],
     target,
   };

@@ -1,0 +1,42 @@
+import { describe, expect, it } from 'vitest';
+import { refuse } from '../../lib/core/record/on-config.js';
+import { A, ADMIN, B, C, cart, finished, historyOf, NOW, PATHGATE, swept } from './scene.js';
+
+describe('an Application in mode sync that is met afresh', () => {
+  const history = historyOf([A, PATHGATE], [B, PATHGATE]);
+  const after = (operationState) => cart('sync', { history, operationState });
+  const isOwedSync = (record): boolean => !record.target.end;
+
+  it("is owed a sync after a person's failed sync of a new commit, which the branch may have dropped", () => {
+    expect(isOwedSync(swept(after(finished('Failed', C, ADMIN))))).toBe(true);
+  });
+
+  it("is left alone after a person's failed rollback or dry run", () => {
+    const toUndeployed = finished('Failed', C, ADMIN);
+    toUndeployed.operation.info = [{ name: 'pathgate/rollback', value: 'id' }];
+    const failures = [finished('Failed', A, ADMIN), toUndeployed, finished('Failed', C, ADMIN, { dryRun: true })];
+    expect(failures.map((failure) => isOwedSync(swept(after(failure))))).toEqual([false, false, false]);
+  });
+
+  it('is owed a sync after a mistyped mode, if only its record knows that the last one failed', () => {
+    const app = after(finished('Succeeded', C, ADMIN, { dryRun: true }));
+    const corrected = (syncStartedAfter: number) => {
+      const record = { ...swept(app), syncStartedAfter };
+      return swept(app, refuse(record, record, { code: 'unknown-mode', message: 'a typo', fix: '' }, NOW));
+    };
+    expect([isOwedSync(corrected(1)), isOwedSync(corrected(0))]).toEqual([true, false]);
+  });
+});
+
+describe('a rollback that is synced again', () => {
+  const history = historyOf([A, PATHGATE, 900], [B, PATHGATE, 800], [A, ADMIN, 700], [A, ADMIN, 100]);
+  const age = (app): number => (NOW - swept(app).positions[0].left.at) / 1000;
+
+  it('dates from the last time in mode sync, where the person could have taken the head', () => {
+    expect(age(cart('sync', { history }))).toBe(100);
+  });
+
+  it('dates from the first time in mode pin, where a sync only repeats the pin', () => {
+    expect(age(cart('pin', { history }, A))).toBe(700);
+  });
+});
