@@ -45,7 +45,7 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
   const asRevisions = (revisions: string[]) => (twoSources ? { revisions } : { revision: revisions[0] });
   /** For each source, manifests by revision, as the repo server keeps them. */
   const caches = folders.map(() => new Map<string, string>());
-  let reconciling: { sources; refresh?: string; revisions: string[] } | undefined;
+  let reconciling: { seen; sources; refresh?: string; revisions: string[] } | undefined;
   let stale = true;
 
   const app = {
@@ -161,7 +161,7 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
       (status.sync.status === 'Unknown' && stale);
     if (reconciling || !(resolves || stale)) return false;
     const revisions = resolves ? sources.map((source) => pinOf(source) ?? git.head()) : revisionsIn(status.sync);
-    reconciling = { sources, refresh, revisions };
+    reconciling = { seen: app.object, sources, refresh, revisions };
     stale = false;
     return true;
   }
@@ -179,14 +179,14 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
 
   function finishReconcile(): boolean {
     if (!reconciling) return false;
-    const { sources, refresh, revisions } = reconciling;
+    const { seen, sources, refresh, revisions } = reconciling;
     reconciling = undefined;
     const parts = revisions.map((revision, index) => manifestsAt(index, revision, refresh === 'hard'));
     const manifests = withImage(parts.join(' | '), sources);
     const broken = manifests.includes('broken');
     const inSync = manifests === app.live.manifests && !app.live.drift;
     const verdict = inSync ? 'Synced' : 'OutOfSync';
-    if (!broken && !inSync && mode !== 'sync') autoSync(sources, revisions);
+    if (!broken && !inSync && mode !== 'sync') autoSync(seen, sources, revisions);
     const { health, sync } = app.object.status;
     const comparedTo = asSources(sources);
     if (!same(sync?.comparedTo, comparedTo)) app.patch({ status: { sync: null } });
@@ -210,8 +210,10 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     return true;
   }
 
-  function autoSync(sources, revisions: string[]): void {
-    const result = app.object.status.operationState?.syncResult;
+  /** It goes by the Application as it was when the reconcile began. Only setting the operation reads it again. */
+  function autoSync(seen, sources, revisions: string[]): void {
+    if (seen.operation) return;
+    const result = seen.status.operationState?.syncResult;
     if (result && same(revisionsIn(result), revisions) && same(sourcesIn(result), sources)) return;
     const sync = { ...asSources(sources), ...asRevisions(revisions) };
     app.startOperation({ sync, initiatedBy: { automated: true }, retry: { limit: retryLimit } });

@@ -70,6 +70,8 @@ export function createPeople(world: World, random: Random, checker: Checker) {
       note(`unhold of ${app.name}`);
       await unhold(world.onCall, [app.object], {});
       checker.holds.unheld(app);
+      // What is decided from here on is later than the consent.
+      world.pass(1);
       checker.touched(app);
     },
     /** `pathgate rollback`, while pathgate itself goes on working. */
