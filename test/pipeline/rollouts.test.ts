@@ -79,6 +79,18 @@ describe.each(['pin', 'sync'])('a rollout in mode %s', (mode) => {
     expect(await rollout()).toMatchObject({ state: 'halted', detail: expect.stringMatching(/canary: Degraded$/) });
   });
 
+  it.each([
+    ['goes on with a fix that lands as the paths are edited', 'base/cm.yaml', '.;/base;/unused', 'moving'],
+    ['stays halted when wider paths take in an unrelated commit', 'docs/notes.md', '/', 'halted'],
+  ])('%s', async (_, file, paths, state) => {
+    const { arrived, push, edit, sweep, rollout } = await start(mode);
+    await arrived({ kind: 'failed', cause: 'Degraded' });
+    push({ [file]: 'new' });
+    await edit('canary', { metadata: { annotations: { 'argocd.argoproj.io/manifest-generate-paths': paths } } });
+    await sweep();
+    expect((await rollout()).state).toBe(state);
+  });
+
   it('halts when the canary is edited before it has passed, and warns what resume would count', async () => {
     const { arrived, edit, sweep, rollout } = await start(mode);
     await arrived();

@@ -86,10 +86,12 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, confi
     if (origin === undefined || !kept) return { ...baselinePosition(app, config, index, source), left: undefined };
     const sameWatch = watchOf(stored, origin) === watchOf(edited, index);
     const hadAuto = stored.sources[origin]?.auto ?? kept.wasAuto;
+    const dropped = (!sameWatch && kept.fingerprint) || kept.dropped;
     // Like auto-sync, an edit syncs the head: it may name a file that the older commit lacks.
     return {
       ...kept,
       ...(!sameWatch && { fingerprint: undefined, earlier: undefined, fallback: undefined, reads: undefined }),
+      dropped: sourcesEdited ? undefined : dropped,
       wasAuto: source.auto || sourcesEdited ? undefined : hadAuto,
       ...(resync && { takeHead: true }),
     };
