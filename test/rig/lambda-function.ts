@@ -8,6 +8,12 @@ import { waitUntil } from './wait.js';
 
 const HOST = fileURLToPath(new URL('lambda-host.mjs', import.meta.url));
 
+/** As Lambda's Node.js runtime divides a function's memory. */
+function heapFlags(megabytes: number): string[] {
+  const young = Math.floor(megabytes / 10);
+  return [`--max-semi-space-size=${Math.floor(young / 2)}`, `--max-old-space-size=${megabytes - young}`];
+}
+
 /**
  * Runs a function of the template in a process of its own, from its asset and with its environment alone.
  * Its access key is its short name, so that each of its AWS calls can be held against its role.
@@ -18,7 +24,7 @@ export function startFunction(name: string, definition, outdir: string, endpoint
   const [file, exportName] = Handler.split('.');
   const child = fork(HOST, [join(folder, `${file}.mjs`), exportName], {
     cwd: folder,
-    execArgv: [],
+    execArgv: heapFlags(MemorySize),
     silent: true,
     env: {
       ...offlineAws(folder, endpoint),
