@@ -6,9 +6,15 @@ import { measureBurst } from './parts/burst.js';
 import { measureColdImport } from './parts/cold-import.js';
 import { measureCommands } from './parts/commands.js';
 import { measureCounts } from './parts/counts.js';
-import { measureAdapters, measureLatency, measureSlowGitHub } from './parts/latency.js';
-import { measureMemory } from './parts/memory.js';
-import { describeMachine, type Figures, mergeResult, readResults } from './results.js';
+import { KINDS, type KindName } from './parts/growth/kinds.js';
+import { measureGrowth } from './parts/growth/measure.js';
+import { measureIdleSweep } from './parts/idle-sweep.js';
+import { measureLargeFleet } from './parts/large-fleet.js';
+import { measureAdapters, measureLatency, measureShared, measureSlowGitHub } from './parts/latency.js';
+import { CASES, type CaseName } from './parts/neighbours/cases.js';
+import { measureNeighbour } from './parts/neighbours/measure.js';
+import { measureRoundTrips, TREES } from './parts/round-trips.js';
+import { describeMachine, type Figures, type Key, mergeResult, readResults } from './results.js';
 import { startFleet } from './scene/fleet.js';
 import { type Scene, sceneOf } from './scene/scene.js';
 import type { Part, Settings } from './settings.js';
@@ -26,16 +32,16 @@ interface FleetPart {
 /** Those that use the same kind of pathgate stand together. */
 const FLEET_PARTS: FleetPart[] = [
   { part: 'latency', measure: measureLatency },
+  { part: 'shared', measure: measureShared, once: true },
   { part: 'slow-github', measure: measureSlowGitHub, once: true },
   { part: 'burst', measure: measureBurst, once: true },
   { part: 'counts', measure: measureCounts },
   { part: 'adapters', measure: measureAdapters, once: true },
-  { part: 'memory', measure: measureMemory },
   { part: 'auto', measure: measureAuto, once: true },
 ];
 
 /** Runs a part, and stores and prints its figures. False if it failed. */
-type Attempt = (part: Part, size: number, measure: () => Promise<Figures[Part]>) => Promise<boolean>;
+type Attempt = (part: Part, key: Key, measure: () => Promise<Figures[Part]>) => Promise<boolean>;
 
 const say = (text: string): void => console.log(`[${process.uptime().toFixed(0).padStart(4)} s] ${text}`);
 
@@ -72,6 +78,17 @@ async function measureOnFleet(settings: Settings, attempt: Attempt): Promise<voi
   }
 }
 
+async function measureOnStandIn(settings: Settings, attempt: Attempt): Promise<void> {
+  const wanted = (cases: object): string[] =>
+    Object.keys(cases).filter((name) => settings.cases?.includes(name) ?? true);
+  for (const tree of TREES) await attempt('round-trips', tree, () => measureRoundTrips(tree));
+  await attempt('idle-sweep', 0, measureIdleSweep);
+  for (const name of wanted(CASES))
+    await attempt('neighbours', name, () => measureNeighbour(name as CaseName, settings));
+  for (const name of wanted(KINDS)) await attempt('growth', name, () => measureGrowth(name as KindName, settings));
+  await attempt('large-fleet', settings.largeFleet, () => measureLargeFleet(settings.largeFleet));
+}
+
 /** Gives the parts that failed. */
 export async function measure(settings: Settings): Promise<string[]> {
   const { only, sizes, results } = settings;
@@ -82,14 +99,14 @@ export async function measure(settings: Settings): Promise<string[]> {
   say(machine);
 
   const failed: string[] = [];
-  const attempt: Attempt = async (part, size, measurePart) => {
+  const attempt: Attempt = async (part, key, measurePart) => {
     if (!only.includes(part)) return true;
-    const name = size ? `${part} at ${size}` : part;
+    const name = key ? `${part} (${key})` : part;
     say(`${name} ...`);
     try {
       const figures = await measurePart();
       say(`${name}: ${readable(figures)}`);
-      mergeResult(results, part, size, machine, figures);
+      mergeResult(results, part, key, machine, figures);
       return true;
     } catch (error) {
       say(`${name} FAILED: ${inspect(error)}`);
@@ -102,6 +119,7 @@ export async function measure(settings: Settings): Promise<string[]> {
   for (const size of sizes.slice(-2)) await attempt('commands', size, () => measureCommands(size, settings));
   const argoSize = Math.min(ARGO_WORK_SIZE, Math.max(...sizes));
   await attempt('argo-work', argoSize, () => measureArgoWork(argoSize));
+  await measureOnStandIn(settings, attempt);
   await measureOnFleet(settings, attempt);
   return failed;
 }

@@ -10,48 +10,62 @@ import type { Burst } from './parts/burst.js';
 import type { ColdImport } from './parts/cold-import.js';
 import type { Commands } from './parts/commands.js';
 import type { Counts } from './parts/counts.js';
-import type { Comparison, Latency } from './parts/latency.js';
-import type { Memory } from './parts/memory.js';
+import type { Growth } from './parts/growth/measure.js';
+import type { IdleSweep } from './parts/idle-sweep.js';
+import type { LargeFleet } from './parts/large-fleet.js';
+import type { Comparison, SharedChange, Variation } from './parts/latency.js';
+import type { Beside } from './parts/neighbours/measure.js';
+import type { RoundTrips } from './parts/round-trips.js';
 import type { Part } from './settings.js';
 
 export interface Figures {
   'cold-import': ColdImport;
   commands: Commands;
   'argo-work': ArgoWork;
+  'round-trips': RoundTrips;
+  'idle-sweep': IdleSweep;
+  neighbours: Beside;
+  growth: Growth;
+  'large-fleet': LargeFleet;
   latency: Comparison;
-  'slow-github': Latency;
+  shared: SharedChange;
+  'slow-github': Variation;
   burst: Burst;
   counts: Counts;
-  adapters: Latency;
-  memory: Memory;
+  adapters: Variation;
   auto: Auto;
 }
 
-/** By part, and then by the number of Applications. */
-export type Results = { v: 1 } & { [P in Part]?: Record<number, { machine: string; figures: Figures[P] }> };
+/** What tells a part's results apart: the number of Applications, the name of a case, or 0. */
+export type Key = number | string;
+
+export type Results = { v: 2 } & { [P in Part]?: Record<Key, { machine: string; figures: Figures[P] }> };
 
 export function readResults(file: string): Results {
-  if (!existsSync(file)) return { v: 1 };
+  if (!existsSync(file)) return { v: 2 };
   try {
     const results = JSON.parse(readFileSync(file, 'utf8'));
-    if (results.v === 1) return results;
+    if (results.v === 2) return results;
   } catch {
     // Refused below.
   }
   throw new InputError(`${file} does not hold results of this benchmark. Remove it, or give another --results.`);
 }
 
-export function mergeResult(file: string, part: Part, size: number, machine: string, figures: Figures[Part]): void {
+export function mergeResult(file: string, part: Part, key: Key, machine: string, figures: Figures[Part]): void {
   const results = readResults(file);
-  const merged = { ...results, [part]: { ...results[part], [size]: { machine, figures } } };
+  const merged = { ...results, [part]: { ...results[part], [key]: { machine, figures } } };
   writeFileSync(`${file}.new`, `${JSON.stringify(merged, null, 2)}\n`);
   renameSync(`${file}.new`, file);
 }
 
+export function resultAt<P extends Part>(results: Results, part: P, key: Key = 0): Figures[P] | undefined {
+  return results[part]?.[key]?.figures as Figures[P] | undefined;
+}
+
 /** In ascending order of size. */
 export function bySize<P extends Part>(results: Results, part: P): [number, Figures[P]][] {
-  const measured = (results[part] ?? {}) as Record<number, { figures: Figures[P] }>;
-  return Object.entries(measured).map(([size, { figures }]) => [Number(size), figures]);
+  return Object.keys(results[part] ?? {}).map((size) => [Number(size), resultAt(results, part, size) as Figures[P]]);
 }
 
 export async function describeMachine(): Promise<string> {

@@ -1,17 +1,25 @@
 import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { ROOT } from '../test/rig/lambda-template.js';
+import { KINDS } from './parts/growth/kinds.js';
+import { LARGE_FLEET } from './parts/large-fleet.js';
+import { CASES } from './parts/neighbours/cases.js';
 
 export const PARTS = [
   'cold-import',
   'commands',
   'argo-work',
+  'round-trips',
+  'idle-sweep',
+  'neighbours',
+  'growth',
+  'large-fleet',
   'latency',
+  'shared',
   'slow-github',
   'burst',
   'counts',
   'adapters',
-  'memory',
   'auto',
 ] as const;
 export type Part = (typeof PARTS)[number];
@@ -20,6 +28,10 @@ export interface Settings {
   only: Part[];
   /** Ascending. */
   sizes: number[];
+  /** Of `neighbours` and `growth`. By default all. */
+  cases?: string[];
+  growFrom: number;
+  largeFleet: number;
   samples: number;
   deliveries: number;
   results: string;
@@ -35,17 +47,24 @@ export function count(text: string): number {
 
 const sizes = (text: string): number[] => [...new Set(text.split(',').map(count))].sort((a, b) => a - b);
 
-function parts(text: string): Part[] {
-  const names = text.split(',') as Part[];
-  if (names.every((name) => PARTS.includes(name))) return names;
-  throw new InvalidArgumentError(`The parts are ${PARTS.join(', ')}.`);
-}
+const namesAmong =
+  <Name extends string>(what: string, known: readonly Name[]) =>
+  (text: string): Name[] => {
+    const names = text.split(',') as Name[];
+    if (names.every((name) => known.includes(name))) return names;
+    throw new InvalidArgumentError(`The ${what} are ${known.join(', ')}.`);
+  };
+const parts = namesAmong('parts', PARTS);
+const cases = namesAmong('cases', [...Object.keys(CASES), ...Object.keys(KINDS)]);
 
 export function readSettings(): Settings {
   return new Command('npm run bench --')
     .description("Measure pathgate beside Argo CD's own webhook. bench/README.md has the method.")
     .option('--only <parts>', 'the parts to run, with commas', parts, [...PARTS])
     .option('--sizes <numbers>', 'how many Applications, with commas', sizes, [100, 1000, 10_000])
+    .option('--cases <names>', 'only these cases of neighbours and growth, with commas', cases)
+    .option('--grow-from <n>', 'how many Applications growth starts with', count, 500)
+    .option('--large-fleet <n>', 'how many Applications large-fleet has', count, LARGE_FLEET)
     .option('--samples <n>', 'the most samples for one figure', count, 30)
     .option('--deliveries <n>', 'how many make the burst', count, 1000)
     .option('--results <file>', 'where results are merged', join(ROOT, 'bench/results.json'))

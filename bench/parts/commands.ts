@@ -40,7 +40,7 @@ export async function measureCommands(size: number, { samples }: Settings): Prom
 
   try {
     const apps = range(0, size);
-    const base = repository.commit(filesOf(apps, () => FEW_FILES));
+    const base = repository.commit(filesOf(apps, { filesEach: FEW_FILES }));
     const head = repository.commit(editOfBase(0, 'second'));
     repository.git(['clone', '--quiet', '.', checkout]);
     repository.git(['-C', checkout, 'remote', 'set-url', 'origin', REPO_URL]);

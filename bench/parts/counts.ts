@@ -1,10 +1,10 @@
-import type { StackFacts } from '../scene/deployment.js';
-import type { Change, Fleet } from '../scene/fleet.js';
+import type { StackFacts } from '../scene/aws/deployment.js';
+import type { Usage } from '../scene/aws/usage.js';
+import type { Fleet } from '../scene/fleet.js';
 import type { LambdaSide } from '../scene/lambda-side.js';
-import { REPOSITORY } from '../scene/layout.js';
 import type { Scene } from '../scene/scene.js';
+import type { Change } from '../scene/side.js';
 import { timeChange } from '../scene/timing.js';
-import type { Usage } from '../scene/usage.js';
 import { GITHUB_DELAY_MS } from './latency.js';
 
 /** All that one event caused, until the queues were empty again. */
@@ -24,6 +24,8 @@ export interface Counts {
   /** The repository is too large for one recursive listing. */
   treeIsCut: boolean;
   firstRun: Usage;
+  /** By function, over the first run and all of these. */
+  peakMegabytes: Record<string, number>;
   stack: StackFacts;
 }
 
@@ -61,7 +63,7 @@ export async function measureCounts(scene: Scene): Promise<Counts> {
   // The first sweep after a push has that push's traces to take in.
   await side.sweep();
   const sweep = await count(side.sweep);
-  const listing = await fetch(`${fleet.github.apiUrl}/repos/${REPOSITORY}/git/trees/main?recursive=1`);
-  const { truncated: treeIsCut } = (await listing.json()) as { truncated: boolean };
-  return { unrelated, relevant, sweep, treeIsCut, firstRun: side.firstRun.usage, stack: await side.deployment.facts() };
+  const treeIsCut = await origin.cutsTree();
+  const [peakMegabytes, stack] = await Promise.all([side.deployment.peakMegabytes(), side.deployment.facts()]);
+  return { unrelated, relevant, sweep, treeIsCut, firstRun: side.firstRun.usage, peakMegabytes, stack };
 }

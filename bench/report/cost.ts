@@ -2,7 +2,7 @@ import { METRIC_NAMES } from '../../lib/core/ports.js';
 import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import type { Counts } from '../parts/counts.js';
 import { bySize, type Results } from '../results.js';
-import type { Usage } from '../scene/usage.js';
+import { invocationsIn, isFifo, queueRequestsIn, type Usage, unitsIn } from '../scene/aws/usage.js';
 import { sum } from '../support/statistics.js';
 import { table } from './format.js';
 
@@ -34,33 +34,32 @@ const MILLION = 1e6;
 const GIGABYTE = 2 ** 30;
 
 /** How long Lambda might take for what took `seconds` here, if all of it were computing. */
-export const onLambda = (seconds: number, megabytes: number): number =>
-  seconds * Math.max(1, MEGABYTES_PER_CORE / megabytes);
+const onLambda = (seconds: number, megabytes: number): number => seconds * Math.max(1, MEGABYTES_PER_CORE / megabytes);
 
 function monthlyQuantities(size: number, counts: Counts): Record<string, Quantities> {
   const { sweep, relevant, unrelated, firstRun, stack } = counts;
   const pushes = size * CHANGES_PER_APPLICATION;
   const monthly = (of: (usage: Usage) => number): number =>
     MINUTES * of(sweep.usage) + pushes * (of(relevant.usage) + of(unrelated.usage));
-  const gigabyteSeconds = ({ seconds }: Usage): number =>
+  const gigabyteSeconds = ({ functions }: Usage): number =>
     sum(
       Object.entries(stack.functions).map(
-        ([name, { megabytes }]) => (onLambda(seconds[name] ?? 0, megabytes) * megabytes) / 1024,
+        ([name, { megabytes }]) => (onLambda(functions[name]?.seconds ?? 0, megabytes) * megabytes) / 1024,
       ),
     );
   const kept = (pushes * relevant.usage.writtenBytes * DEFAULT_SETTINGS.logRetentionDays) / 30;
   return {
     Lambda: {
-      invocations: monthly(({ invocations }) => invocations) / MILLION,
+      invocations: monthly(invocationsIn) / MILLION,
       gigabyteSeconds: monthly(gigabyteSeconds) / MILLION,
     },
     SQS: {
-      fifo: (monthly(({ fifoRequests }) => fifoRequests) + 2 * IDLE_POLLS) / MILLION,
-      standard: (monthly(({ standardRequests }) => standardRequests) + IDLE_POLLS) / MILLION,
+      fifo: (monthly((usage) => queueRequestsIn(usage, isFifo)) + 2 * IDLE_POLLS) / MILLION,
+      standard: (monthly((usage) => queueRequestsIn(usage, (queue) => !isFifo(queue))) + IDLE_POLLS) / MILLION,
     },
     DynamoDB: {
-      reads: monthly(({ readUnits }) => readUnits) / MILLION,
-      writes: monthly(({ writeUnits }) => writeUnits) / MILLION,
+      reads: monthly((usage) => unitsIn(usage, 'read')) / MILLION,
+      writes: monthly((usage) => unitsIn(usage, 'write')) / MILLION,
       storage: (firstRun.writtenBytes + kept) / GIGABYTE,
     },
     CloudWatch: {

@@ -10,9 +10,20 @@ export const duration = (milliseconds: number): string =>
     ? `${whole(milliseconds)} ms`
     : `${(milliseconds / 1000).toFixed(milliseconds < 10_000 ? 2 : 1)} s`;
 
-export function table(headers: string[], rows: (string | number)[][]): string {
+export const ratio = (value: number): string => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
+
+export const percent = (share: number): string => `${Math.ceil(100 * share)}%`;
+
+export const kilobytes = (bytes: number): string => `${roughly(bytes / 1024)} KB`;
+
+export const verdictWord = (isMet: boolean | undefined): string =>
+  isMet === undefined ? 'not measured' : isMet ? 'met' : '**missed**';
+
+export type Row = (string | number)[];
+
+export function table(headers: string[], rows: Row[]): string {
   if (rows.length === 0) return NOT_MEASURED;
-  const line = (cells: (string | number)[]): string =>
+  const line = (cells: Row): string =>
     `| ${cells.map((cell) => (typeof cell === 'number' ? whole(cell) : cell)).join(' | ')} |`;
   return [line(headers), `|${'---|'.repeat(headers.length)}`, ...rows.map(line)].join('\n');
 }

@@ -4,17 +4,40 @@ import { InputError } from '../../lib/core/errors.js';
 import { type Results, readResults } from '../results.js';
 import { chartOf } from './chart.js';
 import { costTable } from './cost.js';
+import { functionsTable, partitionsTable, queuesTable } from './large-fleet.js';
 import { limitsTable } from './limits.js';
+import { otherTargetsTable } from './other-targets.js';
 import { TABLES } from './tables.js';
-import { targetsTable } from './targets.js';
+import { targetsTable, unexplained } from './targets.js';
 
-const SECTIONS = { ...TABLES, targets: targetsTable, cost: costTable, limits: limitsTable };
+const SECTIONS = {
+  ...TABLES,
+  targets: targetsTable,
+  'other-targets': otherTargetsTable,
+  functions: functionsTable,
+  partitions: partitionsTable,
+  queues: queuesTable,
+  cost: costTable,
+  limits: limitsTable,
+};
 type Section = keyof typeof SECTIONS;
 
 /** The manual has what a user needs, and the benchmark's own page has the rest. */
 const PAGES: Record<string, Section[]> = {
-  'docs/performance.md': ['machine', 'latency', 'variations', 'cost', 'limits'],
-  'bench/README.md': ['counts', 'auto', 'argo-work', 'memory', 'burst', 'cold-import', 'commands', 'targets'],
+  'docs/performance.md': ['machine', 'targets', 'latency', 'shared', 'variations', 'functions', 'cost', 'limits'],
+  'bench/README.md': [
+    'neighbours',
+    'partitions',
+    'queues',
+    'growth',
+    'counts',
+    'auto',
+    'argo-work',
+    'burst',
+    'cold-import',
+    'commands',
+    'other-targets',
+  ],
 };
 const CHART = 'docs/performance.svg';
 
@@ -43,5 +66,6 @@ export function writeReport(resultsFile: string, root: string): void {
   }
   files.set(join(root, CHART), chartOf(results));
   for (const [file, text] of files) writeFileSync(file, text);
-  console.log(`${targetsTable(results)}\n\nWrote ${[...files.keys()].join(', ')}.`);
+  console.log(`${targetsTable(results)}\n\n${otherTargetsTable(results)}\n\nWrote ${[...files.keys()].join(', ')}.`);
+  for (const id of unexplained(results)) console.log(`Say in bench/report/reasons.ts why '${id}' is missed.`);
 }

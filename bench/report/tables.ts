@@ -1,20 +1,17 @@
 import type { Work } from '../parts/argo-work.js';
 import { AT_ONCE } from '../parts/burst.js';
 import type { Calls } from '../parts/counts.js';
-import { GITHUB_DELAY_MS, type Latency } from '../parts/latency.js';
-import { bySize, type Results } from '../results.js';
+import { FACTOR } from '../parts/growth/measure.js';
+import { GITHUB_DELAY_MS } from '../parts/latency.js';
+import { bySize, type Results, resultAt } from '../results.js';
+import { invocationsIn, queueRequestsIn, unitsIn } from '../scene/aws/usage.js';
 import { PARTS } from '../settings.js';
-import { duration, NOT_MEASURED, table, whole } from './format.js';
+import type { Timing } from '../support/statistics.js';
+import { duration, NOT_MEASURED, type Row, table, whole } from './format.js';
+import { GROWTH_EVENTS, KIND_LABELS, NEIGHBOUR_LABELS } from './labels.js';
 
-type Row = (string | number)[];
-
-const LATENCY_HEADERS = ['one change, median', 'p95', 'samples', 'shared change'];
-const latencyCells = ({ one, shared }: Latency): Row => [
-  duration(one.median),
-  duration(one.p95),
-  one.samples,
-  duration(shared.median),
-];
+const TIMING_HEADERS = ['one change, median', 'p95', 'samples'];
+const timingCells = ({ median, p95, samples }: Timing): Row => [duration(median), duration(p95), samples];
 
 function machine(results: Results): string {
   const machines = PARTS.flatMap((part) => Object.values(results[part] ?? {}).map((result) => result.machine));
@@ -22,24 +19,59 @@ function machine(results: Results): string {
 }
 
 function latency(results: Results): string {
-  const rows = bySize(results, 'latency').flatMap(([size, { pathgate, argo, barePatches, sharers }]) => [
-    [size, 'pathgate', ...latencyCells(pathgate), sharers],
-    [size, 'Argo CD', ...latencyCells(argo), sharers],
-    [size, 'none: the patches alone', '', '', '', duration(barePatches.median), sharers],
+  const rows = bySize(results, 'latency').flatMap(([size, { pathgate, argo }]) => [
+    [size, 'pathgate', ...timingCells(pathgate)],
+    [size, 'Argo CD', ...timingCells(argo)],
   ]);
-  return table(['Applications', 'webhook', ...LATENCY_HEADERS, 'Applications that it moves'], rows);
+  return table(['Applications', 'webhook', ...TIMING_HEADERS], rows);
+}
+
+function shared(results: Results): string {
+  const rows = bySize(results, 'shared').map(([size, { sharers, pathgate, argo, bare }]) => [
+    size,
+    sharers,
+    ...[pathgate, argo, bare].map(({ median }) => duration(median)),
+    pathgate.samples,
+  ]);
+  return table(['Applications', 'changed', 'pathgate', 'Argo CD', 'the patches alone', 'samples'], rows);
 }
 
 function variations(results: Results): string {
   const rows = (part: 'slow-github' | 'adapters', label: string): Row[] =>
-    bySize(results, part).map(([size, figures]) => [label, size, ...latencyCells(figures)]);
+    bySize(results, part).map(([size, times]) => [
+      label,
+      size,
+      ...timingCells(times.one),
+      duration(times.shared.median),
+    ]);
   return table(
-    ['pathgate', 'Applications', ...LATENCY_HEADERS],
+    ['pathgate', 'Applications', ...TIMING_HEADERS, 'shared change'],
     [
       ...rows('slow-github', `with ${GITHUB_DELAY_MS} ms added to each GitHub call`),
       ...rows('adapters', 'through the SQS and DynamoDB adapters'),
     ],
   );
+}
+
+function neighbours(results: Results): string {
+  const cells = ({ median, worst }: Timing): Row => [duration(median), duration(worst)];
+  const rows = Object.entries(NEIGHBOUR_LABELS).flatMap(([name, label]) => {
+    const times = resultAt(results, 'neighbours', name);
+    return times ? [[label, ...cells(times.alone), ...cells(times.beside), times.beside.samples]] : [];
+  });
+  return table(['the neighbour', 'alone, median', 'worst', 'beside it, median', 'worst', 'samples'], rows);
+}
+
+function growth(results: Results): string {
+  const rows = Object.entries(KIND_LABELS).flatMap(([name, label]) => {
+    const times = resultAt(results, 'growth', name);
+    if (!times) return [];
+    return [
+      [label, times.size, ...GROWTH_EVENTS.map(([event]) => duration(times.small[event]))],
+      [label, FACTOR * times.size, ...GROWTH_EVENTS.map(([event]) => duration(times.large[event]))],
+    ];
+  });
+  return table(['with', 'Applications', ...GROWTH_EVENTS.map(([, label]) => label)], rows);
 }
 
 const CALL_HEADERS = [
@@ -54,9 +86,9 @@ const callCells = ({ kubernetes, kubernetesWrites, github, githubCharged, usage 
   `${kubernetes} (${kubernetesWrites})`,
   `${whole(github)} (${whole(githubCharged)})`,
   usage.tableWrites,
-  usage.readUnits,
-  usage.fifoRequests + usage.standardRequests,
-  usage.invocations,
+  unitsIn(usage, 'read'),
+  queueRequestsIn(usage),
+  invocationsIn(usage),
 ];
 
 function counts(results: Results): string {
@@ -113,15 +145,6 @@ function argoWork(results: Results): string {
   );
 }
 
-function memory(results: Results): string {
-  const rows = bySize(results, 'memory').map(([size, { files, first, steady }]) => [
-    size,
-    files,
-    ...[first.sweep, steady.sweep, first.plan, steady.plan].map((megabytes) => `${whole(megabytes)} MB`),
-  ]);
-  return table(['Applications', 'files', 'sweep, first', 'sweep, steady', 'plan, first', 'plan, steady'], rows);
-}
-
 function burst(results: Results): string {
   const rows = bySize(results, 'burst').map(([size, { deliveries, accepted, p99, changed, lost, refReads }]) => [
     size,
@@ -154,11 +177,13 @@ function commands(results: Results): string {
 export const TABLES = {
   machine,
   latency,
+  shared,
   variations,
+  neighbours,
+  growth,
   counts,
   auto,
   'argo-work': argoWork,
-  memory,
   burst,
   'cold-import': coldImport,
   commands,

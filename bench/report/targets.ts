@@ -1,100 +1,159 @@
-import type { Comparison } from '../parts/latency.js';
-import { bySize, type Figures, type Results } from '../results.js';
-import { SHARERS } from '../scene/layout.js';
-import type { Part } from '../settings.js';
-import { table } from './format.js';
+// The targets for speed and size, each with the figure that decides it.
+import { FACTOR } from '../parts/growth/measure.js';
+import { DELETED } from '../parts/idle-sweep.js';
+import { LARGE_FLEET, type LargeFleet } from '../parts/large-fleet.js';
+import { TREES } from '../parts/round-trips.js';
+import { type Results, resultAt } from '../results.js';
+import { filesIn, SHARERS } from '../scene/layout.js';
+import { BRANCHES } from '../scene/stand-in/previews.js';
+import { percent, ratio, table, verdictWord, whole } from './format.js';
+import { GROWTH_EVENTS, KIND_LABELS, NEIGHBOUR_LABELS } from './labels.js';
+import { REASONS } from './reasons.js';
 
-/** Undefined if the figures that decide it have not been measured. */
-type Verdict = boolean | undefined;
-
-const every = <T>(items: T[], test: (item: T, first: T) => boolean, fewest = 1): Verdict =>
-  items.length < fewest ? undefined : items.every((item) => test(item, items[0] as T));
-
-const takesAtMost =
-  (share: number) =>
-  ({ pathgate, argo }: Comparison): boolean =>
-    pathgate.one.median <= share * argo.one.median && pathgate.one.p95 <= share * argo.one.p95;
-
-function verdicts(results: Results): [string, Verdict][] {
-  const all = <P extends Part>(part: P): Figures[P][] => bySize(results, part).map(([, figures]) => figures);
-  const at = <P extends Part>(part: P, size: number): Figures[P][] =>
-    bySize(results, part).flatMap(([measured, figures]) => (measured === size ? [figures] : []));
-  const counts = all('counts');
-  const [cut, uncut] = [counts.filter(({ treeIsCut }) => treeIsCut), counts.filter(({ treeIsCut }) => !treeIsCut)];
-  const commands = [...at('commands', 1000), ...at('commands', 10_000)];
-  // The ref, and for each of two commits the root and `docs`, each listed at most twice.
-  const mostCallsWhereCut = 1 + 2 * 2 * 2;
-
-  return [
-    ['One change among 1,000: no slower than Argo CD (median and p95)', every(at('latency', 1000), takesAtMost(1))],
-    [
-      "One change among 10,000: half of Argo CD's time (median and p95)",
-      every(at('latency', 10_000), takesAtMost(0.5)),
-    ],
-    ...[1000, 10_000].map((size): [string, Verdict] => [
-      `A change to ${SHARERS} among ${size.toLocaleString('en-US')}: half of Argo CD's time`,
-      every(at('latency', size), ({ pathgate, argo }) => pathgate.shared.median <= argo.shared.median / 2),
-    ]),
-    ['An unrelated push: no Kubernetes call', every(counts, ({ unrelated }) => unrelated.kubernetes === 0)],
-    ['An unrelated push: at most 3 GitHub calls', every(uncut, ({ unrelated }) => unrelated.github <= 3)],
-    [
-      'The same where GitHub cuts the tree: calls only for the directories changed',
-      every(cut, ({ unrelated }) => unrelated.github <= mostCallsWhereCut),
-    ],
-    [
-      'A relevant push: Kubernetes calls do not grow with the fleet',
-      every(counts, ({ relevant }, first) => relevant.kubernetes <= first.relevant.kubernetes, 2),
-    ],
-    [
-      'A quiet sweep: no Kubernetes write, only 304s, and table writes that do not grow',
-      every(
-        counts,
-        ({ sweep }, first) =>
-          sweep.kubernetesWrites + sweep.githubCharged === 0 &&
-          sweep.usage.tableWrites <= first.sweep.usage.tableWrites,
-        2,
-      ),
-    ],
-    [
-      'Mode `pin`: no manifest, fetch or sync after an unrelated commit',
-      every(at('argo-work', 200), ({ pinned }) => pinned.manifests + pinned.fetches + pinned.syncs === 0),
-    ],
-    [
-      'Sweep and plan among 10,000: under 512 MB each',
-      every(
-        at('memory', 10_000),
-        ({ first, steady }) => Math.max(first.sweep, first.plan, steady.sweep, steady.plan) < 512,
-      ),
-    ],
-    [
-      'A burst of 1,000: all accepted, p99 under 100 ms, none lost, at most one read of the ref for ten hints',
-      every(
-        all('burst').filter(({ deliveries }) => deliveries >= 1000),
-        ({ deliveries, accepted, p99, lost, refReads }) =>
-          accepted === deliveries && p99 < 100 && lost === 0 && refReads <= deliveries / 10,
-      ),
-    ],
-    [
-      'Cold import of receive: under 150 ms more than an empty script',
-      every(all('cold-import'), ({ receive, empty }) => receive - empty < 150),
-    ],
-    ['`affected` with 10,000: under 5 s', every(at('commands', 10_000), ({ affected }) => affected < 5000)],
-    ['`doctor` with 10,000: under 15 s', every(at('commands', 10_000), ({ doctor }) => doctor < 15_000)],
-    [
-      'Both: ten times the input takes at most twelve times as long',
-      every(
-        commands,
-        ({ affected, doctor }, first) => affected <= 12 * first.affected && doctor <= 12 * first.doctor,
-        2,
-      ),
-    ],
-  ];
+export interface Target {
+  id: string;
+  measure: string;
+  target: string;
+  /** Absent until it has been measured. */
+  outcome?: { figure: string; isMet: boolean };
 }
 
-export function targetsTable(results: Results): string {
-  const word = (verdict: Verdict): string => (verdict === undefined ? 'not measured' : verdict ? 'met' : '**missed**');
-  return table(
-    ['target', 'result'],
-    verdicts(results).map(([target, verdict]) => [target, word(verdict)]),
+const LATENCY_RATIOS = [
+  [100, 1],
+  [1000, 0.6],
+  [10_000, 0.15],
+] as const;
+const TRIPS = 2;
+const SHARED_SIZE = 1000;
+const SHARED_RATIO = 1.15;
+const NEIGHBOUR_RATIO = 2;
+const IDLE_CALLS = 10;
+const MEGABYTES = 1024;
+const GROWTH_RATIO = 12;
+const PROCESSES = ['warm', 'cold'] as const;
+
+const atMost = (most: number, value: number, figure = ratio(value)): Target['outcome'] => ({
+  figure,
+  isMet: value <= most,
+});
+
+function latency(results: Results): Target[] {
+  return LATENCY_RATIOS.map(([size, most]) => {
+    const times = resultAt(results, 'latency', size);
+    return {
+      id: `latency ${size}`,
+      measure: `One change among ${whole(size)}, as a ratio to Argo CD`,
+      target: `at most ${most}`,
+      outcome: times && atMost(most, times.pathgate.median / times.argo.median),
+    };
+  });
+}
+
+function roundTrips(results: Results): Target[] {
+  return TREES.flatMap((directories) =>
+    PROCESSES.map((process) => {
+      const tree = resultAt(results, 'round-trips', directories);
+      const { waited = 0, calls = 0 } = tree?.[process] ?? {};
+      const most = TRIPS + (tree?.isCut ? tree.levels : 0);
+      const ifCut = tree?.isCut ? `: GitHub cuts the tree, and ${tree.levels} levels change` : '';
+      return {
+        id: `round-trips ${directories} ${process}`,
+        measure: `GitHub round trips that a push waits for: ${whole(filesIn(directories))} files, a ${process} process`,
+        target: tree ? `at most ${most}${ifCut}` : `at most ${TRIPS}; in a cut tree, one more for each level changed`,
+        outcome: tree && atMost(most, waited, `${waited}, of ${calls} calls`),
+      };
+    }),
   );
+}
+
+function shared(results: Results): Target {
+  const times = resultAt(results, 'shared', SHARED_SIZE);
+  return {
+    id: 'shared',
+    measure: `${SHARERS} changed among ${whole(SHARED_SIZE)}, as a ratio to the patches alone`,
+    target: `at most ${SHARED_RATIO}`,
+    outcome: times && atMost(SHARED_RATIO, times.pathgate.median / times.bare.median),
+  };
+}
+
+function neighbours(results: Results): Target[] {
+  return Object.entries(NEIGHBOUR_LABELS).map(([name, label]) => {
+    const times = resultAt(results, 'neighbours', name);
+    return {
+      id: `neighbours ${name}`,
+      measure: `A push beside ${label}, as a ratio to one alone`,
+      target: `at most ${NEIGHBOUR_RATIO}`,
+      outcome: times && atMost(NEIGHBOUR_RATIO, times.beside.median / times.alone.median),
+    };
+  });
+}
+
+function idleSweep(results: Results): Target[] {
+  return PROCESSES.map((process) => {
+    const sweep = resultAt(results, 'idle-sweep')?.[process];
+    const state = process === 'cold' ? 'a cold process with no ETags' : 'a warm process';
+    return {
+      id: `idle-sweep ${process}`,
+      measure: `GitHub calls of an idle sweep: ${BRANCHES} branches, ${DELETED} of them deleted, ${state}`,
+      target: `at most ${IDLE_CALLS}`,
+      outcome:
+        sweep && atMost(IDLE_CALLS, sweep.calls, `${sweep.calls}, of which ${sweep.charged} spend the allowance`),
+    };
+  });
+}
+
+function servedIn({ served, events, peakMegabytes, functions }: LargeFleet): Target['outcome'] {
+  const limits = Object.entries(functions);
+  const memory = Math.max(
+    ...limits.map(([name, { megabytes }]) => (peakMegabytes[name] ?? 0) / Math.min(megabytes, MEGABYTES)),
+  );
+  const time = Math.max(
+    ...limits.flatMap(([name, { timeoutSeconds }]) =>
+      Object.values(events).map(({ usage }) => (usage.functions[name]?.longestSeconds ?? 0) / timeoutSeconds),
+    ),
+  );
+  return {
+    figure: `${whole(served)}, with at most ${percent(memory)} of a function's memory and ${percent(time)} of its time`,
+    isMet: served >= LARGE_FLEET && memory < 1 && time < 1,
+  };
+}
+
+function largeFleet(results: Results): Target {
+  const fleet = resultAt(results, 'large-fleet', LARGE_FLEET);
+  return {
+    id: 'large-fleet',
+    measure: 'Applications served with the default settings',
+    target: `${whole(LARGE_FLEET)}, each function under 1 GB and inside its time-out`,
+    outcome: fleet && servedIn(fleet),
+  };
+}
+
+function growth(results: Results): Target[] {
+  return Object.entries(KIND_LABELS).map(([name, label]) => {
+    const times = resultAt(results, 'growth', name);
+    const ratios = times && GROWTH_EVENTS.map(([event]) => times.large[event] / times.small[event]);
+    return {
+      id: `growth ${name}`,
+      measure: `${FACTOR} times the Applications, with ${label}: the ratios for the first plan, a push and an idle sweep`,
+      target: `at most ${GROWTH_RATIO} each`,
+      outcome: ratios && atMost(GROWTH_RATIO, Math.max(...ratios), ratios.map(ratio).join(', ')),
+    };
+  });
+}
+
+export function targetsOf(results: Results): Target[] {
+  return [latency, roundTrips, shared, neighbours, idleSweep, largeFleet, growth].flatMap((of) => of(results));
+}
+
+export function targetsTable(results: Results, reasons = REASONS): string {
+  const rows = targetsOf(results).map(({ id, measure, target, outcome }) => {
+    const why = outcome?.isMet === false ? `. ${reasons[id] ?? 'No reason is given yet.'}` : '';
+    return [measure, target, outcome?.figure ?? '', verdictWord(outcome?.isMet) + why];
+  });
+  return table(['measure', 'target', 'figure', 'result'], rows);
+}
+
+/** The ids of the missed targets that have no reason. */
+export function unexplained(results: Results): string[] {
+  return targetsOf(results).flatMap(({ id, outcome }) => (outcome?.isMet === false && !REASONS[id] ? id : []));
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
-import { ARGOCD_NAMESPACE } from '../../test/rig/kubernetes/client.js';
+import { ARGOCD_NAMESPACE, type KubeObject } from '../../test/rig/kubernetes/client.js';
 import { range } from '../support/statistics.js';
 import { baseOf, nameOf, pathOf } from './layout.js';
 
@@ -14,22 +14,36 @@ const KINDS: { group?: string; kind: string }[] = [
   { group: 'networking.k8s.io', kind: 'Ingress' },
 ];
 
-const sourceOf = (app: number, repoURL: string): object => ({ repoURL, path: pathOf(app), targetRevision: 'main' });
+/** How an Application differs from the usual one, which follows `main` and watches its directory and its base. */
+export interface Variant {
+  targetRevision?: string;
+  path?: string;
+  /** The paths annotation. */
+  paths?: string;
+}
+
+export const USUAL_REF = 'main';
+
+const sourceOf = (
+  app: number,
+  repoURL: string,
+  { path = pathOf(app), targetRevision = USUAL_REF }: Variant,
+): object => ({ repoURL, path, targetRevision });
 const destinationOf = (app: number): object => ({ server: 'https://kubernetes.default.svc', namespace: nameOf(app) });
 
 /** An Application as it is written in Git. */
-export function manifestOf(app: number, repoURL: string): object {
+export function manifestOf(app: number, repoURL: string, variant: Variant = {}): KubeObject {
   return {
     apiVersion: 'argoproj.io/v1alpha1',
     kind: 'Application',
     metadata: {
       name: nameOf(app),
       namespace: ARGOCD_NAMESPACE,
-      annotations: { [ANNOTATIONS.paths]: `.;/${baseOf(app)}` },
+      annotations: { [ANNOTATIONS.paths]: variant.paths ?? `.;/${baseOf(app)}` },
     },
     spec: {
       project: 'default',
-      source: sourceOf(app, repoURL),
+      source: sourceOf(app, repoURL, variant),
       destination: destinationOf(app),
       syncPolicy: { automated: { prune: true } },
     },
@@ -37,9 +51,15 @@ export function manifestOf(app: number, repoURL: string): object {
 }
 
 /** The status that Argo CD leaves after it has synced `revision`. */
-export function statusOf(app: number, repoURL: string, revision: string): object {
-  const source = sourceOf(app, repoURL);
-  const at = new Date().toISOString().replace(/\.\d+/, '');
+export function statusOf(
+  app: number,
+  repoURL: string,
+  revision: string,
+  variant: Variant = {},
+  syncedAt = new Date(),
+): object {
+  const source = sourceOf(app, repoURL, variant);
+  const at = syncedAt.toISOString().replace(/\.\d+/, '');
   const initiatedBy = { automated: true };
   const resources = range(0, RESOURCES).map((index) => ({
     ...KINDS[index % KINDS.length],

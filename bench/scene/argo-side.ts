@@ -2,7 +2,7 @@ import { startArgo } from '../../test/rig/argo.js';
 import { undoOnFailure } from '../../test/rig/processes.js';
 import { patiently, standstill } from '../support/wait.js';
 import type { Fleet } from './fleet.js';
-import type { Side } from './timing.js';
+import type { Side } from './side.js';
 
 const STILL_MS = 100;
 

@@ -3,28 +3,23 @@ import pMap from 'p-map';
 import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import { type Kubernetes, startKubernetes } from '../../test/rig/kubernetes.js';
 import { undoOnFailure } from '../../test/rig/processes.js';
-import { inOwnProcess, type Remote } from '../support/own-process.js';
+import type { Remote } from '../support/own-process.js';
 import { range } from '../support/statistics.js';
 import { patiently } from '../support/wait.js';
 import { manifestOf, statusOf } from './application.js';
 import { editOfApp, editOfBase, type Files, nameOf, SHARERS } from './layout.js';
-import type { Origin, Payload } from './origin.js';
+import { type Origin, startOrigin } from './origin/origin.js';
+import type { Payload } from './origin/pusher.js';
+import type { Change, Surroundings } from './side.js';
 import { type RefreshWatch, watchRefreshes } from './watch.js';
 
 const WRITES_AT_ONCE = 16;
 const GOLDEN_RATIO = 0.618_033_988_75;
 
-/** A commit that has been made, and the Applications that it concerns. */
-export interface Change {
-  payload: Payload;
-  apps: number[];
-}
-
 /** A real API server and a repository that hold the same Applications. No application controller runs. */
-export interface Fleet {
+export interface Fleet extends Surroundings {
   kubernetes: Kubernetes;
   origin: Remote<Origin>;
-  github: ReturnType<Origin['addresses']>;
   size: number;
   watch: RefreshWatch;
   grow(size: number): Promise<void>;
@@ -39,7 +34,7 @@ export interface Fleet {
 }
 
 export async function startFleet(): Promise<Fleet> {
-  const origin = await inOwnProcess<Origin>(new URL('origin.ts', import.meta.url));
+  const origin = await startOrigin();
   const github = await origin.addresses();
   const kubernetes = await undoOnFailure(origin.stop, startKubernetes);
   const unanswered = new Map<number, Payload>();
@@ -62,6 +57,7 @@ export async function startFleet(): Promise<Fleet> {
     kubernetes,
     origin,
     github,
+    kubeconfig: kubernetes.directKubeconfig,
     size: 0,
     watch: await watchRefreshes(kubernetes),
     async grow(size) {

@@ -1,5 +1,5 @@
 // Where each Application lives in the repository, and what its files are.
-import { range } from '../support/statistics.js';
+import { range, sum } from '../support/statistics.js';
 
 export const REPOSITORY = 'acme/fleet';
 /** How many Applications watch one base. */
@@ -10,11 +10,13 @@ const TEAM_SIZE = 100;
 export type Files = Record<string, string>;
 
 export const nameOf = (app: number): string => `app-${String(app).padStart(5, '0')}`;
+export const numberOf = (name: string): number => Number(name.slice('app-'.length));
 export const pathOf = (app: number): string => `apps/team-${Math.floor(app / TEAM_SIZE)}/${nameOf(app)}`;
 export const baseOf = (app: number): string => `bases/base-${Math.floor(app / SHARERS)}`;
 
 /** The first thousand are small. The rest bring 10,000 Applications to over 200,000 files. */
-export const fileCountOf = (app: number): number => (app < 1000 ? FEW_FILES : 22);
+const fileCountOf = (app: number): number => (app < 1000 ? FEW_FILES : 22);
+export const filesIn = (directories: number): number => sum(range(0, directories).map(fileCountOf));
 
 const configMap = (name: string, value: string): string =>
   `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\ndata:\n  value: "${value}"\n`;
@@ -29,15 +31,21 @@ export const editOfBase = (app: number, value: string): Files => ({
   [`${baseOf(app)}/shared.yaml`]: configMap('shared', value),
 });
 
+export interface Directories {
+  /** By default `fileCountOf`. */
+  filesEach?: number;
+  /** Equal kustomizations are one Git object, which `auto` reads only once. */
+  alike?: boolean;
+}
+
 /** The directories of these Applications, and the bases that begin among them. */
-export function filesOf(apps: number[], countOf: (app: number) => number = fileCountOf): Files {
+export function filesOf(apps: number[], { filesEach, alike }: Directories = {}): Files {
   const files: Files = {};
   for (const app of apps) {
-    const parts = range(2, countOf(app)).map((part) => `part-${part}.yaml`);
+    const parts = range(2, filesEach ?? fileCountOf(app)).map((part) => `part-${part}.yaml`);
     for (const part of parts) files[`${pathOf(app)}/${part}`] = configMap(part, 'the same everywhere');
     const resources = kustomization([`../../../${baseOf(app)}`, 'settings.yaml', ...parts]);
-    // Equal files are one Git object, which `auto` would read only once.
-    files[`${pathOf(app)}/kustomization.yaml`] = `namespace: ${nameOf(app)}\n${resources}`;
+    files[`${pathOf(app)}/kustomization.yaml`] = alike ? resources : `namespace: ${nameOf(app)}\n${resources}`;
     Object.assign(files, editOfApp(app, 'first'));
     if (app % SHARERS > 0) continue;
     files[`${baseOf(app)}/kustomization.yaml`] = kustomization(['shared.yaml']);

@@ -1,6 +1,7 @@
 import type { Fleet } from './fleet.js';
 import { type LambdaSide, startLambdaSide } from './lambda-side.js';
 import { type ServeSide, startServeSide } from './serve-side.js';
+import { timeChange } from './timing.js';
 
 /** A fleet, and at most one pathgate on it. Parts that follow each other share that pathgate, since it is slow to start. */
 export interface Scene {
@@ -25,7 +26,10 @@ export function sceneOf(fleet: Fleet): Scene {
     stopPathgate,
     async serve() {
       if (lambda) await stopPathgate();
-      serve ??= await startServeSide(fleet);
+      if (serve) return serve;
+      serve = await startServeSide(fleet);
+      // It is healthy before a large fleet's first plan has ended.
+      await timeChange(fleet, serve, await fleet.changeNone());
       return serve;
     },
     async lambda() {

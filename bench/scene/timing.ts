@@ -1,16 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Change, Fleet } from './fleet.js';
+import { repeat, type Timing, timingOf } from '../support/statistics.js';
+import type { Fleet } from './fleet.js';
 import { nameOf } from './layout.js';
-import type { Payload } from './origin.js';
-
-/** Something that takes deliveries and writes to Applications. */
-export interface Side {
-  /** Throws unless the delivery is accepted. */
-  deliver(payload: Payload): Promise<void>;
-  /** Waits until all the work that the change caused is over. */
-  finished(change: Change): Promise<void>;
-  stop(): Promise<unknown>;
-}
+import type { Change, Side } from './side.js';
 
 const REST_MS = 100;
 /** Argo CD's Kubernetes client earns back its burst of 100 calls in two seconds. */
@@ -27,19 +19,17 @@ export async function timeChange(fleet: Fleet, side: Side, change: Change): Prom
   return end - start;
 }
 
-/** Makes and times one change after another. */
-export async function timeChanges(
+/** Gives each change to every side in turn, so that a drift in the machine's speed meets them all alike. */
+export async function timeChanges<Name extends string>(
   fleet: Fleet,
-  side: Side,
+  sides: Record<Name, Side>,
   count: number,
   make: () => Promise<Change>,
-): Promise<{ changes: Change[]; times: number[] }> {
-  const changes: Change[] = [];
-  const times: number[] = [];
-  while (changes.length < count) {
+): Promise<Record<Name, Timing>> {
+  const runs = Object.entries<Side>(sides).map(([name, side]) => ({ name, side, times: [] as number[] }));
+  await repeat(count, async () => {
     const change = await make();
-    changes.push(change);
-    times.push(await timeChange(fleet, side, change));
-  }
-  return { changes, times };
+    for (const { side, times } of runs) times.push(await timeChange(fleet, side, change));
+  });
+  return Object.fromEntries(runs.map(({ name, times }) => [name, timingOf(times)])) as Record<Name, Timing>;
 }

@@ -22,7 +22,7 @@ export type Remote<T> = {
  * Servers that stand in for a service run this way, so that their work never delays the clock's event loop.
  */
 export async function inOwnProcess<T extends { stop(): unknown }>(module: URL, ...args: unknown[]): Promise<Remote<T>> {
-  const child = fork(new URL('own-process-host.ts', import.meta.url), [module.href]);
+  const child = fork(new URL('own-process-host.ts', import.meta.url), [module.href], { serialization: 'advanced' });
   const exited = once(child, 'exit');
   const waiting = new Map<number, (reply: Reply) => void>();
   let calls = 0;

@@ -1,6 +1,7 @@
 export interface Timing {
   median: number;
   p95: number;
+  worst: number;
   samples: number;
 }
 
@@ -12,7 +13,8 @@ export function percentile(values: number[], percent: number): number {
 }
 
 export function timingOf(values: number[]): Timing {
-  return { median: percentile(values, 50), p95: percentile(values, 95), samples: values.length };
+  const [median, p95, worst] = [percentile(values, 50), percentile(values, 95), percentile(values, 100)];
+  return { median, p95, worst, samples: values.length };
 }
 
 export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
@@ -23,4 +25,11 @@ export async function millisecondsOf(work: () => Promise<unknown>): Promise<numb
   const start = performance.now();
   await work();
   return performance.now() - start;
+}
+
+/** One after another. */
+export async function repeat<T>(count: number, work: (round: number) => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  while (results.length < count) results.push(await work(results.length));
+  return results;
 }

@@ -1,0 +1,134 @@
+// The bad neighbours of a healthy Application, and how each is kept active.
+import { randomUUID } from 'node:crypto';
+import { LIMITS } from '../../../lib/core/limits.js';
+import type { AppRecord } from '../../../lib/core/record/schema.js';
+import { USUAL_REF } from '../../scene/application.js';
+import { FEW_FILES } from '../../scene/layout.js';
+import type { StandInFleet } from '../../scene/stand-in/fleet.js';
+import { addPreviews, BRANCHES } from '../../scene/stand-in/previews.js';
+import type { SteeredServe } from '../../scene/steered-serve.js';
+import { now } from '../../support/clock.js';
+import { patiently, promptly } from '../../support/wait.js';
+
+export const HEALTHY = 100;
+export const SLOW_CALL_MS = 150;
+export const FAILING = 30;
+export const FAILING_PATCH_MS = 10_000;
+export const LARGE_TREE_FILES = 50_000;
+export const FOLDERS_GONE = 20;
+const RANGE = '1.*';
+const TAG_LISTING = '/git/matching-refs/tags/?$';
+const FAILING_FOLDER = 'failing';
+const HUGE_FOLDER = 'huge';
+
+export interface Neighbour {
+  /** Makes it active, just before a push. */
+  stir?(): Promise<unknown>;
+  /** Whether it was active at that time. This is asked once the healthy Application has been written. */
+  wasActive(time: number): Promise<boolean>;
+  /** Undoes `stir`. */
+  calm?(): Promise<unknown>;
+}
+
+export interface Case {
+  args?: string[];
+  /** Fills the repository, for the pushes alone and for those beside the neighbour. */
+  prepare(fleet: StandInFleet): Promise<unknown>;
+  /** Brings the neighbour in, between the two. */
+  arrive(fleet: StandInFleet, side: SteeredServe): Promise<Neighbour>;
+}
+
+const sweep: Case = {
+  prepare: (fleet) => fleet.commitApplications(HEALTHY + BRANCHES).then(() => fleet.origin.setLatency(SLOW_CALL_MS)),
+  async arrive(fleet, side) {
+    const { origin } = fleet;
+    await origin.setLatency(0);
+    await addPreviews(fleet);
+    await side.sweep();
+    await origin.setLatency(SLOW_CALL_MS);
+    let ended: () => Promise<unknown>;
+    return {
+      async stir() {
+        ended = await side.startSweep();
+        await promptly('the sweep to call GitHub', () => origin.waitingAt(now()));
+      },
+      wasActive: async (time) => (await origin.waitingAt(time)) > 0,
+      calm: () => ended().then(side.idle),
+    };
+  },
+};
+
+const hangingTags: Case = {
+  prepare: (fleet) => fleet.commitApplications(HEALTHY + 1),
+  async arrive({ origin, cluster, add }, side) {
+    let version = 0;
+    const pushTag = () => origin.pushTag(`1.0.${version++}`);
+    await cluster.setHeads({ [RANGE]: (await pushTag()).after });
+    await add(1, () => ({ targetRevision: RANGE }));
+    await side.sweep();
+    return {
+      async stir() {
+        await origin.hold(TAG_LISTING);
+        await side.deliver(await pushTag());
+        await promptly('the listing of the tags', () => origin.waitingAt(now()));
+      },
+      wasActive: async (time) => (await origin.waitingAt(time)) > 0,
+      calm: () => origin.stopHolding().then(side.idle),
+    };
+  },
+};
+
+/** `isRetry`: the pushes come once each patch has failed, and not while it hangs for the first time. */
+function failingPatches(isRetry: boolean): Case {
+  const edit = () => ({ [`${FAILING_FOLDER}/settings.yaml`]: randomUUID() });
+  return {
+    prepare: (fleet) => fleet.origin.commit(edit()).then(() => fleet.commitApplications(HEALTHY)),
+    async arrive(fleet, side) {
+      const { cluster } = fleet;
+      const apps = await fleet.add(FAILING, () => ({ path: FAILING_FOLDER, paths: '.' }));
+      await side.sweep();
+      async function fail(): Promise<void> {
+        const change = await fleet.change(edit(), []);
+        await cluster.failPatches(apps, FAILING_PATCH_MS);
+        await side.deliver(change.payload);
+        await side.finished(change);
+      }
+      const hanging = (): Promise<number> => promptly('a patch to hang', () => cluster.hangingAt(now()));
+      const wasActive = async (time: number): Promise<boolean> => (await cluster.hangingAt(time)) > 0;
+      if (!isRetry)
+        return { stir: () => fail().then(hanging), wasActive, calm: () => cluster.mendPatches().then(side.idle) };
+      await fail();
+      await patiently('each patch to fail', async () => (await cluster.countFailed()) === FAILING);
+      return { stir: hanging, wasActive };
+    },
+  };
+}
+
+/** Applications that watch this folder of a large tree, and that pathgate knows to be in this state. */
+function inLargeTree(count: number, path: string, isInState: (record: AppRecord) => unknown): Case {
+  const width = Math.ceil(Math.cbrt(LIMITS.treeEntries)) + 1;
+  return {
+    args: ['--ignore', '*.md'],
+    async prepare(fleet) {
+      await fleet.commitApplications(LARGE_TREE_FILES / FEW_FILES, { filesEach: FEW_FILES });
+      if (path !== HUGE_FOLDER) return;
+      await fleet.cluster.setHeads({ [USUAL_REF]: await fleet.origin.commitNested(path, [width, width, width]) });
+    },
+    async arrive(fleet, side) {
+      await fleet.add(count, () => ({ path, paths: '.' }));
+      await side.sweep();
+      return { wasActive: async () => (await side.records()).filter(isInState).length === count, calm: side.idle };
+    },
+  };
+}
+
+export const CASES = {
+  sweep,
+  'hanging-tags': hangingTags,
+  'hanging-patches': failingPatches(false),
+  'retried-patches': failingPatches(true),
+  'folders-gone': inLargeTree(FOLDERS_GONE, 'gone', ({ positions }) => positions[0]?.ungated),
+  'over-limit': inLargeTree(1, HUGE_FOLDER, ({ problem }) => problem?.code === 'over-limit'),
+} satisfies Record<string, Case>;
+
+export type CaseName = keyof typeof CASES;

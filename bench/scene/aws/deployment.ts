@@ -1,0 +1,191 @@
+// The stack's four built functions on local SQS and DynamoDB servers, for `inOwnProcess`.
+import { readFileSync } from 'node:fs';
+import { DeleteMessageCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
+import { dynamoTable } from '../../../lib/adapters/aws/dynamo-table.js';
+import { openStore } from '../../../lib/pipeline/store/store.js';
+import { WEBHOOK_SECRET } from '../../../test/rig/deliveries.js';
+import { deploy } from '../../../test/rig/lambda.js';
+import { functionsOf, resourcesOf } from '../../../test/rig/lambda-template.js';
+import { GITHUB_TOKEN } from '../../../test/rig/serve.js';
+import { now } from '../../support/clock.js';
+import { sum } from '../../support/statistics.js';
+import { patiently } from '../../support/wait.js';
+import { isServed, lastSweepOf, recordsIn } from '../stored.js';
+import { charger, type TableCall } from './charges.js';
+import { emptyLedger, type Usage, usageOf } from './usage.js';
+
+const MOST_INVOCATIONS_OF_A_SWEEP = 30;
+/** A large fleet's first plan takes many minutes. */
+const IDLE_PATIENCE_MS = 30 * 60 * 1000;
+
+/** What the template says, as far as the cost and the limits depend on it. */
+export interface StackFacts {
+  functions: Record<string, { megabytes: number; timeoutSeconds: number }>;
+  /** CloudWatch bills an alarm for each metric that it reads. */
+  alarmMetrics: number;
+  dashboards: number;
+}
+
+export interface Deployment {
+  facts(): StackFacts;
+  /** Fires the schedule again and again, with no pause, until a whole sweep has ended. */
+  sweep(): Promise<void>;
+  /** Gives the HTTP status. */
+  deliver(payload: object): Promise<number>;
+  /** Waits until every queue is empty. */
+  idle(): Promise<void>;
+  /** The usage since this was last asked. */
+  takeUsage(): Usage;
+  countServed(): Promise<number>;
+  /** By function, the most resident memory since its process started. */
+  peakMegabytes(): Record<string, number>;
+  /** Replaces the processes. The table stays. */
+  restart(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+interface Mapping {
+  EventSourceArn: string;
+  FunctionName: string;
+  BatchSize: number;
+}
+
+const queueOf = ({ EventSourceArn }: Mapping): string => EventSourceArn.split(':').at(-1) as string;
+
+const peakMegabytesOf = (pid: number | undefined): number =>
+  Number(/^VmHWM:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+
+export async function start(settings: Record<string, unknown>, kubeconfig: string): Promise<Deployment> {
+  const stack = await deploy(settings);
+  const { aws, functions, template } = stack;
+  aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
+  aws.putSecret('pathgate/default/github', GITHUB_TOKEN);
+  aws.putSecret('pathgate/default/kubeconfig', readFileSync(kubeconfig, 'utf8'));
+  const [{ TableName }] = resourcesOf(template, 'AWS::DynamoDB::Table');
+  // This client goes round the endpoint, so its calls are not counted.
+  const store = openStore(dynamoTable(aws.dynamo.client, TableName));
+  const chargesOf = charger();
+  let ledger = emptyLedger();
+
+  function noteRequest(arn: string, action: string, bodies: string[] = []): void {
+    const sent = bodies.map((body) => Buffer.byteLength(body));
+    ledger.requests.push({ at: now(), queue: arn.split('-').at(-1) as string, action, sent });
+  }
+
+  aws.observers.add((call) => {
+    if (call.action.startsWith('sqs:')) {
+      const { Entries = [] } = call.input as { Entries?: { MessageBody?: string }[] };
+      noteRequest(
+        call.resource,
+        call.action,
+        Entries.flatMap(({ MessageBody }) => MessageBody ?? []),
+      );
+    } else {
+      for (const charge of chargesOf(call as TableCall)) ledger.charges.push({ ...charge, at: now() });
+    }
+  });
+
+  function functionNamed(name: string) {
+    const running = functions[name];
+    if (!running) throw new Error(`The stack has no function ${name}.`);
+    return running;
+  }
+
+  const turns = new Map<string, Promise<unknown>>();
+  /** Each function has one process, which takes one invocation at a time. */
+  function metered<T>(name: string, invoke: () => Promise<T>): Promise<T> {
+    const result = (turns.get(name) ?? Promise.resolve()).then(async () => {
+      const [start, logged] = [performance.now(), functionNamed(name).output().length];
+      const answer = await invoke();
+      const seconds = (performance.now() - start) / 1000;
+      ledger.invocations.push({ name, seconds, logBytes: functionNamed(name).output().length - logged });
+      return answer;
+    });
+    turns.set(
+      name,
+      result.catch(() => {}),
+    );
+    return result;
+  }
+
+  /** An event source mapping. Unlike the rig's it waits on the queue, so that no pause is added to a latency. */
+  async function poll(mapping: Mapping): Promise<never> {
+    const name = mapping.FunctionName.split('-').at(-1) as string;
+    const QueueUrl = stack.queueUrls.get(queueOf(mapping));
+    const wanted = { QueueUrl, MaxNumberOfMessages: mapping.BatchSize, WaitTimeSeconds: 1 };
+    for (;;) {
+      const { Messages = [] } = await aws.sqs.client.send(
+        new ReceiveMessageCommand({ ...wanted, MessageSystemAttributeNames: ['All'] }),
+      );
+      if (Messages.length === 0) continue;
+      const Records = Messages.map((message) => ({
+        messageId: message.MessageId,
+        receiptHandle: message.ReceiptHandle,
+        body: message.Body,
+        attributes: message.Attributes,
+        messageAttributes: {},
+        eventSource: 'aws:sqs',
+        eventSourceARN: mapping.EventSourceArn,
+      }));
+      const { batchItemFailures } = await metered(name, () => functionNamed(name).invoke({ Records }));
+      if (batchItemFailures.length > 0)
+        throw new Error(`${name} failed:\n${functionNamed(name).output().slice(-2000)}`);
+      // Lambda receives and deletes a batch with one request each.
+      for (const action of ['sqs:ReceiveMessage', 'sqs:DeleteMessage']) noteRequest(mapping.EventSourceArn, action);
+      await Promise.all(
+        Messages.map(({ ReceiptHandle }) => aws.sqs.client.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle }))),
+      );
+    }
+  }
+
+  const mappings: Mapping[] = resourcesOf(template, 'AWS::Lambda::EventSourceMapping');
+  let failure: unknown;
+  Promise.all(mappings.map(poll)).catch((error: unknown) => {
+    failure = error;
+  });
+
+  async function isIdle(): Promise<boolean> {
+    if (failure) throw failure;
+    // The queues are not read at one instant, so a message may have moved between them meanwhile.
+    const invocations = ledger.invocations.length;
+    const depths = await Promise.all(mappings.map((mapping) => stack.depth(queueOf(mapping))));
+    return sum(depths) === 0 && ledger.invocations.length === invocations;
+  }
+
+  async function sweep(): Promise<void> {
+    const last = await lastSweepOf(store);
+    for (let invocations = 0; (await lastSweepOf(store)) === last; invocations++) {
+      if (invocations === MOST_INVOCATIONS_OF_A_SWEEP) throw new Error(`No sweep ended in ${invocations} invocations.`);
+      await metered('sweep', stack.sweep);
+    }
+  }
+
+  return {
+    facts: () => ({
+      functions: Object.fromEntries(
+        Object.entries<{ MemorySize: number; Timeout: number }>(functionsOf(template)).map(
+          ([name, { MemorySize, Timeout }]) => [name, { megabytes: MemorySize, timeoutSeconds: Timeout }],
+        ),
+      ),
+      alarmMetrics: sum(
+        resourcesOf(template, 'AWS::CloudWatch::Alarm').map(
+          ({ Metrics }) => Metrics?.filter((query: object) => 'MetricStat' in query).length ?? 1,
+        ),
+      ),
+      dashboards: resourcesOf(template, 'AWS::CloudWatch::Dashboard').length,
+    }),
+    sweep,
+    deliver: async (payload) => (await metered('receive', () => stack.deliver(payload))).status,
+    idle: async () => void (await patiently('the queues to be empty', isIdle, IDLE_PATIENCE_MS)),
+    takeUsage() {
+      const taken = ledger;
+      ledger = emptyLedger();
+      return usageOf(taken);
+    },
+    countServed: async () => (await recordsIn(store)).filter(isServed).length,
+    peakMegabytes: () =>
+      Object.fromEntries(Object.entries(functions).map(([name, { pid }]) => [name, peakMegabytesOf(pid)])),
+    restart: () => stack.update(settings),
+    stop: stack.stop,
+  };
+}
