@@ -8,7 +8,7 @@ import {
   suspendable,
 } from '../../core/record/situation.js';
 import type { PlanContext } from '../context.js';
-import { descendsFrom, unlessMissing } from '../git/ancestry.js';
+import { descendsFrom, unlessMissing, unlessUnreadable } from '../git/ancestry.js';
 import { falseIfUnread, hasSameFiles, type SourceWatch } from '../watch/source-watch.js';
 import { watchesIn } from '../watch/watches.js';
 
@@ -40,7 +40,7 @@ async function askGit(context: PlanContext, record: AppRecord, question: Questio
   const standIn = position.fallback?.unread && position.fallback;
   const watch = watches(record, index, standIn);
   const own = position.successor ?? position.revision;
-  const found = await unlessMissing(watch.at(revision, false));
+  const found = await unlessUnreadable(watch.at(revision, false));
   if (!found) return false;
   if (found.digest !== position.fingerprint) return isAlike(watch, own, revision);
   // The change may lie outside the annotation that stands in for its files, so now they have to be read.

@@ -1,4 +1,4 @@
-import { NotFoundError } from '../../core/errors.js';
+import { LimitError, NotFoundError } from '../../core/errors.js';
 import type { Commit } from '../../core/git/objects.js';
 import type { GitHost } from '../../core/ports.js';
 
@@ -100,4 +100,12 @@ export async function branchAt(
     [sha] = parents;
   }
   return floor;
+}
+
+/** As `unlessMissing`, and undefined also for what is past the limits. */
+export function unlessUnreadable<T>(reading: Promise<T>): Promise<T | undefined> {
+  return unlessMissing(reading).catch((error: unknown) => {
+    if (!(error instanceof LimitError)) throw error;
+    return undefined;
+  });
 }

@@ -5,7 +5,7 @@ import { memoize } from '../../core/util/memoize.js';
 import { staysUngated } from '../../core/watch/change.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
-import { branchAt, descendsFrom, unlessMissing } from '../git/ancestry.js';
+import { branchAt, descendsFrom, unlessMissing, unlessUnreadable } from '../git/ancestry.js';
 import { falseIfUnread, type SourceWatch } from '../watch/source-watch.js';
 import { spareCalls } from './first-pass.js';
 
@@ -36,8 +36,9 @@ export interface Subject {
 /** `too early`: the Application is ahead of the head that we read, so the read may be stale. */
 export type CompareSource = (subject: Subject) => Promise<SourceAtHead | 'too early'>;
 
+/** For a commit before the head. If it is gone, or over a limit that the head is within, it differs from the head. */
 export async function at(revision: string | undefined, watch: SourceWatch): Promise<SourceAtHead['from']> {
-  return { revision, fingerprint: revision && (await unlessMissing(watch.at(revision, false)))?.digest };
+  return { revision, fingerprint: revision && (await unlessUnreadable(watch.at(revision, false)))?.digest };
 }
 
 export function hasOrphanedPin({ record, position, ref }: Subject): boolean {

@@ -1,0 +1,38 @@
+import { LimitError } from '../../core/errors.js';
+import type { AppRecord } from '../../core/record/schema.js';
+import { afterTry, isWorthTrying } from '../../core/watch/over-limit.js';
+import type { PlanContext } from '../context.js';
+import { valuesOf } from '../store/collection.js';
+import { watchesIn } from '../watch/watches.js';
+import type { RefRead } from './read-ref.js';
+
+/** Makes candidates of those that may be within the limits again. It comes before the claim, so no push waits for it. */
+export async function tryOverLimit(context: PlanContext, found: RefRead): Promise<RefRead> {
+  const { repo, ref, cursor, refState } = found;
+  const known = cursor.overLimit;
+  if (refState.kind !== 'believed' || !isWorthTrying(known, refState.head.commit, context.clock.now())) return found;
+  const { commit } = refState.head;
+  const watches = watchesIn(context, repo);
+
+  async function isStillOver(record: AppRecord): Promise<boolean> {
+    try {
+      for (const [index, source] of record.sources.entries()) {
+        if (source?.repo === repo && source.ref === ref) await watches(record, index).at(commit, false);
+      }
+      return false;
+    } catch (error) {
+      // Planning it meets any other error again, and knows what to do.
+      return error instanceof LimitError;
+    }
+  }
+  const over = new Set<string>();
+  for (const record of valuesOf(await context.store.records.getMany(known.uids))) {
+    if (await isStillOver(record)) over.add(record.uid);
+  }
+  const cured = known.uids.filter((uid) => !over.has(uid));
+  return {
+    ...found,
+    cursor: { ...cursor, overLimit: afterTry(known, commit, context.clock.now()) },
+    refState: { ...refState, candidates: new Set([...refState.candidates, ...cured]), cured },
+  };
+}
