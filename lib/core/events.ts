@@ -69,6 +69,7 @@ export interface EventFields {
   'sweep measured': { gauges: Partial<Record<MetricName, number>> };
   'sweep completed': OfDelivery;
   'sweep interrupted': OfDelivery & { applications: number };
+  'down to reserve': { repo: string; limit: number; remaining: number };
   'sweep incomplete': Caused<OfDelivery>;
   'sweep left out': Caused<OfDelivery> & { namespace: string; app?: string };
   'other namespace': { found: string; expected: string; fix: string };

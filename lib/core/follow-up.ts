@@ -2,11 +2,11 @@ import type { Message } from './messages.js';
 
 // What a handler may ask to happen next, and when that comes. No handler counts looks, hops or failures itself.
 
-export type FollowUp =
-  /** Look again, ever less often, until the sweep takes over. `news`: something has happened, so start afresh. */
-  | { again: Message; news?: boolean; notBeforeSeconds?: number }
-  /** Look once, at a time that is known. */
-  | { wake: Message; inSeconds: number };
+/** Look again, ever less often, until the sweep takes over. `news`: something has happened, so start afresh. */
+export type Again = { again: Message; news?: boolean; notBeforeSeconds?: number };
+
+/** `wake`: look once, at a time that is known. */
+export type FollowUp = Again | { wake: Message; inSeconds: number };
 
 export interface Delayed {
   message: Message;

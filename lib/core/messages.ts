@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { digest } from './util/digest.js';
 import { storedObject } from './util/stored-object.js';
 
 // Queued messages. Each only says where to look, so a late, repeated or redriven one is harmless.
@@ -22,6 +23,8 @@ const hint = storedObject({
   ...common,
   kind: z.literal('hint'),
   repo: z.string(),
+  /** Hints of one lane are handled in turn, and beside those of other lanes. The sweep's have none. */
+  lane: z.string().optional(),
   tracked: z.string().optional(),
   push: storedObject({
     ref: z.string(),
@@ -40,6 +43,8 @@ const decision = storedObject({
   uid: z.string(),
   app: z.string(),
   number: z.number(),
+  /** How often the Application had failed slowly when this was sent. */
+  slow: z.number().optional(),
 });
 
 const rollout = storedObject({ ...common, kind: z.literal('rollout'), name: z.string() });
@@ -85,11 +90,25 @@ export function continueChain({ delivery, hops }: Chain): Chain {
   return { v: 1, delivery, hops: hops + 1 };
 }
 
-/** Messages of one group are handled one batch at a time. */
+/** The Applications that fail slowly share this many groups, and so take no more write slots than that. */
+const SLOW_GROUPS = 2;
+
+/** Work that a push must not wait for: the sweep's look at a repository, and a try of what fails slowly. */
+export function isBackground(queued: Message): boolean {
+  return queued.kind === 'hint' ? queued.lane === undefined : queued.kind === 'decision' && queued.slow !== undefined;
+}
+
+/** Messages of one group are handed out one batch at a time. */
 export function groupOf(queued: Message): string {
+  if (queued.kind !== 'decision' || queued.slow === undefined) return topicOf(queued);
+  return `slow ${Number.parseInt(digest(queued.uid).slice(0, 4), 16) % SLOW_GROUPS}`;
+}
+
+/** One look serves all messages of a topic. */
+export function topicOf(queued: Message): string {
   switch (queued.kind) {
     case 'hint':
-      return queued.repo;
+      return queued.lane === undefined ? queued.repo : `${queued.repo} ${queued.lane}`;
     case 'decision':
       return queued.uid;
     case 'rollout':
@@ -121,11 +140,16 @@ export function subjectOf(queued: Message): {
   };
 }
 
-export function applyMessageFor(
-  { uid, app, target }: { uid: string; app: string; target: { number: number; delivery?: string } },
-  chain: Chain,
-): ApplyMessage {
-  return { ...chain, kind: 'decision', delivery: target.delivery ?? chain.delivery, uid, app, number: target.number };
+interface Decided {
+  uid: string;
+  app: string;
+  target: { number: number; delivery?: string };
+  slow?: { failures: number };
+}
+
+export function applyMessageFor({ uid, app, target, slow }: Decided, chain: Chain): ApplyMessage {
+  const { number, delivery = chain.delivery } = target;
+  return { ...chain, kind: 'decision', delivery, uid, app, number, ...(slow && { slow: slow.failures }) };
 }
 
 export function setMessageFor({ repo, uid, set }: Pick<SetMessage, 'repo' | 'uid' | 'set'>, chain: Chain): SetMessage {

@@ -179,7 +179,7 @@ export interface Queue {
 }
 
 export interface Queues {
-  /** FIFO, a group for each repository. Read by plan. */
+  /** FIFO, a group for each lane of each repository. Read by plan. */
   pushes: Queue;
   /** FIFO, a group for each Application, ApplicationSet, rollout or commit status. Read by apply. */
   decisions: Queue;
@@ -201,8 +201,8 @@ export interface ReceivedMessage {
 export type BatchHandler = (messages: ReceivedMessage[]) => Promise<string[]>;
 
 export interface DeadLetters {
-  /** Puts a message into the dead-letter queue of the queue that it came from, where it can be redriven. */
-  bury(message: ReceivedMessage): Promise<void>;
+  /** Puts a message into the dead-letter queue of the queue that it came from, where it can be redriven into `group`. */
+  bury(message: ReceivedMessage, group?: string): Promise<void>;
 }
 
 export type LogFields = Record<string, unknown>;

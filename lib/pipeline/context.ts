@@ -38,6 +38,7 @@ export interface PlanContext extends BaseContext {
   /** By stamp. */
   inferred: LRUCache<string, InferredPaths>;
   firstPassCalls: number;
+  keepsReserve: boolean;
   deadLetters: DeadLetters;
 }
 
@@ -52,6 +53,8 @@ export interface Wiring extends Ports {
   hopLimit?: number;
   /** How many calls to GitHub one run may make for the first pass of `auto`. */
   firstPassCalls?: number;
+  /** Whether the sweep leaves part of GitHub's allowance to pushes. It does unless this is false. */
+  keepsReserve?: boolean;
   /** Beside the log, the metrics and the decision log. */
   sinks?: Sink[];
 }
@@ -73,7 +76,7 @@ export function baseContext({
 }
 
 export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLetters'>): PlanContext {
-  const { git, deadLetters, firstPassCalls = FIRST_PASS.calls } = wiring;
+  const { git, deadLetters, firstPassCalls = FIRST_PASS.calls, keepsReserve = true } = wiring;
   const base = baseContext(wiring);
   const blobs = cachedBlobs(git, base.store.parsedBlobs, base.clock);
   const inferred = new LRUCache<string, InferredPaths>({
@@ -84,7 +87,17 @@ export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLett
     maxSize: CACHED_SELECTIONS,
     sizeCalculation: ({ links }) => links.length + 1,
   });
-  return { ...base, git, trees: cachedTrees(git), blobs, selections, inferred, firstPassCalls, deadLetters };
+  return {
+    ...base,
+    git,
+    trees: cachedTrees(git),
+    blobs,
+    selections,
+    inferred,
+    firstPassCalls,
+    keepsReserve,
+    deadLetters,
+  };
 }
 
 export function applyContext(

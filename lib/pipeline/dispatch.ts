@@ -1,6 +1,7 @@
+import pMap from 'p-map';
 import { messageOf, UnavailableError } from '../core/errors.js';
 import { type FollowUp, retried, scheduled } from '../core/follow-up.js';
-import { groupOf, type Hint, type Message, parseMessage, subjectOf } from '../core/messages.js';
+import { groupOf, type Hint, isBackground, type Message, parseMessage, subjectOf, topicOf } from '../core/messages.js';
 import type { ReceivedMessage } from '../core/ports.js';
 import { memoize } from '../core/util/memoize.js';
 import { postStatus } from './apply/commit-status.js';
@@ -13,7 +14,9 @@ import { plan } from './plan/plan.js';
 // The entry points of plan and apply, and the only code that repeats, drops or buries a message. Order does not
 // matter to handlers, so a message that fails is set aside, and never blocks its group.
 
-/** The messages of one group, and the one among them that is most likely to bring news. */
+const LANES_AT_ONCE = 5;
+
+/** The messages of one topic, and the one among them that is most likely to bring news. */
 type Handler<T extends Message> = (freshest: T, group: T[]) => Promise<FollowUp[]>;
 
 interface Received<T extends Message> {
@@ -24,13 +27,13 @@ interface Received<T extends Message> {
 /** Returns the ids of the messages that must come again. */
 export function handlePushes(context: PlanContext, batch: ReceivedMessage[]): Promise<string[]> {
   const isHint = (message: Message): message is Hint => message.kind === 'hint';
-  return dispatch(context, batch, isHint, ({ repo }, hints) => plan(context, repo, hints));
+  return dispatch(context, batch, isHint, ({ repo }, hints) => plan(context, repo, hints), LANES_AT_ONCE);
 }
 
 /** For both `decisions` and `waits`. Returns the ids of the messages that must come again. */
 export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[]): Promise<string[]> {
   const isAny = (_: Message): _ is Message => true;
-  // Each message says "look at this", so one look serves the whole group.
+  // Each message says "look at this", so one look serves the whole topic.
   return dispatch(context, batch, isAny, async (message, group) => {
     switch (message.kind) {
       case 'decision':
@@ -56,6 +59,7 @@ export async function dispatch<T extends Message>(
   batch: ReceivedMessage[],
   accepts: (message: Message) => message is T,
   handle: Handler<T>,
+  concurrency = 1,
 ): Promise<string[]> {
   const stuck: string[] = [];
   const setAside = (raw: ReceivedMessage, how: Promise<void>): Promise<void> =>
@@ -64,34 +68,43 @@ export async function dispatch<T extends Message>(
       await context.report({ event: 'message stuck', messageId: raw.id, cause: messageOf(error) });
     });
 
-  const groups = new Map<string, Received<T>[]>();
+  const topics = new Map<string, Received<T>[]>();
   for (const raw of batch) {
     const message = parseMessage(raw.body);
-    if (message && accepts(message)) memoize(groups, groupOf(message), (): Received<T>[] => []).push({ raw, message });
+    if (message && accepts(message)) memoize(topics, topicOf(message), (): Received<T>[] => []).push({ raw, message });
     else await setAside(raw, bury(context, raw, 'it is not a message that this release can read'));
   }
 
-  for (const group of groups.values()) {
-    if (isOutOfTime(context)) {
-      for (const { raw, message } of group) await setAside(raw, schedule(context, { wake: message, inSeconds: 1 }));
-      continue;
-    }
+  const freshestOf = (topic: Received<T>[]): T => topic.map(({ message }) => message).reduce(fresher);
+  // No group of a batch gets its next message until all of the batch is handled.
+  const isUrgent = [...topics.values()].some((topic) => !isBackground(freshestOf(topic)));
+
+  async function handleTopic(topic: Received<T>[]): Promise<void> {
+    const freshest = freshestOf(topic);
+    const messages = topic.map(({ message }) => message);
     try {
-      const messages = group.map(({ message }) => message);
-      const followUps = await handle(messages.reduce(fresher), messages);
+      // `waits` has no groups, which are what keeps background work to a few slots.
+      if (isBackground(freshest) && topic[0]?.raw.queue === 'waits') return await context.outbox.send(messages);
+      const isPutOff = isOutOfTime(context) || (isUrgent && isBackground(freshest));
+      const followUps = isPutOff ? messages.map((wake) => ({ wake, inSeconds: 1 })) : await handle(freshest, messages);
       await Promise.all(followUps.map((followUp) => schedule(context, followUp)));
     } catch (error) {
-      for (const received of group) await setAside(received.raw, afterFailure(context, received, error));
+      for (const received of topic) await setAside(received.raw, afterFailure(context, received, error));
     }
   }
+  await pMap(topics.values(), handleTopic, { concurrency });
   return stuck;
 }
 
-/** The one for the later target; else the one with the most looks left; else the later one. */
+/** The one for the later target, or sent after more failures; else the one with the most looks left; else the later one. */
 function fresher<T extends Message>(earlier: T, later: T): T {
-  const numberOf = (message: Message): number => (message.kind === 'decision' ? message.number : 0);
-  const used = ({ looks = 0, swept }: Message): number => (swept ? Number.MAX_SAFE_INTEGER : looks);
-  return (numberOf(earlier) - numberOf(later) || used(later) - used(earlier)) > 0 ? earlier : later;
+  const rank = (message: Message): number[] => [
+    ...(message.kind === 'decision' ? [message.number, message.slow ?? 0] : []),
+    message.swept ? Number.MIN_SAFE_INTEGER : -(message.looks ?? 0),
+  ];
+  const [first, second] = [rank(earlier), rank(later)];
+  const lead = first.map((value, at) => value - (second[at] ?? 0)).find(Boolean) ?? 0;
+  return lead > 0 ? earlier : later;
 }
 
 async function schedule({ outbox, report }: PlanContext, followUp: FollowUp): Promise<void> {
@@ -109,10 +122,17 @@ async function afterFailure(context: PlanContext, { raw, message }: Received<Mes
   const cause = (error instanceof Error && error.stack) || messageOf(error);
   await context.report({ event: 'message failed', ...subjectOf(message), cause });
   const retry = retried(message);
-  return retry ? context.outbox.sendLater(retry.message, retry.seconds) : bury(context, raw, 'it keeps failing');
+  return retry
+    ? context.outbox.sendLater(retry.message, retry.seconds)
+    : bury(context, raw, 'it keeps failing', groupOf(message));
 }
 
-async function bury({ deadLetters, report }: PlanContext, raw: ReceivedMessage, cause: string): Promise<void> {
-  await deadLetters.bury(raw);
+async function bury(
+  { deadLetters, report }: PlanContext,
+  raw: ReceivedMessage,
+  cause: string,
+  group?: string,
+): Promise<void> {
+  await deadLetters.bury(raw, group);
   await report({ event: 'message buried', messageId: raw.id, queue: raw.queue, cause });
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../core/errors.js';
 import { parsePullRequest } from '../core/git/pull-request-event.js';
 import { parsePayload, parsePush } from '../core/git/push-event.js';
 import { LIMITS } from '../core/limits.js';
-import type { Hint, PreviewMessage } from '../core/messages.js';
+import { groupOf, type Hint, type PreviewMessage } from '../core/messages.js';
 import type { Queue } from '../core/ports.js';
 import type { Sink } from './recorder.js';
 
@@ -76,8 +76,8 @@ async function handle(context: ReceiveContext, request: WebhookRequest, delivery
   const parsed = 'error' in decoded ? decoded : parsePush(decoded.payload);
   if ('error' in parsed) return answer(400, parsed.error);
 
-  const hint: Hint = { v: 1, kind: 'hint', delivery, hops: 0, ...parsed };
-  await context.pushes.send([{ body: JSON.stringify(hint), group: hint.repo }]);
+  const hint: Hint = { v: 1, kind: 'hint', delivery, hops: 0, ...parsed, lane: parsed.push.ref };
+  await context.pushes.send([{ body: JSON.stringify(hint), group: groupOf(hint) }]);
   await context.report({
     event: 'push queued',
     delivery,
@@ -100,7 +100,7 @@ async function queuePreview(
   if ('ignored' in parsed) return answer(200, `ignored: ${parsed.ignored}`);
   const { repo, number } = parsed;
   const message: PreviewMessage = { v: 1, kind: 'preview', delivery, hops: 0, ...parsed };
-  await previews.send([{ body: JSON.stringify(message), group: `${repo}#${number}` }]);
+  await previews.send([{ body: JSON.stringify(message), group: groupOf(message) }]);
   await report({ event: 'preview queued', delivery, repo, number });
   return answer(202, 'queued');
 }

@@ -22,6 +22,7 @@ const LINES: Record<EventName, [level: keyof Log, message: string] | null> = {
   'sweep interrupted': ['info', 'the sweep goes on at its next start'],
   'sweep incomplete': ['error', 'the sweep is incomplete'],
   'sweep left out': ['warn', 'the sweep left out what it could not read'],
+  'down to reserve': ['warn', "the sweep leaves the rest of GitHub's allowance to pushes"],
   'other namespace': ['warn', 'Argo CD runs in another namespace, where rollouts are not looked for'],
   unserved: ['warn', 'cannot serve an Application'],
   'ref unfollowed': ['info', 'no Application follows this ref'],

@@ -42,6 +42,27 @@ it('serves groups in turn, with one group in a batch', async () => {
   expect(await rig.table.query('queue#decisions')).toEqual([]);
 });
 
+it("keeps room for pushes however many of the sweep's looks hang", async () => {
+  const rig = await start();
+  const [held, started] = [gate(), []];
+  const hint = (repo, lane = undefined) => ({
+    body: JSON.stringify({ v: 1, kind: 'hint', delivery: 'd', hops: 0, repo, lane }),
+    group: repo,
+  });
+  const handler = async ([{ body }]) => {
+    started.push(JSON.parse(body).repo);
+    await held.opened;
+    return [];
+  };
+  rig.consume(['pushes'], handler, { concurrency: 6, batchSize: 10 });
+  await rig.queues.pushes.send([...'abcdef'].map((repo) => hint(repo)));
+  await rig.queues.pushes.send([hint('pushed', 'refs/heads/main')]);
+  await eventually(() => expect(started).toEqual([...'abcd', 'pushed']));
+  held.open();
+  await rig.idle(['pushes']);
+  expect(started).toHaveLength(7);
+});
+
 it('gives a group one batch at a time, while other groups go on', async () => {
   const rig = await start();
   const held = gate();

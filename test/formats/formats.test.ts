@@ -29,6 +29,7 @@ describe('what format 1 stored', () => {
       ...sample('v1-auto').items.filter(isOfAuto),
       ...sample('v1-sets').items.filter(({ partition }) => partition !== 'sweep'),
       ...sample('v1-bookmark').items.filter(({ partition }) => partition === 'bookmark'),
+      sample('v1-lanes').items.at(-1),
       ...stored.items,
       ...sample('v1-status-holds').items,
     ];
@@ -154,6 +155,22 @@ describe('what format 1 stored', () => {
     expect([bookmark, rollout]).toEqual(values);
     // With other marks, an upgrade in mid-sweep would count these twice.
     expect(bookmark.rollouts[0].members.map((uid) => markOf(bookmark, uid))).toEqual(bookmark.marks);
+  });
+
+  it('opens whole with lanes, claims and back-offs', async () => {
+    const { items, messages } = sample('v1-lanes');
+    const { store } = await sceneOf({ ...stored, items });
+    const opened = valuesOf(
+      (await Promise.all([store.records, store.cursors, store.reserves].map((one) => one.all()))).flat(),
+    );
+    expect(opened).toEqual(expect.arrayContaining(items.map(({ body }) => JSON.parse(body))));
+    // A claim holds only while its lane is the same queue group, and the first release knew one for each repository.
+    for (const { body, group = 'acme/fleet' } of [
+      ...messages,
+      ...stored.messages.filter(({ queue }) => queue === 'pushes'),
+    ]) {
+      expect([parseMessage(body), groupOf(parseMessage(body))]).toEqual([JSON.parse(body), group]);
+    }
   });
 
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {

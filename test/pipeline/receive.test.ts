@@ -34,7 +34,7 @@ describe('receive', () => {
   ])('queues a small hint for a push sent as %s', async (_, body) => {
     const { status, queued } = await post(body);
     expect(status).toBe(202);
-    expect(queued.map(({ group }) => group)).toEqual(['acme/fleet']);
+    expect(queued.map(({ group }) => group)).toEqual(['acme/fleet refs/heads/main']);
     const push = { ref: PUSH.ref, before: PUSH.before, after: PUSH.after, forced: false, defaultBranch: 'main' };
     expect(parseMessage(queued[0].body)).toEqual({
       v: 1,
@@ -42,6 +42,7 @@ describe('receive', () => {
       delivery: 'd-1',
       hops: 0,
       repo: 'acme/fleet',
+      lane: PUSH.ref,
       push,
     });
   });

@@ -12,6 +12,7 @@ import {
 import pMap from 'p-map';
 import { UnavailableError } from '../../core/errors.js';
 import type { Item, Key, Table } from '../../core/ports.js';
+import { chunked } from '../../core/util/chunked.js';
 import { backOff, sdkCall } from './sdk-call.js';
 import { checkItem, checkKey } from './table-limits.js';
 
@@ -52,9 +53,7 @@ export function dynamoTable(client: DynamoDBClient, tableName: string): Table {
     async getMany(keys) {
       // DynamoDB refuses a batch that names a key twice.
       const distinct = [...new Map(keys.map((key) => [identity(key), key])).values()];
-      const batches = Array.from({ length: Math.ceil(distinct.length / KEYS_PER_BATCH) }, (_, index) =>
-        distinct.slice(index * KEYS_PER_BATCH, (index + 1) * KEYS_PER_BATCH),
-      );
+      const batches = chunked(distinct, KEYS_PER_BATCH);
       const items = (await pMap(batches, readBatch, { concurrency: BATCHES_AT_ONCE })).flat();
       const found = new Map(items.map((item) => [identity(item), item]));
       return keys.map((key) => found.get(identity(key)));

@@ -56,10 +56,10 @@ export function sqsQueue(client: SQSClient, url: string): Queue {
 /** `urls` holds, for each queue, the URL of its dead-letter queue. */
 export function sqsDeadLetters(client: SQSClient, urls: Partial<Record<QueueName, string>>): DeadLetters {
   return {
-    async bury({ id, body, queue }) {
+    async bury({ id, body, queue }, group = id) {
       const url = urls[queue];
       if (!url) throw new Error(`No dead-letter queue is set for ${queue}.`);
-      await sqsQueue(client, url).send([{ body, group: id }]);
+      await sqsQueue(client, url).send([{ body, group }]);
     },
   };
 }

@@ -24,31 +24,45 @@ export function standardBacklog(): Backlog {
   };
 }
 
+/** Groups that go last, and of which only `most` have a batch out at once. */
+export interface Background {
+  includes(message: StoredMessage): boolean;
+  most: number;
+}
+
+interface Group {
+  line: Line<StoredMessage>;
+  turns: Line<Group>;
+}
+
 /** One batch at a time for a group; a group with more to do goes behind the others. */
-export function fifoBacklog(): Backlog {
+export function fifoBacklog(background?: Background): Backlog {
   /** Groups that are waiting their turn or have a batch out. */
-  const groups = new Map<string | undefined, Line<StoredMessage>>();
-  const turns = new Line<Line<StoredMessage>>();
+  const groups = new Map<string | undefined, Group>();
+  const [first, last] = [new Line<Group>(), new Line<Group>()];
+  let room = background?.most ?? 0;
   return {
     add(message) {
-      let line = groups.get(message.group);
-      if (!line) {
-        line = new Line();
-        groups.set(message.group, line);
-        turns.push(line);
+      let group = groups.get(message.group);
+      if (!group) {
+        group = { line: new Line(), turns: background?.includes(message) ? last : first };
+        groups.set(message.group, group);
+        group.turns.push(group);
       }
-      line.push(message);
+      group.line.push(message);
     },
-    hasReady: () => turns.length > 0,
+    hasReady: () => first.length + last.length > 0,
     take(size) {
-      const line = turns.shift();
-      return line && takeBatch(line, size);
+      const group = first.shift() ?? (room > 0 ? last.shift() : undefined);
+      if (group?.turns === last) room--;
+      return group && takeBatch(group.line, size);
     },
-    release([{ group }], again) {
-      const line = groups.get(group);
-      for (const message of again.toReversed()) line?.pushFront(message);
-      if (line?.length) turns.push(line);
-      else groups.delete(group);
+    release([{ group: name }], again) {
+      const group = groups.get(name);
+      if (group?.turns === last) room++;
+      for (const message of again.toReversed()) group?.line.pushFront(message);
+      if (group?.line.length) group.turns.push(group);
+      else groups.delete(name);
     },
   };
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { messageOf } from '../../core/errors.js';
+import { isBackground, parseMessage } from '../../core/messages.js';
 import type { BatchHandler, DeadLetters, Log, OutgoingMessage, QueueName, Queues, Table } from '../../core/ports.js';
 import { type Backlog, type Batch, fifoBacklog, standardBacklog } from './backlog.js';
 import { isKiller, restingGroups } from './killers.js';
@@ -29,6 +30,12 @@ export interface EmbeddedQueueOptions {
 
 const NAMES: QueueName[] = ['pushes', 'decisions', 'waits', 'previews'];
 const MAX_RECEIVES = 5;
+const SWEEP_LOOKS_AT_ONCE = 4;
+
+function isOfSweep({ body }: StoredMessage): boolean {
+  const message = parseMessage(body);
+  return message !== undefined && isBackground(message);
+}
 
 /** Queues for one process, with a copy of each message in `table` from before `send` resolves until it is handled. */
 export async function openEmbeddedQueues(
@@ -36,7 +43,7 @@ export async function openEmbeddedQueues(
   { log, retryMs = 1000 }: EmbeddedQueueOptions,
 ): Promise<EmbeddedQueues> {
   const backlogs: Record<QueueName, Backlog> = {
-    pushes: fifoBacklog(),
+    pushes: fifoBacklog({ includes: isOfSweep, most: SWEEP_LOOKS_AT_ONCE }),
     decisions: fifoBacklog(),
     waits: standardBacklog(),
     previews: fifoBacklog(),

@@ -107,7 +107,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     });
     if (!env.GITHUB_TOKEN && !env.GITHUB_APP_ID) log.warn('without GITHUB_TOKEN, GitHub allows only 60 calls an hour');
 
-    embedded.consume(['pushes'], (batch) => handlePushes(context, batch), { concurrency: 4, batchSize: 500 });
+    embedded.consume(['pushes'], (batch) => handlePushes(context, batch), { concurrency: 16, batchSize: 500 });
     embedded.consume(['decisions', 'waits'], (batch) => handleDecisions(context, batch), {
       concurrency: options.maxWrites,
       batchSize: 10,

@@ -182,6 +182,8 @@ export const recordSchema = storedObject({
   refusal: problemSchema.optional(),
   /** Found by plan or apply, and cleared when they next succeed. */
   problem: problemSchema.optional(),
+  /** How often in a row apply has failed slowly, and when the sweep next has it try. */
+  slow: storedObject({ failures: z.number(), retryAt: z.number() }).optional(),
   /** Found by the sweep. It is served all the same. */
   caveat: problemSchema.optional(),
   rollouts: z.array(membership),

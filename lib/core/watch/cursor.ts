@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Push } from '../messages.js';
 import { problemSchema } from '../problem.js';
 import { storedObject } from '../util/stored-object.js';
+import { overLimitSchema } from './over-limit.js';
 
 const head = storedObject({
   /** The full name that the tracked ref resolved to. */
@@ -22,10 +23,13 @@ export const cursorSchema = storedObject({
   /** Every Application is planned for one of these commits. More than one, or none, means that a run was cut short. */
   bases: z.array(z.string()),
   settled: z.boolean(),
+  /** While it is not settled: the lane that has claimed it, absent for the sweep's. Null once that has let it go. */
+  lane: z.string().nullish(),
   /** Applications that entered the index up to this version have been planned. */
   indexVersion: z.number(),
   /** Applications that any commit may affect. Absent if they are too many to list. */
   always: z.array(z.string()).optional(),
+  overLimit: overLimitSchema.optional(),
   /** The stamp of the paths that its `auto` sources had when it last settled. */
   inferred: z.string().optional(),
   /** The first pass rests until then. */
@@ -72,8 +76,21 @@ export function believeFrom(cursor: Cursor, read: Head, pushes: Push[], now: num
   );
 }
 
+/**
+ * The lane whose run may be writing targets for this ref. Only that lane can take the claim over: its queue group hands
+ * out one batch at a time, so it alone knows that the run has ended.
+ */
+export function ownerOf({ head, settled, lane }: Cursor): { lane: string | undefined } | undefined {
+  return !head || settled || lane === null ? undefined : { lane };
+}
+
+/** Unsettled as it is, for any lane to go on with. */
+export function letGo(cursor: Cursor): Cursor {
+  return ownerOf(cursor) ? { ...cursor, lane: null } : cursor;
+}
+
 /** The cursor once `read` is believed, and before any target is written for it. */
-export function claim(cursor: Cursor, read: Head): Cursor {
+export function claim(cursor: Cursor, read: Head, lane: string | undefined): Cursor {
   const left = cursor.head && cursor.head.commit !== read.commit ? [cursor.head.commit] : [];
   const recent = [...left, ...cursor.recent.filter((commit) => commit !== read.commit)].slice(0, RECENT_HEADS);
   const bases = cursor.bases.length === 0 ? [] : [...new Set([...cursor.bases, read.commit])];
@@ -83,6 +100,7 @@ export function claim(cursor: Cursor, read: Head): Cursor {
     recent,
     bases: bases.length > MOST_BASES ? [] : bases,
     settled: false,
+    lane,
     doubtUntil: undefined,
     problem: undefined,
   };
@@ -90,5 +108,5 @@ export function claim(cursor: Cursor, read: Head): Cursor {
 
 export function settle(claimed: Cursor, read: Head, indexVersion: number, always: string[] | undefined): Cursor {
   const listed = always && always.length <= MOST_ALWAYS ? always.toSorted() : undefined;
-  return { ...claimed, bases: [read.commit], settled: true, indexVersion, always: listed };
+  return { ...claimed, bases: [read.commit], settled: true, lane: undefined, indexVersion, always: listed };
 }

@@ -2,13 +2,14 @@ import type { Application } from '../../core/argocd/application.js';
 import type { Facts } from '../../core/blockers.js';
 import { RejectedError, UnavailableError } from '../../core/errors.js';
 import { ofTarget, unserved } from '../../core/events.js';
-import type { FollowUp } from '../../core/follow-up.js';
+import type { Again, FollowUp } from '../../core/follow-up.js';
 import { obeysHolds } from '../../core/hold/reach.js';
-import { type ApplyMessage, continueChain, rolloutMessages } from '../../core/messages.js';
+import { type ApplyMessage, continueChain, rolloutMessages, subjectOf } from '../../core/messages.js';
 import { logEntry } from '../../core/record/decision-log.js';
 import { onHolds } from '../../core/record/on-hold.js';
 import { onFault, onStep, withProgress } from '../../core/record/on-step.js';
 import { type AppRecord, isPlanned } from '../../core/record/schema.js';
+import { onSlowFailure, SLOW_MS, withoutSlowness } from '../../core/record/slow.js';
 import type { WriteStep } from '../../core/record/step.js';
 import { dependsOnHolds, nextTurn, type Turn } from '../../core/turn.js';
 import type { ApplyContext } from '../context.js';
@@ -29,6 +30,7 @@ interface Look {
   context: ApplyContext;
   message: ApplyMessage;
   stored: Stored<AppRecord>;
+  startedAt: number;
 }
 
 /** One step toward the stored target of one Application. */
@@ -40,12 +42,16 @@ export async function applyDecision(context: ApplyContext, received: ApplyMessag
     const record = stored.value;
     // A newer target has messages of its own.
     if (!record || record.refusal || !isPlanned(record) || message.number < record.target.number) return [];
-    const look = { context, message, stored };
+    // So has a try that failed after this message was sent.
+    if ((received.slow ?? 0) < (record.slow?.failures ?? 0)) return [];
+    const look = { context, message, stored, startedAt: context.clock.now() };
     const turn = await takeTurn(look, record).catch((error: unknown) => noteFault(look, record, error));
     if (turn === 'conflict') continue;
-    message = { ...message, number: turn.record.target.number };
-    if (turn.next === 'never') return [];
-    if (turn.next !== 'at once') return [{ again: message, news: turn.next === 'soon' }];
+    if ('again' in turn) return [turn];
+    message = { ...message, number: turn.record.target.number, slow: undefined };
+    if (turn.next === 'at once') continue;
+    if (record.slow) await context.store.records.update(record.uid, withoutSlowness);
+    return turn.next === 'never' ? [] : [{ again: message, news: turn.next === 'soon' }];
   }
   return [{ again: message }];
 }
@@ -126,13 +132,17 @@ async function store({ context, message, stored }: Look, turn: Turn): Promise<Tu
   return turn;
 }
 
-/** Puts what a service said on the record, where `status` and the metrics see it. What may pass is thrown on. */
-async function noteFault({ context, message }: Look, record: AppRecord, error: unknown): Promise<Turn> {
+/** Puts what a service said on the record, where `status` and the metrics see it. What may pass is tried again. */
+async function noteFault(look: Look, record: AppRecord, error: unknown): Promise<Turn | Again> {
   if (!(error instanceof RejectedError || error instanceof UnavailableError)) throw error;
+  const { context, message, startedAt } = look;
+  const now = context.clock.now();
+  const isSlow = error instanceof UnavailableError && now - startedAt >= SLOW_MS;
   const noted = await context.store.records
     .update(record.uid, (present) => {
-      if (present?.target.id !== record.target.id || present.target.end) return present;
-      const after = onFault(present, error);
+      if (present?.target.id !== record.target.id) return present;
+      const faulted = present.target.end ? present : onFault(present, error);
+      const after = isSlow ? onSlowFailure(faulted, now) : faulted;
       return isSameValue(after, present) ? present : after;
     })
     // The table may be the service that is away.
@@ -141,6 +151,10 @@ async function noteFault({ context, message }: Look, record: AppRecord, error: u
   if (problem && problem.code !== record.problem?.code) {
     await context.report(unserved(record.app, problem, ofTarget(record, message.delivery)));
   }
-  if (error instanceof UnavailableError) throw error;
-  return { record, next: 'never' };
+  if (error instanceof RejectedError) return { record, next: 'never' };
+  const slow = noted?.value?.slow;
+  if (!isSlow || !slow) throw error;
+  await context.report({ event: 'service unavailable', ...subjectOf(message), cause: error.message });
+  const notBeforeSeconds = Math.max(error.retryAfterSeconds ?? 0, (slow.retryAt - now) / 1000);
+  return { again: { ...message, slow: slow.failures }, notBeforeSeconds };
 }

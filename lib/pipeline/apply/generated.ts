@@ -15,6 +15,8 @@ import { newPass, type Sighting, takeInLive } from '../sweep/take-in.js';
 
 const AT_ONCE = 16;
 const MOST_MEMBERS = 250;
+/** A push has caused these looks, so they are not left to the sweep's lane. */
+const GENERATED_LANE = 'generated';
 
 // Doing for some of a set's Applications what a sweep does for all.
 
@@ -129,7 +131,7 @@ async function announce(
   const hints = new Map(
     sourcesOf(records).map(({ repo, ref }): [string, Hint] => [
       `${repo} ${ref}`,
-      { ...chain, kind: 'hint', repo, tracked: ref },
+      { ...chain, kind: 'hint', repo, lane: GENERATED_LANE, tracked: ref },
     ]),
   );
   const looks = sightings.flatMap(({ unfinished, stored: { value } }): Message[] =>

@@ -1,7 +1,7 @@
 import type { FollowUp } from '../../core/follow-up.js';
 import { FIRST_PASS } from '../../core/watch/inferred.js';
 import type { PlanContext } from '../context.js';
-import { nextHint } from './hints.js';
+import { inBackground } from './hints.js';
 import { storeInferred } from './inferred-paths.js';
 import type { RefRead } from './read-ref.js';
 import type { Planned } from './targets.js';
@@ -35,6 +35,5 @@ export async function concludeInferred(
 
   const now = context.clock.now();
   const resumeAt = Math.max(now + calls * FIRST_PASS.msPerCall, cursor.resumeAt ?? 0);
-  const wake = { ...nextHint(found), tracked: ref, push: undefined, looks: undefined };
-  return { stamp, resumeAt, followUp: { wake, inSeconds: Math.ceil((resumeAt - now) / 1000) } };
+  return { stamp, resumeAt, followUp: { wake: inBackground(found), inSeconds: Math.ceil((resumeAt - now) / 1000) } };
 }

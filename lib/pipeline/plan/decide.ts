@@ -3,6 +3,7 @@ import type { Chain } from '../../core/messages.js';
 import { differs, isUrgent, onHead, withUnread } from '../../core/record/on-head.js';
 import type { AppRecord } from '../../core/record/schema.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
+import { OVER_LIMIT } from '../../core/watch/over-limit.js';
 import type { Believed } from './compare-source.js';
 import type { FirstPass } from './first-pass.js';
 import { gitProblem, type RefState } from './read-ref.js';
@@ -12,8 +13,11 @@ import type { ReadSource, SourceRead } from './read-source.js';
 
 export interface Run {
   repo: string;
+  lane: string | undefined;
   /** By tracked ref. Null for one that was looked at and will be again shortly. */
   refs: Map<string, (Believed & { chain: Chain }) | null>;
+  /** The UIDs that are passed over while their records say that they are over a limit. */
+  overLimit: ReadonlySet<string>;
   chain: Chain;
   firstPass: FirstPass;
 }
@@ -31,6 +35,7 @@ export interface Decided {
 }
 
 export async function decide(run: Run, read: ReadSource, record: AppRecord, now: number): Promise<Decided | Postponed> {
+  if (run.overLimit.has(record.uid) && record.problem?.code === OVER_LIMIT) return { record, reads: [] };
   const refs = record.sources.map((source) => (source?.repo === run.repo ? run.refs.get(source.ref) : undefined));
   // Sources of one repository move in one write, so all wait while one ref is in doubt.
   if (refs.includes(null)) return { seconds: 0 };

@@ -33,12 +33,23 @@ export function awaitedPush({ hints, refState }: RefRead): Hint | undefined {
 
 /** The hint that has a ref looked at again. It carries on from the one that caused this look. */
 export function lookAgainAt(repo: string, tracked: string, hints: Hint[], awaited: Hint | undefined): Hint {
-  const { delivery = '', hops = 0, looks, push } = awaited ?? hints.findLast((hint) => hint.push) ?? hints.at(-1) ?? {};
-  return { v: 1, kind: 'hint', delivery, hops, looks, repo, tracked, push };
+  const {
+    delivery = '',
+    hops = 0,
+    looks,
+    lane,
+    push,
+  } = awaited ?? hints.findLast((hint) => hint.push) ?? hints.at(-1) ?? {};
+  return { v: 1, kind: 'hint', delivery, hops, looks, repo, lane, tracked, push };
 }
 
 export function nextHint(read: RefRead): Hint {
   const { repo, ref, hints, refState } = read;
   // By its full name, so that `HEAD` and `main` are looked at together again.
-  return lookAgainAt(repo, refState.kind === 'problem' ? ref : refState.head.name, hints, awaitedPush(read));
+  return lookAgainAt(repo, 'head' in refState ? refState.head.name : ref, hints, awaitedPush(read));
+}
+
+/** For work on this ref that no push depends on. */
+export function inBackground(read: RefRead): Hint {
+  return { ...nextHint(read), tracked: read.ref, lane: undefined, push: undefined, looks: undefined };
 }

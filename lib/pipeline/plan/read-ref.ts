@@ -10,17 +10,20 @@ import {
   GITHUB_UNAVAILABLE,
   type Head,
   newCursor,
+  ownerOf,
 } from '../../core/watch/cursor.js';
 import { type InferredPaths, NONE_INFERRED, nextUnread } from '../../core/watch/inferred.js';
+import { OVER_LIMIT } from '../../core/watch/over-limit.js';
 import type { Indexed, RepositoryIndex } from '../../core/watch/repository-index.js';
 import { bothWatchers, indexWatchers, type Watchers } from '../../core/watch/watchers.js';
 import type { PlanContext } from '../context.js';
-import { descendsFrom, divergence, unlessMissing } from '../git/ancestry.js';
+import { descendsFrom, divergence, unlessUnreadable } from '../git/ancestry.js';
 import type { Heads } from '../git/heads.js';
 import { touchedWatchers } from '../git/walks.js';
 import type { Stored } from '../store/collection.js';
 import { spareCalls } from './first-pass.js';
 import { readInferred } from './inferred-paths.js';
+import { isDownToReserve } from './reserve.js';
 
 // The first half of a plan: where a ref is now, whether to believe that, and whom it may concern.
 
@@ -69,7 +72,10 @@ function newFollowers(ref: string): Followers {
 export interface Subject {
   repo: string;
   ref: string;
+  /** Absent for the sweep's look. */
+  lane: string | undefined;
   followers: Followers;
+  indexVersion: number;
   stored: Stored<Cursor>;
   /** The hints that concern this ref, oldest first. */
   hints: Hint[];
@@ -82,7 +88,13 @@ export type RefState =
       forward: boolean;
       isOrphaned?: (commit: string) => boolean;
       candidates: Set<string>;
+      /** Candidates that were over a limit, and may no longer be. */
+      cured?: string[];
     }
+  /** Another lane is planning it, or has just done so. `owner` is known if that lane had it from the start. */
+  | { kind: 'taken'; owner?: { lane: string | undefined } }
+  /** The sweep may not spend what is left of the allowance. */
+  | { kind: 'unread' }
   | { kind: 'doubted'; head: Head; until: number }
   | { kind: 'problem'; problem: Problem; retryAfterSeconds?: number };
 
@@ -103,7 +115,10 @@ function watchersOf({ followers, inferred }: Opened): Watchers {
 }
 
 async function find(context: PlanContext, heads: Heads, subject: Opened): Promise<RefState> {
-  const { repo, ref, hints, cursor } = subject;
+  const { repo, ref, lane, hints, cursor } = subject;
+  const owner = ownerOf(cursor);
+  if (owner && owner.lane !== lane) return { kind: 'taken', owner };
+  if (isDownToReserve(context, repo, lane)) return { kind: 'unread' };
   const pushes = hints.flatMap((hint) => hint.push ?? []);
   const branch = knownBranch(cursor, hints);
   const stepwise = pushes.some(({ files }) => files?.some((file) => watchersOf(subject).of(file).length > 0));
@@ -200,9 +215,7 @@ async function candidatesFor(
   for (const base of bases) {
     const comparing = touchedWatchers(context.trees(repo), base, head.commit, watchersOf(subject), stepwise);
     // If the old commit is gone, or some directory is past the limits, each Application's own fingerprint decides.
-    const touched = await unlessMissing(comparing).catch((error: unknown) => {
-      if (!(error instanceof LimitError)) throw error;
-    });
+    const touched = await unlessUnreadable(comparing);
     if (!touched) return everyoneOf(followers);
     for (const uid of touched) candidates.add(uid);
   }
@@ -223,7 +236,7 @@ export function gitProblem(repo: string, error: unknown): RefState & { kind: 'pr
   if (error instanceof LimitError) {
     return {
       kind: 'problem',
-      problem: { code: 'over-limit', message, fix: 'narrow the watched paths, or split the directory' },
+      problem: { code: OVER_LIMIT, message, fix: 'narrow the watched paths, or split the directory' },
     };
   }
   throw error;

@@ -11,6 +11,7 @@ import type { Heads } from '../git/heads.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { awaitedAmong, chainOf, concerns, lookAgainAt } from './hints.js';
 import { gitProblem } from './read-ref.js';
+import { isDownToReserve } from './reserve.js';
 
 const AT_ONCE = 8;
 
@@ -22,27 +23,40 @@ interface RefOfSets {
   retryAfterSeconds?: number;
 }
 
+/** A repository's ApplicationSets, and those of their generators that some hints concern. */
+export interface FollowingSets {
+  repo: string;
+  hints: Hint[];
+  stored: Stored<SetRecord>[];
+  /** By `generatorKey`. */
+  generators: Map<string, SetRecord['generators'][number]>;
+}
+
+export async function setsFollowing(
+  { store, settings }: PlanContext,
+  repo: string,
+  hints: Hint[],
+): Promise<FollowingSets> {
+  const stored = settings.applicationSets ? await store.sets.all(`${repo}#`) : [];
+  const generators = stored
+    .flatMap(({ value }) => value?.generators ?? [])
+    .filter(({ ref }) => hints.some((hint) => concerns(hint, ref)));
+  return { repo, hints, stored, generators: new Map(generators.map((one) => [generatorKey(one), one])) };
+}
+
 /**
  * Asks for a refresh of each ApplicationSet whose Git generators would give something else at the present heads.
- * Undefined if none follows these refs.
+ * Lanes need not take turns at this: a reading that is overtaken costs one more refresh, and loses none.
  */
 export async function planSets(
   context: PlanContext,
   heads: Heads,
-  repo: string,
-  hints: Hint[],
-): Promise<FollowUp[] | undefined> {
-  const stored = await context.store.sets.all(`${repo}#`);
+  { repo, hints, stored, generators }: FollowingSets,
+): Promise<FollowUp[]> {
+  if (generators.size === 0 || isDownToReserve(context, repo, hints[0]?.lane)) return [];
   const refs = new Map<string, RefOfSets>();
   const refOf = (ref: string): RefOfSets =>
     memoize(refs, ref, () => ({ hints: hints.filter((hint) => concerns(hint, ref)) }));
-  const generators = new Map(
-    stored
-      .flatMap(({ value }) => value?.generators ?? [])
-      .filter(({ ref }) => refOf(ref).hints.length > 0)
-      .map((generator) => [generatorKey(generator), generator]),
-  );
-  if (generators.size === 0) return undefined;
 
   async function read(generator: WatchedGenerator): Promise<GeneratorReading> {
     const ref = refOf(generator.ref);

@@ -1,17 +1,19 @@
-import pMap from 'p-map';
 import { ofTarget, type PipelineEvent, unserved } from '../../core/events.js';
 import { fallbackScope } from '../../core/inputs/inference.js';
 import { applyMessageFor } from '../../core/messages.js';
 import { displacedEntry } from '../../core/record/decision-log.js';
 import { type AppRecord, isPlanned } from '../../core/record/schema.js';
+import { chunked } from '../../core/util/chunked.js';
 import { memoize } from '../../core/util/memoize.js';
 import type { InferredApp } from '../../core/watch/inferred.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
+import { mapToTheEnd } from '../map-to-the-end.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { readListId } from '../store/store.js';
 import { type Decided, decide, type Postponed, type Run } from './decide.js';
 import { IN_LINE } from './first-pass.js';
 import { type ReadSource, sourceReader } from './read-source.js';
+import { isDownToReserve } from './reserve.js';
 
 // The second half of a plan: a new target for each candidate whose fingerprint differs.
 
@@ -30,21 +32,21 @@ export interface Planned {
   calls: number;
 }
 
-export async function planTargets(context: PlanContext, run: Run, candidates: string[]): Promise<Planned> {
+/** The decisions of each turn's candidates are sent before the next turn begins. */
+export async function planTargets(context: PlanContext, run: Run, turns: string[][]): Promise<Planned> {
   const now = context.clock.now();
   const read = sourceReader(context, run.repo, now, run.firstPass);
   const planned: Planned = { records: [], postponed: new Map(), inferred: new Map(), calls: 0 };
   let limited: Postponed | undefined;
 
-  for (let start = 0; start < candidates.length; start += CHUNK) {
-    const uids = candidates.slice(start, start + CHUNK);
+  for (const uids of turns.flatMap((candidates) => chunked(candidates, CHUNK))) {
     const stopped = limited ?? (isOutOfTime(context) ? { seconds: 0 } : undefined);
     if (stopped) {
       for (const uid of uids) planned.postponed.set(uid, stopped);
       continue;
     }
     const stored = await context.store.records.getMany(uids);
-    const results = await pMap(stored, (item) => planOne(context, run, read, item, now), { concurrency: AT_ONCE });
+    const results = await mapToTheEnd(stored, (item) => planOne(context, run, read, item, now), AT_ONCE);
     const decisions = results.flatMap((result, index) => {
       if (!result) return [];
       if ('seconds' in result) {
@@ -91,6 +93,7 @@ async function planOne(
   for (let attempt = 0, stored = first; attempt < WRITE_ATTEMPTS; attempt++, stored = await records.get(first.id)) {
     const record = stored.value;
     if (!record || record.refusal) return undefined;
+    if (isDownToReserve(context, run.repo, run.lane)) return { seconds: 0 };
     const decided = await decide(run, read, record, now);
     if ('seconds' in decided || isSameValue(decided.record, record)) return decided;
 

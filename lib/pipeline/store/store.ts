@@ -1,6 +1,7 @@
 import { type SetRecord, setRecordSchema } from '../../core/application-set/record.js';
 import { type ReadList, readListSchema } from '../../core/inputs/read-list.js';
 import { type Bookmark, bookmarkSchema } from '../../core/installation/bookmark.js';
+import { isCurrent, type Reserve, reserveSchema } from '../../core/installation/reserve.js';
 import {
   type EventRefusal,
   eventRefusalSchema,
@@ -63,6 +64,8 @@ export interface Store {
   reportSubjects: Collection<PushSubjects>;
   /** By repository. */
   statusHolds: Collection<StatusHold>;
+  /** By repository. */
+  reserves: Collection<Reserve>;
   /** By the repository and the pull request's number. */
   previewComments: Collection<PreviewComment>;
   /** By namespace. */
@@ -88,6 +91,7 @@ export function openStore(table: Table): Store {
     reports: collection(table, 'report', jsonCodec(pushReportSchema)),
     reportSubjects: collection(table, 'report-subjects', chunkedCodec(table, pushSubjectsSchema)),
     statusHolds: collection(table, 'status-hold', jsonCodec(statusHoldSchema)),
+    reserves: collection(table, 'reserve', jsonCodec(reserveSchema)),
     previewComments: collection(table, 'preview', jsonCodec(previewCommentSchema)),
     eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),
     control: collection(table, 'control', jsonCodec(pauseSchema)),
@@ -101,6 +105,11 @@ export function openStore(table: Table): Store {
 export async function readPause({ control }: Store): Promise<Pause> {
   const { value, version } = await control.get(PAUSE_ID);
   return value ?? { v: 1, paused: version > 0, changedAt: 0 };
+}
+
+/** The repositories at which the sweep does not look for now. */
+export async function reposDownToReserve({ reserves }: Store, now: number): Promise<string[]> {
+  return (await reserves.all()).filter(({ value }) => isCurrent(value, now)).map(({ id }) => id);
 }
 
 /** As with the installation's pause, one that cannot be read is paused. */

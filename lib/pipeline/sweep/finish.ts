@@ -5,7 +5,7 @@ import type { RolloutState } from '../../core/rollout/rollout.js';
 import { addGauges, NO_APPLICATIONS } from '../../core/status/gauges.js';
 import type { SweepContext } from '../context.js';
 import type { Stored } from '../store/collection.js';
-import { cursorId, HEARTBEAT_ID, readPause } from '../store/store.js';
+import { cursorId, HEARTBEAT_ID, readPause, reposDownToReserve } from '../store/store.js';
 import { GAPS_KEPT, type Leg } from './leg.js';
 import type { SweptSets } from './sets.js';
 
@@ -40,11 +40,12 @@ export async function measure(leg: Leg, sets?: SweptSets, states?: Stored<Rollou
     ...(sets?.records ?? []).filter((record) => troubleOf(record, now, isStopped)),
     ...(sets?.gaps ?? []).filter(({ set }) => !set),
   ];
+  const unwatched = (await reposDownToReserve(context.store, now).catch(tolerate)) ?? [];
   const gauges = addGauges(
     { ...NO_APPLICATIONS, ...leg.bookmark.gauges },
     {
       // Nobody knows how many Applications a gap hides, but it must raise the alarm.
-      ApplicationsUnserved: gapsOf(leg).unlisted.length + troubledSets.length,
+      ApplicationsUnserved: gapsOf(leg).unlisted.length + troubledSets.length + unwatched.length,
       ...(states && { RolloutsHalted: states.filter(({ value }) => value?.halted !== undefined).length }),
       ...(pause && { Paused: Number(pause.paused) }),
     },

@@ -1,4 +1,5 @@
 import type { AppRecord } from '../../core/record/schema.js';
+import { chunked } from '../../core/util/chunked.js';
 import type { Collection, Stored } from '../store/collection.js';
 
 // DynamoDB bills a record that is read by its key about five times as much as one that a query gives. So the sweep
@@ -50,9 +51,10 @@ export async function readAhead(records: Collection<AppRecord>, most: number): P
     async *pages(after) {
       if (isWhole) {
         const left = [...ahead.values()].filter(({ id }) => after === undefined || id > after);
-        for (let start = 0; start < left.length; start += size) {
-          yield left.slice(start, start + size).map((stored) => ({ stored, isEarly: true }));
-        }
+        yield* chunked(
+          left.map((stored) => ({ stored, isEarly: true })),
+          size,
+        );
         return;
       }
       ahead.clear();

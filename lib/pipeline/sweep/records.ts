@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import { metadataOf, textOf } from '../../core/inputs/fields.js';
 import type { AppRecord } from '../../core/record/schema.js';
+import { chunked } from '../../core/util/chunked.js';
 import { clipped } from '../../core/util/clipped.js';
 import { splitName } from '../live.js';
 import type { Leg } from './leg.js';
@@ -95,9 +96,8 @@ async function prune(leg: Leg, ahead: ReadAhead, isFirstLeg: boolean): Promise<b
 
   for await (const page of ahead.pages(bookmark.prunedTo)) {
     const left = page.filter(({ stored }) => !leg.has(stored.id));
-    for (let start = 0; start < left.length; start += PRUNED_AT_A_TIME) {
+    for (const some of chunked(left, PRUNED_AT_A_TIME)) {
       if (leg.mustStop) return false;
-      const some = left.slice(start, start + PRUNED_AT_A_TIME);
       await sight(leg, some, settle);
       bookmark.prunedTo = some.at(-1)?.stored.id;
       leg.progress();

@@ -13,6 +13,7 @@ import { displacedEntry, logEntry } from '../../core/record/decision-log.js';
 import { onConfig, refuse } from '../../core/record/on-config.js';
 import { onHolds } from '../../core/record/on-hold.js';
 import type { AppRecord } from '../../core/record/schema.js';
+import { isResting } from '../../core/record/slow.js';
 import { membershipOf, type Rollout } from '../../core/rollout/rollout.js';
 import { needsLook } from '../../core/turn.js';
 import { clipped } from '../../core/util/clipped.js';
@@ -86,7 +87,7 @@ export async function takeIn(
     stored,
     // The wait for a hold that has only just ended was intended too.
     blocker: record.target.end ? undefined : blockerOf({ ...record, hold: record.hold ?? before?.hold }, facts),
-    unfinished: needsLook({ record, app, config, now }, blockerOf(record, facts)),
+    unfinished: !isResting(record, now) && needsLook({ record, app, config, now }, blockerOf(record, facts)),
   };
 }
 

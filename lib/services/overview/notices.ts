@@ -2,7 +2,7 @@ import { troubleOf } from '../../core/application-set/record.js';
 import type { Heartbeat, SetGap } from '../../core/installation/state.js';
 import { ago } from '../../core/util/duration.js';
 import { valuesOf } from '../../pipeline/store/collection.js';
-import { HEARTBEAT_ID, readPause, type Store } from '../../pipeline/store/store.js';
+import { HEARTBEAT_ID, readPause, reposDownToReserve, type Store } from '../../pipeline/store/store.js';
 
 const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
 const LONGEST_INTERVAL_MS = 60 * 60 * 1000;
@@ -35,10 +35,11 @@ export interface Condition {
 }
 
 export async function readCondition(store: Store, now: number): Promise<Condition> {
-  const [{ paused, changedAt, by, reason }, { value: heartbeat }, refusals] = await Promise.all([
+  const [{ paused, changedAt, by, reason }, { value: heartbeat }, refusals, unwatched] = await Promise.all([
     readPause(store),
     store.heartbeat.get(HEARTBEAT_ID),
     store.eventRefusals.all(),
+    reposDownToReserve(store, now),
   ]);
   const notices: Notice[] = [];
   if (paused) {
@@ -60,6 +61,10 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
       ? `${app}, so edits to it go`
       : `the namespace ${namespace}, so new and edited Applications there go`;
     notices.push({ code: 'sweep-gap', message: `The last sweep left out ${unseen} unnoticed: ${cause}` });
+  }
+  for (const repo of unwatched) {
+    const message = `What is left of GitHub's hourly allowance is kept for pushes, so lost deliveries and new or edited Applications of ${repo} go unnoticed until it is renewed. Give pathgate credentials of its own.`;
+    notices.push({ code: 'sweep-gap', message });
   }
   if (heartbeat?.sets) notices.push(...(await setNotices(store, heartbeat.sets.gaps, paused || heartbeat.dryRun, now)));
   if (heartbeat?.resting) {

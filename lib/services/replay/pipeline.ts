@@ -76,6 +76,7 @@ export function openPipeline({ settings, git, cluster, timeline, control, admits
     metrics: { record: nothing },
     sinks: [noteFault],
     clock: timeline,
+    keepsReserve: false,
     hopLimit: Number.POSITIVE_INFINITY,
     firstPassCalls: Number.POSITIVE_INFINITY,
     git,
@@ -109,7 +110,8 @@ export function openPipeline({ settings, git, cluster, timeline, control, admits
     patches,
     faults,
     sweep: () => sweep(context),
-    deliver: ({ id = 'replay', repo, push }) => context.outbox.send([{ ...startChain(id), kind: 'hint', repo, push }]),
+    deliver: ({ id = 'replay', repo, push }) =>
+      context.outbox.send([{ ...startChain(id), kind: 'hint', repo, lane: push.ref, push }]),
     async drain(seconds) {
       const deadline = timeline.now() + seconds * 1000;
       // Only delayed messages are given up at the deadline.
