@@ -12,7 +12,9 @@ let cluster = null;
 const config = () => localKubeConfig({ KUBECONFIG: kube.kubeconfig });
 
 beforeAll(async () => {
-  kube = await startKubernetes({ namespaces: ['argocd', 'fleet'] });
+  // So that a list expires in seconds, and not in five minutes.
+  const serverFlags = ['--etcd-compaction-interval=2s', '--watch-cache=false'];
+  kube = await startKubernetes({ namespaces: ['argocd', 'fleet'], serverFlags });
   cluster = kubernetesCluster(config());
 });
 afterAll(() => kube?.stop());
@@ -38,6 +40,21 @@ it('lists a namespace page by page, and by selector', async () => {
   expect(new Set(pages.flat().map(({ metadata }) => metadata.name)).size).toBe(260);
   const selected = (await pagesOf('fleet', 'n in (7, 8),!legacy')).flat();
   expect(selected.map(({ metadata }) => metadata.name)).toEqual(['app-7', 'app-8']);
+});
+
+it('goes on from the same name when the token of a list has expired', async () => {
+  const [first, second] = await pagesOf('fleet');
+  await createApplication('zebra', { namespace: 'fleet' });
+  const asked = `/apis/argoproj.io/v1alpha1/namespaces/fleet/applications?limit=1&continue=${first.next}`;
+  await waitUntil('the token to expire', () =>
+    kube.request('GET', asked).then(
+      () => false,
+      ({ status }) => status === 410,
+    ),
+  );
+  const namesIn = (page) => page.map(({ metadata }) => metadata.name);
+  const { value: resumed } = await cluster.listApplications('fleet', undefined, first.next).next();
+  expect(namesIn(resumed)).toEqual([...namesIn(second), 'zebra']);
 });
 
 it('patches only at the given version, as the field manager pathgate', async () => {

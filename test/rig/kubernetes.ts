@@ -22,6 +22,7 @@ const USER = 'pathgate';
 export async function startKubernetes({
   namespaces = [ARGOCD_NAMESPACE],
   validated = ['Application', 'AppProject'],
+  serverFlags = [],
 } = {}) {
   const bin = await ensureTool(CLUSTER_TOOL);
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-kubernetes-'));
@@ -33,7 +34,14 @@ export async function startKubernetes({
   return undoOnFailure(stop, async () => {
     const etcd = await startEtcd(bin, dir);
     undo.push(etcd.stop);
-    const { url, port, ca, tokens, auditFile, stop: stopServer } = await startApiServer(bin, dir, etcd.url, USER);
+    const {
+      url,
+      port,
+      ca,
+      tokens,
+      auditFile,
+      stop: stopServer,
+    } = await startApiServer(bin, dir, etcd.url, USER, serverFlags);
     undo.push(stopServer);
     const proxy = await startProxy(port);
     const admin = kubeClient(url, ca, tokens.admin);

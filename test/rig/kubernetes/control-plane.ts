@@ -28,7 +28,7 @@ export async function startEtcd(bin: string, dir: string) {
 }
 
 /** An API server with two users: an administrator, and `user`, who has no rights and whose calls are audited. */
-export async function startApiServer(bin: string, dir: string, etcdUrl: string, user: string) {
+export async function startApiServer(bin: string, dir: string, etcdUrl: string, user: string, flags: string[] = []) {
   const port = await freePort();
   const url = `https://127.0.0.1:${port}`;
   const tokens = { admin: randomUUID(), user: randomUUID() };
@@ -62,6 +62,7 @@ export async function startApiServer(bin: string, dir: string, etcdUrl: string, 
       `--audit-policy-file=${file('audit-policy.json', JSON.stringify(auditPolicy(user)))}`,
       `--audit-log-path=${auditFile}`,
       '--audit-log-maxsize=10000',
+      ...flags,
     ],
     env: childEnvironment(),
     logFile: join(dir, 'kube-apiserver.log'),
