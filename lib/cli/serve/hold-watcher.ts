@@ -38,6 +38,12 @@ export function holdWatcher(): HoldWatcher {
     seen = present;
   }
 
+  async function findWaiting({ store }: SweepContext): Promise<void> {
+    for await (const page of store.records.pages()) {
+      for (const record of valuesOf(page)) if (record.hold || waits(record)) watched.add(record.uid);
+    }
+  }
+
   return {
     sink(event) {
       if (event.event === 'awaits hold' || event.event === 'awaits drift' || event.event === 'held') {
@@ -47,8 +53,7 @@ export function holdWatcher(): HoldWatcher {
       return undefined;
     },
     async run(context, signal) {
-      const stored = await context.store.records.all().catch(() => []);
-      for (const record of valuesOf(stored)) if (record.hold || waits(record)) watched.add(record.uid);
+      await findWaiting(context).catch(() => undefined);
       while (!signal.aborted) {
         // The sweep meets the same fault, and reports it.
         await look(context).catch(() => undefined);

@@ -18,8 +18,8 @@ export interface Collection<T> {
   getMany(ids: string[]): Promise<Stored<T>[]>;
   /** With `prefix`, those whose ids start with it. */
   all(prefix?: string): Promise<Stored<T>[]>;
-  /** Up to `limit`, in the order of their ids. */
-  page(limit: number, after?: string): Promise<Stored<T>[]>;
+  /** As `all`, for what may not fit into memory: in the order of their ids, and with no empty page. */
+  pages(size?: number, after?: string): AsyncIterable<Stored<T>[]>;
   /** The stored item, or undefined if someone else wrote first. */
   replace(read: Stored<T>, value: T, expiresAt?: number): Promise<Stored<T> | undefined>;
   /** As `replace`, but writes nothing if the item says the same already. */
@@ -30,6 +30,7 @@ export interface Collection<T> {
   remove(read: Stored<T>): Promise<boolean>;
 }
 
+export const PAGE_SIZE = 1000;
 const FORMAT_VERSION = 1;
 const UPDATE_ATTEMPTS = 10;
 
@@ -105,7 +106,14 @@ export function collection<T extends object>(table: Table, partition: string, co
       return Promise.all(ids.map((id, index) => decode(id, items[index])));
     },
     all: (prefix) => query({ prefix }),
-    page: (limit, after) => query({ limit, after }),
+    async *pages(limit = PAGE_SIZE, from = undefined) {
+      for (let after = from; ; ) {
+        const page = await query({ limit, after });
+        if (page.length > 0) yield page;
+        if (page.length < limit) return;
+        after = page.at(-1)?.id;
+      }
+    },
     async replace(read, given, expiresAt) {
       const { id, version, newer } = read;
       if (newer) throw laterRelease(`${partition}/${id}`);

@@ -1,11 +1,9 @@
 import type { AppRecord } from '../../core/record/schema.js';
 import { chunked } from '../../core/util/chunked.js';
-import type { Collection, Stored } from '../store/collection.js';
+import { type Collection, PAGE_SIZE, type Stored } from '../store/collection.js';
 
 // DynamoDB bills a record that is read by its key about five times as much as one that a query gives. So the sweep
 // reads as many as it may hold in one go, and only the others by key.
-
-const PAGE = 1000;
 
 export interface ReadAhead {
   get(uids: string[]): Promise<Read[]>;
@@ -21,18 +19,9 @@ export interface Read {
 }
 
 export async function readAhead(records: Collection<AppRecord>, most: number): Promise<ReadAhead> {
-  const size = Math.min(PAGE, most);
-  async function* scan(from?: string): AsyncGenerator<Stored<AppRecord>[]> {
-    for (let after = from; ; ) {
-      const page = await records.page(size, after);
-      if (page.length > 0) yield page;
-      if (page.length < size) return;
-      after = page.at(-1)?.id;
-    }
-  }
-
+  const size = Math.min(PAGE_SIZE, most);
   const ahead = new Map<string, Stored<AppRecord>>();
-  for await (const page of scan()) {
+  for await (const page of records.pages(size)) {
     for (const stored of page) ahead.set(stored.id, stored);
     if (ahead.size >= most) break;
   }
@@ -58,7 +47,7 @@ export async function readAhead(records: Collection<AppRecord>, most: number): P
         return;
       }
       ahead.clear();
-      for await (const page of scan(after)) yield page.map((stored) => ({ stored, isEarly: false }));
+      for await (const page of records.pages(size, after)) yield page.map((stored) => ({ stored, isEarly: false }));
     },
   };
 }
