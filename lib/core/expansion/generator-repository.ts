@@ -1,10 +1,11 @@
 import { posix } from 'node:path';
 import { directorySelector, fileSelector, type PathItem } from '../application-set/git-generator.js';
-import { FileTree, startingWith } from '../inputs/file-tree.js';
+import { FileTree } from '../inputs/file-tree.js';
 import { leavesRepository } from '../inputs/repo-path.js';
 import { directoriesOf, type Snapshot } from '../inputs/snapshot.js';
 import { SnapshotFiles } from '../inputs/snapshot-files.js';
 import { memoize } from '../util/memoize.js';
+import { startingWith } from '../util/sorted.js';
 import { globMayContinue, parseGlob } from '../watch/glob.js';
 import { type Budget, checkLimit } from './budget.js';
 import { dictOf } from './decode.js';

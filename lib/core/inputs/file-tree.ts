@@ -1,6 +1,7 @@
 import { LimitError } from '../errors.js';
 import { LIMITS } from '../limits.js';
 import { memoize } from '../util/memoize.js';
+import { startingWith } from '../util/sorted.js';
 import { isPattern } from '../watch/paths.js';
 import { type Files, type Parser, TEXT } from './files.js';
 import { childOf, leavesRepository, parentOf } from './repo-path.js';
@@ -97,20 +98,4 @@ export class FileTree {
     const kind = await this.kindOf(at);
     return { kind: kind === 'file' || kind === 'directory' ? kind : 'missing', path: at, links };
   }
-}
-
-export function startingWith(sorted: string[], prefix: string): string[] {
-  if (prefix === '') return sorted;
-  return sorted.slice(firstNotBefore(sorted, prefix), firstNotBefore(sorted, `${prefix}\uffff`));
-}
-
-function firstNotBefore(sorted: string[], text: string): number {
-  let low = 0;
-  let high = sorted.length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((sorted[middle] ?? '') < text) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }

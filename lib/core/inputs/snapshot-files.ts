@@ -1,7 +1,8 @@
 import { LIMITS } from '../limits.js';
 import { memoize } from '../util/memoize.js';
+import { startingWith } from '../util/sorted.js';
 import { isPattern, pathMatches } from '../watch/paths.js';
-import { type Purpose, startingWith } from './file-tree.js';
+import type { Purpose } from './file-tree.js';
 import { type Files, oversized, type Parser } from './files.js';
 import { childOf, nameOf, parentOf } from './repo-path.js';
 import type { FileKind, Snapshot } from './snapshot.js';

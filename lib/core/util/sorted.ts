@@ -9,11 +9,16 @@ export function firstWhere<T>(sorted: readonly T[], holds: (item: T) => boolean)
   return low;
 }
 
-export function startingWith(sorted: readonly string[], prefix: string): string[] {
-  return sorted.slice(
+/** Where the texts that start with `prefix` are, as `slice` takes it. */
+export function rangeOf(sorted: readonly string[], prefix: string): [start: number, end: number] {
+  return [
     firstWhere(sorted, (text) => text >= prefix),
     firstWhere(sorted, (text) => text > prefix && !text.startsWith(prefix)),
-  );
+  ];
+}
+
+export function startingWith(sorted: string[], prefix: string): string[] {
+  return prefix === '' ? sorted : sorted.slice(...rangeOf(sorted, prefix));
 }
 
 export function commonPrefix(sorted: readonly string[]): string {
