@@ -4,8 +4,9 @@ import { LimitError } from '../../lib/core/errors.js';
 import { ignoreMatcher } from '../../lib/core/watch/ignore.js';
 import { pathMatches, watchedPaths } from '../../lib/core/watch/paths.js';
 import { indexWatchers } from '../../lib/core/watch/watchers.js';
+import { fingerprintAt } from '../../lib/pipeline/git/fingerprints.js';
 import { cachedTrees } from '../../lib/pipeline/git/trees.js';
-import { changedFiles, fingerprintAt, touchedWatchers } from '../../lib/pipeline/git/walks.js';
+import { changedFiles, touchedWatchers } from '../../lib/pipeline/git/walks.js';
 import { modelGit } from '../model/git.js';
 
 const path = (names: string[]) =>

@@ -1,5 +1,4 @@
-import { digest } from '../util/digest.js';
-import { isPattern } from './paths.js';
+import { createHash } from 'node:crypto';
 
 /** Which files of a repository count for a source. */
 export interface Watch {
@@ -16,22 +15,23 @@ export interface Fingerprint {
 /** A watched file, or a wholly watched directory, whose object id stands for all that is in it. */
 export type Watched = [path: string, mode: string, sha: string];
 
-export function digestOfWatched(watched: Watched[]): string {
-  return digest(watched.toSorted(([a], [b]) => (a < b ? -1 : 1)));
+/** Some that follow each other by path, as `WatchedDigest` takes them. */
+export function runOf(watched: Watched[]): string {
+  return JSON.stringify(watched).slice(1, -1);
 }
 
-/** Whether the item takes in everything under `dir`. A pattern that matches a directory's name does not. */
-export function coversDirectory(item: string, dir: string): boolean {
-  return item === '' || `${dir}/`.startsWith(item.endsWith('/') ? item : `${item}/`);
-}
+/** The `digest` of all that is watched, sorted by path, without holding that list. It is stored, so it must not change. */
+export class WatchedDigest {
+  readonly #hash = createHash('sha256').update('[');
+  #separator = '';
 
-/** The only names worth looking at in the directory `prefix`, or undefined if any may be. This keeps a fleet linear. */
-export function namesToVisit(items: string[], prefix: string): string[] | undefined {
-  const names = new Set<string>();
-  for (const item of items) {
-    const [name] = item.startsWith(prefix) ? item.slice(prefix.length).split('/', 1) : [];
-    if (!name || isPattern(name)) return undefined;
-    names.add(name);
+  add(run: string): void {
+    if (run === '') return;
+    this.#hash.update(this.#separator + run);
+    this.#separator = ',';
   }
-  return [...names];
+
+  end(): string {
+    return this.#hash.update(']').digest('hex').slice(0, 32);
+  }
 }

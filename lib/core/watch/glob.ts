@@ -103,6 +103,11 @@ export function globMayContinue(glob: Glob, prefix: string): boolean {
   return false;
 }
 
+/** Unlike `*` and `?`, a class can stand for a slash. */
+export function matchesAcrossSlash(glob: Glob): boolean {
+  return glob.some(({ tokens }) => tokens.some((token) => consume(token, '/', 0) !== NO_MATCH));
+}
+
 function starTakes(bytes: string, at: number): boolean {
   return at < bytes.length && bytes.charCodeAt(at) !== SLASH;
 }

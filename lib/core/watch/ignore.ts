@@ -1,5 +1,7 @@
 import ignore, { type Ignore } from 'ignore';
+import { LRUCache } from 'lru-cache';
 import { LIMITS } from '../limits.js';
+import { memoize } from '../util/memoize.js';
 
 // Patterns become regular expressions, whose back-tracking grows with each wildcard.
 const MAX_PATTERN_LENGTH = 512;
@@ -9,6 +11,11 @@ const MAX_PATH_LENGTH = 4096;
 
 /** The library remembers every path that it is asked about, so it is replaced after this many. */
 const PATHS_REMEMBERED = 2000;
+
+type Matcher = (file: string) => boolean;
+
+/** Most of a fleet has the same patterns. */
+const matchers = new LRUCache<string, Matcher>({ max: 16 });
 
 /** One pattern to a line, or several with `;` between them. `\;` is a semicolon, and `#` starts a comment. */
 export function parseIgnore(text: string | undefined): string[] {
@@ -55,7 +62,11 @@ function patternFault(pattern: string): string | undefined {
 }
 
 /** Matches as a `.gitignore` at the repository's root does. In doubt a file is not ignored, so no change is lost. */
-export function ignoreMatcher(patterns: string[]): (file: string) => boolean {
+export function ignoreMatcher(patterns: string[]): Matcher {
+  return memoize<string, Matcher>(matchers, JSON.stringify(patterns), () => compile(patterns));
+}
+
+function compile(patterns: string[]): Matcher {
   let usable: string[] = [];
   for (const pattern of patterns) {
     if (patternFault(pattern) === undefined) usable.push(pattern);

@@ -1,4 +1,7 @@
+import { memoize } from '../util/memoize.js';
+import { startingWith } from '../util/sorted.js';
 import { isPattern, mayMatchBelow, pathMatches } from './paths.js';
+import { patternTrie } from './pattern-trie.js';
 
 /** Finds who watches a path in time that grows with the path's depth, not with the fleet. */
 export interface Watchers {
@@ -14,39 +17,39 @@ function selfAndParents(path: string): string[] {
   return path === '' ? paths : [...paths, ''];
 }
 
-function append<T>(lists: Map<string, T[]>, key: string, value: T): void {
-  const list = lists.get(key);
-  if (list) list.push(value);
-  else lists.set(key, [value]);
-}
-
 export function indexWatchers(watches: { uid: string; paths: string[] }[]): Watchers {
-  const literal = new Map<string, string[]>();
-  const patternsUnder = new Map<string, { uid: string; item: string }[]>();
+  const byPath = new Map<string, string[]>();
+  const byPattern = new Map<string, string[]>();
   const parents = new Set<string>();
   for (const { uid, paths } of watches) {
     for (const item of paths) {
       const path = item.endsWith('/') ? item.slice(0, -1) : item;
-      const [, ...above] = selfAndParents(path);
-      append(literal, path, uid);
-      for (const dir of above) parents.add(dir);
-      if (isPattern(item)) append(patternsUnder, above.find((dir) => !isPattern(dir)) ?? '', { uid, item });
+      memoize(byPath, path, () => []).push(uid);
+      for (const dir of selfAndParents(path).slice(1)) parents.add(dir);
+      if (isPattern(item)) memoize(byPattern, item, () => []).push(uid);
     }
   }
-  const patternsFor = (path: string): { uid: string; item: string }[] =>
-    selfAndParents(path).flatMap((dir) => patternsUnder.get(dir) ?? []);
-  // A directory can be a submodule, whose change concerns all who watch something inside it.
-  const inside = (path: string): string[] =>
-    parents.has(path) ? [...literal].flatMap(([item, uids]) => (item.startsWith(`${path}/`) ? uids : [])) : [];
+  const patternsFor = patternTrie(byPattern.keys());
+  let sorted: string[] | undefined;
+
+  /** A directory can be a submodule, whose change concerns all who watch something inside it. */
+  function inside(path: string): string[] {
+    if (!parents.has(path)) return [];
+    sorted ??= [...byPath.keys()].sort();
+    return startingWith(sorted, `${path}/`);
+  }
 
   return {
-    looksInto: (dir) => parents.has(dir) || patternsFor(dir).some(({ item }) => mayMatchBelow(item, dir)),
+    looksInto(dir) {
+      if (parents.has(dir)) return true;
+      for (const item of patternsFor(dir)) if (mayMatchBelow(item, dir)) return true;
+      return false;
+    },
     of: (path) => [
-      ...selfAndParents(path).flatMap((dir) => literal.get(dir) ?? []),
-      ...patternsFor(path).flatMap(({ uid, item }) =>
-        pathMatches(item, path) || mayMatchBelow(item, path) ? uid : [],
-      ),
-      ...inside(path),
+      ...[...selfAndParents(path), ...inside(path)].flatMap((watched) => byPath.get(watched) ?? []),
+      ...[...patternsFor(path)]
+        .filter((item) => pathMatches(item, path) || mayMatchBelow(item, path))
+        .flatMap((item) => byPattern.get(item) ?? []),
     ],
   };
 }

@@ -6,9 +6,9 @@ import { childOf } from '../../core/inputs/repo-path.js';
 import { kindOfMode } from '../../core/inputs/snapshot.js';
 import { digest } from '../../core/util/digest.js';
 import type { Blobs } from './blobs.js';
+import { budget } from './budget.js';
 import { CommitFiles } from './commit-files.js';
 import type { TreesOf } from './trees.js';
-import { budget } from './walks.js';
 
 /** What a generator selects in one directory and below. */
 export interface Selection {
@@ -41,7 +41,7 @@ export async function generatorFingerprint(
     const known = selections.get(`${key} ${sha} ${dir}`);
     if (known) return known;
     const directory = await trees.open(sha, dir, true);
-    spend(directory.size, dir);
+    await spend(directory.size, dir);
     const [parts, links]: [string[], string[]] = [[], []];
     for (const [name, node] of directory) {
       const path = childOf(dir, name);

@@ -2,13 +2,27 @@ import { LRUCache } from 'lru-cache';
 import { NotFoundError, UnavailableError } from '../../core/errors.js';
 import { EMPTY_TREE, type TreeEntry } from '../../core/git/objects.js';
 import type { GitHost } from '../../core/ports.js';
+import { type Learnt, nothingLearnt } from './learnt.js';
 import { type Lister, listerOf } from './listings.js';
 
 export type Node = Omit<TreeEntry, 'path'>;
 export type Directory = ReadonlyMap<string, Node>;
 
+export interface Place {
+  path: string;
+  node: Node;
+}
+
+export const OPENED_AT_ONCE = 8;
+
+export function rootOf(commit: string): Place {
+  return { path: '', node: { mode: '040000', type: 'tree', sha: commit } };
+}
+
 /** Reads one repository's directories. Only complete listings come out of it. */
 export interface Trees {
+  repo: string;
+  learnt: Learnt;
   /**
    * `sha` is a tree, or for the root (`path` '') a commit.
    * With `ahead`, a directory that has to be fetched is fetched with all that is under it, if the host allows.
@@ -39,10 +53,16 @@ export function cachedTrees(git: GitHost): TreesOf {
     ignoreFetchAbort: true,
   });
   const list = listerOf(git);
-  return (repo) => treesIn(git, repo, directories, list);
+  const learnt = nothingLearnt();
+  return (repo) => ({ repo, learnt, ...treesIn(git, repo, directories, list) });
 }
 
-function treesIn(git: GitHost, repo: string, directories: LRUCache<string, Directory, Load>, list: Lister): Trees {
+function treesIn(
+  git: GitHost,
+  repo: string,
+  directories: LRUCache<string, Directory, Load>,
+  list: Lister,
+): Omit<Trees, 'repo' | 'learnt'> {
   const keyOf = (sha: string): string => `${repo} ${sha}`;
 
   async function load(sha: string, path: string, ahead: boolean): Promise<Directory> {

@@ -1,106 +1,67 @@
-import { LimitError } from '../../core/errors.js';
-import { LIMITS } from '../../core/limits.js';
-import {
-  coversDirectory,
-  digestOfWatched,
-  type Fingerprint,
-  namesToVisit,
-  type Watch,
-  type Watched,
-} from '../../core/watch/fingerprint.js';
+import { childOf } from '../../core/inputs/repo-path.js';
+import type { Watch } from '../../core/watch/fingerprint.js';
 import { ignoreMatcher } from '../../core/watch/ignore.js';
-import { mayMatchBelow, pathMatches } from '../../core/watch/paths.js';
 import type { Watchers } from '../../core/watch/watchers.js';
-import type { Directory, Node, Trees } from './trees.js';
+import { budget } from './budget.js';
+import { matchesAt } from './matches.js';
+import { type Directory, type Node, OPENED_AT_ONCE, rootOf, type Trees } from './trees.js';
 
-// Walks over Git trees that open only the directories which matter.
+// Comparisons of two commits that open only the directories which matter.
 
 const WHOLE_REPOSITORY = [''];
 const MOST_FILES_LISTED = 1000;
 
-/** Counts a walk's work. A few small trees can name each other so often that a walk would never end. */
-export function budget(): (entries: number, prefix: string) => void {
-  let spent = 0;
-  return (entries, prefix) => {
-    spent += entries;
-    if (spent > LIMITS.treeEntries) throw new LimitError(`the watched paths hold over ${LIMITS.treeEntries} entries`);
-    if (prefix.split('/').length > LIMITS.treeDepth + 1) {
-      throw new LimitError(`directories are nested over ${LIMITS.treeDepth} deep under /${prefix.slice(0, 80)}`);
-    }
-  };
-}
-
-/** A submodule counts for all who watch something inside it. */
-function isWatched(items: string[], path: string, node: Node): boolean {
-  return items.some((item) => pathMatches(item, path) || (node.type === 'commit' && mayMatchBelow(item, path)));
-}
-
-/** `ahead` suits a commit that many Applications will be read at. */
-export async function fingerprintAt(trees: Trees, commit: string, watch: Watch, ahead: boolean): Promise<Fingerprint> {
-  const root = await trees.open(commit, '', ahead);
-  const ignored = ignoreMatcher(watch.ignore);
-  const spend = budget();
-  const watched: Watched[] = [];
-  let matched = false;
-
-  async function visit(directory: Directory, prefix: string, items: string[]): Promise<void> {
-    const names = namesToVisit(items, prefix) ?? [...directory.keys()];
-    spend(names.length, prefix);
-    for (const name of names) {
-      const node = directory.get(name);
-      if (!node) continue;
-      const path = prefix + name;
-      const covered = node.type === 'tree' && items.some((item) => coversDirectory(item, path));
-      if (node.type === 'tree' && !(covered && watch.ignore.length === 0)) {
-        const below = items.filter((item) => mayMatchBelow(item, path));
-        if (below.length > 0) await visit(await trees.open(node.sha, path, ahead || covered), `${path}/`, below);
-      } else if (covered || isWatched(items, path, node)) {
-        matched = true;
-        if (covered || !ignored(path)) watched.push([path, node.type === 'tree' ? 'tree' : node.mode, node.sha]);
-      }
-    }
-  }
-
-  await visit(root, '', watch.paths);
-  if (matched) return { digest: digestOfWatched(watched), ungated: false };
-  await visit(root, '', WHOLE_REPOSITORY);
-  return { digest: `all:${digestOfWatched(watched)}`, ungated: true };
+/** What is at one path, before and after. */
+interface Pair {
+  path: string;
+  sides: (Node | undefined)[];
 }
 
 interface Guide {
-  names?(prefix: string): string[] | undefined;
   /** Whether to go into a directory that differs. */
   enters(path: string): boolean;
   /** A file that differs, or a directory that was not entered. */
   differs(path: string, node: Node): void;
+  isDone?(): boolean;
 }
 
-async function compare(trees: Trees, from: string, to: string, ahead: boolean, guide: Guide): Promise<void> {
+/** Directories are opened side by side, so that a level costs one round trip. */
+async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void> {
   const spend = budget();
+  const pending: Pair[] = [];
 
-  async function visit(before: Directory | undefined, after: Directory | undefined, prefix: string): Promise<void> {
-    const names = guide.names?.(prefix) ?? differingNames(before, after);
-    spend(names.length, prefix);
-    for (const name of names) {
-      const sides = [before?.get(name), after?.get(name)];
-      if (isSame(sides[0], sides[1])) continue;
-      const path = prefix + name;
-      const directories = sides.map((side) => (side?.type === 'tree' ? side : undefined));
-      const entered = directories.some(Boolean) && guide.enters(path);
-      const reported = sides.filter((side) => side && !(entered && side.type === 'tree'));
-      // A file that became a directory, or the other way round, is reported as the file.
-      const node = reported.find((side) => side?.type !== 'tree') ?? reported[0];
-      if (node) guide.differs(path, node);
-      if (!entered) continue;
-      const [old] = directories;
-      const whole = !old || !directories[1] || trees.sizeOf(old.sha) === 'small';
-      const [left, right] = await Promise.all(directories.map((side) => side && trees.open(side.sha, path, whole)));
-      await visit(left, right, `${path}/`);
-    }
+  function look({ path, sides }: Pair): void {
+    if (isSame(sides[0], sides[1])) return;
+    const directories = sides.map((side) => (side?.type === 'tree' ? side : undefined));
+    const entered = directories.some(Boolean) && (path === '' || guide.enters(path));
+    const reported = sides.filter((side) => side && !(entered && side.type === 'tree'));
+    // A file that became a directory, or the other way round, is reported as the file.
+    const node = reported.find((side) => side?.type !== 'tree') ?? reported[0];
+    if (node) guide.differs(path, node);
+    if (entered) pending.push({ path, sides: directories });
   }
 
-  const [before, after] = await Promise.all([trees.open(from, '', ahead), trees.open(to, '', ahead)]);
-  await visit(before, after, '');
+  function open({ path, sides }: Pair): Promise<(Directory | undefined)[]> {
+    const [old, present] = sides;
+    const isAtHand = sides.every((side) => !side || trees.has(side.sha));
+    const whole = !isAtHand && (!old || !present || trees.sizeOf(old.sha) === 'small');
+    return Promise.all(sides.map((side) => side && trees.open(side.sha, path, whole)));
+  }
+
+  for (const pair of starts) look(pair);
+  pending.reverse();
+  while (pending.length > 0 && !guide.isDone?.()) {
+    const some = pending.splice(-OPENED_AT_ONCE);
+    const opened = await Promise.all(some.map(open));
+    for (const [index, { path }] of some.entries()) {
+      const [before, after] = opened[index] ?? [];
+      const names = differingNames(before, after);
+      await spend(names.length, path);
+      // Backwards, since the last that is pending is taken first.
+      for (const name of names.reverse())
+        look({ path: childOf(path, name), sides: [before?.get(name), after?.get(name)] });
+    }
+  }
 }
 
 function isSame(a: Node | undefined, b: Node | undefined): boolean {
@@ -128,18 +89,21 @@ export async function changedFiles(
   ungated: boolean,
 ): Promise<string[]> {
   const items = ungated ? WHOLE_REPOSITORY : watch.paths;
+  const [before, after] = await Promise.all(
+    [from, to].map(async (commit) => {
+      const matches = await matchesAt(trees, commit, items, false);
+      return new Map(matches.map(({ path, node }) => [path, node]));
+    }),
+  );
   const ignored = ignoreMatcher(watch.ignore);
   const files: string[] = [];
-  await compare(trees, from, to, false, {
-    names: (prefix) =>
-      namesToVisit(
-        items.filter((item) => mayMatchBelow(item, prefix.slice(0, -1))),
-        prefix,
-      ),
-    enters: (path) => files.length < MOST_FILES_LISTED && items.some((item) => mayMatchBelow(item, path)),
-    differs(path, node) {
-      if (node.type !== 'tree' && isWatched(items, path, node) && !ignored(path)) files.push(path);
+  const starts = differingNames(before, after).map((path) => ({ path, sides: [before?.get(path), after?.get(path)] }));
+  await compare(trees, starts, {
+    enters: () => true,
+    differs(path) {
+      if (!ignored(path)) files.push(path);
     },
+    isDone: () => files.length >= MOST_FILES_LISTED,
   });
   return files.sort().slice(0, MOST_FILES_LISTED);
 }
@@ -156,8 +120,9 @@ export async function touchedWatchers(
   stepwise = false,
 ): Promise<Set<string>> {
   const ahead = !stepwise || trees.sizeOf(from) !== 'large';
+  await Promise.all([from, to].map((commit) => trees.open(commit, '', ahead)));
   const touched = new Set<string>();
-  await compare(trees, from, to, ahead, {
+  await compare(trees, [{ path: '', sides: [rootOf(from).node, rootOf(to).node] }], {
     enters: (path) => watchers.looksInto(path),
     differs(path) {
       for (const uid of watchers.of(path)) touched.add(uid);

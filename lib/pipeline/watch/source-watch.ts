@@ -1,8 +1,9 @@
 import { UnreadError } from '../../core/errors.js';
 import type { Fallback } from '../../core/inputs/inference.js';
 import type { Fingerprint, Watch } from '../../core/watch/fingerprint.js';
+import { fingerprintAt } from '../git/fingerprints.js';
 import type { Trees } from '../git/trees.js';
-import { changedFiles, fingerprintAt } from '../git/walks.js';
+import { changedFiles } from '../git/walks.js';
 
 /** What a source watches at one commit. */
 export interface Seen extends Fingerprint {
