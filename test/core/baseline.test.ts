@@ -1,6 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { refuse } from '../../lib/core/record/on-config.js';
-import { A, ADMIN, B, C, cart, finished, historyOf, NOW, PATHGATE, swept } from './scene.js';
+import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, PATHGATE, swept } from './scene.js';
+
+const TYPO = { code: 'unknown-mode', message: 'a typo', fix: '' };
 
 describe('an Application in mode sync that is met afresh', () => {
   const history = historyOf([A, PATHGATE], [B, PATHGATE]);
@@ -22,7 +24,7 @@ describe('an Application in mode sync that is met afresh', () => {
     const app = after(finished('Succeeded', C, ADMIN, { dryRun: true }));
     const corrected = (syncStartedAfter: number) => {
       const record = { ...swept(app), syncStartedAfter };
-      return swept(app, refuse(record, record, { code: 'unknown-mode', message: 'a typo', fix: '' }, NOW));
+      return swept(app, refuse(record, record, TYPO, NOW));
     };
     expect([isOwedSync(corrected(1)), isOwedSync(corrected(0))]).toEqual([true, false]);
   });
@@ -38,5 +40,17 @@ describe('a rollback that is synced again', () => {
 
   it('dates from the first time in mode pin, where a sync only repeats the pin', () => {
     expect(age(cart('pin', { history }, A))).toBe(700);
+  });
+});
+
+describe("a rollout's member whose mistyped mode is corrected", () => {
+  function stagingWith(pin?: string) {
+    const app = cart('pin', { history: historyOf([A, AUTO_SYNC]) }, pin);
+    const member = { ...swept(app), rollouts: [{ rollout: 'web', stages: ['canary'] }] };
+    return swept(app, refuse(member, member, TYPO, NOW)).target.staging;
+  }
+
+  it('is judged as it stands if it has lost its pin, since auto-sync may have brought it the change', () => {
+    expect([stagingWith(), stagingWith(A)]).toEqual([{ change: A }, undefined]);
   });
 });

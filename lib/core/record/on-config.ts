@@ -60,11 +60,14 @@ function withTarget(stored: AppRecord | undefined, app: Application, config: App
   return afterEdit(stored, { ...stored, ...described, problem: undefined }, app, config, now);
 }
 
-/** A member that a person may have rolled back meanwhile would get no new target, so it is judged as it stands. */
+/** A member that a person has synced meanwhile, or auto-sync without a pin, may get no new target. So it is judged as it stands. */
 function stagingOnReturn(stored: AppRecord, app: Application, positions: (Position | null)[]): Staging | undefined {
   const staging = transition(stored.target.staging, editOf(stored, app));
-  const left = stored.rollouts.length > 0 && positions.find((position) => position?.left)?.left;
-  return left ? transition(staging, { kind: 'superseded', change: left.from, byEdit: true }) : staging;
+  const unpinned = stored.refusal && positions.find((position) => position?.takeHead);
+  const change = positions.find((position) => position?.left)?.left?.from ?? unpinned?.revision;
+  return change && stored.rollouts.length > 0
+    ? transition(staging, { kind: 'superseded', change, byEdit: true })
+    : staging;
 }
 
 function firstTarget(uid: string, number: number, cause: Target['cause'] | undefined, now: number): Target {
