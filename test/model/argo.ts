@@ -71,6 +71,8 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     /** Every operation that the controller has started. */
     started: [],
     onHealthy(): void {},
+    /** After a failed comparison it reads the ref again whenever it reconciles, as it does in a poll. */
+    onRetriedRender(): void {},
 
     sources: () => sourcesIn(app.object.spec),
     /** What Git has for all sources, at one commit or at one for each. */
@@ -161,6 +163,7 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
       (status.sync.status === 'Unknown' && stale);
     if (reconciling || !(resolves || stale)) return false;
     const revisions = resolves ? sources.map((source) => pinOf(source) ?? git.head()) : revisionsIn(status.sync);
+    if (!polling && !refresh && status.sync?.status === 'Unknown') app.onRetriedRender();
     reconciling = { seen: app.object, sources, refresh, revisions };
     stale = false;
     return true;

@@ -279,6 +279,8 @@ async function retryRenders({ apps, git, store }: World, people: People): Promis
 async function runUntilQuiet(world: World, checker: Checker, people: People, sabotage: Sabotage): Promise<void> {
   const unheld = () => world.apps.filter((app) => !checker.holds.isHeld(app)).length;
   const progress = () => checker.writes() + unheld() + world.firstPasses;
+  // One that was cut off has not seen what happened since it began.
+  const unfinished = (await world.store.bookmarks.all()).length;
   for (let sweeps = 0, quiet = false; !quiet; sweeps++) {
     if (sweeps === MOST_SWEEPS) throw new BrokenPromise('settles: the writes never end');
     const before = progress();
@@ -291,7 +293,7 @@ async function runUntilQuiet(world: World, checker: Checker, people: People, sab
       await checker.checkAlways();
       world.pass(Math.min(until, world.nextDueAt()) - world.clock.now());
     }
-    quiet = progress() === before && sweeps > 0;
+    quiet = progress() === before && sweeps > unfinished;
   }
 }
 

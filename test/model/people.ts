@@ -137,6 +137,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
       note(`manual sync of ${app.name} ${JSON.stringify(part)}`);
       checker.touched(app);
       if (whole) checker.synced(app);
+      else await checker.ranInPart(app);
       if (whole && app.mode === 'sync') await checker.tookHead(app);
     },
     async editSpec(app = gatedApp(), image = random.pick(['cure', 'other'])): Promise<void> {
@@ -194,7 +195,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
     async promote(): Promise<boolean> {
       const promoted = await promoteRollout(world.store, 'fleet', world.clock.now()).catch(refused);
       note(`rollout promote ${JSON.stringify(promoted)}`);
-      if (promoted?.stage === 'canary') stages.promote(await checker.decidedFor(stages.canary));
+      if (promoted?.stage === 'canary') await checker.promoted(stages.canary);
       if (promoted?.apps.length === 0) stages.waive();
       return promoted !== undefined;
     },

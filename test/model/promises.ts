@@ -31,6 +31,8 @@ interface Story {
   drifted: boolean;
   mayHaveOverruled?: boolean;
   edited?: boolean;
+  /** In this round, pathgate had to start again from what the Application shows. */
+  isForgotten?: boolean;
   /** Pathgate may have missed an edit. A person's sync at the wrong moment then decides whether that is deployed. */
   missedEdit?: boolean;
   /** The table was lost while a failed sync was half applied, and pathgate has started no sync since. */
@@ -158,6 +160,19 @@ export function createChecker(world: World) {
     return app.deployed().map((deployed, index) => record?.positions[index]?.revision ?? deployed);
   }
 
+  /** A person's sync, or Argo CD by itself, took the head without pathgate. */
+  async function tookHead(app: ModelApp): Promise<void> {
+    const head = git.head();
+    const [record, decided] = await Promise.all([recordOf(app), decidedFor(app)]);
+    // Until its first plan, pathgate holds a person's syncs against every commit that is older than they are.
+    story(app).mayHaveOverruled = !record || !isPlanned(record);
+    story(app).bypassed = decided.map((revision, index) => {
+      const watched = app.watchedBy(index, revision);
+      return watched === app.watchedBy(index, head) ? undefined : watched;
+    });
+  }
+  for (const app of world.apps.filter(({ mode }) => mode === 'refresh')) app.onRetriedRender = () => void tookHead(app);
+
   function checkSettled(app: ModelApp, record): void {
     const { rollback, drifted, disturbed, bypassed, mayHaveOverruled } = story(app);
     const wanted = app.wanted(git.head());
@@ -253,6 +268,7 @@ export function createChecker(world: World) {
     const cannotTell = app.mode === 'sync' || lastRanInPart(app);
     const behind = cannotTell && app.watched(app.deployed()) !== app.watched(git.head());
     Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind, missedEdit: true });
+    story(app).isForgotten = true;
     // A rollback is then held against every commit that is older than it.
     const { overruled = [], older } = story(app).rollback ?? {};
     for (const [index, watched] of overruled.entries()) watched.push(...older.map((sha) => app.watchedBy(index, sha)));
@@ -272,7 +288,6 @@ export function createChecker(world: World) {
     touched(app: ModelApp): void {
       if (story(app).rollback) story(app).rollback.isHeld = false;
     },
-    decidedFor,
     mayStayHalted,
     forgotten,
     lostTable(): void {
@@ -309,15 +324,17 @@ export function createChecker(world: World) {
         withoutImage(app.live.manifests) === app.rendered(git.head());
       if (app === stages?.canary && arrived) stages.editedAfterArrival();
     },
-    /** A person's sync, or Argo CD's poll, took the head without pathgate. */
-    async tookHead(app: ModelApp): Promise<void> {
-      // Until its first plan, pathgate holds a person's syncs against every commit that is older than they are.
+    tookHead,
+    /** A dry run or a partial sync hides as much if it comes before pathgate has started again. */
+    async ranInPart(app: ModelApp): Promise<void> {
       const record = await recordOf(app);
-      story(app).mayHaveOverruled = !record || !isPlanned(record);
-      story(app).bypassed = (await decidedFor(app)).map((revision, index) => {
-        const decided = app.watchedBy(index, revision);
-        return decided === app.watchedBy(index, git.head()) ? undefined : decided;
-      });
+      const isBehind = app.watched(app.deployed()) !== app.watched(git.head());
+      if (story(app).isForgotten && isBehind && (!record?.target.end || record.refusal)) story(app).disturbed = true;
+    },
+    /** One that is not served has no positions, but still has its change. */
+    async promoted(canary: ModelApp): Promise<void> {
+      const { refusal, target } = await recordOf(canary);
+      stages.promote(refusal ? canary.folders.map(() => target.staging.change) : await decidedFor(canary));
     },
     async rolledBack(app: ModelApp, revisions: string[]): Promise<void> {
       const overruled = (await decidedFor(app)).map((decided, index) =>
@@ -352,7 +369,13 @@ export function createChecker(world: World) {
         // A change that a halted rollout holds, or that fails to render, is still owed in the next round.
         const owed =
           !record?.target.end || record.target.end.outcome === 'failed to render' || Boolean(app.object.operation);
-        Object.assign(story(app), { provoked: owed, disturbed: owed, drifted: app.live.drift, edited: false });
+        Object.assign(story(app), {
+          provoked: owed,
+          disturbed: owed,
+          drifted: app.live.drift,
+          edited: false,
+          isForgotten: false,
+        });
       }
       await this.checkAlways();
     },

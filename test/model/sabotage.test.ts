@@ -24,6 +24,7 @@ describe('random histories', { timeout: 600_000 }, () => {
     ],
     ['writes have no precondition', { ignoresResourceVersion: true }, /^P5/, 143],
     ['there is no sweep', { neverSweepsAgain: true }, /^P3/],
+    ['the sweep prunes after a partial pass', { endsListsEarly: true }, /^P1/, 171],
     ['a stale head is believed', { lagMs: 200_000 }, /^P4/, 52],
     ['rollouts are not read', { ignoresRollouts: true }, /^stages/],
     ['holds are not read', { ignoresHolds: true }, /^P6/],

@@ -8,10 +8,11 @@ import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { applyContext } from '../../lib/pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
 import { receive } from '../../lib/pipeline/receive.js';
-import { openStore } from '../../lib/pipeline/store/store.js';
+import { BOOKMARK_ID, openStore } from '../../lib/pipeline/store/store.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
 import type { ModelApp } from './argo.js';
 import { modelGit } from './git.js';
+import { modelLists } from './lists.js';
 import type { Random } from './random.js';
 
 // The real pipeline over simulated services and a virtual clock. At any call it may crash, or let others run.
@@ -23,6 +24,8 @@ export interface Sabotage {
   patch?(patch): object;
   ignoresResourceVersion?: boolean;
   neverSweepsAgain?: boolean;
+  /** A list's first page passes for all of it, so the sweep prunes after a partial pass. */
+  endsListsEarly?: boolean;
   ignoresRollouts?: boolean;
   ignoresHolds?: boolean;
   /** `hold` leaves the Application's version as it is. */
@@ -47,18 +50,39 @@ const REFUSALS = {
   getApplication: [() => undefined, forbidden],
   patchApplication: [() => 'gone', forbidden],
   listConfigMaps: [forbidden],
+  listPage: [forbidden],
 };
 const ALL_REFUSALS = { ...REFUSALS, blob: [notFound, forbidden] };
 
+interface Run {
+  crashed: boolean;
+  calls: Promise<unknown>[];
+}
+
 /** Where a function runs, one run at a time. */
 interface Container {
-  run?: { crashed: boolean; calls: Promise<unknown>[] };
+  run?: Run;
 }
 
 const NO_ON_DRIFT = { metadata: { annotations: { 'pathgate/on-drift': null } } };
 const SECRET = 'model-secret';
 const LAG_MS = 1900;
 const REDELIVERY_MS = 3000;
+/** About as many as a sweep makes before it last asks for the time. */
+const SWEEP_CALLS = 25;
+
+/** Each page is a call of its own. */
+function withLists(cluster) {
+  async function* listApplications(_namespace, _selector, from?: string) {
+    let token = from;
+    do {
+      const page = await cluster.listPage(token);
+      yield page;
+      token = page.next;
+    } while (token !== undefined);
+  }
+  return { ...cluster, listApplications };
+}
 
 export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?: number) {
   let time = Date.UTC(2026, 0, 1);
@@ -76,11 +100,15 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
       broker.held.push({ ...message, id: `${message.id} again`, dueAt: message.dueAt + random.below(20_000) });
   });
   const find = (name: string): ModelApp => world.apps.find((app) => app.name === name);
+  const pageAfter = modelLists(
+    random,
+    () => world.apps.map((app) => app.object),
+    () => world.faulty,
+  );
   const cluster = {
-    async *listApplications() {
-      const page = world.apps.map((app) => app.object);
-      await interleave();
-      yield page;
+    async listPage(token) {
+      const page = pageAfter(token);
+      return sabotage.endsListsEarly ? [...page] : page;
     },
     getApplication: async (_, name) =>
       sabotage.ignoresOnDrift ? mergePatch(find(name).object, NO_ON_DRIFT) : find(name).object,
@@ -144,7 +172,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
       (name: string) =>
       (...args) => {
         const { run } = container;
-        if (name === 'listApplications' || !(world.faulty || run.crashed)) return service[name](...args);
+        if (!(world.faulty || run.crashed)) return service[name](...args);
         run.calls.push(call(run, name, args));
         return run.calls.at(-1);
       };
@@ -171,7 +199,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
       ...{ clock, queues, firstPassCalls, settings: DEFAULT_SETTINGS, metrics: { record() {} } },
       table: guard(watched(world.table)),
       git: guard(git.host),
-      cluster: guard(cluster),
+      cluster: withLists(guard(cluster)),
       deadLetters: guard({ bury: async ({ body }) => world.faults.push(`buried ${body}`) }),
       log: { info() {}, warn() {}, error() {} },
       sinks: [(event) => void (container.run.crashed || trace(event))],
@@ -179,7 +207,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     return { container, context: { ...context, pushes: queues.pushes } };
   }
   function trace({ event, ...fields }): void {
-    if (event === 'closing' || event.startsWith('sweep')) return;
+    if (event === 'closing' || event === 'sweep measured') return;
     world.trace.push(`  ${event} ${JSON.stringify(fields)}`);
     if (event === 'message failed') world.faults.push(`${event}: ${fields.cause}`);
     if (event === 'first pass') world.firstPasses++;
@@ -187,14 +215,14 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
   let warm: ReturnType<typeof coldStart> | undefined;
 
   /** One run of a function. Once it has crashed, none of its calls does anything more. */
-  async function invoke<T>(handler: (context) => Promise<T>): Promise<T | undefined> {
+  async function invoke<T>(handler: (context, run: Run) => Promise<T>): Promise<T | undefined> {
     const run = { crashed: false, calls: [] };
     // A run that overlaps another has a container of its own.
     const overlaps = interleaving;
     if (!overlaps) warm ??= coldStart();
     const { container, context } = overlaps ? coldStart() : warm;
     container.run = run;
-    const result = await handler(context).catch((error) => {
+    const result = await handler(context, run).catch((error) => {
       if (!world.faulty) throw error;
     });
     const died = run.crashed;
@@ -250,7 +278,22 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
       await work();
       interleaving = false;
     },
-    sweep: () => invoke(sweep),
+    /** Among faults, its time may run out after any call, and it may have room for few records. */
+    async sweep() {
+      const calls = world.faulty && random.chance(0.5) ? random.below(SWEEP_CALLS) : Infinity;
+      const recordsHeld = world.faulty ? random.pick([1, 2, undefined, undefined]) : undefined;
+      const cutOff = (context, run: Run) => ({
+        ...context,
+        get deadline() {
+          return run.calls.length >= calls ? 0 : undefined;
+        },
+      });
+      const { failure } = (await world.store.bookmarks.get(BOOKMARK_ID)).value ?? {};
+      await invoke((context, run) => sweep(cutOff(context, run), { recordsHeld })).catch((error) => {
+        // It fails at its end for what an earlier leg met, also when the faults are over.
+        if (error.message !== failure) throw error;
+      });
+    },
     deliver(payload: object) {
       const body = Buffer.from(JSON.stringify(payload));
       const signature = `sha256=${createHmac('sha256', SECRET).update(body).digest('hex')}`;
