@@ -210,7 +210,7 @@ function actionsFor(
     await workFor(random.below(9));
   }
 
-  const machinery: Menu = [
+  const steps: Menu = [
     [10, () => world.work()],
     [8, () => random.pick(apps).step(random.chance(0.5))],
     [1, poll],
@@ -218,8 +218,9 @@ function actionsFor(
     [3, () => world.pass(random.below(1500))],
     [0.6, sweep],
   ];
+  const machinery: Menu = [...steps, [2, () => world.workSideBySide()]];
   return {
-    concurrent: [...machinery, [canary ? 0.5 : 2, people.manualSync], ...(isOnCall ? [[1, people.hold]] : [])] as Menu,
+    concurrent: [...steps, [canary ? 0.5 : 2, people.manualSync], ...(isOnCall ? [[1, people.hold]] : [])] as Menu,
     /** Rounds differ in kind, so that quiet ones, in which no write is allowed, are common. */
     forRound(): Menu {
       const often = (weight: number): number => (random.chance(0.5) ? weight : 0);

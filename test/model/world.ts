@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { heldQueues } from '../../lib/adapters/embedded/held-queues.js';
+import { type HeldMessage, heldQueues } from '../../lib/adapters/embedded/held-queues.js';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { HOLD_LABEL } from '../../lib/core/argocd/annotations.js';
 import { NotFoundError, UnavailableError } from '../../lib/core/errors.js';
@@ -68,6 +68,8 @@ const NO_ON_DRIFT = { metadata: { annotations: { 'pathgate/on-drift': null } } }
 const SECRET = 'model-secret';
 const LAG_MS = 1900;
 const REDELIVERY_MS = 3000;
+/** Time for the other run to make several calls. */
+const STALL_TICKS = 200;
 /** About as many as a sweep makes before it last asks for the time. */
 const SWEEP_CALLS = 25;
 
@@ -93,6 +95,8 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
   const busyGroups = new Set();
   let sequence = 0;
   let interleaving = false;
+  let sideBySide = false;
+  let runs = 0;
   let refusing: { name: string; answer(): unknown; calls: number } | undefined;
 
   const broker = heldQueues(clock, (message) => {
@@ -152,6 +156,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
   }
 
   async function hazard(run): Promise<void> {
+    if (sideBySide && random.chance(0.2)) for (let ticks = random.below(STALL_TICKS); ticks > 0; ticks--) await null;
     if (!run.crashed) await interleave();
     run.crashed ||= world.faulty && random.chance(0.004);
     if (run.crashed) throw new Crash();
@@ -215,25 +220,46 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
   let warm: ReturnType<typeof coldStart> | undefined;
 
   /** One run of a function. Once it has crashed, none of its calls does anything more. */
-  async function invoke<T>(handler: (context, run: Run) => Promise<T>): Promise<T | undefined> {
+  async function invoke<T>(
+    handler: (context, run: Run) => Promise<T>,
+    mayFail = (_: Error) => false,
+  ): Promise<T | undefined> {
     const run = { crashed: false, calls: [] };
     // A run that overlaps another has a container of its own.
-    const overlaps = interleaving;
+    const overlaps = runs++ > 0 || interleaving;
     if (!overlaps) warm ??= coldStart();
     const { container, context } = overlaps ? coldStart() : warm;
     container.run = run;
     const result = await handler(context, run).catch((error) => {
-      if (!world.faulty) throw error;
+      if (!world.faulty && !mayFail(error)) throw error;
     });
     const died = run.crashed;
     // A function that has answered is frozen, so whatever it left running stops here, before the container's next run.
     run.crashed = true;
     await Promise.allSettled(run.calls);
     if (world.faulty && !overlaps) await new Promise(process.nextTick);
+    runs--;
     if (!died) return result;
     warm = undefined;
     world.trace.push('  crash');
     return undefined;
+  }
+
+  const dueMessages = () => broker.held.filter(({ dueAt, group }) => dueAt <= time && !busyGroups.has(group));
+
+  /** A batch has some more of its first message's group, and now and then those of other groups. */
+  async function handle(first: HeldMessage): Promise<void> {
+    const isMixed = world.faulty && random.chance(0.2);
+    const fits = ({ queue, group }: HeldMessage): boolean =>
+      queue === first.queue && (isMixed ? !busyGroups.has(group) : group === first.group);
+    const batch = [...broker.take((message) => message === first), ...broker.take(fits, random.below(4))];
+    for (const { group } of batch) if (group) busyGroups.add(group);
+    const failed = await invoke((context) =>
+      (first.queue === 'pushes' ? handlePushes : handleDecisions)(context, batch),
+    );
+    for (const { group } of batch) busyGroups.delete(group);
+    const again = batch.filter(({ id }) => !failed || failed.includes(id));
+    broker.held.push(...again.map((message) => ({ ...message, dueAt: time + REDELIVERY_MS })));
   }
 
   const table = memoryTable();
@@ -288,11 +314,12 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
           return run.calls.length >= calls ? 0 : undefined;
         },
       });
+      // It fails at its end for what an earlier leg met, also when the faults are over.
       const { failure } = (await world.store.bookmarks.get(BOOKMARK_ID)).value ?? {};
-      await invoke((context, run) => sweep(cutOff(context, run), { recordsHeld })).catch((error) => {
-        // It fails at its end for what an earlier leg met, also when the faults are over.
-        if (error.message !== failure) throw error;
-      });
+      await invoke(
+        (context, run) => sweep(cutOff(context, run), { recordsHeld }),
+        ({ message }) => message === failure,
+      );
     },
     deliver(payload: object) {
       const body = Buffer.from(JSON.stringify(payload));
@@ -308,21 +335,20 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     },
     /** Hands one batch to plan or apply, in no particular order. False if none is due. */
     async work(): Promise<boolean> {
-      const due = broker.held.filter(({ dueAt, group }) => dueAt <= time && !busyGroups.has(group));
-      if (due.length === 0) return false;
-      const first = random.pick(due);
-      const batch = [
-        ...broker.take((message) => message === first),
-        ...broker.take(({ queue, group }) => queue === first.queue && group === first.group, random.below(4)),
-      ];
-      if (first.group) busyGroups.add(first.group);
-      const failed = await invoke((context) =>
-        (first.queue === 'pushes' ? handlePushes : handleDecisions)(context, batch),
-      );
-      busyGroups.delete(first.group);
-      const again = batch.filter(({ id }) => !failed || failed.includes(id));
-      broker.held.push(...again.map((message) => ({ ...message, dueAt: time + REDELIVERY_MS })));
-      return true;
+      const due = dueMessages();
+      if (due.length > 0) await handle(random.pick(due));
+      return due.length > 0;
+    },
+    /** Two runs take turns at any of their calls. Where it can, they are two lanes of the repository. */
+    async workSideBySide(): Promise<void> {
+      const start = (): Promise<void> | undefined => {
+        const due = dueMessages();
+        const pushes = due.filter(({ queue }) => queue === 'pushes');
+        return due[0] && handle(random.pick(pushes[0] ? pushes : due));
+      };
+      sideBySide = true;
+      await Promise.all([start(), start()]);
+      sideBySide = false;
     },
   };
   return world;
