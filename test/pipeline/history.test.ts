@@ -62,6 +62,15 @@ describe('after a force-push', () => {
     },
   );
 
+  it('a commit that is briefly not found makes no pin an orphan, and hides none', async () => {
+    const { first, github, pins, rewrite, sweep } = await pinned();
+    const mend = github.intercept(({ path }) => (path.includes('/commits/') ? { status: 404 } : undefined));
+    const head = await rewrite([change('second'), DOCS]);
+    mend();
+    await sweep();
+    expect(await pins()).toEqual([head, first]);
+  });
+
   it('a rollback stands', async () => {
     const { first, pins, rewrite, edit } = await pinned();
     await edit('cart', { spec: { source: { targetRevision: first } } });

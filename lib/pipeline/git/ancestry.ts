@@ -77,6 +77,9 @@ export async function divergence(
     );
     if (isComplete || next === undefined || commits.size >= steps) {
       const lost = new Set([...old].filter((sha) => !reached.has(sha)));
+      // Git removes no commit that a ref leads to, so this 404 will pass. Until then, any commit would seem lost.
+      const unread = lost.size > 0 && [...reached].find((sha) => !commits.get(sha));
+      if (unread) throw new NotFoundError(`cannot read the commit ${unread} of ${repo}`);
       return { lost, reached, isComplete, reachedAll: !edge.some((sha) => reached.has(sha)) };
     }
     opened.add(next);
