@@ -195,7 +195,8 @@ export function createPeople(world: World, random: Random, checker: Checker) {
     async promote(): Promise<boolean> {
       const promoted = await promoteRollout(world.store, 'fleet', world.clock.now()).catch(refused);
       note(`rollout promote ${JSON.stringify(promoted)}`);
-      if (promoted?.stage === 'canary') await checker.promoted(stages.canary);
+      for (const app of apps.filter(({ name }) => promoted?.apps.includes(`argocd/${name}`)))
+        await checker.promoted(app);
       if (promoted?.apps.length === 0) stages.waive();
       return promoted !== undefined;
     },

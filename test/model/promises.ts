@@ -37,6 +37,8 @@ interface Story {
   missedEdit?: boolean;
   /** The table was lost while a failed sync was half applied, and pathgate has started no sync since. */
   lostFailure?: boolean;
+  /** What a person promoted it on while it was held, which it gets when it is let go. */
+  promoted?: string[];
   rollback?: Rollback;
   /** What pathgate had decided on when someone else took the head. If the branch comes back to it, the two cancel out. */
   bypassed: (string | undefined)[];
@@ -147,7 +149,9 @@ export function createChecker(world: World) {
 
     // Without a pin Argo CD follows the branch itself, and content that it has already is not got again.
     if (app.labels?.stage !== 'production' || from === app.ref || isSame(from)) return;
-    const vouched = heads.some((sha) => isSame(sha) && stages.vouchesFor(sha));
+    const vouched = heads.some(
+      (sha) => isSame(sha) && (stages.vouchesFor(sha) || sha === story(app).promoted?.[index]),
+    );
     promise('stages', vouched, `${app.name} got ${app.rendered(revision)} before the canary had passed it`);
   }
 
@@ -331,10 +335,12 @@ export function createChecker(world: World) {
       const isBehind = app.watched(app.deployed()) !== app.watched(git.head());
       if (story(app).isForgotten && isBehind && (!record?.target.end || record.refusal)) story(app).disturbed = true;
     },
-    /** One that is not served has no positions, but still has its change. */
-    async promoted(canary: ModelApp): Promise<void> {
-      const { refusal, target } = await recordOf(canary);
-      stages.promote(refusal ? canary.folders.map(() => target.staging.change) : await decidedFor(canary));
+    async promoted(app: ModelApp): Promise<void> {
+      const { refusal, target, hold } = await recordOf(app);
+      // One that is not served has no positions, but still has its change.
+      const revisions = refusal ? app.folders.map(() => target.staging.change) : await decidedFor(app);
+      if (app === stages.canary) stages.promote(revisions);
+      else if (hold) story(app).promoted = revisions;
     },
     async rolledBack(app: ModelApp, revisions: string[]): Promise<void> {
       const overruled = (await decidedFor(app)).map((decided, index) =>

@@ -22,13 +22,13 @@ describe('random histories', { timeout: 600_000 }, () => {
       { patch: ({ status, ...rest }) => (rest.operation ? rest : { status, ...rest }) },
       /^whole/,
     ],
-    ['writes have no precondition', { ignoresResourceVersion: true }, /^P5/, 143],
+    ['writes have no precondition', { ignoresResourceVersion: true }, /^P5/, 105],
     ['there is no sweep', { neverSweepsAgain: true }, /^P3/],
-    ['the sweep prunes after a partial pass', { endsListsEarly: true }, /^P1/, 171],
-    ['a stale head is believed', { lagMs: 200_000 }, /^P4/, 52],
+    ['the sweep prunes after a partial pass', { endsListsEarly: true }, /^P1/, 294],
+    ['a stale head is believed', { lagMs: 200_000 }, /^P4/, 154],
     ['rollouts are not read', { ignoresRollouts: true }, /^stages/],
     ['holds are not read', { ignoresHolds: true }, /^P6/],
-    ['a hold lets a write through that has begun', { skipsFence: true }, /^P6/, 258],
+    ['a hold lets a write through that has begun', { skipsFence: true }, /^P6/, 28],
     ['on-drift is not read', { ignoresOnDrift: true }, /^on-drift/],
   ];
 
