@@ -18,6 +18,10 @@ export interface GitHost {
   commit(repo: string, sha: string): Promise<Commit>;
   /** `sha` names a tree, or a commit for its root tree. */
   tree(repo: string, sha: string, recursive: boolean): Promise<TreeListing>;
+  /** The same for a directory of a commit. A host need not know this form, so the answer has to be checked. */
+  treeAt?(repo: string, commit: string, path: string, recursive: boolean): Promise<TreeListing>;
+  /** The repositories that the host will not list whole, as this or another process has found. */
+  cutTrees?: { has(repo: string): Promise<boolean>; add(repo: string): void };
   blob(repo: string, sha: string): Promise<Buffer>;
   /** The hourly limit on calls and what is left of it, as of the last answer. Undefined if none is known. */
   allowance?(repo: string): { limit: number; remaining: number } | undefined;
