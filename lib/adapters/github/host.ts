@@ -5,6 +5,7 @@ import type { CommitStatuses, GitHost } from '../../core/ports.js';
 import { readBlob, readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
 import { callsTo, climbs, malformed, missing, objectId } from './calls.js';
 import { type Answer, type Call, type GitHubOptions, githubClient } from './client.js';
+import { cutTrees } from './cut-trees.js';
 import { etags } from './etags.js';
 import { publicRefs } from './public-refs.js';
 
@@ -39,16 +40,19 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
     return value;
   }
 
+  async function answerTo<T>(call: Call, reader: (json: unknown) => T | undefined): Promise<T> {
+    const answer = await client.call(call);
+    return answer.status === 404 ? missing(call) : (reader(answer.json) ?? malformed(call));
+  }
+
   async function gitObject<T>(
     repo: string,
     kind: GitObject['type'],
     sha: string,
-    read: (json: unknown) => T | undefined,
+    reader: (json: unknown) => T | undefined,
     query = '',
   ): Promise<T> {
-    const call = callTo(repo, `/git/${kind}s/${objectId(sha)}${query}`, `${kind} ${sha}`);
-    const answer = await client.call(call);
-    return answer.status === 404 ? missing(call) : (read(answer.json) ?? malformed(call));
+    return answerTo(callTo(repo, `/git/${kind}s/${objectId(sha)}${query}`, `${kind} ${sha}`), reader);
   }
 
   return {
@@ -95,6 +99,16 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
       return gitObject(repo, 'tree', sha, readTree, recursive ? '?recursive=1' : '');
     },
 
+    async treeAt(repo, commit, path, recursive) {
+      // Git's own syntax. GitHub takes it, but does not document that.
+      const name = encodeURIComponent(Buffer.from(`${objectId(commit)}:${path}`).toString());
+      return answerTo(
+        callTo(repo, `/git/trees/${name}${recursive ? '?recursive=1' : ''}`, `a tree of ${commit}`),
+        readTree,
+      );
+    },
+
+    cutTrees: options.table && cutTrees(options.table),
     blob: (repo, sha) => gitObject(repo, 'blob', sha, readBlob),
     allowance: client.allowance,
 

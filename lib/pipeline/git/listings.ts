@@ -3,8 +3,12 @@ import { LimitError, mayWorkInParts } from '../../core/errors.js';
 import type { TreeListing } from '../../core/git/objects.js';
 import type { GitHost } from '../../core/ports.js';
 
-/** A complete listing of a directory: with `whole`, of all that is under it if the host can, and else of one level. */
-export type Lister = (repo: string, sha: string, path: string, whole: boolean) => Promise<TreeListing>;
+export interface Lister {
+  /** A complete listing of a directory: with `whole`, of all that is under it if the host can, and else of one level. */
+  list(repo: string, sha: string, path: string, whole: boolean): Promise<TreeListing>;
+  /** Whether it is known that the host cannot. */
+  isTooLarge(repo: string, path: string): Promise<boolean>;
+}
 
 const FAILURE_KEPT_MS = 60 * 60 * 1000;
 /** One failure may be down to that directory's size. With these, the repository is read level by level. */
@@ -21,15 +25,21 @@ export function listerOf(git: GitHost): Lister {
     return listing;
   }
 
-  return async (repo, sha, path, whole) => {
+  async function isTooLarge(repo: string, path: string): Promise<boolean> {
+    if (tooLarge.has(`${repo}/${path}`) || (failures.get(repo) ?? 0) >= FAILURES_IN_A_ROW) return true;
+    return path === '' && (await git.cutTrees?.has(repo)) === true;
+  }
+
+  async function list(repo: string, sha: string, path: string, whole: boolean): Promise<TreeListing> {
     const place = `${repo}/${path}`;
-    if (!whole || tooLarge.has(place) || (failures.get(repo) ?? 0) >= FAILURES_IN_A_ROW) return level(repo, sha, path);
+    if (!whole || (await isTooLarge(repo, path))) return level(repo, sha, path);
     const listing = await git.tree(repo, sha, true).catch((error: unknown) => {
       if (!mayWorkInParts(error)) throw error;
     });
     if (listing) {
       failures.delete(repo);
       if (!listing.truncated) return listing;
+      if (path === '' && !tooLarge.has(place)) git.cutTrees?.add(repo);
       tooLarge.set(place, true);
       return level(repo, sha, path);
     }
@@ -38,5 +48,7 @@ export function listerOf(git: GitHost): Lister {
     tooLarge.set(place, true, { ttl: FAILURE_KEPT_MS });
     failures.set(repo, (failures.get(repo) ?? 0) + 1);
     return single;
-  };
+  }
+
+  return { list, isTooLarge };
 }

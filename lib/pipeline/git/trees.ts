@@ -1,7 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import { NotFoundError, UnavailableError } from '../../core/errors.js';
 import { EMPTY_TREE, type TreeEntry } from '../../core/git/objects.js';
+import { treeIdOf } from '../../core/git/tree-id.js';
+import { nameOf, parentOf } from '../../core/inputs/repo-path.js';
 import type { GitHost } from '../../core/ports.js';
+import { type Guess, guesserOf } from './guesses.js';
 import { type Learnt, nothingLearnt } from './learnt.js';
 import { type Lister, listerOf } from './listings.js';
 
@@ -28,8 +31,12 @@ export interface Trees {
    * With `ahead`, a directory that has to be fetched is fetched with all that is under it, if the host allows.
    */
   open(sha: string, path: string, ahead: boolean): Promise<Directory>;
-  /** Whether `open` would need no call. */
-  has(sha: string): boolean;
+  /** The directory, if `open` would need no call. */
+  peek(sha: string): Directory | undefined;
+  /** Fetches a directory by its path, so that `open` may find it at hand. It is kept under the id that it hashes to. */
+  guess(commit: string, path: string, ahead: boolean): Promise<void>;
+  /** Whether the host is known not to list a whole commit. */
+  isCut(): Promise<boolean>;
   /** How much is under a directory, going by what has been read before. */
   sizeOf(sha: string): 'small' | 'large' | 'unknown';
 }
@@ -43,6 +50,14 @@ export type TreesOf = (repo: string) => Trees;
 
 type Load = () => Promise<Directory>;
 
+interface Shared {
+  git: GitHost;
+  directories: LRUCache<string, Directory, Load>;
+  lister: Lister;
+  guess: Guess;
+  learnt: Learnt;
+}
+
 /** Build it once and pass it on. Git objects never change, so nothing in it goes stale. */
 export function cachedTrees(git: GitHost): TreesOf {
   const directories = new LRUCache<string, Directory, Load>({
@@ -52,18 +67,33 @@ export function cachedTrees(git: GitHost): TreesOf {
     // A listing of its parent may bring a directory in, or push it out, while it is being fetched.
     ignoreFetchAbort: true,
   });
-  const list = listerOf(git);
-  const learnt = nothingLearnt();
-  return (repo) => ({ repo, learnt, ...treesIn(git, repo, directories, list) });
+  const guess = guesserOf(git, (repo, entries) => {
+    const sha = treeIdOf(entries.filter(({ path }) => !path.includes('/')));
+    directories.set(`${repo} ${sha}`, keepBelow(directories, repo, entries));
+  });
+  const shared = { git, directories, guess, lister: listerOf(git), learnt: nothingLearnt() };
+  return (repo) => treesIn(repo, shared);
 }
 
-function treesIn(
-  git: GitHost,
-  repo: string,
-  directories: LRUCache<string, Directory, Load>,
-  list: Lister,
-): Omit<Trees, 'repo' | 'learnt'> {
+/** Keeps the directories that a listing shows below its top, and gives the top. */
+function keepBelow(directories: Shared['directories'], repo: string, entries: TreeEntry[]): Directory {
+  const top = new Map<string, Node>();
+  const unknown = new Map([['', { sha: '', children: top }]]);
+  for (const { type, path, sha } of entries) {
+    if (type === 'tree' && !directories.get(`${repo} ${sha}`)) unknown.set(path, { sha, children: new Map() });
+  }
+  for (const { path, mode, type, sha, size } of entries) {
+    unknown.get(parentOf(path))?.children.set(nameOf(path), { mode, type, sha, size });
+  }
+  for (const { sha, children } of unknown.values()) {
+    if (children.size > 0 && children !== top) directories.set(`${repo} ${sha}`, children);
+  }
+  return top;
+}
+
+function treesIn(repo: string, { git, directories, lister, guess, learnt }: Shared): Trees {
   const keyOf = (sha: string): string => `${repo} ${sha}`;
+  const { list } = lister;
 
   async function load(sha: string, path: string, ahead: boolean): Promise<Directory> {
     const { entries } = await list(repo, sha, path, ahead).catch(async (error: unknown) => {
@@ -74,27 +104,15 @@ function treesIn(
     if (entries.length === 0 && path === '' && (await git.commit(repo, sha)).tree === EMPTY_TREE) return new Map();
     // Taken at its word, an empty answer would look like the deletion of every file.
     if (entries.length === 0) throw new UnavailableError(`GitHub lists no files at all in /${path} of ${sha}`);
-    const top = new Map<string, Node>();
-    const unknown = new Map([['', { sha, children: top }]]);
-    for (const entry of entries) {
-      if (entry.type === 'tree' && !directories.get(keyOf(entry.sha)))
-        unknown.set(entry.path, { sha: entry.sha, children: new Map() });
-    }
-    for (const { path: name, mode, type, sha: id, size } of entries) {
-      const slash = name.lastIndexOf('/');
-      unknown
-        .get(slash < 0 ? '' : name.slice(0, slash))
-        ?.children.set(name.slice(slash + 1), { mode, type, sha: id, size });
-    }
-    for (const directory of unknown.values()) {
-      if (directory.children.size > 0 && directory.children !== top)
-        directories.set(keyOf(directory.sha), directory.children);
-    }
-    return top;
+    return keepBelow(directories, repo, entries);
   }
 
   return {
-    has: (sha) => directories.peek(keyOf(sha)) !== undefined,
+    repo,
+    learnt,
+    peek: (sha) => directories.peek(keyOf(sha)),
+    guess: async (commit, path, ahead) => guess(repo, commit, path, ahead && !(await lister.isTooLarge(repo, path))),
+    isCut: () => lister.isTooLarge(repo, ''),
     sizeOf(sha) {
       const pending = [sha];
       let entries = 0;

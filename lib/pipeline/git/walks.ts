@@ -28,6 +28,8 @@ interface Guide {
 /** Directories are opened side by side, so that a level costs one round trip. */
 async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void> {
   const spend = budget();
+  const met: Pair[] = [];
+  /** The next is last. */
   const pending: Pair[] = [];
 
   function look({ path, sides }: Pair): void {
@@ -38,28 +40,26 @@ async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void
     // A file that became a directory, or the other way round, is reported as the file.
     const node = reported.find((side) => side?.type !== 'tree') ?? reported[0];
     if (node) guide.differs(path, node);
-    if (entered) pending.push({ path, sides: directories });
+    if (entered) met.push({ path, sides: directories });
   }
 
   function open({ path, sides }: Pair): Promise<(Directory | undefined)[]> {
     const [old, present] = sides;
-    const isAtHand = sides.every((side) => !side || trees.has(side.sha));
+    const isAtHand = sides.every((side) => !side || trees.peek(side.sha));
     const whole = !isAtHand && (!old || !present || trees.sizeOf(old.sha) === 'small');
     return Promise.all(sides.map((side) => side && trees.open(side.sha, path, whole)));
   }
 
   for (const pair of starts) look(pair);
-  pending.reverse();
-  while (pending.length > 0 && !guide.isDone?.()) {
-    const some = pending.splice(-OPENED_AT_ONCE);
+  while (met.length + pending.length > 0 && !guide.isDone?.()) {
+    for (const pair of met.splice(0).reverse()) pending.push(pair);
+    const some = pending.splice(-OPENED_AT_ONCE).reverse();
     const opened = await Promise.all(some.map(open));
     for (const [index, { path }] of some.entries()) {
       const [before, after] = opened[index] ?? [];
       const names = differingNames(before, after);
       await spend(names.length, path);
-      // Backwards, since the last that is pending is taken first.
-      for (const name of names.reverse())
-        look({ path: childOf(path, name), sides: [before?.get(name), after?.get(name)] });
+      for (const name of names) look({ path: childOf(path, name), sides: [before?.get(name), after?.get(name)] });
     }
   }
 }
@@ -109,9 +109,14 @@ export async function changedFiles(
 }
 
 /**
- * Everyone whose watched files may differ between two commits. One listing of the whole tree takes the fewest calls;
- * `stepwise`, a large tree that was read before is followed down its changes instead, which takes the least time.
+ * One listing of the whole tree takes the fewest calls. `stepwise`, a large tree that was read before is followed down
+ * its changes instead, which takes the least time.
  */
+export function listsWhole(trees: Trees, from: string, stepwise: boolean): boolean {
+  return !stepwise || trees.sizeOf(from) !== 'large';
+}
+
+/** Everyone whose watched files may differ between two commits. */
 export async function touchedWatchers(
   trees: Trees,
   from: string,
@@ -119,7 +124,7 @@ export async function touchedWatchers(
   watchers: Watchers,
   stepwise = false,
 ): Promise<Set<string>> {
-  const ahead = !stepwise || trees.sizeOf(from) !== 'large';
+  const ahead = listsWhole(trees, from, stepwise);
   await Promise.all([from, to].map((commit) => trees.open(commit, '', ahead)));
   const touched = new Set<string>();
   await compare(trees, [{ path: '', sides: [rootOf(from).node, rootOf(to).node] }], {

@@ -69,7 +69,7 @@ export function ownDirectory({ recipe, ignore }: Watching, index: number): Watch
 
 function paced(trees: Trees, pace: Pace): Trees {
   const open: Trees['open'] = (...asked) =>
-    trees.has(asked[0]) ? trees.open(...asked) : pace(() => trees.open(...asked));
+    trees.peek(asked[0]) ? trees.open(...asked) : pace(() => trees.open(...asked));
   return { ...trees, open };
 }
 

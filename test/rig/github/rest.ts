@@ -135,7 +135,8 @@ async function getBlob(hosted: Hosted, sha: string): Promise<Answer> {
 
 async function getTree(hosted: Hosted, revision: string, request: GitHubRequest): Promise<Answer> {
   const { objects, treeLimits } = hosted;
-  const [asked, root] = await Promise.all([objects.describe(revision), objects.describe(`${revision}^{tree}`)]);
+  const asked = await objects.describe(revision);
+  const root = asked && (await objects.describe(`${asked.sha}^{tree}`));
   if (!asked || !root) return NOT_FOUND;
   const recursive = request.query.has('recursive');
   const listed: string[] = [];
