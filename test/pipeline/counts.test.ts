@@ -54,8 +54,8 @@ describe('an unrelated push', () => {
       expect(pipeline.calls.cluster).toEqual([]);
       counts.push(pipeline.calls.github.length);
     }
-    // The ref; and for each of the two commits a cut listing, the root and `apps`.
-    expect(counts).toEqual([7, 7]);
+    // The ref; and for each of the two commits the root and `apps`. That the tree is cut is known from the table.
+    expect(counts).toEqual([5, 5]);
   });
 });
 
@@ -85,7 +85,7 @@ describe('a relevant push', () => {
     await pipeline.drain(0);
     expect(pipeline.patched().sort()).toEqual(['app-1', 'app-2']);
     const listings = pipeline.calls.github.map(({ path }) => path.split('/git/trees/')[1]).filter(Boolean);
-    expect(listings).toEqual([payload.after, `${pipeline.repository.git(['rev-parse', 'main:apps'])}?recursive=1`]);
+    expect(listings.sort()).toEqual([payload.after, `${payload.after}%3Aapps?recursive=1`]);
   });
 
   it('answers at once for 1,500 Applications on one base, and then writes each of them once', async () => {

@@ -77,8 +77,8 @@ describe('GitHub', () => {
     await pipeline.drain(0);
     await pipeline.sweep();
     await pipeline.sweep();
-    // The ref and the check for a tag of its name set off together, before the limit is known.
-    expect(pipeline.calls.github.length).toBeLessThanOrEqual(2);
+    // The ref, the check for a tag of its name, the commit and its tree set off together, before the limit is known.
+    expect(pipeline.calls.github.length).toBeLessThanOrEqual(4);
     expect(delays(pipeline)[0]).toBeGreaterThan(500);
     expect(pipeline.metrics.ApplicationsUnserved).toBe(2);
     expect(pipeline.buried).toEqual([]);

@@ -19,6 +19,7 @@ import { bothWatchers, indexWatchers, type Watchers } from '../../core/watch/wat
 import type { PlanContext } from '../context.js';
 import { descendsFrom, divergence, unlessUnreadable } from '../git/ancestry.js';
 import type { Heads } from '../git/heads.js';
+import { readAhead } from '../git/read-ahead.js';
 import { touchedWatchers } from '../git/walks.js';
 import type { Stored } from '../store/collection.js';
 import { spareCalls } from './first-pass.js';
@@ -124,6 +125,8 @@ async function find(context: PlanContext, heads: Heads, subject: Opened): Promis
   const stepwise = pushes.some(({ files }) => files?.some((file) => watchersOf(subject).of(file).length > 0));
   // A push that looks relevant will need the check below, which can then run beside the other calls.
   if (branch && stepwise && ref !== 'HEAD') heads.resolve(ref).catch(() => undefined);
+  const looking = branch && { cursor, hints, watchers: watchersOf(subject), stepwise };
+  const fetchedFor = looking ? readAhead(context.git, context.trees(repo), looking) : undefined;
   const resolved = await (branch ? heads.read(branch) : heads.resolve(ref));
   if ('problem' in resolved) return { kind: 'problem', problem: resolved.problem };
   const { head } = resolved;
@@ -138,9 +141,11 @@ async function find(context: PlanContext, heads: Heads, subject: Opened): Promis
 
   // Whether one commit made the change is asked beside the trees, so that it adds no wait.
   if (moved && stepwise) context.git.commit(repo, head.commit).catch(() => undefined);
+  await fetchedFor?.(head);
   const isOrphaned = forward && cursor.settled ? undefined : await orphans(context, repo, cursor, head, pushes);
   const candidates = isOrphaned ? everyoneOf(subject.followers) : await candidatesFor(context, subject, head, stepwise);
   if (branch && candidates.size > 0 && ref !== 'HEAD') {
+    if (candidates.size > (cursor.always?.length ?? 0)) context.git.commit(repo, head.commit).catch(() => undefined);
     // A tag of the same name may have appeared. That is worth a call only now that something would move.
     const checked = await heads.resolve(ref);
     if ('problem' in checked) return { kind: 'problem', problem: checked.problem };
