@@ -1,8 +1,7 @@
-import pMap from 'p-map';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
 import { startArgoSide } from '../scene/argo-side.js';
+import { bareSide } from '../scene/bare-side.js';
 import type { Fleet } from '../scene/fleet.js';
-import { nameOf, SHARERS } from '../scene/layout.js';
+import { SHARERS } from '../scene/layout.js';
 import type { Scene } from '../scene/scene.js';
 import type { Change, Side } from '../scene/side.js';
 import { timeChanges } from '../scene/timing.js';
@@ -11,7 +10,6 @@ import { using } from '../support/lifetime.js';
 import type { Timing } from '../support/statistics.js';
 
 export const GITHUB_DELAY_MS = 100;
-const DEFAULT_WRITES = 10;
 const WARM_UPS = 3;
 const SHARED_SAMPLES = 5;
 const FEW_SAMPLES = 10;
@@ -40,24 +38,11 @@ export function measureLatency(scene: Scene, { samples }: Settings): Promise<Com
   return withBoth(scene, (sides) => timeChanges(scene.fleet, sides, samples, scene.fleet.changeOne));
 }
 
-function barePatches({ kubernetes }: Fleet, appsNow: () => number[]): Side {
-  const refresh = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
-  const patch = (app: number): Promise<unknown> => kubernetes.patch('Application', nameOf(app), refresh);
-  const nothing = async (): Promise<void> => undefined;
-  const deliver = async (): Promise<void> => void (await pMap(appsNow(), patch, { concurrency: DEFAULT_WRITES }));
-  return { deliver, finished: nothing, stop: nothing };
-}
-
 export function measureShared(scene: Scene, { samples }: Settings): Promise<SharedChange> {
   const { fleet } = scene;
-  let latest: Change | undefined;
-  async function change(): Promise<Change> {
-    latest = await fleet.changeShared();
-    return latest;
-  }
-  const bare = barePatches(fleet, () => latest?.apps ?? []);
+  const bare = bareSide(fleet);
   return withBoth(scene, async (sides) => ({
-    ...(await timeChanges(fleet, { ...sides, bare }, Math.min(samples, SHARED_SAMPLES), change)),
+    ...(await timeChanges(fleet, { ...sides, bare }, Math.min(samples, SHARED_SAMPLES), fleet.changeShared)),
     sharers: Math.min(SHARERS, fleet.size),
   }));
 }

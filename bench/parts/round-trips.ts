@@ -36,7 +36,7 @@ async function tripsOfPush(fleet: StandInFleet, side: LambdaSide, app: number): 
   const start = now();
   const countArrivals = async (): Promise<number> => (await origin.arrivalsAfter(start)).length;
   await origin.hold('');
-  await side.deliver(change.payload);
+  await side.deliver(change);
   let waited = 0;
   const writtenAt = await patiently('the write', async () => {
     await patiently("GitHub's answers", async () => !(await origin.isAnswering()));

@@ -4,6 +4,8 @@ import { ARGOCD_NAMESPACE, type KubeObject } from '../../test/rig/kubernetes/cli
 import { range } from '../support/statistics.js';
 import { baseOf, nameOf, pathOf } from './layout.js';
 
+export const APPLICATIONS = `/apis/argoproj.io/v1alpha1/namespaces/${ARGOCD_NAMESPACE}/applications`;
+
 const HISTORY = 10;
 /** With the history, this many resources make a status of about 20 KB. */
 const RESOURCES = 44;

@@ -25,7 +25,7 @@ export async function startArgoSide(fleet: Fleet): Promise<Side> {
   });
 
   return {
-    deliver: argo.deliver,
+    deliver: ({ payload }) => argo.deliver(payload),
     async finished({ apps }) {
       const expected = walked + fleet.size - apps.length;
       await patiently("the end of Argo CD's walk", async () => (await redisCalls()) >= expected);

@@ -36,7 +36,7 @@ export async function startLambdaSide(
     sweep,
     metered,
     firstRun: await undoOnFailure(deployment.stop, () => metered(sweep)),
-    async deliver(payload) {
+    async deliver({ payload }) {
       const status = await deployment.deliver(payload);
       if (status !== 202) throw new Error(`receive answered ${status}.`);
     },

@@ -16,7 +16,7 @@ export async function startServeSide({ github, kubeconfig }: Surroundings, args:
   const webhook = `${serve.url}/webhook`;
   return {
     serve,
-    async deliver(payload) {
+    async deliver({ payload }) {
       const { status, body } = await deliver(webhook, payload);
       if (status !== 202) throw new Error(`pathgate answered ${status}: ${body}`);
     },

@@ -17,7 +17,7 @@ export interface Change {
 /** Something that takes deliveries and writes to Applications. */
 export interface Side {
   /** Throws unless the delivery is accepted. */
-  deliver(payload: Payload): Promise<void>;
+  deliver(change: Change): Promise<void>;
   /** Waits until all the work that the change caused is over. */
   finished(change: Change): Promise<void>;
   stop(): Promise<unknown>;

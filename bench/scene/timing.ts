@@ -13,7 +13,7 @@ export async function timeChange(fleet: Fleet, side: Side, change: Change): Prom
   const written = change.apps.length > 0 ? fleet.watch.asked(change.apps.map(nameOf)) : undefined;
   await sleep(change.apps.length > 1 ? REST_AFTER_MANY_MS : REST_MS);
   const start = performance.now();
-  const [end = start] = await Promise.all([written, side.deliver(change.payload)]);
+  const [end = start] = await Promise.all([written, side.deliver(change)]);
   await fleet.answer(change);
   await side.finished(change);
   return end - start;

@@ -3,11 +3,9 @@ import { readFileSync } from 'node:fs';
 import { get } from 'node:https';
 import { createInterface } from 'node:readline';
 import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
-import { ARGOCD_NAMESPACE } from '../../test/rig/kubernetes/client.js';
 import type { Kubernetes } from '../../test/rig/kubernetes.js';
 import { PATIENCE_MS } from '../support/wait.js';
-
-const APPLICATIONS = `/apis/argoproj.io/v1alpha1/namespaces/${ARGOCD_NAMESPACE}/applications`;
+import { APPLICATIONS } from './application.js';
 
 /** Each method gives the `performance.now()` at which the last of the named Applications got there. */
 export interface RefreshWatch {

@@ -1,5 +1,6 @@
 // The bad neighbours of a healthy Application, and how each is kept active.
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from '../../../lib/core/limits.js';
 import type { AppRecord } from '../../../lib/core/record/schema.js';
 import { USUAL_REF } from '../../scene/application.js';
@@ -11,11 +12,12 @@ import { now } from '../../support/clock.js';
 import { patiently, promptly } from '../../support/wait.js';
 
 export const HEALTHY = 100;
-export const SLOW_CALL_MS = 150;
+const SLOW_CALL_MS = 150;
 export const FAILING = 30;
-export const FAILING_PATCH_MS = 10_000;
-export const LARGE_TREE_FILES = 50_000;
+const FAILING_PATCH_MS = 10_000;
+const LARGE_TREE_FILES = 50_000;
 export const FOLDERS_GONE = 20;
+const RETRIES_BEGIN_MS = 500;
 const RANGE = '1.*';
 const TAG_LISTING = '/git/matching-refs/tags/?$';
 const FAILING_FOLDER = 'failing';
@@ -69,7 +71,7 @@ const hangingTags: Case = {
     return {
       async stir() {
         await origin.hold(TAG_LISTING);
-        await side.deliver(await pushTag());
+        await side.deliver({ payload: await pushTag(), apps: [] });
         await promptly('the listing of the tags', () => origin.waitingAt(now()));
       },
       wasActive: async (time) => (await origin.waitingAt(time)) > 0,
@@ -90,7 +92,7 @@ function failingPatches(isRetry: boolean): Case {
       async function fail(): Promise<void> {
         const change = await fleet.change(edit(), []);
         await cluster.failPatches(apps, FAILING_PATCH_MS);
-        await side.deliver(change.payload);
+        await side.deliver(change);
         await side.finished(change);
       }
       const hanging = (): Promise<number> => promptly('a patch to hang', () => cluster.hangingAt(now()));
@@ -99,7 +101,13 @@ function failingPatches(isRetry: boolean): Case {
         return { stir: () => fail().then(hanging), wasActive, calm: () => cluster.mendPatches().then(side.idle) };
       await fail();
       await patiently('each patch to fail', async () => (await cluster.countFailed()) === FAILING);
-      return { stir: hanging, wasActive };
+      // Retries come both from their own timers and from the sweep.
+      const sweepAndLook = async (): Promise<number> => {
+        await (await side.startSweep())();
+        await sleep(RETRIES_BEGIN_MS);
+        return cluster.hangingAt(now());
+      };
+      return { stir: () => patiently('a retry', sweepAndLook), wasActive };
     },
   };
 }

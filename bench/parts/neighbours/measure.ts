@@ -5,7 +5,8 @@ import { using } from '../../support/lifetime.js';
 import { repeat, type Timing, timingOf } from '../../support/statistics.js';
 import { CASES, type Case, type CaseName, HEALTHY, type Neighbour } from './cases.js';
 
-const WARM_UPS = 3;
+/** With fewer, the pushes alone would be slower only for coming first. */
+const WARM_UPS = 15;
 const SAMPLES = 7;
 const ATTEMPTS = 3;
 
@@ -34,11 +35,12 @@ export function measureNeighbour(name: CaseName, { samples }: Settings): Promise
     await fleet.add(HEALTHY);
     return using(startSteeredServe(fleet, args), async (side) => {
       let pushes = 0;
-      const time = async (count: number, neighbour?: Neighbour): Promise<Timing> =>
-        timingOf(await repeat(Math.min(count, samples), () => timePush(fleet, side, pushes++, neighbour)));
+      const time = async (neighbour?: Neighbour): Promise<Timing> =>
+        timingOf(await repeat(Math.min(SAMPLES, samples), () => timePush(fleet, side, pushes++, neighbour)));
       await side.idle();
-      await time(WARM_UPS);
-      return { alone: await time(SAMPLES), beside: await time(SAMPLES, await arrive(fleet, side)) };
+      await repeat(WARM_UPS, async () => fleet.time(side, await fleet.changeOne(pushes++)));
+      await side.idle();
+      return { alone: await time(), beside: await time(await arrive(fleet, side)) };
     });
   });
 }

@@ -56,7 +56,7 @@ export async function startStandInFleet(): Promise<StandInFleet> {
     changeOne: (app) => change(editOfApp(app, randomUUID()), [app]),
     async time(side, { payload, apps }) {
       const sentAt = now();
-      await side.deliver(payload);
+      await side.deliver({ payload, apps });
       const writtenAt = await patiently(`a write to each of ${apps.length} Applications`, () =>
         cluster.refreshedAt(apps, payload.after),
       );

@@ -1,0 +1,26 @@
+import pMap from 'p-map';
+import { localKubeConfig } from '../../lib/adapters/kubernetes/config.js';
+import { connectTo } from '../../lib/adapters/kubernetes/connection.js';
+import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
+import { APPLICATIONS } from './application.js';
+import { nameOf } from './layout.js';
+import type { Side, Surroundings } from './side.js';
+
+/** pathgate's default. */
+const WRITES_AT_ONCE = 10;
+
+/** No webhook at all: the patches alone, sent as pathgate sends them. */
+export function bareSide({ kubeconfig }: Surroundings): Side {
+  const call = connectTo(localKubeConfig({ KUBECONFIG: kubeconfig }), {});
+  const body = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
+  async function patch(app: number): Promise<void> {
+    const { status } = await call({ method: 'PATCH', path: `${APPLICATIONS}/${nameOf(app)}`, body });
+    if (status !== 200) throw new Error(`The API server answered ${status} to a patch.`);
+  }
+  const nothing = async (): Promise<void> => undefined;
+  return {
+    deliver: async ({ apps }) => void (await pMap(apps, patch, { concurrency: WRITES_AT_ONCE })),
+    finished: nothing,
+    stop: nothing,
+  };
+}
