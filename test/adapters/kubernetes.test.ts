@@ -51,6 +51,13 @@ describe('calls', () => {
     ]);
   });
 
+  it('ask a patch for no more than the metadata, and a read for everything', async () => {
+    const { get, patch, requests } = await clusterWith(() => [200, app]);
+    await get();
+    await patch();
+    expect(requests.map(({ headers }) => headers.accept.includes('PartialObjectMetadata'))).toEqual([false, true]);
+  });
+
   it('start a list over when it expires, and unpack it', async () => {
     const page = (items, next) => [
       200,

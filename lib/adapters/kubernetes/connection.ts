@@ -16,7 +16,7 @@ export interface ConnectionOptions {
 
 export interface ApiRequest {
   path: string;
-  /** GET unless given. */
+  /** GET unless given. A PATCH is answered with the object's metadata alone. */
   method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** For PATCH, a merge patch, or as an array a JSON Patch. */
   body?: object;
@@ -95,7 +95,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
       signal,
       headers: {
         ...base.headers,
-        accept: watch ? `${METADATA_ONLY},application/json` : 'application/json',
+        accept: watch || method === 'PATCH' ? `${METADATA_ONLY},application/json` : 'application/json',
         'user-agent': 'pathgate',
         ...(compressed && { 'accept-encoding': 'gzip' }),
         ...(text && { 'content-type': contentType(asked), 'content-length': Buffer.byteLength(text) }),
