@@ -22,6 +22,7 @@ async function clusterWith(answer, { user, ...options } = {}) {
   const cluster = kubernetesCluster(kubeConfigFromText(kubeconfig(`${server.url}/prefix`, user)), options);
   return {
     ...server,
+    cluster,
     get: (name = 'cart') => cluster.getApplication('argocd', name),
     patch: (version = '7') =>
       cluster.patchApplication('argocd', 'cart', version, { metadata: { labels: { a: null } } }),
