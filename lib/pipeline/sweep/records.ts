@@ -7,7 +7,8 @@ import { clipped } from '../../core/util/clipped.js';
 import { splitName } from '../live.js';
 import type { Leg } from './leg.js';
 import { type Read, type ReadAhead, readAhead } from './read-ahead.js';
-import { forget, type Sighting, takeIn, takeInLive, unseen } from './take-in.js';
+import { forget } from './revise.js';
+import { type Sighting, takeIn, takeInLive, unseen } from './take-in.js';
 
 // Bringing the table's records in line with the cluster's Applications: list them all, and only then prune.
 

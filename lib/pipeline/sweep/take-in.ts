@@ -4,12 +4,10 @@ import { type Blocker, blockerOf } from '../../core/blockers.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { malformedProblem } from '../../core/config/problems.js';
 import { ForbiddenError } from '../../core/errors.js';
-import { holdEvents, unserved } from '../../core/events.js';
 import type { Holds } from '../../core/hold/holds.js';
 import { metadataOf } from '../../core/inputs/fields.js';
 import type { Gap } from '../../core/installation/state.js';
 import type { Problem } from '../../core/problem.js';
-import { displacedEntry, logEntry } from '../../core/record/decision-log.js';
 import { onConfig, refuse } from '../../core/record/on-config.js';
 import { onHolds } from '../../core/record/on-hold.js';
 import type { AppRecord } from '../../core/record/schema.js';
@@ -20,7 +18,7 @@ import { clipped } from '../../core/util/clipped.js';
 import type { SweepContext } from '../context.js';
 import { isServed, splitName } from '../live.js';
 import { isSameValue, type Stored } from '../store/collection.js';
-import { readListId } from '../store/store.js';
+import { type Change, revise } from './revise.js';
 
 // Bringing one Application's record in line with the Application.
 
@@ -91,8 +89,6 @@ export async function takeIn(
   };
 }
 
-type Change = (stored: AppRecord | undefined) => AppRecord;
-
 type Intake = { change: Change; seen?: { app: Application; config: AppConfig } } | { gap: Gap };
 
 async function intakeOf(pass: Pass, raw: unknown): Promise<Intake | undefined> {
@@ -146,43 +142,4 @@ function drivenByRollingSync(
       .then((set) => rollingSyncProblem(set, owner.name));
   applicationSets.set(key, problem);
   return problem;
-}
-
-async function revise(context: SweepContext, known: Stored<AppRecord>, change: Change): Promise<Stored<AppRecord>> {
-  const { records } = context.store;
-  for (let stored = known; ; stored = await records.get(known.id)) {
-    const before = stored.value;
-    // Another sweep has seen this Application since we began, or a later release has.
-    if (stored.newer || (before && before.seenAt !== known.value?.seenAt)) return stored;
-    const after = change(before);
-    if (after === before) return stored;
-
-    const displaced = before && displacedEntry(before, after.target, context.clock.now());
-    if (displaced) await context.report({ event: 'closing', entry: displaced, displaced: true });
-    if (after.refusal) await context.report({ event: 'closing', entry: logEntry(after) });
-    const written = await records.replace(stored, after);
-    if (!written) continue;
-    await dropReadLists(context, before, after);
-    const ifNew = (field: 'refusal' | 'held' | 'caveat'): Problem | undefined =>
-      isSameValue(after[field], before?.[field]) ? undefined : after[field];
-    const problem = ifNew('refusal') ?? ifNew('held') ?? ifNew('caveat');
-    if (problem) await context.report(unserved(after.app, problem));
-    for (const event of holdEvents(before, after)) await context.report(event);
-    return written;
-  }
-}
-
-/** False if the record has changed meanwhile. */
-export async function forget(context: SweepContext, stored: Stored<AppRecord>): Promise<boolean> {
-  const displaced = stored.value && displacedEntry(stored.value, undefined, context.clock.now());
-  if (displaced) await context.report({ event: 'closing', entry: displaced, displaced: true });
-  await dropReadLists(context, stored.value, undefined);
-  return context.store.records.remove(stored);
-}
-
-async function dropReadLists({ store }: SweepContext, before?: AppRecord, after?: AppRecord): Promise<void> {
-  for (const [index, source] of before?.sources.entries() ?? []) {
-    if (!before || !source?.auto || (after?.sources[index]?.auto && !after.refusal)) continue;
-    await store.readLists.remove(await store.readLists.get(readListId(before.uid, index)));
-  }
 }
