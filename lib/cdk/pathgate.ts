@@ -140,6 +140,8 @@ export class Pathgate extends Construct implements IConnectable {
         worker.setVariable(VARIABLES.queueUrl[name], queue.queueUrl, likeUrls.queue);
       }
     }
+    // In an upgrade, those who read a message must know its lane before receive gives it one.
+    receive.lambda.node.defaultChild?.node.addDependency(plan.lambda, apply.lambda);
     allowSending(receive, [pushes.queue]);
     allowSending(sweep, [pushes.queue, decisions.queue]);
     allowSending(plan, [decisions.queue, waits.queue]);

@@ -31,6 +31,16 @@ describe('the stack with no settings', () => {
     expect(Object.fromEntries(loops)).toEqual({ plan: 'Allow', apply: 'Allow' });
   });
 
+  it('upgrades receive after those that read its messages', () => {
+    const idOf = (name) =>
+      Object.keys(template.Resources).find(
+        (id) => template.Resources[id].Properties?.FunctionName === `pathgate-default-${name}`,
+      );
+    expect(template.Resources[idOf('receive')].DependsOn).toEqual(
+      expect.arrayContaining([idOf('plan'), idOf('apply')]),
+    );
+  });
+
   it('opens receive alone to the internet, with both permissions that a function URL needs', () => {
     expect(all('Lambda::Url')).toMatchObject([
       { AuthType: 'NONE', TargetFunctionArn: expect.stringMatching(/receive$/) },
