@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { pinMode } from '../../lib/core/modes/pin.js';
-import { A, ADMIN, AUTO_SYNC, B, cart, finished, historyOf, situationOf } from './scene.js';
+import { A, ADMIN, AUTO_SYNC, B, cart, finished, historyOf, situationOf, sourceAt } from './scene.js';
 
 describe('an unpinned Application whose sync of a dropped commit waits to retry', () => {
   function stepWhenStartedBy(initiatedBy: object) {
@@ -18,5 +18,25 @@ describe('an unpinned Application whose sync of a dropped commit waits to retry'
 
   it("waits for a person's", () => {
     expect(stepWhenStartedBy(ADMIN)).toMatchObject({ kind: 'wait', reason: 'an operation by admin to finish' });
+  });
+});
+
+describe("after a person's dry run that auto-sync takes for its attempt at the pin", () => {
+  function stepWithDeployed(revision: string) {
+    const dryRun = finished('Succeeded', B, ADMIN, { dryRun: true });
+    const operationState = { ...dryRun, syncResult: { revision: B, source: sourceAt(B) } };
+    const history = [{ id: 0, revision, source: sourceAt(revision) }];
+    const app = cart('pin', { history, sync: { status: 'OutOfSync', revision: B }, operationState }, B);
+    // An edit has made the target anew, so the dry run is older than it.
+    const target = { cause: 'changed', moved: [0], progress: { pinWritten: true, refresh: 'asked' } };
+    return pinMode(situationOf(app, B, target));
+  }
+
+  it('auto-sync is armed again if the pin was never deployed', () => {
+    expect(stepWithDeployed(A)).toMatchObject({ write: 're-arm' });
+  });
+
+  it('drift stays if it was', () => {
+    expect(stepWithDeployed(B)).toMatchObject({ outcome: 'nothing to sync' });
   });
 });

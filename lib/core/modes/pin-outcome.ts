@@ -117,7 +117,7 @@ function untilArgoCompares(situation: Situation, compared: boolean): Step | unde
 /** Auto-sync counts the pins as attempted and will not try them again. Was that attempt the real thing? */
 function afterAttempt(situation: Situation, pins: Pins, last: OperationState, outOfSync: boolean): Step {
   const { app, record } = situation;
-  const { progress, createdAt, moved, cause } = record.target;
+  const { progress, createdAt, moved } = record.target;
   const ranThePins = areThePins(pins, operationRevisions(last)) && revisionsIn(last.operation?.sync).length > 0;
   const full = isFullSync(last.operation);
   const deployed = matchesPins(situation, pins, revisionsIn(lastDeployment(app)));
@@ -126,7 +126,7 @@ function afterAttempt(situation: Situation, pins: Pins, last: OperationState, ou
   // A person's dry run or partial sync got in before auto-sync.
   const deployment = lastDeployment(app);
   const isOwed = deployment && !(deployed && recordsPresentSources(app, deployment, record.sources));
-  if (outOfSync && !full && cause === 'edited' && isOwed) return rearm(situation);
+  if (outOfSync && !full && isOwed) return rearm(situation);
   if (outOfSync && moved.length > 0 && sinceDecision) {
     if (!full) return rearm(situation);
     if (progress.mayBeStale && ranThePins && !progress.rearmed) {
