@@ -1,5 +1,6 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import { childEnvironment } from '../../test/rig/environment.js';
 
 export interface Request {
   id: number;
@@ -22,7 +23,10 @@ export type Remote<T> = {
  * Servers that stand in for a service run this way, so that their work never delays the clock's event loop.
  */
 export async function inOwnProcess<T extends { stop(): unknown }>(module: URL, ...args: unknown[]): Promise<Remote<T>> {
-  const child = fork(new URL('own-process-host.ts', import.meta.url), [module.href], { serialization: 'advanced' });
+  const child = fork(new URL('own-process-host.ts', import.meta.url), [module.href], {
+    serialization: 'advanced',
+    env: childEnvironment({ AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' }),
+  });
   const exited = once(child, 'exit');
   const waiting = new Map<number, (reply: Reply) => void>();
   let calls = 0;
