@@ -23,7 +23,7 @@ export interface GitHost {
   /** The repositories that the host will not list whole, as this or another process has found. */
   cutTrees?: { has(repo: string): Promise<boolean>; add(repo: string): void };
   blob(repo: string, sha: string): Promise<Buffer>;
-  /** The hourly limit on calls and what is left of it, as of the last answer. Undefined if none is known. */
+  /** The hourly limit on calls of the repository's credential, and what is left of it. Undefined if none is known. */
   allowance?(repo: string): { limit: number; remaining: number } | undefined;
   /** Its trees only mimic a payload's list of files, so they do not show what a source reads. */
   isMadeUp?(repo: string): boolean;

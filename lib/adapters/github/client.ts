@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Octokit } from '@octokit/core';
-import pLimit from 'p-limit';
 import {
   ForbiddenError,
   InputError,
@@ -11,10 +10,12 @@ import {
 } from '../../core/errors.js';
 import type { GitHost, Table } from '../../core/ports.js';
 import { parseRetryAfter } from '../http/retry-after.js';
+import { allowances } from './allowances.js';
 import { NotInstalledError } from './app-auth.js';
 import { baseUrlProblem, normalBaseUrl } from './base-url.js';
-import { allowances, credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
+import { credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
 import { type Share, shareKeeper } from './share.js';
+import { slots } from './slots.js';
 
 export interface GitHubOptions {
   apiUrl: string;
@@ -35,6 +36,8 @@ export interface Call {
   /** What is asked for, as errors name it. */
   subject: string;
   etag?: string;
+  /** Calls of one kind wait only for each other. The default is for trees, commits and all else. */
+  kind?: 'refs' | 'blobs';
   /** Makes the call a write, which is a POST unless `method` is given. */
   body?: object;
   method?: 'PATCH';
@@ -58,7 +61,6 @@ export interface GitHubClient {
   allowance: NonNullable<GitHost['allowance']>;
 }
 
-const CALLS_AT_ONCE = 16;
 const RETRY_DELAYS_MS = [100, 400];
 const MAX_REDIRECTS = 3;
 
@@ -71,7 +73,7 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
   const limits = rateLimits(table);
   const left = allowances();
   const spend = share && shareKeeper(share, left);
-  const inSlot = pLimit(CALLS_AT_ONCE);
+  const inSlot = slots();
 
   /** One request. A broken connection is status 0. Octokit's errors carry the request, so none is passed on. */
   async function exchange(call: Call, token: string | undefined): Promise<Answer> {
@@ -104,6 +106,8 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
     const reader = isWithoutApp ? WITHOUT_APP : credentialOf(first.repo, token);
     const sharer = share ? `${reader}:${share.name}` : reader;
     const credential = first.body ? forPosting(sharer) : sharer;
+    const group = `${first.repo} ${first.body ? 'posts' : first.kind}`;
+    left.bind(first.repo, reader);
     let { url } = first;
     let retries = 0;
     let redirects = 0;
@@ -111,11 +115,10 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
       if (!URL.canParse(url) || new URL(url).origin !== origin) {
         throw new UnavailableError(`GitHub pointed outside ${origin} for ${first.subject}. Check GITHUB_API_URL.`);
       }
-      const answer = await inSlot(async () => {
+      const answer = await inSlot(group, async () => {
         for (const name of new Set([reader, sharer, credential])) await limits.check(name);
         spend?.(first.repo);
-        const received = await exchange({ ...first, url }, token);
-        left.note(first.repo, received.headers);
+        const received = await left.during(reader, () => exchange({ ...first, url }, token));
         const wait = waitAskedBy(received.status, received.headers, reasonOf(received, token));
         if (wait !== undefined) throw await limits.hold(credential, wait);
         return received;

@@ -31,7 +31,7 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
     canKeep: (value: T) => boolean = () => true,
   ): Promise<T | undefined> {
     const known = await tagged.get(call.repo, call.url);
-    const answer = await client.call({ ...call, etag: known?.etag });
+    const answer = await client.call({ ...call, kind: 'refs', etag: known?.etag });
     if (answer.status === 404) return undefined;
     if (answer.status === 304 && known) return known.value as T;
     const value = read(answer) ?? malformed(call);
@@ -52,7 +52,8 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
     reader: (json: unknown) => T | undefined,
     query = '',
   ): Promise<T> {
-    return answerTo(callTo(repo, `/git/${kind}s/${objectId(sha)}${query}`, `${kind} ${sha}`), reader);
+    const call = callTo(repo, `/git/${kind}s/${objectId(sha)}${query}`, `${kind} ${sha}`);
+    return answerTo(kind === 'blob' ? { ...call, kind: 'blobs' } : call, reader);
   }
 
   return {

@@ -27,8 +27,12 @@ export function isAppToken(token: string): boolean {
 export function credentialOf(repo: string, token: string | undefined): string {
   if (!token) return ANONYMOUS;
   // Each process gets its own token for an App's installation, and they all share the installation's allowance.
-  if (isAppToken(token)) return `installation:${repo.split('/')[0]}`;
+  if (isAppToken(token)) return installationOf(repo);
   return `token:${createHash('sha256').update(token).digest('hex').slice(0, 16)}`;
+}
+
+export function installationOf(repo: string): string {
+  return `installation:${repo.split('/')[0]}`;
 }
 
 /** GitHub limits posting far more tightly than reading, and a wait for the one must not stop the other. */
@@ -48,31 +52,6 @@ export function waitAskedBy(
   const asked = parseRetryAfter(headers['retry-after']) ?? untilReset;
   if (!Number.isNaN(asked)) return Math.min(Math.max(asked, 1), LONGEST_WAIT_SECONDS);
   return status === 429 || spent || /rate limit|abuse/i.test(message) ? DEFAULT_WAIT_SECONDS : undefined;
-}
-
-/** `until` is when it is renewed, in epoch milliseconds. */
-type Allowance = { limit: number; remaining: number; until: number };
-
-export interface Allowances {
-  note(repo: string, headers: Record<string, string | undefined>): void;
-  of(repo: string): Allowance | undefined;
-}
-
-/** What the last answer about each repository said of the hourly limit. An Enterprise Server may have none. */
-export function allowances(): Allowances {
-  const last = new LRUCache<string, Allowance>({ max: 1000 });
-  return {
-    note(repo, headers) {
-      const [limit = 0, remaining = 0, reset = 0] = ['limit', 'remaining', 'reset'].map((name) =>
-        Number(headers[`x-ratelimit-${name}`]),
-      );
-      if (limit > 0 && remaining >= 0 && reset > 0) last.set(repo, { limit, remaining, until: reset * 1000 });
-    },
-    of(repo) {
-      const known = last.get(repo);
-      return known && Date.now() < known.until ? known : undefined;
-    },
-  };
 }
 
 /** The table tells other processes, and those that start later. Its faults never fail a call to GitHub. */

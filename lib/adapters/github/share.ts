@@ -1,5 +1,5 @@
 import { UnavailableError } from '../../core/errors.js';
-import type { Allowances } from './rate-limits.js';
+import type { Allowances } from './allowances.js';
 
 /** What work that no deployment depends on may take of GitHub's limits. */
 export interface Share {
