@@ -79,6 +79,18 @@ describe('the first pass', () => {
     expect(await movedBy(drain)).toEqual(others.sort());
   });
 
+  it('has at most eight calls under way, so that a push does not queue behind it', async () => {
+    const { context, sweep, unread } = await start(fleetOf(30));
+    const { blob } = context.git;
+    let [underWay, most] = [0, 0];
+    context.git.blob = (...asked) => {
+      most = Math.max(most, ++underWay);
+      return blob(...asked).finally(() => underWay--);
+    };
+    await sweep();
+    expect([most, await unread()]).toEqual([8, []]);
+  });
+
   it('goes by the allowance that GitHub states', async () => {
     const { github, sweep, unread, repository } = await start({ cart: {} });
     const object = { type: 'commit', sha: repository.head() };

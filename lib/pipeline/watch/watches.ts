@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Fallback } from '../../core/inputs/inference.js';
 import { joinPath, leavesRepository } from '../../core/inputs/repo-path.js';
 import { RepositoryInputs } from '../../core/inputs/repository-inputs.js';
@@ -17,13 +18,18 @@ export type Watching = Pick<AppRecord, 'sources' | 'ignore' | 'recipe' | 'plugin
 /** With `unread`, an `auto` source gets what stands in for its files until they are read. */
 export type Watches = (watching: Watching, index: number, unread?: Fallback) => SourceWatch;
 
+/** Half of what the host takes at once, so that a push does not queue behind the first pass. */
+const PACED_AT_ONCE = 8;
+
 const NO_FILES: Fallback = {
   cause: 'Only the names of the changed files are at hand; --repo or GITHUB_TOKEN shows what it reads.',
   whole: true,
 };
 
 /** For one run on one repository, in which Applications share the work. */
-export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>, repo: string, pace?: Pace): Watches {
+export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>, repo: string, given?: Pace): Watches {
+  const inTurn = pLimit(PACED_AT_ONCE);
+  const pace: Pace | undefined = given && ((call) => inTurn(() => given(call)));
   const trees = pace ? paced(context.trees(repo), pace) : context.trees(repo);
   const commits = new Map<string, Promise<AtCommit>>();
   const declaredWatches = new Map<string, SourceWatch>();
