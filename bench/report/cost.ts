@@ -39,8 +39,9 @@ const onLambda = (seconds: number, megabytes: number): number => seconds * Math.
 function monthlyQuantities(size: number, counts: Counts): Record<string, Quantities> {
   const { sweep, relevant, unrelated, firstRun, stack } = counts;
   const pushes = size * CHANGES_PER_APPLICATION;
+  const sweeps = MINUTES / (sweep.usage.functions.sweep?.invocations ?? 1);
   const monthly = (of: (usage: Usage) => number): number =>
-    MINUTES * of(sweep.usage) + pushes * (of(relevant.usage) + of(unrelated.usage));
+    sweeps * of(sweep.usage) + pushes * (of(relevant.usage) + of(unrelated.usage));
   const gigabyteSeconds = ({ functions }: Usage): number =>
     sum(
       Object.entries(stack.functions).map(
