@@ -13,6 +13,7 @@ selector: {}
 stages: [{name: canary, selector: {matchLabels: {stage: canary}}}, {name: production}]`,
   },
 };
+const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
 const IMAGE = { spec: { source: { kustomize: { images: ['web:good'] } } } };
 
 async function start(mode: string) {
@@ -64,7 +65,7 @@ describe.each(['pin', 'sync'])('a rollout in mode %s', (mode) => {
   it.each([
     ['its image is overridden', IMAGE],
     ['it is pointed at an older branch', { spec: { source: { targetRevision: 'good' } } }],
-    ['its paths are edited', { metadata: { annotations: { 'argocd.argoproj.io/manifest-generate-paths': '/' } } }],
+    ['its paths are edited', { metadata: { annotations: { [PATHS]: '/' } } }],
     ['its mode is mistyped', { metadata: { annotations: { 'pathgate/mode': 'Pin' } } }],
     ['its mode is changed', { metadata: { annotations: { 'pathgate/mode': mode === 'pin' ? 'sync' : 'pin' } } }],
     ['its pin is taken away', { spec: { source: { targetRevision: 'HEAD' } } }],
@@ -80,13 +81,19 @@ describe.each(['pin', 'sync'])('a rollout in mode %s', (mode) => {
   });
 
   it.each([
-    ['goes on with a fix that lands as the paths are edited', 'base/cm.yaml', '.;/base;/unused', 'moving'],
-    ['stays halted when wider paths take in an unrelated commit', 'docs/notes.md', '/', 'halted'],
-  ])('%s', async (_, file, paths, state) => {
+    ['goes on with a fix that lands as the paths are edited', 'base/cm.yaml', { [PATHS]: '.;/base;/unused' }, 'moving'],
+    [
+      'goes on with a fix that lands as files are first ignored',
+      'base/cm.yaml',
+      { 'pathgate/ignore': '*.md' },
+      'moving',
+    ],
+    ['stays halted when wider paths take in an unrelated commit', 'docs/notes.md', { [PATHS]: '/' }, 'halted'],
+  ])('%s', async (_, file, annotations, state) => {
     const { arrived, push, edit, sweep, rollout } = await start(mode);
     await arrived({ kind: 'failed', cause: 'Degraded' });
     push({ [file]: 'new' });
-    await edit('canary', { metadata: { annotations: { 'argocd.argoproj.io/manifest-generate-paths': paths } } });
+    await edit('canary', { metadata: { annotations } });
     await sweep();
     expect((await rollout()).state).toBe(state);
   });

@@ -89,12 +89,13 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, confi
     if (origin === undefined || !kept) return { ...baselinePosition(app, config, index, source), left: undefined };
     const sameWatch = watchOf(stored, origin) === watchOf(edited, index);
     const hadAuto = stored.sources[origin]?.auto ?? kept.wasAuto;
-    const dropped = (!sameWatch && kept.fingerprint) || kept.dropped;
+    const isReplaced = !sameWatch && kept.fingerprint !== undefined;
+    const watched = isReplaced ? { paths: stored.sources[origin]?.paths ?? [], ignore: stored.ignore } : kept.watched;
     // Like auto-sync, an edit syncs the head: it may name a file that the older commit lacks.
     return {
       ...kept,
       ...(!sameWatch && { fingerprint: undefined, earlier: undefined, fallback: undefined, reads: undefined }),
-      dropped: sourcesEdited ? undefined : dropped,
+      watched: sourcesEdited || (hadAuto && !source.auto) ? undefined : watched,
       wasAuto: source.auto || sourcesEdited ? undefined : hadAuto,
       ...(resync && { takeHead: true }),
     };

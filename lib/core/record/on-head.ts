@@ -27,6 +27,8 @@ export interface SourceAtHead {
   forward: boolean;
   /** A person's rollback was found, and `from` is what they rolled back from. */
   rolledBack?: boolean;
+  /** Its annotations were edited, but it would differ without that too. */
+  byCommit?: boolean;
 }
 
 export interface Occasion {
@@ -64,7 +66,7 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
       fallback,
       reads,
       wasAuto: undefined,
-      dropped: undefined,
+      watched: undefined,
       takeHead: undefined,
       left: undefined,
     };
@@ -91,7 +93,9 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
 
   const staged = record.rollouts.length > 0 || record.held !== undefined;
   const firstVisit = isPlanned(record) && changed.every(({ reading }) => reading.forward);
-  const byEdit = changed.every(({ index, reading }) => mayDifferByEdit(record, index, reading));
+  const byEdit = changed.every(
+    ({ index, reading }) => record.positions[index]?.fingerprint === undefined && !reading.byCommit,
+  );
   const summary = fileSummary(changed.flatMap(({ reading }) => reading.files));
   const next: Target = {
     ...newTarget(record.uid, record.target.number + 1, 'changed', occasion.now),
@@ -112,13 +116,6 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
   };
   const event: StagingEvent = { kind: 'superseded', change: first.reading.head, byEdit };
   return { ...advanced, target: replaceTarget(record, next, staged ? event : undefined) };
-}
-
-/** If not, a newer commit has changed files that it watched before the edit too, or that it really reads. */
-function mayDifferByEdit({ positions, sources }: AppRecord, index: number, { from }: SourceAtHead): boolean {
-  const { fingerprint, dropped } = positions[index] ?? {};
-  const isUnaffected = dropped !== undefined && (dropped === from.fingerprint || sources[index]?.auto === true);
-  return fingerprint === undefined && !isUnaffected;
 }
 
 /** For the sources that are left as they are until their files are read. `fallbacks` is by position. */

@@ -35,8 +35,8 @@ const position = storedObject({
   reads: z.string().optional(),
   /** `auto` was turned off, and plan is yet to see that what it passed over counts for nothing now, either. */
   wasAuto: z.literal(true).optional(),
-  /** The fingerprint that an edit of the annotations alone has dropped, until plan has made the next. */
-  dropped: z.string().optional(),
+  /** What it watched before an edit of its annotations alone, until plan has read it again. */
+  watched: storedObject({ paths: z.array(z.string()), ignore: z.array(z.string()) }).optional(),
   /** Take the ref's head even if the watched files are the same there. */
   takeHead: z.literal(true).optional(),
   /** A person's last sync left the revision `from`. Plan decides whether that was a rollback to hold. */

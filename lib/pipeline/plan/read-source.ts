@@ -1,7 +1,7 @@
 import { UnreadError } from '../../core/errors.js';
 import type { Fallback } from '../../core/inputs/inference.js';
 import { type ReadList, readListOf } from '../../core/inputs/read-list.js';
-import type { SourceAtHead } from '../../core/record/on-head.js';
+import { differs, type SourceAtHead } from '../../core/record/on-head.js';
 import { type AppRecord, awaitsFirstRead } from '../../core/record/schema.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { PlanContext } from '../context.js';
@@ -34,12 +34,23 @@ export function sourceReader(context: PlanContext, repo: string, now: number, fi
   const compare = sourceComparer(context, repo, now);
 
   async function read(subject: Subject): Promise<SourceRead | 'too early'> {
-    const reading = await compare(subject);
-    if (reading === 'too early') return reading;
+    const compared = await compare(subject);
+    if (compared === 'too early') return compared;
+    const reading = subject.position.watched
+      ? { ...compared, byCommit: await isByCommit(subject, compared) }
+      : compared;
     const { paths, fallback, reads } = await subject.watch.at(reading.head, false);
     const isListed = reads === undefined || reads === subject.position.reads;
     const readList = isListed ? undefined : readListOf(await subject.watch.chains(reading.head));
     return { reading, paths, fallback, readList };
+  }
+
+  /** Only a commit can end a rollout's halt. What a source with `auto` reads does not depend on its annotations. */
+  async function isByCommit({ record, position: { watched } }: Subject, reading: SourceAtHead): Promise<boolean> {
+    if (!watched || record.rollouts.length === 0 || !differs(reading)) return false;
+    if (record.sources.some((source) => source?.auto)) return true;
+    const before = watches({ sources: [{ repo, ref: '', paths: watched.paths }], ignore: watched.ignore }, 0);
+    return (await at(reading.from.revision, before)).fingerprint !== (await before.at(reading.head, false)).digest;
   }
 
   /** What Git held before is for the first pass to judge. Meanwhile a commit moves it as if `auto` had fallen back. */
