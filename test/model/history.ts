@@ -219,8 +219,14 @@ function actionsFor(
     [0.6, sweep],
   ];
   const machinery: Menu = [...steps, [2, () => world.workSideBySide()]];
+  // A sabotage that only a race shows is found sooner if people race more often.
+  const eagerness = sabotage.ignoresResourceVersion || sabotage.skipsFence ? 10 : 1;
   return {
-    concurrent: [...steps, [canary ? 0.5 : 2, people.manualSync], ...(isOnCall ? [[1, people.hold]] : [])] as Menu,
+    concurrent: [
+      ...steps,
+      [(canary ? 0.5 : 2) * eagerness, people.manualSync],
+      ...(isOnCall ? [[eagerness, people.hold]] : []),
+    ] as Menu,
     /** Rounds differ in kind, so that quiet ones, in which no write is allowed, are common. */
     forRound(): Menu {
       const often = (weight: number): number => (random.chance(0.5) ? weight : 0);

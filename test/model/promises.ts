@@ -126,7 +126,8 @@ export function createChecker(world: World) {
     const claimsMore =
       patch.spec &&
       isRecorded &&
-      app.rendered(app.pins()) !== app.rendered(revisionsIn(before.status.operationState.syncResult));
+      app.rendered(app.pins()) !==
+        app.rendered(revisionsIn(before.status.operationState?.syncResult ?? before.status.history.at(-1)));
     return app.mode === 'pin' && Boolean(claimsMore || ((patch.spec || patch.status) && !isRecorded));
   }
 

@@ -24,7 +24,7 @@ export interface Sabotage {
   patch?(patch): object;
   ignoresResourceVersion?: boolean;
   neverSweepsAgain?: boolean;
-  /** A list's first page passes for all of it, so the sweep prunes after a partial pass. */
+  /** Some lists end after one Application, so the sweep prunes after a partial pass. */
   endsListsEarly?: boolean;
   ignoresRollouts?: boolean;
   ignoresHolds?: boolean;
@@ -112,7 +112,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
   const cluster = {
     async listPage(token) {
       const page = pageAfter(token);
-      return sabotage.endsListsEarly ? [...page] : page;
+      return sabotage.endsListsEarly && random.chance(0.3) ? page.slice(0, 1) : page;
     },
     getApplication: async (_, name) =>
       sabotage.ignoresOnDrift ? mergePatch(find(name).object, NO_ON_DRIFT) : find(name).object,
