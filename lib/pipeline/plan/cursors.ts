@@ -3,6 +3,7 @@ import type { FollowUp } from '../../core/follow-up.js';
 import { type Cursor, claim, GITHUB_UNAVAILABLE, letGo, settle } from '../../core/watch/cursor.js';
 import { isWorthTrying, OVER_LIMIT, overLimitOf } from '../../core/watch/over-limit.js';
 import type { PlanContext } from '../context.js';
+import type { GitProblem } from '../git/problem.js';
 import { concludeInferred } from './conclude-inferred.js';
 import { awaitedPush, chainOf, inBackground, lookAgainAt, nextHint } from './hints.js';
 import { openReport } from './open-report.js';
@@ -110,7 +111,7 @@ async function concludeWithProblem(
   context: PlanContext,
   found: RefRead,
   cursor: Cursor,
-  { problem, retryAfterSeconds }: RefRead['refState'] & { kind: 'problem' },
+  { problem, retryAfterSeconds }: GitProblem,
 ): Promise<FollowUp[]> {
   const { repo, ref, followers, hints } = found;
   const isNew = found.cursor.problem?.code !== problem.code;

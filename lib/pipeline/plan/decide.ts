@@ -4,9 +4,9 @@ import { differs, isUrgent, onHead, withUnread } from '../../core/record/on-head
 import type { AppRecord } from '../../core/record/schema.js';
 import { STALE_READ_MS } from '../../core/watch/cursor.js';
 import { OVER_LIMIT } from '../../core/watch/over-limit.js';
+import { type GitProblem, gitProblem } from '../git/problem.js';
 import type { Believed } from './compare-source.js';
 import type { FirstPass } from './first-pass.js';
-import { gitProblem, type RefState } from './read-ref.js';
 import type { ReadSource, SourceRead } from './read-source.js';
 
 // What one Application's record should be, once all its sources in the repository are read.
@@ -25,7 +25,7 @@ export interface Run {
 /** Why an Application was left for a later run. */
 export interface Postponed {
   seconds: number;
-  cause?: RefState & { kind: 'problem' };
+  cause?: GitProblem;
 }
 
 /** A record as it should be, and what was read for that, by position of the source. */

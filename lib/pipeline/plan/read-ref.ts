@@ -1,28 +1,15 @@
-import { LimitError, messageOf, NotFoundError, UnavailableError } from '../../core/errors.js';
 import { BRANCHES } from '../../core/git/refs.js';
 import type { Hint, Push } from '../../core/messages.js';
-import type { Problem } from '../../core/problem.js';
-import { clipped } from '../../core/util/clipped.js';
-import {
-  believeFrom,
-  type Cursor,
-  fastForwards,
-  GITHUB_UNAVAILABLE,
-  type Head,
-  newCursor,
-  ownerOf,
-} from '../../core/watch/cursor.js';
-import { type InferredPaths, NONE_INFERRED, nextUnread } from '../../core/watch/inferred.js';
-import { OVER_LIMIT } from '../../core/watch/over-limit.js';
-import type { Indexed, RepositoryIndex } from '../../core/watch/repository-index.js';
-import { bothWatchers, indexWatchers, type Watchers } from '../../core/watch/watchers.js';
+import { believeFrom, type Cursor, fastForwards, type Head, newCursor, ownerOf } from '../../core/watch/cursor.js';
+import { type InferredPaths, NONE_INFERRED } from '../../core/watch/inferred.js';
 import type { PlanContext } from '../context.js';
-import { descendsFrom, divergence, unlessUnreadable } from '../git/ancestry.js';
+import { descendsFrom, divergence } from '../git/ancestry.js';
 import type { Heads } from '../git/heads.js';
+import { type GitProblem, gitProblem } from '../git/problem.js';
 import { readAhead } from '../git/read-ahead.js';
-import { touchedWatchers } from '../git/walks.js';
 import type { Stored } from '../store/collection.js';
-import { spareCalls } from './first-pass.js';
+import { candidatesFor, everyoneOf, watchersOf } from './candidates.js';
+import type { Followers } from './followers.js';
 import { readInferred } from './inferred-paths.js';
 import { isDownToReserve } from './reserve.js';
 
@@ -30,45 +17,6 @@ import { isDownToReserve } from './reserve.js';
 
 const ANCESTRY_STEPS = 5;
 const DIVERGENCE_STEPS = 40;
-
-export interface Followers {
-  apps: Indexed[];
-  /** The UIDs of those with `auto`. */
-  inferring: Set<string>;
-  /** Of the others. */
-  watchers(): Watchers;
-}
-
-const followersByIndex = new WeakMap<RepositoryIndex, Map<string, Followers>>();
-
-/** The index by tracked ref, worked out once for each version of it. */
-export function followersOf(index: RepositoryIndex): Map<string, Followers> {
-  const known = followersByIndex.get(index);
-  if (known) return known;
-  const byRef = new Map<string, Followers>();
-  for (const app of index.apps) {
-    for (const ref of new Set(app.sources.map((source) => source.ref))) {
-      const followers = byRef.get(ref) ?? newFollowers(ref);
-      followers.apps.push(app);
-      if (app.sources.some((source) => source.ref === ref && source.auto)) followers.inferring.add(app.uid);
-      byRef.set(ref, followers);
-    }
-  }
-  followersByIndex.set(index, byRef);
-  return byRef;
-}
-
-function newFollowers(ref: string): Followers {
-  const apps: Indexed[] = [];
-  let watchers: Watchers | undefined;
-  const pathsOf = ({ sources }: Indexed): string[] =>
-    sources.flatMap((source) => (source.ref === ref && !source.auto ? source.paths : []));
-  return {
-    apps,
-    inferring: new Set(),
-    watchers: () => (watchers ??= indexWatchers(apps.map((app) => ({ uid: app.uid, paths: pathsOf(app) })))),
-  };
-}
 
 export interface Subject {
   repo: string;
@@ -97,7 +45,7 @@ export type RefState =
   /** The sweep may not spend what is left of the allowance. */
   | { kind: 'unread' }
   | { kind: 'doubted'; head: Head; until: number }
-  | { kind: 'problem'; problem: Problem; retryAfterSeconds?: number };
+  | GitProblem;
 
 type Opened = Subject & { cursor: Cursor; inferred: InferredPaths };
 
@@ -109,10 +57,6 @@ export async function readRef(context: PlanContext, heads: Heads, subject: Subje
   const opened = { ...subject, cursor, inferred };
   const refState = await find(context, heads, opened).catch((error: unknown) => gitProblem(subject.repo, error));
   return { ...opened, refState };
-}
-
-function watchersOf({ followers, inferred }: Opened): Watchers {
-  return bothWatchers(followers.watchers(), inferred.watchers());
 }
 
 async function find(context: PlanContext, heads: Heads, subject: Opened): Promise<RefState> {
@@ -188,61 +132,4 @@ async function orphans(
   // Too long to follow. It may only be a long jump forward, unless GitHub says otherwise.
   const isRewritten = reachedAll || pushes.some(({ forced }) => forced);
   return isRewritten ? (commit) => !reached.has(commit) : undefined;
-}
-
-function everyoneOf({ apps }: Followers): Set<string> {
-  return new Set(apps.map(({ uid }) => uid));
-}
-
-/** Those whose paths are not known, and those whose turn it is in the first pass, for which a push does not wait. */
-function uninferred(context: PlanContext, { repo, followers, cursor, inferred, hints }: Opened): string[] {
-  const unknown = [...followers.inferring].filter((uid) => !inferred.apps.has(uid));
-  // A run that was cut short may have read some, whose paths are then wider than these say.
-  if (!cursor.settled) return [...unknown, ...inferred.unread];
-  const now = context.clock.now();
-  const goesOn = !hints.some(({ push }) => push) && now >= (cursor.resumeAt ?? 0) && spareCalls(context, repo) > 0;
-  return goesOn ? [...unknown, ...nextUnread(inferred.unread, now)] : unknown;
-}
-
-async function candidatesFor(
-  context: PlanContext,
-  subject: Opened,
-  head: Head,
-  stepwise: boolean,
-): Promise<Set<string>> {
-  const { repo, followers, cursor } = subject;
-  const bases = cursor.bases.filter((base) => base !== head.commit);
-  if (cursor.bases.length === 0 || (bases.length > 0 && !cursor.always)) return everyoneOf(followers);
-
-  const candidates = new Set(bases.length > 0 ? cursor.always : []);
-  for (const { uid, since } of followers.apps) if (since > cursor.indexVersion) candidates.add(uid);
-  for (const uid of uninferred(context, subject)) candidates.add(uid);
-  for (const base of bases) {
-    const comparing = touchedWatchers(context.trees(repo), base, head.commit, watchersOf(subject), stepwise);
-    // If the old commit is gone, or some directory is past the limits, each Application's own fingerprint decides.
-    const touched = await unlessUnreadable(comparing);
-    if (!touched) return everyoneOf(followers);
-    for (const uid of touched) candidates.add(uid);
-  }
-  return candidates;
-}
-
-/** Turns a failure to read Git into a finding. Any other error is a fault of ours, and is thrown on. */
-export function gitProblem(repo: string, error: unknown): RefState & { kind: 'problem' } {
-  const message = clipped(messageOf(error));
-  if (error instanceof UnavailableError) {
-    const problem = { code: GITHUB_UNAVAILABLE, message, fix: 'nothing is lost: pathgate keeps trying' };
-    return { kind: 'problem', problem, retryAfterSeconds: error.retryAfterSeconds ?? 0 };
-  }
-  if (error instanceof NotFoundError) {
-    const fix = `check repoURL, and that pathgate's credentials may read ${repo}`;
-    return { kind: 'problem', problem: { code: 'repository-unreadable', message, fix } };
-  }
-  if (error instanceof LimitError) {
-    return {
-      kind: 'problem',
-      problem: { code: OVER_LIMIT, message, fix: 'narrow the watched paths, or split the directory' },
-    };
-  }
-  throw error;
 }

@@ -8,9 +8,9 @@ import type { Head } from '../../core/watch/cursor.js';
 import type { PlanContext } from '../context.js';
 import { generatorFingerprint } from '../git/generator-walk.js';
 import type { Heads } from '../git/heads.js';
+import { gitProblem } from '../git/problem.js';
 import { isSameValue, type Stored } from '../store/collection.js';
 import { awaitedAmong, chainOf, concerns, lookAgainAt } from './hints.js';
-import { gitProblem } from './read-ref.js';
 import { isDownToReserve } from './reserve.js';
 
 const AT_ONCE = 8;

@@ -8,7 +8,7 @@ import { membershipOf } from '../../core/rollout/rollout.js';
 import { memoize } from '../../core/util/memoize.js';
 import { chainsOf, fileSummary, movingSources, staysUngated } from '../../core/watch/change.js';
 import { unlessMissing } from '../../pipeline/git/ancestry.js';
-import { gitProblem } from '../../pipeline/plan/read-ref.js';
+import { gitProblem } from '../../pipeline/git/problem.js';
 import { falseIfUnread, hasSameFiles, type SourceWatch } from '../../pipeline/watch/source-watch.js';
 import { type Watches, watchesIn } from '../../pipeline/watch/watches.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
