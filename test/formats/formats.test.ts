@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
 import { fromItem } from '../../lib/adapters/embedded/stored-message.js';
+import { cutTrees } from '../../lib/adapters/github/cut-trees.js';
 import { driftCheckFor, mayBeHalfApplied } from '../../lib/core/argocd/status.js';
 import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
 import { readHolds } from '../../lib/core/hold/holds.js';
@@ -171,6 +172,17 @@ describe('what format 1 stored', () => {
     ]) {
       expect([parseMessage(body), groupOf(parseMessage(body))]).toEqual([JSON.parse(body), group]);
     }
+  });
+
+  it('opens the note that GitHub cuts a tree, until it expires', async () => {
+    const { cut } = sample('v1-lanes');
+    const trees = cutTrees((await sceneOf({ ...stored, items: [cut] })).table);
+    const now = vi.spyOn(Date, 'now');
+    for (const left of [1, 0]) {
+      now.mockReturnValue(cut.expiresAt * 1000 - left);
+      expect(await trees.has('acme/fleet')).toBe(left > 0);
+    }
+    now.mockRestore();
   });
 
   it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {
