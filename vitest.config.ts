@@ -40,8 +40,8 @@ const SLOW = [
 
 /** These replace modules, globals or variables, so they cannot share a process as the quick tests do. */
 const ISOLATED = [
-  'test/{pipeline/blockers,lambda/installation,cli/terminal,cli/pause}.test.ts',
-  'test/adapters/{local-git,embedded-queues,github}.test.ts',
+  'test/{pipeline/blockers,pipeline/fingerprints,lambda/installation,cli/terminal,cli/pause}.test.ts',
+  'test/adapters/{local-git,embedded-queues,github,paced-table}.test.ts',
 ];
 
 const withoutCluster = {
