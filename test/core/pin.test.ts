@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { pinMode } from '../../lib/core/modes/pin.js';
-import { A, ADMIN, AUTO_SYNC, B, cart, finished, historyOf, situationOf, sourceAt } from './scene.js';
+import { reopened } from '../../lib/core/modes/reopen.js';
+import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, situationOf, sourceAt } from './scene.js';
 
 describe('an unpinned Application whose sync of a dropped commit waits to retry', () => {
   function stepWhenStartedBy(initiatedBy: object) {
@@ -38,5 +39,19 @@ describe("after a person's dry run that auto-sync takes for its attempt at the p
 
   it('drift stays if it was', () => {
     expect(stepWithDeployed(B)).toMatchObject({ outcome: 'nothing to sync' });
+  });
+});
+
+describe("a pin that was recorded with no sync, and then had a person's dry run", () => {
+  function isReopened(recordedAfter: number): boolean {
+    const status = { history: historyOf([A, AUTO_SYNC], [B, AUTO_SYNC]), sync: { status: 'OutOfSync', revision: C } };
+    const app = cart('pin', { ...status, operationState: finished('Succeeded', C, ADMIN, { dryRun: true }) }, C);
+    const end = { outcome: 'nothing to sync', at: NOW, message: '' };
+    const { record, config } = situationOf(app, C, { end, progress: { carried: true, recordedAfter } });
+    return !reopened(record, app, config, NOW).target.end;
+  }
+
+  it('is taken up again only if auto-sync has deployed an older pin since', () => {
+    expect([isReopened(0), isReopened(1)]).toEqual([true, false]);
   });
 });

@@ -1,8 +1,10 @@
 import { type Application, autoSyncIsOn, type OperationState } from '../argocd/application.js';
 import { recordsPresentSources, revisionsIn } from '../argocd/sources.js';
 import {
+  byAutomation,
   comparedRevisions,
   finishedOperation,
+  historyId,
   isFullSync,
   lastDeployment,
   operationMarker,
@@ -13,6 +15,7 @@ import {
   timeOf,
 } from '../argocd/status.js';
 import { type AppConfig, hasUnpinnedSource, pinsOf, prunePolicy } from '../config/config.js';
+import type { AppRecord } from '../record/schema.js';
 import type { Situation } from '../record/situation.js';
 import { end, type Step, wait } from '../record/step.js';
 import { failedToRender, guardedAgainst, NO_DIFFERENCE, refreshStep, untilCompared } from './comparison.js';
@@ -67,7 +70,15 @@ export function followPin(situation: Situation, pins: Pins): Step {
 
 function recordStep({ app, now }: Situation, pins: Pins): Step {
   const patch = syncResultPatch(app, pins, comparedRevisions(app), now);
-  return { kind: 'write', write: 'record', detail: 'recorded the pin as synced', patch, deploysNothing: true };
+  const progress = { recordedAfter: historyId(lastDeployment(app)) };
+  return {
+    kind: 'write',
+    write: 'record',
+    detail: 'recorded the pin as synced',
+    patch,
+    progress,
+    deploysNothing: true,
+  };
 }
 
 /** A pin that renders nothing new starts no sync, and `syncResult` would lag until the next drift. */
@@ -77,6 +88,18 @@ export function isUnrecorded(app: Application, config: AppConfig): boolean {
   const pins = pinsOf(config);
   const inSync = app.status?.sync?.status === 'Synced' && areThePins(pins, comparedRevisions(app));
   return inSync && autoSyncIsOn(app) && !areThePins(pins, revisionsIn(last.syncResult));
+}
+
+/**
+ * Auto-sync had decided on an older pin, and synced it after ours was recorded. It would put that right by itself, but
+ * takes a person's dry run or partial sync for its attempt.
+ */
+export function wasCrossed(record: AppRecord, app: Application, config: AppConfig): boolean {
+  const [last, deployment, pins] = [finishedOperation(app), lastDeployment(app), pinsOf(config)];
+  const { recordedAfter = Infinity } = record.target.progress;
+  if (!last || isFullSync(last.operation) || historyId(deployment) <= recordedAfter) return false;
+  const isOther = byAutomation(deployment?.initiatedBy) && !areThePins(pins, revisionsIn(deployment));
+  return isOther && app.status?.sync?.status === 'OutOfSync';
 }
 
 /** What the present pins still need to keep drift, while the target may not replace them. */

@@ -6,6 +6,7 @@ import {
   activeOperation,
   byAutomation,
   finishedOperation,
+  historyId,
   isFullSync,
   lastDeployment,
   refreshIsPending,
@@ -139,6 +140,7 @@ function pinStep(situation: Situation, pins: Pins, deployed: boolean): WriteStep
   const { app, config, record, now } = situation;
   const undone = record.pinned && hasUnpinnedSource(config);
   const recorded = revisionsIn(app.status?.operationState?.syncResult);
+  const recordedAfter = deployed ? historyId(lastDeployment(app)) : undefined;
   const named = [...new Set(pins)].flatMap((pin) => (pin ? [shortSha(pin)] : [])).join(', ');
   return {
     kind: 'write',
@@ -146,7 +148,7 @@ function pinStep(situation: Situation, pins: Pins, deployed: boolean): WriteStep
     detail: deployed ? `pinned ${named}, which is deployed already` : `pinned ${named}`,
     patch: { ...pinPatch(app, record, pins, !deployed), ...(deployed && syncResultPatch(app, pins, recorded, now)) },
     deploysNothing: deployed && pinsOf(config).every((pin, index) => !pin || recorded[index]?.startsWith(pin)),
-    before: deployed || record.target.progress.carried ? { progress: { carried: deployed } } : undefined,
+    before: deployed || record.target.progress.carried ? { progress: { carried: deployed, recordedAfter } } : undefined,
     progress: {
       pinWritten: true,
       ...(!deployed && { ...askedForRefresh(situation), mayBeStale: refreshIsPending(app) }),

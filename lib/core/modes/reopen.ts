@@ -4,7 +4,7 @@ import { type AppConfig, hasUnpinnedSource } from '../config/config.js';
 import { type AppRecord, isFailure, newTarget } from '../record/schema.js';
 import { transition } from '../record/staging.js';
 import { offOrphans } from './orphaned-pin.js';
-import { isUnrecorded } from './pin-outcome.js';
+import { isUnrecorded, wasCrossed } from './pin-outcome.js';
 
 /** An ended target that the live Application calls back to work; otherwise the same record. */
 export function reopened(record: AppRecord, app: Application, config: AppConfig, now: number): AppRecord {
@@ -24,6 +24,10 @@ export function reopened(record: AppRecord, app: Application, config: AppConfig,
   const mended = verdict === 'Synced' && timeOf(lastDeployment(app)?.deployedAt) > target.end.at - 1000;
   if (mended && !unpinned && isFailure(target.end.outcome) && mode !== 'refresh')
     return { ...record, target: { ...target, end: undefined } };
+  if (mode === 'pin' && !unpinned && wasCrossed(record, app, config)) {
+    const progress = { ...target.progress, carried: undefined, recordedAfter: undefined };
+    return { ...record, target: { ...target, progress, end: undefined } };
+  }
   // A rollout that still watches this target must get to see a person's pin as a rollback.
   const isWatched = target.staging && !target.staging.retired;
   if (mode === 'pin' && !unpinned && !isWatched && isUnrecorded(app, config)) {

@@ -74,6 +74,8 @@ const progress = storedObject({
   pinWritten: z.boolean().optional(),
   /** The pin names what was already deployed, and `syncResult` was moved along with it. */
   carried: z.boolean().optional(),
+  /** The newest history id when `syncResult` was last moved with no sync. */
+  recordedAfter: z.number().optional(),
   /** Argo CD may have synced the pin from manifests that it had cached for an older commit. */
   mayBeStale: z.boolean().optional(),
   rearmed: z.boolean().optional(),
@@ -153,6 +155,8 @@ export const targetSchema = storedObject({
   /** What a dry run would have done. */
   rehearsed: z.string().optional(),
   staging: staging.optional(),
+  /** While it is refused: the change for which it was waiting in its rollout. */
+  awaited: z.string().optional(),
   end: end.optional(),
 });
 
