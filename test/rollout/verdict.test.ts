@@ -86,6 +86,12 @@ test("health on a person's sync of other content, or of an edit that has been un
   expect(verdict({ ...outOfSync(NOW), history })).toBe('waiting');
 });
 
+test("health after a person's failed sync of other content counts for nothing", () => {
+  const failed = (revision) => ({ phase: 'Failed', finishedAt: at(ENDED), syncResult: { revision } });
+  expect(verdict({ ...outOfSync(NOW), operationState: failed('d'.repeat(40)) })).toBe('waiting');
+  expect(verdict({ ...outOfSync(NOW), operationState: failed(C2) })).toBe('passed');
+});
+
 test("a person's edit of the pin fails it", () => {
   const pinnedAt = (targetRevision) => {
     const app = liveApp('staging-1', {}, { annotations: { 'pathgate/mode': 'pin', 'pathgate/track': 'main' } });

@@ -1,6 +1,13 @@
 import type { Application } from '../argocd/application.js';
 import { recordsPresentSources, revisionsIn, sourcesIn, specDigest } from '../argocd/sources.js';
-import { activeOperation, comparedRevisions, finishedOperation, lastDeployment, timeOf } from '../argocd/status.js';
+import {
+  activeOperation,
+  comparedRevisions,
+  finishedOperation,
+  isFullSync,
+  lastDeployment,
+  timeOf,
+} from '../argocd/status.js';
 import { deployedSinceDecision, rolledBackSources, wasSyncedSince } from '../record/rollback.js';
 import type { AppRecord, End, Staging } from '../record/schema.js';
 import { isTargetContent, type Situation } from '../record/situation.js';
@@ -98,11 +105,22 @@ function runsTarget(situation: Situation): boolean {
   const { record, app } = situation;
   const compared = comparedRevisions(app);
   if (compared.length === 0) return false;
+  if (hasHalfOfAnother(situation)) return false;
   if (!deployedSinceDecision(record, app)) return true;
   const deployment = lastDeployment(app);
   const sameSources = sourcesIn(deployment).length === 0 || recordsPresentSources(app, deployment, record.sources);
   if (sameSources && isTargetContent(situation, revisionsIn(deployment))) return true;
   return app.status?.sync?.status === 'Synced' && isTargetContent(situation, compared);
+}
+
+/** A failed sync is in no history, and what it has applied looks like drift. */
+function hasHalfOfAnother(situation: Situation): boolean {
+  const { record, app } = situation;
+  const last = finishedOperation(app);
+  if (!last || last.phase === 'Succeeded' || !isFullSync(last.operation)) return false;
+  const isLater = timeOf(last.finishedAt) > record.target.createdAt - 1000;
+  const tried = revisionsIn(last.syncResult);
+  return isLater && tried.length > 0 && app.status?.sync?.status !== 'Synced' && !isTargetContent(situation, tried);
 }
 
 function healthVerdict({ app, now }: Situation, { admittedAt = 0 }: Staging, end: End): Verdict {
