@@ -44,13 +44,23 @@ describe('a rollback that is synced again', () => {
 });
 
 describe("a rollout's member whose mistyped mode is corrected", () => {
-  function stagingWith(pin?: string) {
+  function stagingWith(pin?: string, staging?: object) {
     const app = cart('pin', { history: historyOf([A, AUTO_SYNC]) }, pin);
-    const member = { ...swept(app), rollouts: [{ rollout: 'web', stages: ['canary'] }] };
+    const record = swept(app);
+    const member = {
+      ...record,
+      target: { ...record.target, staging },
+      rollouts: [{ rollout: 'web', stages: ['canary'] }],
+    };
     return swept(app, refuse(member, member, TYPO, NOW)).target.staging;
   }
 
   it('is judged as it stands if it has lost its pin, since auto-sync may have brought it the change', () => {
     expect([stagingWith(), stagingWith(A)]).toEqual([{ change: A }, undefined]);
+  });
+
+  it('is judged as it stands if it was waiting, since the branch may be back at a commit on which it failed', () => {
+    expect(stagingWith(A, { change: B })).toEqual({ change: B });
+    expect(stagingWith(A, { change: B, retired: true })).toBeUndefined();
   });
 });

@@ -60,11 +60,15 @@ function withTarget(stored: AppRecord | undefined, app: Application, config: App
   return afterEdit(stored, { ...stored, ...described, problem: undefined }, app, config, now);
 }
 
-/** A member that a person has synced meanwhile, or auto-sync without a pin, may get no new target. So it is judged as it stands. */
+/**
+ * A member may get no new target for a change that it has not passed: a person or auto-sync has brought it that, or the
+ * branch is back at it. So it is judged as it stands.
+ */
 function stagingOnReturn(stored: AppRecord, app: Application, positions: (Position | null)[]): Staging | undefined {
   const staging = transition(stored.target.staging, editOf(stored, app));
   const unpinned = stored.refusal && positions.find((position) => position?.takeHead);
-  const change = positions.find((position) => position?.left)?.left?.from ?? unpinned?.revision;
+  const change =
+    positions.find((position) => position?.left)?.left?.from ?? unpinned?.revision ?? stored.target.awaited;
   return change && stored.rollouts.length > 0
     ? transition(staging, { kind: 'superseded', change, byEdit: true })
     : staging;
@@ -171,7 +175,9 @@ export function refuse(
   if (stored?.refusal?.code === refusal.code && stored.refusal.message === refusal.message) return stored;
   const staging = transition(stored?.target.staging, { kind: 'refused', cause: refusal.message });
   const end = { outcome: 'refused', at: now, message: refusal.message, fix: refusal.fix } as const;
-  const target = { ...newTarget(uid, (stored?.target.number ?? 0) + 1, 'baseline', now), end, staging };
+  const left = stored?.target.staging;
+  const awaited = left && !left.retired && !staging ? left.change : stored?.target.awaited;
+  const target = { ...newTarget(uid, (stored?.target.number ?? 0) + 1, 'baseline', now), end, staging, awaited };
   const described = { key: '', specDigest: '', seenAt: now, mode, sources: withoutPins(sources), ignore: [] };
   return {
     v: 1,
