@@ -262,6 +262,8 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     );
     const manifests = withImage(parts.join(' | '), sources);
     const whole = !sync.dryRun && !sync.resources;
+    // The repo server has one cache, so what a person's sync has rendered is what later ones get.
+    if (whole) for (const [index, revision] of revisions.entries()) caches[index].set(revision, parts[index]);
     const result = { ...asRevisions(revisions), ...asSources(sources) };
     app.patch({ status: { operationState: { syncResult: null } } });
     const differs = sync.syncOptions && (manifests !== app.live.manifests || app.live.drift);

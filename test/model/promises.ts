@@ -72,7 +72,10 @@ export function createChecker(world: World) {
   let checkedWrites = 0;
 
   // Until then, it watches too much.
-  world.onUnread = disturb;
+  world.onUnread = (app, { staging }) => {
+    disturb(app);
+    if (app === stages?.canary && staging && phaseOf(staging) === 'waiting') stages.judgedAfresh();
+  };
   world.onWrite = (app, before, patch) => {
     writes++;
     world.trace.push(`  WRITE ${app.name} ${JSON.stringify(patch)}`);

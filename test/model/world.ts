@@ -188,7 +188,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
   function watched(table) {
     async function put(item, expected) {
       const record = item.partition === 'app' && item.body.includes('"unread"') && JSON.parse(item.body);
-      if (record && !record.target.end) world.onUnread(find(record.app.split('/')[1]));
+      if (record && !record.target.end) world.onUnread(find(record.app.split('/')[1]), record.target);
       world.tableWrites++;
       return table.put(item, expected);
     }
@@ -281,7 +281,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     firstPasses: 0,
     tableWrites: 0,
     onWrite(_app: ModelApp, _before, _patch): void {},
-    onUnread(_app: ModelApp): void {},
+    onUnread(_app: ModelApp, _target): void {},
     async meanwhile(): Promise<void> {},
 
     pass(ms: number): void {
