@@ -50,6 +50,17 @@ describe('the first pass', () => {
     expect([patched(), logs.filter(({ message }) => message === 'decided')]).toEqual([[], []]);
   });
 
+  it('counts one call for a file that many sources wait for', async () => {
+    const apps = fleetOf(12);
+    const alike = Object.keys(apps).map((name) => [`apps/${name}/kustomization.yaml`, 'resources: [../../base]']);
+    const { begin, blobsRead, unread, logs } = await start(apps, {
+      files: Object.fromEntries(alike),
+      wiring: { firstPassCalls: 5 },
+    });
+    await begin();
+    expect([blobsRead(), await unread(), logs.filter(({ left }) => left)]).toEqual([2, [], []]);
+  });
+
   it("leaves a quarter of GitHub's allowance, and meanwhile watches too much and says so", async () => {
     const pipeline = await start({ bare: {}, narrow: { paths: '.' }, quiet: { paths: '/docs' } });
     const { allow, sweep, blobsRead, statuses, moves, movedBy, unread } = pipeline;

@@ -13,8 +13,8 @@ export interface BlobAt {
   node: Node;
 }
 
-/** Stands before each call to the host, and may refuse it. */
-export type Pace = <T>(call: () => Promise<T>) => Promise<T>;
+/** Stands before each call to the host for the object `sha`, and may refuse it. */
+export type Pace = <T>(sha: string, call: () => Promise<T>) => Promise<T>;
 
 /** What a parser makes of a blob: from memory, else from the table, else from the host. */
 export type Blobs = <Result>(blob: BlobAt, parser: Parser<Result>, pace?: Pace) => Promise<Result>;
@@ -34,7 +34,7 @@ export function cachedBlobs(git: GitHost, table?: Collection<ParsedBlob>, clock:
     ignoreFetchAbort: true,
   });
 
-  return async <Result>(blob: BlobAt, parser: Parser<Result>, pace: Pace = (call) => call()): Promise<Result> => {
+  return async <Result>(blob: BlobAt, parser: Parser<Result>, pace: Pace = (_, call) => call()): Promise<Result> => {
     const { sha, size = 0 } = blob.node;
     if (size > LIMITS.inputBytes) throw oversized(blob.path);
     const id = `${sha} ${parser.name}`;
@@ -47,7 +47,7 @@ export function cachedBlobs(git: GitHost, table?: Collection<ParsedBlob>, clock:
     }
 
     const fetch = (): Promise<string> => texts.forceFetch(sha, { context: blob });
-    const text = texts.get(sha) ?? (await pace(fetch));
+    const text = texts.get(sha) ?? (await pace(sha, fetch));
     const result = parser.parse(text);
     const length = parser.mayStore?.(result) === false ? undefined : lengthAsJson(result);
     results.set(id, { result }, { size: (length ?? text.length) + 100 });

@@ -39,18 +39,25 @@ export function firstPassOf(context: PlanContext, repo: string, refs: OfRef[]): 
   const endsSoon = left <= Math.min(FIRST_PASS.fewLeft, spareCalls(context, repo));
   const share = rests ? 0 : Math.min(context.firstPassCalls, spareCalls(context, repo));
   let [asked, spent] = [0, 0];
+  const paidFor = new Set<string>();
 
   function check(): void {
     if (asked >= share || spareCalls(context, repo) <= 0 || isOutOfTime(context)) throw new UnreadError(IN_LINE);
   }
-  async function pace<T>(call: () => Promise<T>): Promise<T> {
-    check();
-    asked++;
+  async function pace<T>(sha: string, call: () => Promise<T>): Promise<T> {
+    // Many sources wait for one base, and the caches make that one call.
+    const isShared = paidFor.has(sha);
+    if (!isShared) {
+      check();
+      asked++;
+      paidFor.add(sha);
+    }
     try {
       const answer = await call();
-      spent++;
+      if (!isShared) spent++;
       return answer;
     } catch (error) {
+      paidFor.delete(sha);
       throw error instanceof UnavailableError ? new UnreadError(error.message) : error;
     }
   }

@@ -29,7 +29,7 @@ const NO_FILES: Fallback = {
 /** For one run on one repository, in which Applications share the work. */
 export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>, repo: string, given?: Pace): Watches {
   const inTurn = pLimit(PACED_AT_ONCE);
-  const pace: Pace | undefined = given && ((call) => inTurn(() => given(call)));
+  const pace: Pace | undefined = given && ((sha, call) => inTurn(() => given(sha, call)));
   const trees = pace ? paced(context.trees(repo), pace) : context.trees(repo);
   const commits = new Map<string, Promise<AtCommit>>();
   const declaredWatches = new Map<string, SourceWatch>();
@@ -75,7 +75,7 @@ export function ownDirectory({ recipe, ignore }: Watching, index: number): Watch
 
 function paced(trees: Trees, pace: Pace): Trees {
   const open: Trees['open'] = (...asked) =>
-    trees.peek(asked[0]) ? trees.open(...asked) : pace(() => trees.open(...asked));
+    trees.peek(asked[0]) ? trees.open(...asked) : pace(asked[0], () => trees.open(...asked));
   return { ...trees, open };
 }
 
