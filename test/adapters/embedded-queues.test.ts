@@ -54,12 +54,34 @@ it("keeps room for pushes however many of the sweep's looks hang", async () => {
     await held.opened;
     return [];
   };
-  rig.consume(['pushes'], handler, { concurrency: 6, batchSize: 10 });
+  rig.consume(['pushes'], handler, { concurrency: 16, batchSize: 10 });
   await rig.queues.pushes.send([...'abcdef'].map((repo) => hint(repo)));
   await rig.queues.pushes.send([hint('pushed', 'refs/heads/main')]);
   await eventually(() => expect(started).toEqual([...'abcd', 'pushed']));
   held.open();
   await rig.idle(['pushes']);
+  expect(started).toHaveLength(7);
+});
+
+it('keeps a write slot from each delivery, so that another push need not wait for its patches', async () => {
+  const rig = await start();
+  const [held, started] = [gate(), []];
+  const decision = (delivery) => (uid) => ({
+    body: JSON.stringify({ v: 1, kind: 'decision', delivery, hops: 0, uid, app: uid, number: 1 }),
+    group: uid,
+  });
+  rig.run(
+    async ([{ body }]) => {
+      started.push(JSON.parse(body).uid);
+      await held.opened;
+    },
+    { concurrency: 4 },
+  );
+  await rig.queues.decisions.send([...'abcdef'].map(decision('wide')));
+  await rig.queues.decisions.send(['fix'].map(decision('narrow')));
+  await eventually(() => expect(started).toEqual([...'abc', 'fix']));
+  held.open();
+  await rig.idle(['decisions']);
   expect(started).toHaveLength(7);
 });
 

@@ -1,3 +1,4 @@
+import { memoize } from '../../core/util/memoize.js';
 import { Line } from './line.js';
 import type { StoredMessage } from './stored-message.js';
 
@@ -7,7 +8,8 @@ export type Batch = [StoredMessage, ...StoredMessage[]];
 export interface Backlog {
   add(message: StoredMessage): void;
   hasReady(): boolean;
-  take(size: number): Batch | undefined;
+  /** `slots`: how many batches the consumer handles at once. */
+  take(size: number, slots: number): Batch | undefined;
   /** Ends a batch. The messages in `again` are handed out anew. */
   release(batch: Batch, again: StoredMessage[]): void;
 }
@@ -24,45 +26,64 @@ export function standardBacklog(): Backlog {
   };
 }
 
-/** Groups that go last, and of which only `most` have a batch out at once. */
-export interface Background {
-  includes(message: StoredMessage): boolean;
-  most: number;
+/** Groups that are served as one, so that they cannot crowd the others out. */
+export interface Party {
+  name: string;
+  /** How many of a consumer's slots it may fill. */
+  most(slots: number): number;
+}
+
+interface Waiting extends Party {
+  turns: Line<Group>;
+  out: number;
 }
 
 interface Group {
   line: Line<StoredMessage>;
-  turns: Line<Group>;
+  party: Waiting;
 }
 
-/** One batch at a time for a group; a group with more to do goes behind the others. */
-export function fifoBacklog(background?: Background): Backlog {
-  /** Groups that are waiting their turn or have a batch out. */
+/** One batch at a time for a group. Parties take turns, and so do the groups of each. */
+export function fifoBacklog(partyOf: (first: StoredMessage) => Party): Backlog {
+  /** Both hold those that are waiting their turn or have a batch out. */
   const groups = new Map<string | undefined, Group>();
-  const [first, last] = [new Line<Group>(), new Line<Group>()];
-  let room = background?.most ?? 0;
+  const parties = new Map<string, Waiting>();
+
+  function next(slots: number): Waiting | undefined {
+    for (const party of parties.values()) if (party.turns.length > 0 && party.out < party.most(slots)) return party;
+    return undefined;
+  }
+
   return {
     add(message) {
-      let group = groups.get(message.group);
-      if (!group) {
-        group = { line: new Line(), turns: background?.includes(message) ? last : first };
-        groups.set(message.group, group);
-        group.turns.push(group);
-      }
-      group.line.push(message);
+      const join = (): Group => {
+        const own = partyOf(message);
+        const party = memoize(parties, own.name, () => ({ ...own, turns: new Line<Group>(), out: 0 }));
+        const group = { line: new Line<StoredMessage>(), party };
+        party.turns.push(group);
+        return group;
+      };
+      memoize(groups, message.group, join).line.push(message);
     },
-    hasReady: () => first.length + last.length > 0,
-    take(size) {
-      const group = first.shift() ?? (room > 0 ? last.shift() : undefined);
-      if (group?.turns === last) room--;
-      return group && takeBatch(group.line, size);
+    hasReady: () => next(Number.POSITIVE_INFINITY) !== undefined,
+    take(size, slots) {
+      const party = next(slots);
+      const group = party?.turns.shift();
+      if (!party || !group) return undefined;
+      party.out++;
+      parties.delete(party.name);
+      parties.set(party.name, party);
+      return takeBatch(group.line, size);
     },
     release([{ group: name }], again) {
       const group = groups.get(name);
-      if (group?.turns === last) room++;
-      for (const message of again.toReversed()) group?.line.pushFront(message);
-      if (group?.line.length) group.turns.push(group);
+      if (!group) return;
+      const { line, party } = group;
+      party.out--;
+      for (const message of again.toReversed()) line.pushFront(message);
+      if (line.length > 0) party.turns.push(group);
       else groups.delete(name);
+      if (party.out + party.turns.length === 0) parties.delete(party.name);
     },
   };
 }

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { messageOf } from '../../core/errors.js';
-import { isBackground, parseMessage } from '../../core/messages.js';
 import type { BatchHandler, DeadLetters, Log, OutgoingMessage, QueueName, Queues, Table } from '../../core/ports.js';
 import { type Backlog, type Batch, fifoBacklog, standardBacklog } from './backlog.js';
 import { isKiller, restingGroups } from './killers.js';
+import { partyOf } from './parties.js';
 import { fromItem, keyOf, partitionOf, type Shelf, type StoredMessage, toItem } from './stored-message.js';
 
 export interface EmbeddedQueues {
@@ -30,12 +30,6 @@ export interface EmbeddedQueueOptions {
 
 const NAMES: QueueName[] = ['pushes', 'decisions', 'waits', 'previews'];
 const MAX_RECEIVES = 5;
-const SWEEP_LOOKS_AT_ONCE = 4;
-
-function isOfSweep({ body }: StoredMessage): boolean {
-  const message = parseMessage(body);
-  return message !== undefined && isBackground(message);
-}
 
 /** Queues for one process, with a copy of each message in `table` from before `send` resolves until it is handled. */
 export async function openEmbeddedQueues(
@@ -43,10 +37,10 @@ export async function openEmbeddedQueues(
   { log, retryMs = 1000 }: EmbeddedQueueOptions,
 ): Promise<EmbeddedQueues> {
   const backlogs: Record<QueueName, Backlog> = {
-    pushes: fifoBacklog({ includes: isOfSweep, most: SWEEP_LOOKS_AT_ONCE }),
-    decisions: fifoBacklog(),
+    pushes: fifoBacklog(partyOf),
+    decisions: fifoBacklog(partyOf),
     waits: standardBacklog(),
-    previews: fifoBacklog(),
+    previews: fifoBacklog(partyOf),
   };
   /** Batches being handled, and sends being stored. */
   const inFlight: Record<QueueName, number> = { pushes: 0, decisions: 0, waits: 0, previews: 0 };
@@ -194,7 +188,7 @@ export async function openEmbeddedQueues(
 
     function nextBatch(): Batch | undefined {
       for (const name of names) {
-        const batch = backlogs[name].take(batchSize);
+        const batch = backlogs[name].take(batchSize, concurrency);
         if (batch) return batch;
       }
       return undefined;

@@ -23,9 +23,9 @@ export async function readAhead(records: Collection<AppRecord>, most: number): P
   const ahead = new Map<string, Stored<AppRecord>>();
   for await (const page of records.pages(size)) {
     for (const stored of page) ahead.set(stored.id, stored);
-    if (ahead.size >= most) break;
+    if (ahead.size > most) break;
   }
-  const isWhole = ahead.size < most;
+  const isWhole = ahead.size <= most;
 
   return {
     async get(uids) {
