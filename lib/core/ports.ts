@@ -88,8 +88,8 @@ export interface Cluster {
    * object can come twice. None that exists all the while is missed.
    */
   listApplications(namespace: string, labelSelector?: string, from?: string): AsyncIterable<Page>;
-  /** Undefined if there is none. */
-  getApplication(namespace: string, name: string): Promise<unknown>;
+  /** Undefined if there is none. `cached` costs the server a third as much, and may give an older state. */
+  getApplication(namespace: string, name: string, cached?: boolean): Promise<unknown>;
   /**
    * Writes only if the object is still at `resourceVersion`. Throws `RejectedError` if the server refuses the content.
    * After an `UnavailableError` the write may or may not have happened.

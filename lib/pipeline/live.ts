@@ -17,8 +17,8 @@ export function splitName(app: string): [namespace: string, name: string] {
   return [namespace, name];
 }
 
-export async function readLive({ cluster, settings }: SweepContext, record: AppRecord): Promise<Live> {
-  const raw = await cluster.getApplication(...splitName(record.app));
+export async function readLive({ cluster, settings }: SweepContext, record: AppRecord, cached = false): Promise<Live> {
+  const raw = await cluster.getApplication(...splitName(record.app), cached);
   if (raw === undefined) return { is: 'gone' };
   const parsed = parseApplication(raw);
   if ('malformed' in parsed) return { is: 'malformed' };

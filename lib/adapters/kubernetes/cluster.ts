@@ -61,9 +61,9 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
     }
   }
 
-  async function get(resource: Resource, namespace: string, name: string): Promise<unknown> {
+  async function get(resource: Resource, namespace: string, name: string, cached = false): Promise<unknown> {
     if (!isName(namespace) || !isName(name)) return undefined;
-    const answer = await call({ path: pathTo(resource, namespace, name) });
+    const answer = await call({ path: pathTo(resource, namespace, name) + (cached ? '?resourceVersion=0' : '') });
     if (answer.status === 200 && (answer.json as Body)?.metadata) return answer.json;
     if (isMissingObject(answer) || (resource === OPTIONAL_KIND && answer.status === 404)) return undefined;
     throw failure({ verb: 'get', resource, namespace }, answer);
@@ -90,7 +90,7 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
 
   return {
     listApplications: (...asked) => list(APPLICATIONS, ...asked),
-    getApplication: (namespace, name) => get(APPLICATIONS, namespace, name),
+    getApplication: (...asked) => get(APPLICATIONS, ...asked),
     getProject: (namespace, name) => get('appprojects.argoproj.io', namespace, name),
     patchApplication: patcher(APPLICATIONS),
     listApplicationSets: (namespace) => list(OPTIONAL_KIND, namespace),

@@ -31,6 +31,8 @@ interface Look {
   message: ApplyMessage;
   stored: Stored<AppRecord>;
   startedAt: number;
+  /** It may see an older state. So nothing comes of it but a write, whose precondition proves that it did not. */
+  isCached: boolean;
 }
 
 /** One step toward the stored target of one Application. */
@@ -44,7 +46,10 @@ export async function applyDecision(context: ApplyContext, received: ApplyMessag
     if (!record || record.refusal || !isPlanned(record) || message.number < record.target.number) return [];
     // So has a try that failed after this message was sent.
     if ((received.slow ?? 0) < (record.slow?.failures ?? 0)) return [];
-    const look = { context, message, stored, startedAt: context.clock.now() };
+    // This look nearly always ends in a write, and the read before it would add a fifth to the API server's work.
+    const { cause, progress } = record.target;
+    const isCached = attempt === 0 && record.mode === 'refresh' && cause === 'changed' && !progress.first;
+    const look = { context, message, stored, startedAt: context.clock.now(), isCached };
     const turn = await takeTurn(look, record).catch((error: unknown) => noteFault(look, record, error));
     if (turn === 'conflict') continue;
     if ('again' in turn) return [turn];
@@ -58,9 +63,9 @@ export async function applyDecision(context: ApplyContext, received: ApplyMessag
 
 /** `conflict`: the record or the Application changed meanwhile, so read and decide again. */
 async function takeTurn(look: Look, record: AppRecord): Promise<Turn | 'conflict'> {
-  const { context, stored } = look;
-  const live = await readLive(context, record);
-  if (live.is !== 'current') return { record, next: 'never' };
+  const { context, stored, isCached } = look;
+  const live = await readLive(context, record, isCached);
+  if (live.is !== 'current') return isCached ? 'conflict' : { record, next: 'never' };
   const { app, config } = live;
   const facts: Facts = { app, now: context.clock.now(), dryRun: context.settings.dryRun };
   const decide = decider(context, { record, app, config, now: facts.now });
@@ -92,12 +97,14 @@ async function write(look: Look, turn: Turn, step: WriteStep, app: Application):
   const { record } = turn;
   const { records } = context.store;
   const { first } = record.target.progress;
+  if (look.isCached && step.before) return 'conflict';
   // What a crash must not lose is stored first. Otherwise the patch does not wait for the table.
   const stored = step.before ? await records.replace(look.stored, withProgress(record, step.before)) : look.stored;
   if (!stored) return 'conflict';
 
   const version = app.metadata.resourceVersion ?? '';
   const written = await context.cluster.patchApplication(...splitName(record.app), version, step.patch);
+  if (look.isCached && written !== 'written') return 'conflict';
   if (written === 'gone') return { record, next: 'never' };
   if (written === 'written') {
     await context.report({
@@ -121,7 +128,8 @@ async function write(look: Look, turn: Turn, step: WriteStep, app: Application):
   return written === 'written' ? turn : 'conflict';
 }
 
-async function store({ context, message, stored }: Look, turn: Turn): Promise<Turn | 'conflict'> {
+async function store({ context, message, stored, isCached }: Look, turn: Turn): Promise<Turn | 'conflict'> {
+  if (isCached) return 'conflict';
   const { record, step } = turn;
   if (step?.kind === 'end') await context.report({ event: 'closing', entry: logEntry(record) });
   if (!(await context.store.records.save(stored, record))) return 'conflict';
