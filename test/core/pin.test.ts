@@ -55,3 +55,19 @@ describe("a pin that was recorded with no sync, and then had a person's dry run"
     expect([isReopened(0), isReopened(1)]).toEqual([true, false]);
   });
 });
+
+describe('a change that auto-sync has synced already', () => {
+  function stepAfterSyncOf(targetRevision: string) {
+    const syncResult = { revision: B, source: sourceAt(targetRevision) };
+    const operationState = { ...finished('Succeeded', B, AUTO_SYNC), syncResult };
+    const situation = situationOf(cart('pin', { operationState }, A), B, { cause: 'changed', moved: [0] });
+    return pinMode({ ...situation, record: { ...situation.record, pinned: true } }).detail;
+  }
+
+  it('gets its hard refresh if the pin was undone at the time, since Argo CD may have used old manifests', () => {
+    expect([stepAfterSyncOf('main'), stepAfterSyncOf(B)]).toEqual([
+      'pinned bbbbbbb',
+      'pinned bbbbbbb, which is deployed already',
+    ]);
+  });
+});

@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { autoSyncIsOn } from '../argocd/application.js';
-import { recordsPresentSources, revisionsIn } from '../argocd/sources.js';
+import { recordsPresentSources, revisionsIn, sourcesIn } from '../argocd/sources.js';
 import {
   type ActiveOperation,
   activeOperation,
@@ -128,6 +128,9 @@ function isDeployed(situation: Situation, pins: Pins): boolean {
   const last = finishedOperation(app);
   if (!last || !recordsPresentSources(app, last.syncResult, record.sources)) return false;
   if (!matchesPins(situation, pins, revisionsIn(last.syncResult))) return false;
+  // A sync of the ref had no hard refresh, so it may have applied the manifests from before the change.
+  const followedRef = (index: number): boolean => !isCommitSha(sourcesIn(last.syncResult)[index]?.targetRevision);
+  if (record.target.cause === 'changed' && record.pinned && record.target.moved.some(followedRef)) return false;
   // `syncResult` also records dry runs, partial syncs and failures.
   if (last.phase === 'Succeeded' && isFullSync(last.operation)) return true;
   const deployment = lastDeployment(app);
