@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { refuse } from '../../lib/core/record/on-config.js';
-import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, PATHGATE, swept } from './scene.js';
+import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, PATHGATE, secondsAgo, swept } from './scene.js';
 
 const TYPO = { code: 'unknown-mode', message: 'a typo', fix: '' };
 
@@ -36,6 +36,11 @@ describe('a rollback that is synced again', () => {
 
   it('dates from the last time in mode sync, where the person could have taken the head', () => {
     expect(age(cart('sync', { history }))).toBe(100);
+  });
+
+  it('dates from the start of its sync, so that a commit during that is delivered', () => {
+    const slow = history.with(3, { ...history[3], deployStartedAt: secondsAgo(160) });
+    expect(age(cart('sync', { history: slow }))).toBe(160);
   });
 
   it('dates from the first time in mode pin, where a sync only repeats the pin', () => {

@@ -1,7 +1,7 @@
 import { isPlanned } from '../../lib/core/record/schema.js';
 import { phaseOf } from '../../lib/core/record/staging.js';
 import { valuesOf } from '../../lib/pipeline/store/collection.js';
-import { type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
+import { imageOf, type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
 import { watchHolds } from './holds.js';
 import { MAX_PARALLEL, watchCanary } from './stages.js';
 import type { World } from './world.js';
@@ -33,6 +33,8 @@ interface Story {
   edited?: boolean;
   /** In this round, pathgate had to start again from what the Application shows. */
   isForgotten?: boolean;
+  /** The same in any round. */
+  wasForgotten?: boolean;
   /** Pathgate may have missed an edit. A person's sync at the wrong moment then decides whether that is deployed. */
   missedEdit?: boolean;
   /** The table was lost while a failed sync was half applied, and pathgate has started no sync since. */
@@ -211,7 +213,12 @@ export function createChecker(world: World) {
     const heads = app.folders.map(atHead);
     if (rollback?.mustStand) {
       promise('P4', app.live.manifests === rollback.manifests, `a rollback was undone: ${shown}`);
-    } else if (mayHaveOverruled || hidesFailure(app) || heads.some((watched, index) => bypassed[index] === watched)) {
+    } else if (
+      mayHaveOverruled ||
+      hidesFailure(app) ||
+      looksRolledBack(app) ||
+      heads.some((watched, index) => bypassed[index] === watched)
+    ) {
       return;
     } else if (app.mode === 'refresh') {
       const compared = app.object.status.sync;
@@ -234,6 +241,15 @@ export function createChecker(world: World) {
   function hidesFailure(app: ModelApp): boolean {
     const isBack = app.watched(app.deployed()) === app.watched(git.head());
     return app.mode === 'sync' && story(app).lostFailure && isHalfApplied(app) && lastRanInPart(app) && isBack;
+  }
+
+  /** A person synced a head that a force-push had brought back, and the branch has no change with a later date. */
+  function looksRolledBack(app: ModelApp): boolean {
+    const { initiatedBy, deployStartedAt } = app.object.status.history.at(-1);
+    if (app.mode !== 'sync' || !story(app).wasForgotten || initiatedBy.automated) return false;
+    const wasHeadTwice = git.timeline.filter(({ sha }) => sha === app.deployed()[0]).length > 1;
+    const isOlder = ({ sha, at }) => at < Date.parse(deployStartedAt) && app.watched(sha) === app.watched(git.head());
+    return wasHeadTwice && git.timeline.some(isOlder);
   }
 
   /** Those that wait for `unhold`. Only drift, or a failed sync that could hide some, may keep one waiting unheld. */
@@ -276,7 +292,10 @@ export function createChecker(world: World) {
     const cannotTell = app.mode === 'sync' || lastRanInPart(app);
     const behind = cannotTell && app.watched(app.deployed()) !== app.watched(git.head());
     Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind, missedEdit: true });
-    story(app).isForgotten = true;
+    Object.assign(story(app), { isForgotten: true, wasForgotten: true });
+    // An edit that it had missed is now seen.
+    const [deployed] = sourcesIn(app.object.status.history.at(-1));
+    if (app.mode === 'sync' && imageOf(deployed) !== imageOf(app.sources()[0])) story(app).disturbed = true;
     // A rollback is then held against every commit that is older than it.
     const { overruled = [], older } = story(app).rollback ?? {};
     for (const [index, watched] of overruled.entries()) watched.push(...older.map((sha) => app.watchedBy(index, sha)));
