@@ -67,11 +67,8 @@ function departure(app: Application, index: number): Position['left'] {
   if (byAutomation(arrival.initiatedBy) && !isPinned) return undefined;
   // A sync of a pin chooses nothing. Without one, a person who goes back again overrules what came in between.
   const chosen = (!isPinned && history.findLast(({ initiatedBy }) => !byAutomation(initiatedBy))) || arrival;
-  return {
-    from,
-    at: timeOf(chosen.deployStartedAt ?? chosen.deployedAt) || 0,
-    returned: revisions.slice(0, before).includes(present),
-  };
+  const startedAt = typeof chosen.deployStartedAt === 'string' ? chosen.deployStartedAt : chosen.deployedAt;
+  return { from, at: timeOf(startedAt) || 0, returned: revisions.slice(0, before).includes(present) };
 }
 
 /**
