@@ -5,7 +5,7 @@ import { LIMITS } from '../../core/limits.js';
 import type { Clock, GitHost } from '../../core/ports.js';
 import { expiryOf, type ParsedBlob } from '../../core/watch/parsed-blob.js';
 import type { Collection } from '../store/collection.js';
-import type { Node } from './trees.js';
+import type { Node } from './place.js';
 
 export interface BlobAt {
   repo: string;

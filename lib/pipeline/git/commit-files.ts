@@ -4,7 +4,7 @@ import { nameOf, parentOf } from '../../core/inputs/repo-path.js';
 import { type FileKind, kindOfMode } from '../../core/inputs/snapshot.js';
 import { LIMITS } from '../../core/limits.js';
 import { memoize } from '../../core/util/memoize.js';
-import type { Directory, Node } from './trees.js';
+import type { Directory, Node } from './place.js';
 
 export type OpenTree = (sha: string, path: string) => Promise<Directory>;
 export type ParseBlob = <Result>(path: string, node: Node, parser: Parser<Result>) => Promise<Result>;

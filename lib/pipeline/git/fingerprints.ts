@@ -7,7 +7,8 @@ import { ignoreMatcher } from '../../core/watch/ignore.js';
 import { budget, checkDepth, ENTRIES_IN_A_TURN, pauses, type Spend } from './budget.js';
 import type { Summary } from './learnt.js';
 import { matchesAt } from './matches.js';
-import { type Place, rootOf, type Trees } from './trees.js';
+import { type Place, rootOf } from './place.js';
+import type { Trees } from './trees.js';
 
 /** Hashing this much takes about as long as looking at one entry. */
 const CHARACTERS_AN_ENTRY = 500;

@@ -2,7 +2,7 @@ import { childOf } from '../../core/inputs/repo-path.js';
 import { memoize } from '../../core/util/memoize.js';
 import { nameIndex } from '../../core/watch/name-index.js';
 import type { Segment } from '../../core/watch/segments.js';
-import type { Directory, Place } from './trees.js';
+import type { Directory, Place } from './place.js';
 
 export interface Opened {
   path: string;

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { Place } from './trees.js';
+import type { Place } from './place.js';
 
 /** One directory's part of a fingerprint: runs of its files that are not ignored, and its directories between them. */
 export interface Summary {

@@ -6,7 +6,8 @@ import { isPattern, mayMatchBelow, pathMatches } from '../../core/watch/paths.js
 import { type Segment, segmentsOf } from '../../core/watch/segments.js';
 import { budget, checkDepth, type Spend } from './budget.js';
 import { Layer, type Opened } from './layer.js';
-import { type Directory, OPENED_AT_ONCE, type Place, rootOf, type Trees } from './trees.js';
+import { type Directory, type Place, rootOf } from './place.js';
+import { OPENED_AT_ONCE, type Trees } from './trees.js';
 
 // Finds what watched paths name in a commit, and opens only the directories on the way.
 

@@ -7,20 +7,9 @@ import type { GitHost } from '../../core/ports.js';
 import { type Guess, guesserOf } from './guesses.js';
 import { type Learnt, nothingLearnt } from './learnt.js';
 import { type Lister, listerOf } from './listings.js';
-
-export type Node = Omit<TreeEntry, 'path'>;
-export type Directory = ReadonlyMap<string, Node>;
-
-export interface Place {
-  path: string;
-  node: Node;
-}
+import type { Directory, Node } from './place.js';
 
 export const OPENED_AT_ONCE = 8;
-
-export function rootOf(commit: string): Place {
-  return { path: '', node: { mode: '040000', type: 'tree', sha: commit } };
-}
 
 /** Reads one repository's directories. Only complete listings come out of it. */
 export interface Trees {

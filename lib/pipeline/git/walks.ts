@@ -4,7 +4,8 @@ import { ignoreMatcher } from '../../core/watch/ignore.js';
 import type { Watchers } from '../../core/watch/watchers.js';
 import { budget } from './budget.js';
 import { matchesAt } from './matches.js';
-import { type Directory, type Node, OPENED_AT_ONCE, rootOf, type Trees } from './trees.js';
+import { type Directory, type Node, rootOf } from './place.js';
+import { OPENED_AT_ONCE, type Trees } from './trees.js';
 
 // Comparisons of two commits that open only the directories which matter.
 

@@ -6,7 +6,8 @@ import { LIMITS } from '../../core/limits.js';
 import type { GitHost } from '../../core/ports.js';
 import { memoize } from '../../core/util/memoize.js';
 import { type Blobs, cachedBlobs } from '../../pipeline/git/blobs.js';
-import { cachedTrees, type Node, type Trees, type TreesOf } from '../../pipeline/git/trees.js';
+import type { Node } from '../../pipeline/git/place.js';
+import { cachedTrees, type Trees, type TreesOf } from '../../pipeline/git/trees.js';
 
 export interface Range {
   base: string;
