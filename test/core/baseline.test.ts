@@ -69,3 +69,21 @@ describe("a rollout's member whose mistyped mode is corrected", () => {
     expect(stagingWith(A, { change: B, retired: true })).toBeUndefined();
   });
 });
+
+describe('a rollback from a failed sync, which only repeats the last deployment', () => {
+  const history = historyOf([A, PATHGATE, 900], [A, ADMIN, 100]);
+  const left = { from: A, at: NOW - 100_000, returned: true };
+
+  it('is known by its operation, and a plain sync by hand is none', () => {
+    const operationState = finished('Succeeded', A, ADMIN);
+    expect(swept(cart('sync', { history, operationState })).positions[0].left).toBeUndefined();
+    operationState.operation.info = [{ name: 'pathgate/rollback', value: 'id' }];
+    expect(swept(cart('sync', { history, operationState })).positions[0].left).toEqual(left);
+  });
+
+  it('is known after a mistyped mode by the sync that pathgate had started', () => {
+    const app = cart('sync', { history });
+    const record = { ...swept(app), syncStartedAfter: 0 };
+    expect(swept(app, refuse(record, record, TYPO, NOW)).positions[0].left).toEqual(left);
+  });
+});

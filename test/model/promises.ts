@@ -286,6 +286,13 @@ export function createChecker(world: World) {
     if (story(app).rollback) story(app).rollback.mustStand = false;
   }
 
+  /** With no table and its operation replaced, a rollback that repeats the last deployment looks like any sync. */
+  function hideRetreat(app: ModelApp): void {
+    const { history } = app.object.status;
+    const repeats = history.length > 1 && revisionsIn(history.at(-2)).join() === app.deployed().join();
+    if (app.mode === 'sync' && repeats && story(app).rollback) story(app).rollback.mustStand = false;
+  }
+
   /** Pathgate starts again from what the Application shows. */
   function forgotten(app: ModelApp): void {
     // In mode sync, and after a partial sync, only the table knows that a change rendered nothing new.
@@ -321,6 +328,7 @@ export function createChecker(world: World) {
       for (const app of world.apps) {
         forgotten(app);
         story(app).lostFailure = isHalfApplied(app);
+        if (lastRanInPart(app)) hideRetreat(app);
       }
     },
     synced: disturb,
@@ -355,6 +363,7 @@ export function createChecker(world: World) {
     /** A dry run or a partial sync hides as much if it comes before pathgate has started again. */
     async ranInPart(app: ModelApp): Promise<void> {
       const record = await recordOf(app);
+      if (!record) hideRetreat(app);
       const isBehind = app.watched(app.deployed()) !== app.watched(git.head());
       if (story(app).isForgotten && isBehind && (!record?.target.end || record.refusal)) story(app).disturbed = true;
     },

@@ -20,10 +20,17 @@ import type { Position, Target } from './schema.js';
 
 // Where to start with an Application that the table knows nothing about, read from the Application itself.
 
-export function baselinePosition(app: Application, config: AppConfig, index: number, source: GatedSource): Position {
+export function baselinePosition(
+  app: Application,
+  config: AppConfig,
+  index: number,
+  source: GatedSource,
+  syncStartedAfter?: number,
+): Position {
   const deployed = deployedRevision(app, index);
   if (config.mode === 'refresh') return { revision: lastSeenRevision(app, index) };
-  if (config.mode !== 'pin') return { revision: deployed, left: departure(app, index) };
+  if (config.mode !== 'pin')
+    return { revision: deployed, left: departure(app, index) ?? retreat(app, index, syncStartedAfter) };
   if (!source.pin) return { revision: deployed, takeHead: true };
   // What we last pinned, and not the pin itself: a person's rollback must not look like a missed change.
   const decided = parsePinned(app)?.revisions[index];
@@ -67,8 +74,26 @@ function departure(app: Application, index: number): Position['left'] {
   if (byAutomation(arrival.initiatedBy) && !isPinned) return undefined;
   // A sync of a pin chooses nothing. Without one, a person who goes back again overrules what came in between.
   const chosen = (!isPinned && history.findLast(({ initiatedBy }) => !byAutomation(initiatedBy))) || arrival;
-  const startedAt = typeof chosen.deployStartedAt === 'string' ? chosen.deployStartedAt : chosen.deployedAt;
-  return { from, at: timeOf(startedAt) || 0, returned: revisions.slice(0, before).includes(present) };
+  return { from, at: startOf(chosen), returned: revisions.slice(0, before).includes(present) };
+}
+
+/** A failed sync is in no history, so a rollback from it only repeats the last entry, as any sync by hand may. */
+function retreat(app: Application, index: number, syncStartedAfter: number | undefined): Position['left'] {
+  const [newest, last] = [lastDeployment(app), finishedOperation(app)];
+  const from = revisionAt(app, newest, index);
+  if (!newest || !from || byAutomation(newest.initiatedBy)) return undefined;
+  const [before, ...since] =
+    app.status?.history?.filter((entry) => historyId(entry) >= (syncStartedAfter ?? Infinity)) ?? [];
+  const followsOurFailure =
+    since.length > 0 &&
+    revisionAt(app, before, index) === from &&
+    since.every(({ initiatedBy }) => !byAutomation(initiatedBy));
+  const saysSo = last?.phase === 'Succeeded' && infoOf(last.operation, 'rollback') !== undefined;
+  return followsOurFailure || saysSo ? { from, at: startOf(newest), returned: true } : undefined;
+}
+
+function startOf({ deployStartedAt, deployedAt }: HistoryEntry): number {
+  return timeOf(typeof deployStartedAt === 'string' ? deployStartedAt : deployedAt) || 0;
 }
 
 /**

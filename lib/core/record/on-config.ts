@@ -42,7 +42,9 @@ function withTarget(stored: AppRecord | undefined, app: Application, config: App
   };
   // Under another mode, or while it was refused, the Application may have gone anywhere.
   if (!stored || stored.refusal || stored.mode !== config.mode) {
-    const positions = config.sources.map((source, index) => source && baselinePosition(app, config, index, source));
+    const positions = config.sources.map(
+      (source, index) => source && baselinePosition(app, config, index, source, stored?.syncStartedAfter),
+    );
     const cause = openingCause(app, config, stored?.syncStartedAfter);
     const target = firstTarget(config.uid, (stored?.target.number ?? 0) + 1, cause, now);
     return {
