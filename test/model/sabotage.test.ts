@@ -24,7 +24,7 @@ describe('random histories', { timeout: 600_000 }, () => {
     ],
     ['writes have no precondition', { ignoresResourceVersion: true }, /^P5/],
     ['there is no sweep', { neverSweepsAgain: true }, /^P3/],
-    ['the sweep prunes after a partial pass', { endsListsEarly: true }, /^(P[1-4]|stages)/],
+    ['the sweep prunes after a partial pass', { endsListsEarly: true }, /^(P[1-4]|settles)/],
     ['a stale head is believed', { lagMs: 200_000 }, /^P4/],
     ['rollouts are not read', { ignoresRollouts: true }, /^stages/],
     ['holds are not read', { ignoresHolds: true }, /^P6/],
