@@ -8,6 +8,24 @@ const annotate = (pipeline: Harness, name: string, annotations: object) =>
   pipeline.edit(name, { metadata: { annotations } });
 
 describe('an edited Application', () => {
+  it('does not move because the files of its revision are briefly not found', async () => {
+    const pipeline = await startPipeline({ cart: { mode: 'pin' } });
+    const { first, github, repository } = pipeline;
+    await pipeline.deliver(pipeline.push({ 'docs/notes.md': 'new' }));
+    await pipeline.drain();
+    await annotate(pipeline, 'cart', { [PATHS]: '.;/base' });
+    pipeline.coldStart();
+    const mend = github.intercept(({ path }) =>
+      path.includes('/trees/') && !path.includes(repository.head()) ? { status: 404 } : undefined,
+    );
+    await pipeline.sweep();
+    expect((await pipeline.store.cursors.all())[0].value.problem.message).toContain(first);
+    mend();
+    await pipeline.sweep();
+    const [position] = (await pipeline.record('cart')).positions;
+    expect([pipeline.patched(), position]).toMatchObject([[], { revision: first, fingerprint: expect.any(String) }]);
+  });
+
   it('gets a change that its old paths had left out, although the ref has not moved', async () => {
     const pipeline = await startPipeline({ cart: { mode: 'pin' } });
     await pipeline.deliver(pipeline.push({ 'base/cm.yaml': 'new' }));

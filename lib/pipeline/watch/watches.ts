@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { NotFoundError, UnavailableError } from '../../core/errors.js';
 import type { Fallback } from '../../core/inputs/inference.js';
 import { joinPath, leavesRepository } from '../../core/inputs/repo-path.js';
 import { RepositoryInputs } from '../../core/inputs/repository-inputs.js';
@@ -32,6 +33,7 @@ export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>,
   const pace: Pace | undefined = given && ((sha, call) => inTurn(() => given(sha, call)));
   const trees = pace ? paced(context.trees(repo), pace) : context.trees(repo);
   const commits = new Map<string, Promise<AtCommit>>();
+  const found = new Map<string, Promise<unknown>>();
   const declaredWatches = new Map<string, SourceWatch>();
 
   const open = (commit: string, ahead: boolean): Promise<AtCommit> =>
@@ -45,7 +47,7 @@ export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>,
       return { inputs: new RepositoryInputs(files, 'gate'), parts: new Map() };
     });
 
-  return ({ sources, ignore, recipe, plugins = [] }, index, unread) => {
+  const watchOf: Watches = ({ sources, ignore, recipe, plugins = [] }, index, unread) => {
     const source = sources[index];
     const declared = { paths: source?.paths ?? [''], ignore };
     if (!source?.auto || !recipe) {
@@ -59,6 +61,18 @@ export function watchesIn(context: Pick<PlanContext, 'git' | 'trees' | 'blobs'>,
       Boolean(source.tied && sources[other]?.tied && sources[other].repo === repo);
     const together = [...sources.keys()].filter((other) => other === index || isTied(other));
     return inferredWatch(trees, open, { repo, recipe, index, together, plugins, declared });
+  };
+
+  /** Callers take a commit that is not found for one that Git has removed, and then move the Application. */
+  async function unlessPassing(commit: string, error: unknown): Promise<never> {
+    if (!(error instanceof NotFoundError)) throw error;
+    await memoize(found, commit, () => context.git.commit(repo, commit));
+    throw new UnavailableError(`GitHub has the commit ${commit}, but did not show all its files: ${error.message}`);
+  }
+
+  return (...asked) => {
+    const watch = watchOf(...asked);
+    return { ...watch, at: (commit, ahead) => watch.at(commit, ahead).catch((error) => unlessPassing(commit, error)) };
   };
 }
 
