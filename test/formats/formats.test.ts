@@ -174,6 +174,12 @@ describe('what format 1 stored', () => {
     }
   });
 
+  it('opens whole with former paths, a recorded pin and the change that a refused member awaited', async () => {
+    const { items } = sample('v1-returns');
+    const { store } = await sceneOf({ ...stored, items });
+    expect(valuesOf(await store.records.all())).toEqual(items.map(({ body }) => JSON.parse(body)));
+  });
+
   it('opens the note that GitHub cuts a tree, until it expires', async () => {
     const { cut } = sample('v1-lanes');
     const trees = cutTrees((await sceneOf({ ...stored, items: [cut] })).table);
