@@ -1,6 +1,6 @@
 import { type Application, parseApplication } from '../core/argocd/application.js';
 import { type AppConfig, configKey, configOf } from '../core/config/config.js';
-import { fieldsOf, metadataOf } from '../core/inputs/fields.js';
+import { labelsOf, metadataOf } from '../core/inputs/fields.js';
 import { parseSelector, selects } from '../core/kubernetes/selector.js';
 import type { AppRecord } from '../core/record/schema.js';
 import type { Settings } from '../core/settings.js';
@@ -31,12 +31,7 @@ export async function readLive({ cluster, settings }: SweepContext, record: AppR
 
 /** The Application need not be well formed. */
 export function isServed(application: unknown, { namespaces, selector }: Settings): boolean {
-  const { namespace, labels } = metadataOf(application);
   const parsed = parseSelector(selector ?? '');
-  const texts = Object.entries(fieldsOf(labels)).map(([key, value]) => [key, String(value)]);
-  return (
-    namespaces.includes(String(namespace)) &&
-    'selector' in parsed &&
-    selects(parsed.selector, Object.fromEntries(texts))
-  );
+  const isSelected = 'selector' in parsed && selects(parsed.selector, labelsOf(application));
+  return isSelected && namespaces.includes(String(metadataOf(application).namespace));
 }

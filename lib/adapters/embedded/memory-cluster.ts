@@ -1,8 +1,7 @@
-import { metadataOf } from '../../core/inputs/fields.js';
+import { labelsOf, metadataOf } from '../../core/inputs/fields.js';
 import { mergePatch } from '../../core/kubernetes/merge-patch.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
 import type { Cluster, Patch } from '../../core/ports.js';
-import { isPlainObject } from '../../core/util/plain-object.js';
 
 export interface ClusterObjects {
   applications?: unknown[];
@@ -70,11 +69,8 @@ export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {
 
 function listed(objects: unknown[], namespace: string, labelSelector = ''): unknown[] {
   const parsed = parseSelector(labelSelector);
-  return objects.filter((object) => {
-    const { namespace: own, labels } = metadataOf(object);
-    if (String(own) !== namespace || 'error' in parsed) return false;
-    // In a file, `true` is often written without its quotes.
-    const texts = Object.entries(isPlainObject(labels) ? labels : {}).map(([key, value]) => [key, String(value)]);
-    return selects(parsed.selector, Object.fromEntries(texts));
-  });
+  if ('error' in parsed) return [];
+  return objects.filter(
+    (object) => String(metadataOf(object).namespace) === namespace && selects(parsed.selector, labelsOf(object)),
+  );
 }

@@ -76,3 +76,9 @@ export function firstMapParser<Result>(name: string, pick: (map: Fields) => Resu
     },
   };
 }
+
+/** As text: in a file, `true` is often written without its quotes. */
+export function labelsOf(object: unknown): Record<string, string> {
+  const labels = Object.entries(fieldsOf(metadataOf(object).labels));
+  return Object.fromEntries(labels.map(([key, value]) => [key, String(value)]));
+}
