@@ -9,6 +9,7 @@ export function candidatesOf({ refState }: RefRead): ReadonlySet<string> {
  * A bundle is claimed, planned and let go by itself, so a ref with much to do keeps no other claimed.
  */
 export function bundlesOf(reads: RefRead[]): RefRead[][] {
+  if (reads.length === 1) return [reads];
   const bundles = new Map(reads.map((read) => [read.ref, [read]]));
   for (const read of reads) {
     const candidates = candidatesOf(read);

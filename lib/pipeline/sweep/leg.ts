@@ -10,7 +10,7 @@ import { listHolds } from '../holds.js';
 import { type Stored, valuesOf } from '../store/collection.js';
 import { BOOKMARK_ID, cursorId, cursorsIn, HEARTBEAT_ID } from '../store/store.js';
 import type { IndexNews } from './indexes.js';
-import { listRollouts, markChanging } from './rollouts.js';
+import { openRollouts } from './rollouts.js';
 import { newPass, type Pass, type Sighting } from './take-in.js';
 import type { Tolerate } from './tolerate.js';
 
@@ -46,11 +46,7 @@ export class Leg {
     const { store, settings, clock } = context;
     const stored = await store.bookmarks.get(BOOKMARK_ID);
     const last = stored.value && (await store.heartbeat.get(HEARTBEAT_ID)).value;
-    const begin = async (): Promise<Bookmark> => {
-      const rollouts = await listRollouts(context);
-      await markChanging(store, rollouts);
-      return newBookmark(settings, rollouts, clock.now());
-    };
+    const begin = async (): Promise<Bookmark> => newBookmark(settings, await openRollouts(context), clock.now());
     const withoutRollouts = (error: unknown): Bookmark => {
       tolerate(error);
       return { ...newBookmark(settings, undefined, clock.now()), failure: clipped(messageOf(error)) };

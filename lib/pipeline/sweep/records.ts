@@ -6,7 +6,7 @@ import { chunked } from '../../core/util/chunked.js';
 import { clipped } from '../../core/util/clipped.js';
 import { splitName } from '../live.js';
 import type { Leg } from './leg.js';
-import { type Read, type ReadAhead, readAhead } from './read-ahead.js';
+import { type Read, type RecordReader, recordReader } from './record-reader.js';
 import { forget } from './revise.js';
 import { type Sighting, takeIn, takeInLive, unseen } from './take-in.js';
 
@@ -21,12 +21,12 @@ export async function sweepRecords(leg: Leg, recordsHeld: number): Promise<boole
   const { store, settings } = leg.start.context;
   if (bookmark.pruned) return true;
   const isFirstLeg = bookmark.namespaces.length === settings.namespaces.length && bookmark.next === undefined;
-  const ahead = await readAhead(store.records, recordsHeld);
+  const reader = await recordReader(store.records, recordsHeld);
 
   const errors: unknown[] = [];
   for (let [namespace] = bookmark.namespaces; namespace !== undefined; [namespace] = bookmark.namespaces) {
     if (leg.mustStop) return false;
-    const listed = await listNamespace(leg, ahead, namespace);
+    const listed = await listNamespace(leg, reader, namespace);
     if (listed === 'in part') return false;
     if (listed !== 'whole') {
       errors.push(listed.error);
@@ -40,12 +40,12 @@ export async function sweepRecords(leg: Leg, recordsHeld: number): Promise<boole
   if (bookmark.unlisted.length === settings.namespaces.length) {
     for (const error of errors) leg.spoil(error);
   }
-  return prune(leg, ahead, isFirstLeg);
+  return prune(leg, reader, isFirstLeg);
 }
 
 async function listNamespace(
   leg: Leg,
-  ahead: ReadAhead,
+  reader: RecordReader,
   namespace: string,
 ): Promise<'whole' | 'in part' | { error: unknown }> {
   const { bookmark, start } = leg;
@@ -53,7 +53,7 @@ async function listNamespace(
   const from = bookmark.next;
   try {
     for await (const page of cluster.listApplications(namespace, settings.selector, from)) {
-      await takeInPage(leg, ahead, page, from === undefined);
+      await takeInPage(leg, reader, page, from === undefined);
       bookmark.next = page.next;
       if (page.next !== undefined && leg.mustStop) return 'in part';
     }
@@ -67,19 +67,19 @@ async function listNamespace(
 }
 
 /** `isNewList`: it began in this leg. The pages of a list all show the moment at which it began. */
-async function takeInPage(leg: Leg, ahead: ReadAhead, page: unknown[], isNewList: boolean): Promise<void> {
+async function takeInPage(leg: Leg, reader: RecordReader, page: unknown[], isNewList: boolean): Promise<void> {
   const byUid = new Map(page.map((raw) => [textOf(metadataOf(raw).uid), raw]));
   const uids = [...byUid.keys()].flatMap((uid) => (uid && !leg.has(uid) ? uid : []));
   // A list that starts over has got nowhere until it is past what it gave before.
   if (uids.length > 0) leg.progress();
-  const reads = await ahead.get(uids);
+  const reads = await reader.get(uids);
   const sightings = await sight(leg, reads, ({ stored, isEarly }) =>
     takeIn(leg.pass, byUid.get(stored.id), stored, isEarly && isNewList),
   );
-  for (const sighting of sightings) ahead.letGo(sighting.stored.id);
+  for (const sighting of sightings) reader.letGo(sighting.stored.id);
 }
 
-async function prune(leg: Leg, ahead: ReadAhead, isFirstLeg: boolean): Promise<boolean> {
+async function prune(leg: Leg, reader: RecordReader, isFirstLeg: boolean): Promise<boolean> {
   const { bookmark, pass } = leg;
   const { namespaces } = pass.context.settings;
   const isListed = (record?: AppRecord): boolean =>
@@ -95,7 +95,7 @@ async function prune(leg: Leg, ahead: ReadAhead, isFirstLeg: boolean): Promise<b
     return found ?? ((await forget(pass.context, stored)) ? undefined : unseen(pass, stored));
   }
 
-  for await (const page of ahead.pages(bookmark.prunedTo)) {
+  for await (const page of reader.pages(bookmark.prunedTo)) {
     const left = page.filter(({ stored }) => !leg.has(stored.id));
     for (const some of chunked(left, PRUNED_AT_A_TIME)) {
       if (leg.mustStop) return false;

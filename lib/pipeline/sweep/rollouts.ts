@@ -7,19 +7,30 @@ import type { Tolerate } from './tolerate.js';
 
 // The rollouts that the sweep stores for apply. If someone else writes first, the next sweep makes up any difference.
 
-export async function listRollouts({ cluster, settings, store }: SweepContext): Promise<Rollout[]> {
-  const configMaps = await cluster.listConfigMaps(settings.argocdNamespace, `${ROLLOUT_LABEL}=true`);
-  return readRollouts(configMaps, valuesOf(await store.rollouts.all()));
+export async function listRollouts(context: SweepContext): Promise<Rollout[]> {
+  return readRollouts(await listDefinitions(context), valuesOf(await context.store.rollouts.all()));
 }
 
-/** While some members are placed by the old definition and some by the new, a stage could seem to have nobody. */
-export async function markChanging(store: Store, listed: Rollout[]): Promise<void> {
-  for (const stored of await store.rollouts.all()) {
+/**
+ * As `listRollouts`, and marks the stored ones that differ as changing. While some members are placed by the old
+ * definition and some by the new, a stage could seem to have nobody.
+ */
+export async function openRollouts(context: SweepContext): Promise<Rollout[]> {
+  const { store } = context;
+  const configMaps = await listDefinitions(context);
+  const known = await store.rollouts.all();
+  const listed = readRollouts(configMaps, valuesOf(known));
+  for (const stored of known) {
     const { spec } = listed.find(({ name }) => name === stored.id) ?? {};
     const mark = (rollout: Rollout | undefined): Rollout | undefined =>
       !rollout || rollout.changing || isSameValue(rollout.spec, spec) ? rollout : { ...rollout, changing: true };
     await store.rollouts.update(stored.id, mark, stored);
   }
+  return listed;
+}
+
+function listDefinitions({ cluster, settings }: SweepContext): Promise<unknown[]> {
+  return cluster.listConfigMaps(settings.argocdNamespace, `${ROLLOUT_LABEL}=true`);
 }
 
 export async function storeRollouts(context: SweepContext, rollouts: Rollout[], tolerate: Tolerate): Promise<void> {

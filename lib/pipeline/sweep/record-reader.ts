@@ -5,7 +5,7 @@ import { type Collection, PAGE_SIZE, type Stored } from '../store/collection.js'
 // DynamoDB bills a record that is read by its key about five times as much as one that a query gives. So the sweep
 // reads as many as it may hold in one go, and only the others by key.
 
-export interface ReadAhead {
+export interface RecordReader {
   get(uids: string[]): Promise<Read[]>;
   letGo(uid: string): void;
   /** In the order of their UIDs, and none empty. It may leave out those that it has let go of. */
@@ -18,7 +18,7 @@ export interface Read {
   isEarly: boolean;
 }
 
-export async function readAhead(records: Collection<AppRecord>, most: number): Promise<ReadAhead> {
+export async function recordReader(records: Collection<AppRecord>, most: number): Promise<RecordReader> {
   const size = Math.min(PAGE_SIZE, most);
   const ahead = new Map<string, Stored<AppRecord>>();
   for await (const page of records.pages(size)) {
