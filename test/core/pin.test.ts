@@ -1,6 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { pinMode } from '../../lib/core/modes/pin.js';
 import { reopened } from '../../lib/core/modes/reopen.js';
+import { onStep } from '../../lib/core/record/on-step.js';
+import { replaceTarget } from '../../lib/core/record/replace-target.js';
+import { newTarget } from '../../lib/core/record/schema.js';
 import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, situationOf, sourceAt } from './scene.js';
 
 describe('an unpinned Application whose sync of a dropped commit waits to retry', () => {
@@ -69,5 +72,27 @@ describe('a change that auto-sync has synced already', () => {
       'pinned bbbbbbb',
       'pinned bbbbbbb, which is deployed already',
     ]);
+  });
+});
+
+describe('an Application that is OutOfSync after auto-sync took its pin together with an edit', () => {
+  function writesAfterPin(mayBeStale: boolean): string[] {
+    const operationState = { ...finished('Succeeded', B, AUTO_SYNC), syncResult: { revision: B, source: sourceAt(B) } };
+    const status = { history: historyOf([B, AUTO_SYNC]), sync: { status: 'OutOfSync', revision: B }, operationState };
+    const pinned = { cause: 'changed', moved: [0], progress: { pinWritten: true, mayBeStale } };
+    const situation = situationOf(cart('pin', status, B), B, pinned);
+    const target = replaceTarget(situation.record, newTarget('uid-cart', 9, 'edited', NOW), undefined);
+    const record = { ...situation.record, target };
+    const first = pinMode({ ...situation, record });
+    const second = pinMode({ ...situation, record: onStep(record, first, NOW) });
+    return [first.write, second.write ?? second.outcome];
+  }
+
+  it("is synced again if the pin's hard refresh may have been erased", () => {
+    expect(writesAfterPin(true)).toEqual(['refresh', 're-arm']);
+  });
+
+  it('keeps its drift otherwise', () => {
+    expect(writesAfterPin(false)).toEqual(['refresh', 'nothing to sync']);
   });
 });

@@ -125,7 +125,8 @@ function mayBeOutdated(situation: Situation, pins: Pins): boolean {
 function afterRefresh(situation: Situation, pins: Pins, compared: string[]): Step | undefined {
   const step = untilCompared(situation, () => areThePins(pins, compared));
   // We crashed after writing the pin, and cannot know whether its refresh was erased.
-  const unknown = situation.record.target.progress.refresh === undefined;
+  const { refresh, mayBeStale } = situation.record.target.progress;
+  const unknown = refresh === undefined && mayBeStale === undefined;
   return step?.kind === 'write' && unknown ? { ...step, progress: { ...step.progress, mayBeStale: true } } : step;
 }
 
@@ -140,7 +141,7 @@ function untilArgoCompares(situation: Situation, compared: boolean): Step | unde
 /** Auto-sync counts the pins as attempted and will not try them again. Was that attempt the real thing? */
 function afterAttempt(situation: Situation, pins: Pins, last: OperationState, outOfSync: boolean): Step {
   const { app, record } = situation;
-  const { progress, createdAt, moved } = record.target;
+  const { progress, createdAt, moved, writes } = record.target;
   const ranThePins = areThePins(pins, operationRevisions(last)) && revisionsIn(last.operation?.sync).length > 0;
   const full = isFullSync(last.operation);
   const deployed = matchesPins(situation, pins, revisionsIn(lastDeployment(app)));
@@ -150,7 +151,9 @@ function afterAttempt(situation: Situation, pins: Pins, last: OperationState, ou
   const deployment = lastDeployment(app);
   const isOwed = deployment && !(deployed && recordsPresentSources(app, deployment, record.sources));
   if (outOfSync && !full && isOwed) return rearm(situation);
-  if (outOfSync && moved.length > 0 && sinceDecision) {
+  // After an edit the target is younger than its pin, and may be younger than the pin's sync.
+  const inheritsDoubt = progress.mayBeStale && progress.pinWritten && !writes.some(({ kind }) => kind === 'pin');
+  if (outOfSync && moved.length > 0 && (sinceDecision || inheritsDoubt)) {
     if (!full) return rearm(situation);
     if (progress.mayBeStale && ranThePins && !progress.rearmed) {
       return progress.refreshedAfter === operationMarker(app) ? rearm(situation) : refreshStep(situation);

@@ -26,7 +26,9 @@ export function replaceTarget(record: AppRecord, next: Target, event: StagingEve
   if (next.cause === 'changed' || !undelivered) return successor;
 
   // An edit must not drop a change that is under way.
-  const inherited = { ...successor, progress: { ...progress, pinWritten: target.progress.pinWritten } };
+  const { pinWritten, mayBeStale, rearmed } = target.progress;
+  const doubt = pinWritten && { mayBeStale: mayBeStale === true && !rearmed };
+  const inherited = { ...successor, progress: { ...progress, pinWritten, ...doubt } };
   if (target.cause !== 'changed') return inherited;
   const { cause, delivery, repo, commit, since, sole, behind, files, fileCount, through } = target;
   return { ...inherited, cause, delivery, repo, commit, since, sole, behind, files, fileCount, through };
