@@ -46,6 +46,7 @@ export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees:
     return commits.get(sha);
   }
 
+  const historyOf = (sha?: string): string[] => (sha ? [sha, ...historyOf(find(sha).parents[0])] : []);
   const head = (): string => timeline.at(-1)?.sha ?? '';
   const visibleHead = () => {
     const then = clock.now() - lag();
@@ -75,9 +76,14 @@ export function modelGit(clock: { now(): number }, lag: () => number, cutsTrees:
     parent: (sha: string): string | undefined => find(sha).parents[0],
     /** Whether the branch has lost this commit at any time since it had it. */
     wasOrphaned(sha: string): boolean {
-      const leadsTo = (from?: string): boolean =>
-        from === sha || (from !== undefined && leadsTo(find(from).parents[0]));
-      return /10/.test(timeline.map((moment) => Number(leadsTo(moment.sha))).join(''));
+      return /10/.test(timeline.map((moment) => Number(historyOf(moment.sha).includes(sha))).join(''));
+    },
+    /** By how many commits an earlier head that `sha` does not lead to differs from it, at most. */
+    divergenceAt(sha: string): number {
+      const kept = historyOf(sha);
+      const dropped = timeline.map((moment) => historyOf(moment.sha)).filter(([tip]) => !kept.includes(tip));
+      const shared = (history: string[]): number => history.filter((commit) => kept.includes(commit)).length;
+      return Math.max(0, ...dropped.map((history) => history.length + kept.length - 2 * shared(history)));
     },
     /** Makes a commit without moving the branch. Null deletes a file. */
     commit(changes: Files, parent = head()): string {

@@ -48,6 +48,9 @@ interface Story {
   reached: number[];
 }
 
+/** Pathgate reads 40 commits after a force-push, some of which the two histories may share. */
+const TOO_FAR = 35;
+
 const refsOf = (spec): string[] => sourcesIn(spec).map(({ targetRevision }) => targetRevision);
 const isSound = (manifests: string): boolean => !/bad|broken/.test(manifests);
 
@@ -136,13 +139,14 @@ export function createChecker(world: World) {
     return app.mode === 'pin' && Boolean(claimsMore || ((patch.spec || patch.status) && !isRecorded));
   }
 
-  /** P1's one exception: each pin that moves was orphaned, and its new commit has the same watched files. */
+  /** P1's one exception: each pin that moves was orphaned or may have been, and its new commit has the same watched files. */
   function leavesOrphans(app: ModelApp, before, patch): boolean {
     if (!patch.spec || patch.operation) return false;
     const [was, is] = [refsOf(before.spec), refsOf(patch.spec)];
     const moved = [...is.keys()].filter((index) => is[index] !== was[index]);
     const isSame = (index: number): boolean => app.watchedBy(index, was[index]) === app.watchedBy(index, is[index]);
-    return moved.length > 0 && moved.every((index) => git.wasOrphaned(was[index]) && isSame(index));
+    const isOrphan = (index: number): boolean => git.wasOrphaned(was[index]) || git.divergenceAt(is[index]) >= TOO_FAR;
+    return moved.length > 0 && moved.every((index) => isOrphan(index) && isSame(index));
   }
 
   function checkMove(app: ModelApp, index: number, revision: string, from: string): void {
