@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { refuse } from '../../lib/core/record/on-config.js';
+import { onHead } from '../../lib/core/record/on-head.js';
 import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, PATHGATE, secondsAgo, swept } from './scene.js';
 
 const TYPO = { code: 'unknown-mode', message: 'a typo', fix: '' };
@@ -86,4 +87,14 @@ describe('a rollback from a failed sync, which only repeats the last deployment'
     const record = { ...swept(app), syncStartedAfter: 0 };
     expect(swept(app, refuse(record, record, TYPO, NOW)).positions[0].left).toEqual(left);
   });
+});
+
+it("a member that was promoted before plan found a person's rollback is judged afresh", () => {
+  const record = swept(cart('sync', { history: historyOf([A, PATHGATE], [B, PATHGATE], [A, ADMIN]) }));
+  const promoted = { ...record, target: { ...record.target, staging: { change: B, promoted: true } } };
+  const stagingAfter = (rolledBack: boolean) => {
+    const reading = { head: C, atHead: { digest: 'f' }, from: { revision: C, fingerprint: 'f' }, rolledBack };
+    return onHead(promoted, [reading], { repo: 'acme/fleet', now: NOW }).target.staging;
+  };
+  expect([stagingAfter(true), stagingAfter(false)]).toEqual([{ change: C }, { change: B, promoted: true }]);
 });

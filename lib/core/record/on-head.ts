@@ -3,7 +3,7 @@ import { chainsOf, fileSummary, movingSources } from '../watch/change.js';
 import type { Fingerprint } from '../watch/fingerprint.js';
 import { replaceTarget } from './replace-target.js';
 import { type AppRecord, isPlanned, newTarget, type Position, type Target } from './schema.js';
-import type { StagingEvent } from './staging.js';
+import { type StagingEvent, transition } from './staging.js';
 
 // Plan's decision: where an Application should be, given what its refs hold now.
 
@@ -82,9 +82,14 @@ export function onHead(record: AppRecord, readings: (SourceAtHead | undefined)[]
 
   if (!first) {
     const { target } = record;
-    if (read.some(({ reading }) => reading.rolledBack)) {
+    const overruled = read.find(({ reading }) => reading.rolledBack)?.reading;
+    if (overruled) {
       const end = { outcome: 'superseded', at: occasion.now, message: "by a person's rollback" } as const;
-      return { ...advanced, target: { ...target, end } };
+      // Whoever promoted it before this read could not know which change had been rolled back.
+      const staging = target.staging?.promoted
+        ? transition(target.staging, { kind: 'superseded', change: overruled.head, byEdit: false })
+        : target.staging;
+      return { ...advanced, target: { ...target, end, staging } };
     }
     // A pinned source is pulled along when one that it is tied to is pinned for the first time.
     const pulled = moving.filter((source) => !takesHead(source)).map(({ index }) => index);
