@@ -21,8 +21,11 @@ describe('an Application in mode sync that is met afresh', () => {
     expect(failures.map((failure) => isOwedSync(swept(after(failure))))).toEqual([false, false, false]);
   });
 
-  it('is owed a sync after a mistyped mode, if only its record knows that the last one failed', () => {
-    const app = after(finished('Succeeded', C, ADMIN, { dryRun: true }));
+  it.each([
+    ['a dry run has replaced it', after(finished('Succeeded', C, ADMIN, { dryRun: true }))],
+    ['a dry run is about to start', { ...after(undefined), operation: { sync: { dryRun: true }, initiatedBy: ADMIN } }],
+    ['an operation has cleared it and vanished', after(undefined)],
+  ])('is owed a sync after a mistyped mode, if only its record knows of a failed one because %s', (_, app) => {
     const corrected = (syncStartedAfter: number) => {
       const record = { ...swept(app), syncStartedAfter };
       return swept(app, refuse(record, record, TYPO, NOW));

@@ -118,10 +118,16 @@ export function openingCause(app: Application, config: AppConfig, syncStartedAft
   const deployment = lastDeployment(app);
   // One that is under way may have applied part of another commit, and may retry it for ever.
   if (!deployment || byAutomation(activeOperation(app)?.operation.initiatedBy)) return 'enrolled';
-  if (failedGoingForward(app) || (historyId(deployment) <= syncStartedAfter && mayBeHalfApplied(app)))
-    return 'enrolled';
+  if (failedGoingForward(app) || (historyId(deployment) <= syncStartedAfter && mayHideFailure(app))) return 'enrolled';
   const edited = sourcesIn(deployment).length > 0 && !recordsPresentSources(app, deployment, config.sources);
   return edited && !restoresEarlierSources(app, deployment) ? 'edited' : undefined;
+}
+
+/** Asking for an operation clears the last one's record, also if it then vanishes or applies nothing. */
+function mayHideFailure(app: Application): boolean {
+  const active = activeOperation(app);
+  if (active) return !isFullSync(active.operation);
+  return !finishedOperation(app) || mayBeHalfApplied(app);
 }
 
 /** The last sync may have applied part of a commit that the branch has since dropped. A failed rollback is the person's. */
