@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { awaitsItsStage } from '../../lib/core/record/schema.js';
 import { phaseOf, transition } from '../../lib/core/record/staging.js';
 
 const moving = { change: 'c1', stage: 'canary', admittedAt: 1 };
@@ -67,4 +68,11 @@ test('a failed member that an edit points at other files is admitted again, and 
 test('a member that is refused while an older change is on its way has failed', () => {
   const refused = transition({ change: 'c2', moving: true }, { kind: 'refused', cause: 'a typo' });
   expect(refused).toMatchObject({ change: 'c2', failure: 'it cannot be served: a typo' });
+});
+
+test('a target with no admission waits for one only in a phase in which it can get one', () => {
+  for (const { admittedAt: _, ...staging } of PHASES.map((phase) => STAGINGS[phase])) {
+    const isAdmissible = transition(staging, { kind: 'admitted', stage: 'canary', at: 5 }) !== staging;
+    expect(awaitsItsStage({ target: { staging }, rollouts: [{}] }), phaseOf(staging)).toBe(isAdmissible);
+  }
 });

@@ -252,7 +252,11 @@ export function targetRevisions(record: AppRecord): (string | null)[] {
 
 /** A rollout has not yet let this target go. */
 export function awaitsItsStage({ target, rollouts, held }: AppRecord): boolean {
-  if (!target.staging || target.end || target.staging.admittedAt !== undefined) return false;
+  const { staging, end } = target;
+  if (!staging || end || staging.admittedAt !== undefined) return false;
+  // One that was judged or promoted as it stood had no admission, and gets none for an edit that follows.
+  const isThrough = staging.promoted ?? staging.passedAt !== undefined;
+  if (isThrough && staging.failure === undefined) return false;
   return rollouts.length > 0 || held !== undefined;
 }
 
