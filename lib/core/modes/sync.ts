@@ -146,7 +146,9 @@ function wasRendered(record: AppRecord, compared: string[]): boolean {
 function syncStep({ app, record }: Situation, compared: string[]): WriteStep {
   const { target } = record;
   // The compared commit has the target's files, and is the only one whose cached manifests the hard refresh renewed.
-  const stays = (index: number): boolean => target.cause === 'changed' && !target.moved.includes(index);
+  // So a source stays only at a commit that it has been synced to.
+  const stays = (index: number): boolean =>
+    target.cause === 'changed' && !target.moved.includes(index) && wasEverSynced(app, record, index);
   const positions = record.positions.map((at, index) =>
     at && !stays(index) ? { ...at, revision: compared[index] } : at,
   );
@@ -172,6 +174,10 @@ function syncStep({ app, record }: Situation, compared: string[]): WriteStep {
     before: { memory: { positions, syncStartedAfter: historyId(lastDeployment(app)) } },
     progress: { ran: false },
   };
+}
+
+function wasEverSynced(app: Application, { positions }: AppRecord, index: number): boolean {
+  return app.status?.history?.some((entry) => revisionsIn(entry)[index] === positions[index]?.revision) ?? false;
 }
 
 function whatToSync(app: Application, revisions: string[]): object {
