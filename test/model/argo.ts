@@ -70,6 +70,8 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     live: { manifests: '', drift: false, health: 'Missing' },
     /** Every operation that the controller has started. */
     started: [],
+    /** The revisions that the last hard refresh rendered. */
+    hardRefreshed: undefined as string[] | undefined,
     onHealthy(): void {},
     /** After a failed comparison it reads the ref again whenever it reconciles, as it does in a poll. */
     onRetriedRender(): void {},
@@ -185,6 +187,7 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     const { seen, sources, refresh, revisions } = reconciling;
     reconciling = undefined;
     const parts = revisions.map((revision, index) => manifestsAt(index, revision, refresh === 'hard'));
+    if (refresh === 'hard') app.hardRefreshed = revisions;
     const manifests = withImage(parts.join(' | '), sources);
     const broken = manifests.includes('broken');
     const inSync = manifests === app.live.manifests && !app.live.drift;

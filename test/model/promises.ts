@@ -39,6 +39,10 @@ interface Story {
   missedEdit?: boolean;
   /** The table was lost while a failed sync was half applied, and pathgate has started no sync since. */
   lostFailure?: boolean;
+  /** The target for which pathgate last asked for a refresh. */
+  refreshedFor?: string;
+  /** Argo CD served that refresh while the branch was away from the change, and the sync had old manifests. */
+  refreshedInVain?: boolean;
   /** What a person promoted it on while it was held, which it gets when it is let go. */
   promoted?: string[];
   rollback?: Rollback;
@@ -89,6 +93,7 @@ export function createChecker(world: World) {
 
     const starts = startsSync(app, before, patch);
     if (starts) story(app).lostFailure = false;
+    if (app.mode === 'sync') noteRefresh(app, patch);
     promise(
       'P6',
       !holds.isHeld(app) || !(starts || patch.operation || patch.status?.operationState?.phase === 'Terminating'),
@@ -125,6 +130,16 @@ export function createChecker(world: World) {
       if (revision !== was[index]) checkMove(app, index, revision, was[index]);
     }
   };
+
+  function noteRefresh(app: ModelApp, { operation }): void {
+    if (!operation) return void recordOf(app).then((record) => (story(app).refreshedFor = record?.target.id));
+    const isFor = operation.info.some(({ value }) => value === story(app).refreshedFor);
+    const wasAway = app.hardRefreshed && app.watched(app.hardRefreshed) !== app.watched(revisionsIn(operation.sync));
+    if (operation.sync.dryRun) return;
+    story(app).refreshedInVain = isFor && wasAway && app.comparedStale();
+    // A canary is judged as it stands.
+    if (story(app).refreshedInVain && app === stages?.canary) stages.promote(revisionsIn(operation.sync));
+  }
 
   /** An operation, or a write after which auto-sync no longer counts the spec as synced. */
   function startsSync(app: ModelApp, before, patch): boolean {
@@ -221,6 +236,7 @@ export function createChecker(world: World) {
       mayHaveOverruled ||
       hidesFailure(app) ||
       looksRolledBack(app) ||
+      story(app).refreshedInVain ||
       heads.some((watched, index) => bypassed[index] === watched)
     ) {
       return;
