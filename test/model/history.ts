@@ -1,4 +1,4 @@
-import { type AppOptions, modelApp, withoutComments } from './argo.js';
+import { type AppOptions, type ModelApp, modelApp, withoutComments } from './argo.js';
 import { createPeople, type People } from './people.js';
 import { BrokenPromise, type Checker, createChecker } from './promises.js';
 import { type Random, seededRandom } from './random.js';
@@ -273,13 +273,21 @@ function actionsFor(
   };
 }
 
-/** Argo CD's poll finds that a broken commit is gone, and an operator then resumes the rollout that it halted. */
-async function retryRenders({ apps, git, store }: World, people: People): Promise<void> {
+const failsToRender = ({ object }: ModelApp): boolean => object.status.sync.status === 'Unknown';
+
+/**
+ * Argo CD's poll finds that a broken commit is gone, and an operator then resumes the rollout that it halted.
+ * Gives those whose change waits for that poll.
+ */
+async function retryRenders({ apps, git, store }: World, people: People): Promise<ModelApp[]> {
+  const waiting = [];
   for (const app of apps.filter((one) => !one.rendered(git.head()).includes('broken'))) {
-    if (app.object.status.sync.status === 'Unknown') app.poll();
+    if (failsToRender(app)) app.poll();
     const { target } = (await store.records.get(app.object.metadata.uid)).value ?? {};
+    if (failsToRender(app) && target?.end?.outcome === 'failed to render') waiting.push(app);
     if (target?.progress.failedToRender && target.staging?.failure) await people.resume();
   }
+  return waiting;
 }
 
 /** With no more faults, runs everything until a whole sweep leads to no write. */
@@ -292,7 +300,7 @@ async function runUntilQuiet(world: World, checker: Checker, people: People, sab
     if (sweeps === MOST_SWEEPS) throw new BrokenPromise('settles: the writes never end');
     const before = progress();
     const until = world.clock.now() + SWEEP_MS;
-    await retryRenders(world, people);
+    const retried = await retryRenders(world, people);
     if (!sabotage.neverSweepsAgain) await world.sweep();
     while (world.clock.now() < until) {
       for (const app of world.apps) while (app.step(true));
@@ -300,7 +308,8 @@ async function runUntilQuiet(world: World, checker: Checker, people: People, sab
       await checker.checkAlways();
       world.pass(Math.min(until, world.nextDueAt()) - world.clock.now());
     }
-    quiet = progress() === before && sweeps > unfinished;
+    // Only the next sweep sees that one of them renders again.
+    quiet = progress() === before && sweeps > unfinished && retried.every(failsToRender);
   }
 }
 
