@@ -313,11 +313,16 @@ export function createChecker(world: World) {
     if (app.mode === 'sync' && repeats && story(app).rollback) story(app).rollback.mustStand = false;
   }
 
+  /** Its history lacks the last change, or a rollback of its pin. */
+  function isBehind(app: ModelApp): boolean {
+    return [git.head(), app.pins()].some((at) => at && app.watched(at) !== app.watched(app.deployed()));
+  }
+
   /** Pathgate starts again from what the Application shows. */
   function forgotten(app: ModelApp): void {
     // In mode sync, and after a partial sync, only the table knows that a change rendered nothing new.
     const cannotTell = app.mode === 'sync' || lastRanInPart(app);
-    const behind = cannotTell && app.watched(app.deployed()) !== app.watched(git.head());
+    const behind = cannotTell && isBehind(app);
     Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind, missedEdit: true });
     Object.assign(story(app), { isForgotten: true, wasForgotten: true });
     // An edit that it had missed is now seen.
@@ -384,8 +389,8 @@ export function createChecker(world: World) {
     async ranInPart(app: ModelApp): Promise<void> {
       const record = await recordOf(app);
       if (!record) hideRetreat(app);
-      const isBehind = app.watched(app.deployed()) !== app.watched(git.head());
-      if (story(app).isForgotten && isBehind && (!record?.target.end || record.refusal)) story(app).disturbed = true;
+      if (story(app).isForgotten && isBehind(app) && (!record?.target.end || record.refusal))
+        story(app).disturbed = true;
     },
     async promoted(app: ModelApp): Promise<void> {
       const { refusal, target, hold } = await recordOf(app);
