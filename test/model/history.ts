@@ -293,7 +293,7 @@ async function retryRenders({ apps, git, store }: World, people: People): Promis
 /** With no more faults, runs everything until a whole sweep leads to no write. */
 async function runUntilQuiet(world: World, checker: Checker, people: People, sabotage: Sabotage): Promise<void> {
   const unheld = () => world.apps.filter((app) => !checker.holds.isHeld(app)).length;
-  const progress = () => checker.writes() + unheld() + world.firstPasses;
+  const progress = () => checker.writes() + unheld() + world.leftForSweep;
   // One that was cut off has not seen what happened since it began.
   const unfinished = (await world.store.bookmarks.all()).length;
   for (let sweeps = 0, quiet = false; !quiet; sweeps++) {

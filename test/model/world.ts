@@ -215,7 +215,8 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     if (event === 'closing' || event === 'sweep measured') return;
     world.trace.push(`  ${event} ${JSON.stringify(fields)}`);
     if (event === 'message failed') world.faults.push(`${event}: ${fields.cause}`);
-    if (event === 'first pass') world.firstPasses++;
+    const isPinOverruled = event === 'ended' && fields.mode === 'pin' && fields.outcome === 'superseded';
+    if (event === 'first pass' || isPinOverruled) world.leftForSweep++;
   }
   let warm: ReturnType<typeof coldStart> | undefined;
 
@@ -277,8 +278,9 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     /** Errors that the pipeline did not expect. */
     faults: [] as string[],
     faulty: false,
-    /** How often a first pass has gone on, and how often the pipeline has stored something. */
-    firstPasses: 0,
+    /** How often the next sweep was left to go on with a first pass, or to record a person's pin. */
+    leftForSweep: 0,
+    /** How often the pipeline has stored something. */
     tableWrites: 0,
     onWrite(_app: ModelApp, _before, _patch): void {},
     onUnread(_app: ModelApp, _target): void {},
