@@ -3,6 +3,7 @@ import { pinMode } from '../../lib/core/modes/pin.js';
 import { reopened } from '../../lib/core/modes/reopen.js';
 import { onStep } from '../../lib/core/record/on-step.js';
 import { replaceTarget } from '../../lib/core/record/replace-target.js';
+import { wasSyncedSince } from '../../lib/core/record/rollback.js';
 import { newTarget } from '../../lib/core/record/schema.js';
 import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, situationOf, sourceAt } from './scene.js';
 
@@ -94,5 +95,22 @@ describe('an Application that is OutOfSync after auto-sync took its pin together
 
   it('keeps its drift otherwise', () => {
     expect(writesAfterPin(false)).toEqual(['refresh', 'nothing to sync']);
+  });
+});
+
+describe('a pin whose sync failed 30 seconds ago', () => {
+  function countsAsSynced(deployedAgo: number, operationState: object): boolean {
+    const app = cart('pin', { history: historyOf([A, AUTO_SYNC], [B, AUTO_SYNC, deployedAgo]), operationState }, B);
+    const end = { outcome: 'failed to sync', at: NOW - 30_000 };
+    return wasSyncedSince(situationOf(app, B, { end, progress: { first: { historyId: 0 } } }).record, app);
+  }
+
+  it('is not put right by its earlier sync from old manifests, however soon it failed and whatever ran since', () => {
+    expect(countsAsSynced(30, finished('Failed', B, AUTO_SYNC))).toBe(false);
+    expect(countsAsSynced(40, finished('Succeeded', B, ADMIN, { dryRun: true }))).toBe(false);
+  });
+
+  it('is put right by a later one', () => {
+    expect(countsAsSynced(10, finished('Succeeded', B, ADMIN))).toBe(true);
   });
 });

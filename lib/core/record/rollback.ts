@@ -1,6 +1,6 @@
 import type { Application } from '../argocd/application.js';
 import { revisionsIn } from '../argocd/sources.js';
-import { byAutomation, historyId, lastDeployment } from '../argocd/status.js';
+import { byAutomation, finishedOperation, historyId, isFullSync, lastDeployment, timeOf } from '../argocd/status.js';
 import type { AppRecord } from './schema.js';
 
 // What a person has done with an Application since its target ended.
@@ -28,11 +28,19 @@ function wentBack(record: AppRecord, app: Application, index: number): boolean {
 
 /** Whether the target was deployed after all, as by a person's sync after a failure. */
 export function wasSyncedSince(record: AppRecord, app: Application): boolean {
-  if (!deployedSinceDecision(record, app)) return false;
+  if (!deployedSinceDecision(record, app) || failedAfterDeployment(record, app)) return false;
   const deployed = revisionsIn(lastDeployment(app));
   const atTarget = record.positions.every((position, index) => !position || deployed[index] === position.revision);
   // In mode `sync` a person syncs the branch's head, which may be a later commit with the same files.
   return atTarget || (record.mode === 'sync' && app.status?.sync?.status === 'Synced');
+}
+
+/** A pin can be synced from old manifests, and then fail on its own. */
+function failedAfterDeployment({ target: { end } }: AppRecord, app: Application): boolean {
+  if (end?.outcome !== 'failed to sync') return false;
+  const last = finishedOperation(app);
+  const isLastFailed = last !== undefined && last.phase !== 'Succeeded' && isFullSync(last.operation);
+  return isLastFailed || timeOf(lastDeployment(app)?.deployedAt) <= end.at - 1000;
 }
 
 export function deployedSinceDecision({ target }: AppRecord, app: Application): boolean {
