@@ -72,6 +72,8 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     started: [],
     /** The revisions that the last hard refresh rendered. */
     hardRefreshed: undefined as string[] | undefined,
+    /** The last sync that failed was a person's. */
+    failedByHand: false,
     onHealthy(): void {},
     /** After a failed comparison it reads the ref again whenever it reconciles, as it does in a poll. */
     onRetriedRender(): void {},
@@ -274,6 +276,7 @@ export function modelApp(git: ModelGit, clock: { now(): number }, options: AppOp
     app.patch({ status: { operationState: { syncResult: { ...result, resources } } } });
     if (whole && /bad|broken/.test(manifests)) {
       app.live.manifests = `half of ${manifests}`;
+      app.failedByHand = !initiatedBy.automated;
       const { limit = 0 } = operation.retry ?? {};
       if (limit < 0 || retryCount < limit)
         app.patch({ status: { operationState: { finishedAt: timestamp(), message: 'failed; retrying' } } });

@@ -37,7 +37,7 @@ interface Story {
   wasForgotten?: boolean;
   /** Pathgate may have missed an edit. A person's sync at the wrong moment then decides whether that is deployed. */
   missedEdit?: boolean;
-  /** The table was lost while a failed sync was half applied, and pathgate has started no sync since. */
+  /** Pathgate started again while a failed sync was half applied, and has started no sync since. */
   lostFailure?: boolean;
   /** The target for which pathgate last asked for a refresh. */
   refreshedFor?: string;
@@ -325,6 +325,8 @@ export function createChecker(world: World) {
     const behind = cannotTell && isBehind(app);
     Object.assign(story(app), { provoked: true, disturbed: story(app).disturbed || behind, missedEdit: true });
     Object.assign(story(app), { isForgotten: true, wasForgotten: true });
+    // Its record keeps only pathgate's own failures.
+    story(app).lostFailure ||= isHalfApplied(app) && app.failedByHand;
     // An edit that it had missed is now seen.
     const [deployed] = sourcesIn(app.object.status.history.at(-1));
     if (app.mode === 'sync' && imageOf(deployed) !== imageOf(app.sources()[0])) story(app).disturbed = true;
