@@ -263,13 +263,18 @@ export function createChecker(world: World) {
     return app.mode === 'sync' && story(app).lostFailure && isHalfApplied(app) && lastRanInPart(app) && isBack;
   }
 
-  /** A person synced a head that a force-push had brought back, and the branch has no change with a later date. */
+  /**
+   * A person went back to what was also the head then, or synced a head that a force-push had brought back.
+   * The branch has no change with a later date.
+   */
   function looksRolledBack(app: ModelApp): boolean {
-    const { initiatedBy, deployStartedAt } = app.object.status.history.at(-1);
+    const { history } = app.object.status;
+    const { initiatedBy, deployStartedAt } = history.at(-1);
     if (app.mode !== 'sync' || !story(app).wasForgotten || initiatedBy.automated) return false;
     const wasHeadTwice = git.timeline.filter(({ sha }) => sha === app.deployed()[0]).length > 1;
+    const wentBack = /10+1/.test(history.map((entry) => Number(revisionsIn(entry)[0] === app.deployed()[0])).join(''));
     const isOlder = ({ sha, at }) => at < Date.parse(deployStartedAt) && app.watched(sha) === app.watched(git.head());
-    return wasHeadTwice && git.timeline.some(isOlder);
+    return (wasHeadTwice || wentBack) && git.timeline.some(isOlder);
   }
 
   /** Those that wait for `unhold`. Only drift, or a failed sync that could hide some, may keep one waiting unheld. */
