@@ -130,6 +130,14 @@ describe.each([
     expect([(await record('app-5'))?.uid, await indexed()]).toEqual(['uid-app-5', NAMES]);
   });
 
+  it('keeps the record of an edited Application that the list shows, although one read says it is gone', async () => {
+    const { leg, edit, record, faults } = await start(recordsHeld);
+    await edit('app-8', { spec: { source: { targetRevision: 'HEAD' } } });
+    faults.cluster.getApplication = () => Promise.resolve();
+    expect(await leg(Number.POSITIVE_INFINITY)).toBe(true);
+    expect((await record('app-8'))?.uid).toBe('uid-app-8');
+  });
+
   it('begins again after the settings have changed', async () => {
     const { leg, wiring, asked } = await start(recordsHeld);
     await leg();

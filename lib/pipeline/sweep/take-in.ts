@@ -73,7 +73,10 @@ export async function takeIn(
   if (!intake) return undefined;
   if ('gap' in intake) return { ...unseen(pass, known), gap: intake.gap };
   const before = known.value;
-  if (!isNewer && before && intake.change(before) !== before) return takeInLive(pass, before.app, known);
+  if (!isNewer && before && intake.change(before) !== before) {
+    // One 404 must not cost it its record. If it really is gone, the next list says so too.
+    return (await takeInLive(pass, before.app, known)) ?? unseen(pass, known);
+  }
 
   const stored = await revise(pass.context, known, intake.change);
   const record = stored.value;
