@@ -26,6 +26,8 @@ export function applicationHandle(kubernetes: KubeClient, name: string, namespac
   const patch = (change: object) => kubernetes.patch('Application', key, change);
   const waitFor = (test: (app: KubeObject) => unknown) => kubernetes.waitFor('Application', key, test);
   const historyLength = (app: KubeObject): number => (app.status?.history?.at(-1)?.id ?? -1) + 1;
+  // Argo CD applies the manifests before it writes the history, so a count taken during a sync can be one short.
+  const syncs = async (): Promise<number> => historyLength(await waitFor((app) => !app.operation));
 
   /** Patches the Application as it was read, and starts over if someone else wrote in between. */
   async function update(read: () => Promise<KubeObject>, change: (app: KubeObject) => KubeObject): Promise<void> {
@@ -94,15 +96,15 @@ export function applicationHandle(kubernetes: KubeClient, name: string, namespac
       await update(refreshed, () => ({ metadata: { annotations: { [ANNOTATIONS.refresh]: 'normal' } } }));
       return refreshed();
     },
-    /** How many full, successful syncs it has had. */
-    syncs: async (): Promise<number> => historyLength(await get()),
+    /** How many full, successful syncs it has had, once any that is running has ended. */
+    syncs,
     replicas: async (): Promise<number | undefined> =>
       (await kubernetes.find('Deployment', deploymentKey))?.spec.replicas,
     waitForReplicas: (replicas: number) =>
       kubernetes.waitFor('Deployment', deploymentKey, ({ spec }) => spec.replicas === replicas),
     /** Drifts from Git by hand, and waits until Argo CD has noticed: it then shows OutOfSync, or has synced again. */
     async scale(replicas: number): Promise<void> {
-      const before = historyLength(await get());
+      const before = await syncs();
       await kubernetes.patch('Deployment', deploymentKey, { spec: { replicas } });
       await waitFor((app) => app.status?.sync?.status === 'OutOfSync' || historyLength(app) > before);
     },
