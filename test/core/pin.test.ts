@@ -1,11 +1,12 @@
 import { describe, expect, it } from 'vitest';
+import { formatPinned } from '../../lib/core/config/pin-annotations.js';
 import { pinMode } from '../../lib/core/modes/pin.js';
 import { reopened } from '../../lib/core/modes/reopen.js';
-import { onStep } from '../../lib/core/record/on-step.js';
+import { onStep, withProgress } from '../../lib/core/record/on-step.js';
 import { replaceTarget } from '../../lib/core/record/replace-target.js';
 import { wasSyncedSince } from '../../lib/core/record/rollback.js';
 import { newTarget } from '../../lib/core/record/schema.js';
-import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, situationOf, sourceAt } from './scene.js';
+import { A, ADMIN, AUTO_SYNC, B, C, cart, finished, historyOf, NOW, situationOf, sourceAt, swept } from './scene.js';
 
 describe('an unpinned Application whose sync of a dropped commit waits to retry', () => {
   function stepWhenStartedBy(initiatedBy: object) {
@@ -95,6 +96,38 @@ describe('an Application that is OutOfSync after auto-sync took its pin together
 
   it('keeps its drift otherwise', () => {
     expect(writesAfterPin(false)).toEqual(['refresh', 'nothing to sync']);
+  });
+});
+
+describe('a pin that a crash kept off the record, and that auto-sync took together with an edit', () => {
+  function stepsAfterEdit(progress: object): string[] {
+    const before = situationOf(cart('pin', {}, A), B, { cause: 'changed', moved: [0], progress }).record;
+    const source = { ...sourceAt(B), kustomize: { namePrefix: 'new-' } };
+    const operationState = { ...finished('Succeeded', B, AUTO_SYNC), syncResult: { revision: B, source } };
+    const history = [{ ...historyOf([B, AUTO_SYNC])[0], source }];
+    const app = cart('pin', { history, sync: { status: 'OutOfSync', revision: B }, operationState }, B);
+    app.spec.source = source;
+    app.metadata.annotations['pathgate/pinned'] = formatPinned(before.target.id, [B]);
+
+    const situation = { ...situationOf(app, B), record: swept(app, before) };
+    const first = pinMode(situation);
+    const record = onStep(withProgress(situation.record, first.before), first, NOW);
+    const second = pinMode({ ...situation, record });
+    return [first.write, second.write ?? second.outcome];
+  }
+
+  it.for([
+    ['before', {}],
+    ['after', { refresh: 'asked', mayBeStale: true }],
+  ])('is synced again if it is OutOfSync, with the edit found %s the next try', ([, progress]) => {
+    expect(stepsAfterEdit(progress)).toEqual(['refresh', 're-arm']);
+  });
+
+  it.for([
+    ['it named what was deployed already', { carried: true }],
+    ['it has been synced again', { mayBeStale: true, rearmed: true }],
+  ])('keeps its drift if %s', ([, progress]) => {
+    expect(stepsAfterEdit(progress).at(-1)).toBe('nothing to sync');
   });
 });
 

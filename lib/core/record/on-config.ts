@@ -3,10 +3,12 @@ import { destinationOf, syncedDestination } from '../argocd/destination.js';
 import { revisionsIn, specDigest } from '../argocd/sources.js';
 import { lastDeployment } from '../argocd/status.js';
 import { type AppConfig, configKey, hasUnpinnedSource, withoutPins } from '../config/config.js';
+import { parsePinned } from '../config/pin-annotations.js';
 import type { Problem } from '../problem.js';
 import type { Mode } from '../settings.js';
 import { clipped } from '../util/clipped.js';
 import { baselinePosition, openingCause } from './baseline.js';
+import { withProgress } from './on-step.js';
 import { replaceTarget } from './replace-target.js';
 import { type AppRecord, newTarget, type Position, type Staging, type Target, type TrackedSource } from './schema.js';
 import { type StagingEvent, transition } from './staging.js';
@@ -116,8 +118,17 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, confi
   const cause = causeAfterEdit(config.mode, { sourcesEdited, hasNewSource, unpinned, stored, positions });
   if (!cause) return record;
   const event: StagingEvent = sourcesEdited || hasNewSource ? editOf(stored, app) : { kind: 'edited', arrived: false };
-  const target = replaceTarget(record, newTarget(stored.uid, stored.target.number + 1, cause, now), event);
+  const next = newTarget(stored.uid, stored.target.number + 1, cause, now);
+  const target = replaceTarget(withUnstoredPin(record, app), next, event);
   return { ...record, target, pinned: hasNewSource ? undefined : stored.pinned };
+}
+
+/** After a crash only the annotation says that a target has written its pin, and it does not name the successor. */
+function withUnstoredPin(record: AppRecord, app: Application): AppRecord {
+  const { id, progress } = record.target;
+  if (progress.pinWritten || parsePinned(app)?.decision !== id) return record;
+  // Nobody saw whether the pin's hard refresh was erased. A carried pin has none.
+  return withProgress(record, { progress: { pinWritten: true, mayBeStale: !progress.carried } });
 }
 
 /** All that a source's fingerprint depends on, beside the commit. */
