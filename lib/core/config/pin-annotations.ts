@@ -86,3 +86,8 @@ export function isRolledBack(app: Application): boolean {
   const ours = parsePinned(app)?.revisions;
   return fixedCommits(app).some((commit, index) => commit && ours?.[index] && ours[index] !== commit);
 }
+
+/** Whether this decision wrote the last pin, even if a crash kept that off its record. */
+export function wasPinnedBy(app: Application, decision: string): boolean {
+  return parsePinned(app)?.decision === decision;
+}

@@ -14,7 +14,7 @@ import {
   waitsToRetry,
 } from '../argocd/status.js';
 import { hasUnpinnedSource, pinsOf } from '../config/config.js';
-import { parsePinned } from '../config/pin-annotations.js';
+import { parsePinned, wasPinnedBy } from '../config/pin-annotations.js';
 import { isCommitSha, shortSha } from '../git/objects.js';
 import type { Situation } from '../record/situation.js';
 import { end, type Step, type WriteStep, wait } from '../record/step.js';
@@ -44,7 +44,7 @@ function towardPins(situation: Situation): Step {
   const pins = record.positions.map(
     (position, index) => position && ((!target.moved.includes(index) && live[index]) || position.revision || null),
   );
-  const written = target.progress.pinWritten === true || parsePinned(app)?.decision === target.id;
+  const written = target.progress.pinWritten === true || wasPinnedBy(app, target.id);
 
   const interrupted = unpinned ? undoneRefusal(situation) : overruled(situation, live, pins, written);
   if (interrupted) return interrupted;

@@ -3,7 +3,7 @@ import { destinationOf, syncedDestination } from '../argocd/destination.js';
 import { revisionsIn, specDigest } from '../argocd/sources.js';
 import { lastDeployment } from '../argocd/status.js';
 import { type AppConfig, configKey, hasUnpinnedSource, withoutPins } from '../config/config.js';
-import { parsePinned } from '../config/pin-annotations.js';
+import { wasPinnedBy } from '../config/pin-annotations.js';
 import type { Problem } from '../problem.js';
 import type { Mode } from '../settings.js';
 import { clipped } from '../util/clipped.js';
@@ -126,7 +126,7 @@ function afterEdit(stored: AppRecord, edited: AppRecord, app: Application, confi
 /** After a crash only the annotation says that a target has written its pin, and it does not name the successor. */
 function withUnstoredPin(record: AppRecord, app: Application): AppRecord {
   const { id, progress } = record.target;
-  if (progress.pinWritten || parsePinned(app)?.decision !== id) return record;
+  if (progress.pinWritten || !wasPinnedBy(app, id)) return record;
   // Nobody saw whether the pin's hard refresh was erased. A carried pin has none.
   return withProgress(record, { progress: { pinWritten: true, mayBeStale: !progress.carried } });
 }

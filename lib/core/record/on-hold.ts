@@ -2,7 +2,7 @@ import type { Application } from '../argocd/application.js';
 import { revisionsIn } from '../argocd/sources.js';
 import { activeOperation, byPathgate, historyId, lastDeployment } from '../argocd/status.js';
 import { type AppConfig, pinsOf } from '../config/config.js';
-import { parsePinned } from '../config/pin-annotations.js';
+import { wasPinnedBy } from '../config/pin-annotations.js';
 import type { Holds } from '../hold/holds.js';
 import { obeysHolds } from '../hold/reach.js';
 import { withProgress } from './on-step.js';
@@ -27,7 +27,7 @@ export function onHolds(record: AppRecord, app: Application, config: AppConfig, 
 
 /** The target is open, and was never handed to Argo CD. A crash can keep a write off the record, so the Application is asked too. */
 export function isStillOwed({ target, positions }: AppRecord, app: Application): boolean {
-  if (target.end || isHandedOver(target) || parsePinned(app)?.decision === target.id) return false;
+  if (target.end || isHandedOver(target) || wasPinnedBy(app, target.id)) return false;
   return !app.status?.history?.some(
     (entry) =>
       byPathgate(entry.initiatedBy) &&
