@@ -1,12 +1,8 @@
-# Mode pin: pathgate moves targetRevision, and auto-sync does the rest.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
   name: cart
   namespace: argocd
-  annotations:
-    argocd.argoproj.io/manifest-generate-paths: .
-    pathgate/mode: pin
 spec:
   project: default
   source:
@@ -17,15 +13,11 @@ spec:
   syncPolicy:
     automated: {prune: true, selfHeal: false}
 ---
-# Mode refresh: in place of Argo CD's own webhook.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
   name: mail
   namespace: argocd
-  annotations:
-    argocd.argoproj.io/manifest-generate-paths: .
-    pathgate/mode: refresh
 spec:
   project: default
   source:
@@ -36,15 +28,12 @@ spec:
   syncPolicy:
     automated: {prune: true, selfHeal: false}
 ---
-# Mode sync: a chart from a registry with values from Git. pathgate starts the syncs, so auto-sync is off.
+# A chart from a registry, with values from Git.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
   name: search
   namespace: argocd
-  annotations:
-    pathgate/paths: auto
-    pathgate/mode: sync
 spec:
   project: default
   sources:
@@ -58,7 +47,11 @@ spec:
       ref: values
   destination: {name: prod-eu, namespace: search}
   syncPolicy:
-    automated: {enabled: false, prune: true}
+    automated: {prune: true, selfHeal: false}
+status:
+  sync: {status: OutOfSync}
+  resources:
+    - {kind: Deployment, name: search, status: OutOfSync}
 ---
 # Follows releases: the highest tag in a range.
 apiVersion: argoproj.io/v1alpha1
@@ -66,9 +59,6 @@ kind: Application
 metadata:
   name: billing
   namespace: argocd
-  annotations:
-    argocd.argoproj.io/manifest-generate-paths: .
-    pathgate/mode: pin
 spec:
   project: default
   source:
@@ -86,7 +76,6 @@ metadata:
   name: legacy
   namespace: argocd
   annotations:
-    argocd.argoproj.io/manifest-generate-paths: .
     pathgate/mode: "off"
 spec:
   project: default
@@ -98,16 +87,13 @@ spec:
   syncPolicy:
     automated: {prune: true, selfHeal: false}
 ---
-# Three kustomize overlays on one base, which auto finds by itself.
+# Three kustomize overlays on one base, which pathgate finds by itself.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
   name: web-staging
   namespace: argocd
   labels: {app: web, environment: staging}
-  annotations:
-    pathgate/paths: auto
-    pathgate/mode: pin
 spec:
   project: default
   source:
@@ -124,9 +110,6 @@ metadata:
   name: web-prod-eu
   namespace: argocd
   labels: {app: web, environment: production}
-  annotations:
-    pathgate/paths: auto
-    pathgate/mode: pin
 spec:
   project: default
   source:
@@ -143,9 +126,6 @@ metadata:
   name: web-prod-us
   namespace: argocd
   labels: {app: web, environment: production}
-  annotations:
-    pathgate/paths: auto
-    pathgate/mode: pin
 spec:
   project: default
   source:

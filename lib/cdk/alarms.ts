@@ -74,6 +74,11 @@ function rulesFor(props: AlarmsProps): Rule[] {
       whenAbsent: true,
     },
     {
+      name: 'guard-missing',
+      means: 'The guard is not in force, so any commit can revert manual changes.',
+      metric: pathgateMetric(props, 'GuardMissing', 'Minimum'),
+    },
+    {
       name: 'applications-unserved',
       means: 'An Application cannot be served, and changes in Git do not reach it.',
       metric: pathgateMetric(props, 'ApplicationsUnserved', 'Minimum'),

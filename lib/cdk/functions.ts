@@ -57,6 +57,7 @@ export function createFunctions(scope: Construct, props: Resolved): Functions {
     sweep: new PathgateFunction(scope, 'Sweep', {
       ...worker,
       name: 'sweep',
+      environment: { ...worker.environment, [VARIABLES.sweepSeconds]: String(props.sweepInterval.toSeconds()) },
       description: 'Indexes Applications and queues a hint for each repository',
       // One sweep at a time, with no reserved concurrency.
       timeout: Duration.minutes(Math.min(props.sweepInterval.toMinutes(), LAMBDA_MOST_MINUTES)),

@@ -8,12 +8,12 @@ interface SecretIds {
   kubeconfig?: string;
 }
 
-/** The command that prints this installation's RBAC. */
-export function rbacCommand(props: PathgateProps): string {
+/** `pathgate install` or `pathgate rbac`, with this installation's options. */
+export function clusterCommand(command: 'install' | 'rbac', props: PathgateProps): string {
   const { installation, cluster, argocdNamespace, namespaces, applicationSets } = props;
   const argocd = argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
   return [
-    'pathgate rbac',
+    `pathgate ${command}`,
     `--installation ${installation}`,
     `--argocd-namespace ${argocd}`,
     `--namespace ${(namespaces ?? [argocd]).join(' ')}`,
@@ -26,7 +26,7 @@ export function nextSteps({ installation, github, pullRequests }: PathgateProps,
   const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
   const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
   return [
-    '1. Install the pathgate command as its README says (it is not on npm), and run RbacCommand.',
+    '1. Install the pathgate command as its README says (it is not on npm), and run InstallCommand.',
     `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.`,
     `3. Send GitHub's push${pullRequests ? ' and pull_request' : ''} events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
     `4. Run: pathgate status --installation ${installation}`,

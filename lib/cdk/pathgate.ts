@@ -18,7 +18,7 @@ import { addDashboard } from './dashboard.js';
 import { checkEnvironment } from './environment.js';
 import type { PathgateFunction } from './function.js';
 import { CONSUMER_TIMEOUT, createFunctions, type Functions, type Resolved } from './functions.js';
-import { nextSteps, rbacCommand } from './next-steps.js';
+import { clusterCommand, nextSteps } from './next-steps.js';
 import {
   allowEks,
   allowKey,
@@ -99,7 +99,8 @@ export class Pathgate extends Construct implements IConnectable {
     this.alarmTopic = this.monitor();
 
     new CfnOutput(this, 'WebhookUrl', { value: this.webhookUrl });
-    new CfnOutput(this, 'RbacCommand', { value: `${rbacCommand(this.props)} | kubectl apply -f -` });
+    new CfnOutput(this, 'InstallCommand', { value: clusterCommand('install', this.props) });
+    new CfnOutput(this, 'RbacCommand', { value: `${clusterCommand('rbac', this.props)} | kubectl apply -f -` });
     new CfnOutput(this, 'NextSteps', { value: nextSteps(this.props, secrets) });
   }
 

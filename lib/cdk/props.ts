@@ -47,14 +47,14 @@ export interface PathgateProps {
 
   /**
    * The mode of Applications that have no `pathgate/mode` annotation.
-   * @default 'refresh'
+   * @default 'guard'
    */
   readonly defaultMode?: Mode;
 
   /**
    * What Applications watch that have no `pathgate/paths` annotation: with `auto` the files that they read, and with
    * `annotation` their `manifest-generate-paths`.
-   * @default 'annotation'
+   * @default 'auto'
    */
   readonly defaultPaths?: PathChoice;
 
@@ -102,7 +102,7 @@ export interface PathgateProps {
   readonly commitStatus?: boolean;
 
   /**
-   * Refresh the ApplicationSets whose Git generators a push concerns. Apply the output `RbacCommand` again.
+   * Refresh the ApplicationSets whose Git generators a push concerns. Run the output `InstallCommand` again.
    * @default false
    */
   readonly applicationSets?: boolean;

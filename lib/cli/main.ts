@@ -7,6 +7,7 @@ import { register as enroll } from './enrolment/enroll-command.js';
 import { register as release } from './enrolment/release-command.js';
 import { register as explain } from './explain/command.js';
 import { register as hold } from './hold/command.js';
+import { register as install } from './install/command.js';
 import { printable } from './output/terminal.js';
 import { register as pause } from './pause/command.js';
 import { register as rbac } from './rbac/command.js';
@@ -17,6 +18,7 @@ import { register as serve } from './serve/command.js';
 import { register as status } from './status/command.js';
 
 const COMMANDS = [
+  install,
   replay,
   serve,
   affected,

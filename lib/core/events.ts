@@ -97,6 +97,9 @@ export interface EventFields {
   'awaits hold': Caused<OfTarget>;
   'awaits drift': Caused<OfTarget>;
   'overwrote drift': OfApp & Partial<OfTarget> & Drift;
+  'missed change': OfTarget & { resources: string[] };
+  'unguarded sync': OfApp & { revisions: string[]; resources: string[] };
+  'guard missing': Caused<OfDelivery> & { fix: string };
   'events refused': Caused<{ namespace: string }>;
   'event lost': Caused<{ name: string }>;
 

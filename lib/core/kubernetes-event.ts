@@ -62,6 +62,12 @@ function wordingOf(event: PipelineEvent): Wording | undefined {
       const message = `Deploying ${change} ${event.doubt ? 'may have overwritten' : 'overwrote'} ${driftText(event)}`;
       return { reason: 'DriftOverwritten', type: 'Warning', message };
     }
+    case 'missed change':
+      return {
+        reason: 'MissedChange',
+        type: 'Warning',
+        message: `Deploying ${change}, although it changes no file that pathgate watches for this Application`,
+      };
     case 'rollout halted':
       return {
         reason: 'RolloutHalted',

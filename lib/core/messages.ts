@@ -47,6 +47,20 @@ const decision = storedObject({
   slow: z.number().optional(),
 });
 
+/** "Look at this guarded Application." `slow` is as above. */
+const reconcile = storedObject({
+  ...common,
+  kind: z.literal('reconcile'),
+  uid: z.string(),
+  app: z.string(),
+  slow: z.number().optional(),
+});
+
+/** "See whether this rollout's guarded members can go on." */
+const advance = storedObject({ ...common, kind: z.literal('advance'), name: z.string() });
+/** "Tell the guard that pathgate is alive until then." */
+const renew = storedObject({ ...common, kind: z.literal('renew'), until: z.number() });
+
 const rollout = storedObject({ ...common, kind: z.literal('rollout'), name: z.string() });
 const status = storedObject({ ...common, kind: z.literal('status'), repo: z.string(), commit: z.string() });
 const set = storedObject({ ...common, kind: z.literal('set'), repo: z.string(), uid: z.string(), set: z.string() });
@@ -60,12 +74,25 @@ const preview = storedObject({
   replaces: z.string().optional(),
 });
 
-const message = z.discriminatedUnion('kind', [hint, decision, rollout, status, set, preview]);
+const message = z.discriminatedUnion('kind', [
+  hint,
+  decision,
+  reconcile,
+  advance,
+  renew,
+  rollout,
+  status,
+  set,
+  preview,
+]);
 
 export type Message = z.infer<typeof message>;
 export type Hint = z.infer<typeof hint>;
 export type Push = NonNullable<Hint['push']>;
 export type ApplyMessage = z.infer<typeof decision>;
+export type ReconcileMessage = z.infer<typeof reconcile>;
+export type AdvanceMessage = z.infer<typeof advance>;
+export type RenewMessage = z.infer<typeof renew>;
 export type RolloutMessage = z.infer<typeof rollout>;
 export type StatusMessage = z.infer<typeof status>;
 export type SetMessage = z.infer<typeof set>;
@@ -95,12 +122,16 @@ const SLOW_GROUPS = 2;
 
 /** Work that a push must not wait for: the sweep's look at a repository, and a try of what fails slowly. */
 export function isBackground(queued: Message): boolean {
-  return queued.kind === 'hint' ? queued.lane === undefined : queued.kind === 'decision' && queued.slow !== undefined;
+  return queued.kind === 'hint' ? queued.lane === undefined : isSlow(queued);
+}
+
+function isSlow(queued: Message): queued is (ApplyMessage | ReconcileMessage) & { slow: number } {
+  return (queued.kind === 'decision' || queued.kind === 'reconcile') && queued.slow !== undefined;
 }
 
 /** Messages of one group are handed out one batch at a time. */
 export function groupOf(queued: Message): string {
-  if (queued.kind !== 'decision' || queued.slow === undefined) return topicOf(queued);
+  if (!isSlow(queued)) return topicOf(queued);
   return `slow ${Number.parseInt(digest(queued.uid).slice(0, 4), 16) % SLOW_GROUPS}`;
 }
 
@@ -111,6 +142,12 @@ export function topicOf(queued: Message): string {
       return queued.lane === undefined ? queued.repo : `${queued.repo} ${queued.lane}`;
     case 'decision':
       return queued.uid;
+    case 'reconcile':
+      return `reconcile ${queued.uid}`;
+    case 'advance':
+      return `advance ${queued.name}`;
+    case 'renew':
+      return 'renew';
     case 'rollout':
       return `rollout ${queued.name}`;
     case 'status':

@@ -1,4 +1,5 @@
 import type { Commit, GitObject, NamedRef, TreeListing } from './git/objects.js';
+import type { OwnKind } from './installation/own-kinds.js';
 
 // The interfaces between the pipeline and the world. Adapters implement them; nothing here does I/O.
 
@@ -113,6 +114,21 @@ export interface Cluster {
   /** What has happened since, or undefined if the server has forgotten. It takes a second, and needs `applicationSets`. */
   watchApplications(namespace: string, from: string, labelSelector?: string): Promise<ApplicationChange[] | undefined>;
   listConfigMaps(namespace: string, labelSelector: string): Promise<unknown[]>;
+  /** A server-side dry run. Gives what an admission policy says against the patch, or undefined if none refuses it. */
+  tryPatchApplication(namespace: string, name: string, patch: Patch): Promise<string | undefined>;
+  /** Undefined if there is none, or if the kind is not installed. */
+  getOwn(kind: OwnKind, namespace: string, name: string): Promise<unknown>;
+  /** None if the kind is not installed. */
+  listOwn(kind: OwnKind, namespace: string): Promise<unknown[]>;
+  /** Creates it, or with a `resourceVersion` replaces that version. */
+  putOwn(kind: OwnKind, object: OwnObject): Promise<'written' | 'conflict'>;
+  deleteOwn(kind: OwnKind, object: OwnObject): Promise<'written' | 'conflict'>;
+}
+
+/** One of pathgate's custom resources. */
+export interface OwnObject {
+  metadata: ConfigMap['metadata'] & { uid?: string };
+  spec: unknown;
 }
 
 /** What `hold` and `unhold` need besides. An installation has no right to either call. */
@@ -125,6 +141,36 @@ export interface ConfigMapWriter {
 export interface ConfigMap {
   metadata: { namespace: string; name: string; resourceVersion?: string; labels?: Record<string, string> };
   data?: Record<string, string>;
+}
+
+/** Without a name, it stands for all of its kind. */
+export interface ManifestId {
+  apiVersion: string;
+  kind: string;
+  metadata: {
+    name?: string;
+    namespace?: string;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+  };
+}
+
+export interface Manifest extends ManifestId {
+  [field: string]: unknown;
+}
+
+/** What `install` and `uninstall` need. An installation has no right to any of it. */
+export interface Administration {
+  /** The API server's URL. */
+  server: string;
+  get(id: ManifestId): Promise<Manifest | undefined>;
+  /** Undefined if the cluster does not have that kind. */
+  list(kind: ManifestId, selectors: Record<string, string>): Promise<Manifest[] | undefined>;
+  /** Server-side, so fields that others have set stay. */
+  apply(manifest: Manifest): Promise<void>;
+  remove(id: ManifestId, selectors?: Record<string, string>): Promise<void>;
+  /** As `tryPatchApplication`. */
+  tryCreate(manifest: Manifest): Promise<string | undefined>;
 }
 
 export interface EventWriter {
@@ -229,6 +275,7 @@ export const METRIC_NAMES = [
   'OldestWaitSeconds',
   'RolloutsHalted',
   'Paused',
+  'GuardMissing',
   'ApplicationsHeld',
   'OldestHoldSeconds',
   'Decisions',

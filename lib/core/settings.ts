@@ -1,4 +1,4 @@
-export const MODES = ['pin', 'sync', 'refresh', 'off'] as const;
+export const MODES = ['guard', 'pin', 'sync', 'refresh', 'off'] as const;
 export type Mode = (typeof MODES)[number];
 
 export function isMode(text: string): text is Mode {
@@ -52,8 +52,8 @@ export interface Settings {
 
 export const DEFAULT_SETTINGS: Settings = {
   installation: 'default',
-  defaultMode: 'refresh',
-  defaultPaths: 'annotation',
+  defaultMode: 'guard',
+  defaultPaths: 'auto',
   defaultOnDrift: 'revert',
   namespaces: ['argocd'],
   argocdNamespace: 'argocd',

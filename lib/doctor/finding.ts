@@ -19,6 +19,7 @@ export const SEVERITIES = {
   'applicationset-invalid': 'error',
   'rollout-invalid': 'error',
   'rollout-overlap': 'error',
+  'guard-missing': 'warning',
   'no-paths': 'warning',
   'auto-watches-everything': 'warning',
   'annotation-too-narrow': 'warning',

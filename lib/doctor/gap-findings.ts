@@ -23,6 +23,7 @@ const ADVICE: Record<Gap['kind'], [code: Code, fix: string]> = {
   'kustomize-plugin': ['inputs-unknown', COVER_THE_PLUGIN],
   'plugin-config': ['inputs-unknown', COVER_THE_PLUGIN],
   'linked-source': ['inputs-unknown', 'give the source a kustomize or helm section that is not empty.'],
+  'renders-commit': ['inputs-unknown', 'Make sure that the paths cover all that is built from that commit.'],
   variable: ['inputs-unknown', 'Make sure that the paths cover every file that it can name.'],
   'foreign-value-file': ['input-left-out', 'Name that value file in the Application itself.'],
   'unresolved-import': [

@@ -43,5 +43,5 @@ export async function checkOverrides(app: Application, config: AppConfig, inputs
 const SELF_HEAL_ENDED = finding(
   'self-heal-ended',
   'It asks for selfHeal, which is part of auto-sync and so does nothing in mode sync.',
-  'Nothing, if its drift may stay. To have drift reverted, use mode refresh with auto-sync on.',
+  'Nothing, if its drift may stay. To have drift reverted, use mode guard with auto-sync on.',
 );

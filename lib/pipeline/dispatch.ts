@@ -4,6 +4,9 @@ import { type FollowUp, retried, scheduled } from '../core/follow-up.js';
 import { groupOf, type Hint, isBackground, type Message, parseMessage, subjectOf, topicOf } from '../core/messages.js';
 import type { ReceivedMessage } from '../core/ports.js';
 import { memoize } from '../core/util/memoize.js';
+import { reconcile } from '../gate/reconcile.js';
+import { advance } from '../gate/rollout.js';
+import { renew } from '../gate/sweep.js';
 import { postStatus } from './apply/commit-status.js';
 import { applyDecision } from './apply/decision.js';
 import { advanceRollout } from './apply/rollout.js';
@@ -36,6 +39,12 @@ export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[])
   // Each message says "look at this", so one look serves the whole topic.
   return dispatch(context, batch, isAny, async (message, group) => {
     switch (message.kind) {
+      case 'reconcile':
+        return reconcile(context, message);
+      case 'advance':
+        return advance(context, message);
+      case 'renew':
+        return renew(context, message);
       case 'decision':
         return applyDecision(context, message);
       case 'rollout':

@@ -18,11 +18,13 @@ const USER = 'pathgate';
 /**
  * A real etcd and kube-apiserver with Argo CD's CRDs. Its methods act as an administrator.
  * `namespaces` are created, and are those in which pathgate's user may see Applications.
+ * Without `hasRights`, that user has none until a test runs `pathgate install`.
  */
 export async function startKubernetes({
   namespaces = [ARGOCD_NAMESPACE],
   validated = ['Application', 'AppProject'],
   serverFlags = [],
+  hasRights = true,
 } = {}) {
   const bin = await ensureTool(CLUSTER_TOOL);
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-kubernetes-'));
@@ -73,8 +75,10 @@ export async function startKubernetes({
 
     await Promise.all([installCrds(admin, validated), ...[ARGOCD_NAMESPACE, ...namespaces].map(ensureNamespace)]);
     const rbac = rbacObjects({ namespaces, argocdNamespace: ARGOCD_NAMESPACE, subject: { kind: 'User', name: USER } });
-    await Promise.all(rbac.map(admin.create));
-    for (const namespace of namespaces) await waitUntil(`the rights in ${namespace}`, () => mayList(namespace));
+    if (hasRights) {
+      await Promise.all(rbac.map(admin.create));
+      for (const namespace of namespaces) await waitUntil(`the rights in ${namespace}`, () => mayList(namespace));
+    }
 
     return {
       ...admin,
@@ -93,7 +97,10 @@ export async function startKubernetes({
       /** Those of the calls that tried to change something, or to change one `namespace/name`. */
       writes: (key?: string): AuditedCall[] =>
         readAudit(auditFile).filter(
-          (call) => !['get', 'list', 'watch'].includes(call.verb) && (!key || call.key === key),
+          (call) =>
+            !['get', 'list', 'watch'].includes(call.verb) &&
+            !call.uri.includes('dryRun=All') &&
+            (!key || call.key === key),
         ),
       /** Cuts off whoever uses `kubeconfig`, until `back`. Argo CD and the test keep their access. */
       away: proxy.away,

@@ -11,6 +11,7 @@ export interface WorldOptions extends ArgoOptions {
   github?: GitHubOptions;
   /** The kinds that get Argo CD's own schema. Tests whose writes are validated elsewhere need none. */
   validated?: string[];
+  hasRights?: boolean;
 }
 
 export type World = Awaited<ReturnType<typeof startWorld>>;

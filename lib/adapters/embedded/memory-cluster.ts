@@ -1,7 +1,7 @@
 import { labelsOf, metadataOf } from '../../core/inputs/fields.js';
 import { mergePatch } from '../../core/kubernetes/merge-patch.js';
 import { parseSelector, selects } from '../../core/kubernetes/selector.js';
-import type { Cluster, Patch } from '../../core/ports.js';
+import type { Cluster, OwnObject, Patch } from '../../core/ports.js';
 
 export interface ClusterObjects {
   applications?: unknown[];
@@ -18,6 +18,7 @@ export interface MemoryCluster extends Cluster {
 /** A cluster with no controllers, over objects that need not be well formed. */
 export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {
   const applications = new Map<string, unknown>();
+  const own = new Map<string, OwnObject>();
   let version = 0;
 
   function put(application: unknown): void {
@@ -64,7 +65,26 @@ export function memoryCluster(objects: ClusterObjects = {}): MemoryCluster {
         .filter(({ resourceVersion }) => Number(resourceVersion) > Number(from))
         .map((metadata) => ({ type: 'MODIFIED', metadata })),
     listConfigMaps: async (namespace, labelSelector) => listed(objects.configMaps ?? [], namespace, labelSelector),
+    // It has no admission control.
+    tryPatchApplication: async () => undefined,
+    getOwn: async (kind, namespace, name) => own.get(`${kind}/${namespace}/${name}`),
+    listOwn: async (kind, namespace) =>
+      [...own].flatMap(([key, object]) => (key.startsWith(`${kind}/${namespace}/`) ? object : [])),
+    async putOwn(kind, object) {
+      const key = keyOf(kind, object);
+      if (own.get(key)?.metadata.resourceVersion !== object.metadata.resourceVersion) return 'conflict';
+      own.set(key, { ...object, metadata: { ...object.metadata, resourceVersion: String(++version) } });
+      return 'written';
+    },
+    async deleteOwn(kind, object) {
+      own.delete(keyOf(kind, object));
+      return 'written';
+    },
   };
+}
+
+function keyOf(kind: string, { metadata }: OwnObject): string {
+  return `${kind}/${metadata.namespace}/${metadata.name}`;
 }
 
 function listed(objects: unknown[], namespace: string, labelSelector = ''): unknown[] {

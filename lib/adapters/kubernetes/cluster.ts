@@ -1,25 +1,40 @@
 import type { KubeConfig } from '@kubernetes/client-node';
-import { InputError } from '../../core/errors.js';
+import { InputError, UnavailableError } from '../../core/errors.js';
 import { mapsOf, metadataOf } from '../../core/inputs/fields.js';
+import { OWN_GROUP, OWN_KINDS, OWN_VERSION } from '../../core/installation/own-kinds.js';
 import { hasNullInList, mergePatch } from '../../core/kubernetes/merge-patch.js';
-import type { ApplicationChange, Cluster, ConfigMapWriter, EventWriter, Page, Patch } from '../../core/ports.js';
+import type {
+  ApplicationChange,
+  Cluster,
+  ConfigMap,
+  ConfigMapWriter,
+  EventWriter,
+  Page,
+  Patch,
+} from '../../core/ports.js';
 import { type ApiAnswer, type ConnectionOptions, connectTo } from './connection.js';
-import { type Attempt, failure, isDenial, isMissingObject } from './failures.js';
+import { type Attempt, failure, isDenial, isMissingObject, serverMessage } from './failures.js';
 
 const ARGO = '/apis/argoproj.io/v1alpha1';
+const OWN = `/apis/${OWN_GROUP}/${OWN_VERSION}`;
 const COLLECTIONS = {
   'applications.argoproj.io': [ARGO, 'applications'],
   'appprojects.argoproj.io': [ARGO, 'appprojects'],
   'applicationsets.argoproj.io': [ARGO, 'applicationsets'],
   configmaps: ['/api/v1', 'configmaps'],
   events: ['/api/v1', 'events'],
+  guards: [OWN, 'guards'],
+  rolloutstates: [OWN, 'rolloutstates'],
 } as const;
 type Resource = keyof typeof COLLECTIONS;
 const APPLICATIONS = 'applications.argoproj.io';
-/** Argo CD can be installed without it. */
-const OPTIONAL_KIND = 'applicationsets.argoproj.io';
+const SETS = 'applicationsets.argoproj.io';
+/** A cluster need not have these. */
+const OPTIONAL_KINDS: Resource[] = [SETS, 'guards', 'rolloutstates'];
 
 type Body = { items?: unknown; metadata?: { continue?: string; resourceVersion?: string } } | null | undefined;
+
+type Named = Pick<ConfigMap, 'metadata'>;
 
 const MANAGER = '?fieldManager=pathgate';
 const PAGE_SIZE = 250;
@@ -51,7 +66,7 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
         else query.delete('continue');
         continue;
       }
-      if (resource === OPTIONAL_KIND && answer.status === 404 && !query.has('continue')) return;
+      if (OPTIONAL_KINDS.includes(resource) && answer.status === 404 && !query.has('continue')) return;
       if (answer.status !== 200 || !Array.isArray(page?.items)) {
         throw failure({ verb: 'list', resource, namespace }, answer);
       }
@@ -65,7 +80,7 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
     if (!isName(namespace) || !isName(name)) return undefined;
     const answer = await call({ path: pathTo(resource, namespace, name) + (cached ? '?resourceVersion=0' : '') });
     if (answer.status === 200 && (answer.json as Body)?.metadata) return answer.json;
-    if (isMissingObject(answer) || (resource === OPTIONAL_KIND && answer.status === 404)) return undefined;
+    if (isMissingObject(answer) || (OPTIONAL_KINDS.includes(resource) && answer.status === 404)) return undefined;
     throw failure({ verb: 'get', resource, namespace }, answer);
   }
 
@@ -88,14 +103,38 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
       throw failure({ verb: 'patch', resource, namespace }, answer);
     };
 
+  async function listAll(resource: Resource, namespace: string, labelSelector?: string): Promise<unknown[]> {
+    // A list that starts over repeats objects.
+    const byName = new Map<unknown, unknown>();
+    for await (const page of list(resource, namespace, labelSelector)) {
+      for (const item of page) byName.set((item as { metadata?: { name?: string } })?.metadata?.name ?? item, item);
+    }
+    return [...byName.values()];
+  }
+
+  async function put<T extends Named>(resource: Resource, object: T): Promise<'written' | 'conflict'> {
+    const { namespace, name, resourceVersion } = object.metadata;
+    const path = pathTo(resource, namespace, resourceVersion ? name : undefined) + MANAGER;
+    const answer = await call({ method: resourceVersion ? 'PUT' : 'POST', path, body: object });
+    if (resourceVersion && isMissingObject(answer)) return 'conflict';
+    return outcomeOf({ verb: resourceVersion ? 'update' : 'create', resource, namespace }, answer);
+  }
+
+  async function remove(resource: Resource, { metadata }: Named): Promise<'written' | 'conflict'> {
+    const { namespace, name, resourceVersion } = metadata;
+    const body = { preconditions: { resourceVersion } };
+    const answer = await call({ method: 'DELETE', path: pathTo(resource, namespace, name), body });
+    return isMissingObject(answer) ? 'written' : outcomeOf({ verb: 'delete', resource, namespace }, answer);
+  }
+
   return {
     listApplications: (...asked) => list(APPLICATIONS, ...asked),
     getApplication: (...asked) => get(APPLICATIONS, ...asked),
     getProject: (namespace, name) => get('appprojects.argoproj.io', namespace, name),
     patchApplication: patcher(APPLICATIONS),
-    listApplicationSets: (namespace) => list(OPTIONAL_KIND, namespace),
-    getApplicationSet: (namespace, name) => get(OPTIONAL_KIND, namespace, name),
-    patchApplicationSet: patcher(OPTIONAL_KIND),
+    listApplicationSets: (namespace) => list(SETS, namespace),
+    getApplicationSet: (namespace, name) => get(SETS, namespace, name),
+    patchApplicationSet: patcher(SETS),
 
     async applicationsVersion(namespace) {
       // No Application can have this name, so the server looks up one key.
@@ -118,29 +157,24 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
       }));
     },
 
-    async listConfigMaps(namespace, labelSelector) {
-      // A list that starts over repeats objects.
-      const byName = new Map<unknown, unknown>();
-      for await (const page of list('configmaps', namespace, labelSelector)) {
-        for (const item of page) byName.set((item as { metadata?: { name?: string } })?.metadata?.name ?? item, item);
-      }
-      return [...byName.values()];
+    async tryPatchApplication(namespace, name, body) {
+      const path = `${pathTo(APPLICATIONS, namespace, name)}${MANAGER}&dryRun=All`;
+      const answer = await call({ method: 'PATCH', path, body });
+      if (isDenial(answer)) return serverMessage(answer);
+      if (answer.status === 200) return undefined;
+      if (isMissingObject(answer)) throw new UnavailableError(`The Application ${namespace}/${name} has just gone.`);
+      throw failure({ verb: 'patch', resource: APPLICATIONS, namespace }, answer);
     },
 
-    async putConfigMap(configMap) {
-      const { namespace, name, resourceVersion } = configMap.metadata;
-      const path = pathTo('configmaps', namespace, resourceVersion ? name : undefined) + MANAGER;
-      const answer = await call({ method: resourceVersion ? 'PUT' : 'POST', path, body: configMap });
-      if (resourceVersion && isMissingObject(answer)) return 'conflict';
-      return outcomeOf({ verb: resourceVersion ? 'update' : 'create', resource: 'configmaps', namespace }, answer);
-    },
+    listConfigMaps: (namespace, labelSelector) => listAll('configmaps', namespace, labelSelector),
+    putConfigMap: (configMap) => put('configmaps', configMap),
+    deleteConfigMap: (configMap) => remove('configmaps', configMap),
 
-    async deleteConfigMap({ metadata: { namespace, name, resourceVersion } }) {
-      const body = { preconditions: { resourceVersion } };
-      const answer = await call({ method: 'DELETE', path: pathTo('configmaps', namespace, name), body });
-      if (isMissingObject(answer)) return 'written';
-      return outcomeOf({ verb: 'delete', resource: 'configmaps', namespace }, answer);
-    },
+    getOwn: get,
+    listOwn: listAll,
+    putOwn: (kind, object) =>
+      put(kind, { apiVersion: `${OWN_GROUP}/${OWN_VERSION}`, kind: OWN_KINDS[kind], ...object }),
+    deleteOwn: remove,
 
     async createEvent(event) {
       const { namespace } = event.metadata;

@@ -20,6 +20,8 @@ export interface ApiRequest {
   method?: 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** For PATCH, a merge patch, or as an array a JSON Patch. */
   body?: object;
+  /** The PATCH is a server-side apply. */
+  apply?: boolean;
   compressed?: boolean;
   /** Asks for the objects' metadata alone, and gives the stream's events as a list. */
   watch?: boolean;
@@ -146,7 +148,8 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
   };
 }
 
-function contentType({ method, body }: ApiRequest): string {
+function contentType({ method, body, apply }: ApiRequest): string {
+  if (apply) return 'application/apply-patch+yaml';
   return method === 'PATCH' ? `application/${Array.isArray(body) ? 'json' : 'merge'}-patch+json` : 'application/json';
 }
 

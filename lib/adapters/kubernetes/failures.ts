@@ -9,7 +9,7 @@ export interface Attempt {
   namespace: string;
 }
 
-function serverMessage({ json }: ApiAnswer): string {
+export function serverMessage({ json }: ApiAnswer): string {
   const message = (json as { message?: unknown } | null | undefined)?.message;
   return typeof message === 'string' ? message.slice(0, 1000) : '';
 }

@@ -43,6 +43,11 @@ export function lambdaCluster(): Cluster & EventWriter {
     applicationsVersion: async (...args) => (await current()).applicationsVersion(...args),
     watchApplications: async (...args) => (await current()).watchApplications(...args),
     listConfigMaps: async (...args) => (await current()).listConfigMaps(...args),
+    tryPatchApplication: async (...args) => (await current()).tryPatchApplication(...args),
+    getOwn: async (...args) => (await current()).getOwn(...args),
+    listOwn: async (...args) => (await current()).listOwn(...args),
+    putOwn: async (...args) => (await current()).putOwn(...args),
+    deleteOwn: async (...args) => (await current()).deleteOwn(...args),
     createEvent: async (...args) => (await current()).createEvent(...args),
   };
 }

@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { messageOf } from '../../core/errors.js';
-import type { AppRecord } from '../../core/record/schema.js';
+import { InputError, messageOf } from '../../core/errors.js';
+import { type Chain, type Message, startChain } from '../../core/messages.js';
 import { DEFAULT_SETTINGS } from '../../core/settings.js';
+import type { GuardAccess } from '../../gate/guard.js';
+import type { ProgressAccess } from '../../gate/progress.js';
 import { type Outbox, outboxOf } from '../../pipeline/outbox.js';
 import { recorderOf } from '../../pipeline/recorder.js';
-import { openStore, type Store } from '../../pipeline/store/store.js';
-import { queueUnfinished } from '../../services/controls.js';
+import { HEARTBEAT_ID, openStore, type Store } from '../../pipeline/store/store.js';
 import type { OperatorOptions } from '../options/installation.js';
 import { printable } from '../output/terminal.js';
 
@@ -39,13 +40,31 @@ export async function withInstallation(
 }
 
 /** Whether the pipeline takes these up at once. If not the next sweep does, so a failure here is only a warning. */
-export async function wake({ outbox, isLocal }: Opened, read: () => Promise<AppRecord[]>): Promise<boolean> {
+export async function wake(
+  { outbox, isLocal }: Opened,
+  messages: (chain: Chain) => Promise<Message[]>,
+): Promise<boolean> {
   if (!outbox) return isLocal;
   try {
-    await queueUnfinished(outbox, await read(), `operator-${randomUUID()}`);
+    await outbox.send(await messages(startChain(`operator-${randomUUID()}`)));
     return true;
   } catch (error) {
     process.stderr.write(`pathgate: could not queue what is unfinished: ${printable(messageOf(error))}\n`);
     return false;
   }
+}
+
+/** The kubeconfig's cluster, once it has shown itself to be the installation's. Undefined if that has no guard. */
+export async function guardAccess({ store }: Opened): Promise<(GuardAccess & ProgressAccess) | undefined> {
+  const heartbeat = (await store.heartbeat.get(HEARTBEAT_ID)).value;
+  if (!heartbeat?.guard) return undefined;
+  const [{ impatientCluster }, { readGuard }] = await Promise.all([
+    import('./cluster.js'),
+    import('../../gate/guard.js'),
+  ]);
+  const access = { cluster: impatientCluster(), settings: { ...DEFAULT_SETTINGS, ...heartbeat.scope } };
+  if ((await readGuard(access))?.metadata.uid === heartbeat.guard) return access;
+  throw new InputError(
+    'The kubeconfig does not reach the guard of this installation. Check its cluster, and that you have the rights that "pathgate rbac --on-call" prints.',
+  );
 }

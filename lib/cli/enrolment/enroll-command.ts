@@ -8,7 +8,7 @@ export function register(program: Command): void {
   const command = program
     .command('enroll')
     .description('Put Applications under pathgate, once doctor finds no error in them')
-    .addOption(mode.choices(MODES.filter((choice) => choice !== 'off')))
+    .addOption(mode.choices(MODES.filter((choice) => choice !== 'off' && choice !== 'guard')))
     .addOption(
       new Option('--paths <paths>', 'auto watches what each Application reads (default: leave as it is)').choices(
         PATH_CHOICES,

@@ -1,7 +1,7 @@
 import { type Application, appName } from '../../core/argocd/application.js';
-import { configAsServed, holdWarnings } from '../../core/hold/reach.js';
+import { holdWarnings } from '../../core/hold/reach.js';
 import { duration, utc } from '../../core/util/duration.js';
-import { hold } from '../../services/incident/holds.js';
+import { configFor, hold } from '../../services/incident/holds.js';
 import { onCallFrom } from '../connect/on-call.js';
 import { whoAmI } from '../connect/user.js';
 import { selectApplications, withStatus } from '../enrolment/select.js';
@@ -17,7 +17,7 @@ export interface HoldOptions extends SettingsOptions {
 }
 
 export async function runHold(names: string[], options: HoldOptions): Promise<void> {
-  const onCall = onCallFrom(options);
+  const onCall = await onCallFrom(options);
   const { cluster, settings } = onCall;
   const apps: Application[] = [];
   const refusals: HoldResult[] = [];
@@ -31,12 +31,14 @@ export async function runHold(names: string[], options: HoldOptions): Promise<vo
   const note = { by: whoAmI(), reason: options.reason, since, until: options.for && since + Math.round(options.for) };
   const bar = progress('Holding', apps.length);
   const held = apps.length > 0 ? await hold(onCall, apps, note, bar.tick).finally(bar.done) : [];
-  const results = held.map(({ app, unfenced }): HoldResult => {
+  const results = held.map(({ app, unfenced, problem }): HoldResult => {
+    if (problem) return refused(appName(app), problem);
     const race = unfenced ? [`A write that pathgate had begun may still land. ${unfenced}`] : [];
-    const warnings = [...holdWarnings(app, configAsServed(app, settings)), ...race];
+    const warnings = [...holdWarnings(app, configFor(onCall, app)), ...race];
     return { app: appName(app), outcome: 'held', warnings, problems: [] };
   });
   const end = note.until ? `for ${duration(note.until - since)}, until ${utc(note.until)}` : 'until "pathgate unhold"';
-  const headlines = held.length > 0 ? [`Held ${namesOf(results)} ${end}. Pushes are still recorded.`] : [];
+  const inForce = results.filter(({ outcome }) => outcome === 'held');
+  const headlines = inForce.length > 0 ? [`Held ${namesOf(inForce)} ${end}. Pushes are still recorded.`] : [];
   report([...results, ...refusals], headlines, 'NOT HELD:', options.json ? note : undefined);
 }

@@ -5,7 +5,7 @@ import { driftAtStake, staysBackAt } from '../../core/hold/letting-go.js';
 import type { Problem } from '../../core/problem.js';
 import { revisionsText } from '../../core/rollback/plan.js';
 import { listHolds } from '../../pipeline/holds.js';
-import { type OnCall, unhold } from '../../services/incident/holds.js';
+import { type OnCall, settingsFor, unhold } from '../../services/incident/holds.js';
 import { onCallFrom } from '../connect/on-call.js';
 import { whoAmI } from '../connect/user.js';
 import { selectApplications, withStatus } from '../enrolment/select.js';
@@ -27,7 +27,7 @@ const HEADLINES: [HoldResult['outcome'], (names: string) => string][] = [
 ];
 
 export async function runUnhold(typed: string[], options: UnholdOptions): Promise<void> {
-  const onCall = onCallFrom(options);
+  const onCall = await onCallFrom(options);
   const { cluster, settings } = onCall;
   const apps = new Map<string, Application>();
   const problems = new Map<string, Problem>();
@@ -47,7 +47,7 @@ export async function runUnhold(typed: string[], options: UnholdOptions): Promis
     const problem = (is && unreadableHoldProblem(is)) ?? (was && !is ? undefined : problems.get(name));
     if (problem) return refused(name, problem);
     const outcome = was ? 'unheld' : after.consentAt(name) ? 'consented' : 'unchanged';
-    const drift = app && outcome !== 'unchanged' && driftAtStake(app, settings);
+    const drift = app && outcome !== 'unchanged' && driftAtStake(app, settingsFor(onCall, app));
     const back = app && was && staysBackAt(app);
     const warnings = [
       ...(drift ? [`If a change waits, it overwrites ${driftText(drift)}.`] : []),

@@ -22,8 +22,8 @@ export function addSettingsOptions(command: Command): Command {
   const options = [
     new Option('-n, --namespace <ns...>', 'namespaces of the Applications (default: argocd)'),
     new Option('--argocd-namespace <ns>', 'where Argo CD runs, and rollouts and holds are kept (default: argocd)'),
-    new Option('--default-mode <mode>', 'for Applications without pathgate/mode (default: refresh)').choices(MODES),
-    new Option('--default-paths <paths>', 'for Applications without pathgate/paths (default: annotation)').choices(
+    new Option('--default-mode <mode>', 'for Applications without pathgate/mode (default: guard)').choices(MODES),
+    new Option('--default-paths <paths>', 'for Applications without pathgate/paths (default: auto)').choices(
       PATH_CHOICES,
     ),
     new Option('--default-on-drift <policy>', 'for Applications without pathgate/on-drift (default: revert)').choices(

@@ -4,9 +4,12 @@ import { type Recorded, revisionsIn, sourcesIn } from '../../core/argocd/sources
 import { shortSha } from '../../core/git/objects.js';
 import { isZeroSha } from '../../core/git/push-event.js';
 import { BRANCHES, TAGS } from '../../core/git/refs.js';
+import { fieldsOf, mapsOf } from '../../core/inputs/fields.js';
 import type { Patch } from '../../core/ports.js';
 import { isFailure } from '../../core/record/schema.js';
+import { firstFew } from '../../core/util/first-few.js';
 import { isPlainObject } from '../../core/util/plain-object.js';
+import { NOTES } from '../../gate/notes.js';
 import type { Warning } from '../../services/fleet/left-out.js';
 import type { Replay } from '../../services/replay/replay.js';
 import type { ReplayImpact } from '../../services/replay/verdict.js';
@@ -39,11 +42,18 @@ export function asText({ played, applied, assumptions }: Replay, all: boolean, w
   const sections = played.map(({ delivery, impacts }, at) => {
     const title = 'event' in delivery ? delivery.event : titleOf(delivery);
     const none = 'event' in delivery ? 'nothing to decide' : 'no Application follows this ref';
-    const lines = impacts.length > 0 ? impactLines(impacts, columns, all) : [paint.dim(none)];
+    const lines =
+      impacts.length > 0 ? [...impactLines(impacts, columns, all), ...keptLines(impacts)] : [paint.dim(none)];
     return [paint.bold(printable(`${at + 1}. ${title}`)), ...lines.map((line) => `   ${line}`)].join('\n');
   });
   const footer = assumptions.flatMap(wrapped).map(paint.dim).join('\n');
   return `${[...sections, warningLines(warnings, all).join('\n'), footer].filter(Boolean).join('\n\n')}\n`;
+}
+
+function keptLines(impacts: ReplayImpact[]): string[] {
+  return impacts.flatMap(({ app, keeps }) =>
+    keeps ? paint.cyan(printable(`${app} keeps its manual change to ${firstFew(keeps, 3)}`)) : [],
+  );
 }
 
 function titleOf({ repo, push: { ref, before, after }, payload }: RecordedPush): string {
@@ -60,7 +70,7 @@ function titleOf({ repo, push: { ref, before, after }, payload }: RecordedPush):
 }
 
 /** The field that matters. `--json` has the whole patch. */
-function patchText({ spec, operation, metadata }: Patch): string {
+function patchText({ spec, operation, metadata, status }: Patch): string {
   const listed = (revisions: (string | undefined)[]): string => revisions.map((one) => shortSha(one ?? '')).join(', ');
   if (isPlainObject(spec)) {
     const sources = isPlainObject(spec.source)
@@ -69,6 +79,9 @@ function patchText({ spec, operation, metadata }: Patch): string {
     return `targetRevision: ${listed(sources.map(({ targetRevision }) => targetRevision))}`;
   }
   if (isPlainObject(operation)) return `operation.sync: ${listed(revisionsIn(operation.sync as Recorded))}`;
+  const info = mapsOf(fieldsOf(fieldsOf(fieldsOf(status).operationState).operation).info);
+  const permit = info.find(({ name }) => name === NOTES.permit)?.value;
+  if (typeof permit === 'string') return `permit: ${listed(permit.split(',').filter(Boolean))}`;
   const annotations = isPlainObject(metadata) && isPlainObject(metadata.annotations) ? metadata.annotations : {};
   const refresh = annotations[ANNOTATIONS.refresh];
   return refresh ? `refresh: ${refresh}${ANNOTATIONS.hydrate in annotations ? ', hydrate' : ''}` : 'status';

@@ -3,12 +3,11 @@ import { type Application, sourcesOf } from '../../core/argocd/application.js';
 import { timeOf } from '../../core/argocd/status.js';
 import { InputError } from '../../core/errors.js';
 import { shortSha } from '../../core/git/objects.js';
-import { configAsServed } from '../../core/hold/reach.js';
 import type { Problem } from '../../core/problem.js';
 import { planRollback, type RollbackPlan, revisionsText } from '../../core/rollback/plan.js';
 import { sentence } from '../../core/status/answer.js';
 import { ago } from '../../core/util/duration.js';
-import { hold } from '../../services/incident/holds.js';
+import { configFor, hold } from '../../services/incident/holds.js';
 import { rollBack } from '../../services/incident/rollback.js';
 import { onCallFrom } from '../connect/on-call.js';
 import { whoAmI } from '../connect/user.js';
@@ -33,11 +32,11 @@ export interface RollbackOptions extends SettingsOptions {
 type Say = (...lines: string[]) => void;
 
 export async function runRollback(typed: string, options: RollbackOptions): Promise<void> {
-  const onCall = onCallFrom(options);
+  const onCall = await onCallFrom(options);
   const [selected] = await selectApplications(onCall.cluster, [typed], onCall.settings, withStatus);
   if (!selected || 'problem' in selected) throw refusal(typed, selected?.problem);
   const { app: name, application: app } = selected;
-  const config = configAsServed(app, onCall.settings);
+  const config = configFor(onCall, app);
   const problem = onCall.refusal(app);
   if (problem) throw refusal(name, problem);
   const plan = planRollback(app, config, options.to);
@@ -57,9 +56,19 @@ export async function runRollback(typed: string, options: RollbackOptions): Prom
 
   const by = whoAmI();
   const reason = options.reason ?? `rollback from ${revisionsText(from)} to ${revisionsText(to)}`;
-  await hold(onCall, [app], { by, reason, since: Date.now() });
+  const [{ app: heldApp = app, problem: unenforced } = {}] = await hold(onCall, [app], {
+    by,
+    reason,
+    since: Date.now(),
+  });
+  if (unenforced) throw refusal(name, unenforced);
   const patience = { until: Date.now() + options.timeout, pause: pauser(say) };
-  const end = await rollBack(onCall, app, { plan, by: by ?? 'pathgate rollback' }, patience);
+  const end = await rollBack(
+    onCall,
+    config.mode === 'guard' ? heldApp : app,
+    { plan, by: by ?? 'pathgate rollback' },
+    patience,
+  );
   const held = printable(`It is held until "pathgate unhold ${typed}".`);
   if (end.kind === 'failed') {
     process.exitCode = 1;

@@ -1,18 +1,20 @@
+import pMap from 'p-map';
 import { shortSha } from '../../core/git/objects.js';
 import type { StageState } from '../../core/rollout/assess.js';
 import type { MemberState } from '../../core/rollout/stages.js';
 import { duration } from '../../core/util/duration.js';
 import { firstFew } from '../../core/util/first-few.js';
 import { plural } from '../../core/util/plural.js';
-import { viewRollouts } from '../../pipeline/store/rollouts.js';
-import { findRollout } from '../../services/controls.js';
+import { valuesOf } from '../../pipeline/store/collection.js';
+import { findRollout, type OpenGuard } from '../../services/controls.js';
 import { isProblem, readCondition } from '../../services/overview/notices.js';
 import { type RolloutSummary, type StageSummary, summarise } from '../../services/overview/rollout-summary.js';
-import { withInstallation } from '../connect/installation.js';
+import { guardAccess, withInstallation } from '../connect/installation.js';
 import type { OperatorOptions } from '../options/installation.js';
 import { fixLine, noticeLines, printBlocks, ROLLOUT_TONES } from '../output/blocks.js';
 import { type Cell, paint, printable, printJson, type Tone, table } from '../output/terminal.js';
 
+const AT_ONCE = 8;
 const BAR_WIDTH = 10;
 const NAMES_SHOWN = 3;
 const NO_ROLLOUTS =
@@ -30,8 +32,11 @@ const STAGE_TONES: Record<StageState, Tone> = {
 export function runRolloutStatus(name: string | undefined, options: OperatorOptions): Promise<void> {
   return withInstallation(options, async (opened) => {
     const now = Date.now();
-    const views =
-      name === undefined ? await viewRollouts(opened.store, now) : [await findRollout(opened.store, name, now)];
+    const names =
+      name === undefined ? valuesOf(await opened.store.rollouts.all()).map((rollout) => rollout.name) : [name];
+    let access: ReturnType<typeof guardAccess> | undefined;
+    const openGuard: OpenGuard = () => (access ??= guardAccess(opened));
+    const views = await pMap(names, (one) => findRollout(opened.store, one, now, openGuard), { concurrency: AT_ONCE });
     const rollouts = views.map((view) => summarise(view, now));
     const { notices } = await readCondition(opened.store, now);
     if (rollouts.some(({ problem }) => problem) || notices.some(isProblem)) process.exitCode = 1;

@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DRIFT, HOLD } from '../../core/blockers.js';
+import { startChain } from '../../core/messages.js';
 import type { AppRecord } from '../../core/record/schema.js';
+import { openDecision } from '../../gate/cache.js';
 import type { SweepContext } from '../../pipeline/context.js';
 import { listHolds } from '../../pipeline/holds.js';
 import type { Sink } from '../../pipeline/recorder.js';
 import { valuesOf } from '../../pipeline/store/collection.js';
-import { queueUnfinished } from '../../services/controls.js';
+import { unfinishedMessages } from '../../services/controls.js';
 
 // `unhold` reaches only the cluster, and the sweep may be far off. So while a change waits for one, `serve` looks there.
 
@@ -31,16 +33,22 @@ export function holdWatcher(): HoldWatcher {
     const records = valuesOf(await context.store.records.getMany([...watched]));
     for (const { uid, hold, target } of records) if (!hold && target.end) watched.delete(uid);
     const waiting = records.filter(waits);
-    if (waiting.length === 0) return;
+    const caches = valuesOf(await context.store.appCaches.getMany([...watched]));
+    for (const cache of caches) if (!cache.hold && !openDecision(cache)) watched.delete(cache.uid);
+    const guarded = caches.filter(({ standing }) => standing?.blocker === HOLD || standing?.blocker === DRIFT);
+    if (waiting.length + guarded.length === 0) return;
     const { inForce } = await listHolds(context);
     const present = inForce.map(({ configMap }) => configMap.metadata.resourceVersion).join();
-    if (present !== seen) await queueUnfinished(context.outbox, waiting, 'holds');
+    if (present !== seen) await context.outbox.send(unfinishedMessages(waiting, guarded, startChain('holds')));
     seen = present;
   }
 
   async function findWaiting({ store }: SweepContext): Promise<void> {
     for await (const page of store.records.pages()) {
       for (const record of valuesOf(page)) if (record.hold || waits(record)) watched.add(record.uid);
+    }
+    for await (const page of store.appCaches.pages()) {
+      for (const { uid, hold, standing } of valuesOf(page)) if (hold ?? standing?.blocker) watched.add(uid);
     }
   }
 

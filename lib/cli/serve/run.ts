@@ -17,6 +17,7 @@ import { kubernetesEvents } from '../../pipeline/kubernetes-events.js';
 import { HEARTBEAT_ID } from '../../pipeline/store/store.js';
 import { sweep } from '../../pipeline/sweep/sweep.js';
 import { type SettingsOptions, settingsFrom } from '../options/settings.js';
+import { logCoverage } from './coverage.js';
 import { healthOf } from './health.js';
 import { holdWatcher } from './hold-watcher.js';
 import { listen } from './http.js';
@@ -118,10 +119,12 @@ export async function serve(options: ServeOptions): Promise<void> {
     }
     const watching = holds.run(context, stop);
     let expiredAt = 0;
-    const sweeping = sweepRepeatedly(context.store, log, options.sweepInterval * 1000, stop, async () => {
-      await sweep(context, { leavesGaps: true, resting: embedded.resting() });
+    const intervalMs = options.sweepInterval * 1000;
+    const sweeping = sweepRepeatedly(context.store, log, intervalMs, stop, async () => {
+      await sweep(context, { leavesGaps: true, resting: embedded.resting(), intervalMs });
       if (!swept) {
         await Promise.race([embedded.idle(['pushes']), sleep(FIRST_PLAN_PATIENCE_MS, undefined, { ref: false })]);
+        await logCoverage(context, log);
         log.info('ready');
       }
       swept = (await context.store.heartbeat.get(HEARTBEAT_ID)).value;

@@ -12,6 +12,7 @@ import { impatientCluster } from '../connect/cluster.js';
 import { withInstallation } from '../connect/installation.js';
 import type { OperatorOptions } from '../options/installation.js';
 import { cut, fixLine, noticeLines, printBlocks, ROLLOUT_TONES, STATE_TONES } from '../output/blocks.js';
+import { coverageLines } from '../output/coverage.js';
 import { type Cell, paint, printable, printJson, table } from '../output/terminal.js';
 import { holdLines, holdsOf } from './holds.js';
 
@@ -26,9 +27,8 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
   return withInstallation(options, async ({ store, name }) => {
     const now = Date.now();
     const overview = await readOverview(store, now);
-    const { applications, notices: ofCluster } = await readStatuses(overview, impatientCluster);
-    const notices = [...overview.notices, ...ofCluster];
-    const rollouts = overview.rollouts.map((view) => summarise(view, now));
+    const { applications, notices, coverage, rollouts: views } = await readStatuses(overview, impatientCluster, now);
+    const rollouts = views.map((view) => summarise(view, now));
     const counts = Object.fromEntries(STATES.map((state) => [state, inState(applications, state).length]));
     const troubled =
       applications.some(({ problems }) => problems.length > 0) || rollouts.some(({ problem }) => problem);
@@ -40,6 +40,7 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
         paused,
         dryRun: heartbeat?.dryRun,
         sweptAt: heartbeat?.at,
+        coverage,
         holds,
         notices,
         counts,
@@ -53,7 +54,10 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
     const tally = STATES.flatMap((state) =>
       counts[state] ? [paint[STATE_TONES[state]](`${counts[state].toLocaleString('en-US')} ${state}`)] : [],
     );
+    const degraded = applications.filter(isDegraded).length;
+    if (degraded > 0) tally.push(paint.red(`${degraded.toLocaleString('en-US')} of them Degraded`));
     printBlocks(
+      coverage ? coverageLines(coverage, all) : [],
       [
         `${plural(applications.length, 'Application')} in ${printable(name)}${swept}`,
         ...(tally.length ? [tally.join(', ')] : []),
@@ -65,6 +69,10 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
       listing(applications, all || applications.length <= SMALL_FLEET, all),
     );
   });
+}
+
+function isDegraded({ live }: AppStatus): boolean {
+  return live?.health === 'Degraded';
 }
 
 function inState(applications: AppStatus[], state: State): AppStatus[] {
@@ -108,7 +116,9 @@ function rolloutLines(rollouts: RolloutSummary[], all: boolean): string[] {
 
 function listing(applications: AppStatus[], whole: boolean, uncut: boolean): string[] {
   const few = (state: State): AppStatus[] =>
-    inState(applications, state).slice(0, state === 'up to date' ? 0 : ROWS_OF_A_STATE);
+    inState(applications, state)
+      .filter((one) => state !== 'up to date' || isDegraded(one))
+      .slice(0, ROWS_OF_A_STATE);
   const shown = whole ? applications : STATES.flatMap(few);
   const headers = ['APPLICATION', 'MODE', 'REF', 'DEPLOYED', 'TARGET', 'HEALTH', 'STATE', ''];
   const rows = shown.map((appStatus) => row(appStatus, uncut));

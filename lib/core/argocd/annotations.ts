@@ -14,6 +14,7 @@ export const ANNOTATIONS = {
   refresh: 'argocd.argoproj.io/refresh',
   setRefresh: 'argocd.argoproj.io/application-set-refresh',
   hydrate: 'argocd.argoproj.io/hydrate',
+  skipReconcile: 'argocd.argoproj.io/skip-reconcile',
   trackingId: 'argocd.argoproj.io/tracking-id',
 } as const;
 

@@ -57,6 +57,11 @@ export function specDigest(app: Application, gated: Gated): string {
   return digestOf(sourcesOf(app), gated, true);
 }
 
+/** The same for a spec's sources and for Argo CD's record of them. */
+export function sourcesDigest(sources: RecordedSource[]): string {
+  return digestOf(sources, [], false);
+}
+
 /** Whether two of Argo CD's records have the same sources, whatever their `targetRevision`. */
 export function recordSameSources(one: Recorded | undefined, other: Recorded | undefined): boolean {
   const [a, b] = [one, other].map(sourcesIn).map((sources) => digestOf(sources, sources, false));

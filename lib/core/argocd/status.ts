@@ -28,8 +28,12 @@ export function byPathgate(initiator: Initiator): boolean {
 }
 
 /** Auto-sync names nobody. Other tools that mark their operations automated give their own name. */
+export function byAutoSync(initiator: Initiator): boolean {
+  return initiator?.automated === true && !initiator.username;
+}
+
 export function byAutomation(initiator: Initiator): boolean {
-  return byPathgate(initiator) || (initiator?.automated === true && !initiator.username);
+  return byPathgate(initiator) || byAutoSync(initiator);
 }
 
 export function infoOf(operation: Operation | undefined, key: keyof typeof OPERATION_INFO): string | undefined {
@@ -158,9 +162,16 @@ export function missingFolder(app: Application): string | undefined {
     .find(isMissing);
 }
 
-/** The conditions that Argo CD shows as errors. */
+/** How each refusal of the guard begins. */
+export const REFUSAL_LEAD = 'pathgate, a gate in front of Argo CD, did not permit this auto-sync: ';
+
+export function isRefusal({ type, message }: { type: string; message?: string }): boolean {
+  return type === 'SyncError' && message?.includes(REFUSAL_LEAD) === true;
+}
+
+/** The conditions that Argo CD shows as errors, but for the guard's refusal, which is none. */
 export function errorsOf(app: Application): { type: string; message: string }[] {
-  const conditions = app.status?.conditions ?? [];
+  const conditions = app.status?.conditions?.filter((condition) => !isRefusal(condition)) ?? [];
   return conditions.filter(({ type }) => type.endsWith('Error')).map(({ type, message = type }) => ({ type, message }));
 }
 

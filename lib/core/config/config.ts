@@ -57,7 +57,9 @@ export interface AppConfig {
 /** Never throws: whatever is wrong with the Application is in `problem`. */
 export function configOf(app: Application, settings: Settings): AppConfig {
   const asked = annotation(app, ANNOTATIONS.mode)?.trim() ?? settings.defaultMode;
-  const mode = isMode(asked) ? asked : settings.defaultMode;
+  const chosen = isMode(asked) ? asked : settings.defaultMode;
+  // The guard leaves a source hydrator alone.
+  const mode = chosen === 'guard' && app.spec.sourceHydrator ? 'refresh' : chosen;
   const owner = ownerOf(app);
   const track = parseTrack(app);
   const refs = 'refs' in track ? track.refs : [];

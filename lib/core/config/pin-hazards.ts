@@ -1,7 +1,6 @@
-import { z } from 'zod';
 import { type Application, annotation, sourcesOf } from '../argocd/application.js';
 import { partsOf } from '../git/refs.js';
-import { expand, TARGET_REVISION } from '../inputs/variables.js';
+import { fieldUsing, TARGET_REVISION } from '../inputs/variables.js';
 import type { Problem } from '../problem.js';
 
 // What breaks when a SHA stands where a ref's name stood.
@@ -34,50 +33,8 @@ export function variableProblem(field: string, isPinned: boolean): Problem {
   };
 }
 
-const list = <Item extends z.ZodType>(item: Item) => z.array(item).catch([]);
-const values = list(z.object({ value: z.string().catch('') }).transform(({ value }) => value));
-const mapValues = z
-  .record(z.string(), z.unknown())
-  .transform((map) => Object.values(map).map(String))
-  .catch([]);
-const section = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape).optional().catch(undefined);
-
-const expanded = z.object({
-  helm: section({
-    valueFiles: list(z.string()),
-    fileParameters: list(z.object({ path: z.string().catch('') }).transform(({ path }) => path)),
-    parameters: values,
-  }),
-  kustomize: section({
-    images: list(z.string()),
-    commonLabels: mapValues,
-    commonAnnotations: mapValues,
-    commonAnnotationsEnvsubst: z.boolean().catch(false),
-  }),
-  directory: section({ jsonnet: section({ tlas: values, extVars: values }) }),
-  plugin: section({ env: values }),
-});
-
-/** The first of a source's fields in which Argo CD would expand the variable. It leaves inline Helm values alone. */
 export function fieldWithRevision(source: Record<string, unknown>): string | undefined {
-  if (!source.helm && !source.kustomize && !source.directory && !source.plugin) return undefined;
-  const { helm, kustomize, directory, plugin } = expanded.parse(source);
-  const fields = {
-    'helm.valueFiles': helm?.valueFiles,
-    'helm.fileParameters': helm?.fileParameters,
-    'helm.parameters': helm?.parameters,
-    'kustomize.images': kustomize?.images,
-    'kustomize.commonLabels': kustomize?.commonLabels,
-    'kustomize.commonAnnotations': kustomize?.commonAnnotationsEnvsubst ? kustomize.commonAnnotations : [],
-    'directory.jsonnet.tlas': directory?.jsonnet?.tlas,
-    'directory.jsonnet.extVars': directory?.jsonnet?.extVars,
-    'plugin.env': plugin?.env,
-  };
-  return Object.entries(fields).find(([, texts]) => texts?.some(usesRevision))?.[0];
-}
-
-function usesRevision(text: string): boolean {
-  return !expand(text, new Map([[TARGET_REVISION, null]])).isKnown;
+  return fieldUsing(source, [TARGET_REVISION]);
 }
 
 /** Image Updater checks out the part of `git-branch` before a colon, and without one `targetRevision`. */

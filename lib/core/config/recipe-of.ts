@@ -4,6 +4,7 @@ import { namesOnly } from '../inputs/names-only.js';
 import type { Recipe } from '../inputs/recipe.js';
 import { withoutCredentials } from '../inputs/repo-path.js';
 import { optionsOf } from '../inputs/source-options.js';
+import { fieldWithCommit } from '../inputs/variables.js';
 import { LIMITS } from '../limits.js';
 import type { Mode, Settings } from '../settings.js';
 
@@ -27,6 +28,7 @@ export function recipeOf(app: Application, { mode, sources: gated }: Described, 
       ref: source.ref,
       revision: (mode === 'pin' || gated[index]?.pin ? gated[index]?.ref : undefined) ?? source.targetRevision ?? '',
       ...(sources.length > 1 && source.ref && !source.path && !source.chart && { lends: true }),
+      rendersCommit: source.chart ? undefined : fieldWithCommit(source),
       options: namesOnly(optionsOf(source)),
     })),
   };

@@ -13,6 +13,8 @@ export interface Wish {
   namespace: string;
   /** Whatever concerned these Applications ends. */
   apps: string[];
+  /** By bare name: the other Applications that it means, which stay held. */
+  namesakes?: ReadonlyMap<string, string[]>;
   /** What takes its place, for some or all of them. */
   next: { kind: EntryKind; apps: string[]; note: Note };
 }
@@ -51,10 +53,10 @@ export function editsFor(holds: Holds, wish: Wish, mayTakeOwnName: boolean): Edi
     const { names, configMap } = entry;
     // Nobody knows for whom it was meant, so only a person can put it right.
     if (names === 'everything') return [];
-    const left = names.filter((name) => !ended.has(name));
+    const left = names.flatMap((name) => (ended.has(name) ? (wish.namesakes?.get(name) ?? []) : name));
     if (left.length === 0) return [{ remove: configMap }];
     const data = { ...configMap.data, applications: left.join('\n') };
-    return left.length < names.length ? [{ put: { ...configMap, data } }] : [];
+    return names.some((name) => ended.has(name)) ? [{ put: { ...configMap, data } }] : [];
   });
   return [...wanted.filter((configMap) => !isInPlace(configMap)).map((put) => ({ put })), ...cleared];
 }

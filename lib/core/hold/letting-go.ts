@@ -17,6 +17,8 @@ export function driftAtStake(app: Application, settings: Settings): Drift | unde
 }
 
 export function mayWaitForDrift(app: Application, settings: Settings): boolean {
+  // The guard also waits where it cannot tell, whatever the annotation says.
+  if (configAsServed(app, settings).mode === 'guard') return autoSyncIsOn(app) && app.status?.sync?.status !== 'Synced';
   return annotation(app, ANNOTATIONS.onDrift)?.trim() !== 'revert' && driftAtStake(app, settings) !== undefined;
 }
 

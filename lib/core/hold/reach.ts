@@ -8,24 +8,28 @@ import { shortSha } from '../git/objects.js';
 import type { Problem } from '../problem.js';
 import type { Mode, Settings } from '../settings.js';
 
-// A hold stops pathgate, and not Argo CD. This says where that is not enough.
+// Without the guard a hold stops pathgate, and not Argo CD. This says where that is not enough.
 
 export function obeysHolds(mode: Mode): boolean {
-  return mode === 'pin' || mode === 'sync';
+  return mode !== 'refresh' && mode !== 'off';
 }
 
 /** A command does not know the installation's default mode, but an Application shows how it has been served. */
 export function configAsServed(app: Application, settings: Settings): AppConfig {
-  if (annotation(app, ANNOTATIONS.mode) !== undefined || settings.defaultMode !== 'refresh')
+  if (annotation(app, ANNOTATIONS.mode) !== undefined || ['pin', 'sync', 'off'].includes(settings.defaultMode))
     return configOf(app, settings);
   const wasSynced = !autoSyncIsOn(app) && app.status?.history?.some(({ initiatedBy }) => byPathgate(initiatedBy));
-  return configOf(app, { ...settings, defaultMode: parsePinned(app) ? 'pin' : wasSynced ? 'sync' : 'refresh' });
+  return configOf(app, {
+    ...settings,
+    defaultMode: parsePinned(app) ? 'pin' : wasSynced ? 'sync' : settings.defaultMode,
+  });
 }
 
 /** Why a hold would not keep changes from this Application. */
 export function holdWouldFail(app: Application, config: AppConfig): Problem | undefined {
   const { mode, problem, sources } = config;
   if (!obeysHolds(mode)) return modeIgnoresHolds(mode, annotation(app, ANNOTATIONS.mode) === undefined);
+  if (mode === 'guard') return undefined;
   const isPinned = mode === 'pin' && sources.some(Boolean) && !hasUnpinnedSource(config);
   if (!autoSyncIsOn(app) || isPinned) return undefined;
   const unpinned = sources.some(Boolean)
@@ -44,7 +48,7 @@ export function modeIgnoresHolds(mode: Mode, isDefault = false): Problem {
       ? 'its mode is off, so pathgate has no say in what is deployed'
       : 'in mode refresh Argo CD polls and syncs by itself, so a hold would stop nothing';
   const orDefault = isDefault ? '; if the installation has another default mode, pass --default-mode' : '';
-  const fix = `enrol it in mode pin or sync${orDefault}. To freeze it at once, turn its auto-sync off in Argo CD`;
+  const fix = `give it the mode guard${orDefault}. To freeze it at once, turn its auto-sync off in Argo CD`;
   return { code: 'hold-ineffective', message: why, fix };
 }
 
@@ -54,6 +58,7 @@ export function holdWarnings(app: Application, config: AppConfig): string[] {
     revisions.flatMap((one) => (one ? shortSha(one) : [])).join(', ');
   const active = activeOperation(app)?.operation;
   const isAuto = autoSyncIsOn(app);
+  const isGuarded = config.mode === 'guard';
   const pins = pinsOf(config);
   const recorded = revisionsIn(app.status?.operationState?.syncResult);
   const isUnsynced = isAuto && pins.some((pin, index) => pin && !recorded[index]?.startsWith(pin));
@@ -65,8 +70,13 @@ export function holdWarnings(app: Application, config: AppConfig): string[] {
       !active.sync?.dryRun &&
       `A sync${isFullSync(active) && revisionsIn(active.sync)[0] ? ` of ${named(revisionsIn(active.sync))}` : ''} is already running, and the hold does not end it.`,
     !active && isUnsynced && `It is already pinned to ${named(pins)}, which Argo CD may still sync.`,
-    isAuto && floating >= 0 && `Source ${floating + 1} is not gated, so Argo CD still syncs a new version of it.`,
-    isAuto && app.spec.syncPolicy?.automated?.selfHeal && 'selfHeal is on, so Argo CD still reverts manual changes.',
+    isAuto &&
+      floating >= 0 &&
+      !isGuarded &&
+      `Source ${floating + 1} is not gated, so Argo CD still syncs a new version of it.`,
+    isAuto &&
+      app.spec.syncPolicy?.automated?.selfHeal &&
+      `selfHeal is on, so Argo CD still reverts manual changes${isGuarded ? ', until the next commit to its branch' : ''}.`,
   ];
   return warnings.filter((warning) => typeof warning === 'string');
 }

@@ -84,6 +84,7 @@ async function readOne(recipe: Recipe, source: RecipeSource, own: Opened | undef
 async function start(own: Opened, variables: Variables): Promise<OptionsOf<'helm'> | undefined> {
   const { source, repository, reader, dir, paths, byPlugin } = own;
   const options = { ...decodeOptions(source.options), ...(byPlugin && { plugin: {} }) };
+  if (source.rendersCommit) reader.gap({ kind: 'renders-commit', field: `Its ${source.rendersCommit}` });
   if (!repository) {
     reader.watch(dir.written);
     if (!paths.some((item) => mayMatchBelow(item, dir.written))) reader.input(dir.written);

@@ -34,6 +34,8 @@ export function gapText(gap: Gap): string {
       return `${referrer(gap.by)} makes a kustomize plugin's configuration with ${gap.cause}, so what the plugin reads cannot be known.`;
     case 'linked-source':
       return `The source's path ${gap.link} is a symlink. Argo CD finds no manifests through it, and detects neither kustomize nor Helm.`;
+    case 'renders-commit':
+      return `${gap.field} puts the commit into the manifests, so they can follow files that it does not read.`;
     case 'variable':
       return `The value file ${gap.valueFile} holds the revision that is rendered, so its name is not known.`;
     case 'foreign-value-file':

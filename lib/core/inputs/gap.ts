@@ -29,6 +29,7 @@ export type Gap =
   | { kind: 'plugin'; dir: string }
   | { kind: 'kustomize-plugin'; plugin?: string; by: Referrer }
   | { kind: 'plugin-config'; by: Referrer; cause: string }
+  | { kind: 'renders-commit'; field: string }
   | { kind: 'variable'; valueFile: string }
   | { kind: 'foreign-value-file'; valueFile: string }
   | { kind: 'unresolved-import'; path: string; name: string }

@@ -10,6 +10,8 @@ const source = storedObject({
   revision: z.string(),
   /** It renders nothing, and only lends its files to others. */
   lends: z.literal(true).optional(),
+  /** The field that puts the commit into its manifests. */
+  rendersCommit: z.string().optional(),
   /** Its `helm`, `kustomize`, `directory` and `plugin`, reduced by `namesOnly`. */
   options: z.record(z.string(), z.unknown()),
 });

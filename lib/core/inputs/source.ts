@@ -7,7 +7,7 @@ import { namesOnly } from './names-only.js';
 import type { Reader } from './reading.js';
 import { childOf, joinPath, nameOf, parentOf, type SourceDir } from './repo-path.js';
 import { type SourceOptions, TOOLS, type Tool, withOverride } from './source-options.js';
-import type { Variables } from './variables.js';
+import { fieldWithCommit, type Variables } from './variables.js';
 
 /** How a source is rendered. */
 export interface Rendering {
@@ -19,7 +19,10 @@ export interface Rendering {
   overrides: string[];
 }
 
-const OVERRIDE = firstMapParser('override/1', (map) => ({ fields: namesOnly(map) }));
+const OVERRIDE = firstMapParser('override/2', (map) => ({
+  fields: namesOnly(map),
+  rendersCommit: fieldWithCommit(map),
+}));
 
 /**
  * Starts on a source as Argo CD's repo server does. A chart's values are left to the caller, since other sources may
@@ -42,7 +45,9 @@ export async function readSource(
     const found = await reader.locate({ dir: real, name, by: { kind: 'overrides' }, optional: true });
     if (found?.kind !== 'file') continue;
     reader.input(found.path, 'read', 'yaml');
-    options = withOverride(options, (await reader.parsed(found.path, OVERRIDE))?.fields ?? {});
+    const { fields = {}, rendersCommit } = (await reader.parsed(found.path, OVERRIDE)) ?? {};
+    options = withOverride(options, fields);
+    if (rendersCommit) reader.gap({ kind: 'renders-commit', field: `${rendersCommit} of ${found.path}` });
     overrides.push(found.path);
   }
 

@@ -1,3 +1,5 @@
+import { z } from 'zod';
+import { fieldsOf } from './fields.js';
 import type { Recipe, RecipeSource } from './recipe.js';
 
 /** Argo CD's build environment. Null is a value that depends on the commit. */
@@ -5,17 +7,17 @@ export type Variables = ReadonlyMap<string, string | null>;
 
 export const TARGET_REVISION = 'ARGOCD_APP_SOURCE_TARGET_REVISION';
 
+const COMMIT_VARIABLES = ['ARGOCD_APP_REVISION', 'ARGOCD_APP_REVISION_SHORT', 'ARGOCD_APP_REVISION_SHORT_8'];
+
 export function variablesOf(recipe: Recipe, source: RecipeSource): Variables {
-  return new Map([
+  return new Map<string, string | null>([
     ['ARGOCD_APP_NAME', recipe.name],
     ['ARGOCD_APP_NAMESPACE', recipe.namespace],
     ['ARGOCD_APP_PROJECT_NAME', recipe.project],
     ['ARGOCD_APP_SOURCE_PATH', source.path ?? ''],
     ['ARGOCD_APP_SOURCE_REPO_URL', source.repoURL],
     [TARGET_REVISION, source.revision],
-    ['ARGOCD_APP_REVISION', null],
-    ['ARGOCD_APP_REVISION_SHORT', null],
-    ['ARGOCD_APP_REVISION_SHORT_8', null],
+    ...COMMIT_VARIABLES.map((name) => [name, null] as const),
   ]);
 }
 
@@ -32,4 +34,54 @@ export function expand(written: string, variables: Variables): { text: string; i
     return value === null ? '*' : (value ?? '');
   });
   return { text, isKnown };
+}
+
+const list = <Item extends z.ZodType>(item: Item) => z.array(item).catch([]);
+const values = list(z.object({ value: z.string().catch('') }).transform(({ value }) => value));
+const mapValues = z
+  .record(z.string(), z.unknown())
+  .transform((map) => Object.values(map).map(String))
+  .catch([]);
+const section = <Shape extends z.ZodRawShape>(shape: Shape) => z.object(shape).optional().catch(undefined);
+
+const expanded = z.object({
+  helm: section({
+    valueFiles: list(z.string()),
+    fileParameters: list(z.object({ path: z.string().catch('') }).transform(({ path }) => path)),
+    parameters: values,
+  }),
+  kustomize: section({
+    images: list(z.string()),
+    commonLabels: mapValues,
+    commonAnnotations: mapValues,
+    commonAnnotationsEnvsubst: z.boolean().catch(false),
+  }),
+  directory: section({ jsonnet: section({ tlas: values, extVars: values }) }),
+  plugin: section({ env: values }),
+});
+
+/** The first of a source's fields in which Argo CD would expand one of these variables. It leaves inline Helm values alone. */
+export function fieldUsing(source: Record<string, unknown>, names: readonly string[]): string | undefined {
+  if (!source.helm && !source.kustomize && !source.directory && !source.plugin) return undefined;
+  const { helm, kustomize, directory, plugin } = expanded.parse(source);
+  const fields = {
+    'helm.valueFiles': helm?.valueFiles,
+    'helm.fileParameters': helm?.fileParameters,
+    'helm.parameters': helm?.parameters,
+    'kustomize.images': kustomize?.images,
+    'kustomize.commonLabels': kustomize?.commonLabels,
+    'kustomize.commonAnnotations': kustomize?.commonAnnotationsEnvsubst ? kustomize.commonAnnotations : [],
+    'directory.jsonnet.tlas': directory?.jsonnet?.tlas,
+    'directory.jsonnet.extVars': directory?.jsonnet?.extVars,
+    'plugin.env': plugin?.env,
+  };
+  const unknown = new Map(names.map((name) => [name, null]));
+  return Object.entries(fields).find(([, texts]) => texts?.some((text) => !expand(text, unknown).isKnown))?.[0];
+}
+
+/** The field that puts the commit into the manifests, as an image's tag often does. Any commit then changes them. */
+export function fieldWithCommit(source: Record<string, unknown>): string | undefined {
+  // A value file's name and a plugin are gaps of their own.
+  const helm = { ...fieldsOf(source.helm), valueFiles: [] };
+  return fieldUsing({ ...source, helm, plugin: undefined }, COMMIT_VARIABLES);
 }

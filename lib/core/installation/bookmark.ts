@@ -32,6 +32,9 @@ export const bookmarkSchema = storedObject({
   marks: z.array(z.string()),
   /** The ids of their refs' cursors. */
   followed: z.array(z.string()),
+  /** For the guard: the repositories of the Applications that it serves, and one of those on which to prove it. */
+  repositories: z.array(z.string()).optional(),
+  probe: z.string().optional(),
   gauges: z.record(z.string(), z.number()),
   /** Why this sweep cannot count as whole. */
   failure: z.string().optional(),

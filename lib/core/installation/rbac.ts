@@ -1,3 +1,6 @@
+import type { Manifest } from '../ports.js';
+import { OWN_GROUP } from './own-kinds.js';
+
 export interface RbacSubject {
   kind: 'Group' | 'User' | 'ServiceAccount';
   name: string;
@@ -18,6 +21,7 @@ export interface RbacOptions {
 interface Rule {
   apiGroups: string[];
   resources: string[];
+  resourceNames?: string[];
   verbs: string[];
 }
 
@@ -46,12 +50,26 @@ const ARGOCD_RULES: Rule[] = [
 /** Argo CD's own settings are ConfigMaps in the same namespace, so the installation itself does not get these. */
 const HOLD_RULE: Rule = { apiGroups: [''], resources: ['configmaps'], verbs: ['create', 'update', 'delete'] };
 
+/** The guard's settings and the rollouts' progress. Only `install` can create a Guard, or touch the policy. */
+function guardRules(installation: string, onCall: boolean): Rule[] {
+  const apiGroups = [OWN_GROUP];
+  if (onCall) return [{ apiGroups, resources: ['guards', 'rolloutstates'], verbs: ['get', 'list', 'update'] }];
+  return [
+    { apiGroups, resources: ['guards'], resourceNames: [installation], verbs: ['get', 'update'] },
+    { apiGroups, resources: ['rolloutstates'], verbs: ['get', 'list', 'create', 'update', 'delete'] },
+  ];
+}
+
+export function installationLabels(installation: string): Record<string, string> {
+  return { 'app.kubernetes.io/name': 'pathgate', 'app.kubernetes.io/instance': installation };
+}
+
 /** A Role and a RoleBinding for each namespace, with all that pathgate needs in a cluster. */
-export function rbacObjects(options: RbacOptions): object[] {
+export function rbacObjects(options: RbacOptions): Manifest[] {
   const { namespaces, argocdNamespace, subject, installation = 'default', onCall, applicationSets } = options;
   // No installation's name has a colon.
   const name = `pathgate-${installation}${onCall ? ':on-call' : ''}`;
-  const labels = { 'app.kubernetes.io/name': 'pathgate', 'app.kubernetes.io/instance': installation };
+  const labels = installationLabels(installation);
   const bound =
     subject.kind === 'ServiceAccount'
       ? { kind: subject.kind, name: subject.name, namespace: subject.namespace ?? argocdNamespace }
@@ -61,7 +79,7 @@ export function rbacObjects(options: RbacOptions): object[] {
     const rules = [
       ...(namespaces.includes(namespace) ? APPLICATION_RULES : []),
       ...(namespaces.includes(namespace) && applicationSets && !onCall ? APPLICATION_SET_RULES : []),
-      ...(namespace === argocdNamespace ? ARGOCD_RULES : []),
+      ...(namespace === argocdNamespace ? [...ARGOCD_RULES, ...guardRules(installation, onCall === true)] : []),
       ...(namespace === argocdNamespace && onCall ? [HOLD_RULE] : []),
     ];
     const metadata = { name, namespace, labels };

@@ -56,6 +56,7 @@ export const VARIABLES = {
     waits: 'PATHGATE_WAITS_DEAD_URL',
     previews: 'PATHGATE_PREVIEWS_DEAD_URL',
   },
+  sweepSeconds: 'PATHGATE_SWEEP_SECONDS',
   webhookSecretId: 'PATHGATE_WEBHOOK_SECRET_ID',
   githubSecretId: 'PATHGATE_GITHUB_SECRET_ID',
   githubAppId: 'GITHUB_APP_ID',

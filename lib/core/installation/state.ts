@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { MODES } from '../settings.js';
+import { problemSchema } from '../problem.js';
+import { DRIFT_POLICIES, MODES, PATH_CHOICES } from '../settings.js';
 import { storedObject } from '../util/stored-object.js';
 
 // What the table holds about the installation as a whole.
@@ -32,6 +33,10 @@ export const heartbeatSchema = storedObject({
   gaps: z.array(gapSchema).optional(),
   /** The groups whose messages `serve` does not handle for now, since they kept ending its process. */
   resting: z.array(z.string()).optional(),
+  /** The UID of the guard's settings, by which a command knows the installation's cluster. */
+  guard: z.string().optional(),
+  /** Why the guard was not in force. */
+  unguarded: problemSchema.optional(),
   /** Present if it serves ApplicationSets. */
   sets: storedObject({ gaps: z.array(setGap) }).optional(),
   /** What the installation serves, so that a reader can tell why an Application has no record. */
@@ -42,6 +47,10 @@ export const heartbeatSchema = storedObject({
       selector: z.string().optional(),
       defaultMode: z.enum(MODES),
       githubServerUrl: z.string(),
+      installation: z.string().optional(),
+      defaultPaths: z.enum(PATH_CHOICES).optional(),
+      defaultOnDrift: z.enum(DRIFT_POLICIES).optional(),
+      ignore: z.array(z.string()).optional(),
     })
     .optional(),
 });

@@ -100,3 +100,12 @@ function meets({ operator, values = [] }: Requirement, value: string | undefined
   const listed = value !== undefined && values.includes(value);
   return operator === 'In' ? listed : !listed;
 }
+
+/** The reverse of `parseSelector`. */
+export function formatSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
+  const terms = matchExpressions.map(({ key, operator, values = [] }) => {
+    if (operator === 'In' || operator === 'NotIn') return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+    return operator === 'Exists' ? key : `!${key}`;
+  });
+  return [...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`), ...terms].join(',');
+}

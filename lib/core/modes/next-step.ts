@@ -15,6 +15,8 @@ export function nextStep(situation: Situation): Step {
       return syncMode(situation);
     case 'refresh':
       return refreshMode(situation);
+    case 'guard':
+      return end('superseded', 'the guard serves the Application');
     case 'off':
       return end('superseded', 'the Application is off');
   }

@@ -1,4 +1,5 @@
 import { ForbiddenError, RejectedError, type UnavailableError } from '../errors.js';
+import type { Problem } from '../problem.js';
 import { clipped } from '../util/clipped.js';
 import type { AppRecord, Progress } from './schema.js';
 import type { Memory, Step } from './step.js';
@@ -45,14 +46,19 @@ function answered(record: AppRecord): AppRecord {
 
 /** The record after a service has refused a step or been away. Without this it would seem to wait its turn. */
 export function onFault(record: AppRecord, error: RejectedError | UnavailableError): AppRecord {
+  if (error instanceof RejectedError || error instanceof ForbiddenError)
+    return { ...record, problem: writeProblem(error) };
+  return {
+    ...record,
+    target: { ...record.target, waitingFor: `a service: ${clipped(error.message)}`, blocker: undefined },
+  };
+}
+
+export function writeProblem(error: RejectedError | ForbiddenError): Problem {
   const message = clipped(error.message);
   if (error instanceof RejectedError) {
-    const fix = "allow pathgate's patch; each sweep tries it again";
-    return { ...record, problem: { code: 'write-rejected', message, fix } };
+    return { code: 'write-rejected', message, fix: "allow pathgate's patch; each sweep tries it again" };
   }
-  if (error instanceof ForbiddenError) {
-    const fix = 'give pathgate the RBAC that "pathgate rbac" prints, and valid credentials; each sweep tries again';
-    return { ...record, problem: { code: FORBIDDEN, message, fix } };
-  }
-  return { ...record, target: { ...record.target, waitingFor: `a service: ${message}`, blocker: undefined } };
+  const fix = 'give pathgate the RBAC that "pathgate rbac" prints, and valid credentials; each sweep tries again';
+  return { code: FORBIDDEN, message, fix };
 }

@@ -53,7 +53,19 @@ const OUTCOMES = [
   'refused',
 ] as const;
 
-const WRITE_KINDS = ['refresh', 'pin', 'record', 're-arm', 'sync', 'terminate'] as const;
+const WRITE_KINDS = [
+  'refresh',
+  'pin',
+  'record',
+  're-arm',
+  'sync',
+  'terminate',
+  'permit',
+  'withdraw',
+  'settle',
+  'check',
+  'note',
+] as const;
 
 /** What apply has seen and done for one target. */
 const progress = storedObject({
@@ -98,7 +110,7 @@ const progress = storedObject({
 });
 
 /** A target's place in a rollout. */
-const staging = storedObject({
+export const stagingSchema = storedObject({
   /** Targets that one push opened share this. */
   change: z.string(),
   stage: z.string().optional(),
@@ -124,7 +136,7 @@ export const targetSchema = storedObject({
   number: z.number(),
   /** Unlike the number, unique also after the table is lost. */
   id: z.string(),
-  cause: z.enum(['baseline', 'enrolled', 'edited', 'changed']),
+  cause: z.enum(['baseline', 'enrolled', 'edited', 'changed', 'missed']),
   createdAt: z.number(),
   delivery: z.string().optional(),
   repo: z.string().optional(),
@@ -154,7 +166,7 @@ export const targetSchema = storedObject({
   blocker: z.string().optional(),
   /** What a dry run would have done. */
   rehearsed: z.string().optional(),
-  staging: staging.optional(),
+  staging: stagingSchema.optional(),
   /** While it is refused: the change for which it was waiting in its rollout. */
   awaited: z.string().optional(),
   end: end.optional(),
@@ -214,7 +226,7 @@ export type TrackedSource = z.infer<typeof source>;
 export type Position = z.infer<typeof position>;
 export type Target = z.infer<typeof targetSchema>;
 export type Progress = z.infer<typeof progress>;
-export type Staging = z.infer<typeof staging>;
+export type Staging = z.infer<typeof stagingSchema>;
 export type End = z.infer<typeof end>;
 export type Outcome = End['outcome'];
 export type WriteKind = (typeof WRITE_KINDS)[number];
@@ -251,7 +263,11 @@ export function targetRevisions(record: AppRecord): (string | null)[] {
 }
 
 /** A rollout has not yet let this target go. */
-export function awaitsItsStage({ target, rollouts, held }: AppRecord): boolean {
+export function awaitsItsStage({
+  target,
+  rollouts,
+  held,
+}: Pick<AppRecord, 'rollouts' | 'held'> & { target: Pick<Target, 'staging' | 'end'> }): boolean {
   const { staging, end } = target;
   if (!staging || end || staging.admittedAt !== undefined) return false;
   // One that was judged or promoted as it stood had no admission, and gets none for an edit that follows.

@@ -7,7 +7,7 @@ export const SLOW_MS = 2000;
 const FIRST_REST_MS = 5000;
 const LONGEST_REST_MS = 120_000;
 
-export function onSlowFailure(record: AppRecord, now: number): AppRecord {
+export function onSlowFailure<T extends Pick<AppRecord, 'slow'>>(record: T, now: number): T {
   const failures = (record.slow?.failures ?? 0) + 1;
   return {
     ...record,
@@ -15,7 +15,7 @@ export function onSlowFailure(record: AppRecord, now: number): AppRecord {
   };
 }
 
-export function isResting({ slow }: AppRecord, now: number): boolean {
+export function isResting({ slow }: Pick<AppRecord, 'slow'>, now: number): boolean {
   return slow !== undefined && now < slow.retryAt;
 }
 

@@ -1,5 +1,5 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
-import { type Application, annotation, autoSyncIsOn, sourcesOf } from '../argocd/application.js';
+import { type Application, annotation, autoSyncIsOn, type Operation, sourcesOf } from '../argocd/application.js';
 import { asRecorded, revisionsIn, sourcesIn } from '../argocd/sources.js';
 import {
   type ActiveOperation,
@@ -38,6 +38,8 @@ export interface Rollback {
   /** Marks its operation. */
   id: string;
   by: string;
+  /** Further notes for its operation. */
+  info?: Operation['info'];
   done: Done;
 }
 
@@ -149,7 +151,11 @@ function awaitSync(active: ActiveOperation): RollbackStep {
   );
 }
 
-function syncStep(app: Application, { plan: { to, entry }, id, by }: Rollback, isPinned = false): RollbackStep {
+function syncStep(
+  app: Application,
+  { plan: { to, entry }, id, by, info = [] }: Rollback,
+  isPinned = false,
+): RollbackStep {
   const old = isPinned ? [] : sourcesIn(entry);
   const { source, ...rest } =
     old.length > 0
@@ -160,7 +166,7 @@ function syncStep(app: Application, { plan: { to, entry }, id, by }: Rollback, i
   const operation = {
     sync: { ...rest, ...(source && !holdsNull(source) && { source }), prune, ...(syncOptions && { syncOptions }) },
     initiatedBy: { username: by },
-    info: [{ name: OPERATION_INFO.rollback, value: id }],
+    info: [{ name: OPERATION_INFO.rollback, value: id }, ...info],
   };
   // Where the annotation shows no change since the compared commit, Argo CD would sync that commit's manifests instead.
   const forget = !isPinned && annotation(app, ANNOTATIONS.paths) && { sync: { revision: null, revisions: null } };

@@ -1,9 +1,7 @@
-import { type AppRecord, awaitsItsStage } from '../record/schema.js';
-import type { CursorOf } from '../watch/cursor.js';
-import { doubtsAfter } from './readiness.js';
-import type { Admission, RolloutState } from './rollout.js';
+import { awaitsItsStage } from '../record/schema.js';
+import type { Admission, Rollout, RolloutState } from './rollout.js';
 import { amountOf, type RolloutSpec } from './spec.js';
-import { type FilledStage, fillStages, hasPassed, inState, type Member, membersOf } from './stages.js';
+import { type FilledStage, fillStages, hasPassed, inState, type Member, membersOf, type Staged } from './stages.js';
 import { deadlinesOf } from './time-out.js';
 
 // A rollout's decision, derived from its members' records alone: who may start, who is late, and what is over.
@@ -43,18 +41,21 @@ export interface Assessment {
   /** Those of them whose soak no admission has followed, so that nobody has checked its end. */
   unchecked: Member[];
   halted?: string;
-  haltedBy?: AppRecord;
+  haltedBy?: Staged;
   /** When a soak or a time-out ends. */
   wakeAt?: number;
 }
 
+/** For a member that comes after the stages `earlier`: why nobody can tell whether they have had its change. */
+export type Doubts = (earlier: FilledStage[]) => (member: Staged) => string | undefined;
+
 export function assess(
   name: string,
   spec: RolloutSpec,
-  records: AppRecord[],
+  records: Staged[],
   { paused, resumedAt, promotedAt = 0 }: Pick<RolloutState, 'paused' | 'resumedAt' | 'promotedAt'>,
   now: number,
-  cursorOf: CursorOf = () => undefined,
+  doubtsAfter: Doubts = () => () => undefined,
 ): Assessment {
   const filled = fillStages(name, spec, membersOf(records, name));
   const failed = filled.flatMap(({ members }) => inState(members, 'failed'));
@@ -68,7 +69,7 @@ export function assess(
   const current = stages.find((stage) => !isOver(stage));
   const earlier = current ? stages.slice(0, stages.indexOf(current)) : [];
   const isPromoted = ({ record }: Member): boolean => record.target.createdAt <= promotedAt;
-  const doubtAbout = doubtsAfter(name, earlier, records, cursorOf);
+  const doubtAbout = doubtsAfter(earlier);
   const next = current && !paused ? nextInLine(current) : [];
   const doubts = next.map((member) => (isPromoted(member) ? undefined : doubtAbout(member.record)));
   const admitted = current
@@ -172,4 +173,25 @@ function uncheckedSoaks(through: AssessedStage[]): Member[] {
     const isChecked = later.some(({ staging }) => (staging.admittedAt ?? 0) > passedAt);
     return stage.soakSeconds > 0 && !isChecked ? inState(members, 'passed') : [];
   });
+}
+
+/** The longest that SQS delays a message. */
+const LONGEST_ALARM_MS = 900_000;
+
+/** One that is due in time is kept, so that alarms do not multiply with the messages. */
+export function nextAlarm(
+  { alarmAt }: Pick<RolloutState, 'alarmAt'>,
+  { wakeAt = Infinity }: Assessment,
+  now: number,
+): number | undefined {
+  if (alarmAt !== undefined && alarmAt > now && alarmAt <= wakeAt) return alarmAt;
+  return wakeAt === Infinity ? undefined : Math.min(wakeAt, now + LONGEST_ALARM_MS);
+}
+
+export interface RolloutView {
+  rollout: Rollout;
+  state: RolloutState;
+  members: Staged[];
+  /** Absent if the rollout is invalid. */
+  assessment?: Assessment;
 }

@@ -3,7 +3,7 @@ import type { Problem } from '../problem.js';
 import { type AppRecord, isPlanned, type TrackedSource } from '../record/schema.js';
 import { type Cursor, type CursorOf, GITHUB_UNAVAILABLE } from '../watch/cursor.js';
 import type { RolloutSpec } from './spec.js';
-import { type FilledStage, stagesSelecting } from './stages.js';
+import { type FilledStage, type Staged, stagesSelecting } from './stages.js';
 
 // Records are written one by one, and a ref can be unreadable. Production must not be let go because the canary's
 // change is not on its record yet.
@@ -45,7 +45,8 @@ export function doubtsAfter(
   earlier: FilledStage[],
   records: AppRecord[],
   cursorOf: CursorOf,
-): (member: AppRecord) => string | undefined {
+): (next: Staged) => string | undefined {
+  const byUid = new Map(records.map((record) => [record.uid, record]));
   const stagesOf = (record: AppRecord): FilledStage[] =>
     earlier.filter(({ stage }) => stagesSelecting(record, name).includes(stage.name));
   const ahead = records.filter((record) => stagesOf(record).length > 0);
@@ -56,7 +57,7 @@ export function doubtsAfter(
       members.some(
         (other) =>
           other.staging.change === target.staging?.change ||
-          (!problemOn(other.record) && other.record.target.createdAt >= target.createdAt),
+          (!problemOn(byUid.get(other.record.uid)) && other.record.target.createdAt >= target.createdAt),
       ),
     );
   // Thousands of members share a few refs.
@@ -69,7 +70,9 @@ export function doubtsAfter(
   }
   const followed = [...refs.values()];
 
-  return (member) => {
+  return (next) => {
+    const member = byUid.get(next.uid);
+    if (!member) return undefined;
     const skipped = unserved.find((other) => mayShareFiles(other, member) && isSkipped(other, member));
     // Its own target may be older than what the earlier stages have passed.
     const unplanned = ahead.length > 0 && member.problem ? member : skipped;
@@ -86,8 +89,8 @@ export function doubtsAfter(
   };
 }
 
-function problemOn({ refusal, problem }: AppRecord): Problem | undefined {
-  return refusal ?? problem;
+function problemOn(record: AppRecord | undefined): Problem | undefined {
+  return record?.refusal ?? record?.problem;
 }
 
 /** Of an Application that cannot be read, not even the repositories are known. */

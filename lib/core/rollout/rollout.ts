@@ -6,6 +6,7 @@ import type { Mode } from '../settings.js';
 import { clipped } from '../util/clipped.js';
 import { storedObject } from '../util/stored-object.js';
 import { parseRollout, rolloutSpecSchema } from './spec.js';
+import type { Staged } from './stages.js';
 
 export const ROLLOUT_KEY = 'rollout.yaml';
 
@@ -80,7 +81,7 @@ export function invalidRolloutProblem({ name, error }: Rollout): Problem | undef
   );
 }
 
-export function haltFix(name: string, failed: AppRecord | undefined): string {
+export function haltFix(name: string, failed: Staged | undefined): string {
   const fix = `push a fix; or run "pathgate rollout resume ${name}" to judge afresh, or "promote" to go on regardless`;
   if (failed?.target.cause !== 'edited') return fix;
   return `${fix}. Resume counts the health that ${failed.app} has with its edit, which later stages do not get`;
@@ -92,7 +93,7 @@ export function membershipOf(
   mode: Mode,
   labels: Record<string, string> | undefined,
 ): Pick<AppRecord, 'rollouts' | 'held'> {
-  const staged = mode === 'pin' || mode === 'sync';
+  const staged = mode !== 'refresh' && mode !== 'off';
   const selecting = rollouts.filter(({ selector }) => staged && (!selector || selects(selector, labels)));
   const memberships = selecting.map(({ name, spec }) => ({
     rollout: name,

@@ -1,18 +1,25 @@
-import type { AppRecord, Staging } from '../record/schema.js';
+import type { Hold } from '../hold/hold.js';
+import type { AppRecord, Staging, Target } from '../record/schema.js';
 import { phaseOf } from '../record/staging.js';
 import { amountOf, type RolloutSpec, type Stage } from './spec.js';
 
 export const LAST_STAGE = '(the rest)';
 
+/** As much of an Application as a rollout needs to know. */
+export interface Staged extends Pick<AppRecord, 'uid' | 'app' | 'rollouts' | 'held'> {
+  hold?: Hold;
+  target: Pick<Target, 'id' | 'cause' | 'createdAt' | 'commit' | 'staging' | 'end'>;
+}
+
 /** An Application whose present target is part of a rollout. */
 export interface Member {
-  record: AppRecord;
+  record: Staged;
   staging: Staging;
 }
 
 /** As much of a member as its stage depends on. */
 interface Stageable {
-  record: Pick<AppRecord, 'app' | 'rollouts' | 'held' | 'hold'>;
+  record: Pick<Staged, 'app' | 'rollouts' | 'held' | 'hold'>;
   staging: Staging;
 }
 
@@ -24,7 +31,7 @@ export interface FilledStage<M = Member> {
 /** `held`: by a person, by an invalid rollout, or by two that select it. */
 export type MemberState = 'waiting' | 'held' | 'moving' | 'passed' | 'promoted' | 'failed';
 
-export function membersOf(records: AppRecord[], rollout: string): Member[] {
+export function membersOf(records: Staged[], rollout: string): Member[] {
   return records
     .flatMap((record) => {
       const { staging } = record.target;

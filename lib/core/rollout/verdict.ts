@@ -123,7 +123,11 @@ function hasHalfOfAnother(situation: Situation): boolean {
   return isLater && tried.length > 0 && app.status?.sync?.status !== 'Synced' && !isTargetContent(situation, tried);
 }
 
-function healthVerdict({ app, now }: Situation, { admittedAt = 0 }: Staging, end: End): Verdict {
+export function healthVerdict(
+  { app, now }: Pick<Situation, 'app' | 'now'>,
+  { admittedAt = 0 }: Staging,
+  end: Pick<End, 'outcome' | 'at'>,
+): Verdict {
   if (end.outcome !== 'nothing to sync' && !comparedSinceSync(app, now)) return { doubt: 'has only just been synced' };
   const { status = 'Unknown', lastTransitionTime } = app.status?.health ?? {};
   if (status === 'Healthy') return 'healthy';
@@ -132,7 +136,7 @@ function healthVerdict({ app, now }: Situation, { admittedAt = 0 }: Staging, end
   return status !== 'Degraded' || mayRecover ? { doubt: `is ${status}` } : degraded(app);
 }
 
-function degraded(app: Application): Verdict {
+export function degraded(app: Application): { failure: string } {
   const message = app.status?.health?.message;
   return { failure: message ? `Degraded: ${message}` : 'Degraded' };
 }

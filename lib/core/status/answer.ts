@@ -20,6 +20,7 @@ const CAUSES: Record<LogEntry['cause'], string> = {
   enrolled: 'it was enrolled',
   edited: 'its sources were edited',
   changed: 'its watched files changed',
+  missed: 'Argo CD showed a change that its watched paths had missed',
 };
 
 /** Why a decision was made, where no commit is the reason. */
@@ -85,7 +86,13 @@ export function answerFor(appStatus: AppStatus, { target, refusal, mode }: AppRe
   }[state];
   const held = appStatus.hold ? [`it was ${heldText(appStatus.hold, now)}`] : [];
   // A ref's name keeps its case.
-  return [...sentences, ...held].map((text) => (passedOver.includes(text) ? `${text}.` : sentence(text)));
+  return [...sentences, ...healthText(appStatus), ...held].map((text) =>
+    passedOver.includes(text) ? `${text}.` : sentence(text),
+  );
+}
+
+export function healthText({ live }: AppStatus): string[] {
+  return live?.health === 'Degraded' ? ['Argo CD says that it is Degraded'] : [];
 }
 
 export function sentence(text: string): string {

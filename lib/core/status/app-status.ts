@@ -96,7 +96,8 @@ export function appStatusOf(record: AppRecord, circumstances: Circumstances): Ap
 
   const stateAndReason = (): [State, string] => {
     if (problem) return ['not served', problem.message];
-    const fault = failure ?? (underWay ? undefined : (errors[0] ?? caveats[0]));
+    const fault =
+      failure ?? (underWay ? errors.find(({ code }) => code === 'skip-reconcile') : (errors[0] ?? caveats[0]));
     if (fault) return ['failed', fault.message];
     if (waitingFor) return ['waiting', `for ${waitingFor}`];
     if (overruled) return ['rolled back', overruled];

@@ -30,7 +30,7 @@ export function whyUnserved(app: Application, settings: Settings): Problem {
     return {
       code: 'mode-off',
       message: isOwn ? `${ANNOTATIONS.mode} is off` : `it has no ${ANNOTATIONS.mode}, and the default mode is off`,
-      fix: 'enrol it with "pathgate enroll"',
+      fix: isOwn ? `remove ${ANNOTATIONS.mode}, or set it to guard` : `set ${ANNOTATIONS.mode} to guard`,
     };
   }
   if (config.problem) return config.problem;

@@ -16,13 +16,14 @@ export function watchProblems(record: AppRecord): Problem[] {
 function ungatedProblems({ positions }: AppRecord): Problem[] {
   const ungated = positions.find((position) => position?.ungated);
   if (!ungated) return [];
+  return [ungatedProblem(ungated.earlier?.some(({ fingerprint }) => !staysUngated(true, fingerprint)) === true)];
+}
+
+export function ungatedProblem(wereRemoved: boolean): Problem {
   const correction = `correct ${ANNOTATIONS.paths}; "pathgate doctor" gives the right value`;
-  const wereRemoved = ungated.earlier?.some(({ fingerprint }) => !staysUngated(true, fingerprint));
-  return [
-    {
-      code: 'ungated',
-      message: `${wereRemoved ? 'all its watched files were removed' : 'its paths match no file'}, so every commit to the repository moves it`,
-      fix: wereRemoved ? `restore them, or delete the Application; if they have moved, ${correction}` : correction,
-    },
-  ];
+  return {
+    code: 'ungated',
+    message: `${wereRemoved ? 'all its watched files were removed' : 'its paths match no file'}, so every commit to the repository moves it`,
+    fix: wereRemoved ? `restore them, or delete the Application; if they have moved, ${correction}` : correction,
+  };
 }

@@ -7,6 +7,8 @@ const indexed = storedObject({
   seenAt: z.number(),
   /** The version of the index in which this entry last changed. */
   since: z.number(),
+  /** It has a cache, and no record. */
+  guarded: z.literal(true).optional(),
   sources: z.array(storedObject({ ref: z.string(), paths: z.array(z.string()), auto: z.literal(true).optional() })),
 });
 
@@ -22,7 +24,7 @@ export type Indexed = z.infer<typeof indexed>;
 export type RepositoryIndex = z.infer<typeof indexSchema>;
 
 /** What the index takes from an Application's record. */
-export interface Served extends Pick<Indexed, 'uid' | 'app' | 'seenAt'> {
+export interface Served extends Pick<Indexed, 'uid' | 'app' | 'seenAt' | 'guarded'> {
   sources: ({ repo: string; ref: string; paths: string[]; auto?: true } | null)[];
   refusal?: unknown;
 }
@@ -59,9 +61,9 @@ function nextVersion(stored: RepositoryIndex | undefined, now: number): number {
   return Math.max(now, (stored?.version ?? 0) + 1);
 }
 
-function entryOf({ uid, app, seenAt, sources }: Served, repo: string, since: number): Indexed {
+function entryOf({ uid, app, seenAt, sources, guarded }: Served, repo: string, since: number): Indexed {
   const here = sources.flatMap((source) =>
     source?.repo === repo ? { ref: source.ref, paths: source.paths, auto: source.auto } : [],
   );
-  return { uid, app, seenAt, since, sources: here };
+  return { uid, app, seenAt, since, sources: here, ...(guarded && { guarded }) };
 }

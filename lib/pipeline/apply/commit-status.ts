@@ -2,6 +2,7 @@ import { messageOf, RejectedError } from '../../core/errors.js';
 import type { FollowUp } from '../../core/follow-up.js';
 import type { StatusMessage } from '../../core/messages.js';
 import { type AppRecord, awaitsItsStage } from '../../core/record/schema.js';
+import type { RolloutView } from '../../core/rollout/assess.js';
 import {
   type Fate,
   FOLLOWED_MS,
@@ -12,6 +13,8 @@ import {
   statusOf,
 } from '../../core/status/commit-status.js';
 import { holdAfter, type StatusHold } from '../../core/status/status-hold.js';
+import type { AppCache } from '../../gate/cache.js';
+import { listProgress, progressView } from '../../gate/progress.js';
 import type { ApplyContext } from '../context.js';
 import { type Stored, valuesOf } from '../store/collection.js';
 import { viewRollout } from '../store/rollouts.js';
@@ -99,13 +102,34 @@ async function readFates(
   const records = await context.store.records.getMany(decisions.map(({ uid }) => uid));
   const present = valuesOf(records.filter(({ value }, index) => value?.target.number === decisions[index]?.number));
   const presentUids = new Set(present.map(({ uid }) => uid));
+  const others = decisions.filter((_, index) => records[index]?.version === 0);
+  const caches = others[0] ? await context.store.appCaches.getMany(others.map(({ uid }) => uid)) : [];
+  const guarded = valuesOf(caches.filter(({ value }, index) => value?.decision?.number === others[index]?.number));
+  for (const { uid } of guarded) presentUids.add(uid);
   const gone = decisions.filter(({ uid }) => !presentUids.has(uid));
   const blocked = await blockedAmong(context, present.filter(awaitsItsStage));
   const fates = [
     ...present.map(({ uid, target, rollouts }) => (blocked.has(uid) ? 'blocked' : fateOf(target, rollouts.length > 0))),
+    ...(await guardedFates(context, guarded)),
     ...(await context.store.decisionLog.find(gone)).map((entry) => fateOf(entry, false)),
   ];
   return { fates, replaced: gone.length > 0 };
+}
+
+async function guardedFates(context: ApplyContext, caches: AppCache[]): Promise<Fate[]> {
+  const progress = caches.some(({ rollout }) => rollout) ? await listProgress(context) : [];
+  const rollouts = valuesOf(await context.store.rollouts.getMany(progress.map(({ spec }) => spec.rollout)));
+  const views = progress.flatMap(({ spec }) =>
+    rollouts
+      .filter(({ name }) => name === spec.rollout)
+      .map((rollout) => progressView(rollout, spec, context.clock.now())),
+  );
+  const stagings = new Map(views.flatMap(({ members }) => members.map(({ uid, target }) => [uid, target.staging])));
+  const blocked = blockedIn(views);
+  return caches.map(({ uid, decision }) => {
+    const staging = stagings.get(uid);
+    return blocked.has(uid) ? 'blocked' : fateOf({ end: decision?.end, staging }, staging !== undefined);
+  });
 }
 
 /** UIDs. The stored halt only says where to look: the commit in question may be the fix. */
@@ -113,7 +137,10 @@ async function blockedAmong({ store, clock }: ApplyContext, waiting: AppRecord[]
   const names = new Set(waiting.flatMap(({ rollouts }) => rollouts.map(({ rollout }) => rollout)));
   const halted = (await store.rolloutStates.getMany([...names])).filter(({ value }) => value?.halted !== undefined);
   const rollouts = valuesOf(await store.rollouts.getMany(halted.map(({ id }) => id)));
-  const views = await Promise.all(rollouts.map((rollout) => viewRollout(store, rollout, clock.now())));
+  return blockedIn(await Promise.all(rollouts.map((rollout) => viewRollout(store, rollout, clock.now()))));
+}
+
+function blockedIn(views: RolloutView[]): Set<string> {
   const stages = views.flatMap(({ assessment }) => assessment?.stages ?? []);
   return new Set(stages.flatMap(({ blocked }) => blocked.map(({ record }) => record.uid)));
 }

@@ -5,11 +5,13 @@ import { fieldsOf, mapsOf, metadataOf } from '../../core/inputs/fields.js';
 import { applyMessageFor, type Hint, type Message, rolloutMessages, startChain } from '../../core/messages.js';
 import type { ApplicationChange } from '../../core/ports.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import { withEntries } from '../../core/watch/repository-index.js';
+import { type Served, withEntries } from '../../core/watch/repository-index.js';
+import { asIndexed } from '../../gate/cache.js';
 import type { SweepContext } from '../context.js';
 import { listHolds } from '../holds.js';
 import { isServed, splitName } from '../live.js';
 import { type Stored, valuesOf } from '../store/collection.js';
+import { gatePass } from '../sweep/gate-pass.js';
 import { listRollouts } from '../sweep/rollouts.js';
 import { newPass, type Sighting, takeInLive } from '../sweep/take-in.js';
 
@@ -70,8 +72,10 @@ async function takeInAll(
 
   // The records are read before the Applications, so that a sweep's later sighting is not overwritten.
   const before = await store.records.getMany([...names.keys()]);
+  const caches = new Map(valuesOf(await store.appCaches.getMany([...names.keys()])).map((cache) => [cache.uid, cache]));
   const [rollouts, holds] = await Promise.all([listRollouts(context), listHolds(context)]);
-  const pass = newPass(context, rollouts, holds);
+  const options = { isInUse: caches.size > 0, keepsGuard: false, rollouts, cursorOf: () => undefined };
+  const pass = newPass(context, rollouts, holds, gatePass(context, options));
   const errors: unknown[] = [];
   const takeOne = async (stored: Stored<AppRecord>): Promise<Sighting> =>
     (await takeInLive(pass, `${namespace}/${names.get(stored.id)}`, stored).catch(
@@ -79,8 +83,11 @@ async function takeInAll(
     )) ?? { stored };
   const sightings = await pMap(before, takeOne, { concurrency: AT_ONCE });
 
-  await announce(context, sightings, valuesOf(before), delivery);
-  const edited = before.filter(({ value }, index) => value?.key !== sightings[index]?.stored.value?.key);
+  await announce(context, sightings, [...valuesOf(before), ...caches.values()], delivery);
+  const edited = before.filter(({ id, value }, index) => {
+    const after = sightings[index];
+    return (value ?? caches.get(id))?.key !== (after?.stored.value ?? after?.guarded?.cache)?.key;
+  });
   if (edited.length > 0) await report({ event: 'set taken in', delivery, set: set.set, applications: edited.length });
   if (errors.length > 0) throw errors[0];
   return edited.length;
@@ -109,10 +116,11 @@ async function changesOf(
 async function announce(
   { store, outbox, clock }: SweepContext,
   sightings: Sighting[],
-  before: AppRecord[],
+  before: Served[],
   delivery: string,
 ): Promise<void> {
   const records = valuesOf(sightings.map(({ stored }) => stored));
+  const served = [...records, ...sightings.flatMap(({ guarded }) => (guarded ? asIndexed(guarded.cache) : []))];
   // A chain of its own, since the wait for the controller may have used up most of the set's hops.
   const chain = startChain(delivery);
   for (const { name } of rolloutMessages(records, chain)) {
@@ -123,13 +131,13 @@ async function announce(
       return rollout && members.length > rollout.members.length ? { ...rollout, members } : rollout;
     });
   }
-  const sourcesOf = (all: AppRecord[]): { repo: string; ref: string }[] =>
+  const sourcesOf = (all: Served[]): { repo: string; ref: string }[] =>
     all.flatMap(({ sources }) => sources.flatMap((source) => source ?? []));
-  for (const repo of new Set(sourcesOf([...before, ...records]).map((source) => source.repo))) {
-    await store.indexes.update(repo, (index) => withEntries(index, repo, records, clock.now()));
+  for (const repo of new Set(sourcesOf([...before, ...served]).map((source) => source.repo))) {
+    await store.indexes.update(repo, (index) => withEntries(index, repo, served, clock.now()));
   }
   const hints = new Map(
-    sourcesOf(records).map(({ repo, ref }): [string, Hint] => [
+    sourcesOf(served).map(({ repo, ref }): [string, Hint] => [
       `${repo} ${ref}`,
       { ...chain, kind: 'hint', repo, lane: GENERATED_LANE, tracked: ref },
     ]),

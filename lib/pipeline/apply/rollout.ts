@@ -8,9 +8,9 @@ import {
 } from '../../core/messages.js';
 import { withHold } from '../../core/record/on-hold.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import { type Assessment, assess } from '../../core/rollout/assess.js';
-import { isReady } from '../../core/rollout/readiness.js';
-import type { Admission, RolloutState } from '../../core/rollout/rollout.js';
+import { assess, type Doubts, nextAlarm } from '../../core/rollout/assess.js';
+import { doubtsAfter, isReady } from '../../core/rollout/readiness.js';
+import type { Admission } from '../../core/rollout/rollout.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { CursorOf } from '../../core/watch/cursor.js';
 import type { ApplyContext } from '../context.js';
@@ -19,9 +19,6 @@ import { isSameValue, valuesOf } from '../store/collection.js';
 import { restage, storeEvents } from '../store/rollouts.js';
 import { cursorsIn, readPause, rolloutStateIn, type Store } from '../store/store.js';
 import { recheck, toRetire } from './recheck.js';
-
-/** The longest that SQS delays a message. */
-const LONGEST_ALARM_MS = 900_000;
 
 /** Admits the next members of a rollout, if it is their turn. Any number of these may run at once. */
 export async function advanceRollout(context: ApplyContext, message: RolloutMessage): Promise<FollowUp[]> {
@@ -47,7 +44,8 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   };
   const ready = !unreadable && !changing && isReady(name, spec, noted, cursorOf);
   // The records know of a hold only after a sweep, which is too late for an admission.
-  const asNoted = assess(name, spec, noted, state, now, cursorOf);
+  const doubts: Doubts = (earlier) => doubtsAfter(name, earlier, noted, cursorOf);
+  const asNoted = assess(name, spec, noted, state, now, doubts);
   const holds =
     ready && (asNoted.admissions.length > 0 || noted.some(({ hold }) => hold)) && (await listHolds(context));
   const assessed = holds
@@ -57,7 +55,7 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
         noted.map((record) => withHold(record, holds)),
         state,
         now,
-        cursorOf,
+        doubts,
       )
     : asNoted;
   // With part of the picture missing nobody may start, but a failure must still raise the alarm.
@@ -68,8 +66,8 @@ export async function advanceRollout(context: ApplyContext, message: RolloutMess
   await restage(store, timedOut, { kind: 'timed out' });
   const since = before.doubt?.since ?? now;
   const overdue = now >= Math.max(since, state.resumedAt) + (current?.stage.timeoutSeconds ?? 0) * 1000;
-  const checked = timedOut.length > 0 ? 'failed' : await recheck(context, assessment, overdue);
-  const finished = checked === 'failed' ? checked : await toRetire(context, assessment);
+  const checked = timedOut.length > 0 ? 'failed' : await recheck(context, noted, assessment, overdue);
+  const finished = checked === 'failed' ? checked : await toRetire(context, noted, assessment);
   if (checked === 'failed' || finished === 'failed') {
     await outbox.send([next]);
     return [];
@@ -120,12 +118,6 @@ async function readMembers(store: Store, uids: string[]): Promise<Members> {
   const damaged = stored.find(({ version, value }) => version > 0 && !value);
   const unreadable = damaged && `this release cannot read the record of its member ${damaged.id}`;
   return { records: valuesOf(stored), cursorOf: cursorsIn(unchanged), unreadable };
-}
-
-/** One that is due in time is kept, so that alarms do not multiply with the messages. */
-function nextAlarm({ alarmAt }: RolloutState, { wakeAt = Infinity }: Assessment, now: number): number | undefined {
-  if (alarmAt !== undefined && alarmAt > now && alarmAt <= wakeAt) return alarmAt;
-  return wakeAt === Infinity ? undefined : Math.min(wakeAt, now + LONGEST_ALARM_MS);
 }
 
 async function admit({ store, outbox, clock }: ApplyContext, admissions: Admission[], chain: Chain): Promise<void> {

@@ -2,11 +2,12 @@ import { unserved } from '../../core/events.js';
 import type { FollowUp } from '../../core/follow-up.js';
 import { type Cursor, claim, GITHUB_UNAVAILABLE, letGo, settle } from '../../core/watch/cursor.js';
 import { isWorthTrying, OVER_LIMIT, overLimitOf } from '../../core/watch/over-limit.js';
+import { openDecision } from '../../gate/cache.js';
 import type { PlanContext } from '../context.js';
 import type { GitProblem } from '../git/problem.js';
 import { concludeInferred } from './conclude-inferred.js';
 import { awaitedPush, chainOf, inBackground, lookAgainAt, nextHint } from './hints.js';
-import { openReport } from './open-report.js';
+import { type Examined, openReport } from './open-report.js';
 import type { RefRead } from './read-ref.js';
 import type { Planned } from './targets.js';
 
@@ -69,8 +70,8 @@ async function concludeBelieved(
     return [{ again: nextHint(found), notBeforeSeconds }];
   }
 
-  const examined = planned.records.filter(({ uid }) => candidates.has(uid));
-  const unbounded = examined.filter(({ positions, problem }) => problem || positions.some((at) => at?.ungated));
+  const examined = examinedIn(planned).filter(({ uid }) => candidates.has(uid));
+  const unbounded = examined.filter(({ isUnbounded }) => isUnbounded);
   const unexamined =
     candidates.size >= followers.apps.length ? [] : cursor.always?.filter((uid) => !candidates.has(uid));
   const always = unexamined && [...unexamined, ...unbounded.map(({ uid }) => uid)];
@@ -89,7 +90,7 @@ async function concludeBelieved(
 
   if (cursor.problem) await context.report({ event: 'ref recovered', repo, ref });
   if (moved || hints.some(({ push }) => push)) {
-    const affected = examined.filter(({ target }) => target.commit === head.commit).length;
+    const affected = examined.filter(({ target }) => target?.commit === head.commit).length;
     await context.report({
       event: 'ref planned',
       delivery: chain.delivery,
@@ -105,6 +106,23 @@ async function concludeBelieved(
   // This may be the commit that cures them, so they do not wait for the sweep.
   const isTried = lane !== undefined && isWorthTrying(overLimit, head.commit, context.clock.now());
   return isTried ? [{ wake: inBackground(found), inSeconds: 1 }] : [];
+}
+
+function examinedIn({ records, caches }: Planned): Examined[] {
+  return [
+    ...records.map((record) => ({
+      ...record,
+      isUnbounded: Boolean(record.problem) || record.positions.some((at) => at?.ungated),
+    })),
+    ...caches.map((cache) => ({
+      ...cache,
+      target: cache.decision,
+      // A permit names a commit, so one that is on its way has to follow every push.
+      isUnbounded:
+        Boolean(cache.problem ?? (!cache.standing?.blocker && openDecision(cache))) ||
+        cache.heads.some((at) => at?.ungated),
+    })),
+  ];
 }
 
 async function concludeWithProblem(

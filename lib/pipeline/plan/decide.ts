@@ -18,6 +18,7 @@ export interface Run {
   refs: Map<string, (Believed & { chain: Chain }) | null>;
   /** The UIDs that are passed over while their records say that they are over a limit. */
   overLimit: ReadonlySet<string>;
+  isGuarded(uid: string): boolean;
   chain: Chain;
   firstPass: FirstPass;
 }

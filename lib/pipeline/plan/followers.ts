@@ -5,7 +5,9 @@ export interface Followers {
   apps: Indexed[];
   /** The UIDs of those with `auto`. */
   inferring: Set<string>;
-  /** Of the others. */
+  /** The UIDs of those under the guard. */
+  guarded: Set<string>;
+  /** Of the sources without `auto`. */
   watchers(): Watchers;
 }
 
@@ -21,6 +23,7 @@ export function followersOf(index: RepositoryIndex): Map<string, Followers> {
       const followers = byRef.get(ref) ?? newFollowers(ref);
       followers.apps.push(app);
       if (app.sources.some((source) => source.ref === ref && source.auto)) followers.inferring.add(app.uid);
+      if (app.guarded) followers.guarded.add(app.uid);
       byRef.set(ref, followers);
     }
   }
@@ -36,6 +39,7 @@ function newFollowers(ref: string): Followers {
   return {
     apps,
     inferring: new Set(),
+    guarded: new Set(),
     watchers: () => (watchers ??= indexWatchers(apps.map((app) => ({ uid: app.uid, paths: pathsOf(app) })))),
   };
 }

@@ -1,6 +1,6 @@
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import type { Chain } from '../../core/messages.js';
-import type { AppRecord } from '../../core/record/schema.js';
+import type { AppRecord, Target } from '../../core/record/schema.js';
 import { FOLLOWED_MS, type PushReport } from '../../core/status/commit-status.js';
 import type { BaseContext } from '../context.js';
 import { reportId } from '../store/store.js';
@@ -9,12 +9,19 @@ import { reportId } from '../store/store.js';
 
 const WRITE_ATTEMPTS = 10;
 
+/** An Application that plan has looked at, with its latest decision. */
+export interface Examined extends Pick<AppRecord, 'uid' | 'app' | 'problem'> {
+  target?: Pick<Target, 'commit' | 'number' | 'createdAt'>;
+  /** Any commit may concern it. */
+  isUnbounded: boolean;
+}
+
 interface PlannedPush {
   repo: string;
   commit: string;
   ref: string;
   total: number;
-  examined: AppRecord[];
+  examined: Examined[];
 }
 
 export async function openReport(context: BaseContext, push: PlannedPush, chain: Chain): Promise<void> {
@@ -35,8 +42,8 @@ export async function openReport(context: BaseContext, push: PlannedPush, chain:
 /** `HEAD`, `main` and a tag reach one commit separately, so the subjects outlast the report and add up. */
 async function addSubjects({ store, clock }: BaseContext, push: PlannedPush): Promise<void> {
   const { reportSubjects } = store;
-  const caused = push.examined.flatMap(({ uid, app, target: { commit, number, createdAt } }) =>
-    commit === push.commit ? [{ uid, app, number, createdAt }] : [],
+  const caused = push.examined.flatMap(({ uid, app, target }) =>
+    target?.commit === push.commit ? [{ uid, app, number: target.number, createdAt: target.createdAt }] : [],
   );
   for (let attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
     const stored = await reportSubjects.get(reportId(push));

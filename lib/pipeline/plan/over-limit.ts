@@ -1,9 +1,8 @@
 import { LimitError } from '../../core/errors.js';
-import type { AppRecord } from '../../core/record/schema.js';
 import { afterTry, isWorthTrying } from '../../core/watch/over-limit.js';
 import type { PlanContext } from '../context.js';
 import { valuesOf } from '../store/collection.js';
-import { watchesIn } from '../watch/watches.js';
+import { type Watching, watchesIn } from '../watch/watches.js';
 import type { RefRead } from './read-ref.js';
 
 /** Makes candidates of those that may be within the limits again. It comes before the claim, so no push waits for it. */
@@ -14,7 +13,7 @@ export async function tryOverLimit(context: PlanContext, found: RefRead): Promis
   const { commit } = refState.head;
   const watches = watchesIn(context, repo);
 
-  async function isStillOver(record: AppRecord): Promise<boolean> {
+  async function isStillOver(record: Watching): Promise<boolean> {
     try {
       for (const [index, source] of record.sources.entries()) {
         if (source?.repo === repo && source.ref === ref) await watches(record, index).at(commit, false);
@@ -26,7 +25,9 @@ export async function tryOverLimit(context: PlanContext, found: RefRead): Promis
     }
   }
   const over = new Set<string>();
-  for (const record of valuesOf(await context.store.records.getMany(known.uids))) {
+  const guarded = known.uids.filter((uid) => found.followers.guarded.has(uid));
+  const caches = guarded[0] ? valuesOf(await context.store.appCaches.getMany(guarded)) : [];
+  for (const record of [...valuesOf(await context.store.records.getMany(known.uids)), ...caches]) {
     if (await isStillOver(record)) over.add(record.uid);
   }
   const cured = known.uids.filter((uid) => !over.has(uid));

@@ -124,5 +124,13 @@ function runOf(repo: string, reads: RefRead[]): Omit<Run, 'firstPass'> {
       refs.set(ref, null);
     }
   }
-  return { repo, lane: reads[0]?.lane, refs, overLimit, chain: chainOf(reads.flatMap(({ hints }) => hints)) };
+  const isGuarded = (uid: string): boolean => reads.some(({ followers }) => followers.guarded.has(uid));
+  return {
+    repo,
+    lane: reads[0]?.lane,
+    refs,
+    overLimit,
+    isGuarded,
+    chain: chainOf(reads.flatMap(({ hints }) => hints)),
+  };
 }

@@ -1,8 +1,9 @@
 import pMap from 'p-map';
 import type { AppRecord } from '../../core/record/schema.js';
 import { restaged, type StagingEvent } from '../../core/record/staging.js';
-import { type Assessment, assess } from '../../core/rollout/assess.js';
-import type { Rollout, RolloutState } from '../../core/rollout/rollout.js';
+import { assess, type RolloutView } from '../../core/rollout/assess.js';
+import { doubtsAfter } from '../../core/rollout/readiness.js';
+import type { Rollout } from '../../core/rollout/rollout.js';
 import type { Member } from '../../core/rollout/stages.js';
 import { valuesOf } from './collection.js';
 import { rolloutStateIn, type Store } from './store.js';
@@ -10,14 +11,6 @@ import { rolloutStateIn, type Store } from './store.js';
 // Reading and changing where targets stand in their rollouts.
 
 const AT_ONCE = 8;
-
-export interface RolloutView {
-  rollout: Rollout;
-  state: RolloutState;
-  members: AppRecord[];
-  /** Absent if the rollout is invalid. */
-  assessment?: Assessment;
-}
 
 export async function viewRollout(store: Store, rollout: Rollout, now: number): Promise<RolloutView> {
   const { rolloutStates, records } = store;
@@ -27,7 +20,11 @@ export async function viewRollout(store: Store, rollout: Rollout, now: number): 
     rollout,
     state,
     members,
-    assessment: rollout.spec && assess(rollout.name, rollout.spec, members, state, now),
+    assessment:
+      rollout.spec &&
+      assess(rollout.name, rollout.spec, members, state, now, (earlier) =>
+        doubtsAfter(rollout.name, earlier, members, () => undefined),
+      ),
   };
 }
 

@@ -33,6 +33,7 @@ import { type Cursor, type CursorOf, cursorSchema } from '../../core/watch/curso
 import { type Inferred, inferredSchema } from '../../core/watch/inferred.js';
 import { type ParsedBlob, parsedBlobSchema } from '../../core/watch/parsed-blob.js';
 import { indexSchema, type RepositoryIndex } from '../../core/watch/repository-index.js';
+import { type AppCache, appCacheSchema } from '../../gate/cache.js';
 import { chunkedCodec } from './chunked-codec.js';
 import { type Collection, collection, jsonCodec, type Stored } from './collection.js';
 import { type DecisionLog, decisionLog } from './decision-log.js';
@@ -43,7 +44,8 @@ export const BOOKMARK_ID = 'sweep';
 
 /** The table's partitions. docs/architecture.md lists them. */
 export interface Store {
-  /** By the Application's UID. */
+  /** By the Application's UID, like `records`. */
+  appCaches: Collection<AppCache>;
   records: Collection<AppRecord>;
   /** By repository. */
   indexes: Collection<RepositoryIndex>;
@@ -79,6 +81,7 @@ export interface Store {
 /** Open it once and pass it on: it keeps what it has decoded. */
 export function openStore(table: Table): Store {
   return {
+    appCaches: collection(table, 'cache', jsonCodec(appCacheSchema)),
     records: collection(table, 'app', jsonCodec(recordSchema)),
     indexes: collection(table, 'index', chunkedCodec(table, indexSchema)),
     cursors: collection(table, 'cursor', jsonCodec(cursorSchema)),

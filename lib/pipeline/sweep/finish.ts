@@ -1,10 +1,11 @@
 import { troubleOf } from '../../core/application-set/record.js';
-import type { Gap } from '../../core/installation/state.js';
-import type { AppRecord } from '../../core/record/schema.js';
+import type { Gap, Heartbeat } from '../../core/installation/state.js';
+import type { Problem } from '../../core/problem.js';
 import type { RolloutState } from '../../core/rollout/rollout.js';
 import { addGauges, NO_APPLICATIONS } from '../../core/status/gauges.js';
+import type { Served } from '../../core/watch/repository-index.js';
 import type { SweepContext } from '../context.js';
-import type { Stored } from '../store/collection.js';
+import { type Stored, valuesOf } from '../store/collection.js';
 import { cursorId, HEARTBEAT_ID, readPause, reposDownToReserve } from '../store/store.js';
 import { GAPS_KEPT, type Leg } from './leg.js';
 import type { SweptSets } from './sets.js';
@@ -12,7 +13,7 @@ import type { SweptSets } from './sets.js';
 // What only a whole sweep can tell.
 
 /** Drops the cursors of refs that nobody follows any more. `others` are records that the sweep has not met. */
-export async function pruneCursors(leg: Leg, others: AppRecord[]): Promise<void> {
+export async function pruneCursors(leg: Leg, others: Served[]): Promise<void> {
   const { context, tolerate } = leg.start;
   const { inferred, cursors } = context.store;
   const ofOthers = new Set(
@@ -31,7 +32,12 @@ export function gapsOf({ bookmark, start }: Leg): { unlisted: Gap[]; all: Gap[] 
   return { unlisted, all: [...unlisted, ...bookmark.gaps].slice(0, GAPS_KEPT) };
 }
 
-export async function measure(leg: Leg, sets?: SweptSets, states?: Stored<RolloutState>[]): Promise<void> {
+export async function measure(
+  leg: Leg,
+  sets?: SweptSets,
+  states?: Stored<RolloutState>[],
+  unguarded?: Problem,
+): Promise<void> {
   const { context, tolerate } = leg.start;
   const now = context.clock.now();
   const pause = await readPause(context.store).catch(tolerate);
@@ -41,12 +47,16 @@ export async function measure(leg: Leg, sets?: SweptSets, states?: Stored<Rollou
     ...(sets?.gaps ?? []).filter(({ set }) => !set),
   ];
   const unwatched = (await reposDownToReserve(context.store, now).catch(tolerate)) ?? [];
+  const progress = (await leg.pass.gate.opened().catch(() => undefined))?.controls.progress ?? [];
   const gauges = addGauges(
     { ...NO_APPLICATIONS, ...leg.bookmark.gauges },
     {
       // Nobody knows how many Applications a gap hides, but it must raise the alarm.
       ApplicationsUnserved: gapsOf(leg).unlisted.length + troubledSets.length + unwatched.length,
-      ...(states && { RolloutsHalted: states.filter(({ value }) => value?.halted !== undefined).length }),
+      ...(states && {
+        RolloutsHalted: [...valuesOf(states), ...progress].filter(({ halted }) => halted !== undefined).length,
+      }),
+      GuardMissing: Number(unguarded !== undefined),
       ...(pause && { Paused: Number(pause.paused) }),
     },
   );
@@ -55,13 +65,38 @@ export async function measure(leg: Leg, sets?: SweptSets, states?: Stored<Rollou
 
 export async function beat(
   { store, settings, clock }: SweepContext,
-  { gaps, sets, resting }: { gaps: Gap[]; sets?: SweptSets; resting?: string[] },
+  {
+    gaps,
+    sets,
+    resting,
+    ...ofGuard
+  }: { gaps: Gap[]; sets?: SweptSets } & Pick<Heartbeat, 'resting' | 'guard' | 'unguarded'>,
 ): Promise<void> {
   const { dryRun, namespaces, argocdNamespace, selector, defaultMode, githubServerUrl } = settings;
-  const scope = { namespaces, argocdNamespace, selector, defaultMode, githubServerUrl };
+  const { installation, defaultPaths, defaultOnDrift, ignore } = settings;
+  const scope = {
+    namespaces,
+    argocdNamespace,
+    selector,
+    defaultMode,
+    githubServerUrl,
+    installation,
+    defaultPaths,
+    defaultOnDrift,
+    ignore,
+  };
   const ofSets = sets && { sets: { gaps: sets.gaps.slice(0, GAPS_KEPT) } };
   const at = clock.now();
-  const heartbeat = { v: 1, at, dryRun, scope, gaps: ifAny(gaps), resting: ifAny(resting), ...ofSets } as const;
+  const heartbeat = {
+    v: 1,
+    at,
+    dryRun,
+    scope,
+    gaps: ifAny(gaps),
+    resting: ifAny(resting),
+    ...ofGuard,
+    ...ofSets,
+  } as const;
   await store.heartbeat.update(HEARTBEAT_ID, (last) => ({ ...heartbeat, afterMs: last && at - last.at }));
 }
 

@@ -1,4 +1,3 @@
-import type { AppRecord } from '../../core/record/schema.js';
 import { memoize } from '../../core/util/memoize.js';
 import {
   type Indexed,
@@ -7,21 +6,24 @@ import {
   type Served,
   withEntries,
 } from '../../core/watch/repository-index.js';
-import type { BaseContext } from '../context.js';
+import { asIndexed } from '../../gate/cache.js';
+import { keepOrForget } from '../../gate/sweep.js';
+import type { SweepContext } from '../context.js';
 import type { Stored } from '../store/collection.js';
 import type { Tolerate } from './tolerate.js';
 
 /** Collects what the indexes lack, so that each is written once, and only if it has changed. */
 export interface IndexNews {
-  add(records: AppRecord[]): void;
+  add(records: Served[]): void;
   /** Adds the entries that the sweep has not met. Gives the records that some have all the same, from apply. */
-  addUnseen(isSeen: (uid: string) => boolean): Promise<AppRecord[]>;
+  addUnseen(isSeen: (uid: string) => boolean): Promise<Served[]>;
   /** Gives the repositories whose index has changed. */
   store(tolerate: Tolerate): Promise<string[]>;
 }
 
 /** `indexes` must be read before any record. */
-export function indexNews({ store, clock }: BaseContext, indexes: Stored<RepositoryIndex>[]): IndexNews {
+export function indexNews(context: SweepContext, indexes: Stored<RepositoryIndex>[]): IndexNews {
+  const { store, clock } = context;
   /** By UID. */
   const entries = new Map<string, [repo: string, entry: Indexed][]>();
   for (const { id, value } of indexes) {
@@ -30,8 +32,8 @@ export function indexNews({ store, clock }: BaseContext, indexes: Stored<Reposit
   const news = new Map<string, Served[]>();
 
   function add(records: Served[]): void {
-    for (const { uid, app, seenAt, sources, refusal } of records) {
-      const served = { uid, app, seenAt, sources, refusal };
+    for (const { uid, app, seenAt, sources, refusal, guarded } of records) {
+      const served = { uid, app, seenAt, sources, refusal, guarded };
       const known = new Map(entries.get(uid));
       for (const repo of new Set([...known.keys(), ...sources.flatMap((source) => source?.repo ?? [])])) {
         if (isOutdated(known.get(repo), served, repo)) memoize(news, repo, () => []).push(served);
@@ -49,7 +51,15 @@ export function indexNews({ store, clock }: BaseContext, indexes: Stored<Reposit
   return {
     add,
     async addUnseen(isSeen) {
-      const unseen = await store.records.getMany([...entries.keys()].filter((uid) => !isSeen(uid)));
+      const uids = [...entries.keys()].filter((uid) => !isSeen(uid));
+      const guarded = uids.filter((uid) => entries.get(uid)?.some(([, entry]) => entry.guarded));
+      const kept = new Map<string, Served>();
+      for (const stored of guarded[0] ? await store.appCaches.getMany(guarded) : []) {
+        // One that cannot be read stays.
+        const cache = await keepOrForget(context, stored).catch(() => stored.value);
+        if (cache) kept.set(cache.uid, asIndexed(cache));
+      }
+      const unseen = (await store.records.getMany(uids)).map(({ id, value }) => ({ id, value: value ?? kept.get(id) }));
       const gone = (uid: string): Served[] => entries.get(uid)?.map(([, entry]) => ({ ...entry, sources: [] })) ?? [];
       add(unseen.flatMap(({ id, value }) => value ?? gone(id)));
       for (const { id, value } of indexes) if (!value?.apps.length) memoize(news, id, () => []);

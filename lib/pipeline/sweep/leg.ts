@@ -5,10 +5,13 @@ import type { AppRecord } from '../../core/record/schema.js';
 import { addGauges, gaugesOf } from '../../core/status/gauges.js';
 import { clipped } from '../../core/util/clipped.js';
 import type { Cursor, CursorOf } from '../../core/watch/cursor.js';
+import { asIndexed, reconcileMessage } from '../../gate/cache.js';
+import type { Guarded } from '../../gate/sweep.js';
 import { isOutOfTime, type SweepContext } from '../context.js';
 import { listHolds } from '../holds.js';
 import { type Stored, valuesOf } from '../store/collection.js';
 import { BOOKMARK_ID, cursorId, cursorsIn, HEARTBEAT_ID } from '../store/store.js';
+import { type GateOptions, gatePass } from './gate-pass.js';
 import type { IndexNews } from './indexes.js';
 import { openRollouts } from './rollouts.js';
 import { newPass, type Pass, type Sighting } from './take-in.js';
@@ -22,8 +25,11 @@ export class Leg {
   readonly pass: Pass;
   /** The rollouts that a change is passing through. */
   readonly staging = new Set<string>();
+  /** Those that have guarded members which they have not met. */
+  readonly joined = new Set<string>();
   readonly #marks: Set<string>;
   readonly #followed: Set<string>;
+  readonly #repositories: Set<string>;
   readonly #cursorOf: CursorOf;
   #hasProgressed = false;
 
@@ -34,10 +40,13 @@ export class Leg {
     readonly cursors: Stored<Cursor>[],
     holds: Pass['holds'],
   ) {
-    this.pass = newPass(start.context, bookmark.rollouts ?? [], holds);
     this.#marks = new Set(bookmark.marks);
+    this.#repositories = new Set(bookmark.repositories);
     this.#followed = new Set(bookmark.followed);
     this.#cursorOf = cursorsIn(cursors);
+    const rollouts = bookmark.rollouts ?? [];
+    const gate = gatePass(start.context, { ...start.gate, rollouts, cursorOf: this.#cursorOf });
+    this.pass = newPass(start.context, rollouts, holds, gate);
   }
 
   /** Takes up the sweep that was left unfinished, or begins one. */
@@ -91,6 +100,9 @@ export class Leg {
     for (const { stored: item } of sightings) this.#marks.add(markOf(bookmark, item.id));
     for (const record of records) this.#note(record);
     news.add(records);
+    const guarded = sightings.flatMap((sighting) => sighting.guarded ?? []);
+    for (const one of guarded) this.#noteGuarded(one);
+    news.add(guarded.map(({ cache }) => asIndexed(cache)));
 
     const gaps = sightings.flatMap(({ gap }) => gap ?? []);
     bookmark.gaps = [...bookmark.gaps, ...gaps].slice(0, GAPS_KEPT);
@@ -101,7 +113,23 @@ export class Leg {
 
     const looks = valuesOf(sightings.filter(({ unfinished }) => unfinished).map((sighting) => sighting.stored));
     const messages = looks.map((record): Message => ({ ...applyMessageFor(record, chain), swept: true }));
-    await context.outbox.send(messages).catch(tolerate);
+    const reconciles = guarded.flatMap(({ cache, needsReconcile }): Message[] =>
+      needsReconcile ? [{ ...reconcileMessage(cache, chain), swept: true }] : [],
+    );
+    await context.outbox.send([...messages, ...reconciles]).catch(tolerate);
+  }
+
+  #noteGuarded({ cache, repositories, gauges, joins }: Guarded): void {
+    const { bookmark } = this;
+    for (const source of cache.sources) if (source) this.#followed.add(cursorId(source));
+    for (const repository of repositories) this.#repositories.add(repository);
+    bookmark.probe = cache.app;
+    bookmark.gauges = addGauges(bookmark.gauges, gauges);
+    if (joins) this.joined.add(joins);
+  }
+
+  get repositories(): string[] {
+    return [...this.#repositories];
   }
 
   #note({ uid, sources, rollouts, target }: AppRecord): void {
@@ -115,7 +143,7 @@ export class Leg {
   /** If another leg has stored its own meanwhile, that one counts. */
   async leaveBookmark(): Promise<void> {
     const { store, clock } = this.start.context;
-    const found = { marks: [...this.#marks], followed: [...this.#followed] };
+    const found = { marks: [...this.#marks], followed: [...this.#followed], repositories: this.repositories };
     await store.bookmarks.replace(this.stored, { ...this.bookmark, ...found, stoppedAt: clock.now() });
   }
 
@@ -128,5 +156,6 @@ export interface LegStart {
   context: SweepContext;
   chain: Chain;
   news: IndexNews;
+  gate: Omit<GateOptions, 'rollouts' | 'cursorOf'>;
   tolerate: Tolerate;
 }

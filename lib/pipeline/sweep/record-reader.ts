@@ -5,22 +5,22 @@ import { type Collection, PAGE_SIZE, type Stored } from '../store/collection.js'
 // DynamoDB bills a record that is read by its key about five times as much as one that a query gives. So the sweep
 // reads as many as it may hold in one go, and only the others by key.
 
-export interface RecordReader {
-  get(uids: string[]): Promise<Read[]>;
+export interface RecordReader<T = AppRecord> {
+  get(uids: string[]): Promise<Read<T>[]>;
   letGo(uid: string): void;
   /** In the order of their UIDs, and none empty. It may leave out those that it has let go of. */
-  pages(after: string | undefined): AsyncIterable<Read[]>;
+  pages(after: string | undefined): AsyncIterable<Read<T>[]>;
 }
 
-export interface Read {
-  stored: Stored<AppRecord>;
+export interface Read<T = AppRecord> {
+  stored: Stored<T>;
   /** It was read before this leg read the cluster. */
   isEarly: boolean;
 }
 
-export async function recordReader(records: Collection<AppRecord>, most: number): Promise<RecordReader> {
+export async function recordReader<T>(records: Collection<T>, most: number): Promise<RecordReader<T>> {
   const size = Math.min(PAGE_SIZE, most);
-  const ahead = new Map<string, Stored<AppRecord>>();
+  const ahead = new Map<string, Stored<T>>();
   for await (const page of records.pages(size)) {
     for (const stored of page) ahead.set(stored.id, stored);
     if (ahead.size > most) break;

@@ -73,6 +73,7 @@ async function takeInPage(leg: Leg, reader: RecordReader, page: unknown[], isNew
   // A list that starts over has got nowhere until it is past what it gave before.
   if (uids.length > 0) leg.progress();
   const reads = await reader.get(uids);
+  leg.pass.gate.expect(uids);
   const sightings = await sight(leg, reads, ({ stored, isEarly }) =>
     takeIn(leg.pass, byUid.get(stored.id), stored, isEarly && isNewList),
   );

@@ -8,7 +8,7 @@ import type { Tolerate } from './tolerate.js';
 // The rollouts that the sweep stores for apply. If someone else writes first, the next sweep makes up any difference.
 
 export async function listRollouts(context: SweepContext): Promise<Rollout[]> {
-  return readRollouts(await listDefinitions(context), valuesOf(await context.store.rollouts.all()));
+  return readRollouts(await listRolloutDefinitions(context), valuesOf(await context.store.rollouts.all()));
 }
 
 /**
@@ -17,7 +17,7 @@ export async function listRollouts(context: SweepContext): Promise<Rollout[]> {
  */
 export async function openRollouts(context: SweepContext): Promise<Rollout[]> {
   const { store } = context;
-  const configMaps = await listDefinitions(context);
+  const configMaps = await listRolloutDefinitions(context);
   const known = await store.rollouts.all();
   const listed = readRollouts(configMaps, valuesOf(known));
   for (const stored of known) {
@@ -29,7 +29,7 @@ export async function openRollouts(context: SweepContext): Promise<Rollout[]> {
   return listed;
 }
 
-function listDefinitions({ cluster, settings }: SweepContext): Promise<unknown[]> {
+export function listRolloutDefinitions({ cluster, settings }: SweepContext): Promise<unknown[]> {
   return cluster.listConfigMaps(settings.argocdNamespace, `${ROLLOUT_LABEL}=true`);
 }
 

@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import { startChain } from '../../core/messages.js';
+import type { Problem } from '../../core/problem.js';
+import { keepGuard, sweepProgress } from '../../gate/sweep.js';
 import type { SweepContext } from '../context.js';
 import { valuesOf } from '../store/collection.js';
 import { beat, gapsOf, measure, pruneCursors } from './finish.js';
@@ -22,6 +24,10 @@ export interface SweepOptions {
   resting?: string[];
   /** How many records may be in memory at once, beside a page. */
   recordsHeld?: number;
+  /** The time between sweeps, by which the guard tells an outage. A minute unless given. */
+  intervalMs?: number;
+  /** It sees only part of the fleet, so it leaves the guard's settings alone. */
+  isPartial?: boolean;
 }
 
 /**
@@ -41,16 +47,28 @@ export async function sweep(context: SweepContext, options: SweepOptions = {}): 
   const knownSets = valuesOf((settings.applicationSets && (await store.sets.all().catch(tolerate))) || []);
   await lookAt(context, [...indexes.map(({ id }) => id), ...knownSets.map(({ repo }) => repo)], chain).catch(tolerate);
 
-  const leg = await Leg.open({ context, chain, news: indexNews(context, indexes), tolerate });
-  const isWhole = (await sweepRecords(leg, options.recordsHeld ?? RECORDS_HELD)) && !leg.mustStop;
+  const { recordsHeld = RECORDS_HELD, intervalMs = 60_000, isPartial } = options;
+  const startedAt = context.clock.now();
+  const isInUse =
+    settings.defaultMode === 'guard' || indexes.some(({ value }) => value?.apps.some(({ guarded }) => guarded));
+  const gate = { isInUse, keepsGuard: !settings.dryRun && !isPartial, cachesHeld: recordsHeld };
+  const leg = await Leg.open({ context, chain, news: indexNews(context, indexes), gate, tolerate });
+  const isWhole = (await sweepRecords(leg, recordsHeld)) && !leg.mustStop;
+  // `serve` rests for as long as a sweep took, if that is longer than its interval.
+  const unguarded = await lookAfterGuard(
+    leg,
+    isWhole,
+    Math.max(intervalMs, 2 * (context.clock.now() - startedAt)),
+  ).catch(tolerate);
   await reportOtherNamespaces(leg);
   const sets = isWhole ? await finish(leg) : await interrupt(leg);
+  await lookAfterRollouts(leg).catch(tolerate);
   const states = await store.rolloutStates.all().catch(tolerate);
   const unfinished = { staging: leg.staging, states: states ?? [], sets: sets?.records ?? knownSets };
   await remind(context, unfinished, chain, tolerate).catch(tolerate);
 
   const gaps = isWhole ? gapsOf(leg).all : [];
-  if (isWhole) await measure(leg, sets, states);
+  if (isWhole) await measure(leg, sets, states, unguarded);
   for (const gap of gaps) await report({ event: 'sweep left out', delivery, ...gap });
   const { failure } = leg.bookmark;
   if (isWhole && failure !== undefined && errors.length === 0) tolerate(new UnavailableError(failure));
@@ -58,8 +76,32 @@ export async function sweep(context: SweepContext, options: SweepOptions = {}): 
   if (errors.length > 0) throw errors[0];
   if (gaps[0] && !options.leavesGaps) throw new UnavailableError(gaps[0].cause);
   if (!isWhole) return;
-  await beat(context, { gaps, sets, resting: options.resting });
+  const guard = (await leg.pass.gate.opened())?.controls.guard?.metadata.uid;
+  await beat(context, { gaps, sets, resting: options.resting, guard, unguarded });
   await report({ event: 'sweep completed', delivery });
+}
+
+/** Says why the guard is not in force, if it is not. */
+async function lookAfterGuard(leg: Leg, isListed: boolean, intervalMs: number): Promise<Problem | undefined> {
+  const { context, chain, gate } = leg.start;
+  const { probe, unlisted, failure, rollouts } = leg.bookmark;
+  if (!gate.keepsGuard || !rollouts || !(await leg.pass.gate.opened())) return undefined;
+  const isWhole = isListed && unlisted.length === 0 && failure === undefined;
+  const problem = await keepGuard(context, { repositories: leg.repositories, isWhole, probe, intervalMs }, chain);
+  if (problem)
+    await context.report({
+      event: 'guard missing',
+      delivery: chain.delivery,
+      cause: problem.message,
+      fix: problem.fix,
+    });
+  return problem;
+}
+
+async function lookAfterRollouts(leg: Leg): Promise<void> {
+  const { context, chain, gate } = leg.start;
+  const opened = gate.keepsGuard && leg.bookmark.rollouts && (await leg.pass.gate.opened());
+  if (opened) await sweepProgress(context, opened, leg.joined, chain);
 }
 
 async function interrupt(leg: Leg): Promise<undefined> {

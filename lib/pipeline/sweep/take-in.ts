@@ -1,4 +1,4 @@
-import { type Application, parseApplication } from '../../core/argocd/application.js';
+import { type Application, autoSyncIsOn, parseApplication } from '../../core/argocd/application.js';
 import { rollingSyncProblem } from '../../core/argocd/ownership.js';
 import { type Blocker, blockerOf } from '../../core/blockers.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
@@ -15,10 +15,13 @@ import { isResting } from '../../core/record/slow.js';
 import { membershipOf, type Rollout } from '../../core/rollout/rollout.js';
 import { needsLook } from '../../core/turn.js';
 import { clipped } from '../../core/util/clipped.js';
+import { guardedConfig } from '../../gate/cache.js';
+import type { Guarded } from '../../gate/sweep.js';
 import type { SweepContext } from '../context.js';
 import { isServed, splitName } from '../live.js';
 import { isSameValue, type Stored } from '../store/collection.js';
-import { type Change, revise } from './revise.js';
+import type { GatePass } from './gate-pass.js';
+import { type Change, forget, revise } from './revise.js';
 
 // Bringing one Application's record in line with the Application.
 
@@ -30,6 +33,8 @@ export interface Sighting {
   /** Apply should read it. */
   unfinished?: boolean;
   gap?: Gap;
+  /** It has a cache in place of a record. */
+  guarded?: Guarded;
 }
 
 export interface Pass {
@@ -40,10 +45,11 @@ export interface Pass {
   /** The namespaces in which, by the Applications' own status, Argo CD runs. */
   controllers: Set<string>;
   applicationSets: Map<string, Promise<Problem | undefined>>;
+  gate: GatePass;
 }
 
-export function newPass(context: SweepContext, rollouts: Rollout[], holds: Holds | undefined): Pass {
-  return { context, rollouts, holds, controllers: new Set(), applicationSets: new Map() };
+export function newPass(context: SweepContext, rollouts: Rollout[], holds: Holds | undefined, gate: GatePass): Pass {
+  return { context, rollouts, holds, gate, controllers: new Set(), applicationSets: new Map() };
 }
 
 /** A record that stays as it is, although its Application was not read. */
@@ -69,8 +75,14 @@ export async function takeIn(
   known: Stored<AppRecord>,
   isNewer: boolean,
 ): Promise<Sighting | undefined> {
-  const intake = await intakeOf(pass, raw);
+  const intake = await intakeOf(pass, raw, known.value);
+  if (intake && 'guarded' in intake) {
+    const guarded = await pass.gate.takeIn(intake.guarded, intake.config);
+    if (known.version > 0 && !(await forget(pass.context, known))) return { ...unseen(pass, known), guarded };
+    return { stored: { id: known.id, version: 0 }, guarded };
+  }
   if (!intake) return undefined;
+  await pass.gate.drop(known.id);
   if ('gap' in intake) return { ...unseen(pass, known), gap: intake.gap };
   const before = known.value;
   if (!isNewer && before && intake.change(before) !== before) {
@@ -92,9 +104,12 @@ export async function takeIn(
   };
 }
 
-type Intake = { change: Change; seen?: { app: Application; config: AppConfig } } | { gap: Gap };
+type Intake =
+  | { change: Change; seen?: { app: Application; config: AppConfig } }
+  | { gap: Gap }
+  | { guarded: Application; config: AppConfig };
 
-async function intakeOf(pass: Pass, raw: unknown): Promise<Intake | undefined> {
+async function intakeOf(pass: Pass, raw: unknown, record: AppRecord | undefined): Promise<Intake | undefined> {
   const { settings, clock } = pass.context;
   const parsed = parseApplication(raw);
   if ('malformed' in parsed) {
@@ -106,6 +121,12 @@ async function intakeOf(pass: Pass, raw: unknown): Promise<Intake | undefined> {
 
   const app = parsed.application;
   const config = configOf(app, settings);
+  const guarded = guardedConfig(app, settings, config);
+  // A mistyped `sync` keeps its place in its rollout. With auto-sync off, the guard has nothing to do.
+  if (guarded && !(record && config.problem?.code === 'unknown-mode' && !autoSyncIsOn(app))) {
+    pass.controllers.add(app.status?.controllerNamespace ?? settings.argocdNamespace);
+    return { guarded: app, config: guarded };
+  }
   // Mode `sync` also answers to edits of a chart version, so it has work without any source in Git.
   const isIdle = config.mode === 'off' || (config.mode !== 'sync' && !config.sources.some(Boolean));
   if (isIdle && !config.problem) return undefined;

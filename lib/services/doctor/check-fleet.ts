@@ -7,12 +7,15 @@ import { messageOf } from '../../core/errors.js';
 import { metadataOf, objectName } from '../../core/inputs/fields.js';
 import type { Snapshots } from '../../core/inputs/snapshot.js';
 import type { Settings } from '../../core/settings.js';
+import { sentence } from '../../core/status/answer.js';
 import { memoize } from '../../core/util/memoize.js';
 import { type Examiner, objectNotChecked } from '../../doctor/examine.js';
-import { problemFinding, type ReportedFinding } from '../../doctor/finding.js';
+import { finding, problemFinding, type ReportedFinding } from '../../doctor/finding.js';
 import { explainMalformed } from '../../doctor/slips/malformed.js';
 import { slipsOfApplication, slipsOfApplicationSet } from '../../doctor/slips/slips.js';
 import { siftWaived } from '../../doctor/waivers.js';
+import { type Coverage, type CoverageCount, countCoverage, proofBy, unproved } from '../../gate/coverage.js';
+import { listGuards } from '../../gate/hold.js';
 import { type FleetSet, setOf, setsInCluster } from '../fleet/application-sets.js';
 import type { FleetFiles } from '../fleet/as-written.js';
 import { type FleetObject, type FleetObjects, type FleetOrigin, objectsOf, openFleet } from '../fleet/open.js';
@@ -26,6 +29,7 @@ import { foldedBySet } from './set-findings.js';
 export interface FleetCheck extends Judged {
   /** How many were examined. */
   applications: number;
+  coverage: Coverage;
   /** Set if the files hold nothing to check. A wrong folder must not pass a check in CI. */
   failure?: string;
 }
@@ -44,8 +48,12 @@ export async function checkFleet(origin: FleetOrigin, settings: Settings, snapsh
   const owners = new Map<unknown, OwnerObject>();
   const { examine, rolloutFindings } = await examinerFor(fleet, snapshots, owners);
   const judged: Judged[] = [...(files ? fileFindings(files) : []), { findings: rolloutFindings, waived: [] }];
+  const count = countCoverage(
+    settings,
+    'cluster' in origin ? await listGuards({ cluster: origin.cluster, settings }) : undefined,
+  );
   const check = (page: FleetObject[]): Promise<Checked[]> =>
-    pMap(page, (found) => judge(found, examine), { concurrency: EXAMINED_AT_ONCE });
+    pMap(page, (found) => judge(found, examine, count), { concurrency: EXAMINED_AT_ONCE });
 
   const checked = await checkGiven(fleet, check);
   const given = {
@@ -79,8 +87,17 @@ export async function checkFleet(origin: FleetOrigin, settings: Settings, snapsh
   }
   judged.push(foldedBySet(checked, await annotationsFor(checked, examine, settings)));
 
+  const { coverage, fault } = await count.finish(
+    'cluster' in origin ? proofBy(origin.cluster, unproved) : async () => undefined,
+  );
+  if (fault)
+    judged.push({
+      findings: [{ app: '*', ...finding('guard-missing', sentence(fault.message), sentence(fault.fix)) }],
+      waived: [],
+    });
+
   const applications = checked.length;
-  const result = { applications, ...together(judged) };
+  const result = { applications, coverage, ...together(judged) };
   if (!('path' in origin) || applications > 0 || (files && holdsSomethingElse(files))) return result;
   const selected = settings.selector ? ` that ${settings.selector} selects` : '';
   return {
@@ -118,9 +135,14 @@ function withoutSlipsOf({ object, file }: FleetSet, member: Checked): Checked {
   return { ...member, findings: unsaid(member.findings), waived: unsaid(member.waived) };
 }
 
-async function judge(found: FleetObject, examine: Examiner): Promise<Checked> {
+async function judge(found: FleetObject, examine: Examiner, count: CoverageCount): Promise<Checked> {
   const parsed = parseApplication(found.object);
   const findings = [...(await findingsOf(found, parsed, examine)), ...placed(found, slipsOfApplication(found.object))];
+  if ('application' in parsed)
+    count.add(
+      parsed.application,
+      findings.some(({ code }) => code === 'auto-watches-everything'),
+    );
   const owner = setOf(found.object);
   const application = owner !== undefined && 'application' in parsed ? withoutHistory(parsed.application) : undefined;
   return { app: objectName(found.object), owner, application, ...siftWaived(findings, found.object) };

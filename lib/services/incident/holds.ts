@@ -1,14 +1,20 @@
 import pMap from 'p-map';
 import { type Application, appName } from '../../core/argocd/application.js';
+import { type AppConfig, configOf } from '../../core/config/config.js';
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import type { PipelineEvent } from '../../core/events.js';
 import type { Note } from '../../core/hold/config-map.js';
 import { editsFor, type Wish } from '../../core/hold/edits.js';
 import type { Holds } from '../../core/hold/holds.js';
 import { mayWaitForDrift } from '../../core/hold/letting-go.js';
+import { configAsServed } from '../../core/hold/reach.js';
 import { kubernetesEventOf } from '../../core/kubernetes-event.js';
 import type { Clock, Cluster, ConfigMapWriter, EventWriter } from '../../core/ports.js';
+import type { Problem } from '../../core/problem.js';
 import type { Settings } from '../../core/settings.js';
+import { memoize } from '../../core/util/memoize.js';
+import { type Guard, serves } from '../../gate/guard.js';
+import { enterHolds, proveHold } from '../../gate/hold.js';
 import { listHolds } from '../../pipeline/holds.js';
 import { asApplication } from '../overview/live-applications.js';
 
@@ -23,20 +29,47 @@ export interface OnCall {
   cluster: Cluster & ConfigMapWriter & EventWriter;
   settings: Settings;
   clock: Clock;
+  /** Of the installations that share this Argo CD. */
+  guards?: Guard[];
+}
+
+/** The command's settings, with what the Application's installation has told its guard. */
+export function settingsFor({ settings, guards = [] }: OnCall, app: Application): Settings {
+  const own =
+    guards.find(({ spec }) => serves(spec, app)) ??
+    guards.find(({ spec }) => spec.namespaces?.includes(app.metadata.namespace));
+  const { githubServerUrl = settings.githubServerUrl, defaultMode = settings.defaultMode } = own?.spec ?? {};
+  return { ...settings, githubServerUrl, defaultMode };
+}
+
+export function configFor(onCall: OnCall, app: Application): AppConfig {
+  const settings = settingsFor(onCall, app);
+  return onCall.guards?.some(({ spec }) => serves(spec, app)) ? configOf(app, settings) : configAsServed(app, settings);
 }
 
 /** A held Application as it is now; or as it was, with the reason why a write that had begun may still land. */
 export interface Held {
   app: Application;
   unfenced?: string;
+  /** Why the guard does not enforce its hold. */
+  problem?: Problem;
 }
 
 /** The hold is in force when this resolves. */
 export async function hold(onCall: OnCall, apps: Application[], note: Note, tick?: () => void): Promise<Held[]> {
   const names = apps.map(appName);
   const { after } = await changeHolds(onCall, names, { kind: 'hold', apps: names, note });
+  // The API server takes new settings whole, so one dry run speaks for all that a guard serves.
+  const proofs = new Map<Guard, Promise<Problem | undefined>>();
   const holdOne = async (app: Application): Promise<Held> => {
-    const held = await fence(onCall, app).catch((error: unknown) => ({ app, unfenced: messageOf(error) }));
+    const guard = onCall.guards?.find(({ spec }) => serves(spec, app));
+    const problem = guard && (await memoize(proofs, guard, () => proveHold(onCall.cluster, app)));
+    const held = guard
+      ? {
+          app: asApplication(await onCall.cluster.getApplication(app.metadata.namespace, app.metadata.name)) ?? app,
+          problem,
+        }
+      : await fence(onCall, app).catch((error: unknown) => ({ app, unfenced: messageOf(error) }));
     const found = after.on(appName(app));
     if (found) await announce(onCall, { event: 'held', app: appName(app), uid: app.metadata.uid, hold: found });
     tick?.();
@@ -52,7 +85,7 @@ export async function unhold(
   { by, absent = [] }: { by?: string; absent?: string[] },
 ): Promise<{ before: Holds; after: Holds }> {
   const since = onCall.clock.now();
-  const drifted = apps.filter((app) => mayWaitForDrift(app, onCall.settings)).map(appName);
+  const drifted = apps.filter((app) => mayWaitForDrift(app, settingsFor(onCall, app))).map(appName);
   const consent = { kind: 'consent', apps: drifted, note: { by, since, until: since + CONSENT_MS } } as const;
   const { before, after } = await changeHolds(onCall, [...apps.map(appName), ...absent], consent);
   const announceOne = async (application: Application): Promise<void> => {
@@ -76,8 +109,13 @@ async function changeHolds(
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const holds = await listHolds(onCall);
     before ??= holds;
-    const edits = editsFor(holds, { namespace: settings.argocdNamespace, apps, next }, mayTakeOwnName);
+    const edits = editsFor(
+      holds,
+      { namespace: settings.argocdNamespace, apps, next, namesakes: await namesakesOf(onCall, apps, holds) },
+      mayTakeOwnName,
+    );
     if (edits.length === 0) {
+      for (const guard of onCall.guards ?? []) await enterHolds(onCall, guard);
       await removeExpired(onCall, holds);
       return { before, after: holds };
     }
@@ -91,6 +129,35 @@ async function changeHolds(
   throw new UnavailableError(
     `Something else keeps writing the holds in ${settings.argocdNamespace}. See "pathgate status", and run this again.`,
   );
+}
+
+/** A bare name in a hold means each namespace's Application of that name, and only those that were asked for are let go. */
+async function namesakesOf(
+  { cluster, settings, guards = [] }: OnCall,
+  apps: string[],
+  { inForce }: Holds,
+): Promise<Map<string, string[]>> {
+  const written = new Set(
+    inForce.flatMap(({ kind, names }) => (kind === 'hold' && names !== 'everything' ? names : [])),
+  );
+  const namespaces = new Set([
+    settings.argocdNamespace,
+    ...settings.namespaces,
+    ...guards.flatMap(({ spec }) => spec.namespaces ?? []),
+  ]);
+  const namesakes = new Map<string, string[]>();
+  for (const name of new Set(apps.map((app) => app.slice(app.indexOf('/') + 1)).filter((bare) => written.has(bare)))) {
+    const others = [...namespaces].filter((namespace) => !apps.includes(`${namespace}/${name}`));
+    // One that the person may not read stays held.
+    const found = await Promise.all(
+      others.map((namespace) => cluster.getApplication(namespace, name).catch(() => true)),
+    );
+    namesakes.set(
+      name,
+      others.flatMap((namespace, at) => (found[at] ? `${namespace}/${name}` : [])),
+    );
+  }
+  return namesakes;
 }
 
 /** The installation may not delete them. They do no harm, so a failure here is none of the command's. */

@@ -1,9 +1,9 @@
 import { type Application, appName } from '../../core/argocd/application.js';
 import { ForbiddenError, messageOf, RejectedError, UnavailableError } from '../../core/errors.js';
-import { configAsServed } from '../../core/hold/reach.js';
 import { nextRollbackStep, type Rollback, type RollbackStep } from '../../core/rollback/next-step.js';
+import { rollbackMarks } from '../../gate/hold.js';
 import { asApplication } from '../overview/live-applications.js';
-import { announce, type OnCall } from './holds.js';
+import { announce, configFor, type OnCall } from './holds.js';
 
 export type RollbackEnd = Extract<RollbackStep, { kind: 'succeeded' | 'failed' }>;
 
@@ -21,15 +21,21 @@ export async function rollBack(
   { plan, by }: Pick<Rollback, 'plan' | 'by'>,
   { until, pause }: Patience,
 ): Promise<RollbackEnd> {
-  const { cluster, clock, settings } = onCall;
+  const { cluster, clock } = onCall;
   const { namespace, name, uid } = known.metadata;
-  const { mode } = configAsServed(known, settings);
-  const rollback: Rollback = { plan, by, id: new Date(clock.now()).toISOString(), done: {} };
+  const { mode } = configFor(onCall, known);
+  const rollback: Rollback = {
+    plan,
+    by,
+    ...(mode === 'guard' && rollbackMarks(known, plan.from, by)),
+    id: new Date(clock.now()).toISOString(),
+    done: {},
+  };
 
   async function look(): Promise<Exclude<RollbackStep, { kind: 'write' }>> {
     const app = asApplication(await cluster.getApplication(namespace, name));
     if (app?.metadata.uid !== uid) return { kind: 'failed', cause: 'the Application was deleted or replaced' };
-    const step = nextRollbackStep(app, { ...configAsServed(app, settings), mode }, rollback, clock.now());
+    const step = nextRollbackStep(app, { ...configFor(onCall, app), mode }, rollback, clock.now());
     if (step.kind !== 'write') return step;
     const result = await cluster.patchApplication(namespace, name, app.metadata.resourceVersion ?? '', step.patch);
     if (result === 'written') rollback.done = { ...rollback.done, ...step.done };

@@ -5,16 +5,18 @@ import type { ReadList } from '../../core/inputs/read-list.js';
 import type { Cluster } from '../../core/ports.js';
 import { type LogEntry, logEntry } from '../../core/record/decision-log.js';
 import type { AppRecord } from '../../core/record/schema.js';
-import { DEFAULT_SETTINGS } from '../../core/settings.js';
 import { answerFor } from '../../core/status/answer.js';
 import type { AppStatus } from '../../core/status/app-status.js';
 import { argocdErrors } from '../../core/status/argocd-errors.js';
 import { nearNames } from '../../core/status/near-names.js';
 import { whyUnserved } from '../../core/status/unserved.js';
+import { type AppCache, openDecision } from '../../gate/cache.js';
+import { guardedAnswer } from '../../gate/status.js';
 import { readListId, type Store } from '../../pipeline/store/store.js';
+import { readGuarded, settingsOf } from './guarded.js';
 import { readLiveHolds } from './holds.js';
 import { asApplication, readCluster, type Unread } from './live-applications.js';
-import { type Notice, otherCluster } from './notices.js';
+import { guardNotice, type Notice, otherCluster } from './notices.js';
 import { type Overview, readOverview } from './overview.js';
 import { ownerCheck } from './owners.js';
 
@@ -43,11 +45,14 @@ export interface Inquiry {
 /** `typed` is `name` or `namespace/name`. */
 export async function explain(inquiry: Inquiry, typed: string): Promise<Explanation> {
   const overview = await readOverview(inquiry.store, inquiry.now);
-  const record = findRecord(typed, overview.records);
-  return record ? explainServed(inquiry, overview, record) : explainUnserved(inquiry, overview, typed);
+  const { unguarded } = overview.heartbeat ?? {};
+  if (unguarded) overview.notices.unshift(guardNotice(unguarded));
+  const found = findRecord(typed, [...overview.records, ...overview.caches]);
+  if (!found) return explainUnserved(inquiry, overview, typed);
+  return 'target' in found ? explainServed(inquiry, overview, found) : explainGuarded(inquiry, overview, found);
 }
 
-function findRecord(typed: string, records: AppRecord[]): AppRecord | undefined {
+function findRecord<T extends AppRecord | AppCache>(typed: string, records: T[]): T | undefined {
   const found = records.filter(({ app }) => app === typed || app.endsWith(`/${typed}`));
   const names = [...new Set(found.map(({ app }) => app))].sort();
   if (names.length > 1) throw new InputError(`Several Applications have that name. Give one of: ${names.join(', ')}.`);
@@ -77,7 +82,36 @@ async function explainServed(inquiry: Inquiry, overview: Overview, record: AppRe
   };
 }
 
-async function readsOf({ readLists }: Store, { uid, sources, positions }: AppRecord): Promise<Explanation['reads']> {
+async function explainGuarded(inquiry: Inquiry, overview: Overview, cache: AppCache): Promise<Explanation> {
+  const { store, limit, now } = inquiry;
+  const { app: found, unread } = await readFirst(inquiry, [cache.app]);
+  const app = found?.metadata.uid === cache.uid ? found : undefined;
+  const finding = found ? `In the cluster, ${cache.app} has another UID.` : `The cluster has no ${cache.app}.`;
+  const cluster = app && inquiry.openCluster();
+  const live = cluster && (await readLiveHolds(overview, cluster));
+  const guarded = await readGuarded(overview, now, cluster, live?.holds);
+  const appStatus = guarded.appStatus(cache, app);
+  const { heartbeat } = overview;
+  const isProtected = !heartbeat?.unguarded && !heartbeat?.dryRun && !app?.spec.syncPolicy?.automated?.selfHeal;
+  const logged = await store.decisionLog.recent(cache.app, limit, now);
+  const open = openDecision(cache);
+  return {
+    ...appStatus,
+    answer: guardedAnswer(appStatus, cache, isProtected, now),
+    ignore: cache.ignore,
+    reads: cache.recipe && (await readsOf(store, { ...cache, positions: cache.heads })),
+    notices: [
+      ...overview.notices,
+      ...guarded.notices,
+      ...(app ? (live?.notices ?? []) : [unread ?? otherCluster(finding)]),
+    ],
+    decisions: [...(open ? [open] : []), ...logged].slice(0, limit),
+  };
+}
+
+type Reading = Pick<AppRecord, 'uid' | 'sources'> & { positions: ({ reads?: string } | null)[] };
+
+async function readsOf({ readLists }: Store, { uid, sources, positions }: Reading): Promise<Explanation['reads']> {
   const gated = [...sources.keys()].filter((index) => sources[index]);
   const lists = await readLists.getMany(gated.map((index) => readListId(uid, index)));
   return gated.map((index, at) => {
@@ -88,7 +122,7 @@ async function readsOf({ readLists }: Store, { uid, sources, positions }: AppRec
 
 async function explainUnserved(inquiry: Inquiry, overview: Overview, typed: string): Promise<Explanation> {
   const { store, installation, limit, now } = inquiry;
-  const settings = { ...DEFAULT_SETTINGS, ...overview.heartbeat?.scope };
+  const settings = settingsOf(overview.heartbeat);
   const namespaces = new Set([...settings.namespaces, settings.argocdNamespace]);
   const names = typed.includes('/') ? [typed] : [...namespaces].map((namespace) => `${namespace}/${typed}`);
   const { app, unread } = await readFirst(inquiry, names);
@@ -100,7 +134,7 @@ async function explainUnserved(inquiry: Inquiry, overview: Overview, typed: stri
   if (name === undefined) {
     const near = nearNames(
       typed,
-      overview.records.map((record) => record.app),
+      [...overview.records, ...overview.caches].map((known) => known.app),
     );
     const cluster = unread
       ? `, and the cluster was not read to say why: ${unread.cause}`

@@ -32,8 +32,8 @@ export async function readLiveHolds(
 }
 
 /** A slip in a name holds nothing, and would otherwise show nowhere. It may also be another installation's. */
-export function strayHolds({ records }: Overview, holds: Holds | undefined): Notice[] {
-  const served = new Set(records.flatMap(({ app }) => spellingsOf(app)));
+export function strayHolds({ records, caches }: Overview, holds: Holds | undefined): Notice[] {
+  const served = new Set([...records, ...caches].flatMap(({ app }) => spellingsOf(app)));
   return (holds?.inForce ?? []).flatMap(({ kind, names, hold }): Notice[] => {
     const strays = kind === 'hold' && names !== 'everything' ? names.filter((name) => !served.has(name)) : [];
     const message = `The hold in the ConfigMap ${hold.configMap} names ${firstFew(strays, NAMES_SHOWN)}, which this installation does not serve. Correct the name, or end it with "pathgate unhold".`;

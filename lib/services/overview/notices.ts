@@ -1,5 +1,7 @@
 import { troubleOf } from '../../core/application-set/record.js';
-import type { Heartbeat, SetGap } from '../../core/installation/state.js';
+import type { Heartbeat, Pause, SetGap } from '../../core/installation/state.js';
+import type { Problem } from '../../core/problem.js';
+import { sentence } from '../../core/status/answer.js';
 import { ago } from '../../core/util/duration.js';
 import { valuesOf } from '../../pipeline/store/collection.js';
 import { HEARTBEAT_ID, readPause, reposDownToReserve, type Store } from '../../pipeline/store/store.js';
@@ -10,6 +12,9 @@ const LONGEST_INTERVAL_MS = 60 * 60 * 1000;
 /** Something about the whole installation, or about what the command could see, that bears on all else it says. */
 export interface Notice {
   code:
+    | 'guard-missing'
+    | 'guard-alone'
+    | 'progress-unread'
     | 'paused'
     | 'dry-run'
     | 'sweep-overdue'
@@ -30,17 +35,19 @@ export interface Notice {
 
 export interface Condition {
   paused: boolean;
+  pause: Pause;
   heartbeat?: Heartbeat;
   notices: Notice[];
 }
 
 export async function readCondition(store: Store, now: number): Promise<Condition> {
-  const [{ paused, changedAt, by, reason }, { value: heartbeat }, refusals, unwatched] = await Promise.all([
+  const [pause, { value: heartbeat }, refusals, unwatched] = await Promise.all([
     readPause(store),
     store.heartbeat.get(HEARTBEAT_ID),
     store.eventRefusals.all(),
     reposDownToReserve(store, now),
   ]);
+  const { paused, changedAt, by, reason } = pause;
   const notices: Notice[] = [];
   if (paused) {
     const how = `${changedAt ? ` ${ago(changedAt, now)}` : ''}${by ? ` by ${by}` : ''}${reason ? ` (${reason})` : ''}`;
@@ -75,7 +82,7 @@ export async function readCondition(store: Store, now: number): Promise<Conditio
     const message = `The cluster refused pathgate's last Kubernetes Event in ${refusals.map(({ id }) => id).join(', ')}. Deployments go on. Apply what "pathgate rbac" prints.`;
     notices.push({ code: 'events-refused', message });
   }
-  return { paused, heartbeat, notices };
+  return { paused, pause, heartbeat, notices };
 }
 
 async function setNotices(store: Store, gaps: SetGap[], isStopped: boolean, now: number): Promise<Notice[]> {
@@ -97,9 +104,20 @@ async function setNotices(store: Store, gaps: SetGap[], isStopped: boolean, now:
 
 /** A pause and a dry run were asked for, and a missing kubeconfig is the caller's own. */
 export function isProblem({ code }: Notice): boolean {
-  return ['sweep-overdue', 'sweep-gap', 'set-unserved', 'resting', 'unreadable-records', 'holds-ignored'].includes(
-    code,
-  );
+  return [
+    'guard-missing',
+    'guard-alone',
+    'sweep-overdue',
+    'sweep-gap',
+    'set-unserved',
+    'resting',
+    'unreadable-records',
+    'holds-ignored',
+  ].includes(code);
+}
+
+export function guardNotice({ message, fix }: Problem): Notice {
+  return { code: 'guard-missing', message: `${sentence(message)} ${sentence(fix)}` };
 }
 
 export function otherCluster(finding: string): Notice {

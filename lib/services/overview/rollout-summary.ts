@@ -1,5 +1,5 @@
 import type { Problem } from '../../core/problem.js';
-import type { AssessedStage, StageState } from '../../core/rollout/assess.js';
+import type { AssessedStage, RolloutView, StageState } from '../../core/rollout/assess.js';
 import { haltFix, invalidRolloutProblem } from '../../core/rollout/rollout.js';
 import { amountOf } from '../../core/rollout/spec.js';
 import {
@@ -11,7 +11,6 @@ import {
   stagesSelecting,
 } from '../../core/rollout/stages.js';
 import { duration } from '../../core/util/duration.js';
-import type { RolloutView } from '../../pipeline/store/rollouts.js';
 
 export interface StageSummary {
   name: string;

@@ -29,7 +29,8 @@ export const STAGED_ELSEWHERE: Problem = {
 };
 
 /** Only a change is acted on: an enrolment is not the push's doing, and a rollout's progress is not known here. */
-async function admits(message: Message, { records }: Store): Promise<boolean> {
+async function admits(message: Message, { records, appCaches }: Store): Promise<boolean> {
+  if (message.kind === 'reconcile') return (await appCaches.get(message.uid)).value?.decision?.cause === 'changed';
   if (message.kind !== 'decision') return message.kind === 'hint';
   const { target } = (await records.get(message.uid)).value ?? {};
   return target?.cause === 'changed' && !target.staging;

@@ -13,7 +13,7 @@ import { byPathgate, driftCheckFor, historyId, lastDeployment } from '../../core
 import { mergePatch } from '../../core/kubernetes/merge-patch.js';
 import type { Clock, Cluster } from '../../core/ports.js';
 
-// Argo CD's part, assumed: a new commit renders and differs from what runs, a dry run finds no drift, and every
+// Argo CD's part, assumed: a new commit renders and differs from what runs, a dry run finds only the drift that is shown, and every
 // sync ends Healthy at once.
 
 const AUTO_SYNC: Operation = { initiatedBy: { automated: true } };
@@ -40,9 +40,17 @@ function reconciled(app: Application, revisions: string[], now: number): Applica
   const { operation } = app;
   if (driftCheckFor(operation)) {
     const { operation: _, ...idle } = app;
+    const isDrift = revisionsIn(app.status?.sync).join() === revisionsIn(operation?.sync).join();
+    const resources = app.status?.resources?.flatMap(({ kind, name, status }) =>
+      isDrift && kind && status === 'OutOfSync' ? { kind, name, status: 'Synced' } : [],
+    );
+    const syncResult = { ...recorded(app, revisionsIn(operation?.sync)), resources };
     return {
       ...idle,
-      status: { ...app.status, operationState: { operation, phase: 'Succeeded', finishedAt: timestamp(now) } },
+      status: {
+        ...app.status,
+        operationState: { operation, phase: 'Succeeded', finishedAt: timestamp(now), syncResult },
+      },
     };
   }
   if (operation && byPathgate(operation.initiatedBy)) return synced(app, revisionsIn(operation.sync), now, operation);

@@ -2,6 +2,7 @@ import { memoryCluster } from '../../adapters/embedded/memory-cluster.js';
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import { HOLD_LABEL } from '../../core/argocd/annotations.js';
 import type { Application } from '../../core/argocd/application.js';
+import { revisionsIn } from '../../core/argocd/sources.js';
 import { timeOf } from '../../core/argocd/status.js';
 import { configOf } from '../../core/config/config.js';
 import type { GitHost } from '../../core/ports.js';
@@ -36,6 +37,10 @@ export async function openDryRun(fleet: Fleet, host: GitHost, pushes: RecordedPu
   const history = await openHistory(host, pushes, settings);
   const timeline = virtualTimeline();
   const copy = memoryCluster();
+  await copy.putOwn('guards', {
+    metadata: { namespace: settings.argocdNamespace, name: settings.installation },
+    spec: { v: 1 },
+  });
   const { getProject, getApplicationSet, listConfigMaps } = fleet.cluster;
   // Time here is that of the pushes, when a hold that has run out since would still be in force.
   const holds = fleet.holds?.inForce.map(({ configMap }) => configMap) ?? [];
@@ -52,7 +57,8 @@ export async function openDryRun(fleet: Fleet, host: GitHost, pushes: RecordedPu
 
   /** Whether all that is known of it is its refs, so that it can be enrolled before the push without being moved. */
   async function isAtItsRefs(app: Application): Promise<boolean> {
-    if (app.status?.history?.length || app.status?.sync) return false;
+    if (app.status?.history?.length || app.status?.sync?.status === 'Synced' || revisionsIn(app.status?.sync)[0])
+      return false;
     const revisions = await history.resolve(app);
     for (const [index, source] of configOf(app, settings).sources.entries()) {
       if (!source) continue;

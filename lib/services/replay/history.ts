@@ -2,7 +2,7 @@ import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import { withMovedRefs } from '../../adapters/git/moved-refs.js';
 import { type Application, sourcesOf } from '../../core/argocd/application.js';
 import { revisionsIn } from '../../core/argocd/sources.js';
-import { lastDeployment } from '../../core/argocd/status.js';
+import { differingResources, lastDeployment } from '../../core/argocd/status.js';
 import { configOf } from '../../core/config/config.js';
 import { type GitObject, isCommitSha } from '../../core/git/objects.js';
 import { isZeroSha } from '../../core/git/push-event.js';
@@ -79,7 +79,15 @@ export async function openHistory(host: GitHost, pushes: RecordedPush[], setting
       const sync = app.status?.sync;
       const known = revisionsIn(lastDeployment(app) ?? (sync?.status === 'Synced' ? sync : undefined));
       const revisions = (await resolve(app)).map((present, at) => (isCommitSha(known[at]) ? known[at] : present));
-      return { ...synced(app, revisions, time), operation: app.operation };
+      const assumed = { ...synced(app, revisions, time), operation: app.operation };
+      // With no revision to go by, what differs can only have been changed by hand.
+      if (revisionsIn(sync)[0] || !differingResources(app)[0]) return assumed;
+      const status = {
+        ...assumed.status,
+        sync: { ...assumed.status?.sync, status: 'OutOfSync' },
+        resources: app.status?.resources,
+      };
+      return { ...assumed, status };
     },
   };
 }

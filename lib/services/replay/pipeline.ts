@@ -36,6 +36,7 @@ export interface Surroundings {
 
 export interface Pipeline {
   store: Store;
+  cluster: Cluster;
   /** By Application, the patches that the cluster took, until the caller clears them. */
   patches: Map<string, Patch[]>;
   /** Failures that the pipeline logged and meant to try again. */
@@ -107,9 +108,10 @@ export function openPipeline({ settings, git, cluster, timeline, control, admits
 
   return {
     store,
+    cluster,
     patches,
     faults,
-    sweep: () => sweep(context),
+    sweep: () => sweep(context, { isPartial: true }),
     deliver: ({ id = 'replay', repo, push }) =>
       context.outbox.send([{ ...startChain(id), kind: 'hint', repo, lane: push.ref, push }]),
     async drain(seconds) {

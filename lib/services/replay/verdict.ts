@@ -18,6 +18,8 @@ export interface ReplayImpact extends Impact {
   outcome?: Outcome;
   message?: string;
   waitingFor?: string;
+  /** Under the guard: the resources whose manual changes the push left alone. */
+  keeps?: string[];
 }
 
 /** What a push did to one Application's record. */

@@ -7,6 +7,8 @@ export type KubeObject = Record<string, any>;
 
 const ARGO = '/apis/argoproj.io/v1alpha1';
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
+const ADMISSION = '/apis/admissionregistration.k8s.io/v1';
+const OWN = '/apis/pathgate.internal/v1';
 const API_OF: Record<string, string> = {
   Application: ARGO,
   ApplicationSet: ARGO,
@@ -16,8 +18,17 @@ const API_OF: Record<string, string> = {
   Job: '/apis/batch/v1',
   Role: RBAC,
   RoleBinding: RBAC,
+  Guard: OWN,
+  RolloutState: OWN,
+  ValidatingAdmissionPolicy: ADMISSION,
+  ValidatingAdmissionPolicyBinding: ADMISSION,
 };
-const CLUSTER_WIDE = ['CustomResourceDefinition', 'Namespace'];
+const CLUSTER_WIDE = [
+  'CustomResourceDefinition',
+  'Namespace',
+  'ValidatingAdmissionPolicy',
+  'ValidatingAdmissionPolicyBinding',
+];
 
 export const ARGOCD_NAMESPACE = 'argocd';
 
@@ -40,7 +51,7 @@ export function allowing(status: number): (error: unknown) => undefined {
 
 function collectionPath(kind: string, namespace = ARGOCD_NAMESPACE): string {
   const scope = CLUSTER_WIDE.includes(kind) ? '' : `/namespaces/${namespace}`;
-  return `${API_OF[kind] ?? '/api/v1'}${scope}/${kind.toLowerCase()}s`;
+  return `${API_OF[kind] ?? '/api/v1'}${scope}/${kind.toLowerCase().replace(/y$/, 'ie')}s`;
 }
 
 function objectPath(kind: string, key: string): string {

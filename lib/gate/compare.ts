@@ -1,0 +1,101 @@
+import type { Application } from '../core/argocd/application.js';
+import { memoize } from '../core/util/memoize.js';
+import type { CursorOf } from '../core/watch/cursor.js';
+import { OVER_LIMIT } from '../core/watch/over-limit.js';
+import type { PlanContext } from '../pipeline/context.js';
+import { unlessUnreadable } from '../pipeline/git/ancestry.js';
+import { type Watches, watchesIn } from '../pipeline/watch/watches.js';
+import { type AppCache, fingerprintIn } from './cache.js';
+import { deployedOn } from './deployed.js';
+import type { Controls, Facts } from './facts.js';
+
+// Whether a source has the same files at some revision as at its head: from the table alone, or with Git.
+
+/** For a commit that Git no longer has, or that is over a limit. It is like no head. */
+export const UNREADABLE = 'unreadable';
+
+/** The heads that plan has read. Undefined if it has not, or if a ref has a problem. */
+export function headsOf({ sources }: AppCache, cursorOf: CursorOf): string[] | undefined {
+  const heads = sources.map((source) => {
+    const cursor = source && cursorOf(source);
+    return source ? !cursor?.problem && cursor?.head?.commit : '';
+  });
+  return heads.every((head) => typeof head === 'string') ? heads : undefined;
+}
+
+/** Plan leaves the cache alone while a source's files stay the same, so its last fingerprint is that of the head. */
+export function asCached(cache: AppCache, cursorOf: CursorOf): Pick<Facts, 'heads' | 'isLikeHead'> {
+  const isRead = cache.sources.every((source, at) => !source || cache.heads[at]);
+  const heads = isRead && cache.problem?.code !== OVER_LIMIT ? headsOf(cache, cursorOf) : undefined;
+  return {
+    heads,
+    isLikeHead(source, revision) {
+      const fingerprint = fingerprintIn(cache, source, revision);
+      return fingerprint === undefined ? undefined : fingerprint === cache.heads[source]?.fingerprint;
+    },
+  };
+}
+
+/** For one run, in which Applications share the work. */
+export function sharedWatches(context: PlanContext): (repo: string) => Watches {
+  const byRepo = new Map<string, Watches>();
+  return (repo) => memoize(byRepo, repo, () => watchesIn(context, repo));
+}
+
+/** A needless permit for a Synced Application costs one comparison, so only the others have their YAML files opened. */
+export function isAtStake(app: Application, { hold, stage }: Controls): boolean {
+  return app.status?.sync?.status !== 'Synced' || Boolean(hold ?? stage ?? deployedOn(app)?.rolledBack);
+}
+
+export interface GitReader {
+  /** Calls `ask` again with each answer that it lacked, so that Git is read only for what a pure function asks. */
+  answer<T>(ask: (isLikeHead: Facts['isLikeHead']) => T): Promise<T>;
+  /** The fingerprints that were used, for the cache. */
+  used: AppCache['fingerprints'];
+}
+
+/** With `isExact`, edits that cannot change the render do not count. */
+export function gitReader(
+  watches: (repo: string) => Watches,
+  cache: AppCache,
+  heads: string[],
+  isExact: boolean,
+): GitReader {
+  const answers = new Map<string, boolean>();
+  const used: GitReader['used'] = [];
+
+  async function read(source: number, revision: string): Promise<boolean> {
+    const watch = watches(cache.sources[source]?.repo ?? '')(cache, source);
+    const head = heads[source] ?? '';
+    const atHead = fingerprintIn(cache, source, head) ?? (await watch.at(head, false)).digest;
+    const own =
+      fingerprintIn(cache, source, revision) ??
+      (await unlessUnreadable(watch.at(revision, false)))?.digest ??
+      UNREADABLE;
+    const isAlike =
+      own === atHead ||
+      (isExact && own !== UNREADABLE && (await unlessUnreadable(watch.rendersAlike(revision, head))) === true);
+    used.push(
+      { source, revision: head, fingerprint: atHead },
+      { source, revision, fingerprint: isAlike ? atHead : own },
+    );
+    return isAlike;
+  }
+
+  return {
+    used,
+    async answer(ask) {
+      for (;;) {
+        const lacking: [source: number, revision: string][] = [];
+        const result = ask((source, revision) => {
+          const known = answers.get(`${source} ${revision}`);
+          if (known === undefined) lacking.push([source, revision]);
+          return known;
+        });
+        const [first] = lacking;
+        if (!first) return result;
+        answers.set(first.join(' '), await read(...first));
+      }
+    },
+  };
+}

@@ -1,0 +1,265 @@
+import { ANNOTATIONS } from '../core/argocd/annotations.js';
+import { annotation, autoSyncIsOn } from '../core/argocd/application.js';
+import { revisionsIn } from '../core/argocd/sources.js';
+import {
+  type ActiveOperation,
+  activeOperation,
+  byAutoSync,
+  driftCheckFor,
+  failedToDiff,
+  missingFolder,
+  refreshIsPending,
+  renderError,
+  sawTwoHeads,
+  syncNeed,
+  waitsToRetry,
+} from '../core/argocd/status.js';
+import { endOf } from '../core/blockers.js';
+import { prunePolicy } from '../core/config/config.js';
+import { whoAndWhy } from '../core/hold/hold.js';
+import { revisionsText } from '../core/rollback/plan.js';
+import { clipped } from '../core/util/clipped.js';
+import { printable } from '../core/util/printable.js';
+import { hasPathsAnnotation, openDecision } from './cache.js';
+import { deploys, syncMarker } from './deployed.js';
+import { secondOpinion, waitForDrift } from './drift.js';
+import {
+  type Facts,
+  hasChanged,
+  hasOtherNews,
+  matchedRevisions,
+  type Verdict,
+  type View,
+  viewOf,
+  type Write,
+  waiting,
+} from './facts.js';
+import { heldPatch, permitPatch, refreshPatch, settlePatch, withdrawPatch } from './notes.js';
+import { atRest, nothingToSync } from './rest.js';
+
+// The one decision: given an Application, the heads of its refs and what people have asked for, which patch comes next.
+// The sweep and `status` ask it too, with what the table knows of Git.
+
+const PROMPT_REPEATS = 3;
+const LONGEST_BACK_OFF_SECONDS = 300;
+
+export function decide(facts: Facts): Verdict {
+  const view = viewOf(facts);
+  const verdict = nextStep(view);
+  if (!verdict.write) return withHoldNote(view, verdict);
+  const { write, owes } = verdict;
+  if (view.dryRun) {
+    if (!startsWork(write)) return { ...verdict, write: undefined };
+    const reason = `the end of the dry run; pathgate would have ${write.detail}`;
+    return waiting(reason, { blocker: 'dry-run', rehearsed: write, owes });
+  }
+  if (view.paused) {
+    return startsWork(write)
+      ? waiting('"pathgate resume"', { blocker: 'paused', owes })
+      : { ...verdict, write: undefined };
+  }
+  return backOff(view, write) ?? verdict;
+}
+
+function startsWork({ kind }: Write): boolean {
+  return kind === 'permit' || kind === 'refresh' || kind === 'check';
+}
+
+function nextStep(view: View): Verdict {
+  const { app, deployed, permit, hold, hasHead } = view;
+  if (app.metadata.deletionTimestamp) {
+    return waiting('its deletion to finish', { end: { outcome: 'superseded', message: 'by its deletion' } });
+  }
+  const active = activeOperation(app);
+  if (active) return duringOperation(view, active);
+  if (!needsPermits(view)) return refreshOnly(view);
+
+  const isChanged = hasChanged(view);
+  const isOwed = isChanged || hasOtherNews(view);
+  const matched = isOwed || permit ? matchedRevisions(view) : undefined;
+  if (matched) return settle(view, matched);
+  // Git has gone back to what the rollback deployed. The commit that was turned down may now come again.
+  if (deployed?.rolledBack && !isOwed && hasHead(deployed.revisions) && hasHead(view.compared)) {
+    return settle(view, deployed.revisions);
+  }
+
+  const owes = isChanged ? 'change' : undefined;
+  if (permit && hasHead(permit) && !hold) return { ...followPermit(view, permit), owes };
+  const verdict = isOwed ? ({ ...deliver(view, isChanged), owes } as const) : withNothingOwed(view);
+  if (!permit || verdict.write) return verdict;
+  return {
+    ...verdict,
+    write: { kind: 'withdraw', detail: 'withdrew its permit', patch: withdrawPatch(app, view.now) },
+  };
+}
+
+/** Whether the guard stands between Argo CD and its next sync. policy.ts says the same. */
+function needsPermits({ app, isGuarded, deployed, hold, stage, permit, refusal, isSynced }: View): boolean {
+  // A note would turn the first sync into one that needs a permit.
+  const awaitsFirstSync = !deployed && !app.status?.operationState && !isSynced;
+  if (!isGuarded || !autoSyncIsOn(app) || awaitsFirstSync) return false;
+  return (
+    !app.spec.syncPolicy?.automated?.selfHeal || Boolean(hold ?? stage ?? deployed?.rolledBack ?? permit ?? refusal)
+  );
+}
+
+function deliver(view: View, isChanged: boolean): Verdict {
+  const isStaged = isChanged && view.deployed !== undefined;
+  return obstacle(view, isStaged) ?? (isChanged ? waitForDrift(view) : undefined) ?? grant(view);
+}
+
+function obstacle({ hold, stage, hasHead }: View, isStaged: boolean): Verdict | undefined {
+  if (hold) return waiting(endOf(hold), { blocker: 'hold' });
+  return isStaged && stage && !hasHead(stage.admitted) ? waiting(stage.waitingFor, { blocker: 'stage' }) : undefined;
+}
+
+function grant(view: View, { endsRetry = false, isMissed = false } = {}): Verdict {
+  const { app, heads, deployed, compared, now } = view;
+  const isRefreshing = refreshIsPending(app);
+  // Argo CD erases a request that arrives during another refresh, and only a hard one is sure to render the commit.
+  if (isRefreshing && annotation(app, ANNOTATIONS.refresh) !== 'hard')
+    return waiting('Argo CD to refresh', { requeue: true });
+  const refreshAgain = (isRefreshing || endsRetry) && hasPathsAnnotation(app);
+  const patch = permitPatch(
+    app,
+    { revisions: heads, deployed: deployed?.revisions ?? compared, refreshAgain, endsRetry },
+    now,
+  );
+  const detail = `${endsRetry ? 'ended the failing sync, and ' : ''}permitted ${revisionsText(heads.filter(Boolean))}`;
+  return waiting('Argo CD to refresh', { write: { kind: 'permit', detail, patch, isMissed }, requeue: true });
+}
+
+function followPermit(view: View, permit: string[]): Verdict {
+  const { app, heads, compared, notes, refusal, window, areSame } = view;
+  const isRefreshing = refreshIsPending(app);
+  const error = isRefreshing ? undefined : renderError(app);
+  // Argo CD read the ref twice and got two heads, or could not diff against a commit that is gone. Both pass.
+  if (error) return mayPass(view) ? grant(view) : failedToRender(view, error);
+  if (!areSame(permit, heads)) return grant(view);
+  if (isRefreshing) return waiting('Argo CD to refresh', { requeue: true });
+  if (!areSame(compared, heads)) return { ...grant(view), headIsInDoubt: true };
+  if (notes.refreshAgain ?? refusal) return grant(view);
+
+  const need = syncNeed(app, prunePolicy(app));
+  if (need === 'only pruning') return settle(view, compared, 'only pruning is left, and pruning is off');
+  if (need === 'would prune everything') {
+    const fix = 'restore the manifests, or allow it with syncPolicy.automated.allowEmpty';
+    const end = { outcome: 'refused', message: 'the sync would prune every resource', fix } as const;
+    return { state: 'failed', reason: end.message, end };
+  }
+  if (window && !window.open) return waiting(`the sync window: ${window.reason}`, { blocker: 'sync-window' });
+  return waiting('Argo CD to start the sync', { requeue: true, asksWindow: true });
+}
+
+function mayPass({ app, cache }: View): boolean {
+  const tries = openDecision(cache)?.writes.length ?? PROMPT_REPEATS;
+  return (sawTwoHeads(app) || failedToDiff(app)) && tries < PROMPT_REPEATS;
+}
+
+function failedToRender({ app }: View, error: string): Verdict {
+  const folder = missingFolder(app);
+  const [message, fix] =
+    folder === undefined
+      ? [error, 'push a fix; if the cause lies elsewhere, the change follows once it is gone']
+      : [`its folder is not in Git: ${folder}`, 'restore the folder, or delete the Application'];
+  return {
+    state: 'failed',
+    reason: `failed to render: ${message}`,
+    end: { outcome: 'failed to render', message, fix },
+  };
+}
+
+/** A permit that stayed would let the next drift be reverted. */
+function settle(view: View, revisions: string[], message?: string): Verdict {
+  const patch = settlePatch(view.app, revisions, view.now);
+  const write = {
+    kind: 'settle',
+    detail: `noted that ${revisionsText(revisions)} needs no sync`,
+    patch,
+    settled: revisions,
+  } as const;
+  const end = nothingToSync(view, message);
+  return { state: view.isSynced ? 'up to date' : 'drifted', reason: end.message, write, end };
+}
+
+/** The watched files are as they were deployed. */
+function withNothingOwed(view: View): Verdict {
+  const { app, cache, deployed, stage, refusal, hold, isBlind, isSynced } = view;
+  if (deployed?.failure ?? deployed?.rolledBack ?? (isBlind && stage)) return atRest(view);
+  const decision = openDecision(cache);
+  // Someone synced the commit before its hard refresh, so Argo CD may have used old manifests. Nothing is at stake.
+  const mayBeStale = hasPathsAnnotation(app) && decision?.writes.length === 0 && cache.seenSync !== syncMarker(app);
+  if (mayBeStale && isSynced && !hold && !isBlind) return grant(view);
+
+  const selfHeals = app.spec.syncPolicy?.automated?.selfHeal && refusal && !hold;
+  if (selfHeals && !stage) return grant(view);
+  const { missed, drift, ask } = secondOpinion(view);
+  if (missed) return { ...(obstacle(view, true) ?? ask ?? grant(view, { isMissed: !isBlind })), owes: 'missed' };
+  // The guard holds back a member's selfHeal at any new commit, since it cannot tell that from a change.
+  if (selfHeals && drift) return grant(view);
+  return ask ?? { ...atRest(view), drift };
+}
+
+function duringOperation(view: View, active: ActiveOperation): Verdict {
+  const { operation } = active;
+  const revisions = revisionsIn(operation.sync);
+  if (driftCheckFor(operation) !== undefined) {
+    const { reason = 'a dry run to show whether there is drift', blocker } = view.cache.standing ?? {};
+    return waiting(reason, { requeue: true, blocker: blocker === 'drift' ? blocker : undefined });
+  }
+  if (!byAutoSync(operation.initiatedBy) || !deploys(operation)) {
+    return waiting(`an operation by ${operation.initiatedBy?.username ?? 'someone'} to finish`, { requeue: true });
+  }
+  if (!waitsToRetry(active)) return waiting('the sync to finish', { requeue: true });
+  const retry = waiting(`a retry of the sync: ${clipped(active.state?.message ?? 'it failed')}`, { requeue: true });
+  if (view.isBlind || !view.isGuarded || view.hasHead(revisions)) return retry;
+
+  // Its retries keep the bad commit, perhaps for ever. They overwrite drift too, so the fix does not wait for that.
+  const blocked = obstacle(view, true);
+  if (!blocked) return { ...grant(view, { endsRetry: true }), owes: 'change' };
+  // With `retry.refresh` the next try takes the head, in no write that the guard could refuse.
+  const patch = { status: { operationState: { phase: 'Terminating' } } };
+  const write = { kind: 'terminate', detail: `ended the failing sync of ${revisionsText(revisions)}`, patch } as const;
+  return { ...blocked, owes: 'change', ...(operation.retry?.refresh && { write }) };
+}
+
+/** Argo CD decides by itself whether to sync, so pathgate only sees to it that a change is compared. */
+function refreshOnly(view: View): Verdict {
+  const { app, cache, compared, refusal, hold, isBlind, hasHead } = view;
+  const decision = openDecision(cache);
+  if (isBlind || !(decision ?? refusal)) return atRest(view);
+  if (hold && autoSyncIsOn(app)) return waiting(endOf(hold), { blocker: 'hold', owes: 'change' });
+  if (refreshIsPending(app)) return waiting('Argo CD to refresh', { requeue: true, owes: 'change' });
+
+  const hasAsked = decision?.writes.some(({ kind }) => kind === 'refresh') === true;
+  const error = renderError(app);
+  if (hasAsked && error && !mayPass(view)) return failedToRender(view, error);
+  const type = hasPathsAnnotation(app) ? 'hard' : 'normal';
+  if (!refusal && !error && hasHead(compared) && (hasAsked || type === 'normal')) return atRest(view);
+  const write = { kind: 'refresh', detail: `asked for a ${type} refresh`, patch: refreshPatch(app, type) } as const;
+  return waiting('Argo CD to refresh', {
+    write,
+    requeue: true,
+    owes: 'change',
+    ...(hasAsked && { headIsInDoubt: true }),
+  });
+}
+
+/** A write that does not stick is repeated ever less often, so that nothing can draw pathgate into a tight loop. */
+function backOff({ cache, now }: View, write: Write): Verdict | undefined {
+  const earlier = openDecision(cache)?.writes.filter(({ detail }) => detail === write.detail) ?? [];
+  const seconds = Math.min(2 ** (earlier.length - PROMPT_REPEATS + 1), LONGEST_BACK_OFF_SECONDS);
+  const isTooSoon = earlier.length >= PROMPT_REPEATS && now < (earlier.at(-1)?.at ?? 0) + seconds * 1000;
+  if (!isTooSoon || write.kind === 'check') return undefined;
+  const reason = `another try: pathgate has ${write.detail} several times, to no effect`;
+  return waiting(reason, { blocker: 'back-off', requeue: true, owes: 'change' });
+}
+
+/** An Event lasts an hour, and a refusal needs a change. This note is in Argo CD's UI for as long as the hold. */
+function withHoldNote({ app, hold, notes, isGuarded, dryRun, paused, now }: View, verdict: Verdict): Verdict {
+  const held = hold && printable(`held${whoAndWhy(hold)}`);
+  const mayWrite = isGuarded && !dryRun && !paused && app.status?.operationState && !activeOperation(app);
+  if (held === notes.held || !mayWrite) return verdict;
+  const detail = held ? 'noted its hold' : 'removed the note of its hold';
+  return { ...verdict, write: { kind: 'note', detail, patch: heldPatch(app, held, now) } };
+}

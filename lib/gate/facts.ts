@@ -1,0 +1,184 @@
+import type { Application } from '../core/argocd/application.js';
+import { sourcesOf } from '../core/argocd/application.js';
+import {
+  comparedRevisions,
+  differingResources,
+  driftCheckFor,
+  finishedOperation,
+  refreshIsPending,
+  timeOf,
+} from '../core/argocd/status.js';
+import type { WindowState } from '../core/argocd/sync-windows.js';
+import type { Hold } from '../core/hold/hold.js';
+import type { Patch } from '../core/ports.js';
+import type { Problem } from '../core/problem.js';
+import type { End, WriteKind } from '../core/record/schema.js';
+import type { DriftPolicy } from '../core/settings.js';
+import type { State } from '../core/status/app-status.js';
+import { type AppCache, hasPathsAnnotation } from './cache.js';
+import { type Deployed, deployedOn, deploys, isEdited, syncMarker } from './deployed.js';
+import { type Notes, notesOn, revisionsOf } from './notes.js';
+import { refusalOn } from './refusal.js';
+
+// What a decision rests on, and what it answers.
+
+/** What people and rollouts have asked for. */
+export interface Controls {
+  /** False where `install` has not been run. pathgate then only refreshes. */
+  isGuarded: boolean;
+  dryRun: boolean;
+  paused: boolean;
+  hold?: Hold;
+  /** When a person last said that its drift may be overwritten. */
+  consentAt?: number;
+  /** Present for a member of a rollout. `waitingFor` completes "waiting for …". */
+  stage?: { rollout: string; admitted?: string[]; waitingFor: string; fault?: Problem };
+}
+
+export interface Facts extends Controls {
+  app: Application;
+  cache: AppCache;
+  onDrift: DriftPolicy;
+  /** The head of each source's ref, and '' for a source that is not served. Absent while Git cannot tell. */
+  heads?: string[];
+  /** Whether a source has the same files at this revision as at its head. Undefined if that has not been read. */
+  isLikeHead(source: number, revision: string): boolean | undefined;
+  /** Read only for a verdict that `asksWindow`. */
+  window?: WindowState;
+  now: number;
+}
+
+export interface Write {
+  kind: WriteKind;
+  /** For the decision log. */
+  detail: string;
+  patch: Patch;
+  /** Of a permit: it delivers a change that the watched paths did not show. */
+  isMissed?: boolean;
+  /** The revisions that it notes as settled. */
+  settled?: string[];
+}
+
+export interface Verdict {
+  state: Exclude<State, 'not served'>;
+  /** For `waiting`, it completes "waiting for …". */
+  reason: string;
+  blocker?: 'dry-run' | 'paused' | 'hold' | 'stage' | 'drift' | 'sync-window' | 'back-off';
+  write?: Write;
+  /** What a dry run would have written. */
+  rehearsed?: Write;
+  /** How the open decision ends, if there is one. */
+  end?: Omit<End, 'at'>;
+  /** Argo CD is at work, so look again soon. */
+  requeue?: true;
+  asksWindow?: true;
+  /** Argo CD has read another head than pathgate. */
+  headIsInDoubt?: true;
+  /** A change in Git has not been deployed. `missed`: only Argo CD has seen it. */
+  owes?: 'change' | 'missed';
+  /** The resources that are now known to have been changed by hand. */
+  drift?: string[];
+}
+
+/** The facts, with what follows from them. */
+export interface View extends Facts {
+  /** Git cannot tell. `heads` are then what Argo CD has found, and only its word can lead to a permit. */
+  isBlind: boolean;
+  heads: string[];
+  notes: Notes;
+  permit?: string[];
+  compared: string[];
+  refusal: ReturnType<typeof refusalOn>;
+  deployed?: Deployed;
+  isSynced: boolean;
+  isOutOfSync: boolean;
+  /** The resources that differ from what Argo CD compared. */
+  differing: string[];
+  /** Whether these revisions are the very same in the served sources. */
+  areSame(one: string[], other: string[]): boolean;
+  /** Whether all served sources have the heads' files at these revisions. `unread` stands in where that is not known. */
+  hasHead(revisions: string[] | undefined, unread?: boolean): boolean;
+}
+
+export function viewOf(facts: Facts): View {
+  const { app, cache } = facts;
+  const served = [...cache.sources.keys()].filter((index) => cache.sources[index]);
+  const areSame = (one: string[], other: string[]): boolean => served.every((at) => one[at] && one[at] === other[at]);
+  const notes = notesOn(app);
+  const [permit, compared] = [revisionsOf(notes.permit), comparedRevisions(app)];
+  const heads = facts.heads ?? (permit && refreshIsPending(app) ? permit : compared);
+
+  function hasHead(revisions: string[] | undefined, unread = false): boolean {
+    return served.every((at) => {
+      const revision = revisions?.[at];
+      if (!revision || revision === heads[at]) return Boolean(revision);
+      return facts.heads !== undefined && (facts.isLikeHead(at, revision) ?? unread);
+    });
+  }
+
+  const status = app.status?.sync?.status;
+  return {
+    ...facts,
+    ...{ isBlind: !facts.heads, heads, notes, permit, compared, areSame, hasHead },
+    refusal: refusalOn(app),
+    deployed: withMemory(facts, hasHead),
+    isSynced: status === 'Synced',
+    isOutOfSync: status === 'OutOfSync',
+    differing: differingResources(app),
+  };
+}
+
+/** A person's dry run or partial sync takes the place of the last operation, and of the notes in it. */
+export function notesAreErased(app: Application): boolean {
+  const last = finishedOperation(app)?.operation;
+  return last !== undefined && !deploys(last) && driftCheckFor(last) === undefined && !notesOn(app).settled;
+}
+
+/** What the table remembers counts only if that holds a permit back, or if Argo CD has no record at all. */
+function withMemory({ app, cache: { remembered } }: Facts, hasHead: View['hasHead']): Deployed | undefined {
+  const deployed = deployedOn(app);
+  if (!remembered || !notesAreErased(app)) return deployed;
+  const { revisions, rolledBack } = remembered;
+  if (!deployed)
+    return app.spec.revisionHistoryLimit === 0 ? { revisions, sources: sourcesOf(app), rolledBack } : undefined;
+  const holdsBack = remembered.marker === syncMarker(app) && (hasHead(revisions) || hasHead(rolledBack?.from));
+  return holdsBack ? { ...deployed, revisions, rolledBack } : deployed;
+}
+
+/** Whether the watched files differ from those that were deployed, and from those that a rollback turned down. */
+export function hasChanged({ isBlind, deployed, hasHead }: View): boolean {
+  return !isBlind && !hasHead(deployed?.revisions) && !hasHead(deployed?.rolledBack?.from);
+}
+
+/** An edit of the sources, or a new version of one that is not served, such as a chart. */
+export function hasOtherNews({ app, cache, deployed, compared, isOutOfSync }: View): boolean {
+  if (!deployed || compared.length === 0) return false;
+  const differs = (known: string[]): boolean => compared.some((one, at) => !cache.sources[at] && one !== known[at]);
+  const versions = [deployed.revisions, ...(deployed.rolledBack ? [deployed.rolledBack.from] : [])];
+  return isEdited(app, deployed) || (isOutOfSync && versions.every(differs));
+}
+
+/** Revisions with the heads' files that the cluster is known to have matched, so that they need no sync. */
+export function matchedRevisions(view: View): string[] | undefined {
+  const { app, notes, permit, compared, refusal, heads, deployed, isSynced, areSame, hasHead } = view;
+  // A finding says nothing of an edit that came after it.
+  const finding = deployed && isEdited(app, deployed) ? undefined : refusal?.finding;
+  const matched = isSynced ? compared : finding?.revisions;
+  if (!matched) return undefined;
+  const isPermitted = permit !== undefined && areSame(matched, permit);
+  // Beside a paths annotation Argo CD may have compared old manifests, unless the permit's hard refresh is done.
+  const isFresh = !hasPathsAnnotation(app) || (isPermitted && !notes.refreshAgain && !refreshIsPending(app));
+  // To read an older commit that Argo CD happens to show would cost more than a needless permit.
+  const isWorthReading = !isSynced || isPermitted || areSame(matched, heads);
+  return isFresh && isWorthReading && hasHead(matched) ? matched : undefined;
+}
+
+/** Whether Argo CD's comparison is of the deployed revisions and later than their sync, so that any difference is drift. */
+export function showsDrift({ app, deployed, compared, areSame }: View): boolean {
+  const isStale = timeOf(app.status?.reconciledAt) < timeOf(finishedOperation(app)?.finishedAt);
+  return deployed !== undefined && areSame(compared, deployed.revisions) && !isStale;
+}
+
+export function waiting(reason: string, more: Partial<Verdict> = {}): Verdict {
+  return { state: 'waiting', reason, ...more };
+}

@@ -1,0 +1,129 @@
+import { activeOperation } from '../core/argocd/status.js';
+import type { PipelineEvent } from '../core/events.js';
+import type { LogEntry } from '../core/record/decision-log.js';
+import { isFailure } from '../core/record/schema.js';
+import { OVER_LIMIT } from '../core/watch/over-limit.js';
+import { type AppCache, newDecision, openDecision } from './cache.js';
+import { deployedOn, syncMarker } from './deployed.js';
+import { driftAtStake } from './drift.js';
+import { type Facts, hasChanged, notesAreErased, type Verdict, viewOf } from './facts.js';
+
+// What one reconcile leaves in the table and says to people. None of it causes a deployment.
+
+const WRITES_KEPT = 20;
+const RESOURCES_KEPT = 50;
+
+export interface Outcome {
+  cache: AppCache;
+  events: PipelineEvent[];
+}
+
+/** The fields of the cache that `outcomeOf` sets. Plan and the sweep own the others. */
+export const OUTCOME_FIELDS = [
+  'seenSync',
+  'remembered',
+  'inherited',
+  'drift',
+  'standing',
+  'hold',
+  'rollout',
+  'unguardedSync',
+] as const satisfies (keyof AppCache)[];
+
+/** `verdict.write` has been made. */
+export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Outcome {
+  const { app, cache, hold, stage, heads } = facts;
+  const { write, rehearsed, state, reason, blocker } = verdict;
+  const events: PipelineEvent[] = [];
+  const decision = nextDecision(facts, verdict, delivery);
+  const shown = decision ?? cache.decision;
+  const subject = {
+    ...{ delivery: decision?.delivery ?? delivery, app: cache.app, uid: cache.uid, mode: 'guard' as const },
+    ...{ number: shown?.number ?? 0, commit: decision?.commit },
+  };
+
+  if (hold?.id !== cache.hold?.id) {
+    const { app: name, uid } = cache;
+    if (hold) events.push({ event: 'held', app: name, uid, hold });
+    else if (cache.hold) events.push({ event: 'hold ended', app: name, uid, hold: cache.hold });
+  }
+  if (write) events.push({ event: 'wrote', ...subject, write: write.kind, detail: write.detail });
+  if (write?.isMissed) events.push({ event: 'missed change', ...subject, resources: viewOf(facts).differing });
+  if (rehearsed && decision?.rehearsed !== openDecision(cache)?.rehearsed) {
+    events.push({ event: 'dry run', ...subject, files: decision?.files ?? [], detail: decision?.rehearsed ?? '' });
+  }
+  if (blocker !== cache.standing?.blocker && (blocker === 'hold' || blocker === 'drift')) {
+    events.push({ event: `awaits ${blocker}`, ...subject, cause: reason });
+  }
+  if (decision?.end) {
+    const { outcome, message: cause, fix } = decision.end;
+    events.push({ event: 'closing', entry: decision });
+    events.push({ event: isFailure(outcome) ? 'failed' : 'ended', ...subject, outcome, cause, fix });
+    if (decision.overwritten && !decision.overwritten.doubt) {
+      events.push({ event: 'overwrote drift', ...subject, ...decision.overwritten });
+    }
+  }
+
+  const isIdle = !activeOperation(app);
+  const isOver = isIdle && heads !== undefined && (!decision || decision.end !== undefined);
+  const isSettled = isOver && !verdict.owes;
+  const drift =
+    write?.kind === 'check' || app.status?.sync?.status === 'Synced' ? undefined : (verdict.drift ?? cache.drift);
+  return {
+    events,
+    cache: {
+      ...cache,
+      decision: shown,
+      seenSync: isOver ? syncMarker(app) : cache.seenSync,
+      remembered: isIdle ? remember(facts, verdict) : cache.remembered,
+      inherited: isSettled ? undefined : cache.inherited,
+      drift: drift?.length && cache.seenSync === syncMarker(app) ? drift.slice(0, RESOURCES_KEPT) : undefined,
+      standing: state === 'up to date' ? undefined : { state, reason, blocker },
+      hold,
+      rollout: stage?.rollout,
+      problem: cache.problem?.code === OVER_LIMIT ? cache.problem : undefined,
+      slow: undefined,
+      behind: decision && !decision.end ? cache.behind : undefined,
+    },
+  };
+}
+
+/** The open decision with this reconcile in it. One is opened for a change that plan has not announced. */
+function nextDecision(facts: Facts, verdict: Verdict, delivery: string): LogEntry | undefined {
+  const { cache, heads, now } = facts;
+  const { write, rehearsed, blocker, end, owes } = verdict;
+  const isWork = write?.kind === 'permit' || write?.kind === 'refresh' || (blocker !== undefined && owes !== undefined);
+  const view = viewOf(facts);
+  const at = cache.sources.findIndex(Boolean);
+  const cause = owes === 'missed' ? 'missed' : owes || hasChanged(view) ? 'changed' : 'edited';
+  const commit = cause === 'edited' ? undefined : view.heads[at];
+  const opened = isWork
+    ? { ...newDecision(cache, cause, now), delivery, repo: cache.sources[at]?.repo, commit }
+    : undefined;
+  const decision = openDecision(cache) ?? opened;
+  if (!decision) return undefined;
+
+  const isLogged = write && write.kind !== 'note';
+  const overwritten = write?.kind === 'permit' ? (decision.overwritten ?? driftAtStake(view)) : decision.overwritten;
+  return {
+    ...decision,
+    revisions:
+      write?.kind === 'permit' || !decision.revisions[0]
+        ? (heads ?? view.heads).map((head) => head || null)
+        : decision.revisions,
+    writes: [...decision.writes, ...(isLogged ? [{ at: now, kind: write.kind, detail: write.detail }] : [])].slice(
+      -WRITES_KEPT,
+    ),
+    rehearsed: rehearsed ? `would have ${rehearsed.detail}` : decision.rehearsed,
+    overwritten: !end || end.outcome === 'synced' || end.outcome === 'failed to sync' ? overwritten : undefined,
+    end: end && { ...end, at: now },
+  };
+}
+
+function remember({ app, cache }: Facts, { write }: Verdict): AppCache['remembered'] {
+  const marker = syncMarker(app);
+  if (write?.settled) return { marker, revisions: write.settled };
+  const deployed = deployedOn(app);
+  if (!deployed || (notesAreErased(app) && cache.remembered?.marker === marker)) return cache.remembered;
+  return { marker, revisions: deployed.revisions, rolledBack: deployed.rolledBack };
+}
