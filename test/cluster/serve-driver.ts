@@ -44,7 +44,7 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
   }
 
   /** Whether plan is done with each ref of this fleet that the Application follows, as the ref stands now. */
-  async function hasReadHeads({ sources }: AppRecord, fleet: Fleet): Promise<boolean> {
+  async function hasReadHeads({ sources }: Pick<AppRecord, 'sources'>, fleet: Fleet): Promise<boolean> {
     for (const source of sources) {
       if (source?.repo !== fleet.name) continue;
       const { settled, head } = (await cursor(source.repo, source.ref)) ?? {};
@@ -118,6 +118,7 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
     record,
     waitForRecord,
     cursor,
+    hasReadHeads,
     planned,
     settle,
     drained,

@@ -6,6 +6,8 @@ import { UNRELATED } from './set-up.js';
 /** What stands between GitHub and Argo CD: Argo CD's own webhook, or pathgate in some mode. */
 export interface Driver {
   application?: ApplicationOptions;
+  /** In place of one Application made from `application`. They go through the story together. */
+  createApps?(fleet: Fleet): Promise<TestApp[]>;
   deliver(payload: object): Promise<unknown>;
   /** Returns once it has done all that it will do about the fleet's present head, delivered or not. */
   settle(app: TestApp, fleet: Fleet): Promise<unknown>;
@@ -22,7 +24,7 @@ interface Scene {
   world: World;
   driver: Driver;
   fleet: Fleet;
-  app: TestApp;
+  apps: TestApp[];
 }
 
 type Step = (scene: Scene) => Promise<unknown>;
@@ -38,22 +40,25 @@ const IN_GIT = 1;
 const CHANGED = 2;
 const BY_HAND = 5;
 
-const scale: Step = ({ app }) => app.scale(BY_HAND);
+const each = <T>(apps: TestApp[], action: (app: TestApp) => Promise<T>): Promise<T[]> => Promise.all(apps.map(action));
+const filesOf = (apps: TestApp[], replicas: number) => Object.assign({}, ...apps.map((app) => app.files({ replicas })));
+
+const scale: Step = ({ apps }) => each(apps, (app) => app.scale(BY_HAND));
 const emptyRedis: Step = ({ world }) => world.argo.flushRedis();
 const unrelatedCommit: Step = ({ driver, fleet }) => driver.deliver(fleet.push(UNRELATED));
 const lostUnrelatedCommit: Step = async ({ fleet }) => fleet.push(UNRELATED);
-const readmeCommit: Step = ({ driver, fleet, app }) =>
-  driver.deliver(fleet.push({ [`${app.path}/README.md`]: 'Hi\n' }));
+const readmeCommit: Step = ({ driver, fleet, apps }) =>
+  driver.deliver(fleet.push(Object.fromEntries(apps.map(({ path }) => [`${path}/README.md`, 'Hi\n']))));
 
-const relevantCommit: Step = async ({ driver, fleet, app }) => {
-  await driver.deliver(fleet.push(app.files({ replicas: CHANGED })));
-  await app.waitForReplicas(CHANGED);
+const relevantCommit: Step = async ({ driver, fleet, apps }) => {
+  await driver.deliver(fleet.push(filesOf(apps, CHANGED)));
+  await each(apps, (app) => app.waitForReplicas(CHANGED));
 };
 
-const changeAndRevert: Step = ({ driver, fleet, app }) => {
+const changeAndRevert: Step = ({ driver, fleet, apps }) => {
   const before = fleet.head();
-  fleet.commit(app.files({ replicas: CHANGED }));
-  fleet.commit(app.files({ replicas: IN_GIT }));
+  fleet.commit(filesOf(apps, CHANGED));
+  fleet.commit(filesOf(apps, IN_GIT));
   return driver.deliver(fleet.payload({ before }));
 };
 
@@ -88,28 +93,32 @@ export const STORIES = {
   },
 } satisfies Record<string, Story>;
 
-/** Plays a story on a repository and an Application of its own. Argo CD is made to poll after each step. */
+/** Plays a story on a repository and Applications of its own. Argo CD is made to poll after each step. */
 export async function playStory(world: World, driver: Driver, story: Story) {
   const fleet = await world.createFleet();
-  const app = await fleet.createApp(driver.application);
-  await driver.settle(app, fleet);
-  await app.synced();
+  const apps = (await driver.createApps?.(fleet)) ?? [await fleet.createApp(driver.application)];
+  await each(apps, async (app) => {
+    await driver.settle(app, fleet);
+    await app.synced();
+  });
   for (const step of story.steps) {
-    await step({ world, driver, fleet, app });
+    await step({ world, driver, fleet, apps });
     // A poll would fill the cache again before the next step meets it empty.
     if (step === emptyRedis) continue;
-    await driver.settle(app, fleet);
-    await app.poll();
-    await app.idle();
+    await each(apps, async (app) => {
+      await driver.settle(app, fleet);
+      await app.poll();
+      await app.idle();
+    });
   }
+  const outcomes = await each(apps, outcomeOf);
+  return { outcome: outcomes[0], app: apps[0], outcomes, apps, fleet };
+}
+
+async function outcomeOf(app: TestApp): Promise<Outcome> {
   // A refresh can be erased by one that was under way, and the status lags behind a sync.
   await app.poll();
   await app.idle();
   const { status } = (await app.replicas()) === BY_HAND ? await app.get() : await app.synced();
-  const outcome: Outcome = {
-    replicas: await app.replicas(),
-    syncs: (await app.syncs()) - 1,
-    status: status.sync.status,
-  };
-  return { outcome, app, fleet };
+  return { replicas: await app.replicas(), syncs: (await app.syncs()) - 1, status: status.sync.status };
 }

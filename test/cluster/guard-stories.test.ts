@@ -1,0 +1,45 @@
+import { describe, expect, test } from 'vitest';
+import { ARGO_VERSIONS } from '../rig/tools.js';
+import { createApps, OWNERS, parentOf, refusalOn, useGuardedWorld } from './guard-scene.js';
+import { playStory, STORIES } from './stories.js';
+
+const SHAPES = OWNERS.flatMap((owner) => [{ owner }, { owner, several: true }]);
+
+describe.for(ARGO_VERSIONS)('the guard on Argo CD %s', (version) => {
+  const { world, gate, settle } = useGuardedWorld({ version });
+
+  test.concurrent.for(Object.values(STORIES))('ends right for every owner and shape: $name', async (story) => {
+    let specs = [];
+    const specsOf = (apps) => Promise.all(apps.map(async (app) => (await app.get()).spec));
+    async function create(fleet) {
+      const apps = await createApps(world, fleet, SHAPES);
+      specs = await specsOf(apps);
+      return apps;
+    }
+    const { outcomes, apps, fleet } = await playStory(world, { createApps: create, deliver: gate.deliver, settle }, story);
+    expect(outcomes).toEqual(SHAPES.map(() => story.right));
+    expect(await specsOf(apps)).toEqual(specs);
+    expect(await parentOf(world, fleet).syncs()).toBe(1);
+
+    const writes = apps.flatMap(({ key }) => world.kubernetes.writes(key));
+    if (story.right.syncs === 0) expect(writes).toEqual([]);
+    else expect(writes.filter(({ body }) => body?.spec)).toEqual([]);
+  });
+
+  test.concurrent('shows no error for a deployment whose delivery comes before the poll', async () => {
+    const fleet = await world.createFleet();
+    const apps = await createApps(world, fleet, SHAPES);
+    await Promise.all(apps.map((app) => settle(app, fleet)));
+    await gate.deliver(fleet.push(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 })))));
+    for (const app of apps) {
+      await app.waitForReplicas(2);
+      expect(refusalOn(await app.synced(fleet.head()))).toBeUndefined();
+    }
+    const refusals = world.argo.log('application-controller').split('\n').filter((line) => line.includes('denied request'));
+    expect(refusals.filter((line) => apps.some(({ name }) => line.includes(`explain ${name}\\`)))).toEqual([]);
+  });
+
+  test('needed no right that install did not give', () => {
+    expect(world.kubernetes.audit().filter(({ status }) => status === 403)).toEqual([]);
+  });
+});
