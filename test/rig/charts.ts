@@ -15,18 +15,31 @@ export function chartFiles(dir: string, image?: string): Record<string, string> 
   };
 }
 
-/** Serves that chart from a Helm repository on the stand-in's port, and returns the source that names it. */
-export function publishChart(github: GitHub) {
-  const repository = createRepository();
-  repository.commit(chartFiles(CHART.name));
-  const archive = execFileSync('git', ['archive', '--format=tgz', repository.head()], { cwd: repository.dir });
-  repository.remove();
-  const repoURL = `${github.url}/charts`;
-  const entries = { [CHART.name]: [{ ...CHART, urls: [`${repoURL}/web.tgz`] }] };
-  const files: Record<string, string | Buffer> = {
-    '/charts/index.yaml': stringify({ apiVersion: 'v1', entries }),
-    '/charts/web.tgz': archive,
-  };
+/** A Helm repository on the stand-in's port. Each version that is published has the image `web:<version>`. */
+export function chartRepository(github: GitHub, name: string) {
+  const repoURL = `${github.url}/${name}`;
+  const files: Record<string, string | Buffer> = {};
+  const versions: object[] = [];
   github.intercept(({ path }) => (path in files ? { status: 200, body: files[path] } : undefined));
-  return { repoURL, chart: CHART.name, targetRevision: CHART.version };
+  return {
+    source: { repoURL, chart: CHART.name },
+    publish(version: string): void {
+      const repository = createRepository();
+      const chart = { ...CHART, version };
+      repository.commit({ ...chartFiles(CHART.name, `web:${version}`), 'web/Chart.yaml': stringify(chart) });
+      files[`/${name}/${version}.tgz`] = execFileSync('git', ['archive', '--format=tgz', 'HEAD'], {
+        cwd: repository.dir,
+      });
+      repository.remove();
+      versions.push({ ...chart, urls: [`${repoURL}/${version}.tgz`] });
+      files[`/${name}/index.yaml`] = stringify({ apiVersion: 'v1', entries: { [CHART.name]: versions } });
+    },
+  };
+}
+
+/** Serves one version of that chart, and returns the source that names it. */
+export function publishChart(github: GitHub) {
+  const { source, publish } = chartRepository(github, 'charts');
+  publish(CHART.version);
+  return { ...source, targetRevision: CHART.version };
 }

@@ -1,14 +1,18 @@
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { beforeAll, expect } from 'vitest';
-
-import { valuesOf } from '../../lib/pipeline/store/collection.js';
-import { applicationHandle, type TestApp } from '../rig/applications.js';
-import { runPathgate } from '../rig/cli.js';
-import type { KubeObject } from '../rig/kubernetes/client.js';
-import { type ApplicationOptions, applicationManifest, configMapYaml } from '../rig/manifests.js';
-import { waitUntil } from '../rig/wait.js';
-import type { Fleet, World, WorldOptions } from '../rig/world.js';
-import type { Gate } from './serve-driver.js';
-import { useGate, useWorld } from './set-up.js';
+import { HOLD_LABEL } from '../../../lib/core/argocd/annotations.js';
+import { valuesOf } from '../../../lib/pipeline/store/collection.js';
+import { applicationHandle, type TestApp } from '../../rig/applications.js';
+import { runPathgate } from '../../rig/cli.js';
+import type { KubeObject } from '../../rig/kubernetes/client.js';
+import { type ApplicationOptions, applicationManifest, configMapYaml } from '../../rig/manifests.js';
+import { CLUSTER_TOOL, ensureTool } from '../../rig/tools.js';
+import { waitUntil } from '../../rig/wait.js';
+import type { Fleet, World, WorldOptions } from '../../rig/world.js';
+import type { Gate } from '../serve-driver.js';
+import { useGate, useWorld } from '../set-up.js';
 
 export const OWNERS = ['plain', 'generated', 'parent-owned'] as const;
 
@@ -22,6 +26,14 @@ export interface AppOptions extends ApplicationOptions {
 
 export const asAdmin = ({ kubernetes }: Pick<World, 'kubernetes'>, ...args: string[]) =>
   runPathgate(args, { env: { KUBECONFIG: kubernetes.adminKubeconfig } });
+
+export async function kubectl({ kubernetes }: Pick<World, 'kubernetes'>, args: string[], input: string): Promise<void> {
+  const program = join(await ensureTool(CLUSTER_TOOL), 'kubectl');
+  const flags = ['--kubeconfig', kubernetes.adminKubeconfig, '--cache-dir', join(kubernetes.dir, 'kubectl')];
+  const running = promisify(execFile)(program, [...flags, ...args]);
+  running.child.stdin?.end(input);
+  await running;
+}
 
 export async function install(world: Pick<World, 'kubernetes'>, ...args: string[]): Promise<void> {
   expect(await asAdmin(world, 'install', '--user', 'pathgate', ...args)).toMatchObject({ status: 0, stderr: '' });
@@ -72,7 +84,8 @@ export const parentOf = ({ kubernetes }: World, fleet: Fleet): TestApp =>
 
 /** What tests do with a running pathgate and its guard. */
 export function guardRig(world: World, gate: Gate) {
-  const cacheOf = async ({ key }: TestApp) => valuesOf(await gate.state().appCaches.all()).find(({ app }) => app === key);
+  const cacheOf = async ({ key }: TestApp) =>
+    valuesOf(await gate.state().appCaches.all()).find(({ app }) => app === key);
 
   /** Waits until pathgate has read the fleet's present heads, and what it knows of the Application passes the test. */
   async function waitForCache(app: TestApp, fleet: Fleet, test: (cache, live) => unknown) {
@@ -154,9 +167,18 @@ export function guardRig(world: World, gate: Gate) {
   };
 }
 
+export type GuardRig = ReturnType<typeof guardRig>;
+
 /** After only `pathgate install` and `pathgate serve`. Its user has the rights that `install` gave, and no others. */
 export function useGuardedWorld({ serve = {}, ...options }: WorldOptions & { serve?: object } = {}) {
   const world = useWorld({ applicationSet: true, hasRights: false, ...options });
   beforeAll(() => install(world));
   return guardRig(world, useGate(world, serve));
 }
+
+/** A hold as a person makes one by hand. It has the Application's name. */
+export const holdOn = ({ name }: TestApp) => ({
+  kind: 'ConfigMap',
+  metadata: { name, labels: { [HOLD_LABEL]: 'true' } },
+  data: { applications: name },
+});

@@ -1,13 +1,10 @@
-import { describe, expect, test } from 'vitest';
-import { ARGO_VERSIONS } from '../rig/tools.js';
-import { createApps, OWNERS, parentOf, refusalOn, useGuardedWorld } from './guard-scene.js';
-import { playStory, STORIES } from './stories.js';
+import { expect, test } from 'vitest';
+import { playStory, STORIES } from '../stories.js';
+import { createApps, type GuardRig, OWNERS, parentOf, refusalOn } from './scene.js';
 
 const SHAPES = OWNERS.flatMap((owner) => [{ owner }, { owner, several: true }]);
 
-describe.for(ARGO_VERSIONS)('the guard on Argo CD %s', (version) => {
-  const { world, gate, settle } = useGuardedWorld({ version });
-
+export function stories({ world, gate, settle }: GuardRig) {
   test.concurrent.for(Object.values(STORIES))('ends right for every owner and shape: $name', async (story) => {
     let specs = [];
     const specsOf = (apps) => Promise.all(apps.map(async (app) => (await app.get()).spec));
@@ -16,7 +13,11 @@ describe.for(ARGO_VERSIONS)('the guard on Argo CD %s', (version) => {
       specs = await specsOf(apps);
       return apps;
     }
-    const { outcomes, apps, fleet } = await playStory(world, { createApps: create, deliver: gate.deliver, settle }, story);
+    const { outcomes, apps, fleet } = await playStory(
+      world,
+      { createApps: create, deliver: gate.deliver, settle },
+      story,
+    );
     expect(outcomes).toEqual(SHAPES.map(() => story.right));
     expect(await specsOf(apps)).toEqual(specs);
     expect(await parentOf(world, fleet).syncs()).toBe(1);
@@ -35,11 +36,10 @@ describe.for(ARGO_VERSIONS)('the guard on Argo CD %s', (version) => {
       await app.waitForReplicas(2);
       expect(refusalOn(await app.synced(fleet.head()))).toBeUndefined();
     }
-    const refusals = world.argo.log('application-controller').split('\n').filter((line) => line.includes('denied request'));
+    const refusals = world.argo
+      .log('application-controller')
+      .split('\n')
+      .filter((line) => line.includes('denied request'));
     expect(refusals.filter((line) => apps.some(({ name }) => line.includes(`explain ${name}\\`)))).toEqual([]);
   });
-
-  test('needed no right that install did not give', () => {
-    expect(world.kubernetes.audit().filter(({ status }) => status === 403)).toEqual([]);
-  });
-});
+}

@@ -1,0 +1,102 @@
+import { expect, test } from 'vitest';
+import { ANNOTATIONS } from '../../../lib/core/argocd/annotations.js';
+import { UNRELATED } from '../set-up.js';
+import { type GuardRig, noteOn, OWNERS, refusalOn } from './scene.js';
+
+const WAITS_FOR_DRIFT = { annotations: { [ANNOTATIONS.onDrift]: 'hold' } };
+
+/** What people do in an incident. Each command has only a kubeconfig, and GitHub here is not github.com. */
+export function holds({ world, gate, scene, run, json }: GuardRig) {
+  const succeeds = async (...args: string[]) => expect(await run(...args)).toMatchObject({ status: 0 });
+  const kustomize = (app, fleet) =>
+    void fleet.commit({ [`${app.path}/kustomization.yaml`]: 'resources: [deployment.yaml]\n' });
+
+  test.concurrent('holds owned and self-healing Applications at once, and shows who and why', async () => {
+    const selfHealing = { syncPolicy: { automated: { selfHeal: true } } };
+    const { apps, fleet, afterPoll, settled } = await scene(...OWNERS.map((owner) => ({ owner })), selfHealing);
+    const names = apps.map(({ name }) => name);
+    await succeeds('hold', ...names, '--reason', 'INC-7 "db"');
+    fleet.commit(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 }))));
+    expect(await Promise.all(apps.map(afterPoll))).toEqual([1, 1, 1, 1]);
+    for (const app of apps) {
+      const live = await app.waitFor((found) => noteOn(found, 'held'));
+      for (const shown of [refusalOn(live), noteOn(live, 'held')]) expect(shown).toMatch(/held by \S+.*INC-7 "db"/);
+      expect(live.spec.syncPolicy.automated).toBeDefined();
+    }
+    await succeeds('unhold', ...names);
+    for (const app of apps) await app.waitForReplicas(2);
+    await settled();
+    for (const app of apps) expect([noteOn(await app.synced(), 'held'), await app.syncs()]).toEqual([undefined, 2]);
+  });
+
+  test.concurrent('says so when a person has synced a held Application', async () => {
+    const { app, fleet, push, blockedBy, settled } = await scene();
+    await succeeds('hold', app.name);
+    await push(app.files({ replicas: 2 }));
+    await blockedBy('hold');
+    await app.sync({ revision: fleet.head() });
+    await app.waitForReplicas(2);
+    await settled();
+    expect((await json('explain', app.name)).answer.join(' ')).toMatch(/admin synced \w+, although it is held/i);
+  });
+
+  test.concurrent.for(OWNERS)('rolls a %s Application back until its files change', async (owner) => {
+    const { app, push, deploy, atRest, settled } = await scene({ owner, prepare: kustomize });
+    await deploy(2);
+    await succeeds('rollback', app.name, '--yes');
+    expect(await atRest()).toBe(1);
+    await succeeds('unhold', app.name);
+    await push({ ...UNRELATED, [`${app.path}/kustomization.yaml`]: '# A comment.\nresources: [deployment.yaml]\n' });
+    await settled();
+    expect(await atRest()).toBe(1);
+    expect((await json('explain', app.name)).state).toBe('rolled back');
+    await deploy(3);
+  });
+
+  test.concurrent("leaves a rollback in Argo CD's UI standing while auto-sync is off", async () => {
+    const { app, push, deploy, atRest } = await scene();
+    await deploy(2);
+    await app.patch({ spec: { syncPolicy: { automated: null } } });
+    await app.rollback();
+    await app.waitForReplicas(1);
+    await push({ [`${app.path}/README.md`]: 'Renders nothing.\n' });
+    expect(await atRest()).toBe(1);
+    expect((await json('explain', app.name)).state).toBe('rolled back');
+  });
+
+  test.concurrent('lets a change wait for drift, until the drift is gone or a person says so', async () => {
+    const { apps, push, blockedBy, afterPoll } = await scene(
+      { owner: 'generated', ...WAITS_FOR_DRIFT },
+      { owner: 'parent-owned', paths: '.', ...WAITS_FOR_DRIFT },
+    );
+    for (const app of apps) await app.scale(5);
+    await push(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 }))));
+    for (const app of apps) {
+      await expect.poll(() => blockedBy('drift', app)).toContain('Deployment/web');
+      expect(await afterPoll(app)).toBe(5);
+    }
+    await world.kubernetes.patch('Deployment', `${apps[0].name}/web`, { spec: { replicas: 1 } });
+    await succeeds('unhold', apps[1].name);
+    for (const app of apps) await app.waitForReplicas(2);
+  });
+
+  test.concurrent("does not wait for drift that is only Git's change, seen first by Argo CD's poll", async () => {
+    const { app, fleet } = await scene(WAITS_FOR_DRIFT);
+    const payload = fleet.push(app.files({ replicas: 2 }));
+    await app.poll();
+    await gate.deliver(payload);
+    await app.waitForReplicas(2);
+    expect(await app.syncs()).toBe(2);
+  });
+
+  test.concurrent('waits where it cannot tell whether there is drift', async () => {
+    const { app, push, blockedBy, atRest } = await scene({ ...WAITS_FOR_DRIFT, spec: { revisionHistoryLimit: 0 } });
+    await world.kubernetes.patch('Deployment', `${app.name}/web`, { spec: { replicas: 5 } });
+    await app.waitFor(({ status }) => status.sync.status === 'OutOfSync');
+    await app.sync({ dryRun: true });
+    await app.idle();
+    await push(app.files({ replicas: 2 }));
+    await blockedBy('drift');
+    expect(await atRest()).toBe(5);
+  });
+}
