@@ -1,5 +1,5 @@
 import type { Commit, GitObject, NamedRef, TreeListing } from './git/objects.js';
-import type { OwnKind } from './installation/own-kinds.js';
+import type { OwnKind } from './kubernetes/own-kinds.js';
 
 // The interfaces between the pipeline and the world. Adapters implement them; nothing here does I/O.
 

@@ -1,5 +1,5 @@
-import { OWN_GROUP, OWN_KINDS, OWN_VERSION, type OwnKind } from '../core/installation/own-kinds.js';
 import { installationLabels } from '../core/installation/rbac.js';
+import { OWN_GROUP, OWN_KINDS, OWN_VERSION, type OwnKind } from '../core/kubernetes/own-kinds.js';
 import type { Manifest } from '../core/ports.js';
 import type { Settings } from '../core/settings.js';
 import { POLICY_RULES } from './policy.js';

@@ -1,6 +1,5 @@
 import { parseApplication } from '../../lib/core/argocd/application.js';
 import { configOf } from '../../lib/core/config/config.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { indexWatchers } from '../../lib/core/watch/watchers.js';
 import { cachedBlobs } from '../../lib/pipeline/git/blobs.js';
 import { cachedTrees } from '../../lib/pipeline/git/trees.js';
@@ -8,9 +7,10 @@ import { touchedWatchers } from '../../lib/pipeline/git/walks.js';
 import { watchesIn } from '../../lib/pipeline/watch/watches.js';
 import { compareFleet } from '../../lib/services/impact/compare.js';
 import { modelGit } from '../model/git.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 export const AUTO = { 'pathgate/paths': 'auto' };
-const SETTINGS = { ...DEFAULT_SETTINGS, defaultPaths: 'auto' };
+const SETTINGS = { ...REFRESH_SETTINGS, defaultPaths: 'auto' };
 
 export const kustomization = (...resources: string[]): string =>
   `resources:\n${resources.map((one) => `- ${one}\n`).join('')}`;

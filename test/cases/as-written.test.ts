@@ -2,13 +2,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { memoryCluster } from '../../lib/adapters/embedded/memory-cluster.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { checkFleet } from '../../lib/services/doctor/check-fleet.js';
 import { loadFleet } from '../../lib/services/fleet/fleet.js';
 import { manifest, yaml } from '../doctor/support.js';
 import { folderWith } from '../files/scratch.js';
 import { runPathgate } from '../rig/cli.js';
 import { ROOT } from '../rig/lambda-template.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 const SAMPLE = readFileSync(join(ROOT, 'events/apps.yaml'), 'utf8');
 const [CART, MAIL, SEARCH] = SAMPLE.split('---\n');
@@ -87,10 +87,10 @@ describe('what is not read', () => {
     const applications = [manifest({ annotations: { 'pathgate/mode': 'off', 'pathgate/mdoe': 'pin' } })];
     const origin = { cluster: memoryCluster({ applications }) };
     const expected = [{ app: 'argocd/cart', code: 'near-miss-annotation', fix: 'Rename it to pathgate/mode.' }];
-    expect((await checkFleet(origin, DEFAULT_SETTINGS, async () => ({ why: 'no-access' }))).findings).toMatchObject(
+    expect((await checkFleet(origin, REFRESH_SETTINGS, async () => ({ why: 'no-access' }))).findings).toMatchObject(
       expected,
     );
-    expect((await loadFleet(origin, DEFAULT_SETTINGS)).findings).toMatchObject(expected);
+    expect((await loadFleet(origin, REFRESH_SETTINGS)).findings).toMatchObject(expected);
   });
 
   test('stays text in a terminal and in Markdown', async () => {

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { specDigest } from '../../lib/core/argocd/sources.js';
 import { logEntry } from '../../lib/core/record/decision-log.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { appStatusOf } from '../../lib/core/status/app-status.js';
 import { nearNames } from '../../lib/core/status/near-names.js';
 import { whyUnserved } from '../../lib/core/status/unserved.js';
 import { openStore } from '../../lib/pipeline/store/store.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { stateFolder } from '../rollout/operator-support.js';
 import {
   C1,
@@ -194,5 +194,5 @@ test.each([
 ])('an Application without a record is explained as %s', (code, settings, source) => {
   const app = liveApp('cart', {}, { annotations: {} });
   Object.assign(app.spec.source, source);
-  expect(whyUnserved(app, { ...DEFAULT_SETTINGS, ...settings }).code).toBe(code);
+  expect(whyUnserved(app, { ...REFRESH_SETTINGS, ...settings }).code).toBe(code);
 });

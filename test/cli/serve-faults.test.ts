@@ -25,7 +25,9 @@ const EMPTY = [200, { items: [] }];
 
 async function scene(answer = (_request) => EMPTY) {
   const dir = scratch();
-  const { url, requests } = await scriptedServer(answer);
+  const { url, requests } = await scriptedServer((request) =>
+    request.url.includes('/guards/') ? [404, {}] : answer(request),
+  );
   const kubeconfig = join(dir, 'kubeconfig');
   const config = {
     'current-context': 'faults',

@@ -3,12 +3,12 @@ import { kubernetesCluster } from '../../lib/adapters/kubernetes/cluster.js';
 import { localKubeConfig } from '../../lib/adapters/kubernetes/config.js';
 import { carryOut, resultOf } from '../../lib/cli/enrolment/carry-out.js';
 import { planRelease } from '../../lib/core/enrolment/release.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { FLEET } from '../doctor/support.js';
 import { runPathgate } from '../rig/cli.js';
 import { type Kubernetes, startKubernetes } from '../rig/kubernetes.js';
 import { applicationManifest } from '../rig/manifests.js';
 import { createRepository } from '../rig/repository.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { waitUntil } from '../rig/wait.js';
 
 const SHA = 'a'.repeat(40);
@@ -133,8 +133,8 @@ describe('pathgate release', () => {
   describe('after the plan was made', () => {
     const finish = (stale) => {
       const cluster = kubernetesCluster(localKubeConfig({ KUBECONFIG: kubernetes.kubeconfig }));
-      const planner = async (app) => planRelease(app, DEFAULT_SETTINGS);
-      return carryOut(cluster, stale, planner, resultOf('argocd/x', planRelease(stale, DEFAULT_SETTINGS)));
+      const planner = async (app) => planRelease(app, REFRESH_SETTINGS);
+      return carryOut(cluster, stale, planner, resultOf('argocd/x', planRelease(stale, REFRESH_SETTINGS)));
     };
 
     test("keeps another's edit", async () => {

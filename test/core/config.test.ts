@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { parseApplication } from '../../lib/core/argocd/application.js';
 import { configKey, configOf } from '../../lib/core/config/config.js';
 import { formatPinned, formatTrack, parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 const SHA = 'c'.repeat(40);
 const SEEDED = { seed: 7, numRuns: 500 };
@@ -17,7 +17,7 @@ const application = (annotations = {}, spec = { source: source() }, metadata = {
   metadata: { name: 'cart', namespace: 'argocd', uid: 'u', annotations, ...metadata },
   spec,
 });
-const described = (...args) => configOf(application(...args), DEFAULT_SETTINGS);
+const described = (...args) => configOf(application(...args), REFRESH_SETTINGS);
 const PIN = { 'pathgate/mode': 'pin' };
 
 describe('an Application’s entry', () => {
@@ -75,7 +75,7 @@ describe('an Application’s entry', () => {
   it('keeps its key through pinning, and changes it when a Helm value becomes false', () => {
     const key = (annotations, fields) => {
       const app = application({ ...PIN, ...annotations }, { source: source(fields) });
-      return configKey(app, configOf(app, DEFAULT_SETTINGS));
+      return configKey(app, configOf(app, REFRESH_SETTINGS));
     };
     expect(key({ 'pathgate/track': 'main' }, { targetRevision: SHA, directory: { recurse: false } })).toBe(key());
     expect(key({}, { helm: { valuesObject: { on: false } } })).not.toBe(key({}, { helm: { valuesObject: {} } }));
@@ -139,7 +139,7 @@ describe('a revision that may be a name or a short SHA', () => {
   const TRACKED = { ...PIN, 'pathgate/track': 'main' };
   const read = (targetRevision, annotations, status) => {
     const app = application(annotations, { source: source({ targetRevision }) });
-    const [gated] = configOf({ ...app, status: status?.(app.spec.source) }, DEFAULT_SETTINGS).sources;
+    const [gated] = configOf({ ...app, status: status?.(app.spec.source) }, REFRESH_SETTINGS).sources;
     return gated && [gated.ref, gated.pin];
   };
   const compared = (revision) => (source) => ({ sync: { status: 'Synced', revision, comparedTo: { source } } });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { configOf } from '../../lib/core/config/config.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { application, codesOf, examine } from '../doctor/support.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 const PIN = { 'pathgate/mode': 'pin' };
 const NAME = 'ARGOCD_APP_SOURCE_TARGET_REVISION';
@@ -9,7 +9,7 @@ const UPDATER = 'argocd-image-updater.argoproj.io';
 const read = ({ annotations, ...options }) => {
   const { problem, caveat } = configOf(
     application({ annotations: { ...PIN, ...annotations }, ...options }),
-    DEFAULT_SETTINGS,
+    REFRESH_SETTINGS,
   );
   return [problem?.code, caveat?.code];
 };

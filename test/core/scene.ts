@@ -1,6 +1,6 @@
 import { configOf } from '../../lib/core/config/config.js';
 import { onConfig } from '../../lib/core/record/on-config.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 // One Application, as the pure decisions see it.
 
@@ -40,14 +40,14 @@ export function cart(mode: 'pin' | 'sync', status: object, pin?: string) {
 }
 
 /** The record after a sweep. */
-export const swept = (app, stored?) => onConfig(stored, app, configOf(app, DEFAULT_SETTINGS), NOW);
+export const swept = (app, stored?) => onConfig(stored, app, configOf(app, REFRESH_SETTINGS), NOW);
 
 /** Its target is at `revision`, and no other commit has the same files. */
 export function situationOf(app, revision: string, target: object = {}) {
   const record = swept(app);
   return {
     app,
-    config: configOf(app, DEFAULT_SETTINGS),
+    config: configOf(app, REFRESH_SETTINGS),
     record: {
       ...record,
       positions: [{ revision, fingerprint: 'f' }],

@@ -2,7 +2,7 @@ import { load as parse } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { defaultEnrolmentMode, planEnrolment } from '../../lib/core/enrolment/enroll.js';
 import { planRelease } from '../../lib/core/enrolment/release.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { application } from './support.js';
 
 const [A, B] = ['a'.repeat(40), 'b'.repeat(40)];
@@ -10,7 +10,7 @@ const AUTO = { syncPolicy: { automated: { prune: true } } };
 const GENERATED = { ownerReferences: [{ kind: 'ApplicationSet', name: 'shops' }] };
 const CHILD = { labels: { 'app.kubernetes.io/instance': 'root' } };
 const enrol = (options, mode) =>
-  planEnrolment(application(options), { mode }, DEFAULT_SETTINGS, { objections: [], keepsEnabled: true });
+  planEnrolment(application(options), { mode }, REFRESH_SETTINGS, { objections: [], keepsEnabled: true });
 
 describe('enrolment', () => {
   test.for([
@@ -52,7 +52,7 @@ describe('release', () => {
       annotations: { 'pathgate/mode': 'pin', 'pathgate/track': 'main', 'pathgate/pinned': pinned, ...annotations },
       ...options,
     });
-    return planRelease({ ...app, status }, DEFAULT_SETTINGS);
+    return planRelease({ ...app, status }, REFRESH_SETTINGS);
   };
 
   test.for([
@@ -93,8 +93,8 @@ describe('the change in an owner', () => {
       .slice(1)
       .map((text) => parse(text));
   const enrolIn = (family, mode) =>
-    planEnrolment(family.chosen[0], { mode }, DEFAULT_SETTINGS, { objections: [], keepsEnabled: true, family });
-  const releaseIn = (family) => planRelease(family.chosen[0], DEFAULT_SETTINGS, family);
+    planEnrolment(family.chosen[0], { mode }, REFRESH_SETTINGS, { objections: [], keepsEnabled: true, family });
+  const releaseIn = (family) => planRelease(family.chosen[0], REFRESH_SETTINGS, family);
 
   test('names each chosen child, and keeps the lists that the parent has', () => {
     const spec = { ignoreDifferences: [OTHER], syncPolicy: { syncOptions: ['ServerSideApply=true'] } };
@@ -108,7 +108,7 @@ describe('the change in an owner', () => {
 
   test('has pathgate/paths if that was asked for, also for one that is enrolled', () => {
     const family = under({}, child('cart', { 'pathgate/mode': 'sync' }, {}));
-    const plan = planEnrolment(family.chosen[0], { mode: 'sync', paths: 'auto' }, DEFAULT_SETTINGS, {
+    const plan = planEnrolment(family.chosen[0], { mode: 'sync', paths: 'auto' }, REFRESH_SETTINGS, {
       objections: [],
       family,
     });

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { SEVERITIES } from '../../lib/doctor/finding.js';
 import { checkTemplate } from '../../lib/doctor/owner-checks.js';
 import { checkRollout } from '../../lib/doctor/rollout-checks.js';
 import { GENERATES_NOTHING } from '../../lib/services/fleet/expand.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { codesOf, examine, manifest } from './support.js';
 
 const FILES = { 'apps/cart/a.yaml': '' };
@@ -53,7 +53,7 @@ describe('a generated Application', () => {
     [{ 'pathgate/mode': '{{ .mode }}' }, ['applicationset-not-expanded']],
   ])('is judged by the template alone: %j', ([annotations, codes]) => {
     const applicationSet = { metadata: { name: 'shops' }, spec: { template: manifest({ annotations }) } };
-    expect(codesOf(checkTemplate(applicationSet, DEFAULT_SETTINGS, GENERATES_NOTHING))).toEqual(codes);
+    expect(codesOf(checkTemplate(applicationSet, REFRESH_SETTINGS, GENERATES_NOTHING))).toEqual(codes);
   });
 });
 

@@ -4,11 +4,11 @@ import { dirname, join } from 'node:path';
 import { dump as stringify } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { configOf } from '../../lib/core/config/config.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { checkOwnership, checkTemplate } from '../../lib/doctor/owner-checks.js';
 import { GENERATES_NOTHING } from '../../lib/services/fleet/expand.js';
 import { runPathgate } from '../rig/cli.js';
 import { createRepository } from '../rig/repository.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { application, codesOf, manifest } from './support.js';
 
 const HIDES = 'owner-hides-edits';
@@ -22,7 +22,7 @@ const TWO = { sources: [{ path: 'a' }, { path: 'b' }] };
 
 function under(owner, options) {
   const app = application({ metadata: { labels: { 'app.kubernetes.io/instance': 'root' } }, ...options });
-  return codesOf(checkOwnership(app, configOf(app, DEFAULT_SETTINGS), { name: 'root', ...owner }));
+  return codesOf(checkOwnership(app, configOf(app, REFRESH_SETTINGS), { name: 'root', ...owner }));
 }
 const underParent = (fields, options, syncPolicy = RESPECT) =>
   under({ kind: 'Application', object: { spec: { ignoreDifferences: [rule(fields)], syncPolicy } } }, options);
@@ -87,7 +87,7 @@ describe("an ApplicationSet's rule", () => {
     [{}, { ignoreApplicationDifferences: [{ ...POINTER, name: 'cart' }] }, true],
     [{}, { syncPolicy: { applicationsSync: 'create-only' } }, false],
   ])('with the template %j and %j hides edits: %s', ([options, spec, hides]) => {
-    expect(codesOf(checkTemplate(set(options, spec), DEFAULT_SETTINGS, GENERATES_NOTHING)).includes(HIDES)).toBe(hides);
+    expect(codesOf(checkTemplate(set(options, spec), REFRESH_SETTINGS, GENERATES_NOTHING)).includes(HIDES)).toBe(hides);
   });
 
   test('has hidden an edit if the template names another ref than the pin follows', () => {

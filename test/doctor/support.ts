@@ -3,11 +3,11 @@ import { dirname, join } from 'node:path';
 import { dump as stringify } from 'js-yaml';
 import { parseApplication } from '../../lib/core/argocd/application.js';
 import { configOf } from '../../lib/core/config/config.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { ignoreMatcher } from '../../lib/core/watch/ignore.js';
 import { pathMatches } from '../../lib/core/watch/paths.js';
 import { createExaminer } from '../../lib/doctor/examine.js';
 import { inputFinder } from '../../lib/doctor/source-inputs.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 export const FLEET = 'https://github.com/acme/fleet.git';
 export const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
@@ -62,7 +62,7 @@ export const application = (options) => parseApplication(manifest(options)).appl
 /** `repositories` has a snapshot for each URL that can be read. */
 export function examinerOf(repositories, { rollouts = [], applicationSet, settings } = {}) {
   return createExaminer({
-    settings: { ...DEFAULT_SETTINGS, ...settings },
+    settings: { ...REFRESH_SETTINGS, ...settings },
     snapshots: async (url) => repositories[url] ?? { why: 'no-access' },
     rollouts,
     readOwner: async () => applicationSet && { kind: 'ApplicationSet', name: 'shops', object: applicationSet },
@@ -77,7 +77,7 @@ export const codesOf = (findings) => findings.map(({ code }) => code);
 export function discover(files, options) {
   const snapshot = snapshotOf(files);
   const app = application(options);
-  return inputFinder(async () => snapshot, DEFAULT_SETTINGS)(app, configOf(app, DEFAULT_SETTINGS));
+  return inputFinder(async () => snapshot, REFRESH_SETTINGS)(app, configOf(app, REFRESH_SETTINGS));
 }
 
 /** The existing files that doctor takes for an Application's inputs, for certain or not. */
@@ -101,6 +101,6 @@ export function withAdvice({ metadata, ...rest }, findings) {
 }
 
 export function isMovedBy(app, file) {
-  const { sources, ignore } = configOf(app, DEFAULT_SETTINGS);
+  const { sources, ignore } = configOf(app, REFRESH_SETTINGS);
   return !ignoreMatcher(ignore)(file) && sources.some(({ paths }) => paths.some((item) => pathMatches(item, file)));
 }

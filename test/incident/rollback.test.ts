@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { configAsServed, holdWouldFail } from '../../lib/core/hold/reach.js';
 import { planRollback } from '../../lib/core/rollback/plan.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { rollBack } from '../../lib/services/incident/rollback.js';
 import { runPathgate } from '../rig/cli.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 const [A, B, C] = ['aaaa1', 'aaaa2', 'c'].map((start) => start.padEnd(40, '0'));
 const GIT = { repoURL: 'https://github.com/acme/fleet', path: 'apps/cart' };
@@ -28,7 +28,7 @@ function application(mode: string, history: string[][], status = {}) {
     },
   };
 }
-const plan = (app, to?: string) => planRollback(app, configAsServed(app, DEFAULT_SETTINGS), to);
+const plan = (app, to?: string) => planRollback(app, configAsServed(app, REFRESH_SETTINGS), to);
 
 describe('the plan of a rollback', () => {
   it('passes over deployments of the present revision', () => {
@@ -91,7 +91,7 @@ describe('a rollback fails', () => {
     };
     const patience = { until: 5, pause: async () => void clock.time++ };
     const end = await rollBack(
-      { cluster, clock, settings: DEFAULT_SETTINGS },
+      { cluster, clock, settings: REFRESH_SETTINGS },
       app,
       { plan: plan(app), by: 'sre' },
       patience,
@@ -118,7 +118,7 @@ describe('a rollback fails', () => {
 });
 
 describe('a hold is refused', () => {
-  const refusal = (app) => holdWouldFail(app, configAsServed(app, DEFAULT_SETTINGS))?.message;
+  const refusal = (app) => holdWouldFail(app, configAsServed(app, REFRESH_SETTINGS))?.message;
 
   it('wherever Argo CD would deploy regardless', () => {
     const [unpinned, automated] = [application('pin', [[A]]), application('sync', [[A]])];

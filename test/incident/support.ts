@@ -1,7 +1,7 @@
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { kubernetesEvents } from '../../lib/pipeline/kubernetes-events.js';
 import { hold, unhold } from '../../lib/services/incident/holds.js';
 import { startPipeline } from '../pipeline/harness.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 
@@ -53,7 +53,7 @@ export async function startOnCall(apps, { configMaps = [], settings = {} } = {})
   };
   restartEvents();
   const cluster = { ...pipeline.cluster, ...configMapWriter(configMaps), async createEvent() {} };
-  const onCall = { cluster, clock: pipeline.clock, settings: DEFAULT_SETTINGS };
+  const onCall = { cluster, clock: pipeline.clock, settings: REFRESH_SETTINGS };
   const named = (names: string[]) => Promise.all(names.map(pipeline.application));
   return {
     ...pipeline,

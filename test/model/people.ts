@@ -2,10 +2,10 @@ import { configOf } from '../../lib/core/config/config.js';
 import { InputError } from '../../lib/core/errors.js';
 import { holdWouldFail } from '../../lib/core/hold/reach.js';
 import { planRollback } from '../../lib/core/rollback/plan.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { promoteRollout, resumeRollout } from '../../lib/services/controls.js';
 import { hold, unhold } from '../../lib/services/incident/holds.js';
 import { rollBack } from '../../lib/services/incident/rollback.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { imageOf, type ModelApp, PATHS, REFRESH, revisionsIn } from './argo.js';
 import type { Checker } from './promises.js';
 import type { Random } from './random.js';
@@ -57,7 +57,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
     undoDrift: () => people.drift(random.pick(apps), false),
     /** False if the command refuses. */
     async hold(app = gatedApp(), seconds = random.pick([undefined, undefined, 3, 90])): Promise<boolean> {
-      if (holdWouldFail(app.object, configOf(app.object, DEFAULT_SETTINGS))) return false;
+      if (holdWouldFail(app.object, configOf(app.object, REFRESH_SETTINGS))) return false;
       note(`hold of ${app.name} for ${seconds}`);
       const since = world.clock.now();
       const until = seconds ? since + seconds * 1000 : undefined;
@@ -80,7 +80,7 @@ export function createPeople(world: World, random: Random, checker: Checker) {
       const commit = random.chance(0.3)
         ? revisionsIn(random.pick(app.object.status.history))[0].slice(0, 7)
         : undefined;
-      const plan = await (async () => planRollback(app.object, configOf(app.object, DEFAULT_SETTINGS), commit))().catch(
+      const plan = await (async () => planRollback(app.object, configOf(app.object, REFRESH_SETTINGS), commit))().catch(
         refused,
       );
       if (!plan || !(await people.hold(app, 0))) return;

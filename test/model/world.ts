@@ -4,12 +4,12 @@ import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
 import { HOLD_LABEL } from '../../lib/core/argocd/annotations.js';
 import { NotFoundError, UnavailableError } from '../../lib/core/errors.js';
 import { mergePatch } from '../../lib/core/kubernetes/merge-patch.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { applyContext } from '../../lib/pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
 import { receive } from '../../lib/pipeline/receive.js';
 import { BOOKMARK_ID, openStore } from '../../lib/pipeline/store/store.js';
 import { sweep } from '../../lib/pipeline/sweep/sweep.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import type { ModelApp } from './argo.js';
 import { modelGit } from './git.js';
 import { modelLists } from './lists.js';
@@ -128,6 +128,8 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
       return 'written';
     },
     getProject: async () => undefined,
+    getOwn: async () => undefined,
+    listOwn: async () => [],
     getApplicationSet: async () => undefined,
     async listConfigMaps(_, selector) {
       if (selector === HOLD_LABEL) return sabotage.ignoresHolds ? [] : [...holds.values()];
@@ -201,7 +203,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     const guard = (service) => guarded(container, service);
     const queues = Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, guard(queue)]));
     const context = applyContext({
-      ...{ clock, queues, firstPassCalls, settings: DEFAULT_SETTINGS, metrics: { record() {} } },
+      ...{ clock, queues, firstPassCalls, settings: REFRESH_SETTINGS, metrics: { record() {} } },
       table: guard(watched(world.table)),
       git: guard(git.host),
       cluster: withLists(guard(cluster)),
@@ -272,7 +274,7 @@ export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?:
     store: openStore(table),
     apps: [] as ModelApp[],
     configMaps: [],
-    onCall: { cluster: forCommands, clock, settings: DEFAULT_SETTINGS },
+    onCall: { cluster: forCommands, clock, settings: REFRESH_SETTINGS },
     nextDueAt: broker.nextDueAt,
     trace: [] as string[],
     /** Errors that the pipeline did not expect. */

@@ -1,8 +1,8 @@
 import { heldQueues } from '../../lib/adapters/embedded/held-queues.js';
 import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { applyContext } from '../../lib/pipeline/context.js';
 import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
+import { REFRESH_SETTINGS } from './settings.js';
 
 /** The pipeline's context over queues that the test empties, and a clock that it moves. `parts` replace any port. */
 export function testContext(parts = {}, startAt = Date.now()) {
@@ -18,7 +18,7 @@ export function testContext(parts = {}, startAt = Date.now()) {
     log: { info: logged('info'), warn: logged('warn'), error: logged('error') },
     metrics: { record: (name, value) => Object.assign(metrics, { [name]: value }) },
     ...parts,
-    settings: { ...DEFAULT_SETTINGS, ...parts.settings },
+    settings: { ...REFRESH_SETTINGS, ...parts.settings },
   };
   const context = applyContext(wiring);
   /** By queue. A test with previews adds theirs. */

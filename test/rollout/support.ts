@@ -3,9 +3,9 @@ import { specDigest } from '../../lib/core/argocd/sources.js';
 import { configKey, configOf } from '../../lib/core/config/config.js';
 import { newTarget } from '../../lib/core/record/schema.js';
 import { membershipOf, readRollouts } from '../../lib/core/rollout/rollout.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { cursorId, HEARTBEAT_ID, openStore } from '../../lib/pipeline/store/store.js';
 import { testContext } from '../rig/context.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 export const NOW = Date.parse('2030-01-01T12:00:00Z');
 export const MINUTE = 60_000;
@@ -47,7 +47,7 @@ export function liveApp(name: string, status: object = {}, metadata: object = {}
 /** The record of `liveApp(name)` after a change at C2. The name starts with its environment: `staging-1`. */
 export function recordOf(name: string, target: object = {}, rest: object = {}) {
   const app = liveApp(name);
-  const config = configOf(app, DEFAULT_SETTINGS);
+  const config = configOf(app, REFRESH_SETTINGS);
   return {
     v: 1,
     uid: config.uid,

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { configOf } from '../../lib/core/config/config.js';
 import { judged } from '../../lib/core/rollout/verdict.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { C1, C2, C3, EXAMPLE, liveApp, MINUTE, memberOf, NOW, rolloutOf, synced } from './support.js';
 
 const rollout = rolloutOf(EXAMPLE);
@@ -13,7 +13,7 @@ const member = (staging = {}, end = synced(ENDED)) =>
   memberOf(rollout, 'staging-1', { admittedAt: ADMITTED, ...staging }, { end });
 
 function verdict(status, { record = member(), app = liveApp('staging-1', status), now = NOW } = {}) {
-  const config = configOf(app, DEFAULT_SETTINGS);
+  const config = configOf(app, REFRESH_SETTINGS);
   const hasTargetContent = (_, revision) => revision === C2 || revision === C3;
   const { staging } = judged({ record, app, config, now, hasTargetContent }).target;
   if (staging.retired) return 'retired';

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { ForbiddenError } from '../../lib/core/errors.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { loadFleet } from '../../lib/services/fleet/fleet.js';
 import { compareFleet } from '../../lib/services/impact/compare.js';
 import { asMarkdown } from '../../lib/services/impact/markdown.js';
 import { newErrors } from '../../lib/services/impact/new-errors.js';
 import { kustomization } from '../auto/support.js';
 import { FLEET, manifest, yaml } from '../doctor/support.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { directories, inCluster, inFile, listOf, outcomes, owned, shops, twoCommits } from './support.js';
 
 const FILES = { 'apps/cart/a.yaml': 'a: 1', 'apps/mail/a.yaml': 'a: 2', 'apps/old/a.yaml': 'a: 3' };
@@ -145,7 +145,7 @@ describe('new errors', () => {
 
   test('are looked for within a bound, past which Applications are named', async () => {
     const { git, range, concerns, calls } = await twoCommits(BASE, READS_SHARED);
-    const fleet = await loadFleet(origin, DEFAULT_SETTINGS);
+    const fleet = await loadFleet(origin, REFRESH_SETTINGS);
     const { errors, warnings } = await newErrors(fleet, await compareFleet(fleet, git, range, concerns), 1);
     expect([errors, calls.filter((call) => call.startsWith('blob')).length]).toEqual([[], 1]);
     expect(warnings).toMatchObject([{ message: expect.stringContaining('argocd/cart, argocd/mail: a preview reads') }]);
@@ -160,7 +160,7 @@ describe('parameter files', () => {
   const live = inCluster(LIVE.slice(0, 2), set);
   async function compared(change) {
     const { git, range, concerns, calls } = await twoCommits(BASE, change);
-    const result = await compareFleet(await loadFleet(live, DEFAULT_SETTINGS), git, range, concerns);
+    const result = await compareFleet(await loadFleet(live, REFRESH_SETTINGS), git, range, concerns);
     expect(calls).toEqual([...new Set(calls)]);
     return { ...result, calls: calls.map((call) => call.split(' ')[0]).sort() };
   }

@@ -1,10 +1,10 @@
 import { delimiter, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { checkFleet } from '../../lib/services/doctor/check-fleet.js';
 import { manifest, yaml } from '../doctor/support.js';
 import { folderWith } from '../files/scratch.js';
 import { runPathgate } from '../rig/cli.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { CLUSTER_TOOL, ensureTool, whyUnavailable } from '../rig/tools.js';
 import { listOf, outcomes, shops, twoCommits } from './support.js';
 
@@ -32,7 +32,7 @@ describe.skipIf(whyUnavailable(CLUSTER_TOOL))('a chart of Applications', () => {
   test('is checked with its values, and is an error without them', async () => {
     const dir = folderWith({ ...CHART, 'a, b.yaml': 'apps: {cart: a, mail: b}' });
     const check = (values) =>
-      checkFleet({ path: dir, scope: 'as written', helm: { values } }, DEFAULT_SETTINGS, NO_ACCESS);
+      checkFleet({ path: dir, scope: 'as written', helm: { values } }, REFRESH_SETTINGS, NO_ACCESS);
     const { applications, findings } = await check([join(dir, 'a, b.yaml')]);
     const inTemplate = { code: 'source-not-checked', file: join(dir, 'argo/templates/apps.yaml') };
     expect([applications, findings]).toMatchObject([2, [inTemplate, inTemplate]]);

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { checkFleet } from '../../lib/services/doctor/check-fleet.js';
 import { kustomization } from '../auto/support.js';
 import { codesOf, FLEET, manifest, snapshotOf } from '../doctor/support.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { directories, inCluster, inFile, listOf, owned, shops } from './support.js';
 
 const NAMES = ['cart', 'mail', 'search', 'tax'];
@@ -16,7 +16,7 @@ const SHARING = reading(() => '../../base');
 
 function check(files, origin) {
   const snapshot = snapshotOf(files);
-  return checkFleet(origin.path ? { ...origin, scope: 'as written' } : origin, DEFAULT_SETTINGS, async () => snapshot);
+  return checkFleet(origin.path ? { ...origin, scope: 'as written' } : origin, REFRESH_SETTINGS, async () => snapshot);
 }
 
 describe('one finding for a set, whose fix is right for all its Applications', () => {

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { loadFleet } from '../../lib/services/fleet/fleet.js';
 import { chosenByFiles } from '../../lib/services/replay/replay.js';
 import { manifest } from '../doctor/support.js';
 import { folderWith } from '../files/scratch.js';
 import { runPathgate } from '../rig/cli.js';
 import { pushPayload } from '../rig/deliveries.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { inCluster, inFile, listOf, outcomes, owned, shops, twoCommits } from './support.js';
 
 test('replay plays generated Applications, and says what it cannot play', async () => {
@@ -32,7 +32,7 @@ test('replay plays generated Applications, and says what it cannot play', async 
 });
 
 test('with --apply, a set in the files chooses its live Applications and no others', async () => {
-  const live = await loadFleet(inCluster([owned('cart'), manifest({ name: 'mail' })], shops()), DEFAULT_SETTINGS);
-  const { apps, findings } = chosenByFiles(live, await loadFleet(inFile(shops()), DEFAULT_SETTINGS));
+  const live = await loadFleet(inCluster([owned('cart'), manifest({ name: 'mail' })], shops()), REFRESH_SETTINGS);
+  const { apps, findings } = chosenByFiles(live, await loadFleet(inFile(shops()), REFRESH_SETTINGS));
   expect([apps.map(({ app }) => app), findings]).toEqual([['argocd/cart'], []]);
 });

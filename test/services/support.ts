@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { memoryCluster } from '../../lib/adapters/embedded/memory-cluster.js';
 import { openLocalGit } from '../../lib/adapters/git/local-git.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { loadFleet } from '../../lib/services/fleet/fleet.js';
 import { previewChange } from '../../lib/services/impact/preview-change.js';
 import { FLEET, manifest, PATHS, yaml } from '../doctor/support.js';
 import { folderWith } from '../files/scratch.js';
 import { createRepository } from '../rig/repository.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 export const directories = (git = {}) => ({
   git: { repoURL: FLEET, revision: 'main', directories: [{ path: 'apps/*' }], ...git },
@@ -69,7 +69,7 @@ export async function twoCommits(files, change) {
     git,
     calls,
     concerns,
-    preview: async (origin) => previewChange(await loadFleet(origin, DEFAULT_SETTINGS), git, range, concerns),
+    preview: async (origin) => previewChange(await loadFleet(origin, REFRESH_SETTINGS), git, range, concerns),
     /** As `--apps argo --repo .` in a checkout of the head. */
     checkout(more = {}) {
       const repo = folderWith({});

@@ -1,8 +1,8 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { InputError, UnavailableError } from '../../core/errors.js';
 import { mapsOf, metadataOf } from '../../core/inputs/fields.js';
-import { OWN_GROUP, OWN_KINDS, OWN_VERSION } from '../../core/installation/own-kinds.js';
 import { hasNullInList, mergePatch } from '../../core/kubernetes/merge-patch.js';
+import { OWN_GROUP, OWN_KINDS, OWN_VERSION } from '../../core/kubernetes/own-kinds.js';
 import type {
   ApplicationChange,
   Cluster,

@@ -1,5 +1,5 @@
+import { OWN_GROUP } from '../kubernetes/own-kinds.js';
 import type { Manifest } from '../ports.js';
-import { OWN_GROUP } from './own-kinds.js';
 
 export interface RbacSubject {
   kind: 'Group' | 'User' | 'ServiceAccount';

@@ -7,6 +7,8 @@ import { type GuardRig, holdOn, kubectl, noteOn, refusalOn } from './scene.js';
 
 const MISSED = 'the watched paths missed a change, which Argo CD showed; delivering it';
 
+const ANNOTATED = [{ paths: null }, { paths: '.' }];
+
 const helm = (helmOptions: object = {}, image?: string) => ({
   prepare(app, fleet) {
     fleet.commit({ [`${app.path}/deployment.yaml`]: null, ...chartFiles(app.path, image) });
@@ -16,31 +18,41 @@ const helm = (helmOptions: object = {}, image?: string) => ({
 
 /** Which commits and edits count as a change, and that each of those arrives. */
 export function changes({ world, gate, scene, json, waitForCache }: GuardRig) {
-  const imageOf = async (app) =>
-    (await world.kubernetes.get('Deployment', `${app.name}/web`)).spec.template.spec.containers[0].image;
+  const runs = (app, image: string) =>
+    world.kubernetes.waitFor(
+      'Deployment',
+      `${app.name}/web`,
+      ({ spec }) => spec.template.spec.containers[0].image === image,
+    );
 
-  test.concurrent.for([null, '.'])('keeps drift after a change that rendered nothing, with paths %s', async (paths) => {
-    const { app, push, settled, atRest } = await scene({ paths, ...helm() });
-    const commit = await push({ [`${app.path}/values.yaml`]: 'replicas: 1\nunused: true\n' });
-    await settled();
-    expect(noteOn(await app.get(), 'settled')).toBe(commit);
-    await app.scale(5);
-    await app.annotate({ [ANNOTATIONS.refresh]: 'hard' });
-    await app.idle();
-    expect([await atRest(), await app.syncs()]).toEqual([5, 1]);
-  });
+  test.concurrent.for(ANNOTATED)(
+    'keeps drift after a change that rendered nothing, with paths $paths',
+    async ({ paths }) => {
+      const { app, push, settled, atRest } = await scene({ paths, ...helm() });
+      const commit = await push({ [`${app.path}/values.yaml`]: 'replicas: 1\nunused: true\n' });
+      await settled();
+      expect(noteOn(await app.get(), 'settled')).toBe(commit);
+      await app.scale(5);
+      await app.annotate({ [ANNOTATIONS.refresh]: 'hard' });
+      await app.idle();
+      expect([await atRest(), await app.syncs()]).toEqual([5, 1]);
+    },
+  );
 
-  test.concurrent.for([null, '.'])("delivers a change after a person's dry run of it, with paths %s", async (paths) => {
-    const { app, fleet, settled } = await scene({ paths });
-    await world.kubernetes.create(holdOn(app));
-    await waitForCache(app, fleet, ({ hold }) => hold);
-    await app.sync({ dryRun: true, revision: fleet.commit(app.files({ replicas: 2 })) });
-    await app.idle();
-    await world.kubernetes.delete('ConfigMap', app.name);
-    await app.waitForReplicas(2);
-    await settled();
-    expect(await app.syncs()).toBe(2);
-  });
+  test.concurrent.for(ANNOTATED)(
+    "delivers a change after a person's dry run of it, with paths $paths",
+    async ({ paths }) => {
+      const { app, fleet, settled } = await scene({ paths });
+      await world.kubernetes.create(holdOn(app));
+      await waitForCache(app, fleet, ({ hold }) => hold);
+      await app.sync({ dryRun: true, revision: fleet.commit(app.files({ replicas: 2 })) });
+      await app.idle();
+      await world.kubernetes.delete('ConfigMap', app.name);
+      await app.waitForReplicas(2);
+      await settled();
+      expect(await app.syncs()).toBe(2);
+    },
+  );
 
   test.concurrent("keeps drift after a person's dry run", async () => {
     const { app, push, atRest } = await scene();
@@ -87,13 +99,13 @@ export function changes({ world, gate, scene, json, waitForCache }: GuardRig) {
     const parameters = [{ name: 'tag', value: '$ARGOCD_APP_REVISION', forceString: true }];
     const { app, push } = await scene(helm({ parameters }, 'web:{{ .Values.tag }}'));
     const commit = await push({ 'src/main.go': 'package main\n' });
-    await expect.poll(() => imageOf(app)).toBe(`web:${commit}`);
+    await runs(app, `web:${commit}`);
   });
 
   test.concurrent('deploys a new version of a chart and its values, and keeps drift from other commits', async () => {
     const charts = chartRepository(world.github, 'range');
     charts.publish('1.0.0');
-    function prepare(app, fleet) {
+    function prepare(_, fleet) {
       fleet.commit({ 'values/web.yaml': 'replicas: 1\n' });
       const chart = { ...charts.source, targetRevision: '1.x', helm: { valueFiles: ['$values/values/web.yaml'] } };
       return { source: undefined, sources: [chart, { repoURL: fleet.url, targetRevision: 'main', ref: 'values' }] };
@@ -107,7 +119,7 @@ export function changes({ world, gate, scene, json, waitForCache }: GuardRig) {
     await settled();
     charts.publish('1.1.0');
     await app.annotate({ [ANNOTATIONS.refresh]: 'hard' });
-    await expect.poll(() => imageOf(app)).toBe('web:1.1.0');
+    await runs(app, 'web:1.1.0');
   });
 
   test.concurrent('keeps drift when a pipeline applies the unchanged Application again', async () => {

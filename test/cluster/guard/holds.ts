@@ -6,7 +6,7 @@ import { type GuardRig, noteOn, OWNERS, refusalOn } from './scene.js';
 const WAITS_FOR_DRIFT = { annotations: { [ANNOTATIONS.onDrift]: 'hold' } };
 
 /** What people do in an incident. Each command has only a kubeconfig, and GitHub here is not github.com. */
-export function holds({ world, gate, scene, run, json }: GuardRig) {
+export function holds({ world, gate, scene, run, json, waitForCache }: GuardRig) {
   const succeeds = async (...args: string[]) => expect(await run(...args)).toMatchObject({ status: 0 });
   const kustomize = (app, fleet) =>
     void fleet.commit({ [`${app.path}/kustomization.yaml`]: 'resources: [deployment.yaml]\n' });
@@ -31,7 +31,7 @@ export function holds({ world, gate, scene, run, json }: GuardRig) {
 
   test.concurrent('says so when a person has synced a held Application', async () => {
     const { app, fleet, push, blockedBy, settled } = await scene();
-    await succeeds('hold', app.name);
+    await succeeds('hold', app.name, '--reason', 'test');
     await push(app.files({ replicas: 2 }));
     await blockedBy('hold');
     await app.sync({ revision: fleet.head() });
@@ -65,14 +65,14 @@ export function holds({ world, gate, scene, run, json }: GuardRig) {
   });
 
   test.concurrent('lets a change wait for drift, until the drift is gone or a person says so', async () => {
-    const { apps, push, blockedBy, afterPoll } = await scene(
+    const { apps, fleet, push, afterPoll } = await scene(
       { owner: 'generated', ...WAITS_FOR_DRIFT },
       { owner: 'parent-owned', paths: '.', ...WAITS_FOR_DRIFT },
     );
     for (const app of apps) await app.scale(5);
     await push(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 }))));
     for (const app of apps) {
-      await expect.poll(() => blockedBy('drift', app)).toContain('Deployment/web');
+      await waitForCache(app, fleet, ({ standing }) => standing?.reason.includes('drift on Deployment/web'));
       expect(await afterPoll(app)).toBe(5);
     }
     await world.kubernetes.patch('Deployment', `${apps[0].name}/web`, { spec: { replicas: 1 } });

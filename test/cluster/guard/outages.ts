@@ -29,7 +29,7 @@ export function outages(rig: GuardRig) {
     const copy = mkdtempSync(join(tmpdir(), 'pathgate-copy-'));
     onTestFinished(() => rmSync(copy, { recursive: true }));
     await gate.serve.kill();
-    cpSync(gate.serve.state, copy, { recursive: true });
+    cpSync(gate.serve.state, copy, { recursive: true, filter: (path) => !path.endsWith('.sock') });
     await gate.restart();
 
     await push(filesOf(apps, 2));
@@ -75,7 +75,7 @@ export function outages(rig: GuardRig) {
     const other = await world.createFleet();
     const url = other.url.replace('127.0.0.1', 'localhost');
     const [elsewhere] = await createApps(world, { ...other, url }, [{}]);
-    await succeeds('hold', held.name);
+    await succeeds('hold', held.name, '--reason', 'test');
     await Promise.all([drifted.scale(5), driftedAnnotated.scale(5)]);
     await gate.sweep();
     await gate.serve.kill();

@@ -173,7 +173,7 @@ export type GuardRig = ReturnType<typeof guardRig>;
 export function useGuardedWorld({ serve = {}, ...options }: WorldOptions & { serve?: object } = {}) {
   const world = useWorld({ applicationSet: true, hasRights: false, ...options });
   beforeAll(() => install(world));
-  return guardRig(world, useGate(world, serve));
+  return guardRig(world, useGate(world, { hasDefaults: true, ...serve }));
 }
 
 /** A hold as a person makes one by hand. It has the Application's name. */

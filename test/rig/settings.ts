@@ -1,0 +1,8 @@
+import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+
+// For tests of the modes `refresh`, `pin` and `sync`, and of the paths annotation, which the defaults leave unused.
+
+export const REFRESH = { defaultMode: 'refresh', defaultPaths: 'annotation' } as const;
+export const REFRESH_SETTINGS = { ...DEFAULT_SETTINGS, ...REFRESH };
+export const REFRESH_VARIABLES = { PATHGATE_DEFAULT_MODE: 'refresh', PATHGATE_DEFAULT_PATHS: 'annotation' };
+export const REFRESH_FLAGS = ['--default-mode', 'refresh', '--default-paths', 'annotation'];
