@@ -4,7 +4,7 @@ import { changes } from './guard/changes.js';
 import { holds } from './guard/holds.js';
 import { outages } from './guard/outages.js';
 import { rollouts } from './guard/rollouts.js';
-import { useGuardedWorld } from './guard/scene.js';
+import { forbiddenCalls, useGuardedWorld } from './guard/scene.js';
 import { stories } from './guard/stories.js';
 
 // The subjects share one cluster for each version, since starting one costs more than most of their tests.
@@ -18,6 +18,6 @@ describe.for(ARGO_VERSIONS)('the guard on Argo CD %s', (version) => {
   describe('outages', () => outages(rig));
 
   test('needed no right that install did not give', () => {
-    expect(rig.world.kubernetes.audit().filter(({ status }) => status === 403)).toEqual([]);
+    expect(forbiddenCalls(rig.world)).toEqual([]);
   });
 });

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PATHGATE } from './cli.js';
@@ -85,10 +85,15 @@ export async function startServe(options: ServeOptions) {
       waitUntil(`a log line that passes ${test}`, () => logs().find(test), { detail: () => output().slice(-4000) }),
     /** A crash. The state and the logs stay, for `restart`. */
     kill: () => current.stop('SIGKILL'),
-    /** Stops it if it runs, and starts it on the same state; with `wipeState`, on none. */
-    async restart({ wipeState = false, ...changes }: Partial<ServeOptions> & { wipeState?: boolean } = {}) {
+    /** Stops it if it runs, and starts it on the same state; with `wipeState` on none, and with `backup` on that copy. */
+    async restart({
+      wipeState,
+      backup,
+      ...changes
+    }: Partial<ServeOptions> & { wipeState?: boolean; backup?: string } = {}) {
       await current.stop('SIGTERM');
-      if (wipeState) rmSync(state, { recursive: true, force: true });
+      if (wipeState || backup) rmSync(state, { recursive: true, force: true });
+      if (backup) cpSync(backup, state, { recursive: true });
       current = await start(changes);
     },
     /** Ends it with SIGTERM, removes its temporary files and returns its exit status. */

@@ -41,7 +41,7 @@ export function outages(rig: GuardRig) {
     await Promise.all([drifted.scale(5), rolledBack.scale(6)]);
     await push(UNRELATED);
 
-    for (const changes of [{ state: copy }, { wipeState: true }]) {
+    for (const changes of [{ backup: copy }, { wipeState: true }]) {
       await gate.restart(changes);
       await settled([drifted, rolledBack]);
       expect(await Promise.all(apps.map(atRest))).toEqual([5, 6, 1]);

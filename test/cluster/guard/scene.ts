@@ -182,3 +182,7 @@ export const holdOn = ({ name }: TestApp) => ({
   metadata: { name, labels: { [HOLD_LABEL]: 'true' } },
   data: { applications: name },
 });
+
+/** The dry run that proves the guard is meant to be refused. Had it lacked a right, the guard would count as missing. */
+export const forbiddenCalls = ({ kubernetes }: Pick<World, 'kubernetes'>) =>
+  kubernetes.audit().filter(({ status, uri }) => status === 403 && !uri.includes('dryRun=All'));
