@@ -1,4 +1,4 @@
-import { type Application, parseApplication } from '../core/argocd/application.js';
+import { parseApplication } from '../core/argocd/application.js';
 import { ForbiddenError, LimitError, NotFoundError, RejectedError, UnavailableError } from '../core/errors.js';
 import { type PipelineEvent, unserved } from '../core/events.js';
 import type { FollowUp } from '../core/follow-up.js';
@@ -23,7 +23,7 @@ import { readGuard } from './guard.js';
 import { judge } from './member.js';
 import { OUTCOME_FIELDS, type Outcome, outcomeOf } from './outcome.js';
 import { listProgress } from './progress.js';
-import { unguardedSyncs } from './unguarded.js';
+import { type AutoSync, unguardedSyncs } from './unguarded.js';
 
 // One look at one Application: read it and its refs' heads, decide, write at most one patch, and say when to look again.
 
@@ -142,7 +142,8 @@ async function judgeWithGit(
   let judged: Judged;
   try {
     judged = await ask();
-    if (heads && (known.dryRun || !known.isGuarded)) await noteUnguarded(judged.outcome, watches, app, cache);
+    if (heads && (known.dryRun || !known.isGuarded))
+      noteUnguarded(judged.outcome, known, await unguardedSyncs(watches, app, cache));
   } catch (error) {
     const isOfGit = [UnavailableError, NotFoundError, LimitError].some((kind) => error instanceof kind);
     if (!heads || !isOfGit) throw error;
@@ -155,11 +156,8 @@ async function judgeWithGit(
   return { verdict, outcome: { ...outcome, cache: withFingerprints(outcome.cache, git.used) } };
 }
 
-async function noteUnguarded(outcome: Outcome, ...asked: Parameters<typeof unguardedSyncs>): Promise<void> {
-  const [, app, cache]: [unknown, Application, AppCache] = asked;
-  for (const { at, to: revisions, resources = cache.drift ?? [], wasWaiting = false } of await unguardedSyncs(
-    ...asked,
-  )) {
+function noteUnguarded(outcome: Outcome, { app, cache }: Pick<Facts, 'app' | 'cache'>, syncs: AutoSync[]): void {
+  for (const { at, to: revisions, resources = cache.drift ?? [], wasWaiting = false } of syncs) {
     const event: PipelineEvent = { event: 'unguarded sync', app: cache.app, uid: cache.uid, revisions, resources };
     outcome.events.push(event);
     outcome.cache.unguardedSync = { at, marker: syncMarker(app), revisions, resources, wasWaiting };

@@ -8,10 +8,10 @@ import { manifest, yaml } from '../doctor/support.js';
 import { folderWith } from '../files/scratch.js';
 import { runPathgate } from '../rig/cli.js';
 import { ROOT } from '../rig/lambda-template.js';
-import { REFRESH_SETTINGS } from '../rig/settings.js';
+import { REFRESH_SETTINGS, REFRESH_VARIABLES } from '../rig/settings.js';
 
 const SAMPLE = readFileSync(join(ROOT, 'events/apps.yaml'), 'utf8');
-const [CART, MAIL, SEARCH] = SAMPLE.split('---\n');
+const [CART, MAIL, SEARCH] = readFileSync(new URL('annotated-apps.yaml', import.meta.url), 'utf8').split('---\n');
 const REPO = ['--repo', join(ROOT, 'events/fleet.fi')];
 const DOCTOR = ['doctor', ...REPO];
 const AFFECTED = ['affected', 'main~4', 'main', ...REPO];
@@ -21,7 +21,7 @@ const DELIVERY = join(ROOT, 'events/deliveries/03-relevant.json');
 function inFolder(files) {
   const cwd = folderWith(Object.fromEntries(Object.entries(files).map(([name, text]) => [`argo/${name}`, text])));
   return async (command, ...args) => {
-    const result = await runPathgate([...command, '--apps', 'argo', ...args], { cwd });
+    const result = await runPathgate([...command, '--apps', 'argo', ...args], { cwd, env: REFRESH_VARIABLES });
     return { ...result, ...(args.includes('--json') && JSON.parse(result.stdout)) };
   };
 }
@@ -174,7 +174,7 @@ describe('pathgate/waive', () => {
       before.findings.map(({ code }) => code),
     ]);
     expect((await run(DOCTOR)).stdout).toBe(
-      `Checked 1 Application: 0 errors, 0 warnings, 0 notes, ${waived.length} waived.\n`,
+      `1 of 1 keep manual changes\n\nChecked 1 Application: 0 errors, 0 warnings, 0 notes, ${waived.length} waived.\n`,
     );
     expect((await run(DOCTOR, '--all')).stdout).toContain('argocd/cart input-missing: ');
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { startGitHub } from '../rig/github.js';
-import { app, byName, cart, moved, scene, URL, withSources } from './support.js';
+import { annotatedScene, app, byName, cart, moved, URL, withSources } from './support.js';
 
 // Bare numbers are issues of argoproj/argo-cd.
 
@@ -13,7 +13,7 @@ const onEvent = (decisions, event) => moved(decisions.filter((decision) => decis
 
 describe('which files count', () => {
   test('every form of the paths annotation, in replay and in affected alike', async (context) => {
-    const git = scene(context, {
+    const git = annotatedScene(context, {
       'shared/cm.yaml': '1',
       'shared/deep/cm.yaml': '1',
       'shared-too/cm.yaml': '1',
@@ -48,7 +48,11 @@ describe('which files count', () => {
   });
 
   test('a move, a new mode and a deletion count, and a change with its revert does not', async (context) => {
-    const git = scene(context, { 'apps/cart/old.yaml': '1', 'apps/run/run.sh': '1', 'apps/gone/cm.yaml': '1' });
+    const git = annotatedScene(context, {
+      'apps/cart/old.yaml': '1',
+      'apps/run/run.sh': '1',
+      'apps/gone/cm.yaml': '1',
+    });
     git.move('apps/cart/old.yaml', 'old.yaml');
     git.commit({ 'apps/mail/cm.yaml': '2', 'apps/run/run.sh': { content: '1', mode: '100755' }, 'apps/gone': null });
     git.commit({ 'apps/mail/cm.yaml': '1' });
@@ -59,7 +63,7 @@ describe('which files count', () => {
   });
 
   test('values files: only its own moves a registry chart (19452), unless "." means all (24346)', async (context) => {
-    const git = scene(context, { 'env/cart.yaml': '1', 'env/mail.yaml': '1' });
+    const git = annotatedScene(context, { 'env/cart.yaml': '1', 'env/mail.yaml': '1' });
     const apps = [
       withSources('exact', valuesOf('env/cart.yaml'), { mode: 'pin', paths: '/env/cart.yaml' }),
       withSources('dot', valuesOf('env/cart.yaml'), { mode: 'pin', paths: '.' }),
@@ -73,7 +77,7 @@ describe('which files count', () => {
   });
 
   test('paths that match nothing freeze nothing: a second repository (27727), a missing slash', async (context) => {
-    const git = scene(context, { 'charts/web/Chart.yaml': '1' });
+    const git = annotatedScene(context, { 'charts/web/Chart.yaml': '1' });
     const sources = [
       { repoURL: URL, path: 'charts/web', targetRevision: 'main' },
       { repoURL: 'https://github.com/acme/values', ref: 'values', targetRevision: 'main' },
@@ -90,7 +94,7 @@ describe('which files count', () => {
   });
 
   test('every spelling of repoURL, and no other repository', async (context) => {
-    const git = scene(context);
+    const git = annotatedScene(context);
     const same = [
       'https://github.com/acme/fleet',
       'https://github.com/ACME/Fleet.git/',
@@ -115,7 +119,7 @@ describe('which files count', () => {
   });
 
   test('a hydrator hydrates for its dry source, and refreshes for its sync branch', async (context) => {
-    const git = scene(context);
+    const git = annotatedScene(context);
     git.commit({ 'out/cart/manifest.yaml': '1' }, { branch: 'live' });
     const sourceHydrator = {
       drySource: { repoURL: URL, targetRevision: 'main', path: 'apps/cart' },
@@ -140,7 +144,7 @@ describe('which files count', () => {
   test('the last of 3,001 files counts, though the payload and the tree are both cut short', async (context) => {
     const filler = (content) =>
       Object.fromEntries(Array.from({ length: 3000 }, (_, at) => [`a/${at % 30}/${at}.yaml`, content]));
-    const git = scene(context, filler('1'));
+    const git = annotatedScene(context, filler('1'));
     const event = git.push({ ...filler('2'), 'apps/cart/cm.yaml': '2' });
     expect(JSON.stringify(event)).not.toContain('apps/cart');
     const github = await startGitHub({ repositories: { 'acme/fleet': git }, treeLimits: { entries: 500 } });

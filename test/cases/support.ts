@@ -4,6 +4,7 @@ import { runPathgate } from '../rig/cli.js';
 import { pushPayload } from '../rig/deliveries.js';
 import { applicationManifest } from '../rig/manifests.js';
 import { createRepository } from '../rig/repository.js';
+import { REFRESH_VARIABLES } from '../rig/settings.js';
 
 export const URL = 'https://github.com/acme/fleet.git';
 
@@ -48,7 +49,7 @@ export const byName = (decisions) =>
   Object.fromEntries(decisions.map((decision) => [decision.app.replace('argocd/', ''), decision]));
 
 /** A repository with `apps/cart` and `apps/mail` in its first commit, and the commands to run on it. */
-export function scene({ onTestFinished }, files = {}) {
+export function scene({ onTestFinished }, files = {}, variables = {}) {
   const repository = createRepository();
   onTestFinished(repository.remove);
   const first = repository.commit({ 'apps/cart/cm.yaml': '1', 'apps/mail/cm.yaml': '1', 'README.md': '1', ...files });
@@ -62,7 +63,7 @@ export function scene({ onTestFinished }, files = {}) {
   }
 
   async function run(args, env) {
-    const result = await runPathgate(args, { env });
+    const result = await runPathgate(args, { env: { ...variables, ...env } });
     const json = args.includes('--json') && result.stdout ? JSON.parse(result.stdout) : {};
     return { ...result, ...json };
   }
@@ -96,6 +97,9 @@ export function scene({ onTestFinished }, files = {}) {
       ),
   };
 }
+
+/** With the paths annotation in place of `auto`, and `refresh` in place of the guard. */
+export const annotatedScene = (context, files) => scene(context, files, REFRESH_VARIABLES);
 
 export function rollout(text, name = 'web') {
   const metadata = { name, namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } };

@@ -134,7 +134,7 @@ describe('settings from context', () => {
       { githubSecret: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:key' },
       'pathgate:githubSecret must be a whole ARN',
     ],
-    [{ defaultMode: 'pinned' }, 'defaultMode must be one of pin, sync, refresh, off'],
+    [{ defaultMode: 'pinned' }, 'defaultMode must be one of guard, pin, sync, refresh, off'],
     [{ defaultPaths: '.' }, 'defaultPaths must be annotation or auto'],
     [{ defaultOnDrift: 'keep' }, 'defaultOnDrift must be revert or hold'],
   ])('refuse %j', (settings, message) => {

@@ -118,7 +118,7 @@ describe('the stack with no settings', () => {
   });
 
   it('outputs the webhook URL and what to do next', () => {
-    expect(Object.keys(template.Outputs)).toEqual(['WebhookUrl', 'RbacCommand', 'NextSteps']);
+    expect(Object.keys(template.Outputs)).toEqual(['WebhookUrl', 'InstallCommand', 'RbacCommand', 'NextSteps']);
     expect(template.Outputs.WebhookUrl.Value['Fn::GetAtt']).toEqual([all('Lambda::Url')[0].id, 'FunctionUrl']);
     expect(template.Outputs.NextSteps.Value).toMatch(/default\/github.*default\/kubeconfig.*default\/webhook/);
   });

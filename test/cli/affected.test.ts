@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { app, byName, cart, moved, rollout, scene, URL, withSources } from '../cases/support.js';
+import { annotatedScene, app, byName, cart, moved, rollout, scene, URL, withSources } from '../cases/support.js';
 
 const CHANGE = { 'apps/cart/cm.yaml': '2' };
 
@@ -56,7 +56,7 @@ describe('pathgate affected', () => {
     const labels = { app: 'web' };
     const objects = [
       cart('a-unmoved', { mode: 'pin', labels, path: 'apps/mail' }),
-      cart('b-refresh', { labels }),
+      cart('b-refresh', { mode: 'refresh', labels }),
       ...['c', 'd'].map((name) => cart(name, { mode: 'sync', labels })),
       rollout(`selector: {matchLabels: {app: web}}
 stages:
@@ -83,13 +83,13 @@ stages:
     const apps = Array.from({ length: 1500 }, (_, at) => cart(`a${at}`));
     const { stdout } = await git.affected('main~1', 'main', apps, { args: ['--markdown'] });
     expect(stdout).toContain('### 1,500 of 1,500 Applications would move');
-    expect(stdout).toContain('| `argocd/a0` | refresh | `main` | `apps/cart/a\\|b @all <img> [x](y)\\n.yaml` |\n');
+    expect(stdout).toContain('| `argocd/a0` | guard | `main` | `apps/cart/a\\|b @all <img> [x](y)\\n.yaml` |\n');
     expect(stdout).toMatch(/… and [\d,]+ more\./);
     expect(stdout.length).toBeLessThan(65_536);
   });
 
   test('says when any commit would do, and takes a commit with no files', async (context) => {
-    const git = scene(context);
+    const git = annotatedScene(context);
     git.commit({ apps: null, 'README.md': null });
     const apps = [app('cart'), cart('all', { paths: null }), cart('slip', { paths: 'apps/cart' })];
     expect((await git.affected('main~1', 'main', apps)).decisions.map(({ reason }) => reason)).toEqual([
@@ -100,7 +100,7 @@ stages:
   });
 
   test('counts a file once for all sources, and lists twenty', async (context) => {
-    const git = scene(context);
+    const git = annotatedScene(context);
     git.commit(Object.fromEntries(Array.from({ length: 25 }, (_, at) => [`apps/cart/${at}.yaml`, '1'])));
     const at = (source) => ({ repoURL: URL, targetRevision: 'main', ...source });
     const chart = (valueFiles) => at({ path: 'apps/cart', helm: { valueFiles } });

@@ -7,6 +7,7 @@ import { codesOf, link, manifest, writeFiles, yaml } from '../doctor/support.js'
 import { runPathgate } from '../rig/cli.js';
 import { startGitHub } from '../rig/github.js';
 import { createRepository, gitEnvironment } from '../rig/repository.js';
+import { REFRESH_VARIABLES } from '../rig/settings.js';
 
 const FILES = {
   'apps/cart/kustomization.yaml': 'resources: [db]',
@@ -15,13 +16,13 @@ const FILES = {
 };
 const LEFT_OUT = { app: 'argocd/cart', severity: 'error', code: 'input-left-out', annotation: '.;/modules/db' };
 
-function workTree(files) {
+function workTree(files, variables = REFRESH_VARIABLES) {
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-doctor-'));
   onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
   const git = (...args) => execFileSync('git', args, { cwd: dir, env: gitEnvironment(), stdio: 'pipe' });
   git('init');
   writeFiles(dir, files);
-  const run = (args, env) => runPathgate(['doctor', ...args], { cwd: dir, env });
+  const run = (args, env) => runPathgate(['doctor', ...args], { cwd: dir, env: { ...variables, ...env } });
   async function findings(args = ['--repo', '.'], env = {}) {
     const { stdout, status } = await run(['--apps', 'argo', '--json', ...args], env);
     return Object.assign(JSON.parse(stdout).findings, { status });
@@ -49,7 +50,19 @@ describe('pathgate doctor', () => {
     const tree = workTree({ ...FILES, 'argo/cart.yaml': yaml(manifest({ paths: null })) });
     const { status, stdout } = await tree.run(['--apps', 'argo', '--repo', '.']);
     expect(status).toBe(0);
-    expect(stdout).toMatch(/^warning no-paths \(1\)\n.*\nChecked 1 Application: 0 errors, 1 warning, 0 notes\.\n$/s);
+    expect(stdout).toMatch(
+      /^0 of 1 keep manual changes\n.*\nwarning no-paths \(1\)\n.*\nChecked 1 Application: 0 errors, 1 warning, 0 notes\.\n$/s,
+    );
+  });
+
+  test('with the default settings, asks for no annotation and opens with what keeps manual changes', async () => {
+    const healing = manifest({ name: 'healing', paths: null, spec: { syncPolicy: { automated: { selfHeal: true } } } });
+    const tree = workTree({ ...FILES, 'argo/all.json': JSON.stringify([manifest({ paths: null }), healing]) }, {});
+    const { status, stdout } = await tree.run(['--apps', 'argo', '--repo', '.']);
+    expect(stdout).toMatch(
+      /^1 of 2 keep manual changes.*healing.*selfHeal to false.*Checked 2 Applications: no findings/s,
+    );
+    expect(status).toBe(0);
   });
 
   test('sees neither deleted nor ignored files, but does see those that a sparse checkout leaves out', async () => {

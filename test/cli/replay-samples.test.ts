@@ -16,6 +16,8 @@ const MOVED = {
   '07-tag.json': ['billing'],
 };
 const payloadOf = (name) => JSON.parse(readFileSync(`events/deliveries/${name}`, 'utf8'));
+const permitIn = ({ status }) =>
+  status.operationState.operation.info.find(({ name }) => name === 'pathgate/permit').value;
 const replay = async (path) => JSON.parse((await runPathgate(['replay', path, ...SAMPLES, '--json'])).stdout);
 
 describe('the samples', () => {
@@ -45,25 +47,23 @@ describe('the samples', () => {
     const of = (number) => decisions.filter(({ event }) => event === number);
     expect(events.map(({ event }) => moved(of(event)))).toEqual(Object.values(MOVED));
     expect({ applied, assumptions }).toEqual({ applied: false, assumptions: [expect.stringContaining('assumed')] });
-    for (const { affected, mode, outcome, patches } of decisions) {
-      if (affected) expect(outcome).toBe(mode === 'refresh' ? 'compared' : 'synced');
+    for (const { affected, outcome, patches } of decisions) {
+      if (affected) expect(outcome).toBe('synced');
       else expect(patches).toEqual([]);
     }
 
     const { after } = payloadOf('03-relevant.json');
     expect(byName(of(3)).cart).toMatchObject({
-      mode: 'pin',
+      mode: 'guard',
       files: ['apps/cart/deployment.yaml'],
       fileCount: 1,
       revision: after,
-      patch: { spec: { source: { targetRevision: after } } },
     });
     expect(byName(of(6)).cart.revision).toBe(after);
     expect(of(4).flatMap(({ stage }) => stage ?? [])).toEqual(['staging', 'canary', 'production']);
-    expect(byName(of(5)).search.patch.operation.sync).toMatchObject({
-      revisions: ['4.2.0', payloadOf('05-two-applications.json').after],
-      prune: true,
-    });
+    expect(permitIn(byName(of(3)).cart.patch)).toBe(after);
+    expect(permitIn(byName(of(5)).search.patch)).toBe(`,${payloadOf('05-two-applications.json').after}`);
+    expect(decisions.flatMap(({ patches }) => patches).filter(({ spec }) => spec)).toEqual([]);
   });
 
   test.for(Object.entries(MOVED))('%s means the same alone', async ([name, expected]) => {
@@ -74,10 +74,14 @@ describe('the samples', () => {
     const { status, stdout, stderr } = await runPathgate(['replay', 'events/deliveries', ...SAMPLES]);
     expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
     expect(Math.max(...stdout.split('\n').map((line) => line.length))).toBeLessThanOrEqual(100);
-    expect(stdout).toMatch(/web-prod-eu +pin +2 canary +base\/web\/app.yaml +targetRevision: [0-9a-f]{7}\n/);
+    expect(stdout).toMatch(/web-prod-eu +guard +2 canary +base\/web\/app.yaml +permit: [0-9a-f]{7}\n/);
+    expect(stdout).toContain('   search keeps its manual change to Deployment/search\n');
   });
 
   test('doctor finds nothing', async () => {
-    expect(JSON.parse((await runPathgate(['doctor', ...SAMPLES, '--json'])).stdout)).toEqual({ findings: [] });
+    expect(JSON.parse((await runPathgate(['doctor', ...SAMPLES, '--json'])).stdout)).toMatchObject({
+      findings: [],
+      coverage: { total: 8, kept: 7, exceptions: [{ code: 'opted-out', apps: ['argocd/legacy'] }] },
+    });
   });
 });

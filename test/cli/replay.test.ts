@@ -38,7 +38,7 @@ describe('pathgate replay', () => {
     const apps = [
       deployedAt(cart('behind', { mode: 'sync' }), git.first),
       deployedAt(cart('current', { mode: 'pin' }), before),
-      deployedAt(cart('ahead'), event.after),
+      deployedAt(cart('ahead', { mode: 'refresh' }), event.after),
       { ...cart('only-compared', { mode: 'sync' }), status: { sync: { status: 'Synced', revision: before } } },
       { ...cart('empty-status', { mode: 'pin' }), status: {} },
       pinnedAt('old-pin', git.first),

@@ -220,7 +220,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     const alarms = resourcesOf(stack.template, 'AWS::CloudWatch::Alarm').filter(
       ({ MetricName }) => MetricName && MetricName !== 'Failures',
     );
-    expect(alarms).toHaveLength(7);
+    expect(alarms).toHaveLength(8);
     for (const { Namespace, MetricName, Dimensions } of alarms)
       expect(published).toContainEqual({ Namespace, MetricName, Dimensions });
   });
@@ -275,6 +275,7 @@ describe("the template's functions, with EKS and a token", () => {
       eksCluster: 'main',
       githubServerUrl: world.github.url,
       selector: 'via=eks',
+      defaultMode: 'refresh',
     };
     const stack = await deploy({ ...settings, dryRun: true });
     onTestFinished(stack.stop);

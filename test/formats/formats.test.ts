@@ -109,7 +109,7 @@ describe('what format 1 stored', () => {
     expect([driftCheckFor(operation), mayBeHalfApplied(app)]).toEqual(['7667d1e1bcf35093', true]);
   });
 
-  it('opens whole with auto, which goes on from there and reads no file again', async () => {
+  it('opens whole with auto, which goes on from there and reads only what it must', async () => {
     const auto = sample('v1-auto');
     const { store, context, table, drain, logs, faults } = await sceneOf(auto);
     const opened = await Promise.all(
@@ -129,8 +129,8 @@ describe('what format 1 stored', () => {
     await sweep(context);
     await drain();
     expect([await keys(), logs.filter(({ message }) => message === 'decided'), faults()]).toEqual([before, [], []]);
-    // The one kustomization that the first pass had not reached.
-    expect(new Set(read.mock.calls.map(String)).size).toBe(1);
+    // The kustomization that the first pass had not reached, and .argocd-source.yaml, which may name the commit.
+    expect(new Set(read.mock.calls.map(String)).size).toBe(2);
   });
 
   it('opens whole with ApplicationSets and previews, and an upgrade refreshes no set', async () => {

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { rbacCommand } from '../../lib/cdk/next-steps.js';
+import { clusterCommand } from '../../lib/cdk/next-steps.js';
 import { ensureBuilt, ROOT, run } from '../rig/lambda-template.js';
 
 const pathgate = (...args: string[]) =>
@@ -23,6 +23,8 @@ describe('pathgate rbac', () => {
     expect(rights).toEqual([
       'gitops: get appprojects',
       'gitops: list configmaps',
+      'gitops: get,update guards',
+      'gitops: get,list,create,update,delete rolloutstates',
       'no: get,list,patch applications',
       'no: get applicationsets',
       'no: create events',
@@ -54,7 +56,7 @@ describe('pathgate rbac', () => {
   });
 
   it("runs as a stack's output gives it, with a ServiceAccount where the cluster is not EKS", async () => {
-    const [, ...args] = rbacCommand({ installation: 'prod', namespaces: ['argocd', 'team'] }).split(' ');
+    const [, ...args] = clusterCommand('rbac', { installation: 'prod', namespaces: ['argocd', 'team'] }).split(' ');
     const objects = await printed(...args);
     expect(objects.map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`)).toEqual([
       'ServiceAccount argocd/pathgate-prod',

@@ -37,7 +37,7 @@ export interface StateFile {
 }
 
 export function damaged(dir: string, how: string): string {
-  return `${join(dir, FILE)} is damaged: ${how}. Stop pathgate, and restore the file or delete it. Without it pathgate starts again from what the cluster shows, and forgets a pause, halted rollouts and the decision log.`;
+  return `${join(dir, FILE)} is damaged: ${how}. Stop pathgate, and restore the file or delete it. Without it pathgate starts again from what the cluster shows, and forgets the decision log; in the modes pin and sync, also a pause and halted rollouts.`;
 }
 
 export function unwritable(dir: string, cause: string): string {

@@ -16,10 +16,15 @@ export interface Column<T> {
   cell(impact: T): string;
 }
 
-/** `impacts` are in order. The namespace is left out of names where all share it. */
-export function impactLines<T extends Impact>(impacts: T[], extra: Column<T>[], all: boolean): string[] {
+/** The namespace is left out of names where all share it. */
+export function shortNames(impacts: Impact[]): (app: string) => string {
   const oneNamespace = new Set(impacts.map(({ app }) => app.split('/')[0])).size === 1;
-  const short = (app: string): string => (oneNamespace ? app.slice(app.indexOf('/') + 1) : app);
+  return (app) => (oneNamespace ? app.slice(app.indexOf('/') + 1) : app);
+}
+
+/** `impacts` are in order. */
+export function impactLines<T extends Impact>(impacts: T[], extra: Column<T>[], all: boolean): string[] {
+  const short = shortNames(impacts);
   const names = (apps: string[], width: number): string => someNames(apps.map(short), all ? Infinity : width);
   const affected = impacts.filter((impact) => impact.affected);
   const shown = all ? affected : affected.slice(0, MOST_ROWS);

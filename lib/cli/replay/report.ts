@@ -13,7 +13,7 @@ import { NOTES } from '../../gate/notes.js';
 import type { Warning } from '../../services/fleet/left-out.js';
 import type { Replay } from '../../services/replay/replay.js';
 import type { ReplayImpact } from '../../services/replay/verdict.js';
-import { type Column, impactLines, wrapped } from '../output/impact-table.js';
+import { type Column, impactLines, shortNames, wrapped } from '../output/impact-table.js';
 import { paint, printable } from '../output/terminal.js';
 import { warningLines, warningsAsJson } from '../output/warnings.js';
 
@@ -51,8 +51,9 @@ export function asText({ played, applied, assumptions }: Replay, all: boolean, w
 }
 
 function keptLines(impacts: ReplayImpact[]): string[] {
+  const short = shortNames(impacts);
   return impacts.flatMap(({ app, keeps }) =>
-    keeps ? paint.cyan(printable(`${app} keeps its manual change to ${firstFew(keeps, 3)}`)) : [],
+    keeps ? paint.cyan(printable(`${short(app)} keeps its manual change to ${firstFew(keeps, 3)}`)) : [],
   );
 }
 

@@ -27,7 +27,7 @@ export interface ReplayOptions extends HelmFlags, SettingsOptions, OperatorOptio
 
 const FILE_LISTS =
   "With neither --repo nor GITHUB_TOKEN, this goes by the payloads' file lists, which can be incomplete. " +
-  'It cannot see earlier pushes, reverts, or paths that match no file.';
+  'It cannot see earlier pushes, reverts, or what an Application reads beyond its paths annotation.';
 
 export async function runReplay(paths: string[], options: ReplayOptions): Promise<void> {
   if (!options.apply) return play(paths, options);
@@ -55,8 +55,10 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
 async function play(paths: string[], options: ReplayOptions, apply?: Applying): Promise<void> {
   const deliveries = await readDeliveries(paths);
   const pushes = deliveries.filter((delivery) => 'push' in delivery);
-  const given = await replayedFleet(options);
   const github = await githubIfSignedIn();
+  // `auto` reads files, and a payload has only their names.
+  const hasFiles = options.repo !== undefined || github !== undefined;
+  const given = await replayedFleet(hasFiles ? options : { ...options, defaultPaths: 'annotation' });
   const clone = options.repo === undefined ? undefined : { path: options.repo, git: await openLocalGit(options.repo) };
   try {
     const sourceFor = ({ apps }: Fleet): GitSource =>

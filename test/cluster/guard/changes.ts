@@ -3,7 +3,7 @@ import { ANNOTATIONS } from '../../../lib/core/argocd/annotations.js';
 import { chartFiles, chartRepository } from '../../rig/charts.js';
 import { applicationManifest, configMapYaml, deploymentYaml } from '../../rig/manifests.js';
 import { UNRELATED } from '../set-up.js';
-import { type GuardRig, holdOn, kubectl, noteOn, refusalOn } from './scene.js';
+import { createApps, type GuardRig, holdOn, kubectl, noteOn, refusalOn } from './scene.js';
 
 const MISSED = 'the watched paths missed a change, which Argo CD showed; delivering it';
 
@@ -17,7 +17,7 @@ const helm = (helmOptions: object = {}, image?: string) => ({
 });
 
 /** Which commits and edits count as a change, and that each of those arrives. */
-export function changes({ world, gate, scene, json, waitForCache }: GuardRig) {
+export function changes({ world, gate, scene, json, cacheOf, waitForCache }: GuardRig) {
   const runs = (app, image: string) =>
     world.kubernetes.waitFor(
       'Deployment',
@@ -83,6 +83,31 @@ export function changes({ world, gate, scene, json, waitForCache }: GuardRig) {
     await world.kubernetes.waitFor('ConfigMap', `${app.name}/extra`);
     expect(logs(MISSED)).toMatchObject([{ resources: ['ConfigMap/extra'] }]);
     expect(await atRest(drifted)).toBe(5);
+  });
+
+  test.concurrent('keeps drift while its files have not been read yet, and loses no change by that', async () => {
+    const fleet = await world.createFleet();
+    const isBlob = ({ path }) => path.includes(`/${fleet.name}/git/blobs/`);
+    const answerAgain = world.github.intercept((call) => (isBlob(call) ? { status: 404 } : undefined));
+    const prepare = ({ path }) =>
+      void fleet.commit({
+        [`${path}/kustomization.yaml`]: 'resources: [deployment.yaml, ../../base]\n',
+        'base/kustomization.yaml': 'resources: [map.yaml]\n',
+        'base/map.yaml': configMapYaml('first'),
+      });
+    const [app] = await createApps(world, fleet, [{ prepare }]);
+    await gate.sweep();
+    await app.scale(5);
+    await gate.deliver(fleet.push(UNRELATED));
+    await app.poll();
+    await gate.sweep();
+    await app.poll();
+    expect([await app.replicas(), (await cacheOf(app)).heads]).toEqual([5, [null]]);
+
+    await gate.deliver(fleet.push({ 'base/map.yaml': configMapYaml('second') }));
+    await gate.sweep();
+    answerAgain();
+    await world.kubernetes.waitFor('ConfigMap', `${app.name}/second`);
   });
 
   test.concurrent('deploys an edit of the source, and keeps later drift', async () => {
@@ -184,7 +209,7 @@ export function changes({ world, gate, scene, json, waitForCache }: GuardRig) {
     const syncPolicy = { retry: { limit: -1, backoff: { duration: '1h', maxDuration: '1h' } } };
     const { app, push, deploy } = await scene({ syncPolicy });
     await push({ [`${app.path}/deployment.yaml`]: deploymentYaml({ replicas: -1 }) });
-    await app.waitFor(({ status }) => status.operationState.retryCount > 0);
+    await app.waitFor(({ status }) => status.operationState?.retryCount > 0);
     await deploy(2);
     expect(refusalOn(await app.synced())).toBeUndefined();
   });

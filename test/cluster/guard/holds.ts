@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { ANNOTATIONS } from '../../../lib/core/argocd/annotations.js';
 import { UNRELATED } from '../set-up.js';
-import { type GuardRig, noteOn, OWNERS, refusalOn } from './scene.js';
+import { type GuardRig, holdOn, noteOn, OWNERS, refusalOn } from './scene.js';
 
 const WAITS_FOR_DRIFT = { annotations: { [ANNOTATIONS.onDrift]: 'hold' } };
 
@@ -27,6 +27,24 @@ export function holds({ world, gate, scene, run, json, waitForCache }: GuardRig)
     for (const app of apps) await app.waitForReplicas(2);
     await settled();
     for (const app of apps) expect([noteOn(await app.synced(), 'held'), await app.syncs()]).toEqual([undefined, 2]);
+  });
+
+  test.concurrent('stays held when its namesake in another namespace is let go', async () => {
+    const { app, push, atRest } = await scene();
+    await world.kubernetes.create(holdOn(app));
+    await gate.sweep();
+    await push(app.files({ replicas: 2 }));
+    await world.kubernetes.ensureNamespace('team-b');
+    const { metadata, spec } = await app.get();
+    await world.kubernetes.create({
+      kind: 'Application',
+      metadata: { name: metadata.name, namespace: 'team-b' },
+      spec,
+    });
+    await succeeds('unhold', `team-b/${app.name}`, '-n', 'argocd', '-n', 'team-b');
+    expect(await atRest()).toBe(1);
+    await succeeds('unhold', app.key);
+    await app.waitForReplicas(2);
   });
 
   test.concurrent('says so when a person has synced a held Application', async () => {

@@ -59,7 +59,9 @@ export async function createApps(world: World, fleet: Fleet, wanted: AppOptions[
     if (several) fleet.commit({ [`settings/${app.name}/map.yaml`]: configMapYaml('settings') });
     const sources = several && { source: undefined, sources: [source(`settings/${app.name}`), source(app.path)] };
     const spec = { ...sources, ...options.spec, ...prepare?.(app, fleet) };
-    const manifest = applicationManifest(app.name, fleet.url, { paths: null, ...options, spec });
+    // Argo CD 2.12 drops a `selfHeal: false` from the spec, and a parent then puts it back.
+    const syncPolicy = { automated: { prune: true }, ...options.syncPolicy };
+    const manifest = applicationManifest(app.name, fleet.url, { paths: null, ...options, syncPolicy, spec });
     const template = { metadata: manifest.metadata, spec: manifest.spec };
     const set = { generators: [{ list: { elements: [{ only: 'one' }] } }], template };
     if (owner === 'plain') objects.push(manifest);

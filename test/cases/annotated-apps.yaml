@@ -1,0 +1,61 @@
+# Mode pin: pathgate moves targetRevision, and auto-sync does the rest.
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: cart
+  namespace: argocd
+  annotations:
+    argocd.argoproj.io/manifest-generate-paths: .
+    pathgate/mode: pin
+spec:
+  project: default
+  source:
+    repoURL: https://github.com/acme/fleet.git
+    targetRevision: main
+    path: apps/cart
+  destination: { name: prod-eu, namespace: cart }
+  syncPolicy:
+    automated: { prune: true, selfHeal: false }
+---
+# Mode refresh: in place of Argo CD's own webhook.
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: mail
+  namespace: argocd
+  annotations:
+    argocd.argoproj.io/manifest-generate-paths: .
+    pathgate/mode: refresh
+spec:
+  project: default
+  source:
+    repoURL: git@github.com:acme/fleet.git
+    targetRevision: HEAD
+    path: apps/mail
+  destination: { name: prod-eu, namespace: mail }
+  syncPolicy:
+    automated: { prune: true, selfHeal: false }
+---
+# Mode sync: a chart from a registry with values from Git. pathgate starts the syncs, so auto-sync is off.
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: search
+  namespace: argocd
+  annotations:
+    pathgate/paths: auto
+    pathgate/mode: sync
+spec:
+  project: default
+  sources:
+    - repoURL: https://charts.example.com
+      chart: search
+      targetRevision: 4.2.0
+      helm:
+        valueFiles: [$values/values/search.yaml]
+    - repoURL: https://github.com/acme/fleet.git
+      targetRevision: main
+      ref: values
+  destination: { name: prod-eu, namespace: search }
+  syncPolicy:
+    automated: { enabled: false, prune: true }

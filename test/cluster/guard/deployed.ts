@@ -1,0 +1,70 @@
+import { readFileSync } from 'node:fs';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { WEBHOOK_SECRET } from '../../rig/deliveries.js';
+import { type Deployment, deploy } from '../../rig/lambda.js';
+import type { World } from '../../rig/world.js';
+import { UNRELATED } from '../set-up.js';
+import { playStory, STORIES } from '../stories.js';
+import { createApps, refusalOn } from './scene.js';
+
+const SHAPES = [{ owner: 'plain' }, { owner: 'generated', several: true }, { owner: 'parent-owned' }];
+
+/** The functions of the synthesised template, with no setting but where GitHub is. */
+export function deployed(world: World) {
+  let stack: Deployment;
+  let [running, next] = [Promise.resolve(), undefined];
+
+  /** A sweep that starts after this call, and all that follows from it. Stories that ask at once share one. */
+  function turn(): Promise<void> {
+    next ??= running.then(async () => {
+      [running, next] = [next, undefined];
+      await stack.sweep();
+      await stack.drain();
+    });
+    return next;
+  }
+
+  beforeAll(async () => {
+    stack = await deploy({ githubServerUrl: world.github.url });
+    stack.aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
+    stack.aws.putSecret('pathgate/default/github', 'ghp_test');
+    stack.aws.putSecret('pathgate/default/kubeconfig', readFileSync(world.kubernetes.kubeconfig, 'utf8'));
+  });
+  afterAll(() => stack?.stop());
+
+  test.concurrent.for(Object.values(STORIES))('ends right: $name', async (story) => {
+    const deliver = (payload) => stack.deliver(payload).then(turn);
+    const driver = { createApps: (fleet) => createApps(world, fleet, SHAPES), deliver, settle: turn };
+    const { outcomes, apps } = await playStory(world, driver, story);
+    expect(outcomes).toEqual(SHAPES.map(() => story.right));
+    if (story.right.syncs === 0) expect(apps.flatMap(({ key }) => world.kubernetes.writes(key))).toEqual([]);
+  });
+
+  test('deploy on a delivery alone, with no error in Argo CD, and write nothing for an unrelated one', async () => {
+    const fleet = await world.createFleet();
+    const [app] = await createApps(world, fleet, [{}]);
+    await turn();
+    const before = world.kubernetes.writes().length;
+    await stack.deliver(fleet.push(UNRELATED));
+    await stack.drain();
+    expect(world.kubernetes.writes()).toHaveLength(before);
+
+    await stack.deliver(fleet.push(app.files({ replicas: 2 })));
+    await stack.drain();
+    expect([refusalOn(await app.synced(fleet.head())), await app.replicas()]).toEqual([undefined, 2]);
+  });
+
+  test('tell the guard to expect them for ten sweeps', async () => {
+    await turn();
+    const { aliveUntil } = (await world.kubernetes.get('Guard', 'default')).spec;
+    expect(Math.round((Date.parse(aliveUntil) - Date.now()) / 60_000)).toBe(10);
+  });
+
+  test('raise the metric of the alarm when the binding is gone', async () => {
+    const metric = () => stack.functions.sweep.records().findLast((record) => 'GuardMissing' in record).GuardMissing;
+    expect(metric()).toBe(0);
+    await world.kubernetes.delete('ValidatingAdmissionPolicyBinding', 'pathgate-default');
+    await expect.poll(() => turn().then(metric)).toBe(1);
+    expect(stack.aws.calls.filter(({ allowed }) => !allowed)).toEqual([]);
+  });
+}
