@@ -6,9 +6,11 @@ import { LongestFirst } from './test/rig/longest-first.js';
 import { summaryReporter } from './test/rig/summary-reporter.js';
 import { CLUSTER_TOOLS, ensureTool, whyUnavailable } from './test/rig/tools.js';
 
+const isWholeRun = process.argv.slice(2).join(' ') === 'run';
+
 /** A whole run installs the programs first, so that it can go on without them. Any other installs what it needs. */
 async function whyNoCluster(): Promise<string | undefined> {
-  if (process.argv.slice(2).join(' ') !== 'run') return CLUSTER_TOOLS.map(whyUnavailable).find(Boolean);
+  if (!isWholeRun) return CLUSTER_TOOLS.map(whyUnavailable).find(Boolean);
   try {
     for (const tool of CLUSTER_TOOLS) await ensureTool(tool);
     return undefined;
@@ -44,6 +46,23 @@ const ISOLATED = [
   'test/adapters/{local-git,embedded-queues,github,paced-table}.test.ts',
 ];
 
+/** The longest cluster tests of the modes `pin` and `sync`. They do not fit into CI's time beside the guard's. */
+const LONG = ['test/cluster/{faults,holds,rollback,rollout,sync-operations,sync-outages,sync-versions}.test.ts'];
+
+const withCluster = {
+  // A dozen Go servers share the cores, and spend less of them with one thread each and rarer collections.
+  env: { ...SAFE_VARIABLES, GOMAXPROCS: '1', GOGC: '400', GOMEMLIMIT: '800MiB' },
+  // Each file starts a cluster of its own, so they wait for the other tests and run two at a time.
+  sequence: { groupOrder: 1 },
+  maxWorkers: 2,
+  maxConcurrency: 10,
+  // Keeps a story's whole name in a test's title.
+  chaiConfig: { truncateThreshold: 200 },
+  testTimeout: 300_000,
+  hookTimeout: 600_000,
+  expect: { poll: { timeout: 120_000, interval: 200 } },
+};
+
 const withoutCluster = {
   env: SAFE_VARIABLES,
   maxWorkers: availableParallelism(),
@@ -67,23 +86,8 @@ export default defineConfig({
         },
       },
       { test: { ...withoutCluster, name: 'slow', include: [...SLOW, ...ISOLATED] } },
-      {
-        test: {
-          name: 'cluster',
-          include: cause ? [] : ['test/cluster/**/*.test.ts'],
-          // A dozen Go servers share the cores, and spend less of them with one thread each and rarer collections.
-          env: { ...SAFE_VARIABLES, GOMAXPROCS: '1', GOGC: '400', GOMEMLIMIT: '800MiB' },
-          // Each file starts a cluster of its own, so they wait for the other tests and run two at a time.
-          sequence: { groupOrder: 1 },
-          maxWorkers: 2,
-          maxConcurrency: 10,
-          // Keeps a story's whole name in a test's title.
-          chaiConfig: { truncateThreshold: 200 },
-          testTimeout: 300_000,
-          hookTimeout: 600_000,
-          expect: { poll: { timeout: 120_000, interval: 200 } },
-        },
-      },
+      { test: { ...withCluster, name: 'cluster', include: cause ? [] : ['test/cluster/**/*.test.ts'], exclude: LONG } },
+      { test: { ...withCluster, name: 'long', include: cause || isWholeRun ? [] : LONG } },
     ],
   },
 });

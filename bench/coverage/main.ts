@@ -5,13 +5,13 @@ import { Command } from 'commander';
 import { loadAll } from 'js-yaml';
 import { openCheckout } from '../../lib/adapters/git/checkout.js';
 import { openLocalGit } from '../../lib/adapters/git/local-git.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 import { checkFleet } from '../../lib/services/doctor/check-fleet.js';
 import { checkoutSnapshots } from '../../lib/services/doctor/checkout-snapshots.js';
 import { loadFleet } from '../../lib/services/fleet/fleet.js';
 import { compareFleet } from '../../lib/services/impact/compare.js';
 import type { KubeObject } from '../../test/rig/kubernetes/client.js';
 import { run } from '../../test/rig/lambda-template.js';
+import { REFRESH_SETTINGS } from '../../test/rig/settings.js';
 import { CLUSTER_TOOL, ensureTool } from '../../test/rig/tools.js';
 import { generate } from './controller.js';
 
@@ -59,8 +59,8 @@ async function seenByPathgate(head: string) {
   const [git, checkout] = [await openLocalGit(repo), await openCheckout(repo)];
   try {
     const snapshots = checkoutSnapshots(checkout.snapshot, [`https://github.com/${repository}`]);
-    const doctor = await checkFleet({ ...origin, scope: 'as written' }, DEFAULT_SETTINGS, snapshots);
-    const fleet = await loadFleet({ ...origin, scope: 'all namespaces' }, DEFAULT_SETTINGS);
+    const doctor = await checkFleet({ ...origin, scope: 'as written' }, REFRESH_SETTINGS, snapshots);
+    const fleet = await loadFleet({ ...origin, scope: 'all namespaces' }, REFRESH_SETTINGS);
     const concerns = (source: { repo?: string }): boolean => (source.repo ?? repository) === repository;
     return { doctor, affected: await compareFleet(fleet, git, { base: head, head }, concerns) };
   } finally {

@@ -5,6 +5,7 @@ import { dump } from 'js-yaml';
 import { childEnvironment } from '../../test/rig/environment.js';
 import { run } from '../../test/rig/lambda-template.js';
 import { createRepository } from '../../test/rig/repository.js';
+import { REFRESH_VARIABLES } from '../../test/rig/settings.js';
 import { manifestOf } from '../scene/application.js';
 import { editOfBase, FEW_FILES, filesOf, REPOSITORY, SHARERS } from '../scene/layout.js';
 import { BUILT_COMMAND } from '../scene/serve-side.js';
@@ -30,7 +31,7 @@ export async function measureCommands(size: number, { samples }: Settings): Prom
     const command = [BUILT_COMMAND, ...args, '--apps', manifests, '--repo', checkout, '--json'];
     const times: number[] = [];
     while (times.length < Math.min(RUNS, samples)) {
-      const running = run(process.execPath, command, { env: childEnvironment(), maxBuffer: 2 ** 30 });
+      const running = run(process.execPath, command, { env: childEnvironment(REFRESH_VARIABLES), maxBuffer: 2 ** 30 });
       times.push(await millisecondsOf(() => running));
       const { stdout } = await running;
       if (!isRight(stdout)) throw new Error(`${args[0]} gave a wrong answer:\n${stdout.slice(0, 1500)}`);

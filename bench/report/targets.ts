@@ -122,7 +122,7 @@ function largeFleet(results: Results): Target {
   const fleet = resultAt(results, 'large-fleet', LARGE_FLEET);
   return {
     id: 'large-fleet',
-    measure: 'Applications served with the default settings',
+    measure: 'Applications served in refresh',
     target: `${whole(LARGE_FLEET)}, each function under 1 GB and inside its time-out`,
     outcome: fleet && servedIn(fleet),
   };

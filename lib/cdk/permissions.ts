@@ -70,7 +70,7 @@ export function allowEks(
   );
   fn.setVariable(VARIABLES.eksCluster, clusterName);
   if (!eks.accessEntries) return;
-  // No access policy: the group has only what `pathgate rbac` binds to it.
+  // No access policy: the group has only what `pathgate install` binds to it.
   new CfnAccessEntry(fn, 'AccessEntry', {
     clusterName,
     principalArn: fn.role.roleArn,

@@ -24,7 +24,7 @@ export function checkRollout(configMap: unknown): CheckedRollout {
   const parsed = parseRollout(text);
   if ('spec' in parsed) return { name, selector: parsed.spec.selector };
   const { line, cause } = parsed.error;
-  const fix = `Correct that line. Until then it holds ${parsed.selector ? 'the Applications that it selects' : 'the Applications that it last selected, or all in mode pin or sync'}.`;
+  const fix = `Correct that line. Until then it holds ${parsed.selector ? 'the Applications that it selects' : 'the Applications that it last selected, or all that could be members'}.`;
   const found = finding('rollout-invalid', `Line ${line} of ${ROLLOUT_KEY}: ${cause}.`, fix);
   return { name, selector: parsed.selector, fault: { line, finding: found } };
 }
@@ -33,10 +33,10 @@ export function checkMembership(app: Application, config: AppConfig, rollouts: C
   const selecting = rollouts.filter(({ selector }) => selector && selects(selector, app.metadata.labels));
   const names = selecting.map(({ name }) => name).sort();
   if (names.length > 1) {
-    const message = `More than one rollout selects it (${someOf(names)}), so in mode pin or sync it is held.`;
+    const message = `More than one rollout selects it (${someOf(names)}), so its changes wait.`;
     return [finding('rollout-overlap', message, "Narrow the rollouts' selectors, or change its labels.")];
   }
   if (names.length === 0 || config.mode !== 'refresh') return [];
   const message = `The rollout ${names[0]} selects it, but in mode refresh it does not wait for its stage.`;
-  return [finding('rollout-not-applied', message, 'Enrol it in mode pin or sync.')];
+  return [finding('rollout-not-applied', message, 'Give it the mode guard.')];
 }

@@ -62,7 +62,7 @@ describe('pathgate enroll', () => {
     await create('child', { labels: { ...labels, 'argocd.argoproj.io/instance': 'root' } });
     await create('outsider');
 
-    const result = await enroll('--selector', 'batch=one', '--yes', '--json');
+    const result = await enroll('--selector', 'batch=one', '--default-paths', 'annotation', '--yes', '--json');
     expect(outcomes(result)).toEqual([
       'argocd/child refused owned',
       'argocd/good done',

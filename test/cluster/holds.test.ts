@@ -32,7 +32,7 @@ describe.concurrent.each(KINDS)('a hold on $kind', ({ mode }) => {
     expect(await atRest()).toBe(5);
     const { holds } = await json('status');
     expect(holds).toContainEqual(expect.objectContaining({ app: app.key, reason: 'incident 42', waiting: commits }));
-    const [, first] = (await ask('status')).stdout.split('\n\n');
+    const [, , first] = (await ask('status')).stdout.split('\n\n');
     expect(first).toMatch(new RegExp(`${app.key} .* at unhold +${commits.map((sha) => sha.slice(0, 7)).join(', ')} `));
 
     expect((await run('unhold', app.name)).stdout).toMatch(
@@ -120,7 +120,10 @@ describe.concurrent('a hold', () => {
 
   test('says that a sync is running, and is refused in mode refresh', async ({ expect }) => {
     const fleet = await world.createFleet();
-    const [running, refreshed] = [await rig.generate(fleet, { files: secondWave }), await fleet.createApp()];
+    const [running, refreshed] = [
+      await rig.generate(fleet, { files: secondWave }),
+      await fleet.createApp({ mode: 'refresh' }),
+    ];
     await running.waitFor(waitsForHealth);
     const { status, stdout } = await pathgate('hold', running.name, refreshed.name, ...REASON, '--json');
     expect([status, JSON.parse(stdout).applications]).toMatchObject([

@@ -95,7 +95,7 @@ describe.concurrent('pathgate replay on a real Argo CD', () => {
     const file = save(fleet, 'apps.json', [await named.get(), await staged.get()]);
 
     expect(await replay(fleet, payload, '--apply', '--wait', '90', '--apps', file)).toMatchObject([
-      { app: named.key, outcome: 'compared' },
+      { app: named.key, mode: 'guard', outcome: 'synced' },
       { app: staged.key, affected: true, stage: 'all', code: 'rollout-not-applied', patch: null },
     ]);
     await named.waitForReplicas(2);

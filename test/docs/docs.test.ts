@@ -10,6 +10,7 @@ const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const read = (page: string): string => readFileSync(join(ROOT, page), 'utf8');
 const PAGES = [
   'README.md',
+  'CHANGELOG.md',
   'bench/README.md',
   ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
@@ -56,7 +57,7 @@ describe('the docs', () => {
     expect(names.filter((name) => !read('docs/reference.md').includes(`\`${name}`))).toEqual([]);
   });
 
-  it.each(['README.md', 'docs/modes.md', 'docs/owners.md'])('say in %s what mode sync costs', (page) => {
+  it.each(['docs/modes.md', 'docs/owners.md'])('say in %s what mode sync costs', (page) => {
     expect(read(page)).toMatch(/ends\s`selfHeal`, and nothing\ssyncs while pathgate is stopped/);
   });
 

@@ -23,7 +23,8 @@ describe('pathgate rbac', () => {
     expect(rights).toEqual([
       'gitops: get appprojects',
       'gitops: list configmaps',
-      'gitops: get,update guards',
+      'gitops: get,list guards',
+      'gitops: update guards',
       'gitops: get,list,create,update,delete rolloutstates',
       'no: get,list,patch applications',
       'no: get applicationsets',

@@ -1,4 +1,5 @@
 // The stack's four built functions on local SQS and DynamoDB servers, for `inOwnProcess`.
+
 import { readFileSync } from 'node:fs';
 import { DeleteMessageCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { dynamoTable } from '../../../lib/adapters/aws/dynamo-table.js';
@@ -7,6 +8,7 @@ import { WEBHOOK_SECRET } from '../../../test/rig/deliveries.js';
 import { deploy } from '../../../test/rig/lambda.js';
 import { functionsOf, resourcesOf } from '../../../test/rig/lambda-template.js';
 import { GITHUB_TOKEN } from '../../../test/rig/serve.js';
+import { REFRESH } from '../../../test/rig/settings.js';
 import { now } from '../../support/clock.js';
 import { sum } from '../../support/statistics.js';
 import { patiently } from '../../support/wait.js';
@@ -56,7 +58,7 @@ const peakMegabytesOf = (pid: number | undefined): number =>
   Number(/^VmHWM:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
 
 export async function start(settings: Record<string, unknown>, kubeconfig: string): Promise<Deployment> {
-  const stack = await deploy(settings);
+  const stack = await deploy({ ...REFRESH, ...settings });
   const { aws, functions, template } = stack;
   aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
   aws.putSecret('pathgate/default/github', GITHUB_TOKEN);

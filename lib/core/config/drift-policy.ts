@@ -16,7 +16,7 @@ export function driftPolicyProblem(text: string | undefined, mode?: Mode): Probl
     return {
       code: 'on-drift-in-refresh',
       message: `${ANNOTATIONS.onDrift} has no effect in mode refresh, where Argo CD syncs by itself`,
-      fix: 'use mode pin or sync, or remove the annotation',
+      fix: 'use mode guard, or remove the annotation',
     };
   }
   if (isDriftPolicy(text.trim())) return undefined;

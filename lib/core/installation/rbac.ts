@@ -55,7 +55,8 @@ function guardRules(installation: string, onCall: boolean): Rule[] {
   const apiGroups = [OWN_GROUP];
   if (onCall) return [{ apiGroups, resources: ['guards', 'rolloutstates'], verbs: ['get', 'list', 'update'] }];
   return [
-    { apiGroups, resources: ['guards'], resourceNames: [installation], verbs: ['get', 'update'] },
+    { apiGroups, resources: ['guards'], verbs: ['get', 'list'] },
+    { apiGroups, resources: ['guards'], resourceNames: [installation], verbs: ['update'] },
     { apiGroups, resources: ['rolloutstates'], verbs: ['get', 'list', 'create', 'update', 'delete'] },
   ];
 }

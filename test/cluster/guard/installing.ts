@@ -101,7 +101,7 @@ export function installing(world: World) {
     await world.kubernetes.create(holdOn(app));
     await gate.deliver(fleet.push(app.files({ replicas: 3 })));
     await app.waitFor((live) => noteOn(live, 'held'));
-    expect(refusalOn(await app.poll())).toContain('held');
+    await expect.poll(() => app.poll().then(refusalOn)).toContain('held');
     expect(await rig.run('uninstall')).toMatchObject({ status: 1, stdout: expect.stringContaining(app.key) });
     expect(await world.kubernetes.find('Guard', 'default')).toBeDefined();
 

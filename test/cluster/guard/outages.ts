@@ -51,6 +51,43 @@ export function outages(rig: GuardRig) {
     await deploy(3);
   });
 
+  test('delivers each change once, and keeps drift, through a crash and outages of the cluster and of GitHub', async () => {
+    const { apps, fleet, push, settled } = await scene(...Array(9).fill({}));
+    const [drifted, ...changed] = apps;
+    const permits = () => gate.serve.logs().filter(({ write }) => write === 'permit').length;
+    const isToGitHub = ({ path }) => path.includes(`/repos/${fleet.name}/`);
+    await drifted.scale(9);
+
+    const before = permits();
+    await push(filesOf(changed, 2));
+    await waitUntil('the first permit', () => permits() > before);
+    await gate.serve.kill();
+    await gate.restart();
+    for (const app of changed) await app.waitForReplicas(2);
+
+    const outages = [
+      () => world.kubernetes.away().then(() => world.kubernetes.back),
+      async () => world.github.intercept((call) => (isToGitHub(call) ? { status: 502 } : undefined)),
+    ];
+    for (const [at, begin] of outages.entries()) {
+      await settled();
+      const [end, seen] = [await begin(), gate.serve.logs().length];
+      await push(filesOf(changed, 3 + at));
+      await waitUntil('pathgate to meet the outage', () =>
+        gate.serve
+          .logs()
+          .slice(seen)
+          .some(({ cause }) => cause),
+      );
+      await end();
+      for (const app of changed) await app.waitForReplicas(3 + at);
+    }
+    await settled();
+    await drifted.poll();
+    expect(await Promise.all(apps.map((app) => app.syncs()))).toEqual([1, ...changed.map(() => 4)]);
+    expect(await drifted.replicas()).toBe(9);
+  });
+
   test('stops every deployment while it is paused, and catches up on resume', async () => {
     const { apps, push, atRest } = await scene({}, { syncPolicy: { automated: { selfHeal: true } } });
     expect(await ask('pause', '--reason', 'game day')).toMatchObject({ status: 0 });
@@ -67,10 +104,10 @@ export function outages(rig: GuardRig) {
 
   test('is no outage of deployments when it is down, and still keeps drift, holds and stages', async () => {
     const [{ apps, fleet, afterPoll }, staged] = await Promise.all([
-      scene({}, {}, { paths: '.' }, {}, { paths: '.' }, {}),
+      scene({}, {}, { paths: '.' }, {}, { paths: '.' }, {}, { paths: '.' }),
       stagedScene(rig, 'outage'),
     ]);
-    const [early, late, annotated, drifted, driftedAnnotated, held] = apps;
+    const [early, late, annotated, drifted, driftedAnnotated, held, earlyAnnotated] = apps;
     // The same server under another name is a host that pathgate does not serve.
     const other = await world.createFleet();
     const url = other.url.replace('127.0.0.1', 'localhost');
@@ -81,21 +118,23 @@ export function outages(rig: GuardRig) {
     await gate.serve.kill();
     const aliveUntil = Date.parse((await world.kubernetes.get('Guard', 'default')).spec.aliveUntil);
 
-    fleet.commit(filesOf([early], 2));
+    fleet.commit(filesOf([early, earlyAnnotated], 2));
     other.commit(filesOf([elsewhere], 2));
-    expect(await Promise.all([early, elsewhere].map(afterPoll))).toEqual([1, 2]);
+    expect(await Promise.all([early, earlyAnnotated, elsewhere].map(afterPoll))).toEqual([1, 1, 2]);
     expect(Date.now()).toBeLessThan(aliveUntil);
     await waitUntil('ten sweeps to be missed', () => Date.now() > aliveUntil + 1000);
 
     fleet.commit(filesOf([late, annotated, held], 2));
     staged.fleet.commit(filesOf(staged.apps, 2));
     const all = [...apps, ...staged.apps];
-    expect(await Promise.all(all.map(afterPoll))).toEqual([2, 2, 2, 5, 5, 1, 1, 1]);
-    expect(await Promise.all(all.map(afterPoll))).toEqual([2, 2, 2, 5, 5, 1, 1, 1]);
+    // Argo CD 3 tries each change to an Application with a paths annotation only once.
+    const triedOnce = world.argo.version.startsWith('2.') ? 2 : 1;
+    expect(await Promise.all(all.map(afterPoll))).toEqual([2, 2, 2, 5, 5, 1, triedOnce, 1, 1]);
+    expect(await Promise.all(all.map(afterPoll))).toEqual([2, 2, 2, 5, 5, 1, triedOnce, 1, 1]);
 
     await gate.restart();
-    await staged.canary.waitForReplicas(2);
-    expect(await Promise.all(apps.map(afterPoll))).toEqual([2, 2, 2, 5, 5, 1]);
+    for (const app of [staged.canary, earlyAnnotated]) await app.waitForReplicas(2);
+    expect(await Promise.all(apps.map(afterPoll))).toEqual([2, 2, 2, 5, 5, 1, 2]);
     expect(await Promise.all([early, late, annotated].map((app) => app.syncs()))).toEqual([2, 2, 2]);
   });
 }
