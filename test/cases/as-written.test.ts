@@ -174,7 +174,7 @@ describe('pathgate/waive', () => {
       before.findings.map(({ code }) => code),
     ]);
     expect((await run(DOCTOR)).stdout).toBe(
-      `1 of 1 keep manual changes\n\nChecked 1 Application: 0 errors, 0 warnings, 0 notes, ${waived.length} waived.\n`,
+      `1 of 1 keep manual changes once the guard is installed\n\nChecked 1 Application: 0 errors, 0 warnings, 0 notes, ${waived.length} waived.\n`,
     );
     expect((await run(DOCTOR, '--all')).stdout).toContain('argocd/cart input-missing: ');
 

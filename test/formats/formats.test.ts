@@ -28,6 +28,7 @@ describe('what format 1 stored', () => {
     const items = [
       refusal,
       ...sample('v1-auto').items.filter(isOfAuto),
+      ...sample('v1-guard').items.filter(({ partition }) => partition === 'cache'),
       ...sample('v1-sets').items.filter(({ partition }) => partition !== 'sweep'),
       ...sample('v1-bookmark').items.filter(({ partition }) => partition === 'bookmark'),
       sample('v1-lanes').items.at(-1),

@@ -66,16 +66,9 @@ export async function runUninstall(options: UninstallOptions): Promise<void> {
   say(printable(`Remove from the cluster at ${admin.server}:`));
   for (const object of [...rights, ...objects]) say(`  ${nameOf(object)}`);
   if (noted[0]) say(`  pathgate's notes on ${plural(noted.length, 'Application')}`);
-  if (outOfSync[0]) {
-    const names = firstFew(outOfSync, NAMES_SHOWN);
-    say(
-      paint.yellow(
-        printable(
-          `Argo CD may then sync ${names}. That reverts manual changes and rollbacks, and deploys what was held.`,
-        ),
-      ),
-    );
-  }
+  const known = outOfSync[0] ? `, such as ${firstFew(outOfSync, NAMES_SHOWN)}` : '';
+  const warning = `Argo CD may then sync whatever differs from Git${known}. That reverts manual changes and rollbacks, and deploys what was held.`;
+  say(paint.yellow(printable(warning)));
   if (!options.yes && !(await confirm('Remove?'))) {
     say('Nothing was removed.');
     process.exitCode = 1;

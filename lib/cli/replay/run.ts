@@ -56,9 +56,9 @@ async function play(paths: string[], options: ReplayOptions, apply?: Applying): 
   const deliveries = await readDeliveries(paths);
   const pushes = deliveries.filter((delivery) => 'push' in delivery);
   const github = await githubIfSignedIn();
-  // `auto` reads files, and a payload has only their names.
-  const hasFiles = options.repo !== undefined || github !== undefined;
-  const given = await replayedFleet(hasFiles ? options : { ...options, defaultPaths: 'annotation' });
+  // `auto` reads files and a payload has only their names, so with payloads alone it has to be asked for.
+  const allowsAuto = options.repo ?? github ?? options.defaultPaths ?? process.env.PATHGATE_DEFAULT_PATHS;
+  const given = await replayedFleet(allowsAuto ? options : { ...options, defaultPaths: 'annotation' });
   const clone = options.repo === undefined ? undefined : { path: options.repo, git: await openLocalGit(options.repo) };
   try {
     const sourceFor = ({ apps }: Fleet): GitSource =>
