@@ -17,7 +17,7 @@ export const ARGO_VERSIONS = ['3.4.3', '2.12.3'] as const;
 export const CLUSTER_TOOL: Tool = {
   name: 'cluster',
   packages: [
-    'kubernetes-server=1.34',
+    `kubernetes-server=${process.env.PATHGATE_TEST_KUBERNETES ?? '1.34'}`,
     'kubernetes-client=1.34',
     'etcd',
     'redis-server',

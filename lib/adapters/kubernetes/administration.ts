@@ -42,8 +42,9 @@ export function administration(config: KubeConfig): Administration {
     server: config.getCurrentCluster()?.server ?? '',
     get: async (id) => (await ask('read', id, {}, {}, 404)) as Manifest | undefined,
     async list(id, selectors) {
-      const found = (await ask('list', id, selectors, {}, 404)) as { items: Manifest[] } | undefined;
-      return found?.items.map((item) => ({ ...item, apiVersion: id.apiVersion, kind: id.kind }));
+      const found = (await ask('list', id, selectors, {}, 404)) as { items?: Manifest[] } | undefined;
+      // Kubernetes 1.30 leaves `items` out of an empty list of policies.
+      return found && (found.items ?? []).map((item) => ({ ...item, apiVersion: id.apiVersion, kind: id.kind }));
     },
     async apply(manifest) {
       await ask(

@@ -89,7 +89,7 @@ export function kubeClient(url: string, ca: string, token: string) {
     /** As `get`, but undefined for an object that does not exist. */
     find,
     list: async (kind: string, namespace?: string): Promise<KubeObject[]> =>
-      (await request('GET', collectionPath(kind, namespace))).items,
+      (await request('GET', collectionPath(kind, namespace))).items ?? [],
     /** `apiVersion` may be left out. */
     create(object: KubeObject): Promise<KubeObject> {
       const apiVersion = API_OF[object.kind]?.replace('/apis/', '') ?? 'v1';
