@@ -66,7 +66,7 @@ export function atRest(view: View): Verdict {
   if (compared[0] && !hasHead(compared, true)) {
     return waiting(`Argo CD and pathgate to see the same commit; Argo CD has ${revisionsText(compared)}`, { end });
   }
-  if (differing[0]) return { state: 'drifted', reason: `kept on ${firstFew(differing, 1)}`, end };
+  if (differing[0]) return { state: 'drifted', reason: `on ${firstFew(differing, 1)}`, end };
   const unpruned = firstFew(differingResources(app, true), 2);
   return waiting(
     unpruned ? `a sync that prunes ${unpruned}, which Git no longer has` : 'a sync: Argo CD says OutOfSync',

@@ -18,6 +18,8 @@ const OWN = `${OWN_GROUP}/${OWN_VERSION}`;
 const WRITE_ATTEMPTS = 10;
 
 export interface Removal {
+  /** With every namespace that the installation has served. */
+  settings: Settings;
   /** The RBAC, which goes first so that a pathgate that still runs writes no more. */
   rights: Manifest[];
   /** The Applications with notes, as `namespace/name`. They are cleaned while the guard still protects them. */
@@ -81,6 +83,7 @@ export async function planRemoval(admin: Administration, cluster: Cluster, setti
     ]),
   ];
   const removal: Removal = {
+    settings: { ...settings, namespaces },
     rights,
     noted: [],
     objects,
@@ -110,6 +113,8 @@ export async function uninstall(admin: Administration, cluster: Cluster, removal
   for (const object of removal.rights) await admin.remove(object);
   for (const app of removal.noted) await clean(cluster, app);
   for (const object of removal.objects) await admin.remove(object);
+  // A pathgate that still ran may have written more since the plan was shown.
+  for (const app of (await planRemoval(admin, cluster, removal.settings)).noted) await clean(cluster, app);
   for (const namespace of removal.namespaces) {
     await admin.remove(
       { apiVersion: 'v1', kind: 'Event', metadata: { namespace } },
