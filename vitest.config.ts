@@ -47,7 +47,10 @@ const ISOLATED = [
 ];
 
 /** The longest cluster tests of the modes `pin` and `sync`. They do not fit into CI's time beside the guard's. */
-const LONG = ['test/cluster/{faults,holds,rollback,rollout,sync-operations,sync-outages,sync-versions}.test.ts'];
+const LONG = [
+  'test/cluster/{faults,holds,owners,revisions,rollback,rollout,upgrade}.test.ts',
+  'test/cluster/{pin,pin-sources,sync-operations,sync-outages,sync-versions}.test.ts',
+];
 
 const withCluster = {
   // A dozen Go servers share the cores, and spend less of them with one thread each and rarer collections.

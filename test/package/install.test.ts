@@ -77,7 +77,9 @@ describe('the build', () => {
       ]),
     );
     expect(
-      paths.filter((path) => !/^(?:(?:dist|docs|events|schemas)\/|LICENSE|README|package\.json)/.test(path)),
+      paths.filter(
+        (path) => !/^(?:(?:dist|docs|events|schemas)\/|CHANGELOG\.md$|LICENSE|README|package\.json)/.test(path),
+      ),
     ).toEqual([]);
   });
 
