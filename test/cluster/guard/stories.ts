@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { playStory, STORIES } from '../stories.js';
-import { createApps, type GuardRig, OWNERS, parentOf, refusalOn } from './scene.js';
+import { createApps, type GuardRig, noteOn, OWNERS, parentOf, refusalOn } from './scene.js';
 
 const SHAPES = OWNERS.flatMap((owner) => [{ owner }, { owner, several: true }]);
 
@@ -27,14 +27,19 @@ export function stories({ world, gate, settle }: GuardRig) {
     else expect(writes.filter(({ body }) => body?.spec)).toEqual([]);
   });
 
-  test.concurrent('shows no error for a deployment whose delivery comes before the poll', async () => {
+  // Alone, since the stories empty Redis, after which any comparison finds the new head as a poll would.
+  test('shows no error for a deployment whose delivery comes before the poll', async () => {
     const fleet = await world.createFleet();
     const apps = await createApps(world, fleet, SHAPES);
     await Promise.all(apps.map((app) => settle(app, fleet)));
+    await parentOf(world, fleet).synced();
+    await gate.sweep();
+    await Promise.all(apps.map((app) => app.poll()));
     await gate.deliver(fleet.push(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 })))));
     for (const app of apps) {
       await app.waitForReplicas(2);
       expect(refusalOn(await app.synced(fleet.head()))).toBeUndefined();
+      expect(noteOn(world.kubernetes.writes(app.key)[0].body, 'permit')).toContain(fleet.head());
     }
     const refusals = world.argo
       .log('application-controller')
