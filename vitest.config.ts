@@ -46,8 +46,9 @@ const ISOLATED = [
   'test/adapters/{local-git,embedded-queues,github,paced-table}.test.ts',
 ];
 
-/** The longest cluster tests of the modes `pin` and `sync`. They do not fit into CI's time beside the guard's. */
+/** They do not fit into CI's time: most of the guard's tests on Argo CD 2, and the longest of `pin` and `sync`. */
 const LONG = [
+  'test/cluster/{guard-oldest,controls,operator,enrolment-argocd}.test.ts',
   'test/cluster/{faults,holds,owners,revisions,rollback,rollout,upgrade}.test.ts',
   'test/cluster/{pin,pin-sources,sync-operations,sync-outages,sync-versions}.test.ts',
 ];
