@@ -1,5 +1,5 @@
 import { HOLD_LABEL, ROLLOUT_LABEL } from '../core/argocd/annotations.js';
-import { type Application, appName, autoSyncIsOn, parseApplication } from '../core/argocd/application.js';
+import { appName, asApplication, autoSyncIsOn } from '../core/argocd/application.js';
 import { parsePinned } from '../core/config/pin-annotations.js';
 import { UnavailableError } from '../core/errors.js';
 import { installationLabels } from '../core/installation/rbac.js';
@@ -7,6 +7,7 @@ import { OWN_GROUP, OWN_KINDS, OWN_VERSION } from '../core/kubernetes/own-kinds.
 import { formatSelector } from '../core/kubernetes/selector.js';
 import type { Administration, Cluster, Manifest } from '../core/ports.js';
 import type { Settings } from '../core/settings.js';
+import { splitName } from '../pipeline/live.js';
 import { type GuardSpec, guardSchema, serves } from './guard.js';
 import { customResourceDefinitions, guardObjects } from './manifests.js';
 import { cleanPatch } from './notes.js';
@@ -93,7 +94,8 @@ export async function planRemoval(admin: Administration, cluster: Cluster, setti
   };
   for (const namespace of namespaces) {
     for await (const page of cluster.listApplications(namespace)) {
-      for (const app of page.flatMap(readable).filter((one) => !others.some((other) => serves(specOf(other), one)))) {
+      const apps = page.flatMap((raw) => asApplication(raw) ?? []);
+      for (const app of apps.filter((one) => !others.some((other) => serves(specOf(other), one)))) {
         if (cleanPatch(app)) removal.noted.push(appName(app));
         if (isAlone && parsePinned(app)) removal.pinned.push(appName(app));
         if (serves(own, app) && autoSyncIsOn(app) && app.status?.sync?.status === 'OutOfSync')
@@ -102,11 +104,6 @@ export async function planRemoval(admin: Administration, cluster: Cluster, setti
     }
   }
   return removal;
-}
-
-function readable(raw: unknown): Application[] {
-  const parsed = parseApplication(raw);
-  return 'application' in parsed ? [parsed.application] : [];
 }
 
 export async function uninstall(admin: Administration, cluster: Cluster, removal: Removal): Promise<void> {
@@ -124,9 +121,9 @@ export async function uninstall(admin: Administration, cluster: Cluster, removal
 }
 
 async function clean(cluster: Cluster, app: string): Promise<void> {
-  const [namespace = '', name = ''] = app.split('/');
+  const [namespace, name] = splitName(app);
   for (let attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
-    const [live] = readable(await cluster.getApplication(namespace, name));
+    const live = asApplication(await cluster.getApplication(namespace, name));
     const patch = live && cleanPatch(live);
     if (
       !patch ||

@@ -2,6 +2,7 @@ import { githubApiUrl } from '../../adapters/environment/settings.js';
 import { readDeliveries } from '../../adapters/files/deliveries.js';
 import { openLocalGit } from '../../adapters/git/local-git.js';
 import { messageOf } from '../../core/errors.js';
+import { SETTING_VARIABLES } from '../../core/installation/variables.js';
 import type { GitHost } from '../../core/ports.js';
 import type { Fleet } from '../../services/fleet/fleet.js';
 import { asLine } from '../../services/fleet/left-out.js';
@@ -57,7 +58,7 @@ async function play(paths: string[], options: ReplayOptions, apply?: Applying): 
   const pushes = deliveries.filter((delivery) => 'push' in delivery);
   const github = await githubIfSignedIn();
   // `auto` reads files and a payload has only their names, so with payloads alone it has to be asked for.
-  const allowsAuto = options.repo ?? github ?? options.defaultPaths ?? process.env.PATHGATE_DEFAULT_PATHS;
+  const allowsAuto = options.repo ?? github ?? options.defaultPaths ?? process.env[SETTING_VARIABLES.defaultPaths];
   const given = await replayedFleet(allowsAuto ? options : { ...options, defaultPaths: 'annotation' });
   const clone = options.repo === undefined ? undefined : { path: options.repo, git: await openLocalGit(options.repo) };
   try {

@@ -209,3 +209,8 @@ export function autoSyncIsOn(app: Application): boolean {
   const automated = app.spec.syncPolicy?.automated;
   return automated !== undefined && automated.enabled !== false;
 }
+
+export function asApplication(raw: unknown): Application | undefined {
+  const parsed = parseApplication(raw);
+  return 'application' in parsed ? parsed.application : undefined;
+}

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { type Application, appName } from '../../core/argocd/application.js';
+import { type Application, appName, asApplication } from '../../core/argocd/application.js';
 import { type AppConfig, configOf } from '../../core/config/config.js';
 import { messageOf, UnavailableError } from '../../core/errors.js';
 import type { PipelineEvent } from '../../core/events.js';
@@ -16,7 +16,6 @@ import { memoize } from '../../core/util/memoize.js';
 import { type Guard, serves } from '../../gate/guard.js';
 import { enterHolds, proveHold } from '../../gate/hold.js';
 import { listHolds } from '../../pipeline/holds.js';
-import { asApplication } from '../overview/live-applications.js';
 
 // Holding Applications and letting them go. It needs the cluster, and nothing of the installation.
 

@@ -1,8 +1,7 @@
-import { type Application, appName } from '../../core/argocd/application.js';
+import { type Application, appName, asApplication } from '../../core/argocd/application.js';
 import { ForbiddenError, messageOf, RejectedError, UnavailableError } from '../../core/errors.js';
 import { nextRollbackStep, type Rollback, type RollbackStep } from '../../core/rollback/next-step.js';
 import { rollbackMarks } from '../../gate/hold.js';
-import { asApplication } from '../overview/live-applications.js';
 import { announce, configFor, type OnCall } from './holds.js';
 
 export type RollbackEnd = Extract<RollbackStep, { kind: 'succeeded' | 'failed' }>;

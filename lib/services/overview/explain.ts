@@ -1,4 +1,4 @@
-import { type Application, appName } from '../../core/argocd/application.js';
+import { type Application, appName, asApplication } from '../../core/argocd/application.js';
 import { configOf } from '../../core/config/config.js';
 import { InputError } from '../../core/errors.js';
 import type { ReadList } from '../../core/inputs/read-list.js';
@@ -15,7 +15,7 @@ import { guardedAnswer } from '../../gate/status.js';
 import { readListId, type Store } from '../../pipeline/store/store.js';
 import { readGuarded, settingsOf } from './guarded.js';
 import { readLiveHolds } from './holds.js';
-import { asApplication, readCluster, type Unread } from './live-applications.js';
+import { readCluster, type Unread } from './live-applications.js';
 import { guardNotice, type Notice, otherCluster } from './notices.js';
 import { type Overview, readOverview } from './overview.js';
 import { ownerCheck } from './owners.js';

@@ -1,3 +1,4 @@
+import { asApplication } from '../../core/argocd/application.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Problem } from '../../core/problem.js';
 import type { RolloutView } from '../../core/rollout/assess.js';
@@ -7,7 +8,7 @@ import { type Coverage, countCoverage, proofBy, unproved } from '../../gate/cove
 import { isServed } from '../../pipeline/live.js';
 import { type GuardedOverview, readGuarded, settingsOf } from './guarded.js';
 import { readLiveHolds, strayHolds } from './holds.js';
-import { asApplication, readCluster } from './live-applications.js';
+import { readCluster } from './live-applications.js';
 import { guardNotice, type Notice, otherCluster } from './notices.js';
 import type { Overview } from './overview.js';
 import { ownerCheck } from './owners.js';

@@ -1,4 +1,3 @@
-import { type Application, parseApplication } from '../../core/argocd/application.js';
 import { messageOf } from '../../core/errors.js';
 import type { Cluster } from '../../core/ports.js';
 import type { Notice } from './notices.js';
@@ -17,9 +16,4 @@ export async function readCluster(
     const message = `Deployed commits, health, drift and rollbacks are not shown: the cluster was not read. ${messageOf(error)}`;
     return { code: 'no-cluster', message, cause: messageOf(error) };
   }
-}
-
-export function asApplication(raw: unknown): Application | undefined {
-  const parsed = parseApplication(raw);
-  return 'application' in parsed ? parsed.application : undefined;
 }

@@ -1,5 +1,6 @@
 import type { RecordedPush } from '../../adapters/files/deliveries.js';
 import type { Application } from '../../core/argocd/application.js';
+import { asApplication } from '../../core/argocd/application.js';
 import { UnavailableError } from '../../core/errors.js';
 import { follows } from '../../core/git/refs.js';
 import type { AppRecord } from '../../core/record/schema.js';
@@ -13,7 +14,6 @@ import { cursorsIn, type Store } from '../../pipeline/store/store.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
 import { inOrder, unmoved, unserved, withProblem } from '../impact/impact.js';
 import { placements } from '../impact/stages.js';
-import { asApplication } from '../overview/live-applications.js';
 import { STAGED_ELSEWHERE } from './apply.js';
 import type { GitSource } from './git-source.js';
 import { guardedImpact, guardedPlacements, hasMoved } from './guarded.js';
