@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { startGitHub } from '../rig/github.js';
-import { annotatedScene, app, byName, cart, moved, URL, withSources } from './support.js';
+import { annotatedScene, app, byName, cart, moved, scene, URL, withSources } from './support.js';
 
 // Bare numbers are issues of argoproj/argo-cd.
 
@@ -94,7 +94,7 @@ describe('which files count', () => {
   });
 
   test('every spelling of repoURL, and no other repository', async (context) => {
-    const git = annotatedScene(context);
+    const git = scene(context);
     const same = [
       'https://github.com/acme/fleet',
       'https://github.com/ACME/Fleet.git/',
@@ -119,7 +119,7 @@ describe('which files count', () => {
   });
 
   test('a hydrator hydrates for its dry source, and refreshes for its sync branch', async (context) => {
-    const git = annotatedScene(context);
+    const git = scene(context);
     git.commit({ 'out/cart/manifest.yaml': '1' }, { branch: 'live' });
     const sourceHydrator = {
       drySource: { repoURL: URL, targetRevision: 'main', path: 'apps/cart' },

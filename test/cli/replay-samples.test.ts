@@ -79,9 +79,13 @@ describe('the samples', () => {
   });
 
   test('doctor finds nothing', async () => {
-    expect(JSON.parse((await runPathgate(['doctor', ...SAMPLES, '--json'])).stdout)).toMatchObject({
+    expect(JSON.parse((await runPathgate(['doctor', ...SAMPLES, '--json'])).stdout)).toEqual({
       findings: [],
-      coverage: { total: 8, kept: 7, exceptions: [{ code: 'opted-out', apps: ['argocd/legacy'] }] },
+      coverage: {
+        total: 8,
+        kept: 7,
+        exceptions: [expect.objectContaining({ code: 'opted-out', apps: ['argocd/legacy'] })],
+      },
     });
   });
 });

@@ -9,8 +9,13 @@ const { rights, ...released } = JSON.parse(
 );
 
 // `test/cluster/holds.test.ts` and `guard-install.test.ts` run installations without them.
-const OPTIONAL = ['events', 'guards', 'rolloutstates'];
-const isOptional = (right) => JSON.parse(right).resources.every((resource) => OPTIONAL.includes(resource));
+const apiGroups = ['pathgate.internal'];
+const OPTIONAL_RIGHTS = [
+  { apiGroups: [''], resources: ['events'], verbs: ['create'] },
+  { apiGroups, resources: ['guards'], verbs: ['get', 'list'] },
+  { apiGroups, resources: ['guards'], resourceNames: ['default'], verbs: ['update'] },
+  { apiGroups, resources: ['rolloutstates'], verbs: ['get', 'list', 'create', 'update', 'delete'] },
+].map((right) => JSON.stringify(right));
 
 it('offers every released flag, export, prop and logical id, and needs no right that was not printed then', async () => {
   await ensureBuilt();
@@ -22,5 +27,5 @@ it('offers every released flag, export, prop and logical id, and needs no right 
       kind,
     ).toEqual([]);
   }
-  expect(present.rights.filter((right) => !isOptional(right))).toEqual(rights);
+  expect(present.rights.filter((right) => !OPTIONAL_RIGHTS.includes(right))).toEqual(rights);
 });
