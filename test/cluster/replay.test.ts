@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
 import { byName, moved, rollout } from '../cases/support.js';
+import { filesOf } from '../rig/applications.js';
 import { runPathgate } from '../rig/cli.js';
 import { useWorld } from './set-up.js';
 
@@ -91,7 +92,7 @@ describe.concurrent('pathgate replay on a real Argo CD', () => {
     const apps = [await fleet.createApp(), await fleet.createApp({ mode: 'pin', labels }), await fleet.createApp()];
     const [named, staged, unnamed] = apps;
     await Promise.all(apps.map((app) => app.synced()));
-    const payload = fleet.push(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 }))));
+    const payload = fleet.push(filesOf(apps, 2));
     const file = save(fleet, 'apps.json', [await named.get(), await staged.get()]);
 
     expect(await replay(fleet, payload, '--apply', '--wait', '90', '--apps', file)).toMatchObject([

@@ -1,4 +1,5 @@
 import type { TestApp } from '../rig/applications.js';
+import { filesOf } from '../rig/applications.js';
 import type { ApplicationOptions } from '../rig/manifests.js';
 import type { Fleet, World } from '../rig/world.js';
 import { UNRELATED } from './set-up.js';
@@ -41,7 +42,6 @@ const CHANGED = 2;
 const BY_HAND = 5;
 
 const each = <T>(apps: TestApp[], action: (app: TestApp) => Promise<T>): Promise<T[]> => Promise.all(apps.map(action));
-const filesOf = (apps: TestApp[], replicas: number) => Object.assign({}, ...apps.map((app) => app.files({ replicas })));
 
 const scale: Step = ({ apps }) => each(apps, (app) => app.scale(BY_HAND));
 const emptyRedis: Step = ({ world }) => world.argo.flushRedis();

@@ -15,6 +15,10 @@ export interface ManualSync {
 
 export type TestApp = ReturnType<typeof applicationHandle>;
 
+/** Each one's Deployment with this many replicas, for one commit. */
+export const filesOf = (apps: TestApp[], replicas: number): Record<string, string> =>
+  Object.assign({}, ...apps.map((app) => app.files({ replicas })));
+
 const isRefreshing = (app: KubeObject): boolean => ANNOTATIONS.refresh in (app.metadata.annotations ?? {});
 const isIdle = (app: KubeObject): boolean => !isRefreshing(app) && !app.operation;
 

@@ -5,4 +5,3 @@ import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
 export const REFRESH = { defaultMode: 'refresh', defaultPaths: 'annotation' } as const;
 export const REFRESH_SETTINGS = { ...DEFAULT_SETTINGS, ...REFRESH };
 export const REFRESH_VARIABLES = { PATHGATE_DEFAULT_MODE: 'refresh', PATHGATE_DEFAULT_PATHS: 'annotation' };
-export const REFRESH_FLAGS = ['--default-mode', 'refresh', '--default-paths', 'annotation'];

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { ANNOTATIONS } from '../../../lib/core/argocd/annotations.js';
+import { filesOf } from '../../rig/applications.js';
 import { UNRELATED } from '../set-up.js';
 import { type GuardRig, holdOn, noteOn, OWNERS, refusalOn } from './scene.js';
 
 const WAITS_FOR_DRIFT = { annotations: { [ANNOTATIONS.onDrift]: 'hold' } };
 
 /** What people do in an incident. Each command has only a kubeconfig, and GitHub here is not github.com. */
-export function holds({ world, gate, scene, run, json, waitForCache }: GuardRig) {
-  const succeeds = async (...args: string[]) => expect(await run(...args)).toMatchObject({ status: 0 });
+export function holds({ world, gate, scene, succeeds, json, waitForCache }: GuardRig) {
   const kustomize = (app, fleet) =>
     void fleet.commit({ [`${app.path}/kustomization.yaml`]: 'resources: [deployment.yaml]\n' });
 
@@ -16,7 +16,7 @@ export function holds({ world, gate, scene, run, json, waitForCache }: GuardRig)
     const { apps, fleet, afterPoll, settled } = await scene(...OWNERS.map((owner) => ({ owner })), selfHealing);
     const names = apps.map(({ name }) => name);
     await succeeds('hold', ...names, '--reason', 'INC-7 "db"');
-    fleet.commit(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 }))));
+    fleet.commit(filesOf(apps, 2));
     expect(await Promise.all(apps.map(afterPoll))).toEqual([1, 1, 1, 1]);
     for (const app of apps) {
       const live = await app.waitFor((found) => noteOn(found, 'held'));
@@ -88,7 +88,7 @@ export function holds({ world, gate, scene, run, json, waitForCache }: GuardRig)
       { owner: 'parent-owned', paths: '.', ...WAITS_FOR_DRIFT },
     );
     for (const app of apps) await app.scale(5);
-    await push(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 }))));
+    await push(filesOf(apps, 2));
     for (const app of apps) {
       await waitForCache(app, fleet, ({ standing }) => standing?.reason.includes('drift on Deployment/web'));
       expect(await afterPoll(app)).toBe(5);

@@ -2,6 +2,7 @@ import { cpSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { filesOf } from '../../rig/applications.js';
 import { waitUntil } from '../../rig/wait.js';
 import { UNRELATED } from '../set-up.js';
 import { stagedScene } from './rollouts.js';
@@ -9,9 +10,7 @@ import { createApps, type GuardRig, refusalOn } from './scene.js';
 
 /** Each of these stops something that all Applications share, so they run one at a time. */
 export function outages(rig: GuardRig) {
-  const { world, gate, scene, run, ask } = rig;
-  const succeeds = async (...args: string[]) => expect(await run(...args)).toMatchObject({ status: 0 });
-  const filesOf = (apps, replicas: number) => Object.assign({}, ...apps.map((app) => app.files({ replicas })));
+  const { world, gate, scene, succeeds, ask } = rig;
 
   test('keeps drift when the controller first sees the edit and the commit together', async () => {
     const { apps, push, atRest } = await scene({}, { paths: '.' });

@@ -51,7 +51,7 @@ export async function createApps(world: World, fleet: Fleet, wanted: AppOptions[
   const objects: KubeObject[] = [];
   const apps: TestApp[] = [];
   const children: Record<string, string> = {};
-  const parent = `parent-of-${fleet.name.split('/')[1]}`;
+  const parent = parentOf(world, fleet).name;
   // All is committed first, so that no Application meets a commit of the set-up.
   for (const { owner = 'plain', several, prepare, ...options } of wanted) {
     const app = await fleet.prepareApp();
@@ -140,13 +140,11 @@ export function guardRig(world: World, gate: Gate) {
 
     return {
       ...{ fleet, app, apps, settled, push, afterPoll },
-      first: fleet.head(),
-      /** Pushes a number of replicas, waits until that runs, and gives the commit. */
-      async deploy(replicas: number, one = app): Promise<string> {
-        const commit = await push(one.files({ replicas }));
-        await one.waitForReplicas(replicas);
-        await settle(one, fleet);
-        return commit;
+      /** Pushes a number of replicas, and waits until that runs. */
+      async deploy(replicas: number): Promise<void> {
+        await push(app.files({ replicas }));
+        await app.waitForReplicas(replicas);
+        await settle(app, fleet);
       },
       /** Its replicas once Argo CD and pathgate have each had their chance to answer the other. */
       async atRest(one = app): Promise<number | undefined> {
@@ -154,10 +152,7 @@ export function guardRig(world: World, gate: Gate) {
         await gate.sweep();
         return afterPoll(one);
       },
-      /** Waits until a change has met this blocker, and gives what it says. */
-      async blockedBy(blocker: string, one = app): Promise<string> {
-        return (await waitForCache(one, fleet, ({ standing }) => standing?.blocker === blocker)).standing.reason;
-      },
+      blockedBy: (blocker: string) => waitForCache(app, fleet, ({ standing }) => standing?.blocker === blocker),
       logs: (message: string, one = app) =>
         gate.serve.logs().filter((line) => line.app === one.key && line.message === message),
     };
@@ -165,6 +160,7 @@ export function guardRig(world: World, gate: Gate) {
 
   return {
     ...{ world, gate, cacheOf, waitForCache, settle, scene, run, ask },
+    succeeds: async (...args: string[]) => expect(await run(...args)).toMatchObject({ status: 0 }),
     json: async (...args: string[]) => JSON.parse((await ask(...args, '--json')).stdout),
   };
 }
@@ -172,10 +168,10 @@ export function guardRig(world: World, gate: Gate) {
 export type GuardRig = ReturnType<typeof guardRig>;
 
 /** After only `pathgate install` and `pathgate serve`. Its user has the rights that `install` gave, and no others. */
-export function useGuardedWorld({ serve = {}, ...options }: WorldOptions & { serve?: object } = {}) {
+export function useGuardedWorld(options: WorldOptions) {
   const world = useWorld({ applicationSet: true, hasRights: false, ...options });
   beforeAll(() => install(world));
-  return guardRig(world, useGate(world, { hasDefaults: true, ...serve }));
+  return guardRig(world, useGate(world, { hasDefaults: true }));
 }
 
 /** A hold as a person makes one by hand. It has the Application's name. */

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { filesOf } from '../../rig/applications.js';
 import { playStory, STORIES } from '../stories.js';
 import { createApps, type GuardRig, noteOn, OWNERS, parentOf, refusalOn } from './scene.js';
 
@@ -35,7 +36,7 @@ export function stories({ world, gate, settle }: GuardRig) {
     await parentOf(world, fleet).synced();
     await gate.sweep();
     await Promise.all(apps.map((app) => app.poll()));
-    await gate.deliver(fleet.push(Object.assign({}, ...apps.map((app) => app.files({ replicas: 2 })))));
+    await gate.deliver(fleet.push(filesOf(apps, 2)));
     for (const app of apps) {
       await app.waitForReplicas(2);
       expect(refusalOn(await app.synced(fleet.head()))).toBeUndefined();
