@@ -1,4 +1,4 @@
-import { InputError } from '../lib/core/errors.js';
+import { InputError } from '../lib/common/errors.js';
 import { readSettings } from './settings.js';
 
 const settings = readSettings();

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { join } from 'node:path';
-import { InputError } from '../lib/core/errors.js';
+import { InputError } from '../lib/common/errors.js';
 import { run } from '../test/rig/lambda-template.js';
 import { ARGO_VERSIONS, CLUSTER_TOOL, ensureTool } from '../test/rig/tools.js';
 import type { ArgoWork } from './parts/argo-work.js';

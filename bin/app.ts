@@ -1,6 +1,6 @@
 import { App } from 'aws-cdk-lib';
 import { addPathgateStack } from '../lib/cdk/stack.js';
-import { InputError } from '../lib/core/errors.js';
+import { InputError } from '../lib/common/errors.js';
 
 try {
   addPathgateStack(new App());

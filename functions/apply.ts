@@ -1,13 +1,11 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
-import { lambdaCluster } from '../lib/adapters/lambda/cluster.js';
-import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
-import { lambdaHandler } from '../lib/adapters/lambda/handler.js';
-import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
-import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
-import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
-import { applyContext } from '../lib/pipeline/context.js';
-import { handleDecisions } from '../lib/pipeline/dispatch.js';
-import { kubernetesEvents } from '../lib/pipeline/kubernetes-events.js';
+import { applyContext } from '../lib/gate/context.js';
+import { handleDecisions } from '../lib/gate/dispatch.js';
+import { kubernetesEvents } from '../lib/gate/kubernetes-events.js';
+import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
+import { lambdaGitHub } from '../lib/hosts/lambda/github.js';
+import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
+import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
 
 /** Lambda freezes whatever is left running. The next messages of these Applications wait meanwhile. */
 const EVENTS_PATIENCE_MS = 500;

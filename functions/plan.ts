@@ -1,12 +1,10 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
-import { pacedTable } from '../lib/adapters/aws/paced-table.js';
-import { lambdaGitHub } from '../lib/adapters/lambda/github.js';
-import { lambdaHandler } from '../lib/adapters/lambda/handler.js';
-import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
-import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
-import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
-import { planContext } from '../lib/pipeline/context.js';
-import { handlePushes } from '../lib/pipeline/dispatch.js';
+import { planContext } from '../lib/gate/context.js';
+import { handlePushes } from '../lib/gate/dispatch.js';
+import { pacedTable } from '../lib/hosts/aws/dynamo-table.js';
+import { lambdaGitHub } from '../lib/hosts/lambda/github.js';
+import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
+import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
 
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);

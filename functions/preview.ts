@@ -1,13 +1,10 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
-import { githubForPreviews } from '../lib/adapters/github/previews.js';
-import { lambdaCluster } from '../lib/adapters/lambda/cluster.js';
-import { lambdaGitHubOptions } from '../lib/adapters/lambda/github.js';
-import { lambdaHandler } from '../lib/adapters/lambda/handler.js';
-import { sqsBatchHandler } from '../lib/adapters/lambda/sqs-batch.js';
-import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
-import { lambdaConsumer, lambdaWorker } from '../lib/adapters/lambda/worker.js';
-import { previewContext } from '../lib/services/preview/context.js';
-import { handlePreviews } from '../lib/services/preview/previews.js';
+import { handlePreviews, previewContext } from '../lib/check/preview/previews.js';
+import { githubForPreviews } from '../lib/git/github/pull-requests.js';
+import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
+import { lambdaGitHubOptions } from '../lib/hosts/lambda/github.js';
+import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
+import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
 
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);

@@ -1,15 +1,12 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import type { LambdaFunctionURLEvent, LambdaFunctionURLResult } from 'aws-lambda';
-import { webhookSecrets } from '../lib/adapters/aws/secrets.js';
-import { sqsQueue } from '../lib/adapters/aws/sqs-queue.js';
-import { requiredVariable } from '../lib/adapters/lambda/environment.js';
-import { lambdaHandler } from '../lib/adapters/lambda/handler.js';
-import { lambdaTelemetry } from '../lib/adapters/lambda/telemetry.js';
-import { requestOf, resultOf } from '../lib/adapters/lambda/url-event.js';
-import { VARIABLES } from '../lib/core/installation/resource-names.js';
-import { receive } from '../lib/pipeline/receive.js';
-import { logSink, metricsSink, recorderOf } from '../lib/pipeline/recorder.js';
+import { VARIABLES } from '../lib/common/names.js';
+import { receive } from '../lib/gate/receive.js';
+import { logSink, metricsSink, recorderOf } from '../lib/gate/recorder.js';
+import { webhookSecrets } from '../lib/hosts/aws/secrets.js';
+import { sqsQueue } from '../lib/hosts/aws/sqs-queue.js';
+import { lambdaHandler, lambdaTelemetry, requestOf, requiredVariable, resultOf } from '../lib/hosts/lambda/handler.js';
 
 const telemetry = lambdaTelemetry();
 const secrets = webhookSecrets(new SecretsManagerClient(), requiredVariable(VARIABLES.webhookSecretId));

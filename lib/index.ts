@@ -1,4 +1,4 @@
 export { ClusterAccess, type EksOptions, GitHubAccess, type GitHubAppOptions } from './cdk/access.js';
 export { Pathgate } from './cdk/pathgate.js';
 export type { PathgateProps } from './cdk/props.js';
-export type { DriftPolicy, Mode, PathChoice } from './core/settings.js';
+export type { DriftPolicy, Mode, PathChoice } from './common/settings.js';

@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pMap from 'p-map';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
 import type { KubeObject } from '../../test/rig/kubernetes/client.js';
 import { run } from '../../test/rig/lambda-template.js';
 import { applicationManifest, configMapYaml } from '../../test/rig/manifests.js';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Agent, request } from 'node:http';
 import pMap from 'p-map';
-import { STALE_READ_MS } from '../../lib/core/watch/cursor.js';
+import { STALE_READ_MS } from '../../lib/gate/table/cursor.js';
 import { signedDelivery } from '../../test/rig/deliveries.js';
 import { nameOf } from '../scene/layout.js';
 import type { Scene } from '../scene/scene.js';

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { VARIABLES } from '../../lib/core/installation/resource-names.js';
+import { VARIABLES } from '../../lib/common/names.js';
 import { childEnvironment } from '../../test/rig/environment.js';
 import { ROOT, run } from '../../test/rig/lambda-template.js';
 import type { Settings } from '../settings.js';

@@ -1,5 +1,5 @@
-import { METRIC_NAMES } from '../../lib/core/ports.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { METRIC_NAMES } from '../../lib/common/ports.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import type { Counts } from '../parts/counts.js';
 import { bySize, type Results } from '../results.js';
 import { invocationsIn, isFifo, queueRequestsIn, type Usage, unitsIn } from '../scene/aws/usage.js';

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { InputError } from '../../lib/core/errors.js';
+import { InputError } from '../../lib/common/errors.js';
 import { type Results, readResults } from '../results.js';
 import { chartOf } from './chart.js';
 import { costTable } from './cost.js';

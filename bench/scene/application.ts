@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
 import { ARGOCD_NAMESPACE, type KubeObject } from '../../test/rig/kubernetes/client.js';
 import { range } from '../support/statistics.js';
 import { baseOf, nameOf, pathOf } from './layout.js';

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
-import { localKubeConfig } from '../../lib/adapters/kubernetes/config.js';
-import { connectTo } from '../../lib/adapters/kubernetes/connection.js';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
+import { localKubeConfig } from '../../lib/hosts/kubernetes/config.js';
+import { connectTo } from '../../lib/hosts/kubernetes/connection.js';
 import { APPLICATIONS } from './application.js';
 import { nameOf } from './layout.js';
 import type { Side, Surroundings } from './side.js';

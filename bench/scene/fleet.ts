@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
 import { type Kubernetes, startKubernetes } from '../../test/rig/kubernetes.js';
 import { undoOnFailure } from '../../test/rig/processes.js';
 import type { Remote } from '../support/own-process.js';

@@ -1,7 +1,4 @@
-import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
-import { partitionOf } from '../../lib/adapters/embedded/stored-message.js';
-import type { AppRecord } from '../../lib/core/record/schema.js';
-import { openStore, PAUSE_ID } from '../../lib/pipeline/store/store.js';
+import { openStore } from '../../lib/gate/table/store.js';
 import { now } from '../support/clock.js';
 import { promptly } from '../support/wait.js';
 import { type ServeSide, startServeSide } from './serve-side.js';

@@ -1,7 +1,6 @@
 // What the benchmark reads from pathgate's table, to know how far it has got.
-import { type AppRecord, isPlanned } from '../../lib/core/record/schema.js';
-import { valuesOf } from '../../lib/pipeline/store/collection.js';
-import { HEARTBEAT_ID, type Store } from '../../lib/pipeline/store/store.js';
+import { valuesOf } from '../../lib/gate/table/collection.js';
+import type { Store } from '../../lib/gate/table/store.js';
 
 /** It changes when a whole sweep ends. */
 export const lastSweepOf = async ({ heartbeat }: Store): Promise<number | undefined> =>

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { get } from 'node:https';
 import { createInterface } from 'node:readline';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
 import type { Kubernetes } from '../../test/rig/kubernetes.js';
 import { PATIENCE_MS } from '../support/wait.js';
 import { APPLICATIONS } from './application.js';

@@ -1,10 +1,11 @@
-import { type Duration, Stack } from 'aws-cdk-lib';
+import { Duration, Stack } from 'aws-cdk-lib';
 import {
   Alarm,
   ComparisonOperator,
   type IAlarm,
   type IMetric,
   MathExpression,
+  Metric,
   TreatMissingData,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
@@ -13,8 +14,37 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { type ITopic, Topic } from 'aws-cdk-lib/aws-sns';
 import { EmailSubscription } from 'aws-cdk-lib/aws-sns-subscriptions';
 import { Construct } from 'constructs';
-import { baseName } from '../core/installation/resource-names.js';
-import { pathgateMetric, periodOf, type Watched } from './signals.js';
+import { baseName, METRICS_NAMESPACE, SERVICE_NAME } from '../common/names.js';
+import type { MetricName } from '../common/ports.js';
+import type { Functions } from './functions.js';
+import type { WorkQueues } from './queue.js';
+
+/** What the alarms and the dashboard watch. */
+export interface Watched {
+  installation: string;
+  functions: Functions;
+  queues: WorkQueues;
+  sweepInterval: Duration;
+}
+
+/** Long enough for every period to hold a sweep, and so a value of each metric that the sweep reports. */
+function periodOf({ sweepInterval }: Watched): Duration {
+  return Duration.minutes(Math.max(5, 2 * sweepInterval.toMinutes()));
+}
+
+export function pathgateMetric(
+  watched: Watched,
+  metricName: MetricName,
+  statistic: 'Sum' | 'Maximum' | 'Minimum',
+): Metric {
+  return new Metric({
+    namespace: METRICS_NAMESPACE,
+    metricName,
+    dimensionsMap: { service: SERVICE_NAME, installation: watched.installation },
+    statistic,
+    period: periodOf(watched),
+  });
+}
 
 interface AlarmsProps extends Watched {
   longWait: Duration;

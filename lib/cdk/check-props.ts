@@ -1,10 +1,10 @@
 import { type Duration, Token } from 'aws-cdk-lib';
-import { baseUrlProblem } from '../adapters/github/base-url.js';
-import { InputError } from '../core/errors.js';
-import { installationNameFault } from '../core/installation/resource-names.js';
-import { parseSelector } from '../core/kubernetes/selector.js';
-import { DRIFT_POLICIES, isDriftPolicy, isMode, isPathChoice, MODES, PATH_CHOICES } from '../core/settings.js';
-import { ignoreProblem, parseIgnore } from '../core/watch/ignore.js';
+import { InputError } from '../common/errors.js';
+import { baseUrlProblem } from '../common/http.js';
+import { installationNameFault } from '../common/names.js';
+import { parseSelector } from '../common/selector.js';
+import { DRIFT_POLICIES, isDriftPolicy, isMode, isPathChoice, MODES, PATH_CHOICES } from '../common/settings.js';
+import { ignoreProblem, parseIgnore } from '../watch/ignore.js';
 import type { PathgateProps } from './props.js';
 
 /** Says what is wrong with a prop that was given, if anything is. */

@@ -1,6 +1,6 @@
 import type { Node } from 'constructs';
 import { z } from 'zod';
-import { InputError } from '../core/errors.js';
+import { InputError } from '../common/errors.js';
 
 const PREFIX = 'pathgate:';
 

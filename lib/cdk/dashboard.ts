@@ -7,9 +7,9 @@ import {
   LogQueryWidget,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import type { Construct } from 'constructs';
-import { baseName } from '../core/installation/resource-names.js';
-import type { MetricName } from '../core/ports.js';
-import { pathgateMetric, type Watched } from './signals.js';
+import { baseName } from '../common/names.js';
+import type { MetricName } from '../common/ports.js';
+import { pathgateMetric, type Watched } from './alarms.js';
 
 function graph(title: string, left: IMetric[], right?: IMetric[]): GraphWidget {
   return new GraphWidget({ title, left, right, width: 8, leftYAxis: { min: 0 } });

@@ -7,8 +7,8 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { Architecture, Code, Function as LambdaFunction, RecursiveLoop, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, type RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
-import { InputError } from '../core/errors.js';
-import { baseName, type FunctionName } from '../core/installation/resource-names.js';
+import { InputError } from '../common/errors.js';
+import { baseName, type FunctionName } from '../common/names.js';
 
 /** What Lambda itself needs to attach a function to a VPC. */
 const NETWORK_ACTIONS = [

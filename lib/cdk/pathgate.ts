@@ -7,18 +7,16 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { FunctionUrlAuthType, type IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import { InputError } from '../core/errors.js';
-import { baseName, type FunctionName, secretName, VARIABLES } from '../core/installation/resource-names.js';
-import type { QueueName } from '../core/ports.js';
-import { DEFAULT_SETTINGS } from '../core/settings.js';
+import { InputError } from '../common/errors.js';
+import { baseName, type FunctionName, secretName, VARIABLES } from '../common/names.js';
+import type { QueueName } from '../common/ports.js';
+import { DEFAULT_SETTINGS } from '../common/settings.js';
 import { ClusterAccess, GitHubAccess } from './access.js';
 import { Alarms } from './alarms.js';
 import { checkProps } from './check-props.js';
 import { addDashboard } from './dashboard.js';
-import { checkEnvironment } from './environment.js';
 import type { PathgateFunction } from './function.js';
-import { CONSUMER_TIMEOUT, createFunctions, type Functions, type Resolved } from './functions.js';
-import { clusterCommand, nextSteps } from './next-steps.js';
+import { CONSUMER_TIMEOUT, checkEnvironment, createFunctions, type Functions, type Resolved } from './functions.js';
 import {
   allowEks,
   allowKey,
@@ -99,8 +97,7 @@ export class Pathgate extends Construct implements IConnectable {
     this.alarmTopic = this.monitor();
 
     new CfnOutput(this, 'WebhookUrl', { value: this.webhookUrl });
-    new CfnOutput(this, 'InstallCommand', { value: clusterCommand('install', this.props) });
-    new CfnOutput(this, 'RbacCommand', { value: `${clusterCommand('rbac', this.props)} | kubectl apply -f -` });
+    new CfnOutput(this, 'InstallCommand', { value: installCommand(this.props) });
     new CfnOutput(this, 'NextSteps', { value: nextSteps(this.props, secrets) });
   }
 
@@ -248,4 +245,36 @@ export class Pathgate extends Construct implements IConnectable {
     addDashboard(this, watched, alarms.all);
     return alarms.topic;
   }
+}
+
+interface SecretIds {
+  webhook: string;
+  github: string;
+  /** Absent for EKS. */
+  kubeconfig?: string;
+}
+
+/** `pathgate install` with this installation's options. */
+export function installCommand(props: PathgateProps): string {
+  const { installation, cluster, argocdNamespace, namespaces, applicationSets } = props;
+  const argocd = argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
+  return [
+    'pathgate install',
+    `--installation ${installation}`,
+    `--argocd-namespace ${argocd}`,
+    `--namespace ${(namespaces ?? [argocd]).join(' ')}`,
+    ...(applicationSets ? ['--application-sets'] : []),
+    ...(cluster?.kind === 'eks' ? [] : ['--service-account']),
+  ].join(' ');
+}
+
+export function nextSteps({ installation, github, pullRequests }: PathgateProps, secrets: SecretIds): string {
+  const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
+  const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
+  return [
+    '1. Install the pathgate command as its README says (it is not on npm), and run InstallCommand.',
+    `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.`,
+    `3. Send GitHub's push${pullRequests ? ' and pull_request' : ''} events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
+    `4. Run: pathgate status --installation ${installation}`,
+  ].join(' ');
 }

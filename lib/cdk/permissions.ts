@@ -4,7 +4,7 @@ import { CfnAccessEntry } from 'aws-cdk-lib/aws-eks';
 import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
-import { baseName, VARIABLES } from '../core/installation/resource-names.js';
+import { baseName, VARIABLES } from '../common/names.js';
 import type { ClusterAccess } from './access.js';
 import type { PathgateFunction } from './function.js';
 import type { WorkQueue } from './queue.js';

@@ -4,7 +4,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
-import type { DriftPolicy, Mode, PathChoice } from '../core/settings.js';
+import type { DriftPolicy, Mode, PathChoice } from '../common/settings.js';
 import type { ClusterAccess, GitHubAccess } from './access.js';
 
 export interface PathgateProps {

@@ -2,9 +2,9 @@ import { Duration } from 'aws-cdk-lib';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { DeduplicationScope, FifoThroughputLimit, Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import { deadLetterQueueName, isFifo, queueName } from '../core/installation/resource-names.js';
-import type { QueueName } from '../core/ports.js';
-import { likeQueueUrl } from './environment.js';
+import { deadLetterQueueName, isFifo, queueName } from '../common/names.js';
+import type { QueueName } from '../common/ports.js';
+import { likeQueueUrl } from './functions.js';
 
 /** With the pauses between attempts, this rides out an outage of about twenty minutes. */
 const MAX_RECEIVES = 10;

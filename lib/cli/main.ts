@@ -1,38 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { InputError, LimitError, messageOf, NotFoundError, RejectedError, UnavailableError } from '../core/errors.js';
-import { register as affected } from './affected/command.js';
-import { register as doctor } from './doctor/command.js';
-import { register as enroll } from './enrolment/enroll-command.js';
-import { register as release } from './enrolment/release-command.js';
-import { register as explain } from './explain/command.js';
-import { register as hold } from './hold/command.js';
-import { register as install } from './install/command.js';
-import { printable } from './output/terminal.js';
-import { register as pause } from './pause/command.js';
-import { register as rbac } from './rbac/command.js';
-import { register as replay } from './replay/command.js';
-import { register as rollback } from './rollback/command.js';
-import { register as rollout } from './rollout/command.js';
-import { register as serve } from './serve/command.js';
-import { register as status } from './status/command.js';
+import { InputError, LimitError, messageOf, NotFoundError, RejectedError, UnavailableError } from '../common/errors.js';
+import { printable } from '../common/text.js';
+import { COMMANDS } from './commands.js';
 
-const COMMANDS = [
-  install,
-  replay,
-  serve,
-  affected,
-  doctor,
-  status,
-  explain,
-  enroll,
-  release,
-  hold,
-  rollback,
-  pause,
-  rollout,
-  rbac,
-];
 const EXPECTED_ERRORS = [InputError, LimitError, NotFoundError, RejectedError, UnavailableError];
 
 /** Runs the command line and sets the exit status: 0 done, 1 failed or found problems, 2 wrong call. */

@@ -1,13 +1,12 @@
-import type { Application } from '../core/argocd/application.js';
-import { memoize } from '../core/util/memoize.js';
-import type { CursorOf } from '../core/watch/cursor.js';
-import { OVER_LIMIT } from '../core/watch/over-limit.js';
-import type { PlanContext } from '../pipeline/context.js';
-import { unlessUnreadable } from '../pipeline/git/ancestry.js';
-import { type Watches, watchesIn } from '../pipeline/watch/watches.js';
-import { type AppCache, fingerprintIn } from './cache.js';
-import { deployedOn } from './deployed.js';
+import type { Application } from '../argocd/application.js';
+import { deployedOn } from '../argocd/deployed.js';
+import { memoize } from '../common/collections.js';
+import { OVER_LIMIT, unlessUnreadable } from '../git/host.js';
+import { type Watches, watchesIn } from '../watch/watches.js';
+import type { PlanContext } from './context.js';
 import type { Controls, Facts } from './facts.js';
+import { type AppCache, fingerprintIn } from './table/cache.js';
+import type { CursorOf } from './table/cursor.js';
 
 // Whether a source has the same files at some revision as at its head: from the table alone, or with Git.
 

@@ -1,54 +1,78 @@
-import { type Application, appName } from '../core/argocd/application.js';
-import type { Holds } from '../core/hold/holds.js';
-import type { Pause } from '../core/installation/state.js';
-import { membershipOf, type Rollout } from '../core/rollout/rollout.js';
-import type { Settings } from '../core/settings.js';
-import { memoize } from '../core/util/memoize.js';
-import type { Controls } from './facts.js';
-import { type Guard, laterPause } from './guard.js';
-import { admissionsIn, type Progress } from './progress.js';
-
 // What stands between a change and its permit: holds, the pause and stages. All of it is kept in the cluster.
 
+import { type Application, appName } from '../argocd/application.js';
+import { memoize } from '../common/collections.js';
+import type { Clock, Cluster } from '../common/ports.js';
+import type { Mode, Settings } from '../common/settings.js';
+import type { Controls } from './facts.js';
+import { type Guard, isSwept, type Pause, readGuard, selectorsIn } from './guard/settings.js';
+import { type Holds, listHolds } from './hold/holds.js';
+import { formerPause } from './migrate/table.js';
+import { listRolloutDefinitions, membershipOf, type Rollout, readRollouts } from './rollout/definition.js';
+import { admissionsIn, listProgress, type Progress } from './rollout/progress.js';
+import type { Store } from './table/store.js';
+
 export interface ClusterControls {
+  /** Absent where `install` has not been run. */
   guard?: Guard;
-  /** The table's. */
-  pause: Pause;
+  pause?: Pause;
   holds: Holds;
   rollouts: Rollout[];
   progress: Progress[];
 }
 
+export interface ControlsAccess {
+  cluster: Cluster;
+  settings: Settings;
+  clock: Clock;
+  store?: Store;
+}
+
+/** A hold or a rollout that was made by hand counts at once, although the guard learns of it only from the sweep. */
+export async function readControls(access: ControlsAccess): Promise<ClusterControls> {
+  const [guard, holds, definitions] = await Promise.all([
+    readGuard(access),
+    listHolds(access),
+    listRolloutDefinitions(access),
+  ]);
+  const former = !isSwept(guard) && access.store?.former;
+  return {
+    guard,
+    pause: guard?.spec.pause ?? (former ? await formerPause(former) : undefined),
+    holds,
+    rollouts: readRollouts(definitions, selectorsIn(guard?.spec)),
+    progress: guard && definitions[0] ? (await listProgress(access)).map(({ spec }) => spec) : [],
+  };
+}
+
+/** The controls of each Application. They reach one in mode `refresh` only as the pause. */
 export function controlsOf(
-  found: ClusterControls,
+  { guard, pause, holds, rollouts, progress }: ClusterControls,
   { dryRun }: Pick<Settings, 'dryRun'>,
   now: number,
-): (app: Application) => Controls {
-  const { guard, pause, holds, rollouts, progress } = found;
-  const { paused } = laterPause(guard?.spec, pause);
+): (app: Application, mode: Mode) => Controls {
+  const paused = pause?.paused === true;
   // A dry run says what pathgate would do with the guard.
-  const isGuarded = guard !== undefined || dryRun;
+  const isGuarded = isSwept(guard) || dryRun;
   const admissions = new Map<string, ReturnType<typeof admissionsIn>>();
 
   function stageOf(app: Application): Controls['stage'] {
-    const { rollouts: [own] = [], held: fault } = membershipOf(rollouts, 'guard', app.metadata.labels);
-    if (!own) return undefined;
-    const { rollout } = own;
-    if (fault) return { rollout, waitingFor: 'its rollout to be corrected', fault };
-    const known = memoize(admissions, rollout, () =>
-      admissionsIn(
-        rollouts.find(({ name }) => name === rollout),
-        progress.find((one) => one.rollout === rollout),
-        now,
-      ),
-    );
-    return { rollout, waitingFor: 'its stage', ...known.get(app.metadata.uid) };
+    const { rollout, fault } = membershipOf(rollouts, app.metadata.labels) ?? {};
+    if (!rollout) return undefined;
+    const { name } = rollout;
+    if (fault) return { rollout: name, waitingFor: 'its rollout to be corrected', fault };
+    const own = progress.find((one) => one.rollout === name);
+    const known = memoize(admissions, name, () => admissionsIn(rollout, own, now));
+    return { rollout: name, waitingFor: 'its stage', ...known.get(app.metadata.uid) };
   }
 
-  return (app) => ({
-    ...{ isGuarded, dryRun, paused },
-    hold: holds.on(appName(app)),
-    consentAt: holds.consentAt(appName(app)),
-    stage: isGuarded ? stageOf(app) : undefined,
-  });
+  return (app, mode) =>
+    mode === 'guard'
+      ? {
+          ...{ isGuarded, dryRun, paused },
+          hold: holds.on(appName(app)),
+          consentAt: holds.consentAt(appName(app)),
+          stage: isGuarded ? stageOf(app) : undefined,
+        }
+      : { isGuarded: false, dryRun, paused };
 }

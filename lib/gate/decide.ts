@@ -1,27 +1,24 @@
-import { ANNOTATIONS } from '../core/argocd/annotations.js';
-import { annotation, autoSyncIsOn } from '../core/argocd/application.js';
-import { revisionsIn } from '../core/argocd/sources.js';
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { annotation, autoSyncIsOn, DRY_SOURCE, hasPathsAnnotation, selfHeals } from '../argocd/application.js';
+import { deploys, syncMarker } from '../argocd/deployed.js';
+import { revisionsIn } from '../argocd/sources.js';
 import {
   type ActiveOperation,
   activeOperation,
-  byAutoSync,
+  byAutomation,
   driftCheckFor,
   failedToDiff,
+  hydratedCommit,
   missingFolder,
   refreshIsPending,
   renderError,
   sawTwoHeads,
   syncNeed,
   waitsToRetry,
-} from '../core/argocd/status.js';
-import { endOf } from '../core/blockers.js';
-import { prunePolicy } from '../core/config/config.js';
-import { whoAndWhy } from '../core/hold/hold.js';
-import { revisionsText } from '../core/rollback/plan.js';
-import { clipped } from '../core/util/clipped.js';
-import { printable } from '../core/util/printable.js';
-import { hasPathsAnnotation, openDecision } from './cache.js';
-import { deploys, syncMarker } from './deployed.js';
+} from '../argocd/status.js';
+import type { Patch } from '../common/ports.js';
+import { clipped, printable } from '../common/text.js';
+import { revisionsText } from '../git/objects.js';
 import { secondOpinion, waitForDrift } from './drift.js';
 import {
   type Facts,
@@ -34,8 +31,12 @@ import {
   type Write,
   waiting,
 } from './facts.js';
-import { heldPatch, permitPatch, refreshPatch, settlePatch, withdrawPatch } from './notes.js';
+import { endOf, whoAndWhy } from './hold/holds.js';
+import { asMigrated, awaitsItsPin, migrationPatch } from './migrate/application.js';
+import { isPinned } from './migrate/modes.js';
+import { heldPatch, permitPatch, refreshPatch, settlePatch, withdrawPatch } from './patches.js';
 import { atRest, nothingToSync } from './rest.js';
+import { openDecision } from './table/cache.js';
 
 // The one decision: given an Application, the heads of its refs and what people have asked for, which patch comes next.
 // The sweep and `status` ask it too, with what the table knows of Git.
@@ -62,7 +63,7 @@ export function decide(facts: Facts): Verdict {
 }
 
 function startsWork({ kind }: Write): boolean {
-  return kind === 'permit' || kind === 'refresh' || kind === 'check';
+  return kind === 'permit' || kind === 'refresh' || kind === 'check' || kind === 'migrate';
 }
 
 function nextStep(view: View): Verdict {
@@ -70,6 +71,8 @@ function nextStep(view: View): Verdict {
   if (app.metadata.deletionTimestamp) {
     return waiting('its deletion to finish', { end: { outcome: 'superseded', message: 'by its deletion' } });
   }
+  const migration = view.cache.mode ? undefined : migrationPatch(app, view.cache.carried, view.now);
+  if (migration) return migrate(view, migration);
   const active = activeOperation(app);
   if (active) return duringOperation(view, active);
   if (!needsPermits(view)) return refreshOnly(view);
@@ -93,14 +96,27 @@ function nextStep(view: View): Verdict {
   };
 }
 
+/** An Application of an earlier release gets no permit until `patch` has handed it to the guard. */
+function migrate(view: View, patch: Patch): Verdict {
+  const { app, isGuarded } = view;
+  const after = asMigrated(app, view.cache.carried);
+  // A rollout must know of a canary's change before it admits the others.
+  const owes = hasChanged(viewOf({ ...view, heads: view.isBlind ? undefined : view.heads, app: after }))
+    ? 'change'
+    : undefined;
+  if (!isGuarded) return waiting('"pathgate install"', { owes });
+  const active = activeOperation(app);
+  if (active ? !waitsToRetry(active) : awaitsItsPin(app)) return waiting('the sync to finish', { requeue: true, owes });
+  const detail = isPinned(app) ? 'replaced its pin with its ref' : 'noted what mode sync had left it at';
+  return waiting('its move to the guard', { write: { kind: 'migrate', detail, patch }, requeue: true, owes });
+}
+
 /** Whether the guard stands between Argo CD and its next sync. policy.ts says the same. */
 function needsPermits({ app, isGuarded, deployed, hold, stage, permit, refusal, isSynced }: View): boolean {
   // A note would turn the first sync into one that needs a permit.
   const awaitsFirstSync = !deployed && !app.status?.operationState && !isSynced;
   if (!isGuarded || !autoSyncIsOn(app) || awaitsFirstSync) return false;
-  return (
-    !app.spec.syncPolicy?.automated?.selfHeal || Boolean(hold ?? stage ?? deployed?.rolledBack ?? permit ?? refusal)
-  );
+  return !selfHeals(app) || Boolean(hold ?? stage ?? deployed?.rolledBack ?? permit ?? refusal);
 }
 
 function deliver(view: View, isChanged: boolean): Verdict {
@@ -140,7 +156,7 @@ function followPermit(view: View, permit: string[]): Verdict {
   if (!areSame(compared, heads)) return { ...grant(view), headIsInDoubt: true };
   if (notes.refreshAgain ?? refusal) return grant(view);
 
-  const need = syncNeed(app, prunePolicy(app));
+  const need = syncNeed(app);
   if (need === 'only pruning') return settle(view, compared, 'only pruning is left, and pruning is off');
   if (need === 'would prune everything') {
     const fix = 'restore the manifests, or allow it with syncPolicy.automated.allowEmpty';
@@ -191,12 +207,12 @@ function withNothingOwed(view: View): Verdict {
   const mayBeStale = hasPathsAnnotation(app) && decision?.writes.length === 0 && cache.seenSync !== syncMarker(app);
   if (mayBeStale && isSynced && !hold && !isBlind) return grant(view);
 
-  const selfHeals = app.spec.syncPolicy?.automated?.selfHeal && refusal && !hold;
-  if (selfHeals && !stage) return grant(view);
+  const isKeptFromHealing = selfHeals(app) && refusal && !hold;
+  if (isKeptFromHealing && !stage) return grant(view);
   const { missed, drift, ask } = secondOpinion(view);
   if (missed) return { ...(obstacle(view, true) ?? ask ?? grant(view, { isMissed: !isBlind })), owes: 'missed' };
   // The guard holds back a member's selfHeal at any new commit, since it cannot tell that from a change.
-  if (selfHeals && drift) return grant(view);
+  if (isKeptFromHealing && drift) return grant(view);
   return ask ?? { ...atRest(view), drift };
 }
 
@@ -207,7 +223,7 @@ function duringOperation(view: View, active: ActiveOperation): Verdict {
     const { reason = 'a dry run to show whether there is drift', blocker } = view.cache.standing ?? {};
     return waiting(reason, { requeue: true, blocker: blocker === 'drift' ? blocker : undefined });
   }
-  if (!byAutoSync(operation.initiatedBy) || !deploys(operation)) {
+  if (!byAutomation(operation.initiatedBy) || !deploys(operation)) {
     return waiting(`an operation by ${operation.initiatedBy?.username ?? 'someone'} to finish`, { requeue: true });
   }
   if (!waitsToRetry(active)) return waiting('the sync to finish', { requeue: true });
@@ -235,14 +251,23 @@ function refreshOnly(view: View): Verdict {
   const error = renderError(app);
   if (hasAsked && error && !mayPass(view)) return failedToRender(view, error);
   const type = hasPathsAnnotation(app) ? 'hard' : 'normal';
-  if (!refusal && !error && hasHead(compared) && (hasAsked || type === 'normal')) return atRest(view);
-  const write = { kind: 'refresh', detail: `asked for a ${type} refresh`, patch: refreshPatch(app, type) } as const;
+  // The hydrator may rightly skip a commit, so it is asked once and not waited for.
+  const hydrates = !hasAsked && lacksHydration(view);
+  if (!refusal && !error && !hydrates && hasHead(compared) && (hasAsked || type === 'normal')) return atRest(view);
+  const patch = refreshPatch(app, type, hydrates);
+  const write = { kind: 'refresh', detail: `asked for a ${type} refresh`, patch } as const;
   return waiting('Argo CD to refresh', {
     write,
     requeue: true,
     owes: 'change',
     ...(hasAsked && { headIsInDoubt: true }),
   });
+}
+
+function lacksHydration({ app, cache, heads, isLikeHead }: View): boolean {
+  if (!app.spec.sourceHydrator || !cache.sources[DRY_SOURCE]) return false;
+  const hydrated = hydratedCommit(app);
+  return !hydrated || (hydrated !== heads[DRY_SOURCE] && !isLikeHead(DRY_SOURCE, hydrated));
 }
 
 /** A write that does not stick is repeated ever less often, so that nothing can draw pathgate into a tight loop. */

@@ -1,11 +1,10 @@
-import { ANNOTATIONS } from '../core/argocd/annotations.js';
-import { syncNeed } from '../core/argocd/status.js';
-import { prunePolicy } from '../core/config/config.js';
-import { type Drift, driftOn, resourcesText } from '../core/drift/drift.js';
-import { revisionsText } from '../core/rollback/plan.js';
-import { openDecision } from './cache.js';
-import { driftCheckPatch, lastDriftCheck } from './drift-check.js';
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { syncNeed } from '../argocd/status.js';
+import { type Drift, driftOn, resourcesText } from '../drift/drift.js';
+import { driftCheckPatch, lastDriftCheck } from '../drift/dry-run.js';
+import { revisionsText } from '../git/objects.js';
 import { showsDrift, type Verdict, type View, waiting } from './facts.js';
+import { openDecision } from './table/cache.js';
 
 // Telling drift from Git's change, for the two cases where it matters: a change that is to wait for drift, and an
 // Application that is OutOfSync although its watched files have not changed.
@@ -62,7 +61,7 @@ export function waitForDrift(view: View): Verdict | undefined {
  */
 export function secondOpinion(view: View): { missed?: true; drift?: string[]; ask?: Verdict } {
   const { app, cache, compared, deployed, refusal, differing, hold, areSame, hasHead, now } = view;
-  if (!deployed || syncNeed(app, prunePolicy(app)) !== 'sync') return {};
+  if (!deployed || syncNeed(app) !== 'sync') return {};
   if (areSame(compared, deployed.revisions)) return showsDrift(view) ? { drift: differing } : {};
 
   const finding = refusal?.finding;

@@ -1,5 +1,6 @@
-import type { Application } from '../core/argocd/application.js';
-import { sourcesOf } from '../core/argocd/application.js';
+import { type Application, DRY_SOURCE, hasPathsAnnotation, sourcesOf } from '../argocd/application.js';
+import { type Deployed, deployedOn, deploys, isEdited, syncMarker } from '../argocd/deployed.js';
+import { type Notes, notesOn, refusalOn, revisionsOf } from '../argocd/notes.js';
 import {
   comparedRevisions,
   differingResources,
@@ -7,24 +8,20 @@ import {
   finishedOperation,
   refreshIsPending,
   timeOf,
-} from '../core/argocd/status.js';
-import type { WindowState } from '../core/argocd/sync-windows.js';
-import type { Hold } from '../core/hold/hold.js';
-import type { Patch } from '../core/ports.js';
-import type { Problem } from '../core/problem.js';
-import type { End, WriteKind } from '../core/record/schema.js';
-import type { DriftPolicy } from '../core/settings.js';
-import type { State } from '../core/status/app-status.js';
-import { type AppCache, hasPathsAnnotation } from './cache.js';
-import { type Deployed, deployedOn, deploys, isEdited, syncMarker } from './deployed.js';
-import { type Notes, notesOn, revisionsOf } from './notes.js';
-import { refusalOn } from './refusal.js';
+} from '../argocd/status.js';
+import type { WindowState } from '../argocd/sync-windows.js';
+import type { Problem } from '../common/errors.js';
+import type { Patch } from '../common/ports.js';
+import type { DriftPolicy } from '../common/settings.js';
+import type { Hold } from './hold/holds.js';
+import type { AppCache } from './table/cache.js';
+import type { End } from './table/decisions.js';
 
 // What a decision rests on, and what it answers.
 
 /** What people and rollouts have asked for. */
 export interface Controls {
-  /** False where `install` has not been run. pathgate then only refreshes. */
+  /** False in mode `refresh`, and where `install` has not been run. pathgate then only refreshes. */
   isGuarded: boolean;
   dryRun: boolean;
   paused: boolean;
@@ -49,7 +46,7 @@ export interface Facts extends Controls {
 }
 
 export interface Write {
-  kind: WriteKind;
+  kind: 'permit' | 'withdraw' | 'settle' | 'refresh' | 'check' | 'terminate' | 'note' | 'migrate';
   /** For the decision log. */
   detail: string;
   patch: Patch;
@@ -58,6 +55,10 @@ export interface Write {
   /** The revisions that it notes as settled. */
   settled?: string[];
 }
+
+/** Those that most need attention come first. */
+export const STATES = ['not served', 'failed', 'waiting', 'rolled back', 'drifted', 'up to date'] as const;
+export type State = (typeof STATES)[number];
 
 export interface Verdict {
   state: Exclude<State, 'not served'>;
@@ -69,7 +70,7 @@ export interface Verdict {
   rehearsed?: Write;
   /** How the open decision ends, if there is one. */
   end?: Omit<End, 'at'>;
-  /** Argo CD is at work, so look again soon. */
+  /** Argo CD is at work, so reconcile again soon. */
   requeue?: true;
   asksWindow?: true;
   /** Argo CD has read another head than pathgate. */
@@ -102,7 +103,10 @@ export interface View extends Facts {
 
 export function viewOf(facts: Facts): View {
   const { app, cache } = facts;
-  const served = [...cache.sources.keys()].filter((index) => cache.sources[index]);
+  // Argo CD never compares or syncs a hydrator's dry source.
+  const served = [...cache.sources.keys()].filter(
+    (at) => cache.sources[at] && !(app.spec.sourceHydrator && at === DRY_SOURCE),
+  );
   const areSame = (one: string[], other: string[]): boolean => served.every((at) => one[at] && one[at] === other[at]);
   const notes = notesOn(app);
   const [permit, compared] = [revisionsOf(notes.permit), comparedRevisions(app)];
@@ -152,7 +156,7 @@ export function hasChanged({ isBlind, deployed, hasHead }: View): boolean {
 
 /** An edit of the sources, or a new version of one that is not served, such as a chart. */
 export function hasOtherNews({ app, cache, deployed, compared, isOutOfSync }: View): boolean {
-  if (!deployed || compared.length === 0) return false;
+  if (!deployed || compared.length === 0 || app.spec.sourceHydrator) return false;
   const differs = (known: string[]): boolean => compared.some((one, at) => !cache.sources[at] && one !== known[at]);
   const versions = [deployed.revisions, ...(deployed.rolledBack ? [deployed.rolledBack.from] : [])];
   return isEdited(app, deployed) || (isOutOfSync && versions.every(differs));

@@ -1,21 +1,21 @@
-import { activeOperation } from '../core/argocd/status.js';
-import type { PipelineEvent } from '../core/events.js';
-import type { LogEntry } from '../core/record/decision-log.js';
-import { isFailure } from '../core/record/schema.js';
-import { OVER_LIMIT } from '../core/watch/over-limit.js';
-import { type AppCache, newDecision, openDecision } from './cache.js';
-import { deployedOn, syncMarker } from './deployed.js';
+import { autoSyncIsOn } from '../argocd/application.js';
+import { deployedOn, syncMarker } from '../argocd/deployed.js';
+import { activeOperation } from '../argocd/status.js';
+import { OVER_LIMIT } from '../git/host.js';
 import { driftAtStake } from './drift.js';
+import type { GateEvent } from './events.js';
 import { type Facts, hasChanged, notesAreErased, type Verdict, viewOf } from './facts.js';
+import { type AppCache, newDecision, openDecision } from './table/cache.js';
+import { type Decision, isFailure } from './table/decisions.js';
 
 // What one reconcile leaves in the table and says to people. None of it causes a deployment.
 
 const WRITES_KEPT = 20;
 const RESOURCES_KEPT = 50;
 
-export interface Outcome {
+export interface Reconciled {
   cache: AppCache;
-  events: PipelineEvent[];
+  events: GateEvent[];
 }
 
 /** The fields of the cache that `outcomeOf` sets. Plan and the sweep own the others. */
@@ -28,17 +28,23 @@ export const OUTCOME_FIELDS = [
   'hold',
   'rollout',
   'unguardedSync',
+  'carried',
 ] as const satisfies (keyof AppCache)[];
 
 /** `verdict.write` has been made. */
-export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Outcome {
+export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Reconciled {
   const { app, cache, hold, stage, heads } = facts;
   const { write, rehearsed, state, reason, blocker } = verdict;
-  const events: PipelineEvent[] = [];
+  const events: GateEvent[] = [];
   const decision = nextDecision(facts, verdict, delivery);
   const shown = decision ?? cache.decision;
   const subject = {
-    ...{ delivery: decision?.delivery ?? delivery, app: cache.app, uid: cache.uid, mode: 'guard' as const },
+    ...{
+      delivery: decision?.delivery ?? delivery,
+      app: cache.app,
+      uid: cache.uid,
+      mode: cache.mode ?? ('guard' as const),
+    },
     ...{ number: shown?.number ?? 0, commit: decision?.commit },
   };
 
@@ -83,13 +89,14 @@ export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Out
       rollout: stage?.rollout,
       problem: cache.problem?.code === OVER_LIMIT ? cache.problem : undefined,
       slow: undefined,
+      carried: stillCarried(facts, verdict),
       behind: decision && !decision.end ? cache.behind : undefined,
     },
   };
 }
 
 /** The open decision with this reconcile in it. One is opened for a change that plan has not announced. */
-function nextDecision(facts: Facts, verdict: Verdict, delivery: string): LogEntry | undefined {
+function nextDecision(facts: Facts, verdict: Verdict, delivery: string): Decision | undefined {
   const { cache, heads, now } = facts;
   const { write, rehearsed, blocker, end, owes } = verdict;
   const isWork = write?.kind === 'permit' || write?.kind === 'refresh' || (blocker !== undefined && owes !== undefined);
@@ -120,8 +127,17 @@ function nextDecision(facts: Facts, verdict: Verdict, delivery: string): LogEntr
   };
 }
 
+/** Its notes are written once, and `wasSync` has done its job when auto-sync is on again. */
+function stillCarried({ app, cache: { carried } }: Facts, { write }: Verdict): AppCache['carried'] {
+  const isPending = carried?.marker === syncMarker(app) && (carried.settled ?? carried.rolledBackFrom);
+  if (isPending && write?.kind !== 'migrate') return carried;
+  return carried?.wasSync && !autoSyncIsOn(app) ? { wasSync: true } : undefined;
+}
+
 function remember({ app, cache }: Facts, { write }: Verdict): AppCache['remembered'] {
   const marker = syncMarker(app);
+  // What Argo CD's records say is just being rewritten.
+  if (write?.kind === 'migrate') return undefined;
   if (write?.settled) return { marker, revisions: write.settled };
   const deployed = deployedOn(app);
   if (!deployed || (notesAreErased(app) && cache.remembered?.marker === marker)) return cache.remembered;

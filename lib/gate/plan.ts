@@ -1,255 +1,178 @@
-import { LimitError, UnreadError } from '../core/errors.js';
-import type { PipelineEvent } from '../core/events.js';
-import { unserved } from '../core/events.js';
-import { fallbackScope } from '../core/inputs/inference.js';
-import { readListOf } from '../core/inputs/read-list.js';
-import { commitsOf, type LogEntry } from '../core/record/decision-log.js';
-import { chainsOf, fileSummary, staysUngated } from '../core/watch/change.js';
-import { OVER_LIMIT } from '../core/watch/over-limit.js';
-import type { PlanContext } from '../pipeline/context.js';
-import { unlessUnreadable } from '../pipeline/git/ancestry.js';
-import type { Pace } from '../pipeline/git/blobs.js';
-import { gitProblem } from '../pipeline/git/problem.js';
-import { isSameValue, type Stored } from '../pipeline/store/collection.js';
-import { readListId } from '../pipeline/store/store.js';
-import type { SourceWatch } from '../pipeline/watch/source-watch.js';
-import { ownDirectory, watchesIn } from '../pipeline/watch/watches.js';
-import { type AppCache, fingerprintIn, newDecision, openDecision, withFingerprints } from './cache.js';
-import { UNREADABLE } from './compare.js';
+// A push is only a hint. Plan reads where the ref is now, finds the Applications whose files differ there, and has
+// each of them reconciled. So the order of deliveries, their repeats and their file lists do not matter.
 
-// Plan's part for a guarded Application: fingerprint its sources at a new head, and open a decision if they changed.
-// Whether that needs a permit is for reconcile to say.
+import { chunked, mapToTheEnd, memoize } from '../common/collections.js';
+import { type Heads, headsOf } from '../git/heads.js';
+import { GITHUB_UNAVAILABLE } from '../git/host.js';
+import { followersOf } from '../watch/repository-index.js';
+import { isOutOfTime, type PlanContext } from './context.js';
+import type { Hint, Message, Requeue } from './messages.js';
+import { type FirstPass, firstPassOf, noteReserve } from './planning/allowance.js';
+import { appPlanner, type PlanRun, type Postponed } from './planning/application.js';
+import { claimRef, conclude, type Planned } from './planning/conclude.js';
+import { chainOf, concerns } from './planning/hints.js';
+import { type RefRead, readRef, type TrackedRef, tryOverLimit } from './planning/refs.js';
+import { planSets, setsFollowing } from './sets/plan.js';
+import { openDecision, reconcileMessage } from './table/cache.js';
+import { laterRelease } from './table/collection.js';
+import { cursorId } from './table/cursor.js';
 
-/** In one run, this many have their changed YAML files opened. For the others a comment costs a needless refresh. */
-const COMPARED_EXACTLY = 25;
-const BEHIND_KEPT = 20;
+const REFS_AT_ONCE = 8;
+const APPS_AT_ONCE = 16;
+const CHUNK = 50;
 
-export interface PlanRun {
-  repo: string;
-  /** By tracked ref. `base` is the head that was last planned. */
-  refs: ReadonlyMap<string, { head: string; base?: string; chain: { delivery: string } } | null>;
-  overLimit: ReadonlySet<string>;
-  firstPass: { check(): void; pace: Pace };
+/**
+ * Brings one repository's Applications and ApplicationSets up to the present heads of the refs that the hints concern.
+ * The hints are all of one message group.
+ */
+export async function plan(context: PlanContext, repo: string, hints: Hint[]): Promise<Requeue[]> {
+  const requeues = await planAll(context, repo, hints);
+  if (hints.some(({ lane, tracked, push }) => !(lane ?? tracked ?? push))) await noteReserve(context, repo);
+  // `HEAD` and `main` can ask for the same hint.
+  return [...new Map(requeues.map((one) => [hintKey(one), one])).values()];
 }
 
-export interface PlannedApp {
-  cache: AppCache;
-  /** For each source with `auto`: the paths in which a change can concern it. */
-  reads: { paths?: string[]; fallback?: { unread?: true } }[];
+function hintKey(asked: Requeue): string | undefined {
+  const message = 'requeue' in asked ? asked.requeue : asked.message;
+  return message.kind === 'hint' ? `${message.tracked} ${message.lane}` : undefined;
 }
 
-type Head = NonNullable<AppCache['heads'][number]>;
+async function planAll(context: PlanContext, repo: string, hints: Hint[]): Promise<Requeue[]> {
+  // The cursors are read before any ref, so a claim succeeds only if no other group has seen a later head.
+  const ofApplications = subjectsOf(context, repo, hints);
+  const ofSets = setsFollowing(context, repo, hints);
+  const [subjects, sets] = await Promise.all([ofApplications.catch(() => []), ofSets.catch(() => undefined)]);
+  const cursors = subjects.map(({ ref, stored }) => stored.value ?? { ref });
+  const heads = headsOf(context.git, repo, [...cursors, ...(sets?.generators.values() ?? [])]);
 
-interface Change {
-  commit: string;
-  delivery: string;
-  since?: string;
-  sole?: true;
-  files: string[];
-  chains?: Map<string, string[]>;
+  // The Applications go first, and a fault of theirs does not keep the push from the sets.
+  const planned = ofApplications.then(() => planApplications(context, heads, repo, subjects));
+  await Promise.allSettled([planned]);
+  const requeues = [...(await planSets(context, heads, await ofSets)), ...(await planned)];
+  if (subjects.length === 0 && !sets?.generators.size) {
+    for (const { delivery, push } of hints) {
+      if (push) await context.report({ event: 'ref unfollowed', delivery, repo, ref: push.ref });
+    }
+  }
+  return requeues;
 }
 
-interface SourceRead {
-  head: Head | null;
-  paths?: string[];
-  learnt: AppCache['fingerprints'];
-  change?: Change;
+async function subjectsOf({ store }: PlanContext, repo: string, hints: Hint[]): Promise<TrackedRef[]> {
+  const { value: index, newer } = await store.indexes.get(repo);
+  if (newer) throw laterRelease(`index/${repo}`);
+  if (!index) return [];
+  const subjects = [...followersOf(index)]
+    .map(([ref, followers]) => ({ repo, ref, followers, hints: hints.filter((hint) => concerns(hint, ref)) }))
+    .filter((subject) => subject.hints.length > 0);
+  const cursors = subjects.length > 0 ? await store.cursors.getMany(subjects.map(cursorId)) : [];
+  return subjects.map((subject, at) => ({
+    ...subject,
+    group: hints[0]?.lane,
+    indexVersion: index.version,
+    stored: cursors[at] ?? { id: cursorId(subject), version: 0 },
+  }));
 }
 
-/** For one run. It throws what GitHub throws, unless that concerns only this Application. */
-export function appPlanner(
+async function planApplications(
   context: PlanContext,
-  run: PlanRun,
-): (stored: Stored<AppCache>) => Promise<PlannedApp | undefined> {
-  const { store, clock } = context;
-  const { repo, firstPass } = run;
-  const [watches, pacedWatches] = [watchesIn(context, repo), watchesIn(context, repo, firstPass.pace)];
-  const parents = new Map<string, Promise<string | undefined>>();
-  let exactLeft = COMPARED_EXACTLY;
-
-  type Ref = NonNullable<ReturnType<PlanRun['refs']['get']>>;
-
-  async function read(cache: AppCache, source: number, ref: Ref, watch: SourceWatch): Promise<SourceRead> {
-    const { head: commit, base } = ref;
-    const before = cache.heads[source];
-    const {
-      digest: fingerprint,
-      ungated,
-      fallback,
-      reads,
-      paths,
-    } = await watch.at(commit, !before || before.reads !== undefined);
-    const head = { commit, fingerprint, ungated: ungated || undefined, fallback, reads };
-    if (reads !== undefined && reads !== before?.reads) {
-      const list = readListOf(await watch.chains(commit));
-      await store.readLists.update(readListId(cache.uid, source), () => list);
-    }
-    if (before?.fingerprint === fingerprint) return { head: { ...head, commit: before.commit }, paths, learnt: [] };
-
-    const from = before?.commit ?? cache.baseline[source];
-    if (!from) return { head, paths, learnt: [] };
-    const digestAt = async (revision: string): Promise<string> =>
-      fingerprintIn(cache, source, revision) ??
-      (await unlessUnreadable(watch.at(revision, false)))?.digest ??
-      UNREADABLE;
-    const earlier = await digestAt(from);
-    const known = { source, revision: from, fingerprint: earlier };
-    // The trees of the last head are at hand, and those of an old commit are not.
-    const since =
-      earlier === UNREADABLE
-        ? undefined
-        : before && base && base !== commit && (await digestAt(base)) === earlier
-          ? base
-          : from;
-    if (earlier === fingerprint || (since && exactLeft-- > 0 && (await watch.rendersAlike(since, commit)))) {
-      const alike = [known, ...cache.fingerprints].filter(
-        (one) => one.source === source && one.fingerprint === earlier,
-      );
-      return { head, paths, learnt: alike.map((one) => ({ ...one, fingerprint })) };
-    }
-    // This only explains the decision, so a failure must not hold the change up.
-    const story = since && (await storyOf(watch, since, commit, staysUngated(ungated, earlier)).catch(() => undefined));
-    return { head, paths, learnt: [known], change: { commit, delivery: ref.chain.delivery, files: [], ...story } };
-  }
-
-  async function storyOf(watch: SourceWatch, since: string, commit: string, whole: boolean): Promise<Partial<Change>> {
-    const parent =
-      parents.get(commit) ??
-      context.git.commit(repo, commit).then(
-        ({ parents: [first] }) => first,
-        () => undefined,
-      );
-    parents.set(commit, parent);
-    const [files, chains, first] = await Promise.all([
-      watch.changes(since, commit, whole),
-      watch.chains(commit),
-      parent,
-    ]);
-    return { since, sole: first === since || undefined, files, chains };
-  }
-
-  /** A source's first read waits for its turn, unless a push changes its own directory. The guard protects it meanwhile. */
-  async function readInTurn(cache: AppCache, source: number, ref: Ref): Promise<SourceRead> {
-    const isFirst = cache.sources[source]?.auto && !cache.heads[source];
-    try {
-      if (isFirst) firstPass.check();
-      return await read(cache, source, ref, (isFirst ? pacedWatches : watches)(cache, source));
-    } catch (error) {
-      if (!(error instanceof UnreadError)) throw error;
-    }
-    const own = ownDirectory(cache, source);
-    const unread = { head: null, paths: own.sources[0]?.paths ?? [], learnt: [] };
-    if (!isFirst || !ref.base || ref.base === ref.head) return unread;
-    const [was, is] = await Promise.all(
-      [ref.base, ref.head].map((commit) => unlessUnreadable(watches(own, 0).at(commit, true))),
-    );
-    if (was?.digest === is?.digest) return unread;
-    return read(cache, source, ref, watches(cache, source)).catch((error: unknown) => {
-      if (error instanceof UnreadError) return unread;
-      throw error;
-    });
-  }
-
-  return async (stored) => {
-    const known = stored.value;
-    if (!known) return undefined;
-    if (run.overLimit.has(known.uid) && known.problem?.code === OVER_LIMIT) return { cache: known, reads: [] };
-    const found: (SourceRead | undefined)[] = [];
-    let problem: AppCache['problem'];
-    try {
-      for (const [at, source] of known.sources.entries()) {
-        const ref = source?.repo === repo ? run.refs.get(source.ref) : undefined;
-        found.push(ref ? await readInTurn(known, at, ref) : undefined);
-      }
-    } catch (error) {
-      if (!(error instanceof LimitError)) throw error;
-      ({ problem } = gitProblem(repo, error));
-    }
-
-    let before = known;
-    const change = (present: AppCache | undefined): AppCache | undefined => {
-      // The sweep has seen an edit, and has this Application planned again.
-      if (present?.key !== known.key) return present;
-      before = present;
-      const after = withReads(present, found, problem, repo, clock.now());
-      return isSameValue(after, present) ? present : after;
-    };
-    const cache = (await store.appCaches.update(stored.id, change, stored)).value;
-    if (cache?.key !== known.key) return undefined;
-    for (const event of eventsBetween(before, cache, clock.now())) await context.report(event);
-    const reads = found.map((one, at) => ({
-      paths: cache.sources[at]?.auto && one?.paths,
-      fallback: one?.head === null ? { unread: true as const } : undefined,
-    }));
-    return { cache, reads };
-  };
-}
-
-function withReads(
-  cache: AppCache,
-  found: (SourceRead | undefined)[],
-  overLimit: AppCache['problem'],
+  heads: Heads,
   repo: string,
-  now: number,
-): AppCache {
-  const heads = cache.heads.map((head, at) => (found[at] ? found[at].head : head));
-  const problem = overLimit ?? (cache.problem?.code === OVER_LIMIT ? undefined : cache.problem);
-  const read = withFingerprints(
-    { ...cache, heads, problem },
-    found.flatMap((one) => one?.learnt ?? []),
-  );
-  const changes = found.flatMap((one) => one?.change ?? []);
-  const [first] = changes;
-  if (!first) return read;
-  const { commit, delivery, since, sole } = first;
-  const { files, fileCount } = fileSummary(changes.flatMap((one) => one.files));
-  const story = {
-    repo,
-    commit,
-    delivery,
-    since,
-    sole,
-    files,
-    fileCount,
-    through: chainsOf(
-      files,
-      changes.map(({ chains }) => chains),
-    ),
+  subjects: TrackedRef[],
+): Promise<Requeue[]> {
+  const read = async (subject: TrackedRef): Promise<RefRead> => {
+    const found = await readRef(context, heads, subject);
+    return subject.group === undefined ? tryOverLimit(context, found) : found;
   };
-  const open = openDecision(cache);
-  // Reconcile can get there first.
-  if (open?.commit === commit) return { ...read, decision: { ...open, ...story } };
-  const revisions = heads.map((head) => head?.commit ?? null);
-  const behind = open?.commit ? [...(cache.behind ?? []), open.commit].slice(-BEHIND_KEPT) : undefined;
-  return { ...read, behind, decision: { ...newDecision(cache, 'changed', now), ...story, revisions } };
+  const reads = await mapToTheEnd(subjects, read, REFS_AT_ONCE);
+  const firstPass = firstPassOf(context, repo, reads);
+  const planOne = (bundle: RefRead[]): Promise<Requeue[]> => planBundle(context, repo, bundle, firstPass);
+  return (await mapToTheEnd(bundlesOf(reads), planOne, REFS_AT_ONCE)).flat();
 }
 
-/** The log entry of a decision that another takes the place of, or whose Application has gone. */
-export function superseded(open: LogEntry, next: LogEntry | undefined, now: number): PipelineEvent {
-  const message = `by ${(next && commitsOf(next)) ?? 'a change to the Application'}`;
-  return {
-    event: 'closing',
-    displaced: true,
-    entry: { ...open, overwritten: undefined, end: { outcome: 'superseded', at: now, message } },
-  };
+async function planBundle(
+  context: PlanContext,
+  repo: string,
+  reads: RefRead[],
+  firstPass: FirstPass,
+): Promise<Requeue[]> {
+  const hasWork = reads.some((found) => candidatesOf(found).size > 0);
+  // The claim keeps other message groups off these refs, and shows the next run that this one had begun if it dies.
+  const claimed = hasWork ? await mapToTheEnd(reads, (found) => claimRef(context, found), REFS_AT_ONCE) : reads;
+  const planned = await planCandidates(context, { ...runOf(repo, claimed), firstPass }, inTurns(claimed));
+  return (await mapToTheEnd(claimed, (found) => conclude(context, found, planned), REFS_AT_ONCE)).flat();
 }
 
-function eventsBetween(before: AppCache, after: AppCache, now: number): PipelineEvent[] {
-  const { app, uid, problem, decision } = after;
-  const events = problem && problem.code !== before.problem?.code ? [unserved(app, problem)] : [];
-  for (const [at, head] of after.heads.entries()) {
-    const { repo, paths } = after.sources[at] ?? {};
-    if (head?.ungated && !before.heads[at]?.ungated) events.push({ event: 'ungated', app, repo, paths });
-    const fallback = head?.fallback;
-    if (!fallback || fallback.cause === before.heads[at]?.fallback?.cause) continue;
-    events.push({ event: 'fell back', app, repo, cause: fallback.cause, watches: fallbackScope(fallback) });
+/** Fingerprints the candidates a chunk at a time, and has those with a change reconciled before it goes on. */
+async function planCandidates(context: PlanContext, run: PlanRun, turns: string[][]): Promise<Planned> {
+  const planned: Planned = { caches: [], postponed: new Map(), inferred: new Map(), calls: 0 };
+  const planApp = appPlanner(context, run);
+  let limited: Postponed | undefined;
+
+  for (const uids of turns.flatMap((candidates) => chunked(candidates, CHUNK))) {
+    const stopped = limited ?? (isOutOfTime(context) ? { seconds: 0 } : undefined);
+    const results = stopped
+      ? uids.map(() => stopped)
+      : await mapToTheEnd(await context.store.caches.getMany(uids), planApp, APPS_AT_ONCE);
+    const messages: Message[] = [];
+    for (const [at, result] of results.entries()) {
+      if (result && 'seconds' in result) {
+        planned.postponed.set(uids[at] ?? '', result);
+        if (result.cause?.retryAfterSeconds) limited = result;
+      } else if (result) {
+        planned.caches.push(result.cache);
+        for (const [ref, app] of result.inferred) memoize(planned.inferred, ref, () => []).push(app);
+        if (openDecision(result.cache)) messages.push(reconcileMessage(result.cache, run.chain));
+      }
+    }
+    await context.outbox.send(messages);
   }
-  if (!decision || decision.number === before.decision?.number) return events;
-  const open = openDecision(before);
-  const { delivery, number, commit, files, fileCount } = decision;
-  return [
-    ...events,
-    ...(open ? [superseded(open, decision, now)] : []),
-    { event: 'decided', delivery, app, uid, mode: 'guard', number, commit, files, fileCount },
-  ];
+  return { ...planned, calls: run.firstPass.spent() };
+}
+
+/** Those that any commit may affect are the slow ones, so the others' decisions are sent before they are looked at. */
+function inTurns(reads: RefRead[]): string[][] {
+  const candidates = [...new Set(reads.flatMap((found) => [...candidatesOf(found)]))];
+  const always = new Set(reads.flatMap(({ cursor }) => cursor.always ?? []));
+  return [candidates.filter((uid) => !always.has(uid)), candidates.filter((uid) => always.has(uid))];
+}
+
+function runOf(repo: string, reads: RefRead[]): Omit<PlanRun, 'firstPass'> {
+  const refs: PlanRun['refs'] = new Map();
+  const overLimit = new Set(reads.flatMap(({ cursor }) => cursor.overLimit?.uids ?? []));
+  for (const { ref, cursor, refState, hints } of reads) {
+    if (refState.kind === 'believed') {
+      const { head, cured = [] } = refState;
+      refs.set(ref, { head: head.commit, base: cursor.bases[0], chain: chainOf(hints, head) });
+      for (const uid of cured) overLimit.delete(uid);
+    } else if (refState.kind !== 'problem' || refState.problem.code === GITHUB_UNAVAILABLE) {
+      refs.set(ref, null);
+    }
+  }
+  return { repo, group: reads[0]?.group, refs, overLimit, chain: chainOf(reads.flatMap(({ hints }) => hints)) };
+}
+
+function candidatesOf({ refState }: RefRead): ReadonlySet<string> {
+  return refState.kind === 'believed' ? refState.candidates : new Set();
+}
+
+/**
+ * Parts the refs so that each candidate has all its sources in one bundle, since one permit names them all.
+ * A bundle is claimed, planned and let go by itself, so a ref with much to do keeps no other claimed.
+ */
+function bundlesOf(reads: RefRead[]): RefRead[][] {
+  if (reads.length === 1) return [reads];
+  const bundles = new Map(reads.map((read) => [read.ref, [read]]));
+  for (const read of reads) {
+    const candidates = candidatesOf(read);
+    if (candidates.size === 0) continue;
+    for (const { uid, sources } of read.followers.apps) {
+      for (const { ref } of candidates.has(uid) ? sources : []) {
+        const [own = [], other] = [bundles.get(read.ref), bundles.get(ref)];
+        if (!other || other === own) continue;
+        own.push(...other);
+        for (const joined of other) bundles.set(joined.ref, own);
+      }
+    }
+  }
+  return [...new Set(bundles.values())];
 }

@@ -1,69 +1,71 @@
-import { parseApplication } from '../core/argocd/application.js';
-import { ForbiddenError, LimitError, NotFoundError, RejectedError, UnavailableError } from '../core/errors.js';
-import { type PipelineEvent, unserved } from '../core/events.js';
-import type { FollowUp } from '../core/follow-up.js';
-import { continueChain, type Hint, type Message, type ReconcileMessage, subjectOf } from '../core/messages.js';
-import { writeProblem } from '../core/record/on-step.js';
-import { onSlowFailure, SLOW_MS } from '../core/record/slow.js';
-import { readRollouts } from '../core/rollout/rollout.js';
-import { readWindow } from '../pipeline/apply/windows.js';
-import type { ApplyContext } from '../pipeline/context.js';
-import { listHolds } from '../pipeline/holds.js';
-import { isServed, splitName } from '../pipeline/live.js';
-import { isSameValue, type Stored, valuesOf } from '../pipeline/store/collection.js';
-import { cursorId, cursorsIn, readPause } from '../pipeline/store/store.js';
-import { listRolloutDefinitions } from '../pipeline/sweep/rollouts.js';
-import { type AppCache, cacheFor, guardedConfig, withFingerprints } from './cache.js';
+import { splitName } from '../argocd/application.js';
+import { syncMarker } from '../argocd/deployed.js';
+import { readWindow } from '../argocd/sync-windows.js';
+import {
+  ForbiddenError,
+  LimitError,
+  NotFoundError,
+  type Problem,
+  RejectedError,
+  UnavailableError,
+} from '../common/errors.js';
+import type { Stored } from '../common/ports.js';
+import { clipped } from '../common/text.js';
+import { isSameValue } from '../common/values.js';
 import { gitReader, headsOf, isAtStake, sharedWatches } from './compare.js';
-import { type ClusterControls, controlsOf } from './controls.js';
+import { followed } from './config.js';
+import type { ApplyContext } from './context.js';
+import { controlsOf, readControls } from './controls.js';
 import { decide } from './decide.js';
-import { syncMarker } from './deployed.js';
+import { type GateEvent, unserved } from './events.js';
 import type { Facts, Verdict } from './facts.js';
-import { readGuard } from './guard.js';
-import { judge } from './member.js';
-import { OUTCOME_FIELDS, type Outcome, outcomeOf } from './outcome.js';
-import { listProgress } from './progress.js';
-import { type AutoSync, unguardedSyncs } from './unguarded.js';
+import { isProtected } from './guard/proof.js';
+import { type AutoSync, unguardedSyncs } from './guard/unguarded.js';
+import { continueChain, type Hint, type Message, type ReconcileMessage, type Requeue, subjectOf } from './messages.js';
+import { OUTCOME_FIELDS, outcomeOf, type Reconciled } from './outcome.js';
+import { judge } from './rollout/member.js';
+import { type AppCache, afterSlowFailure, cacheFor, SLOW_MS, withFingerprints } from './table/cache.js';
+import { cursorId, cursorsIn } from './table/cursor.js';
 
-// One look at one Application: read it and its refs' heads, decide, write at most one patch, and say when to look again.
+// Reconciling one Application: read it and its refs' heads, decide, write at most one patch, and say when to requeue it.
 
 const ATTEMPTS = 5;
-/** A push is behind these looks, so they are not left to the sweep's lane. */
-const LANE = 'reconcile';
+/** The message group of its hints. A push is behind them, so they do not queue with the sweep's. */
+const HINT_GROUP = 'reconcile';
 
-export async function reconcile(context: ApplyContext, message: ReconcileMessage): Promise<FollowUp[]> {
+export async function reconcile(context: ApplyContext, message: ReconcileMessage): Promise<Requeue[]> {
   const startedAt = context.clock.now();
   try {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const followUps = await reconcileOnce(context, message);
-      if (followUps !== 'conflict') return followUps;
+      const result = await reconcileOnce(context, message);
+      if (result !== 'conflict') return result;
     }
-    return [{ again: message }];
+    return [{ requeue: message }];
   } catch (error) {
     return afterFault(context, message, error, context.clock.now() - startedAt >= SLOW_MS);
   }
 }
 
-async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): Promise<FollowUp[] | 'conflict'> {
+async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): Promise<Requeue[] | 'conflict'> {
   const { cluster, store, settings, clock } = context;
   const [namespace, name] = splitName(message.app);
   const [stored, raw, controls] = await Promise.all([
-    store.appCaches.get(message.uid),
+    store.caches.get(message.uid),
     cluster.getApplication(namespace, name),
     readControls(context),
   ]);
-  const parsed = parseApplication(raw);
-  const app = 'application' in parsed && isServed(raw, settings) ? parsed.application : undefined;
-  const config = app?.metadata.uid === message.uid ? guardedConfig(app, settings) : undefined;
+  const { app, config } = followed(raw, settings) ?? {};
   // Only the sweep takes an Application in or drops it.
-  if (!app || !config || !stored.value) return [];
+  if (!app || config?.uid !== message.uid || !stored.value) return [];
 
   const now = clock.now();
   const cache = cacheFor(stored.value, app, config, now);
   const cursors = await store.cursors.getMany(cache.sources.flatMap((source) => (source ? cursorId(source) : [])));
-  const known = { app, cache, onDrift: config.onDrift, now, ...controlsOf(controls, settings, now)(app) };
+  const known = { app, cache, onDrift: config.onDrift, now, ...controlsOf(controls, settings, now)(app, config.mode) };
   const { verdict, outcome, retry } = await judgeWithGit(context, known, headsOf(cache, cursorsIn(cursors)), message);
 
+  // Without its pin, only the guard keeps Argo CD from syncing the head.
+  if (verdict.write?.kind === 'migrate' && !(await isProtected(cluster, app))) return [{ requeue: message }];
   if (verdict.write) {
     const result = await cluster.patchApplication(
       namespace,
@@ -89,28 +91,14 @@ async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): 
       ? [{ ...chain, kind: 'advance', name: known.stage.rollout } satisfies Message]
       : []),
     ...(verdict.headIsInDoubt ? cache.sources : []).flatMap((source): Hint[] =>
-      source ? [{ ...chain, kind: 'hint', repo: source.repo, tracked: source.ref, lane: LANE }] : [],
+      source ? [{ ...chain, kind: 'hint', repo: source.repo, tracked: source.ref, lane: HINT_GROUP }] : [],
     ),
   ]);
   const requeues = verdict.requeue ?? retry ?? (isMoving && !hasResult && !verdict.blocker);
   const again = { ...message, slow: undefined };
   const hasBegun =
     verdict.write !== undefined && !cache.decision?.writes.some(({ detail }) => detail === verdict.write?.detail);
-  return requeues ? [{ again, news: hasBegun, notBeforeSeconds: retry?.retryAfterSeconds }] : [];
-}
-
-/** A hold or a rollout that was made by hand counts at once, although the guard learns of it only from the sweep. */
-export async function readControls(context: ApplyContext): Promise<ClusterControls> {
-  const [guard, pause, holds, definitions] = await Promise.all([
-    readGuard(context),
-    readPause(context.store),
-    listHolds(context),
-    listRolloutDefinitions(context),
-  ]);
-  if (definitions.length === 0) return { guard, pause, holds, rollouts: [], progress: [] };
-  const [known, progress] = await Promise.all([context.store.rollouts.all(), guard ? listProgress(context) : []]);
-  const rollouts = readRollouts(definitions, valuesOf(known));
-  return { guard, pause, holds, rollouts, progress: progress.map(({ spec }) => spec) };
+  return requeues ? [{ requeue: again, news: hasBegun, notBeforeSeconds: retry?.retryAfterSeconds }] : [];
 }
 
 type Known = Omit<Facts, 'heads' | 'isLikeHead'>;
@@ -118,7 +106,7 @@ type Known = Omit<Facts, 'heads' | 'isLikeHead'>;
 interface Judged {
   verdict: Verdict;
   /** As it will be once the verdict's write is made. */
-  outcome: Outcome;
+  outcome: Reconciled;
   /** GitHub is away. */
   retry?: UnavailableError;
 }
@@ -142,7 +130,7 @@ async function judgeWithGit(
   let judged: Judged;
   try {
     judged = await ask();
-    if (heads && (known.dryRun || !known.isGuarded))
+    if (heads && !cache.mode && (known.dryRun || !known.isGuarded))
       noteUnguarded(judged.outcome, known, await unguardedSyncs(watches, app, cache));
   } catch (error) {
     const isOfGit = [UnavailableError, NotFoundError, LimitError].some((kind) => error instanceof kind);
@@ -156,9 +144,9 @@ async function judgeWithGit(
   return { verdict, outcome: { ...outcome, cache: withFingerprints(outcome.cache, git.used) } };
 }
 
-function noteUnguarded(outcome: Outcome, { app, cache }: Pick<Facts, 'app' | 'cache'>, syncs: AutoSync[]): void {
+function noteUnguarded(outcome: Reconciled, { app, cache }: Pick<Facts, 'app' | 'cache'>, syncs: AutoSync[]): void {
   for (const { at, to: revisions, resources = cache.drift ?? [], wasWaiting = false } of syncs) {
-    const event: PipelineEvent = { event: 'unguarded sync', app: cache.app, uid: cache.uid, revisions, resources };
+    const event: GateEvent = { event: 'unguarded sync', app: cache.app, uid: cache.uid, revisions, resources };
     outcome.events.push(event);
     outcome.cache.unguardedSync = { at, marker: syncMarker(app), revisions, resources, wasWaiting };
   }
@@ -177,7 +165,7 @@ async function save({ store }: ApplyContext, stored: Stored<AppCache>, after: Ap
       after.fingerprints,
     );
   };
-  await store.appCaches.update(stored.id, merged, stored);
+  await store.caches.update(stored.id, merged, stored);
 }
 
 /** Puts what the cluster said where `status` and the metrics see it. What may pass is tried again. */
@@ -186,17 +174,17 @@ async function afterFault(
   message: ReconcileMessage,
   error: unknown,
   wasSlow: boolean,
-): Promise<FollowUp[]> {
+): Promise<Requeue[]> {
   if (!(error instanceof RejectedError || error instanceof UnavailableError)) throw error;
   const now = context.clock.now();
   const problem = error instanceof RejectedError || error instanceof ForbiddenError ? writeProblem(error) : undefined;
   const isSlow = wasSlow && error instanceof UnavailableError;
   let isNew = false;
-  const noted = await context.store.appCaches
+  const noted = await context.store.caches
     .update(message.uid, (cache) => {
       isNew = problem !== undefined && problem.code !== cache?.problem?.code;
       if (!cache || !(isNew || isSlow)) return cache;
-      return { ...(isSlow ? onSlowFailure(cache, now) : cache), ...(problem && { problem }) };
+      return { ...cache, ...(isSlow && { slow: afterSlowFailure(cache, now) }), ...(problem && { problem }) };
     })
     // The table may be the service that is away.
     .catch(() => undefined);
@@ -205,5 +193,16 @@ async function afterFault(
   const slow = noted?.value?.slow;
   if (!isSlow || !slow) throw error;
   await context.report({ event: 'service unavailable', ...subjectOf(message), cause: error.message });
-  return [{ again: { ...message, slow: slow.failures }, notBeforeSeconds: (slow.retryAt - now) / 1000 }];
+  return [{ requeue: { ...message, slow: slow.failures }, notBeforeSeconds: (slow.retryAt - now) / 1000 }];
+}
+
+function writeProblem(error: RejectedError | ForbiddenError): Problem {
+  const message = clipped(error.message);
+  return error instanceof RejectedError
+    ? { code: 'write-rejected', message, fix: "allow pathgate's patch; each sweep tries it again" }
+    : {
+        code: 'forbidden',
+        message,
+        fix: 'run "pathgate install", and give pathgate valid credentials; each sweep tries again',
+      };
 }

@@ -1,11 +1,10 @@
-import { autoSyncIsOn } from '../core/argocd/application.js';
-import { differingResources } from '../core/argocd/status.js';
-import { staysBackAt } from '../core/hold/letting-go.js';
-import { revisionsText } from '../core/rollback/plan.js';
-import { firstFew } from '../core/util/first-few.js';
-import { openDecision } from './cache.js';
-import { syncMarker } from './deployed.js';
+import { autoSyncIsOn } from '../argocd/application.js';
+import { syncMarker } from '../argocd/deployed.js';
+import { differingResources, staysBackAt } from '../argocd/status.js';
+import { firstFew } from '../common/text.js';
+import { revisionsText } from '../git/objects.js';
 import { hasChanged, type Verdict, type View, waiting } from './facts.js';
+import { openDecision } from './table/cache.js';
 
 // Where an Application stands once pathgate has nothing to write, and how its decision has ended.
 

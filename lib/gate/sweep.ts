@@ -1,246 +1,198 @@
-import { type Application, parseApplication, sourcesOf } from '../core/argocd/application.js';
-import type { AppConfig } from '../core/config/config.js';
-import { ForbiddenError, messageOf, UnavailableError } from '../core/errors.js';
-import { unserved } from '../core/events.js';
-import type { FollowUp } from '../core/follow-up.js';
-import type { Holds } from '../core/hold/holds.js';
-import type { Chain, RenewMessage } from '../core/messages.js';
-import type { Problem } from '../core/problem.js';
-import { isResting } from '../core/record/slow.js';
-import type { Rollout } from '../core/rollout/rollout.js';
-import type { Gauges } from '../core/status/gauges.js';
-import type { CursorOf } from '../core/watch/cursor.js';
-import type { SweepContext } from '../pipeline/context.js';
-import { listHolds } from '../pipeline/holds.js';
-import { isServed, splitName } from '../pipeline/live.js';
-import { isSameValue, type Stored } from '../pipeline/store/collection.js';
-import { PAUSE_ID, readListId, readPause } from '../pipeline/store/store.js';
-import { type AppCache, cacheFor, guardedConfig, openDecision } from './cache.js';
-import { asCached } from './compare.js';
-import { type ClusterControls, controlsOf } from './controls.js';
-import { decide } from './decide.js';
-import type { Facts, Verdict } from './facts.js';
-import {
-  type Guard,
-  guardMissing,
-  holdsFor,
-  laterPause,
-  NOT_INSTALLED,
-  proveGuard,
-  readGuard,
-  repositoryKey,
-  scopeOf,
-  serves,
-  updateGuard,
-  withPause,
-} from './guard.js';
-import { outcomeOf } from './outcome.js';
-import { superseded } from './plan.js';
-import { listProgress, type StoredProgress } from './progress.js';
+// The sweep makes up for whatever was lost: a delivery, a message, the table. It runs every minute, and does all that
+// it can before it throws for what it could not.
 
-// The sweep's part under the guard: keep the guard's settings true, prove that it is in force, and have each
-// Application reconciled for which that would change anything. So no work exists only in a queue.
+import { randomUUID } from 'node:crypto';
+import { splitName } from '../argocd/application.js';
+import { messageOf, type Problem, UnavailableError } from '../common/errors.js';
+import type { Indexed } from '../watch/repository-index.js';
+import { reportsDue } from './commit-status/post.js';
+import { type BaseContext, isOutOfTime, type SweepContext } from './context.js';
+import { isSwept, updateGuard } from './guard/settings.js';
+import { type Chain, type Message, setMessageFor, startChain, statusMessages } from './messages.js';
+import { dropFormerItems } from './migrate/table.js';
+import { isStaged } from './rollout/stages.js';
+import { troubleOf } from './sets/record.js';
+import { type SweptSets, sweepSets } from './sets/sweep.js';
+import { type SweepRun, spoil, sweepApplications } from './sweeping/applications.js';
+import { dropCursors, indexUpdates } from './sweeping/caches.js';
+import { markOf, startFrom } from './sweeping/checkpoint.js';
+import { enterControls, keepGuard } from './sweeping/guard.js';
+import { addGauges, type Gauges, sweepReportSchema } from './sweeping/report.js';
+import { valuesOf } from './table/collection.js';
+import { cursorsIn } from './table/cursor.js';
+import { LAST_SWEEP, reposDownToReserve, UNFINISHED_SWEEP } from './table/store.js';
 
-/** The guard takes pathgate to be down once this many sweeps have been missed. */
-const MISSED_SWEEPS = 10;
+/** About 30 MB. */
+const CACHES_HELD = 10_000;
+/** The report is one item, and a person needs only the first few. */
+const GAPS_KEPT = 20;
 
-/** One guarded Application, as a sweep found it. */
-export interface Guarded {
-  cache: AppCache;
-  /** Its `repoURL`s, as the guard's settings list them. */
-  repositories: string[];
-  gauges: Gauges;
-  needsReconcile: boolean;
-  /** The rollout that has not met it yet. */
-  joins?: string;
+const NO_APPLICATIONS: Gauges = {
+  Applications: 0,
+  ApplicationsWaiting: 0,
+  ApplicationsUnserved: 0,
+  OldestWaitSeconds: 0,
+  ApplicationsHeld: 0,
+  OldestHoldSeconds: 0,
+};
+
+export interface SweepOptions {
+  /** The time between sweeps, by which the guard tells an outage. A minute unless given. */
+  intervalMs?: number;
+  /** The name of the DynamoDB table, for commands that start from the cluster. */
+  table?: string;
+  /** How many caches may be in memory at once, beside a page. */
+  cachesHeld?: number;
 }
 
-export interface GateSweep {
-  controls: ClusterControls;
-  stored: StoredProgress[];
-  takeIn(
-    app: Application,
-    config: AppConfig,
-    known: Stored<AppCache>,
-    cursorOf: CursorOf,
-  ): Promise<Guarded | undefined>;
-}
+/** At the context's deadline it stores a checkpoint, from which the next call goes on. */
+export async function sweep(context: SweepContext, options: SweepOptions = {}): Promise<void> {
+  const { store, report, settings, outbox } = context;
+  const chain = startChain(`sweep-${randomUUID()}`);
+  const errors: unknown[] = [];
+  const tolerate = (error: unknown): undefined => void errors.push(error);
 
-/** Enters the holds, the rollouts and the pause first, so that no permit of this sweep meets a hold that has ended. */
-export async function openGateSweep(
-  context: SweepContext,
-  rollouts: Rollout[],
-  keepsGuard: boolean,
-): Promise<GateSweep> {
-  const { store, settings, clock } = context;
-  let holds: Holds | undefined;
-  const pause = await readPause(store);
-  const guard = keepsGuard
-    ? await updateGuard(context, async (spec) => {
-        holds = await listHolds(context);
-        return withPause({ ...spec, ...scopeOf(settings, rollouts), holds: holdsFor(holds) }, pause);
-      })
-    : await readGuard(context);
-  const later = laterPause(guard?.spec, pause);
-  if (later !== pause) await store.control.update(PAUSE_ID, (present) => laterPause(guard?.spec, present ?? pause));
-  const stored = guard ? await listProgress(context) : [];
-  const controls = {
-    guard,
-    pause,
-    rollouts,
-    holds: holds ?? (await listHolds(context)),
-    progress: stored.map(({ spec }) => spec),
-  };
-  const controlsFor = controlsOf(controls, settings, clock.now());
-  const met = new Set(
-    controls.progress.flatMap(({ rollout, members }) => members.map(({ uid }) => `${rollout} ${uid}`)),
+  // The hints go first, so that a lost delivery is found as soon in a large fleet as in a small one.
+  const indexes = await store.indexes.all().catch(tolerate);
+  const sets = valuesOf((settings.applicationSets && (await store.sets.all().catch(tolerate))) || []);
+  await hintAt(context, [...(indexes ?? []).map(({ id }) => id), ...sets.map(({ repo }) => repo)], chain).catch(
+    tolerate,
   );
 
-  async function takeIn(
-    app: Application,
-    config: AppConfig,
-    known: Stored<AppCache>,
-    cursorOf: CursorOf,
-  ): Promise<Guarded | undefined> {
-    if (known.newer) return undefined;
-    const now = clock.now();
-    const { value: cache } = await store.appCaches.update(
-      known.id,
-      (present) => cacheFor(present, app, config, now),
-      known,
-    );
-    if (!cache) return undefined;
-    const facts = { app, cache, onDrift: config.onDrift, now, ...controlsFor(app), ...asCached(cache, cursorOf) };
-    const verdict = decide(facts);
-    const problem = config.caveat ?? facts.stage?.fault;
-    if (problem && cache !== known.value) await context.report(unserved(cache.app, problem));
-    const ofRef = cache.sources.some((source) => source && cursorOf(source)?.problem);
-    const rollout = facts.stage?.fault ? undefined : facts.stage?.rollout;
-    return {
-      cache,
-      repositories: sourcesOf(app).flatMap(({ repoURL }, at) => (cache.sources[at] ? repositoryKey(repoURL) : [])),
-      gauges: gaugesOf(facts, verdict, Boolean(problem ?? cache.problem ?? facts.hold?.fault) || ofRef),
-      needsReconcile: !isResting(cache, now) && needsReconcile(facts, verdict),
-      joins: rollout && !met.has(`${rollout} ${cache.uid}`) ? rollout : undefined,
-    };
-  }
+  const start = { context, chain, tolerate, indexes: indexUpdates(context, indexes ?? []) };
+  const swept = await sweepCluster(start, options).catch(tolerate);
+  const refreshes = (swept?.sets?.records ?? sets).filter(({ refresh }) => refresh && !settings.dryRun);
+  await outbox
+    .send([
+      ...refreshes.map((record): Message => ({ ...setMessageFor(record, chain), swept: true })),
+      ...statusMessages((await reportsDue(context).catch(tolerate)) ?? [], chain),
+    ])
+    .catch(tolerate);
 
-  return { controls, stored, takeIn };
+  if (swept) await finish(swept, options, () => errors.length === 0).catch(tolerate);
+  for (const cause of new Set(errors.map(messageOf)))
+    await report({ event: 'sweep incomplete', delivery: chain.delivery, cause });
+  if (errors.length > 0) throw errors[0];
 }
 
-/** Whether a reconcile would write anything, to the cluster or to the table. */
-function needsReconcile(facts: Facts, verdict: Verdict): boolean {
-  const { cache, heads } = facts;
-  if (verdict.write ?? verdict.requeue) return true;
-  const after = outcomeOf(facts, verdict, '').cache;
-  // Reconcile would read its files out of turn. And the first look has nothing to remember that the Application lacks.
-  const passedOver = {
-    ...(!heads && { standing: cache.standing }),
-    ...(!cache.remembered && { remembered: undefined }),
+function hintAt({ outbox }: BaseContext, repos: string[], chain: Chain): Promise<void> {
+  return outbox.send([...new Set(repos)].map((repo) => ({ ...chain, kind: 'hint', repo })));
+}
+
+/** A sweep that has been through all Applications. */
+interface Swept extends SweepRun {
+  sets?: SweptSets;
+  unguarded?: Problem;
+}
+
+/** Undefined if it has stopped at a checkpoint. */
+async function sweepCluster(
+  start: Pick<SweepRun, 'context' | 'chain' | 'tolerate' | 'indexes'>,
+  { cachesHeld = CACHES_HELD, intervalMs = 60_000 }: SweepOptions,
+): Promise<Swept | undefined> {
+  const { context, chain, tolerate, indexes } = start;
+  const { store, settings, clock, report } = context;
+  const startedAt = clock.now();
+  const [controls, stored, { value: last }, cursors] = await Promise.all([
+    enterControls(context),
+    store.checkpoints.get(UNFINISHED_SWEEP),
+    store.sweeps.get(LAST_SWEEP),
+    store.cursors.all(),
+  ]);
+  const checkpoint = startFrom(stored.value, settings, last, startedAt);
+  const [marks, repositories] = [new Set(checkpoint.marks), new Set(checkpoint.repositories)];
+  const run = {
+    ...start,
+    checkpoint,
+    marks,
+    repositories,
+    joined: new Set<string>(),
+    controls,
+    last,
+    cursorOf: cursorsIn(cursors),
   };
-  return !isSameValue({ ...after, ...passedOver }, cache);
-}
 
-const INTENDED: Verdict['blocker'][] = ['hold', 'stage', 'dry-run'];
-
-function gaugesOf({ cache, hold, now }: Facts, { blocker }: Verdict, hasProblem: boolean): Gauges {
-  const open = openDecision(cache);
-  // A change that has waited for its stage or a hold is late only from its first write on.
-  const wasIntended = INTENDED.includes(blocker) || INTENDED.some((one) => one === cache.standing?.blocker);
-  const since = open && !wasIntended ? (open.writes[0]?.at ?? open.createdAt) : now;
-  return {
-    Applications: 1,
-    ApplicationsWaiting: Number(open !== undefined),
-    ApplicationsUnserved: Number(hasProblem),
-    OldestWaitSeconds: Math.round((now - since) / 1000),
-    ApplicationsHeld: Number(hold !== undefined),
-    // One that has an end cannot be forgotten.
-    OldestHoldSeconds: hold && !hold.until ? Math.round((now - hold.since) / 1000) : 0,
-  };
-}
-
-/** For one that a sweep has not met. Gives its cache if it is guarded all the same, as a new one can be. */
-export async function keepOrForget(context: SweepContext, stored: Stored<AppCache>): Promise<AppCache | undefined> {
-  const { cluster, settings } = context;
-  const cache = stored.value;
-  const isListed = cache && settings.namespaces.includes(splitName(cache.app)[0]);
-  const raw = isListed ? await cluster.getApplication(...splitName(cache.app)) : undefined;
-  const parsed = parseApplication(raw);
-  const app = 'application' in parsed && isServed(raw, settings) ? parsed.application : undefined;
-  if (app?.metadata.uid === stored.id && guardedConfig(app, settings)) return cache;
-  await forgetCache(context, stored);
-  return undefined;
-}
-
-export async function forgetCache({ store, report, clock }: SweepContext, stored: Stored<AppCache>): Promise<void> {
-  const open = stored.value && openDecision(stored.value);
-  if (open) await report(superseded(open, undefined, clock.now()));
-  for (const [at, head] of stored.value?.heads.entries() ?? []) {
-    if (head?.reads) await store.readLists.remove(await store.readLists.get(readListId(stored.id, at)));
-  }
-  await store.appCaches.remove(stored);
-}
-
-export interface Found {
-  repositories: string[];
-  /** The sweep has met every Application, so a repository that it has not met is no longer served. */
-  isWhole: boolean;
-  /** A guarded Application on which to prove the guard. */
-  probe?: string;
-  /** From the start of one sweep to the start of the next. */
-  intervalMs: number;
-}
-
-/** Says why the guard is not in force, if it is not. */
-export async function keepGuard(context: SweepContext, found: Found, chain: Chain): Promise<Problem | undefined> {
-  const guard = await updateGuard(context, (spec) => ({
-    ...spec,
-    repositories: [...new Set([...found.repositories, ...(found.isWhole ? [] : (spec.repositories ?? []))])].sort(),
-  }));
-  if (!found.probe) return undefined;
-  if (!guard) return NOT_INSTALLED;
-  try {
-    const problem = await prove(context, guard, found.probe);
-    const until = context.clock.now() + MISSED_SWEEPS * found.intervalMs;
-    await context.outbox.send([{ ...chain, kind: 'renew', until }]);
-    return problem;
-  } catch (error) {
-    // A pathgate that may not write permits is not renewed, so the guard goes on as in an outage.
-    if (error instanceof ForbiddenError) return guardMissing(messageOf(error));
-    throw error;
-  }
-}
-
-async function prove({ cluster }: SweepContext, guard: Guard, name: string): Promise<Problem | undefined> {
-  const parsed = parseApplication(await cluster.getApplication(...splitName(name)));
-  if (!('application' in parsed) || !serves(guard.spec, parsed.application)) {
-    throw new UnavailableError(`the guard could not be proved, since ${name} has just changed`);
-  }
-  return proveGuard(cluster, parsed.application);
-}
-
-/** Apply does this, and not the sweep, so that "alive" means that a permit could have been written. */
-export async function renew(context: SweepContext, { until }: RenewMessage): Promise<FollowUp[]> {
-  if (until > context.clock.now())
-    await updateGuard(context, (spec) => ({ ...spec, aliveUntil: new Date(until).toISOString() }));
-  return [];
-}
-
-/** Has the rollouts looked at that are under way, and drops the progress of those that were deleted. */
-export async function sweepProgress(
-  context: SweepContext,
-  gate: GateSweep,
-  joined: Iterable<string>,
-  chain: Chain,
-): Promise<void> {
-  const isDefined = ({ spec }: StoredProgress): boolean =>
-    gate.controls.rollouts.some(({ name }) => name === spec.rollout);
-  const moving = gate.stored
-    .filter(isDefined)
-    .flatMap(({ spec }) => (spec.members.some(({ staging }) => staging) ? spec.rollout : []));
-  await context.outbox.send(
-    [...new Set([...moving, ...joined])].map((name) => ({ ...chain, kind: 'advance', name, swept: true })),
+  const isListed = await sweepApplications(run, cachesHeld);
+  // `serve` rests for as long as a sweep took, if that is longer than its interval.
+  const everyMs = Math.max(intervalMs, 2 * (clock.now() - startedAt));
+  const isComplete = isListed && checkpoint.unlisted.length === 0 && checkpoint.failure === undefined;
+  const unguarded = settings.dryRun ? undefined : await keepGuard(run, isComplete, everyMs).catch(tolerate);
+  if (unguarded)
+    await report({ event: 'guard missing', delivery: chain.delivery, cause: unguarded.message, fix: unguarded.fix });
+  const moving = controls.progress.filter(({ members }) => members.some(isStaged)).map(({ rollout }) => rollout);
+  const advances = [...new Set([...moving, ...run.joined])].map(
+    (name): Message => ({ ...chain, kind: 'advance', name, swept: true }),
   );
-  for (const gone of gate.stored.filter((one) => !isDefined(one)))
-    await context.cluster.deleteOwn('rolloutstates', gone);
+  await context.outbox.send(advances).catch(tolerate);
+
+  // One that entered an index after the sweep began may be newer than the list.
+  const isGone = ({ uid, app, since }: Indexed): boolean =>
+    since < checkpoint.startedAt &&
+    !marks.has(markOf(checkpoint, uid)) &&
+    !checkpoint.unlisted.some(({ namespace }) => namespace === splitName(app)[0]);
+  const isDone =
+    isListed && (checkpoint.failure !== undefined || (await indexes.dropGone(isGone).catch(tolerate)) !== false);
+  const changed = (await indexes.store().catch((error: unknown) => spoil(run, error))) ?? [];
+  if (!isDone) {
+    await hintAt(context, changed, chain).catch(tolerate);
+    await store.checkpoints.replace(stored, {
+      ...checkpoint,
+      marks: [...marks],
+      repositories: [...repositories],
+      stoppedAt: clock.now(),
+    });
+    const applications = checkpoint.gauges.Applications ?? 0;
+    return void (await report({ event: 'sweep interrupted', delivery: chain.delivery, applications }));
+  }
+
+  const sets = settings.applicationSets ? await sweepSets(context, last, tolerate).catch(tolerate) : undefined;
+  const unread = sets?.records.filter(({ generators }) => generators.some((one) => !one.fingerprint && !one.problem));
+  await hintAt(context, [...changed, ...(unread ?? []).map(({ repo }) => repo)], chain).catch(tolerate);
+  if (cursors[0]) await dropCursors(store, cursors).catch(tolerate);
+  if (stored.version > 0) await store.checkpoints.remove(stored).catch(tolerate);
+  return { ...run, sets, unguarded };
+}
+
+/** Sets the gauges; and if nothing has failed, stores the report, by which the sweep counts as completed. */
+async function finish(swept: Swept, { table }: SweepOptions, isFlawless: () => boolean): Promise<void> {
+  const { context, chain, checkpoint, controls, sets, unguarded, last } = swept;
+  const { store, settings, clock, report } = context;
+  const { delivery } = chain;
+  const at = clock.now();
+  const paused = controls.pause?.paused === true;
+  const gaps = checkpoint.unlisted.length < settings.namespaces.length ? checkpoint.unlisted.slice(0, GAPS_KEPT) : [];
+  const troubles = (sets?.records ?? []).flatMap((record) => {
+    const trouble = troubleOf(record, at, settings.dryRun || paused)?.replace(/\.$/, '');
+    return trouble ? `Pushes to ${record.repo} may not reach the ApplicationSet ${record.set}: ${trouble}.` : [];
+  });
+  const [unwatched, refusals] = await Promise.all([reposDownToReserve(store, at), store.eventRefusals.all()]);
+  const gauges = addGauges(
+    { ...NO_APPLICATIONS, ...checkpoint.gauges },
+    {
+      // Nobody knows how many Applications each of these hides, but it must raise the alarm.
+      ApplicationsUnserved:
+        gaps.length + troubles.length + unwatched.length + (sets?.gaps.filter(({ set }) => !set).length ?? 0),
+      RolloutsHalted: controls.progress.filter(({ halted }) => halted !== undefined).length,
+      GuardMissing: Number(unguarded !== undefined),
+      Paused: Number(paused),
+    },
+  );
+  await report({ event: 'sweep measured', gauges });
+  for (const gap of gaps) await report({ event: 'sweep left out', delivery, ...gap });
+  if (!isFlawless()) return;
+  if (checkpoint.failure !== undefined) throw new UnavailableError(checkpoint.failure);
+
+  const ifAny = <T>(list: T[]): T[] | undefined => (list[0] ? list.slice(0, GAPS_KEPT) : undefined);
+  const lastSweep = sweepReportSchema.parse({
+    ...{ v: 1, at, afterMs: last && at - last.at, dryRun: settings.dryRun, paused, scope: settings, table },
+    ...{ guard: controls.guard?.metadata.uid, unguarded, findings: checkpoint.findings },
+    ...{ gaps: ifAny(gaps), unwatched: ifAny(unwatched), refusingEvents: ifAny(refusals.map(({ id }) => id)) },
+    sets: sets && { gaps: sets.gaps.slice(0, GAPS_KEPT), troubles: ifAny(troubles) },
+  });
+  await store.sweeps.update(LAST_SWEEP, () => lastSweep);
+  if (isSwept(controls.guard) && !settings.dryRun) {
+    await updateGuard(context, (spec) => ({ ...spec, lastSweep }));
+    if (gaps.length === 0) await dropFormerItems(store.former, () => !isOutOfTime(context));
+  }
+  await report({ event: 'sweep completed', delivery });
 }

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { memoryCluster } from '../../lib/adapters/embedded/memory-cluster.js';
-import { checkFleet } from '../../lib/services/doctor/check-fleet.js';
-import { loadFleet } from '../../lib/services/fleet/fleet.js';
-import { manifest, yaml } from '../doctor/support.js';
-import { folderWith } from '../files/scratch.js';
+import { checkFleet } from '../../lib/check/doctor/fleet.js';
+import { loadFleet } from '../../lib/check/fleet/fleet.js';
+import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
+import { manifest, yaml } from '../check/doctor/support.js';
+import { folderWith } from '../check/files/scratch.js';
 import { runPathgate } from '../rig/cli.js';
 import { ROOT } from '../rig/lambda-template.js';
 import { REFRESH_SETTINGS, REFRESH_VARIABLES } from '../rig/settings.js';

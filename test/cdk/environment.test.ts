@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { addPathgateStack } from '../../lib/cdk/stack.js';
-import { InputError } from '../../lib/core/errors.js';
-import { range } from '../adapters/support.js';
+import { InputError } from '../../lib/common/errors.js';
+import { range } from '../hosts/support.js';
 import { functionsOf } from '../rig/lambda-template.js';
 import { EVERY_SETTING, fromContext, newApp } from './support.js';
 

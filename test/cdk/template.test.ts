@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { METRIC_NAMES } from '../../lib/core/ports.js';
+import { METRIC_NAMES } from '../../lib/common/ports.js';
 import { allows, functionsOf, ROOT, resourcesOf } from '../rig/lambda-template.js';
 import { fromContext } from './support.js';
 

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { codesOf, link, manifest, writeFiles, yaml } from '../doctor/support.js';
+import { codesOf, link, manifest, writeFiles, yaml } from '../check/doctor/support.js';
 import { runPathgate } from '../rig/cli.js';
 import { startGitHub } from '../rig/github.js';
 import { createRepository, gitEnvironment } from '../rig/repository.js';

@@ -1,16 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { specDigest } from '../../lib/core/argocd/sources.js';
-import { logEntry } from '../../lib/core/record/decision-log.js';
-import { appStatusOf } from '../../lib/core/status/app-status.js';
-import { nearNames } from '../../lib/core/status/near-names.js';
-import { whyUnserved } from '../../lib/core/status/unserved.js';
-import { openStore } from '../../lib/pipeline/store/store.js';
-import { REFRESH_SETTINGS } from '../rig/settings.js';
-import { stateFolder } from '../rollout/operator-support.js';
+import { whyUnserved } from '../../lib/gate/status/problems.js';
+import { openStore } from '../../lib/gate/table/store.js';
+import { stateFolder } from '../gate/rollout/operator-support.js';
 import {
-  C1,
-  C2,
-  C3,
   cursorAt,
   EXAMPLE,
   liveApp,
@@ -20,7 +12,8 @@ import {
   recordOf,
   rolloutOf,
   synced,
-} from '../rollout/support.js';
+} from '../gate/rollout/support.js';
+import { REFRESH_SETTINGS } from '../rig/settings.js';
 
 const log = (table, record) => openStore(table).decisionLog.write(logEntry(record), Date.now(), false);
 

@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { dynamoTable } from '../../lib/adapters/aws/dynamo-table.js';
-import { baseName, queueName } from '../../lib/core/installation/resource-names.js';
-import { openStore, PAUSE_ID } from '../../lib/pipeline/store/store.js';
-import { setPaused } from '../../lib/services/controls.js';
+import { baseName, queueName } from '../../lib/common/names.js';
+import { setPaused } from '../../lib/gate/guard/settings.js';
+import { openStore } from '../../lib/gate/table/store.js';
+import { dynamoTable } from '../../lib/hosts/aws/dynamo-table.js';
+import { runHere, stateFolder } from '../gate/rollout/operator-support.js';
+import { EXAMPLE, memberOf, NOW, recordOf, rolloutOf, seed, synced } from '../gate/rollout/support.js';
 import { startDynamo, startSqs } from '../rig/aws.js';
-import { runHere, stateFolder } from '../rollout/operator-support.js';
-import { EXAMPLE, memberOf, NOW, recordOf, rolloutOf, seed, synced } from '../rollout/support.js';
 
 const control = async (table) => (await openStore(table).control.get(PAUSE_ID)).value;
 

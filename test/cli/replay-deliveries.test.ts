@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { readDeliveries } from '../../lib/adapters/files/deliveries.js';
-import { fileWith, folderWith, SAVED_AS } from '../files/scratch.js';
+import { readDeliveries } from '../../lib/check/files/deliveries.js';
+import { fileWith, folderWith, SAVED_AS } from '../check/files/scratch.js';
 
 const text = readFileSync('events/deliveries/03-relevant.json', 'utf8');
 const payload = JSON.parse(text);

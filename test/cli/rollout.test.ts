@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { stateFolder } from '../rollout/operator-support.js';
-import { EXAMPLE, memberOf, recordOf, rolloutOf, synced } from '../rollout/support.js';
+import { stateFolder } from '../gate/rollout/operator-support.js';
+import { EXAMPLE, memberOf, recordOf, rolloutOf, synced } from '../gate/rollout/support.js';
 
 const rollout = rolloutOf(EXAMPLE);
 const rollouts = [rollout];

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { LIMITS } from '../../lib/core/limits.js';
+import { LIMITS } from '../../lib/common/limits.js';
 import { runPathgate } from '../rig/cli.js';
 import { WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { GITHUB_TOKEN, startServe } from '../rig/serve.js';

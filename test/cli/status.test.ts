@@ -1,9 +1,9 @@
 import { tmpdir } from 'node:os';
 import { describe, expect, test } from 'vitest';
-import { openStore } from '../../lib/pipeline/store/store.js';
-import { setPaused } from '../../lib/services/controls.js';
-import { runHere, stateFolder } from '../rollout/operator-support.js';
-import { C1, C2, cursorAt, MINUTE, memberOf, NOW, recordOf, rolloutOf, synced } from '../rollout/support.js';
+import { setPaused } from '../../lib/gate/guard/settings.js';
+import { openStore } from '../../lib/gate/table/store.js';
+import { runHere, stateFolder } from '../gate/rollout/operator-support.js';
+import { cursorAt, MINUTE, memberOf, NOW, recordOf, rolloutOf, synced } from '../gate/rollout/support.js';
 
 const ended = { end: synced(NOW) };
 const failedWith = (message) => ({ end: { outcome: 'failed to sync', at: NOW, message, fix: 'push a fix' } });

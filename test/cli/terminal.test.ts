@@ -1,10 +1,10 @@
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { confirm, printable, printJson, progress } from '../../lib/cli/output/terminal.js';
-import { InputError } from '../../lib/core/errors.js';
-import { plural } from '../../lib/core/util/plural.js';
-import { markdownText } from '../../lib/services/impact/markdown-text.js';
+import { markdownText } from '../../lib/check/affected/markdown.js';
+import { confirm, printJson, progress } from '../../lib/cli/output/terminal.js';
+import { InputError } from '../../lib/common/errors.js';
+import { plural, printable } from '../../lib/common/text.js';
 
 const HOSTILE = '\u001b[2J\u009b\u007f\u202e\u2066\u2028\r\n\0';
 const stdoutIsTTY = process.stdout.isTTY;

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { loadAll } from 'js-yaml';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { kubernetesCluster } from '../../lib/adapters/kubernetes/cluster.js';
-import { kubeConfigFromText } from '../../lib/adapters/kubernetes/config.js';
+import { kubernetesCluster } from '../../lib/hosts/kubernetes/cluster.js';
+import { kubeConfigFromText } from '../../lib/hosts/kubernetes/config.js';
 import { applicationHandle } from '../rig/applications.js';
 import { runPathgate } from '../rig/cli.js';
 import { addPullRequests } from '../rig/github/pull-requests.js';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { AUTO, kustomization } from '../auto/support.js';
 import { configMapYaml, deploymentYaml } from '../rig/manifests.js';
+import { AUTO, kustomization } from '../watch/auto/support.js';
 import { operatorCommands } from './operator-commands.js';
 import { enrolledScene } from './serve-scenes.js';
 import { useGate, useWorld } from './set-up.js';

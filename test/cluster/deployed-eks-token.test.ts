@@ -1,7 +1,7 @@
 import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { eksToken } from '../../lib/adapters/kubernetes/eks-token.js';
+import { eksToken } from '../../lib/hosts/kubernetes/eks.js';
 import { run } from '../rig/lambda-template.js';
 import { ensureTool } from '../rig/tools.js';
 

@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
-import { expandSet } from '../../lib/core/expansion/expand.js';
-import { SUPPORTED_FUNCTIONS } from '../../lib/core/expansion/go-template/functions.js';
-import { lex } from '../../lib/core/expansion/go-template/lexer.js';
-import type { Snapshot } from '../../lib/core/inputs/snapshot.js';
+import { expandSet } from '../../lib/check/expansion/expand.js';
+import { SUPPORTED_FUNCTIONS } from '../../lib/check/expansion/go-template/functions.js';
+import { lex } from '../../lib/check/expansion/go-template/lexer.js';
+import type { Snapshot } from '../../lib/watch/inputs/snapshot.js';
 import type { KubeObject } from '../rig/kubernetes/client.js';
 import { APPLICATION_CASES } from './expansion/application-cases.js';
 import { list, plain, REPO } from './expansion/case.js';

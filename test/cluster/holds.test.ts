@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { rbacObjects } from '../../lib/core/installation/rbac.js';
+import { rbacObjects } from '../../lib/gate/guard/manifests.js';
 import { applicationHandle } from '../rig/applications.js';
 import { runPathgate } from '../rig/cli.js';
 import { applicationManifest } from '../rig/manifests.js';

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { kubernetesCluster } from '../../lib/adapters/kubernetes/cluster.js';
-import { localKubeConfig } from '../../lib/adapters/kubernetes/config.js';
-import { RejectedError, UnavailableError } from '../../lib/core/errors.js';
-import { failureOf, range } from '../adapters/support.js';
+import { RejectedError, UnavailableError } from '../../lib/common/errors.js';
+import { kubernetesCluster } from '../../lib/hosts/kubernetes/cluster.js';
+import { localKubeConfig } from '../../lib/hosts/kubernetes/config.js';
+import { failureOf, range } from '../hosts/support.js';
 import { startKubernetes } from '../rig/kubernetes.js';
 import { waitUntil } from '../rig/wait.js';
 

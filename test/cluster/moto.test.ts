@@ -5,7 +5,7 @@ import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
 import { CreateSecretCommand, PutSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { ListQueuesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { fromSecret, webhookSecrets } from '../../lib/adapters/aws/secrets.js';
+import { fromSecret, webhookSecrets } from '../../lib/hosts/aws/secrets.js';
 import { localAws } from '../rig/aws.js';
 import { ACCOUNT, offlineAws, REGION, ROOT, run } from '../rig/lambda-template.js';
 import { answersOk, freePort, type RunningProcess, startProcess } from '../rig/processes.js';

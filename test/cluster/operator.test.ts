@@ -1,5 +1,5 @@
 import { describe, test } from 'vitest';
-import { shortSha } from '../../lib/core/git/objects.js';
+import { shortSha } from '../../lib/git/objects.js';
 import { runPathgate } from '../rig/cli.js';
 import { NO_SWEEPS } from './serve-driver.js';
 import { useGate, useWorld } from './set-up.js';

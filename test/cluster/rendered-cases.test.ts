@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { CASES } from '../doctor/cases.js';
-import { FLEET } from '../doctor/support.js';
+import { CASES } from '../check/doctor/cases.js';
+import { FLEET } from '../check/doctor/support.js';
 import { waitUntil } from '../rig/wait.js';
 import { useWorld } from './set-up.js';
 

@@ -1,6 +1,6 @@
 import { dump as stringify } from 'js-yaml';
-import { ROLLOUT_LABEL } from '../../lib/core/argocd/annotations.js';
-import { ROLLOUT_KEY } from '../../lib/core/rollout/rollout.js';
+import { ROLLOUT_LABEL } from '../../lib/argocd/annotations.js';
+import { ROLLOUT_KEY } from '../../lib/gate/rollout/definition.js';
 import type { TestApp } from '../rig/applications.js';
 import { runPathgate } from '../rig/cli.js';
 import { waitUntil } from '../rig/wait.js';

@@ -1,10 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, test } from 'vitest';
-import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
-import { githubHost } from '../../lib/adapters/github/host.js';
-import { kubernetesCluster } from '../../lib/adapters/kubernetes/cluster.js';
-import { localKubeConfig } from '../../lib/adapters/kubernetes/config.js';
-import { advanceRollout } from '../../lib/pipeline/apply/rollout.js';
+import { githubHost } from '../../lib/git/github/host.js';
+import { kubernetesCluster } from '../../lib/hosts/kubernetes/cluster.js';
+import { localKubeConfig } from '../../lib/hosts/kubernetes/config.js';
 import { testContext } from '../rig/context.js';
 import { refusal } from '../rig/github/http.js';
 import { configMapYaml } from '../rig/manifests.js';

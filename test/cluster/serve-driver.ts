@@ -1,10 +1,8 @@
-import { openDiskTable } from '../../lib/adapters/embedded/disk-table.js';
-import { partitionOf } from '../../lib/adapters/embedded/stored-message.js';
-import type { QueueName } from '../../lib/core/ports.js';
-import type { LogEntry } from '../../lib/core/record/decision-log.js';
-import { type AppRecord, isPlanned } from '../../lib/core/record/schema.js';
-import { valuesOf } from '../../lib/pipeline/store/collection.js';
-import { cursorId, HEARTBEAT_ID, openStore, PAUSE_ID } from '../../lib/pipeline/store/store.js';
+import type { QueueName } from '../../lib/common/ports.js';
+import { valuesOf } from '../../lib/gate/table/collection.js';
+import { cursorId } from '../../lib/gate/table/cursor.js';
+import type { Decision } from '../../lib/gate/table/decisions.js';
+import { openStore } from '../../lib/gate/table/store.js';
 import type { TestApp } from '../rig/applications.js';
 import type { ApplicationOptions } from '../rig/manifests.js';
 import { type ServeOptions, startServe } from '../rig/serve.js';
@@ -126,7 +124,7 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
     sweep,
     deliver,
     /** The Application's decision log, newest first. */
-    decisions: ({ key }: Named): Promise<LogEntry[]> => state().decisionLog.recent(key, 100, Date.now()),
+    decisions: ({ key }: Named): Promise<Decision[]> => state().decisionLog.recent(key, 100, Date.now()),
     /** For `playStory`, with the Application made from these options, such as `{ mode: 'pin' }`. */
     driver: (application: ApplicationOptions): Driver => ({ application, deliver, settle }),
     async restart(changes?: Parameters<typeof serve.restart>[0]): Promise<void> {

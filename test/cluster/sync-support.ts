@@ -1,6 +1,5 @@
 import { beforeAll } from 'vitest';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
-import type { Target } from '../../lib/core/record/schema.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
 import type { TestApp } from '../rig/applications.js';
 import type { KubeObject } from '../rig/kubernetes/client.js';
 import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';

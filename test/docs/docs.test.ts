@@ -2,8 +2,8 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
-import { SETTING_VARIABLES } from '../../lib/core/installation/variables.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
+import { SETTING_VARIABLES } from '../../lib/common/settings.js';
 import { runPathgate } from '../rig/cli.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));

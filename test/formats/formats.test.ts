@@ -1,18 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
-import { fromItem } from '../../lib/adapters/embedded/stored-message.js';
-import { cutTrees } from '../../lib/adapters/github/cut-trees.js';
-import { driftCheckFor, mayBeHalfApplied } from '../../lib/core/argocd/status.js';
-import { parsePinned, parseTrack } from '../../lib/core/config/pin-annotations.js';
-import { readHolds } from '../../lib/core/hold/holds.js';
-import { markOf } from '../../lib/core/installation/bookmark.js';
-import { groupOf, parseMessage } from '../../lib/core/messages.js';
-import { digest } from '../../lib/core/util/digest.js';
-import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
-import { generatorFingerprint } from '../../lib/pipeline/git/generator-walk.js';
-import { valuesOf } from '../../lib/pipeline/store/collection.js';
-import { sweep } from '../../lib/pipeline/sweep/sweep.js';
-import { REPO, startPipeline } from '../pipeline/harness.js';
+import { driftCheckFor } from '../../lib/argocd/status.js';
+import { digest } from '../../lib/common/values.js';
+import { handleDecisions, handlePushes } from '../../lib/gate/dispatch.js';
+import { readHolds } from '../../lib/gate/hold/holds.js';
+import { groupOf, parseMessage } from '../../lib/gate/messages.js';
+import { sweep } from '../../lib/gate/sweep.js';
+import { markOf } from '../../lib/gate/sweeping/checkpoint.js';
+import { valuesOf } from '../../lib/gate/table/collection.js';
+import { cutTrees } from '../../lib/git/github/host.js';
+import { generatorFingerprint } from '../../lib/watch/generators/fingerprint.js';
+import { REPO, startPipeline } from '../gate/harness.js';
 import { sceneOf } from './scene.js';
 
 // The samples are what a release really stored. If a change breaks this test, mend the change or add a migration.

@@ -1,18 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { parseApplication } from '../../lib/core/argocd/application.js';
-import { parseMessage } from '../../lib/core/messages.js';
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
-import { cacheFor, guardedConfig } from '../../lib/gate/cache.js';
+import { parseApplication } from '../../lib/argocd/application.js';
+import { deployedOn } from '../../lib/argocd/deployed.js';
+import { notesOn, refusalOn } from '../../lib/argocd/notes.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { asCached } from '../../lib/gate/compare.js';
 import { decide } from '../../lib/gate/decide.js';
-import { deployedOn } from '../../lib/gate/deployed.js';
-import { asGuard } from '../../lib/gate/guard.js';
-import { notesOn } from '../../lib/gate/notes.js';
-import { progressSchema } from '../../lib/gate/progress.js';
-import { refusalOn } from '../../lib/gate/refusal.js';
-import { valuesOf } from '../../lib/pipeline/store/collection.js';
-import { cursorsIn } from '../../lib/pipeline/store/store.js';
+import { asGuard } from '../../lib/gate/guard/settings.js';
+import { parseMessage } from '../../lib/gate/messages.js';
+import { progressSchema } from '../../lib/gate/rollout/progress.js';
+import { cacheFor } from '../../lib/gate/table/cache.js';
+import { valuesOf } from '../../lib/gate/table/collection.js';
+import { cursorsIn } from '../../lib/gate/table/cursor.js';
 import { sceneOf } from './scene.js';
 
 // The Applications are as real Argo CD left them. If a change breaks this test, mend the change or add a migration.
@@ -23,11 +22,11 @@ const [drifted, settled, rolledBack, permitted] = apps;
 const { store } = await sceneOf({ ...stored, commits: [] });
 const bodiesIn = (partition: string) =>
   items.filter((item) => item.partition === partition).map(({ body }) => JSON.parse(body));
-const cacheOf = async (app) => (await store.appCaches.get(app.metadata.uid)).value;
+const cacheOf = async (app) => (await store.caches.get(app.metadata.uid)).value;
 
 describe('what the guard stored in format 1', () => {
   it('opens whole in the table and the queues', async () => {
-    const collections = { cache: store.appCaches, sweep: store.heartbeat, cursor: store.cursors };
+    const collections = { cache: store.caches, sweep: store.heartbeat, cursor: store.cursors };
     for (const [partition, collection] of Object.entries(collections))
       expect(valuesOf(await collection.all()), partition).toEqual(bodiesIn(partition));
     const indexed = valuesOf(await store.indexes.all()).flatMap((index) => index.apps.map(({ uid }) => uid));

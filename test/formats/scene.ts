@@ -1,4 +1,4 @@
-import { memoryCluster } from '../../lib/adapters/embedded/memory-cluster.js';
+import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
 import { modelGit } from '../model/git.js';
 import { testContext } from '../rig/context.js';
 

@@ -1,5 +1,4 @@
-import { mergePatch } from '../../lib/core/kubernetes/merge-patch.js';
-import { isSameValue as same } from '../../lib/pipeline/store/collection.js';
+import { mergePatch } from '../../lib/common/merge-patch.js';
 import type { ModelGit } from './git.js';
 
 // Argo CD as the cluster tests measure it, traps included, for one Application. A manifest is a word:

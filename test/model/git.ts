@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { NotFoundError } from '../../lib/core/errors.js';
-import type { GitHost } from '../../lib/core/ports.js';
-import { memoize } from '../../lib/core/util/memoize.js';
+import { memoize } from '../../lib/common/collections.js';
+import { NotFoundError } from '../../lib/common/errors.js';
+import type { GitHost } from '../../lib/git/host.js';
 import { remember } from './remember.js';
 
 export type Files = Record<string, string>;

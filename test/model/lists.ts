@@ -1,4 +1,4 @@
-import type { Page } from '../../lib/core/ports.js';
+import type { Page } from '../../lib/common/ports.js';
 import type { Random } from './random.js';
 
 /** Lists as the Kubernetes adapter gives them. All pages show the moment at which the list began, until it expires. */

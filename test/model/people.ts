@@ -1,10 +1,9 @@
-import { configOf } from '../../lib/core/config/config.js';
-import { InputError } from '../../lib/core/errors.js';
-import { holdWouldFail } from '../../lib/core/hold/reach.js';
-import { planRollback } from '../../lib/core/rollback/plan.js';
-import { promoteRollout, resumeRollout } from '../../lib/services/controls.js';
-import { hold, unhold } from '../../lib/services/incident/holds.js';
-import { rollBack } from '../../lib/services/incident/rollback.js';
+import { InputError } from '../../lib/common/errors.js';
+import { configOf } from '../../lib/gate/config.js';
+import { hold, unhold } from '../../lib/gate/hold/on-call.js';
+import { rollBack } from '../../lib/gate/hold/rollback.js';
+import { planRollback } from '../../lib/gate/hold/rollback-plan.js';
+import { promoteRollout, resumeRollout } from '../../lib/gate/rollout/steer.js';
 import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { imageOf, type ModelApp, PATHS, REFRESH, revisionsIn } from './argo.js';
 import type { Checker } from './promises.js';

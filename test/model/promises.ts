@@ -1,6 +1,5 @@
-import { isPlanned } from '../../lib/core/record/schema.js';
-import { phaseOf } from '../../lib/core/record/staging.js';
-import { valuesOf } from '../../lib/pipeline/store/collection.js';
+import { phaseOf } from '../../lib/gate/rollout/stages.js';
+import { valuesOf } from '../../lib/gate/table/collection.js';
 import { imageOf, type ModelApp, revisionsIn, sourcesIn, withoutImage } from './argo.js';
 import { watchHolds } from './holds.js';
 import { MAX_PARALLEL, watchCanary } from './stages.js';

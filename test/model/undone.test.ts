@@ -1,5 +1,4 @@
 import { expect, it, vi } from 'vitest';
-import { configKey } from '../../lib/core/config/config.js';
 import { playHistory } from './history.js';
 
 // Each of the rollout's rules is put back to a plausible wrong one, to show that the model notices.
@@ -9,7 +8,7 @@ const SEEDS = 600;
 
 const undone = vi.hoisted(() => ({ rule: '' }));
 
-vi.mock('../../lib/core/record/staging.js', async (original) => {
+vi.mock('../../lib/gate/rollout/stages.js', async (original) => {
   const real = await original();
   const transition = (staging, event) =>
     undone.rule === 'edit' && event.kind === 'edited' && staging?.failure
@@ -18,7 +17,7 @@ vi.mock('../../lib/core/record/staging.js', async (original) => {
   return { ...real, transition };
 });
 
-vi.mock('../../lib/core/rollout/verdict.js', async (original) => {
+vi.mock('../../lib/gate/rollout/member.js', async (original) => {
   const real = await original();
   const lastVerdictOn = (situation, soaked) =>
     undone.rule === 'last look' && configKey(situation.app, situation.config) !== situation.record.key

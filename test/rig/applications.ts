@@ -1,4 +1,4 @@
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
 import { ARGOCD_NAMESPACE, allowing, type KubeClient, type KubeObject } from './kubernetes/client.js';
 import { DEPLOYMENT_NAME, deploymentYaml } from './manifests.js';
 import { waitUntil } from './wait.js';

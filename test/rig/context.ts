@@ -1,7 +1,7 @@
-import { heldQueues } from '../../lib/adapters/embedded/held-queues.js';
-import { memoryTable } from '../../lib/adapters/embedded/memory-table.js';
-import { applyContext } from '../../lib/pipeline/context.js';
-import { handleDecisions, handlePushes } from '../../lib/pipeline/dispatch.js';
+import { applyContext } from '../../lib/gate/context.js';
+import { handleDecisions, handlePushes } from '../../lib/gate/dispatch.js';
+import { heldQueues } from '../../lib/hosts/memory/held-queues.js';
+import { memoryTable } from '../../lib/hosts/memory/table.js';
 import { REFRESH_SETTINGS } from './settings.js';
 
 /** The pipeline's context over queues that the test empties, and a clock that it moves. `parts` replace any port. */

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { rbacObjects } from '../../lib/core/installation/rbac.js';
+import { rbacObjects } from '../../lib/gate/guard/manifests.js';
 import { type AuditedCall, readAudit } from './kubernetes/audit.js';
 import { ARGOCD_NAMESPACE, allowing, kubeClient } from './kubernetes/client.js';
 import { startApiServer, startEtcd } from './kubernetes/control-plane.js';

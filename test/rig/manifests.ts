@@ -1,5 +1,5 @@
 import { dump as stringify } from 'js-yaml';
-import { ANNOTATIONS } from '../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
 import { ARGOCD_NAMESPACE, type KubeObject } from './kubernetes/client.js';
 
 export interface ApplicationOptions {

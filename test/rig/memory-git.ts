@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { NotFoundError } from '../../lib/core/errors.js';
+import { NotFoundError } from '../../lib/common/errors.js';
 
 /** Null deletes a file. Mode `160000` is a submodule. */
 export type Changes = Record<string, string | null | { content: string; mode: string }>;

@@ -1,4 +1,4 @@
-import { DEFAULT_SETTINGS } from '../../lib/core/settings.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 
 // For tests of the modes `refresh`, `pin` and `sync`, and of the paths annotation, which the defaults leave unused.
 

@@ -1,8 +1,7 @@
 // The bad neighbours of a healthy Application, and how each is kept active.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LIMITS } from '../../../lib/core/limits.js';
-import type { AppRecord } from '../../../lib/core/record/schema.js';
+import { LIMITS } from '../../../lib/common/limits.js';
 import { USUAL_REF } from '../../scene/application.js';
 import { FEW_FILES } from '../../scene/layout.js';
 import type { StandInFleet } from '../../scene/stand-in/fleet.js';

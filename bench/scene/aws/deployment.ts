@@ -2,8 +2,8 @@
 
 import { readFileSync } from 'node:fs';
 import { DeleteMessageCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
-import { dynamoTable } from '../../../lib/adapters/aws/dynamo-table.js';
-import { openStore } from '../../../lib/pipeline/store/store.js';
+import { openStore } from '../../../lib/gate/table/store.js';
+import { dynamoTable } from '../../../lib/hosts/aws/dynamo-table.js';
 import { WEBHOOK_SECRET } from '../../../test/rig/deliveries.js';
 import { deploy } from '../../../test/rig/lambda.js';
 import { functionsOf, resourcesOf } from '../../../test/rig/lambda-template.js';

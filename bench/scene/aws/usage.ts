@@ -1,5 +1,5 @@
 // What was asked of AWS during some time, summed up from each call.
-import { memoize } from '../../../lib/core/util/memoize.js';
+import { memoize } from '../../../lib/common/collections.js';
 import { sum } from '../../support/statistics.js';
 import type { Charge } from './charges.js';
 

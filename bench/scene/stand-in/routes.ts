@@ -1,5 +1,5 @@
 // As much of the Kubernetes API as pathgate uses in mode `refresh`. Anything else is refused.
-import { ANNOTATIONS } from '../../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../../lib/argocd/annotations.js';
 import type { KubeObject } from '../../../test/rig/kubernetes/client.js';
 import { range } from '../../support/statistics.js';
 import { numberOf } from '../layout.js';

@@ -1,8 +1,13 @@
-import type { Problem } from '../../core/problem.js';
-import type { State } from '../../core/status/app-status.js';
-import { isProblem, type Notice } from '../../services/overview/notices.js';
-import type { RolloutSummary } from '../../services/overview/rollout-summary.js';
-import { paint, printable, type Tone } from './terminal.js';
+import { alike, count, PLACES_SHOWN } from '../../check/affected/summary.js';
+import type { Warning } from '../../check/fleet/left-out.js';
+import type { Problem } from '../../common/errors.js';
+import { firstFew, plural, printable, sentence } from '../../common/text.js';
+import type { State } from '../../gate/facts.js';
+import type { RolloutSummary } from '../../gate/rollout/summary.js';
+import { type Coverage, coverageLine } from '../../gate/status/coverage.js';
+import { isProblem, type Notice } from '../../gate/status/notices.js';
+import { wrapped } from './impact-table.js';
+import { paint, type Tone } from './terminal.js';
 
 export const STATE_TONES: Record<State, Tone> = {
   'not served': 'red',
@@ -38,4 +43,46 @@ export function printBlocks(...blocks: string[][]): void {
 
 export function noticeLines(notices: Notice[]): string[] {
   return notices.map((notice) => paint[isProblem(notice) ? 'red' : 'yellow'](printable(notice.message)));
+}
+
+const NAMES_SHOWN = 5;
+
+/** How many Applications keep manual changes, and each exception with its cure. `condition` ends the first line. */
+export function coverageLines(coverage: Coverage, all: boolean, condition = ''): string[] {
+  const { exceptions } = coverage;
+  return [
+    paint[exceptions[0] ? 'yellow' : 'green'](`${coverageLine(coverage)}${condition}`),
+    ...exceptions.flatMap((exception) => [
+      `  ${paint.bold(printable(firstFew(exception.apps, all ? exception.apps.length : NAMES_SHOWN)))}`,
+      `    ${printable(sentence(exception.message))}`,
+      `    ${fixLine(exception)}`,
+    ]),
+  ];
+}
+
+const WARNINGS_SHOWN = 30;
+
+export function warningLines(warnings: Warning[], all: boolean): string[] {
+  const groups = alike(warnings);
+  const shown = all ? groups : groups.slice(0, WARNINGS_SHOWN);
+  const lines = shown.flatMap(({ message, fix, places }) => {
+    const listed = all ? places : places.slice(0, PLACES_SHOWN);
+    const hidden = places.length - listed.length;
+    return [
+      ...wrapped(`warning: ${message}`).map(paint.yellow),
+      ...listed.map((place) => `  at ${printable(place)}`),
+      ...(hidden > 0 ? [`  and at ${count(hidden)} more; --all shows them`] : []),
+      // It may hold a command to copy, so it is not wrapped.
+      `  fix: ${printable(fix)}`,
+    ];
+  });
+  const rest = groups.length - shown.length;
+  return rest > 0 ? [...lines, `… and ${plural(rest, 'more warning')}; --all shows them`] : lines;
+}
+
+export function warningsAsJson(warnings: Warning[]): { warnings?: Warning[] } {
+  if (warnings.length === 0) return {};
+  return {
+    warnings: warnings.map(({ app, code, message, fix, file, line }) => ({ app, code, message, fix, file, line })),
+  };
 }

@@ -1,7 +1,7 @@
-import { plural } from '../../core/util/plural.js';
-import { type Impact, UNCHANGED } from '../../services/impact/impact.js';
-import { count, notesOn, stageText, warningsOn } from '../../services/impact/summary.js';
-import { type Cell, paint, printable, table } from './terminal.js';
+import { type Impact, UNCHANGED } from '../../check/affected/impact.js';
+import { count, notesOn, stageText, warningsOn } from '../../check/affected/summary.js';
+import { plural, printable } from '../../common/text.js';
+import { type Cell, paint, table } from './terminal.js';
 
 // The table that `replay` and `affected` share: a row for each Application that moves, and a line for the others.
 

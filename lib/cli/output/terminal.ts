@@ -1,10 +1,8 @@
 import { createInterface } from 'node:readline';
 import picocolors from 'picocolors';
 import stringWidth from 'string-width';
-import { InputError } from '../../core/errors.js';
-import { printable, UNSAFE, unicodeEscape } from '../../core/util/printable.js';
-
-export { printable };
+import { InputError } from '../../common/errors.js';
+import { printable, UNSAFE, unicodeEscape } from '../../common/text.js';
 
 export type Tone = 'red' | 'green' | 'yellow' | 'blue' | 'magenta' | 'cyan' | 'gray' | 'dim' | 'bold';
 export type Cell = string | { text: string; tone?: Tone };

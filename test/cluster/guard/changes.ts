@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ANNOTATIONS } from '../../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../../lib/argocd/annotations.js';
 import { chartFiles, chartRepository } from '../../rig/charts.js';
 import { applicationManifest, configMapYaml, deploymentYaml } from '../../rig/manifests.js';
 import { UNRELATED } from '../set-up.js';

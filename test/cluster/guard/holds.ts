@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ANNOTATIONS } from '../../../lib/core/argocd/annotations.js';
+import { ANNOTATIONS } from '../../../lib/argocd/annotations.js';
 import { filesOf } from '../../rig/applications.js';
 import { UNRELATED } from '../set-up.js';
 import { type GuardRig, holdOn, noteOn, OWNERS, refusalOn } from './scene.js';

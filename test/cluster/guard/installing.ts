@@ -1,6 +1,6 @@
 import { loadAll } from 'js-yaml';
 import { afterAll, expect, test } from 'vitest';
-import { rbacObjects } from '../../../lib/core/installation/rbac.js';
+import { rbacObjects } from '../../../lib/gate/guard/manifests.js';
 import { runPathgate } from '../../rig/cli.js';
 import type { Fleet, World } from '../../rig/world.js';
 import { type Gate, startGate } from '../serve-driver.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { ROLLOUT_LABEL } from '../../../lib/core/argocd/annotations.js';
-import { ROLLOUT_KEY } from '../../../lib/core/rollout/rollout.js';
+import { ROLLOUT_LABEL } from '../../../lib/argocd/annotations.js';
+import { ROLLOUT_KEY } from '../../../lib/gate/rollout/definition.js';
 import { TWO_STAGES } from '../rollout-scene.js';
 import type { GuardRig } from './scene.js';
 

@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect } from 'vitest';
-import { HOLD_LABEL } from '../../../lib/core/argocd/annotations.js';
-import { valuesOf } from '../../../lib/pipeline/store/collection.js';
+import { HOLD_LABEL } from '../../../lib/argocd/annotations.js';
+import { valuesOf } from '../../../lib/gate/table/collection.js';
 import { applicationHandle, type TestApp } from '../../rig/applications.js';
 import { runPathgate } from '../../rig/cli.js';
 import type { KubeObject } from '../../rig/kubernetes/client.js';
@@ -86,8 +86,7 @@ export const parentOf = ({ kubernetes }: World, fleet: Fleet): TestApp =>
 
 /** What tests do with a running pathgate and its guard. */
 export function guardRig(world: World, gate: Gate) {
-  const cacheOf = async ({ key }: TestApp) =>
-    valuesOf(await gate.state().appCaches.all()).find(({ app }) => app === key);
+  const cacheOf = async ({ key }: TestApp) => valuesOf(await gate.state().caches.all()).find(({ app }) => app === key);
 
   /** Waits until pathgate has read the fleet's present heads, and what it knows of the Application passes the test. */
   async function waitForCache(app: TestApp, fleet: Fleet, test: (cache, live) => unknown) {

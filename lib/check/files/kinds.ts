@@ -1,0 +1,167 @@
+import { ROLLOUT_LABEL } from '../../argocd/annotations.js';
+import { clipped, meantWord } from '../../common/text.js';
+import { type Field, type Fields, fieldsOf, isPlainObject, textOf } from '../../common/values.js';
+import { ROLLOUT_KEY } from '../../gate/rollout/definition.js';
+
+// What a document is, and what it nearly is.
+
+export type Group = 'applications' | 'applicationSets' | 'projects' | 'rollouts';
+
+export interface WrongKind {
+  field: Field;
+  message: string;
+  fix: string;
+}
+
+const DEEPEST_NESTING = 32;
+const ARGO_API = 'argoproj.io/v1alpha1';
+const ARGO_KINDS = ['Application', 'ApplicationSet', 'AppProject'] as const;
+type ArgoKind = (typeof ARGO_KINDS)[number];
+
+const NAMELESS: WrongKind = { field: ['metadata', 'name'], message: 'it has no name', fix: 'Set metadata.name.' };
+
+const GROUPS = new Map<unknown, Group>([
+  ['Application', 'applications'],
+  ['ApplicationSet', 'applicationSets'],
+  ['AppProject', 'projects'],
+]);
+
+/** `kind` is the object's own, or else that of the list around it. */
+export function groupOf(object: Fields, kind: unknown): Group | undefined {
+  if (kind === 'ConfigMap') return isTrue(labelsOf(object)[ROLLOUT_LABEL]) ? 'rollouts' : undefined;
+  // The `argocd` command prints Applications without their kind.
+  const spec = fieldsOf(object.spec);
+  const implied = 'metadata' in object && 'destination' in spec && 'project' in spec ? 'Application' : undefined;
+  return argoGroup(kind ?? implied, object.apiVersion);
+}
+
+export function argoGroup(kind: unknown, apiVersion: unknown): Group | undefined {
+  return typeof apiVersion !== 'string' || apiVersion.startsWith('argoproj.io/') ? GROUPS.get(kind) : undefined;
+}
+
+export function nearArgoKind(kind: unknown): ArgoKind | undefined {
+  return typeof kind === 'string' ? meantWord(kind, ARGO_KINDS) : undefined;
+}
+
+/** Not so for the tools around Argo CD, such as `argocd.crossplane.io`, which have Applications of their own. */
+export function isNearArgoApi(apiVersion: unknown): boolean {
+  if (typeof apiVersion !== 'string') return false;
+  const [group = ''] = apiVersion.split('/');
+  return /argoproj|^argo(?:-?cd)?(?:\.io)?$/i.test(group) || meantWord(group, ['argoproj.io']) !== undefined;
+}
+
+/** Why a document that looks like one of ours is not taken for it, or would not be by a cluster. */
+export function mistakeIn(object: Fields, kind: unknown, isRead: boolean): WrongKind | undefined {
+  const rollout = looksLikeRollout(object, kind);
+  const meant = rollout ? 'ConfigMap' : meantArgoKind(object, kind);
+  // The `argocd` command prints neither.
+  if (!meant || (isRead && kind === undefined && object.apiVersion === undefined)) return undefined;
+  const api = rollout ? 'v1' : ARGO_API;
+  const faults = [
+    ...(kind === meant ? [] : [wrongValue('kind', kind, meant)]),
+    ...(object.apiVersion === undefined || object.apiVersion === api
+      ? []
+      : [wrongValue('apiVersion', object.apiVersion, api)]),
+    ...(rollout ? labelFaults(object) : []),
+    // An Application without a name is malformed.
+    ...(meant === 'Application' || textOf(fieldsOf(object.metadata).name) ? [] : [NAMELESS]),
+  ];
+  const [first] = faults;
+  if (!first) return undefined;
+  const causes = faults.map(({ message }) => message).join(' and ');
+  const result = isRead ? 'a cluster would not take it for one' : 'it was skipped';
+  return {
+    field: first.field,
+    message: `This looks like ${rollout ? 'a rollout' : `an ${meant}`}, but ${causes}, so ${result}.`,
+    fix: faults.map(({ fix }) => fix).join(' '),
+  };
+}
+
+/** Other tools have a kind Application too, so in a foreign API group the spec has to be Argo CD's. */
+function meantArgoKind(object: Fields, kind: unknown): ArgoKind | undefined {
+  const { apiVersion } = object;
+  const shaped = kindOfSpec(fieldsOf(object.spec));
+  const named = GROUPS.has(kind) ? (kind as ArgoKind) : nearArgoKind(kind);
+  if (apiVersion === ARGO_API || isNearArgoApi(apiVersion)) return shaped ?? named;
+  if (kind === undefined) return 'metadata' in object && (shaped === 'Application' || !apiVersion) ? shaped : undefined;
+  return named === shaped ? named : undefined;
+}
+
+function kindOfSpec(spec: Fields): ArgoKind | undefined {
+  const hasSource = 'source' in spec || 'sources' in spec || 'sourceHydrator' in spec;
+  if (hasSource ? 'destination' in spec || 'project' in spec : 'destination' in spec && 'project' in spec) {
+    return 'Application';
+  }
+  if ('generators' in spec && 'template' in spec) return 'ApplicationSet';
+  return 'sourceRepos' in spec || 'destinations' in spec ? 'AppProject' : undefined;
+}
+
+function looksLikeRollout(object: Fields, kind: unknown): boolean {
+  const label = labelsOf(object)[ROLLOUT_LABEL];
+  // That is how a rollout is turned off.
+  if (label === 'false') return false;
+  const text = fieldsOf(object.data ?? object.stringData)[ROLLOUT_KEY];
+  if (typeof text === 'string' && /^\s*stages:/m.test(text) && /^\s*selector:/m.test(text)) return true;
+  return typeof kind === 'string' && label !== undefined && meantWord(kind, ['ConfigMap']) !== undefined;
+}
+
+function labelFaults(object: Fields): WrongKind[] {
+  const labels = labelsOf(object);
+  const value = labels[ROLLOUT_LABEL];
+  if (value === 'true') return [];
+  const fix = `Give it the label ${ROLLOUT_LABEL}: "true", with the quotes.`;
+  if (value !== undefined) {
+    return [{ field: ['metadata', 'labels', ROLLOUT_LABEL], message: `its label is ${shown(value)}`, fix }];
+  }
+  const near = Object.keys(labels).find((key) => /pathgate|rollout/i.test(key) || meantWord(key, [ROLLOUT_LABEL]));
+  if (near) return [{ field: ['metadata', 'labels', near], message: `its label is called ${shown(near)}`, fix }];
+  const field = [
+    'metadata',
+    ROLLOUT_LABEL in fieldsOf(fieldsOf(object.metadata).annotations) ? 'annotations' : 'labels',
+  ];
+  return [{ field: [...field, ROLLOUT_LABEL], message: `${ROLLOUT_LABEL} is not among its labels`, fix }];
+}
+
+function wrongValue(key: string, value: unknown, meant: string): WrongKind {
+  const message = value === undefined ? `it has no ${key}` : `its ${key} is ${shown(value)}`;
+  return { field: [key], message, fix: `Write "${key}: ${meant}".` };
+}
+
+/** Applications in a chart's values, a policy or a template object, which only another tool can bring out. */
+export function nestedIn(document: Fields): WrongKind[] {
+  const mistakes: WrongKind[] = [];
+  // An alias can repeat a value millions of times, or put it inside itself.
+  const seen = new Set<unknown>();
+  const search = (value: unknown, field: Field): void => {
+    if (typeof value !== 'object' || value === null || seen.has(value) || field.length > DEEPEST_NESTING) return;
+    seen.add(value);
+    const kind = isPlainObject(value) && value.apiVersion === ARGO_API && kindOfSpec(fieldsOf(value.spec));
+    if (!kind || field.length === 0) {
+      for (const [key, inner] of Object.entries(value))
+        search(inner, [...field, Array.isArray(value) ? Number(key) : key]);
+      return;
+    }
+    const message = `This ${kind} is inside another document, so it was skipped.`;
+    mistakes.push({
+      field,
+      message,
+      fix: 'Give --apps what is rendered from that document, or make it a document of its own.',
+    });
+  };
+  search(document, []);
+  return mistakes;
+}
+
+function shown(value: unknown): string {
+  if (typeof value === 'string') return `"${clipped(value)}"`;
+  if (value === null) return 'empty';
+  return typeof value === 'object' ? 'not text' : `the ${typeof value} ${value}`;
+}
+
+function labelsOf(object: Fields): Fields {
+  return fieldsOf(fieldsOf(object.metadata).labels);
+}
+
+function isTrue(label: unknown): boolean {
+  return label === 'true' || label === true;
+}

@@ -1,0 +1,138 @@
+import { type ExecFileException, execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { basename, dirname, join, normalize, resolve, sep } from 'node:path';
+import { promisify } from 'node:util';
+import { InputError } from '../../common/errors.js';
+import { clipped } from '../../common/text.js';
+import { objectName } from '../../common/values.js';
+import { alreadyDefined, type Located, type Manifests, manifestsOf } from '../files/manifests.js';
+import { objectsIn } from '../files/objects.js';
+import { FileError, readText } from '../files/text.js';
+import type { FleetFiles } from './open.js';
+
+const GROUPS = ['applications', 'applicationSets', 'projects', 'rollouts'] as const;
+
+/** The objects of the chart in `dir`, placed in the templates of `chart`, of which `dir` may be a copy. */
+export async function renderChart(
+  chart: string,
+  helm: HelmOptions,
+  namespace: string,
+  dir = chart,
+): Promise<Manifests | { failure: string }> {
+  const printed = await helmTemplate(dir, helm, namespace);
+  if ('failure' in printed)
+    return { failure: dir === chart ? printed.failure : printed.failure.replaceAll(dir, chart) };
+  try {
+    const contents = printed.map(({ path, text }) => {
+      const { found, nearMisses } = objectsIn(text, join(chart, path));
+      // A line of the output is no line of the template.
+      return {
+        found: found.map((one) => ({ ...one, lineOf: () => 1 })),
+        nearMisses: nearMisses.map((one) => ({ ...one, line: 1 })),
+      };
+    });
+    return manifestsOf(contents, [], namespace);
+  } catch (error) {
+    if (!(error instanceof FileError)) throw error;
+    return { failure: `in what ${error.file} prints, ${error.reason}` };
+  }
+}
+
+/** Puts what charts of Applications render in the place of their templates. `path` counts as one if it is a chart. */
+export async function withCharts(
+  read: FleetFiles,
+  path: string,
+  helm: HelmOptions,
+  { namespace, keepsRepeated }: { namespace: string; keepsRepeated: boolean },
+): Promise<FleetFiles> {
+  // A wrong path is a wrong call, and no fault of a chart.
+  for (const file of helm.values) await readText(file);
+  const named = [...(isChart(path) ? [path] : []), ...read.nearMisses.flatMap(({ chart }) => chart ?? [])];
+  const charts = [...new Set(named.map((chart) => outermostChart(join(chart, '.'))))];
+  const isKept = ({ file }: { file: string }): boolean =>
+    !charts.some((chart) => ['templates', 'charts'].some((dir) => normalize(file).startsWith(join(chart, dir, sep))));
+  const files: FleetFiles = { ...read, charts, nearMisses: read.nearMisses.filter(isKept) };
+  for (const group of GROUPS) files[group] = read[group].filter(isKept);
+  files.unreadable = read.unreadable.filter(isKept);
+
+  for (const chart of charts) {
+    const rendered = await renderChart(chart, helm, namespace);
+    if ('failure' in rendered) {
+      const cause = `"helm template" failed: ${rendered.failure.replace(/\.$/, '')}. If it lacks values, give --helm-values.`;
+      files.unreadable.push({ file: join(chart, 'Chart.yaml'), line: 1, cause });
+      continue;
+    }
+    files.unreadable.push(...rendered.unreadable);
+    files.nearMisses.push(...rendered.nearMisses);
+    for (const group of GROUPS) {
+      const taken = new Map(files[group].map((located) => [objectName(located.object), located]));
+      for (const located of rendered[group]) {
+        const first = taken.get(objectName(located.object));
+        if (first) files.unreadable.push(repeated(located, first));
+        if (!first || (keepsRepeated && group === 'applications')) files[group].push(located);
+      }
+    }
+  }
+  return files;
+}
+
+function isChart(dir: string): boolean {
+  return existsSync(join(dir, 'Chart.yaml'));
+}
+
+/** A subchart is rendered with its parent, whose values it gets. */
+function outermostChart(chart: string): string {
+  const parent = dirname(dirname(chart));
+  return basename(dirname(chart)) === 'charts' && isChart(parent) ? outermostChart(parent) : chart;
+}
+
+function repeated(duplicate: Located, first: Located): FleetFiles['unreadable'][number] {
+  const cause = alreadyDefined(objectName(first.object), first);
+  return { file: duplicate.file, line: duplicate.line, cause, duplicate };
+}
+
+export interface HelmOptions {
+  /** Value files, of which the last wins. */
+  values: string[];
+}
+
+/** What one template printed. */
+export interface Printed {
+  /** From the chart's folder. */
+  path: string;
+  text: string;
+}
+
+const TIMEOUT_SECONDS = 60;
+const OUTPUT_BYTES = 256 * 1024 * 1024;
+
+/** Runs `helm template`, which reaches no cluster. Throws if there is no helm to run. */
+async function helmTemplate(
+  chart: string,
+  { values }: HelmOptions,
+  namespace: string,
+): Promise<Printed[] | { failure: string }> {
+  // A whole path is neither a flag nor a URL. Helm reads --values as CSV, so a comma needs the quotes.
+  const valueFlags = values.map((file) => `--values="${resolve(file).replaceAll('"', '""')}"`);
+  const args = ['template', resolve(chart), `--namespace=${namespace}`, ...valueFlags];
+  try {
+    const limits = { timeout: TIMEOUT_SECONDS * 1000, killSignal: 'SIGKILL', maxBuffer: OUTPUT_BYTES } as const;
+    return byTemplate((await promisify(execFile)('helm', args, limits)).stdout);
+  } catch (error) {
+    const { code, killed, stderr, message } = error as ExecFileException;
+    if (code === 'ENOENT' || code === 'EACCES') {
+      throw new InputError(`--helm cannot run helm (${message}). Install Helm, and put it on the PATH.`);
+    }
+    if (killed) return { failure: `it did not end within ${TIMEOUT_SECONDS} seconds` };
+    const complaint = /^Error: (.*?)(?:\n\nUse --debug|$(?!\n.))/ms.exec(stderr ?? '')?.[1] ?? message;
+    return { failure: clipped(complaint.replace(/\s+/g, ' ').trim()) };
+  }
+}
+
+/** Helm heads each document with its template's path, which starts with the chart's name and not its folder's. */
+function byTemplate(output: string): Printed[] {
+  return output.split(/^---\n(?=# Source: )/m).flatMap((text) => {
+    const path = /^# Source: [^/\n]*\/(.*)/.exec(text)?.[1];
+    return text.trim() === '' ? [] : { path: path ?? 'Chart.yaml', text };
+  });
+}

@@ -1,0 +1,224 @@
+import { isDeepStrictEqual } from 'node:util';
+import { RESOURCES_FINALIZER } from '../../argocd/annotations.js';
+import { firstFew } from '../../common/text.js';
+import {
+  type Fields,
+  fieldsOf,
+  isPlainObject,
+  mapsOf,
+  metadataOf,
+  objectName,
+  textOf,
+  textsOf,
+} from '../../common/values.js';
+import { valueAt } from '../../watch/inputs/json-patch.js';
+import type { Impact } from '../affected/impact.js';
+import { type Finding, finding, someOf } from '../doctor/finding.js';
+import type { Expansion } from '../expansion/expand.js';
+import type { Warning } from '../fleet/left-out.js';
+import { causesOf, type FleetSet, faultsIn, GENERATES_NOTHING, gapFinding, invalidSet } from '../fleet/sets.js';
+
+// What two expansions of one ApplicationSet, or two renders of one chart, mean for its Applications.
+
+export interface Side extends Expansion {
+  /** The ApplicationSet. Absent for a chart, and where the set does not exist. */
+  set?: unknown;
+}
+
+export interface Sides {
+  /** Such as `the ApplicationSet shops`. */
+  maker: string;
+  base: Side;
+  head: Side;
+  /** The changed files and directories that it is generated from, its own manifest included. */
+  changed: string[];
+  /** Whether Applications that it owns are at hand. */
+  standIns: boolean;
+  /** In a cluster: whether an Application exists. */
+  isLive?: (app: string) => boolean;
+}
+
+/** One generated Application. It lacks `base` if it would be created, and `head` if it would be deleted. */
+export interface Generated extends Pick<Impact, 'app' | 'change' | 'fields' | 'warnings'> {
+  base?: Fields;
+  head?: Fields;
+  /** With `change`. */
+  reason?: string;
+  /** What it deploys would be edited, and not only its labels or policies. */
+  editsSources?: boolean;
+}
+
+export interface SetChange {
+  applications: Generated[];
+  findings: Finding[];
+  /** It works at the base, and not at the head. */
+  broken: boolean;
+}
+
+/** What a change does to the Applications of one ApplicationSet or chart. */
+export interface Generation extends Omit<SetChange, 'findings'> {
+  set?: FleetSet;
+  chart?: string;
+  warnings: Warning[];
+}
+
+const FIELDS_KEPT = 20;
+const NAMES_SHOWN = 10;
+
+export function setChange(sides: Sides): SetChange {
+  const { maker, base, head, isLive } = sides;
+  const [before, after] = [byName(base), byName(head)];
+  const steady = hasSteadyGaps(sides);
+  const unsure: Record<'create' | 'delete', string[]> = { create: [], delete: [] };
+  const applications = [...new Set([...after.keys(), ...before.keys()])].map((app): Generated => {
+    const [was, is] = [before.get(app), after.get(app)];
+    if (was && is) return updated(app, was, is, sides);
+    if (was && (steady || head.notExpanded.length === 0)) return dropped(app, was, sides);
+    if (is && (steady || base.notExpanded.length === 0 || isLive?.(app) === false)) {
+      return { app, head: is, change: 'created', reason: `${maker} would create it` };
+    }
+    if (was || !isLive) unsure[was ? 'delete' : 'create'].push(app);
+    return { app, base: was ?? is, head: is ?? was };
+  });
+  const broken = faultsIn(head).length > 0 && faultsIn(base).length === 0;
+  const found = broken ? invalidSet(faultsIn(head), `The change breaks ${maker}`) : leftOut(sides);
+  // A set that fails as a whole touches none of its Applications.
+  const isStopped = faultsIn(head).length > 0 && head.applications.length === 0;
+  const perhaps = Object.entries(unsure).map(([verb, apps]) =>
+    apps.length > 0 && !isStopped ? ` It may ${verb} ${firstFew(apps, NAMES_SHOWN)}.` : '',
+  );
+  return { applications, findings: found ? [{ ...found, message: found.message + perhaps.join('') }] : [], broken };
+}
+
+function byName({ applications }: Expansion): Map<string, Fields> {
+  return new Map(applications.map((application) => [objectName(application), application]));
+}
+
+/** Whether what is missing from the expansions is the same at both commits, so that it explains no difference. */
+function hasSteadyGaps({ base, head }: Sides): boolean {
+  const generatorsOf = ({ set }: Side): unknown => fieldsOf(fieldsOf(set).spec).generators;
+  return (
+    head.notExpanded.every(({ why }) => why === 'outside') &&
+    isDeepStrictEqual(base.notExpanded, head.notExpanded) &&
+    isDeepStrictEqual(generatorsOf(base), generatorsOf(head))
+  );
+}
+
+function updated(app: string, base: Fields, head: Fields, { maker, head: { set } }: Sides): Generated {
+  const { written, ignored, mayIgnore } = changedFields(base, head, set);
+  const kept = (fields: string[], why: string): Generated => ({
+    app,
+    base,
+    head: base,
+    warnings: [`would keep its ${someOf(fields)}, since ${maker} ${why}`],
+  });
+  const policy = policyAgainst(set, 'update');
+  if (written.length + ignored.length === 0) return { app, base, head };
+  if (policy) return kept([...written, ...ignored], `has the policy ${policy}`);
+  const ignoring = ignored.length > 0 ? kept(ignored, 'ignores differences there') : undefined;
+  if (ignoring && written.length === 0) return ignoring;
+  const warnings = [
+    ...(ignoring?.warnings ?? []),
+    ...(mayIgnore ? [`may keep some fields, since ${maker} ignores differences by a jq expression`] : []),
+  ];
+  const reason = `${maker} would change its ${someOf(written)}`;
+  const fields = written.slice(0, FIELDS_KEPT);
+  const editsSources = written.some((field) => field.startsWith('spec.source'));
+  return { app, base, head, change: 'changed', fields, reason, editsSources, ...(warnings.length > 0 && { warnings }) };
+}
+
+function dropped(app: string, base: Fields, sides: Sides): Generated {
+  const { maker, head } = sides;
+  const policy = policyAgainst(head.set, 'delete');
+  if (policy) {
+    const warning = `would no longer be generated, and would stay, since ${maker} has the policy ${policy}`;
+    return { app, base, head: base, warnings: [warning] };
+  }
+  const resources = takesResourcesAlong(base, sides.base.set) ? 'with its resources' : 'and leave its resources';
+  const reason = head.set
+    ? `${maker} would delete it, ${resources}`
+    : `pruning would delete it, ${resources}, since ${maker} ${sides.base.set ? 'is removed' : 'no longer has it'}`;
+  return { app, base, change: 'deleted', reason };
+}
+
+function leftOut(sides: Sides): Finding | undefined {
+  const { base, head, changed, standIns, isLive } = sides;
+  const gaps = [...head.notExpanded, ...base.notExpanded];
+  if (gaps.length === 0) {
+    const isEmpty = base.applications.length + head.applications.length === 0;
+    return isEmpty && head.set && !standIns && !isLive ? GENERATES_NOTHING : undefined;
+  }
+  if (changed.length === 0 || faultsIn(head).length > 0) return gapFinding(head, standIns || isLive !== undefined);
+  const when = head.notExpanded.length === 0 ? 'before the change, ' : '';
+  return finding(
+    'applicationset-not-expanded',
+    `A change to ${someOf(changed)} may create, delete or change Applications that are not listed, because ${when}${causesOf(gaps)}.`,
+    'Review by hand what it generates from that.',
+  );
+}
+
+// What an ApplicationSet's controller does to an Application that is generated differently, or no longer.
+
+type Field = string[];
+
+const WRITTEN_FIELDS = [['metadata', 'labels'], ['metadata', 'annotations'], ['metadata', 'finalizers'], ['spec']];
+
+function syncPolicyOf(set: unknown): Record<string, unknown> {
+  return fieldsOf(fieldsOf(fieldsOf(set).spec).syncPolicy);
+}
+
+/** The set's policy, if it forbids that. */
+function policyAgainst(set: unknown, action: 'update' | 'delete'): string | undefined {
+  const policy = textOf(syncPolicyOf(set).applicationsSync);
+  return policy?.startsWith('create-') && !policy.includes(action) ? policy : undefined;
+}
+
+/** The controller adds the finalizer only where the template has none. */
+function takesResourcesAlong(application: unknown, set: unknown): boolean {
+  const finalizers = textsOf(metadataOf(application).finalizers);
+  if (finalizers.length > 0) return finalizers.some((one) => one.startsWith(RESOURCES_FINALIZER));
+  return set !== undefined && syncPolicyOf(set).preserveResourcesOnDeletion !== true;
+}
+
+export interface FieldChanges {
+  written: string[];
+  /** Those that the set leaves as they are. */
+  ignored: string[];
+  /** It also has a jq rule, which is not evaluated. */
+  mayIgnore: boolean;
+}
+
+function changedFields(before: unknown, after: unknown, set: unknown): FieldChanges {
+  const fields = WRITTEN_FIELDS.flatMap((field) => differing(valueAt(before, field), valueAt(after, field), field));
+  if (fields.length === 0) return { written: [], ignored: [], mayIgnore: false };
+  const { name } = metadataOf(after);
+  const rules = mapsOf(fieldsOf(fieldsOf(set).spec).ignoreApplicationDifferences);
+  const own = rules.filter((rule) => !rule.name || rule.name === name);
+  const pointers = own.flatMap(({ jsonPointers }) => textsOf(jsonPointers));
+  const isIgnored = (field: Field): boolean => pointers.some((pointer) => pointerCovers(pointer, field));
+  return {
+    written: fields.filter((field) => !isIgnored(field)).map((field) => field.join('.')),
+    ignored: fields.filter(isIgnored).map((field) => field.join('.')),
+    mayIgnore: own.some(({ jqPathExpressions }) => textsOf(jqPathExpressions).length > 0),
+  };
+}
+
+function pointerCovers(pointer: string, keys: string[]): boolean {
+  const field = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+  return `${field}/`.startsWith(`${pointer}/`);
+}
+
+/** Deep enough for `spec.sources.0.helm.valuesObject.image.tag`, and an end for YAML that holds itself. */
+const DEEPEST = 8;
+
+function differing(before: unknown, after: unknown, at: Field): Field[] {
+  if (isDeepStrictEqual(before ?? null, after ?? null)) return [];
+  const areLists = Array.isArray(before) && Array.isArray(after) && before.length === after.length;
+  const areMaps = isPlainObject(before ?? {}) && isPlainObject(after ?? {});
+  if (!(areLists || areMaps) || at.length >= DEEPEST) return [at];
+  const [one, other] = [new Map(Object.entries(before ?? {})), new Map(Object.entries(after ?? {}))];
+  const keys = [...new Set([...one.keys(), ...other.keys()])];
+  const inner = keys.flatMap((key) => differing(one.get(key), other.get(key), [...at, key]));
+  // `automated: {}` means something, and empty labels do not.
+  return inner.length === 0 && at[0] === 'spec' && !before !== !after ? [at] : inner;
+}

@@ -1,0 +1,107 @@
+import { join, posix, sep } from 'node:path';
+import { NotFoundError } from '../../common/errors.js';
+import { metadataOf } from '../../common/values.js';
+import { pathInRepository } from '../../git/checkout/locate.js';
+import { childOf, isWithin } from '../../watch/inputs/repo-path.js';
+import type { Commits, Range } from '../affected/commits.js';
+import type { NotExpanded } from '../expansion/expand.js';
+import { readFolderFile } from '../files/folder-file.js';
+import { manifestsOf } from '../files/manifests.js';
+import type { Contents } from '../files/objects.js';
+import { FileError } from '../files/text.js';
+import type { Fleet } from '../fleet/fleet.js';
+import { type FleetSet, setInFile } from '../fleet/sets.js';
+
+/** An ApplicationSet at one commit: as it is, in a file that cannot be read, or not there. */
+export type Version = FleetSet | NotExpanded | undefined;
+
+export interface SetVersions {
+  /** The latest that is known. */
+  set: FleetSet;
+  base: Version;
+  head: Version;
+}
+
+const MANIFEST_NAME = /\.(?:ya?ml|json)$/i;
+
+/** Each ApplicationSet at both commits. Only one whose file differs between them is read from Git. */
+export async function setVersions(
+  fleet: Fleet,
+  commits: Commits,
+  range: Range,
+  folder: AppsFolder | undefined,
+): Promise<SetVersions[]> {
+  const unchanged = (set: FleetSet): SetVersions => ({ set, base: set, head: set });
+  if (!folder) return fleet.sets.map(unchanged);
+  const { files } = await commits.changesIn(range);
+  const paths = files.filter((path) => path === folder.inRepository || isManifestIn(folder, path));
+  const base = await setsAt(fleet, commits, range.base, paths, folder);
+  const head = await setsAt(fleet, commits, range.head, paths, folder);
+  const changedFiles = new Set(paths.map((path) => fileAt(folder, path)));
+  const versions = new Map<string, SetVersions>();
+  const isRendered = ({ file = '' }: FleetSet): boolean =>
+    (fleet.charts ?? []).some((chart) => file.startsWith(join(chart, 'templates', sep)));
+  for (const set of fleet.sets)
+    if (!changedFiles.has(set.file ?? '') || isRendered(set)) versions.set(set.name, unchanged(set));
+  for (const set of [...head.sets, ...base.sets, ...fleet.sets]) {
+    if (versions.has(set.name) || !fleet.serves(set.object)) continue;
+    versions.set(set.name, { set, base: base.versionOf(set), head: head.versionOf(set) });
+  }
+  return [...versions.values()];
+}
+
+function isManifestIn({ inRepository }: AppsFolder, path: string): boolean {
+  return isWithin(inRepository, path) && MANIFEST_NAME.test(path) && !/(?:^|\/)node_modules\//.test(path);
+}
+
+async function setsAt(
+  { settings }: Fleet,
+  commits: Commits,
+  commit: string,
+  paths: string[],
+  folder: AppsFolder,
+): Promise<{ sets: FleetSet[]; versionOf(set: FleetSet): Version }> {
+  const { nodes, files } = await commits.snapshotAt(commit);
+  const faults = new Map<string | undefined, NotExpanded>();
+  const contents: Contents[] = [];
+  for (const path of paths) {
+    const node = nodes.get(path);
+    if (!node || files.get(path) !== 'file') continue;
+    const file = fileAt(folder, path);
+    const charts = [...path.matchAll(/(?:^|\/)templates\//g)].map(({ index }) => path.slice(0, index));
+    const chart = charts.find((dir) => files.has(childOf(dir, 'Chart.yaml')));
+    try {
+      const bytes = await commits.git.blob(commits.repo, node.sha);
+      contents.push(readFolderFile({ path: file, type: 'manifest', chart }, bytes));
+    } catch (error) {
+      if (!(error instanceof FileError || error instanceof NotFoundError)) throw error;
+      faults.set(file, { why: error instanceof FileError ? 'invalid' : 'no files', cause: error.message });
+    }
+  }
+  const { applicationSets, nearMisses } = manifestsOf(contents, [], settings.argocdNamespace);
+  const sets = applicationSets.map(setInFile);
+  const byName = new Map(sets.map((set) => [set.name, set]));
+  const nameOf = (object: unknown): unknown => metadataOf(object).name;
+  const missed = ({ file, object }: FleetSet): NotExpanded | undefined => {
+    const miss = nearMisses.find((one) => one.file === file && (!one.object || nameOf(one.object) === nameOf(object)));
+    return miss && { why: 'invalid', cause: `${file}:${miss.line}: ${miss.message}` };
+  };
+  return { sets, versionOf: (set) => byName.get(set.name) ?? faults.get(set.file) ?? missed(set) };
+}
+
+/** The file or folder of `--apps`, where it lies in the compared repository. */
+export interface AppsFolder {
+  given: string;
+  inRepository: string;
+}
+
+export function appsFolderOf({ origin }: Fleet): AppsFolder | undefined {
+  if (!('path' in origin) || origin.repo === undefined) return undefined;
+  const inRepository = pathInRepository(origin.repo, origin.path);
+  return inRepository === undefined ? undefined : { given: origin.path, inRepository };
+}
+
+/** What the fleet calls a file of the repository. */
+function fileAt({ given, inRepository }: AppsFolder, path: string): string {
+  return path === inRepository ? given : join(given, posix.relative(`/${inRepository}`, `/${path}`));
+}

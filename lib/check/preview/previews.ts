@@ -1,0 +1,110 @@
+import { ForbiddenError, messageOf, NotFoundError, RejectedError, UnavailableError } from '../../common/errors.js';
+import type { Cluster, ReceivedMessage } from '../../common/ports.js';
+import { type PlanContext, planContext } from '../../gate/context.js';
+import { dispatch } from '../../gate/dispatch.js';
+import type { CommentOutcome } from '../../gate/events.js';
+import type { Message, PreviewMessage, Requeue } from '../../gate/messages.js';
+import { valuesOf } from '../../gate/table/collection.js';
+import { markerOf } from '../../gate/table/store.js';
+import type { PullRequest, PullRequests } from '../../git/host.js';
+import { failureText, type Preview, previewOf } from './text.js';
+
+const FIRST_RETRY_SECONDS = 5;
+
+/** The entry point of the preview function. Returns the ids of the messages that must come again. */
+export function handlePreviews(context: PreviewContext, batch: ReceivedMessage[]): Promise<string[]> {
+  const isPreview = (message: Message): message is PreviewMessage => message.kind === 'preview';
+  return dispatch(context, batch, isPreview, async (message, group) => {
+    try {
+      return await preview(context, message, group);
+    } catch (error) {
+      const { delivery, repo, number, looks = 0 } = message;
+      await context.report({ event: 'preview failed', delivery, repo, number, cause: messageOf(error) });
+      if (error instanceof ForbiddenError || error instanceof NotFoundError || error instanceof RejectedError)
+        return [];
+      if (!(error instanceof UnavailableError)) throw error;
+      // No sweep takes over, so the tries are spread over about an hour.
+      const notBeforeSeconds = Math.max(FIRST_RETRY_SECONDS * 2 ** looks, error.retryAfterSeconds ?? 0);
+      return [{ requeue: message, notBeforeSeconds }];
+    }
+  });
+}
+
+/** A delivery only names the pull request. Its head is read from GitHub, so the deliveries' order does not matter. */
+async function preview(context: PreviewContext, message: PreviewMessage, group: PreviewMessage[]): Promise<Requeue[]> {
+  const { repo, number, delivery } = message;
+  const refs = await followedRefs(context, repo);
+  if (refs.length === 0) return [];
+  const pullRequest = await context.pullRequests.get(repo, number);
+  if (!pullRequest.isOpen || pullRequest.isFork) return [];
+  // GitHub may still show the head from before a push.
+  const early = group.filter(({ replaces }) => replaces === pullRequest.head);
+  const requeues = early.slice(-1).map((requeue) => ({ requeue }));
+  if (early.length === group.length) return requeues;
+
+  const made = await previewOrExcuse(context, message, pullRequest, refs);
+  const outcome = await keepComment(context, message, made);
+  await context.report({ event: 'previewed', delivery, repo, number, commit: pullRequest.head, comment: outcome });
+  return requeues;
+}
+
+/** With no comment, or with an old one, a failure would read as "nothing moves". */
+async function previewOrExcuse(
+  context: PreviewContext,
+  message: PreviewMessage,
+  pullRequest: PullRequest,
+  refs: string[],
+): Promise<Preview> {
+  try {
+    return await previewOf(context, message.repo, pullRequest, refs);
+  } catch (error) {
+    await keepComment(context, message, failureText(context.settings.installation, pullRequest.head));
+    throw error;
+  }
+}
+
+/** From the table, since a webhook may deliver for a whole organisation, and listing the fleet is dear. */
+async function followedRefs({ store, settings }: PreviewContext, repo: string): Promise<string[]> {
+  const { value: index } = await store.indexes.get(repo);
+  const sets = settings.applicationSets ? valuesOf(await store.sets.all(`${repo}#`)) : [];
+  const following = [
+    ...(index?.apps ?? []).flatMap(({ sources }) => sources),
+    ...sets.flatMap((set) => set.generators),
+  ];
+  return [...new Set(following.map(({ ref }) => ref))];
+}
+
+export interface PreviewContext extends PlanContext {
+  /** Only read. */
+  cluster: Cluster;
+  pullRequests: PullRequests;
+}
+
+/** It shares no cache with plan and apply, which would then wait for its reads. */
+export function previewContext(
+  wiring: Parameters<typeof planContext>[0] & Pick<PreviewContext, 'cluster' | 'pullRequests'>,
+): PreviewContext {
+  return { ...planContext(wiring), cluster: wiring.cluster, pullRequests: wiring.pullRequests };
+}
+
+/** GitHub's list lags by seconds at most. */
+const REMEMBERED_SECONDS = 24 * 60 * 60;
+
+/** Brings the pull request's one comment up to date. Its queue hands out one message of a pull request at a time. */
+async function keepComment(
+  { pullRequests, store, settings, clock }: PreviewContext,
+  { repo, number }: PreviewMessage,
+  { text, isNews }: Preview,
+): Promise<CommentOutcome> {
+  const marker = markerOf(settings.installation);
+  const body = `${marker}\n${text}`.trimEnd();
+  const listed = await pullRequests.findComment(repo, number, marker);
+  if (listed?.body.trimEnd() === body) return 'unchanged';
+  const stored = await store.previewComments.get(`${repo}#${number}`);
+  const known = listed?.id ?? stored.value?.id;
+  if (known !== undefined && (await pullRequests.updateComment(repo, known, body))) return 'updated';
+  if (!isNews) return 'none';
+  const id = await pullRequests.createComment(repo, number, body);
+  await store.previewComments.replace(stored, { v: 1, id }, Math.ceil(clock.now() / 1000) + REMEMBERED_SECONDS);
+  return 'created';
+}

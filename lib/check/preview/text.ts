@@ -1,0 +1,87 @@
+import { NotFoundError } from '../../common/errors.js';
+import { readGuard } from '../../gate/guard/settings.js';
+import type { GitHost, PullRequest } from '../../git/host.js';
+import { shortSha } from '../../git/objects.js';
+import { BRANCHES, follows } from '../../git/refs.js';
+import type { Caches } from '../affected/commits.js';
+import type { Concerns } from '../affected/compare.js';
+import { asMarkdown, markdownText } from '../affected/markdown.js';
+import { previewChange } from '../affected/new-errors.js';
+import { loadFleet } from '../fleet/fleet.js';
+import type { PreviewContext } from './previews.js';
+
+export interface Preview {
+  /** Markdown. */
+  text: string;
+  /** Whether it is worth a comment where there is none yet. */
+  isNews: boolean;
+}
+
+const AGAIN = 'Edit the description to have it made again.';
+
+/** `refs` are those that anything follows in the repository. */
+export async function previewOf(
+  context: PreviewContext,
+  repo: string,
+  { head, base, defaultBranch }: PullRequest,
+  refs: string[],
+): Promise<Preview> {
+  const { cluster, settings } = context;
+  const followsBase = (ref: string): boolean => follows(ref, BRANCHES + base, defaultBranch);
+  if (!refs.some(followsBase)) {
+    return {
+      text: `No Application follows ${markdownText(base)}, so \`${shortSha(head)}\` moves none.`,
+      isNews: false,
+    };
+  }
+  // The pull request's own idea of its base's head is only renewed now and then.
+  const tip = await context.git.ref(repo, BRANCHES + base);
+  if (!tip) throw new NotFoundError(`The branch ${base} of ${repo} is gone.`);
+  const range = { base: await context.pullRequests.mergeBase(repo, tip.sha, head), head };
+  const fleet = await loadFleet({ cluster, mayListSets: settings.applicationSets }, settings);
+  const concerns: Concerns = (source) => (source.repo ?? repo) === repo && (!source.ref || followsBase(source.ref));
+  const { git, caches } = boundTo(context, repo);
+  const { impacts, warnings, newErrors } = await previewChange(fleet, git, range, concerns, caches);
+
+  // Readers of this repository have no business with the Applications of others.
+  const others = new Set(fleet.apps.map(({ app }) => app));
+  for (const { app } of impacts) others.delete(app);
+  const shown = warnings.filter(({ app }) => !others.has(app ?? ''));
+  const paused = (await readGuard(context))?.spec.pause?.paused;
+  const notes = [
+    ...(paused ? ['**pathgate is paused**, so nothing moves until it is resumed.'] : []),
+    ...(settings.dryRun ? ['**pathgate is in a dry run**, and moves nothing itself.'] : []),
+    `<sub>By pathgate ${markdownText(settings.installation)}, with the holds and drift of that moment. ${AGAIN}</sub>`,
+  ];
+  const report = asMarkdown(impacts, range, shown, [{ heading: 'New errors', findings: newErrors }]);
+  // What is wrong with the fleet anyway would put a comment on every pull request.
+  const standing = new Set(fleet.findings);
+  const isUnsure = shown.some((warning) => !standing.has(warning));
+  const moves = impacts.some((impact) => impact.affected || impact.warnings);
+  return { text: [report.trimEnd(), ...notes].join('\n\n'), isNews: moves || isUnsure || newErrors.length > 0 };
+}
+
+/** It gives no cause, which could name the cluster's address to whoever reads the repository. */
+export function failureText(installation: string, head: string): Preview {
+  const text = [
+    `### No preview of \`${shortSha(head)}\``,
+    `pathgate ${markdownText(installation)} could not tell what this would move. Its log has the cause. ${AGAIN}`,
+  ];
+  return { text: text.join('\n\n'), isNews: true };
+}
+
+/** The comparison is written for one checkout, and names no repository. */
+function boundTo({ git, trees, blobs }: PreviewContext, repo: string): { git: GitHost; caches: Caches } {
+  return {
+    git: {
+      defaultBranch: () => git.defaultBranch(repo),
+      ref: (_, name) => git.ref(repo, name),
+      refs: (_, prefix) => git.refs(repo, prefix),
+      tag: (_, sha) => git.tag(repo, sha),
+      commit: (_, sha) => git.commit(repo, sha),
+      tree: (_, sha, recursive) => git.tree(repo, sha, recursive),
+      blob: (_, sha) => git.blob(repo, sha),
+    },
+    caches: { trees: () => trees(repo), blobs: (blob, ...rest) => blobs({ ...blob, repo }, ...rest) },
+  };
+}

@@ -1,0 +1,150 @@
+import { applicationsIn, appName } from '../argocd/application.js';
+import { InputError } from '../common/errors.js';
+import { baseName, installationNameFault } from '../common/names.js';
+import type { Cluster, Manifest } from '../common/ports.js';
+import type { Settings } from '../common/settings.js';
+import { firstFew, plural, printable } from '../common/text.js';
+import { install } from '../gate/guard/install.js';
+import { customResourceDefinitions, guardObjects, type RbacSubject, rbacObjects } from '../gate/guard/manifests.js';
+import { planRemoval, uninstall } from '../gate/guard/uninstall.js';
+import { editsForOwner } from '../gate/migrate/modes.js';
+import { administration } from '../hosts/kubernetes/administration.js';
+import { kubernetesCluster } from '../hosts/kubernetes/cluster.js';
+import { localKubeConfig } from '../hosts/kubernetes/config.js';
+import { type SettingsOptions, settingsFrom } from './options.js';
+import { fixLine } from './output/blocks.js';
+import { confirm, paint } from './output/terminal.js';
+
+const NAMES_SHOWN = 5;
+const EXPORT_HEADER = `# From "pathgate install --export". Export it again after each upgrade.
+# The Guard needs its CustomResourceDefinition, so the first "kubectl apply" has to be run twice.
+`;
+
+const say = (line: string): void => void process.stdout.write(`${line}\n`);
+
+function nameOf({ kind, metadata: { namespace, name } }: Manifest): string {
+  return printable(`${kind} ${namespace ? `${namespace}/` : ''}${name}`);
+}
+
+export async function runInstall(options: RbacOptions & { export?: boolean }): Promise<void> {
+  const settings = settingsFrom(options);
+  const { objects: rbac, subject } = rbacFor(options);
+  if (options.export) {
+    process.stdout.write(
+      EXPORT_HEADER + (await asYaml([...rbac, ...customResourceDefinitions(), ...guardObjects(settings)])),
+    );
+    return;
+  }
+  const config = localKubeConfig();
+  const cluster = administration(config);
+  say(printable(`Installing in the cluster at ${cluster.server}:`));
+  await install(cluster, settings, rbac, (object) => say(`  ${nameOf(object)}`));
+  say(`${paint.green('The guard is in force:')} the API server has refused a dry run.`);
+  say(
+    printable(
+      `It protects each Application from pathgate's first sweep on. The RBAC is for the ${subject.kind} ${subject.name}.`,
+    ),
+  );
+  await listOwnersEdits(kubernetesCluster(config), settings);
+}
+
+/** For Applications that release 0d87c60 served in a mode that is gone. */
+async function listOwnersEdits(cluster: Cluster, { namespaces }: Settings): Promise<void> {
+  const lines: string[] = [];
+  for await (const app of applicationsIn(cluster, namespaces)) {
+    for (const edit of editsForOwner(app)) {
+      lines.push(`${paint.bold(printable(appName(app)))}: ${printable(edit.message)}`, `  ${fixLine(edit)}`);
+    }
+  }
+  if (!lines[0]) return;
+  const when =
+    'Make each only once "pathgate status" shows that the new pathgate has swept, or Argo CD will revert drift:';
+  for (const line of ['', paint.yellow(`These need an edit by their owners. ${when}`), ...lines]) say(line);
+}
+
+export interface UninstallOptions extends SettingsOptions {
+  yes?: boolean;
+}
+
+export async function runUninstall(options: UninstallOptions): Promise<void> {
+  const settings = settingsFrom(options);
+  const config = localKubeConfig();
+  const [admin, cluster] = [administration(config), kubernetesCluster(config)];
+  const removal = await planRemoval(admin, cluster, settings);
+  const { rights, noted, objects, outOfSync, pinned } = removal;
+  if (pinned[0]) {
+    throw new InputError(
+      `An earlier release has pinned these, and they would never move again: ${firstFew(pinned, NAMES_SHOWN)}. Let pathgate give their refs back first; "pathgate status" says what that waits for.`,
+    );
+  }
+  if (rights.length + noted.length + objects.length === 0) {
+    say(printable(`The cluster at ${admin.server} has nothing of the installation "${settings.installation}".`));
+    return;
+  }
+  say(printable(`Remove from the cluster at ${admin.server}:`));
+  for (const object of [...rights, ...objects]) say(`  ${nameOf(object)}`);
+  if (noted[0]) say(`  pathgate's notes on ${plural(noted.length, 'Application')}`);
+  const known = outOfSync[0] ? `, such as ${firstFew(outOfSync, NAMES_SHOWN)}` : '';
+  const warning = `Argo CD may then sync whatever differs from Git${known}. That reverts manual changes and rollbacks, and deploys what was held.`;
+  say(paint.yellow(printable(warning)));
+  if (!options.yes && !(await confirm('Remove?'))) {
+    say('Nothing was removed.');
+    process.exitCode = 1;
+    return;
+  }
+  await uninstall(admin, cluster, removal);
+  say("Removed. Argo CD carries on alone. Stop pathgate, and point GitHub's webhook at Argo CD if you want one.");
+}
+
+export interface RbacOptions extends SettingsOptions {
+  group?: string;
+  user?: string;
+  serviceAccount?: boolean;
+  onCall?: boolean;
+}
+
+function subjectOf({ group, user, serviceAccount }: RbacOptions, name: string): RbacSubject {
+  if (serviceAccount) return { kind: 'ServiceAccount', name };
+  return user ? { kind: 'User', name: user } : { kind: 'Group', name: group ?? name };
+}
+
+/** With a token that lasts, since nothing outside the cluster could renew a bound one. */
+function serviceAccountObjects(name: string, namespace: string): Manifest[] {
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace }, automountServiceAccountToken: false },
+    {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      type: 'kubernetes.io/service-account-token',
+      metadata: { name: `${name}-token`, namespace, annotations: { 'kubernetes.io/service-account.name': name } },
+    },
+  ];
+}
+
+export function rbacFor(options: RbacOptions): { objects: Manifest[]; subject: RbacSubject } {
+  const { installation, namespaces, argocdNamespace, applicationSets } = settingsFrom(options);
+  const fault = installationNameFault(installation);
+  if (fault) throw new InputError(`--installation ${fault}.`);
+  const { onCall, group, user } = options;
+  if (onCall && !group && !user) throw new InputError('--on-call needs --group or --user, to say who is on call.');
+  const name = baseName(installation);
+  const subject = subjectOf(options, name);
+  const objects = [
+    ...(options.serviceAccount ? serviceAccountObjects(name, argocdNamespace) : []),
+    ...rbacObjects({ installation, namespaces, argocdNamespace, onCall, applicationSets, subject }),
+  ];
+  return { objects, subject };
+}
+
+export async function asYaml(objects: Manifest[]): Promise<string> {
+  const { DEFAULT_SCHEMA, dump, Type } = await import('js-yaml');
+  // Kubernetes reads YAML 1.1. js-yaml quotes its `no` and `on`, but not all of its numbers, such as `1_000`.
+  const numberLike = new Type('!number-like', { kind: 'scalar', resolve: (text: string) => /^[-+.\d]/.test(text) });
+  const style = {
+    schema: DEFAULT_SCHEMA.extend({ implicit: [numberLike] }),
+    noRefs: true,
+    lineWidth: -1,
+    quotingType: '"',
+  } as const;
+  return objects.map((object) => dump(object, style)).join('---\n');
+}

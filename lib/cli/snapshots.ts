@@ -1,0 +1,28 @@
+import { checkoutSnapshots } from '../check/doctor/snapshots.js';
+import { openCheckout } from '../check/files/checkout.js';
+import { githubApiUrl } from '../hosts/environment.js';
+import type { Snapshots } from '../watch/inputs/snapshot.js';
+
+export interface OpenSnapshots {
+  snapshots: Snapshots;
+  close(): Promise<void>;
+}
+
+/** Files come from `--repo`, else from GitHub if there is a token, else from nowhere. */
+export async function openSnapshots(repo: string | undefined): Promise<OpenSnapshots> {
+  if (repo !== undefined) {
+    const { snapshot, remoteUrls, close } = await openCheckout(repo);
+    return { snapshots: checkoutSnapshots(snapshot, remoteUrls), close };
+  }
+  const token = process.env.GITHUB_TOKEN?.trim();
+  const snapshots: Snapshots = token ? await fromGitHub(token) : async () => ({ why: 'no-access' });
+  return { snapshots, close: async () => undefined };
+}
+
+async function fromGitHub(token: string): Promise<Snapshots> {
+  const { githubHost } = await import('../git/github/host.js');
+  const { githubSnapshots } = await import('../check/files/github.js');
+  const { headSnapshots } = await import('../check/doctor/snapshots.js');
+  const host = githubHost({ apiUrl: githubApiUrl(process.env), auth: async () => token });
+  return headSnapshots(host, githubSnapshots(host));
+}

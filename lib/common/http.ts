@@ -1,0 +1,24 @@
+/** Whether credentials sent to this URL stay on the machine, so that plain http is safe. */
+export function isLoopback(url: URL): boolean {
+  return /^(?:localhost|\[::1\]|127(?:\.\d+){3})$/.test(url.hostname);
+}
+
+/** A `Retry-After` header, which is seconds or a date, as seconds from now. */
+export function parseRetryAfter(header: string | undefined): number | undefined {
+  if (!header) return undefined;
+  const seconds = /^\d+$/.test(header) ? Number(header) : Math.ceil((Date.parse(header) - Date.now()) / 1000);
+  return Number.isFinite(seconds) ? Math.max(seconds, 1) : undefined;
+}
+
+/** What is wrong with a GitHub's web or API address. It never repeats the text, which may hold a password. */
+export function baseUrlProblem(text: string): string | undefined {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) return 'must be a URL that starts with https://';
+  if (url.username || url.password || /[?#]/.test(text)) return 'must have no user, password, query or fragment';
+  if (url.protocol === 'http:' && !isLoopback(url)) return 'must use https; plain http is only for loopback';
+  return undefined;
+}
+
+export function normalBaseUrl(text: string): string {
+  return new URL(text).href.replace(/\/+$/, '');
+}

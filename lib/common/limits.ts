@@ -1,0 +1,40 @@
+/** Sizes past which pathgate refuses, each well above real use. */
+export const LIMITS = {
+  /** GitHub's own cap on a delivery. Lambda stops at 6 MB before pathgate sees it. */
+  bodyBytes: 25 * 1024 * 1024,
+  /** All the bodies that `serve` is still receiving. */
+  heldBodyBytes: 64 * 1024 * 1024,
+  /** Any one annotation that pathgate reads. */
+  annotationLength: 16 * 1024,
+  /** Items in `manifest-generate-paths`, or patterns in `pathgate/ignore`. */
+  annotationItems: 256,
+  /** The watched paths of all of an Application's sources together. */
+  pathsLength: 48 * 1024,
+  sourcesPerApplication: 32,
+  /** Objects within objects in a source, as in Helm values. */
+  sourceDepth: 100,
+  refLength: 255,
+  /** Tree entries visited for one fingerprint or one comparison. */
+  treeEntries: 2_000_000,
+  treeDepth: 100,
+  /** With `auto`: a file that is opened, and the files that one source leads to. Past these it watches more. */
+  inputBytes: 1024 * 1024,
+  inputFiles: 5000,
+  /** Annotated tags that point at further tags. */
+  tagDepth: 10,
+  /** The Applications of one ApplicationSet, and the results of any one of its generators. */
+  generatedApplications: 20_000,
+  /** Characters in a template, in what it gives, or in any value on the way. */
+  templateLength: 1024 * 1024,
+  /** Blocks and brackets in a template, groups in a regular expression, or objects within objects in a set. */
+  templateDepth: 100,
+  templateVariables: 256,
+  /** A Git generator's path, or a regular expression. */
+  patternLength: 1024,
+  /** The pairs of repository and revision that one set reads. A matrix can make them from parameters. */
+  generatorRevisions: 100,
+  /** All the work for one ApplicationSet. A step is about one value, one action or four characters. */
+  expansionSteps: 20_000_000,
+} as const;
+
+export const BODY_BYTES = 350_000;

@@ -1,0 +1,66 @@
+import type { QueueName } from './ports.js';
+
+// An installation's name decides the names of its AWS resources, so that commands find them without asking a stack.
+
+export type FunctionName = 'receive' | 'sweep' | 'plan' | 'apply';
+
+export const METRICS_NAMESPACE = 'Pathgate';
+export const SERVICE_NAME = 'pathgate';
+
+/** Any installation's name. It is enough where the name is only shown, as in the commit statuses of `serve`. */
+export const INSTALLATION_NAME = {
+  pattern: /^[A-Za-z0-9][\w.-]{0,62}$/,
+  form: 'up to 63 letters, digits, "-", "_" and "."',
+};
+
+/** Why `name` cannot name AWS and Kubernetes resources, which allow less, if it cannot. */
+export function installationNameFault(name: string): string | undefined {
+  return /^[a-z0-9](?:[a-z0-9-]{0,38}[a-z0-9])?$/.test(name)
+    ? undefined
+    : 'must be 1 to 40 lower-case letters, digits and inner hyphens';
+}
+
+/** Names the stack, the table, the dashboard and the Kubernetes group, and starts every other name. */
+export function baseName(installation: string): string {
+  return `pathgate-${installation}`;
+}
+
+export function isFifo(queue: QueueName): boolean {
+  return queue !== 'waits';
+}
+
+export function queueName(installation: string, queue: QueueName): string {
+  return `${baseName(installation)}-${queue}${isFifo(queue) ? '.fifo' : ''}`;
+}
+
+export function deadLetterQueueName(installation: string, queue: QueueName): string {
+  return `${baseName(installation)}-${queue}-dead${isFifo(queue) ? '.fifo' : ''}`;
+}
+
+export function secretName(installation: string, purpose: 'webhook' | 'github' | 'kubeconfig'): string {
+  return `pathgate/${installation}/${purpose}`;
+}
+
+/** The variables through which the construct tells the functions where things are. */
+export const VARIABLES = {
+  table: 'PATHGATE_TABLE',
+  queueUrl: {
+    pushes: 'PATHGATE_PUSHES_URL',
+    decisions: 'PATHGATE_DECISIONS_URL',
+    waits: 'PATHGATE_WAITS_URL',
+    previews: 'PATHGATE_PREVIEWS_URL',
+  },
+  deadLetterUrl: {
+    pushes: 'PATHGATE_PUSHES_DEAD_URL',
+    decisions: 'PATHGATE_DECISIONS_DEAD_URL',
+    waits: 'PATHGATE_WAITS_DEAD_URL',
+    previews: 'PATHGATE_PREVIEWS_DEAD_URL',
+  },
+  sweepSeconds: 'PATHGATE_SWEEP_SECONDS',
+  webhookSecretId: 'PATHGATE_WEBHOOK_SECRET_ID',
+  githubSecretId: 'PATHGATE_GITHUB_SECRET_ID',
+  githubAppId: 'GITHUB_APP_ID',
+  githubApiUrl: 'GITHUB_API_URL',
+  kubeconfigSecretId: 'PATHGATE_KUBECONFIG_SECRET_ID',
+  eksCluster: 'PATHGATE_EKS_CLUSTER',
+} as const;

@@ -1,0 +1,96 @@
+export const MODES = ['guard', 'refresh', 'off'] as const;
+export type Mode = (typeof MODES)[number];
+
+export function isMode(text: string): text is Mode {
+  return (MODES as readonly string[]).includes(text);
+}
+
+/** Where an Application's watched paths come from. */
+export const PATH_CHOICES = ['annotation', 'auto'] as const;
+export type PathChoice = (typeof PATH_CHOICES)[number];
+
+export function isPathChoice(text: string): text is PathChoice {
+  return (PATH_CHOICES as readonly string[]).includes(text);
+}
+
+/** What a relevant change does about manual drift. */
+export const DRIFT_POLICIES = ['revert', 'hold'] as const;
+export type DriftPolicy = (typeof DRIFT_POLICIES)[number];
+
+export function isDriftPolicy(text: string): text is DriftPolicy {
+  return (DRIFT_POLICIES as readonly string[]).includes(text);
+}
+
+/** What shapes an installation's decisions. Credentials and endpoints belong to the adapters. */
+export interface Settings {
+  /** Names this installation in logs, metrics and commit statuses. */
+  installation: string;
+  defaultMode: Mode;
+  defaultPaths: PathChoice;
+  defaultOnDrift: DriftPolicy;
+  /** Namespaces whose Applications are served. */
+  namespaces: string[];
+  /** Where Argo CD itself runs: AppProjects, rollouts and holds are read here. */
+  argocdNamespace: string;
+  /** A Kubernetes label selector that Applications must match. */
+  selector?: string;
+  /** Gitignore patterns for files that never count as a change. */
+  ignore: string[];
+  /** The host that Applications name in `repoURL`. */
+  githubServerUrl: string;
+  /** Decide and log, but write nothing to the cluster. */
+  dryRun: boolean;
+  /** Post one GitHub commit status for each push. */
+  commitStatus: boolean;
+  /** Refresh the ApplicationSets whose Git generators a push concerns. */
+  applicationSets: boolean;
+  /** Keep a preview as a comment on each pull request. */
+  pullRequests: boolean;
+  /** How long the decision log keeps an entry. */
+  logRetentionDays: number;
+}
+
+export const DEFAULT_SETTINGS: Settings = {
+  installation: 'default',
+  defaultMode: 'guard',
+  defaultPaths: 'auto',
+  defaultOnDrift: 'revert',
+  namespaces: ['argocd'],
+  argocdNamespace: 'argocd',
+  ignore: [],
+  githubServerUrl: 'https://github.com',
+  dryRun: false,
+  commitStatus: false,
+  applicationSets: false,
+  pullRequests: false,
+  logRetentionDays: 90,
+};
+
+export const SETTING_VARIABLES = {
+  installation: 'PATHGATE_INSTALLATION',
+  defaultMode: 'PATHGATE_DEFAULT_MODE',
+  defaultPaths: 'PATHGATE_DEFAULT_PATHS',
+  defaultOnDrift: 'PATHGATE_DEFAULT_ON_DRIFT',
+  namespaces: 'PATHGATE_NAMESPACES',
+  argocdNamespace: 'PATHGATE_ARGOCD_NAMESPACE',
+  selector: 'PATHGATE_SELECTOR',
+  ignore: 'PATHGATE_IGNORE',
+  githubServerUrl: 'GITHUB_SERVER_URL',
+  dryRun: 'PATHGATE_DRY_RUN',
+  commitStatus: 'PATHGATE_COMMIT_STATUS',
+  applicationSets: 'PATHGATE_APPLICATION_SETS',
+  pullRequests: 'PATHGATE_PULL_REQUESTS',
+  logRetentionDays: 'PATHGATE_LOG_RETENTION_DAYS',
+} as const satisfies Record<keyof Settings, string>;
+
+/** The variables that give these settings. Those left undefined get no variable, and so their default. */
+export function settingsToEnvironment(settings: Partial<Settings>): Record<string, string> {
+  const environment: Record<string, string> = {};
+  for (const name of Object.keys(SETTING_VARIABLES) as (keyof Settings)[]) {
+    const value = settings[name];
+    if (value === undefined) continue;
+    const separator = name === 'ignore' ? '\n' : ',';
+    environment[SETTING_VARIABLES[name]] = Array.isArray(value) ? value.join(separator) : String(value);
+  }
+  return environment;
+}

@@ -1,0 +1,112 @@
+import { LRUCache } from 'lru-cache';
+import type { Clock, Cluster, DeadLetters, Ports } from '../common/ports.js';
+import type { Settings } from '../common/settings.js';
+import type { CommitStatuses, GitHost } from '../git/host.js';
+import type { GeneratorReader, Selection } from '../watch/generators/fingerprint.js';
+import { FIRST_PASS, type InferredPaths } from '../watch/inferred.js';
+import { type Blobs, cachedBlobs } from '../watch/trees/files.js';
+import { cachedTrees, type TreesOf } from '../watch/trees/trees.js';
+import { type Outbox, outboxOf } from './outbox.js';
+import { decisionLogSink, logSink, metricsSink, recorderOf, type Sink } from './recorder.js';
+import { openStore, type Store } from './table/store.js';
+
+// What handlers work with. Build a context once for a process: its store and its trees keep what they have read.
+
+/** In Applications. */
+const CACHED_INFERRED = 100_000;
+/** In directories. */
+const CACHED_SELECTIONS = 200_000;
+
+export interface BaseContext {
+  settings: Settings;
+  clock: Clock;
+  store: Store;
+  outbox: Outbox;
+  report: Sink;
+  /** Epoch milliseconds at which to wind up. What is left is picked up by a later run. */
+  deadline?: number;
+}
+
+export interface SweepContext extends BaseContext {
+  cluster: Cluster;
+}
+
+export interface PlanContext extends BaseContext {
+  git: GitHost;
+  trees: TreesOf;
+  blobs: Blobs;
+  selections: GeneratorReader['selections'];
+  /** By stamp. */
+  inferred: LRUCache<string, InferredPaths>;
+  firstPassCalls: number;
+  keepsReserve: boolean;
+  deadLetters: DeadLetters;
+}
+
+export interface ApplyContext extends PlanContext {
+  cluster: Cluster;
+  statuses: CommitStatuses;
+}
+
+export interface Wiring extends Ports {
+  settings: Settings;
+  /** The longest chain of messages. The default is for Lambda, where each one is paid for. */
+  hopLimit?: number;
+  /** How many calls to GitHub one run may make for the first pass of `auto`. */
+  firstPassCalls?: number;
+  /** Whether the sweep leaves part of GitHub's allowance to pushes. It does unless this is false. */
+  keepsReserve?: boolean;
+  /** Beside the log, the metrics and the decision log. */
+  sinks?: Sink[];
+}
+
+export function baseContext({
+  settings,
+  clock,
+  table,
+  queues,
+  log,
+  metrics,
+  hopLimit,
+  sinks = [],
+}: Wiring): BaseContext {
+  const store = openStore(table);
+  const decisions = decisionLogSink(store.decisionLog, settings.logRetentionDays, clock);
+  const report = recorderOf([logSink(log), metricsSink(metrics), decisions, ...sinks]);
+  return { settings, clock, store, report, outbox: outboxOf(queues, report, hopLimit) };
+}
+
+export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLetters'>): PlanContext {
+  const { git, deadLetters, firstPassCalls = FIRST_PASS.calls, keepsReserve = true } = wiring;
+  const base = baseContext(wiring);
+  const blobs = cachedBlobs(git, base.store.parsedBlobs, base.clock);
+  const inferred = new LRUCache<string, InferredPaths>({
+    maxSize: CACHED_INFERRED,
+    sizeCalculation: ({ apps }) => apps.size + 1,
+  });
+  const selections = new LRUCache<string, Selection>({
+    maxSize: CACHED_SELECTIONS,
+    sizeCalculation: ({ links }) => links.length + 1,
+  });
+  return {
+    ...base,
+    git,
+    trees: cachedTrees(git),
+    blobs,
+    selections,
+    inferred,
+    firstPassCalls,
+    keepsReserve,
+    deadLetters,
+  };
+}
+
+export function applyContext(
+  wiring: Wiring & Pick<ApplyContext, 'git' | 'deadLetters' | 'cluster' | 'statuses'>,
+): ApplyContext {
+  return { ...planContext(wiring), cluster: wiring.cluster, statuses: wiring.statuses };
+}
+
+export function isOutOfTime({ deadline, clock }: BaseContext): boolean {
+  return deadline !== undefined && clock.now() >= deadline;
+}

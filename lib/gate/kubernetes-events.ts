@@ -1,0 +1,173 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { ForbiddenError, messageOf } from '../common/errors.js';
+import type { EventWriter, Ports } from '../common/ports.js';
+import type { Settings } from '../common/settings.js';
+import { clipped } from '../common/text.js';
+import { digest } from '../common/values.js';
+import { driftText } from '../drift/drift.js';
+import { shortSha } from '../git/objects.js';
+import type { GateEvent } from './events.js';
+import { whoAndWhy } from './hold/holds.js';
+import { logSink, type Sink } from './recorder.js';
+import { openStore } from './table/store.js';
+
+// The Events that Argo CD shows on an Application. People filter by these reasons, so they do not change.
+
+const COMPONENT = 'pathgate';
+const LONGEST_MESSAGE = 1000;
+/** Leaves room for the digest in the 253 characters of a name. */
+const LONGEST_PREFIX = 230;
+
+export interface KubernetesEvent {
+  metadata: { namespace: string; name: string };
+  [field: string]: unknown;
+}
+
+interface Wording {
+  reason: string;
+  type: 'Normal' | 'Warning';
+  message: string;
+  /** For what both a command and the installation report. They then choose one name, and the second is dropped. */
+  key?: string;
+}
+
+function wordingOf(event: GateEvent): Wording | undefined {
+  const change = 'commit' in event && event.commit ? `the change in ${shortSha(event.commit)}` : 'the Application';
+  switch (event.event) {
+    case 'ended':
+      return event.outcome === 'synced'
+        ? { reason: 'Deployed', type: 'Normal', message: `Deployed ${change}` }
+        : undefined;
+    case 'failed':
+      return {
+        reason: 'DeployFailed',
+        type: 'Warning',
+        message: `Could not deploy ${change} (${event.outcome}): ${event.cause}`,
+      };
+    case 'held': {
+      const { id, until, fault, configMap } = event.hold;
+      const end = until === undefined ? '"pathgate unhold"' : new Date(until).toISOString();
+      const message = fault
+        ? `Held by the ConfigMap ${configMap}, which cannot be read: ${fault}`
+        : `Held${whoAndWhy(event.hold)}: no change is deployed until ${end}`;
+      return { reason: 'Held', type: fault ? 'Warning' : 'Normal', message, key: id };
+    }
+    case 'hold ended':
+      return {
+        reason: 'HoldEnded',
+        type: 'Normal',
+        message: `The hold${whoAndWhy(event.hold)} has ended`,
+        key: event.hold.id,
+      };
+    case 'awaits drift':
+      return {
+        reason: 'WaitingForDrift',
+        type: 'Warning',
+        message: `Not deploying ${change}: waiting for ${event.cause}`,
+      };
+    case 'overwrote drift': {
+      const message = `Deploying ${change} ${event.doubt ? 'may have overwritten' : 'overwrote'} ${driftText(event)}`;
+      return { reason: 'DriftOverwritten', type: 'Warning', message };
+    }
+    case 'missed change':
+      return {
+        reason: 'MissedChange',
+        type: 'Warning',
+        message: `Deploying ${change}, although it changes no file that pathgate watches for this Application`,
+      };
+    case 'rollout halted':
+      return {
+        reason: 'RolloutHalted',
+        type: 'Warning',
+        message: `The rollout ${event.rollout} is halted by ${event.cause}`,
+      };
+    default:
+      return undefined;
+  }
+}
+
+/** Undefined for what is not worth an Event. */
+export function kubernetesEventOf(event: GateEvent, now: number): KubernetesEvent | undefined {
+  const wording = wordingOf(event);
+  if (!wording || !('uid' in event) || !event.app || !event.uid) return undefined;
+  const { reason, type, message, key = [message, now] } = wording;
+  const [namespace = '', name = ''] = event.app.split('/');
+  const prefix = name.slice(0, LONGEST_PREFIX).replace(/[.-]+$/, '');
+  const at = new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
+  return {
+    metadata: { namespace, name: `${prefix}.${digest([event.uid, reason, key]).slice(0, 16)}` },
+    involvedObject: { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', namespace, name, uid: event.uid },
+    source: { component: COMPONENT },
+    reportingComponent: COMPONENT,
+    reason,
+    type,
+    // kubectl prints it as it is.
+    message: message.replace(/[\p{Cc}\p{Bidi_Control}]+/gu, ' ').slice(0, LONGEST_MESSAGE),
+    firstTimestamp: at,
+    lastTimestamp: at,
+    count: 1,
+  };
+}
+
+// The recorder's sink for Kubernetes Events. It never waits and never throws, so it is in no deployment's way.
+
+const AT_ONCE = 4;
+/** Past this, the cluster is not taking them, and more would only fill the memory. */
+const MOST_PENDING = 10_000;
+
+export interface KubernetesEvents {
+  sink: Sink;
+  /** For a process that is about to be frozen or to end. It waits no longer than this. */
+  flush(patienceMs: number): Promise<void>;
+}
+
+export function kubernetesEvents(
+  writer: EventWriter,
+  { table, log, clock, settings }: Pick<Ports, 'table' | 'log' | 'clock'> & { settings: Settings },
+): KubernetesEvents {
+  const { eventRefusals } = openStore(table);
+  const say = logSink(log);
+  const limit = pLimit(AT_ONCE);
+  const pending = new Set<Promise<unknown>>();
+  /** By namespace: whether the table is known to say that it refuses Events. */
+  const refusing = new Map<string, boolean>();
+
+  /** The table decides who warns, so that it is said once for the installation, and not once for each function. */
+  async function noteRefusal(namespace: string, cause: string | undefined): Promise<void> {
+    if (refusing.get(namespace) === (cause !== undefined)) return;
+    const stored = await eventRefusals.get(namespace);
+    if (cause === undefined && stored.value) await eventRefusals.remove(stored);
+    const refusal = cause !== undefined && !stored.value && ({ v: 1, cause: clipped(cause), at: clock.now() } as const);
+    if (refusal && (await eventRefusals.replace(stored, refusal)))
+      await say({ event: 'events refused', namespace, cause });
+    refusing.set(namespace, cause !== undefined);
+  }
+
+  async function post(event: KubernetesEvent): Promise<void> {
+    const refusal = await writer.createEvent(event).catch((error: unknown) => {
+      if (!(error instanceof ForbiddenError)) throw error;
+      return error.message;
+    });
+    await noteRefusal(event.metadata.namespace, refusal ?? undefined);
+  }
+
+  return {
+    sink(happened) {
+      const event = settings.dryRun ? undefined : kubernetesEventOf(happened, clock.now());
+      if (!event || pending.size >= MOST_PENDING) return undefined;
+      const posting: Promise<unknown> = limit(post, event)
+        .catch((error: unknown) => say({ event: 'event lost', name: event.metadata.name, cause: messageOf(error) }))
+        .finally(() => pending.delete(posting));
+      pending.add(posting);
+      return undefined;
+    },
+    async flush(patienceMs) {
+      if (pending.size === 0) return;
+      const done = new AbortController();
+      const timeUp = sleep(patienceMs, undefined, { signal: done.signal }).catch(() => undefined);
+      await Promise.race([Promise.all(pending), timeUp]);
+      done.abort();
+    },
+  };
+}

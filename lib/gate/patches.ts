@@ -1,0 +1,112 @@
+// Every patch that reconcile writes to an Application. None of them touches its spec.
+
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { type Application, hasSourceList, type RecordedSource, sourcesOf } from '../argocd/application.js';
+import { asNote, infoWith, NOTE_NAMES, type Notes, notesOn, PERMIT_MARK, withoutMark } from '../argocd/notes.js';
+import { asRecorded, sourcesIn } from '../argocd/sources.js';
+import { isRefusal, OPERATION_INFO } from '../argocd/status.js';
+import type { Patch } from '../common/ports.js';
+
+function withMark([first, ...rest]: RecordedSource[]): RecordedSource[] {
+  return [{ ...first, ref: PERMIT_MARK + (first?.ref ?? '') }, ...rest];
+}
+
+interface Edit {
+  notes: Notes;
+  /** In place of those in the record of the last sync. */
+  sources?: RecordedSource[];
+  /** For an Application that has no such record. */
+  revisions?: string[];
+  now: number;
+}
+
+export function notesPatch(app: Application, { notes, sources, revisions = [], now }: Edit): Patch {
+  const state = app.status?.operationState;
+  const info = infoWith({ ...notesOn(app), ...notes }, state?.operation?.info);
+  const at = new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
+  // Argo CD has none for resources that it adopted as they were. Its CRD requires these fields.
+  const started = !state && { phase: 'Succeeded', startedAt: at, finishedAt: at, message: 'nothing was synced' };
+  const operation = { ...(started && { sync: {} }), info: info.length > 0 ? info : null };
+  const syncResult = sources && {
+    ...(!state?.syncResult && { revision: '', ...asRecorded(app, revisions, sources) }),
+    ...(hasSourceList(app) ? { sources } : { source: replacing(state?.syncResult?.source, sources[0]) }),
+  };
+  return { status: { operationState: { ...started, operation, ...(syncResult && { syncResult }) } } };
+}
+
+/** A merge patch that leaves `after`, whatever else `before` had. */
+function replacing(before: unknown, after: unknown): unknown {
+  const isMap = (value: unknown): value is Record<string, unknown> =>
+    typeof value === 'object' && value !== null && !Array.isArray(value);
+  if (!isMap(before) || !isMap(after)) return after;
+  const keys = Object.keys({ ...before, ...after });
+  return Object.fromEntries(keys.map((key) => [key, key in after ? replacing(before[key], after[key]) : null]));
+}
+
+function recordedSources(app: Application): RecordedSource[] | undefined {
+  const sources = sourcesIn(app.status?.operationState?.syncResult);
+  return sources.length > 0 ? withoutMark(sources) : undefined;
+}
+
+/** The guard reads its last refusal, which must not outlive the decision that answers it. */
+function withoutRefusal(app: Application, patch: Patch): Patch {
+  const conditions = app.status?.conditions ?? [];
+  if (!conditions.some(isRefusal)) return patch;
+  return { ...patch, status: { ...(patch.status as Patch), conditions: conditions.filter((one) => !isRefusal(one)) } };
+}
+
+export function refreshPatch(app: Application, type: 'hard' | 'normal', hydrates: boolean): Patch {
+  // Argo CD 3.5 diffs the paths before it hydrates, too. Earlier ones ignore `hard`, and never set this field.
+  const hydration = app.status?.sourceHydrator?.lastComparedDryRevision ? 'hard' : 'normal';
+  const annotations = { [ANNOTATIONS.refresh]: type, ...(hydrates && { [ANNOTATIONS.hydrate]: hydration }) };
+  return withoutRefusal(app, { metadata: { annotations } });
+}
+
+export interface Permit {
+  revisions: string[];
+  /** What runs now. */
+  deployed: string[];
+  refreshAgain: boolean;
+  /** It also ends the auto-sync that waits to retry an older commit. */
+  endsRetry: boolean;
+}
+
+/** The refresh is hard, since Argo CD's own diff of the paths misses moved files, and then reuses old manifests. */
+export function permitPatch(app: Application, permit: Permit, now: number): Patch {
+  const notes = { permit: asNote(permit.revisions), refreshAgain: permit.refreshAgain ? 'true' : undefined };
+  const sources = withMark(recordedSources(app) ?? sourcesOf(app));
+  const edit = { notes: { ...notes, held: undefined }, sources, revisions: permit.deployed, now };
+  const { operationState } = notesPatch(app, edit).status as { operationState: Patch };
+  return withoutRefusal(app, {
+    metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } },
+    status: { operationState: { ...operationState, ...(permit.endsRetry && { phase: 'Terminating' }) } },
+  });
+}
+
+const NO_PERMIT: Notes = { permit: undefined, refreshAgain: undefined };
+
+export function withdrawPatch(app: Application, now: number): Patch {
+  return notesPatch(app, { notes: NO_PERMIT, sources: recordedSources(app), now });
+}
+
+/** It records the present sources too, or the guard would take an edit that changed nothing for one still to deploy. */
+export function settlePatch(app: Application, revisions: string[], now: number): Patch {
+  const notes = { ...NO_PERMIT, settled: asNote(revisions), rolledBackFrom: undefined, rolledBackSources: undefined };
+  return notesPatch(app, { notes, sources: sourcesOf(app), revisions, now });
+}
+
+export function heldPatch(app: Application, held: string | undefined, now: number): Patch {
+  return notesPatch(app, { notes: { held }, now });
+}
+
+/** Removes every trace of pathgate. Undefined if there is none. */
+export function cleanPatch(app: Application): Patch | undefined {
+  const state = app.status?.operationState;
+  const info = state?.operation?.info ?? [];
+  const others = info.filter(({ name }) => !NOTE_NAMES.includes(name) && name !== OPERATION_INFO.rollback);
+  if (others.length === info.length)
+    return app.status?.conditions?.some(isRefusal) ? withoutRefusal(app, {}) : undefined;
+  const { operationState } = withdrawPatch(app, 0).status as { operationState: Patch };
+  const operation = { info: others.length > 0 ? others : null };
+  return withoutRefusal(app, { status: { operationState: { ...operationState, operation } } });
+}

@@ -1,0 +1,277 @@
+import { LimitError, UnreadError } from '../../common/errors.js';
+import type { Stored } from '../../common/ports.js';
+import { isSameValue } from '../../common/values.js';
+import { type GitProblem, gitProblem, OVER_LIMIT, unlessUnreadable } from '../../git/host.js';
+import { chainsOf, fileSummary, staysUngated } from '../../watch/changes.js';
+import type { InferredApp } from '../../watch/inferred.js';
+import { fallbackScope, readListOf } from '../../watch/inputs/fallback.js';
+import type { SourceWatch } from '../../watch/source-watch.js';
+import { ownDirectory, watchesIn } from '../../watch/watches.js';
+import { UNREADABLE } from '../compare.js';
+import type { PlanContext } from '../context.js';
+import { type GateEvent, unserved } from '../events.js';
+import type { Chain } from '../messages.js';
+import {
+  type AppCache,
+  fingerprintIn,
+  newDecision,
+  openDecision,
+  superseded,
+  withFingerprints,
+} from '../table/cache.js';
+import { readListId } from '../table/store.js';
+import { type FirstPass, isDownToReserve } from './allowance.js';
+
+// Plan's part for one Application: fingerprint its sources at a new head, and open a decision if they changed.
+// Whether that needs a permit is for reconcile to say.
+
+/** In one run, this many have their changed YAML files opened. For the others a comment costs a needless refresh. */
+const COMPARED_EXACTLY = 25;
+const BEHIND_KEPT = 20;
+
+export interface PlanRun {
+  repo: string;
+  /** The message group. Absent for the sweep's. */
+  group: string | undefined;
+  /** By tracked ref. `base` is the head that was last planned. Null for a ref that will be read again shortly. */
+  refs: Map<string, { head: string; base?: string; chain: Chain } | null>;
+  /** The UIDs that are passed over while their caches say that they are over a limit. */
+  overLimit: ReadonlySet<string>;
+  chain: Chain;
+  firstPass: FirstPass;
+}
+
+/** Why an Application was left for a later run. */
+export interface Postponed {
+  seconds: number;
+  cause?: GitProblem;
+}
+
+export interface PlannedApp {
+  cache: AppCache;
+  /** By tracked ref: the paths in which a change can concern its sources with `auto`. */
+  inferred: Map<string, InferredApp>;
+}
+
+type Head = NonNullable<AppCache['heads'][number]>;
+
+interface Change {
+  commit: string;
+  delivery: string;
+  since?: string;
+  sole?: true;
+  files: string[];
+  chains?: Map<string, string[]>;
+}
+
+interface SourceRead {
+  head: Head | null;
+  paths?: string[];
+  learnt: AppCache['fingerprints'];
+  change?: Change;
+}
+
+/** For one run, in which Applications share the work. */
+export function appPlanner(
+  context: PlanContext,
+  run: PlanRun,
+): (stored: Stored<AppCache>) => Promise<PlannedApp | Postponed | undefined> {
+  const { store, clock } = context;
+  const { repo, firstPass } = run;
+  const [watches, pacedWatches] = [watchesIn(context, repo), watchesIn(context, repo, firstPass.pace)];
+  const parents = new Map<string, Promise<string | undefined>>();
+  let exactLeft = COMPARED_EXACTLY;
+
+  type Ref = NonNullable<ReturnType<PlanRun['refs']['get']>>;
+
+  async function read(cache: AppCache, source: number, ref: Ref, watch: SourceWatch): Promise<SourceRead> {
+    const { head: commit, base } = ref;
+    const before = cache.heads[source];
+    const {
+      digest: fingerprint,
+      ungated,
+      fallback,
+      reads,
+      paths,
+    } = await watch.at(commit, !before || before.reads !== undefined);
+    const head = { commit, fingerprint, ungated: ungated || undefined, fallback, reads };
+    if (reads !== undefined && reads !== before?.reads) {
+      const list = readListOf(await watch.chains(commit));
+      await store.readLists.update(readListId(cache.uid, source), () => list);
+    }
+    if (before?.fingerprint === fingerprint) return { head: { ...head, commit: before.commit }, paths, learnt: [] };
+
+    const from = before?.commit ?? cache.baseline[source];
+    if (!from) return { head, paths, learnt: [] };
+    const digestAt = async (revision: string): Promise<string> =>
+      fingerprintIn(cache, source, revision) ??
+      (await unlessUnreadable(watch.at(revision, false)))?.digest ??
+      UNREADABLE;
+    const earlier = await digestAt(from);
+    const known = { source, revision: from, fingerprint: earlier };
+    // The trees of the last head are at hand, and those of an old commit are not.
+    const since =
+      earlier === UNREADABLE
+        ? undefined
+        : before && base && base !== commit && (await digestAt(base)) === earlier
+          ? base
+          : from;
+    if (earlier === fingerprint || (since && exactLeft-- > 0 && (await watch.rendersAlike(since, commit)))) {
+      const alike = [known, ...cache.fingerprints].filter(
+        (one) => one.source === source && one.fingerprint === earlier,
+      );
+      return { head, paths, learnt: alike.map((one) => ({ ...one, fingerprint })) };
+    }
+    // This only explains the decision, so a failure must not hold the change up.
+    const story = since && (await storyOf(watch, since, commit, staysUngated(ungated, earlier)).catch(() => undefined));
+    return { head, paths, learnt: [known], change: { commit, delivery: ref.chain.delivery, files: [], ...story } };
+  }
+
+  async function storyOf(watch: SourceWatch, since: string, commit: string, whole: boolean): Promise<Partial<Change>> {
+    const parent =
+      parents.get(commit) ??
+      context.git.commit(repo, commit).then(
+        ({ parents: [first] }) => first,
+        () => undefined,
+      );
+    parents.set(commit, parent);
+    const [files, chains, first] = await Promise.all([
+      watch.changes(since, commit, whole),
+      watch.chains(commit),
+      parent,
+    ]);
+    return { since, sole: first === since || undefined, files, chains };
+  }
+
+  /** A source's first read waits for its turn, unless a push changes its own directory. The guard protects it meanwhile. */
+  async function readInTurn(cache: AppCache, source: number, ref: Ref): Promise<SourceRead> {
+    const isFirst = cache.sources[source]?.auto && !cache.heads[source];
+    try {
+      if (isFirst) firstPass.check();
+      return await read(cache, source, ref, (isFirst ? pacedWatches : watches)(cache, source));
+    } catch (error) {
+      if (!(error instanceof UnreadError)) throw error;
+    }
+    const own = ownDirectory(cache, source);
+    const unread = { head: null, paths: own.sources[0]?.paths ?? [], learnt: [] };
+    if (!isFirst || !ref.base || ref.base === ref.head) return unread;
+    const [was, is] = await Promise.all(
+      [ref.base, ref.head].map((commit) => unlessUnreadable(watches(own, 0).at(commit, true))),
+    );
+    if (was?.digest === is?.digest) return unread;
+    return read(cache, source, ref, watches(cache, source)).catch((error: unknown) => {
+      if (error instanceof UnreadError) return unread;
+      throw error;
+    });
+  }
+
+  async function planApp(stored: Stored<AppCache>): Promise<PlannedApp | Postponed | undefined> {
+    const known = stored.value;
+    if (!known) return undefined;
+    const isInDoubt = known.sources.some((source) => source?.repo === repo && run.refs.get(source.ref) === null);
+    if (isInDoubt || isDownToReserve(context, repo, run.group)) return { seconds: 0 };
+    if (run.overLimit.has(known.uid) && known.problem?.code === OVER_LIMIT)
+      return { cache: known, inferred: new Map() };
+    const found: (SourceRead | undefined)[] = [];
+    let problem: AppCache['problem'];
+    try {
+      for (const [at, source] of known.sources.entries()) {
+        const ref = source?.repo === repo ? run.refs.get(source.ref) : undefined;
+        found.push(ref ? await readInTurn(known, at, ref) : undefined);
+      }
+    } catch (error) {
+      if (!(error instanceof LimitError)) throw error;
+      ({ problem } = gitProblem(repo, error));
+    }
+
+    let before = known;
+    const change = (present: AppCache | undefined): AppCache | undefined => {
+      // The sweep has seen an edit, and has this Application planned again.
+      if (present?.key !== known.key) return present;
+      before = present;
+      const after = withReads(present, found, problem, repo, clock.now());
+      return isSameValue(after, present) ? present : after;
+    };
+    const cache = (await store.caches.update(stored.id, change, stored)).value;
+    if (cache?.key !== known.key) return undefined;
+    for (const event of eventsBetween(before, cache, clock.now())) await context.report(event);
+    return { cache, inferred: inferredBy(cache, found) };
+  }
+
+  return (stored) =>
+    planApp(stored).catch((error: unknown) => {
+      const cause = gitProblem(repo, error);
+      return { seconds: cause.retryAfterSeconds ?? 0, cause };
+    });
+}
+
+function inferredBy({ uid, sources }: AppCache, found: (SourceRead | undefined)[]): Map<string, InferredApp> {
+  const byRef = new Map<string, InferredApp>();
+  for (const [at, read] of found.entries()) {
+    const source = sources[at];
+    if (!source?.auto || !read?.paths) continue;
+    const others = byRef.get(source.ref);
+    const paths = [...new Set([...(others?.paths ?? []), ...read.paths])];
+    byRef.set(source.ref, { uid, paths, unread: others?.unread ?? (read.head === null || undefined) });
+  }
+  return byRef;
+}
+
+function withReads(
+  cache: AppCache,
+  found: (SourceRead | undefined)[],
+  overLimit: AppCache['problem'],
+  repo: string,
+  now: number,
+): AppCache {
+  const heads = cache.heads.map((head, at) => (found[at] ? found[at].head : head));
+  const problem = overLimit ?? (cache.problem?.code === OVER_LIMIT ? undefined : cache.problem);
+  const read = withFingerprints(
+    { ...cache, heads, problem },
+    found.flatMap((one) => one?.learnt ?? []),
+  );
+  const changes = found.flatMap((one) => one?.change ?? []);
+  const [first] = changes;
+  if (!first) return read;
+  const { commit, delivery, since, sole } = first;
+  const { files, fileCount } = fileSummary(changes.flatMap((one) => one.files));
+  const story = {
+    repo,
+    commit,
+    delivery,
+    since,
+    sole,
+    files,
+    fileCount,
+    through: chainsOf(
+      files,
+      changes.map(({ chains }) => chains),
+    ),
+  };
+  const open = openDecision(cache);
+  // Reconcile can get there first.
+  if (open?.commit === commit) return { ...read, decision: { ...open, ...story } };
+  const revisions = heads.map((head) => head?.commit ?? null);
+  const behind = open?.commit ? [...(cache.behind ?? []), open.commit].slice(-BEHIND_KEPT) : undefined;
+  return { ...read, behind, decision: { ...newDecision(cache, 'changed', now), ...story, revisions } };
+}
+
+function eventsBetween(before: AppCache, after: AppCache, now: number): GateEvent[] {
+  const { app, uid, problem, decision } = after;
+  const events = problem && problem.code !== before.problem?.code ? [unserved(app, problem)] : [];
+  for (const [at, head] of after.heads.entries()) {
+    const { repo, paths } = after.sources[at] ?? {};
+    if (head?.ungated && !before.heads[at]?.ungated) events.push({ event: 'ungated', app, repo, paths });
+    const fallback = head?.fallback;
+    if (!fallback || fallback.cause === before.heads[at]?.fallback?.cause) continue;
+    events.push({ event: 'fell back', app, repo, cause: fallback.cause, watches: fallbackScope(fallback) });
+  }
+  if (!decision || decision.number === before.decision?.number) return events;
+  const open = openDecision(before);
+  const { delivery, number, commit, files, fileCount } = decision;
+  return [
+    ...events,
+    ...(open ? [{ event: 'closing', entry: superseded(open, decision, now), displaced: true } as const] : []),
+    { event: 'decided', delivery, app, uid, mode: after.mode ?? 'guard', number, commit, files, fileCount },
+  ];
+}

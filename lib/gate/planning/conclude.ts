@@ -1,0 +1,188 @@
+// The last step of a plan: storing in each ref's cursor how far the run got.
+
+import { GITHUB_UNAVAILABLE, type GitProblem, OVER_LIMIT } from '../../git/host.js';
+import { FIRST_PASS, type InferredApp } from '../../watch/inferred.js';
+import { openReport } from '../commit-status/post.js';
+import type { PlanContext } from '../context.js';
+import { unserved } from '../events.js';
+import type { Requeue } from '../messages.js';
+import { type AppCache, openDecision } from '../table/cache.js';
+import { type Cursor, claim, isWorthTrying, letGo, overLimitOf, settle } from '../table/cursor.js';
+import type { Postponed } from './application.js';
+import { awaitedPush, chainOf, inBackground, lookAgainAt, nextHint } from './hints.js';
+import { storeInferred } from './inferred.js';
+import type { RefRead } from './refs.js';
+
+/** What a run has found of its candidates. */
+export interface Planned {
+  /** As they are now. */
+  caches: AppCache[];
+  /** By UID. */
+  postponed: Map<string, Postponed>;
+  /** By tracked ref, what its `auto` sources were found to watch. */
+  inferred: Map<string, InferredApp[]>;
+  /** How many calls the first pass has made. */
+  calls: number;
+}
+
+/** Writes only what has changed, so that a quiet sweep writes nothing. False if another message group has written first. */
+async function save({ store }: PlanContext, { stored }: RefRead, cursor: Cursor): Promise<boolean> {
+  return (await store.cursors.save(stored, letGo(cursor))) !== undefined;
+}
+
+export async function claimRef({ store }: PlanContext, found: RefRead): Promise<RefRead> {
+  const { refState, cursor, group } = found;
+  if (refState.kind !== 'believed') return found;
+  const stored = await store.cursors.save(found.stored, claim(cursor, refState.head, group));
+  return stored ? { ...found, stored } : { ...found, refState: { kind: 'taken' } };
+}
+
+/** Stores how far the run got with this ref, and says whether to look at it again. */
+export async function conclude(context: PlanContext, found: RefRead, planned: Planned): Promise<Requeue[]> {
+  const { refState, cursor, repo, ref, hints } = found;
+  switch (refState.kind) {
+    case 'believed':
+      return concludeBelieved(context, found, refState, planned);
+    case 'problem':
+      return concludeWithProblem(context, found, cursor, refState);
+    case 'doubted':
+      if (!(await save(context, found, { ...cursor, doubtUntil: refState.until }))) return afterOtherGroup(found);
+      await context.report({ event: 'ref doubted', delivery: chainOf(hints).delivery, repo, ref });
+      return [{ message: nextHint(found), requeueAfter: (refState.until - context.clock.now()) / 1000 }];
+    case 'unread':
+      await save(context, found, cursor);
+      return [];
+    case 'taken': {
+      // Its run may have died, and its message with it.
+      const isReminded = refState.owner && found.group === undefined;
+      const reminder = { ...lookAgainAt(repo, ref, hints, undefined), lane: refState.owner?.group, looks: undefined };
+      return isReminded ? [{ message: reminder, requeueAfter: 1 }] : afterOtherGroup(found);
+    }
+  }
+}
+
+/** The other group may have read an older head, or an older index. */
+function afterOtherGroup(found: RefRead): Requeue[] {
+  return [{ requeue: nextHint(found) }];
+}
+
+async function concludeBelieved(
+  context: PlanContext,
+  found: RefRead,
+  { head, candidates }: RefRead['refState'] & { kind: 'believed' },
+  planned: Planned,
+): Promise<Requeue[]> {
+  const { cursor, repo, ref, group, followers, hints } = found;
+  const claimed = claim(cursor, head, group);
+  const postponed = [...candidates].flatMap((uid) => planned.postponed.get(uid) ?? []);
+  const cause = postponed.find((reason) => reason.cause)?.cause;
+  if (cause)
+    return concludeWithProblem(context, found, claimed, { ...cause, retryAfterSeconds: cause.retryAfterSeconds ?? 0 });
+  if (postponed.length > 0) {
+    await save(context, found, claimed);
+    const notBeforeSeconds = postponed.reduce((most, { seconds }) => Math.max(most, seconds), 0);
+    return [{ requeue: nextHint(found), notBeforeSeconds }];
+  }
+
+  const examined = planned.caches.filter(({ uid }) => candidates.has(uid));
+  const unbounded = examined.filter(concernsEveryPush);
+  const unexamined =
+    candidates.size >= followers.apps.length ? [] : cursor.always?.filter((uid) => !candidates.has(uid));
+  const always = unexamined && [...unexamined, ...unbounded.map(({ uid }) => uid)];
+  const chain = chainOf(hints, head);
+  const moved = cursor.bases.some((base) => base !== head.commit);
+  if (moved)
+    await openReport(context, { repo, commit: head.commit, ref, total: followers.apps.length, examined }, chain);
+  const { stamp, resumeAt, nextRun } = await concludeInferred(context, found, candidates, planned);
+  const over = [
+    ...(cursor.overLimit?.uids.filter((uid) => !candidates.has(uid)) ?? []),
+    ...examined.filter(({ problem }) => problem?.code === OVER_LIMIT).map(({ uid }) => uid),
+  ];
+  const overLimit = overLimitOf(cursor.overLimit, over, head.commit);
+  const settled = { ...settle(claimed, head, found.indexVersion, always), inferred: stamp, resumeAt, overLimit };
+  if (!(await save(context, found, settled))) return afterOtherGroup(found);
+
+  if (cursor.problem) await context.report({ event: 'ref recovered', repo, ref });
+  if (moved || hints.some(({ push }) => push)) {
+    const affected = examined.filter(({ decision }) => decision?.commit === head.commit).length;
+    await context.report({
+      event: 'ref planned',
+      delivery: chain.delivery,
+      repo,
+      ref,
+      commit: head.commit,
+      affected,
+      following: followers.apps.length,
+    });
+  }
+  if (awaitedPush(found)) return [{ requeue: nextHint(found) }];
+  if (nextRun) return [nextRun];
+  // This may be the commit that cures them, so they do not wait for the sweep.
+  const isTried = group !== undefined && isWorthTrying(overLimit, head.commit, context.clock.now());
+  return isTried ? [{ message: inBackground(found), requeueAfter: 1 }] : [];
+}
+
+/** A permit names a commit, so one that is on its way has to follow every push. So do paths that match no file. */
+function concernsEveryPush(cache: AppCache): boolean {
+  return (
+    Boolean(cache.problem ?? (!cache.standing?.blocker && openDecision(cache))) || cache.heads.some((at) => at?.ungated)
+  );
+}
+
+async function concludeWithProblem(
+  context: PlanContext,
+  found: RefRead,
+  cursor: Cursor,
+  { problem, retryAfterSeconds }: GitProblem,
+): Promise<Requeue[]> {
+  const { repo, ref, followers, hints } = found;
+  const isNew = found.cursor.problem?.code !== problem.code;
+  const noted = { ...cursor, problem: isNew ? problem : found.cursor.problem };
+  if (!(await save(context, found, noted))) return afterOtherGroup(found);
+  const { delivery } = chainOf(hints);
+  if (problem.code === GITHUB_UNAVAILABLE) {
+    await context.report({ event: 'ref unavailable', delivery, repo, ref, cause: problem.message, retryAfterSeconds });
+  } else if (isNew) {
+    for (const { app } of followers.apps) await context.report(unserved(app, problem, { delivery, repo, ref }));
+  }
+  // The sweep tries again by itself. A delivery should not have to wait for it.
+  const announced = hints.some(({ push, tracked }) => push || tracked !== undefined);
+  const mayPass = retryAfterSeconds !== undefined && (announced || isNew);
+  return mayPass || awaitedPush(found) ? [{ requeue: nextHint(found), notBeforeSeconds: retryAfterSeconds }] : [];
+}
+
+interface Concluded {
+  /** These two are for the cursor. */
+  stamp?: string;
+  resumeAt?: number;
+  /** The next run of the first pass. */
+  nextRun?: Requeue;
+}
+
+/** Stores what a run has found of one ref's `auto` sources, and says how the first pass goes on. */
+async function concludeInferred(
+  context: PlanContext,
+  found: RefRead,
+  candidates: Set<string>,
+  { inferred, calls }: Planned,
+): Promise<Concluded> {
+  const { repo, ref, cursor, followers } = found;
+  // A candidate that was not read, for a limit or for want of a cache, comes back by another way.
+  const blank = [...candidates].map((uid) => ({ uid, paths: [] }));
+  const apps = [...new Map([...blank, ...(inferred.get(ref) ?? [])].map((app) => [app.uid, app])).values()];
+  const { stamp, unread } = await storeInferred(context, cursor, found.inferred, apps, followers.inferring);
+  const before = found.inferred.unread.length;
+  const hasGoneOn = unread + before > 0 && (calls > 0 || unread !== before);
+  if (hasGoneOn) await context.report({ event: 'first pass', repo, ref, calls, left: unread });
+  if (unread === 0) return { stamp };
+  // One that gets nowhere is left to the sweep.
+  if (!hasGoneOn) return { stamp, resumeAt: cursor.resumeAt };
+
+  const now = context.clock.now();
+  const resumeAt = Math.max(now + calls * FIRST_PASS.msPerCall, cursor.resumeAt ?? 0);
+  return {
+    stamp,
+    resumeAt,
+    nextRun: { message: inBackground(found), requeueAfter: Math.ceil((resumeAt - now) / 1000) },
+  };
+}

@@ -1,0 +1,198 @@
+import { LimitError } from '../../common/errors.js';
+import type { Stored } from '../../common/ports.js';
+import type { Push } from '../../git/events.js';
+import type { Heads } from '../../git/heads.js';
+import { descendsFrom, type GitProblem, gitProblem, unlessUnreadable } from '../../git/host.js';
+import { BRANCHES, type Head } from '../../git/refs.js';
+import { touchedWatchers } from '../../watch/changes.js';
+import { type InferredPaths, NONE_INFERRED, nextUnread } from '../../watch/inferred.js';
+import type { Followers } from '../../watch/repository-index.js';
+import { bothWatchers, type Watchers } from '../../watch/watchers.js';
+import { type Watching, watchesIn } from '../../watch/watches.js';
+import type { PlanContext } from '../context.js';
+import type { Hint } from '../messages.js';
+import { valuesOf } from '../table/collection.js';
+import {
+  afterTry,
+  believeFrom,
+  type Cursor,
+  claimantOf,
+  fastForwards,
+  isWorthTrying,
+  newCursor,
+} from '../table/cursor.js';
+import { isDownToReserve, spareCalls } from './allowance.js';
+import { readInferred } from './inferred.js';
+import { readAhead } from './read-ahead.js';
+
+// The first half of a plan: where a ref is now, whether to believe that, and whom it may concern.
+
+const ANCESTRY_STEPS = 5;
+
+export interface TrackedRef {
+  repo: string;
+  ref: string;
+  /** The message group of the hints. Absent for the sweep's. */
+  group: string | undefined;
+  followers: Followers;
+  indexVersion: number;
+  stored: Stored<Cursor>;
+  /** The hints that concern this ref, oldest first. */
+  hints: Hint[];
+}
+
+export type RefState =
+  | {
+      kind: 'believed';
+      head: Head;
+      candidates: Set<string>;
+      /** Candidates that were over a limit, and may no longer be. */
+      cured?: string[];
+    }
+  /** Another message group is planning it, or has just done so. `owner` is known if that group had it from the start. */
+  | { kind: 'taken'; owner?: { group: string | undefined } }
+  /** The sweep may not spend what is left of the allowance. */
+  | { kind: 'unread' }
+  | { kind: 'doubted'; head: Head; until: number }
+  | GitProblem;
+
+type RefAtStart = TrackedRef & { cursor: Cursor; inferred: InferredPaths };
+
+export type RefRead = RefAtStart & { refState: RefState };
+
+export async function readRef(context: PlanContext, heads: Heads, subject: TrackedRef): Promise<RefRead> {
+  const cursor = subject.stored.value ?? newCursor(subject.repo, subject.ref);
+  const inferred = subject.followers.inferring.size > 0 ? await readInferred(context, cursor) : NONE_INFERRED;
+  const opened = { ...subject, cursor, inferred };
+  const refState = await find(context, heads, opened).catch((error: unknown) => gitProblem(subject.repo, error));
+  return { ...opened, refState };
+}
+
+async function find(context: PlanContext, heads: Heads, subject: RefAtStart): Promise<RefState> {
+  const { repo, ref, group, hints, cursor } = subject;
+  const owner = claimantOf(cursor);
+  if (owner && owner.group !== group) return { kind: 'taken', owner };
+  if (isDownToReserve(context, repo, group)) return { kind: 'unread' };
+  const pushes = hints.flatMap((hint) => hint.push ?? []);
+  const branch = knownBranch(cursor, hints);
+  const stepwise = pushes.some(({ files }) => files?.some((file) => watchersOf(subject).of(file).length > 0));
+  // A push that looks relevant will need the check below, which can then run beside the other calls.
+  if (branch && stepwise && ref !== 'HEAD') heads.resolve(ref).catch(() => undefined);
+  const looking = branch && { cursor, hints, watchers: watchersOf(subject), stepwise };
+  const fetchedFor = looking ? readAhead(context.git, context.trees(repo), looking) : undefined;
+  const resolved = await (branch ? heads.read(branch) : heads.resolve(ref));
+  if ('problem' in resolved) return { kind: 'problem', problem: resolved.problem };
+  const { head } = resolved;
+
+  const moved = cursor.head !== undefined && cursor.head.commit !== head.commit;
+  // A stale read cannot take an Application back. But a rollout would take it for a new change, and forget its halt.
+  if (moved && !(await isForward(context, repo, cursor, head, pushes))) {
+    const now = context.clock.now();
+    const until = believeFrom(cursor, head, pushes, now);
+    if (now < until) return { kind: 'doubted', head, until };
+  }
+
+  // Whether one commit made the change is asked beside the trees, so that it adds no wait.
+  if (moved && stepwise) context.git.commit(repo, head.commit).catch(() => undefined);
+  await fetchedFor?.(head);
+  const candidates = await candidatesFor(context, subject, head, stepwise);
+  if (branch && candidates.size > 0 && ref !== 'HEAD') {
+    if (candidates.size > (cursor.always?.length ?? 0)) context.git.commit(repo, head.commit).catch(() => undefined);
+    // A tag of the same name may have appeared. That is worth a call only now that something would move.
+    const checked = await heads.resolve(ref);
+    if ('problem' in checked) return { kind: 'problem', problem: checked.problem };
+  }
+  return { kind: 'believed', head, candidates };
+}
+
+/** The branch to read, if these are all pushes to the one that the ref last resolved to. */
+function knownBranch({ head, problem }: Cursor, hints: Hint[]): string | undefined {
+  const usable = head?.name.startsWith(BRANCHES) && !problem && hints.every(({ push }) => push?.ref === head.name);
+  return usable ? head?.name : undefined;
+}
+
+async function isForward(
+  { git }: PlanContext,
+  repo: string,
+  cursor: Cursor,
+  head: Head,
+  pushes: Push[],
+): Promise<boolean> {
+  // After a force-push back, a stale read of the old head is a descendant too.
+  if (!cursor.head || cursor.recent.includes(head.commit)) return false;
+  return (
+    fastForwards(pushes, cursor.head, head) || descendsFrom(git, repo, head.commit, cursor.head.commit, ANCESTRY_STEPS)
+  );
+}
+
+function watchersOf({ followers, inferred }: RefAtStart): Watchers {
+  return bothWatchers(followers.watchers(), inferred.watchers());
+}
+
+function everyoneOf({ apps }: Followers): Set<string> {
+  return new Set(apps.map(({ uid }) => uid));
+}
+
+/** Those whose paths are not known, and those whose turn it is in the first pass, for which a push does not wait. */
+function uninferred(context: PlanContext, { repo, followers, cursor, inferred, hints }: RefAtStart): string[] {
+  const unknown = [...followers.inferring].filter((uid) => !inferred.apps.has(uid));
+  // A run that was cut short may have read some, whose paths are then wider than these say.
+  if (!cursor.settled) return [...unknown, ...inferred.unread];
+  const now = context.clock.now();
+  const goesOn = !hints.some(({ push }) => push) && now >= (cursor.resumeAt ?? 0) && spareCalls(context, repo) > 0;
+  return goesOn ? [...unknown, ...nextUnread(inferred.unread, now)] : unknown;
+}
+
+async function candidatesFor(
+  context: PlanContext,
+  subject: RefAtStart,
+  head: Head,
+  stepwise: boolean,
+): Promise<Set<string>> {
+  const { repo, followers, cursor } = subject;
+  const bases = cursor.bases.filter((base) => base !== head.commit);
+  if (cursor.bases.length === 0 || (bases.length > 0 && !cursor.always)) return everyoneOf(followers);
+
+  const candidates = new Set(bases.length > 0 ? cursor.always : []);
+  for (const { uid, since } of followers.apps) if (since > cursor.indexVersion) candidates.add(uid);
+  for (const uid of uninferred(context, subject)) candidates.add(uid);
+  for (const base of bases) {
+    const comparing = touchedWatchers(context.trees(repo), base, head.commit, watchersOf(subject), stepwise);
+    // If the old commit is gone, or some directory is past the limits, each Application's own fingerprint decides.
+    const touched = await unlessUnreadable(comparing);
+    if (!touched) return everyoneOf(followers);
+    for (const uid of touched) candidates.add(uid);
+  }
+  return candidates;
+}
+
+/** Makes candidates of those that may be within the limits again. It comes before the claim, so no push waits for it. */
+export async function tryOverLimit(context: PlanContext, found: RefRead): Promise<RefRead> {
+  const { repo, ref, cursor, refState } = found;
+  const known = cursor.overLimit;
+  if (refState.kind !== 'believed' || !isWorthTrying(known, refState.head.commit, context.clock.now())) return found;
+  const { commit } = refState.head;
+  const watches = watchesIn(context, repo);
+
+  async function isStillOver(cache: Watching): Promise<boolean> {
+    try {
+      for (const [index, source] of cache.sources.entries()) {
+        if (source?.repo === repo && source.ref === ref) await watches(cache, index).at(commit, false);
+      }
+      return false;
+    } catch (error) {
+      // Planning it meets any other error again, and knows what to do.
+      return error instanceof LimitError;
+    }
+  }
+  const over = new Set<string>();
+  for (const cache of valuesOf(await context.store.caches.getMany(known.uids))) {
+    if (await isStillOver(cache)) over.add(cache.uid);
+  }
+  const cured = known.uids.filter((uid) => !over.has(uid));
+  return {
+    ...found,
+    cursor: { ...cursor, overLimit: afterTry(known, commit, context.clock.now()) },
+    refState: { ...refState, candidates: new Set([...refState.candidates, ...cured]), cured },
+  };
+}

@@ -1,0 +1,94 @@
+// What `status` shows.
+
+import { parseApplication } from '../../argocd/application.js';
+import { messageOf, type Problem } from '../../common/errors.js';
+import { firstFew } from '../../common/text.js';
+import { configOf, isFollowed, malformedProblem } from '../config.js';
+import { STATES } from '../facts.js';
+import type { AppCache } from '../table/cache.js';
+import { valuesOf } from '../table/collection.js';
+import { type AppStatus, cachedStatus, liveStatus, unfollowedStatus } from './application.js';
+import { type Coverage, countCoverage, proofBy, unproved } from './coverage.js';
+import { type Notice, noticesOf, otherCluster, partialViewNotices, strayHolds, unreadableCaches } from './notices.js';
+import type { Overview } from './overview.js';
+import { problemsOn } from './problems.js';
+
+const NAMES_SHOWN = 3;
+
+export interface FleetStatus {
+  /** Those that need attention come first. */
+  applications: AppStatus[];
+  notices: Notice[];
+  /** Absent if the cluster was not read. */
+  coverage?: Coverage;
+}
+
+export async function readFleetStatus(given: Overview): Promise<FleetStatus> {
+  const stored = (await given.store?.caches.all()) ?? [];
+  const caches = new Map(valuesOf(stored).map((cache) => [cache.uid, cache]));
+  let overview = given;
+  const live = await readLive(given, caches).catch((error: unknown) => {
+    if (!given.store) throw error;
+    overview = { ...given, cluster: undefined, noCluster: messageOf(error) };
+    return undefined;
+  });
+  const { report, settings, controls } = overview;
+  const missing = [...caches.values()].filter(({ uid }) => !live?.statuses.has(uid));
+  const known = [...(live?.statuses.values() ?? []), ...missing.map((cache) => cachedStatus(overview, cache))];
+  const names = new Set(known.map(({ app }) => app));
+  // These have no cache, so without the cluster only the last sweep knows of them.
+  const unfollowed = (live ? [] : (report?.findings?.problems ?? [])).flatMap(({ apps, ...problem }) =>
+    apps
+      .filter((app) => names.size < names.add(app).size)
+      .map((app) => unfollowedStatus(app, settings.defaultMode, [problem])),
+  );
+  const rank = ({ state }: AppStatus): number => STATES.indexOf(state);
+  const applications = [...known, ...unfollowed].sort((a, b) => rank(a) - rank(b) || (a.app < b.app ? -1 : 1));
+
+  const unreadable = stored.length - caches.size;
+  const elsewhere = firstFew(missing.map(({ app }) => app).sort(), NAMES_SHOWN);
+  const notices = [
+    ...noticesOf(overview, live ? live.fault : report?.unguarded),
+    ...partialViewNotices(overview),
+    ...(unreadable > 0 ? [unreadableCaches(unreadable)] : []),
+    ...(live && elsewhere ? [otherCluster(`Not in the cluster under the same UID: ${elsewhere}.`)] : []),
+    ...strayHolds(controls?.holds, names),
+  ];
+  return { applications, notices, coverage: live?.coverage };
+}
+
+/** Page by page, so that memory does not grow with the Applications' status. `statuses` are by UID. */
+async function readLive(
+  overview: Overview,
+  caches: ReadonlyMap<string, AppCache>,
+): Promise<{ statuses: Map<unknown, AppStatus>; coverage: Coverage; fault?: Problem } | undefined> {
+  const { cluster, controls, settings, report } = overview;
+  if (!cluster || !controls) return undefined;
+  const statuses = new Map<unknown, AppStatus>();
+  // Someone who may not read the Guard gets what the last sweep proved.
+  const isHidden = !controls.guard && report?.guard !== undefined && !report.unguarded;
+  const count = countCoverage(settings, isHidden ? undefined : controls.guard ? [controls.guard] : []);
+
+  for (const namespace of settings.namespaces) {
+    for await (const page of cluster.listApplications(namespace, settings.selector)) {
+      for (const parsed of page.map(parseApplication)) {
+        if ('malformed' in parsed) {
+          const { uid, app } = parsed.malformed;
+          statuses.set(uid, unfollowedStatus(app, settings.defaultMode, [malformedProblem(parsed.malformed)]));
+          continue;
+        }
+        const app = parsed.application;
+        const config = configOf(app, settings);
+        const examined = isFollowed(config) ? liveStatus(overview, app, config, caches.get(config.uid)) : undefined;
+        const problems = examined ? [] : problemsOn(app, config, controls);
+        if (examined ?? problems[0])
+          statuses.set(config.uid, examined?.status ?? unfollowedStatus(config.app, config.mode, problems));
+        count.add(app, examined?.widens === true);
+      }
+    }
+  }
+  return {
+    statuses,
+    ...(await count.finish(proofBy(cluster, (cause) => (report?.guard ? report.unguarded : unproved(cause))))),
+  };
+}

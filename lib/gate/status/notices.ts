@@ -1,0 +1,148 @@
+// What bears on all else that a command says: the state of the whole installation, and what the command could not see.
+
+import type { Problem } from '../../common/errors.js';
+import { firstFew, plural, sentence } from '../../common/text.js';
+import { ago } from '../../common/time.js';
+import { type Holds, spellingsOf, whoAndWhy } from '../hold/holds.js';
+import { isPaused, type Overview } from './overview.js';
+
+const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
+const LONGEST_INTERVAL_MS = 60 * 60 * 1000;
+const NAMES_SHOWN = 3;
+
+/** Whether each makes the command exit with 1. A pause was asked for, and a missing kubeconfig is the caller's own. */
+const IS_PROBLEM = {
+  'guard-missing': true,
+  'guard-alone': true,
+  'sweep-overdue': true,
+  'sweep-gap': true,
+  'set-unserved': true,
+  'unreadable-records': true,
+  'more-problems': true,
+  paused: false,
+  'dry-run': false,
+  'set-unwatched': false,
+  'events-refused': false,
+  'stray-hold': false,
+  'guard-unread': false,
+  'no-table': false,
+  'no-cluster': false,
+  'other-cluster': false,
+} as const;
+
+export interface Notice {
+  code: keyof typeof IS_PROBLEM;
+  message: string;
+}
+
+export function isProblem({ code }: Notice): boolean {
+  return IS_PROBLEM[code];
+}
+
+/** `unguarded`: why the guard is not in force. */
+export function noticesOf(overview: Overview, unguarded: Problem | undefined): Notice[] {
+  const { report, controls, now } = overview;
+  const notices: Notice[] = [];
+  const add = (code: Notice['code'], message: string): void => void notices.push({ code, message });
+
+  if (unguarded) add('guard-missing', `${sentence(unguarded.message)} ${sentence(unguarded.fix)}`);
+  if (isPaused(overview)) {
+    const { changedAt, ...note } = controls?.pause ?? {};
+    add(
+      'paused',
+      `PAUSED${changedAt ? ` ${ago(changedAt, now)}` : ''}${whoAndWhy(note)}. Nothing is written until "pathgate resume".`,
+    );
+  }
+  if (report?.dryRun) add('dry-run', 'DRY RUN: pathgate decides, and writes nothing to the cluster.');
+  // Sweeps may be set far apart, so the gap between the last two counts as well.
+  if (!report || now - report.at > Math.min(report.afterMs ?? 0, LONGEST_INTERVAL_MS) + SWEEP_OVERDUE_MS) {
+    const last = report ? `The last whole sweep ended ${ago(report.at, now)}` : 'No sweep has finished yet';
+    add(
+      'sweep-overdue',
+      `${last}, so this may be out of date. Check that pathgate runs, and look for errors in its log.`,
+    );
+  }
+  const { aliveUntil = '', repositories = [] } = controls?.guard?.spec ?? {};
+  if (!report?.dryRun && repositories[0] && Date.parse(aliveUntil) < now) {
+    add(
+      'guard-alone',
+      `The guard took pathgate to be down ${ago(Date.parse(aliveUntil), now)}. Argo CD's poll now deploys to the Applications without drift, and the others wait. Check that pathgate runs, and may patch Applications.`,
+    );
+  }
+  for (const { namespace, cause } of report?.gaps ?? []) {
+    add(
+      'sweep-gap',
+      `The last sweep left out the namespace ${namespace}, so new and edited Applications there go unnoticed: ${cause}`,
+    );
+  }
+  for (const repo of report?.unwatched ?? []) {
+    add(
+      'sweep-gap',
+      `What is left of GitHub's hourly allowance is kept for pushes, so lost deliveries and new or edited Applications of ${repo} go unnoticed until it is renewed. Give pathgate credentials of its own.`,
+    );
+  }
+  for (const { namespace, set, cause } of report?.sets?.gaps ?? []) {
+    if (set) add('set-unwatched', `A generator of the ApplicationSet ${set} waits for Argo CD's poll: ${cause}.`);
+    else add('set-unserved', `New and edited ApplicationSets in ${namespace} go unnoticed: ${cause}`);
+  }
+  for (const trouble of report?.sets?.troubles ?? []) add('set-unserved', trouble);
+  if (report?.refusingEvents) {
+    add(
+      'events-refused',
+      `The cluster refused pathgate's last Kubernetes Event in ${report.refusingEvents.join(', ')}. Deployments go on. Run "pathgate install" again.`,
+    );
+  }
+  return notices;
+}
+
+/** For `status` and `explain`, which read both the table and the cluster if they can. */
+export function partialViewNotices({ store, cluster, noTable, noCluster, controls, report }: Overview): Notice[] {
+  const notices: Notice[] = [];
+  const add = (code: Notice['code'], message: string): void => void notices.push({ code, message });
+  if (!cluster)
+    add(
+      'no-cluster',
+      `Deployed commits, health, drift, rollbacks and rollouts are not shown: the cluster was not read. ${noCluster}`,
+    );
+  if (cluster && report?.guard && !controls?.guard) {
+    add(
+      'guard-unread',
+      'Rollouts are not shown, and the pause is as the last sweep saw it: the Guard was not read. That needs the rights of "pathgate install --on-call".',
+    );
+  }
+  if (store) return notices;
+  const { problems = 0, waiting = 0 } = report?.findings?.omitted ?? {};
+  const unseen =
+    waiting > 0 ? ` A change waits for ${plural(waiting, 'more Application')}, which may not be shown as waiting.` : '';
+  add(
+    'no-table',
+    `This goes by the cluster and the last sweep. Heads and decisions are only in the table.${unseen} ${noTable}`,
+  );
+  if (problems > 0)
+    add(
+      'more-problems',
+      `The last sweep found ${plural(problems, 'more problem')} than it could name, and some may be missing here. The table has them all.`,
+    );
+  return notices;
+}
+
+export function unreadableCaches(count: number): Notice {
+  const message = `This release cannot read what the table has on ${plural(count, 'Application')}. Use the installation's release.`;
+  return { code: 'unreadable-records', message };
+}
+
+export function otherCluster(finding: string): Notice {
+  const cause =
+    "Either your kubeconfig names another cluster than the installation's, or the last sweep is out of date.";
+  return { code: 'other-cluster', message: `${finding} ${cause}` };
+}
+
+/** A mistake in a name holds nothing, and would otherwise show nowhere. It may also be another installation's. */
+export function strayHolds(holds: Holds | undefined, apps: Iterable<string>): Notice[] {
+  const served = new Set([...apps].flatMap(spellingsOf));
+  return (holds?.inForce ?? []).flatMap(({ kind, names, hold }): Notice[] => {
+    const strays = kind === 'hold' && names !== 'everything' ? names.filter((name) => !served.has(name)) : [];
+    const message = `The hold in the ConfigMap ${hold.configMap} names ${firstFew(strays, NAMES_SHOWN)}, which this installation does not serve. Correct the name, or end it with "pathgate unhold".`;
+    return strays.length > 0 ? [{ code: 'stray-hold', message }] : [];
+  });
+}

@@ -1,0 +1,218 @@
+// The sweep's way through the Applications, a page at a time. Each gets a cache, and is reconciled if that would change
+// anything. So no work exists only in a queue.
+
+import pMap from 'p-map';
+import { parseApplication, sourcesOf } from '../../argocd/application.js';
+import { syncMarker } from '../../argocd/deployed.js';
+import { messageOf, UnavailableError } from '../../common/errors.js';
+import type { Stored } from '../../common/ports.js';
+import { clipped } from '../../common/text.js';
+import { isSameValue, metadataOf, textOf } from '../../common/values.js';
+import { asCached } from '../compare.js';
+import { configOf, followed, isFollowed, malformedProblem } from '../config.js';
+import { isOutOfTime, type SweepContext } from '../context.js';
+import { type ClusterControls, controlsOf } from '../controls.js';
+import { decide } from '../decide.js';
+import { unserved } from '../events.js';
+import type { Facts, Verdict } from '../facts.js';
+import { repositoryKey } from '../guard/settings.js';
+import type { Chain, Message } from '../messages.js';
+import type { FormerRecord } from '../migrate/table.js';
+import { outcomeOf } from '../outcome.js';
+import { problemsIn, problemsOn, stopping } from '../status/problems.js';
+import { type AppCache, openDecision, reconcileMessage, waitingCommits } from '../table/cache.js';
+import type { CursorOf } from '../table/cursor.js';
+import { cacheReader, formerRecords, type IndexUpdates, keepCache, type ReadCaches } from './caches.js';
+import { type Checkpoint, markOf } from './checkpoint.js';
+import {
+  type AppProblem,
+  addGauges,
+  addProblem,
+  addWaiting,
+  type Gauges,
+  hasProblem,
+  type SweepReport,
+} from './report.js';
+
+const AT_ONCE = 16;
+
+/** What one invocation of the sweep works with. */
+export interface SweepRun {
+  context: SweepContext;
+  chain: Chain;
+  /** What the sweep has found so far. */
+  checkpoint: Checkpoint;
+  /** Its lists of these names, while they grow. */
+  marks: Set<string>;
+  repositories: Set<string>;
+  /** The rollouts that have members which they have not met. */
+  joined: Set<string>;
+  controls: ClusterControls;
+  cursorOf: CursorOf;
+  indexes: IndexUpdates;
+  last?: SweepReport;
+  /** Notes an error, so that the sweep can go on with all else and fail at its end. */
+  tolerate(error: unknown): undefined;
+}
+
+/** False if it stopped before the end: at the deadline, or at a page that failed. */
+export async function sweepApplications(run: SweepRun, cachesHeld: number): Promise<boolean> {
+  const { context, checkpoint, tolerate } = run;
+  const { cluster, settings, store } = context;
+  const takeIn = pageTaker(run, await cacheReader(store, cachesHeld));
+  // It never stops before it has got somewhere, so that the sweep ends however little time each invocation has.
+  let hasProgressed = false;
+  const mustStop = (): boolean => hasProgressed && isOutOfTime(context);
+
+  for (let [namespace] = checkpoint.namespaces; namespace !== undefined; [namespace] = checkpoint.namespaces) {
+    if (mustStop()) return false;
+    const from = checkpoint.next;
+    try {
+      for await (const page of cluster.listApplications(namespace, settings.selector, from)) {
+        if (await takeIn(page)) hasProgressed = true;
+        checkpoint.next = page.next;
+        if (page.next !== undefined && mustStop()) return false;
+      }
+    } catch (error) {
+      // Of hundreds of pages one may well fail. That must not keep the later names from ever being read.
+      if (error instanceof UnavailableError && checkpoint.next !== from) return tolerate(error) ?? false;
+      checkpoint.unlisted.push({ namespace, cause: clipped(messageOf(error)) });
+      // With no namespace at all, it is the cluster that is away or closed to us.
+      if (checkpoint.unlisted.length === settings.namespaces.length) spoil(run, error);
+    }
+    checkpoint.namespaces.shift();
+    checkpoint.next = undefined;
+    hasProgressed = true;
+  }
+  return true;
+}
+
+/** For an error that no later invocation of this sweep makes up for. */
+export function spoil({ checkpoint, tolerate }: SweepRun, error: unknown): undefined {
+  checkpoint.failure ??= clipped(messageOf(error));
+  return tolerate(error);
+}
+
+/** The function says whether the page had an Application that this sweep had not met. */
+function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => Promise<boolean> {
+  const { context, chain, checkpoint, marks, controls, cursorOf } = run;
+  const { settings, store, clock, report } = context;
+  const controlsFor = controlsOf(controls, settings, clock.now());
+  const members = new Set(
+    controls.progress.flatMap(({ rollout, members: own }) => own.map(({ uid }) => `${rollout} ${uid}`)),
+  );
+  const controllers = new Set([settings.argocdNamespace]);
+  const count = (gauges: Gauges): void => void Object.assign(checkpoint.gauges, addGauges(checkpoint.gauges, gauges));
+
+  /** Plan and reconcile have logged those that are in the cache. */
+  async function noteProblems(app: string, own: AppProblem[], cached: AppProblem[] = []): Promise<void> {
+    for (const problem of [...own, ...cached]) addProblem(checkpoint.findings, app, problem);
+    count({ ApplicationsUnserved: Number(own.length > 0 || cached.some(({ effect }) => effect === 'stops')) });
+    for (const problem of own) if (!hasProblem(run.last?.findings, app, problem)) await report(unserved(app, problem));
+  }
+
+  async function takeIn(raw: unknown, known: Stored<AppCache>, former?: FormerRecord): Promise<Message | undefined> {
+    const parsed = parseApplication(raw);
+    if ('malformed' in parsed) {
+      count({ Applications: 1 });
+      return void (await noteProblems(parsed.malformed.app, [stopping(malformedProblem(parsed.malformed))]));
+    }
+    const app = parsed.application;
+    const config = configOf(app, settings);
+    if (!isFollowed(config)) {
+      count({ Applications: Number(config.problem !== undefined) });
+      return void (await noteProblems(config.app, problemsOn(app, config, controls)));
+    }
+
+    const cache = await keepCache(context, { app, config }, known, former);
+    marks.add(markOf(checkpoint, known.id));
+    if (config.mode === 'guard') {
+      checkpoint.probe = config.app;
+      for (const [at, { repoURL }] of sourcesOf(app).entries())
+        if (config.sources[at]) run.repositories.add(repositoryKey(repoURL));
+    }
+    if (!cache) return void count({ Applications: 1, ApplicationsUnserved: 1 });
+    run.indexes.add(cache);
+    const found = app.status?.controllerNamespace;
+    if (found && controllers.size < controllers.add(found).size) {
+      const fix = 'set argocdNamespace, or --argocd-namespace';
+      await report({ event: 'other namespace', found, expected: settings.argocdNamespace, fix });
+    }
+
+    const now = clock.now();
+    const facts = {
+      app,
+      cache,
+      onDrift: config.onDrift,
+      now,
+      ...controlsFor(app, config.mode),
+      ...asCached(cache, cursorOf),
+    };
+    const verdict = decide(facts);
+    const { stage, heads } = facts;
+    await noteProblems(cache.app, problemsOn(app, config, controls, cache), problemsIn(cache, cursorOf));
+    count(gaugesOf(facts, verdict));
+    if (stage && !stage.fault && !members.has(`${stage.rollout} ${cache.uid}`)) run.joined.add(stage.rollout);
+    if (heads && (openDecision(cache) ?? (verdict.owes && cache.standing))) {
+      const commits = waitingCommits(cache).slice(-4);
+      addWaiting(checkpoint.findings, {
+        app: cache.app,
+        marker: syncMarker(app),
+        heads,
+        commits,
+        standing: cache.standing,
+      });
+    }
+    const isResting = now < (cache.slow?.retryAt ?? 0);
+    return !isResting && needsReconcile(facts, verdict)
+      ? { ...reconcileMessage(cache, chain), swept: true }
+      : undefined;
+  }
+
+  return async (page) => {
+    const byUid = new Map(page.map((raw) => [textOf(metadataOf(raw).uid) ?? '', raw]));
+    // A list that has expired starts over, so an Application can come twice.
+    const uids = [...byUid.keys()].filter((uid) => uid && !marks.has(markOf(checkpoint, uid)));
+    const caches = await readCaches(uids);
+    const former = await formerRecords(
+      store,
+      caches.filter(({ id, version }) => version === 0 && followed(byUid.get(id), settings)),
+    );
+    const takeOne = (known: Stored<AppCache>): Promise<Message | undefined> =>
+      takeIn(byUid.get(known.id), known, former.get(known.id)).catch((error: unknown) => spoil(run, error));
+    const messages = await pMap(caches, takeOne, { concurrency: AT_ONCE });
+    await context.outbox.send(messages.filter((message) => message !== undefined)).catch(run.tolerate);
+    return uids.some((uid) => marks.has(markOf(checkpoint, uid)));
+  };
+}
+
+/** Whether a reconcile would write anything, to the cluster or to the table. */
+function needsReconcile(facts: Facts, verdict: Verdict): boolean {
+  const { cache, heads } = facts;
+  if (verdict.write ?? verdict.requeue) return true;
+  const after = outcomeOf(facts, verdict, '').cache;
+  const notWorthIt = {
+    // Its files are still to be read, and reconcile would read them ahead of their turn.
+    ...(!heads && { standing: cache.standing }),
+    // There is nothing to remember yet that its own status lacks.
+    ...(!cache.remembered && { remembered: undefined }),
+  };
+  return !isSameValue({ ...after, ...notWorthIt }, cache);
+}
+
+const INTENDED: (string | undefined)[] = ['hold', 'stage', 'dry-run'];
+
+function gaugesOf({ cache, hold, now }: Facts, { blocker }: Verdict): Gauges {
+  const open = openDecision(cache);
+  // A change that has waited for its stage or a hold is late only from its first write on.
+  const wasIntended = INTENDED.includes(blocker) || INTENDED.includes(cache.standing?.blocker);
+  const since = open && !wasIntended ? (open.writes[0]?.at ?? open.createdAt) : now;
+  return {
+    Applications: 1,
+    ApplicationsWaiting: Number(open !== undefined),
+    OldestWaitSeconds: Math.round((now - since) / 1000),
+    ApplicationsHeld: Number(hold !== undefined),
+    // One that has an end cannot be forgotten.
+    OldestHoldSeconds: hold && !hold.until ? Math.round((now - hold.since) / 1000) : 0,
+  };
+}

@@ -1,0 +1,83 @@
+import { NotFoundError } from '../../common/errors.js';
+import type { Comment, GitHost, PullRequests } from '../host.js';
+import { readCommentId, readComments, readLogin, readMergeBase, readPullRequest } from './answers.js';
+import {
+  accessTo,
+  type Call,
+  callsTo,
+  type GitHubOptions,
+  githubClient,
+  malformed,
+  missing,
+  objectId,
+} from './client.js';
+import { githubHost } from './host.js';
+import { isAppToken } from './rate-limits.js';
+
+const PAGE_SIZE = 100;
+/** GitHub closes an issue to further comments at 2,500. */
+const MOST_PAGES = 30;
+const RIGHT = 'Pull requests: write';
+
+function githubPullRequests(options: GitHubOptions): PullRequests {
+  const client = githubClient(options);
+  const callTo = callsTo(client.baseUrl);
+
+  async function ask<T>(call: Call, read: (json: unknown) => T | undefined): Promise<T> {
+    const answer = await client.call(call);
+    return answer.status === 404 ? missing(call) : (read(answer.json) ?? malformed(call));
+  }
+
+  /** Anyone can write the marker, and our credentials may be allowed to edit what they wrote. */
+  async function isOurs(repo: string, { login, isBot }: { login?: string; isBot: boolean }): Promise<boolean> {
+    const token = await accessTo(options.auth, repo);
+    if (typeof token !== 'string') return false;
+    // An App's token is no user, and may not ask who it is.
+    if (isAppToken(token)) return isBot;
+    return login === (await ask({ repo, url: `${client.baseUrl}/user`, subject: "the token's user" }, readLogin));
+  }
+
+  return {
+    get: (repo, number) =>
+      ask({ ...callTo(repo, `/pulls/${number}`, `pull request ${number}`), right: RIGHT }, readPullRequest),
+
+    mergeBase: (repo, base, head) =>
+      ask(callTo(repo, `/compare/${objectId(base)}...${objectId(head)}?per_page=1`, 'the merge base'), readMergeBase),
+
+    async findComment(repo, number, marker): Promise<Comment | undefined> {
+      for (let page = 1; page <= MOST_PAGES; page++) {
+        const route = `/issues/${number}/comments?per_page=${PAGE_SIZE}&page=${page}`;
+        const call = { ...callTo(repo, route, `the comments on pull request ${number}`), right: RIGHT };
+        const comments = await ask(call, readComments);
+        for (const { id, body, ...author } of comments) {
+          if (body.startsWith(marker) && (await isOurs(repo, author))) return { id, body };
+        }
+        if (comments.length < PAGE_SIZE) break;
+      }
+      return undefined;
+    },
+
+    createComment(repo, number, body) {
+      const call = callTo(repo, `/issues/${number}/comments`, `a comment on pull request ${number}`);
+      return ask({ ...call, body: { body }, right: RIGHT, isOnce: true }, readCommentId);
+    },
+
+    async updateComment(repo, id, body) {
+      const call = { ...callTo(repo, `/issues/comments/${id}`, `comment ${id}`), right: RIGHT };
+      return ask({ ...call, method: 'PATCH', body: { body } }, readCommentId).then(
+        () => true,
+        (error: unknown) => (error instanceof NotFoundError ? false : Promise.reject(error)),
+      );
+    },
+  };
+}
+
+/** GitHub for previews, with connections and waits of its own, and only a part of the allowance. */
+export function githubForPreviews(options: GitHubOptions): { git: GitHost; pullRequests: PullRequests } {
+  return {
+    // GitHub allows 900 reads a minute, and on AWS two previews run at once.
+    git: githubHost({ ...options, share: { name: 'previews', reserve: 0.3, callsAMinute: 250 } }),
+    // It goes on a little longer, so that the comment can say that there is no preview.
+    pullRequests: githubPullRequests({ ...options, share: { name: 'comments', reserve: 0.25, callsAMinute: 100 } }),
+  };
+}

@@ -1,0 +1,25 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, UnavailableError } from '../../common/errors.js';
+
+/** The SDK itself would wait for ever. This covers its retries too. */
+const TIMEOUT_MS = 8000;
+
+/** Makes one call of the AWS SDK. Any fault that outlasts the SDK's own retries becomes an `UnavailableError`. */
+export async function sdkCall<T>(
+  service: string,
+  send: (options: { abortSignal: AbortSignal }) => Promise<T>,
+): Promise<T> {
+  const abortSignal = AbortSignal.timeout(TIMEOUT_MS);
+  try {
+    return await send({ abortSignal });
+  } catch (error) {
+    const name = error instanceof Error ? error.name : 'Error';
+    const cause = abortSignal.aborted ? `no answer in ${TIMEOUT_MS / 1000} s` : `${name}: ${messageOf(error)}`;
+    throw new UnavailableError(`A call to ${service} failed (${cause}).`, { cause: error });
+  }
+}
+
+/** Waits before trying again what a batch call left undone. `attempt` counts from 1. */
+export function backOff(attempt: number): Promise<void> {
+  return sleep(20 * 2 ** attempt * (0.5 + Math.random() / 2));
+}

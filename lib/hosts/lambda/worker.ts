@@ -1,0 +1,108 @@
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { ChangeMessageVisibilityCommand, SQSClient } from '@aws-sdk/client-sqs';
+import type { Context, SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
+import { messageOf } from '../../common/errors.js';
+import { VARIABLES } from '../../common/names.js';
+import type { DeadLetters, Log, Ports, QueueName, ReceivedMessage } from '../../common/ports.js';
+import type { Settings } from '../../common/settings.js';
+import { dynamoTable } from '../aws/dynamo-table.js';
+import { sdkCall } from '../aws/sdk-call.js';
+import { sqsDeadLetters, sqsQueue } from '../aws/sqs-queue.js';
+import { settingsFromEnvironment } from '../environment.js';
+import { requiredVariable, type Telemetry } from './handler.js';
+
+const sqs = new SQSClient({ useQueueUrlAsEndpoint: false });
+
+function urlsOf(queues: QueueName[], variables: Record<QueueName, string>): BatchSource['urls'] {
+  return Object.fromEntries(queues.map((queue) => [queue, requiredVariable(variables[queue])]));
+}
+
+export function lambdaWorker({ log, metrics }: Telemetry): Ports & { settings: Settings } {
+  const { pushes, decisions, waits, previews } = VARIABLES.queueUrl;
+  const previewsUrl = process.env[previews];
+  return {
+    settings: settingsFromEnvironment(process.env),
+    table: dynamoTable(new DynamoDBClient(), requiredVariable(VARIABLES.table)),
+    queues: {
+      pushes: sqsQueue(sqs, requiredVariable(pushes)),
+      decisions: sqsQueue(sqs, requiredVariable(decisions)),
+      waits: sqsQueue(sqs, requiredVariable(waits)),
+      ...(previewsUrl && { previews: sqsQueue(sqs, previewsUrl) }),
+    },
+    log,
+    metrics,
+    clock: Date,
+  };
+}
+
+/** What a function needs besides, to consume these queues. */
+export function lambdaConsumer(queues: QueueName[], log: Log): { source: BatchSource; deadLetters: DeadLetters } {
+  return {
+    source: { sqs, urls: urlsOf(queues, VARIABLES.queueUrl), log },
+    deadLetters: sqsDeadLetters(sqs, urlsOf(queues, VARIABLES.deadLetterUrl)),
+  };
+}
+
+/** Time for the call that is under way at the deadline, and for the answer to Lambda. */
+const DEADLINE_MARGIN_MS = 30_000;
+const FIRST_RETRY_SECONDS = 5;
+const LONGEST_RETRY_SECONDS = 300;
+
+export interface BatchSource {
+  sqs: SQSClient;
+  /** The queues that feed this function. */
+  urls: Partial<Record<QueueName, string>>;
+  log: Log;
+}
+
+/** Returns the ids of the messages that must come again. `deadline` is in epoch milliseconds. */
+type Handle = (messages: ReceivedMessage[], deadline: number) => Promise<string[]>;
+
+function queueOf(record: SQSRecord, urls: BatchSource['urls']): QueueName {
+  const name = record.eventSourceARN.split(':').at(-1);
+  const [queue] = Object.entries(urls).find(([, url]) => url.endsWith(`/${name}`)) ?? [];
+  if (queue === undefined) throw new Error(`This function does not read the queue ${record.eventSourceARN}.`);
+  return queue as QueueName;
+}
+
+/** Left alone, a failed message holds up its group for the whole visibility time-out, which is minutes. */
+async function retrySoon(record: SQSRecord, { sqs, urls, log }: BatchSource): Promise<void> {
+  const attempts = Number(record.attributes.ApproximateReceiveCount) || 1;
+  try {
+    const command = new ChangeMessageVisibilityCommand({
+      QueueUrl: urls[queueOf(record, urls)],
+      ReceiptHandle: record.receiptHandle,
+      VisibilityTimeout: Math.min(FIRST_RETRY_SECONDS * 2 ** (attempts - 1), LONGEST_RETRY_SECONDS),
+    });
+    await sdkCall('SQS', (options) => sqs.send(command, options));
+  } catch (error) {
+    log.warn('a failed message will wait out its visibility time-out', {
+      messageId: record.messageId,
+      error: messageOf(error),
+    });
+  }
+}
+
+/** Turns a batch handler into a Lambda handler that answers with a partial batch response. */
+export function sqsBatchHandler(
+  source: BatchSource,
+  handle: Handle,
+): (event: SQSEvent, context: Context) => Promise<SQSBatchResponse> {
+  return async ({ Records: records }, context) => {
+    const messages = records.map((record) => ({
+      id: record.messageId,
+      body: record.body,
+      queue: queueOf(record, source.urls),
+    }));
+    const retry = (failed: SQSRecord[]): Promise<unknown> => Promise.all(failed.map((each) => retrySoon(each, source)));
+
+    const deadline = Date.now() + context.getRemainingTimeInMillis() - DEADLINE_MARGIN_MS;
+    const failedIds = await handle(messages, deadline).catch(async (error: unknown) => {
+      await retry(records);
+      throw error;
+    });
+    const failed = records.filter((record) => failedIds.includes(record.messageId));
+    await retry(failed);
+    return { batchItemFailures: failed.map((record) => ({ itemIdentifier: record.messageId })) };
+  };
+}

@@ -1,0 +1,107 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { InputError, messageOf } from '../../common/errors.js';
+import { LIMITS } from '../../common/limits.js';
+import { answer, type ReceiveContext, receive, TOO_LARGE, type WebhookAnswer } from '../../gate/receive.js';
+import type { SweepReport } from '../../gate/sweeping/report.js';
+
+const REQUEST_TIMEOUT_MS = 30_000;
+
+export interface Listener {
+  url: string;
+  close(): Promise<void>;
+}
+
+export async function listen(
+  { host, port }: { host: string; port: number },
+  context: ReceiveContext,
+  health: () => WebhookAnswer,
+): Promise<Listener> {
+  const readBody = bodyReader();
+
+  async function route(request: IncomingMessage): Promise<WebhookAnswer> {
+    const [path] = (request.url ?? '').split('?', 1);
+    if (path === '/healthz') return health();
+    if (path !== '/webhook') return answer(404, 'there is only POST /webhook and GET /healthz');
+    const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
+    return receive(context, { method: request.method ?? '', headers, body: () => readBody(request) });
+  }
+
+  const server = createServer(
+    { requestTimeout: REQUEST_TIMEOUT_MS, headersTimeout: REQUEST_TIMEOUT_MS },
+    (request, response) => {
+      route(request).then(
+        ({ status, body }) =>
+          response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body)),
+        () => response.destroy(),
+      );
+    },
+  );
+  try {
+    await once(server.listen(port, host), 'listening');
+  } catch (error) {
+    throw new InputError(`cannot listen on ${host}:${port}: ${messageOf(error)}. Choose another --port or --host.`);
+  }
+  const address = server.address() as AddressInfo;
+  return {
+    url: `http://${address.family === 'IPv6' ? `[${address.address}]` : address.address}:${address.port}`,
+    async close() {
+      const closed = once(server.close(), 'close');
+      // A delivery that is cut off here is found by the first sweep after the restart.
+      setTimeout(() => server.closeAllConnections(), 1000).unref();
+      await closed;
+    },
+  };
+}
+
+/** Gives a request's body, or the answer that takes its place. The rest of a refused body is dropped as it comes. */
+export type BodyReader = (request: IncomingMessage) => Promise<Buffer | WebhookAnswer>;
+
+/** What a piece costs beside its bytes, so that a body sent a byte at a time is not taken for a small one. */
+const PIECE_BYTES = 512;
+const CROWDED = answer(503, 'too many large bodies are arriving at once; the next sweep will find the push');
+const CUT_SHORT = answer(400, 'the body was cut short');
+
+interface Held {
+  cost: number;
+  end(result: Buffer | WebhookAnswer): void;
+}
+
+/** Nobody knows who sent a body until it is whole. When room runs out the largest goes, so a usual push still gets in. */
+export function bodyReader(mostBytes: number = LIMITS.heldBodyBytes): BodyReader {
+  const held = new Set<Held>();
+  let total = 0;
+
+  return (request) =>
+    new Promise((resolve) => {
+      const pieces: Buffer[] = [];
+      let size = 0;
+      const body: Held = {
+        cost: 0,
+        end(result) {
+          if (held.delete(body)) total -= body.cost;
+          pieces.length = 0;
+          resolve(result);
+        },
+      };
+      held.add(body);
+      request.on('data', (piece: Buffer) => {
+        if (!held.has(body)) return;
+        size += piece.length;
+        if (size > LIMITS.bodyBytes) return body.end(TOO_LARGE);
+        pieces.push(piece);
+        body.cost += piece.length + PIECE_BYTES;
+        total += piece.length + PIECE_BYTES;
+        while (total > mostBytes) [...held].reduce((a, b) => (b.cost > a.cost ? b : a)).end(CROWDED);
+      });
+      request.on('end', () => body.end(Buffer.concat(pieces))).on('error', () => body.end(CUT_SHORT));
+    });
+}
+
+/** Anyone may ask, so names and causes stay in the log. `swept` is this process's last sweep. */
+export function healthOf(swept: SweepReport | undefined, stateTrouble: string | undefined): WebhookAnswer {
+  if (stateTrouble) return answer(503, 'the state folder is full or damaged; the log says what to do');
+  if (!swept) return answer(503, 'the first sweep is not done');
+  return answer(200, !swept.gaps ? 'ok' : 'ok, but some Applications are left out; see the log, or "pathgate status"');
+}

@@ -1,0 +1,123 @@
+// The queues of `serve`. They are in memory, since each message only says where to look, and the sweep looks everywhere.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { messageOf } from '../../common/errors.js';
+import type { BatchHandler, DeadLetters, Log, Queue, QueueName, Queues, Table } from '../../common/ports.js';
+import { decodeBody } from '../../gate/table/collection.js';
+import { type Backlog, type Batch, fifoBacklog, standardBacklog } from './backlog.js';
+
+export interface EmbeddedQueues {
+  queues: Queues;
+  deadLetters: DeadLetters;
+  /** Starts handing batches to `handler`. The named queues share `concurrency`, and an earlier one goes first. */
+  consume(names: QueueName[], handler: BatchHandler, options: { concurrency: number; batchSize: number }): void;
+  /** Resolves when nothing in these queues is ready or in flight. Delayed messages may remain. */
+  idle(names: QueueName[]): Promise<void>;
+  /** Waits for the batches in flight, and drops everything else. */
+  stop(): Promise<void>;
+}
+
+const QUEUE_NAMES: QueueName[] = ['pushes', 'decisions', 'waits', 'previews'];
+
+export function embeddedQueues(log: Log): EmbeddedQueues {
+  const backlogs: Record<QueueName, Backlog> = {
+    pushes: fifoBacklog(),
+    decisions: fifoBacklog(),
+    waits: standardBacklog(),
+    previews: fifoBacklog(),
+  };
+  const inFlight: Record<QueueName, number> = { pushes: 0, decisions: 0, waits: 0, previews: 0 };
+  /** Consumers, and callers of `idle`: each checks again whenever something changes. */
+  const watchers = new Set<() => void>();
+  let sent = 0;
+  let stopped = false;
+
+  function wake(): void {
+    for (const watcher of watchers) watcher();
+  }
+
+  const queueOf = (queue: QueueName): Queue => ({
+    async send(messages) {
+      for (const { body, group, delaySeconds } of messages) {
+        const add = (): void => backlogs[queue].add({ id: String(++sent), queue, body, group });
+        if (delaySeconds)
+          void sleep(delaySeconds * 1000, undefined, { ref: false })
+            .then(add)
+            .then(wake);
+        else add();
+      }
+      wake();
+    },
+  });
+
+  const consume: EmbeddedQueues['consume'] = (names, handler, { concurrency, batchSize }) => {
+    let running = 0;
+
+    async function deliver(batch: Batch): Promise<void> {
+      const { queue } = batch[0];
+      await handler(batch).catch((error: unknown) => log.error('A batch failed', { queue, error: messageOf(error) }));
+      backlogs[queue].release(batch);
+      running--;
+      inFlight[queue]--;
+      wake();
+    }
+
+    function dispatch(): void {
+      for (const name of names) {
+        while (!stopped && running < concurrency) {
+          const batch = backlogs[name].take(batchSize, concurrency);
+          if (!batch) break;
+          running++;
+          inFlight[name]++;
+          // A turn of the event loop between batches lets the sender answer its caller, and keeps timers running.
+          setImmediate(deliver, batch);
+        }
+      }
+    }
+
+    watchers.add(dispatch);
+    dispatch();
+  };
+
+  function idle(names: QueueName[]): Promise<void> {
+    return new Promise((resolve) => {
+      function check(): void {
+        if (names.some((name) => inFlight[name] > 0 || (!stopped && backlogs[name].hasReady()))) return;
+        watchers.delete(check);
+        resolve();
+      }
+      watchers.add(check);
+      check();
+    });
+  }
+
+  return {
+    queues: {
+      pushes: queueOf('pushes'),
+      decisions: queueOf('decisions'),
+      waits: queueOf('waits'),
+      previews: queueOf('previews'),
+    },
+    // The dispatcher has logged the cause, and the next sweep sends the message's like again.
+    deadLetters: { bury: async () => undefined },
+    consume,
+    idle,
+    stop() {
+      stopped = true;
+      return idle(QUEUE_NAMES);
+    },
+  };
+}
+
+/** Release 0d87c60 kept its queues in the table. Its dead letters there expire by themselves. */
+export async function takeFormerMessages(table: Table, queues: Queues): Promise<void> {
+  const stored = z.object({ v: z.literal(1), body: z.string(), group: z.string().optional() });
+  for (const name of QUEUE_NAMES) {
+    for (const item of await table.query(`queue#${name}`)) {
+      const { value } = decodeBody(item.body, stored);
+      if (value) await queues[name]?.send([value]);
+      await table.delete(item);
+    }
+  }
+}

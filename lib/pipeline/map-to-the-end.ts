@@ -1,8 +1,0 @@
-import pMap from 'p-map';
-
-/** Throws the first error only when all calls have ended, so that none writes after its queue group is handed on. */
-export function mapToTheEnd<T, R>(items: T[], call: (item: T) => Promise<R>, concurrency: number): Promise<R[]> {
-  return pMap(items, call, { concurrency, stopOnError: false }).catch((all: AggregateError) => {
-    throw all.errors[0];
-  });
-}

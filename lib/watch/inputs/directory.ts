@@ -1,0 +1,137 @@
+import { matchesTokens } from '../../common/glob-matcher.js';
+import { isPattern } from '../paths.js';
+import { followImports, importsOf, jsonnetStep } from './jsonnet.js';
+import type { Reader, Step } from './reading.js';
+import { childOf, joinPath, parentOf, type SourceDir } from './repo-path.js';
+import type { OptionsOf } from './source-options.js';
+import { expand, type Variables } from './variables.js';
+
+type Options = OptionsOf<'directory'>;
+
+const MANIFEST = /\.(yaml|yml|json|jsonnet)$/;
+
+/** Plain manifests and Jsonnet. */
+export function directoryStep(dir: SourceDir, options: Options, variables: Variables): Step {
+  const { libs = [], tlas = [], extVars = [] } = options.jsonnet ?? {};
+  const snippets = [...tlas, ...extVars].flatMap(({ code, value }) => (code && value ? expand(value, variables) : []));
+  return {
+    key: JSON.stringify(['directory', dir, options, snippets]),
+    subject: dir.real,
+    async read(reader) {
+      const libraries: string[] = [];
+      for (const lib of libs) libraries.push(await reader.delinked(joinPath('', `./${lib}`)));
+      for (const { text } of snippets) await followImports(reader, importsOf(text), undefined, libraries);
+      await readDirectory(reader, dir, options, libraries);
+    },
+  };
+}
+
+async function readDirectory(reader: Reader, sourceDir: SourceDir, options: Options, libs: string[]): Promise<void> {
+  const { real: dir, written } = sourceDir;
+  const { recurse = false, include } = options;
+  const included = globMatcher(include ?? '*', 'flat');
+  const excluded = globMatcher(options.exclude ?? '', 'flat');
+  const isWanted = (name: string): boolean =>
+    MANIFEST.test(name) && (recurse || !name.includes('/')) && (!include || included(name)) && !excluded(name);
+
+  const isFixedList = include !== undefined && !hasWildcard(include);
+  const prefix = include?.replace(/[*?[{\\].*/s, '') ?? '';
+  const names = isFixedList ? alternatives(include) : await namesBelow(reader, dir, '', prefix, recurse);
+  for (const name of names.filter(isWanted)) {
+    const found = await reader.locate({ dir, name, by: { kind: 'directory', path: dir }, optional: true });
+    if (found?.kind !== 'file') continue;
+    const use = /\.ya?ml$/.test(name) ? 'yaml' : 'text';
+    if (isFixedList || found.links.length > 0) reader.input(found.path, 'read', use);
+    else reader.example(found.path, 'read', use);
+    if (name.endsWith('.jsonnet')) reader.follow(jsonnetStep(childOf(written, name), libs));
+  }
+  if (isFixedList) return;
+
+  const extension = names.find(isWanted)?.match(MANIFEST)?.[0] ?? '.yaml';
+  for (const example of include ? alternatives(include).map(exampleOf) : [`new${extension}`]) {
+    // A pattern such as `prod/*` leaves the extension open.
+    const name = MANIFEST.test(example) ? example : `${example}${extension}`;
+    for (const one of [name, `new/${name}`].filter(isWanted)) await reader.anyNewFile(childOf(dir, one));
+  }
+  if (recurse) reader.watch(joinPath(dir, parentOf(prefix)));
+  else if (isPattern(dir)) reader.watch(dir);
+  // Applications that share a directory tell their files apart by the start of the name.
+  else if (prefix !== '' || (await holdsMuchElse(reader, dir))) reader.watch(childOf(dir, `${prefix}*`));
+  else reader.watch(dir);
+}
+
+/** The files that start with `prefix`, named from `dir`. */
+async function namesBelow(
+  reader: Reader,
+  dir: string,
+  below: string,
+  prefix: string,
+  recurse: boolean,
+): Promise<string[]> {
+  const [first, ...rest] = prefix.split('/');
+  const found: string[][] = [];
+  for (const name of await reader.tree.namesIn(joinPath(dir, below), first, !recurse)) {
+    const relative = childOf(below, name);
+    const kind = await reader.tree.kindOf(childOf(dir, relative));
+    if (kind === 'submodule' && recurse) reader.input(childOf(dir, relative));
+    if (kind !== 'directory') found.push([relative]);
+    else if (recurse) found.push(await namesBelow(reader, dir, relative, rest.join('/'), recurse));
+  }
+  return found.flat();
+}
+
+/** Whether the subdirectories, which are not read, outweigh the files that are. */
+async function holdsMuchElse({ tree: { files } }: Reader, dir: string): Promise<boolean> {
+  return dir === '' || !files.countIn || files.countIn(dir) > 2 * (await files.namesIn(dir)).length;
+}
+
+// The globs of Argo CD's `include`, of value files and of Helm's `.Files.Glob`. They are read leniently: a class may
+// hold several ranges or start with `^`, and a bracket or brace that is never closed is a character.
+
+const MOST_ALTERNATIVES = 1024;
+const TOKEN = /\*\*\/|\*+|\[[!^]?[^\]]+\]|\\?./gsu;
+
+export function hasWildcard(pattern: string): boolean {
+  return /[*?[]/.test(pattern);
+}
+
+/** `{a,b}.yaml` gives `a.yaml` and `b.yaml`. */
+export function alternatives(pattern: string): string[] {
+  const done = new Set<string>();
+  const pending = [pattern];
+  for (const next of pending) {
+    const group = /\{([^{}]*)\}/.exec(next);
+    if (!group || pending.length > MOST_ALTERNATIVES) {
+      done.add(next);
+      continue;
+    }
+    const [before, after] = [next.slice(0, group.index), next.slice(group.index + group[0].length)];
+    pending.push(...(group[1] ?? '').split(',').map((choice) => before + choice + after));
+  }
+  return [...done];
+}
+
+/** In the `flat` dialect a slash is a character like any other. */
+export function globMatcher(pattern: string, dialect: 'flat' | 'path'): (text: string) => boolean {
+  const isPath = dialect === 'path';
+  const spelt = (token: string): string | string[] => {
+    if (token === '**/') return isPath ? ['{', ',', '**', '/', '}'] : ['*', '/'];
+    return token === '{' ? '\\{' : token;
+  };
+  const choices = alternatives(pattern).map((choice) => (choice.match(TOKEN) ?? []).flatMap(spelt));
+  return (text) => choices.some((tokens) => matchesTokens(tokens, text, { isPath, inClass }));
+}
+
+/** A name that the pattern would match, to ask whether a new file would be noticed. */
+export function exampleOf(pattern: string): string {
+  return (alternatives(pattern)[0] ?? pattern)
+    .replace(/\*+/g, 'new')
+    .replace(/\[[!^][^\]]+\]|\?/g, '_')
+    .replace(/\[([^\]])[^\]]*\]/g, '$1');
+}
+
+function inClass(token: string, character: string): boolean {
+  const [, negation, listed = ''] = /^\[([!^]?)(.+)\]$/su.exec(token) ?? [];
+  const ranges = [...listed.matchAll(/(.)(?:-(.))?/gsu)];
+  return ranges.some(([, low = '', high = low]) => low <= character && character <= high) === (negation === '');
+}

@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { ANNOTATIONS } from '../../argocd/annotations.js';
+import type { Problem } from '../../common/errors.js';
+import { clipped } from '../../common/text.js';
+import { storedObject } from '../../common/values.js';
+import { leavesRepository } from '../../git/objects.js';
+import type { Found } from './application.js';
+import { type Gap, gapText } from './gaps.js';
+import type { Reading } from './reading.js';
+import { outermost } from './repo-path.js';
+
+// What `auto` makes of a source's inputs.
+
+/** Why a source watches more than it is known to read. */
+export const fallbackSchema = storedObject({
+  /** A sentence. */
+  cause: z.string(),
+  /** Otherwise it is the annotation, with what is known. */
+  whole: z.boolean(),
+  /** Its files are still to be read. */
+  unread: z.literal(true).optional(),
+});
+
+export type Fallback = z.infer<typeof fallbackSchema>;
+
+/** Completes "it watches …". */
+export function fallbackScope({ whole }: Fallback): string {
+  return whole ? 'the whole repository' : 'its paths annotation and what it is known to read';
+}
+
+export function fallbackProblem(fallback: Fallback): Problem {
+  const { cause, whole, unread } = fallback;
+  const watches = `it watches ${fallbackScope(fallback)}${unread ? ' for now' : ''}. ${cause.replace(/\.$/, '')}`;
+  if (unread) return { code: 'inputs-unread', message: watches, fix: 'nothing is lost: pathgate keeps reading' };
+  const fix = whole
+    ? `set ${ANNOTATIONS.paths} to all that it reads`
+    : `set ${ANNOTATIONS.pathChoice} to annotation if ${ANNOTATIONS.paths} covers all that it reads`;
+  return { code: 'inputs-unknown', message: watches, fix: `${fix}, or remove that cause` };
+}
+
+export const TOO_LARGE = "Its sources' options are over the limit, so what it reads is not known.";
+
+export function fallbackCause(gap: Gap): string {
+  return clipped(gapText(gap)).replace(/[^.…]$/, '$&.');
+}
+
+/** The first reason to think that the source reads more of `repo` than was found. */
+export function doubtOf(gaps: Gap[], repo: string): Gap | undefined {
+  const isOwn = (url: string): boolean => {
+    const rest = url.toLowerCase().split(new RegExp(`[/:]${repo.replaceAll('.', '\\.')}(?![\\w-])`))[1];
+    return rest !== undefined && !/\b[0-9a-f]{40}\b/.test(rest);
+  };
+  const url = gaps.flatMap((gap) => (gap.kind === 'remote' ? gap.urls : [])).find(isOwn);
+  return gaps.find(({ kind }) => kind !== 'remote') ?? (url === undefined ? undefined : { kind: 'own-remote', url });
+}
+
+/** Paths that cover all that was found. */
+export function knownPaths({ readings }: Found): string[] {
+  return outermost(readings.flatMap(({ watch }) => watch).filter((path) => !leavesRepository(path)));
+}
+
+/** Only a change in these can alter what is found. */
+export function consultedPaths({ readings }: Found): string[] {
+  return outermost(readings.flatMap(({ consulted }) => consulted).filter((path) => !leavesRepository(path)));
+}
+
+/** The files that lead to a reading's inputs, from the source outwards. */
+export function chainTo(reading: Reading | undefined, found: Found): string[] {
+  if (!reading) return [];
+  const before = chainTo(found.parents.get(reading), found);
+  return reading.namedIn === undefined || before.includes(reading.namedIn) ? before : [...before, reading.namedIn];
+}
+
+/** "base/db.yaml, through apps/cart/kustomization.yaml". Without a chain, the Application itself leads to the file. */
+export function withChain(files: string, chain: string[] = []): string {
+  return chain.length > 0 ? `${files}, through ${chain.join(' and then ')}` : files;
+}
+
+/** What one `auto` source reads, for `explain`, which cannot ask Git. */
+export const readListSchema = storedObject({
+  v: z.literal(1),
+  /** The first `FILES_LISTED` of `count` files, by the files that lead to them. */
+  groups: z.array(storedObject({ through: z.array(z.string()), files: z.array(z.string()) })),
+  count: z.number(),
+});
+
+export type ReadList = z.infer<typeof readListSchema>;
+
+const FILES_LISTED = 200;
+const CHARACTERS_LISTED = 40_000;
+
+/** `chains` has each file with the files that lead to it. */
+export function readListOf(chains: ReadonlyMap<string, string[]>): ReadList {
+  const groups = new Map<string, ReadList['groups'][number]>();
+  let characters = 0;
+  for (const [file, through] of [...chains].slice(0, FILES_LISTED)) {
+    const key = through.join('\0');
+    characters += file.length + (groups.has(key) ? 0 : key.length);
+    if (characters > CHARACTERS_LISTED) break;
+    groups.set(key, { through, files: [...(groups.get(key)?.files ?? []), file] });
+  }
+  return { v: 1, groups: [...groups.values()], count: chains.size };
+}

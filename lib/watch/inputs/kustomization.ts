@@ -1,0 +1,139 @@
+import { type Fields, fieldsOf, textOf, textsOf } from '../../common/values.js';
+import type { FileTree } from './file-tree.js';
+import type { Referrer } from './gaps.js';
+import { flag, listOf, type Struct, struct, text } from './go-struct.js';
+import type { Reader } from './reading.js';
+import { childOf, joinPath } from './repo-path.js';
+
+// The fields of kustomize's files that name other files, or that can alter a plugin's configuration.
+
+export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+
+/** Who names files, and from which directory. */
+export interface Origin {
+  reader: Reader;
+  dir: string;
+  by: Referrer;
+  /** A name that leads nowhere is no fault. */
+  optional?: boolean;
+}
+
+const ID = { group: text, version: text, kind: text, name: text, namespace: text };
+const selector = struct({ ...ID, labelSelector: text, annotationSelector: text });
+const fieldOptions = struct({ delimiter: text, index: Number });
+
+export const replacementOf = struct({
+  path: text,
+  source: struct({ ...ID, fieldPath: text, options: fieldOptions }),
+  sourceValue: text,
+  targets: listOf(struct({ select: selector, reject: listOf(selector), fieldPaths: textsOf, options: fieldOptions })),
+});
+
+const PATCH = { path: text, patch: text, target: selector, options: struct({ allowNameChange: flag }) };
+const patch = struct(PATCH);
+/** Strategic merge patches, and an old form of `patches`, are each a file's name or the patch itself. */
+const patches = listOf((entry) =>
+  patch(typeof entry === 'string' ? { [isInline(entry) ? 'patch' : 'path']: entry } : entry),
+);
+
+const SOURCES = { files: textsOf, envs: textsOf };
+const generators = listOf(struct({ ...SOURCES, env: text }));
+
+const CHART = {
+  name: text,
+  version: text,
+  repo: text,
+  valuesFile: text,
+  additionalValuesFiles: textsOf,
+  valuesInline: fieldsOf,
+};
+
+export const kustomizationOf = struct({
+  resources: textsOf,
+  bases: textsOf,
+  components: textsOf,
+  generators: textsOf,
+  transformers: textsOf,
+  validators: textsOf,
+  crds: textsOf,
+  configurations: textsOf,
+  // A map and no struct, so the case of `path` counts.
+  openapi: (map) => textOf(fieldsOf(map).path),
+  patches,
+  patchesStrategicMerge: patches,
+  patchesJson6902: patches,
+  replacements: listOf(replacementOf),
+  configMapGenerator: generators,
+  secretGenerator: generators,
+  helmGlobals: struct({ chartHome: text }),
+  helmCharts: listOf(struct(CHART)),
+  helmChartInflationGenerator: listOf(
+    struct({
+      chartName: text,
+      chartVersion: text,
+      chartRepoUrl: text,
+      chartHome: text,
+      values: text,
+      valuesLocal: fieldsOf,
+    }),
+  ),
+  namespace: text,
+  namePrefix: text,
+  nameSuffix: text,
+  commonLabels: fieldsOf,
+  commonAnnotations: fieldsOf,
+  labels: listOf(struct({ pairs: fieldsOf, fields: listOf(fieldsOf) })),
+});
+
+/** The fields of all built-in plugins together. */
+export const builtinOf = struct({
+  ...PATCH,
+  ...SOURCES,
+  ...CHART,
+  chartHome: text,
+  jsonOp: text,
+  paths: patches,
+  patches: text,
+  replacements: listOf(replacementOf),
+  targetFilePath: text,
+});
+
+export type Kustomization = ReturnType<typeof kustomizationOf>;
+export type Selector = ReturnType<typeof selector>;
+export type Patch = ReturnType<typeof patch>;
+export type Replacement = ReturnType<typeof replacementOf>;
+export type Chart = Struct<typeof CHART> & { chartHome?: string };
+
+/** More than one is a fault, for which kustomize refuses the directory. */
+export async function kustomizationNamesIn(tree: FileTree, dir: string): Promise<string[]> {
+  const kinds = await Promise.all(KUSTOMIZATION_NAMES.map((name) => tree.kindOf(childOf(dir, name))));
+  return KUSTOMIZATION_NAMES.filter((_, at) => (kinds[at] ?? 'directory') !== 'directory');
+}
+
+/** Both forms, which share one home. */
+export function chartsOf(kustomization: Kustomization): Chart[] {
+  const { helmGlobals, helmCharts = [], helmChartInflationGenerator: old = [] } = kustomization;
+  const chartHome = (helmGlobals ?? old.findLast((one) => one.chartHome))?.chartHome;
+  const converted = old.map((one) => ({
+    name: one.chartName,
+    version: one.chartVersion,
+    repo: one.chartRepoUrl,
+    valuesFile: one.values,
+    valuesInline: one.valuesLocal,
+  }));
+  return [...helmCharts, ...converted].map((one) => ({ ...one, chartHome }));
+}
+
+export function isBuiltin(config: Fields): boolean {
+  return config.apiVersion === 'builtin';
+}
+
+export function isInline(entry: string): boolean {
+  return /\n|^\s*\{|: /.test(entry.trim());
+}
+
+export async function isRemote({ reader, dir }: Origin, name: string): Promise<boolean> {
+  if (/^([a-z][a-z0-9+.-]*:\/\/|git::|[\w.-]+@[\w.-]+:)/i.test(name)) return true;
+  const looksRemote = /^(github\.com|gitlab\.com|bitbucket\.org)[/:]|\?(ref|version)=|\.git(\/|$)/.test(name);
+  return looksRemote && (await reader.tree.resolve(joinPath(dir, name))).kind === 'missing';
+}

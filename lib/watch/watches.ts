@@ -1,0 +1,122 @@
+import pLimit from 'p-limit';
+import { memoize } from '../common/collections.js';
+import { NotFoundError, UnavailableError } from '../common/errors.js';
+import type { GitHost } from '../git/host.js';
+import { leavesRepository } from '../git/objects.js';
+import type { Fingerprint } from './fingerprint.js';
+import { type AtCommit, inferredWatch } from './inferred-watch.js';
+import type { Fallback } from './inputs/fallback.js';
+import type { RenderSpec } from './inputs/render-spec.js';
+import { joinPath } from './inputs/repo-path.js';
+import { RepositoryInputs } from './inputs/repository-inputs.js';
+import { declaredWatch, interimWatch, type SourceWatch } from './source-watch.js';
+import { type Blobs, CommitFiles, type Pace } from './trees/files.js';
+import type { Trees, TreesOf } from './trees/trees.js';
+
+/** A source that pathgate serves. */
+export interface ServedSource {
+  /** `owner/name` in lower case. */
+  repo: string;
+  /** As the Application spells it: `HEAD`, a name, a full name or a range. See `trackedRef` for a prefix. */
+  ref: string;
+  /** Of the annotation, relative to the repository's root; `['']` is all of it. */
+  paths: string[];
+  /** It watches what it reads, and `paths` only where that is not known. */
+  auto?: true;
+  /** Argo CD needs this source at the same commit as the other tied ones in its repository. */
+  tied?: true;
+}
+
+/** What an Application watches. */
+export interface Watching {
+  /** One for each source. Null is a source that pathgate leaves alone. */
+  sources: (ServedSource | null)[];
+  ignore: string[];
+  /** Present if a source has `auto`. */
+  renderSpec?: RenderSpec;
+  /** The positions of the sources that Argo CD last rendered with a plugin. */
+  plugins?: number[];
+}
+
+/** With `unread`, an `auto` source gets what stands in for its files until they are read. */
+export type Watches = (watching: Watching, index: number, unread?: Fallback) => SourceWatch;
+
+/** Half of what the host takes at once, so that a push does not queue behind the first pass. */
+const PACED_AT_ONCE = 8;
+
+/** For one run on one repository, in which Applications share the work. */
+export function watchesIn(
+  context: { git: GitHost; trees: TreesOf; blobs: Blobs },
+  repo: string,
+  given?: Pace,
+): Watches {
+  const inTurn = pLimit(PACED_AT_ONCE);
+  const pace: Pace | undefined = given && ((sha, call) => inTurn(() => given(sha, call)));
+  const trees = pace ? paced(context.trees(repo), pace) : context.trees(repo);
+  const commits = new Map<string, Promise<AtCommit>>();
+  const found = new Map<string, Promise<unknown>>();
+  const declaredWatches = new Map<string, SourceWatch>();
+
+  const open = (commit: string, ahead: boolean): Promise<AtCommit> =>
+    memoize(commits, commit, async () => {
+      const root = await trees.open(commit, '', ahead);
+      const files = new CommitFiles(
+        root,
+        (sha, path) => trees.open(sha, path, ahead),
+        (path, node, parser) => context.blobs({ repo, path, node }, parser, pace),
+      );
+      return { inputs: new RepositoryInputs(files, 'gate'), parts: new Map() };
+    });
+
+  const watchOf: Watches = ({ sources, ignore, renderSpec, plugins = [] }, index, unread) => {
+    const source = sources[index];
+    const declared = { paths: source?.paths ?? [''], ignore };
+    if (!source?.auto || !renderSpec) {
+      return memoize(declaredWatches, JSON.stringify(declared), () => remembering(declaredWatch(trees, declared)));
+    }
+    if (unread) return remembering(interimWatch(trees, declared, ownPaths(renderSpec, index), unread));
+    const isTied = (other: number): boolean =>
+      Boolean(source.tied && sources[other]?.tied && sources[other].repo === repo);
+    const together = [...sources.keys()].filter((other) => other === index || isTied(other));
+    return inferredWatch(trees, open, { repo, renderSpec, index, together, plugins, declared });
+  };
+
+  /** Callers take a commit that is not found for one that Git has removed, and then move the Application. */
+  async function unlessPassing(commit: string, error: unknown): Promise<never> {
+    if (!(error instanceof NotFoundError)) throw error;
+    await memoize(found, commit, () => context.git.commit(repo, commit));
+    throw new UnavailableError(`GitHub has the commit ${commit}, but did not show all its files: ${error.message}`);
+  }
+
+  return (...asked) => {
+    const watch = watchOf(...asked);
+    return { ...watch, at: (commit, ahead) => watch.at(commit, ahead).catch((error) => unlessPassing(commit, error)) };
+  };
+}
+
+/** The source's directory, unless it only lends its files. */
+function ownPaths(renderSpec: Watching['renderSpec'], index: number): string[] {
+  const { path, lends } = renderSpec?.sources[index] ?? {};
+  return lends ? [] : [joinPath('', path ?? '').replace(/^\//, '')].filter((dir) => !leavesRepository(dir));
+}
+
+/** One source that watches only the directory of this one. */
+export function ownDirectory({ renderSpec, ignore }: Watching, index: number): Watching {
+  return { sources: [{ repo: '', ref: '', paths: ownPaths(renderSpec, index) }], ignore };
+}
+
+function paced(trees: Trees, pace: Pace): Trees {
+  const open: Trees['open'] = (...asked) =>
+    trees.peek(asked[0]) ? trees.open(...asked) : pace(asked[0], () => trees.open(...asked));
+  return { ...trees, open };
+}
+
+function remembering(watch: SourceWatch): SourceWatch {
+  const fingerprints = new Map<string, Promise<Fingerprint>>();
+  const listings = new Map<string, Promise<string[]>>();
+  return {
+    ...watch,
+    at: (commit, ahead) => memoize(fingerprints, commit, () => watch.at(commit, ahead)),
+    changes: (from, to, whole) => memoize(listings, `${from} ${to} ${whole}`, () => watch.changes(from, to, whole)),
+  };
+}

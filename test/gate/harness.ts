@@ -1,0 +1,131 @@
+import { onTestFinished } from 'vitest';
+import { receive } from '../../lib/gate/receive.js';
+import { sweep } from '../../lib/gate/sweep.js';
+import { openStore } from '../../lib/gate/table/store.js';
+import { githubHost } from '../../lib/git/github/host.js';
+import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
+import { memoryTable } from '../../lib/hosts/memory/table.js';
+import { testContext } from '../rig/context.js';
+import { pushPayload, signedDelivery, WEBHOOK_SECRET } from '../rig/deliveries.js';
+import { type GitHubOptions, startGitHub } from '../rig/github.js';
+import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';
+import { createRepository } from '../rig/repository.js';
+
+export const REPO = 'acme/fleet';
+const REFRESH = 'argocd.argoproj.io/refresh';
+
+export type Harness = Awaited<ReturnType<typeof startPipeline>>;
+
+/** Records each call's name and arguments, and lets a test put a fault in its way. */
+function observed(service, calls, faults) {
+  return new Proxy(service, {
+    get:
+      (_, name) =>
+      (...args) => {
+        calls.push([name, ...args]);
+        return faults[name]?.(...args) ?? service[name](...args);
+      },
+  });
+}
+
+/** The pipeline over a real repository behind the GitHub stand-in, a cluster with no controllers and a virtual clock. */
+export async function startPipeline(
+  apps: Record<string, ApplicationOptions>,
+  options: {
+    github?: GitHubOptions;
+    files?: object;
+    configMaps?: object[];
+    applicationSets?: object[];
+    wiring?: object;
+    unswept?: boolean;
+  } = {},
+) {
+  const repository = createRepository();
+  const files = Object.fromEntries(Object.keys(apps).map((name) => [`apps/${name}/cm.yaml`, name]));
+  const first = repository.commit({ ...files, 'base/cm.yaml': 'base', 'docs/notes.md': 'notes', ...options.files });
+  const github = await startGitHub({ ...options.github, repositories: { [REPO]: repository } });
+  onTestFinished(() => github.close().finally(repository.remove));
+
+  const deployed = (name: string, application: ApplicationOptions) => {
+    const manifest = applicationManifest(name, github.repoUrl(REPO), application);
+    const synced = { revision: first, source: manifest.spec.source };
+    const operationState = { phase: 'Succeeded', operation: { sync: synced }, syncResult: synced };
+    const status = { sync: { status: 'Synced', revision: first }, history: [{ id: 0, ...synced }], operationState };
+    return { ...manifest, metadata: { ...manifest.metadata, uid: `uid-${name}` }, status };
+  };
+  const cluster = memoryCluster({
+    configMaps: options.configMaps,
+    applicationSets: options.applicationSets,
+    applications: Object.entries(apps).map(([name, application]) => deployed(name, application)),
+  });
+  const table = memoryTable();
+  const calls = { cluster: [], table: [], github: github.calls };
+  const faults = { cluster: {}, table: {}, queue: {} };
+  const observedTable = observed(table, calls.table, faults.table);
+  const connect = () => {
+    const git = githubHost({ apiUrl: github.apiUrl, auth: async () => 'token', table });
+    return { git, statuses: git };
+  };
+  const rig = testContext({
+    ...connect(),
+    table: observedTable,
+    ...options.wiring,
+    settings: { githubServerUrl: github.url, ...options.wiring?.settings },
+    cluster: observed(cluster, calls.cluster, faults.cluster),
+  });
+  const { context, clock, sent, logs, drain } = rig;
+  const { queues } = rig.broker;
+  for (const name of Object.keys(queues)) queues[name] = observed(queues[name], [], faults.queue);
+
+  const application = (name: string) => cluster.getApplication('argocd', name);
+  const harness = {
+    ...rig,
+    ...{ repository, github, cluster, table, calls, faults, first, deployed, application },
+    store: openStore(table),
+    record: async (name: string) => (await harness.store.records.get(`uid-${name}`)).value,
+    /** The Applications that were patched, in order. */
+    patched: (): string[] => calls.cluster.filter(([name]) => name === 'patchApplication').map(([, , name]) => name),
+    payload: (push: object) => pushPayload(repository, { name: REPO, serverUrl: github.url, ...push }),
+    push(changes: object) {
+      const before = repository.head();
+      return harness.payload({ before, after: repository.commit(changes) });
+    },
+    deliver(payload: unknown) {
+      const { headers, body } = signedDelivery(payload);
+      const lowered = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+      const secrets = async () => [WEBHOOK_SECRET];
+      return receive(
+        { ...context, secrets, pushes: queues.pushes },
+        { method: 'POST', headers: lowered, body: Buffer.from(body) },
+      );
+    },
+    /** A merge patch by a person. */
+    async edit(name: string, patch: object): Promise<void> {
+      await cluster.patchApplication('argocd', name, (await application(name)).metadata.resourceVersion, patch);
+    },
+    /** With `seconds`, as `drain`. */
+    async sweep(seconds?: number): Promise<void> {
+      clock.time += 60_000;
+      await sweep(context);
+      await drain(seconds);
+    },
+    /** As Argo CD would after a refresh that finds nothing to sync. */
+    async compare(name: string): Promise<void> {
+      const app = await application(name);
+      const { [REFRESH]: _, ...annotations } = app.metadata.annotations;
+      const sync = { status: 'Synced', revision: repository.head() };
+      cluster.put({ ...app, metadata: { ...app.metadata, annotations }, status: { ...app.status, sync } });
+    },
+    coldStart: () => rig.coldStart(connect()),
+    forgetCalls(): void {
+      for (const list of [...Object.values(calls), sent, logs]) list.length = 0;
+    },
+  };
+  if (!options.unswept) await harness.sweep();
+  harness.forgetCalls();
+  return harness;
+}
+
+export function fleetOf(size: number, options: ApplicationOptions = {}): Record<string, ApplicationOptions> {
+  return Object.fromEntries(Array.from({ length: size }, (_, index) => [`app-${index}`, options]));
+}
