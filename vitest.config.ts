@@ -36,14 +36,16 @@ const SLOW = [
   'test/cdk/*.test.ts',
   'test/cases/*.test.ts',
   'test/cli/replay-samples.test.ts',
-  'test/{adapters/aws-faults,lambda/github-credentials}.test.ts',
-  'test/model/{sabotage,undone}.test.ts',
+  'test/hosts/{aws-faults,github-credentials}.test.ts',
+  'test/model/sabotage.test.ts',
 ];
 
 /** These replace modules, globals or variables, so they cannot share a process as the quick tests do. */
 const ISOLATED = [
-  'test/{pipeline/blockers,pipeline/fingerprints,lambda/installation,cli/terminal,cli/pause}.test.ts',
-  'test/adapters/{local-git,embedded-queues,github,paced-table}.test.ts',
+  'test/{gate/blockers,watch/fingerprints,model/undone}.test.ts',
+  'test/cli/{terminal,pause}.test.ts',
+  'test/git/{local-git,github}.test.ts',
+  'test/hosts/{installation,serve-queues,paced-table}.test.ts',
 ];
 
 /** They do not fit into CI's time: most of the guard's tests on Argo CD 2, and the longest of `pin` and `sync`. */
