@@ -1,11 +1,14 @@
 import { onTestFinished } from 'vitest';
+import { notesOn } from '../../lib/argocd/notes.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
+import { readGuard } from '../../lib/gate/guard/settings.js';
 import { receive } from '../../lib/gate/receive.js';
 import { sweep } from '../../lib/gate/sweep.js';
 import { openStore } from '../../lib/gate/table/store.js';
 import { githubHost } from '../../lib/git/github/host.js';
 import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
-import { testContext } from '../rig/context.js';
+import { guardedCluster, testContext } from '../rig/context.js';
 import { pushPayload, signedDelivery, WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { type GitHubOptions, startGitHub } from '../rig/github.js';
 import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';
@@ -28,7 +31,7 @@ function observed(service, calls, faults) {
   });
 }
 
-/** The pipeline over a real repository behind the GitHub stand-in, a cluster with no controllers and a virtual clock. */
+/** The pipeline over a real repository behind the GitHub stand-in, a guarded cluster with no controllers and a virtual clock. */
 export async function startPipeline(
   apps: Record<string, ApplicationOptions>,
   options: {
@@ -38,6 +41,8 @@ export async function startPipeline(
     applicationSets?: object[];
     wiring?: object;
     unswept?: boolean;
+    /** As if `pathgate install` had not been run. */
+    unguarded?: boolean;
   } = {},
 ) {
   const repository = createRepository();
@@ -53,11 +58,13 @@ export async function startPipeline(
     const status = { sync: { status: 'Synced', revision: first }, history: [{ id: 0, ...synced }], operationState };
     return { ...manifest, metadata: { ...manifest.metadata, uid: `uid-${name}` }, status };
   };
-  const cluster = memoryCluster({
+  const settings = { ...DEFAULT_SETTINGS, githubServerUrl: github.url, ...options.wiring?.settings };
+  const objects = {
     configMaps: options.configMaps,
     applicationSets: options.applicationSets,
     applications: Object.entries(apps).map(([name, application]) => deployed(name, application)),
-  });
+  };
+  const cluster = options.unguarded ? memoryCluster(objects) : await guardedCluster(objects, settings);
   const table = memoryTable();
   const calls = { cluster: [], table: [], github: github.calls };
   const faults = { cluster: {}, table: {}, queue: {} };
@@ -70,7 +77,7 @@ export async function startPipeline(
     ...connect(),
     table: observedTable,
     ...options.wiring,
-    settings: { githubServerUrl: github.url, ...options.wiring?.settings },
+    settings,
     cluster: observed(cluster, calls.cluster, faults.cluster),
   });
   const { context, clock, sent, logs, drain } = rig;
@@ -78,11 +85,22 @@ export async function startPipeline(
   for (const name of Object.keys(queues)) queues[name] = observed(queues[name], [], faults.queue);
 
   const application = (name: string) => cluster.getApplication('argocd', name);
+  async function refreshed(name: string, changesOf: (app) => object): Promise<void> {
+    const app = await application(name);
+    const { [REFRESH]: _, ...annotations } = app.metadata.annotations;
+    const sync = { status: 'Synced', revision: repository.head() };
+    const status = { ...app.status, sync, resources: undefined, ...changesOf(app) };
+    cluster.put({ ...app, metadata: { ...app.metadata, annotations }, status });
+  }
   const harness = {
     ...rig,
     ...{ repository, github, cluster, table, calls, faults, first, deployed, application },
     store: openStore(table),
-    record: async (name: string) => (await harness.store.records.get(`uid-${name}`)).value,
+    cache: async (name: string) => (await harness.store.caches.get(`uid-${name}`)).value,
+    /** The Guard's spec. */
+    guard: async () => (await readGuard({ cluster, settings }))?.spec,
+    /** The commit that auto-sync may go to. */
+    permit: async (name: string) => notesOn(await application(name)).permit,
     /** The Applications that were patched, in order. */
     patched: (): string[] => calls.cluster.filter(([name]) => name === 'patchApplication').map(([, , name]) => name),
     payload: (push: object) => pushPayload(repository, { name: REPO, serverUrl: github.url, ...push }),
@@ -110,11 +128,21 @@ export async function startPipeline(
       await drain(seconds);
     },
     /** As Argo CD would after a refresh that finds nothing to sync. */
-    async compare(name: string): Promise<void> {
-      const app = await application(name);
-      const { [REFRESH]: _, ...annotations } = app.metadata.annotations;
-      const sync = { status: 'Synced', revision: repository.head() };
-      cluster.put({ ...app, metadata: { ...app.metadata, annotations }, status: { ...app.status, sync } });
+    compare: (name: string) => refreshed(name, () => ({})),
+    /** As Argo CD would after a refresh and an auto-sync of the head. */
+    sync: (name: string) =>
+      refreshed(name, ({ spec, status }) => {
+        const synced = { revision: repository.head(), source: spec.source };
+        const initiatedBy = { automated: true };
+        return {
+          history: [...status.history, { id: status.history.length, ...synced, initiatedBy }],
+          operationState: { phase: 'Succeeded', operation: { sync: synced, initiatedBy }, syncResult: synced },
+        };
+      }),
+    /** As Argo CD would after a hand edit of a ConfigMap. */
+    async drift(name: string): Promise<void> {
+      const resources = [{ kind: 'ConfigMap', name, namespace: name, status: 'OutOfSync' }];
+      await harness.edit(name, { status: { sync: { status: 'OutOfSync' }, resources } });
     },
     coldStart: () => rig.coldStart(connect()),
     forgetCalls(): void {

@@ -1,8 +1,31 @@
+import { REFUSAL_LEAD } from '../../lib/argocd/status.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { applyContext } from '../../lib/gate/context.js';
 import { handleDecisions, handlePushes } from '../../lib/gate/dispatch.js';
+import { guardObjects } from '../../lib/gate/guard/manifests.js';
+import { VERDICTS } from '../../lib/gate/guard/policy.js';
+import { serves } from '../../lib/gate/guard/settings.js';
+import { type ClusterObjects, memoryCluster } from '../../lib/hosts/memory/cluster.js';
 import { heldQueues } from '../../lib/hosts/memory/held-queues.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
-import { REFRESH_SETTINGS } from './settings.js';
+
+/** A cluster in memory after `pathgate install`: it has a Guard, and answers a probe as the policy would. */
+export async function guardedCluster(objects: ClusterObjects = {}, settings = DEFAULT_SETTINGS) {
+  const cluster = memoryCluster(objects);
+  const guard = guardObjects(settings).at(-1);
+  await cluster.putOwn('guards', { ...guard, metadata: { ...guard.metadata, uid: 'uid-guard' } });
+  cluster.tryPatchApplication = async (namespace, name) => {
+    const { spec } = (await cluster.getOwn('guards', settings.argocdNamespace, settings.installation)) ?? {};
+    const app = await cluster.getApplication(namespace, name);
+    if (!spec || !app) return undefined;
+    if (!serves(spec, app)) return REFUSAL_LEAD + VERDICTS.unserved;
+    const isHeld = spec.holds?.some(({ applications = [name] }) =>
+      applications.some((held) => held === name || held === `${namespace}/${name}`),
+    );
+    return REFUSAL_LEAD + VERDICTS[isHeld ? 'held' : spec.pause?.paused ? 'paused' : 'guarded'];
+  };
+  return cluster;
+}
 
 /** The pipeline's context over queues that the test empties, and a clock that it moves. `parts` replace any port. */
 export function testContext(parts = {}, startAt = Date.now()) {
@@ -18,7 +41,7 @@ export function testContext(parts = {}, startAt = Date.now()) {
     log: { info: logged('info'), warn: logged('warn'), error: logged('error') },
     metrics: { record: (name, value) => Object.assign(metrics, { [name]: value }) },
     ...parts,
-    settings: { ...REFRESH_SETTINGS, ...parts.settings },
+    settings: { ...DEFAULT_SETTINGS, ...parts.settings },
   };
   const context = applyContext(wiring);
   /** By queue. A test with previews adds theirs. */

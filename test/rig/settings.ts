@@ -1,6 +1,6 @@
 import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 
-// For tests of the modes `refresh`, `pin` and `sync`, and of the paths annotation, which the defaults leave unused.
+// For tests of the mode `refresh` and of the paths annotation, which the defaults leave unused.
 
 export const REFRESH = { defaultMode: 'refresh', defaultPaths: 'annotation' } as const;
 export const REFRESH_SETTINGS = { ...DEFAULT_SETTINGS, ...REFRESH };
