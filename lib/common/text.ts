@@ -50,19 +50,3 @@ export function editDistance(a: string, b: string): number {
   }
   return at(a.length, b.length);
 }
-
-const SHORT_WORD = 7;
-
-/** The word that a person who typed this meant: the same in any letter case, or the nearest within a mistake or two. */
-export function meantWord<Word extends string>(typed: string, words: readonly Word[]): Word | undefined {
-  const text = typed.trim().toLowerCase();
-  let meant: Word | undefined;
-  let fewest = Infinity;
-  for (const word of words) {
-    const tolerated = word.length <= SHORT_WORD ? 1 : 2;
-    if (Math.abs(word.length - text.length) > tolerated) continue;
-    const edits = editDistance(text, word.toLowerCase());
-    if (edits <= tolerated && edits < fewest) [meant, fewest] = [word, edits];
-  }
-  return meant;
-}

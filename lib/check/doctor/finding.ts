@@ -106,7 +106,7 @@ export function someOf(names: readonly string[], total = names.length): string {
 }
 
 /** The problems that doctor reports under their own codes. */
-const PROBLEM_CODES = [
+export const PROBLEM_CODES = [
   'malformed-application',
   'no-source',
   'over-limit',

@@ -4,7 +4,8 @@ import { InputError, UnavailableError } from '../../common/errors.js';
 import { objectReader, runGit } from '../../git/checkout/command.js';
 import { parseListing } from '../../git/checkout/local-git.js';
 import { locateRepository } from '../../git/checkout/locate.js';
-import { type FileKind, kindOfMode, type Snapshot } from '../../watch/inputs/snapshot.js';
+import { parseRepositoryUrl } from '../../git/refs.js';
+import { type Absence, type FileKind, kindOfMode, type Snapshot, type Snapshots } from '../../watch/inputs/snapshot.js';
 
 export interface Checkout {
   snapshot: Snapshot;
@@ -108,4 +109,17 @@ async function listHead(path: string, git: Git): Promise<Listing> {
     files: new Map(entries.map((entry) => [entry.path, kindOfMode(entry.mode)])),
     blobs: new Map(entries.map((entry) => [entry.path, entry.sha])),
   };
+}
+
+/** A checkout stands for the repositories that its remotes name, or for every repository if it has no remote. */
+export function checkoutSnapshots(snapshot: Snapshot, remoteUrls: string[]): Snapshots {
+  // Hosts are not compared, since people reach one through SSH aliases and mirrors. A local path names no repository.
+  const names = new Set(remoteUrls.filter((url) => /^(?!file:)[^/]+:/.test(url)).map(nameIn));
+  const other: Absence = { why: 'other-checkout', of: [...names] };
+  return async (url) => (names.size === 0 || names.has(nameIn(url)) ? snapshot : other);
+}
+
+function nameIn(url: string): string {
+  const path = url.toLowerCase().replace(/^(?:\w+:\/\/[^/]*\/|[^/:]*:)|(?:\.git)?\/*(?:[?#].*)?$/g, '');
+  return parseRepositoryUrl(url)?.repository ?? path;
 }

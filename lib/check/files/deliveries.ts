@@ -1,12 +1,9 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isPlainObject } from '../../common/values.js';
+import { messageOf } from '../../common/errors.js';
+import { type Fields, fieldsOf, isPlainObject } from '../../common/values.js';
 import { type Push, parsePayload, parsePush } from '../../git/events.js';
-import { splitHeaders } from './headers.js';
-import { jsonDocuments } from './json-documents.js';
-import { accessError, FileError, fileName, isFolder, lineFinder, readText } from './text.js';
-
-type Fields = Record<string, unknown>;
+import { accessError, FileError, fileName, isFolder, lineAt, readText } from './text.js';
 
 interface Recording {
   file: string;
@@ -43,29 +40,36 @@ async function filesAt(path: string): Promise<string[]> {
   return files.sort(new Intl.Collator('en', { numeric: true }).compare).map((name) => join(path, name));
 }
 
-function deliveriesIn(saved: string, file: string): RecordedDelivery[] {
-  const { headers, body: text } = splitHeaders(saved);
-  if (/^\s*[a-z]/i.test(text) && !/^\s*(?:payload=|null\b)/.test(text)) {
-    const line = lineFinder(text)(text.search(/\S/));
-    throw new FileError(file, line, `this is neither JSON nor headers with JSON below them. ${FORMS}`);
-  }
-  const documents = /^\s*payload=/.test(text) ? { values: [text.trim()], lineOf: () => 1 } : jsonDocuments(text, file);
-  const deliveries = documents.values.flatMap((value, document) =>
-    (Array.isArray(value) ? value : [value]).map((item, index) => {
-      const read = deliveryOf(item, headers);
-      if (!('error' in read)) return { file, ...read };
-      const line = documents.lineOf(document, Array.isArray(value) ? [index] : []);
-      throw new FileError(file, line, `${read.error}. ${FORMS}`);
-    }),
-  );
-  if (deliveries.length === 0) throw new FileError(file, 1, `it is empty. ${FORMS}`);
+function deliveriesIn(text: string, file: string): RecordedDelivery[] {
+  // A form-encoded webhook's body is `payload=…`.
+  const value = text.startsWith('payload=') ? text.trim() : parseJson(text.trim() === '' ? '[]' : text, file);
+  const deliveries = [value].flat().map((item, index) => {
+    const read = deliveryOf(item);
+    if (!('error' in read)) return { file, ...read };
+    throw new FileError(file, undefined, `${Array.isArray(value) ? `item ${index + 1}: ` : ''}${read.error}. ${FORMS}`);
+  });
+  if (deliveries.length === 0) throw new FileError(file, undefined, `it is empty. ${FORMS}`);
   return deliveries;
+}
+
+function parseJson(text: string, file: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    // Node's message can quote the text, which may hold a secret, so only the position is taken from it.
+    const position = / at position (\d+)(?: \(line.*\))?$/.exec(messageOf(error))?.[1];
+    throw new FileError(
+      file,
+      position === undefined ? undefined : lineAt(text, Number(position)),
+      'this is not valid JSON. Give one value, with no headers, comments or final commas; put several in an array.',
+    );
+  }
 }
 
 type Read = Omit<RecordedPush, 'file'> | { id?: string; event: string } | { error: string };
 
-function deliveryOf(value: unknown, headersAbove: Fields): Read {
-  const { headers = headersAbove, body, event, id } = unwrap(value);
+function deliveryOf(value: unknown): Read {
+  const { headers, body, event, id } = unwrap(value);
   const header = (name: string): string | undefined => {
     const found = Object.entries(fieldsOf(headers)).find(([key]) => key.toLowerCase() === name)?.[1];
     return typeof found === 'string' ? found : undefined;
@@ -88,7 +92,7 @@ function deliveryOf(value: unknown, headersAbove: Fields): Read {
 function unwrap(value: unknown): { body: unknown; headers?: unknown; event?: unknown; id?: unknown } {
   const fields = fieldsOf(value);
   const { guid, event, headers, body, isBase64Encoded } = fields;
-  // A delivery's request is also saved by itself.
+  // People also save only the `request` part of a delivery.
   const request = 'payload' in fields ? fields : fields.request;
   if (isPlainObject(request) || guid !== undefined) {
     const { payload, headers: sent } = fieldsOf(request);
@@ -98,8 +102,4 @@ function unwrap(value: unknown): { body: unknown; headers?: unknown; event?: unk
   if (body === undefined) return { body: value };
   const encoded = isBase64Encoded === true && typeof body === 'string';
   return { headers, body: encoded ? Buffer.from(body, 'base64').toString() : body };
-}
-
-function fieldsOf(value: unknown): Fields {
-  return isPlainObject(value) ? value : {};
 }

@@ -1,12 +1,13 @@
 import { memoize } from '../../common/collections.js';
-import { LimitError, mayWorkInParts } from '../../common/errors.js';
+import { LimitError, mayWorkInParts, NotFoundError } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
+import { headsOf, type Resolution } from '../../git/heads.js';
 import type { GitHost } from '../../git/host.js';
 import type { TreeEntry } from '../../git/objects.js';
 import { childOf } from '../../watch/inputs/repo-path.js';
-import { kindOfMode, type Snapshot } from '../../watch/inputs/snapshot.js';
+import { kindOfMode, type Snapshot, type Snapshots } from '../../watch/inputs/snapshot.js';
 
-/** Below directories that failed this often, none is asked for whole. */
+/** After this many nested directories have failed to list recursively, those below them are listed one level at a time. */
 const FAILURES_IN_A_ROW = 2;
 
 /** The files of a commit. A tree or a file is fetched once, however many Applications read it. */
@@ -48,4 +49,16 @@ async function filesBelow(host: GitHost, repo: string, tree: string, dir: string
     unlisted.map(({ sha, path }) => filesBelow(host, repo, sha, path, listing ? 0 : failures + 1)),
   );
   return [placed.filter(({ type }) => type !== 'tree'), ...below].flat();
+}
+
+/** Each source at the head of the ref that it follows. */
+export function headSnapshots(host: GitHost, filesAt: (repo: string, commit: string) => Promise<Snapshot>): Snapshots {
+  const heads = new Map<string, Promise<Resolution>>();
+  return async (_url, served) => {
+    if (!served) return { why: 'no-access' };
+    const { repo, ref } = served;
+    const resolved = await memoize(heads, `${repo} ${ref}`, () => headsOf(host, repo).resolve(ref));
+    if ('problem' in resolved) throw new NotFoundError(`${resolved.problem.message}.`);
+    return filesAt(repo, resolved.head.commit);
+  };
 }

@@ -1,13 +1,13 @@
 import { ROLLOUT_LABEL } from '../../argocd/annotations.js';
-import { clipped, meantWord } from '../../common/text.js';
+import { clipped } from '../../common/text.js';
 import { type Field, type Fields, fieldsOf, isPlainObject, textOf } from '../../common/values.js';
 import { ROLLOUT_KEY } from '../../gate/rollout/definition.js';
 
-// What a document is, and what it nearly is.
+// Tells Argo CD's objects and rollouts from other documents, and names those that have their shape and a wrong header.
 
 export type Group = 'applications' | 'applicationSets' | 'projects' | 'rollouts';
 
-export interface WrongKind {
+interface WrongKind {
   field: Field;
   message: string;
   fix: string;
@@ -15,8 +15,7 @@ export interface WrongKind {
 
 const DEEPEST_NESTING = 32;
 const ARGO_API = 'argoproj.io/v1alpha1';
-const ARGO_KINDS = ['Application', 'ApplicationSet', 'AppProject'] as const;
-type ArgoKind = (typeof ARGO_KINDS)[number];
+type ArgoKind = 'Application' | 'ApplicationSet' | 'AppProject';
 
 const NAMELESS: WrongKind = { field: ['metadata', 'name'], message: 'it has no name', fix: 'Set metadata.name.' };
 
@@ -39,22 +38,16 @@ export function argoGroup(kind: unknown, apiVersion: unknown): Group | undefined
   return typeof apiVersion !== 'string' || apiVersion.startsWith('argoproj.io/') ? GROUPS.get(kind) : undefined;
 }
 
-export function nearArgoKind(kind: unknown): ArgoKind | undefined {
-  return typeof kind === 'string' ? meantWord(kind, ARGO_KINDS) : undefined;
-}
-
-/** Not so for the tools around Argo CD, such as `argocd.crossplane.io`, which have Applications of their own. */
-export function isNearArgoApi(apiVersion: unknown): boolean {
-  if (typeof apiVersion !== 'string') return false;
-  const [group = ''] = apiVersion.split('/');
-  return /argoproj|^argo(?:-?cd)?(?:\.io)?$/i.test(group) || meantWord(group, ['argoproj.io']) !== undefined;
+/** False for the tools around Argo CD, such as `argocd.crossplane.io`, which have Applications of their own. */
+export function isArgoApi(apiVersion: unknown): boolean {
+  return typeof apiVersion === 'string' && /argoproj/i.test(apiVersion);
 }
 
 /** Why a document that looks like one of ours is not taken for it, or would not be by a cluster. */
 export function mistakeIn(object: Fields, kind: unknown, isRead: boolean): WrongKind | undefined {
   const rollout = looksLikeRollout(object, kind);
   const meant = rollout ? 'ConfigMap' : meantArgoKind(object, kind);
-  // The `argocd` command prints neither.
+  // The `argocd` command prints neither a kind nor an apiVersion.
   if (!meant || (isRead && kind === undefined && object.apiVersion === undefined)) return undefined;
   const api = rollout ? 'v1' : ARGO_API;
   const faults = [
@@ -63,7 +56,7 @@ export function mistakeIn(object: Fields, kind: unknown, isRead: boolean): Wrong
       ? []
       : [wrongValue('apiVersion', object.apiVersion, api)]),
     ...(rollout ? labelFaults(object) : []),
-    // An Application without a name is malformed.
+    // An Application without a name is reported later, as malformed.
     ...(meant === 'Application' || textOf(fieldsOf(object.metadata).name) ? [] : [NAMELESS]),
   ];
   const [first] = faults;
@@ -77,14 +70,13 @@ export function mistakeIn(object: Fields, kind: unknown, isRead: boolean): Wrong
   };
 }
 
-/** Other tools have a kind Application too, so in a foreign API group the spec has to be Argo CD's. */
+/** Other tools have a kind Application too, so in another API group both the kind and the spec must be Argo CD's. */
 function meantArgoKind(object: Fields, kind: unknown): ArgoKind | undefined {
   const { apiVersion } = object;
   const shaped = kindOfSpec(fieldsOf(object.spec));
-  const named = GROUPS.has(kind) ? (kind as ArgoKind) : nearArgoKind(kind);
-  if (apiVersion === ARGO_API || isNearArgoApi(apiVersion)) return shaped ?? named;
+  if (isArgoApi(apiVersion)) return shaped ?? (GROUPS.has(kind) ? (kind as ArgoKind) : undefined);
   if (kind === undefined) return 'metadata' in object && (shaped === 'Application' || !apiVersion) ? shaped : undefined;
-  return named === shaped ? named : undefined;
+  return apiVersion === undefined || textOf(kind)?.toLowerCase() === shaped?.toLowerCase() ? shaped : undefined;
 }
 
 function kindOfSpec(spec: Fields): ArgoKind | undefined {
@@ -98,28 +90,19 @@ function kindOfSpec(spec: Fields): ArgoKind | undefined {
 
 function looksLikeRollout(object: Fields, kind: unknown): boolean {
   const label = labelsOf(object)[ROLLOUT_LABEL];
-  // That is how a rollout is turned off.
+  // This value turns a rollout off on purpose.
   if (label === 'false') return false;
   const text = fieldsOf(object.data ?? object.stringData)[ROLLOUT_KEY];
   if (typeof text === 'string' && /^\s*stages:/m.test(text) && /^\s*selector:/m.test(text)) return true;
-  return typeof kind === 'string' && label !== undefined && meantWord(kind, ['ConfigMap']) !== undefined;
+  return kind === 'ConfigMap' && label !== undefined;
 }
 
 function labelFaults(object: Fields): WrongKind[] {
-  const labels = labelsOf(object);
-  const value = labels[ROLLOUT_LABEL];
+  const value = labelsOf(object)[ROLLOUT_LABEL];
   if (value === 'true') return [];
+  const message = value === undefined ? `${ROLLOUT_LABEL} is not among its labels` : `its label is ${shown(value)}`;
   const fix = `Give it the label ${ROLLOUT_LABEL}: "true", with the quotes.`;
-  if (value !== undefined) {
-    return [{ field: ['metadata', 'labels', ROLLOUT_LABEL], message: `its label is ${shown(value)}`, fix }];
-  }
-  const near = Object.keys(labels).find((key) => /pathgate|rollout/i.test(key) || meantWord(key, [ROLLOUT_LABEL]));
-  if (near) return [{ field: ['metadata', 'labels', near], message: `its label is called ${shown(near)}`, fix }];
-  const field = [
-    'metadata',
-    ROLLOUT_LABEL in fieldsOf(fieldsOf(object.metadata).annotations) ? 'annotations' : 'labels',
-  ];
-  return [{ field: [...field, ROLLOUT_LABEL], message: `${ROLLOUT_LABEL} is not among its labels`, fix }];
+  return [{ field: ['metadata', 'labels', ROLLOUT_LABEL], message, fix }];
 }
 
 function wrongValue(key: string, value: unknown, meant: string): WrongKind {

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { type Field, fieldsOf } from '../../common/values.js';
-import { readFolderFile } from './folder-file.js';
-import { manifestFiles } from './manifest-files.js';
+import { manifestFiles, readFolderFile } from './folder.js';
 import { type Contents, type NearMiss, objectsIn } from './objects.js';
 import { accessError, FileError, fileName, isFolder, readText } from './text.js';
 
@@ -64,7 +63,7 @@ export function manifestsOf(contents: Contents[], unreadable: Unreadable[], defa
   for (const [index, { group, object, file, lineOf }] of found.entries()) {
     const metadata = fieldsOf(object.metadata);
     const namespace = metadata.namespace || defaultNamespace;
-    // One without a proper name is passed on, to be reported with the rest of what is malformed.
+    // An object without a usable name is kept, so that it is reported as malformed.
     const name =
       typeof metadata.name === 'string' && typeof namespace === 'string'
         ? `${namespace}/${metadata.name}`

@@ -1,9 +1,8 @@
+import { Type } from 'js-yaml';
 import { type Field, type Fields, isPlainObject } from '../../common/values.js';
-import type { Documents } from './documents.js';
-import { jsonDocuments } from './json-documents.js';
-import { argoGroup, type Group, groupOf, isNearArgoApi, mistakeIn, nestedIn } from './kinds.js';
+import { KUBERNETES_SCHEMA, parseYaml, plainScalar, type YamlDocuments } from '../../common/yaml.js';
+import { argoGroup, type Group, groupOf, isArgoApi, mistakeIn, nestedIn } from './kinds.js';
 import { FileError } from './text.js';
-import { yamlDocuments } from './yaml-documents.js';
 
 export interface Found {
   group: Group;
@@ -19,7 +18,7 @@ export interface NearMiss {
   line: number;
   message: string;
   fix: string;
-  /** The folder of the chart that has this template. */
+  /** For a chart's template, the chart's folder. */
   chart?: string;
   /** The document, if it could be parsed. */
   object?: Fields;
@@ -30,10 +29,10 @@ export interface Contents {
   nearMisses: NearMiss[];
 }
 
-/** An array of Lists is the deepest that any tool prints. A limit also ends a list that holds itself by an alias. */
+/** No tool nests deeper than an array of Lists. The limit also stops at a list that contains itself through an alias. */
 const MAX_LIST_DEPTH = 2;
 
-/** Our objects in one file's text. Throws if it is neither YAML nor JSON, or holds something other than objects. */
+/** Finds Argo CD's objects and rollouts in YAML, which includes JSON. Throws unless the text is Kubernetes objects. */
 export function objectsIn(text: string, file: string): Contents {
   const documents = parseDocuments(text, file);
   const contents: Contents = { found: [], nearMisses: [] };
@@ -51,7 +50,7 @@ export function objectsIn(text: string, file: string): Contents {
       );
     } else if (typeof value.kind === 'string' && value.kind.endsWith('List') && 'items' in value) {
       const kind = value.kind.slice(0, -'List'.length);
-      if (kind !== '' && !argoGroup(kind, value.apiVersion) && !isNearArgoApi(value.apiVersion)) return;
+      if (kind !== '' && !argoGroup(kind, value.apiVersion) && !isArgoApi(value.apiVersion)) return;
       if (value.items !== null && !Array.isArray(value.items)) {
         throw new FileError(file, lineOf(['items']), '"items" is not a list. Start each item with "- ".');
       }
@@ -81,14 +80,46 @@ function take(contents: Contents, object: Fields, kind: unknown, place: Pick<Fou
   }
 }
 
-function parseDocuments(text: string, file: string): Documents {
-  const namedJson = /\.json$/i.test(file);
-  if (!namedJson && !/^\s*(?:\[\s*)?\{\s*"/.test(text)) return yamlDocuments(text, file);
-  try {
-    return jsonDocuments(text, file);
-  } catch (error) {
-    // YAML would take some broken JSON for something else, so a file that is JSON by name and by look stays JSON.
-    if (namedJson && /^\s*[[{/]/.test(text)) throw error;
-    return yamlDocuments(text, file);
-  }
+function scalarType(name: string, isOfType: (value: unknown) => boolean): Type {
+  return new Type(`tag:yaml.org,2002:${name}`, {
+    kind: 'scalar',
+    resolve: (text: string | null) => text !== null && isOfType(plainScalar(text)),
+    construct: plainScalar,
+  });
+}
+
+/** Reads unquoted values as kubectl does, for which `off` is a boolean and `010` is 8. */
+const KUBECTL_SCHEMA = KUBERNETES_SCHEMA.extend({
+  implicit: [
+    scalarType('bool', (value) => typeof value === 'boolean'),
+    ...['int', 'float'].map((name) => scalarType(name, Number.isFinite)),
+  ],
+});
+
+function parseDocuments(text: string, file: string): YamlDocuments {
+  const parsed = parseYaml(text, KUBECTL_SCHEMA);
+  if ('values' in parsed) return parsed;
+  const { line, reason } = parsed;
+  const isJson = /\.json$/i.test(file) || /^\s*(?:\[\s*)?\{\s*"/.test(text);
+  const fix = isJson ? JSON_FIX : yamlFix(reason, linesUpTo(text, line));
+  throw new FileError(file, line, `this is not valid ${isJson ? 'JSON' : 'YAML'} (${reason}). ${fix}`);
+}
+
+/** A line and the one before it. A parser often notices a fault one line late. */
+export function linesUpTo(text: string, line: number): string {
+  return text.split('\n', line).slice(-2).join('\n');
+}
+
+const JSON_FIX = 'Correct it here or just above. Remove comments, and put several values in an array, as "jq -s" does.';
+
+function yamlFix(reason: string, around: string): string {
+  if (/^```/m.test(around)) return 'Remove the Markdown fence (```).';
+  if (/\{[{%]/.test(around))
+    return 'If it is a template, render it first, such as with "helm template". Otherwise put {{ … }} in quotes.';
+  if (/^(?:<{7}|={7}|>{7})/m.test(around)) return 'Resolve the merge conflict.';
+  if (around.includes('\u00a0')) return 'Replace the no-break spaces here or just above with plain ones.';
+  if (reason.includes('duplicated')) return 'Remove one of the two, or put "---" between documents.';
+  if (reason.includes('tab char')) return 'Indent with spaces.';
+  if (/alias|tag/.test(reason)) return 'Put a value that starts with "*" or "!" in quotes.';
+  return 'Check the indentation, quotes and brackets here and just above.';
 }

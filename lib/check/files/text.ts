@@ -1,9 +1,10 @@
 import { constants, isUtf8 } from 'node:buffer';
 import { readFile, stat } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { InputError, messageOf } from '../../common/errors.js';
 
-/** A fault in a file. The reason holds the cause and the cure; the line is absent when the file cannot be opened. */
+/** A fault in a file. `reason` says what is wrong and how to fix it. A fault in the file as a whole has no `line`. */
 export class FileError extends InputError {
   constructor(
     readonly file: string,
@@ -45,7 +46,7 @@ export async function isFolder(path: string): Promise<boolean> {
   return stats.isDirectory();
 }
 
-/** Reads UTF-8 or UTF-16, and gives text with no byte-order mark and `\n` at the ends of lines. `-` is standard input. */
+/** `-` is standard input. */
 export async function readText(path: string): Promise<string> {
   const bytes = await (path === STANDARD_INPUT ? buffer(process.stdin) : readFile(path)).catch((error: unknown) => {
     throw accessError(fileName(path), error);
@@ -53,36 +54,17 @@ export async function readText(path: string): Promise<string> {
   return decodeText(bytes, fileName(path));
 }
 
+/** Takes UTF-8, or UTF-16 with a byte-order mark. The lines of the result end in `\n`. */
 export function decodeText(bytes: Buffer, file: string): string {
   if (bytes.length > constants.MAX_STRING_LENGTH) throw new FileError(file, undefined, TOO_LARGE);
-  const encoding = encodingOf(bytes);
-  const decoded = new TextDecoder(encoding).decode(bytes);
-  // Files that were joined together have a mark at the start of each.
-  const unmarked = decoded.includes('\ufeff') ? decoded.replace(/^\ufeff+/gm, '') : decoded;
-  const text = unmarked.includes('\r') ? unmarked.replace(/\r\n?/g, '\n') : unmarked;
-  const wellFormed = encoding === 'utf-8' ? isUtf8(bytes) : bytes.length % 2 === 0;
-  const fault = text.indexOf(wellFormed ? '\0' : '\ufffd');
+  // Files that were joined with `cat` have a mark at the start of each.
+  const text = legacyHookDecode(bytes).replace(/\r\n?/g, '\n').replaceAll('\n\ufeff', '\n');
+  const fault = text.search(isUtf8(bytes) ? /\0/ : /[\0\ufffd]/);
   if (fault === -1) return text;
-  throw new FileError(file, lineFinder(text)(fault), 'this is not UTF-8 or UTF-16 text. Save the file as UTF-8.');
+  throw new FileError(file, lineAt(text, fault), 'this is not UTF-8 text. Save the file as UTF-8.');
 }
 
-/** Without a mark, UTF-16 shows in the zero half of the first character, which YAML and JSON keep to ASCII. */
-function encodingOf([first, second]: Buffer): 'utf-8' | 'utf-16le' | 'utf-16be' {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
-}
-
-/** Gives a function from an offset in the text to its line, counted from 1. */
-export function lineFinder(text: string): (offset: number) => number {
-  const breaks: number[] = [];
-  for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) breaks.push(at);
-  return (offset) => {
-    let [low, high] = [0, breaks.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((breaks[middle] ?? 0) >= offset) high = middle;
-      else low = middle + 1;
-    }
-    return low + 1;
-  };
+/** Counts from 1. */
+export function lineAt(text: string, offset: number): number {
+  return text.slice(0, offset).split(/\r\n?|\n/).length;
 }

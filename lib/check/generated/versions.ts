@@ -5,7 +5,7 @@ import { pathInRepository } from '../../git/checkout/locate.js';
 import { childOf, isWithin } from '../../watch/inputs/repo-path.js';
 import type { Commits, Range } from '../affected/commits.js';
 import type { NotExpanded } from '../expansion/expand.js';
-import { readFolderFile } from '../files/folder-file.js';
+import { readFolderFile } from '../files/folder.js';
 import { manifestsOf } from '../files/manifests.js';
 import type { Contents } from '../files/objects.js';
 import { FileError } from '../files/text.js';

@@ -30,8 +30,7 @@ const FORMS = [
   ['a list with no kind', 'a.json', json({ metadata: { resourceVersion: '1' }, items: [cart, mail].map(bare) })],
   ['a list whose kind is misspelt', 'a.yaml', yaml({ kind: 'list', items: [cart, mail] })],
   ['what the argocd command prints', 'a.json', json([cart, mail].map(bare))],
-  ['JSON values in a row', 'a.json', `${json(cart)}\n${json(mail)}\n`],
-  ['JSON with comments', 'a.json', `// fleet\n[ /* "one"\n */\n${json(cart)}, // two\n${json(mail)},\n]`],
+  ['JSON indented with tabs', 'a.json', JSON.stringify([cart, mail], null, '\t')],
   ['JSON as YAML documents', 'a.yaml', `${json(cart)}\n---\n${json(mail)}`],
 ];
 
@@ -124,7 +123,8 @@ describe('readManifests on a file', () => {
     ['a.yaml', 'kind: List\nitems:\n  kind: Application\n', ':2: "items" is not a list'],
     ['a.yaml', '&loop [*loop]', ':1: this is not a Kubernetes object'],
     ['a.yaml', '['.repeat(100_000), ':1: this is not valid YAML'],
-    ['a.json', '{}\n{\n"kind": Application\n}', ':3: this is not valid JSON'],
+    ['a.json', '{}\n{\n"kind": "Application"\n}', ':2: this is not valid JSON'],
+    ['a.json', '{\n"kind": "Application" // cart\n}', ':2: this is not valid JSON'],
     ['a.json', '{\n"items": [\n{"kind": "Appl', ':3: this is not valid JSON'],
   ])('names the file, the line and the cause of fault %#', async (name, text, message) => {
     const file = fileWith(text, name);
@@ -181,6 +181,16 @@ describe('readManifests on a folder', () => {
   it('reports an Application that was appended in another encoding', async () => {
     const mixed = Buffer.concat([Buffer.from('\ufeff# fleet\n', 'utf16le'), Buffer.from(yaml(cart))]);
     expect((await read(folderWith({ 'a.yaml': mixed }))).unreadable).toMatchObject([{ line: 2 }]);
+  });
+
+  it.each([
+    ['UTF-16 without a mark', Buffer.from(yaml(cart), 'utf16le')],
+    ['JSON values in a row', `${json(cart)}\n${json(mail)}`],
+    ['JSON with a comment', `// fleet\n${json(cart)}`],
+    ['a broken one whose kind is misspelt', `${yaml(app('a', { kind: 'Aplication' }))}\toops`],
+    ['a broken one without a kind', json([bare(cart)]).slice(0, -3)],
+  ])('reports %s', async (_, text) => {
+    expect(await read(folderWith({ 'a.json': text }))).toMatchObject({ applications: [], unreadable: [{}] });
   });
 
   it('takes neither Helm templates nor files that hold no Application for broken', async () => {

@@ -19,7 +19,7 @@ data:
   rollout.yaml: "selector: {}\\nstages: []"
 `;
 
-describe('a document that nearly is ours', () => {
+describe('a document with our shape and a wrong header', () => {
   it.each([
     [CART, 'kind: Application', 'kind: Aplication', 2, 'its kind is "Aplication", so it was skipped'],
     [CART, 'kind: Application', 'kind: application', 2, 'Write "kind: Application"'],
@@ -44,9 +44,9 @@ describe('a document that nearly is ours', () => {
     [ROLLOUT, 'v1', 'apps/v1', 1, 'Write "apiVersion: v1"'],
     [ROLLOUT, '"true"', '"True"', 6, 'its label is "True"'],
     [ROLLOUT, '"true"', 'true', 6, 'its label is the boolean true'],
-    [ROLLOUT, 'pathgate/rollout', 'pathgate.io/rollouts', 6, 'its label is called "pathgate.io/rollouts"'],
+    [ROLLOUT, 'pathgate/rollout', 'pathgate.io/rollouts', 5, 'is not among its labels'],
     [ROLLOUT, 'name: web', 'nmae: web', 3, 'it has no name'],
-    [ROLLOUT, 'labels', 'annotations', 6, 'is not among its labels'],
+    [ROLLOUT, 'labels', 'annotations', 3, 'is not among its labels'],
   ])('is named with its line, alone or in a folder: %#', async (clean, right, wrong, line, words) => {
     expect((await read(fileWith(clean))).nearMisses).toEqual([]);
     const text = clean.replace(right, wrong);
@@ -68,7 +68,7 @@ describe('a document that nearly is ours', () => {
 describe('a file that holds Applications and is not parsed', () => {
   const RANGE = `{{- range .Values.apps }}\n---\n${CART}{{- end }}`;
 
-  it('is named with its line, and with how to render or repair it', async () => {
+  it('is named with its line, and with how to render it', async () => {
     const folder = folderWith({
       'chart/Chart.yaml': 'name: apps',
       'chart/templates/_app.tpl': `{{- define "app" }}\n${CART}{{- end }}`,
@@ -79,7 +79,7 @@ describe('a file that holds Applications and is not parsed', () => {
       'loose/a.jsonnet': "{\n  apiVersion: 'argoproj.io/v1alpha1',\n  kind: 'Application',\n  metadata: {},\n}",
       'loose/a.yaml.j2': CART,
       'loose/a.yaml.txt': CART,
-      'loose/broken.yaml': `${CART.replace('Application', 'Aplication')}\toops`,
+      'loose/kind.yaml': RANGE.replace('kind: Application', 'kind: {{ .kind }}'),
       'loose/name.yaml': CART.replace('name: cart', 'name: {{ .Values.name }}'),
       'loose/range.yaml': RANGE,
     });
@@ -96,7 +96,7 @@ describe('a file that holds Applications and is not parsed', () => {
       'loose/a.jsonnet:3 template-not-rendered',
       'loose/a.yaml.j2:2 template-not-rendered',
       'loose/a.yaml.txt:2 file-skipped',
-      'loose/broken.yaml:17 file-skipped',
+      'loose/kind.yaml:3 template-not-rendered',
       'loose/name.yaml:2 template-not-rendered',
       'loose/range.yaml:4 template-not-rendered',
     ]);
@@ -123,10 +123,6 @@ it("raises no alarm for other tools' objects, nor for mentions of Argo CD's kind
       'apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec:\n  names:\n    kind: Application',
     'off.yaml': 'kind: ConfigMap\nmetadata: {name: a}\ndata: {rollout.yaml: "kind: Rollout"}',
   };
-  const templates = Object.entries(others).map(([name, text]) => [
-    `chart/templates/${name}`,
-    `{{ if .Values.a }}\n${text}`,
-  ]);
-  const folder = folderWith({ ...others, 'chart/Chart.yaml': '', ...Object.fromEntries(templates) });
+  const folder = folderWith(others);
   expect(Object.values(await read(folder)).flat()).toEqual([]);
 });

@@ -26,8 +26,6 @@ export const SAVED_AS = Object.entries({
   'UTF-8 with a mark': (text) => `\ufeff${text}`,
   CRLF: (text) => text.replaceAll('\n', '\r\n'),
   CR: (text) => text.replaceAll('\n', '\r'),
-  'UTF-16 LE': (text) => utf16(text),
-  'UTF-16 BE': (text) => utf16(text).swap16(),
   'UTF-16 LE with a mark and CRLF': (text) => utf16(`\ufeff${text.replaceAll('\n', '\r\n')}`),
   'UTF-16 BE with a mark': (text) => utf16(`\ufeff${text}`).swap16(),
 });

@@ -9,9 +9,8 @@ describe('readText', () => {
     expect(await readText(fileWith(save('a: café 😀\nb: 2\n')))).toBe('a: café 😀\nb: 2\n');
   });
 
-  it.each(SAVED_AS)('reads %s whose first line is mostly not ASCII', async (_, save) => {
-    const text = `# ${'─'.repeat(100)}\na: 1\n`;
-    expect(await readText(fileWith(save(text)))).toBe(text);
+  it('reads files that were joined, each with its mark', async () => {
+    expect(await readText(fileWith('\ufeffa: 1\r\n\ufeff---\r\n'))).toBe('a: 1\n---\n');
   });
 
   it('reads an empty file', async () => {
@@ -19,14 +18,13 @@ describe('readText', () => {
   });
 
   it.each([
-    ['Latin-1', Buffer.from('a: 1\nb: café', 'latin1')],
-    ['binary data', Buffer.from('a: 1\n\0\0')],
-    ['UTF-16 that is cut short', Buffer.from('a: 1\nb', 'utf16le').subarray(0, -1)],
-  ])('names the line of %s', async (_, bytes) => {
+    ['Latin-1', Buffer.from('a: 1\nb: café', 'latin1'), 2],
+    ['binary data', Buffer.from('a: 1\n\0\0'), 2],
+    ['UTF-16 that is cut short', Buffer.from('\ufeffa: 1\nb', 'utf16le').subarray(0, -1), 2],
+    ['UTF-16 without a mark', Buffer.from('a: 1\nb', 'utf16le'), 1],
+  ])('refuses %s, and names the line', async (_, bytes, line) => {
     const file = fileWith(bytes);
-    await expect(readText(file)).rejects.toThrow(
-      `${file}:2: this is not UTF-8 or UTF-16 text. Save the file as UTF-8.`,
-    );
+    await expect(readText(file)).rejects.toThrow(`${file}:${line}: this is not UTF-8 text. Save the file as UTF-8.`);
   });
 
   it('says when the path is missing or a folder', async () => {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { readDeliveries } from '../../lib/check/files/deliveries.js';
-import { fileWith, folderWith, SAVED_AS } from '../check/files/scratch.js';
+import { readDeliveries } from '../../../lib/check/files/deliveries.js';
+import { fileWith, folderWith, SAVED_AS } from './scratch.js';
 
 const text = readFileSync('events/deliveries/03-relevant.json', 'utf8');
 const payload = JSON.parse(text);
@@ -25,28 +25,10 @@ test.for([
   expect(await read(JSON.stringify(delivery))).toMatchObject([{ ...push, id: 'abc' }]);
 });
 
-const HEADERS = 'Content-Type: application/json\nX-GitHub-Delivery: abc\nX-GitHub-Event: push\n';
-
-test.for([
-  [
-    "from GitHub's page",
-    `Headers\nRequest URL: https://example.com/\nRequest method: POST\n${HEADERS}Payload\n${text}`,
-  ],
-  ['as an HTTP request', `POST /webhook HTTP/1.1\n${HEADERS}\n${text}`.replaceAll('\n', '\r\n')],
-  ['as a form', `${HEADERS}\n${form}`],
-  ['by gh api --include', `HTTP/2.0 200 OK\nServer: a\n\n${JSON.stringify({ request: { headers, payload } })}`],
-])('reads a payload saved with its headers %s', async ([, content]) => {
-  expect(await read(content)).toMatchObject([{ ...push, id: 'abc' }]);
-});
-
-test('goes by the event that the saved headers name', async () => {
-  expect(await read(`x-github-event: create\n\n${text}`)).toMatchObject([{ event: 'create' }]);
-});
-
 test('reads a bare form, and several deliveries of any event in one file', async () => {
   expect(await read(`${form}\n`)).toMatchObject([push]);
-  const others = JSON.stringify([{ zen: 'x' }, { headers: { 'x-github-event': 'issues' }, body: '{}' }]);
-  expect(await read(text + others)).toMatchObject([push, { event: 'ping' }, { event: 'issues' }]);
+  const several = JSON.stringify([payload, { zen: 'x' }, { headers: { 'x-github-event': 'issues' }, body: '{}' }]);
+  expect(await read(several)).toMatchObject([push, { event: 'ping' }, { event: 'issues' }]);
 });
 
 test("reads a folder's JSON files in the order of their numbers", async () => {
@@ -56,14 +38,18 @@ test("reads a folder's JSON files in the order of their numbers", async () => {
 });
 
 test.for([
-  ['', 'event.json:1: it is empty'],
-  ['{\n"ref": oops}', 'event.json:2: this is not valid JSON'],
-  ['[\n{"zen": ""},\n{"ref": "main"}]', 'event.json:3: the payload is not a push: "ref" must be'],
+  ['', 'event.json: it is empty'],
+  ['{\n"ref": "main",\n}', 'event.json:3: this is not valid JSON'],
+  ['{}\n{}', 'event.json:2: this is not valid JSON'],
+  [`X-GitHub-Event: push\n\n${text}`, 'this is not valid JSON. Give one value, with no headers'],
+  ['[{"zen": ""}, {"ref": "main"}]', 'event.json: item 2: the payload is not a push: "ref" must be'],
   ['[{"id": 1, "guid": "abc", "event": "push"}]', 'ask for the delivery by its id'],
   ['{"headers": {}, "body": "hello"}', 'neither a JSON object nor a form'],
-  [`${HEADERS}\n{\n"ref": oops}`, 'event.json:6: this is not valid JSON'],
-  [HEADERS, 'event.json:1: this is neither JSON nor headers with JSON below them'],
   ['null', 'the payload is not a push'],
-])('names the place and the cause for %j', async ([content, message]) => {
+])('names the place and the cause of fault %#', async ([content, message]) => {
   await expect(read(content)).rejects.toThrow(message);
+});
+
+test('does not quote a broken file, which may hold a secret', async () => {
+  await expect(read('{"token": hunter2}')).rejects.toThrow(/^(?!.*hunter2).*not valid JSON/);
 });
