@@ -48,17 +48,13 @@ const ISOLATED = [
   'test/hosts/{installation,serve-queues,paced-table}.test.ts',
 ];
 
-/** They do not fit into CI's time: most of the guard's tests on Argo CD 2, and the longest of `pin` and `sync`. */
-const LONG = [
-  'test/cluster/{guard-oldest,controls,operator,enrolment-argocd}.test.ts',
-  'test/cluster/{faults,holds,owners,revisions,rollback,rollout,upgrade}.test.ts',
-  'test/cluster/{pin,pin-sources,sync-operations,sync-outages,sync-versions}.test.ts',
-];
+/** They do not fit into CI's time: all of the guard's tests on Argo CD 2, and those that build an earlier release. */
+const LONG = ['test/cluster/{guard-oldest,upgrade*}.test.ts'];
 
 const withCluster = {
   // A dozen Go servers share the cores, and spend less of them with one thread each and rarer collections.
   env: { ...SAFE_VARIABLES, GOMAXPROCS: '1', GOGC: '400', GOMEMLIMIT: '800MiB' },
-  // Each file starts a cluster of its own, so they wait for the other tests and run two at a time.
+  // A cluster keeps a core busy, so these files wait for the other tests and run two at a time.
   sequence: { groupOrder: 1 },
   maxWorkers: 2,
   maxConcurrency: 10,

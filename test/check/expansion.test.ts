@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { expandSet } from '../../lib/check/expansion/expand.js';
 import { LimitError, UnavailableError } from '../../lib/common/errors.js';
 import type { FileKind } from '../../lib/watch/inputs/snapshot.js';
-import { directories, files, go, list, matrix, merge, named, plain } from '../cluster/expansion/case.js';
+import { directories, files, go, list, matrix, merge, named, plain } from '../cluster/argocd/expansion/case.js';
 
 // What the controller does is in test/cluster/expansion.test.ts. Here is what pathgate does on its own account.
 

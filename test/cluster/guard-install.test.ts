@@ -1,9 +1,24 @@
-import { describe } from 'vitest';
-import { deployed } from './guard/deployed.js';
+import { withEks, withKubeconfig } from './aws/functions.js';
+import { storiesOnLambda } from './aws/stories.js';
+import { applicationSets } from './guard/application-sets.js';
 import { installing } from './guard/installing.js';
-import { useWorld } from './set-up.js';
+import { onCall } from './guard/on-call.js';
+import { describeSubjects, useWorld } from './set-up.js';
 
-const world = useWorld({ applicationSet: true, hasRights: false });
+// Each subject runs a pathgate of its own. The first leaves the guard installed, and the last unbinds it.
+const world = useWorld({
+  applicationSet: true,
+  hasRights: false,
+  namespaces: ['argocd', 'team-a'],
+  // The ApplicationSet controller then polls once an hour, as the application controller does.
+  env: { ARGOCD_RECONCILIATION_TIMEOUT: '1h' },
+});
 
-describe('installing the guard', () => installing(world));
-describe("the template's functions, under the guard", () => deployed(world));
+describeSubjects(world, world, {
+  'installing the guard': installing,
+  'someone on call': onCall,
+  ApplicationSets: applicationSets,
+  'the functions with a kubeconfig': withKubeconfig,
+  'the functions with EKS': withEks,
+  'the functions with the default settings': storiesOnLambda,
+});

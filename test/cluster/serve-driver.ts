@@ -16,7 +16,13 @@ export const NO_SWEEPS = 86_400;
 /** `pathgate serve` on a world, with a view of its table. Unless told otherwise it sweeps every two seconds. */
 export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, options: Partial<ServeOptions> = {}) {
   const { kubernetes, github } = world;
-  const serve = await startServe({ kubeconfig: kubernetes.kubeconfig, github, sweepInterval: 2, ...options });
+  const serve = await startServe({
+    kubeconfig: kubernetes.kubeconfig,
+    github,
+    sweepInterval: 2,
+    hasDefaults: true,
+    ...options,
+  });
   let table = openStateFolder(serve.state);
   let store = openStore(table);
   let { sweepInterval } = options;

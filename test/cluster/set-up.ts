@@ -1,4 +1,4 @@
-import { afterAll, beforeAll } from 'vitest';
+import { afterAll, beforeAll, describe } from 'vitest';
 import type { ServeOptions } from '../rig/serve.js';
 import { startWorld, type World } from '../rig/world.js';
 import { type Gate, startGate } from './serve-driver.js';
@@ -23,3 +23,13 @@ export const useWorld = (options?: Parameters<typeof startWorld>[0]): World => u
 
 export const useGate = (world: World, options?: Partial<ServeOptions>): Gate =>
   useRunning(() => startGate(world, options));
+
+/** Subjects share one cluster, since starting one costs more than most of their tests. Each starts with no Application. */
+export function describeSubjects<T>(world: World, given: T, subjects: Record<string, (given: T) => void>): void {
+  for (const [name, subject] of Object.entries(subjects)) {
+    describe(name, () => {
+      afterAll(() => world.deleteApplications());
+      subject(given);
+    });
+  }
+}

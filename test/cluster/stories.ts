@@ -1,13 +1,10 @@
-import type { TestApp } from '../rig/applications.js';
-import { filesOf } from '../rig/applications.js';
-import type { ApplicationOptions } from '../rig/manifests.js';
+import { filesOf, type TestApp } from '../rig/applications.js';
 import type { Fleet, World } from '../rig/world.js';
 import { UNRELATED } from './set-up.js';
 
-/** What stands between GitHub and Argo CD: Argo CD's own webhook, or pathgate in some mode. */
+/** What stands between GitHub and Argo CD: Argo CD's own webhook, or pathgate. */
 export interface Driver {
-  application?: ApplicationOptions;
-  /** In place of one Application made from `application`. They go through the story together. */
+  /** By default one, with a paths annotation. They go through the story together. */
   createApps?(fleet: Fleet): Promise<TestApp[]>;
   deliver(payload: object): Promise<unknown>;
   /** Returns once it has done all that it will do about the fleet's present head, delivered or not. */
@@ -96,7 +93,7 @@ export const STORIES = {
 /** Plays a story on a repository and Applications of its own. Argo CD is made to poll after each step. */
 export async function playStory(world: World, driver: Driver, story: Story) {
   const fleet = await world.createFleet();
-  const apps = (await driver.createApps?.(fleet)) ?? [await fleet.createApp(driver.application)];
+  const apps = (await driver.createApps?.(fleet)) ?? [await fleet.createApp()];
   await each(apps, async (app) => {
     await driver.settle(app, fleet);
     await app.synced();

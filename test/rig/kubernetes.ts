@@ -91,6 +91,8 @@ export async function startKubernetes({
       kubeconfig: writeKubeconfig(USER, `https://127.0.0.1:${proxy.port}`, tokens.user),
       /** The same without the proxy behind `away`, for measuring. */
       directKubeconfig: writeKubeconfig(`${USER}-direct`, url, tokens.user),
+      /** For a member of the group `on-call`, which has no rights until a test gives it some. */
+      onCallKubeconfig: writeKubeconfig('on-call', url, tokens.onCall),
       adminKubeconfig: writeKubeconfig('admin', url, tokens.admin),
       /** Every call that pathgate's user has made, as the API server logged it. */
       audit: (): AuditedCall[] => readAudit(auditFile),

@@ -7,7 +7,7 @@ export interface ApplicationOptions {
   mode?: string;
   /** The paths annotation: `.` unless given, and absent if null. */
   paths?: string | null;
-  /** Argo CD's auto-sync, with prune and without selfHeal. On unless the mode is `sync`. */
+  /** Argo CD's auto-sync, with prune and without selfHeal. On unless false. */
   autoSync?: boolean;
   targetRevision?: string;
   labels?: Record<string, string>;
@@ -20,7 +20,7 @@ export interface ApplicationOptions {
 
 /** An Application that deploys `apps/<name>` to the namespace `<name>`. */
 export function applicationManifest(name: string, repoURL: string, options: ApplicationOptions = {}): KubeObject {
-  const { namespace = ARGOCD_NAMESPACE, mode, paths = '.', autoSync = mode !== 'sync', labels } = options;
+  const { namespace = ARGOCD_NAMESPACE, mode, paths = '.', autoSync = true, labels } = options;
   const annotations = {
     ...(paths !== null && { [ANNOTATIONS.paths]: paths }),
     ...(mode && { [ANNOTATIONS.mode]: mode }),

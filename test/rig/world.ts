@@ -2,10 +2,12 @@ import { applicationHandle, type TestApp } from './applications.js';
 import { type ArgoOptions, startArgo } from './argo.js';
 import { type Push, pushPayload } from './deliveries.js';
 import { type GitHubOptions, startGitHub } from './github.js';
+import { allowing } from './kubernetes/client.js';
 import { startKubernetes } from './kubernetes.js';
 import { type ApplicationOptions, applicationManifest } from './manifests.js';
 import { undoOnFailure } from './processes.js';
 import { type CommitOptions, createRepository, type FileContent } from './repository.js';
+import { waitUntil } from './wait.js';
 
 export interface WorldOptions extends ArgoOptions {
   github?: GitHubOptions;
@@ -77,5 +79,25 @@ export async function startWorld(options: WorldOptions = {}) {
     };
   }
 
-  return { github, kubernetes, argo, createFleet, stop };
+  /** Deletes all Applications and their owners, since each costs every later sweep and restart. What they deployed stays. */
+  async function deleteApplications(): Promise<void> {
+    for (const kind of ['ApplicationSet', 'Application']) {
+      // A parent may create its children again before it goes.
+      await waitUntil(`each ${kind} to be deleted`, async () => {
+        const left = (
+          await Promise.all(kubernetes.namespaces.map((namespace) => kubernetes.list(kind, namespace)))
+        ).flat();
+        await Promise.all(
+          left.map(async ({ metadata: { namespace, name, finalizers } }) => {
+            const key = `${namespace}/${name}`;
+            if (finalizers) await kubernetes.patch(kind, key, { metadata: { finalizers: null } }).catch(allowing(404));
+            await kubernetes.delete(kind, key).catch(allowing(404));
+          }),
+        );
+        return left.length === 0;
+      });
+    }
+  }
+
+  return { github, kubernetes, argo, createFleet, deleteApplications, stop };
 }

@@ -3,7 +3,7 @@ import { ANNOTATIONS } from '../../../lib/argocd/annotations.js';
 import { chartFiles, chartRepository } from '../../rig/charts.js';
 import { applicationManifest, configMapYaml, deploymentYaml } from '../../rig/manifests.js';
 import { UNRELATED } from '../set-up.js';
-import { createApps, type GuardRig, holdOn, kubectl, noteOn, refusalOn } from './scene.js';
+import { createApps, type GuardRig, holdOn, kubectl, noteOn, PRUNES } from './scene.js';
 
 const MISSED = 'the watched paths missed a change, which Argo CD showed; delivering it';
 
@@ -24,6 +24,86 @@ export function changes({ world, gate, scene, json, cacheOf, waitForCache }: Gua
       `${app.name}/web`,
       ({ spec }) => spec.template.spec.containers[0].image === image,
     );
+
+  test.concurrent('logs the delivery, the commit, the files, what was written and how it ended', async () => {
+    const { app, fleet, push, settled, events } = await scene();
+    const delivery = await gate.deliver(fleet.push({ ...app.files({ replicas: 2 }), 'README.md': 'Unwatched.\n' }));
+    const commit = fleet.head();
+    await settled();
+    await app.scale(5);
+    await push(UNRELATED);
+    await settled();
+    await app.poll();
+
+    const { decisions, ...explained } = await json('explain', app.name);
+    expect(explained).toMatchObject({
+      state: 'drifted',
+      drift: ['Deployment/web'],
+      sources: [{ ref: 'main', head: fleet.head(), relevant: commit, deployed: commit }],
+    });
+    const files = [`${app.path}/deployment.yaml`];
+    expect(decisions).toMatchObject([
+      { cause: 'changed', repo: fleet.name, commit, files, end: { outcome: 'synced' } },
+    ]);
+    // A sweep may find the commit before its delivery does.
+    expect(decisions[0].delivery).toMatch(new RegExp(`^(${delivery}|sweep-)`));
+    expect(decisions[0].writes[0]).toMatchObject({ kind: 'permit', detail: `permitted ${commit.slice(0, 7)}` });
+    await expect
+      .poll(() => events('Deployed'))
+      .toMatchObject([{ message: expect.stringContaining(commit.slice(0, 7)) }]);
+  });
+
+  test.concurrent.for(ANNOTATED)('follows what a kustomization reads, with paths $paths', async ({ paths }) => {
+    const kustomization = (...resources: string[]) => JSON.stringify({ resources });
+    const use = ({ path }, ...bases: string[]) => ({
+      [`${path}/kustomization.yaml`]: kustomization(...bases.map((base) => `../../${base}`)),
+    });
+    const base = (replicas: number, comment = '') => ({ 'base/web.yaml': comment + deploymentYaml({ replicas }) });
+    const extra = (value: string) => ({ 'extra/map.yaml': configMapYaml('extra', { value }) });
+    const bases = {
+      'base/kustomization.yaml': kustomization('web.yaml'),
+      'extra/kustomization.yaml': kustomization('map.yaml'),
+    };
+    const prepare = (app, fleet) => void fleet.commit({ ...bases, ...base(1), ...extra('first'), ...use(app, 'base') });
+    const { app, fleet, push, settled, atRest } = await scene({ paths, prepare, ...PRUNES });
+
+    // The delivery that adds a base is lost.
+    fleet.push(use(app, 'base', 'extra'));
+    for (const value of ['second', 'third']) {
+      await push(extra(value));
+      await world.kubernetes.waitFor('ConfigMap', `${app.name}/extra`, ({ data }) => data.value === value);
+    }
+    await push(use(app, 'base'));
+    await settled();
+    await app.synced();
+    await app.scale(5);
+    await push({ ...extra('dropped'), ...app.files({ replicas: 3 }), ...base(1, '# One is enough.\n') });
+    expect(await atRest()).toBe(5);
+    await push(base(4));
+    await app.waitForReplicas(4);
+  });
+
+  test.concurrent('prunes a file that is moved away, and deploys one with a non-ASCII name', async () => {
+    const prepare = ({ path }, fleet) => void fleet.commit({ [`${path}/extra.yaml`]: configMapYaml('extra') });
+    const { app, push, settled } = await scene({ paths: '.', prepare, ...PRUNES });
+    await push({ [`${app.path}/extra.yaml`]: null, 'attic/extra.yaml': configMapYaml('extra') });
+    await expect.poll(() => world.kubernetes.find('ConfigMap', `${app.name}/extra`)).toBeUndefined();
+    await settled();
+    await push({ [`${app.path}/größe.yaml`]: configMapYaml('size') });
+    await world.kubernetes.waitFor('ConfigMap', `${app.name}/size`);
+  });
+
+  test.concurrent('says that a change to a hook alone is not synced', async () => {
+    const metadata = { name: 'hook', annotations: { 'argocd.argoproj.io/hook': 'PreSync' } };
+    const hook = ({ path }, step: string) => ({
+      [`${path}/hook.yaml`]: JSON.stringify({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { step } }),
+    });
+    const { app, push, settled } = await scene({ prepare: (one, fleet) => void fleet.commit(hook(one, 'first')) });
+    await push(hook(app, 'second'));
+    await settled();
+    expect((await world.kubernetes.get('ConfigMap', `${app.name}/hook`)).data.step).toBe('first');
+    expect((await json('explain', app.name)).answer[1]).toContain('a change to a hook alone waits for the next sync');
+  });
 
   test.concurrent.for(ANNOTATED)(
     'keeps drift after a change that rendered nothing, with paths $paths',
@@ -203,15 +283,6 @@ export function changes({ world, gate, scene, json, cacheOf, waitForCache }: Gua
     for (const app of apps) await app.scale(5);
     await push(UNRELATED);
     expect(await Promise.all(apps.map(afterPoll))).toEqual([1, 1, 5]);
-  });
-
-  test.concurrent('ends a sync that keeps failing when its fix arrives', async () => {
-    const syncPolicy = { retry: { limit: -1, backoff: { duration: '1h', maxDuration: '1h' } } };
-    const { app, push, deploy } = await scene({ syncPolicy });
-    await push({ [`${app.path}/deployment.yaml`]: deploymentYaml({ replicas: -1 }) });
-    await app.waitFor(({ status }) => status.operationState?.retryCount > 0);
-    await deploy(2);
-    expect(refusalOn(await app.synced())).toBeUndefined();
   });
 
   test.concurrent('says that an Application is Degraded, or that Argo CD skips it', async () => {

@@ -1,16 +1,13 @@
 import { expect, test } from 'vitest';
 import { ANNOTATIONS } from '../../../lib/argocd/annotations.js';
 import { filesOf } from '../../rig/applications.js';
-import { UNRELATED } from '../set-up.js';
+import { runPathgate } from '../../rig/cli.js';
 import { type GuardRig, holdOn, noteOn, OWNERS, refusalOn } from './scene.js';
 
 const WAITS_FOR_DRIFT = { annotations: { [ANNOTATIONS.onDrift]: 'hold' } };
 
-/** What people do in an incident. Each command has only a kubeconfig, and GitHub here is not github.com. */
-export function holds({ world, gate, scene, succeeds, json, waitForCache }: GuardRig) {
-  const kustomize = (app, fleet) =>
-    void fleet.commit({ [`${app.path}/kustomization.yaml`]: 'resources: [deployment.yaml]\n' });
-
+/** Holds, and changes that wait for drift. Each command has only a kubeconfig, and GitHub here is not github.com. */
+export function holds({ world, gate, scene, run, succeeds, json, waitForCache }: GuardRig) {
   test.concurrent('holds owned and self-healing Applications at once, and shows who and why', async () => {
     const selfHealing = { syncPolicy: { automated: { selfHeal: true } } };
     const { apps, fleet, afterPoll, settled } = await scene(...OWNERS.map((owner) => ({ owner })), selfHealing);
@@ -27,6 +24,39 @@ export function holds({ world, gate, scene, succeeds, json, waitForCache }: Guar
     for (const app of apps) await app.waitForReplicas(2);
     await settled();
     for (const app of apps) expect([noteOn(await app.synced(), 'held'), await app.syncs()]).toEqual([undefined, 2]);
+  });
+
+  test.concurrent('keeps drift, lists the commits that wait, and ends when its time is up', async () => {
+    const { app, push, blockedBy, atRest, events } = await scene();
+    await app.scale(5);
+    await succeeds('hold', app.name, '--reason', 'incident 42');
+    const waiting = [];
+    for (const replicas of [2, 3]) {
+      waiting.push(await push(app.files({ replicas })));
+      await blockedBy('hold');
+    }
+    expect(await atRest()).toBe(5);
+    expect((await json('explain', app.name)).hold).toMatchObject({ reason: 'incident 42', waiting });
+    expect(await events('Held')).toMatchObject([{ message: expect.stringContaining('incident 42') }]);
+
+    const { until } = JSON.parse((await run('hold', app.name, '--reason', 'a moment', '--for', '5s', '--json')).stdout);
+    await app.waitForReplicas(3);
+    await expect.poll(() => events('DriftOverwritten')).toHaveLength(1);
+    const [{ writes }] = await gate.decisions(app);
+    expect(writes.find(({ kind }) => kind === 'permit').at).toBeGreaterThanOrEqual(until);
+  });
+
+  test.concurrent('obeys a hold made by hand that cannot be read, and says so', async () => {
+    const { app, push, blockedBy, atRest } = await scene();
+    await world.kubernetes.create({ ...holdOn(app), data: { applications: app.name, until: 'noon' } });
+    await push(app.files({ replicas: 2 }));
+    await blockedBy('hold');
+    expect(await atRest()).toBe(1);
+    expect((await json('explain', app.name)).problems).toMatchObject([
+      { code: 'hold-unreadable', message: expect.stringContaining('"noon"') },
+    ]);
+    await world.kubernetes.delete('ConfigMap', app.name);
+    await app.waitForReplicas(2);
   });
 
   test.concurrent('stays held when its namesake in another namespace is let go', async () => {
@@ -58,30 +88,6 @@ export function holds({ world, gate, scene, succeeds, json, waitForCache }: Guar
     expect((await json('explain', app.name)).answer.join(' ')).toMatch(/admin synced \w+, although it is held/i);
   });
 
-  test.concurrent.for(OWNERS)('rolls a %s Application back until its files change', async (owner) => {
-    const { app, push, deploy, atRest, settled } = await scene({ owner, prepare: kustomize });
-    await deploy(2);
-    await succeeds('rollback', app.name, '--yes');
-    expect(await atRest()).toBe(1);
-    await succeeds('unhold', app.name);
-    await push({ ...UNRELATED, [`${app.path}/kustomization.yaml`]: '# A comment.\nresources: [deployment.yaml]\n' });
-    await settled();
-    expect(await atRest()).toBe(1);
-    expect((await json('explain', app.name)).state).toBe('rolled back');
-    await deploy(3);
-  });
-
-  test.concurrent("leaves a rollback in Argo CD's UI standing while auto-sync is off", async () => {
-    const { app, push, deploy, atRest } = await scene();
-    await deploy(2);
-    await app.patch({ spec: { syncPolicy: { automated: null } } });
-    await app.rollback();
-    await app.waitForReplicas(1);
-    await push({ [`${app.path}/README.md`]: 'Renders nothing.\n' });
-    expect(await atRest()).toBe(1);
-    expect((await json('explain', app.name)).state).toBe('rolled back');
-  });
-
   test.concurrent('lets a change wait for drift, until the drift is gone or a person says so', async () => {
     const { apps, fleet, push, afterPoll } = await scene(
       { owner: 'generated', ...WAITS_FOR_DRIFT },
@@ -105,6 +111,22 @@ export function holds({ world, gate, scene, succeeds, json, waitForCache }: Guar
     await gate.deliver(payload);
     await app.waitForReplicas(2);
     expect(await app.syncs()).toBe(2);
+  });
+
+  test.concurrent('does not keep the fix for a commit that does not render waiting for drift', async () => {
+    const { app, fleet, push, deploy } = await scene(WAITS_FOR_DRIFT);
+    await push({ [`${app.path}/deployment.yaml`]: 'apiVersion: v1\nkind: [\nmetadata:' });
+    await waitForCache(app, fleet, ({ decision }) => decision?.end?.outcome === 'failed to render');
+    await deploy(2);
+  });
+
+  test.concurrent('warns in affected of the drift that a change would overwrite', async () => {
+    const { app, fleet } = await scene({ labels: { previewed: 'yes' } });
+    await app.scale(5);
+    const proposed = fleet.commit(app.files({ replicas: 2 }), { branch: 'proposal' });
+    const env = { KUBECONFIG: world.kubernetes.kubeconfig, GITHUB_SERVER_URL: world.github.url };
+    const args = ['affected', 'main', proposed, '--repo', fleet.dir, '--selector', 'previewed=yes'];
+    expect((await runPathgate(args, { env })).stdout).toContain(`${app.name}: would overwrite drift on Deployment/web`);
   });
 
   test.concurrent('waits where it cannot tell whether there is drift', async () => {

@@ -36,7 +36,7 @@ export function installing(world: World) {
     }
     fleet = await world.createFleet();
     [app, healing] = await createApps(world, fleet, [{}, { syncPolicy: { automated: { selfHeal: true } } }]);
-    gate = await startGate(world, { hasDefaults: true, args: ['--dry-run'] });
+    gate = await startGate(world, { args: ['--dry-run'] });
     rig = guardRig(world, gate);
     await gate.sweep();
 
@@ -84,6 +84,21 @@ export function installing(world: World) {
       for (const resource of ['validatingadmissionpolicies', 'validatingadmissionpolicybindings'])
         expect(await may(verb, 'admissionregistration.k8s.io', resource)).toBe(false);
     }
+  });
+
+  test('a Role without the right to patch shows as a problem, until install gives that back', async () => {
+    const { rules } = await world.kubernetes.get('Role', 'pathgate-default');
+    const reduced = rules.map((rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => verb !== 'patch') }));
+    await world.kubernetes.patch('Role', 'pathgate-default', { rules: reduced });
+    await gate.deliver(fleet.push(app.files({ replicas: 4 })));
+    const problems = async () => (await rig.json('explain', app.name)).problems;
+    await expect
+      .poll(problems)
+      .toMatchObject([{ code: 'forbidden', fix: expect.stringContaining('pathgate install') }]);
+    await install(world);
+    await app.waitForReplicas(4);
+    await expect.poll(problems).toEqual([]);
+    await rig.settle(app, fleet);
   });
 
   test('a guard that someone has unbound is noticed, and install mends it and keeps its settings', async () => {

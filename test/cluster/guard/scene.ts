@@ -16,6 +16,12 @@ import { useGate, useWorld } from '../set-up.js';
 
 export const OWNERS = ['plain', 'generated', 'parent-owned'] as const;
 
+/** A failed sync waits for its retry for longer than a test runs. */
+export const ENDLESS_RETRY = { syncPolicy: { retry: { limit: -1, backoff: { duration: '1h', maxDuration: '1h' } } } };
+
+/** No garbage collector runs, so a prune in the foreground would never end. */
+export const PRUNES = { syncPolicy: { syncOptions: ['PrunePropagationPolicy=background'] } };
+
 export interface AppOptions extends ApplicationOptions {
   owner?: (typeof OWNERS)[number];
   /** Adds a second source, with a ConfigMap. */
@@ -107,7 +113,9 @@ export function guardRig(world: World, gate: Gate) {
 
   /** Waits until the guard knows of the fleet, and pathgate has done all that it will about the present heads. */
   async function settle(app: TestApp, fleet: Fleet) {
-    await world.kubernetes.waitFor('Guard', 'default', ({ spec }) => spec.repositories?.includes(fleet.url));
+    const { mode } = await waitForCache(app, fleet, () => true);
+    if (mode !== 'refresh')
+      await world.kubernetes.waitFor('Guard', 'default', ({ spec }) => spec.repositories?.includes(fleet.url));
     return waitForCache(app, fleet, ({ decision }, live) => (!decision || decision.end) && !noteOn(live, 'permit'));
   }
 
@@ -123,7 +131,7 @@ export function guardRig(world: World, gate: Gate) {
     const apps = await createApps(world, fleet, wanted.length > 0 ? wanted : [{}]);
     const [app] = apps;
     const settled = (among = apps) => Promise.all(among.map((one) => settle(one, fleet)));
-    await settled(apps.filter((_, at) => !['off', 'refresh'].includes(wanted[at]?.mode)));
+    await settled(apps.filter((_, at) => wanted[at]?.mode !== 'off'));
 
     async function push(files: Record<string, string | null>): Promise<string> {
       await gate.deliver(fleet.push(files));
@@ -152,6 +160,12 @@ export function guardRig(world: World, gate: Gate) {
         return afterPoll(one);
       },
       blockedBy: (blocker: string) => waitForCache(app, fleet, ({ standing }) => standing?.blocker === blocker),
+      /** pathgate's Kubernetes Events with this reason. */
+      events: async (wanted: string, one = app) =>
+        (await world.kubernetes.list('Event')).filter(
+          ({ reason, source, involvedObject }) =>
+            reason === wanted && source.component === 'pathgate' && involvedObject.name === one.name,
+        ),
       logs: (message: string, one = app) =>
         gate.serve.logs().filter((line) => line.app === one.key && line.message === message),
     };
@@ -170,7 +184,7 @@ export type GuardRig = ReturnType<typeof guardRig>;
 export function useGuardedWorld(options: WorldOptions) {
   const world = useWorld({ applicationSet: true, hasRights: false, ...options });
   beforeAll(() => install(world));
-  return guardRig(world, useGate(world, { hasDefaults: true }));
+  return guardRig(world, useGate(world));
 }
 
 /** A hold as a person makes one by hand. It has the Application's name. */

@@ -3,14 +3,14 @@ import { filesOf } from '../../rig/applications.js';
 import { playStory, STORIES } from '../stories.js';
 import { createApps, type GuardRig, noteOn, OWNERS, parentOf, refusalOn } from './scene.js';
 
-const SHAPES = OWNERS.flatMap((owner) => [{ owner }, { owner, several: true }]);
+const EVERY_SHAPE = OWNERS.flatMap((owner) => [{ owner }, { owner, several: true }]);
 
-export function stories({ world, gate, settle }: GuardRig) {
-  test.concurrent.for(Object.values(STORIES))('ends right for every owner and shape: $name', async (story) => {
+export function stories({ world, gate, settle }: GuardRig, shapes = EVERY_SHAPE) {
+  test.concurrent.for(Object.values(STORIES))('ends right for each owner and shape: $name', async (story) => {
     let specs = [];
     const specsOf = (apps) => Promise.all(apps.map(async (app) => (await app.get()).spec));
     async function create(fleet) {
-      const apps = await createApps(world, fleet, SHAPES);
+      const apps = await createApps(world, fleet, shapes);
       specs = await specsOf(apps);
       return apps;
     }
@@ -19,7 +19,7 @@ export function stories({ world, gate, settle }: GuardRig) {
       { createApps: create, deliver: gate.deliver, settle },
       story,
     );
-    expect(outcomes).toEqual(SHAPES.map(() => story.right));
+    expect(outcomes).toEqual(shapes.map(() => story.right));
     expect(await specsOf(apps)).toEqual(specs);
     expect(await parentOf(world, fleet).syncs()).toBe(1);
 
@@ -31,7 +31,7 @@ export function stories({ world, gate, settle }: GuardRig) {
   // Alone, since the stories empty Redis, after which any comparison finds the new head as a poll would.
   test('shows no error for a deployment whose delivery comes before the poll', async () => {
     const fleet = await world.createFleet();
-    const apps = await createApps(world, fleet, SHAPES);
+    const apps = await createApps(world, fleet, shapes);
     await Promise.all(apps.map((app) => settle(app, fleet)));
     await parentOf(world, fleet).synced();
     await gate.sweep();

@@ -1,17 +1,22 @@
 import { describe, expect, test } from 'vitest';
+import { describeSubjects } from '../set-up.js';
 import { changes } from './changes.js';
 import { holds } from './holds.js';
 import { outages } from './outages.js';
+import { refresh } from './refresh.js';
+import { revisions } from './revisions.js';
+import { rollbacks } from './rollbacks.js';
 import { rollouts } from './rollouts.js';
 import { forbiddenCalls, type GuardRig, useGuardedWorld } from './scene.js';
+import { stories } from './stories.js';
+import { globalProjects, syncs } from './syncs.js';
 
-export const BEYOND_STORIES = { changes, holds, rollouts, outages };
+export const SUBJECTS = { stories, changes, revisions, syncs, refresh, holds, rollbacks, rollouts, outages };
 
-/** The subjects share one cluster, since starting one costs more than most of their tests. */
 export function describeGuard(version: string, subjects: Record<string, (rig: GuardRig) => void>): void {
   describe(`the guard on Argo CD ${version}`, () => {
-    const rig = useGuardedWorld({ version });
-    for (const [name, subject] of Object.entries(subjects)) describe(name, () => subject(rig));
+    const rig = useGuardedWorld({ version, config: { globalProjects } });
+    describeSubjects(rig.world, rig, subjects);
 
     test('needed no right that install did not give', () => {
       expect(forbiddenCalls(rig.world)).toEqual([]);

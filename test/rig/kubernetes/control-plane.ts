@@ -27,11 +27,16 @@ export async function startEtcd(bin: string, dir: string) {
   return { url, stop: etcd.stop };
 }
 
-/** An API server with two users: an administrator, and `user`, who has no rights and whose calls are audited. */
+/** An API server with an administrator, and two users who have no rights: `on-call`, and `user`, whose calls are audited. */
 export async function startApiServer(bin: string, dir: string, etcdUrl: string, user: string, flags: string[] = []) {
   const port = await freePort();
   const url = `https://127.0.0.1:${port}`;
-  const tokens = { admin: randomUUID(), user: randomUUID() };
+  const tokens = { admin: randomUUID(), user: randomUUID(), onCall: randomUUID() };
+  const users = [
+    `${tokens.admin},admin,1,system:masters`,
+    `${tokens.user},${user},2`,
+    `${tokens.onCall},on-call,3,on-call`,
+  ];
 
   function file(name: string, content: string | Buffer): string {
     writeFileSync(join(dir, name), content);
@@ -52,7 +57,7 @@ export async function startApiServer(bin: string, dir: string, etcdUrl: string, 
       `--secure-port=${port}`,
       `--cert-dir=${dir}`,
       '--endpoint-reconciler-type=none',
-      `--token-auth-file=${file('tokens.csv', `${tokens.admin},admin,1,system:masters\n${tokens.user},${user},2\n`)}`,
+      `--token-auth-file=${file('tokens.csv', users.join('\n'))}`,
       '--authorization-mode=RBAC',
       `--service-account-key-file=${keyFile}`,
       `--service-account-signing-key-file=${keyFile}`,

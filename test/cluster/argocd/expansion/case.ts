@@ -1,4 +1,4 @@
-import { mergePatch } from '../../../lib/common/merge-patch.js';
+import { mergePatch } from '../../../../lib/common/merge-patch.js';
 
 /** Stands for the test repository's URL. */
 export const REPO = 'https://repository.invalid/fleet.git';

@@ -3,37 +3,32 @@ import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';
 import { join } from 'node:path';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { WEBHOOK_SECRET } from '../rig/deliveries.js';
-import { addPullRequests } from '../rig/github/pull-requests.js';
-import { type Deployment, deploy } from '../rig/lambda.js';
-import { addGitHubApp } from '../rig/lambda-github-app.js';
-import { offlineAws, ROOT, resourcesOf, run } from '../rig/lambda-template.js';
-import type { Fleet } from '../rig/world.js';
-import { useWorld } from './set-up.js';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { WEBHOOK_SECRET } from '../../rig/deliveries.js';
+import { addPullRequests } from '../../rig/github/pull-requests.js';
+import { type Deployment, deploy } from '../../rig/lambda.js';
+import { addGitHubApp } from '../../rig/lambda-github-app.js';
+import { offlineAws, ROOT, resourcesOf, run } from '../../rig/lambda-template.js';
+import type { Fleet, World } from '../../rig/world.js';
+import { asAdmin, forbiddenCalls, install } from '../guard/scene.js';
 
-let githubApp: ReturnType<typeof addGitHubApp>;
-const world = useWorld({
-  validated: [],
-  github: { token: (token, repository) => token === 'ghp_test' || githubApp.accepts(token, repository) },
-});
-
-beforeAll(() => {
-  githubApp = addGitHubApp(world.github, '42', { acme: 1 });
-});
-
-describe("the template's functions, with a kubeconfig and a GitHub App", () => {
+/** The functions of the synthesised template, with a kubeconfig and a GitHub App. Each test goes on from the last. */
+export function withKubeconfig(world: World) {
+  let githubApp: ReturnType<typeof addGitHubApp>;
+  let forbiddenBefore: number;
   let stack: Deployment;
   let fleet: Fleet;
   let app: Awaited<ReturnType<Fleet['createApp']>>;
 
   const pathgate = (...args: string[]) =>
     run(process.execPath, [join(ROOT, 'dist/bin/pathgate.js'), ...args], {
-      env: offlineAws(fleet.dir, stack.aws.endpoint),
+      env: { ...offlineAws(fleet.dir, stack.aws.endpoint), KUBECONFIG: world.kubernetes.adminKubeconfig },
     });
   const recordsOf = () => Object.values(stack.functions).flatMap(({ records }) => records());
 
   beforeAll(async () => {
+    githubApp = addGitHubApp(world.github, '42', { acme: 1 });
+    forbiddenBefore = forbiddenCalls(world).length;
     stack = await deploy({
       githubServerUrl: world.github.url,
       githubAppId: 42,
@@ -44,12 +39,12 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     stack.aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
     stack.aws.putSecret('pathgate/default/github', githubApp.privateKey);
     fleet = await world.createFleet();
-    app = await fleet.createApp({ mode: 'pin', labels: { via: 'kubeconfig' } });
+    app = await fleet.createApp({ paths: null, labels: { via: 'kubeconfig' } });
     await app.synced();
   });
   afterAll(() => stack?.stop());
 
-  it('say what is wrong with the kubeconfig, and recover as soon as it is right', async () => {
+  test('say what is wrong with the kubeconfig, and recover as soon as it is right', async () => {
     await expect(stack.sweep()).rejects.toThrow('The secret pathgate/default/kubeconfig is missing');
     const kubeconfig = JSON.parse(readFileSync(world.kubernetes.kubeconfig, 'utf8'));
     const users = [{ ...kubeconfig.users[0], user: { exec: { command: 'true' } } }];
@@ -59,25 +54,17 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     stack.aws.putSecret('pathgate/default/kubeconfig', JSON.stringify(kubeconfig));
     await stack.sweep();
     await stack.drain();
-    expect((await app.get()).spec.source.targetRevision).toBe(fleet.readRef('refs/heads/main'));
-    expect(await app.syncs()).toBe(1);
+    expect((await world.kubernetes.get('Guard', 'default')).spec.repositories).toEqual([fleet.url]);
   });
 
-  it('refuse a wrong signature, and queue nothing', async () => {
+  test('refuse a wrong signature, and queue nothing', async () => {
     expect(await stack.deliver(fleet.payload({}), { secret: 'wrong' })).toMatchObject({ status: 401 });
     expect(await stack.depth('pathgate-default-pushes.fifo')).toBe(0);
   });
 
-  it('write nothing for an unrelated push', async () => {
-    const before = world.kubernetes.writes(app.key).length;
-    expect(await stack.deliver(fleet.push({ 'README.md': 'new\n' }), { form: true })).toMatchObject({ status: 202 });
-    await stack.drain();
-    expect(world.kubernetes.writes(app.key)).toHaveLength(before);
-  });
-
-  it('turn a signed push into one sync, and log its delivery id from receive to apply', async () => {
+  test('turn a signed push into one sync, and log its delivery id from receive to apply', async () => {
     const push = fleet.push(app.files({ replicas: 2 }));
-    const { id } = await stack.deliver(push);
+    const { id } = await stack.deliver(push, { form: true });
     await stack.drain();
     await app.synced(push.after);
     expect([await app.replicas(), await app.syncs()]).toEqual([2, 2]);
@@ -88,15 +75,19 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     }
   });
 
-  it('find a push whose delivery was lost', async () => {
+  test('find a push whose delivery was lost', async () => {
     fleet.push(app.files({ replicas: 3 }));
     await stack.sweep();
     await stack.drain();
     await app.waitForReplicas(3);
-    expect((await app.synced()).spec.source.targetRevision).toBe(fleet.readRef('refs/heads/main'));
   });
 
-  it('stop writing on `pathgate pause`, and catch up on `pathgate resume`', async () => {
+  test('leave the name of their table in the Guard, so that `explain` finds the decision log', async () => {
+    const { decisions } = JSON.parse((await pathgate('explain', app.name, '--json')).stdout);
+    expect(decisions.map(({ commit }) => commit)).toEqual([fleet.head(), fleet.head('main^')]);
+  });
+
+  test('stop writing on `pathgate pause`, and catch up on `pathgate resume`', async () => {
     await pathgate('pause', '--reason', 'test');
     const before = world.kubernetes.writes(app.key).length;
     const push = fleet.push(app.files({ replicas: 4 }));
@@ -112,7 +103,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     expect(await app.replicas()).toBe(4);
   });
 
-  it('keep one preview as the App, and try again after a fault of GitHub', async () => {
+  test('keep one preview as the App, and try again after a fault of GitHub', async () => {
     const { open, overrides } = addPullRequests(world.github, fleet.name, fleet);
     const pull = open(app.files({ replicas: 8 }));
     const [push, before] = [pull.push({ 'README.md': 'more\n' }), world.kubernetes.writes().length];
@@ -128,14 +119,14 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     expect(world.kubernetes.writes()).toHaveLength(before);
   });
 
-  it('accept the old and the new webhook secret during a rotation', async () => {
+  test('accept the old and the new webhook secret during a rotation', async () => {
     stack.aws.putSecret('pathgate/default/webhook', 'rotated-webhook-secret');
     const statusWith = async (secret: string) => (await stack.deliver({ zen: '' }, { event: 'ping', secret })).status;
     await expect.poll(() => statusWith('rotated-webhook-secret')).toBe(200);
     expect(await statusWith(WEBHOOK_SECRET)).toBe(200);
   });
 
-  it('deliver a change after an outage of the cluster', async () => {
+  test('deliver a change after an outage of the cluster', async () => {
     await world.kubernetes.away();
     onTestFinished(world.kubernetes.back);
     const seen = stack.functions.apply.records().length;
@@ -151,7 +142,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     expect(await app.replicas()).toBe(5);
   });
 
-  it('bring a failed message back long before its visibility time-out', async () => {
+  test('bring a failed message back long before its visibility time-out', async () => {
     const push = fleet.push(app.files({ replicas: 6 }));
     await stack.deliver(push);
     // With nowhere to send its work or to set it aside, plan must hand the message back.
@@ -169,7 +160,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     expect(await app.replicas()).toBe(6);
   });
 
-  it.each(['pushes.fifo', 'decisions.fifo', 'waits'])('bury a message in %s that they cannot read', async (name) => {
+  test.each(['pushes.fifo', 'decisions.fifo', 'waits'])('bury a message in %s that they cannot read', async (name) => {
     const fifo = name.endsWith('.fifo') && { MessageGroupId: 'a', MessageDeduplicationId: 'a' };
     const dead = `pathgate-default-${name.replace(/^\w+/, '$&-dead')}`;
     expect(await stack.depth(dead)).toBe(0);
@@ -180,7 +171,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     expect(await stack.depth(dead)).toBe(1);
   });
 
-  it('forget an Application that is deleted', async () => {
+  test('forget an Application that is deleted', async () => {
     await app.delete();
     await stack.sweep();
     await stack.drain();
@@ -188,7 +179,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     expect(stack.functions.sweep.records().findLast((record) => 'Applications' in record).Applications).toBe(0);
   });
 
-  it('made no AWS call that their own policies do not allow', () => {
+  test('made no AWS call that their own policies do not allow', () => {
     const calls = stack.aws.calls.filter(({ caller }) => caller in stack.functions);
     expect(calls.filter(({ allowed }) => !allowed)).toEqual([]);
     const services = (name: string) =>
@@ -196,17 +187,22 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     expect(services('receive')).toEqual(['secretsmanager', 'sqs']);
     for (const name of ['sweep', 'plan', 'apply', 'preview'])
       expect(services(name)).toEqual(['dynamodb', 'secretsmanager', 'sqs']);
-    expect(world.kubernetes.audit().filter(({ status }) => status === 403)).toEqual([]);
+    expect(forbiddenCalls(world).slice(forbiddenBefore)).toEqual([]);
   });
 
-  it("left the operator's commands within the rights that the security page lists", () => {
-    const page = readFileSync(join(ROOT, 'docs/security.md'), 'utf8').split('## Operators')[1];
+  test('read the repository only as the App', () => {
+    const reads = world.github.calls.filter(({ path }) => path.startsWith(`/repos/${fleet.name}/git/`));
+    expect(new Set(reads.map(({ token }) => githubApp.accepts(token, fleet.name)))).toEqual(new Set([true]));
+  });
+
+  test("left the operator's commands within the rights that the manual lists", () => {
+    const page = readFileSync(join(ROOT, 'docs/deployment.md'), 'utf8').split('### Operators')[1];
     const actions = stack.aws.calls.filter(({ caller }) => caller === 'test').map(({ action }) => action);
-    expect(actions).toContain('dynamodb:PutItem');
+    expect(actions).toContain('dynamodb:Query');
     expect(actions.filter((action) => !page?.includes(action))).toEqual([]);
   });
 
-  it('published metrics under the names and dimensions that the alarms watch', () => {
+  test('published metrics under the names and dimensions that the alarms watch', () => {
     const published = recordsOf().flatMap((record) =>
       (record._aws?.CloudWatchMetrics ?? []).flatMap(({ Namespace, Dimensions, Metrics }) =>
         Metrics.map(({ Name }) => ({
@@ -225,7 +221,7 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
       expect(published).toContainEqual({ Namespace, MetricName, Dimensions });
   });
 
-  it('put no secret into a log or a queue', () => {
+  test('put no secret into a log or a queue', () => {
     const { token } = JSON.parse(readFileSync(world.kubernetes.kubeconfig, 'utf8')).users[0].user;
     const secrets = [
       WEBHOOK_SECRET,
@@ -237,9 +233,10 @@ describe("the template's functions, with a kubeconfig and a GitHub App", () => {
     const written = JSON.stringify([recordsOf(), stack.bodies]);
     expect(secrets.filter((secret) => written.includes(secret))).toEqual([]);
   });
-});
+}
 
-describe("the template's functions, with EKS and a token", () => {
+/** A second installation, with EKS and a token. */
+export function withEks(world: World) {
   /** Stands where EKS's authenticator does: it takes an EKS token, and calls the real API server as pathgate's user. */
   async function startEks() {
     const { clusters, users } = JSON.parse(readFileSync(world.kubernetes.directKubeconfig, 'utf8'));
@@ -265,17 +262,18 @@ describe("the template's functions, with EKS and a token", () => {
     };
   }
 
-  it('write nothing in a dry run, and sync the same change once the dry run is over', async () => {
+  test('write nothing in a dry run, and sync the same change once the dry run is over', async () => {
     const eks = await startEks();
+    await install(world, '--installation', 'eks');
+    onTestFinished(() => asAdmin(world, 'uninstall', '--installation', 'eks', '--yes').then(() => {}));
     const fleet = await world.createFleet();
-    const app = await fleet.createApp({ labels: { via: 'eks' } });
+    const app = await fleet.createApp({ paths: null, labels: { via: 'eks' } });
     await app.synced();
     const settings = {
       installation: 'eks',
       eksCluster: 'main',
       githubServerUrl: world.github.url,
       selector: 'via=eks',
-      defaultMode: 'refresh',
     };
     const stack = await deploy({ ...settings, dryRun: true });
     onTestFinished(stack.stop);
@@ -301,4 +299,4 @@ describe("the template's functions, with EKS and a token", () => {
     expect([...eks.signers].sort()).toEqual(['apply', 'sweep']);
     expect(stack.aws.calls.filter(({ allowed }) => !allowed)).toEqual([]);
   });
-});
+}

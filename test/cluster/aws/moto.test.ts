@@ -5,11 +5,12 @@ import { DynamoDBClient, ListTablesCommand } from '@aws-sdk/client-dynamodb';
 import { CreateSecretCommand, PutSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { ListQueuesCommand, SQSClient } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { fromSecret, webhookSecrets } from '../../lib/hosts/aws/secrets.js';
-import { localAws } from '../rig/aws.js';
-import { ACCOUNT, offlineAws, REGION, ROOT, run } from '../rig/lambda-template.js';
-import { answersOk, freePort, type RunningProcess, startProcess } from '../rig/processes.js';
-import { ensureTool } from '../rig/tools.js';
+import { fromSecret, webhookSecrets } from '../../../lib/hosts/aws/secrets.js';
+import { localAws } from '../../rig/aws.js';
+import { runPathgate } from '../../rig/cli.js';
+import { ACCOUNT, offlineAws, REGION, ROOT, run } from '../../rig/lambda-template.js';
+import { answersOk, freePort, type RunningProcess, startProcess } from '../../rig/processes.js';
+import { ensureTool } from '../../rig/tools.js';
 
 const MOTO = { name: 'moto', packages: ['moto=5.1.22', 'flask', 'flask-cors'] };
 
@@ -76,8 +77,9 @@ describe('the CDK command', () => {
       'pathgate-prod',
     ]);
 
-    const pause = [join(ROOT, 'dist/bin/pathgate.js'), 'pause', '--installation', 'prod'];
-    expect((await run(process.execPath, pause, { env: offlineAws(dir, endpoint) })).stdout).toMatch(/paused/i);
+    const env = offlineAws(dir, endpoint);
+    const { notices } = JSON.parse((await runPathgate(['status', '--installation', 'prod', '--json'], { env })).stdout);
+    expect(notices.map(({ code }) => code)).toContain('sweep-overdue');
   });
 });
 

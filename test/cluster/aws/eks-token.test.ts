@@ -1,9 +1,9 @@
 import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { eksToken } from '../../lib/hosts/kubernetes/eks.js';
-import { run } from '../rig/lambda-template.js';
-import { ensureTool } from '../rig/tools.js';
+import { eksToken } from '../../../lib/hosts/kubernetes/eks.js';
+import { run } from '../../rig/lambda-template.js';
+import { ensureTool } from '../../rig/tools.js';
 
 const AWS_CLI = { name: 'awscli', packages: ['awscli'] };
 

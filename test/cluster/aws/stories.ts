@@ -3,19 +3,19 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { WEBHOOK_SECRET } from '../../rig/deliveries.js';
 import { type Deployment, deploy } from '../../rig/lambda.js';
 import type { World } from '../../rig/world.js';
+import { createApps, refusalOn } from '../guard/scene.js';
 import { UNRELATED } from '../set-up.js';
 import { playStory, STORIES } from '../stories.js';
-import { createApps, refusalOn } from './scene.js';
 
 const SHAPES = [{ owner: 'plain' }, { owner: 'generated', several: true }, { owner: 'parent-owned' }];
 
 /** The functions of the synthesised template, with no setting but where GitHub is. */
-export function deployed(world: World) {
+export function storiesOnLambda(world: World) {
   let stack: Deployment;
   let [running, next] = [Promise.resolve(), undefined];
 
   /** A sweep that starts after this call, and all that follows from it. Stories that ask at once share one. */
-  function turn(): Promise<void> {
+  function sweepAndDrain(): Promise<void> {
     next ??= running.then(async () => {
       [running, next] = [next, undefined];
       await stack.sweep();
@@ -33,8 +33,8 @@ export function deployed(world: World) {
   afterAll(() => stack?.stop());
 
   test.concurrent.for(Object.values(STORIES))('ends right: $name', async (story) => {
-    const deliver = (payload) => stack.deliver(payload).then(turn);
-    const driver = { createApps: (fleet) => createApps(world, fleet, SHAPES), deliver, settle: turn };
+    const deliver = (payload) => stack.deliver(payload).then(sweepAndDrain);
+    const driver = { createApps: (fleet) => createApps(world, fleet, SHAPES), deliver, settle: sweepAndDrain };
     const { outcomes, apps } = await playStory(world, driver, story);
     expect(outcomes).toEqual(SHAPES.map(() => story.right));
     if (story.right.syncs === 0) expect(apps.flatMap(({ key }) => world.kubernetes.writes(key))).toEqual([]);
@@ -43,7 +43,7 @@ export function deployed(world: World) {
   test('deploy on a delivery alone, with no error in Argo CD, and write nothing for an unrelated one', async () => {
     const fleet = await world.createFleet();
     const [app] = await createApps(world, fleet, [{}]);
-    await turn();
+    await sweepAndDrain();
     const before = world.kubernetes.writes().length;
     await stack.deliver(fleet.push(UNRELATED));
     await stack.drain();
@@ -55,7 +55,7 @@ export function deployed(world: World) {
   });
 
   test('tell the guard to expect them for ten sweeps', async () => {
-    await turn();
+    await sweepAndDrain();
     const { aliveUntil } = (await world.kubernetes.get('Guard', 'default')).spec;
     expect(Math.round((Date.parse(aliveUntil) - Date.now()) / 60_000)).toBe(10);
   });
@@ -64,7 +64,7 @@ export function deployed(world: World) {
     const metric = () => stack.functions.sweep.records().findLast((record) => 'GuardMissing' in record).GuardMissing;
     expect(metric()).toBe(0);
     await world.kubernetes.delete('ValidatingAdmissionPolicyBinding', 'pathgate-default');
-    await expect.poll(() => turn().then(metric)).toBe(1);
+    await expect.poll(() => sweepAndDrain().then(metric)).toBe(1);
     expect(stack.aws.calls.filter(({ allowed }) => !allowed)).toEqual([]);
   });
 }

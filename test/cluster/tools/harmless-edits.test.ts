@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { manifest } from '../check/doctor/support.js';
-import { seededRandom } from '../model/random.js';
-import { AWKWARD, editAtRandom } from '../watch/auto/awkward.js';
-import { judge } from '../watch/auto/support.js';
+import { manifest } from '../../check/doctor/support.js';
+import { seededRandom } from '../../model/random.js';
+import { AWKWARD, editAtRandom } from '../../watch/auto/awkward.js';
+import { judge } from '../../watch/auto/support.js';
 import { inRoot, render } from './render.js';
 
 // PATHGATE_TEST_SEEDS=300 tries more.

@@ -75,15 +75,6 @@ it('patches only at the given version, as the field manager pathgate', async () 
   expect(await write(patch)).toBe('conflict');
 });
 
-it('keeps a null in Helm values when it writes a list of sources, and keeps the precondition too', async () => {
-  const { metadata } = await createApplication('nulls');
-  const sources = [{ repoURL: 'https://github.com/acme/deploy', helm: { valuesObject: { limits: null } } }];
-  const write = () => cluster.patchApplication('argocd', 'nulls', metadata.resourceVersion, { spec: { sources } });
-  expect(await write()).toBe('written');
-  expect((await cluster.getApplication('argocd', 'nulls')).spec).toMatchObject({ project: 'default', sources });
-  expect(await write()).toBe('conflict');
-});
-
 it('reads projects and ConfigMaps, and gives undefined for what is missing', async () => {
   await kube.create({ kind: 'AppProject', metadata: { name: 'shop' }, spec: {} });
   await kube.create({ kind: 'ConfigMap', metadata: { name: 'wanted', labels: { 'example.com/role': 'a' } } });
@@ -130,7 +121,7 @@ it("takes an admission policy's 403 for a rejection, not for a missing right", a
 
 it('names the missing right, or the refused credentials', async () => {
   await expect(pagesOf('default')).rejects.toThrow(
-    /may not list applications.argoproj.io in namespace default.*pathgate rbac/,
+    /may not list applications.argoproj.io in namespace default.*pathgate install/,
   );
   const stranger = kubernetesCluster(config(), { token: async () => 'wrong' });
   await expect(stranger.getApplication('argocd', 'cart')).rejects.toThrow(/does not accept pathgate's credentials/);
