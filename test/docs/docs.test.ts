@@ -2,8 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
-import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
-import { SETTING_VARIABLES } from '../../lib/common/settings.js';
+import { reference } from '../../scripts/reference.js';
 import { runPathgate } from '../rig/cli.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -12,8 +11,14 @@ const PAGES = [
   'README.md',
   'CHANGELOG.md',
   'bench/README.md',
+  'bench/RESULTS.md',
   ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
+
+const SOURCE_FILES = readdirSync(join(ROOT, 'lib'), { recursive: true, encoding: 'utf8' }).flatMap((path) =>
+  path.endsWith('.ts') ? `lib/${path}` : [],
+);
+const SOURCE = SOURCE_FILES.map(read).join('\n');
 
 /** As GitHub makes them. */
 function anchorsOf(page: string): string[] {
@@ -37,28 +42,45 @@ describe('the docs', () => {
   });
 
   // The name is not ours on npm, and npx fetches whatever it does not find.
-  it.each([...PAGES, 'events/README.md', 'lib/cdk/next-steps.ts'])('fetch no package by its name in %s', (page) => {
-    const { name, version, scripts } = JSON.parse(read('package.json'));
-    const found = (pattern: RegExp): string[] => [...read(page).matchAll(pattern)].map(([, part]) => part.trim());
-    const tarballs = [`./${name}-${version}.tgz`, `./${name}-*.tgz`];
-    expect(found(/\b((?:npx|bunx|npm (?:exec|x)|(?:pnpm|yarn) (?:add|dlx)) [\w@-]+)/g)).toEqual([]);
-    expect(
-      found(/\bnpm (?:install|i|add) (?:--global )?([^`\n]*)/g).filter((what) => !tarballs.includes(what)),
-    ).toEqual([]);
-    expect(found(/\bnpm run ([\w:]+)/g).filter((script) => !(script in scripts))).toEqual([]);
+  it.each([...PAGES, 'events/README.md', 'docs/workflow.yaml', 'lib/cdk/pathgate.ts'])(
+    'fetch no package by its name in %s',
+    (page) => {
+      const { name, version, scripts } = JSON.parse(read('package.json'));
+      const found = (pattern: RegExp): string[] => [...read(page).matchAll(pattern)].map(([, part]) => part.trim());
+      const tarballs = [`./${name}-${version}.tgz`, `./${name}-*.tgz`];
+      expect(found(/\b((?:npx|bunx|npm (?:exec|x)|(?:pnpm|yarn) (?:add|dlx)) [\w@-]+)/g)).toEqual([]);
+      expect(
+        found(/\bnpm (?:install|i|add) (?:--global )?([^`\n]*)/g).filter((what) => !tarballs.includes(what)),
+      ).toEqual([]);
+      expect(found(/\bnpm run ([\w:]+)/g).filter((script) => !(script in scripts))).toEqual([]);
+    },
+  );
+
+  it('have an up-to-date reference; "npm run docs" writes it', () => {
+    expect(read('docs/reference.md')).toBe(reference());
   });
 
-  it('name every command, annotation and setting in the reference', async () => {
-    const { stdout } = await runPathgate(['--help']);
-    const commands = [...stdout.split('Commands:')[1].matchAll(/^ {2}(?!help)(\w+)/gm)].map(([, name]) => name);
-    const ours = Object.values(ANNOTATIONS).filter((name) => name.startsWith('pathgate/'));
-    const names = [...commands, ...ours, ...Object.values(SETTING_VARIABLES)];
-    expect(commands).toContain('replay');
-    expect(names.filter((name) => !read('docs/reference.md').includes(`\`${name}`))).toEqual([]);
+  it('name only problem codes and Events that the source has', () => {
+    const sections = read('scripts/reference.md').split(/^## /m);
+    const rows = sections.filter((section) => /^(?:Problems|Events)\n/.test(section)).join('');
+    const names = [...rows.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => cell.replaceAll('`', '').split(', '));
+    expect(names).toContain('ref-missing');
+    // A failure's code is its outcome with hyphens.
+    const isKnown = (name: string): boolean =>
+      [name, name.replaceAll('-', ' ')].some((one) => SOURCE.includes(`'${one}'`));
+    expect(names.filter((name) => !isKnown(name))).toEqual([]);
   });
 
-  it.each(['docs/modes.md', 'docs/owners.md'])('say in %s what mode sync costs', (page) => {
-    expect(read(page)).toMatch(/ends\s`selfHeal`, and nothing\ssyncs while pathgate is stopped/);
+  it('have each page that the source names', () => {
+    const named = [...SOURCE.matchAll(/\bdocs\/[\w-]+\.md/g)].map(([page]) => page);
+    expect(named).toContain('docs/runbook.md');
+    expect(named.filter((page) => !PAGES.includes(page))).toEqual([]);
+  });
+
+  it('name only source files that exist in the architecture', () => {
+    const named = [...read('docs/architecture.md').matchAll(/`([\w/-]+\.ts)`/g)].map(([, file]) => file);
+    expect(named).toContain('receive.ts');
+    expect(named.filter((file) => !SOURCE_FILES.some((path) => path.endsWith(`/${file}`)))).toEqual([]);
   });
 
   it('show in the README what the samples really print', async () => {
@@ -67,6 +89,11 @@ describe('the docs', () => {
       { cwd: ROOT },
     );
     const [, shown] = /```text\n(.*?)```/s.exec(read('README.md'));
-    for (const block of shown.trim().split('\n\n')) expect(stdout).toContain(block);
+    expect(stdout).toContain(shown);
+  });
+
+  it('show what affected really prints', async () => {
+    const [, command, shown] = /```console\n\$ pathgate (.*?)\n(.*?)```/s.exec(read('docs/pull-requests.md'));
+    expect((await runPathgate(command.split(' '), { cwd: ROOT })).stdout).toBe(shown);
   });
 });
