@@ -17,7 +17,7 @@ import { type SweepRun, spoil, sweepApplications } from './sweeping/applications
 import { dropCursors, indexUpdates } from './sweeping/caches.js';
 import { markOf, startFrom } from './sweeping/checkpoint.js';
 import { enterControls, keepGuard } from './sweeping/guard.js';
-import { addGauges, type Gauges, sweepReportSchema } from './sweeping/report.js';
+import { addGauges, type Gauges, type SweepReport, sweepReportSchema } from './sweeping/report.js';
 import { valuesOf } from './table/collection.js';
 import { cursorsIn } from './table/cursor.js';
 import { LAST_SWEEP, reposDownToReserve, UNFINISHED_SWEEP } from './table/store.js';
@@ -82,6 +82,7 @@ function hintAt({ outbox }: BaseContext, repos: string[], chain: Chain): Promise
 /** A sweep that has been through all Applications. */
 interface Swept extends SweepRun {
   sets?: SweptSets;
+  refs: NonNullable<SweepReport['refs']>;
   unguarded?: Problem;
 }
 
@@ -150,7 +151,8 @@ async function sweepCluster(
   await hintAt(context, [...changed, ...(unread ?? []).map(({ repo }) => repo)], chain).catch(tolerate);
   if (cursors[0]) await dropCursors(store, cursors).catch(tolerate);
   if (stored.version > 0) await store.checkpoints.remove(stored).catch(tolerate);
-  return { ...run, sets, unguarded };
+  const refs = valuesOf(cursors).flatMap(({ repo, ref, problem }) => (problem ? { repo, ref, problem } : []));
+  return { ...run, sets, refs, unguarded };
 }
 
 /** Sets the gauges; and if nothing has failed, stores the report, by which the sweep counts as completed. */
@@ -185,7 +187,7 @@ async function finish(swept: Swept, { table }: SweepOptions, isFlawless: () => b
   const ifAny = <T>(list: T[]): T[] | undefined => (list[0] ? list.slice(0, GAPS_KEPT) : undefined);
   const lastSweep = sweepReportSchema.parse({
     ...{ v: 1, at, afterMs: last && at - last.at, dryRun: settings.dryRun, paused, scope: settings, table },
-    ...{ guard: controls.guard?.metadata.uid, unguarded, findings: checkpoint.findings },
+    ...{ guard: controls.guard?.metadata.uid, unguarded, findings: checkpoint.findings, refs: ifAny(swept.refs) },
     ...{ gaps: ifAny(gaps), unwatched: ifAny(unwatched), refusingEvents: ifAny(refusals.map(({ id }) => id)) },
     sets: sets && { gaps: sets.gaps.slice(0, GAPS_KEPT), troubles: ifAny(troubles) },
   });

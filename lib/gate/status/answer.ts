@@ -37,8 +37,8 @@ export function filesText(
   ].join('; ');
 }
 
-export function answerFor(status: AppStatus, cache: AppCache | undefined, isProtected: boolean, now: number): string[] {
-  const { state, reason, sources, drift = [], hold } = status;
+export function answerFor(status: AppStatus, cache: AppCache | undefined, keepsDrift: boolean, now: number): string[] {
+  const { state, reason, sources, drift, hold } = status;
   const { decision, unguardedSync } = cache ?? {};
   const commits = decision?.cause === 'changed' && commitsOf(decision);
   const what =
@@ -56,13 +56,13 @@ export function answerFor(status: AppStatus, cache: AppCache | undefined, isProt
   const runs = `it runs ${revisionsText(sources.flatMap(({ deployed }) => deployed ?? [])) || 'what Git has'}`;
   const undecided = cache ? 'no commit has changed its files since pathgate first saw it' : runs;
   const atRest = [...(decision ? [...occasion, ...ending] : [undecided]), ...passedOver];
-  const fate = isProtected ? 'is kept until its watched files change' : 'stays until Argo CD next syncs it';
+  const fate = keepsDrift ? 'is kept until its watched files change' : 'stays until Argo CD next syncs it';
   const story = {
     'not served': [`pathgate cannot follow it: ${reason}`],
     failed: [...occasion, reason],
     waiting: [...(decision?.end ? [] : occasion), `it is waiting ${reason}`],
     'rolled back': [...occasion, `then ${reason}`, 'that stands until its watched files change again'],
-    drifted: [...atRest, `drift on ${firstFew(drift, NAMES_SHOWN)} ${fate}`],
+    drifted: [...atRest, `drift ${drift?.[0] ? `on ${firstFew(drift, NAMES_SHOWN)}` : reason} ${fate}`],
     'up to date': atRest,
   }[state];
   const resources = unguardedSync?.resources[0] ? ` on ${firstFew(unguardedSync.resources, NAMES_SHOWN)}` : '';

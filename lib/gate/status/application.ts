@@ -1,23 +1,24 @@
 // Where one Application stands. It asks the same decision as reconcile, and writes nothing.
 
 import type { Application } from '../../argocd/application.js';
-import { deployedOn, syncMarker } from '../../argocd/deployed.js';
-import { notesOn, refusalOn, revisionsOf } from '../../argocd/notes.js';
-import { comparedRevisions, differingResources } from '../../argocd/status.js';
+import { deployedOn } from '../../argocd/deployed.js';
+import { differingResources } from '../../argocd/status.js';
 import type { Problem } from '../../common/errors.js';
 import type { Mode } from '../../common/settings.js';
 import type { Fallback } from '../../watch/inputs/fallback.js';
-import { asCached } from '../compare.js';
 import type { AppConfig } from '../config.js';
+import { type ClusterControls, controlsOf } from '../controls.js';
 import { decide } from '../decide.js';
-import type { Facts, State, Verdict } from '../facts.js';
+import { type Facts, type State, type Verdict, viewOf, waiting } from '../facts.js';
 import type { Hold } from '../hold/holds.js';
+import { atRest } from '../rest.js';
 import type { Place } from '../rollout/assess.js';
-import type { AppProblem, WaitingChange } from '../sweeping/report.js';
-import { type AppCache, cacheFor, openDecision, waitingCommits } from '../table/cache.js';
+import type { AppProblem } from '../sweeping/report.js';
+import { type AppCache, cacheFor, openDecision } from '../table/cache.js';
 import { isFailure } from '../table/decisions.js';
+import { fromCluster, fromTable, type Knowledge, reportedProblems } from './knowledge.js';
 import type { Overview } from './overview.js';
-import { argocdErrors, distinct, problemsIn, problemsOn } from './problems.js';
+import { argocdErrors, distinct, problemsOn } from './problems.js';
 
 export interface HoldStatus extends Omit<Hold, 'id'> {
   /** The commits whose changes wait, oldest first. */
@@ -61,152 +62,135 @@ export interface AppStatus {
   problems: Problem[];
 }
 
-/** `widens`: every commit counts as a change to it. */
-export type Examined = { status: AppStatus; widens: boolean };
-
-const QUEUED = 'its turn in the queue';
+const QUEUED = waiting('its turn in the queue', { requeue: true });
 
 /** Without the cluster: what the last reconcile found. */
 export function cachedStatus(overview: Overview, cache: AppCache): AppStatus {
-  const { state = 'up to date', reason = 'synced', blocker } = cache.standing ?? {};
-  const verdict = (
-    openDecision(cache) && !cache.standing ? { state: 'waiting', reason: QUEUED } : { state, reason, blocker }
-  ) as Verdict;
-  const problems = distinct([...problemsIn(cache, overview.cursorOf), ...reportedProblems(overview, cache.app)]);
-  return statusFrom(overview, { cache, verdict, problems, hold: cache.hold, waiting: waitingCommits(cache) });
+  const known = fromTable(overview, cache);
+  const problems = distinct([...known.problems, ...reportedProblems(overview.report, cache.app)]);
+  return statusOf(overview, { ...known, problems }, cachedVerdict(known), cache.hold);
 }
 
-/** `known` is absent without the table, and for one that no sweep has met. */
-export function liveStatus(
+function cachedVerdict({ cache, heads }: Knowledge): Verdict {
+  const standing = cache.standing as Verdict | undefined;
+  if (standing?.state === 'waiting') return standing;
+  // Plan has found a change that reconcile has yet to see.
+  if (openDecision(cache)) return QUEUED;
+  if (!heads) return waiting('pathgate to read its files');
+  return { state: 'up to date', reason: 'synced', ...standing, end: cache.decision?.end };
+}
+
+export interface LiveStatus {
+  status: AppStatus;
+  /** Every commit counts as a change to it. */
+  watchesEverything: boolean;
+}
+
+/** Gives the function that examines an Application. Its cache is absent without the table, and until a sweep meets it. */
+export function liveStatuses(
   overview: Overview,
-  app: Application,
-  config: AppConfig,
-  known: AppCache | undefined,
-): Examined {
-  const { store, controls, cursorOf, controlsFor, report, now } = overview;
-  const reported = store
-    ? undefined
-    : report?.findings?.waiting.find((one) => one.app === config.app && one.marker === syncMarker(app));
-  const cache = known ?? {
-    ...cacheFor(undefined, app, config, now),
-    inherited: undefined,
-    standing: reported?.standing,
+  controls: ClusterControls,
+): (app: Application, config: AppConfig, cache: AppCache | undefined) => LiveStatus {
+  const { store, settings, now } = overview;
+  const controlsFor = controlsOf(controls, settings, now);
+  return (app, config, cache) => {
+    const known = store ? fromTable(overview, cacheFor(cache, app, config, now)) : fromCluster(overview, app, config);
+    const facts = { ...known, ...controlsFor(app, config.mode), app, onDrift: config.onDrift, now };
+    const problems = distinct([...problemsOn(app, config, controls, known.cache), ...known.problems]);
+    const verdict = store ? liveVerdict(facts) : verdictWithoutTable(facts);
+    return {
+      status: statusOf(overview, { ...known, problems }, verdict, facts.hold, app),
+      watchesEverything: problems.some(({ effect }) => effect === 'widens'),
+    };
   };
-  const git = store ? asCached(cache, cursorOf) : byArgoCd(app, reported);
-  const facts = { app, cache, onDrift: config.onDrift, now, ...controlsFor(app, config.mode), ...git };
-  const decided = decide(facts);
+}
+
+function liveVerdict(facts: Facts): Verdict {
+  const verdict = decide(facts);
+  const { standing } = facts.cache;
   // Only reconcile reads the project's windows.
-  const atWindow = decided.asksWindow && cache.standing?.blocker === 'sync-window' && (cache.standing as Verdict);
-  const isQueued = decided.write?.kind === 'permit' || decided.write?.kind === 'refresh';
-  const verdict = { ...decided, ...(atWindow || (isQueued && { reason: QUEUED })) };
-  const problems = distinct([
-    ...(controls ? problemsOn(app, config, controls, cache) : []),
-    ...(store ? problemsIn(cache, cursorOf) : reportedProblems(overview, config.app)),
-  ]);
-  const waiting = verdict.owes
-    ? (reported?.commits ?? (store ? waitingCommits(cache) : git.heads?.filter(Boolean).slice(0, 1)) ?? [])
-    : [];
-  const status = statusFrom(overview, { app, cache, verdict, problems, hold: facts.hold, waiting });
-  return { status, widens: problems.some(({ effect }) => effect === 'widens') };
+  if (verdict.asksWindow && standing?.blocker === 'sync-window') return { ...verdict, ...standing } as Verdict;
+  if (verdict.write?.kind === 'permit' || verdict.write?.kind === 'refresh') return QUEUED;
+  const isCompared = ['Synced', 'OutOfSync'].includes(facts.app.status?.sync?.status ?? '');
+  return verdict.state === 'up to date' && !isCompared ? waiting('Argo CD to compare it') : verdict;
 }
 
-/**
- * Stands in for Git where there is no table. A change waits if there is a permit, if the last sweep said so, or if the
- * guard saw a new commit make the Application OutOfSync.
- */
-function byArgoCd(app: Application, reported: WaitingChange | undefined): Pick<Facts, 'heads' | 'isLikeHead'> {
-  const known = revisionsOf(notesOn(app).permit) ?? reported?.heads;
-  const isOwed = known !== undefined || refusalOn(app)?.finding?.kind === 'clean';
-  const turnedDown = deployedOn(app)?.rolledBack?.from;
-  const heads = known ?? comparedRevisions(app);
-  return {
-    heads: heads[0] === undefined ? undefined : heads,
-    isLikeHead: (source, revision) => !isOwed && (!turnedDown || turnedDown[source] === revision),
-  };
-}
+/** Reconcile finds these with what the table remembers, so without it only the last sweep can tell. */
+const REMEMBERED_BLOCKERS: Verdict['blocker'][] = ['drift', 'back-off'];
 
-function reportedProblems({ report }: Overview, app: string): AppProblem[] {
-  return (report?.findings?.problems ?? [])
-    .filter(({ apps }) => apps.includes(app))
-    .map(({ apps, count, ...problem }) => problem);
+function verdictWithoutTable(facts: Facts): Verdict {
+  const verdict = liveVerdict(facts);
+  const standing = facts.cache.standing as Verdict | undefined;
+  if (verdict === QUEUED && standing && REMEMBERED_BLOCKERS.includes(standing.blocker)) return standing;
+  // Only an open decision, which is in the table, says that a mere refresh is due.
+  const view = viewOf(facts);
+  if (verdict.state === 'up to date' && standing?.state === 'waiting' && !view.hasHead(view.compared)) return standing;
+  // Reconcile would not start this dry run, since the table remembers the drift.
+  return verdict.write?.kind === 'check' && !verdict.owes ? atRest(view) : verdict;
 }
 
 /** For one whose refs pathgate does not follow. */
 export function unfollowedStatus(app: string, mode: Mode, problems: AppProblem[]): AppStatus {
-  return {
-    app,
-    mode,
-    state: 'not served',
-    reason: problems[0]?.message ?? '',
-    sources: [],
-    problems: problems.map(withoutEffect),
-  };
+  const reason = problems[0]?.message ?? '';
+  return { app, mode, state: 'not served', reason, sources: [], problems: problems.map(withoutEffect) };
+}
+
+export function liveOf({ status }: Application): AppStatus['live'] {
+  return { sync: status?.sync?.status, health: status?.health?.status };
 }
 
 function withoutEffect({ code, message, fix }: AppProblem): Problem {
   return { code, message, fix };
 }
 
-interface Found {
-  app?: Application;
-  cache: AppCache;
-  verdict: Verdict;
-  problems: AppProblem[];
-  hold?: Hold;
-  waiting: string[];
-}
-
-function statusFrom(
-  { cursorOf, rollouts }: Overview,
-  { app, cache, verdict, problems, hold, waiting }: Found,
-): AppStatus {
-  const deployed = app && deployedOn(app);
-  const unserved = problems.find(({ effect }) => effect === 'stops');
-  const end = verdict.end ?? cache.decision?.end;
-  const failure: Problem[] =
-    verdict.state === 'failed' && end && isFailure(end.outcome)
-      ? [{ code: end.outcome.replaceAll(' ', '-'), message: verdict.reason, fix: end.fix ?? 'push a fix' }]
-      : [];
-  const errors = app && !failure[0] ? argocdErrors(app) : [];
-  const isAtWork = verdict.state === 'waiting' && Boolean(verdict.blocker ?? verdict.requeue);
-  const fault = errors.find(({ code }) => !isAtWork || code === 'skip-reconcile');
-  const waitingFor = verdict.state === 'waiting' && !unserved && !fault ? verdict.reason : undefined;
+function statusOf(overview: Overview, known: Knowledge, verdict: Verdict, hold?: Hold, app?: Application): AppStatus {
+  const { cache, commits } = known;
+  const standing = standingOf(verdict, known.problems, app ? argocdErrors(app) : []);
+  const deployed = app && deployedOn(app)?.revisions;
   const unpruned = app && differingResources(app, true);
-  const place = rollouts.map(({ places }) => places.get(cache.uid)).find(Boolean);
-  const { id: _, ...heldAs } = hold ?? { id: '', configMap: '', since: 0 };
+  const place = overview.rollouts.map(({ places }) => places.get(cache.uid)).find(Boolean);
   return {
     app: cache.app,
     mode: cache.mode ?? 'guard',
-    state: unserved ? 'not served' : fault ? 'failed' : verdict.state,
-    reason: (unserved ?? fault)?.message ?? (waitingFor ? `for ${waitingFor}` : verdict.reason),
-    sources: cache.sources.flatMap((source, at) => {
-      if (!source) return [];
-      const { repo, ref, paths, auto } = source;
-      const { commit: relevant, fallback } = cache.heads[at] ?? {};
-      return {
-        repo,
-        ref,
-        paths,
-        auto,
-        fallback,
-        head: cursorOf(source)?.bases[0],
-        relevant,
-        deployed: deployed?.revisions[at],
-      };
-    }),
-    live: app && { sync: app.status?.sync?.status, health: app.status?.health?.status },
+    ...standing,
+    sources: sourceStatuses(overview, cache, deployed),
+    live: app && liveOf(app),
     drift: app && (verdict.state === 'drifted' ? differingResources(app) : (verdict.drift ?? [])),
     unpruned: unpruned?.length ? unpruned : undefined,
-    rolledBackTo: app && (verdict.state === 'rolled back' ? deployed?.revisions : []),
-    waitingFor,
-    blocker: verdict.blocker,
-    hold: hold && { ...heldAs, waiting: verdict.blocker ? waiting : [] },
+    rolledBackTo: app && (verdict.state === 'rolled back' ? deployed : []),
+    hold: hold && holdStatus(hold, verdict.blocker && (!app || verdict.owes) ? commits : []),
     rollout: place && { name: place.name, stage: place.stage, state: place.state },
-    problems: [
-      ...(unserved ? [unserved] : []),
-      ...failure,
-      ...errors,
-      ...problems.filter((one) => one !== unserved),
-    ].map(withoutEffect),
   };
+}
+
+/** A problem that stops pathgate outranks the verdict. So does an error of Argo CD's, unless a change on its way may cure it. */
+function standingOf(
+  { state, reason, blocker, requeue, end }: Verdict,
+  met: AppProblem[],
+  errors: Problem[],
+): Pick<AppStatus, 'state' | 'reason' | 'waitingFor' | 'blocker' | 'problems'> {
+  const code = end && isFailure(end.outcome) ? end.outcome.replaceAll(' ', '-') : 'failed-to-sync';
+  const faults = state === 'failed' ? [{ code, message: reason, fix: end?.fix ?? 'push a fix' }] : errors;
+  const stop = met.find(({ effect }) => effect === 'stops');
+  const problems = distinct([...(stop ? [stop] : []), ...faults, ...met]).map(withoutEffect);
+  if (stop) return { state: 'not served', reason: stop.message, problems };
+
+  const isOnItsWay = state === 'waiting' && Boolean(blocker ?? requeue);
+  const fault = faults.find((one) => !isOnItsWay || one.code === 'skip-reconcile');
+  if (fault) return { state: 'failed', reason: fault.message, problems };
+  if (state !== 'waiting') return { state, reason, problems };
+  return { state, reason: `for ${reason}`, waitingFor: reason, blocker, problems };
+}
+
+function sourceStatuses({ cursorOf }: Overview, { sources, heads }: AppCache, deployed: string[] = []): SourceStatus[] {
+  return sources.flatMap((source, at) => {
+    if (!source) return [];
+    const { repo, ref, paths, auto } = source;
+    const { commit: relevant, fallback } = heads[at] ?? {};
+    return { repo, ref, paths, auto, fallback, head: cursorOf(source)?.bases[0], relevant, deployed: deployed[at] };
+  });
+}
+
+function holdStatus({ id, ...hold }: Hold, commits: string[]): HoldStatus {
+  return { ...hold, waiting: commits };
 }

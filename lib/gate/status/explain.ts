@@ -1,14 +1,15 @@
 // What `explain` shows.
 
 import {
+  type Application,
   applicationsIn,
   appName,
-  type ParsedApplication,
+  asApplication,
   parseApplication,
   selfHeals,
   splitName,
 } from '../../argocd/application.js';
-import { InputError, messageOf } from '../../common/errors.js';
+import { InputError, type Problem } from '../../common/errors.js';
 import { editDistance } from '../../common/text.js';
 import { metadataOf } from '../../common/values.js';
 import type { ReadList } from '../../watch/inputs/fallback.js';
@@ -18,9 +19,10 @@ import { valuesOf } from '../table/collection.js';
 import type { Decision } from '../table/decisions.js';
 import { readListId, type Store } from '../table/store.js';
 import { answerFor } from './answer.js';
-import { type AppStatus, cachedStatus, liveStatus, unfollowedStatus } from './application.js';
+import { type AppStatus, cachedStatus, liveOf, liveStatuses, unfollowedStatus } from './application.js';
+import { reportedProblems } from './knowledge.js';
 import { type Notice, noticesOf, otherCluster, partialViewNotices } from './notices.js';
-import type { Overview } from './overview.js';
+import { type Overview, withOrWithoutCluster } from './overview.js';
 import { argocdErrors, problemsOn, whyUnserved } from './problems.js';
 
 export interface Explanation extends Omit<AppStatus, 'mode'> {
@@ -35,68 +37,88 @@ export interface Explanation extends Omit<AppStatus, 'mode'> {
   decisions: Decision[];
 }
 
+type Story = Omit<Explanation, 'notices' | 'decisions'>;
+
+/** The Application that was asked for. One that is gone has only a name. */
+interface Subject {
+  name: string;
+  /** As the cluster has it. */
+  raw?: unknown;
+  cache?: AppCache;
+}
+
 /** `typed` is `name` or `namespace/name`. `limit` is how many decisions to give. */
-export async function explain(given: Overview, typed: string, limit: number): Promise<Explanation> {
-  const { store, settings, report, now } = given;
+export function explain(given: Overview, typed: string, limit: number): Promise<Explanation> {
+  return withOrWithoutCluster(given, async (overview) => {
+    const subject = await find(overview, typed);
+    const { name, raw, cache } = subject;
+    const notices = [...noticesOf(overview, overview.report?.unguarded), ...partialViewNotices(overview)];
+    if (overview.cluster && isOnlyInTable(subject)) {
+      notices.push(otherCluster(raw ? `In the cluster, ${name} has another UID.` : `The cluster has no ${name}.`));
+    }
+    const latest = cache?.decision;
+    const logged = (await overview.store?.decisionLog.recent(name, limit, overview.now)) ?? [];
+    const earlier = logged.filter((one) => one.number !== latest?.number || one.createdAt !== latest.createdAt);
+    const decisions = [...(latest ? [latest] : []), ...earlier].slice(0, limit);
+    return { ...(await storyOf(overview, subject)), notices, decisions };
+  });
+}
+
+async function find(overview: Overview, typed: string): Promise<Subject> {
+  const { cluster, store, settings, report, now } = overview;
   const caches = valuesOf((await store?.caches.all()) ?? []);
-  const cached = caches.filter(({ app }) => app === typed || app.endsWith(`/${typed}`));
-  const namespaces = new Set([...settings.namespaces, settings.argocdNamespace]);
-  const names = typed.includes('/') ? [typed] : [...namespaces].map((namespace) => `${namespace}/${typed}`);
-  let overview = given;
-  const raws = await Promise.all(names.map((name) => given.cluster?.getApplication(...splitName(name)))).catch(
-    (error: unknown) => {
-      if (!store) throw error;
-      overview = { ...given, cluster: undefined, noCluster: messageOf(error) };
-      return [];
-    },
+  const namespaces = [...new Set([...settings.namespaces, settings.argocdNamespace])];
+  const names = new Set([
+    ...(typed.includes('/') ? [typed] : namespaces.map((namespace) => `${namespace}/${typed}`)),
+    ...caches.map(({ app }) => app).filter((app) => app.endsWith(`/${typed}`)),
+  ]);
+  const subjects = await Promise.all(
+    [...names].sort().map(async (name): Promise<Subject> => {
+      const raw = await cluster?.getApplication(...splitName(name));
+      // One that was deleted and made again has two caches until the sweep ends.
+      const own = caches.filter(({ app }) => app === name).sort((a, b) => b.seenAt - a.seenAt);
+      return { name, raw, cache: own.find(({ uid }) => uid === metadataOf(raw).uid) ?? own[0] };
+    }),
   );
-  const found = raws.filter(Boolean).map(parseApplication);
-  const candidates = [
-    ...new Set([
-      ...cached.map(({ app }) => app),
-      ...found.map((one) => ('malformed' in one ? one.malformed.app : appName(one.application))),
-    ]),
-  ];
-  if (candidates[1])
-    throw new InputError(`Several Applications have that name. Give one of: ${candidates.sort().join(', ')}.`);
 
-  const [parsed] = found;
-  const app = parsed && 'application' in parsed ? parsed.application : undefined;
-  // One that was deleted and made again has two caches until the sweep ends.
-  const cache = cached.find(({ uid }) => uid === app?.metadata.uid) ?? cached.sort((a, b) => b.seenAt - a.seenAt)[0];
-  const logs = await Promise.all(
-    (candidates[0] ? candidates : names).map((name) => store?.decisionLog.recent(name, limit, now)),
-  );
-  const logged = logs.find((entries) => entries?.[0]) ?? [];
-  const notices = [...noticesOf(overview, report?.unguarded), ...partialViewNotices(overview)];
-  const live = cache && cache.uid !== app?.metadata.uid ? undefined : followed(app, settings);
-  if (!live && (!cache || cache.uid === metadataOf(raws.find(Boolean)).uid)) {
-    const name =
-      candidates[0] ??
-      logged[0]?.app ??
-      report?.findings?.problems.flatMap(({ apps }) => apps).find((one) => names.includes(one));
-    if (name === undefined) throw await noSuchApplication(overview, typed, caches);
-    return { ...unfollowed(overview, name, parsed), notices, decisions: logged };
-  }
-
-  const status = live
-    ? liveStatus(overview, live.app, live.config, cache).status
-    : cachedStatus(overview, cache as AppCache);
-  if (!live && overview.cluster) {
-    notices.push(
-      otherCluster(app ? `In the cluster, ${status.app} has another UID.` : `The cluster has no ${status.app}.`),
+  const present = subjects.filter(({ raw, cache }) => raw ?? cache);
+  if (present[1]) {
+    throw new InputError(
+      `Several Applications have that name. Give one of: ${present.map(({ name }) => name).join(', ')}.`,
     );
   }
-  const isProtected = status.mode === 'guard' && !report?.unguarded && !report?.dryRun && !(app && selfHeals(app));
-  const latest = cache?.decision;
-  const earlier = logged.filter(({ number, createdAt }) => number !== latest?.number || createdAt !== latest.createdAt);
+  if (present[0]) return present[0];
+  for (const { name } of subjects) {
+    if (reportedProblems(report, name)[0] ?? (await store?.decisionLog.recent(name, 1, now))?.[0]) return { name };
+  }
+  throw await noSuchApplication(overview, typed, caches);
+}
+
+function isOnlyInTable(subject: Subject): subject is Subject & { cache: AppCache } {
+  return subject.cache !== undefined && subject.cache.uid !== metadataOf(subject.raw).uid;
+}
+
+function storyOf(overview: Overview, subject: Subject): Promise<Story> | Story {
+  if (isOnlyInTable(subject)) return followedStory(overview, cachedStatus(overview, subject.cache), subject.cache);
+  const { controls, settings } = overview;
+  const live = followed(subject.raw, settings);
+  if (!live || !controls) return unfollowedStory(overview, subject);
+  const { status } = liveStatuses(overview, controls)(live.app, live.config, subject.cache);
+  return followedStory(overview, status, subject.cache, { app: live.app, ignore: live.config.ignore });
+}
+
+async function followedStory(
+  { store, report, now }: Overview,
+  status: AppStatus,
+  cache: AppCache | undefined,
+  live?: { app: Application; ignore: string[] },
+): Promise<Story> {
+  const keepsDrift = status.mode === 'guard' && !report?.unguarded && !report?.dryRun && !(live && selfHeals(live.app));
   return {
     ...status,
-    answer: answerFor(status, cache, isProtected, now),
-    ignore: (cache ?? live?.config)?.ignore,
+    answer: answerFor(status, cache, keepsDrift, now),
+    ignore: (live ?? cache)?.ignore,
     reads: store && cache?.renderSpec && (await readsOf(store, cache)),
-    notices,
-    decisions: [...(latest ? [latest] : []), ...earlier].slice(0, limit),
   };
 }
 
@@ -109,34 +131,29 @@ async function readsOf({ readLists }: Store, { uid, sources, heads }: AppCache):
   });
 }
 
-function unfollowed(
-  overview: Overview,
-  name: string,
-  parsed: ParsedApplication | undefined,
-): Omit<Explanation, 'notices' | 'decisions'> {
-  const { cluster, controls, settings, report } = overview;
-  const app = parsed && 'application' in parsed ? parsed.application : undefined;
-  const gone = {
-    code: 'not-served',
-    message: cluster ? 'it is not in the cluster any more' : 'it has been deleted, switched off or deselected',
-    fix: cluster ? 'create it again, or check your kubeconfig' : 'give this command a kubeconfig, and it says which',
-  };
-  const reported = cluster ? undefined : report?.findings?.problems.find(({ apps }) => apps.includes(name));
-  const own = app && controls && isInScope(app, settings) ? problemsOn(app, configOf(app, settings), controls) : [];
-  const problem = app
-    ? (own[0] ?? whyUnserved(app, settings))
-    : parsed && 'malformed' in parsed
-      ? malformedProblem(parsed.malformed)
-      : (reported ?? gone);
-  const { mode: _, ...status } = unfollowedStatus(name, settings.defaultMode, [
-    problem,
-    ...(app ? argocdErrors(app) : []),
-  ]);
-  return {
-    ...status,
-    answer: [`No push moves it: ${problem.message}.`],
-    live: app && { sync: app.status?.sync?.status, health: app.status?.health?.status },
-  };
+function unfollowedStory(overview: Overview, subject: Subject): Story {
+  const app = asApplication(subject.raw);
+  const problem = whyUnfollowed(overview, subject);
+  const problems = [problem, ...(app ? argocdErrors(app) : [])];
+  const { mode, ...status } = unfollowedStatus(subject.name, overview.settings.defaultMode, problems);
+  return { ...status, answer: [`No push moves it: ${problem.message}.`], live: app && liveOf(app) };
+}
+
+function whyUnfollowed({ controls, settings, report }: Overview, { name, raw }: Subject): Problem {
+  if (!controls) {
+    const message = 'it has been deleted, switched off or deselected';
+    const fix = 'give this command a kubeconfig, and it says which';
+    return reportedProblems(report, name)[0] ?? { code: 'not-served', message, fix };
+  }
+  if (!raw) {
+    const fix = 'create it again, or check your kubeconfig';
+    return { code: 'not-served', message: 'it is not in the cluster any more', fix };
+  }
+  const parsed = parseApplication(raw);
+  if ('malformed' in parsed) return malformedProblem(parsed.malformed);
+  const app = parsed.application;
+  const [own] = isInScope(app, settings) ? problemsOn(app, configOf(app, settings), controls) : [];
+  return own ?? whyUnserved(app, settings);
 }
 
 async function noSuchApplication(

@@ -1,16 +1,16 @@
 // What `status` shows.
 
 import { parseApplication } from '../../argocd/application.js';
-import { messageOf, type Problem } from '../../common/errors.js';
+import type { Problem } from '../../common/errors.js';
 import { firstFew } from '../../common/text.js';
 import { configOf, isFollowed, malformedProblem } from '../config.js';
 import { STATES } from '../facts.js';
 import type { AppCache } from '../table/cache.js';
 import { valuesOf } from '../table/collection.js';
-import { type AppStatus, cachedStatus, liveStatus, unfollowedStatus } from './application.js';
+import { type AppStatus, cachedStatus, liveStatuses, unfollowedStatus } from './application.js';
 import { type Coverage, countCoverage, proofBy, unproved } from './coverage.js';
 import { type Notice, noticesOf, otherCluster, partialViewNotices, strayHolds, unreadableCaches } from './notices.js';
-import type { Overview } from './overview.js';
+import { type Overview, withOrWithoutCluster } from './overview.js';
 import { problemsOn } from './problems.js';
 
 const NAMES_SHOWN = 3;
@@ -23,15 +23,14 @@ export interface FleetStatus {
   coverage?: Coverage;
 }
 
-export async function readFleetStatus(given: Overview): Promise<FleetStatus> {
-  const stored = (await given.store?.caches.all()) ?? [];
+export function readFleetStatus(overview: Overview): Promise<FleetStatus> {
+  return withOrWithoutCluster(overview, readFleet);
+}
+
+async function readFleet(overview: Overview): Promise<FleetStatus> {
+  const stored = (await overview.store?.caches.all()) ?? [];
   const caches = new Map(valuesOf(stored).map((cache) => [cache.uid, cache]));
-  let overview = given;
-  const live = await readLive(given, caches).catch((error: unknown) => {
-    if (!given.store) throw error;
-    overview = { ...given, cluster: undefined, noCluster: messageOf(error) };
-    return undefined;
-  });
+  const live = await readLive(overview, caches);
   const { report, settings, controls } = overview;
   const missing = [...caches.values()].filter(({ uid }) => !live?.statuses.has(uid));
   const known = [...(live?.statuses.values() ?? []), ...missing.map((cache) => cachedStatus(overview, cache))];
@@ -62,12 +61,16 @@ async function readLive(
   overview: Overview,
   caches: ReadonlyMap<string, AppCache>,
 ): Promise<{ statuses: Map<unknown, AppStatus>; coverage: Coverage; fault?: Problem } | undefined> {
-  const { cluster, controls, settings, report } = overview;
+  const { cluster, controls, settings, report, isGuardHidden } = overview;
   if (!cluster || !controls) return undefined;
   const statuses = new Map<unknown, AppStatus>();
   // Someone who may not read the Guard gets what the last sweep proved.
-  const isHidden = !controls.guard && report?.guard !== undefined && !report.unguarded;
-  const count = countCoverage(settings, isHidden ? undefined : controls.guard ? [controls.guard] : []);
+  const isProved = isGuardHidden && !report?.unguarded;
+  const count = countCoverage(
+    settings,
+    isProved ? undefined : controls.guard && !isGuardHidden ? [controls.guard] : [],
+  );
+  const examine = liveStatuses(overview, controls);
 
   for (const namespace of settings.namespaces) {
     for await (const page of cluster.listApplications(namespace, settings.selector)) {
@@ -79,11 +82,10 @@ async function readLive(
         }
         const app = parsed.application;
         const config = configOf(app, settings);
-        const examined = isFollowed(config) ? liveStatus(overview, app, config, caches.get(config.uid)) : undefined;
-        const problems = examined ? [] : problemsOn(app, config, controls);
-        if (examined ?? problems[0])
-          statuses.set(config.uid, examined?.status ?? unfollowedStatus(config.app, config.mode, problems));
-        count.add(app, examined?.widens === true);
+        const live = isFollowed(config) ? examine(app, config, caches.get(config.uid)) : undefined;
+        const status = live?.status ?? unfollowedStatus(config.app, config.mode, problemsOn(app, config, controls));
+        if (live || status.problems[0]) statuses.set(config.uid, status);
+        count.add(app, live?.watchesEverything === true);
       }
     }
   }

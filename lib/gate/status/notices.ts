@@ -96,7 +96,8 @@ export function noticesOf(overview: Overview, unguarded: Problem | undefined): N
 }
 
 /** For `status` and `explain`, which read both the table and the cluster if they can. */
-export function partialViewNotices({ store, cluster, noTable, noCluster, controls, report }: Overview): Notice[] {
+export function partialViewNotices(overview: Overview): Notice[] {
+  const { store, cluster, noTable, noCluster, isGuardHidden, report } = overview;
   const notices: Notice[] = [];
   const add = (code: Notice['code'], message: string): void => void notices.push({ code, message });
   if (!cluster)
@@ -104,7 +105,7 @@ export function partialViewNotices({ store, cluster, noTable, noCluster, control
       'no-cluster',
       `Deployed commits, health, drift, rollbacks and rollouts are not shown: the cluster was not read. ${noCluster}`,
     );
-  if (cluster && report?.guard && !controls?.guard) {
+  if (cluster && isGuardHidden) {
     add(
       'guard-unread',
       'Rollouts are not shown, and the pause is as the last sweep saw it: the Guard was not read. That needs the rights of "pathgate install --on-call".',

@@ -1,10 +1,9 @@
 // What a command can learn of an installation. The cluster is enough. So is the table, but for what is deployed.
 
-import { messageOf } from '../../common/errors.js';
+import { messageOf, UnavailableError } from '../../common/errors.js';
 import type { Cluster } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
-import { type ClusterControls, controlsOf, readControls } from '../controls.js';
-import { readHolds } from '../hold/holds.js';
+import { type ClusterControls, readControls } from '../controls.js';
 import { type RolloutView, viewsOf } from '../rollout/progress.js';
 import type { SweepReport } from '../sweeping/report.js';
 import { type CursorOf, cursorsIn } from '../table/cursor.js';
@@ -27,40 +26,41 @@ export interface Overview extends Installation {
   now: number;
   /** Present with `cluster`. */
   controls?: ClusterControls;
+  /** The last sweep found a Guard that this person cannot read. `controls` then has what the report says of it. */
+  isGuardHidden?: boolean;
   rollouts: RolloutView[];
   cursorOf: CursorOf;
-  controlsFor: ReturnType<typeof controlsOf>;
 }
 
-/** The installation's settings, as far as its last sweep has noted them. */
-export function settingsOf(report: SweepReport | undefined, given: Settings): Settings {
-  return { ...given, ...report?.scope, dryRun: report?.dryRun ?? false };
-}
-
-/** A cluster that cannot be read is no error here: people ask most when something is down. */
 export async function readOverview(installation: Installation, now: number): Promise<Overview> {
-  const { settings, store, report } = installation;
-  let { cluster, noCluster } = installation;
-  const controls = await (cluster && readControls({ cluster, settings, store, clock: { now: () => now } }))?.catch(
-    (error: unknown) => {
-      if (!store) throw error;
-      [cluster, noCluster] = [undefined, messageOf(error)];
-      return undefined;
-    },
-  );
-  const known = controls ?? { holds: readHolds([], now), rollouts: [], progress: [] };
-  // Someone who may not read the Guard still learns from the last sweep that there is one.
-  const reported = report?.guard
-    ? { metadata: { namespace: '', name: '' }, spec: { v: 1 as const, namespaces: settings.namespaces } }
-    : undefined;
-  const pause = controls?.guard || !report?.paused ? controls?.pause : { paused: true, changedAt: 0 };
-  return {
-    ...{ ...installation, cluster, noCluster, now },
-    controls: controls && { ...controls, pause },
-    rollouts: controls && (controls.guard || !reported) ? viewsOf(controls, now) : [],
-    cursorOf: cursorsIn((await store?.cursors.all()) ?? []),
-    controlsFor: controlsOf({ ...known, pause, guard: controls?.guard ?? reported }, settings, now),
+  const cursorOf = cursorsIn((await installation.store?.cursors.all()) ?? []);
+  return withOrWithoutCluster({ ...installation, now, cursorOf, rollouts: [] }, withControls);
+}
+
+async function withControls(overview: Overview): Promise<Overview> {
+  const { cluster, settings, store, report, now } = overview;
+  if (!cluster) return overview;
+  const controls = await readControls({ cluster, settings, store, clock: { now: () => now } });
+  if (controls.guard || !report?.guard) return { ...overview, controls, rollouts: viewsOf(controls, now) };
+  const guard = {
+    metadata: { namespace: settings.argocdNamespace, name: settings.installation },
+    spec: { v: 1 as const, namespaces: settings.namespaces },
   };
+  const pause = { paused: report.paused === true, changedAt: 0 };
+  return { ...overview, isGuardHidden: true, controls: { ...controls, guard, pause } };
+}
+
+/** People ask most when something is down. So if the cluster fails, `read` runs again with the table alone. */
+export async function withOrWithoutCluster<T>(
+  overview: Overview,
+  read: (overview: Overview) => Promise<T>,
+): Promise<T> {
+  try {
+    return await read(overview);
+  } catch (error) {
+    if (!overview.cluster || !overview.store || !(error instanceof UnavailableError)) throw error;
+    return read({ ...overview, cluster: undefined, controls: undefined, rollouts: [], noCluster: messageOf(error) });
+  }
 }
 
 export function isPaused({ controls, report }: Overview): boolean {

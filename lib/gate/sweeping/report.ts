@@ -90,6 +90,8 @@ export const sweepReportSchema = storedObject({
   gaps: z.array(gapSchema).optional(),
   /** The repositories that it left alone, since what is left of GitHub's allowance is kept for pushes. */
   unwatched: z.array(z.string()).optional(),
+  /** The refs that cannot be read. `findings` names only the first few Applications that follow each. */
+  refs: z.array(storedObject({ repo: z.string(), ref: z.string(), problem: problemSchema })).optional(),
   /** The namespaces that refuse Kubernetes Events. */
   refusingEvents: z.array(z.string()).optional(),
   /** The UID of the Guard, by which a command knows the installation's cluster. */
