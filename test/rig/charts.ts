@@ -36,10 +36,3 @@ export function chartRepository(github: GitHub, name: string) {
     },
   };
 }
-
-/** Serves one version of that chart, and returns the source that names it. */
-export function publishChart(github: GitHub) {
-  const { source, publish } = chartRepository(github, 'charts');
-  publish(CHART.version);
-  return { ...source, targetRevision: CHART.version };
-}

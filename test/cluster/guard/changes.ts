@@ -25,7 +25,7 @@ export function changes({ world, gate, scene, json, cacheOf, waitForCache }: Gua
       ({ spec }) => spec.template.spec.containers[0].image === image,
     );
 
-  test.concurrent('logs the delivery, the commit, the files, what was written and how it ended', async () => {
+  test.concurrent('logs the delivery, the commit, the files, what was written and how it ended', async ({ expect }) => {
     const { app, fleet, push, settled, events } = await scene();
     const delivery = await gate.deliver(fleet.push({ ...app.files({ replicas: 2 }), 'README.md': 'Unwatched.\n' }));
     const commit = fleet.head();
@@ -83,7 +83,7 @@ export function changes({ world, gate, scene, json, cacheOf, waitForCache }: Gua
     await app.waitForReplicas(4);
   });
 
-  test.concurrent('prunes a file that is moved away, and deploys one with a non-ASCII name', async () => {
+  test.concurrent('prunes a file that is moved away, and deploys one with a non-ASCII name', async ({ expect }) => {
     const prepare = ({ path }, fleet) => void fleet.commit({ [`${path}/extra.yaml`]: configMapYaml('extra') });
     const { app, push, settled } = await scene({ paths: '.', prepare, ...PRUNES });
     await push({ [`${app.path}/extra.yaml`]: null, 'attic/extra.yaml': configMapYaml('extra') });

@@ -26,7 +26,7 @@ export function holds({ world, gate, scene, run, succeeds, json, waitForCache }:
     for (const app of apps) expect([noteOn(await app.synced(), 'held'), await app.syncs()]).toEqual([undefined, 2]);
   });
 
-  test.concurrent('keeps drift, lists the commits that wait, and ends when its time is up', async () => {
+  test.concurrent('keeps drift, lists the commits that wait, and ends when its time is up', async ({ expect }) => {
     const { app, push, blockedBy, atRest, events } = await scene();
     await app.scale(5);
     await succeeds('hold', app.name, '--reason', 'incident 42');

@@ -42,6 +42,7 @@ export function refresh({ world, gate, scene, run, ask, settle }: GuardRig) {
 
   // The test stands in for the hydrator, which would need Argo CD's commit server.
   test.concurrent('asks for hydration when the dry source changes, and has the hydrated commit deployed', async ({
+    expect,
     skip,
   }) => {
     skip(world.argo.version.startsWith('2.'), 'The hydrator came with Argo CD 2.14.');

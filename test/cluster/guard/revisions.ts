@@ -46,7 +46,7 @@ export function revisions({ world, gate, scene, json, ask }: GuardRig) {
     await app.waitForReplicas(2);
   });
 
-  test.concurrent('does not choose where Argo CD takes the name of a branch for a range', async () => {
+  test.concurrent('does not choose where Argo CD takes the name of a branch for a range', async ({ expect }) => {
     const fleet = await world.createFleet();
     const app = await fleet.prepareApp();
     const tagged = fleet.tag('1.0.0');

@@ -54,7 +54,8 @@ export function rollouts(rig: GuardRig) {
 
   const statuses = (commit: string) => world.github.statuses.filter(({ sha }) => sha === commit);
   async function status(commit: string, state: string): Promise<string> {
-    await expect.poll(() => statuses(commit).at(-1)).toMatchObject({ state });
+    const detail = () => JSON.stringify(statuses(commit));
+    await waitUntil(`the status ${state}`, () => statuses(commit).at(-1)?.state === state, { detail });
     return statuses(commit).at(-1).description;
   }
 

@@ -1,7 +1,8 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { beforeAll, expect } from 'vitest';
+import { aroundEach, beforeAll, expect } from 'vitest';
 import { HOLD_LABEL } from '../../../lib/argocd/annotations.js';
 import { valuesOf } from '../../../lib/gate/table/collection.js';
 import { applicationHandle, type TestApp } from '../../rig/applications.js';
@@ -52,6 +53,9 @@ export const noteOn = (app: KubeObject, name: string): string | undefined =>
 export const refusalOn = (app: KubeObject): string | undefined =>
   app.status?.conditions?.find(({ type, message }) => type === 'SyncError' && message.includes('pathgate'))?.message;
 
+/** The Applications of the test that is running, which may be one of many. */
+const ownApps = new AsyncLocalStorage<TestApp[]>();
+
 /** Applications as people have them before they hear of pathgate: auto-sync, and no annotation. */
 export async function createApps(world: World, fleet: Fleet, wanted: AppOptions[]): Promise<TestApp[]> {
   const objects: KubeObject[] = [];
@@ -82,6 +86,7 @@ export async function createApps(world: World, fleet: Fleet, wanted: AppOptions[
     const destination = { server: 'https://kubernetes.default.svc', namespace: 'argocd' };
     objects.push(applicationManifest(parent, fleet.url, { paths: null, syncPolicy, spec: { destination } }));
   }
+  ownApps.getStore()?.push(...apps);
   await Promise.all(objects.map(world.kubernetes.create));
   await Promise.all(apps.map((app) => app.synced()));
   return apps;
@@ -184,7 +189,22 @@ export type GuardRig = ReturnType<typeof guardRig>;
 export function useGuardedWorld(options: WorldOptions) {
   const world = useWorld({ applicationSet: true, hasRights: false, ...options });
   beforeAll(() => install(world));
-  return guardRig(world, useGate(world));
+  const gate = useGate(world);
+  aroundEach(async (runTest, { task }) => {
+    const apps: TestApp[] = [];
+    await ownApps.run(apps, runTest);
+    if (task.result?.state === 'fail') for (const app of apps) console.error(await reportOn(app, world, gate));
+  });
+  return guardRig(world, gate);
+}
+
+/** What pathgate and Argo CD did with an Application. A race seldom shows twice, so a failure must say all at once. */
+async function reportOn({ key, name }: TestApp, { kubernetes, argo }: World, gate: Gate): Promise<string> {
+  const own = gate.serve.logs().filter(({ app, level }) => (app ? app === key : level === 'error'));
+  const isAboutSyncs = (line: string) => new RegExp(`${name}\\b`).test(line) && /sync |denied|Refreshing/i.test(line);
+  const { status } = (await kubernetes.find('Application', key)) ?? {};
+  const argoLines = argo.log('application-controller').split('\n').filter(isAboutSyncs);
+  return [key, ...[...own, status].map((line) => JSON.stringify(line)), ...argoLines.slice(-60)].join('\n');
 }
 
 /** A hold as a person makes one by hand. It has the Application's name. */

@@ -29,13 +29,15 @@ export function syncs({ world, gate, scene, json, waitForCache }: GuardRig) {
     expect(await events('DeployFailed')).toMatchObject([{ type: 'Warning' }]);
   });
 
-  test.concurrent('reports a commit that would prune everything, which follows once that is allowed', async () => {
+  test.concurrent('reports a commit that would prune everything, which follows once that is allowed', async ({
+    expect,
+  }) => {
     const { app, fleet, push } = await scene(PRUNES);
     await push({ [`${app.path}/deployment.yaml`]: null, [`${app.path}/README.md`]: 'Retired.\n' });
     const { decision } = await waitForCache(app, fleet, (cache) => cache.decision?.end);
     expect([decision.end.fix, await app.replicas()]).toEqual([expect.stringContaining('allowEmpty'), 1]);
     await app.patch({ spec: { syncPolicy: { automated: { allowEmpty: true } } } });
-    await expect.poll(app.replicas).toBeUndefined();
+    await expect.poll(() => app.poll().then(app.replicas)).toBeUndefined();
   });
 
   test.concurrent('deploys a commit that lands while Argo CD slowly renders the one before', async () => {
@@ -63,7 +65,9 @@ export function syncs({ world, gate, scene, json, waitForCache }: GuardRig) {
     await app.waitForReplicas(2);
   });
 
-  test.concurrent("says that a change waits for a global project's window, and deploys it when that opens", async () => {
+  test.concurrent("says that a change waits for a global project's window, and deploys it when that opens", async ({
+    expect,
+  }) => {
     const { spec } = await world.kubernetes.get('AppProject', 'default');
     await world.kubernetes.create({ kind: 'AppProject', metadata: { name: 'global' }, spec: {} });
     await world.kubernetes.create({
