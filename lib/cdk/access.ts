@@ -1,3 +1,5 @@
+// How the functions reach the cluster and GitHub.
+
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 
 export interface EksOptions {

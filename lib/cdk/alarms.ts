@@ -1,3 +1,5 @@
+// The alarms and their topic. Each has an entry of the same name in the runbook.
+
 import { Duration, Stack } from 'aws-cdk-lib';
 import {
   Alarm,
@@ -98,19 +100,20 @@ function rulesFor(props: AlarmsProps): Rule[] {
     },
     {
       name: 'sweep-stopped',
-      means: 'No sweep completes, so new Applications and lost deliveries go unnoticed.',
+      means:
+        'No sweep completes, so new Applications and lost deliveries go unnoticed, and the guard will take pathgate to be down.',
       metric: pathgateMetric(props, 'SweepsCompleted', 'Sum'),
       periods: 2,
       whenAbsent: true,
     },
     {
       name: 'guard-missing',
-      means: 'The guard is not in force, so any commit can revert manual changes.',
+      means: 'The guard is not in force, so any commit can revert manual changes, and no hold or stage stops Argo CD.',
       metric: pathgateMetric(props, 'GuardMissing', 'Minimum'),
     },
     {
       name: 'applications-unserved',
-      means: 'An Application cannot be served, and changes in Git do not reach it.',
+      means: 'An Application has a problem that keeps changes in Git from it.',
       metric: pathgateMetric(props, 'ApplicationsUnserved', 'Minimum'),
       periods: periodsIn(15),
     },
@@ -143,7 +146,7 @@ function rulesFor(props: AlarmsProps): Rule[] {
     },
     {
       name: 'still-paused',
-      means: 'pathgate has been paused for an hour, and writes nothing.',
+      means: 'pathgate has been paused for an hour, and no change is deployed.',
       metric: pathgateMetric(props, 'Paused', 'Minimum'),
       periods: periodsIn(60),
     },
@@ -158,7 +161,7 @@ function rulesFor(props: AlarmsProps): Rule[] {
 
 export class Alarms extends Construct {
   readonly topic: ITopic;
-  /** By name, so that what shows them does not depend on their resources. */
+  /** References by name, so that the dashboard does not depend on the alarms' resources. */
   readonly all: IAlarm[];
 
   constructor(scope: Construct, id: string, props: AlarmsProps) {

@@ -1,9 +1,11 @@
+// Checks the construct's props at synthesis, since a JavaScript app has no types to do so.
+
 import { type Duration, Token } from 'aws-cdk-lib';
 import { InputError } from '../common/errors.js';
 import { baseUrlProblem } from '../common/http.js';
 import { installationNameFault } from '../common/names.js';
 import { parseSelector } from '../common/selector.js';
-import { DRIFT_POLICIES, isDriftPolicy, isMode, isPathChoice, MODES, PATH_CHOICES } from '../common/settings.js';
+import { choiceFault } from '../common/settings.js';
 import { ignoreProblem, parseIgnore } from '../watch/ignore.js';
 import type { PathgateProps } from './props.js';
 
@@ -63,9 +65,9 @@ const CHECKS: Checks = {
       'needs githubServerUrl, the host that Applications name in repoURL',
     ),
   webhookSecret: unchecked,
-  defaultMode: (mode) => must(isMode(mode), `must be one of ${MODES.join(', ')}`),
-  defaultPaths: (paths) => must(isPathChoice(paths), `must be ${PATH_CHOICES.join(' or ')}`),
-  defaultOnDrift: (policy) => must(isDriftPolicy(policy), `must be ${DRIFT_POLICIES.join(' or ')}`),
+  defaultMode: (mode) => choiceFault('defaultMode', mode),
+  defaultPaths: (paths) => choiceFault('defaultPaths', paths),
+  defaultOnDrift: (policy) => choiceFault('defaultOnDrift', policy),
   argocdNamespace: (name) => must(isNamespace(name), 'must be the name of a namespace'),
   namespaces: (names) =>
     must(

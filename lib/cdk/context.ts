@@ -1,3 +1,5 @@
+// The settings of the ready-made stack, as CDK context.
+
 import type { Node } from 'constructs';
 import { z } from 'zod';
 import { InputError } from '../common/errors.js';
@@ -80,7 +82,7 @@ const CONFLICTS: [Name, Name][] = [
   ['alarmTopicArn', 'alarmEmail'],
 ];
 
-/** A setting that is overlooked could leave `dryRun` off, so near misses are errors. */
+/** A setting that is overlooked could leave `dryRun` off, so an unknown or unprefixed key is an error. */
 function keyFault(key: string): string[] {
   const name = key.startsWith(PREFIX) ? key.slice(PREFIX.length) : undefined;
   if (name === undefined) return Object.hasOwn(fields, key) ? [`${key} must be written ${PREFIX}${key}.`] : [];

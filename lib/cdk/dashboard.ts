@@ -1,3 +1,5 @@
+// The CloudWatch dashboard.
+
 import {
   AlarmStatusWidget,
   Dashboard,

@@ -1,3 +1,5 @@
+// One Lambda function, with its role and its log group.
+
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ArnFormat, type Duration, type RemovalPolicy, Stack, Validations } from 'aws-cdk-lib';
@@ -54,7 +56,7 @@ export class PathgateFunction extends Construct {
   readonly lambda: LambdaFunction;
   readonly role: Role;
   readonly logGroup: LogGroup;
-  /** Its variables, with text of the right length where the deployment fills in a value. */
+  /** Its variables, for measuring their size. Text of the right length stands for what only the deployment knows. */
   readonly environment: Record<string, string>;
 
   constructor(scope: Construct, id: string, props: PathgateFunctionProps) {

@@ -1,3 +1,5 @@
+// The stack's functions, and the limit on their environment.
+
 import { Duration, type RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
 import { Peer, Port, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
@@ -8,7 +10,7 @@ import { DEFAULT_SETTINGS, SETTING_VARIABLES, settingsToEnvironment } from '../c
 import { type Network, PathgateFunction } from './function.js';
 import type { PathgateProps } from './props.js';
 
-/** Of those that read a queue. They wind up well before it, and leave the rest of a batch for later. */
+/** For the functions that read a queue. They stop well before it, and leave the rest of a batch for later. */
 export const CONSUMER_TIMEOUT = Duration.minutes(2);
 const LAMBDA_MOST_MINUTES = 15;
 
@@ -37,7 +39,7 @@ function workerEnvironment(props: Resolved): Record<string, string> {
   };
 }
 
-/** As yet with no rights and no triggers. */
+/** The construct adds their rights and triggers. */
 export function createFunctions(scope: Construct, props: Resolved): Functions {
   const { installation, removalPolicy, encryptionKey, functionLogRetention = RetentionDays.THREE_MONTHS } = props;
   const common = { installation, removalPolicy, encryptionKey, logRetention: functionLogRetention };
@@ -58,8 +60,8 @@ export function createFunctions(scope: Construct, props: Resolved): Functions {
       ...worker,
       name: 'sweep',
       environment: { ...worker.environment, [VARIABLES.sweepSeconds]: String(props.sweepInterval.toSeconds()) },
-      description: 'Indexes Applications and queues a hint for each repository',
-      // One sweep at a time, with no reserved concurrency.
+      description: 'Indexes Applications, keeps the guard up to date and looks for lost pushes',
+      // It ends before the next starts, so there is one at a time without reserved concurrency.
       timeout: Duration.minutes(Math.min(props.sweepInterval.toMinutes(), LAMBDA_MOST_MINUTES)),
       memorySize: 1024,
     }),
@@ -74,7 +76,7 @@ export function createFunctions(scope: Construct, props: Resolved): Functions {
     apply: new PathgateFunction(scope, 'Apply', {
       ...worker,
       name: 'apply',
-      description: 'Moves one Application at a time toward its target',
+      description: 'Reconciles one Application at a time, and writes its permit',
       loops: true,
       timeout: CONSUMER_TIMEOUT,
       memorySize: 1024,
@@ -93,8 +95,7 @@ export function createFunctions(scope: Construct, props: Resolved): Functions {
   };
 }
 
-// Lambda's limit on a function's environment, which CloudFormation would find only half-way through a deployment.
-
+/** Lambda's limit on a function's environment, which CloudFormation would meet only half-way through a deployment. */
 const MOST_BYTES = 4096;
 const LONGEST_REGION = 'ap-southeast-1';
 const CURES: Record<string, string> = {

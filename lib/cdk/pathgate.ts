@@ -1,3 +1,5 @@
+// The construct: it creates the queues, the table and the functions, and connects them.
+
 import { CfnOutput, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { AttributeType, BillingMode, type ITable, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
 import { Connections, type IConnectable } from 'aws-cdk-lib/aws-ec2';
@@ -40,7 +42,7 @@ const CONCURRENT_PREVIEWS = 2;
 export class Pathgate extends Construct implements IConnectable {
   /** Where GitHub sends its deliveries. */
   readonly webhookUrl: string;
-  /** The index, the targets and the decision log. */
+  /** pathgate's cache and its decision log. Losing it changes no deployment. */
   readonly table: ITable;
   readonly alarmTopic: ITopic;
   readonly functions: Record<FunctionName, IFunction>;
@@ -138,7 +140,7 @@ export class Pathgate extends Construct implements IConnectable {
         worker.setVariable(VARIABLES.queueUrl[name], queue.queueUrl, likeUrls.queue);
       }
     }
-    // In an upgrade, those who read a message must know its lane before receive gives it one.
+    // In an upgrade, the functions that read messages must know a new format before receive sends it.
     receive.lambda.node.defaultChild?.node.addDependency(plan.lambda, apply.lambda);
     allowSending(receive, [pushes.queue]);
     allowSending(sweep, [pushes.queue, decisions.queue]);
@@ -160,7 +162,7 @@ export class Pathgate extends Construct implements IConnectable {
     for (const part of [receive, apply, preview]) {
       part.setVariable(VARIABLES.queueUrl.previews, previews.queue.queueUrl, previews.likeUrls.queue);
     }
-    // apply passes on those that have waited for a retry.
+    // A preview that is retried comes back through `waits`, from which apply passes it on.
     for (const sender of [receive, apply]) allowSending(sender, [previews.queue]);
     allowSending(preview, [waits.queue]);
     consume(preview, previews, CONCURRENT_PREVIEWS);
@@ -268,7 +270,7 @@ export function installCommand(props: PathgateProps): string {
   ].join(' ');
 }
 
-export function nextSteps({ installation, github, pullRequests }: PathgateProps, secrets: SecretIds): string {
+function nextSteps({ installation, github, pullRequests }: PathgateProps, secrets: SecretIds): string {
   const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
   const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
   return [

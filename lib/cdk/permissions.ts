@@ -1,3 +1,5 @@
+// The functions' rights. The CDK's own grants would give more than they call, such as Scan on the table.
+
 import { Stack } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { CfnAccessEntry } from 'aws-cdk-lib/aws-eks';
@@ -9,8 +11,6 @@ import type { ClusterAccess } from './access.js';
 import type { PathgateFunction } from './function.js';
 import type { WorkQueue } from './queue.js';
 import type { SecretSource } from './secrets.js';
-
-// The CDK's own grants give more than these functions call, such as Scan on the table.
 
 export function allowTable(fn: PathgateFunction, table: ITable, tableName: string): void {
   const actions = ['GetItem', 'BatchGetItem', 'Query', 'PutItem', 'DeleteItem'];

@@ -1,3 +1,5 @@
+// The construct's props. Their comments are part of the reference page.
+
 import type { Duration, RemovalPolicy } from 'aws-cdk-lib';
 import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
@@ -9,7 +11,7 @@ import type { ClusterAccess, GitHubAccess } from './access.js';
 
 export interface PathgateProps {
   /**
-   * Names this installation and its resources, so that several can share an account and a region.
+   * Names this installation, its Guard and its AWS resources, so that several can share an account and a region.
    * Up to 40 lower-case letters, digits and hyphens.
    * @default 'default'
    */
@@ -46,7 +48,7 @@ export interface PathgateProps {
   readonly webhookSecret?: ISecret;
 
   /**
-   * The mode of Applications that have no `pathgate/mode` annotation.
+   * The mode of Applications that have no `pathgate/mode` annotation: `guard`, `refresh` or `off`.
    * @default 'guard'
    */
   readonly defaultMode?: Mode;
@@ -122,7 +124,7 @@ export interface PathgateProps {
 
   /**
    * How often Applications are listed and every tracked ref is checked: whole minutes, from 1 to 60.
-   * A sweep must end within this time.
+   * After ten missed sweeps the guard takes pathgate to be down.
    * @default Duration.minutes(1)
    */
   readonly sweepInterval?: Duration;
@@ -140,7 +142,7 @@ export interface PathgateProps {
   readonly receiveConcurrency?: number;
 
   /**
-   * Runs sweep, plan and apply in this VPC, for a private cluster or GitHub. They then need a route to AWS and GitHub.
+   * Runs every function but receive in this VPC, for a private cluster or GitHub. They then need a route to AWS and GitHub.
    * @default - no VPC
    */
   readonly vpc?: IVpc;
@@ -194,7 +196,7 @@ export interface PathgateProps {
   readonly longHold?: Duration;
 
   /**
-   * What becomes of the table and the logs when the stack is destroyed.
+   * What becomes of the table, which holds the decision log, and of the logs when the stack is destroyed.
    * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
    */
   readonly removalPolicy?: RemovalPolicy;

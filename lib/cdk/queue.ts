@@ -23,7 +23,7 @@ export class WorkQueue extends Construct {
   readonly name: QueueName;
   readonly queue: Queue;
   readonly deadLetters: Queue;
-  /** As long as their URLs will be. */
+  /** Texts as long as their URLs will be, for measuring a function's environment. */
   readonly likeUrls: { queue: string; deadLetters: string };
 
   constructor(scope: Construct, id: string, { installation, name, consumerTimeout, encryptionKey }: WorkQueueProps) {
@@ -37,7 +37,7 @@ export class WorkQueue extends Construct {
       enforceSSL: true,
       encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
       encryptionMasterKey: encryptionKey,
-      // High-throughput mode: one commit can queue thousands of decisions.
+      // High-throughput mode: one commit can queue thousands of reconciles.
       ...(isFifo(name) && {
         fifo: true,
         deduplicationScope: DeduplicationScope.MESSAGE_GROUP,

@@ -1,3 +1,5 @@
+// Secrets Manager secrets, as the functions are told of them.
+
 import { ArnFormat, Stack, Validations } from 'aws-cdk-lib';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';

@@ -1,3 +1,5 @@
+// The ready-made stack behind cdk.json.
+
 import { Annotations, type App, Duration, Fn, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { SecurityGroup, Subnet, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Key } from 'aws-cdk-lib/aws-kms';

@@ -1,3 +1,6 @@
+// `pathgate install` and `pathgate uninstall`.
+
+import { DEFAULT_SCHEMA, dump, Type } from 'js-yaml';
 import { applicationsIn, appName } from '../argocd/application.js';
 import { InputError } from '../common/errors.js';
 import { baseName, installationNameFault } from '../common/names.js';
@@ -26,13 +29,20 @@ function nameOf({ kind, metadata: { namespace, name } }: Manifest): string {
   return printable(`${kind} ${namespace ? `${namespace}/` : ''}${name}`);
 }
 
-export async function runInstall(options: RbacOptions & { export?: boolean }): Promise<void> {
+export interface InstallOptions extends SettingsOptions {
+  group?: string;
+  user?: string;
+  serviceAccount?: boolean;
+  onCall?: boolean;
+  export?: boolean;
+}
+
+export async function runInstall(options: InstallOptions): Promise<void> {
   const settings = settingsFrom(options);
   const { objects: rbac, subject } = rbacFor(options);
   if (options.export) {
-    process.stdout.write(
-      EXPORT_HEADER + (await asYaml([...rbac, ...customResourceDefinitions(), ...guardObjects(settings)])),
-    );
+    const guard = [...customResourceDefinitions(), ...guardObjects(settings)];
+    process.stdout.write(options.onCall ? asYaml(rbac) : EXPORT_HEADER + asYaml([...rbac, ...guard]));
     return;
   }
   const config = localKubeConfig();
@@ -96,14 +106,7 @@ export async function runUninstall(options: UninstallOptions): Promise<void> {
   say("Removed. Argo CD carries on alone. Stop pathgate, and point GitHub's webhook at Argo CD if you want one.");
 }
 
-export interface RbacOptions extends SettingsOptions {
-  group?: string;
-  user?: string;
-  serviceAccount?: boolean;
-  onCall?: boolean;
-}
-
-function subjectOf({ group, user, serviceAccount }: RbacOptions, name: string): RbacSubject {
+function subjectOf({ group, user, serviceAccount }: InstallOptions, name: string): RbacSubject {
   if (serviceAccount) return { kind: 'ServiceAccount', name };
   return user ? { kind: 'User', name: user } : { kind: 'Group', name: group ?? name };
 }
@@ -121,7 +124,7 @@ function serviceAccountObjects(name: string, namespace: string): Manifest[] {
   ];
 }
 
-export function rbacFor(options: RbacOptions): { objects: Manifest[]; subject: RbacSubject } {
+function rbacFor(options: InstallOptions): { objects: Manifest[]; subject: RbacSubject } {
   const { installation, namespaces, argocdNamespace, applicationSets } = settingsFrom(options);
   const fault = installationNameFault(installation);
   if (fault) throw new InputError(`--installation ${fault}.`);
@@ -136,8 +139,7 @@ export function rbacFor(options: RbacOptions): { objects: Manifest[]; subject: R
   return { objects, subject };
 }
 
-export async function asYaml(objects: Manifest[]): Promise<string> {
-  const { DEFAULT_SCHEMA, dump, Type } = await import('js-yaml');
+function asYaml(objects: Manifest[]): string {
   // Kubernetes reads YAML 1.1. js-yaml quotes its `no` and `on`, but not all of its numbers, such as `1_000`.
   const numberLike = new Type('!number-like', { kind: 'scalar', resolve: (text: string) => /^[-+.\d]/.test(text) });
   const style = {

@@ -1,5 +1,7 @@
+// Flags that several commands share, and the parsers of their values.
+
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { DRIFT_POLICIES, MODES, PATH_CHOICES, type Settings } from '../common/settings.js';
+import { CHOICES, choiceFault, DEFAULT_SETTINGS, type Settings } from '../common/settings.js';
 import { parseGoDuration } from '../common/time.js';
 import { settingsFromEnvironment } from '../hosts/environment.js';
 
@@ -18,18 +20,26 @@ export interface SettingsOptions {
   pullRequests?: boolean;
 }
 
-/** The settings that shape decisions. Each flag overrides its environment variable. */
+export const ARGOCD_NAMESPACE = "Argo CD's namespace, which also has the Guard, holds and rollouts (default: argocd)";
+
+function choiceOption(flags: string, name: keyof typeof CHOICES, annotation: string): Option {
+  return new Option(flags, `for Applications without ${annotation} (default: ${DEFAULT_SETTINGS[name]})`)
+    .choices(CHOICES[name])
+    .argParser((text) => {
+      const fault = choiceFault(name, text);
+      if (fault) throw new InvalidArgumentError(`It ${fault}`);
+      return text;
+    });
+}
+
+/** The settings that shape decisions, except those that the command has defined. Each flag overrides its variable. */
 export function addSettingsOptions(command: Command): Command {
   const options = [
     new Option('-n, --namespace <ns...>', 'namespaces of the Applications (default: argocd)'),
-    new Option('--argocd-namespace <ns>', 'where Argo CD runs, and rollouts and holds are kept (default: argocd)'),
-    new Option('--default-mode <mode>', 'for Applications without pathgate/mode (default: guard)').choices(MODES),
-    new Option('--default-paths <paths>', 'for Applications without pathgate/paths (default: auto)').choices(
-      PATH_CHOICES,
-    ),
-    new Option('--default-on-drift <policy>', 'for Applications without pathgate/on-drift (default: revert)').choices(
-      DRIFT_POLICIES,
-    ),
+    new Option('--argocd-namespace <ns>', ARGOCD_NAMESPACE),
+    choiceOption('--default-mode <mode>', 'defaultMode', 'pathgate/mode'),
+    choiceOption('--default-paths <paths>', 'defaultPaths', 'pathgate/paths'),
+    choiceOption('--default-on-drift <policy>', 'defaultOnDrift', 'pathgate/on-drift'),
     new Option('-l, --selector <selector>', 'only Applications with these labels'),
     new Option('--ignore <pattern...>', 'gitignore patterns for files that never count as a change'),
   ];
@@ -78,15 +88,23 @@ export function addOperatorOptions(command: Command): Command {
     new Option('--installation <name>', "the installation (default: the cluster's only one, or default)").conflicts(
       'table',
     ),
-    new Option('--argocd-namespace <ns>', 'where Argo CD runs (default: argocd)'),
-    new Option('--state <dir>', 'find the installation by the state folder of "pathgate serve"').conflicts([
-      'installation',
-      'table',
-    ]),
+    new Option('--argocd-namespace <ns>', ARGOCD_NAMESPACE),
+    new Option(
+      '--state <dir>',
+      'find the installation by the state folder of "pathgate serve", which has its decision log',
+    ).conflicts(['installation', 'table']),
     new Option('--table <name>', 'find the installation by its DynamoDB table'),
   ];
   for (const option of options) command.addOption(option.argParser(notEmpty));
   return command.option('--json', 'print JSON');
+}
+
+export function numberArgument(least: number, most: number, whole = true): (text: string) => number {
+  return (text) => {
+    const value = text.trim() === '' ? Number.NaN : Number(text);
+    if (value >= least && value <= most && (!whole || Number.isInteger(value))) return value;
+    throw new InvalidArgumentError(`Give a ${whole ? 'whole ' : ''}number from ${least} to ${most}.`);
+  };
 }
 
 const LONGEST_REASON = 500;
@@ -113,24 +131,22 @@ export interface HelmFlags {
 export function addHelmOptions(command: Command): Command {
   return command
     .option('--helm', 'render the charts of Applications under --apps with "helm template"')
-    .option(
-      '--helm-values <file>',
-      'values for those charts; repeat it for more (implies --helm)',
-      (file: string, earlier: string[] = []) => [...earlier, file],
-    );
+    .option('--helm-values <file>', 'values for those charts; repeat it for more (implies --helm)', collect);
 }
 
-/** `ways` names the ways of choosing Applications, of which exactly one is needed. */
-export function addChoiceOptions(command: Command, ways: string): Command {
+/** Applications are chosen in exactly one way: by names, by a selector or with `--all`. */
+export function addSelectionOptions(command: Command): Command {
   command
     .argument('[names...]', 'Applications, as name or namespace/name')
+    .option('--all', 'every Application that is in the namespaces now')
     .option('--json', 'print the outcome as JSON')
     // Repeated rather than variadic, which would swallow the names after it.
     .option('-n, --namespace <ns>', 'a namespace of the Applications; may be repeated (default: argocd)', collect)
     .hook('preAction', () => {
       const { selector, all } = command.opts<SettingsOptions & { all?: boolean }>();
       const given = [command.args.length > 0, selector?.trim(), all].filter(Boolean);
-      if (given.length !== 1) command.error(`error: choose Applications in one way: ${ways}`, { exitCode: 2 });
+      if (given.length !== 1)
+        command.error('error: choose Applications in one way: names, --selector or --all', { exitCode: 2 });
     });
   return addSettingsOptions(command);
 }

@@ -5,7 +5,7 @@ import { githubForPreviews } from '../git/github/pull-requests.js';
 
 type Wiring = Omit<Parameters<typeof previewContext>[0], 'git' | 'pullRequests'>;
 
-/** Apart from `serve`, since it brings all of doctor with it. */
+/** It has a file of its own so that `serve` loads `doctor` only with `--pull-requests`. */
 export function previewHandler(wiring: Wiring, github: GitHubOptions): BatchHandler {
   const context = previewContext({ ...wiring, ...githubForPreviews(github) });
   return (batch) => handlePreviews(context, batch);

@@ -1,3 +1,5 @@
+// `pathgate serve`: the whole gate in one process.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../common/errors.js';
 import type { Log, LogFields, Table } from '../common/ports.js';
@@ -88,7 +90,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       ...{ settings, table, queues, deadLetters, cluster, log },
       metrics: { record: (): void => undefined },
       clock: Date,
-      // A chain's back-off ends it, and here a hop costs nothing.
+      // The limit is there to bound Lambda's bill. Here the back-off alone ends a chain of messages.
       hopLimit: Number.POSITIVE_INFINITY,
     };
     const context = applyContext({ ...wiring, git, statuses: git, sinks: [events.sink] });
@@ -176,7 +178,7 @@ function stopSignal(): AbortSignal {
 const TONES = { info: 'green', warn: 'yellow', error: 'red' } as const;
 
 /** Readable lines on a terminal, and one JSON object a line anywhere else. */
-export function consoleLog(): Log {
+function consoleLog(): Log {
   const line = process.stdout.isTTY ? readableLine : jsonLine;
   const at =
     (level: keyof Log) =>
@@ -187,7 +189,7 @@ export function consoleLog(): Log {
 }
 
 /** Other commands end quietly when their reader goes. A server that ends so must be seen to have failed. */
-export function failIfOutputCloses(): void {
+function failIfOutputCloses(): void {
   process.stdout.prependListener('error', (error) => {
     const cure = 'Send the log to a file with room, or to a reader that stays.';
     process.stderr.write(`pathgate: stopping, since standard output cannot be written (${error.message}). ${cure}\n`);

@@ -1,3 +1,5 @@
+// An installation's settings, their defaults and their environment variables.
+
 export const MODES = ['guard', 'refresh', 'off'] as const;
 export type Mode = (typeof MODES)[number];
 
@@ -21,12 +23,15 @@ export function isDriftPolicy(text: string): text is DriftPolicy {
   return (DRIFT_POLICIES as readonly string[]).includes(text);
 }
 
-/** What shapes an installation's decisions. Credentials and endpoints belong to the adapters. */
+/** What shapes an installation's decisions. Credentials and endpoints belong to the hosts. */
 export interface Settings {
-  /** Names this installation in logs, metrics and commit statuses. */
+  /** Names this installation in its Guard, logs, metrics and commit statuses. */
   installation: string;
+  /** For Applications without `pathgate/mode`. */
   defaultMode: Mode;
+  /** For Applications without `pathgate/paths`. */
   defaultPaths: PathChoice;
+  /** For Applications without `pathgate/on-drift`. */
   defaultOnDrift: DriftPolicy;
   /** Namespaces whose Applications are served. */
   namespaces: string[];
@@ -65,6 +70,17 @@ export const DEFAULT_SETTINGS: Settings = {
   pullRequests: false,
   logRetentionDays: 90,
 };
+
+/** The settings whose value is one of a few words. */
+export const CHOICES = { defaultMode: MODES, defaultPaths: PATH_CHOICES, defaultOnDrift: DRIFT_POLICIES } as const;
+
+/** Why the setting cannot have this value, if it cannot. It completes a sentence that starts with the setting's name. */
+export function choiceFault(name: keyof typeof CHOICES, value: unknown): string | undefined {
+  const choices: readonly unknown[] = CHOICES[name];
+  if (choices.includes(value)) return undefined;
+  const cure = `Leave it out for ${DEFAULT_SETTINGS[name]}, and see CHANGELOG.md if an earlier release took this value.`;
+  return `must be ${choices.slice(0, -1).join(', ')} or ${choices.at(-1)}. ${cure}`;
+}
 
 export const SETTING_VARIABLES = {
   installation: 'PATHGATE_INSTALLATION',

@@ -1,18 +1,10 @@
+// Reads the settings from environment variables, which flags and the construct's props also become.
+
 import { InputError } from '../common/errors.js';
 import { baseUrlProblem, normalBaseUrl } from '../common/http.js';
 import { INSTALLATION_NAME } from '../common/names.js';
 import { parseSelector } from '../common/selector.js';
-import {
-  DEFAULT_SETTINGS,
-  DRIFT_POLICIES,
-  isDriftPolicy,
-  isMode,
-  isPathChoice,
-  MODES,
-  PATH_CHOICES,
-  SETTING_VARIABLES,
-  type Settings,
-} from '../common/settings.js';
+import { type CHOICES, choiceFault, DEFAULT_SETTINGS, SETTING_VARIABLES, type Settings } from '../common/settings.js';
 import { ignoreProblem, parseIgnore } from '../watch/ignore.js';
 
 type Environment = Record<string, string | undefined>;
@@ -24,9 +16,9 @@ const LONGEST_RETENTION_DAYS = 3650;
 const READERS: { [Name in keyof Settings]-?: (text: string) => Parsed<NonNullable<Settings[Name]>> } = {
   installation: (text) =>
     INSTALLATION_NAME.pattern.test(text) ? { value: text } : wrong(text, INSTALLATION_NAME.form),
-  defaultMode: (text) => (isMode(text) ? { value: text } : wrong(text, `one of ${MODES.join(', ')}`)),
-  defaultPaths: (text) => (isPathChoice(text) ? { value: text } : wrong(text, PATH_CHOICES.join(' or '))),
-  defaultOnDrift: (text) => (isDriftPolicy(text) ? { value: text } : wrong(text, DRIFT_POLICIES.join(' or '))),
+  defaultMode: (text) => readChoice('defaultMode', text),
+  defaultPaths: (text) => readChoice('defaultPaths', text),
+  defaultOnDrift: (text) => readChoice('defaultOnDrift', text),
   namespaces(text) {
     const names = [...new Set(text.split(',').map((name) => name.trim()))].filter(Boolean);
     const valid = names.length > 0 && names.every((name) => NAMESPACE.test(name));
@@ -97,6 +89,15 @@ function readFlag(text: string): Parsed<boolean> {
   return /^(?:false|0)$/i.test(text) ? { value: false } : wrong(text, 'true or false');
 }
 
+function readChoice<Name extends keyof typeof CHOICES>(name: Name, text: string): Parsed<Settings[Name]> {
+  const fault = choiceFault(name, text);
+  return fault ? { problem: `is ${quoted(text)}, but ${fault}` } : { value: text as Settings[Name] };
+}
+
 function wrong(text: string, expected: string): { problem: string } {
-  return { problem: `is ${JSON.stringify(text.slice(0, 100))}, but must be ${expected}.` };
+  return { problem: `is ${quoted(text)}, but must be ${expected}.` };
+}
+
+function quoted(text: string): string {
+  return JSON.stringify(text.slice(0, 100));
 }

@@ -1,17 +1,15 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { Duration } from 'aws-cdk-lib';
 import { Port, SecurityGroup, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { CONTEXT_NAMES } from '../../lib/cdk/context.js';
 import { addPathgateStack } from '../../lib/cdk/stack.js';
 import { InputError } from '../../lib/common/errors.js';
 import { githubApiUrl, settingsFromEnvironment } from '../../lib/hosts/environment.js';
 import { ClusterAccess, GitHubAccess, Pathgate } from '../../lib/index.js';
-import { allows, functionsOf, ROOT, resourcesOf } from '../rig/lambda-template.js';
+import { runPathgate } from '../rig/cli.js';
+import { allows, functionsOf, resourcesOf } from '../rig/lambda-template.js';
 import { EVERY_SETTING, fromContext, newApp, ownStack, templateOf } from './support.js';
 
 describe('settings from context', () => {
@@ -24,8 +22,8 @@ describe('settings from context', () => {
     const { Variables } = functionsOf(template).apply.Environment;
     expect(settingsFromEnvironment(Variables)).toEqual({
       installation: 'prod',
-      defaultMode: 'pin',
-      defaultPaths: 'auto',
+      defaultMode: 'refresh',
+      defaultPaths: 'annotation',
       defaultOnDrift: 'hold',
       argocdNamespace: 'gitops',
       namespaces: ['gitops', 'team-a'],
@@ -109,12 +107,14 @@ describe('settings from context', () => {
       FunctionName: preview.FunctionName,
       EventSourceArn: expect.stringMatching(/previews\.fifo$/),
     });
-    expect(template.Outputs.RbacCommand.Value).toContain('--application-sets');
   });
 
-  it('are all in the deployment guide', () => {
-    const guide = readFileSync(join(ROOT, 'docs/deployment.md'), 'utf8');
-    expect(CONTEXT_NAMES.filter((name) => !guide.includes(`\`${name}\``))).toEqual([]);
+  it('reach the output InstallCommand, which runs as it is given', async () => {
+    const command = template.Outputs.InstallCommand.Value;
+    expect(command).toBe(
+      'pathgate install --installation prod --argocd-namespace gitops --namespace gitops team-a --application-sets',
+    );
+    expect(await runPathgate([...command.split(' ').slice(1), '--export'])).toMatchObject({ status: 0, stderr: '' });
   });
 
   it.each([
@@ -134,7 +134,7 @@ describe('settings from context', () => {
       { githubSecret: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:key' },
       'pathgate:githubSecret must be a whole ARN',
     ],
-    [{ defaultMode: 'pinned' }, 'defaultMode must be one of guard, pin, sync, refresh, off'],
+    [{ defaultMode: 'pin' }, 'defaultMode must be guard, refresh or off. Leave it out for guard, and see CHANGELOG.md'],
     [{ defaultPaths: '.' }, 'defaultPaths must be annotation or auto'],
     [{ defaultOnDrift: 'keep' }, 'defaultOnDrift must be revert or hold'],
   ])('refuse %j', (settings, message) => {
@@ -152,6 +152,10 @@ describe('the construct', () => {
   it.each([
     [{ dryrun: true }, 'dryrun is not a prop'],
     [{ dryRun: 'false' }, 'dryRun must be true or false'],
+    [
+      { defaultMode: 'sync' },
+      'defaultMode must be guard, refresh or off. Leave it out for guard, and see CHANGELOG.md',
+    ],
     [{ installation: 'a'.repeat(41) }, 'installation must be'],
     [
       { cluster: ClusterAccess.eks('arn:aws:eks:us-east-1:123456789012:cluster/a') },

@@ -118,8 +118,9 @@ describe('the stack with no settings', () => {
   });
 
   it('outputs the webhook URL and what to do next', () => {
-    expect(Object.keys(template.Outputs)).toEqual(['WebhookUrl', 'InstallCommand', 'RbacCommand', 'NextSteps']);
+    expect(Object.keys(template.Outputs)).toEqual(['WebhookUrl', 'InstallCommand', 'NextSteps']);
     expect(template.Outputs.WebhookUrl.Value['Fn::GetAtt']).toEqual([all('Lambda::Url')[0].id, 'FunctionUrl']);
+    expect(template.Outputs.InstallCommand.Value).toMatch(/^pathgate install .* --service-account$/);
     expect(template.Outputs.NextSteps.Value).toMatch(/default\/github.*default\/kubeconfig.*default\/webhook/);
   });
 });

@@ -1,25 +1,20 @@
-import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
-import { beforeAll, describe, expect, it } from 'vitest';
-import { ensureBuilt, ROOT, run } from '../rig/lambda-template.js';
+import { describe, expect, it } from 'vitest';
+import { runPathgate } from '../rig/cli.js';
 
-const pathgate = (...args: string[]) =>
-  run(process.execPath, [join(ROOT, 'dist/bin/pathgate.js'), ...args], { env: {} });
+// test/cluster has what it does to a cluster.
 
-async function printed(...args: string[]) {
-  const { stdout } = await pathgate(...args);
-  return loadAll(stdout);
-}
+const exported = (...args: string[]) => runPathgate(['install', '--export', ...args]);
+const printed = async (...args: string[]) => loadAll((await exported(...args)).stdout);
+const rightsIn = (objects) =>
+  objects.flatMap(({ metadata, rules = [] }) =>
+    rules.map(({ resources, verbs }) => `${metadata.namespace}: ${verbs} ${resources}`),
+  );
 
-beforeAll(ensureBuilt);
-
-describe('pathgate rbac', () => {
+describe('pathgate install --export', () => {
   it('grants these rights and no others, and binds the group that EKS access entries carry', async () => {
-    const objects = await printed('rbac', '--argocd-namespace', 'gitops', '--namespace', 'no');
-    const rights = objects.flatMap(({ metadata, rules = [] }) =>
-      rules.map(({ resources, verbs }) => `${metadata.namespace}: ${verbs} ${resources}`),
-    );
-    expect(rights).toEqual([
+    const objects = await printed('--argocd-namespace', 'gitops', '--namespace', 'no');
+    expect(rightsIn(objects)).toEqual([
       'gitops: get appprojects',
       'gitops: list configmaps',
       'gitops: get,list guards',
@@ -29,7 +24,17 @@ describe('pathgate rbac', () => {
       'no: get applicationsets',
       'no: create events',
     ]);
-    expect(objects.map(({ kind }) => kind)).toEqual(['Role', 'RoleBinding', 'Role', 'RoleBinding']);
+    expect(objects.map(({ kind }) => kind)).toEqual([
+      'Role',
+      'RoleBinding',
+      'Role',
+      'RoleBinding',
+      'CustomResourceDefinition',
+      'CustomResourceDefinition',
+      'ValidatingAdmissionPolicy',
+      'ValidatingAdmissionPolicyBinding',
+      'Guard',
+    ]);
     expect(objects[3]).toMatchObject({
       metadata: { namespace: 'no' },
       subjects: [{ kind: 'Group', name: 'pathgate-default' }],
@@ -37,16 +42,14 @@ describe('pathgate rbac', () => {
   });
 
   it('adds three rights with --application-sets, in the served namespaces alone', async () => {
-    const rightsWith = async (...args: string[]) =>
-      (await printed('rbac', '--namespace', 'apps', ...args)).flatMap(({ metadata, rules = [] }) =>
-        rules.map(({ resources, verbs }) => `${metadata.namespace}: ${verbs} ${resources}`),
-      );
+    const rightsWith = async (...args: string[]) => rightsIn(await printed('--namespace', 'apps', ...args));
     const [without, withSets] = await Promise.all([rightsWith(), rightsWith('--application-sets')]);
     expect(withSets).toEqual([...without, 'apps: list,patch applicationsets', 'apps: watch applications']);
   });
 
-  it('lets only those who are on call write ConfigMaps, in Roles of their own', async () => {
-    const [role, binding] = await printed('rbac', '--on-call', '--group', 'sre');
+  it('lets only those who are on call write ConfigMaps, in Roles of their own, and repeats no other object', async () => {
+    const [role, binding, ...others] = await printed('--on-call', '--group', 'sre');
+    expect(others).toEqual([]);
     expect(role.rules).toContainEqual({
       apiGroups: [''],
       resources: ['configmaps'],
@@ -55,10 +58,9 @@ describe('pathgate rbac', () => {
     expect(binding).toMatchObject({ metadata: { name: 'pathgate-default:on-call' }, subjects: [{ name: 'sre' }] });
   });
 
-  it("runs as a stack's output gives it, with a ServiceAccount where the cluster is not EKS", async () => {
-    const [, ...args] = clusterCommand('rbac', { installation: 'prod', namespaces: ['argocd', 'team'] }).split(' ');
-    const objects = await printed(...args);
-    expect(objects.map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`)).toEqual([
+  it('adds a ServiceAccount with a token, for a cluster that is not EKS', async () => {
+    const objects = await printed('--installation', 'prod', '--namespace', 'argocd', 'team', '--service-account');
+    expect(objects.slice(0, 6).map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`)).toEqual([
       'ServiceAccount argocd/pathgate-prod',
       'Secret argocd/pathgate-prod-token',
       'Role argocd/pathgate-prod',
@@ -70,21 +72,21 @@ describe('pathgate rbac', () => {
   });
 
   it('quotes what Kubernetes, which reads YAML 1.1, would take for a flag or a number', async () => {
-    const { stdout } = await pathgate('rbac', '--namespace', 'no', '--user', '1_000');
+    const { stdout } = await exported('--namespace', 'no', '--user', '1_000');
     expect(stdout).toContain('namespace: "no"');
     expect(stdout).toContain('name: "1_000"');
   });
 
-  it('prints a JSON List, and binds a user', async () => {
-    const { kind, items } = JSON.parse((await pathgate('rbac', '--user', 'gate', '--json')).stdout);
-    expect([kind, items[1].subjects]).toMatchObject(['List', [{ kind: 'User', name: 'gate' }]]);
+  it('binds a user', async () => {
+    const [, binding] = await printed('--user', 'gate');
+    expect(binding.subjects).toMatchObject([{ kind: 'User', name: 'gate' }]);
   });
 
-  it('refuses two subjects, and a name that Kubernetes would', async () => {
-    await expect(pathgate('rbac', '--user', 'a', '--group', 'b')).rejects.toMatchObject({ code: 2, stdout: '' });
-    await expect(pathgate('rbac', '--installation', 'A_b')).rejects.toMatchObject({
-      stdout: '',
-      stderr: expect.stringContaining('--installation must be'),
-    });
+  it.each([
+    [['--user', 'a', '--group', 'b'], 2, 'cannot be used with'],
+    [['--installation', 'A_b'], 1, '--installation must be'],
+    [['--on-call'], 1, '--on-call needs --group or --user'],
+  ])('refuses %j', async (args, status, message) => {
+    expect(await exported(...args)).toEqual({ status, stdout: '', stderr: expect.stringContaining(message) });
   });
 });

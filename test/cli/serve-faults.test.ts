@@ -1,19 +1,20 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { statSync, truncateSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { LIMITS } from '../../lib/common/limits.js';
+import { openStateFolder } from '../../lib/hosts/serve/disk-table.js';
 import { eventually, range, scratch, scriptedServer } from '../hosts/support.js';
 import { PATHGATE, runPathgate } from '../rig/cli.js';
 import { deliver, WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { childEnvironment } from '../rig/environment.js';
 import { startServe } from '../rig/serve.js';
 
-// The built command, when its disk, its callers, its output or its rights fail it.
+// The built command, across restarts, and when its disk, its callers, its output or its rights fail it.
 
 const push = {
   ref: 'refs/heads/main',
@@ -23,10 +24,10 @@ const push = {
 };
 const EMPTY = [200, { items: [] }];
 
-async function scene(answer = (_request) => EMPTY) {
+async function scene(answer = (_request) => EMPTY, answerForGuard = (_request) => [404, {}]) {
   const dir = scratch();
   const { url, requests } = await scriptedServer((request) =>
-    request.url.includes('/guards/') ? [404, {}] : answer(request),
+    request.url.includes('/guards/') ? answerForGuard(request) : answer(request),
   );
   const kubeconfig = join(dir, 'kubeconfig');
   const config = {
@@ -48,7 +49,13 @@ async function scene(answer = (_request) => EMPTY) {
     state,
     run: (...args) => runPathgate([...args, '--state', state], { env }),
     async serve(options = {}) {
-      const serve = await startServe({ kubeconfig, github: { url, apiUrl: url }, state, ...options });
+      const serve = await startServe({
+        kubeconfig,
+        github: { url, apiUrl: url },
+        state,
+        hasDefaults: true,
+        ...options,
+      });
       onTestFinished(async () => void (await serve.stop()));
       return serve;
     },
@@ -90,19 +97,19 @@ const health = async (url: string) => {
 };
 
 describe('the state folder', () => {
-  it('when it is full has pushes answered 503 with the cure in the log, and serve goes on', async () => {
-    const { child, logs, ended, ready } = (await scene()).spawnServe(256);
-    const url = await ready();
-    const flood = () => Promise.all(range(100).map(() => deliver(`${url}/webhook`, push)));
-    const statuses = new Set<number>();
-    await eventually(async () => {
-      for (const { status } of await flood()) statuses.add(status);
-      expect(statuses).toContain(503);
-    });
-    expect([...statuses].filter((status) => status !== 202)).toEqual([503]);
+  it('when it fills up makes serve unhealthy with the cure in the log, and serve goes on', async () => {
+    const { spawnServe, state } = await scene();
+    const table = openStateFolder(state, expect.unreachable);
+    await table.put({ partition: 'filling', sort: '', version: 1, body: 'x'.repeat(300_000) });
+    await table.close();
+    // The file may not grow, and has no free page.
+    const { child, logs, ended } = spawnServe(statSync(join(state, 'table-v1.mdb')).size / 512);
     await eventually(() =>
       expect(logs.map(({ cause }) => cause).join()).toMatch(/cannot be written .* make room there/),
     );
+    const { url } = logs[0];
+    expect(await health(url)).toEqual({ status: 503, message: expect.stringContaining('full or damaged') });
+    expect((await deliver(`${url}/webhook`, push)).status).toBe(202);
     child.kill('SIGTERM');
     expect(await ended).toEqual({ status: 0, stderr: expect.not.stringMatching(/^\s+at /m) });
   });
@@ -116,20 +123,33 @@ describe('the state folder', () => {
     expect(await health(await spawnServe().ready())).toEqual({ status: 200, message: 'ok' });
   });
 
-  it('when its file is cut short makes serve unhealthy, and every command says what to do', async () => {
+  it('when its file is cut short makes serve unhealthy, until a restart sets the file aside', async () => {
     const { serve: start, state, run } = await scene();
     const serve = await start();
     const path = join(state, 'table-v1.mdb');
-    truncateSync(path, statSync(path).size / 2);
-    expect([(await serve.deliver(push)).status, (await health(serve.url)).status]).toEqual([503, 503]);
-    await serve.waitForLog(({ cause }) => /cut short while in use/.test(`${cause}`));
-    expect(await serve.stop()).toBe(0);
-
     truncateSync(path, 8192);
-    for (const args of [['serve', '--port', '0'], ['status'], ['pause']]) {
-      const stderr = expect.stringMatching(/^pathgate: \S+ is damaged: .* restore the file or delete it\. .*\n$/);
-      expect(await run(...args)).toMatchObject({ status: 1, stderr });
-    }
+    expect([(await serve.deliver(push)).status, (await health(serve.url)).status]).toEqual([202, 503]);
+    await serve.waitForLog(({ cause }) => /cut short while in use/.test(`${cause}`));
+    const stderr = expect.stringMatching(/^pathgate: \S+ is damaged: .* Restart "pathgate serve".*\n$/);
+    expect(await run('status')).toMatchObject({ status: 1, stderr });
+
+    await serve.restart();
+    expect(serve.logs().filter(({ message }) => /set aside/.test(message))).toMatchObject([{ level: 'warn' }]);
+    expect(existsSync(`${path}.damaged`)).toBe(true);
+    expect(await health(serve.url)).toEqual({ status: 200, message: 'ok' });
+  });
+
+  it('gives serve the messages that release 0d87c60 left in it', async () => {
+    const { serve: start, state, requests } = await scene(({ url }) => (url.endsWith('/cart') ? [503] : EMPTY));
+    const message = { v: 1, kind: 'decision', delivery: 'old', hops: 1, uid: 'u', app: 'argocd/cart', number: 3 };
+    const body = JSON.stringify({ v: 1, body: JSON.stringify(message), group: 'u', dueAt: 0, failures: 0 });
+    const table = openStateFolder(state, expect.unreachable);
+    await table.put({ partition: 'queue#decisions', sort: '1', version: 1, body });
+    await table.close();
+    await start();
+    await eventually(() =>
+      expect(requests.map(({ url }) => url)).toContainEqual(expect.stringMatching(/applications\/cart$/)),
+    );
   });
 });
 
@@ -166,6 +186,29 @@ describe('requests that stay open', () => {
 });
 
 describe('serve', () => {
+  it("sweeps after a person's command, and not after its own writes to the Guard", async () => {
+    let guard = { metadata: { namespace: 'argocd', name: 'default', uid: 'g', resourceVersion: '1' }, spec: { v: 1 } };
+    let reads = 0;
+    const { serve: start } = await scene(undefined, ({ method, body }) => {
+      if (method === 'PUT') guard = JSON.parse(body);
+      else reads++;
+      return [200, guard];
+    });
+    const serve = await start();
+    const sweeps = () => serve.logs().filter(({ message }) => message === 'sweep completed').length;
+    async function twoPolls() {
+      const enough = reads + 2;
+      await eventually(() => expect(reads).toBeGreaterThanOrEqual(enough));
+    }
+    await twoPolls();
+    expect([sweeps(), guard.spec.lastSweep]).toEqual([1, expect.any(Object)]);
+
+    guard.spec.steeredAt = 1;
+    await eventually(() => expect(sweeps()).toBe(2));
+    await twoPolls();
+    expect(sweeps()).toBe(2);
+  });
+
   it('fails when its standard output is closed', async () => {
     const { child, ended, ready } = (await scene()).spawnServe();
     const url = await ready();

@@ -15,7 +15,10 @@ import { waitUntil } from '../rig/wait.js';
 const dir = mkdtempSync(join(tmpdir(), 'pathgate-serve-test-'));
 const kubeconfig = join(dir, 'kubeconfig');
 let clusterIsUp = false;
-const cluster = createServer((_, response) => response.writeHead(clusterIsUp ? 200 : 503).end('{"items":[]}'));
+const cluster = createServer(({ url }, response) => {
+  if (!clusterIsUp) response.writeHead(503).end();
+  else response.writeHead(url.includes('/guards/') ? 404 : 200).end('{"items":[]}');
+});
 let serve = null;
 
 const push = {
@@ -37,7 +40,14 @@ beforeAll(async () => {
   };
   writeFileSync(kubeconfig, JSON.stringify(config));
   const env = { GITHUB_WEBHOOK_SECRET_PREVIOUS: 'the-old-secret' };
-  serve = await startServe({ kubeconfig, github: { url, apiUrl: url }, sweepInterval: 0.2, waitForHealth: false, env });
+  serve = await startServe({
+    kubeconfig,
+    github: { url, apiUrl: url },
+    sweepInterval: 0.2,
+    waitForHealth: false,
+    hasDefaults: true,
+    env,
+  });
 });
 
 afterAll(async () => {
@@ -74,8 +84,15 @@ describe('serve', () => {
   it.each([
     ['there is no secret', () => ['--port', '0'], { GITHUB_WEBHOOK_SECRET: '' }, 2, /GITHUB_WEBHOOK_SECRET is not set/],
     ['an option is wrong', () => ['--sweep-interval', 'often'], {}, 2, /Give a number/],
+    ['the default mode is pin', () => ['--default-mode', 'pin'], {}, 2, /Leave it out for guard, and see CHANGELOG.md/],
     ['the port is taken', () => ['--port', new URL(serve.url).port], {}, 1, /Choose another --port/],
-    ['the state folder is in use', () => ['--port', '0', '--state', serve.state], {}, 1, /state/],
+    [
+      'the state folder is in use',
+      () => ['--port', '0', '--state', serve.state],
+      {},
+      1,
+      /Another "pathgate serve" is using/,
+    ],
   ])('does not start when %s', async (_, args, env, status, message) => {
     const result = await runPathgate(['serve', ...args()], {
       env: { KUBECONFIG: kubeconfig, GITHUB_WEBHOOK_SECRET: 'x', ...env },

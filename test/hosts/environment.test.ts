@@ -12,8 +12,8 @@ it('gives the defaults for unset and blank variables', () => {
 it('reads back every setting that was written', () => {
   const settings = {
     installation: 'prod-eu',
-    defaultMode: 'pin',
-    defaultPaths: 'auto',
+    defaultMode: 'refresh',
+    defaultPaths: 'annotation',
     defaultOnDrift: 'hold',
     namespaces: ['argocd', 'team-a'],
     argocdNamespace: 'gitops',
@@ -51,6 +51,12 @@ it('reports every wrong variable at once, by name, and repeats no password', () 
   expect(read).toThrow(InputError);
   for (const variable of Object.keys(env)) expect(read).toThrow(variable);
   expect(read).not.toThrow('hunter2');
+});
+
+it.each(['pin', 'sync'])('refuses the default mode %s with the cure', (mode) => {
+  expect(() => settingsFromEnvironment({ PATHGATE_DEFAULT_MODE: mode })).toThrow(
+    /^PATHGATE_DEFAULT_MODE is "\w+", but must be guard, refresh or off\. Leave it out for guard, and see CHANGELOG\.md/,
+  );
 });
 
 it.each([

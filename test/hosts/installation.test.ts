@@ -2,6 +2,8 @@ import { devNull } from 'node:os';
 import { CreateTableCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
 import { InputError } from '../../lib/common/errors.js';
+import { dynamoTable } from '../../lib/hosts/aws/dynamo-table.js';
+import { openTable } from '../../lib/hosts/aws/installation.js';
 import { startAws } from '../rig/lambda-aws.js';
 import { offlineAws } from '../rig/lambda-template.js';
 
@@ -31,28 +33,18 @@ beforeEach(() => {
 afterEach(() => vi.unstubAllEnvs());
 
 describe('opening an installation', () => {
-  it('finds its table and its queues by name', async () => {
-    const url = await aws.sqs.createQueue('pathgate-prod-decisions.fifo');
-    const { table, queues } = await openInstallation({ installation: 'prod' });
-    await table.put(item);
-    await queues?.decisions.send([{ body: 'look', group: 'cart' }]);
-    expect(await aws.sqs.receive(url)).toMatchObject([{ body: 'look' }]);
-
-    const byTable = await openInstallation({ installation: 'default', table: 'pathgate-prod' });
-    expect(await byTable.table.get(item)).toEqual(item);
-    expect(byTable.queues).toBeUndefined();
-  });
-
-  it('needs no rights in SQS until something is sent', async () => {
-    denied = /^sqs:/;
-    const { queues } = await openInstallation({ installation: 'prod' });
-    await expect(queues?.waits.send([{ body: 'look' }])).rejects.toThrow('pathgate-prod-waits');
+  it('finds its table by either name, and reads it with no right but to read that table', async () => {
+    await dynamoTable(aws.dynamo.client, 'pathgate-prod').put(item);
+    denied = /^(?!dynamodb:(?:DescribeTable|GetItem)$)/;
+    for (const options of [{ installation: 'prod' }, { installation: 'default', table: 'pathgate-prod' }]) {
+      expect(await (await openTable(options)).get(item)).toEqual(item);
+    }
   });
 
   it('takes the region from AWS_DEFAULT_REGION too', async () => {
     vi.stubEnv('AWS_REGION', undefined);
     vi.stubEnv('AWS_DEFAULT_REGION', 'eu-west-1');
-    await expect(openInstallation({ installation: 'test' })).rejects.toThrow('in eu-west-1');
+    await expect(openTable({ installation: 'test' })).rejects.toThrow('in eu-west-1');
   });
 
   it.each([
@@ -64,13 +56,13 @@ describe('opening an installation', () => {
     [{ installation: 'prod' }, ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'], 'No AWS credentials were found'],
   ])('explains %j without %j', async (options, unset, message) => {
     for (const name of unset) vi.stubEnv(name, undefined);
-    const error = await openInstallation(options).catch((thrown) => thrown);
+    const error = await openTable(options).catch((thrown) => thrown);
     expect(error).toBeInstanceOf(InputError);
     expect(error.message).toContain(message);
   });
 
   it("says where an operator's rights are listed", async () => {
     denied = /^dynamodb:/;
-    await expect(openInstallation({ installation: 'prod' })).rejects.toThrow('docs/security.md');
+    await expect(openTable({ installation: 'prod' })).rejects.toThrow('docs/deployment.md');
   });
 });

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { sqsDeadLetters, sqsQueue } from '../../lib/hosts/aws/sqs-queue.js';
-import { memoryTable } from '../../lib/hosts/memory/table.js';
+import { embeddedQueues } from '../../lib/hosts/serve/queues.js';
 import { startSqs } from '../rig/aws.js';
 import { eventually, range } from './support.js';
 
@@ -19,7 +19,7 @@ async function drain(url) {
   return bodies;
 }
 
-/** `take` handles all that a queue has ready; `takeDead` gives its dead letters. */
+/** `take` handles all that a queue has ready. */
 const forms = {
   async SQS() {
     const { urls, deadLetterUrls } = await sqs.createQueues();
@@ -31,7 +31,7 @@ const forms = {
     };
   },
   async embedded() {
-    const embedded = await openEmbeddedQueues(memoryTable(), { log: console });
+    const embedded = embeddedQueues(console);
     onTestFinished(() => embedded.stop());
     const seen = { pushes: [], decisions: [], waits: [] };
     const record = async (batch) => {
@@ -40,7 +40,7 @@ const forms = {
     };
     embedded.consume(Object.keys(seen), record, { concurrency: 4, batchSize: 10 });
     const take = (name) => embedded.idle([name]).then(() => seen[name].splice(0));
-    return { ...embedded, take, takeDead: (name) => embedded.redrive().then(() => take(name)) };
+    return { ...embedded, take };
   },
 };
 
@@ -87,10 +87,11 @@ describe.each(Object.keys(forms))('%s queues', (form) => {
       expect(seen.toSorted()).toEqual(['now', 'soon']);
     });
   });
+});
 
-  it.each(['decisions', 'waits'])('bury a message among the dead letters of %s', async (queue) => {
-    await rig.deadLetters.bury({ id: 'id-1', body: 'poison', queue });
-    expect(await rig.take(queue)).toEqual([]);
-    expect(await rig.takeDead(queue)).toEqual(['poison']);
-  });
+it.each(['decisions', 'waits'])('SQS buries a message among the dead letters of %s', async (queue) => {
+  const rig = await forms.SQS();
+  await rig.deadLetters.bury({ id: 'id-1', body: 'poison', queue });
+  expect(await rig.take(queue)).toEqual([]);
+  expect(await rig.takeDead(queue)).toEqual(['poison']);
 });

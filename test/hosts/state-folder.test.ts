@@ -1,68 +1,52 @@
 import { existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { openStateFolder } from '../../lib/hosts/serve/disk-table.js';
 import { lockState } from '../../lib/hosts/serve/state-lock.js';
 import { otherProcess, range, scratch } from './support.js';
 
 const key = { partition: 'p', sort: 'count' };
 
-function opened(dir, options) {
-  const table = openDiskTable(dir, options);
+/** As `serve` opens it. */
+function opened(dir, onDamage = expect.unreachable) {
+  const table = openStateFolder(dir, onDamage);
   onTestFinished(() => table.close());
   return table;
 }
 
 describe('the disk table', () => {
-  it('keeps every acknowledged write of a process that is killed while writing', async () => {
+  it('can be read while another process writes, and loses nothing when that is killed', async () => {
     const dir = scratch();
     const writer = otherProcess(
       'disk-table.ts',
-      `const table = adapter.openDiskTable(${JSON.stringify(dir)});
+      `const table = lib.openStateFolder(${JSON.stringify(dir)}, () => {});
        for (let n = 1; ; n++) {
          await table.put({ partition: 'p', sort: String(n), version: 1, body: '' }, 0);
          console.log(n);
+         await new Promise((resolve) => setTimeout(resolve, 1));
        }`,
     );
-    for (const _ of range(50)) await writer.nextLine();
+    await writer.nextLine();
+    const reader = openStateFolder(dir);
+    onTestFinished(() => reader.close());
+    for (const _ of range(49)) await writer.nextLine();
+    expect((await reader.query('p')).length).toBeGreaterThanOrEqual(50);
     await writer.kill();
     let acknowledged = 50;
     while (await writer.nextLine()) acknowledged++;
-    const table = opened(dir, { mustExist: true });
-    expect((await table.query('p')).length).toBeGreaterThanOrEqual(acknowledged);
-    expect(await table.put({ ...key, version: 1, body: '' }, 0)).toBe(true);
-  });
-
-  it('loses no conditional increment among several processes', async () => {
-    const dir = scratch();
-    const table = opened(dir);
-    const counters = range(2).map((n) =>
-      otherProcess(
-        'disk-table.ts',
-        `const table = adapter.openDiskTable(${JSON.stringify(dir)});
-         const key = ${JSON.stringify(key)};
-         await table.put({ partition: 'ready', sort: '${n}', version: 1, body: '' });
-         while ((await table.query('ready')).length < 2);
-         for (let done = 0; done < 100; ) {
-           const version = (await table.get(key))?.version ?? 0;
-           if (await table.put({ ...key, version: version + 1, body: '' }, version)) done++;
-         }
-         console.log('done');`,
-      ),
-    );
-    for (const counter of counters) expect(await counter.nextLine()).toBe('done');
-    expect((await table.get(key)).version).toBe(200);
+    expect((await reader.query('p')).length).toBeGreaterThanOrEqual(acknowledged);
   });
 
   // An open in one process would undo a commit that another makes at that moment.
-  it.each(['open', 'commit'])("waits with each %s for another process's turn, which a kill ends", async (step) => {
+  it.each(['open', 'commit'])('waits with each %s for the mutex, which a killed process lets go', async (step) => {
     const dir = scratch();
     const table = opened(dir);
-    const [turns, ended] = ['turns.mdb', 'ended'].map((name) => join(dir, name));
+    const [mutex, ended] = ['turns.mdb', 'ended'].map((name) => join(dir, name));
     const other = otherProcess(
-      'turns.ts',
+      'state-file.ts',
       `const { writeFileSync, writeSync } = await import('node:fs');
-       adapter.openTurns(${JSON.stringify(turns)}).take(() => {
-         writeSync(1, 'in turn\\n');
+       lib.openMutex(${JSON.stringify(mutex)}).hold(() => {
+         writeSync(1, 'held\\n');
          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500);
          writeFileSync(${JSON.stringify(ended)}, '');
          process.kill(process.pid, 'SIGKILL');
@@ -74,13 +58,13 @@ describe('the disk table', () => {
     expect(existsSync(ended)).toBe(true);
   });
 
-  it('does not blame the table for a damaged lock', async () => {
+  it('keeps the table when only the file of the mutex is damaged', async () => {
     const dir = scratch();
-    await openDiskTable(dir).close();
+    const table = openStateFolder(dir, expect.unreachable);
+    await table.put({ ...key, version: 1, body: '' });
+    await table.close();
     writeFileSync(join(dir, 'turns.mdb'), 'not a database');
-    expect(() => openDiskTable(dir)).toThrow(/turns.mdb cannot be opened .* delete it/);
-    rmSync(join(dir, 'turns.mdb'));
-    expect(await opened(dir).query('p')).toEqual([]);
+    expect(await opened(dir).query('p')).toHaveLength(1);
   });
 
   it('removes only what has expired', async () => {
@@ -94,18 +78,20 @@ describe('the disk table', () => {
 
   it('explains a folder that is missing, a file, or damaged', () => {
     const dir = scratch();
-    expect(() => openDiskTable(join(dir, 'typo'), { mustExist: true })).toThrow(/typo holds no pathgate state/);
+    expect(() => openStateFolder(join(dir, 'typo'))).toThrow(/typo holds no pathgate state/);
     expect(existsSync(join(dir, 'typo'))).toBe(false);
-    writeFileSync(join(dir, 'table-v1.mdb'), 'not a database');
-    expect(() => openDiskTable(join(dir, 'table-v1.mdb'))).toThrow(/writable folder/);
-    expect(() => openDiskTable(dir)).toThrow(/is damaged/);
+    const path = join(dir, 'table-v1.mdb');
+    writeFileSync(path, 'not a database');
+    expect(() => opened(path)).toThrow(/writable folder/);
+    expect(() => openStateFolder(dir)).toThrow(/table-v1.mdb is damaged: .* Restart "pathgate serve"/);
+    expect(readFileSync(path, 'utf8')).toBe('not a database');
   });
 });
 
 describe('a damaged file', () => {
   async function filled() {
     const dir = scratch();
-    const table = openDiskTable(dir);
+    const table = openStateFolder(dir, expect.unreachable);
     for (const n of range(60)) await table.put({ ...key, sort: `${n}`, version: 1, body: 'x'.repeat(n * 150) });
     return { dir, table, path: join(dir, 'table-v1.mdb') };
   }
@@ -120,13 +106,17 @@ describe('a damaged file', () => {
       'zeroed inside one item',
       (bytes) => bytes.fill(0, bytes.indexOf('x'.repeat(8800)), bytes.indexOf('x'.repeat(8800)) + 9),
     ],
-  ])('that is %s is refused with the cure, and left as it is', async (_, spoil) => {
+  ])('that is %s is set aside with one warning, and a new one begun', async (_, spoil) => {
     const { dir, table, path } = await filled();
     await table.close();
     const spoilt = spoil(readFileSync(path));
     writeFileSync(path, spoilt);
-    expect(() => openDiskTable(dir)).toThrow(/table-v1.mdb is damaged: .* restore the file or delete it/);
-    expect(readFileSync(path).equals(spoilt)).toBe(true);
+    const causes = [];
+    const fresh = opened(dir, (cause) => causes.push(cause));
+    expect(causes).toHaveLength(1);
+    expect(readFileSync(`${path}.damaged`).equals(spoilt)).toBe(true);
+    expect(await fresh.query('p')).toEqual([]);
+    expect(await fresh.put({ ...key, version: 1, body: '' }, 0)).toBe(true);
   });
 
   it.each([
@@ -158,10 +148,7 @@ describe.each([
 
   it('is free as soon as its holder is killed', async () => {
     const dir = join(scratch(), name);
-    const holder = otherProcess(
-      'state-lock.ts',
-      `await adapter.lockState(${JSON.stringify(dir)}); console.log('held');`,
-    );
+    const holder = otherProcess('state-lock.ts', `await lib.lockState(${JSON.stringify(dir)}); console.log('held');`);
     expect(await holder.nextLine()).toBe('held');
     await expect(lockState(dir)).rejects.toThrow(/Another/);
     await holder.kill();

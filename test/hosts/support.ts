@@ -44,10 +44,10 @@ export async function scriptedServer(answer) {
   return { url: `http://127.0.0.1:${server.address().port}`, requests };
 }
 
-/** Runs code in another process, with the exports of one of the embedded adapters as `adapter`. */
+/** Runs code in another process, with the exports of a file in lib/hosts/serve as `lib`. */
 export function otherProcess(file, code) {
-  const module = new URL(`../../lib/adapters/embedded/${file}`, import.meta.url).href;
-  const source = `const adapter = await import(${JSON.stringify(module)}); setInterval(() => {}, 1000); ${code}`;
+  const module = new URL(`../../lib/hosts/serve/${file}`, import.meta.url).href;
+  const source = `const lib = await import(${JSON.stringify(module)}); setInterval(() => {}, 1000); ${code}`;
   const child = spawn(process.execPath, ['--import', 'tsx', '--input-type=module', '--eval', source], {
     stdio: ['ignore', 'pipe', 'inherit'],
   });

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished }
 import { LimitError } from '../../lib/common/errors.js';
 import { dynamoTable } from '../../lib/hosts/aws/dynamo-table.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
+import { openStateFolder } from '../../lib/hosts/serve/disk-table.js';
 import { startDynamo } from '../rig/aws.js';
 import { range, scratch } from './support.js';
 
@@ -14,7 +15,7 @@ afterAll(() => dynamo.stop());
 const forms = {
   memory: memoryTable,
   disk() {
-    const table = openDiskTable(scratch());
+    const table = openStateFolder(scratch(), expect.unreachable);
     onTestFinished(() => table.close());
     return table;
   },

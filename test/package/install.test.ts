@@ -35,7 +35,7 @@ const app = new App({ outdir: 'cdk.out' });
 new Pathgate(new Stack(app, 'Gate'), 'Pathgate', {
   cluster: ClusterAccess.eks('prod'),
   github: GitHubAccess.app({ appId: 123456 }),
-  defaultMode: 'pin',
+  defaultMode: 'refresh',
 });
 app.synth();
 `;
@@ -149,7 +149,7 @@ describe.each(origins)('installed from %s', (name, formats, source) => {
     }
     const app = format === 'ESM' ? 'app.m' : 'app.c';
     const wrongMode =
-      "// @ts-expect-error\nexport const wrong = () => new Pathgate(app, 'Wrong', { defaultMode: 'pinned' });\n";
+      "// @ts-expect-error\nexport const wrong = () => new Pathgate(app, 'Wrong', { defaultMode: 'pin' });\n";
     writeFileSync(join(project, `${app}ts`), IMPORTS + CDK_APP + wrongMode);
     await inDir(
       project,

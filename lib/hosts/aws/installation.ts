@@ -21,7 +21,7 @@ function asInputError(error: unknown, subject: string): InputError | undefined {
     return new InputError(`AWS refused your credentials (${messageOf(error)}). Sign in again.`);
   }
   if (name === 'AccessDeniedException') {
-    return new InputError(`You lack an operator's rights, which docs/security.md lists: ${messageOf(error)}`);
+    return new InputError(`You lack an operator's rights, which docs/deployment.md lists: ${messageOf(error)}`);
   }
   return undefined;
 }

@@ -1,3 +1,5 @@
+// The order in which `serve` hands out a queue's messages, so that no push waits behind slow work.
+
 import { Line, memoize } from '../../common/collections.js';
 import type { ReceivedMessage } from '../../common/ports.js';
 import { isBackground, parseMessage } from '../../gate/messages.js';
@@ -8,12 +10,13 @@ export interface Queued extends ReceivedMessage {
 
 export type Batch = [Queued, ...Queued[]];
 
-/** The order in which one queue's due messages are handed out. It knows nothing of time. */
+/** The messages of one queue that are due. */
 export interface Backlog {
   add(message: Queued): void;
   hasReady(): boolean;
   /** `slots`: how many batches the consumer handles at once. */
   take(size: number, slots: number): Batch | undefined;
+  /** Says that the batch has been handled. */
   release(batch: Batch): void;
 }
 
@@ -27,31 +30,32 @@ export function standardBacklog(): Backlog {
   };
 }
 
-/** Message groups that share one turn and some of the slots, so that they cannot crowd the others out. */
+/** Message groups that count as one in the round-robin, and may fill only some of the slots. */
 interface Share {
   name: string;
   /** How many of a consumer's slots it may fill. */
   most(slots: number): number;
 }
 
-interface Waiting extends Share {
-  turns: Line<Group>;
-  out: number;
+interface ActiveShare extends Share {
+  /** Its groups that have messages and no batch in flight. */
+  ready: Line<Group>;
+  inFlight: number;
 }
 
 interface Group {
   line: Line<Queued>;
-  share: Waiting;
+  share: ActiveShare;
 }
 
-/** One batch at a time for a group. Shares take turns, and so do the groups of each. */
+/** One batch at a time for a group. It goes round the shares, and within each round its groups. */
 export function fifoBacklog(): Backlog {
-  /** Both hold those that are waiting their turn or have a batch out. */
+  // Both maps hold only what has messages or a batch in flight.
   const groups = new Map<string | undefined, Group>();
-  const shares = new Map<string, Waiting>();
+  const shares = new Map<string, ActiveShare>();
 
-  function next(slots: number): Waiting | undefined {
-    for (const share of shares.values()) if (share.turns.length > 0 && share.out < share.most(slots)) return share;
+  function next(slots: number): ActiveShare | undefined {
+    for (const share of shares.values()) if (share.ready.length > 0 && share.inFlight < share.most(slots)) return share;
     return undefined;
   }
 
@@ -59,9 +63,9 @@ export function fifoBacklog(): Backlog {
     add(message) {
       const join = (): Group => {
         const own = shareOf(message);
-        const share = memoize(shares, own.name, () => ({ ...own, turns: new Line<Group>(), out: 0 }));
+        const share = memoize(shares, own.name, () => ({ ...own, ready: new Line<Group>(), inFlight: 0 }));
         const group = { line: new Line<Queued>(), share };
-        share.turns.push(group);
+        share.ready.push(group);
         return group;
       };
       memoize(groups, message.group, join).line.push(message);
@@ -69,9 +73,10 @@ export function fifoBacklog(): Backlog {
     hasReady: () => next(Number.POSITIVE_INFINITY) !== undefined,
     take(size, slots) {
       const share = next(slots);
-      const group = share?.turns.shift();
+      const group = share?.ready.shift();
       if (!share || !group) return undefined;
-      share.out++;
+      share.inFlight++;
+      // A Map keeps its order of insertion, so this sends the share to the back.
       shares.delete(share.name);
       shares.set(share.name, share);
       return takeBatch(group.line, size);
@@ -80,10 +85,10 @@ export function fifoBacklog(): Backlog {
       const group = groups.get(name);
       if (!group) return;
       const { line, share } = group;
-      share.out--;
-      if (line.length > 0) share.turns.push(group);
+      share.inFlight--;
+      if (line.length > 0) share.ready.push(group);
       else groups.delete(name);
-      if (share.out + share.turns.length === 0) shares.delete(share.name);
+      if (share.inFlight + share.ready.length === 0) shares.delete(share.name);
     },
   };
 }
@@ -95,7 +100,7 @@ function takeBatch(line: Line<Queued>, size: number): Batch | undefined {
 
 const EVERYONE: Share = { name: '', most: (slots) => slots };
 
-/** However many of the sweep's hints hang, pushes find room. And so they do beside another push whose patches hang. */
+/** The reconciles of one delivery leave a slot free, and the sweep's hints three quarters, in case they all hang. */
 function shareOf({ body }: Queued): Share {
   const message = parseMessage(body);
   if (message?.kind === 'reconcile') return { name: message.delivery, most: (slots) => Math.max(1, slots - 1) };

@@ -1,8 +1,10 @@
+// The table of `serve --state`: an LMDB file, which other commands can read while it runs.
+
 import { open, type RootDatabase } from 'lmdb';
 import { messageOf, UnavailableError } from '../../common/errors.js';
 import type { Item, Key, Table } from '../../common/ports.js';
 import { checkItem, checkKey } from '../table-limits.js';
-import { checkedStateFile, damaged, openTurns, type StateFile, unwritable } from './state-file.js';
+import { checkedStateFile, damaged, openMutex, type StateFile, unwritable } from './state-file.js';
 
 export interface DiskTable extends Table, Pick<GuardedDatabase, 'trouble' | 'close'> {
   /** Removes the items whose time has passed at `now` (epoch milliseconds), and counts them. */
@@ -13,9 +15,8 @@ export interface DiskTable extends Table, Pick<GuardedDatabase, 'trouble' | 'clo
 const BOUNDARY = Buffer.of(0xff);
 
 /**
- * A table in a folder, which several processes on one machine can use at once.
- * A write is flushed a moment after it resolves, so that a push does not wait for the disk. A power cut in that moment
- * can damage the file. With `onDamage`, such a file is set aside and a new one begun. Without, the folder must hold a table.
+ * It is a cache, so no write waits for the disk, and a power cut can damage the file.
+ * With `onDamage`, such a file is set aside and a new one begun. Without, the folder must hold a sound table.
  */
 export function openStateFolder(dir: string, onDamage?: (cause: string) => void): DiskTable {
   const { read, write, trouble, close } = guardedDatabase(checkedStateFile(dir, onDamage), dir);
@@ -83,9 +84,9 @@ function encode(key: Key): Buffer {
 type Database = RootDatabase<Item, Buffer>;
 
 /** LMDB, with every fault of the disk or the file as an `UnavailableError` that names the cure. */
-export interface GuardedDatabase {
+interface GuardedDatabase {
   read<T>(use: (db: Database) => T): T;
-  /** Resolves when it is committed, with the other writes of this turn of the event loop. */
+  /** Resolves when it is committed, together with the other writes of this tick. */
   write<T>(change: (db: Database) => T): Promise<T>;
   /** Why the state cannot be used now, if it cannot. */
   trouble(): string | undefined;
@@ -97,21 +98,14 @@ interface Pending {
   settle(error?: Error): void;
 }
 
-const FLUSH_AFTER_MS = 200;
-
-export function guardedDatabase(file: StateFile, dir: string): GuardedDatabase {
-  const turns = openTurns(file.turnsPath);
-  const db: Database = turns.take(() =>
+function guardedDatabase(file: StateFile, dir: string): GuardedDatabase {
+  const mutex = openMutex(file.mutexPath);
+  const db: Database = mutex.hold(() =>
     open({ path: file.path, noSubdir: true, noSync: true, keyEncoding: 'binary', encoding: 'json' }),
   );
-  // The library's types leave this method out.
-  const syncable = db as unknown as { sync(done: (error?: Error) => void): void };
   const pending: Pending[] = [];
-  let timer: NodeJS.Timeout | undefined;
-  let flushed = Promise.resolve();
   let corruption: string | undefined;
   let writeFailure: string | undefined;
-  let flushFailure: string | undefined;
 
   const damage = (): string | undefined => corruption ?? file.damage();
 
@@ -133,38 +127,24 @@ export function guardedDatabase(file: StateFile, dir: string): GuardedDatabase {
     }
   }
 
-  /** In this thread: when the library's own writer fails, it prints a stack and rejects a promise that nobody can catch. */
+  /** It is synchronous, because lmdb's own writer thread reports a full disk by a rejection that nobody can catch. */
   function commit(): void {
     const batch = pending.splice(0);
     if (batch.length === 0) return;
     let failure: Error | undefined;
     try {
       guarded(() =>
-        turns.take(() =>
+        mutex.hold(() =>
           db.transactionSync(() => {
             for (const { run } of batch) run();
           }),
         ),
       );
       writeFailure = undefined;
-      timer ??= setTimeout(flush, FLUSH_AFTER_MS).unref();
     } catch (error) {
       failure = error as Error;
     }
-    // Nobody else would hear of a flush that failed.
-    const trouble = flushFailure ?? damage();
-    for (const { settle } of batch) settle(failure ?? (trouble ? new UnavailableError(trouble) : undefined));
-  }
-
-  function flush(): Promise<void> {
-    if (!timer) return flushed;
-    clearTimeout(timer);
-    timer = undefined;
-    flushed = flushed.then(async () => {
-      const error = await new Promise<Error | undefined>((resolve) => syncable.sync(resolve));
-      flushFailure = error ? unwritable(dir, error.message) : undefined;
-    });
-    return flushed;
+    for (const { settle } of batch) settle(failure);
   }
 
   return {
@@ -185,12 +165,11 @@ export function guardedDatabase(file: StateFile, dir: string): GuardedDatabase {
           settle: (error) => (error ? reject(error) : resolve(result)),
         });
       }),
-    trouble: () => damage() ?? writeFailure ?? flushFailure,
+    trouble: () => damage() ?? writeFailure,
     async close() {
       commit();
-      await flush();
       await db.close();
-      await turns.close();
+      await mutex.close();
     },
   };
 }

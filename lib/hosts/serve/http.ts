@@ -1,3 +1,5 @@
+// The HTTP side of `serve`: the webhook and the health check.
+
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -63,37 +65,37 @@ const PIECE_BYTES = 512;
 const CROWDED = answer(503, 'too many large bodies are arriving at once; the next sweep will find the push');
 const CUT_SHORT = answer(400, 'the body was cut short');
 
-interface Held {
+interface Arriving {
   cost: number;
   end(result: Buffer | WebhookAnswer): void;
 }
 
-/** Nobody knows who sent a body until it is whole. When room runs out the largest goes, so a usual push still gets in. */
+/** A body's signature can be checked only once it is whole. When memory runs out the largest goes, so a usual push gets in. */
 export function bodyReader(mostBytes: number = LIMITS.heldBodyBytes): BodyReader {
-  const held = new Set<Held>();
+  const arriving = new Set<Arriving>();
   let total = 0;
 
   return (request) =>
     new Promise((resolve) => {
       const pieces: Buffer[] = [];
       let size = 0;
-      const body: Held = {
+      const body: Arriving = {
         cost: 0,
         end(result) {
-          if (held.delete(body)) total -= body.cost;
+          if (arriving.delete(body)) total -= body.cost;
           pieces.length = 0;
           resolve(result);
         },
       };
-      held.add(body);
+      arriving.add(body);
       request.on('data', (piece: Buffer) => {
-        if (!held.has(body)) return;
+        if (!arriving.has(body)) return;
         size += piece.length;
         if (size > LIMITS.bodyBytes) return body.end(TOO_LARGE);
         pieces.push(piece);
         body.cost += piece.length + PIECE_BYTES;
         total += piece.length + PIECE_BYTES;
-        while (total > mostBytes) [...held].reduce((a, b) => (b.cost > a.cost ? b : a)).end(CROWDED);
+        while (total > mostBytes) [...arriving].reduce((a, b) => (b.cost > a.cost ? b : a)).end(CROWDED);
       });
       request.on('end', () => body.end(Buffer.concat(pieces))).on('error', () => body.end(CUT_SHORT));
     });

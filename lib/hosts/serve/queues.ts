@@ -1,9 +1,17 @@
-// The queues of `serve`. They are in memory, since each message only says where to look, and the sweep looks everywhere.
+// The queues of `serve`. They are in memory, since the sweep after a restart finds whatever was lost.
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { messageOf } from '../../common/errors.js';
-import type { BatchHandler, DeadLetters, Log, Queue, QueueName, Queues, Table } from '../../common/ports.js';
+import type {
+  BatchHandler,
+  DeadLetters,
+  Log,
+  OutgoingMessage,
+  Queue,
+  QueueName,
+  Queues,
+  Table,
+} from '../../common/ports.js';
 import { decodeBody } from '../../gate/table/collection.js';
 import { type Backlog, type Batch, fifoBacklog, standardBacklog } from './backlog.js';
 
@@ -37,26 +45,31 @@ export function embeddedQueues(log: Log): EmbeddedQueues {
     for (const watcher of watchers) watcher();
   }
 
-  const queueOf = (queue: QueueName): Queue => ({
-    async send(messages) {
-      for (const { body, group, delaySeconds } of messages) {
-        const add = (): void => backlogs[queue].add({ id: String(++sent), queue, body, group });
-        if (delaySeconds)
-          void sleep(delaySeconds * 1000, undefined, { ref: false })
-            .then(add)
-            .then(wake);
-        else add();
-      }
+  function queueOf(queue: QueueName): Queue {
+    function add({ body, group }: OutgoingMessage): void {
+      backlogs[queue].add({ id: String(++sent), queue, body, group });
+    }
+    function addLate(message: OutgoingMessage): void {
+      add(message);
       wake();
-    },
-  });
+    }
+    return {
+      async send(messages) {
+        for (const message of messages) {
+          if (message.delaySeconds) setTimeout(addLate, message.delaySeconds * 1000, message).unref();
+          else add(message);
+        }
+        wake();
+      },
+    };
+  }
 
   const consume: EmbeddedQueues['consume'] = (names, handler, { concurrency, batchSize }) => {
     let running = 0;
 
     async function deliver(batch: Batch): Promise<void> {
       const { queue } = batch[0];
-      await handler(batch).catch((error: unknown) => log.error('A batch failed', { queue, error: messageOf(error) }));
+      await handler(batch).catch((error: unknown) => log.error('a batch failed', { queue, cause: messageOf(error) }));
       backlogs[queue].release(batch);
       running--;
       inFlight[queue]--;
@@ -70,7 +83,7 @@ export function embeddedQueues(log: Log): EmbeddedQueues {
           if (!batch) break;
           running++;
           inFlight[name]++;
-          // A turn of the event loop between batches lets the sender answer its caller, and keeps timers running.
+          // Yielding between batches lets the sender answer its caller, and keeps timers running.
           setImmediate(deliver, batch);
         }
       }
@@ -99,7 +112,7 @@ export function embeddedQueues(log: Log): EmbeddedQueues {
       waits: queueOf('waits'),
       previews: queueOf('previews'),
     },
-    // The dispatcher has logged the cause, and the next sweep sends the message's like again.
+    // The dispatcher has logged the cause, and the next sweep tries the same work again.
     deadLetters: { bury: async () => undefined },
     consume,
     idle,
@@ -110,14 +123,12 @@ export function embeddedQueues(log: Log): EmbeddedQueues {
   };
 }
 
-/** Release 0d87c60 kept its queues in the table. Its dead letters there expire by themselves. */
+/** Moves into the queues what release 0d87c60 left in the table. Its dead letters there expire by themselves. */
 export async function takeFormerMessages(table: Table, queues: Queues): Promise<void> {
   const stored = z.object({ v: z.literal(1), body: z.string(), group: z.string().optional() });
   for (const name of QUEUE_NAMES) {
-    for (const item of await table.query(`queue#${name}`)) {
-      const { value } = decodeBody(item.body, stored);
-      if (value) await queues[name]?.send([value]);
-      await table.delete(item);
-    }
+    const items = await table.query(`queue#${name}`);
+    await queues[name]?.send(items.flatMap(({ body }) => decodeBody(body, stored).value ?? []));
+    await Promise.all(items.map((item) => table.delete(item)));
   }
 }

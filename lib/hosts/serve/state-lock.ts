@@ -1,3 +1,5 @@
+// Keeps a second `serve` out of a state folder. Each would take the other's Applications for deleted, and drop their caches.
+
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdir, mkdtemp, readdir, realpath, rm, symlink } from 'node:fs/promises';
