@@ -1,6 +1,5 @@
 import { inspect } from 'node:util';
 import { ensureBuilt } from '../test/rig/lambda-template.js';
-import { measureArgoWork } from './parts/argo-work.js';
 import { measureAuto } from './parts/auto.js';
 import { measureBurst } from './parts/burst.js';
 import { measureColdImport } from './parts/cold-import.js';
@@ -19,7 +18,6 @@ import { startFleet } from './scene/fleet.js';
 import { type Scene, sceneOf } from './scene/scene.js';
 import type { Part, Settings } from './settings.js';
 
-const ARGO_WORK_SIZE = 200;
 /** Parts that run at one size take the largest up to this. */
 const MIDDLE_SIZE = 1000;
 
@@ -117,8 +115,6 @@ export async function measure(settings: Settings): Promise<string[]> {
 
   await attempt('cold-import', 0, () => measureColdImport(settings));
   for (const size of sizes.slice(-2)) await attempt('commands', size, () => measureCommands(size, settings));
-  const argoSize = Math.min(ARGO_WORK_SIZE, Math.max(...sizes));
-  await attempt('argo-work', argoSize, () => measureArgoWork(argoSize));
   await measureOnStandIn(settings, attempt);
   await measureOnFleet(settings, attempt);
   return failed;

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { InputError } from '../lib/common/errors.js';
 import { run } from '../test/rig/lambda-template.js';
 import { ARGO_VERSIONS, CLUSTER_TOOL, ensureTool } from '../test/rig/tools.js';
-import type { ArgoWork } from './parts/argo-work.js';
 import type { Auto } from './parts/auto.js';
 import type { Burst } from './parts/burst.js';
 import type { ColdImport } from './parts/cold-import.js';
@@ -21,7 +20,6 @@ import type { Part } from './settings.js';
 export interface Figures {
   'cold-import': ColdImport;
   commands: Commands;
-  'argo-work': ArgoWork;
   'round-trips': RoundTrips;
   'idle-sweep': IdleSweep;
   neighbours: Beside;

@@ -8,7 +8,6 @@ import { CASES } from './parts/neighbours/cases.js';
 export const PARTS = [
   'cold-import',
   'commands',
-  'argo-work',
   'round-trips',
   'idle-sweep',
   'neighbours',
@@ -69,7 +68,7 @@ export function readSettings(): Settings {
     .option('--deliveries <n>', 'how many make the burst', count, 1000)
     .option('--results <file>', 'where results are merged', join(ROOT, 'bench/results.json'))
     .option('--report', 'measure nothing; write the results into the pages and the chart')
-    .option('--into <dir>', 'where --report finds docs/performance.md and bench/README.md', ROOT)
+    .option('--into <dir>', 'where --report finds docs/performance.md and bench/RESULTS.md', ROOT)
     .parse()
     .opts<Settings>();
 }

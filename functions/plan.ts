@@ -1,7 +1,7 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { planContext } from '../lib/gate/context.js';
 import { handlePushes } from '../lib/gate/dispatch.js';
-import { pacedTable } from '../lib/hosts/aws/dynamo-table.js';
+import { pacedTable } from '../lib/hosts/aws/paced-table.js';
 import { lambdaGitHub } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
 import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';

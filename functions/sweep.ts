@@ -3,7 +3,7 @@ import { VARIABLES } from '../lib/common/names.js';
 import { baseContext } from '../lib/gate/context.js';
 import { kubernetesEvents } from '../lib/gate/kubernetes-events.js';
 import { sweep } from '../lib/gate/sweep.js';
-import { pacedTable } from '../lib/hosts/aws/dynamo-table.js';
+import { pacedTable } from '../lib/hosts/aws/paced-table.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 import { lambdaHandler, lambdaTelemetry, requiredVariable } from '../lib/hosts/lambda/handler.js';
 import { lambdaWorker } from '../lib/hosts/lambda/worker.js';

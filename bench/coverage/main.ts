@@ -1,4 +1,4 @@
-// Holds the Applications that the checks see against the real controller and Helm. docs/generated.md has the method.
+// Holds the Applications that the checks see against the real controller and Helm. bench/README.md has the method.
 import { readFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { Command } from 'commander';

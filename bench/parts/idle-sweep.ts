@@ -26,7 +26,7 @@ async function callsOfSweep({ origin }: StandInFleet, side: LambdaSide): Promise
   const start = now();
   await side.sweep();
   const calls = (await origin.arrivalsAfter(start)).length;
-  if (calls === 0) throw new Error('The sweep did not look at the repository.');
+  if (calls === 0) throw new Error('The sweep did not read the repository.');
   return { calls, charged: (await origin.takeCalls()).filter(({ status }) => status !== 304).length };
 }
 

@@ -40,10 +40,6 @@ function verdicts(results: Results): [string, Verdict][] {
       ),
     ],
     [
-      'Mode `pin`: no manifest, fetch or sync after an unrelated commit',
-      every(at('argo-work', 200), ({ pinned }) => pinned.manifests + pinned.fetches + pinned.syncs === 0),
-    ],
-    [
       'Sweep and plan among 10,000: under 512 MB each',
       every(at('counts', 10_000), ({ peakMegabytes: { sweep = 0, plan = 0 } }) => Math.max(sweep, plan) < 512),
     ],

@@ -24,15 +24,19 @@ type Section = keyof typeof SECTIONS;
 
 /** The manual has what a user needs, and the benchmark's own page has the rest. */
 const PAGES: Record<string, Section[]> = {
-  'docs/performance.md': ['machine', 'targets', 'latency', 'shared', 'variations', 'functions', 'cost', 'limits'],
-  'bench/README.md': [
+  'docs/performance.md': ['machine', 'latency', 'cost'],
+  'bench/RESULTS.md': [
+    'targets',
+    'shared',
+    'variations',
+    'functions',
+    'limits',
     'neighbours',
     'partitions',
     'queues',
     'growth',
     'counts',
     'auto',
-    'argo-work',
     'burst',
     'cold-import',
     'commands',

@@ -1,4 +1,3 @@
-import type { Work } from '../parts/argo-work.js';
 import { AT_ONCE } from '../parts/burst.js';
 import type { Calls } from '../parts/counts.js';
 import { FACTOR } from '../parts/growth/measure.js';
@@ -123,28 +122,6 @@ function auto(results: Results): string {
   return `${table(['event', 'paths', ...CALL_HEADERS], rows)}\n\n${summary}`;
 }
 
-function argoWork(results: Results): string {
-  const cells = (work: Work): Row => [
-    work.manifests,
-    work.fetches,
-    work.lsRemotes,
-    work.syncs,
-    duration(work.milliseconds),
-  ];
-  const rows = bySize(results, 'argo-work')
-    .slice(-1)
-    .flatMap(([size, work]) => [
-      ['an unrelated commit, Argo CD alone', size, ...cells(work.alone)],
-      ['an unrelated commit, mode `pin`', size, ...cells(work.pinned)],
-      ['a cold cache, all pinned to one commit', size, ...cells(work.coldOneCommit)],
-      ['a cold cache, each pinned to its own commit', size, ...cells(work.coldDistinctCommits)],
-    ]);
-  return table(
-    ['a poll after', 'Applications', 'manifests generated', 'fetches', '`ls-remote`', 'syncs', 'time'],
-    rows,
-  );
-}
-
 function burst(results: Results): string {
   const rows = bySize(results, 'burst').map(([size, { deliveries, accepted, p99, changed, lost, refReads }]) => [
     size,
@@ -183,7 +160,6 @@ export const TABLES = {
   growth,
   counts,
   auto,
-  'argo-work': argoWork,
   burst,
   'cold-import': coldImport,
   commands,

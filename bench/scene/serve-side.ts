@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { deliver } from '../../test/rig/deliveries.js';
 import { ROOT } from '../../test/rig/lambda-template.js';
 import { type Serve, startServe } from '../../test/rig/serve.js';
+import { REFRESH_VARIABLES } from '../../test/rig/settings.js';
 import { patiently } from '../support/wait.js';
 import type { Side, Surroundings } from './side.js';
 
@@ -11,7 +12,7 @@ export type ServeSide = Side & { serve: Serve };
 
 /** The built `pathgate serve`, with its state on disk, after its first sweep. No later one is scheduled. */
 export async function startServeSide({ github, kubeconfig }: Surroundings, args: string[] = []): Promise<ServeSide> {
-  const serve = await startServe({ kubeconfig, github, args, entry: [BUILT_COMMAND] });
+  const serve = await startServe({ kubeconfig, github, args, env: REFRESH_VARIABLES, entry: [BUILT_COMMAND] });
   // The rig finds the address in the log, which must not be read while the clock runs.
   const webhook = `${serve.url}/webhook`;
   return {

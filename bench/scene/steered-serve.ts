@@ -1,43 +1,60 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type AppCache, openDecision } from '../../lib/gate/table/cache.js';
 import { openStore } from '../../lib/gate/table/store.js';
+import { openStateFolder } from '../../lib/hosts/serve/disk-table.js';
 import { now } from '../support/clock.js';
-import { promptly } from '../support/wait.js';
+import { patiently, promptly } from '../support/wait.js';
 import { type ServeSide, startServeSide } from './serve-side.js';
-import type { Surroundings } from './side.js';
-import { lastSweepOf, recordsIn } from './stored.js';
+import type { StandInFleet } from './stand-in/fleet.js';
+import { cachesIn, lastSweepOf } from './stored.js';
 
-const QUEUES = ['pushes', 'decisions', 'waits'] as const;
+/** Longer than any call that is slowed on purpose. */
+const STILL_MS = 500;
+/** Of 10 ms each. Polling the Guard takes no more. */
+const IDLE_TICKS = 2;
 
-/** `serve`, watched and steered through its state folder, as the operator's commands do. */
+/** `serve`, watched through its state folder and steered through its Guard, as the operator's commands do. */
 export interface SteeredServe extends ServeSide {
-  /** Waits until no message is queued, delayed or being handled, and gives `now`. */
+  /** Waits until it is at rest with no decision open. Gives the `now` of its last table write or call to GitHub. */
   idle(): Promise<number>;
-  /** Has it sweep within half a second. Gives the function that waits for the end of that sweep. */
+  /** Has it sweep within a second. Gives the function that waits for the end of that sweep. */
   startSweep(): Promise<() => Promise<unknown>>;
   /** A sweep and all that it queues. Gives the `now` of their end. */
   sweep(): Promise<number>;
-  records(): Promise<AppRecord[]>;
+  caches(): Promise<AppCache[]>;
 }
 
-export async function startSteeredServe(surroundings: Surroundings, args?: string[]): Promise<SteeredServe> {
-  const side = await startServeSide(surroundings, args);
-  const table = openDiskTable(side.serve.state, { mustExist: true });
+function processorTicksOf(pid: number | undefined): number {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').replace(/.*\) /s, '').split(' ').slice(11);
+  return Number(user) + Number(system);
+}
+
+export async function startSteeredServe(fleet: StandInFleet, args?: string[]): Promise<SteeredServe> {
+  const side = await startServeSide(fleet, args);
+  const { state, pid } = side.serve;
+  const table = openStateFolder(state);
   const store = openStore(table);
 
-  async function isEmpty(): Promise<boolean> {
-    const firsts = await Promise.all(QUEUES.map((queue) => table.query(partitionOf('queue', queue), { limit: 1 })));
-    return firsts.flat().length === 0;
+  // Its queues are in its memory, so rest is told from outside.
+  async function isAtRest(): Promise<boolean> {
+    const [from, ticks] = [now(), processorTicksOf(pid)];
+    await sleep(STILL_MS);
+    const calls = await Promise.all([fleet.origin.arrivalsAfter(from), fleet.cluster.arrivalsAfter(from)]);
+    if (calls.flat().length > 0 || processorTicksOf(pid) - ticks > IDLE_TICKS) return false;
+    return !(await cachesIn(store)).some(openDecision);
   }
 
   async function idle(): Promise<number> {
-    // The queues are not read at one instant, so a message may have moved between them meanwhile.
-    await promptly('the queues to be empty', async () => (await isEmpty()) && isEmpty());
-    return now();
+    await patiently('serve to come to rest', isAtRest);
+    const writtenAt = now() - (Date.now() - statSync(join(state, 'table-v1.mdb')).mtimeMs);
+    return (await fleet.origin.arrivalsAfter(writtenAt)).at(-1) ?? writtenAt;
   }
 
   async function startSweep(): Promise<() => Promise<unknown>> {
     const last = await lastSweepOf(store);
-    // It sweeps whenever an operator resumes.
-    await store.control.update(PAUSE_ID, () => ({ v: 1, paused: false, changedAt: Date.now() }));
+    await fleet.cluster.steer();
     return () => promptly('the sweep to end', async () => (await lastSweepOf(store)) !== last);
   }
 
@@ -46,7 +63,7 @@ export async function startSteeredServe(surroundings: Surroundings, args?: strin
     idle,
     startSweep,
     sweep: async () => (await startSweep())().then(idle),
-    records: () => recordsIn(store),
+    caches: () => cachesIn(store),
     stop: () => table.close().finally(side.stop),
   };
 }

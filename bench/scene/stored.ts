@@ -1,16 +1,14 @@
 // What the benchmark reads from pathgate's table, to know how far it has got.
+import type { AppCache } from '../../lib/gate/table/cache.js';
 import { valuesOf } from '../../lib/gate/table/collection.js';
-import type { Store } from '../../lib/gate/table/store.js';
+import { LAST_SWEEP, type Store } from '../../lib/gate/table/store.js';
 
 /** It changes when a whole sweep ends. */
-export const lastSweepOf = async ({ heartbeat }: Store): Promise<number | undefined> =>
-  (await heartbeat.get(HEARTBEAT_ID)).value?.at;
+export const lastSweepOf = async ({ sweeps }: Store): Promise<number | undefined> =>
+  (await sweeps.get(LAST_SWEEP)).value?.at;
 
-export const recordsIn = async ({ records }: Store): Promise<AppRecord[]> => valuesOf(await records.all());
+export const cachesIn = async ({ caches }: Store): Promise<AppCache[]> => valuesOf(await caches.all());
 
-/** It is up to date, and watches what it asks for and no more. */
-export const isServed = (record: AppRecord): boolean =>
-  isPlanned(record) &&
-  record.target.end !== undefined &&
-  !(record.problem ?? record.refusal) &&
-  record.positions.every((position) => position && !position.fallback && !position.ungated);
+/** Its files have been read, and it watches what it asks for and no more. */
+export const isServed = ({ problem, heads }: AppCache): boolean =>
+  !problem && heads.every((head) => head && !head.fallback && !head.ungated);

@@ -257,7 +257,7 @@ interface SecretIds {
 }
 
 /** `pathgate install` with this installation's options. */
-export function installCommand(props: PathgateProps): string {
+function installCommand(props: PathgateProps): string {
   const { installation, cluster, argocdNamespace, namespaces, applicationSets } = props;
   const argocd = argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
   return [

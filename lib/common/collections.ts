@@ -1,3 +1,5 @@
+// Helpers for lists, sorted texts, caches and concurrent calls.
+
 import pMap from 'p-map';
 
 interface Cache<Key, Value> {
@@ -11,10 +13,6 @@ export function memoize<Key, Value>(cache: Cache<Key, Value>, key: Key, compute:
   const value = compute();
   cache.set(key, value);
   return value;
-}
-
-export function chunked<T>(items: T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
 
 /** Gives the value if it is younger than `maxAgeMs`, and loads it otherwise. */
@@ -39,6 +37,10 @@ export function cached<T>(load: () => Promise<T>, clock: { now(): number } = Dat
     });
     return loading;
   };
+}
+
+export function chunked<T>(items: T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
 
 /** The first index from which `holds` is true to the end, or the length if it is true nowhere. */
@@ -94,7 +96,7 @@ export class Line<T> {
   }
 }
 
-/** Throws the first error only when all calls have ended, so that none writes after its queue group is handed on. */
+/** Throws the first error only when all calls have ended, so that none writes after its message group has gone to another handler. */
 export function mapToTheEnd<T, R>(items: T[], call: (item: T) => Promise<R>, concurrency: number): Promise<R[]> {
   return pMap(items, call, { concurrency, stopOnError: false }).catch((all: AggregateError) => {
     throw all.errors[0];

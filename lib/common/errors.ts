@@ -1,3 +1,5 @@
+// The kinds of error that callers tell apart, and `Problem`, which is reported instead of thrown.
+
 import { z } from 'zod';
 
 /** The user gave something wrong. The message names the cause and the cure, and is shown without a stack trace. */

@@ -1,5 +1,5 @@
 // Matches the globs that know `{a,b}` and `[!a]`. Every place that a pattern can reach is followed at once, so that
-// nothing back-tracks. The paths annotation has Go's simpler dialect, in core/watch.
+// nothing back-tracks. The paths annotation has Go's simpler dialect, in watch/glob.ts.
 
 /** What dialects disagree on, apart from how a pattern is split into tokens. */
 export interface GlobDialect {

@@ -1,3 +1,5 @@
+// The limits on what pathgate reads and stores.
+
 /** Sizes past which pathgate refuses, each well above real use. */
 export const LIMITS = {
   /** GitHub's own cap on a delivery. Lambda stops at 6 MB before pathgate sees it. */
@@ -37,4 +39,5 @@ export const LIMITS = {
   expansionSteps: 20_000_000,
 } as const;
 
+/** The body of one table item. DynamoDB allows 400 KB for the whole item. */
 export const BODY_BYTES = 350_000;

@@ -1,8 +1,10 @@
+// JSON merge patches.
+
 import { isPlainObject } from './values.js';
 
 /**
  * Applies a JSON merge patch (RFC 7386). It changes neither argument.
- * What lies deeper than `levels` objects replaces instead of merging, which is an end for YAML that refers to itself.
+ * What lies deeper than `levels` objects replaces instead of merging, so that YAML which refers to itself cannot loop.
  */
 export function mergePatch(present: unknown, patch: unknown, levels = Number.POSITIVE_INFINITY): unknown {
   if (!isPlainObject(patch) || levels === 0) return patch;
@@ -18,7 +20,7 @@ export function holdsNull(value: unknown): boolean {
   return typeof value === 'object' && (value === null || Object.values(value).some(holdsNull));
 }
 
-/** The API server drops these, against the RFC. To Helm, a null in a source's values unsets a default. */
+/** The API server drops such nulls from a merge patch, against the RFC. To Helm, a null in a source's values unsets a default. */
 export function hasNullInList(patch: unknown): boolean {
   return Array.isArray(patch) ? holdsNull(patch) : isPlainObject(patch) && Object.values(patch).some(hasNullInList);
 }

@@ -1,13 +1,13 @@
-import type { QueueName } from './ports.js';
-
 // An installation's name decides the names of its AWS resources, so that commands find them without asking a stack.
+
+import type { QueueName } from './ports.js';
 
 export type FunctionName = 'receive' | 'sweep' | 'plan' | 'apply';
 
 export const METRICS_NAMESPACE = 'Pathgate';
 export const SERVICE_NAME = 'pathgate';
 
-/** Any installation's name. It is enough where the name is only shown, as in the commit statuses of `serve`. */
+/** What `serve` takes as a name. `install` and the construct take less: see `installationNameFault`. */
 export const INSTALLATION_NAME = {
   pattern: /^[A-Za-z0-9][\w.-]{0,62}$/,
   form: 'up to 63 letters, digits, "-", "_" and "."',

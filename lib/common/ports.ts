@@ -59,13 +59,27 @@ export interface Cluster {
   deleteOwn(kind: OwnKind, object: OwnObject): Promise<'written' | 'conflict'>;
 }
 
+export interface ClusterAccess {
+  cluster: Cluster;
+  settings: Pick<Settings, 'argocdNamespace'>;
+  clock: Clock;
+}
+
+/** The API group of pathgate's custom resources. `.internal` is reserved for private use. */
+export const OWN_GROUP = 'pathgate.internal';
+export const OWN_VERSION = 'v1';
+
+/** By their plural. */
+export const OWN_KINDS = { guards: 'Guard', rolloutstates: 'RolloutState' } as const;
+export type OwnKind = keyof typeof OWN_KINDS;
+
 /** One of pathgate's custom resources. */
 export interface OwnObject {
   metadata: ConfigMap['metadata'] & { uid?: string };
   spec: unknown;
 }
 
-/** What `hold` and `unhold` need besides. An installation has no right to either call. */
+/** What `hold` and `unhold` need besides. Those on call have these rights, and an installation does not. */
 export interface ConfigMapWriter {
   /** Creates it, or with a `resourceVersion` replaces that version. */
   putConfigMap(configMap: ConfigMap): Promise<'written' | 'conflict'>;
@@ -149,16 +163,44 @@ export interface Table {
   delete(key: Key, expected?: number): Promise<boolean>;
 }
 
+/** An item as it was read. Writing with its `version` succeeds only if nobody has written since. */
+export interface Stored<T> {
+  id: string;
+  version: number;
+  /** Absent if there is no item, or it cannot be read. */
+  value?: T;
+  /** A later release wrote it. It must be left alone, so that going back a release loses nothing. */
+  newer?: true;
+}
+
+/** Typed values in one partition of the table. */
+export interface Collection<T> {
+  get(id: string): Promise<Stored<T>>;
+  getMany(ids: string[]): Promise<Stored<T>[]>;
+  /** With `prefix`, those whose ids start with it. */
+  all(prefix?: string): Promise<Stored<T>[]>;
+  /** As `all`, for what may not fit into memory: in the order of their ids, and with no empty page. */
+  pages(size?: number, after?: string): AsyncIterable<Stored<T>[]>;
+  /** The stored item, or undefined if someone else wrote first. */
+  replace(read: Stored<T>, value: T, expiresAt?: number): Promise<Stored<T> | undefined>;
+  /** As `replace`, but writes nothing if the item says the same already. */
+  save(read: Stored<T>, value: T): Promise<Stored<T> | undefined>;
+  /** Reads, changes and writes until nobody is in between. `change` gives back its argument to write nothing. */
+  update(id: string, change: (value: T | undefined) => T | undefined, read?: Stored<T>): Promise<Stored<T>>;
+  /** False if someone else wrote first, or a later release did. */
+  remove(read: Stored<T>): Promise<boolean>;
+}
+
 export interface OutgoingMessage {
   body: string;
-  /** FIFO queues only. Any text: the adapter makes it fit the service. */
+  /** FIFO queues only. Any text: the host makes it fit the service. */
   group?: string;
   /** Standard queues only. At most 900. */
   delaySeconds?: number;
 }
 
 export interface Queue {
-  /** Any number of messages. Resolves once all are durable, and throws if any is not. Equal bodies are all kept. */
+  /** Any number of messages. Resolves once all are queued, and throws if any is not. Equal bodies are all kept. */
   send(messages: OutgoingMessage[]): Promise<void>;
 }
 
@@ -222,6 +264,11 @@ export interface Metrics {
   record(name: MetricName, value: number): void;
 }
 
+export interface Clock {
+  /** Epoch milliseconds. */
+  now(): number;
+}
+
 /** What sweep, plan and apply all work with. */
 export interface Ports {
   table: Table;
@@ -229,51 +276,4 @@ export interface Ports {
   log: Log;
   metrics: Metrics;
   clock: Clock;
-}
-
-export interface Clock {
-  /** Epoch milliseconds. */
-  now(): number;
-}
-
-// pathgate's custom resources. The domain is one that is reserved for private use.
-
-export const OWN_GROUP = 'pathgate.internal';
-export const OWN_VERSION = 'v1';
-
-/** By their plural. */
-export const OWN_KINDS = { guards: 'Guard', rolloutstates: 'RolloutState' } as const;
-export type OwnKind = keyof typeof OWN_KINDS;
-
-export interface ClusterAccess {
-  cluster: Cluster;
-  settings: Pick<Settings, 'argocdNamespace'>;
-  clock: Clock;
-}
-
-/** An item as it was read. Writing with its `version` succeeds only if nobody has written since. */
-export interface Stored<T> {
-  id: string;
-  version: number;
-  /** Absent if there is no item, or it cannot be read. */
-  value?: T;
-  /** A later release wrote it. It must be left alone, so that going back a release loses nothing. */
-  newer?: true;
-}
-
-export interface Collection<T> {
-  get(id: string): Promise<Stored<T>>;
-  getMany(ids: string[]): Promise<Stored<T>[]>;
-  /** With `prefix`, those whose ids start with it. */
-  all(prefix?: string): Promise<Stored<T>[]>;
-  /** As `all`, for what may not fit into memory: in the order of their ids, and with no empty page. */
-  pages(size?: number, after?: string): AsyncIterable<Stored<T>[]>;
-  /** The stored item, or undefined if someone else wrote first. */
-  replace(read: Stored<T>, value: T, expiresAt?: number): Promise<Stored<T> | undefined>;
-  /** As `replace`, but writes nothing if the item says the same already. */
-  save(read: Stored<T>, value: T): Promise<Stored<T> | undefined>;
-  /** Reads, changes and writes until nobody is in between. `change` gives back its argument to write nothing. */
-  update(id: string, change: (value: T | undefined) => T | undefined, read?: Stored<T>): Promise<Stored<T>>;
-  /** False if someone else wrote first, or a later release did. */
-  remove(read: Stored<T>): Promise<boolean>;
 }

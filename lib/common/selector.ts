@@ -1,3 +1,5 @@
+// Kubernetes label selectors, in their text form and their object form.
+
 import { z } from 'zod';
 
 const NAME = String.raw`[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?`;

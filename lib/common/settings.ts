@@ -19,10 +19,6 @@ export function isPathChoice(text: string): text is PathChoice {
 export const DRIFT_POLICIES = ['revert', 'hold'] as const;
 export type DriftPolicy = (typeof DRIFT_POLICIES)[number];
 
-export function isDriftPolicy(text: string): text is DriftPolicy {
-  return (DRIFT_POLICIES as readonly string[]).includes(text);
-}
-
 /** What shapes an installation's decisions. Credentials and endpoints belong to the hosts. */
 export interface Settings {
   /** Names this installation in its Guard, logs, metrics and commit statuses. */

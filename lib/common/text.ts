@@ -1,3 +1,5 @@
+// Text for people: counts, lists, and other people's text made safe to print.
+
 /** Argo CD's messages can quote whole manifests, and a table item is limited. */
 export function clipped(text: string): string {
   const longest = 600;

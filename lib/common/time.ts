@@ -1,3 +1,5 @@
+// Durations and times, as people read them and as Go writes them.
+
 const UNITS = [
   ['d', 86_400],
   ['h', 3600],

@@ -1,3 +1,5 @@
+// Reading, comparing and hashing JSON values. In users' YAML, a field of the wrong type counts as absent.
+
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 
@@ -5,8 +7,6 @@ import { z } from 'zod';
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
-
-// Users' YAML may have any shape. A field of the wrong type counts as absent; the renderer is the one to refuse it.
 
 export type Fields = Record<string, unknown>;
 
@@ -38,6 +38,12 @@ export function objectName(object: unknown): string {
   return `${textOf(namespace) ?? '?'}/${textOf(name) ?? '?'}`;
 }
 
+/** As text: in a file, `true` is often written without its quotes. */
+export function labelsOf(object: unknown): Record<string, string> {
+  const labels = Object.entries(fieldsOf(metadataOf(object).labels));
+  return Object.fromEntries(labels.map(([key, value]) => [key, String(value)]));
+}
+
 /** A value and all that lies in it, each once, though YAML can refer to itself. */
 export function nodesOf(value: unknown): unknown[] {
   const nodes = new Set([value]);
@@ -52,12 +58,7 @@ export function allTexts(value: unknown): string[] {
   return nodesOf(value).flatMap((node) => textOf(node) ?? []);
 }
 
-/** As text: in a file, `true` is often written without its quotes. */
-export function labelsOf(object: unknown): Record<string, string> {
-  const labels = Object.entries(fieldsOf(metadataOf(object).labels));
-  return Object.fromEntries(labels.map(([key, value]) => [key, String(value)]));
-}
-
+/** The path to a value, such as `['spec', 'sources', 0]`. */
 export type Field = (string | number)[];
 
 /** Whether two values would be stored alike: the order of fields and absent fields do not count. */

@@ -1,3 +1,5 @@
+// Reads YAML as Kubernetes does, and finds the line of a field.
+
 import * as yaml from 'js-yaml';
 import { messageOf } from './errors.js';
 
@@ -82,8 +84,6 @@ function memberOf({ value, children }: Node, key: PropertyKey): { line: number; 
   return name && { line: name.line, node: children[index + 1] };
 }
 
-// kubectl and Argo CD read YAML 1.1, with Go's numbers.
-
 type Scalar = string | number | boolean | null;
 
 const WORDS = new Map<string, Scalar>([
@@ -99,7 +99,10 @@ function spellings(words: string, value: Scalar): [string, Scalar][] {
     .map((word) => [word, value]);
 }
 
-/** What a scalar without quotes means. `1.2.3` stays text, as does the short SHA `1234e567`, which is too large. */
+/**
+ * What a scalar without quotes means to kubectl and Argo CD, which read YAML 1.1 with Go's numbers.
+ * `1.2.3` stays text, as does the short SHA `1234e567`, which is too large.
+ */
 export function plainScalar(text: string): Scalar {
   const word = WORDS.get(text);
   if (word !== undefined) return word;

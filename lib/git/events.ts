@@ -1,9 +1,10 @@
+// Reads the payloads of GitHub's push and pull_request events.
+// They are checked by hand, since a schema library would add to the start-up time of the function that GitHub waits for.
+
 import { z } from 'zod';
 import { LIMITS } from '../common/limits.js';
 import { isPlainObject, storedObject } from '../common/values.js';
 import { isCommitSha } from './objects.js';
-
-// Checked by hand, since a schema library would add to the start-up time of the function that GitHub waits for.
 
 const SAMPLED_FILES = 10;
 const LONGEST_SAMPLED_FILE = 300;

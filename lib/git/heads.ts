@@ -1,3 +1,5 @@
+// Finds the commit that each `targetRevision` of a repository stands for.
+
 import { LRUCache } from 'lru-cache';
 import { commonPrefix, memoize, startingWith } from '../common/collections.js';
 import { LimitError, mayWorkInParts, messageOf, type Problem, UnavailableError } from '../common/errors.js';
@@ -119,7 +121,7 @@ export function headsOf(git: GitHost, repo: string, expected: Expected[] = []): 
   return { resolve, read };
 }
 
-/** Two meanings of one revision do no harm while they are the same commit. */
+/** A revision that names both a branch and a tag does no harm while they are the same commit. */
 function oneOf(first: Resolution, second: Resolution, ambiguity: Omit<Problem, 'code'>): Resolution {
   const agree = first === second || ('head' in first && 'head' in second && first.head.commit === second.head.commit);
   return agree ? first : { problem: { code: 'ref-ambiguous', ...ambiguity } };
@@ -136,7 +138,7 @@ function missing(repo: string, name: string): Resolution {
   };
 }
 
-/** Lists one repository's refs for one look, in as few calls as the host allows. */
+/** Lists one repository's refs at one moment, in as few calls as the host allows. */
 export interface RefListings {
   /** A listing that holds every ref whose full name starts with `prefix`. */
   covering(prefix: string): Promise<RefList>;
@@ -144,9 +146,9 @@ export interface RefListings {
   isShared(prefix: string): boolean;
 }
 
-/** Up to here, each is asked for by itself: a listing of them all may be far larger. */
+/** Up to this many refs, each is asked for by itself: a listing of them all may be far larger. */
 const FEW = 3;
-/** In one namespace. After these the host is taken to be away. */
+/** After this many failed listings in one namespace of refs, the host is taken to be away. */
 const FAILURES_IN_A_ROW = 3;
 const FAILURE_KEPT_MS = 60 * 60 * 1000;
 
@@ -226,7 +228,7 @@ function refListings(git: GitHost, repo: string, wanted: string[]): RefListings 
   };
 }
 
-/** A time-out does not say what was asked, and one who follows a branch would not think of the tags. */
+/** A time-out does not say what was asked, and the owner of an Application that follows a branch would not think of the tags. */
 function unlisted(prefix: string, error: unknown): never {
   if (!mayWorkInParts(error)) throw error;
   throw new UnavailableError(`The refs under ${namespaceOf(prefix)} could not be listed. ${messageOf(error)}`, {

@@ -1,3 +1,5 @@
+// What pathgate asks of a Git host, and what a failure to read it means.
+
 import { LimitError, messageOf, NotFoundError, type Problem, UnavailableError } from '../common/errors.js';
 import { clipped } from '../common/text.js';
 import type { Commit, GitObject, NamedRef, TreeListing } from './objects.js';
@@ -65,6 +67,11 @@ export interface PullRequests {
   updateComment(repo: string, id: number, body: string): Promise<boolean>;
 }
 
+/** The only problem of a ref that needs no person to mend it. */
+export const GITHUB_UNAVAILABLE = 'github-unavailable';
+
+export const OVER_LIMIT = 'over-limit';
+
 export interface GitProblem {
   kind: 'problem';
   problem: Problem;
@@ -72,7 +79,7 @@ export interface GitProblem {
   retryAfterSeconds?: number;
 }
 
-/** Turns a failure to read Git into a finding. Any other error is a fault of ours, and is thrown on. */
+/** Turns a failure to read Git into a problem. Any other error is a fault of ours, and is thrown on. */
 export function gitProblem(repo: string, error: unknown): GitProblem {
   const message = clipped(messageOf(error));
   if (error instanceof UnavailableError) {
@@ -92,11 +99,6 @@ export function gitProblem(repo: string, error: unknown): GitProblem {
   throw error;
 }
 
-/** The one problem of a ref that passes by itself. */
-export const GITHUB_UNAVAILABLE = 'github-unavailable';
-
-export const OVER_LIMIT = 'over-limit';
-
 /** What `read` gives, or undefined if Git no longer has what it asks for. */
 export async function unlessMissing<T>(read: Promise<T>): Promise<T | undefined> {
   try {
@@ -105,6 +107,14 @@ export async function unlessMissing<T>(read: Promise<T>): Promise<T | undefined>
     if (error instanceof NotFoundError) return undefined;
     throw error;
   }
+}
+
+/** As `unlessMissing`, and undefined also for what is past the limits. */
+export function unlessUnreadable<T>(reading: Promise<T>): Promise<T | undefined> {
+  return unlessMissing(reading).catch((error: unknown) => {
+    if (!(error instanceof LimitError)) throw error;
+    return undefined;
+  });
 }
 
 /** Whether `ancestor` is found within `steps` commits behind `commit`. False also means "cannot tell cheaply". */
@@ -125,12 +135,4 @@ export async function descendsFrom(
     queue.push(...found.parents.filter((parent) => !queue.includes(parent)));
   }
   return false;
-}
-
-/** As `unlessMissing`, and undefined also for what is past the limits. */
-export function unlessUnreadable<T>(reading: Promise<T>): Promise<T | undefined> {
-  return unlessMissing(reading).catch((error: unknown) => {
-    if (!(error instanceof LimitError)) throw error;
-    return undefined;
-  });
 }

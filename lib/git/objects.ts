@@ -1,3 +1,5 @@
+// Git's objects and their ids.
+
 import { createHash } from 'node:crypto';
 
 export interface GitObject {

@@ -1,3 +1,5 @@
+// The names of refs and repositories, and which pushes concern a `targetRevision`.
+
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { memoize, startingWith } from '../common/collections.js';

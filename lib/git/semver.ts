@@ -1,7 +1,7 @@
-import { firstWhere } from '../common/collections.js';
-
 // Version constraints with the meaning that Masterminds/semver 3.4 gives them in Argo CD. npm's semver differs in
 // commas, `!=`, partial tags, pre-releases and several uses of zero.
+
+import { firstWhere } from '../common/collections.js';
 
 interface Version {
   numbers: bigint[];
@@ -80,7 +80,7 @@ function highestWith(terms: Term[], { all, releases }: Ranking): Tagged | undefi
     const tagged = ranked[at] as Tagged;
     const unmet = terms.filter((term) => !holds(term, tagged.version));
     if (unmet.length === 0) return tagged;
-    // What is not too high and not left out by name is too low, as is all that follows.
+    // A version that fails, but is neither too high nor excluded by `!=`, is too low. So are all after it.
     if (unmet.some(({ operator }) => operator !== '!=')) break;
   }
   return undefined;

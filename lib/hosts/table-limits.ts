@@ -1,8 +1,8 @@
+// Every table enforces the same sizes, so that what works in `serve` also works on DynamoDB.
+
 import { LimitError } from '../common/errors.js';
 import { BODY_BYTES } from '../common/limits.js';
 import type { Item, Key } from '../common/ports.js';
-
-// Every table enforces the same sizes, so that what works embedded also works on DynamoDB.
 
 const KEY_BYTES = 512;
 

@@ -189,24 +189,25 @@ describe('serve', () => {
   it("sweeps after a person's command, and not after its own writes to the Guard", async () => {
     let guard = { metadata: { namespace: 'argocd', name: 'default', uid: 'g', resourceVersion: '1' }, spec: { v: 1 } };
     let reads = 0;
-    const { serve: start } = await scene(undefined, ({ method, body }) => {
+    const { serve: start, requests } = await scene(undefined, ({ method, body }) => {
       if (method === 'PUT') guard = JSON.parse(body);
       else reads++;
       return [200, guard];
     });
-    const serve = await start();
-    const sweeps = () => serve.logs().filter(({ message }) => message === 'sweep completed').length;
+    await start();
+    const lists = () => requests.filter(({ url }) => url.includes('/applications?')).length;
     async function twoPolls() {
       const enough = reads + 2;
       await eventually(() => expect(reads).toBeGreaterThanOrEqual(enough));
     }
+    const [first, listed] = [guard.spec.lastSweep.at, lists()];
     await twoPolls();
-    expect([sweeps(), guard.spec.lastSweep]).toEqual([1, expect.any(Object)]);
+    expect(lists()).toBe(listed);
 
     guard.spec.steeredAt = 1;
-    await eventually(() => expect(sweeps()).toBe(2));
+    await eventually(() => expect(guard.spec.lastSweep.at).toBeGreaterThan(first));
     await twoPolls();
-    expect(sweeps()).toBe(2);
+    expect(lists()).toBe(listed + 1);
   });
 
   it('fails when its standard output is closed', async () => {

@@ -1,5 +1,5 @@
 import { afterEach, expect, it, vi } from 'vitest';
-import { pacedTable } from '../../lib/hosts/aws/dynamo-table.js';
+import { pacedTable } from '../../lib/hosts/aws/paced-table.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
 import { range } from './support.js';
 

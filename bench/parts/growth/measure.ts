@@ -15,7 +15,7 @@ const PUSHES_A_ROUND = 3;
 export type Times = Record<'firstPlan' | 'push' | 'sweep', number>;
 export type Growth = Record<'small' | 'large', Times> & { size: number };
 
-/** From the first call that a sweep causes to this server, until the queues are empty. */
+/** From the first call that a sweep causes to this server, to the last thing that it causes. */
 async function timeSweep(side: SteeredServe, arrivalsAfter: (time: number) => Promise<number[]>): Promise<number> {
   const askedAt = now();
   const end = await side.sweep();
@@ -30,7 +30,7 @@ async function round(fleet: StandInFleet, kind: Kind, size: number): Promise<Rec
   return using(startSteeredServe(fleet, kind.args), async (side) => {
     await fleet.add(size, kind.variantOf);
     const firstPlan = await timeSweep(side, fleet.origin.arrivalsAfter);
-    const served = (await side.records()).filter(isServed).length;
+    const served = (await side.caches()).filter(isServed).length;
     if (served !== size) throw new Error(`The first plan served ${served} of ${size} Applications.`);
     const push = await repeat(PUSHES_A_ROUND, async (nth) => {
       const change = await kind.change(fleet, Math.floor(((nth + 0.5) * size) / PUSHES_A_ROUND));

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from '../../../lib/common/limits.js';
+import type { AppCache } from '../../../lib/gate/table/cache.js';
 import { USUAL_REF } from '../../scene/application.js';
 import { FEW_FILES } from '../../scene/layout.js';
 import type { StandInFleet } from '../../scene/stand-in/fleet.js';
@@ -101,18 +102,18 @@ function failingPatches(isRetry: boolean): Case {
       await fail();
       await patiently('each patch to fail', async () => (await cluster.countFailed()) === FAILING);
       // Retries come both from their own timers and from the sweep.
-      const sweepAndLook = async (): Promise<number> => {
+      const sweepAndCount = async (): Promise<number> => {
         await (await side.startSweep())();
         await sleep(RETRIES_BEGIN_MS);
         return cluster.hangingAt(now());
       };
-      return { stir: () => patiently('a retry', sweepAndLook), wasActive };
+      return { stir: () => patiently('a retry', sweepAndCount), wasActive };
     },
   };
 }
 
 /** Applications that watch this folder of a large tree, and that pathgate knows to be in this state. */
-function inLargeTree(count: number, path: string, isInState: (record: AppRecord) => unknown): Case {
+function inLargeTree(count: number, path: string, isInState: (cache: AppCache) => unknown): Case {
   const width = Math.ceil(Math.cbrt(LIMITS.treeEntries)) + 1;
   return {
     args: ['--ignore', '*.md'],
@@ -124,7 +125,7 @@ function inLargeTree(count: number, path: string, isInState: (record: AppRecord)
     async arrive(fleet, side) {
       await fleet.add(count, () => ({ path, paths: '.' }));
       await side.sweep();
-      return { wasActive: async () => (await side.records()).filter(isInState).length === count, calm: side.idle };
+      return { wasActive: async () => (await side.caches()).filter(isInState).length === count, calm: side.idle };
     },
   };
 }
@@ -134,7 +135,7 @@ export const CASES = {
   'hanging-tags': hangingTags,
   'hanging-patches': failingPatches(false),
   'retried-patches': failingPatches(true),
-  'folders-gone': inLargeTree(FOLDERS_GONE, 'gone', ({ positions }) => positions[0]?.ungated),
+  'folders-gone': inLargeTree(FOLDERS_GONE, 'gone', ({ heads }) => heads[0]?.ungated),
   'over-limit': inLargeTree(1, HUGE_FOLDER, ({ problem }) => problem?.code === 'over-limit'),
 } satisfies Record<string, Case>;
 

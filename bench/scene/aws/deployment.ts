@@ -12,7 +12,7 @@ import { REFRESH } from '../../../test/rig/settings.js';
 import { now } from '../../support/clock.js';
 import { sum } from '../../support/statistics.js';
 import { patiently } from '../../support/wait.js';
-import { isServed, lastSweepOf, recordsIn } from '../stored.js';
+import { cachesIn, isServed, lastSweepOf } from '../stored.js';
 import { charger, type TableCall } from './charges.js';
 import { emptyLedger, type Usage, usageOf } from './usage.js';
 
@@ -184,10 +184,10 @@ export async function start(settings: Record<string, unknown>, kubeconfig: strin
       ledger = emptyLedger();
       return usageOf(taken);
     },
-    countServed: async () => (await recordsIn(store)).filter(isServed).length,
+    countServed: async () => (await cachesIn(store)).filter(isServed).length,
     peakMegabytes: () =>
       Object.fromEntries(Object.entries(functions).map(([name, { pid }]) => [name, peakMegabytesOf(pid)])),
-    restart: () => stack.update(settings),
+    restart: () => stack.update({ ...REFRESH, ...settings }),
     stop: stack.stop,
   };
 }

@@ -12,7 +12,7 @@ import { inOwnProcess, type Remote } from '../../support/own-process.js';
 import { spans } from '../../support/spans.js';
 import { numberOf } from '../layout.js';
 import { type Applications, applicationsOf } from './applications.js';
-import { type ApiAnswer, type ApiRequest, answer, refusal } from './routes.js';
+import { type ApiAnswer, type ApiRequest, answer, refusal, standInGuard } from './routes.js';
 
 /** As the real one, it compresses only large answers, and with the least effort. */
 const COMPRESSED_FROM = 128 * 1024;
@@ -21,7 +21,10 @@ const COMPRESSED_FROM = 128 * 1024;
 export interface ApiServer extends Pick<Applications, 'setHeads' | 'add' | 'clear' | 'count' | 'refreshedAt'> {
   /** The path of one that leads here. */
   kubeconfig(): string;
+  /** Calls about the Guard are left out, since `serve` makes one each second. */
   arrivalsAfter(time: number): number[];
+  /** Marks the Guard as a person's command does. */
+  steer(): void;
   /** From now on, a patch of one of these takes so long, and then answers 500. */
   failPatches(apps: number[], milliseconds: number): void;
   /** Ends that. The patches that hang succeed. */
@@ -60,6 +63,7 @@ function kubeconfigFor(server: string, name = 'stand-in'): string {
 
 export async function start(repoUrl: string): Promise<ApiServer> {
   const applications = applicationsOf(repoUrl);
+  const guard = standInGuard();
   const [requests, hangs] = [spans(), spans()];
   const failed = new Set<number>();
   let fault: { apps: number[]; milliseconds: number; mended: AbortController } | undefined;
@@ -73,10 +77,14 @@ export async function start(repoUrl: string): Promise<ApiServer> {
     return refusal(500, 'InternalError');
   }
 
+  async function handle(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const request = await requestOf(incoming);
+    if (request.resource === 'guards') return send(incoming, response, guard.answer(request));
+    await requests.during(async () => send(incoming, response, await answerOrFail(request)));
+  }
+
   const server = createServer({ keepAliveTimeout: 600_000 }, (incoming, response) =>
-    requests
-      .during(async () => send(incoming, response, await answerOrFail(await requestOf(incoming))))
-      .catch(() => response.destroy()),
+    handle(incoming, response).catch(() => response.destroy()),
   );
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-bench-'));
@@ -87,6 +95,7 @@ export async function start(repoUrl: string): Promise<ApiServer> {
     ...applications,
     kubeconfig: () => kubeconfig,
     arrivalsAfter: requests.beganAfter,
+    steer: guard.steer,
     failPatches(apps, milliseconds) {
       fault = { apps, milliseconds, mended: new AbortController() };
     },

@@ -49,7 +49,21 @@ export function answer(applications: Applications, request: ApiRequest): ApiAnsw
   const { method, resource, name, query, body } = request;
   if (resource === 'applications' && name) return answerOne(applications, numberOf(name), request);
   if (resource === 'applications' && method === 'GET') return list(applications, query);
-  if (resource === 'configmaps' && method === 'GET' && !name) return { status: 200, body: { metadata: {}, items: [] } };
+  if (['configmaps', 'rolloutstates'].includes(resource) && method === 'GET' && !name)
+    return { status: 200, body: { metadata: {}, items: [] } };
   if (resource === 'events' && method === 'POST' && body) return { status: 201, body };
   return refusal(405, 'MethodNotAllowed');
+}
+
+/** No policy stands behind it. It is there since `serve` sweeps when its `steeredAt` changes. */
+export function standInGuard(): { steer(): void; answer(request: ApiRequest): ApiAnswer } {
+  const metadata = { namespace: 'argocd', name: 'default', uid: 'stand-in', resourceVersion: '1' };
+  let [spec, steeredAt] = [{ v: 1 }, 0];
+  return {
+    steer: () => void steeredAt++,
+    answer({ method, body }) {
+      if (method === 'PUT') spec = body?.spec;
+      return { status: 200, body: { metadata, spec: { ...spec, steeredAt } } };
+    },
+  };
 }

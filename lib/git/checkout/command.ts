@@ -1,3 +1,5 @@
+// Runs the `git` command.
+
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import type { Socket } from 'node:net';
 import { Line } from '../../common/collections.js';

@@ -1,3 +1,5 @@
+// A repository on this machine, as a `GitHost`.
+
 import { InputError, NotFoundError, UnavailableError } from '../../common/errors.js';
 import type { GitHost } from '../host.js';
 import { type Commit, type GitObject, isCommitSha, type TreeEntry } from '../objects.js';

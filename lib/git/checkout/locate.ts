@@ -1,3 +1,5 @@
+// Finds the repository that `--repo` names, and unpacks it if it is a file.
+
 import { existsSync, realpathSync } from 'node:fs';
 import { mkdtemp, readFile, realpath, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';

@@ -1,8 +1,8 @@
+// Reads GitHub's JSON. Each reader gives undefined for a malformed answer. Trees are too large for a schema library.
+
 import { isFork } from '../events.js';
 import type { Comment, PullRequest } from '../host.js';
 import { type Commit, type GitObject, isCommitSha, type NamedRef, type TreeListing } from '../objects.js';
-
-// Each reader gives undefined for an answer that is not wholly what it should be. Trees are too large for a schema library.
 
 const OBJECT_TYPES: unknown[] = ['commit', 'tag', 'tree', 'blob'];
 

@@ -1,3 +1,5 @@
+// One call to GitHub: its credentials, limits, retries and errors.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Octokit } from '@octokit/core';
 import {
@@ -12,18 +14,10 @@ import { baseUrlProblem, normalBaseUrl, parseRetryAfter } from '../../common/htt
 import type { Table } from '../../common/ports.js';
 import type { GitHost } from '../host.js';
 import { isCommitSha } from '../objects.js';
+import { allowances, type Share, shareKeeper } from './allowances.js';
 import { NotInstalledError } from './credentials.js';
-import {
-  allowances,
-  credentialOf,
-  forPosting,
-  rateLimits,
-  type Share,
-  shareKeeper,
-  slots,
-  WITHOUT_APP,
-  waitAskedBy,
-} from './rate-limits.js';
+import { credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
+import { slots } from './slots.js';
 
 export interface GitHubOptions {
   apiUrl: string;
@@ -202,8 +196,7 @@ function parseJson(text: string): unknown {
   }
 }
 
-// Making a call from users' text, and the errors for an answer that is of no use.
-
+/** Makes calls from users' text, which must not reach another route. */
 export function callsTo(baseUrl: string): (repo: string, route: string, subject: string) => Call {
   return (repo, route, subject) => {
     if (!/^[\w.-]+\/[\w.-]+$/.test(repo) || climbs(repo)) {

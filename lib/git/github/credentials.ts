@@ -1,3 +1,5 @@
+// Signs in to GitHub with a token or as an App.
+
 import { createPrivateKey, type KeyObject } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { createAppAuth } from '@octokit/auth-app';
@@ -144,7 +146,7 @@ export function appAuth(
     const installationId = typeof known === 'number' ? known : await installation(ABSENCE_MAX_AGE_MS);
     if (installationId === undefined)
       return new NotInstalledError(`GitHub App ${appId} is not installed on ${repo}. Install it there.`);
-    // Someone has stopped the App on purpose, so that is not got round.
+    // The App was suspended on purpose, so the repository is not read anonymously instead.
     if (installationId === 'suspended')
       return new NotFoundError(
         `GitHub App ${appId} is suspended on ${repo}. Lift that in the installation's settings.`,

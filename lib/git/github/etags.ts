@@ -1,3 +1,5 @@
+// Remembers GitHub's answers with their ETags, since a 304 costs nothing of the hourly limit.
+
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { BODY_BYTES } from '../../common/limits.js';

@@ -1,3 +1,5 @@
+// GitHub's REST API as a `GitHost`, with commit statuses.
+
 import { LRUCache } from 'lru-cache';
 import type { Key, Table } from '../../common/ports.js';
 import type { CommitStatuses, GitHost } from '../host.js';

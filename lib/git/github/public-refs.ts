@@ -1,10 +1,10 @@
+// Without credentials the REST API allows 60 calls an hour and counts a 304 too, which one ref's sweeps would use up.
+// So such refs are listed with Git's own command `ls-refs`, and the allowance goes only on commits that are new.
+
 import { LRUCache } from 'lru-cache';
 import { type GitObject, isCommitSha, type NamedRef } from '../objects.js';
 import { accessTo, type GitHubOptions, hiddenWithoutApp } from './client.js';
 import { NotInstalledError } from './credentials.js';
-
-// Without credentials the REST API allows 60 calls an hour and counts a 304 too, which one ref's sweeps would use up.
-// So such refs are listed with Git's own command `ls-refs`, and the allowance goes only on commits that are new.
 
 export interface PublicRef extends NamedRef {
   /** What `HEAD` stands for. */
@@ -18,7 +18,7 @@ export interface PublicRefs {
   peeled(repo: string, sha: string): GitObject | undefined;
 }
 
-/** Where only the API is within reach, each try would wait out its time. */
+/** Git is not tried again for this long, since behind a firewall that allows only the API each try would time out. */
 const REST_AFTER_FAILURE_MS = 5 * 60_000;
 const END = '0000';
 

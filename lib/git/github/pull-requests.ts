@@ -1,3 +1,5 @@
+// GitHub's pull requests and their comments, for previews.
+
 import { NotFoundError } from '../../common/errors.js';
 import type { Comment, GitHost, PullRequests } from '../host.js';
 import { readCommentId, readComments, readLogin, readMergeBase, readPullRequest } from './answers.js';

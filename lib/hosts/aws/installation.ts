@@ -1,3 +1,5 @@
+// Opens the table of an installation on AWS, for `status` and `explain`.
+
 import { DescribeTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { InputError, messageOf } from '../../common/errors.js';
 import { baseName, installationNameFault } from '../../common/names.js';
@@ -21,7 +23,7 @@ function asInputError(error: unknown, subject: string): InputError | undefined {
     return new InputError(`AWS refused your credentials (${messageOf(error)}). Sign in again.`);
   }
   if (name === 'AccessDeniedException') {
-    return new InputError(`You lack an operator's rights, which docs/deployment.md lists: ${messageOf(error)}`);
+    return new InputError(`You lack the rights to read the table, which docs/deployment.md lists: ${messageOf(error)}`);
   }
   return undefined;
 }

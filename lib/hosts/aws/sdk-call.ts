@@ -1,3 +1,5 @@
+// The time-out and the errors that every call to AWS shares.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, UnavailableError } from '../../common/errors.js';
 

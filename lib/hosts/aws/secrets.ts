@@ -1,3 +1,5 @@
+// Reads secrets from Secrets Manager, and keeps them for a few minutes.
+
 import { GetSecretValueCommand, type SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { cached } from '../../common/collections.js';
 import { messageOf, UnavailableError } from '../../common/errors.js';

@@ -1,9 +1,9 @@
+// What `install` and `uninstall` do with an administrator's kubeconfig. The running pathgate has none of these rights.
+
 import type { KubeConfig } from '@kubernetes/client-node';
 import { ForbiddenError, NotFoundError, RejectedError, UnavailableError } from '../../common/errors.js';
 import type { Administration, Manifest, ManifestId } from '../../common/ports.js';
 import { type ApiAnswer, type ApiRequest, connectTo, isDenial, serverMessage } from './connection.js';
-
-// What `install` and `uninstall` do with an administrator's kubeconfig. The running pathgate has none of these rights.
 
 function pathTo({ apiVersion, kind, metadata: { namespace, name } }: ManifestId): string {
   const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;

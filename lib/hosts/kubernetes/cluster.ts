@@ -1,3 +1,5 @@
+// The `Cluster` interface on a real API server.
+
 import type { KubeConfig } from '@kubernetes/client-node';
 import { InputError, UnavailableError } from '../../common/errors.js';
 import { hasNullInList, mergePatch } from '../../common/merge-patch.js';

@@ -1,3 +1,5 @@
+// Reads a kubeconfig as kubectl does.
+
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';

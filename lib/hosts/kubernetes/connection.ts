@@ -1,3 +1,5 @@
+// One call to the API server: its credentials, retries and errors.
+
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
@@ -205,7 +207,7 @@ export function isMissingObject(answer: ApiAnswer): boolean {
 }
 
 function flagFor(verb: Attempt['verb'], resource: string): string {
-  // Only a person's commands write ConfigMaps.
+  // Only those on call write ConfigMaps.
   if (resource === 'configmaps' && verb !== 'list') return ' --on-call';
   return verb === 'watch' || (resource.startsWith('applicationsets') && verb !== 'get') ? ' --application-sets' : '';
 }

@@ -1,3 +1,5 @@
+// Reaches an EKS cluster with an IAM identity.
+
 import { Sha256 } from '@aws-crypto/sha256-js';
 import { DescribeClusterCommand, type EKSClient } from '@aws-sdk/client-eks';
 import { KubeConfig } from '@kubernetes/client-node';

@@ -1,3 +1,5 @@
+// A function's connection to the cluster, by EKS or by a kubeconfig in a secret.
+
 import { EKSClient } from '@aws-sdk/client-eks';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { InputError } from '../../common/errors.js';

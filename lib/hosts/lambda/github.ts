@@ -1,3 +1,5 @@
+// A function's connection to GitHub.
+
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { VARIABLES } from '../../common/names.js';
 import type { Table } from '../../common/ports.js';

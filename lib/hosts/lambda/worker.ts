@@ -1,3 +1,5 @@
+// What the functions behind the queues share: their table and queues, and the handling of an SQS batch.
+
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { ChangeMessageVisibilityCommand, SQSClient } from '@aws-sdk/client-sqs';
 import type { Context, SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
@@ -10,6 +12,18 @@ import { sdkCall } from '../aws/sdk-call.js';
 import { sqsDeadLetters, sqsQueue } from '../aws/sqs-queue.js';
 import { settingsFromEnvironment } from '../environment.js';
 import { requiredVariable, type Telemetry } from './handler.js';
+
+/** Time for the call that is under way at the deadline, and for the answer to Lambda. */
+const DEADLINE_MARGIN_MS = 30_000;
+const FIRST_RETRY_SECONDS = 5;
+const LONGEST_RETRY_SECONDS = 300;
+
+export interface BatchSource {
+  sqs: SQSClient;
+  /** The queues that feed this function. */
+  urls: Partial<Record<QueueName, string>>;
+  log: Log;
+}
 
 const sqs = new SQSClient({ useQueueUrlAsEndpoint: false });
 
@@ -41,18 +55,6 @@ export function lambdaConsumer(queues: QueueName[], log: Log): { source: BatchSo
     source: { sqs, urls: urlsOf(queues, VARIABLES.queueUrl), log },
     deadLetters: sqsDeadLetters(sqs, urlsOf(queues, VARIABLES.deadLetterUrl)),
   };
-}
-
-/** Time for the call that is under way at the deadline, and for the answer to Lambda. */
-const DEADLINE_MARGIN_MS = 30_000;
-const FIRST_RETRY_SECONDS = 5;
-const LONGEST_RETRY_SECONDS = 300;
-
-export interface BatchSource {
-  sqs: SQSClient;
-  /** The queues that feed this function. */
-  urls: Partial<Record<QueueName, string>>;
-  log: Log;
 }
 
 /** Returns the ids of the messages that must come again. `deadline` is in epoch milliseconds. */

@@ -1,3 +1,5 @@
+// A cluster in memory, for commands that read Applications from files.
+
 import { mergePatch } from '../../common/merge-patch.js';
 import type { Cluster, OwnObject, Patch } from '../../common/ports.js';
 import { parseSelector, selects } from '../../common/selector.js';

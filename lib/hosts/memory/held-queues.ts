@@ -1,3 +1,5 @@
+// Queues for `replay` and for tests, which control the clock.
+
 import type { Clock, DeadLetters, Queue, QueueName, Queues, ReceivedMessage } from '../../common/ports.js';
 
 export interface HeldMessage extends ReceivedMessage {

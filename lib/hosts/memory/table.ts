@@ -1,3 +1,5 @@
+// The table in memory, for `serve` without `--state` and for `replay`.
+
 import type { Item, Key, Table } from '../../common/ports.js';
 import { checkItem, checkKey } from '../table-limits.js';
 

@@ -1,0 +1,49 @@
+// Caps the calls to GitHub that are under way, so that one kind that hangs stops no other.
+
+import { memoize } from '../../common/collections.js';
+
+/** Runs a call when its group may have another under way. */
+export type InSlot = <T>(group: string, call: () => Promise<T>) => Promise<T>;
+
+const MOST_IN_A_GROUP = 16;
+/** GitHub allows 100, for all of a credential's processes together. */
+const MOST_IN_ALL = 32;
+/** A group always gets this many, so that calls which hang in others cannot stop it. */
+const SURE_IN_A_GROUP = 4;
+
+interface Group {
+  running: number;
+  waiting: (() => void)[];
+}
+
+export function slots(): InSlot {
+  const groups = new Map<string, Group>();
+  let running = 0;
+
+  function admit(): void {
+    const mayStart = (group: Group): boolean =>
+      group.waiting.length > 0 && group.running < (running < MOST_IN_ALL ? MOST_IN_A_GROUP : SURE_IN_A_GROUP);
+    const [next] = [...groups.values()].filter(mayStart).sort((a, b) => a.running - b.running);
+    if (!next) return;
+    next.running++;
+    running++;
+    next.waiting.shift()?.();
+    admit();
+  }
+
+  return async (name, call) => {
+    const group = memoize(groups, name, (): Group => ({ running: 0, waiting: [] }));
+    await new Promise<void>((start) => {
+      group.waiting.push(start);
+      admit();
+    });
+    try {
+      return await call();
+    } finally {
+      group.running--;
+      running--;
+      if (group.running + group.waiting.length === 0) groups.delete(name);
+      admit();
+    }
+  };
+}
