@@ -7,7 +7,7 @@ import { baseName, installationNameFault } from '../common/names.js';
 import type { Cluster, Manifest } from '../common/ports.js';
 import type { Settings } from '../common/settings.js';
 import { firstFew, plural, printable } from '../common/text.js';
-import { install } from '../gate/guard/install.js';
+import { grantRights, install } from '../gate/guard/install.js';
 import { customResourceDefinitions, guardObjects, type RbacSubject, rbacObjects } from '../gate/guard/manifests.js';
 import { planRemoval, uninstall } from '../gate/guard/uninstall.js';
 import { editsForOwner } from '../gate/migrate/modes.js';
@@ -48,7 +48,12 @@ export async function runInstall(options: InstallOptions): Promise<void> {
   const config = localKubeConfig();
   const cluster = administration(config);
   say(printable(`Installing in the cluster at ${cluster.server}:`));
-  await install(cluster, settings, rbac, (object) => say(`  ${nameOf(object)}`));
+  const applied = (object: Manifest): void => say(`  ${nameOf(object)}`);
+  if (options.onCall) {
+    await grantRights(cluster, settings, rbac, applied);
+    return say(printable(`The ${subject.kind} ${subject.name} may hold, roll back, pause and steer rollouts.`));
+  }
+  await install(cluster, settings, rbac, applied);
   say(`${paint.green('The guard is in force:')} the API server has refused a dry run.`);
   say(
     printable(

@@ -1,5 +1,6 @@
 import { loadAll } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
+import { scratch, scriptedServer, writeKubeconfig } from '../hosts/support.js';
 import { runPathgate } from '../rig/cli.js';
 
 // test/cluster has what it does to a cluster.
@@ -89,4 +90,19 @@ describe('pathgate install --export', () => {
   ])('refuses %j', async (args, status, message) => {
     expect(await exported(...args)).toEqual({ status, stdout: '', stderr: expect.stringContaining(message) });
   });
+});
+
+it('pathgate install --on-call writes its Role and RoleBinding alone, and keeps those who are on call already', async () => {
+  const sre = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Group', name: 'sre' };
+  const { url, requests } = await scriptedServer(({ url }) => [
+    200,
+    url.includes('/rolebindings/') ? { subjects: [sre] } : {},
+  ]);
+  const KUBECONFIG = writeKubeconfig(scratch(), url);
+  const result = await runPathgate(['install', '--on-call', '--user', 'ada'], { env: { KUBECONFIG } });
+  expect(result).toMatchObject({ status: 0, stdout: expect.stringContaining('The User ada may hold') });
+  expect(requests.filter(({ method }) => method !== 'GET').map(({ body }) => JSON.parse(body))).toMatchObject([
+    { kind: 'Role', metadata: { name: 'pathgate-default:on-call' } },
+    { kind: 'RoleBinding', subjects: [{ kind: 'User', name: 'ada' }, sre] },
+  ]);
 });

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync, truncateSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { LIMITS } from '../../lib/common/limits.js';
 import { openStateFolder } from '../../lib/hosts/serve/disk-table.js';
-import { eventually, range, scratch, scriptedServer } from '../hosts/support.js';
+import { eventually, range, scratch, scriptedServer, writeKubeconfig } from '../hosts/support.js';
 import { PATHGATE, runPathgate } from '../rig/cli.js';
 import { deliver, WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { childEnvironment } from '../rig/environment.js';
@@ -29,14 +29,7 @@ async function scene(answer = (_request) => EMPTY, answerForGuard = (_request) =
   const { url, requests } = await scriptedServer((request) =>
     request.url.includes('/guards/') ? answerForGuard(request) : answer(request),
   );
-  const kubeconfig = join(dir, 'kubeconfig');
-  const config = {
-    'current-context': 'faults',
-    clusters: [{ name: 'scripted', cluster: { server: url } }],
-    users: [{ name: 'pathgate', user: { token: 'any' } }],
-    contexts: [{ name: 'faults', context: { cluster: 'scripted', user: 'pathgate' } }],
-  };
-  writeFileSync(kubeconfig, JSON.stringify(config));
+  const kubeconfig = writeKubeconfig(dir, url);
   const state = join(dir, 'state');
   const env = {
     KUBECONFIG: kubeconfig,

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { LIMITS } from '../../lib/common/limits.js';
+import { writeKubeconfig } from '../hosts/support.js';
 import { runPathgate } from '../rig/cli.js';
 import { WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { GITHUB_TOKEN, startServe } from '../rig/serve.js';
@@ -13,7 +14,7 @@ import { waitUntil } from '../rig/wait.js';
 // The process and its HTTP side, against an empty cluster. test/cluster has what it does with Applications.
 
 const dir = mkdtempSync(join(tmpdir(), 'pathgate-serve-test-'));
-const kubeconfig = join(dir, 'kubeconfig');
+let kubeconfig = '';
 let clusterIsUp = false;
 const cluster = createServer(({ url }, response) => {
   if (!clusterIsUp) response.writeHead(503).end();
@@ -32,13 +33,7 @@ const statusOf = async (path, init) => (await fetch(serve.url + path, init)).sta
 beforeAll(async () => {
   await once(cluster.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${cluster.address().port}`;
-  const config = {
-    'current-context': 'test',
-    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
-    clusters: [{ name: 'test', cluster: { server: url } }],
-    users: [{ name: 'test', user: { token: 'cluster-token' } }],
-  };
-  writeFileSync(kubeconfig, JSON.stringify(config));
+  kubeconfig = writeKubeconfig(dir, url);
   const env = { GITHUB_WEBHOOK_SECRET_PREVIOUS: 'the-old-secret' };
   serve = await startServe({
     kubeconfig,

@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -42,6 +42,18 @@ export async function scriptedServer(answer) {
     server.closeAllConnections();
   });
   return { url: `http://127.0.0.1:${server.address().port}`, requests };
+}
+
+/** Gives the path of a kubeconfig in `dir` for this server. */
+export function writeKubeconfig(dir, server) {
+  const config = {
+    'current-context': 'test',
+    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
+    clusters: [{ name: 'test', cluster: { server } }],
+    users: [{ name: 'test', user: { token: 'cluster-token' } }],
+  };
+  writeFileSync(join(dir, 'kubeconfig'), JSON.stringify(config));
+  return join(dir, 'kubeconfig');
 }
 
 /** Runs code in another process, with the exports of a file in lib/hosts/serve as `lib`. */

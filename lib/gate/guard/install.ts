@@ -1,3 +1,5 @@
+// Puts the guard in force. Every step can be repeated.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, NotFoundError, UnavailableError } from '../../common/errors.js';
 import type { Administration, Manifest } from '../../common/ports.js';
@@ -6,11 +8,9 @@ import { isSameValue, mapsOf } from '../../common/values.js';
 import { customResourceDefinitions, guardObjects } from './manifests.js';
 import { probeFor, verdictIn } from './proof.js';
 
-// Putting the guard in force. Every step can be repeated.
-
 /** The API server looks for new kinds of parameters every 30 seconds. */
 const PATIENCE_MS = 75_000;
-const LOOK_EVERY_MS = 200;
+const POLL_MS = 200;
 
 type Installation = Pick<Settings, 'installation' | 'argocdNamespace'>;
 
@@ -21,12 +21,7 @@ export async function install(
   rbac: Manifest[],
   applied: (object: Manifest) => void,
 ): Promise<void> {
-  const probe = probeApplication(settings);
-  await requireArgoCd(cluster, probe, rbac);
-  for (const object of rbac) {
-    await cluster.apply(keepingRights(object, await cluster.get(object)));
-    applied(object);
-  }
+  await grantRights(cluster, settings, rbac, applied);
 
   const guard = guardObjects(settings);
   const [policy] = guard;
@@ -55,7 +50,22 @@ export async function install(
     await cluster.apply(object);
     applied(object);
   }
+  const probe = probeApplication(settings);
   await waitFor('put the guard in force', until, async () => verdictIn(await cluster.tryCreate(probe)) !== undefined);
+}
+
+/** Applies the RBAC alone. */
+export async function grantRights(
+  cluster: Administration,
+  settings: Installation,
+  rbac: Manifest[],
+  applied: (object: Manifest) => void,
+): Promise<void> {
+  await requireArgoCd(cluster, probeApplication(settings), rbac);
+  for (const object of rbac) {
+    await cluster.apply(keepingRights(object, await cluster.get(object)));
+    applied(object);
+  }
 }
 
 async function waitFor(what: string, until: number, isDone: () => Promise<boolean>): Promise<void> {
@@ -65,7 +75,7 @@ async function waitFor(what: string, until: number, isDone: () => Promise<boolea
         `The API server did not ${what} within ${PATIENCE_MS / 1000} seconds. Check that its admission plugin ValidatingAdmissionPolicy is on, and run this again.`,
       );
     }
-    await sleep(LOOK_EVERY_MS);
+    await sleep(POLL_MS);
   }
 }
 
