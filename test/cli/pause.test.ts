@@ -1,91 +1,102 @@
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { baseName, queueName } from '../../lib/common/names.js';
-import { setPaused } from '../../lib/gate/guard/settings.js';
-import { openStore } from '../../lib/gate/table/store.js';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { baseName } from '../../lib/common/names.js';
 import { dynamoTable } from '../../lib/hosts/aws/dynamo-table.js';
-import { runHere, stateFolder } from '../gate/rollout/operator-support.js';
-import { EXAMPLE, memberOf, NOW, recordOf, rolloutOf, seed, synced } from '../gate/rollout/support.js';
-import { startDynamo, startSqs } from '../rig/aws.js';
+import { startDynamo } from '../rig/aws.js';
+import { runHere, startOperator } from '../rig/operator.js';
 
-const control = async (table) => (await openStore(table).control.get(PAUSE_ID)).value;
+const failsWith = (text: string) => ({ status: 1, stdout: '', stderr: expect.stringContaining(text) });
 
-test('a second pause keeps the reason of the first, and resume ends it', async () => {
-  const { pathgate, json, table } = await stateFolder([recordOf('cart')]);
-  expect((await pathgate('pause', '--reason', 'bad base')).stdout).toMatch(/^Paused the installation at /);
-  expect(await json('pause')).toEqual({ paused: true, changed: false });
-  expect(await control(table)).toMatchObject({ paused: true, reason: 'bad base' });
-  expect((await pathgate('resume')).stdout).toContain('Catching up with 1 Application now.');
-  expect((await control(table)).paused).toBe(false);
+test('pause needs only a kubeconfig, a second one keeps the reason of the first, and resume catches up', async () => {
+  const rig = await startOperator({ cart: {} });
+  expect((await rig.pathgate('pause', '--reason', 'bad base')).stdout).toMatch(/^Paused the installation "default"\./);
+  expect(await rig.json('pause')).toEqual({ paused: true, changed: false });
+  const { pause, steeredAt } = await rig.guard();
+  expect(pause).toMatchObject({ paused: true, reason: 'bad base' });
+  await rig.push('cart');
+  await rig.sweep();
+  expect(await rig.permitted()).toEqual([]);
+
+  expect((await rig.pathgate('resume')).stdout).toContain('It catches up now, including 1 Application');
+  expect((await rig.guard()).steeredAt).toBeGreaterThan(steeredAt);
+  await rig.sweep();
+  expect([await rig.permitted(), await rig.json('resume')]).toEqual([['cart'], { paused: false, changed: false }]);
 });
 
-describe('against a deployed installation', () => {
-  const rollout = rolloutOf(EXAMPLE);
-  const records = [
-    recordOf('cart'),
-    recordOf('search', { end: synced(NOW) }),
-    memberOf(rollout, 'staging-1', { admittedAt: 1, failure: 'Degraded' }, { end: synced(1) }),
-    memberOf(rollout, 'production-1'),
-  ];
-  let dynamo: Awaited<ReturnType<typeof startDynamo>>;
-  let sqs: Awaited<ReturnType<typeof startSqs>>;
-
-  beforeAll(async () => {
-    [dynamo, sqs] = await Promise.all([startDynamo(), startSqs()]);
-    vi.stubEnv('AWS_ENDPOINT_URL_DYNAMODB', dynamo.endpoint);
-    vi.stubEnv('AWS_ENDPOINT_URL_SQS', sqs.endpoint);
-    vi.stubEnv('PATHGATE_INSTALLATION', '');
+describe('pause is refused', () => {
+  test('without a kubeconfig', async () => {
+    const rig = await startOperator({ cart: {} }, { onDisk: true });
+    expect(await runHere(['pause', ...rig.state])).toEqual(failsWith('This needs a kubeconfig'));
   });
-  afterAll(() => Promise.all([dynamo.stop(), sqs.stop()]));
 
-  async function install(name: string, { withQueue = true } = {}) {
-    const table = dynamoTable(dynamo.client, await dynamo.createTable(baseName(name)));
-    await seed(table, records, { rollouts: [rollout] });
-    const url = withQueue && (await sqs.createQueue(queueName(name, 'decisions')));
-    const queued = async () =>
-      (await sqs.receive(url))
-        .map(({ body }) => JSON.parse(body))
-        .map(({ app, name }) => app ?? name)
-        .sort();
-    return { table, queued };
+  test("where the kubeconfig reaches another installation's Guard of the same name", async () => {
+    const rig = await startOperator({ cart: {} }, { onDisk: true });
+    const [guard] = await rig.cluster.listOwn('guards', 'argocd');
+    await rig.cluster.putOwn('guards', { ...guard, metadata: { ...guard.metadata, uid: 'another' } });
+    expect(await rig.pathgate('pause', ...rig.state)).toEqual(failsWith('does not reach the guard'));
+    expect((await rig.guard()).pause).toBeUndefined();
+  });
+
+  test('where no sweep has filled in the Guard, so that it would stop nothing', async () => {
+    const rig = await startOperator({ cart: {} }, { settings: { dryRun: true }, onDisk: true });
+    expect(await rig.pathgate('pause', ...rig.state)).toEqual(failsWith('no running pathgate'));
+  });
+});
+
+describe('an installation on AWS', () => {
+  let dynamo: Awaited<ReturnType<typeof startDynamo>>;
+  beforeAll(async () => {
+    dynamo = await startDynamo();
+  });
+  afterAll(() => dynamo.stop());
+
+  async function deployed(installation: string, tableName = baseName(installation)) {
+    const table = dynamoTable(dynamo.client, await dynamo.createTable(baseName(installation)));
+    const env = { AWS_ENDPOINT_URL_DYNAMODB: dynamo.endpoint };
+    const rig = await startOperator({ cart: {} }, { table, tableName, env, settings: { installation } });
+    await rig.push('cart');
+    return rig;
   }
 
-  test('pause stops the default one, and resume queues what is unfinished', async () => {
-    const { table, queued } = await install('default');
-    expect((await runHere('pause')).stdout).toContain('Paused the installation "default".');
-    expect((await control(table)).paused).toBe(true);
-    expect(JSON.parse((await runHere('resume', '--json')).stdout)).toMatchObject({ paused: false, atOnce: true });
-    expect(await queued()).toEqual(['argocd/cart', 'web']);
+  test("is the cluster's only one, whose Guard names its table, and acts at the next sweep", async () => {
+    const rig = await deployed('eu');
+    expect(await rig.json('explain', 'cart')).toMatchObject({ notices: [], decisions: [{ number: 1 }] });
+    await rig.pathgate('pause', '--table', 'pathgate-eu');
+    expect(await rig.json('resume')).toMatchObject({ changed: true, atOnce: false });
   });
 
-  test.for([
-    ['resume', ['argocd/staging-1', 'web']],
-    ['promote', ['web']],
-  ])('rollout %s queues the rollout', async ([verb, subjects]) => {
-    const { queued } = await install(verb);
-    expect((await runHere('rollout', verb, 'web', '--installation', verb)).stdout).toContain('goes on now');
-    expect(await queued()).toEqual(subjects);
+  test('is found by its name or its table without a cluster', async () => {
+    const rig = await deployed('named');
+    rig.failing.guards = 404;
+    rig.failing.configmaps = 403;
+    for (const flags of [
+      ['--installation', 'named'],
+      ['--table', 'pathgate-named'],
+    ])
+      expect(await rig.json('status', ...flags)).toMatchObject({
+        counts: { waiting: 1 },
+        notices: [{ code: 'no-cluster' }],
+      });
   });
 
-  test('resume stands if the queue cannot be reached', async () => {
-    const { table } = await install('unqueued', { withQueue: false });
-    await setPaused(openStore(table), true, Date.now());
-    expect(await runHere('resume', '--installation', 'unqueued')).toEqual({
-      status: 0,
-      stdout: expect.stringContaining('at the next sweep'),
-      stderr: expect.stringContaining('could not queue'),
-    });
-    expect((await control(table)).paused).toBe(false);
+  test('is shown from the cluster if its table cannot be opened', async () => {
+    const { json } = await deployed('lost', 'pathgate-deleted');
+    const notices = [{ code: 'no-table', message: expect.stringContaining('no table "pathgate-deleted"') }];
+    expect(await json('status')).toMatchObject({ counts: { waiting: 1 }, notices });
   });
 
-  test('status and explain read it by the name of its table', async () => {
-    await install('read');
-    const json = async (...args) => JSON.parse((await runHere(...args, '--table', 'pathgate-read', '--json')).stdout);
-    expect((await json('status')).counts).toMatchObject({ failed: 1, waiting: 2, 'up to date': 1 });
-    expect((await json('explain', 'staging-1')).problems).toMatchObject([{ code: 'rollout-halted' }]);
+  test('takes its settings and its last sweep from the Guard if its table has been emptied', async () => {
+    const rig = await deployed('emptied');
+    await rig.table.delete({ partition: 'sweep', sort: 'last' });
+    expect(await rig.json('status')).toMatchObject({ sweptAt: (await rig.guard()).lastSweep.at, notices: [] });
   });
 
-  test('a wrong name pauses nothing, and says what to check', async () => {
-    const { status, stderr } = await runHere('pause', '--installation', 'nowhere');
-    expect([status, stderr]).toEqual([1, expect.stringMatching(/no installation "nowhere".*AWS_REGION/)]);
+  test('is not paused by a wrong name, which gets the right ones', async () => {
+    const rig = await deployed('us');
+    const { status, stderr } = await rig.pathgate('pause', '--installation', 'nowhere');
+    expect([status, stderr]).toEqual([
+      1,
+      expect.stringMatching(/one of: us\.\n.*no installation "nowhere".*AWS_REGION/),
+    ]);
+    expect((await rig.guard()).pause).toBeUndefined();
   });
 });

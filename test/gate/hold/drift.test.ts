@@ -1,92 +1,76 @@
 import { describe, expect, it } from 'vitest';
-import { startOnCall } from './support.js';
+import { MINUTE, startFleet } from '../../rig/fleet.js';
 
-const HOLDS = { 'pathgate/on-drift': 'hold' };
-const resource = (name: string, status = 'OutOfSync') => ({ kind: 'Deployment', name, status });
+const onDrift = (policy: string) => ({ annotations: { 'pathgate/on-drift': policy } });
 
-async function drifted(application: object, status: object = {}, options = {}) {
-  const rig = await startOnCall({ cart: application }, options);
-  await rig.compare('cart');
-  const resources = [resource('cart'), resource('idle', 'Synced'), { ...resource('old'), requiresPruning: true }];
-  await rig.edit('cart', { status: { sync: { status: 'OutOfSync' }, resources, ...status } });
-  return { ...rig, target: async () => (await rig.record('cart')).target };
+async function drifted(cart: object, settings = {}) {
+  const rig = await startFleet({ cart }, { settings });
+  await rig.drift('cart');
+  await rig.sweep();
+  return {
+    ...rig,
+    /** Long enough for a dry run and a sync. */
+    async run(): Promise<void> {
+      for (const _ of [1, 2, 3]) await rig.step();
+    },
+    standing: async () => (await rig.cache('cart')).standing,
+    overwritten: async () => (await rig.store.decisionLog.recent('argocd/cart', 1, 0))[0].overwritten,
+  };
 }
 
 describe('a change that meets drift', () => {
   it.each([
-    ['the annotation', { annotations: HOLDS }, {}],
+    ['the annotation', onDrift('hold'), {}],
     ["the installation's default", {}, { defaultOnDrift: 'hold' }],
-    ['a value that cannot be read', { annotations: { 'pathgate/on-drift': 'Keep' } }, {}],
-  ])('waits by %s, and goes on when the drift has gone', async (_, application, settings) => {
-    const rig = await drifted({ mode: 'pin', ...application }, {}, { settings });
-    const commit = await rig.change('cart');
-    await rig.sweep();
-    expect([await rig.pin('cart'), await rig.target()]).toMatchObject([
+    ['a value that cannot be read', onDrift('Keep'), {}],
+  ])('waits by %s, and goes on when the drift has gone', async (_, cart, settings) => {
+    const rig = await drifted(cart, settings);
+    const commit = await rig.push('cart');
+    await rig.run();
+    expect([await rig.deployed('cart'), (await rig.standing()).reason]).toEqual([
       rig.first,
-      { waitingFor: 'the drift on Deployment/cart to go, or for "pathgate unhold"' },
+      'the drift on ConfigMap/cart to go, or for "pathgate unhold"',
     ]);
-    await rig.edit('cart', { status: { sync: { status: 'Synced' } } });
-    await rig.sweep();
-    await rig.flush();
-    expect([await rig.pin('cart'), rig.events.map(({ reason }) => reason)]).toEqual([commit, ['WaitingForDrift']]);
+    await rig.drift('cart', false);
+    await rig.sweep(MINUTE);
+    await rig.run();
+    expect([await rig.deployed('cart'), await rig.overwritten()]).toEqual([commit, undefined]);
   });
 
-  it('goes on with revert, whatever the default, and has the drift on its record before it writes', async () => {
-    const application = { mode: 'pin', annotations: { 'pathgate/on-drift': 'revert' } };
-    const rig = await drifted(application, {}, { settings: { defaultOnDrift: 'hold' } });
-    let noted: unknown;
-    rig.faults.cluster.patchApplication = async (...args) => {
-      noted = (await rig.target()).progress.overwrites;
-      return rig.cluster.patchApplication(...args);
-    };
-    expect(await rig.change('cart')).toBe(await rig.pin('cart'));
-    expect(noted).toEqual({ resources: ['Deployment/cart'], count: 1 });
-
-    await rig.change('cart');
-    const [displaced] = await rig.store.decisionLog.recent('argocd/cart', 1, 0);
-    expect(displaced.overwritten).toEqual({ ...noted, doubt: 'the sync was not seen to succeed' });
+  it('goes on with revert, whatever the default, and logs what it overwrote', async () => {
+    const rig = await drifted(onDrift('revert'), { defaultOnDrift: 'hold' });
+    expect(await rig.push('cart')).toBe(await rig.permit('cart'));
+    await rig.step();
+    expect(await rig.overwritten()).toEqual({ resources: ['ConfigMap/cart'], count: 1 });
   });
 
-  it('is not let go by an unhold from before it, or by the end of a hold', async () => {
-    const rig = await drifted({ mode: 'pin', annotations: HOLDS });
+  it('is not let go by an unhold from before it, or by a hold that runs out', async () => {
+    const rig = await drifted(onDrift('hold'));
     await rig.unhold(['cart']);
-    rig.clock.time += 1;
-    await rig.change('cart');
-    expect((await rig.target()).blocker).toBe('drift');
+    const commit = await rig.push('cart');
+    await rig.run();
+    expect((await rig.standing()).blocker).toBe('drift');
     await rig.hold(['cart'], { until: rig.clock.now() + 1000 });
-    await rig.sweep();
-    expect(rig.patched()).toEqual([]);
+    await rig.run();
+    expect([await rig.deployed('cart'), (await rig.standing()).blocker]).toEqual([rig.first, 'drift']);
     await rig.unhold(['cart']);
-    await rig.sweep();
-    expect(await rig.pin('cart')).toBe(rig.repository.head());
+    await rig.run();
+    expect(await rig.deployed('cart')).toBe(commit);
   });
 
   it('says that it cannot tell after a sync that failed', async () => {
-    const rig = await drifted({ mode: 'pin', annotations: HOLDS }, { operationState: { phase: 'Failed' } });
-    await rig.change('cart');
-    expect((await rig.target()).waitingFor).toBe(
-      '"pathgate unhold": pathgate cannot tell whether there is drift on Deployment/cart, as its last sync did not succeed',
+    const rig = await drifted(onDrift('hold'));
+    await rig.edit('cart', { status: { operationState: { phase: 'Failed' } } });
+    await rig.push('cart');
+    expect((await rig.standing()).reason).toBe(
+      '"pathgate unhold": pathgate cannot tell whether there is drift, as its last sync did not succeed',
     );
   });
 
-  it('does not take the moment after a sync for drift', async () => {
-    const rig = await drifted({ mode: 'pin' });
-    await rig.edit('cart', { status: { operationState: { finishedAt: new Date(rig.clock.now()).toISOString() } } });
-    const commit = await rig.change('cart');
-    await rig.edit('cart', { status: { sync: { status: 'Synced' } } });
-    await rig.drain(1);
-    expect([await rig.pin('cart'), (await rig.target()).progress.overwrites]).toEqual([commit, undefined]);
-  });
-
-  it('is not kept waiting in mode refresh, which says so and records what it overwrites', async () => {
-    const rig = await drifted({ annotations: HOLDS });
-    await rig.change('cart');
-    await rig.compare('cart');
-    await rig.drain();
-    const [{ overwritten }] = await rig.store.decisionLog.recent('argocd/cart', 1, 0);
-    expect([(await rig.record('cart')).caveat.code, overwritten.resources]).toEqual([
-      'on-drift-in-refresh',
-      ['Deployment/cart'],
-    ]);
+  it('is not kept waiting in mode refresh, which is reported', async () => {
+    const rig = await drifted({ mode: 'refresh', ...onDrift('hold') });
+    await rig.push('cart');
+    expect((await rig.cache('cart')).decision.writes).toMatchObject([{ kind: 'refresh' }]);
+    expect((await rig.guard()).lastSweep.findings.problems).toMatchObject([{ code: 'on-drift-in-refresh' }]);
   });
 });

@@ -1,40 +1,64 @@
 import { describe, expect, it } from 'vitest';
 import { ForbiddenError, UnavailableError } from '../../../lib/common/errors.js';
-import { kubernetesEventOf } from '../../../lib/gate/kubernetes-events.js';
-import { NOW, startOnCall } from './support.js';
+import { kubernetesEventOf, kubernetesEvents } from '../../../lib/gate/kubernetes-events.js';
+import { startFleet } from '../../rig/fleet.js';
+import { holdMap, NOW } from './support.js';
 
-const TWO = { cart: { mode: 'pin' }, mail: { mode: 'pin' } };
+/** A fleet with its sink for Events. `events` has every attempt, repeated ones too. */
+async function start(settings = {}) {
+  const events = [];
+  const writer = { createEvent: async (event) => void events.push(event) };
+  let posting: ReturnType<typeof kubernetesEvents>;
+  const rig = await startFleet({ cart: {}, mail: {} }, { settings, sinks: [(event) => posting?.sink(event)] });
+  const restartEvents = () => {
+    posting = kubernetesEvents(writer, rig.wiring);
+  };
+  restartEvents();
+  return { ...rig, events, writer, restartEvents, flush: (patience = 10_000) => posting.flush(patience) };
+}
 
 describe('Kubernetes Events', () => {
   it('are posted once for what happened, and not for each sweep', async () => {
-    const rig = await startOnCall(TWO);
+    const rig = await start();
     await rig.hold(['cart']);
-    await rig.change('cart');
+    await rig.push('cart');
     for (const _ of [1, 2, 3]) await rig.sweep();
     await rig.unhold(['cart']);
-    for (const _ of [1, 2]) await rig.sweep();
+    for (const _ of [1, 2, 3]) await rig.step();
     await rig.flush();
-    expect(rig.events.map(({ reason }) => reason)).toEqual(['Held', 'HoldEnded']);
+    expect(rig.events.map(({ reason }) => reason)).toEqual(['Held', 'HoldEnded', 'Deployed']);
     expect(rig.events[0]).toMatchObject({
       involvedObject: { name: 'cart', uid: 'uid-cart' },
       source: { component: 'pathgate' },
     });
   });
 
+  it('tell of a wait for drift, and of drift that was overwritten', async () => {
+    const rig = await start({ defaultOnDrift: 'hold' });
+    await rig.drift('cart');
+    await rig.sweep();
+    await rig.push('cart');
+    for (const _ of [1, 2]) await rig.step();
+    await rig.unhold(['cart']);
+    for (const _ of [1, 2, 3]) await rig.step();
+    await rig.flush();
+    expect(rig.events.map(({ reason }) => reason)).toEqual(['WaitingForDrift', 'Deployed', 'DriftOverwritten']);
+  });
+
   it.each([
     ['hangs', () => new Promise(() => {})],
     ['fails', () => Promise.reject(new UnavailableError('500'))],
   ])('keep no deployment waiting where the cluster %s', async (_, createEvent) => {
-    const rig = await startOnCall(TWO);
+    const rig = await start();
     rig.writer.createEvent = createEvent;
     await rig.hold(['cart']);
-    const commit = await rig.change('cart', 'mail');
+    const commit = await rig.push('cart', 'mail');
     await rig.flush(1);
-    expect(await rig.pin('mail')).toBe(commit);
+    expect(await rig.permit('mail')).toBe(commit);
   });
 
   it('are said to be refused once, however many processes meet that, and again after they have worked', async () => {
-    const rig = await startOnCall(TWO);
+    const rig = await start();
     async function holdAgain(isRefused: boolean) {
       rig.restartEvents();
       rig.writer.createEvent = async () => (isRefused ? Promise.reject(new ForbiddenError('403')) : undefined);
@@ -49,8 +73,8 @@ describe('Kubernetes Events', () => {
   });
 
   it('are not written in a dry run', async () => {
-    const rig = await startOnCall(TWO, { settings: { dryRun: true } });
-    await rig.hold(['cart']);
+    const rig = await start({ dryRun: true });
+    rig.configMaps.push(holdMap({ applications: 'cart' }));
     await rig.sweep();
     await rig.flush();
     expect([rig.logs.filter(({ message }) => message === 'held').length, rig.events]).toEqual([1, []]);

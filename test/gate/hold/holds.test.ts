@@ -1,76 +1,75 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { ForbiddenError } from '../../../lib/common/errors.js';
-import { fleetOf } from '../harness.js';
-import { holdMap, startOnCall } from './support.js';
+import { whyNotHeld } from '../../../lib/gate/hold/on-call.js';
+import { HOUR, startFleet } from '../../rig/fleet.js';
+import { runHere } from '../../rig/operator.js';
+import { holdMap } from './support.js';
 
-const TWO = { cart: { mode: 'pin' }, mail: { mode: 'pin' } };
-const HOUR = 3_600_000;
+const TWO = { cart: {}, mail: {} };
 const namesIn = (configMaps) => configMaps.map(({ data }) => data.applications.split('\n'));
 
-describe('checking holds', () => {
-  it('costs a push one call for each Application changed, however many there are or are held', async () => {
-    for (const size of [5, 600]) {
-      const fleet = fleetOf(size, { mode: 'pin' });
-      const rig = await startOnCall(fleet);
-      await rig.hold(Object.keys(fleet).slice(1));
-      await rig.sweep();
-      rig.forgetCalls();
-      await rig.deliver(rig.push({ 'docs/notes.md': 'new' }));
-      await rig.drain();
-      expect(rig.calls.cluster).toEqual([]);
-
-      await rig.change('app-0', 'app-1');
-      const calls = rig.calls.cluster.map(([name]) => name).sort();
-      expect(calls).toEqual([
-        'getApplication',
-        'getApplication',
-        'listConfigMaps',
-        'listConfigMaps',
-        'patchApplication',
-      ]);
-      expect([rig.patched(), rig.configMaps.length]).toEqual([['app-0'], 1]);
+describe('reading the holds', () => {
+  it('costs a push no more for many held Applications than for a few, and an unrelated push nothing', async () => {
+    async function listings(size: number): Promise<number[]> {
+      const names = Array.from({ length: size }, (_, at) => `app-${at}`);
+      const rig = await startFleet(Object.fromEntries(names.map((name) => [name, {}])));
+      await rig.hold(names.slice(1));
+      const { calls } = vi.spyOn(rig.cluster, 'listConfigMaps').mock;
+      await rig.push();
+      const unrelated = calls.length;
+      await rig.push('app-0', 'app-1');
+      expect([await rig.permitted(), rig.configMaps.length]).toEqual([['app-0'], 1]);
+      return [unrelated, calls.length];
     }
+    // For each Application that changed, one list of holds and one of rollouts.
+    expect([await listings(3), await listings(60)]).toEqual([
+      [0, 4],
+      [0, 4],
+    ]);
   });
 
-  it('costs nothing in mode refresh, where they hold nothing', async () => {
-    const rig = await startOnCall({ cart: {} }, { configMaps: [holdMap({})] });
-    await rig.change('cart');
-    expect(rig.calls.cluster.map(([name]) => name)).toEqual(['getApplication', 'patchApplication']);
-  });
-
-  it('comes before any write, so nothing is deployed while they cannot be listed', async () => {
-    const rig = await startOnCall(TWO);
-    rig.faults.cluster.listConfigMaps = () => Promise.reject(new ForbiddenError('403'));
-    const commit = await rig.change('cart');
-    expect([rig.patched(), (await rig.record('cart')).problem.code]).toEqual([[], 'forbidden']);
-    rig.faults.cluster.listConfigMaps = undefined;
+  it('comes before any write, so nothing is permitted while they cannot be listed', async () => {
+    const rig = await startFleet(TWO);
+    const list = vi.spyOn(rig.cluster, 'listConfigMaps').mockRejectedValue(new ForbiddenError('403'));
+    const commit = await rig.push('cart');
+    expect([await rig.permitted(), (await rig.cache('cart')).problem.code]).toEqual([[], 'forbidden']);
+    list.mockRestore();
     await rig.sweep();
-    expect(await rig.pin('cart')).toBe(commit);
+    expect(await rig.permit('cart')).toBe(commit);
   });
 });
 
 describe('a hold', () => {
-  it('turns down a write that had looked for holds just before it', async () => {
-    const rig = await startOnCall(TWO);
-    rig.faults.cluster.patchApplication = async (...args) => {
-      await rig.hold(['cart']);
-      return rig.cluster.patchApplication(...args);
-    };
-    await rig.change('cart');
-    expect([rig.patched(), await rig.pin('cart')]).toEqual([['cart'], rig.first]);
-    expect((await rig.record('cart')).target.blocker).toBe('hold');
+  it('is in the Guard when the command returns, and a permit from before it is withdrawn', async () => {
+    const rig = await startFleet(TWO);
+    await rig.push('cart');
+    expect(await rig.hold(['cart'])).toMatchObject([{ problem: undefined }]);
+    expect((await rig.guard()).holds).toEqual([{ applications: ['argocd/cart'], note: ' by sre (incident)' }]);
+    await rig.sweep();
+    expect(await rig.permitted()).toEqual([]);
+    await rig.unhold(['cart']);
+    expect((await rig.guard()).holds).toEqual([]);
+  });
+
+  it('that was made by hand counts at once, and the sweep enters it in the Guard', async () => {
+    const rig = await startFleet(TWO);
+    rig.configMaps.push(holdMap({ applications: 'cart' }));
+    await rig.push('cart', 'mail');
+    expect(await rig.permitted()).toEqual(['mail']);
+    await rig.sweep();
+    expect((await rig.guard()).holds).toMatchObject([{ applications: ['cart'] }]);
   });
 
   it('is replaced and ended for one Application of several', async () => {
-    const rig = await startOnCall({ ...TWO, shop: { mode: 'pin' } });
+    const rig = await startFleet({ ...TWO, shop: {} });
     await rig.hold(['cart', 'mail', 'shop']);
     await rig.hold(['cart'], { until: rig.clock.now() + HOUR });
     expect(namesIn(rig.configMaps)).toEqual([['argocd/mail', 'argocd/shop'], ['argocd/cart']]);
     await rig.hold(['cart']);
     expect(rig.configMaps[1].data.until).toBeUndefined();
     await rig.unhold(['mail']);
-    const commit = await rig.change('cart', 'mail', 'shop');
-    expect(await Promise.all(['cart', 'mail', 'shop'].map(rig.pin))).toEqual([rig.first, commit, rig.first]);
+    await rig.push('cart', 'mail', 'shop');
+    expect(await rig.permitted()).toEqual(['mail']);
   });
 
   it('takes another name where a ConfigMap that is no hold has its own, and clears away what has run out', async () => {
@@ -79,54 +78,73 @@ describe('a hold', () => {
       data: { applications: 'theirs' },
     };
     const over = holdMap({ applications: 'mail', until: '2020-01-01T00:00:00Z' });
-    const rig = await startOnCall(TWO, { configMaps: [other, over] });
+    const rig = await startFleet(TWO, { configMaps: [other, over] });
     await rig.hold(['cart']);
     expect(namesIn(rig.configMaps)).toEqual([['theirs'], ['argocd/cart']]);
   });
 
   it('keeps a change that waits through a rollback by hand', async () => {
-    const rig = await startOnCall(TWO);
-    const older = rig.repository.commit({ 'apps/cart/cm.yaml': 'older' }, { branch: 'older' });
+    const rig = await startFleet(TWO);
+    await rig.push('cart');
+    await rig.step();
     await rig.hold(['cart']);
-    const commit = await rig.change('cart');
-    await rig.edit('cart', { spec: { source: { targetRevision: older } } });
+    const commit = await rig.push('cart');
+    await rig.syncByHand('cart', rig.first);
     await rig.sweep();
-    expect(await rig.pin('cart')).toBe(older);
+    expect(await rig.permitted()).toEqual([]);
     await rig.unhold(['cart']);
     await rig.sweep();
-    expect(await rig.pin('cart')).toBe(commit);
-  });
-
-  it('is not said to have ended while the mode is mistyped', async () => {
-    const rig = await startOnCall(TWO);
-    await rig.hold(['cart']);
-    for (const mode of ['pin', 'PIN', 'pin']) {
-      await rig.edit('cart', { metadata: { annotations: { 'pathgate/mode': mode } } });
-      await rig.sweep();
-    }
-    await rig.flush();
-    expect(rig.events.map(({ reason }) => reason)).toEqual(['Held']);
+    expect(await rig.permit('cart')).toBe(commit);
   });
 
   it('raises its own alarm if it has no end, and not that of a long wait', async () => {
-    const rig = await startOnCall(TWO);
+    const rig = await startFleet(TWO);
     await rig.hold(['mail'], { until: rig.clock.now() + 100 * HOUR });
     rig.clock.time += HOUR;
     await rig.hold(['cart']);
-    await rig.change('cart');
-    rig.clock.time += 30 * HOUR;
-    await rig.sweep();
-    expect(rig.metrics).toMatchObject({ ApplicationsHeld: 2, OldestWaitSeconds: 0, OldestHoldSeconds: 30 * 3600 + 60 });
+    await rig.push('cart');
+    await rig.sweep(30 * HOUR);
+    expect(rig.metrics).toMatchObject({ ApplicationsHeld: 2, OldestWaitSeconds: 0, OldestHoldSeconds: 30 * 3600 + 1 });
     await rig.unhold(['cart']);
     await rig.sweep();
     expect(rig.metrics).toMatchObject({ ApplicationsHeld: 1, OldestWaitSeconds: 0, OldestHoldSeconds: 0 });
   });
 
-  it('that cannot be read is logged once, and counts its Application as unserved', async () => {
-    const rig = await startOnCall(TWO);
-    rig.configMaps.push(holdMap({ applications: 'cart', until: 'soon' }));
+  it.each([
+    ['hold-unreadable', {}, { until: 'soon' }],
+    ['hold-ineffective', { mode: 'refresh' }, {}],
+  ])('with the problem %s is logged once, and counts its Application as unserved', async (problem, cart, data) => {
+    const rig = await startFleet({ cart, mail: {} });
+    rig.configMaps.push(holdMap({ applications: 'cart', ...data }));
     for (const _ of [1, 2]) await rig.sweep();
-    expect(rig.logs.filter(({ code }) => code === 'hold-unreadable')).toMatchObject([{ app: 'argocd/cart' }]);
+    expect(rig.logs.filter(({ code }) => code === problem)).toMatchObject([{ app: 'argocd/cart' }]);
     expect(rig.metrics.ApplicationsUnserved).toBe(1);
+  });
+});
+
+describe('a hold is refused', () => {
+  it('wherever Argo CD would deploy regardless', async () => {
+    const fixed = { targetRevision: 'a'.repeat(40) };
+    const rig = await startFleet({ cart: {}, refresh: { mode: 'refresh' }, off: { mode: 'off' }, fixed });
+    const refusal = async (name: string, ...specs: object[]) =>
+      whyNotHeld({ ...rig.access, guards: specs.map((spec) => ({ spec })) }, await rig.application(name))?.message;
+    const swept = await rig.guard();
+    expect(await refusal('cart', swept)).toBeUndefined();
+    expect(await refusal('cart')).toContain('the guard is not installed');
+    expect(await refusal('cart', { v: 1 })).toContain('no running pathgate');
+    expect(await refusal('cart', { ...swept, defaultMode: 'refresh' })).toContain('in mode refresh');
+    expect(await refusal('refresh', swept)).toContain('in mode refresh');
+    expect(await refusal('off', swept)).toContain('its mode is off');
+    expect(await refusal('fixed', swept)).toContain('its targetRevision is the commit');
+  });
+
+  it.each([
+    [['cart'], /--reason/],
+    [['cart', '--reason', ' '], /Say why/],
+    [['cart', '--reason', 'x', '--for', '2 hours'], /90s, 2h/],
+    [['cart', '--reason', 'x', '--for', '0s'], /a second or more/],
+    [['--reason', 'x'], /names, --selector or --all/],
+  ])('for the arguments %j', async (args, cause) => {
+    expect(await runHere(['hold', ...args])).toMatchObject({ status: 2, stderr: expect.stringMatching(cause) });
   });
 });

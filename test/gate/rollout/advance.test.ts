@@ -1,424 +1,359 @@
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { NotFoundError, UnavailableError } from '../../../lib/common/errors.js';
 import { setPaused } from '../../../lib/gate/guard/settings.js';
-import { readHolds } from '../../../lib/gate/hold/holds.js';
-import { pauseRollout, promoteRollout, resumeRollout } from '../../../lib/gate/rollout/steer.js';
-import { valuesOf } from '../../../lib/gate/table/collection.js';
-import { cursorId } from '../../../lib/gate/table/cursor.js';
-import { openStore } from '../../../lib/gate/table/store.js';
-import { GITHUB_UNAVAILABLE } from '../../../lib/git/host.js';
-import { memoryTable } from '../../../lib/hosts/memory/table.js';
-import {
-  applyRig,
-  cursorAt,
-  EXAMPLE,
-  environment,
-  liveApp,
-  MINUTE,
-  memberOf,
-  NOW,
-  REPO,
-  rolloutOf,
-  seed,
-  synced,
-} from './support.js';
+import { advance } from '../../../lib/gate/rollout/advance.js';
+import { readProgress } from '../../../lib/gate/rollout/progress.js';
+import { phaseOf } from '../../../lib/gate/rollout/stages.js';
+import { pauseRollout, promoteRollout, resumeRollout, steerRollout } from '../../../lib/gate/rollout/steer.js';
+import { HOUR, MINUTE, rolloutMap, startFleet, webApps } from '../../rig/fleet.js';
+import { EXAMPLE, environment } from './support.js';
 
-const MESSAGE = { v: 1, kind: 'rollout', name: 'web', delivery: 'test', hops: 0 };
-const DEGRADED = { health: { status: 'Degraded' } };
+const ADVANCE = { v: 1, kind: 'advance', name: 'web', delivery: 'test', hops: 0 };
+const CANARY_FIRST = ['staging', 'production'].map((name) => ({ name, selector: environment(name), maxParallel: 1 }));
 
-async function start(stages, names, { cursor } = {}) {
-  const rig = applyRig();
-  const rollout = rolloutOf(stages);
-  await seed(
-    rig.table,
-    names.map((name) => memberOf(rollout, name)),
-    { rollouts: [rollout], cursor },
-  );
-  for (const name of names) rig.live.set(name, liveApp(name));
-  const onTheirWay = async () =>
-    valuesOf(await rig.store.records.all())
-      .filter(
-        ({ target: { staging = {} } }) =>
-          staging.admittedAt && !staging.passedAt && !staging.failure && !staging.promoted,
-      )
-      .map(({ app }) => app.replace('argocd/', ''));
+async function start(stages: object[], names: string[], changes = {}) {
+  const apps = Object.entries(webApps(...names)).map(([name, options]) => [name, { ...options, ...changes[name] }]);
+  const rig = await startFleet(Object.fromEntries(apps), { configMaps: [rolloutMap(stages)] });
+  const progress = async () => (await readProgress(rig.access, 'web')).spec;
   return {
     ...rig,
-    onTheirWay,
-    async advance() {
-      await rig.dispatch(MESSAGE);
-      return onTheirWay();
+    progress,
+    halted: async () => (await progress()).halted,
+    doubt: async () => (await progress()).doubt?.cause,
+    pushAll: () => rig.push(...names),
+    /** Argo CD syncs these, or all that have a permit. Gives those that then have one. */
+    async next(...some: string[]): Promise<string[]> {
+      await rig.step(...some);
+      return rig.permitted();
     },
-    pass: (name) => rig.change(name, { passedAt: rig.clock.time }, { end: synced(rig.clock.time) }),
-    halted: async () => (await rig.store.rolloutStates.get('web')).value?.halted,
+    async steer(how) {
+      const steered = await steerRollout(rig.access, 'web', how);
+      await rig.sweep();
+      return steered;
+    },
   };
 }
 
-test('maxParallel holds however the calls of several workers interleave, and wherever one dies', async () => {
-  const property = fc.asyncProperty(
-    fc.scheduler(),
-    fc.nat(60),
-    fc.integer({ min: 10, max: 40 }),
-    async (scheduler, dyingAt, arrivingAt) => {
-      const names = ['a-1', 'a-2', 'a-3', 'a-4', 'a-5', 'a-6'];
-      const { table, context, onTheirWay, pass, change, advance } = await start(
-        [{ name: 'all', maxParallel: 2 }],
-        names,
-      );
-      // Two that sort first join late, so that workers disagree on whose turn it is.
-      const setLate = (retired) => Promise.all(['a-1', 'a-2'].map((name) => change(name, { retired })));
-      await setLate(true);
-      let calls = 0;
-      let most = 0;
-      const interleaved =
-        (method) =>
-        async (...args) => {
-          await scheduler.schedule(Promise.resolve());
-          if (calls === arrivingAt) await setLate(undefined);
-          if (calls++ === dyingAt) throw new Error('killed');
-          const answer = await table[method](...args);
-          most = Math.max(most, (await onTheirWay()).length);
-          return answer;
-        };
-      const shared = Object.fromEntries(
-        ['get', 'getMany', 'query', 'put'].map((method) => [method, interleaved(method)]),
-      );
-      const work = async (index) => {
-        for (let round = 0; round < 2; round++) {
-          await advanceRollout({ ...context, store: openStore(shared) }, MESSAGE).catch((error) =>
-            expect(error.message).toBe('killed'),
-          );
-          const started = await onTheirWay();
-          if (index < 2 && started.length > 0) await pass(started.at(index - 1));
-        }
-      };
-      await scheduler.waitFor(Promise.all([0, 1, 2, 3].map(work)));
-      await scheduler.waitIdle();
-      expect(most).toBeLessThanOrEqual(2);
-
-      for (let next = await advance(); next.length > 0; next = await advance()) await Promise.all(next.map(pass));
-      const records = await table.query('app');
-      expect(records.filter(({ body }) => JSON.parse(body).target.staging.retired)).toHaveLength(names.length);
-    },
-  );
-  await fc.assert(property, { seed: 6, numRuns: 30 });
-});
-
-test('a admission that is stored but not yet made takes up its slot', async () => {
-  const { table, context, change, advance, onTheirWay } = await start(
-    [{ name: 'all', maxParallel: 1 }],
-    ['a-1', 'a-2'],
-  );
-  await change('a-1', { retired: true });
-  async function put(item, expected) {
-    const written = await table.put(item, expected);
-    if (item.partition !== 'rollout-state') return written;
-    await change('a-1', { retired: undefined });
-    await advance();
-    return written;
+test('a change goes through the stages in order, by its own messages and with no sweep', async () => {
+  const names = ['production-1', 'production-2', 'staging-1', 'staging-2', 'staging-3', 'staging-4'];
+  const rig = await start(EXAMPLE, names);
+  const commit = await rig.pushAll();
+  const rounds = [];
+  for (const seconds of [5, 5, 5, 590, 20, 5]) {
+    rounds.push((await rig.permitted()).join(' '));
+    await rig.argo();
+    await rig.drain(seconds);
   }
-  await advanceRollout({ ...context, store: openStore({ ...table, put }) }, MESSAGE);
-  expect(await onTheirWay()).toEqual(['a-2']);
+  expect(rounds).toEqual(['staging-1', 'staging-2 staging-3', 'staging-4', 'production-1', '', 'production-2']);
+  expect(await Promise.all(names.map(rig.deployed))).toEqual(names.map(() => commit));
+  expect((await rig.progress()).members.filter(({ staging }) => staging)).toEqual([]);
 });
 
-describe('nobody is let go', () => {
-  const problem = (code) => ({ problem: { code, message: '', fix: '' } });
-
-  test.each([
-    ['plan is part-way through a push', { settled: false }],
-    ['a ref is in doubt', { doubtUntil: NOW + 1 }],
-    ['GitHub is away', problem(GITHUB_UNAVAILABLE)],
-  ])('while %s', async (_, changes) => {
-    const { advance, store } = await start(EXAMPLE, ['production-1'], { cursor: cursorAt(C2, changes) });
-    expect(await advance()).toEqual([]);
-    await store.cursors.update(cursorId(cursorAt(C2)), () => cursorAt(C2));
-    expect(await advance()).toEqual(['production-1']);
+test('maxParallel holds however the calls of several workers interleave, and wherever one dies', async () => {
+  const names = ['a-1', 'a-2', 'a-3', 'a-4', 'a-5'];
+  const property = fc.asyncProperty(fc.scheduler(), fc.nat(40), async (scheduler, dyingAt) => {
+    const rig = await start([{ name: 'all', maxParallel: 2 }], names);
+    // The two that sort first join late, so that workers disagree on whose turn it is.
+    await rig.push(...names.slice(2));
+    await rig.argo('a-3');
+    let [calls, most] = [0, 0];
+    const interleaved =
+      (method: string) =>
+      async (...args) => {
+        await scheduler.schedule(Promise.resolve());
+        if (calls === 10) rig.git.commit({ 'apps/a-1/cm.yaml': 'late: 1', 'apps/a-2/cm.yaml': 'late: 1' });
+        if (calls++ === dyingAt) throw new Error('killed');
+        const answer = await rig.cluster[method](...args);
+        const { members } = await rig.progress();
+        most = Math.max(most, members.filter(({ staging }) => staging && phaseOf(staging) === 'moving').length);
+        return answer;
+      };
+    const methods = ['getOwn', 'listOwn', 'putOwn'].map((method) => [method, interleaved(method)]);
+    const context = { ...rig.context, cluster: { ...rig.cluster, ...Object.fromEntries(methods) } };
+    async function work(): Promise<void> {
+      for (const _ of [1, 2]) await advance(context, ADVANCE).catch((error) => expect(error.message).toBe('killed'));
+    }
+    await scheduler.waitFor(Promise.all([1, 2, 3, 4].map(work)));
+    expect(most).toBe(2);
   });
+  await fc.assert(property, { seed: 6, numRuns: 10 });
+});
 
-  test("while the canary's HEAD is behind production's main", async () => {
-    const { advance, store } = await start(EXAMPLE, ['staging-1', 'production-1'], { cursor: cursorAt(C3) });
-    await store.records.update('uid-staging-1', (record) => ({
-      ...record,
-      sources: [{ ...record.sources[0], ref: 'HEAD' }],
-      target: { ...record.target, staging: undefined },
-    }));
-    const head = (commit) => cursorAt(commit, { ref: 'HEAD' });
-    await store.cursors.update(cursorId(head(C2)), () => head(C2));
-    expect(await advance()).toEqual([]);
-    await store.cursors.update(cursorId(head(C3)), () => head(C3));
-    expect(await advance()).toEqual(['production-1']);
-  });
-
-  /** The canary follows `ref`, which cannot be read, so it has no target for production's commit. */
-  async function withUnreadCanary(ref, branch) {
-    const rig = await start(EXAMPLE, ['staging-1', 'production-1'], { cursor: cursorAt(C3) });
-    await rig.store.records.update('uid-staging-1', (record) => ({
-      ...record,
-      sources: [{ ...record.sources[0], ref }],
-      target: { ...record.target, staging: undefined },
-    }));
-    const head = branch && { name: `refs/heads/${branch}`, object: C2, commit: C2 };
-    const cursor = cursorAt(C2, { ref, head, problem: { code: 'repository-unreadable', message: '404', fix: '' } });
-    await rig.store.cursors.update(cursorId(cursor), () => cursor);
+describe('a halt', () => {
+  async function halted(stages = CANARY_FIRST, names = ['staging-1', 'production-1']) {
+    const rig = await start(stages, names);
+    await rig.pushAll();
+    await rig.health(names[0], 'Degraded');
+    expect([await rig.next(), await rig.halted()]).toEqual([[], `argocd/${names[0]}: Degraded`]);
     return rig;
   }
 
-  test.each(['main', undefined])("while the canary's HEAD, last read as %s, answers 404", async (branch) => {
-    const { advance, store } = await withUnreadCanary('HEAD', branch);
-    expect(await advance()).toEqual([]);
-    expect((await store.rolloutStates.get('web')).value.doubt.cause).toBe(
-      'the ref of argocd/staging-1 cannot be read: 404',
-    );
+  test('is logged once and counted, and outlasts a recovery and the loss of the table', async () => {
+    const rig = await halted();
+    await rig.health('staging-1', 'Healthy');
+    for (const partition of ['cache', 'cursor', 'index', 'sweep'])
+      for (const item of await rig.table.query(partition)) await rig.table.delete(item);
+    expect([await rig.next(), await rig.next(), rig.metrics.RolloutsHalted]).toEqual([[], [], 1]);
+    expect(rig.logs.filter(({ message }) => message.includes('halted'))).toMatchObject([{ app: 'argocd/staging-1' }]);
   });
 
-  test('while a canary that has just joined cannot be planned, although its ref was read for others', async () => {
-    const { advance, store } = await withUnreadCanary('HEAD', 'main');
-    const id = cursorId({ repo: REPO, ref: 'HEAD' });
-    await store.cursors.update(id, (cursor) => ({ ...cursor, head: cursorAt(C3).head }));
-    await store.records.update('uid-staging-1', (record) => ({ ...record, positions: [{ revision: C2 }] }));
-    expect(await advance()).toEqual([]);
+  test('ends with a fix, which starts at the canary again', async () => {
+    const rig = await halted();
+    const fix = await rig.push('staging-1');
+    await rig.health('staging-1', 'Healthy');
+    expect([await rig.permitted(), await rig.halted()]).toEqual([['staging-1'], undefined]);
+    expect([await rig.next(), await rig.permit('production-1')]).toEqual([['production-1'], fix]);
+  });
+
+  test('ends with resume only if its cause has gone', async () => {
+    const rig = await halted([{ name: 'all', maxParallel: 2 }], ['a-1', 'a-2']);
+    await rig.push();
+    expect((await rig.steer(resumeRollout)).apps).toEqual(['argocd/a-1']);
+    expect(await rig.halted()).toBe('argocd/a-1: Degraded');
+    await rig.health('a-1', 'Healthy');
+    await rig.steer(resumeRollout);
+    expect(await rig.halted()).toBeUndefined();
+  });
+
+  test('lets no other member go at a resume while the failed one is still Degraded', async () => {
+    const rig = await start([{ name: 'all', maxParallel: 2 }], ['a-1', 'a-2', 'a-3']);
+    await rig.pushAll();
+    await rig.health('a-1', 'Degraded');
+    await rig.step();
+    await rig.steer(resumeRollout);
+    expect([await rig.permitted(), await rig.halted()]).toEqual([[], 'argocd/a-1: Degraded']);
+  });
+
+  test('ends with promote, which leaves the rest of the stage to its maxParallel', async () => {
+    const rig = await halted([{ name: 'all', maxParallel: 1 }], ['a-1', 'a-2', 'a-3']);
+    expect(await rig.steer(promoteRollout)).toMatchObject({ stage: 'all', apps: ['argocd/a-1'] });
+    expect(await rig.permitted()).toEqual(['a-2']);
+  });
+
+  test.each([
+    ['is being deleted', { deletionTimestamp: '2030-01-01T00:00:00Z' }],
+    ['leaves the rollout', { labels: { app: 'other' } }],
+  ])('ends when the failed member %s', async (_, metadata) => {
+    const rig = await halted();
+    await rig.edit('staging-1', { metadata });
+    expect([await rig.next(), await rig.halted()]).toEqual([['production-1'], undefined]);
+  });
+
+  test('comes of a rollback of the canary', async () => {
+    const rig = await start(EXAMPLE, ['production-1', 'production-2']);
+    await rig.pushAll();
+    await rig.step();
+    await rig.rollBack('production-1');
+    await rig.sweep(HOUR);
+    expect([await rig.permitted(), await rig.halted()]).toEqual([[], 'argocd/production-1: a person rolled it back']);
+  });
+
+  test('comes of a time-out, and resume gives the stage its time again', async () => {
+    const rig = await start([{ name: 'all', timeout: '5m' }], ['a-1']);
+    await rig.health('a-1', 'Progressing');
+    await rig.pushAll();
+    await rig.argo();
+    await rig.drain(310);
+    expect(await rig.halted()).toContain('past the time-out');
+    await rig.steer(resumeRollout);
+    await rig.sweep(4 * MINUTE);
+    expect(await rig.halted()).toBeUndefined();
+  });
+});
+
+describe('nobody is let go', () => {
+  test('while the rollout or the installation is paused, and no time-out runs meanwhile', async () => {
+    const rig = await start([{ name: 'all', maxParallel: 1 }], ['a-1', 'a-2']);
+    await rig.health('a-1', 'Progressing');
+    await rig.pushAll();
+    await rig.steer(pauseRollout);
+    await rig.argo();
+    await rig.sweep(HOUR);
+    await setPaused(rig.access, { paused: true });
+    await rig.steer(resumeRollout);
+    await rig.sweep(HOUR);
+    await rig.health('a-1', 'Healthy');
+    expect([await rig.next(), await rig.halted()]).toEqual([[], undefined]);
+    await setPaused(rig.access, { paused: false });
+    expect(await rig.next()).toEqual(['a-2']);
+  });
+
+  test('ahead of a canary whose ref, HEAD, plan has not read yet', async () => {
+    const rig = await start(CANARY_FIRST, ['staging-1', 'production-1'], { 'staging-1': { targetRevision: 'HEAD' } });
+    const { send } = rig.broker.queues.pushes;
+    rig.broker.queues.pushes.send = (messages) =>
+      send(
+        messages.map((one) => ({
+          ...one,
+          body: JSON.stringify({ ...JSON.parse(one.body), push: undefined, tracked: 'main' }),
+        })),
+      );
+    await rig.pushAll();
+    expect(await rig.permit('production-1')).toBeUndefined();
+    expect((await rig.progress()).members).toMatchObject([{ staging: {} }, { staging: { stage: 'staging' } }]);
+  });
+
+  test.each([
+    ['hidden', new NotFoundError('404')],
+    ['unavailable', new UnavailableError('503')],
+  ])("while the canary's ref is %s, unless a person promotes", async (_, error) => {
+    const rig = await start(CANARY_FIRST, ['staging-1', 'production-1'], { 'staging-1': { targetRevision: 'HEAD' } });
+    vi.spyOn(rig.git.host, 'defaultBranch').mockRejectedValue(error);
+    await rig.pushAll();
+    expect([await rig.next(), await rig.doubt()]).toEqual([[], expect.stringContaining('staging-1 cannot be read')]);
+    expect(await rig.steer(promoteRollout)).toMatchObject({ stage: 'production', apps: [] });
+    expect(await rig.permitted()).toEqual(['production-1']);
   });
 
   test('but a canary whose own branch is gone holds up nobody', async () => {
-    expect(await (await withUnreadCanary('preview', 'preview')).advance()).toEqual(['production-1']);
+    const rig = await start(CANARY_FIRST, ['staging-1', 'production-1'], { 'staging-1': { targetRevision: 'gone' } });
+    await rig.pushAll();
+    expect(await rig.permitted()).toEqual(['production-1']);
   });
 
-  test('while the only canary cannot be served, unless another takes its place', async () => {
-    const { advance, store, pass } = await start(EXAMPLE, ['staging-1', 'staging-2', 'production-1']);
-    const refused = (record) => refuse(record, record, { code: 'unknown-mode', message: 'a typo', fix: '' }, NOW);
-    await store.records.update('uid-staging-1', refused);
-    const { value: standIn } = await store.records.get('uid-staging-2');
-    await store.records.update('uid-staging-2', refused);
-    expect(await advance()).toEqual([]);
-    await store.records.update('uid-staging-2', () => standIn);
-    expect(await advance()).toEqual(['staging-2']);
-    await pass('staging-2');
-    expect(await advance()).toEqual(['production-1']);
+  test('while the rollout is invalid, which keeps its selector and so holds no other Application', async () => {
+    const rig = await start(CANARY_FIRST, ['staging-1', 'other-1'], { 'other-1': { labels: {} } });
+    rig.configMaps[0].data['rollout.yaml'] = '{';
+    await rig.sweep();
+    await rig.pushAll();
+    expect(await rig.permitted()).toEqual(['other-1']);
+    await expect(rig.steer(promoteRollout)).rejects.toThrow(/the rollout web is invalid.*correct or delete/);
+    rig.configMaps[0] = rolloutMap(CANARY_FIRST);
+    expect(await rig.next()).toEqual(['staging-1']);
   });
 
-  test('while a sweep is part-way through renaming the stages', async () => {
-    const { advance, store } = await start([{ name: 'old', maxParallel: 1 }], ['a-1', 'a-2']);
-    const renamed = rolloutOf([{ name: 'new', maxParallel: 1 }]);
-    for (const name of ['a-1', 'a-2']) await store.records.update(`uid-${name}`, () => memberOf(renamed, name));
-    expect(await advance()).toEqual([]);
-    await store.rollouts.update('web', ({ members }) => ({ ...renamed, members }));
-    expect(await advance()).toEqual(['a-1']);
+  test('while two rollouts select it', async () => {
+    const rig = await start(CANARY_FIRST, ['staging-1']);
+    rig.configMaps.push(rolloutMap(CANARY_FIRST, 'other'));
+    await rig.pushAll();
+    expect(await rig.next()).toEqual([]);
+    await expect(rig.steer(promoteRollout)).rejects.toThrow(/staging-1 is held, as more than one .* narrow their/);
+    rig.configMaps.pop();
+    expect(await rig.next()).toEqual(['staging-1']);
   });
 
-  test.each(['control', 'rollout-state'])(
-    'and no time-out runs while the item of a %s pause cannot be read',
-    async (partition) => {
-      const { advance, table, clock, halted } = await start([{ name: 'all', maxParallel: 1 }], ['a-1', 'a-2']);
-      await advance();
-      await table.put({ partition, sort: partition === 'control' ? 'pause' : 'web', version: 50, body: '{"v":1,"pau' });
-      clock.time += 60 * MINUTE;
-      expect([await advance(), await advance(), await halted()]).toEqual([['a-1'], ['a-1'], undefined]);
+  test("while a later release has written the rollout's progress", async () => {
+    const rig = await start(CANARY_FIRST, ['staging-1']);
+    const stored = await readProgress(rig.access, 'web');
+    await rig.cluster.putOwn('rolloutstates', { ...stored, spec: { v: 2 } });
+    await rig.pushAll();
+    expect([await rig.next(), await rig.cluster.listOwn('rolloutstates', 'argocd')]).toMatchObject([
+      [],
+      [{ spec: { v: 2 } }],
+    ]);
+  });
+});
+
+describe('a soak', () => {
+  async function soaking(names = ['production-1', 'production-2']) {
+    const rig = await start(EXAMPLE, names);
+    await rig.pushAll();
+    await rig.step();
+    await rig.sweep(9 * MINUTE);
+    expect(await rig.permitted()).toEqual([]);
+    return rig;
+  }
+
+  test('has one delayed message, however often the rollout is advanced', async () => {
+    const rig = await soaking();
+    const before = rig.sent.length;
+    for (let count = 0; count < 5; count++) await rig.dispatch(ADVANCE);
+    expect(rig.sent.slice(before)).toEqual([]);
+    await rig.drain(120);
+    expect(await rig.permitted()).toEqual(['production-2']);
+  });
+
+  test.each([[['production-1', 'production-2']], [['production-1']]])(
+    'halts if the canary of %j goes Degraded in its last minute',
+    async (names) => {
+      const rig = await soaking(names);
+      await rig.health('production-1', 'Degraded');
+      await rig.drain(120);
+      expect([await rig.permitted(), await rig.halted()]).toEqual([[], 'argocd/production-1: Degraded']);
     },
   );
 
-  test("while a later release has written the canary's record", async () => {
-    const { advance, table, store } = await start(EXAMPLE, ['staging-1', 'production-1']);
-    await table.put({ partition: 'app', sort: 'uid-staging-1', version: 9, body: '{"v":2}' });
-    expect(await advance()).toEqual([]);
-    expect((await store.rolloutStates.get('web')).value.doubt.cause).toContain('uid-staging-1');
+  describe('that ends with the canary Progressing', () => {
+    async function inDoubt() {
+      const rig = await soaking();
+      await rig.health('production-1', 'Progressing');
+      await rig.sweep(2 * MINUTE);
+      expect([await rig.permitted(), await rig.doubt()]).toEqual([[], 'argocd/production-1 is Progressing']);
+      return rig;
+    }
+
+    test('keeps the next stage shut until it is Healthy', async () => {
+      const rig = await inDoubt();
+      await rig.health('production-1', 'Healthy');
+      expect([await rig.next(), await rig.doubt()]).toEqual([['production-2'], undefined]);
+    });
+
+    test('halts at the time-out', async () => {
+      const rig = await inDoubt();
+      await rig.sweep(30 * MINUTE);
+      expect(await rig.halted()).toBe('argocd/production-1: past the time-out, it still is Progressing');
+    });
+
+    test('is overruled by promote', async () => {
+      const rig = await inDoubt();
+      expect(await rig.steer(promoteRollout)).toMatchObject({ stage: 'production', apps: [] });
+      expect(await rig.permitted()).toEqual(['production-2']);
+    });
   });
 
-  test('while the rollout or the installation is paused', async () => {
-    const { advance, table } = await start(EXAMPLE, ['staging-1']);
-    await pauseRollout(openStore(table), 'web', NOW);
-    expect(await advance()).toEqual([]);
-    await setPaused(openStore(table), true, NOW);
-    await resumeRollout(openStore(table), 'web', NOW);
-    expect(await advance()).toEqual([]);
-    await setPaused(openStore(table), false, NOW);
-    expect(await advance()).toEqual(['staging-1']);
+  test("halts if the canary's sources were edited, and its health has changed since it passed", async () => {
+    const rig = await soaking();
+    const health = { status: 'Healthy', lastTransitionTime: new Date(rig.clock.now()).toISOString() };
+    await rig.edit('production-1', { spec: { source: { directory: { recurse: true } } }, status: { health } });
+    await rig.syncByHand('production-1', await rig.deployed('production-1'));
+    await rig.sweep(2 * MINUTE);
+    expect([await rig.permitted(), await rig.halted()]).toEqual([[], expect.stringContaining('edited')]);
   });
-});
-
-test('a canary that goes Degraded in the last second of its soak halts the rollout', async () => {
-  const { advance, pass, live, clock, halted } = await start(EXAMPLE, ['production-1', 'production-2']);
-  await advance();
-  await pass('production-1');
-  clock.time += 10 * MINUTE;
-  live.set('production-1', liveApp('production-1', DEGRADED));
-  expect([await advance(), await advance()]).toEqual([[], []]);
-  expect(await halted()).toBe('argocd/production-1: Degraded');
-});
-
-describe('at the end of a soak for which nobody waits yet, as when the ref of production cannot be read', () => {
-  async function soakedAlone(app) {
-    const rig = await start(EXAMPLE, ['production-1']);
-    await rig.advance();
-    await rig.pass('production-1');
-    rig.clock.time += 10 * MINUTE;
-    rig.live.set('production-1', app);
-    await rig.advance();
-    await rig.advance();
-    const isRetired = async () => (await rig.store.records.get('uid-production-1')).value.target.staging.retired;
-    return { ...rig, isRetired };
-  }
-
-  test('a canary that has gone Degraded halts the rollout', async () => {
-    const { halted } = await soakedAlone(liveApp('production-1', DEGRADED));
-    expect(await halted()).toBe('argocd/production-1: Degraded');
-  });
-
-  test('a canary that is not seen Healthy stays in view until it is', async () => {
-    const { advance, live, halted, isRetired } = await soakedAlone(undefined);
-    expect([await halted(), await isRetired()]).toEqual([undefined, undefined]);
-    live.set('production-1', liveApp('production-1'));
-    await advance();
-    expect(await isRetired()).toBe(true);
-  });
-});
-
-describe('at the end of a soak', () => {
-  const edited = (status) => {
-    const app = liveApp('production-1', status);
-    app.spec.source.kustomize = { images: ['web:good'] };
-    return app;
-  };
-  const since = (status, minutes) => ({
-    health: { status, lastTransitionTime: new Date(NOW + minutes * MINUTE).toISOString() },
-  });
-  async function soaked(app) {
-    const rig = await start(EXAMPLE, ['production-1', 'production-2']);
-    await rig.advance();
-    await rig.pass('production-1');
-    rig.clock.time += 10 * MINUTE;
-    rig.live.set('production-1', app);
-    await rig.advance();
-    return { ...rig, doubt: async () => (await rig.store.rolloutStates.get('web')).value.doubt?.cause };
-  }
-
-  test.each([
-    ['is Degraded', edited(DEGRADED), /Degraded$/],
-    ['is Progressing', edited(since('Progressing', 9)), /edited during its soak/],
-    ['has become Healthy again', edited(since('Healthy', 9)), /edited during its soak/],
-  ])('a canary that was edited and %s halts the rollout', async (_, app, cause) => {
-    const { advance, halted } = await soaked(app);
-    expect(await advance()).toEqual([]);
-    expect(await halted()).toMatch(cause);
-  });
-
-  test('a canary that was edited and stayed Healthy lets the next stage start', async () => {
-    expect(await (await soaked(edited(since('Healthy', 0)))).advance()).toEqual(['production-2']);
-  });
-
-  test.each([
-    ['is gone', undefined],
-    ['is malformed', { ...liveApp('production-1'), spec: 7 }],
-    ['is deselected', liveApp('production-1', {}, { namespace: 'other' })],
-    ['is Progressing', liveApp('production-1', since('Progressing', 9))],
-  ])('a canary that %s keeps the next stage shut, and says so, until it is seen Healthy', async (cause, app) => {
-    const { advance, doubt, live } = await soaked(app);
-    expect([await advance(), await doubt()]).toEqual([[], `argocd/production-1 ${cause}`]);
-    live.set('production-1', liveApp('production-1'));
-    expect([await advance(), await doubt()]).toEqual([['production-2'], undefined]);
-  });
-
-  test('a doubt that outlasts the time-out is a halt', async () => {
-    const { advance, clock, halted } = await soaked(undefined);
-    clock.time += 30 * MINUTE;
-    expect([await advance(), await advance()]).toEqual([[], []]);
-    expect(await halted()).toBe('argocd/production-1: past the time-out, it still is gone');
-  });
-
-  test('promote overrules a doubt', async () => {
-    const { advance, table, clock } = await soaked(undefined);
-    expect(await promoteRollout(openStore(table), 'web', clock.time)).toEqual({ stage: 'production', apps: [] });
-    expect(await advance()).toEqual(['production-2']);
-  });
-});
-
-test('a halt is raised also while GitHub is away', async () => {
-  const cursor = cursorAt(C2, { problem: { code: GITHUB_UNAVAILABLE, message: '', fix: '' } });
-  const { advance, change, halted } = await start(EXAMPLE, ['staging-1'], { cursor });
-  await change('staging-1', { admittedAt: NOW, failure: 'Degraded' });
-  await advance();
-  expect(await halted()).toBe('argocd/staging-1: Degraded');
-});
-
-test('any number of messages set one alarm for the end of a soak', async () => {
-  const { advance, pass, sent, clock } = await start(EXAMPLE, ['production-1', 'production-2']);
-  await advance();
-  await pass('production-1');
-  for (let count = 0; count < 20; count++, clock.time += 1000) await advance();
-  expect(sent.flatMap(({ delaySeconds }) => delaySeconds || [])).toEqual([600]);
-});
-
-test('a stage past its time-out halts, and resume gives it the time again', async () => {
-  const { advance, table, clock, halted } = await start([{ name: 'all', timeout: '5m' }], ['a-1']);
-  await advance();
-  clock.time += 5 * MINUTE;
-  await advance();
-  await advance();
-  expect(await halted()).toContain('past the time-out');
-  expect(await resumeRollout(openStore(table), 'web', clock.time)).toEqual(['argocd/a-1']);
-  clock.time += 4 * MINUTE;
-  expect([await advance(), await halted()]).toEqual([['a-1'], undefined]);
-});
-
-test('resume lets no other Application go while the failed one is still Degraded', async () => {
-  const { advance, pass, change, table, live, halted } = await start(
-    [{ name: 'all', maxParallel: 2 }],
-    ['a-1', 'a-2', 'a-3'],
-  );
-  await advance();
-  await change('a-1', { failure: 'Degraded' }, { end: synced(NOW) });
-  await pass('a-2');
-  live.set('a-1', liveApp('a-1', DEGRADED));
-  await resumeRollout(openStore(table), 'web', NOW);
-  expect([await advance(), await advance(), await halted()]).toEqual([[], [], 'argocd/a-1: Degraded']);
 });
 
 describe('a held member', () => {
-  const hold = {
-    metadata: { namespace: 'argocd', name: 'h', labels: { 'pathgate/hold': 'true' } },
-    data: { applications: 'staging-1' },
-  };
-  const stages = ['staging', 'production'].map((name) => ({ name, selector: environment(name), maxParallel: 1 }));
+  async function withHeldCanary(names: string[]) {
+    const rig = await start(CANARY_FIRST, names);
+    await rig.hold(['staging-1']);
+    await rig.pushAll();
+    return rig;
+  }
 
-  test('takes no slot and no time, and keeps the next stage shut, before any sweep has seen its hold', async () => {
-    const { advance, change, holds, clock, store } = await start(stages, ['staging-1', 'staging-2', 'production-1']);
-    holds.push(hold);
-    expect(await advance()).toEqual(['staging-2']);
-    await change('staging-2', { passedAt: NOW }, { end: synced(NOW) });
-    clock.time += 1000 * MINUTE;
-    expect([await advance(), (await store.rolloutStates.get('web')).value.halted]).toEqual([[], undefined]);
-    holds.pop();
-    expect(await advance()).toEqual(['staging-1']);
+  test('takes no slot and no time, and keeps the next stage shut', async () => {
+    const rig = await withHeldCanary(['staging-1', 'staging-2', 'production-1']);
+    expect(await rig.permitted()).toEqual(['staging-2']);
+    await rig.step();
+    await rig.sweep(20 * HOUR);
+    expect([await rig.permitted(), await rig.halted()]).toEqual([[], undefined]);
+    await rig.unhold(['staging-1']);
+    expect(await rig.next()).toEqual(['staging-1']);
   });
 
-  test('can be promoted, and is then owed the change', async () => {
-    const { advance, holds, store } = await start(stages, ['staging-1', 'production-1']);
-    holds.push(hold);
-    await store.records.update('uid-staging-1', (record) => withHold(record, readHolds(holds, NOW)));
-    expect(await promoteRollout(store, 'web', NOW)).toEqual({ stage: 'staging', apps: ['argocd/staging-1'] });
-    expect(await advance()).toEqual(['production-1']);
-    expect(awaitsItsStage((await store.records.get('uid-staging-1')).value)).toBe(false);
+  test('can be promoted, and gets the change when its hold ends', async () => {
+    const rig = await withHeldCanary(['staging-1', 'production-1']);
+    expect(await rig.steer(promoteRollout)).toMatchObject({ stage: 'staging', apps: ['argocd/staging-1'] });
+    expect([await rig.permitted(), await rig.next()]).toEqual([['production-1'], []]);
+    await rig.unhold(['staging-1']);
+    expect(await rig.next()).toEqual(['staging-1']);
   });
 });
 
-describe('promote', () => {
-  test('passes what has started, and leaves the rest of the stage to its maxParallel', async () => {
-    const { advance, change, table } = await start([{ name: 'all', maxParallel: 1 }], ['a-1', 'a-2', 'a-3']);
-    await advance();
-    await change('a-1', { failure: 'Degraded' });
-    expect(await promoteRollout(openStore(table), 'web', NOW)).toEqual({ stage: 'all', apps: ['argocd/a-1'] });
-    expect(await advance()).toEqual(['a-2']);
-  });
+test('a member that passes while GitHub is away does not run into its time-out', async () => {
+  const rig = await start(CANARY_FIRST, ['staging-1', 'production-1']);
+  await rig.pushAll();
+  const away = ['ref', 'refs'].map((call) =>
+    vi.spyOn(rig.git.host, call).mockRejectedValue(new UnavailableError('503')),
+  );
+  await rig.step();
+  await rig.sweep(HOUR);
+  for (const spy of away) spy.mockRestore();
+  expect([await rig.next(), await rig.halted()]).toEqual([['production-1'], undefined]);
+});
 
-  test('says why there is nothing to promote', async () => {
-    const table = memoryTable();
-    const promote = () => promoteRollout(openStore(table), 'web', NOW);
-    await expect(promote()).rejects.toThrow('The last sweep found none');
-    const [web, other] = ['web', 'other'].map((name) => rolloutOf(EXAMPLE, name));
-    await seed(table, [], { rollouts: [web] });
-    await expect(promote()).rejects.toThrow('no change is on its way');
-    await seed(table, [memberOf([web, other], 'staging-1')], { rollouts: [web, other] });
-    await expect(promote()).rejects.toThrow(/staging-1 is held, as more than one rollout .* narrow their selectors/);
-    await seed(table, [], { rollouts: [rolloutOf([])] });
-    await expect(promote()).rejects.toThrow(/rollout.yaml:4: .*list at least one stage/);
-  });
+test('an Application in mode refresh takes no part, and an idle rollout has nothing to promote', async () => {
+  const rig = await start(CANARY_FIRST, ['staging-1', 'production-1'], { 'staging-1': { mode: 'refresh' } });
+  await expect(rig.steer(promoteRollout)).rejects.toThrow('no change is on its way');
+  await rig.pushAll();
+  expect(await rig.permitted()).toEqual(['production-1']);
 });

@@ -1,26 +1,32 @@
 import { describe, expect, test } from 'vitest';
 import { assess } from '../../../lib/gate/rollout/assess.js';
 import { membershipOf, readRollouts } from '../../../lib/gate/rollout/definition.js';
-import { EXAMPLE, environment, MINUTE, memberOf, NOW, rolloutOf } from './support.js';
+import { MINUTE, rolloutMap } from '../../rig/fleet.js';
+import { EXAMPLE, environment } from './support.js';
 
+const NOW = Date.parse('2030-01-01T12:00:00Z');
+const rolloutOf = (stages: object[], name?: string) => readRollouts([rolloutMap(stages, name)])[0];
 const example = rolloutOf(EXAMPLE);
-const short = (app: string) => app.replace(/^argocd\/|^uid-/, '');
 
 const moving = (stage, admittedAt = NOW - MINUTE) => ({ stage, admittedAt });
 const passed = (stage, passedAt = NOW - 1000) => ({ stage, admittedAt: passedAt - 1000, passedAt });
 const failed = (stage) => ({ ...moving(stage), failure: 'Degraded' });
-const NEWER = [{ change: C3 }, { commit: C3, createdAt: NOW - 1 }];
+const NEWER = [{ change: 'newer' }, { since: NOW - 1 }];
 
-/** `members` gives each Application's staging, or its staging and more of its target. */
-function assessed(members, { rollout = example, state = {}, now = NOW } = {}) {
-  const records = Object.entries(members).map(([name, given]) => memberOf(rollout, name, ...[given].flat()));
-  const assessment = assess('web', rollout.spec, records, { ...NEW_ROLLOUT_STATE, ...state }, now);
-  const names = (list) => list.map(({ record }) => short(record.app));
+/** `given` has each Application's staging, or its staging and more of its entry. A name starts with its environment. */
+function assessed(given, { rollout = example, state = {}, now = NOW } = {}) {
+  const members = Object.entries(given).map(([app, fields]) => {
+    const [staging, more] = [fields].flat();
+    const { stages } = membershipOf([rollout], { app: 'web', environment: app.split('-')[0] });
+    return { uid: app, app, stages, since: NOW - MINUTE, staging: { change: 'older', ...staging }, ...more };
+  });
+  const assessment = assess(rollout.spec, { members, paused: false, resumedAt: 0, ...state }, now);
+  const names = (list) => list.map(({ app }) => app);
   return {
     ...assessment,
-    placed: assessment.stages.map(({ members }) => names(members)),
+    placed: assessment.stages.map((stage) => names(stage.members)),
     blocked: assessment.stages.flatMap(({ blocked }) => names(blocked)),
-    granted: assessment.admissions.map(({ uid }) => short(uid)),
+    admitted: names(assessment.admitted),
     timedOut: names(assessment.timedOut),
     finished: names(assessment.finished),
   };
@@ -31,13 +37,18 @@ const many = (prefix, count, staging = {}) =>
 
 describe('stages', () => {
   test('each Application is in the first stage that selects it and has room, by name, and the others go last', () => {
-    const { placed, granted } = assessed({ 'staging-2': {}, 'other-1': {}, ...many('production', 2), 'staging-1': {} });
+    const { placed, admitted } = assessed({
+      'staging-2': {},
+      'other-1': {},
+      ...many('production', 2),
+      'staging-1': {},
+    });
     expect(placed).toEqual([['staging-1'], ['staging-2'], ['production-1'], ['production-2'], ['other-1']]);
-    expect(granted).toEqual(['staging-1']);
+    expect(admitted).toEqual(['staging-1']);
   });
 
-  test('stages with no targets are complete at once, before and after the one that has any', () => {
-    expect(assessed({ 'production-1': {} }).granted).toEqual(['production-1']);
+  test('stages with no members are complete at once, before and after the one that has any', () => {
+    expect(assessed({ 'production-1': {} }).admitted).toEqual(['production-1']);
     const done = assessed({ 'production-1': passed('production canary', NOW - 10 * MINUTE) });
     expect(done).toMatchObject({ current: undefined, finished: ['production-1'] });
   });
@@ -54,26 +65,26 @@ describe('stages', () => {
 
   test('the next stage waits for the soak, which promote skips', () => {
     const members = { 'production-1': passed('production canary', NOW - MINUTE), 'production-2': {} };
-    expect(assessed(members)).toMatchObject({ granted: [], wakeAt: NOW + 9 * MINUTE, finished: [] });
-    expect(assessed(members, { now: NOW + 9 * MINUTE }).granted).toEqual(['production-2']);
+    expect(assessed(members)).toMatchObject({ admitted: [], wakeAt: NOW + 9 * MINUTE, finished: [] });
+    expect(assessed(members, { now: NOW + 9 * MINUTE }).admitted).toEqual(['production-2']);
     const promoted = { ...members['production-1'], promoted: true };
-    expect(assessed({ ...members, 'production-1': promoted }).granted).toEqual(['production-2']);
+    expect(assessed({ ...members, 'production-1': promoted }).admitted).toEqual(['production-2']);
   });
 
   test('maxParallel counts those on their way, and a percentage is of the stage', () => {
     const canary = passed('production canary', NOW - 10 * MINUTE);
     const members = { ...many('production', 9), 'production-1': canary, 'production-5': moving('production') };
-    expect(assessed(members).granted).toEqual(['production-2']);
+    expect(assessed(members).admitted).toEqual(['production-2']);
   });
 
   test('one that is still syncing an older change takes its own slot again', () => {
     const rollout = rolloutOf([{ name: 'all', maxParallel: 1 }]);
-    expect(assessed({ 'a-1': {}, 'a-2': { moving: true } }, { rollout }).granted).toEqual(['a-2']);
+    expect(assessed({ 'a-1': {}, 'a-2': { moving: true } }, { rollout }).admitted).toEqual(['a-2']);
   });
 
   test('a paused rollout lets nobody go and finds nobody late', () => {
     const members = { 'staging-1': passed('staging canary'), 'staging-2': moving('staging', 0), 'staging-3': {} };
-    expect(assessed(members, { state: { paused: true } })).toMatchObject({ granted: [], timedOut: [] });
+    expect(assessed(members, { state: { paused: true } })).toMatchObject({ admitted: [], timedOut: [] });
   });
 });
 
@@ -81,25 +92,25 @@ describe('failures', () => {
   test('one halts its own stage and the later ones', () => {
     const members = { ...many('staging', 3), 'staging-1': passed('staging canary'), 'staging-2': failed('staging') };
     expect(assessed({ ...members, 'production-1': {} })).toMatchObject({
-      halted: 'argocd/staging-2: Degraded',
-      granted: [],
+      halted: 'staging-2: Degraded',
+      admitted: [],
       blocked: ['staging-3', 'production-1'],
     });
   });
 
   test('a production-only hotfix waits behind a halted canary', () => {
-    const { granted, blocked } = assessed({ 'staging-1': failed('staging canary'), 'production-1': NEWER });
-    expect([granted, blocked]).toEqual([[], ['production-1']]);
+    const { admitted, blocked } = assessed({ 'staging-1': failed('staging canary'), 'production-1': NEWER });
+    expect([admitted, blocked]).toEqual([[], ['production-1']]);
   });
 
   test('a newer change starts from the first stage though a later one is halted', () => {
-    const { granted, blocked } = assessed({ 'staging-1': NEWER, 'production-1': failed('production canary') });
-    expect([granted, blocked]).toEqual([['staging-1'], []]);
+    const { admitted, blocked } = assessed({ 'staging-1': NEWER, 'production-1': failed('production canary') });
+    expect([admitted, blocked]).toEqual([['staging-1'], []]);
   });
 
   test('production waits again when a newer commit reaches a canary that had passed', () => {
-    expect(assessed({ 'staging-1': NEWER, 'production-1': NEWER }).granted).toEqual(['staging-1']);
-    expect(assessed({ 'staging-1': NEWER, 'production-1': {} }).granted).toEqual(['staging-1']);
+    expect(assessed({ 'staging-1': NEWER, 'production-1': NEWER }).admitted).toEqual(['staging-1']);
+    expect(assessed({ 'staging-1': NEWER, 'production-1': {} }).admitted).toEqual(['staging-1']);
   });
 });
 
@@ -133,21 +144,15 @@ describe('membership', () => {
   const labels = { app: 'web', environment: 'staging' };
   const broken = (text, known) => readRollouts([{ metadata: { name: 'web' }, data: { 'rollout.yaml': text } }], known);
 
-  test('only pin and sync take part', () => {
-    expect(['pin', 'sync', 'refresh'].map((mode) => membershipOf([example], mode, labels).rollouts.length)).toEqual([
-      1, 1, 0,
-    ]);
-  });
-
   test('two rollouts that select one Application hold it, and with it the later stages', () => {
     const other = rolloutOf([{ name: 'all', selector: environment('staging') }], 'other');
-    const records = [memberOf([example, other], 'staging-1'), memberOf(example, 'production-1')];
-    expect(records[0].held).toMatchObject({ code: 'rollout-overlap', message: expect.stringContaining('web, other') });
-    expect(assess('web', example.spec, records, NEW_ROLLOUT_STATE, NOW).admissions).toEqual([]);
+    const { fault } = membershipOf([example, other], labels);
+    expect(fault).toMatchObject({ code: 'rollout-overlap', message: expect.stringContaining('web, other') });
+    expect(assessed({ 'staging-1': [{}, { fault }], 'production-1': {} }).admitted).toEqual([]);
   });
 
   test('an unreadable rollout holds whom it last selected, and everyone if it never had a selector', () => {
-    const held = (rollouts) => [labels, {}].map((own) => membershipOf(rollouts, 'pin', own).held?.code);
+    const held = (rollouts) => [labels, {}].map((own) => membershipOf(rollouts, own)?.fault?.code);
     expect(held(broken('{', [example]))).toEqual(['rollout-invalid', undefined]);
     expect(held(broken('{', []))).toEqual(['rollout-invalid', 'rollout-invalid']);
   });

@@ -2,26 +2,32 @@ import { expect, test } from 'vitest';
 import { ForbiddenError, UnavailableError } from '../../../lib/common/errors.js';
 import { openReport } from '../../../lib/gate/commit-status/post.js';
 import { statusOf } from '../../../lib/gate/commit-status/status.js';
-import { promoteRollout } from '../../../lib/gate/rollout/steer.js';
-import { openStore } from '../../../lib/gate/table/store.js';
-import { applyRig, EXAMPLE, MINUTE, memberOf, NOW, REPO, recordOf, rolloutOf, seed, synced } from './support.js';
+import { promoteRollout, steerRollout } from '../../../lib/gate/rollout/steer.js';
+import { HOUR, MINUTE, REPO, rolloutMap, startFleet, webApps } from '../../rig/fleet.js';
 
 const CHAIN = { v: 1, delivery: 'test', hops: 0 };
-const rollout = rolloutOf(EXAMPLE);
-const ended = { end: synced(NOW) };
 
-async function start(records) {
-  const rig = applyRig();
-  const open = (examined, { commit = C2, ref = 'main', total = 412 } = {}) =>
-    openReport(rig.context, { repo: REPO, commit, ref, total, examined }, CHAIN);
-  await seed(rig.table, records, { rollouts: [rollout] });
-  await open(records);
+/** After a push that changes `a`, one of three Applications. */
+async function pushed({ apps = { a: {}, b: {}, c: {} }, changed = ['a'], configMaps = [], settings = {} } = {}) {
+  const rig = await startFleet(apps, { configMaps, settings: { commitStatus: true, ...settings } });
+  const commit = await rig.push(...changed);
   return {
     ...rig,
-    open,
-    look: (commit = C2) => rig.dispatch({ ...CHAIN, kind: 'status', repo: REPO, commit }),
-    shown: (commit = C2) =>
-      rig.posted.filter(({ sha }) => sha === commit).map(({ state, description }) => `${state}: ${description}`),
+    post: () => rig.dispatch({ ...CHAIN, kind: 'status', repo: REPO, commit }),
+    /** As reconcile would, but with no message to follow. */
+    end: (outcome: string) =>
+      rig.store.caches.update('uid-a', (cache) => ({
+        ...cache,
+        decision: { ...cache.decision, end: { outcome, at: 0, message: '' } },
+      })),
+    /** The ref `HEAD` of 8 Applications reaches the same commit. */
+    reachAgain: (examined) => openReport(rig.context, { repo: REPO, commit, ref: 'HEAD', total: 8, examined }, CHAIN),
+    failedElsewhere: async () => {
+      const cache = await rig.cache('a');
+      const decision = { ...cache.decision, end: { outcome: 'failed to sync', at: 0, message: '' } };
+      return (await rig.store.caches.update('other', () => ({ ...cache, uid: 'other', decision }))).value;
+    },
+    shown: () => rig.statusesOf(commit),
     isOpen: async () => (await rig.store.reports.all()).length > 0,
   };
 }
@@ -36,100 +42,102 @@ test.each([
   expect(statusOf('eu', fates, 412)).toEqual({ context: 'pathgate/eu', state, description });
 });
 
-test('a push gets pending once and then its result once, however many workers look', async () => {
-  const { look, shown, table, isOpen } = await start([recordOf('cart')]);
-  await Promise.all([look(), look(), look()]);
-  await look();
-  await seed(table, [recordOf('cart', ended)]);
-  await Promise.all([look(), look(), look()]);
-  expect(shown()).toEqual(['pending: 1 of 412 Applications affected', 'success: 1 of 412 Applications synced']);
+test('a push gets pending once and then its result once, however many workers post', async () => {
+  const { post, shown, end, isOpen } = await pushed();
+  await Promise.all([post(), post(), post()]);
+  await end('synced');
+  await Promise.all([post(), post(), post()]);
+  expect(shown()).toEqual(['pending: 1 of 3 Applications affected', 'success: 1 of 3 Applications synced']);
   expect(await isOpen()).toBe(false);
 });
 
 test('a slow pending cannot land on top of the result', async () => {
-  const { context, look, shown, table } = await start([recordOf('cart')]);
-  const { post } = context.statuses;
+  const { context, store, post, shown, end } = await pushed();
+  const [{ id }] = await store.reports.all();
+  await store.reports.update(id, (report) => ({ ...report, posted: undefined }));
+  const { post: send } = context.statuses;
   context.statuses.post = async (...args) => {
-    context.statuses.post = post;
-    await seed(table, [recordOf('cart', ended)]);
-    await look();
-    await post(...args);
+    context.statuses.post = send;
+    await end('synced');
+    await post();
+    await send(...args);
   };
-  await look();
-  await look();
-  expect(shown().map((status) => status.split(':')[0])).toEqual(['pending', 'success']);
+  await post();
+  await post();
+  expect(shown().map((status) => status.split(':')[0])).toEqual(['pending', 'pending', 'success']);
 });
 
 test('a second ref that reaches the commit later does not hide the failure of the first', async () => {
-  const { look, open, shown } = await start([recordOf('cart', { end: { ...ended.end, outcome: 'failed to sync' } })]);
-  await look();
-  await open([], { ref: 'HEAD', total: 8 });
-  await look();
-  expect(shown().at(-1)).toBe('failure: 1 of 420 Applications failed');
+  const { post, end, reachAgain, shown } = await pushed();
+  await end('failed to sync');
+  await post();
+  await reachAgain([]);
+  await post();
+  expect(shown().at(-1)).toBe('failure: 1 of 11 Applications failed');
 });
 
 test('a failure that a second ref reports just as the report is closed turns the status red', async () => {
-  const { table, look, open, shown, drain, isOpen } = await start([recordOf('cart', ended)]);
-  const failed = recordOf('mail', { end: { ...ended.end, outcome: 'failed to sync' } });
+  const { table, post, end, reachAgain, failedElsewhere, shown, drain, isOpen } = await pushed();
+  await end('synced');
   const { delete: remove } = table;
   table.delete = async (...args) => {
     table.delete = remove;
-    await seed(table, [failed]);
-    await open([failed], { ref: 'HEAD', total: 8 });
+    await reachAgain([await failedElsewhere()]);
     return remove(...args);
   };
-  await look();
-  await drain();
-  expect(shown()).toEqual(['success: 1 of 412 Applications synced', 'failure: 1 of 420 Applications failed, 1 synced']);
+  await post();
+  await drain(0);
+  expect(shown().slice(1)).toEqual([
+    'success: 1 of 3 Applications synced',
+    'failure: 1 of 11 Applications failed, 1 synced',
+  ]);
   expect(await isOpen()).toBe(false);
 });
 
+async function halted() {
+  const configMaps = [rolloutMap([{ name: 'canary', maxTargets: 1 }, { name: 'rest' }])];
+  const rig = await pushed({ apps: webApps('a', 'b'), changed: ['a', 'b'], configMaps });
+  await rig.health('a', 'Degraded');
+  await rig.step();
+  expect(rig.shown().at(-1)).toBe('failure: 1 of 2 Applications failed; the rollout is halted');
+  return rig;
+}
+
 test('a halt fails the status, and promote can still turn it to success', async () => {
-  const { look, shown, table } = await start([
-    memberOf(rollout, 'staging-1', { admittedAt: NOW, failure: 'Degraded' }, ended),
-  ]);
-  await look();
-  await promoteRollout(openStore(table), 'web', NOW);
-  await look();
-  expect(shown()).toEqual([
-    'failure: 1 of 412 Applications failed; the rollout is halted',
-    'success: 1 of 412 Applications synced',
-  ]);
+  const { access, step, shown } = await halted();
+  await steerRollout(access, 'web', promoteRollout);
+  for (const _ of [1, 2, 3]) await step();
+  expect(shown().at(-1)).toBe('success: 2 of 2 Applications synced');
 });
 
-test('the broken commit stays failed, and its fix starts as pending though the halt is still stored', async () => {
-  const canary = memberOf(rollout, 'staging-1', { admittedAt: NOW, failure: 'Degraded' }, ended);
-  const { context, look, open, shown, table } = await start([canary, memberOf(rollout, 'production-1')]);
-  await context.report({ event: 'closing', entry: logEntry(canary) });
-  await advanceRollout(context, { ...CHAIN, kind: 'rollout', name: 'web' });
-  await look();
-
-  const fixed = ['staging-1', 'production-1'].map((name) =>
-    memberOf(rollout, name, { change: C3 }, { number: 2, commit: C3, createdAt: NOW }),
-  );
-  await seed(table, fixed);
-  await open(fixed, { commit: C3 });
-  await Promise.all([look(C2), look(C3)]);
-  expect([shown(C2), shown(C3)]).toEqual([[expect.stringMatching(/^failure/)], [expect.stringMatching(/^pending/)]]);
+test('the broken commit stays failed, and its fix is pending until it is through', async () => {
+  const { push, health, step, shown, statusesOf } = await halted();
+  const fix = await push('a', 'b');
+  await health('a', 'Healthy');
+  for (const _ of [1, 2, 3]) await step();
+  expect([shown().at(-1), ...statusesOf(fix)].map((text) => text.split(':')[0])).toEqual([
+    'failure',
+    'pending',
+    'success',
+  ]);
 });
 
 test('an outage of GitHub is waited out, and a refusal is given up after a day', async () => {
-  const { context, look, sent, clock, isOpen } = await start([recordOf('cart', ended)]);
+  const { context, post, end, sent, clock, isOpen } = await pushed();
+  await end('synced');
   context.statuses.post = () => Promise.reject(new UnavailableError('limited', { retryAfterSeconds: 30 }));
-  await look();
+  await post();
   expect(sent.at(-1)).toMatchObject({ body: expect.stringContaining('"status"'), delaySeconds: 30 });
   context.statuses.post = () => Promise.reject(new ForbiddenError('not allowed'));
   clock.time += MINUTE;
-  await look();
+  await post();
   expect(await isOpen()).toBe(true);
-  clock.time += 25 * 60 * MINUTE;
-  await look();
+  clock.time += 25 * HOUR;
+  await post();
   expect(await isOpen()).toBe(false);
 });
 
-test.each([{ commitStatus: false }, { dryRun: true }])('with %j nothing is queued', async (settings) => {
-  const { context, sent } = applyRig();
-  Object.assign(context.settings, settings);
-  await openReport(context, { repo: REPO, commit: C2, ref: 'main', total: 1, examined: [recordOf('cart')] }, CHAIN);
-  expect(sent).toEqual([]);
+test.each([{ commitStatus: false }, { dryRun: true }])('with %j nothing is posted or kept', async (settings) => {
+  const { shown, isOpen } = await pushed({ settings });
+  expect([shown(), await isOpen()]).toEqual([[], false]);
 });
