@@ -74,7 +74,7 @@ function nextStep(view: View): Verdict {
   const migration = view.cache.mode ? undefined : migrationPatch(app, view.cache.carried, view.now);
   if (migration) return migrate(view, migration);
   const active = activeOperation(app);
-  if (active) return duringOperation(view, active);
+  if (active) return { ...duringOperation(view, active), owes: hasChanged(view) ? 'change' : undefined };
   if (!needsPermits(view)) return refreshOnly(view);
 
   const isChanged = hasChanged(view);
@@ -120,7 +120,9 @@ function needsPermits({ app, isGuarded, deployed, hold, stage, permit, refusal, 
 }
 
 function deliver(view: View, isChanged: boolean): Verdict {
-  const isStaged = isChanged && view.deployed !== undefined;
+  const { deployed, compared, isBlind, areSame } = view;
+  // While Git cannot tell, an edit of the sources may bring a change along.
+  const isStaged = deployed !== undefined && (isChanged || (isBlind && !areSame(compared, deployed.revisions)));
   return obstacle(view, isStaged) ?? (isChanged ? waitForDrift(view) : undefined) ?? grant(view);
 }
 
@@ -232,11 +234,11 @@ function duringOperation(view: View, active: ActiveOperation): Verdict {
 
   // Its retries keep the bad commit, perhaps for ever. They overwrite drift too, so the fix does not wait for that.
   const blocked = obstacle(view, true);
-  if (!blocked) return { ...grant(view, { endsRetry: true }), owes: 'change' };
+  if (!blocked) return grant(view, { endsRetry: true });
   // With `retry.refresh` the next try takes the head, in no write that the guard could refuse.
   const patch = { status: { operationState: { phase: 'Terminating' } } };
   const write = { kind: 'terminate', detail: `ended the failing sync of ${revisionsText(revisions)}`, patch } as const;
-  return { ...blocked, owes: 'change', ...(operation.retry?.refresh && { write }) };
+  return { ...blocked, ...(operation.retry?.refresh && { write }) };
 }
 
 /** Argo CD decides by itself whether to sync, so pathgate only sees to it that a change is compared. */

@@ -5,20 +5,25 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { build, type Plugin } from 'esbuild';
-import type { Range, Result } from './player.js';
+import type { Played } from './history.js';
+import type { Range } from './player.js';
 
-// The model and the pipeline as one script with caches, for long runs. model.test.ts shows that it plays alike.
+// The model and the gate as one script with caches, for long runs. model.test.ts shows that it plays alike.
 
 const inRepository = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 /** By file, the pure functions to cache, and with which function of remember.ts. */
 const CACHED = {
-  'lib/pipeline/store/collection.ts': { decodeBody: 'remember' },
-  'lib/core/argocd/application.ts': { parseApplication: 'remember' },
-  'lib/core/argocd/sources.ts': { specDigest: 'remember' },
-  'lib/core/config/config.ts': { configOf: 'remember', configKey: 'remember' },
-  'lib/core/rollout/spec.ts': { parseRollout: 'remember' },
-  'lib/core/util/digest.ts': { digest: 'rememberByJson' },
+  'lib/gate/table/collection.ts': { decodeBody: 'unchecked' },
+  'lib/argocd/application.ts': { parseApplication: 'wellFormed' },
+  'lib/gate/messages.ts': { parseMessage: 'asJson' },
+  'lib/argocd/notes.ts': { notesOn: 'remember' },
+  'lib/argocd/deployed.ts': { deployedOn: 'remember' },
+  'lib/argocd/status.ts': { comparedRevisions: 'remember' },
+  'lib/gate/config.ts': { configOf: 'remember' },
+  'lib/gate/guard/settings.ts': { asGuard: 'asItIs' },
+  'lib/gate/rollout/format.ts': { parseRollout: 'remember' },
+  'lib/common/values.ts': { digest: 'rememberByJson' },
 };
 
 const caching: Plugin = {
@@ -46,7 +51,7 @@ export async function bundle(outfile: string): Promise<void> {
 export async function playBundled(
   range: Omit<Range, 'taken'>,
   threads: number,
-  onResult: (result: Result) => void,
+  onPlayed: (played: Played) => void,
 ): Promise<void> {
   const folder = await mkdtemp(join(tmpdir(), 'pathgate-model-'));
   try {
@@ -55,7 +60,7 @@ export async function playBundled(
     const workerData: Range = { ...range, taken: new Int32Array(new SharedArrayBuffer(4)) };
     // Nearly all that a history allocates dies young.
     const options = { workerData, execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 192 } };
-    const workers = Array.from({ length: threads }, () => new Worker(script, options).on('message', onResult));
+    const workers = Array.from({ length: threads }, () => new Worker(script, options).on('message', onPlayed));
     await Promise.all(workers.map((worker) => once(worker, 'exit')));
   } finally {
     await rm(folder, { recursive: true });

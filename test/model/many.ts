@@ -1,32 +1,36 @@
+// Plays a range of histories: `npm run test:histories -- [count] [first seed] [--threads <n>]`.
+// Without a first seed they are fresh ones. One history alone prints its trace.
+
+import { randomInt } from 'node:crypto';
+import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { playBundled } from './bundle.js';
+import { newShares } from './shares.js';
 
-// Plays a range of histories: `npm run test:histories -- <count> [first seed] [--threads <n>]`.
-// One history alone prints its trace.
-
-const PROGRESS_EVERY = 5000;
+/** Over fewer, the shares vary too much to be judged. */
+const ENOUGH = 1000;
 
 const { positionals, values } = parseArgs({
   allowPositionals: true,
-  options: { threads: { type: 'string', default: '1' } },
+  options: { threads: { type: 'string', default: String(availableParallelism()) } },
 });
-const [count = 10_000, first = 0] = positionals.map(Number);
-const totals = { histories: 0, writes: 0, crashes: 0 };
-const failed: number[] = [];
-const summary = (): string =>
-  `${totals.histories} histories, ${totals.writes} writes, ${totals.crashes} crashes, ${failed.length} failed`;
+const [count = 10_000, first = randomInt(1e6, 1e9)] = positionals.map(Number);
+const shares = newShares();
+let [played, failed] = [0, 0];
 
-await playBundled({ first, count, withTraces: count === 1 }, Number(values.threads), (result) => {
-  totals.histories++;
-  totals.writes += result.writes;
-  totals.crashes += result.crashes;
-  if (result.trace) console.log(result.trace.join('\n'));
-  if (result.failure) {
-    failed.push(result.seed);
-    console.log(result.failure);
-  }
-  if (totals.histories % PROGRESS_EVERY === 0 && totals.histories < count) console.log(`so far: ${summary()}`);
+console.log(`seeds ${first} to ${first + count - 1}`);
+await playBundled({ first, count }, Number(values.threads), ({ seed, tally, trace, failure }) => {
+  shares.add(tally);
+  if (count === 1) console.log(trace.join('\n'));
+  if (failure) console.log(`seed ${seed} (failure ${++failed}, ${trace.length} events): ${failure}`);
+  if (++played % 10_000 === 0 && played < count) console.log(`${played} so far, ${failed} failed`);
 });
-console.log(summary());
-if (failed.length > 0) console.log(`failing seeds: ${failed.sort((a, b) => a - b).join(' ')}`);
-process.exitCode = failed.length > 0 || totals.histories !== count ? 1 : 0;
+const tooLow = count < ENOUGH ? [] : shares.tooLow();
+console.log(
+  [
+    ...shares.lines(),
+    ...tooLow.map((name) => `"${name}" was asserted too rarely`),
+    `${played} histories, ${failed} failed`,
+  ].join('\n'),
+);
+process.exitCode = failed > 0 || played !== count || tooLow[0] ? 1 : 0;

@@ -23,3 +23,12 @@ export function rememberByJson(pure) {
   const ofJson = remember((json: string) => pure(JSON.parse(json)));
   return (value) => ofJson(JSON.stringify(value));
 }
+
+// These skip the check of a shape, which is a fifth of a history's time. The model makes nothing that is malformed.
+export const unchecked = () => {
+  const parse = remember(JSON.parse);
+  return (body: string) => ({ value: parse(body) });
+};
+export const asJson = () => JSON.parse;
+export const asItIs = () => (value) => value;
+export const wellFormed = () => (application) => ({ application });

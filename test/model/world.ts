@@ -1,359 +1,212 @@
-import { createHmac } from 'node:crypto';
-import { HOLD_LABEL } from '../../lib/argocd/annotations.js';
-import { NotFoundError, UnavailableError } from '../../lib/common/errors.js';
-import { mergePatch } from '../../lib/common/merge-patch.js';
+// The real gate between the model's GitHub and its cluster, with everything around it that can fail.
+
+import { UnavailableError } from '../../lib/common/errors.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { applyContext } from '../../lib/gate/context.js';
 import { handleDecisions, handlePushes } from '../../lib/gate/dispatch.js';
-import { receive } from '../../lib/gate/receive.js';
 import { sweep } from '../../lib/gate/sweep.js';
-import { openStore } from '../../lib/gate/table/store.js';
-import { type HeldMessage, heldQueues } from '../../lib/hosts/memory/held-queues.js';
+import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
+import { heldQueues } from '../../lib/hosts/memory/held-queues.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
-import { REFRESH_SETTINGS } from '../rig/settings.js';
-import type { ModelApp } from './argo.js';
-import { modelGit } from './git.js';
-import { modelLists } from './lists.js';
+import { type AppOptions, type ModelApp, modelApp, type Observer } from './argo.js';
+import { admit } from './guard.js';
 import type { Random } from './random.js';
+import { modelRepository } from './repository.js';
 
-// The real pipeline over simulated services and a virtual clock. At any call it may crash, or let others run.
+export type World = ReturnType<typeof modelWorld>;
 
-export type World = ReturnType<typeof createWorld>;
+export const SWEEP_MS = 60_000;
+export const ROLLOUT = 'stages';
 
-/** Each takes one precaution away at the pipeline's edge, to show that the checks notice. */
-export interface Sabotage {
-  patch?(patch): object;
-  ignoresResourceVersion?: boolean;
-  neverSweepsAgain?: boolean;
-  /** Some lists end after one Application, so the sweep prunes after a partial pass. */
-  endsListsEarly?: boolean;
-  ignoresRollouts?: boolean;
-  ignoresHolds?: boolean;
-  /** `hold` leaves the Application's version as it is. */
-  skipsFence?: boolean;
-  ignoresOnDrift?: boolean;
-  /** GitHub lags for longer than pathgate waits before it believes a ref that went back. */
-  lagMs?: number;
+export interface Hooks {
+  /** Changes what the gate writes, to show that the promises notice. */
+  sabotage?(patch): object;
+  /** Told of each auto-sync that the guard judges. */
+  onAdmission?(admission: { app; operation; spec; now: number; rule: string; refusal?: string }): void;
 }
 
-class Crash extends Error {}
+export function modelWorld(
+  random: Random,
+  fleet: AppOptions[],
+  observer: Observer & { patched(app: ModelApp, before): void },
+  hooks: Hooks,
+) {
+  const clock = { time: Date.UTC(2030, 0, 1), now: () => clock.time };
+  const git = modelRepository(fleet.flatMap(({ folders }) => folders));
+  const own = memoryCluster();
+  let guardSpec = { v: 1 };
+  void own.putOwn('guards', { metadata: { namespace: 'argocd', name: 'default' }, spec: guardSpec });
 
-const notFound = () => Promise.reject(new NotFoundError('404'));
-const forbidden = () => Promise.reject(new UnavailableError('403'));
-
-/** What the adapters make of a 403 or a 404, for each call that can meet one. */
-const REFUSALS = {
-  defaultBranch: [notFound, notFound, forbidden],
-  ref: [() => undefined, forbidden],
-  refs: [notFound, forbidden],
-  commit: [notFound, forbidden],
-  tree: [notFound, forbidden],
-  getApplication: [() => undefined, forbidden],
-  patchApplication: [() => 'gone', forbidden],
-  listConfigMaps: [forbidden],
-  listPage: [forbidden],
-};
-const ALL_REFUSALS = { ...REFUSALS, blob: [notFound, forbidden] };
-
-interface Run {
-  crashed: boolean;
-  calls: Promise<unknown>[];
-}
-
-/** Where a function runs, one run at a time. */
-interface Container {
-  run?: Run;
-}
-
-const NO_ON_DRIFT = { metadata: { annotations: { 'pathgate/on-drift': null } } };
-const SECRET = 'model-secret';
-const LAG_MS = 1900;
-const REDELIVERY_MS = 3000;
-/** Time for the other run to make several calls. */
-const STALL_TICKS = 200;
-/** About as many as a sweep makes before it last asks for the time. */
-const SWEEP_CALLS = 25;
-
-/** Each page is a call of its own. */
-function withLists(cluster) {
-  async function* listApplications(_namespace, _selector, from?: string) {
-    let token = from;
-    do {
-      const page = await cluster.listPage(token);
-      yield page;
-      token = page.next;
-    } while (token !== undefined);
+  function guard(app, operation): string | undefined {
+    const verdict = admit(app, operation, guardSpec, clock.time);
+    if (verdict.rule !== 'probe') hooks.onAdmission?.({ app, operation, spec: guardSpec, now: clock.time, ...verdict });
+    return verdict.refusal;
   }
-  return { ...cluster, listApplications };
-}
+  const apps = fleet.map((options) => modelApp(options, git, clock, guard, observer));
+  const named = (name: string) => apps.find((app) => app.name === name);
 
-export function createWorld(random: Random, sabotage: Sabotage, firstPassCalls?: number) {
-  let time = Date.UTC(2026, 0, 1);
-  const clock = { now: () => time };
-  const lag = () =>
-    world.faulty && random.chance(sabotage.lagMs ? 0.7 : 0.3) ? random.below(sabotage.lagMs ?? LAG_MS) : 0;
-  const git = modelGit(clock, lag, random.chance(0.3));
-  const busyGroups = new Set();
-  let sequence = 0;
-  let interleaving = false;
-  let sideBySide = false;
-  let runs = 0;
-  let refusing: { name: string; answer(): unknown; calls: number } | undefined;
+  const configMaps = new Map();
+  if (fleet.some(({ stage }) => stage)) {
+    const stages = [
+      { name: 'canary', selector: { matchLabels: { stage: 'canary' } }, soak: random.pick(['0s', '30s']) },
+    ];
+    const rollout = { selector: { matchExpressions: [{ key: 'stage', operator: 'Exists' }] }, timeout: '100h', stages };
+    const metadata = { namespace: 'argocd', name: ROLLOUT, labels: { 'pathgate/rollout': 'true' } };
+    configMaps.set(ROLLOUT, { metadata, data: { 'rollout.yaml': JSON.stringify(rollout) } });
+  }
 
-  const broker = heldQueues(clock, (message) => {
-    if (world.faulty && random.chance(0.05))
-      broker.held.push({ ...message, id: `${message.id} again`, dueAt: message.dueAt + random.below(20_000) });
-  });
-  const find = (name: string): ModelApp => world.apps.find((app) => app.name === name);
-  const pageAfter = modelLists(
-    random,
-    () => world.apps.map((app) => app.object),
-    () => world.faulty,
-  );
+  /** As people's commands reach it. */
   const cluster = {
-    async listPage(token) {
-      const page = pageAfter(token);
-      return sabotage.endsListsEarly && random.chance(0.3) ? page.slice(0, 1) : page;
+    ...own,
+    async *listApplications() {
+      yield apps.map((app) => app.object);
     },
-    getApplication: async (_, name) =>
-      sabotage.ignoresOnDrift ? mergePatch(find(name).object, NO_ON_DRIFT) : find(name).object,
-    async patchApplication(_, name, resourceVersion, patch) {
-      const app = find(name);
-      // The moment between a read and a write is where races hurt.
-      for (let turns = 0; turns < 4; turns++) await interleave(0.5);
-      if (resourceVersion !== app.object.metadata.resourceVersion && !sabotage.ignoresResourceVersion)
-        return 'conflict';
-      const before = app.object;
-      app.patch(sabotage.patch?.(structuredClone(patch)) ?? patch);
-      world.onWrite(app, before, patch);
+    getApplication: async (_, name) => named(name).object,
+    async patchApplication(_, name, version, patch) {
+      if (named(name).object.metadata.resourceVersion !== version) return 'conflict';
+      named(name).patch(patch);
       return 'written';
     },
-    getProject: async () => undefined,
-    getOwn: async () => undefined,
-    listOwn: async () => [],
-    getApplicationSet: async () => undefined,
-    async listConfigMaps(_, selector) {
-      if (selector === HOLD_LABEL) return sabotage.ignoresHolds ? [] : [...holds.values()];
-      return sabotage.ignoresRollouts ? [] : world.configMaps;
-    },
-  };
-  const holds = new Map();
-  /** The cluster as a person's commands reach it. */
-  const forCommands = {
-    ...cluster,
-    listConfigMaps: async () => [...holds.values()],
-    async patchApplication(_, name, _version, patch) {
-      if (!(sabotage.skipsFence && patch.status?.observedAt)) find(name).patch(patch);
-      return 'written';
-    },
-    putConfigMap: async (configMap) => holds.set(configMap.metadata.name, configMap) && 'written',
-    deleteConfigMap: async ({ metadata }) => holds.delete(metadata.name) && 'written',
-    async createEvent() {},
-  };
-
-  async function interleave(probability = 0.08): Promise<void> {
-    if (!world.faulty || interleaving || !random.chance(probability)) return;
-    interleaving = true;
-    await world.meanwhile();
-    interleaving = false;
-  }
-
-  async function hazard(run): Promise<void> {
-    if (sideBySide && random.chance(0.2)) for (let ticks = random.below(STALL_TICKS); ticks > 0; ticks--) await null;
-    if (!run.crashed) await interleave();
-    run.crashed ||= world.faulty && random.chance(0.004);
-    if (run.crashed) throw new Crash();
-    if (world.faulty && random.chance(0.004))
-      throw new UnavailableError('away', { retryAfterSeconds: random.below(5) });
-  }
-
-  /** A service whose every call can fail or crash its caller, before it takes effect or after. */
-  function guarded(container: Container, service) {
-    async function call(run, name: string, args) {
-      await hazard(run);
-      if (refusing?.name === name && refusing.calls-- > 0) return refusing.answer();
-      const result = await service[name](...args);
-      await hazard(run);
+    tryPatchApplication: async (_, name, { operation }) => guard(named(name).object, operation),
+    async putOwn(kind, object) {
+      const result = await own.putOwn(kind, object);
+      if (kind === 'guards' && result === 'written') guardSpec = object.spec;
       return result;
-    }
-    const method =
+    },
+    listConfigMaps: async (_, selector) =>
+      [...configMaps.values()].filter(({ metadata }) => selector.split('=')[0] in metadata.labels),
+    putConfigMap: async (configMap) => configMaps.set(configMap.metadata.name, configMap) && 'written',
+    deleteConfigMap: async ({ metadata }) => configMaps.delete(metadata.name) && 'written',
+    createEvent: async () => undefined,
+  };
+
+  /** `crashIn` counts the gate's calls. `staleHead` is what GitHub shows until `staleUntil`. */
+  const faults = { crashIn: Infinity, githubIsDown: false, staleHead: '', staleUntil: 0, isBusy: false };
+  const stepArgo = (): boolean => apps.filter((app) => app.step(random.chance(0.5))).length > 0;
+
+  /** Before each of the gate's calls, Argo CD may move on, or the gate's process may be dead. */
+  function mortal(service) {
+    const call =
       (name: string) =>
       (...args) => {
-        const { run } = container;
-        if (!(world.faulty || run.crashed)) return service[name](...args);
-        run.calls.push(call(run, name, args));
-        return run.calls.at(-1);
+        if (faults.crashIn-- <= 0) throw new Error('killed');
+        if (faults.isBusy && random.chance(0.1)) stepArgo();
+        return service()[name](...args);
       };
-    return Object.fromEntries(Object.keys(service).map((name) => [name, method(name)]));
-  }
-
-  /** Tells of each target that is made while a source's files are still to be read. */
-  function watched(table) {
-    async function put(item, expected) {
-      const record = item.partition === 'app' && item.body.includes('"unread"') && JSON.parse(item.body);
-      if (record && !record.target.end) world.onUnread(find(record.app.split('/')[1]), record.target);
-      world.tableWrites++;
-      return table.put(item, expected);
-    }
-    return { ...table, put };
-  }
-
-  /** What a warm function keeps from one run to the next, caches included. */
-  function coldStart() {
-    const container: Container = {};
-    const guard = (service) => guarded(container, service);
-    const queues = Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, guard(queue)]));
-    const context = applyContext({
-      ...{ clock, queues, firstPassCalls, settings: REFRESH_SETTINGS, metrics: { record() {} } },
-      table: guard(watched(world.table)),
-      git: guard(git.host),
-      cluster: withLists(guard(cluster)),
-      deadLetters: guard({ bury: async ({ body }) => world.faults.push(`buried ${body}`) }),
-      log: { info() {}, warn() {}, error() {} },
-      sinks: [(event) => void (container.run.crashed || trace(event))],
-    });
-    return { container, context: { ...context, pushes: queues.pushes } };
-  }
-  function trace({ event, ...fields }): void {
-    if (event === 'closing' || event === 'sweep measured') return;
-    world.trace.push(`  ${event} ${JSON.stringify(fields)}`);
-    if (event === 'message failed') world.faults.push(`${event}: ${fields.cause}`);
-    const isPinOverruled = event === 'ended' && fields.mode === 'pin' && fields.outcome === 'superseded';
-    if (event === 'first pass' || isPinOverruled) world.leftForSweep++;
-  }
-  let warm: ReturnType<typeof coldStart> | undefined;
-
-  /** One run of a function. Once it has crashed, none of its calls does anything more. */
-  async function invoke<T>(
-    handler: (context, run: Run) => Promise<T>,
-    mayFail = (_: Error) => false,
-  ): Promise<T | undefined> {
-    const run = { crashed: false, calls: [] };
-    // A run that overlaps another has a container of its own.
-    const overlaps = runs++ > 0 || interleaving;
-    if (!overlaps) warm ??= coldStart();
-    const { container, context } = overlaps ? coldStart() : warm;
-    container.run = run;
-    const result = await handler(context, run).catch((error) => {
-      if (!world.faulty && !mayFail(error)) throw error;
-    });
-    const died = run.crashed;
-    // A function that has answered is frozen, so whatever it left running stops here, before the container's next run.
-    run.crashed = true;
-    await Promise.allSettled(run.calls);
-    if (world.faulty && !overlaps) await new Promise(process.nextTick);
-    runs--;
-    if (!died) return result;
-    warm = undefined;
-    world.trace.push('  crash');
-    return undefined;
-  }
-
-  const dueMessages = () => broker.held.filter(({ dueAt, group }) => dueAt <= time && !busyGroups.has(group));
-
-  /** A batch has some more of its first message's group, and now and then those of other groups. */
-  async function handle(first: HeldMessage): Promise<void> {
-    const isMixed = world.faulty && random.chance(0.2);
-    const fits = ({ queue, group }: HeldMessage): boolean =>
-      queue === first.queue && (isMixed ? !busyGroups.has(group) : group === first.group);
-    const batch = [...broker.take((message) => message === first), ...broker.take(fits, random.below(4))];
-    for (const { group } of batch) if (group) busyGroups.add(group);
-    const failed = await invoke((context) =>
-      (first.queue === 'pushes' ? handlePushes : handleDecisions)(context, batch),
+    return Object.fromEntries(
+      Object.keys(service()).map((name) => [
+        name,
+        name.startsWith('listApp') ? call(name) : async (...args) => call(name)(...args),
+      ]),
     );
-    for (const { group } of batch) busyGroups.delete(group);
-    const again = batch.filter(({ id }) => !failed || failed.includes(id));
-    broker.held.push(...again.map((message) => ({ ...message, dueAt: time + REDELIVERY_MS })));
   }
 
-  const table = memoryTable();
-  const world = {
-    clock,
-    git,
-    table,
-    /** For the checker and for people: no call through it fails. */
-    store: openStore(table),
-    apps: [] as ModelApp[],
-    configMaps: [],
-    onCall: { cluster: forCommands, clock, settings: REFRESH_SETTINGS },
-    nextDueAt: broker.nextDueAt,
-    trace: [] as string[],
-    /** Errors that the pipeline did not expect. */
-    faults: [] as string[],
-    faulty: false,
-    /** How often the next sweep was left to go on with a first pass, or to record a person's pin. */
-    leftForSweep: 0,
-    /** How often the pipeline has stored something. */
-    tableWrites: 0,
-    onWrite(_app: ModelApp, _before, _patch): void {},
-    onUnread(_app: ModelApp, _target): void {},
-    async meanwhile(): Promise<void> {},
-
-    pass(ms: number): void {
-      time += ms;
-    },
-    /** The next few calls of one kind are answered with a 403 or a 404. */
-    startRefusing(name = random.pick(Object.keys(REFUSALS))): void {
-      const kind = random.below(ALL_REFUSALS[name].length);
-      refusing = { name, answer: ALL_REFUSALS[name][kind], calls: 1 + random.below(4) };
-      world.trace.push(`${name} is refused ${refusing.calls} times, in way ${kind}`);
-    },
-    loseTable(): void {
-      world.table = memoryTable();
-      world.store = openStore(world.table);
-      warm = undefined;
-    },
-    /** No person gets in between. */
-    async alone(work: () => Promise<unknown>): Promise<void> {
-      interleaving = true;
-      await work();
-      interleaving = false;
-    },
-    /** Among faults, its time may run out after any call, and it may have room for few records. */
-    async sweep() {
-      const calls = world.faulty && random.chance(0.5) ? random.below(SWEEP_CALLS) : Infinity;
-      const recordsHeld = world.faulty ? random.pick([1, 2, undefined, undefined]) : undefined;
-      const cutOff = (context, run: Run) => ({
-        ...context,
-        get deadline() {
-          return run.calls.length >= calls ? 0 : undefined;
-        },
-      });
-      // It fails at its end for what an earlier leg met, also when the faults are over.
-      const { failure } = (await world.store.bookmarks.get(BOOKMARK_ID)).value ?? {};
-      await invoke(
-        (context, run) => sweep(cutOff(context, run), { recordsHeld }),
-        ({ message }) => message === failure,
-      );
-    },
-    deliver(payload: object) {
-      const body = Buffer.from(JSON.stringify(payload));
-      const signature = `sha256=${createHmac('sha256', SECRET).update(body).digest('hex')}`;
-      const headers = {
-        'x-github-event': 'push',
-        'x-github-delivery': `d${++sequence}`,
-        'x-hub-signature-256': signature,
-      };
-      return invoke((context) =>
-        receive({ ...context, secrets: async () => [SECRET] }, { method: 'POST', headers, body }),
-      );
-    },
-    /** Hands one batch to plan or apply, in no particular order. False if none is due. */
-    async work(): Promise<boolean> {
-      const due = dueMessages();
-      if (due.length > 0) await handle(random.pick(due));
-      return due.length > 0;
-    },
-    /** Two runs take turns at any of their calls. Where it can, they are two lanes of the repository. */
-    async workSideBySide(): Promise<void> {
-      const start = (): Promise<void> | undefined => {
-        const due = dueMessages();
-        const pushes = due.filter(({ queue }) => queue === 'pushes');
-        return due[0] && handle(random.pick(pushes[0] ? pushes : due));
-      };
-      sideBySide = true;
-      await Promise.all([start(), start()]);
-      sideBySide = false;
+  const github = {
+    ...git.host,
+    async ref(repo, name) {
+      if (faults.githubIsDown) throw new UnavailableError('GitHub is down');
+      const found = await git.host.ref(repo, name);
+      return found && clock.time < faults.staleUntil ? { ...found, sha: faults.staleHead } : found;
     },
   };
-  return world;
+  const gateCluster = {
+    ...cluster,
+    async patchApplication(namespace, name, version, patch) {
+      const before = named(name).object;
+      const result = await cluster.patchApplication(namespace, name, version, hooks.sabotage?.(patch) ?? patch);
+      if (result === 'written') observer.patched(named(name), before);
+      return result;
+    },
+  };
+
+  let table = memoryTable();
+  /** Every write to the table, from which any earlier copy of it can be made. */
+  let writes = [];
+  const keep =
+    (name: string) =>
+    async (...args) => {
+      const isDone = await table[name](...args);
+      if (isDone) writes.push([name, args[0]]);
+      return isDone;
+    };
+  const loggedTable = {
+    get: (key) => table.get(key),
+    getMany: (keys) => table.getMany(keys),
+    query: (...args) => table.query(...args),
+    put: keep('put'),
+    delete: keep('delete'),
+  };
+
+  const broker = heldQueues(clock);
+  const bugs: string[] = [];
+  const nothing = () => undefined;
+  const wiring = {
+    ...{ clock, settings: DEFAULT_SETTINGS, deadLetters: broker.deadLetters, metrics: { record: nothing } },
+    log: {
+      info: nothing,
+      warn: nothing,
+      error: (message, { cause }) => message === 'could not handle a message' && faults.crashIn > 0 && bugs.push(cause),
+    },
+    queues: Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, mortal(() => queue)])),
+    ...{ table: mortal(() => loggedTable), cluster: mortal(() => gateCluster), git: mortal(() => github) },
+  };
+  let context = applyContext(wiring);
+
+  /** A crash loses the messages in hand, and all that the process had in memory. */
+  async function invoke(...work: (() => Promise<unknown>)[]): Promise<void> {
+    await Promise.allSettled(work.map((one) => one()));
+    if (bugs[0]) throw new Error(`the gate threw: ${bugs[0]}`);
+    if (faults.crashIn >= 0) return;
+    faults.crashIn = Infinity;
+    context = applyContext(wiring);
+  }
+
+  /** Plan and apply each take a batch, and run at the same time. False if no message is due. */
+  async function work(): Promise<boolean> {
+    const group = broker.held.find(({ queue }) => queue === 'pushes')?.group;
+    const hints = broker.take((message) => message.queue === 'pushes' && message.group === group);
+    const others = broker.take(({ queue }) => queue !== 'pushes', 10);
+    if (hints.length + others.length === 0) return false;
+    await invoke(
+      () => handlePushes(context, hints),
+      () => handleDecisions(context, others),
+    );
+    return true;
+  }
+
+  return {
+    ...{ clock, git, apps, cluster, faults, stepArgo, work },
+    access: { cluster, settings: DEFAULT_SETTINGS, clock },
+    sweep: () => invoke(() => sweep(context)),
+    deliver(before: string, after: string, forced: boolean): void {
+      const push = { ref: 'refs/heads/main', before, after, forced, defaultBranch: 'main' };
+      void context.outbox
+        .send([{ v: 1, kind: 'hint', delivery: 'push', hops: 0, repo: 'acme/fleet', lane: push.ref, push }])
+        .catch(nothing);
+    },
+    loseMessages: () => void broker.held.splice(0),
+    /** Back to what it was after a share of its writes: with 0 it is deleted. */
+    async restoreTable(share: number): Promise<void> {
+      table = memoryTable();
+      writes = writes.slice(0, Math.floor(writes.length * share));
+      for (const [name, item] of writes) await table[name](item);
+      context = applyContext(wiring);
+    },
+    /** Argo CD and the gate go on until nothing is due within these seconds. Later messages are lost. */
+    async runFor(seconds: number): Promise<void> {
+      const until = clock.time + seconds * 1000;
+      for (let turns = 0; ; turns++) {
+        if (turns > 2000) throw new Error('the gate and Argo CD keep each other busy');
+        const hasWorked = await work();
+        let hasStepped = false;
+        for (let steps = 0; steps < 20 && stepArgo(); steps++) hasStepped = true;
+        if (hasWorked || hasStepped) continue;
+        if (broker.nextDueAt() > until) return void broker.held.splice(0);
+        clock.time = broker.nextDueAt();
+      }
+    },
+    /** As `rollout status` would show it. */
+    halt: async (): Promise<string | undefined> =>
+      (await own.getOwn('rolloutstates', 'argocd', `default.${ROLLOUT}`))?.spec.halted,
+  };
 }

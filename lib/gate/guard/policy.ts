@@ -123,7 +123,8 @@ const VARIABLES: Record<string, string> = {
     ? (variables.compared != variables.revisions ? ${text(`${FINDINGS.clean} `)} + variables.compared.join(",") + "."
       : variables.isHardRefresh && ${annotation(ANNOTATIONS.paths)} != "" ? "" : variables.edited)
     : size(variables.earlierFindings) > 0 ? variables.earlierFindings[0]
-    : variables.status.?sync.?status.orValue("") == "OutOfSync" && variables.compared == variables.deployedRevisions
+    : variables.status.?sync.?status.orValue("") == "OutOfSync"
+      && variables.isKnown && variables.compared == variables.deployedRevisions
       && variables.status.?reconciledAt.orValue("") >= variables.status.?operationState.?finishedAt.orValue("")
     ? variables.edited : ""`,
 

@@ -67,8 +67,8 @@ export function withRefsBack(app: Application): Application {
 
 /** A pin that pathgate cannot take away. Nothing would ever move it again. */
 export function pinProblem(app: Application, mode: Mode): Problem | undefined {
-  const pinned = lastPinned(app);
   if (!isPinned(app) && annotation(app, FORMER_ANNOTATIONS.track) === undefined) return undefined;
+  const pinned = lastPinned(app);
   const refs = refsToGiveBack(app);
   const isStuck = fixedCommits(app).some((commit, at) =>
     isPinned(app) && mode === 'guard' ? commit && !refs[at] && pinned[at] !== null : refs[at],

@@ -100,7 +100,7 @@ function memberOf({ uid, app, positions, rollouts, target }: FormerRecord, name:
   const { staging, createdAt: since } = target;
   if (!staging || staging.retired) return [];
   const stages = rollouts.find(({ rollout }) => rollout === name)?.stages ?? [];
-  return [{ uid, app, stages, revisions: positions.map((at) => at?.revision ?? ''), since, marker: '', staging }];
+  return [{ uid, app, stages, revisions: positions.map((at) => at?.revision ?? ''), since, staging }];
 }
 
 /** For when a whole sweep has carried everything over. What it has no time for is left to the next. */

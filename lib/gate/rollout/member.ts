@@ -25,16 +25,15 @@ export interface LiveMember {
 export function nextMember(before: Member | undefined, live: LiveMember, now: number): Member | undefined {
   const { app, verdict, heads, isUnchanged, blank } = live;
   if (!heads) return before && { ...before, ...blank };
-  const marker = syncMarker(app);
   const needsAdmission = verdict.blocker === 'stage' && !before?.staging;
-  if (before && isUnchanged && !needsAdmission) return judge({ ...before, ...blank, marker }, app, verdict, now);
+  if (before && isUnchanged && !needsAdmission) return judge({ ...before, ...blank }, app, verdict, now);
 
   const wasMoving = before?.staging !== undefined && ['moving', 'failed'].includes(phaseOf(before.staging));
-  // One that a person has synced is judged all the same, or later stages would have no canary.
-  const takesPart = verdict.owes !== undefined || wasMoving || (before !== undefined && before.marker !== marker);
+  // One that has the change already, as by a person's sync, is judged all the same, or later stages would have no canary.
+  const takesPart = before !== undefined || verdict.owes !== undefined;
   const staging = { change: heads.find(Boolean) ?? '', ...(wasMoving && { moving: true as const }) };
   const missed = verdict.owes === 'missed' || undefined;
-  return { ...blank, revisions: heads, since: now, marker, ...(takesPart && { staging, missed }) };
+  return { ...blank, revisions: heads, since: now, ...(takesPart && { staging, missed }) };
 }
 
 export function admit(member: Member, app: Application | undefined, stage: string, now: number): Member {

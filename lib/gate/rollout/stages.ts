@@ -29,8 +29,6 @@ export const memberSchema = storedObject({
   /** The heads at which its files last changed, and when the rollout saw that. */
   revisions: z.array(z.string()),
   since: z.number(),
-  /** Its `syncMarker` at the last run. */
-  marker: z.string(),
   /** A digest of its sources when it was admitted. */
   sources: z.string().optional(),
   /** Present while it takes part in a change. */
