@@ -142,7 +142,12 @@ function runOf(repo: string, reads: RefRead[]): Omit<PlanRun, 'firstPass'> {
   for (const { ref, cursor, refState, hints } of reads) {
     if (refState.kind === 'believed') {
       const { head, cured = [] } = refState;
-      refs.set(ref, { head: head.commit, base: cursor.bases[0], chain: chainOf(hints, head) });
+      refs.set(ref, {
+        head: head.commit,
+        base: cursor.bases[0],
+        isNew: cursor.problem?.code === 'ref-missing',
+        chain: chainOf(hints, head),
+      });
       for (const uid of cured) overLimit.delete(uid);
     } else if (refState.kind !== 'problem' || refState.problem.code === GITHUB_UNAVAILABLE) {
       refs.set(ref, null);

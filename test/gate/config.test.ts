@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parseApplication } from '../../lib/argocd/application.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { configOf } from '../../lib/gate/config.js';
-import { REFRESH_SETTINGS } from '../rig/settings.js';
+import { cacheFor } from '../../lib/gate/table/cache.js';
 
 const SHA = 'c'.repeat(40);
 const SEEDED = { seed: 7, numRuns: 500 };
@@ -16,10 +17,9 @@ const application = (annotations = {}, spec = { source: source() }, metadata = {
   metadata: { name: 'cart', namespace: 'argocd', uid: 'u', annotations, ...metadata },
   spec,
 });
-const described = (...args) => configOf(application(...args), REFRESH_SETTINGS);
-const PIN = { 'pathgate/mode': 'pin' };
+const described = (...args) => configOf(application(...args), DEFAULT_SETTINGS);
 
-describe('an Application’s entry', () => {
+describe('what pathgate makes of an Application', () => {
   it('leaves alone charts, other hosts and SHAs that a person fixed', () => {
     const sources = [
       source({ chart: 'web' }),
@@ -27,7 +27,7 @@ describe('an Application’s entry', () => {
       source({ targetRevision: SHA }),
       source(),
     ];
-    expect(described(PIN, { sources }).sources.map((gated) => gated?.ref)).toEqual([
+    expect(described({}, { sources }).sources.map((served) => served?.ref)).toEqual([
       undefined,
       undefined,
       undefined,
@@ -43,41 +43,26 @@ describe('an Application’s entry', () => {
       source(),
       source({ ref: 'other', repoURL: 'https://github.com/acme/other' }),
     ];
-    expect(described(PIN, { sources }).sources.map((gated) => gated.tied)).toEqual([true, true, undefined, undefined]);
+    expect(described({}, { sources }).sources.map((served) => served.tied)).toEqual([true, true, undefined, undefined]);
+  });
+
+  it('has fingerprints that outlast a new Helm value, but not a new value file', () => {
+    const key = (helm) => {
+      const app = application({}, { source: source({ helm }) });
+      return cacheFor(undefined, app, configOf(app, DEFAULT_SETTINGS), 0).key;
+    };
+    expect(key({ valuesObject: { replicas: 2 } })).toBe(key({ valuesObject: { replicas: 1 } }));
+    expect(key({ valueFiles: ['b.yaml'] })).not.toBe(key({ valueFiles: ['a.yaml'] }));
   });
 
   it.each([
-    ['an ApplicationSet', {}, { ownerReferences: [{ kind: 'ApplicationSet', name: 'fleet' }] }, 'pin-owned'],
-    [
-      'a parent’s tracking id',
-      { 'argocd.argoproj.io/tracking-id': 'root:argoproj.io/Application:argocd/cart' },
-      {},
-      'pin-owned',
-    ],
-    ['a parent’s label', {}, { labels: { 'app.kubernetes.io/instance': 'root' } }, 'pin-owned'],
-    [
-      'a tracking id copied from another',
-      { 'argocd.argoproj.io/tracking-id': 'root:argoproj.io/Application:argocd/mail' },
-      {},
-      undefined,
-    ],
-    [
-      'an owner that ignores the pin',
-      { 'pathgate/owner-ignores-pin': 'true' },
-      { labels: { 'app.kubernetes.io/instance': 'root' } },
-      undefined,
-    ],
-  ])('judges a pin under %s', (_, annotations, metadata, code) => {
-    expect(described({ ...PIN, ...annotations }, undefined, metadata).problem?.code).toBe(code);
-  });
-
-  it('keeps its key through pinning, and changes it when a Helm value becomes false', () => {
-    const key = (annotations, fields) => {
-      const app = application({ ...PIN, ...annotations }, { source: source(fields) });
-      return configKey(app, configOf(app, REFRESH_SETTINGS));
-    };
-    expect(key({ 'pathgate/track': 'main' }, { targetRevision: SHA, directory: { recurse: false } })).toBe(key());
-    expect(key({}, { helm: { valuesObject: { on: false } } })).not.toBe(key({}, { helm: { valuesObject: {} } }));
+    [undefined, 'guard', []],
+    [' refresh ', 'refresh', []],
+    ['off', 'off', []],
+    ['Off', 'guard', ['unknown-mode']],
+  ])('takes the mode %j for %s', (written, mode, codes) => {
+    const config = described({ 'pathgate/mode': written });
+    expect([config.mode, config.caveats.map(({ code }) => code)]).toEqual([mode, codes]);
   });
 });
 
@@ -87,11 +72,8 @@ describe('the annotation parsers', () => {
     fc.json(),
     fc.constantFrom('pin', 'sync', '["main"]', '['.repeat(20_000), '*a'.repeat(5000)),
   );
-  const keys = ['mode', 'track', 'pinned', 'ignore', 'owner-ignores-pin'].map((name) => `pathgate/${name}`);
-  const annotations = fc.dictionary(
-    fc.constantFrom(...keys, 'argocd.argoproj.io/manifest-generate-paths', 'argocd.argoproj.io/tracking-id'),
-    text,
-  );
+  const keys = ['mode', 'track', 'pinned', 'ignore', 'paths', 'on-drift'].map((name) => `pathgate/${name}`);
+  const annotations = fc.dictionary(fc.constantFrom(...keys, 'argocd.argoproj.io/manifest-generate-paths'), text);
 
   it('give a reading or a problem with its cure for any text', () => {
     const sources = fc.array(fc.record({ path: text, targetRevision: fc.oneof(text, fc.constant(SHA)) }).map(source), {
@@ -101,24 +83,6 @@ describe('the annotation parsers', () => {
     const property = fc.property(annotations, sources, (given, list) => {
       const config = described(given, { sources: list });
       expect(config.problem ? config.problem.fix.length > 0 : config.sources.length === list.length).toBe(true);
-      expect(parsePinned(application(given, { sources: list }))?.revisions.length ?? list.length).toBe(list.length);
-    });
-    fc.assert(property, SEEDED);
-  });
-
-  it('read back what pinning writes', () => {
-    const refs = fc
-      .array(fc.option(fc.stringMatching(/^[\w<>=*][\w ./,"*-]{0,12}\w$/)), { minLength: 1, maxLength: 4 })
-      .filter((all) => all.some(Boolean));
-    const property = fc.property(refs, (tracked) => {
-      const spec = { sources: tracked.map(() => source({ targetRevision: SHA })) };
-      const revisions = tracked.map((ref) => ref && SHA);
-      const written = {
-        'pathgate/track': formatTrack(application({}, spec), tracked),
-        'pathgate/pinned': formatPinned('id', revisions),
-      };
-      expect(parseTrack(application(written, spec))).toEqual({ refs: tracked });
-      expect(parsePinned(application(written, spec))).toEqual({ v: 1, decision: 'id', revisions });
     });
     fc.assert(property, SEEDED);
   });
@@ -135,29 +99,18 @@ describe('the annotation parsers', () => {
 });
 
 describe('a revision that may be a name or a short SHA', () => {
-  const TRACKED = { ...PIN, 'pathgate/track': 'main' };
-  const read = (targetRevision, annotations, status) => {
-    const app = application(annotations, { source: source({ targetRevision }) });
-    const [gated] = configOf({ ...app, status: status?.(app.spec.source) }, REFRESH_SETTINGS).sources;
-    return gated && [gated.ref, gated.pin];
+  const read = (targetRevision, status) => {
+    const app = application({}, { source: source({ targetRevision }) });
+    const [served] = configOf({ ...app, status: status?.(app.spec.source) }, DEFAULT_SETTINGS).sources;
+    return served?.ref;
   };
   const compared = (revision) => (source) => ({ sync: { status: 'Synced', revision, comparedTo: { source } } });
-  const failing = (revision, deployed) => (source) => ({
-    sync: { status: 'Unknown', revision, comparedTo: { source } },
-    history: deployed && [{ revision: deployed, source }],
-  });
 
-  it.each(['facade2', '1234567', 'ABCDEF12'])('%s is what Argo CD has made of it', (text) => {
-    expect(read(text, PIN, compared(SHA))).toEqual([text, undefined]);
-    expect(read(text, PIN, compared(text))).toBeNull();
-    expect(read(text, TRACKED, compared(SHA))).toEqual([text, undefined]);
-    expect(read(text, TRACKED, compared(text.toLowerCase().padEnd(40, '0')))).toEqual(['main', text]);
-    expect(read(text, TRACKED, failing(text, SHA))).toEqual([text, undefined]);
-  });
-
-  it.each(['facade2', '1234567'])('until then %s is a rollback of a pin, and otherwise a name', (text) => {
-    expect(read(text, TRACKED, failing(text))).toEqual(['main', text]);
-    expect(read(text, PIN, failing(text))).toEqual([text, undefined]);
-    expect(read(text, { ...PIN, 'pathgate/track': text })).toEqual([text, undefined]);
+  it.each(['facade2', '1234567', 'ABCDEF12'])('%s is a name until Argo CD has taken it for a commit', (text) => {
+    expect([read(text), read(text, compared(SHA))]).toEqual([text, text]);
+    expect([read(text, compared(text)), read(text, compared(text.toLowerCase().padEnd(40, '0')))]).toEqual([
+      undefined,
+      undefined,
+    ]);
   });
 });

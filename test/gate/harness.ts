@@ -3,16 +3,19 @@ import { notesOn } from '../../lib/argocd/notes.js';
 import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { readGuard } from '../../lib/gate/guard/settings.js';
 import { receive } from '../../lib/gate/receive.js';
+import { explain } from '../../lib/gate/status/explain.js';
+import { readFleetStatus } from '../../lib/gate/status/fleet.js';
+import { readOverview } from '../../lib/gate/status/overview.js';
 import { sweep } from '../../lib/gate/sweep.js';
-import { openStore } from '../../lib/gate/table/store.js';
+import { LAST_SWEEP, openStore } from '../../lib/gate/table/store.js';
 import { githubHost } from '../../lib/git/github/host.js';
 import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
 import { guardedCluster, testContext } from '../rig/context.js';
-import { pushPayload, signedDelivery, WEBHOOK_SECRET } from '../rig/deliveries.js';
+import { signedDelivery, WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { type GitHubOptions, startGitHub } from '../rig/github.js';
 import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';
-import { createRepository } from '../rig/repository.js';
+import { memoryRepository } from '../rig/memory-git.js';
 
 export const REPO = 'acme/fleet';
 const REFRESH = 'argocd.argoproj.io/refresh';
@@ -31,7 +34,7 @@ function observed(service, calls, faults) {
   });
 }
 
-/** The pipeline over a real repository behind the GitHub stand-in, a guarded cluster with no controllers and a virtual clock. */
+/** The pipeline over a repository in memory behind the GitHub stand-in, a guarded cluster with no controllers and a virtual clock. */
 export async function startPipeline(
   apps: Record<string, ApplicationOptions>,
   options: {
@@ -39,17 +42,18 @@ export async function startPipeline(
     files?: object;
     configMaps?: object[];
     applicationSets?: object[];
+    settings?: object;
     wiring?: object;
     unswept?: boolean;
     /** As if `pathgate install` had not been run. */
     unguarded?: boolean;
   } = {},
 ) {
-  const repository = createRepository();
+  const repository = memoryRepository();
   const files = Object.fromEntries(Object.keys(apps).map((name) => [`apps/${name}/cm.yaml`, name]));
   const first = repository.commit({ ...files, 'base/cm.yaml': 'base', 'docs/notes.md': 'notes', ...options.files });
   const github = await startGitHub({ ...options.github, repositories: { [REPO]: repository } });
-  onTestFinished(() => github.close().finally(repository.remove));
+  onTestFinished(github.close);
 
   const deployed = (name: string, application: ApplicationOptions) => {
     const manifest = applicationManifest(name, github.repoUrl(REPO), application);
@@ -58,7 +62,12 @@ export async function startPipeline(
     const status = { sync: { status: 'Synced', revision: first }, history: [{ id: 0, ...synced }], operationState };
     return { ...manifest, metadata: { ...manifest.metadata, uid: `uid-${name}` }, status };
   };
-  const settings = { ...DEFAULT_SETTINGS, githubServerUrl: github.url, ...options.wiring?.settings };
+  const settings = {
+    ...DEFAULT_SETTINGS,
+    githubServerUrl: github.url,
+    ...options.settings,
+    ...options.wiring?.settings,
+  };
   const objects = {
     configMaps: options.configMaps,
     applicationSets: options.applicationSets,
@@ -85,10 +94,12 @@ export async function startPipeline(
   for (const name of Object.keys(queues)) queues[name] = observed(queues[name], [], faults.queue);
 
   const application = (name: string) => cluster.getApplication('argocd', name);
+  const atHead = ({ sources }) =>
+    sources ? { revisions: sources.map(() => repository.head()) } : { revision: repository.head() };
   async function refreshed(name: string, changesOf: (app) => object): Promise<void> {
     const app = await application(name);
     const { [REFRESH]: _, ...annotations } = app.metadata.annotations;
-    const sync = { status: 'Synced', revision: repository.head() };
+    const sync = { status: 'Synced', ...atHead(app.spec) };
     const status = { ...app.status, sync, resources: undefined, ...changesOf(app) };
     cluster.put({ ...app, metadata: { ...app.metadata, annotations }, status });
   }
@@ -103,7 +114,7 @@ export async function startPipeline(
     permit: async (name: string) => notesOn(await application(name)).permit,
     /** The Applications that were patched, in order. */
     patched: (): string[] => calls.cluster.filter(([name]) => name === 'patchApplication').map(([, , name]) => name),
-    payload: (push: object) => pushPayload(repository, { name: REPO, serverUrl: github.url, ...push }),
+    payload: (push: object) => repository.pushPayload(REPO, push),
     push(changes: object) {
       const before = repository.head();
       return harness.payload({ before, after: repository.commit(changes) });
@@ -117,6 +128,24 @@ export async function startPipeline(
         { method: 'POST', headers: lowered, body: Buffer.from(body) },
       );
     },
+    /** Commits, delivers the push, and handles what is due within `seconds`. Gives the commit. */
+    async pushed(changes: object, seconds = 0): Promise<string> {
+      await harness.deliver(harness.push(changes));
+      await drain(seconds);
+      return repository.head();
+    },
+    lastSweep: async () => (await harness.store.sweeps.get(LAST_SWEEP)).value,
+    /** What a command sees, with both the table and the cluster. */
+    async overview() {
+      const { store } = harness;
+      return readOverview(
+        { name: 'default', settings, report: await harness.lastSweep(), store, cluster },
+        clock.now(),
+      );
+    },
+    explain: async (name: string) => explain(await harness.overview(), name, 5),
+    notices: async () => (await readFleetStatus(await harness.overview())).notices,
+    logged: (text: string) => logs.filter(({ message }) => message === text),
     /** A merge patch by a person. */
     async edit(name: string, patch: object): Promise<void> {
       await cluster.patchApplication('argocd', name, (await application(name)).metadata.resourceVersion, patch);
@@ -132,10 +161,10 @@ export async function startPipeline(
     /** As Argo CD would after a refresh and an auto-sync of the head. */
     sync: (name: string) =>
       refreshed(name, ({ spec, status }) => {
-        const synced = { revision: repository.head(), source: spec.source };
+        const synced = { ...atHead(spec), ...(spec.sources ? { sources: spec.sources } : { source: spec.source }) };
         const initiatedBy = { automated: true };
         return {
-          history: [...status.history, { id: status.history.length, ...synced, initiatedBy }],
+          history: [...(status?.history ?? []), { id: status?.history?.length ?? 0, ...synced, initiatedBy }],
           operationState: { phase: 'Succeeded', operation: { sync: synced, initiatedBy }, syncResult: synced },
         };
       }),
@@ -156,4 +185,22 @@ export async function startPipeline(
 
 export function fleetOf(size: number, options: ApplicationOptions = {}): Record<string, ApplicationOptions> {
   return Object.fromEntries(Array.from({ length: size }, (_, index) => [`app-${index}`, options]));
+}
+
+/** For an Application that watches these paths, and not what it reads. */
+export function watching(paths: string, annotations = {}): ApplicationOptions {
+  return { paths, annotations: { 'pathgate/paths': 'annotation', ...annotations } };
+}
+
+/** The ConfigMap of a rollout of all Applications, in which those with the label `stage: canary` go first. */
+export function canaryRollout(label = 'stage') {
+  const stages = `[{name: canary, selector: {matchLabels: {${label}: canary}}}, {name: production}]`;
+  const metadata = { name: 'web', namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } };
+  return { metadata, data: { 'rollout.yaml': `selector: {}\nstages: ${stages}` } };
+}
+
+/** Lets a fault strike only the first `count` calls. */
+export function times(count: number, fault) {
+  let left = count;
+  return (...args) => (left-- > 0 ? fault(...args) : undefined);
 }

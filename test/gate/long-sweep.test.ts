@@ -1,14 +1,13 @@
 import { describe, expect, it } from 'vitest';
 import { UnavailableError } from '../../lib/common/errors.js';
 import { sweep } from '../../lib/gate/sweep.js';
-import { valuesOf } from '../../lib/gate/table/collection.js';
-import { fleetOf, REPO, startPipeline } from './harness.js';
+import { canaryRollout, fleetOf, REPO, startPipeline, watching } from './harness.js';
 
 const PAGE = 3;
 const NAMES = Object.keys(fleetOf(10));
 
 /** A fleet whose list comes in pages, and sweeps that are out of time from their start. */
-async function start(recordsHeld: number, apps = fleetOf(10), options = {}) {
+async function start(cachesHeld: number, apps = fleetOf(10), options = {}) {
   const pipeline = await startPipeline(apps, options);
   const server = { gone: new Set(), forgetsTokens: false, failsAt: undefined, shown: undefined };
   pipeline.faults.cluster.listApplications = async function* (namespace, selector, from) {
@@ -24,20 +23,21 @@ async function start(recordsHeld: number, apps = fleetOf(10), options = {}) {
   };
   pipeline.faults.cluster.getApplication = (_, name) => (server.gone.has(name) ? Promise.resolve() : undefined);
 
-  const beat = async () => (await pipeline.store.heartbeat.get('last')).version;
-  async function leg(deadline = 0) {
-    const before = await beat();
+  const lastEnd = async () => (await pipeline.lastSweep())?.at;
+  /** Says whether the sweep has ended. */
+  async function invoke(deadline = 0) {
+    const before = await lastEnd();
     pipeline.clock.time += 60_000;
     pipeline.coldStart();
-    await sweep({ ...pipeline.context, deadline }, { recordsHeld });
-    return (await beat()) > before;
+    await sweep({ ...pipeline.context, deadline }, { cachesHeld });
+    return (await lastEnd()) !== before;
   }
   return {
     ...pipeline,
     server,
-    leg,
+    invoke,
     async toTheEnd() {
-      for (let legs = 1; legs < 20; legs++) if (await leg()) return legs;
+      for (let count = 1; count < 20; count++) if (await invoke()) return count;
       throw new Error('the sweep does not end');
     },
     indexed: async () => (await pipeline.store.indexes.get(REPO)).value.apps.map(({ app }) => app.slice(7)).sort(),
@@ -46,11 +46,11 @@ async function start(recordsHeld: number, apps = fleetOf(10), options = {}) {
 }
 
 describe.each([
-  ['holds all records', 1000],
-  ['may hold four records', 4],
-])('a sweep that outlasts its invocation and %s', (_, recordsHeld) => {
+  ['holds all caches', 1000],
+  ['may hold four caches', 4],
+])('a sweep that outlasts its invocation and %s', (_, cachesHeld) => {
   it('goes on where it stopped, and ends with the whole fleet counted and nothing left behind', async () => {
-    const { toTheEnd, drain, indexed, asked, metrics, table } = await start(recordsHeld, fleetOf(10), {
+    const { toTheEnd, drain, indexed, asked, metrics, table } = await start(cachesHeld, fleetOf(10), {
       unswept: true,
     });
     expect(await toTheEnd()).toBeGreaterThan(4);
@@ -60,121 +60,111 @@ describe.each([
   });
 
   it('finds a lost delivery in each invocation, before it reads the cluster', async () => {
-    const { leg, push, drain, patched, faults, sent } = await start(recordsHeld);
-    await leg();
+    const { invoke, push, drain, patched, faults, sent } = await start(cachesHeld);
+    await invoke();
     push({ 'apps/app-9/cm.yaml': 'new' });
     sent.length = 0;
     const queuedBy = [];
     faults.cluster.listConfigMaps = () => void queuedBy.push(sent.length);
-    expect(await leg()).toBe(false);
+    expect(await invoke()).toBe(false);
     await drain(0);
     expect([queuedBy[0], patched()]).toEqual([1, ['app-9']]);
   });
 
   it('serves an edited Application before its end, and prunes only after the whole list', async () => {
-    const { leg, toTheEnd, server, record, indexed, edit, drain } = await start(recordsHeld);
+    const { invoke, toTheEnd, server, cache, indexed, edit, drain } = await start(cachesHeld);
     server.gone.add('app-1');
     await edit('app-0', { spec: { source: { targetRevision: 'HEAD' } } });
     for (const _ of [1, 2]) {
-      await leg();
+      await invoke();
       await drain(0);
-      expect([await indexed(), (await record('app-1'))?.uid]).toEqual([NAMES, 'uid-app-1']);
-      expect((await record('app-0')).positions[0].fingerprint).toBeDefined();
+      expect([await indexed(), (await cache('app-1'))?.uid]).toEqual([NAMES, 'uid-app-1']);
+      expect((await cache('app-0')).heads[0].fingerprint).toBeDefined();
     }
     await toTheEnd();
-    expect([await indexed(), await record('app-1')]).toEqual([NAMES.filter((name) => name !== 'app-1'), undefined]);
+    expect([await indexed(), await cache('app-1')]).toEqual([NAMES.filter((name) => name !== 'app-1'), undefined]);
   });
 
   it('ends although each of its tokens expires', async () => {
-    const { toTheEnd, server, metrics } = await start(recordsHeld);
+    const { toTheEnd, server, metrics } = await start(cachesHeld);
     server.forgetsTokens = true;
     await toTheEnd();
     expect(metrics.Applications).toBe(10);
   });
 
   it('goes on after a page that fails once, and counts as whole', async () => {
-    const { leg, toTheEnd, server, metrics } = await start(recordsHeld);
+    const { invoke, toTheEnd, server, metrics } = await start(cachesHeld);
     server.failsAt = 6;
-    await expect(leg(Number.POSITIVE_INFINITY)).rejects.toThrow('too many requests');
+    await expect(invoke(Number.POSITIVE_INFINITY)).rejects.toThrow('too many requests');
     server.failsAt = undefined;
     await toTheEnd();
     expect(metrics).toMatchObject({ Applications: 10, ApplicationsUnserved: 0 });
   });
 
   it('does not count as whole if an earlier invocation could not store an edit', async () => {
-    const { leg, toTheEnd, edit, faults } = await start(recordsHeld);
+    const { invoke, toTheEnd, edit, faults } = await start(cachesHeld);
     await edit('app-0', { spec: { source: { targetRevision: 'HEAD' } } });
-    faults.table.put = ({ partition }) => (partition === 'app' ? Promise.reject(new Error('throttled')) : undefined);
-    await expect(leg()).rejects.toThrow('throttled');
+    faults.table.put = ({ partition }) => (partition === 'cache' ? Promise.reject(new Error('throttled')) : undefined);
+    await expect(invoke()).rejects.toThrow('throttled');
     faults.table.put = undefined;
     await expect(toTheEnd()).rejects.toThrow('throttled');
     await toTheEnd();
   });
 
-  it('takes no edit from an old page that has since been undone', async () => {
-    const { leg, toTheEnd, edit, record } = await start(recordsHeld);
-    const before = await record('app-8');
-    await edit('app-8', { spec: { source: { targetRevision: 'HEAD' } } });
-    await leg();
+  it('writes no permit for an edit on an old page that has since been undone', async () => {
+    const { invoke, toTheEnd, edit, repository, drain, patched, sweep, cache, explain } = await start(cachesHeld);
+    repository.commit({ 'apps/app-8/cm.yaml': 'other' }, { branch: 'other' });
+    await edit('app-8', { spec: { source: { targetRevision: 'other' } } });
+    await invoke();
     await edit('app-8', { spec: { source: { targetRevision: 'main' } } });
     await toTheEnd();
-    expect(await record('app-8')).toEqual(before);
+    await drain();
+    await sweep();
+    expect([patched(), (await cache('app-8')).sources[0].ref]).toEqual([[], 'main']);
+    expect((await explain('app-8')).state).toBe('up to date');
   });
 
-  it('keeps the record of an Application that its list is too old to show', async () => {
-    const { leg, toTheEnd, server, record, indexed } = await start(recordsHeld);
+  it('leaves an Application that its list is too old to show to the next sweep', async () => {
+    const { invoke, toTheEnd, server, push, sweep, permit } = await start(cachesHeld);
     server.gone.add('app-5');
-    await leg();
+    await invoke();
     server.gone.clear();
     await toTheEnd();
-    expect([(await record('app-5'))?.uid, await indexed()]).toEqual(['uid-app-5', NAMES]);
-  });
-
-  it('keeps the record of an edited Application that the list shows, although one read says it is gone', async () => {
-    const { leg, edit, record, faults } = await start(recordsHeld);
-    await edit('app-8', { spec: { source: { targetRevision: 'HEAD' } } });
-    faults.cluster.getApplication = () => Promise.resolve();
-    expect(await leg(Number.POSITIVE_INFINITY)).toBe(true);
-    expect((await record('app-8'))?.uid).toBe('uid-app-8');
+    const { after } = push({ 'apps/app-5/cm.yaml': 'new' });
+    await sweep();
+    expect(await permit('app-5')).toBe(after);
   });
 
   it('begins again after the settings have changed', async () => {
-    const { leg, wiring, asked } = await start(recordsHeld);
-    await leg();
+    const { invoke, wiring, asked } = await start(cachesHeld);
+    await invoke();
     wiring.settings.selector = 'team!=none';
-    await leg();
+    await invoke();
     expect(asked('listApplications').map((call) => call[3])).toEqual([undefined, undefined]);
   });
 
-  it('lets nobody through a rollout while only some members are placed by its new stages', async () => {
-    const stagesBy = (label) =>
-      `selector: {}\nstages: [{name: canary, selector: {matchLabels: {${label}: "yes"}}}, {name: production}]`;
-    const metadata = { name: 'web', namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } };
-    const configMap = { metadata, data: { 'rollout.yaml': stagesBy('old') } };
-    const member = { mode: 'sync', paths: '.;/base' };
+  it('goes by a rollout’s new stages, also for members that it has not reached', async () => {
+    const configMap = canaryRollout('old');
+    const member = watching('.;/base');
     const apps = {
       ...fleetOf(10, member),
-      'app-0': { ...member, labels: { old: 'yes' } },
-      'app-9': { ...member, labels: { new: 'yes' } },
+      'app-0': { ...member, labels: { old: 'canary' } },
+      'app-9': { ...member, labels: { new: 'canary' } },
     };
-    const { leg, toTheEnd, push, drain, patched, store } = await start(recordsHeld, apps, { configMaps: [configMap] });
-    configMap.data['rollout.yaml'] = stagesBy('new');
+    const { invoke, push, drain, patched } = await start(cachesHeld, apps, { configMaps: [configMap] });
+    configMap.data = canaryRollout('new').data;
     push({ 'base/cm.yaml': 'new' });
-    await leg();
+    await invoke();
     await drain(0);
-    expect(patched()).toEqual([]);
-    await toTheEnd();
-    await drain(0);
-    expect([...new Set(patched())]).toEqual(['app-9']);
-    expect(valuesOf(await store.rollouts.all())[0].members).toHaveLength(10);
+    expect(patched()).toEqual(['app-9']);
   });
 });
 
-it('a sweep asks the table for no more records at a time than it may hold', async () => {
-  const { leg, calls } = await start(4);
-  expect(await leg(Number.POSITIVE_INFINITY)).toBe(true);
+it('a sweep asks the table for no more caches at a time than it may hold', async () => {
+  const { invoke, calls } = await start(4);
+  expect(await invoke(Number.POSITIVE_INFINITY)).toBe(true);
   const sizes = calls.table.flatMap(([method, asked, query]) => {
-    if (method === 'query') return asked === 'app' ? (query.limit ?? Number.POSITIVE_INFINITY) : [];
+    if (method === 'query') return asked === 'cache' ? (query.limit ?? Number.POSITIVE_INFINITY) : [];
     return method === 'getMany' ? asked.length : [];
   });
   expect(Math.max(...sizes)).toBe(4);

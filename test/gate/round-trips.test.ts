@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { NOT_FOUND } from '../rig/github/http.js';
-import { fleetOf, type Harness, REPO, startPipeline } from './harness.js';
+import { fleetOf, type Harness, REPO, startPipeline, watching } from './harness.js';
 
 const vendored = Object.fromEntries(Array.from({ length: 1200 }, (_, index) => [`apps/vendor/${index}`, 'x']));
 const TREES = {
@@ -9,7 +9,7 @@ const TREES = {
   cut: { files: vendored, github: { treeLimits: { entries: 1000 } } },
 };
 const CHANGE = { 'apps/app-1/deep/down/cm.yaml': 'new', 'apps/app-2/cm.yaml': 'new' };
-const start = (tree: keyof typeof TREES) => startPipeline(fleetOf(4, { mode: 'pin' }), TREES[tree]);
+const start = (tree: keyof typeof TREES) => startPipeline(fleetOf(4, watching('.')), TREES[tree]);
 
 /** Plan's longest chain of calls in which each was made after the one before was answered. */
 async function roundTrips(pipeline: Harness, payload: object): Promise<number> {
@@ -86,7 +86,7 @@ describe('what is fetched on the word of a delivery', () => {
     expect(pipeline.patched().sort()).toEqual(['app-1', 'app-2']);
   });
 
-  it('is no longer asked for by path where that never works', async () => {
+  it('is not asked for by path where that never works', async () => {
     const pipeline = await start('cut');
     pipeline.github.intercept((request) => (isGuess(request) ? NOT_FOUND : undefined));
     for (let push = 0; push < 8; push++)
@@ -94,7 +94,7 @@ describe('what is fetched on the word of a delivery', () => {
     expect([pipeline.patched().length, pipeline.calls.github.filter(isGuess)]).toEqual([2, []]);
   });
 
-  it('moves nothing while the ref is not there', async () => {
+  it('permits nothing while the ref is not there', async () => {
     const pipeline = await start('small');
     const payload = pipeline.push(CHANGE);
     pipeline.repository.reset('main', pipeline.first);

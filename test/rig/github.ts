@@ -89,7 +89,7 @@ export async function startGitHub(options: GitHubOptions = {}) {
       htmlUrl: `${url}/${name}`,
       apiUrl: `${apiUrl}/repos/${name}`,
       repository,
-      objects: openObjects(repository.dir),
+      objects: repository.objects ?? openObjects(repository.dir),
       treeLimits,
       statuses,
       readRef(ref) {

@@ -94,6 +94,7 @@ export function createRepository({ defaultBranch = 'main' } = {}) {
     move: (from: string, to: string, options: CommitOptions = {}): string =>
       importCommit([`R ${quoted(from)} ${quoted(to)}\n`], options),
     branch: (name: string, sha = head()): string => reset(name, sha),
+    mergeBase: (one: string, other: string): string => git(['merge-base', one, other]),
     /** Creates or moves a tag, and returns what its ref names: the tag object, if it is annotated. */
     tag(name: string, sha = head(), { annotated = false } = {}): string {
       git(['tag', '--force', ...(annotated ? ['--message', name] : []), name, sha]);

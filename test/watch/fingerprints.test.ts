@@ -80,8 +80,8 @@ describe('against trying every path', () => {
         const whole = memoryGit();
         const trees = cachedTrees(git.host)(REPO);
         for (const all of [old, present]) {
-          const commit = git.commit(all, null);
-          const { entries } = await whole.host.tree(REPO, whole.commit(all, null), true);
+          const commit = git.commit(all, { parent: null });
+          const { entries } = await whole.host.tree(REPO, whole.commit(all, { parent: null }), true);
           for (const one of watches) {
             const own = plainDigest(entries, one.paths, one.ignore);
             expect(await fingerprintAt(trees, commit, one, true)).toEqual({

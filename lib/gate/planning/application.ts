@@ -5,7 +5,7 @@ import { type GitProblem, gitProblem, OVER_LIMIT, unlessUnreadable } from '../..
 import { chainsOf, fileSummary, staysUngated } from '../../watch/changes.js';
 import type { InferredApp } from '../../watch/inferred.js';
 import { fallbackScope, readListOf } from '../../watch/inputs/fallback.js';
-import type { SourceWatch } from '../../watch/source-watch.js';
+import { falseIfUnread, type SourceWatch } from '../../watch/source-watch.js';
 import { ownDirectory, watchesIn } from '../../watch/watches.js';
 import { UNREADABLE } from '../compare.js';
 import type { PlanContext } from '../context.js';
@@ -20,7 +20,7 @@ import {
   withFingerprints,
 } from '../table/cache.js';
 import { readListId } from '../table/store.js';
-import { type FirstPass, isDownToReserve } from './allowance.js';
+import { type FirstPass, isDownToReserve, spareCalls } from './allowance.js';
 
 // Plan's part for one Application: fingerprint its sources at a new head, and open a decision if they changed.
 // Whether that needs a permit is for reconcile to say.
@@ -34,7 +34,7 @@ export interface PlanRun {
   /** The message group. Absent for the sweep's. */
   group: string | undefined;
   /** By tracked ref. `base` is the head that was last planned. Null for a ref that will be read again shortly. */
-  refs: Map<string, { head: string; base?: string; chain: Chain } | null>;
+  refs: Map<string, { head: string; base?: string; isNew: boolean; chain: Chain } | null>;
   /** The UIDs that are passed over while their caches say that they are over a limit. */
   overLimit: ReadonlySet<string>;
   chain: Chain;
@@ -102,7 +102,8 @@ export function appPlanner(
     if (before?.fingerprint === fingerprint) return { head: { ...head, commit: before.commit }, paths, learnt: [] };
 
     const from = before?.commit ?? cache.baseline[source];
-    if (!from) return { head, paths, learnt: [] };
+    const change = { commit, delivery: ref.chain.delivery, files: [] };
+    if (!from) return { head, paths, learnt: [], ...(ref.isNew && { change }) };
     const digestAt = async (revision: string): Promise<string> =>
       fingerprintIn(cache, source, revision) ??
       (await unlessUnreadable(watch.at(revision, false)))?.digest ??
@@ -116,7 +117,13 @@ export function appPlanner(
         : before && base && base !== commit && (await digestAt(base)) === earlier
           ? base
           : from;
-    if (earlier === fingerprint || (since && exactLeft-- > 0 && (await watch.rendersAlike(since, commit)))) {
+    if (
+      earlier === fingerprint ||
+      (since &&
+        exactLeft-- > 0 &&
+        spareCalls(context, repo) > 0 &&
+        (await watch.rendersAlike(since, commit).catch(falseIfUnread)))
+    ) {
       const alike = [known, ...cache.fingerprints].filter(
         (one) => one.source === source && one.fingerprint === earlier,
       );
@@ -124,7 +131,7 @@ export function appPlanner(
     }
     // This only explains the decision, so a failure must not hold the change up.
     const story = since && (await storyOf(watch, since, commit, staysUngated(ungated, earlier)).catch(() => undefined));
-    return { head, paths, learnt: [known], change: { commit, delivery: ref.chain.delivery, files: [], ...story } };
+    return { head, paths, learnt: [known], change: { ...change, ...story } };
   }
 
   async function storyOf(watch: SourceWatch, since: string, commit: string, whole: boolean): Promise<Partial<Change>> {

@@ -48,13 +48,16 @@ function groupFor({ problems }: Findings, { code, message, fix }: Problem): Find
   return problems.find((group) => group.code === code && group.message === message && group.fix === fix);
 }
 
+/** Those that stop changes have room of their own, so that the others cannot crowd them out. */
+function hasRoom({ problems }: Findings, { effect }: AppProblem): boolean {
+  return problems.length < MOST_PROBLEMS * (effect === 'stops' ? 2 : 1);
+}
+
 export function addProblem(findings: Findings, app: string, problem: AppProblem): void {
   const group = groupFor(findings, problem);
-  // Those that stop changes have room of their own, so that the others cannot crowd them out.
-  const hasRoom = findings.problems.length < MOST_PROBLEMS * (problem.effect === 'stops' ? 2 : 1);
   if (group) group.count++;
   if (group && group.apps.length < MOST_NAMES) group.apps.push(app);
-  else if (!group && hasRoom) findings.problems.push({ ...problem, apps: [app], count: 1 });
+  else if (!group && hasRoom(findings, problem)) findings.problems.push({ ...problem, apps: [app], count: 1 });
   else findings.omitted.problems++;
 }
 
@@ -64,9 +67,11 @@ export function addWaiting(findings: Findings, change: WaitingChange): void {
 }
 
 /** Whether it has this problem, or may be among those that are not named. */
-export function hasProblem(findings: Findings | undefined, app: string, problem: Problem): boolean {
-  const group = findings && groupFor(findings, problem);
-  return group !== undefined && (group.count > group.apps.length || group.apps.includes(app));
+export function hasProblem(findings: Findings | undefined, app: string, problem: AppProblem): boolean {
+  if (!findings) return false;
+  const group = groupFor(findings, problem);
+  if (group) return group.count > group.apps.length || group.apps.includes(app);
+  return findings.omitted.problems > 0 && !hasRoom(findings, problem);
 }
 
 const setGap = storedObject({ namespace: z.string(), set: z.string().optional(), cause: z.string() });

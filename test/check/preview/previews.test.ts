@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
 import { UnavailableError } from '../../../lib/common/errors.js';
 import { markerOf } from '../../../lib/gate/table/store.js';
-import { fleetOf, REPO } from '../../gate/harness.js';
+import { fleetOf, REPO, watching } from '../../gate/harness.js';
 import { refusal } from '../../rig/github/http.js';
 import { applicationManifest } from '../../rig/manifests.js';
 import { previewScene } from './scene.js';
 
-const APPS = { cart: { mode: 'pin' }, mail: { mode: 'sync' } };
+const APPS = { cart: {}, mail: {} };
 const CART = { 'apps/cart/cm.yaml': 'edited' };
 const MAIL = { 'apps/mail/cm.yaml': 'edited' };
 const resources = [{ group: 'apps', kind: 'Deployment', name: 'web', status: 'OutOfSync' }];
@@ -66,12 +66,12 @@ describe('the comment', () => {
       configMap('web', 'pathgate/rollout', { 'rollout.yaml': stages }),
       configMap('freeze', 'pathgate/hold', { applications: 'argocd/cart', reason: 'ask @octocat' }),
     ];
-    const scene = await previewScene({ ...APPS, cart: { mode: 'pin', labels: { a: 'b' } } }, { configMaps });
+    const scene = await previewScene({ cart: { labels: { a: 'b' } }, mail: watching('.') }, { configMaps });
     await scene.edit('mail', DRIFTED);
     const pull = scene.open({ ...CART, 'apps/mail/kustomization.yaml': 'resources: [../../base/cm.yaml]\n' });
     await scene.preview(pull.opened);
     const [body] = pull.bodies();
-    expect(body).toMatch(/cart` \| pin .*canary.*\n.*mail` \| sync .*rest/);
+    expect(body).toMatch(/cart` \| guard .*canary.*\n.*mail` \| guard .*rest/);
     expect(body).toMatch(/`argocd\/cart`: `is held.*ask @octocat/);
     expect(body).toMatch(/`argocd\/mail`: `would overwrite drift on Deployment\/web/);
     expect(body).toMatch(/New errors\n\n- `input-left-out`.*base\/cm.yaml/);
@@ -79,21 +79,17 @@ describe('the comment', () => {
 
   it('warns of holds and drift where an ApplicationSet would edit or delete an Application', async () => {
     const hold = configMap('freeze', 'pathgate/hold', { applications: 'cart mail gone' });
-    const apps = { ...APPS, gone: { mode: 'sync' } };
+    const apps = { ...APPS, gone: {} };
     const parameters = (prefix: string) => ({
-      'envs/cart.yaml': `{name: cart, mode: pin, auto: true, prefix: ${prefix}}`,
-      'envs/mail.yaml': `{name: mail, mode: sync, auto: false, prefix: ${prefix}}`,
+      'envs/cart.yaml': `{name: cart, prefix: ${prefix}}`,
+      'envs/mail.yaml': `{name: mail, prefix: ${prefix}}`,
     });
-    const files = { ...parameters('a'), 'envs/gone.yaml': '{name: gone, mode: sync, auto: false, prefix: a}' };
+    const files = { ...parameters('a'), 'envs/gone.yaml': '{name: gone, prefix: a}' };
     const applicationSets = [];
     const wiring = { settings: { applicationSets: true } };
     const scene = await previewScene(apps, { configMaps: [hold], files, applicationSets, wiring });
     const repoURL = scene.github.repoUrl(REPO);
-    const template = applicationManifest('{{.name}}', repoURL, {
-      mode: '{{.mode}}',
-      autoSync: false,
-      annotations: { 'pathgate/owner-ignores-pin': 'true' },
-    });
+    const template = applicationManifest('{{.name}}', repoURL);
     template.spec.source.kustomize = { namePrefix: '{{.prefix}}' };
     applicationSets.push({
       metadata: { name: 'shops', namespace: 'argocd', uid: 'set' },
@@ -101,21 +97,19 @@ describe('the comment', () => {
         goTemplate: true,
         generators: [{ git: { repoURL, revision: 'main', files: [{ path: 'envs/*.yaml' }] } }],
         template,
-        templatePatch: '{{ if .auto }}spec: {syncPolicy: {automated: {}}}{{ end }}',
       },
     });
     for (const name of ['cart', 'mail']) await scene.edit(name, DRIFTED);
     const pull = scene.open({ ...parameters('b'), 'envs/gone.yaml': null });
     await scene.preview(pull.opened);
     const [body] = pull.bodies();
-    expect(body).toMatch(/`argocd\/cart`: `is held.*but auto-sync would deploy the edit/);
-    expect(body).toMatch(/`argocd\/mail`: `is held.*so the change would wait/);
+    expect(body).toMatch(/`argocd\/cart`, `argocd\/mail`: `is held.*so the change would wait/);
     expect(body).toMatch(/`argocd\/gone`: `is held.*does not stop its deletion/);
     expect(body).toMatch(/`argocd\/cart`, `argocd\/mail`: `would overwrite drift on Deployment\/web/);
   });
 
   it('keeps names as text, and a large fleet within the limit', async () => {
-    const scene = await previewScene(fleetOf(200, { paths: '/base' }));
+    const scene = await previewScene(fleetOf(200, watching('/base')));
     const name = `base/@octocat #1 [a](b) <img> \`x\` | ${'long'.repeat(40)}`;
     const pull = scene.open({ [`${name}1`]: '', [`${name}2`]: '' });
     await scene.preview(pull.opened);

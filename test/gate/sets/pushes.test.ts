@@ -2,13 +2,13 @@ import { describe, expect, it } from 'vitest';
 import { ForbiddenError } from '../../../lib/common/errors.js';
 import { setPaused } from '../../../lib/gate/guard/settings.js';
 import { sweep } from '../../../lib/gate/sweep.js';
-import { fleetOf, REPO, startPipeline } from '../harness.js';
+import { canaryRollout, fleetOf, REPO, startPipeline, watching } from '../harness.js';
 import { FOLDERS, PARAMETERS, setScene } from './scene.js';
 
 const BOTH = { folders: FOLDERS, parameters: PARAMETERS };
 const NEW_FOLDER = { 'apps/new/cm.yaml': 'new' };
 const named = (calls, name: string) => calls.filter(([call]) => call === name);
-const refuse = () => Promise.reject(new ForbiddenError('Apply what "pathgate rbac --application-sets" prints.'));
+const refuse = () => Promise.reject(new ForbiddenError('Run "pathgate install --application-sets".'));
 
 describe('a push', () => {
   it('refreshes the sets whose generators would give something else, and no other', async () => {
@@ -76,19 +76,20 @@ describe('a push', () => {
 });
 
 describe('what a refresh generates', () => {
-  it('is acted on with no sweep, no list, and no read of the other Applications', async () => {
+  it('is taken in with no sweep, no list, and no read of the other Applications', async () => {
     const scene = await setScene(BOTH, { apps: fleetOf(50) });
     await scene.pushed(NEW_FOLDER);
     scene.serve('folders', { new: {} });
     await scene.drain(2);
-    expect([scene.patched(), (await scene.record('new')).positions[0].revision]).toEqual([
-      ['new'],
-      scene.repository.head(),
-    ]);
+    expect(await scene.planned()).toEqual(['argocd/new']);
     expect(named(scene.calls.cluster, 'listApplications')).toEqual([]);
     expect(new Set(named(scene.calls.cluster, 'getApplication').map(([, , name]) => name))).toEqual(new Set(['new']));
     await scene.drain();
     expect(scene.refreshed()).toEqual(['folders']);
+
+    await scene.sync('new');
+    await scene.pushed({ 'apps/new/cm.yaml': 'edited' });
+    expect(await scene.permit('new')).toBe(scene.repository.head());
   });
 
   it('is found by a list where the server has forgotten', async () => {
@@ -97,7 +98,7 @@ describe('what a refresh generates', () => {
     await scene.pushed(NEW_FOLDER);
     scene.serve('folders', { new: {} });
     await scene.drain(2);
-    expect(scene.patched()).toEqual(['new']);
+    expect(await scene.planned()).toEqual(['argocd/new']);
   });
 
   it("is found in the set's status where something else had it generated first", async () => {
@@ -108,19 +109,18 @@ describe('what a refresh generates', () => {
     await scene.drain(0);
     scene.serve('folders');
     await scene.drain(2);
-    expect([scene.patched(), named(scene.calls.cluster, 'listApplications')]).toEqual([['new'], []]);
+    expect([await scene.planned(), named(scene.calls.cluster, 'listApplications')]).toEqual([['argocd/new'], []]);
   });
 
-  it('joins its rollout', async () => {
-    const text = 'selector: {matchLabels: {tier: web}}\nstages: [{name: all, selector: {}}]\n';
-    const metadata = { name: 'web', namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } };
-    const labels = { tier: 'web' };
-    const configMaps = [{ metadata, data: { 'rollout.yaml': text } }];
-    const scene = await setScene(BOTH, { configMaps, apps: { old: { mode: 'sync', labels } } });
+  it('waits for its stage of a rollout', async () => {
+    const apps = { old: { ...watching('/base'), labels: { stage: 'canary' } } };
+    const scene = await setScene(BOTH, { configMaps: [canaryRollout()], apps });
     await scene.pushed(NEW_FOLDER);
-    scene.serve('folders', { new: { labels } });
+    scene.serve('folders', { new: watching('/base') });
     await scene.drain(2);
-    expect((await scene.store.rollouts.get('web')).value).toMatchObject({ spec: {}, members: ['uid-new', 'uid-old'] });
+    await scene.sync('new');
+    await scene.pushed({ 'base/cm.yaml': 'edited' });
+    expect([scene.patched(), (await scene.explain('new')).blocker]).toEqual([['old'], 'stage']);
   });
 
   it('stays in the index when a sweep that began earlier ends', async () => {
@@ -145,7 +145,7 @@ describe('a refresh', () => {
     expect([scene.refreshed().length, scene.annotation('folders')]).toEqual([2, 'true']);
     scene.serve('folders', { new: {} });
     await scene.drain(2);
-    expect(scene.patched()).toEqual(['new']);
+    expect(await scene.planned()).toEqual(['argocd/new']);
   });
 
   it('that has no effect ends after three writes', async () => {
@@ -180,16 +180,17 @@ describe('a refresh', () => {
 
     scene.serve('parameters', { dev: {} });
     await scene.sweep(2);
+    await scene.sweep(0);
     expect(await scene.notices()).toEqual([]);
   });
 
   it('waits out a pause', async () => {
     const scene = await setScene(BOTH);
-    await setPaused(scene.store, true, 0);
+    await setPaused(scene.context, { paused: true });
     await scene.pushed(NEW_FOLDER);
     await scene.sweep();
     expect(scene.refreshed()).toEqual([]);
-    await setPaused(scene.store, false, 0);
+    await setPaused(scene.context, { paused: false });
     await scene.sweep(0);
     expect(scene.refreshed()).toEqual(['folders']);
   });
@@ -212,6 +213,7 @@ describe('a set in trouble', () => {
   it('whose ref is missing is named, and holds up no other', async () => {
     const scene = await setScene({ ...BOTH, lost: { ...FOLDERS, revision: 'gone' } });
     expect(await scene.pushed(NEW_FOLDER)).toEqual(['folders']);
+    await scene.sweep(0);
     expect(await scene.notices()).toMatchObject([
       { message: expect.stringMatching(/argocd\/lost.*refs\/heads\/gone/) },
     ]);
@@ -236,8 +238,9 @@ describe('a set in trouble', () => {
     await scene.sweep();
     await scene.pushed({ ...NEW_FOLDER, 'apps/app-0/cm.yaml': 'edited' });
     expect([scene.patched(), scene.refreshed()]).toEqual([['app-0'], ['folders']]);
+    await scene.sweep(0);
     expect(await scene.notices()).toMatchObject([
-      { code: 'set-unserved', message: expect.stringContaining('rbac --application-sets') },
+      { code: 'set-unserved', message: expect.stringContaining('install --application-sets') },
     ]);
   });
 });

@@ -34,7 +34,7 @@ export async function setScene(generators: Record<string, object>, { apps = {}, 
     /** As the controller's run: it creates or replaces these Applications, and takes the annotation away. */
     serve(name: string, generated: Record<string, object> = {}): void {
       for (const [app, application] of Object.entries(generated)) {
-        const { metadata, spec } = applicationManifest(app, repoURL, { mode: 'sync', ...application });
+        const { metadata, spec } = applicationManifest(app, repoURL, application);
         const ownerReferences = [{ kind: 'ApplicationSet', name, uid: `set-${name}` }];
         pipeline.cluster.put({ metadata: { ...metadata, uid: `uid-${app}`, ownerReferences }, spec });
       }
@@ -45,6 +45,11 @@ export async function setScene(generators: Record<string, object>, { apps = {}, 
       set(name).status = { ...set(name).status, resources };
       delete set(name).metadata.annotations[ANNOTATIONS.setRefresh];
     },
+    /** Those that a set has generated and plan has read. */
+    planned: async (): Promise<string[]> =>
+      (await pipeline.store.caches.all()).flatMap(({ value }) =>
+        value.heads[0] && !(value.app.slice(7) in apps) ? value.app : [],
+      ),
     /** Serves every refresh with no effect, until none is owed. */
     async serveAll(): Promise<void> {
       for (let second = 0; second < 20; second++) {
@@ -60,7 +65,6 @@ export async function setScene(generators: Record<string, object>, { apps = {}, 
       await pipeline.drain(0);
       return refreshed();
     },
-    notices: async () => (await readCondition(pipeline.store, pipeline.clock.now())).notices,
   };
   await pipeline.sweep(0);
   await scene.serveAll();

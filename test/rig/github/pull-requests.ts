@@ -46,7 +46,7 @@ export function addPullRequests(github: GitHub, name: string, repository: Reposi
     const route = `${method} ${path.slice(`/repos/${name}/`.length)}`;
     const number = Number(/\/(\d+)/.exec(route)?.[1]);
     const [, base, head] = /^GET compare\/(\w+)\.\.\.(\w+)$/.exec(route) ?? [];
-    if (base) return { status: 200, body: { merge_base_commit: { sha: repository.git(['merge-base', base, head]) } } };
+    if (base) return { status: 200, body: { merge_base_commit: { sha: repository.mergeBase(base, head) } } };
     if (route === `GET pulls/${number}`) return pulls[number - 1] ? { status: 200, body: describe(number) } : NOT_FOUND;
     if (route === `GET issues/${number}/comments`) {
       const [size, page] = [Math.min(Number(query.get('per_page') ?? 30), 100), Number(query.get('page') ?? 1)];

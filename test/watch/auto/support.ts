@@ -1,5 +1,6 @@
 import { parseApplication } from '../../../lib/argocd/application.js';
 import { compareFleet } from '../../../lib/check/affected/compare.js';
+import { DEFAULT_SETTINGS } from '../../../lib/common/settings.js';
 import { configOf } from '../../../lib/gate/config.js';
 import { touchedWatchers } from '../../../lib/watch/changes.js';
 import { cachedBlobs } from '../../../lib/watch/trees/files.js';
@@ -7,10 +8,6 @@ import { cachedTrees } from '../../../lib/watch/trees/trees.js';
 import { indexWatchers } from '../../../lib/watch/watchers.js';
 import { watchesIn } from '../../../lib/watch/watches.js';
 import { modelGit } from '../../model/git.js';
-import { REFRESH_SETTINGS } from '../../rig/settings.js';
-
-export const AUTO = { 'pathgate/paths': 'auto' };
-const SETTINGS = { ...REFRESH_SETTINGS, defaultPaths: 'auto' };
 
 export const kustomization = (...resources: string[]): string =>
   `resources:\n${resources.map((one) => `- ${one}\n`).join('')}`;
@@ -21,9 +18,9 @@ export async function judge(files, manifest, change) {
   const base = git.commit(files);
   const head = git.commit(change, base);
   const { application } = parseApplication({ ...manifest, metadata: { uid: '1', ...manifest.metadata } });
-  const config = configOf(application, SETTINGS);
+  const config = configOf(application, DEFAULT_SETTINGS);
   const apps = [{ app: config.app, application, config, follows: [{}] }];
-  const fleet = { origin: {}, settings: SETTINGS, rollouts: [], sets: [], findings: [], apps };
+  const fleet = { origin: {}, settings: DEFAULT_SETTINGS, rollouts: [], sets: [], findings: [], apps };
   const [impact] = (await compareFleet(fleet, git.host, { base, head }, () => true)).impacts;
 
   const trees = cachedTrees(git.host);

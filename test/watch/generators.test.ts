@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { generatorMatcher } from '../../../lib/watch/generators/match.js';
-import { setWatchOf } from '../../../lib/watch/generators/watch.js';
+import { generatorMatcher } from '../../lib/watch/generators/match.js';
+import { setWatchOf } from '../../lib/watch/generators/watch.js';
 
 const SERVER = 'https://github.com';
 const git = (fields: object) => ({ git: { repoURL: `${SERVER}/acme/fleet.git`, revision: 'main', ...fields } });

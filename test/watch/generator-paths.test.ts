@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { directorySelector, fileSelector } from '../../../lib/watch/generators/match.js';
+import { directorySelector, fileSelector } from '../../lib/watch/generators/match.js';
 
 test.each([
   ['apps/*/config.json', 'apps/a/config.json', true, true],

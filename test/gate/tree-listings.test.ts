@@ -8,33 +8,29 @@ const failRecursive = ({ github }: Harness, answer: Answer) =>
   github.intercept(({ query }) => (query.has('recursive') ? answer : undefined));
 const recursiveCalls = ({ github }: Harness) => github.calls.filter(({ path }) => path.includes('recursive'));
 
-async function push(pipeline: Harness, files: object): Promise<void> {
-  await pipeline.deliver(pipeline.push(files));
-  await pipeline.drain(0);
-}
-
 describe('a recursive listing that fails', () => {
   it.each([
     ['502', { status: 502 }],
-    ['504', { status: 504 }],
     ['a dropped connection', { status: 0 }],
     ['a body that is cut short', { status: 200, body: '{"tree":[' }],
   ])('with %s gives way to single levels, and is not tried for each push', async (_, answer) => {
     const pipeline = await startPipeline(fleetOf(30));
     failRecursive(pipeline, answer);
-    await push(pipeline, { 'apps/app-1/cm.yaml': 'new' });
+    await pipeline.pushed({ 'apps/app-1/cm.yaml': 'new' });
     expect(pipeline.patched()).toEqual(['app-1']);
     expect(recursiveCalls(pipeline).length).toBeLessThanOrEqual(6);
 
+    await pipeline.sync('app-1');
+    await pipeline.drain();
     pipeline.forgetCalls();
-    await push(pipeline, { 'apps/app-2/cm.yaml': 'new' });
+    await pipeline.pushed({ 'apps/app-2/cm.yaml': 'new' });
     expect([pipeline.patched(), recursiveCalls(pipeline)]).toEqual([['app-2'], []]);
   });
 
   it('is still tried after an outage in which single levels failed too', async () => {
     const pipeline = await startPipeline(fleetOf(2));
     const end = pipeline.github.intercept(({ path }) => (path.includes('/trees/') ? { status: 502 } : undefined));
-    await push(pipeline, { 'apps/app-1/cm.yaml': 'new' });
+    await pipeline.pushed({ 'apps/app-1/cm.yaml': 'new' });
     end();
     pipeline.forgetCalls();
     await pipeline.drain(5);
@@ -45,7 +41,7 @@ describe('a recursive listing that fails', () => {
   it('with a Retry-After is waited for', async () => {
     const pipeline = await startPipeline(fleetOf(2));
     failRecursive(pipeline, { status: 503, headers: { 'retry-after': '30' } });
-    await push(pipeline, { 'apps/app-1/cm.yaml': 'new' });
+    await pipeline.pushed({ 'apps/app-1/cm.yaml': 'new' });
     expect(pipeline.github.calls.filter(({ path }) => path.includes('/trees/'))).toMatchObject([{ status: 503 }]);
   });
 

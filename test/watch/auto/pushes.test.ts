@@ -1,13 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { explain } from '../../../lib/gate/status/explain.js';
-import { fleetOf, startPipeline } from '../../gate/harness.js';
+import { fleetOf, startPipeline, watching } from '../../gate/harness.js';
 import { chartFiles } from '../../rig/charts.js';
 import { own, startAuto } from './scene.js';
-import { AUTO } from './support.js';
 
 const PATHS = 'argocd.argoproj.io/manifest-generate-paths';
-const explained = ({ store, cluster, clock }, name) =>
-  explain({ store, installation: 'default', openCluster: () => cluster, limit: 5, now: clock.now() }, name);
 
 describe('what it watches', () => {
   it('follows a base from the commit that adds it, also if that delivery is lost, until one drops it', async () => {
@@ -37,11 +33,10 @@ describe('what it watches', () => {
   });
 
   it('passes over comments one after another, and sees the change behind them', async () => {
-    const { moves, record, first, repository } = await startAuto({ cart: {} });
+    const { moves, cache, repository } = await startAuto({ cart: {} });
     for (const text of ['# a\nbase', '# b\n\nbase']) expect(await moves({ 'base/cm.yaml': text })).toEqual([]);
-    expect((await record('cart')).positions[0].revision).toBe(first);
     expect(await moves({ 'base/cm.yaml': '# b\nother' })).toEqual(['cart']);
-    expect((await record('cart')).target).toMatchObject({
+    expect((await cache('cart')).decision).toMatchObject({
       commit: repository.head(),
       sole: true,
       files: ['base/cm.yaml'],
@@ -50,7 +45,7 @@ describe('what it watches', () => {
 
   it('takes in a value file of another source, and one that an edit adds', async () => {
     const files = { ...chartFiles('chart'), 'env/a.yaml': 'a: 1\n', 'env/b.yaml': 'b: 1\n' };
-    const { moves, edit, sweep, github } = await startAuto({ cart: {} }, { files });
+    const { moves, edit, sweep, github, sync } = await startAuto({ cart: {} }, { files });
     const source = { repoURL: github.repoUrl('acme/fleet'), targetRevision: 'main' };
     const use = async (...valueFiles) => {
       await edit('cart', {
@@ -62,6 +57,7 @@ describe('what it watches', () => {
           ],
         },
       });
+      await sync('cart');
       await sweep();
     };
     await use('$v/env/a.yaml');
@@ -80,7 +76,7 @@ describe('what it watches', () => {
     ]) {
       await edit('cart', { status: { sourceType } });
       await sweep();
-      const codes = (await explained(pipeline, 'cart')).problems.map(({ code }) => code);
+      const codes = (await pipeline.explain('cart')).problems.map(({ code }) => code);
       expect(codes).toEqual(moved.map(() => 'inputs-unknown'));
       expect(await moves({ 'docs/notes.md': `${sourceType}` })).toEqual(moved);
     }
@@ -89,7 +85,7 @@ describe('what it watches', () => {
   it('is what explain lists, with why each file counts', async () => {
     const pipeline = await startAuto({ cart: {} });
     await pipeline.moves({ 'base/cm.yaml': 'a' });
-    const { answer, reads } = await explained(pipeline, 'cart');
+    const { answer, reads } = await pipeline.explain('cart');
     expect(answer[0]).toContain(
       'changed base/cm.yaml, through apps/cart/kustomization.yaml and then base/kustomization.yaml,',
     );
@@ -101,7 +97,7 @@ describe('what it watches', () => {
   });
 });
 
-describe.each(['pin', 'sync', 'refresh'])('switching it in mode %s', (mode) => {
+describe.each(['guard', 'refresh'])('switching it in mode %s', (mode) => {
   const choose = async ({ edit, sweep }, paths) => {
     await edit('cart', { metadata: { annotations: { 'pathgate/paths': paths } } });
     await sweep();
@@ -109,10 +105,11 @@ describe.each(['pin', 'sync', 'refresh'])('switching it in mode %s', (mode) => {
 
   it('off moves nothing for what it passed over, and leaves nothing behind', async () => {
     const pipeline = await startAuto({ cart: { mode } });
-    const { moves, movedBy, table, record } = pipeline;
-    await moves({ 'base/cm.yaml': '# why\nbase', 'apps/cart/README.md': '1' });
-    expect(await movedBy(() => choose(pipeline, null))).toEqual([]);
-    expect([await table.query('inferred'), await table.query('reads'), (await record('cart')).recipe]).toEqual([
+    const { moves, movedBy, table, cache } = pipeline;
+    expect(await moves({ 'base/cm.yaml': '# why\nbase', 'apps/cart/README.md': '1' })).toEqual([]);
+    await pipeline.compare('cart');
+    expect(await movedBy(() => choose(pipeline, 'annotation'))).toEqual([]);
+    expect([await table.query('inferred'), await table.query('reads'), (await cache('cart')).renderSpec]).toEqual([
       [],
       [],
       undefined,
@@ -127,25 +124,25 @@ describe.each(['pin', 'sync', 'refresh'])('switching it in mode %s', (mode) => {
   });
 
   it('on moves only what a narrow annotation has missed', async () => {
-    const pipeline = await startAuto({ cart: { mode, paths: '.', annotations: {} } });
+    const pipeline = await startAuto({ cart: { mode, ...watching('.') } });
     const { moves, movedBy } = pipeline;
     await moves({ 'base/cm.yaml': '# why\nbase', 'docs/notes.md': '2' });
     expect(await movedBy(() => choose(pipeline, 'auto'))).toEqual([]);
-    await choose(pipeline, null);
+    await choose(pipeline, 'annotation');
     expect(await moves({ 'base/cm.yaml': 'missed' })).toEqual([]);
     expect(await movedBy(() => choose(pipeline, 'auto'))).toEqual(['cart']);
   });
 });
 
-it('is the default where the installation says so, and a wrong value is reported', async () => {
+it('is the default, and a wrong value is reported', async () => {
   const apps = {
-    cart: { annotations: {} },
-    mail: { paths: '.', annotations: { 'pathgate/paths': 'annotation' } },
+    cart: {},
+    mail: watching('.'),
     shop: { annotations: { 'pathgate/paths': 'Auto' } },
   };
-  const pipeline = await startAuto(apps, { wiring: { settings: { defaultPaths: 'auto' } } });
+  const pipeline = await startAuto(apps);
   expect(await pipeline.moves({ 'base/cm.yaml': 'a' })).toEqual(['cart', 'shop']);
-  expect((await explained(pipeline, 'shop')).problems).toMatchObject([
+  expect((await pipeline.explain('shop')).problems).toMatchObject([
     { code: 'unknown-paths', fix: expect.stringContaining(PATHS) },
   ]);
 });
@@ -153,7 +150,7 @@ it('is the default where the installation says so, and a wrong value is reported
 describe('its cost', () => {
   it('for an unrelated push is that of annotations, and one more item after a cold start', async () => {
     const costs = [];
-    for (const pipeline of [await startPipeline(fleetOf(20)), await startAuto(fleetOf(20))]) {
+    for (const pipeline of [await startPipeline(fleetOf(20, watching('.'))), await startAuto(fleetOf(20))]) {
       for (const prepare of [() => {}, pipeline.coldStart]) {
         prepare();
         pipeline.forgetCalls();
@@ -182,8 +179,9 @@ describe('its cost', () => {
 
   it("opens no value file and no template that cannot name a chart's file", async () => {
     const files = { ...chartFiles('chart'), 'env/a.yaml': 'a: 1\n' };
-    const { edit, sweep, blobsRead, moves } = await startAuto({ cart: {} }, { files });
+    const { edit, sync, sweep, blobsRead, moves } = await startAuto({ cart: {} }, { files });
     await edit('cart', { spec: { source: { path: 'chart', helm: { valueFiles: ['/env/a.yaml'] } } } });
+    await sync('cart');
     await sweep();
     expect(blobsRead()).toBe(1);
     expect([await moves({ 'chart/README.md': '1' }), blobsRead()]).toEqual([[], 1]);
@@ -224,27 +222,7 @@ generators: ["{apiVersion: builtin, kind: SecretGenerator, literals: [password=h
 it('forgets the files of an Application that is switched off', async () => {
   const { edit, sweep, table } = await startAuto({ cart: {} });
   expect([(await table.query('inferred')).length, (await table.query('reads')).length]).toEqual([1, 1]);
-  await edit('cart', { metadata: { annotations: { ...AUTO, 'pathgate/mode': 'off' } } });
+  await edit('cart', { metadata: { annotations: { 'pathgate/mode': 'off' } } });
   await sweep();
   expect([await table.query('inferred'), await table.query('reads')]).toEqual([[], []]);
-});
-
-it('in mode sync with an annotation, a later commit is synced only after a hard refresh of that very one', async () => {
-  const { moves, push, edit, drain, application, repository } = await startAuto({ cart: { mode: 'sync', paths: '.' } });
-  async function compare() {
-    await edit('cart', {
-      metadata: { annotations: { 'argocd.argoproj.io/refresh': null } },
-      status: {
-        sync: { status: 'OutOfSync', revision: repository.head() },
-        resources: [{ kind: 'ConfigMap', name: 'base', status: 'OutOfSync' }],
-      },
-    });
-    await drain(30);
-    return (await application('cart')).operation?.sync.revision;
-  }
-  await moves({ 'base/cm.yaml': 'good' }, 0);
-  // The refresh may have rendered the first of these, and a poll have filed that under the second.
-  push({ 'base/cm.yaml': 'bad' });
-  push({ 'base/cm.yaml': 'good' });
-  expect([await compare(), await compare()]).toEqual([undefined, repository.head()]);
 });

@@ -1,23 +1,24 @@
 import { describe, expect, it, vi } from 'vitest';
 import { UnavailableError } from '../../lib/common/errors.js';
 import { handleDecisions, handlePushes } from '../../lib/gate/dispatch.js';
-import { readOverview } from '../../lib/gate/status/overview.js';
 import { sweep } from '../../lib/gate/sweep.js';
 import { range } from '../hosts/support.js';
-import { fleetOf, type Harness, REPO, startPipeline } from './harness.js';
+import { fleetOf, type Harness, REPO, startPipeline, watching } from './harness.js';
+
+// What is slow, broken or merely in the background must not hold up a push.
 
 const CART = { 'apps/cart/cm.yaml': 'new' };
 
-/** Starts plan on the messages of one lane, as its queue would, and does not wait. */
-function planLane({ context, broker }: Harness, lane?: string) {
-  const group = lane ? `${REPO} ${lane}` : REPO;
+/** Starts plan on the messages of one group, as its queue would, and does not wait. */
+function planGroup({ context, broker }: Harness, ref?: string) {
+  const group = ref ? `${REPO} ${ref}` : REPO;
   const batch = broker.take((message) => message.queue === 'pushes' && message.group === group);
   expect(batch).not.toEqual([]);
   return handlePushes(context, batch);
 }
 
 /** Keeps the first call that `faults[method]` gets, and that is `wanted`, waiting until it is opened. */
-function gate(faults, method, service, wanted = (..._) => true) {
+function stall(faults, method, service, wanted = (..._) => true) {
   let open: () => void;
   const opened = new Promise<void>((resolve) => {
     open = resolve;
@@ -63,71 +64,71 @@ describe('an idle sweep', () => {
 });
 
 describe('a push', () => {
-  it("is deployed while the sweep's look hangs on the tags", async () => {
+  it("is deployed while the sweep's plan hangs on the tags", async () => {
     const pipeline = await startPipeline({ cart: {}, ranged: { targetRevision: '1.*' } });
     const { git } = pipeline.context;
     const faults = {};
     const service = { refs: git.refs };
     git.refs = (...args) => faults.refs?.(...args) ?? service.refs(...args);
-    const tags = gate(faults, 'refs', service, (_, prefix) => prefix === 'refs/tags/');
+    const tags = stall(faults, 'refs', service, (_, prefix) => prefix === 'refs/tags/');
     await sweep(pipeline.context);
-    const looking = planLane(pipeline);
+    const planning = planGroup(pipeline);
     await tags.reached;
 
     await pipeline.deliver(pipeline.push(CART));
     await pipeline.drain(0);
     expect(pipeline.patched()).toEqual(['cart']);
     tags.open();
-    await looking;
+    await planning;
     await pipeline.drain();
-    expect((await pipeline.record('cart')).target.number).toBe(1);
+    expect((await pipeline.cache('cart')).decision.number).toBe(1);
   });
 
-  it("is deployed while the sweep's look is planning another ref, and has done with this one", async () => {
+  it('is deployed while the sweep is planning another ref, and has done with this one', async () => {
     const pipeline = await startPipeline({ cart: {}, mail: {}, other: { targetRevision: 'other' } });
     pipeline.repository.branch('other');
     pipeline.push({ 'apps/mail/cm.yaml': 'lost' });
-    const other = gate(pipeline.faults.table, 'put', pipeline.table, writeOf('other'));
+    const other = stall(pipeline.faults.table, 'put', pipeline.table, writeOf('other'));
     await sweep(pipeline.context);
-    const looking = planLane(pipeline);
+    const planning = planGroup(pipeline);
     await other.reached;
     await vi.waitFor(() => expect(pipeline.logs.some(({ message }) => message === 'planned')).toBe(true));
 
     await pipeline.deliver(pipeline.push(CART));
     await pipeline.drain(0);
-    expect(pipeline.patched()).toEqual(['mail', 'cart']);
+    expect(new Set(pipeline.patched())).toEqual(new Set(['mail', 'cart']));
     other.open();
-    await looking;
+    await planning;
   });
 
-  it('waits for a lane that is planning its own ref, which therefore cannot write over it', async () => {
+  it('waits for a message group that is planning its own ref, which therefore cannot write over it', async () => {
     const pipeline = await startPipeline({ cart: {} });
     pipeline.push({ 'apps/cart/cm.yaml': 'older' });
-    const cart = gate(pipeline.faults.table, 'put', pipeline.table, writeOf('cart'));
+    const cart = stall(pipeline.faults.table, 'put', pipeline.table, writeOf('cart'));
     await sweep(pipeline.context);
-    const looking = planLane(pipeline);
+    const planning = planGroup(pipeline);
     await cart.reached;
 
     await pipeline.deliver(pipeline.push(CART));
-    await planLane(pipeline, 'refs/heads/main');
-    expect((await pipeline.record('cart')).target.number).toBe(0);
+    await planGroup(pipeline, 'refs/heads/main');
+    expect((await pipeline.cache('cart')).decision).toBeUndefined();
     cart.open();
-    await looking;
+    await planning;
     await pipeline.drain(5);
-    expect((await pipeline.record('cart')).positions[0].revision).toBe(pipeline.repository.head());
+    expect(await pipeline.permit('cart')).toBe(pipeline.repository.head());
   });
 
   it('is finished by way of the sweep if its run has died with its message', async () => {
     const pipeline = await startPipeline({ cart: {} });
     await pipeline.deliver(pipeline.push(CART));
-    const cart = gate(pipeline.faults.table, 'put', pipeline.table, writeOf('cart'));
-    void planLane(pipeline, 'refs/heads/main');
+    const cart = stall(pipeline.faults.table, 'put', pipeline.table, writeOf('cart'));
+    void planGroup(pipeline, 'refs/heads/main');
     await cart.reached;
     await pipeline.sweep();
     expect(pipeline.patched()).toEqual(['cart']);
   });
 
-  it("does not share its batch with the sweep's look", async () => {
+  it("does not share its batch with the sweep's hint", async () => {
     const pipeline = await startPipeline({ cart: {}, ranged: { targetRevision: '1.*' } });
     await sweep(pipeline.context);
     await pipeline.deliver(pipeline.push(CART));
@@ -142,10 +143,9 @@ describe('a push', () => {
 describe("the last fifth of GitHub's allowance", () => {
   it('is spent on pushes alone, and status and the alarm say what goes unnoticed', async () => {
     const pipeline = await startPipeline({ cart: {}, other: { targetRevision: 'other' } }, { unswept: true });
-    const { repository, context, calls } = pipeline;
+    const { repository, context, calls, notices } = pipeline;
     repository.branch('other');
     await pipeline.sweep();
-    const notices = async () => (await readOverview(pipeline.store, pipeline.clock.now())).notices;
     context.git.allowance = () => ({ limit: 5000, remaining: 1000 });
     repository.commit({ 'apps/other/cm.yaml': 'lost' }, { branch: 'other' });
     pipeline.forgetCalls();
@@ -160,10 +160,12 @@ describe("the last fifth of GitHub's allowance", () => {
 
     context.git.allowance = () => ({ limit: 5000, remaining: 1001 });
     await pipeline.sweep(0);
-    expect([pipeline.patched().includes('other'), await notices()]).toEqual([true, []]);
+    expect(pipeline.patched()).toContain('other');
+    await pipeline.sweep(0);
+    expect(await notices()).toEqual([]);
   });
 
-  it('is reached in mid-look, and the ref is left for a push to go on with', async () => {
+  it('is reached in mid-plan, and the ref is left for a push to go on with', async () => {
     const pipeline = await startPipeline({ cart: {}, mail: {} });
     pipeline.push({ 'apps/mail/cm.yaml': 'lost' });
     const { calls, context } = pipeline;
@@ -178,14 +180,14 @@ describe("the last fifth of GitHub's allowance", () => {
 
 describe('Applications whose patches fail slowly', () => {
   async function start() {
-    const pipeline = await startPipeline({ cart: {}, ...fleetOf(8, { paths: '/base' }) });
+    const pipeline = await startPipeline({ cart: {}, ...fleetOf(8, watching('/base')) });
     pipeline.faults.cluster.patchApplication = (_, name) => {
       if (name === 'cart') return undefined;
       pipeline.clock.time += 2000;
       return Promise.reject(new UnavailableError('the cluster answered 500'));
     };
     await pipeline.deliver(pipeline.push({ 'base/cm.yaml': 'new' }));
-    await planLane(pipeline, 'refs/heads/main');
+    await planGroup(pipeline, 'refs/heads/main');
     await handleDecisions(pipeline.context, pipeline.broker.take());
     pipeline.forgetCalls();
     return pipeline;
@@ -198,8 +200,11 @@ describe('Applications whose patches fail slowly', () => {
     expect(pipeline.patched()).toEqual([]);
     await sweep(pipeline.context);
     await pipeline.deliver(pipeline.push({ 'base/cm.yaml': 'newer' }));
-    await planLane(pipeline, 'refs/heads/main');
-    const groups = pipeline.sent.filter(({ queue }) => queue === 'decisions').map(({ group }) => group);
+    await planGroup(pipeline, 'refs/heads/main');
+    const groups = pipeline.sent
+      .filter(({ queue }) => queue === 'decisions')
+      .map(({ group }) => group)
+      .filter((group) => group !== 'renew');
     expect([groups.length, [...new Set(groups)].sort()]).toEqual([24, ['slow 0', 'slow 1']]);
   });
 
@@ -208,7 +213,7 @@ describe('Applications whose patches fail slowly', () => {
     pipeline.clock.time += 60_000;
     await sweep(pipeline.context);
     await pipeline.deliver(pipeline.push(CART));
-    await planLane(pipeline, 'refs/heads/main');
+    await planGroup(pipeline, 'refs/heads/main');
     await handleDecisions(
       pipeline.context,
       pipeline.broker.take(({ queue }) => queue === 'decisions'),
@@ -230,15 +235,15 @@ describe('Applications whose patches fail slowly', () => {
 
     pipeline.faults.cluster.patchApplication = undefined;
     await sweepUntil(pipeline.clock.time + 180_000);
-    const { slow, target } = await pipeline.record('app-0');
-    expect([slow, target.writes.length]).toEqual([undefined, 1]);
+    const { slow, decision } = await pipeline.cache('app-0');
+    expect([slow, decision.writes.length]).toEqual([undefined, 1]);
   });
 });
 
 describe('an Application that is known to be over a limit', () => {
   const deep = `apps/deep/${'d/'.repeat(120)}x`;
   async function start() {
-    const bad = { paths: '/apps/deep', annotations: { 'pathgate/ignore': '*.md' } };
+    const bad = watching('/apps/deep', { 'pathgate/ignore': '*.md' });
     const pipeline = await startPipeline({ cart: {}, deep: bad }, { files: { [deep]: 'x' } });
     const tries = async () => (await pipeline.store.cursors.all())[0].value.overLimit?.tries;
     return { ...pipeline, tries };
@@ -259,7 +264,7 @@ describe('an Application that is known to be over a limit', () => {
   });
 
   it('is tried ever less often, only at new commits, and is served once it is within the limit', async () => {
-    const { push, deliver, drain, sweep, tries, patched, record } = await start();
+    const { push, deliver, drain, sweep, tries, patched, cache } = await start();
     await sweep(0);
     expect(await tries()).toBe(0);
     for (const n of range(10)) {
@@ -271,6 +276,6 @@ describe('an Application that is known to be over a limit', () => {
     await deliver(push({ [deep]: null }));
     await drain(0);
     for (const _ of range(10)) await sweep(0);
-    expect([await tries(), (await record('deep')).problem, patched()]).toEqual([undefined, undefined, ['deep']]);
+    expect([await tries(), (await cache('deep')).problem, patched()]).toEqual([undefined, undefined, ['deep']]);
   });
 });

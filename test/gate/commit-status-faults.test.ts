@@ -6,17 +6,10 @@ import { type Harness, startPipeline } from './harness.js';
 // What GitHub may have against a commit status, through its real client.
 
 async function start(answer: (path: string) => Answer | undefined) {
-  const pipeline = await startPipeline({ cart: { mode: 'pin' } });
+  const pipeline = await startPipeline({ cart: {} });
   pipeline.context.settings.commitStatus = true;
   const end = pipeline.github.intercept(({ method, path }) => (method === 'POST' ? answer(path) : undefined));
   return { pipeline, end };
-}
-
-async function push(pipeline: Harness, files: object): Promise<string> {
-  const payload = pipeline.push(files);
-  await pipeline.deliver(payload);
-  await pipeline.drain(0);
-  return payload.after;
 }
 
 const posts = ({ github }: Harness) => github.calls.filter(({ method }) => method === 'POST');
@@ -29,7 +22,7 @@ describe('a token that may not post statuses', () => {
   ])('(%i) gets one warning and few tries, and the statuses follow once it may', async (status, message) => {
     const { pipeline, end } = await start(() => refusal(status, message));
     const commits = [];
-    for (const n of range(20)) commits.push(await push(pipeline, { 'docs/notes.md': `${n}` }));
+    for (const n of range(20)) commits.push(await pipeline.pushed({ 'docs/notes.md': `${n}` }));
     expect(posts(pipeline)).toHaveLength(1);
     for (const _ of range(30)) await pipeline.sweep();
     // After 1, 2, 4, 8 and 16 minutes.
@@ -54,8 +47,8 @@ describe('a status', () => {
   ])('that %s gets one warning, and deployments go on', async (_, answer) => {
     const { pipeline } = await start(() => answer);
     for (const n of range(3)) {
-      const commit = await push(pipeline, { 'apps/cart/cm.yaml': `${n}` });
-      expect((await pipeline.application('cart')).spec.source.targetRevision).toBe(commit);
+      const commit = await pipeline.pushed({ 'apps/cart/cm.yaml': `${n}` });
+      expect(await pipeline.permit('cart')).toBe(commit);
     }
     expect(posts(pipeline)).toHaveLength(answer.status === 500 ? 3 : 1);
     expect(complaints(pipeline)).toMatchObject([{ message: 'could not post a commit status' }]);
@@ -64,9 +57,9 @@ describe('a status', () => {
   it('that GitHub finds invalid is given up, and holds up no other', async () => {
     let isFirst = true;
     const { pipeline } = await start(() => (isFirst ? refusal(422, 'Validation Failed') : undefined));
-    await push(pipeline, { 'docs/notes.md': 'one' });
+    await pipeline.pushed({ 'docs/notes.md': 'one' });
     isFirst = false;
-    const second = await push(pipeline, { 'docs/notes.md': 'two' });
+    const second = await pipeline.pushed({ 'docs/notes.md': 'two' });
     await pipeline.sweep();
     expect(pipeline.github.statuses).toMatchObject([{ sha: second }]);
     expect(complaints(pipeline)).toHaveLength(1);

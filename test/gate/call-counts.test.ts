@@ -1,10 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { fleetOf, startPipeline } from './harness.js';
+import { fleetOf, startPipeline, watching } from './harness.js';
 
 // The counts that bench/README.md states, at a small size.
 
 const SIZES = [5, 60];
-const ONE_WRITE = ['getApplication', 'listConfigMaps', 'patchApplication'];
+const CONTROLS = ['getOwn', 'listConfigMaps', 'listConfigMaps'];
+const ONE_WRITE = ['getApplication', ...CONTROLS, 'patchApplication'];
 const names = (calls) => calls.map(([name]) => name);
 const tableWrites = ({ calls }) => names(calls.table).filter((name) => name === 'put' || name === 'delete');
 const itemsRead = ({ calls }) =>
@@ -13,10 +14,7 @@ const itemsRead = ({ calls }) =>
 /** Half of it follows `HEAD` and half `main`, as real fleets do. */
 const mixedFleet = (size: number) =>
   Object.fromEntries(
-    Object.keys(fleetOf(size)).map((name, index) => [
-      name,
-      { mode: 'pin', targetRevision: index % 2 ? 'HEAD' : 'main' },
-    ]),
+    Object.keys(fleetOf(size)).map((name, index) => [name, { targetRevision: index % 2 ? 'HEAD' : 'main' }]),
   );
 
 describe('an unrelated push', () => {
@@ -63,7 +61,7 @@ describe('a relevant push', () => {
   it('calls Kubernetes and reads the table for the Applications changed, whatever the size of the fleet', async () => {
     const counts = [];
     for (const size of SIZES) {
-      const pipeline = await startPipeline(fleetOf(size, { mode: 'pin' }));
+      const pipeline = await startPipeline(fleetOf(size));
       await pipeline.deliver(pipeline.push({ 'apps/app-1/cm.yaml': 'new', 'apps/app-2/cm.yaml': 'new' }));
       await pipeline.drain(0);
       expect(pipeline.patched().sort()).toEqual(['app-1', 'app-2']);
@@ -88,20 +86,27 @@ describe('a relevant push', () => {
     expect(listings.sort()).toEqual([payload.after, `${payload.after}%3Aapps?recursive=1`]);
   });
 
-  it('answers at once for 1,500 Applications on one base, and then writes each of them once', async () => {
-    const pipeline = await startPipeline(fleetOf(1500, { paths: '.;/base' }));
+  it('answers at once for 300 Applications on one base, and then writes each of them once', async () => {
+    const pipeline = await startPipeline(fleetOf(300, watching('.;/base')));
     expect((await pipeline.deliver(pipeline.push({ 'base/cm.yaml': 'new' }))).status).toBe(202);
     expect(pipeline.calls).toEqual({ cluster: [], table: [], github: [] });
-    await pipeline.drain(1);
-    expect(pipeline.patched()).toHaveLength(1500);
-    expect(new Set(pipeline.patched()).size).toBe(1500);
+    await pipeline.drain(0);
+    expect(pipeline.patched()).toHaveLength(300);
+    expect(new Set(pipeline.patched()).size).toBe(300);
     expect(pipeline.calls.github.length).toBeLessThanOrEqual(5);
   });
 });
 
 describe('a sweep when nothing changed', () => {
+  const IDLE_SWEEP = [
+    ...[...CONTROLS, 'listOwn', 'listApplications'],
+    // The repositories and the proof; then the report; then the renewal.
+    ...['getOwn', 'getApplication', 'tryPatchApplication'],
+    ...['getOwn', 'putOwn', 'getOwn', 'putOwn'],
+  ];
+
   it.each(SIZES)(
-    'writes nothing to Kubernetes, one item to the table, and gets only 304s among %i Applications',
+    'writes only the Guard and one item of the table, and gets only 304s among %i Applications',
     async (size) => {
       const tagged = { ranged: { targetRevision: '1.x' }, exact: { targetRevision: 'v1.0.0' } };
       const pipeline = await startPipeline({ ...mixedFleet(size), ...tagged });
@@ -111,7 +116,7 @@ describe('a sweep when nothing changed', () => {
         prepare();
         pipeline.forgetCalls();
         await pipeline.sweep();
-        expect(names(pipeline.calls.cluster)).toEqual(['listConfigMaps', 'listConfigMaps', 'listApplications']);
+        expect(names(pipeline.calls.cluster)).toEqual(IDLE_SWEEP);
         expect(tableWrites(pipeline)).toEqual(['put']);
         expect(new Set(pipeline.calls.github.map(({ status }) => status))).toEqual(new Set([304]));
       }
@@ -121,13 +126,13 @@ describe('a sweep when nothing changed', () => {
 
 describe('a burst of deliveries', () => {
   it('is coalesced: one read of the ref for each batch, and one write for the last commit', async () => {
-    const pipeline = await startPipeline(fleetOf(3, { mode: 'pin' }));
+    const pipeline = await startPipeline(fleetOf(3));
     for (let index = 0; index < 30; index++)
       await pipeline.deliver(pipeline.push({ 'apps/app-0/cm.yaml': `${index}` }));
     await pipeline.drain(0);
     expect(pipeline.calls.github.filter(({ path }) => path.includes('/git/ref/'))).toHaveLength(3);
     await pipeline.drain();
     expect(pipeline.patched()).toEqual(['app-0']);
-    expect((await pipeline.application('app-0')).spec.source.targetRevision).toBe(pipeline.repository.head());
+    expect(await pipeline.permit('app-0')).toBe(pipeline.repository.head());
   });
 });

@@ -1,0 +1,77 @@
+import { describe, expect, it } from 'vitest';
+import { REPO, startPipeline } from './harness.js';
+
+// The table is a cache: whatever happens to it, only the cluster and Git can cause a permit.
+
+const change = (name: string, text: string) => ({ [`apps/${name}/cm.yaml`]: text });
+
+/** `cart` has been synced to a change and `mail` has needed no sync for one. Both have drifted since. */
+async function start() {
+  const pipeline = await startPipeline({ cart: {}, mail: {} }, { unswept: true });
+  const { table, calls, pushed, sweep } = pipeline;
+  const keys = [];
+  async function snapshot() {
+    keys.push(...calls.table.flatMap(([method, item]) => (method === 'put' ? item : [])));
+    return (await table.getMany(keys)).filter(Boolean);
+  }
+  const copies = { 'is deleted': [] };
+  await sweep();
+  copies['goes back to before a change'] = await snapshot();
+  await pushed({ ...change('cart', 'new'), ...change('mail', 'new') });
+  copies['goes back to when a change was on its way'] = await snapshot();
+  await Promise.all([pipeline.sync('cart'), pipeline.compare('mail')]);
+  await pipeline.drain();
+  await Promise.all(['cart', 'mail'].map(pipeline.drift));
+  await pushed({ 'docs/notes.md': 'more' });
+  await sweep();
+
+  async function befall(fate: string): Promise<void> {
+    for (const item of await snapshot()) await table.delete(item);
+    for (const item of copies[fate]) await table.put(item);
+    pipeline.coldStart();
+    pipeline.forgetCalls();
+  }
+  return { ...pipeline, befall };
+}
+
+describe.each(['is deleted', 'goes back to before a change', 'goes back to when a change was on its way'])(
+  'when the table %s',
+  (fate) => {
+    it('nothing is written, and the next change is delivered', async () => {
+      const { befall, sweep, patched, pushed, permit, metrics } = await start();
+      await befall(fate);
+      await sweep();
+      await sweep();
+      expect([patched(), metrics.ApplicationsWaiting]).toEqual([[], 0]);
+      expect([await pushed(change('mail', 'newer')), patched()]).toEqual([await permit('mail'), ['mail']]);
+    });
+
+    it('a change that came meanwhile is delivered, and no other', async () => {
+      const { befall, push, sweep, patched, permit } = await start();
+      const { after } = push(change('cart', 'newer'));
+      await befall(fate);
+      await sweep();
+      expect([patched(), await permit('cart')]).toEqual([['cart'], after]);
+    });
+
+    it('a stale head leaves no permit behind', async () => {
+      const { befall, github, first, sweep, permit } = await start();
+      await befall(fate);
+      github.staleHead(REPO, 'refs/heads/main', first, 1);
+      await sweep();
+      await sweep();
+      expect([await permit('cart'), await permit('mail')]).toEqual([undefined, undefined]);
+    });
+  },
+);
+
+it('a damaged cache starts afresh, and one of a later release is left alone', async () => {
+  const { table, push, sweep, patched, metrics } = await startPipeline({ cart: {}, mail: {} });
+  const later = { partition: 'cache', sort: 'uid-mail', version: 9, body: '{"v":2}' };
+  await table.put({ ...later, sort: 'uid-cart', body: '{"v":1,"uid' });
+  await table.put(later);
+  push({ ...change('cart', 'new'), ...change('mail', 'new') });
+  await sweep();
+  expect([patched(), metrics.ApplicationsUnserved]).toEqual([['cart'], 1]);
+  expect(await table.get(later)).toMatchObject(later);
+});

@@ -1,0 +1,103 @@
+import { describe, expect, it } from 'vitest';
+import { UnavailableError } from '../../lib/common/errors.js';
+import { commitsOf } from '../../lib/gate/table/decisions.js';
+import { startPipeline, watching } from './harness.js';
+
+const change = (text) => ({ 'apps/cart/cm.yaml': text });
+const short = (sha) => sha.slice(0, 7);
+
+describe.for(['delivered', 'lost'])('when the push is %s', (fate) => {
+  async function start(apps) {
+    const pipeline = await startPipeline(apps);
+    const { repository, deliver, payload, drain, sweep } = pipeline;
+    /** Pushes these commits, with force if there is a `parent`. */
+    async function pushAll(commits: object[], parent?: string) {
+      const before = repository.head();
+      if (parent) repository.reset('main', parent);
+      const after = commits.map((files) => repository.commit(files)).at(-1);
+      await (fate === 'lost' ? sweep() : deliver(payload({ before, after })).then(() => drain()));
+      return { before, after };
+    }
+    return { ...pipeline, pushAll };
+  }
+
+  it('a decision names one commit only if that made the change', async () => {
+    const { pushAll, cache } = await start({ cart: {} });
+    const named = async () => commitsOf((await cache('cart')).decision);
+    await pushAll([{ 'docs/notes.md': 'one' }]);
+    const one = await pushAll([change('a')]);
+    expect(await named()).toBe(`commit ${short(one.after)}`);
+    const two = await pushAll([change('b'), { 'docs/notes.md': 'two' }]);
+    expect(await named()).toBe(`the range ${short(two.before)}..${short(two.after)}`);
+  });
+
+  it('a force-push permits only those whose files it changes', async () => {
+    const { pushAll, first, sync, sweep, forgetCalls, patched, permit } = await start({ cart: {}, mail: {} });
+    await pushAll([{ ...change('second'), 'apps/mail/cm.yaml': 'second' }]);
+    await Promise.all(['cart', 'mail'].map(sync));
+    await sweep();
+    forgetCalls();
+    const { after } = await pushAll([change('second'), { 'docs/notes.md': 'more' }], first);
+    expect([patched(), await permit('mail')]).toEqual([['mail'], after]);
+  });
+
+  it('a permit that is still unused follows an unrelated commit', async () => {
+    const { pushAll, permit, cache } = await start({ cart: {} });
+    const relevant = await pushAll([change('new')]);
+    const { after } = await pushAll([{ 'docs/notes.md': 'more' }]);
+    expect([await permit('cart'), (await cache('cart')).decision.commit]).toEqual([after, relevant.after]);
+  });
+});
+
+describe('a plan that is cut short', () => {
+  it('is made good even if the next push reverts its commit', async () => {
+    const { faults, pushed, permit } = await startPipeline({ cart: {} });
+    let writes = 0;
+    faults.table.put = ({ partition }) =>
+      partition === 'cursor' && writes++ > 0 ? Promise.reject(new UnavailableError('the function died')) : undefined;
+    expect(await pushed(change('new'))).toBe(await permit('cart'));
+    delete faults.table.put;
+    await pushed(change('cart'));
+    expect(await permit('cart')).toBeUndefined();
+  });
+
+  it('by the function’s deadline goes on in a later run', async () => {
+    const { faults, context, pushed, drain, patched } = await startPipeline({ cart: {}, mail: {} });
+    faults.table.put = () => void Object.assign(context, { deadline: 0 });
+    await pushed({ ...change('new'), 'apps/mail/cm.yaml': 'new' });
+    expect(patched()).toEqual([]);
+    delete faults.table.put;
+    delete context.deadline;
+    await drain(5);
+    expect(patched().sort()).toEqual(['cart', 'mail']);
+  });
+});
+
+it('a commit that deletes every file is a change like any other', async () => {
+  const { pushed, cache } = await startPipeline({ cart: watching('.') });
+  await pushed({ ...change(null), 'base/cm.yaml': null, 'docs/notes.md': null });
+  expect((await cache('cart')).decision.files).toEqual(['apps/cart/cm.yaml']);
+});
+
+it('paths that match no file watch the whole repository until they match one', async () => {
+  const { pushed, permit, sync, drain } = await startPipeline({ cart: watching('/env/cart') });
+  const permitted = [];
+  for (const files of [{ 'docs/notes.md': '1' }, { 'env/cart/values.yaml': '1' }, { 'docs/notes.md': '2' }]) {
+    permitted.push((await pushed(files)) === (await permit('cart')));
+    await sync('cart');
+    await drain();
+  }
+  expect(permitted).toEqual([true, true, false]);
+});
+
+it('an Application that is older than its branch is refreshed when the branch is pushed', async () => {
+  const { cluster, deployed, sweep, patched, repository, deliver, payload, drain } = await startPipeline({ cart: {} });
+  const status = { sync: { status: 'Unknown' }, conditions: [{ type: 'ComparisonError', message: 'no such ref' }] };
+  cluster.put({ ...deployed('early', { targetRevision: 'next' }), status });
+  await sweep();
+  expect(patched()).toEqual([]);
+  repository.branch('next');
+  await deliver(payload({ ref: 'next' }));
+  await drain(0);
+  expect(patched()).toEqual(['early']);
+});

@@ -1,0 +1,41 @@
+import { describe, expect, it } from 'vitest';
+import { ForbiddenError } from '../../lib/common/errors.js';
+import { startPipeline } from './harness.js';
+
+const CLOSED = {
+  spec: { syncWindows: [{ kind: 'deny', schedule: '* * * * *', duration: '1h', applications: ['*'] }] },
+};
+
+/** `cart` has its permit, and Argo CD has compared it and started no sync. Its controller runs in `gitops`. */
+async function awaitingSync(getProject) {
+  const pipeline = await startPipeline({ cart: {} });
+  pipeline.faults.cluster.getProject = getProject;
+  await pipeline.edit('cart', { status: { controllerNamespace: 'gitops' } });
+  await pipeline.pushed({ 'apps/cart/cm.yaml': 'new' });
+  await pipeline.compare('cart');
+  await pipeline.drift('cart');
+  await pipeline.sweep();
+  return pipeline;
+}
+
+describe('an Argo CD in another namespace than the settings say', () => {
+  const onlyIn = (where, project) => async (namespace) => {
+    if (namespace !== where) throw new ForbiddenError(`pathgate may not get appprojects in ${namespace}`);
+    return project;
+  };
+
+  it('is reported', async () => {
+    const { logs } = await awaitingSync(onlyIn('gitops', { spec: {} }));
+    expect(logs).toContainEqual(expect.objectContaining({ level: 'warn', found: 'gitops', expected: 'argocd' }));
+  });
+
+  it.each(['gitops', 'argocd'])('has its windows read from the project in %s', async (namespace) => {
+    const { explain } = await awaitingSync(onlyIn(namespace, CLOSED));
+    expect(await explain('cart')).toMatchObject({ state: 'waiting', blocker: 'sync-window' });
+  });
+
+  it('is a problem if the project can be read in neither', async () => {
+    const { explain } = await awaitingSync(onlyIn('argocd', undefined));
+    expect((await explain('cart')).problems).toMatchObject([{ code: 'forbidden' }]);
+  });
+});
