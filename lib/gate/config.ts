@@ -74,7 +74,7 @@ export function configOf(written: Application, settings: Settings): AppConfig {
   };
 }
 
-/** One that names a mode is guarded unless it opts out, so a typing mistake costs no drift. The policy says the same. */
+/** An unknown mode counts as `guard`, so that a typing mistake costs no drift. The policy says the same. */
 export function modeOf(app: Application, defaultMode: Mode): Mode {
   const written = annotation(app, ANNOTATIONS.mode)?.trim();
   return !written ? defaultMode : isMode(written) ? written : 'guard';

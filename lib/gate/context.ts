@@ -23,7 +23,7 @@ export interface BaseContext {
   store: Store;
   outbox: Outbox;
   report: Sink;
-  /** Epoch milliseconds at which to wind up. What is left is picked up by a later run. */
+  /** When to stop, in epoch milliseconds. A later run does what is left. */
   deadline?: number;
 }
 
@@ -36,7 +36,7 @@ export interface PlanContext extends BaseContext {
   trees: TreesOf;
   blobs: Blobs;
   selections: GeneratorReader['selections'];
-  /** By stamp. */
+  /** By the stamp in a cursor. */
   inferred: LRUCache<string, InferredPaths>;
   firstPassCalls: number;
   keepsReserve: boolean;

@@ -1,3 +1,7 @@
+// From a batch of queued messages to their handlers: hints go to plan, and the rest to reconcile and its like.
+// Only this file requeues a message, drops it, or moves it to the dead letters. No handler depends on the order of
+// messages, so one that fails is queued again for later, and never blocks those behind it.
+
 import pMap from 'p-map';
 import { memoize } from '../common/collections.js';
 import { messageOf, UnavailableError } from '../common/errors.js';
@@ -20,29 +24,32 @@ import { advance } from './rollout/advance.js';
 import { refreshSet } from './sets/refresh.js';
 import { renew } from './sweeping/guard.js';
 
-// The entry points of plan and apply, and the only code that repeats, drops or buries a message. Order does not
-// matter to handlers, so a message that fails is set aside, and never blocks its group.
+const PLANS_AT_ONCE = 5;
 
-const GROUPS_AT_ONCE = 5;
+/** The waits between requeues: about a minute in all, and half of that for a hint. Then the sweep takes over. */
+const BACK_OFF_SECONDS = [1, 1, 2, 2, 3, 5, 5, 10, 10, 15, 15];
+const HINT_BACK_OFF_SECONDS = [1, 2, 4, 8, 15];
+/** The waits after an unexpected error. Unlike an outage, that is unlikely to pass. */
+const RETRY_SECONDS = [1, 1, 2, 2];
 
-/** The messages of one topic, and the one among them that is most likely to bring news. */
-type Handler<T extends Message> = (freshest: T, group: T[]) => Promise<Requeue[]>;
+/** Called once for `all` the messages of a batch that ask for the same thing. `freshest` can stand for them. */
+type Handler<T extends Message> = (freshest: T, all: T[]) => Promise<Requeue[]>;
 
 interface Received<T extends Message> {
   raw: ReceivedMessage;
   message: T;
 }
 
-/** Returns the ids of the messages that must come again. */
+/** For the queue `pushes`. */
 export function handlePushes(context: PlanContext, batch: ReceivedMessage[]): Promise<string[]> {
   const isHint = (message: Message): message is Hint => message.kind === 'hint';
-  return dispatch(context, batch, isHint, ({ repo }, hints) => plan(context, repo, hints), GROUPS_AT_ONCE);
+  return dispatch(context, batch, isHint, ({ repo }, hints) => plan(context, repo, hints), PLANS_AT_ONCE);
 }
 
-/** For both `decisions` and `waits`. Returns the ids of the messages that must come again. */
+/** For the queue `decisions`, and for `waits`, which holds every delayed message. */
 export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[]): Promise<string[]> {
   const isAny = (_: Message): _ is Message => true;
-  return dispatch(context, batch, isAny, async (message, group) => {
+  return dispatch(context, batch, isAny, async (message, all) => {
     switch (message.kind) {
       case 'reconcile':
         return reconcile(context, message);
@@ -56,14 +63,14 @@ export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[])
         return refreshSet(context, message);
       case 'hint':
       case 'preview':
-        // Their own queues have no delays, so their requeues come round this way.
-        await context.outbox.send(group);
+        // Their own queues cannot delay a message. These have waited in `waits`, and are now passed on.
+        await context.outbox.send(all);
         return [];
     }
   });
 }
 
-/** Returns the ids of the messages that must come again. */
+/** Returns the ids of the messages that could be neither handled nor set aside. The queue must deliver those again. */
 export async function dispatch<T extends Message>(
   context: PlanContext,
   batch: ReceivedMessage[],
@@ -86,16 +93,16 @@ export async function dispatch<T extends Message>(
   }
 
   const freshestOf = (topic: Received<T>[]): T => topic.map(({ message }) => message).reduce(fresher);
-  // No group of a batch gets its next message until all of the batch is handled.
-  const isUrgent = [...topics.values()].some((topic) => !isBackground(freshestOf(topic)));
+  // SQS holds back every group of a batch until all of it is handled, so background work must not share one with a push.
+  const hasUrgent = [...topics.values()].some((topic) => !isBackground(freshestOf(topic)));
 
   async function handleTopic(topic: Received<T>[]): Promise<void> {
     const freshest = freshestOf(topic);
     const messages = topic.map(({ message }) => message);
     try {
-      // `waits` has no groups, which are what keeps background work to a few slots.
+      // Message groups limit how much background work runs at once. `waits` has none, so it is sent to its own queue.
       if (isBackground(freshest) && topic[0]?.raw.queue === 'waits') return await context.outbox.send(messages);
-      const isPutOff = isOutOfTime(context) || (isUrgent && isBackground(freshest));
+      const isPutOff = isOutOfTime(context) || (hasUrgent && isBackground(freshest));
       const requeues = isPutOff
         ? messages.map((message) => ({ message, requeueAfter: 1 }))
         : await handle(freshest, messages);
@@ -108,7 +115,7 @@ export async function dispatch<T extends Message>(
   return stuck;
 }
 
-/** The one that was sent after more failures; else the one with the most requeues left; else the later one. */
+/** The one that knows of more slow failures; else the one with more requeues left; else the later one. */
 function fresher<T extends Message>(earlier: T, later: T): T {
   const rank = (message: Message): number[] => [
     message.kind === 'reconcile' ? (message.slow ?? 0) : 0,
@@ -119,17 +126,23 @@ function fresher<T extends Message>(earlier: T, later: T): T {
   return lead > 0 ? earlier : later;
 }
 
-async function schedule({ outbox, report }: PlanContext, asked: Requeue): Promise<void> {
-  const next = scheduled(asked);
-  if (typeof next === 'object') await outbox.sendLater(next.message, next.seconds);
-  else if (next === 'exhausted' && 'requeue' in asked)
-    await report({
-      event: 'message dropped',
-      ...subjectOf(asked.requeue),
-      cause: 'it has been requeued for long enough',
-    });
+async function schedule(context: PlanContext, asked: Requeue): Promise<void> {
+  const { outbox, report } = context;
+  if ('requeueAfter' in asked) return outbox.sendLater(nextHop(asked.message), asked.requeueAfter);
+  const { requeue: message, news, notBeforeSeconds = 0 } = asked;
+  // The next sweep sends it anyway, and a round of requeues for each sweep would pile up.
+  if (message.swept && !news) return;
+  const requeues = news ? 0 : (message.looks ?? 0);
+  const seconds = (message.kind === 'hint' ? HINT_BACK_OFF_SECONDS : BACK_OFF_SECONDS)[requeues];
+  if (seconds === undefined) {
+    await report({ event: 'message dropped', ...subjectOf(message), cause: 'it has been requeued for long enough' });
+    return;
+  }
+  const next = { ...nextHop(message), looks: requeues + 1, swept: undefined };
+  await outbox.sendLater(next, Math.max(seconds, notBeforeSeconds));
 }
 
+/** An outage is waited out like any requeue. Another error gets a few tries, and then goes to the dead letters. */
 async function afterFailure(context: PlanContext, { raw, message }: Received<Message>, error: unknown): Promise<void> {
   if (error instanceof UnavailableError) {
     await context.report({ event: 'service unavailable', ...subjectOf(message), cause: error.message });
@@ -137,10 +150,10 @@ async function afterFailure(context: PlanContext, { raw, message }: Received<Mes
   }
   const cause = (error instanceof Error && error.stack) || messageOf(error);
   await context.report({ event: 'message failed', ...subjectOf(message), cause });
-  const retry = retried(message);
-  return retry
-    ? context.outbox.sendLater(retry.message, retry.seconds)
-    : bury(context, raw, 'it keeps failing', groupOf(message));
+  const { failures = 0 } = message;
+  const seconds = RETRY_SECONDS[failures];
+  if (seconds === undefined) return bury(context, raw, 'it keeps failing', groupOf(message));
+  return context.outbox.sendLater({ ...nextHop(message), failures: failures + 1 }, seconds);
 }
 
 async function bury(
@@ -151,36 +164,6 @@ async function bury(
 ): Promise<void> {
   await deadLetters.bury(raw, group);
   await report({ event: 'message buried', messageId: raw.id, queue: raw.queue, cause });
-}
-
-interface Delayed {
-  message: Message;
-  seconds: number;
-}
-
-/** A little over a minute in all, and half of that for a ref. */
-const BACK_OFF_SECONDS = [1, 1, 2, 2, 3, 5, 5, 10, 10, 15, 15];
-const HINT_BACK_OFF_SECONDS = [1, 2, 4, 8, 15];
-/** A fault of ours, unlike an outage, is unlikely to pass. */
-const RETRY_SECONDS = [1, 1, 2, 2];
-
-/** `swept`: the next sweep sends it anyway, and a round of requeues for each sweep would pile up. */
-function scheduled(asked: Requeue): Delayed | 'swept' | 'exhausted' {
-  if ('requeueAfter' in asked) return { message: nextHop(asked.message), seconds: asked.requeueAfter };
-  const { requeue: again, news, notBeforeSeconds = 0 } = asked;
-  if (again.swept && !news) return 'swept';
-  const looks = news ? 0 : (again.looks ?? 0);
-  const seconds = (again.kind === 'hint' ? HINT_BACK_OFF_SECONDS : BACK_OFF_SECONDS)[looks];
-  if (seconds === undefined) return 'exhausted';
-  const message = { ...nextHop(again), looks: looks + 1, swept: undefined };
-  return { message, seconds: Math.max(seconds, notBeforeSeconds) };
-}
-
-/** The next try after an unexpected error; undefined if it belongs with the dead letters. */
-function retried(message: Message): Delayed | undefined {
-  const { failures = 0 } = message;
-  const seconds = RETRY_SECONDS[failures];
-  return seconds === undefined ? undefined : { message: { ...nextHop(message), failures: failures + 1 }, seconds };
 }
 
 function nextHop(message: Message): Message {

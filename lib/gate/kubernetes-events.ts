@@ -110,13 +110,12 @@ export function kubernetesEventOf(event: GateEvent, now: number): KubernetesEven
   };
 }
 
-// The recorder's sink for Kubernetes Events. It never waits and never throws, so it is in no deployment's way.
-
 const AT_ONCE = 4;
 /** Past this, the cluster is not taking them, and more would only fill the memory. */
 const MOST_PENDING = 10_000;
 
 export interface KubernetesEvents {
+  /** It never waits and never throws, so it is in no deployment's way. */
   sink: Sink;
   /** For a process that is about to be frozen or to end. It waits no longer than this. */
   flush(patienceMs: number): Promise<void>;

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { digest, storedObject } from '../common/values.js';
 import { pushSchema } from '../git/events.js';
 
-// Queued messages. Each only says where to look, so a late, repeated or redriven one is harmless.
+// Queued messages. Each only names what to read afresh, so a late, repeated or redriven one is harmless.
+// A queue can outlast a release, so their fields keep their names.
 
 const common = {
   v: z.literal(1),
@@ -10,15 +11,15 @@ const common = {
   delivery: z.string(),
   /** How many functions have handled the chain. The outbox ends one that is too long. */
   hops: z.number().int().nonnegative(),
-  /** How far along its back-off it is. */
+  /** How often it has been requeued. */
   looks: z.number().int().nonnegative().optional(),
-  /** How many times in a row it has met a fault of ours. */
+  /** How many times in a row it has met an unexpected error. */
   failures: z.number().int().nonnegative().optional(),
   /** The sweep will send it again by itself, so it is not repeated while nothing happens. */
   swept: z.literal(true).optional(),
 };
 
-/** "Look at this repository": at the refs that a push concerns, at one tracked ref, or with neither at all of them. */
+/** "Plan this repository": the refs that `push` concerns, the one ref `tracked`, or with neither all of them. */
 const hint = storedObject({
   ...common,
   kind: z.literal('hint'),
@@ -93,7 +94,7 @@ export function continueChain({ delivery, hops }: Chain): Chain {
   return { v: 1, delivery, hops: hops + 1 };
 }
 
-/** The Applications that fail slowly share this many groups, and so take no more write slots than that. */
+/** The Applications that fail slowly share this many groups, and so occupy no more workers than that. */
 const SLOW_GROUPS = 2;
 
 /** Work that a push must not wait for: the sweep's read of a repository, and a try of what fails slowly. */
@@ -153,7 +154,7 @@ export function setMessageFor({ repo, uid, set }: Pick<SetMessage, 'repo' | 'uid
   return { ...chain, kind: 'set', repo, uid, set };
 }
 
-/** Has each open commit status looked at once. */
+/** One message for each open commit status, which is not requeued. */
 export function statusMessages(
   reports: Pick<StatusMessage, 'repo' | 'commit' | 'delivery'>[],
   chain: Chain,

@@ -15,7 +15,7 @@ export interface Outbox {
 
 export function outboxOf(queues: Queues, report: Sink, hopLimit = LAMBDA_HOP_LIMIT): Outbox {
   async function put(queue: Queue, messages: Message[], delaySeconds?: number): Promise<void> {
-    // Whatever a chain leaves undone is in the table, where the sweep finds it.
+    // The sweep finds whatever a chain leaves undone.
     for (const message of messages.filter(({ hops }) => hops > hopLimit)) {
       await report({ event: 'message dropped', ...subjectOf(message), cause: 'its chain of messages is too long' });
     }

@@ -1,5 +1,12 @@
-// A push is only a hint. Plan reads where the ref is now, finds the Applications whose files differ there, and has
-// each of them reconciled. So the order of deliveries, their repeats and their file lists do not matter.
+// From "this repository may have changed" to the Applications that must be reconciled.
+//
+// A hint is never believed. For each ref that it concerns, plan reads where the ref is now, and compares that commit
+// with the one in the ref's cursor. So the order of deliveries, their repeats and their file lists do not matter.
+//
+// 1. `readRef` finds the head, and the candidates: the Applications whose watched paths the commits touch.
+// 2. `claimRef` keeps other runs off the ref.
+// 3. `appPlanner` fingerprints each candidate at the head. One whose files have changed gets a reconcile message.
+// 4. `conclude` stores the head in the cursor, and requeues the hint if anything is left to do.
 
 import { chunked, mapToTheEnd, memoize } from '../common/collections.js';
 import { type Heads, headsOf } from '../git/heads.js';
@@ -19,15 +26,28 @@ import { cursorId } from './table/cursor.js';
 
 const REFS_AT_ONCE = 8;
 const APPS_AT_ONCE = 16;
-const CHUNK = 50;
+const APPS_IN_A_CHUNK = 50;
 
-/**
- * Brings one repository's Applications and ApplicationSets up to the present heads of the refs that the hints concern.
- * The hints are all of one message group.
- */
+/** The hints are all of one message group: for one pushed ref, or from the sweep. */
 export async function plan(context: PlanContext, repo: string, hints: Hint[]): Promise<Requeue[]> {
-  const requeues = await planAll(context, repo, hints);
-  if (hints.some(({ lane, tracked, push }) => !(lane ?? tracked ?? push))) await noteReserve(context, repo);
+  // The cursors are read before any ref, so a claim succeeds only if no other run has seen a later head.
+  const readingRefs = trackedRefs(context, repo, hints);
+  const readingSets = setsFollowing(context, repo, hints);
+  const [refs, sets] = await Promise.all([readingRefs.catch(() => []), readingSets.catch(() => undefined)]);
+  const cursors = refs.map(({ ref, stored }) => stored.value ?? { ref });
+  const heads = headsOf(context.git, repo, [...cursors, ...(sets?.generators.values() ?? [])]);
+
+  // Applications go before ApplicationSets. An error in either is thrown only once the other has been planned.
+  const planningApps = readingRefs.then(() => planRefs(context, heads, repo, refs));
+  await Promise.allSettled([planningApps]);
+  const requeues = [...(await planSets(context, heads, await readingSets)), ...(await planningApps)];
+
+  const isUnfollowed = refs.length === 0 && !sets?.generators.size;
+  for (const { delivery, push } of isUnfollowed ? hints : []) {
+    if (push) await context.report({ event: 'ref unfollowed', delivery, repo, ref: push.ref });
+  }
+  const isFromSweep = hints.some(({ lane, tracked, push }) => !(lane ?? tracked ?? push));
+  if (isFromSweep) await noteReserve(context, repo);
   // `HEAD` and `main` can ask for the same hint.
   return [...new Map(requeues.map((one) => [hintKey(one), one])).values()];
 }
@@ -37,79 +57,49 @@ function hintKey(asked: Requeue): string | undefined {
   return message.kind === 'hint' ? `${message.tracked} ${message.lane}` : undefined;
 }
 
-async function planAll(context: PlanContext, repo: string, hints: Hint[]): Promise<Requeue[]> {
-  // The cursors are read before any ref, so a claim succeeds only if no other group has seen a later head.
-  const ofApplications = subjectsOf(context, repo, hints);
-  const ofSets = setsFollowing(context, repo, hints);
-  const [subjects, sets] = await Promise.all([ofApplications.catch(() => []), ofSets.catch(() => undefined)]);
-  const cursors = subjects.map(({ ref, stored }) => stored.value ?? { ref });
-  const heads = headsOf(context.git, repo, [...cursors, ...(sets?.generators.values() ?? [])]);
-
-  // The Applications go first, and a fault of theirs does not keep the push from the sets.
-  const planned = ofApplications.then(() => planApplications(context, heads, repo, subjects));
-  await Promise.allSettled([planned]);
-  const requeues = [...(await planSets(context, heads, await ofSets)), ...(await planned)];
-  if (subjects.length === 0 && !sets?.generators.size) {
-    for (const { delivery, push } of hints) {
-      if (push) await context.report({ event: 'ref unfollowed', delivery, repo, ref: push.ref });
-    }
-  }
-  return requeues;
-}
-
-async function subjectsOf({ store }: PlanContext, repo: string, hints: Hint[]): Promise<TrackedRef[]> {
+/** The refs that some Application follows and some hint concerns, each with its cursor. */
+async function trackedRefs({ store }: PlanContext, repo: string, hints: Hint[]): Promise<TrackedRef[]> {
   const { value: index, newer } = await store.indexes.get(repo);
   if (newer) throw laterRelease(`index/${repo}`);
   if (!index) return [];
-  const subjects = [...followersOf(index)]
+  const refs = [...followersOf(index)]
     .map(([ref, followers]) => ({ repo, ref, followers, hints: hints.filter((hint) => concerns(hint, ref)) }))
-    .filter((subject) => subject.hints.length > 0);
-  const cursors = subjects.length > 0 ? await store.cursors.getMany(subjects.map(cursorId)) : [];
-  return subjects.map((subject, at) => ({
-    ...subject,
+    .filter((tracked) => tracked.hints.length > 0);
+  const cursors = refs.length > 0 ? await store.cursors.getMany(refs.map(cursorId)) : [];
+  return refs.map((tracked, at) => ({
+    ...tracked,
     group: hints[0]?.lane,
     indexVersion: index.version,
-    stored: cursors[at] ?? { id: cursorId(subject), version: 0 },
+    stored: cursors[at] ?? { id: cursorId(tracked), version: 0 },
   }));
 }
 
-async function planApplications(
-  context: PlanContext,
-  heads: Heads,
-  repo: string,
-  subjects: TrackedRef[],
-): Promise<Requeue[]> {
-  const read = async (subject: TrackedRef): Promise<RefRead> => {
-    const found = await readRef(context, heads, subject);
-    return subject.group === undefined ? tryOverLimit(context, found) : found;
+async function planRefs(context: PlanContext, heads: Heads, repo: string, refs: TrackedRef[]): Promise<Requeue[]> {
+  const read = async (tracked: TrackedRef): Promise<RefRead> => {
+    const found = await readRef(context, heads, tracked);
+    return tracked.group === undefined ? tryOverLimit(context, found) : found;
   };
-  const reads = await mapToTheEnd(subjects, read, REFS_AT_ONCE);
+  const reads = await mapToTheEnd(refs, read, REFS_AT_ONCE);
   const firstPass = firstPassOf(context, repo, reads);
-  const planOne = (bundle: RefRead[]): Promise<Requeue[]> => planBundle(context, repo, bundle, firstPass);
-  return (await mapToTheEnd(bundlesOf(reads), planOne, REFS_AT_ONCE)).flat();
+
+  async function planTogether(linked: RefRead[]): Promise<Requeue[]> {
+    const hasWork = linked.some((found) => candidatesOf(found).size > 0);
+    // If this run dies, the claim also shows the next one that some caches may be ahead of the cursor.
+    const claimed = hasWork ? await mapToTheEnd(linked, (found) => claimRef(context, found), REFS_AT_ONCE) : linked;
+    const planned = await planCandidates(context, runOf(repo, claimed, firstPass), candidateChunks(claimed));
+    return (await mapToTheEnd(claimed, (found) => conclude(context, found, planned), REFS_AT_ONCE)).flat();
+  }
+  return (await mapToTheEnd(linkedRefs(reads), planTogether, REFS_AT_ONCE)).flat();
 }
 
-async function planBundle(
-  context: PlanContext,
-  repo: string,
-  reads: RefRead[],
-  firstPass: FirstPass,
-): Promise<Requeue[]> {
-  const hasWork = reads.some((found) => candidatesOf(found).size > 0);
-  // The claim keeps other message groups off these refs, and shows the next run that this one had begun if it dies.
-  const claimed = hasWork ? await mapToTheEnd(reads, (found) => claimRef(context, found), REFS_AT_ONCE) : reads;
-  const planned = await planCandidates(context, { ...runOf(repo, claimed), firstPass }, inTurns(claimed));
-  return (await mapToTheEnd(claimed, (found) => conclude(context, found, planned), REFS_AT_ONCE)).flat();
-}
-
-/** Fingerprints the candidates a chunk at a time, and has those with a change reconciled before it goes on. */
-async function planCandidates(context: PlanContext, run: PlanRun, turns: string[][]): Promise<Planned> {
+/** The reconcile messages of each chunk are sent before the next is read, so the first deployments start at once. */
+async function planCandidates(context: PlanContext, run: PlanRun, chunks: string[][]): Promise<Planned> {
   const planned: Planned = { caches: [], postponed: new Map(), inferred: new Map(), calls: 0 };
   const planApp = appPlanner(context, run);
-  let limited: Postponed | undefined;
+  let rateLimited: Postponed | undefined;
 
-  for (const uids of turns.flatMap((candidates) => chunked(candidates, CHUNK))) {
-    const stopped = limited ?? (isOutOfTime(context) ? { seconds: 0 } : undefined);
+  for (const uids of chunks) {
+    const stopped = rateLimited ?? (isOutOfTime(context) ? { seconds: 0 } : undefined);
     const results = stopped
       ? uids.map(() => stopped)
       : await mapToTheEnd(await context.store.caches.getMany(uids), planApp, APPS_AT_ONCE);
@@ -117,7 +107,7 @@ async function planCandidates(context: PlanContext, run: PlanRun, turns: string[
     for (const [at, result] of results.entries()) {
       if (result && 'seconds' in result) {
         planned.postponed.set(uids[at] ?? '', result);
-        if (result.cause?.retryAfterSeconds) limited = result;
+        if (result.cause?.retryAfterSeconds) rateLimited = result;
       } else if (result) {
         planned.caches.push(result.cache);
         for (const [ref, app] of result.inferred) memoize(planned.inferred, ref, () => []).push(app);
@@ -129,55 +119,53 @@ async function planCandidates(context: PlanContext, run: PlanRun, turns: string[
   return { ...planned, calls: run.firstPass.spent() };
 }
 
-/** Those that any commit may affect are the slow ones, so the others' decisions are sent before they are looked at. */
-function inTurns(reads: RefRead[]): string[][] {
-  const candidates = [...new Set(reads.flatMap((found) => [...candidatesOf(found)]))];
-  const always = new Set(reads.flatMap(({ cursor }) => cursor.always ?? []));
-  return [candidates.filter((uid) => !always.has(uid)), candidates.filter((uid) => always.has(uid))];
-}
-
-function runOf(repo: string, reads: RefRead[]): Omit<PlanRun, 'firstPass'> {
-  const refs: PlanRun['refs'] = new Map();
-  const overLimit = new Set(reads.flatMap(({ cursor }) => cursor.overLimit?.uids ?? []));
-  for (const { ref, cursor, refState, hints } of reads) {
-    if (refState.kind === 'believed') {
-      const { head, cured = [] } = refState;
-      refs.set(ref, {
-        head: head.commit,
-        base: cursor.bases[0],
-        isNew: cursor.problem?.code === 'ref-missing',
-        chain: chainOf(hints, head),
-      });
-      for (const uid of cured) overLimit.delete(uid);
-    } else if (refState.kind !== 'problem' || refState.problem.code === GITHUB_UNAVAILABLE) {
-      refs.set(ref, null);
-    }
-  }
-  return { repo, group: reads[0]?.group, refs, overLimit, chain: chainOf(reads.flatMap(({ hints }) => hints)) };
-}
-
 function candidatesOf({ refState }: RefRead): ReadonlySet<string> {
   return refState.kind === 'believed' ? refState.candidates : new Set();
 }
 
+/** UIDs. Those that are candidates at every push can be slow to read, so they come last. */
+function candidateChunks(reads: RefRead[]): string[][] {
+  const candidates = [...new Set(reads.flatMap((found) => [...candidatesOf(found)]))];
+  const always = new Set(reads.flatMap(({ cursor }) => cursor.always ?? []));
+  const [touched, others] = [candidates.filter((uid) => !always.has(uid)), candidates.filter((uid) => always.has(uid))];
+  return [...chunked(touched, APPS_IN_A_CHUNK), ...chunked(others, APPS_IN_A_CHUNK)];
+}
+
+function runOf(repo: string, reads: RefRead[], firstPass: FirstPass): PlanRun {
+  const refs: PlanRun['refs'] = new Map();
+  const overLimit = new Set(reads.flatMap(({ cursor }) => cursor.overLimit?.uids ?? []));
+  for (const { ref, cursor, refState, hints } of reads) {
+    if (refState.kind === 'believed') {
+      const { head, withinLimits = [] } = refState;
+      const isNew = cursor.problem?.code === 'ref-missing';
+      refs.set(ref, { head: head.commit, base: cursor.bases[0], isNew, chain: chainOf(hints, head) });
+      for (const uid of withinLimits) overLimit.delete(uid);
+    } else if (refState.kind !== 'problem' || refState.problem.code === GITHUB_UNAVAILABLE) {
+      refs.set(ref, null);
+    }
+  }
+  const chain = chainOf(reads.flatMap(({ hints }) => hints));
+  return { repo, group: reads[0]?.group, refs, overLimit, chain, firstPass };
+}
+
 /**
- * Parts the refs so that each candidate has all its sources in one bundle, since one permit names them all.
- * A bundle is claimed, planned and let go by itself, so a ref with much to do keeps no other claimed.
+ * Groups the refs that share a candidate, since one permit names a commit for each of its sources.
+ * Each group is claimed and concluded by itself, so a ref with much to do keeps no other ref claimed.
  */
-function bundlesOf(reads: RefRead[]): RefRead[][] {
+function linkedRefs(reads: RefRead[]): RefRead[][] {
   if (reads.length === 1) return [reads];
-  const bundles = new Map(reads.map((read) => [read.ref, [read]]));
+  const linked = new Map(reads.map((read) => [read.ref, [read]]));
   for (const read of reads) {
     const candidates = candidatesOf(read);
     if (candidates.size === 0) continue;
     for (const { uid, sources } of read.followers.apps) {
       for (const { ref } of candidates.has(uid) ? sources : []) {
-        const [own = [], other] = [bundles.get(read.ref), bundles.get(ref)];
+        const [own = [], other] = [linked.get(read.ref), linked.get(ref)];
         if (!other || other === own) continue;
         own.push(...other);
-        for (const joined of other) bundles.set(joined.ref, own);
+        for (const joined of other) linked.set(joined.ref, own);
       }
     }
   }
-  return [...new Set(bundles.values())];
+  return [...new Set(linked.values())];
 }

@@ -1,14 +1,17 @@
+// The first step of a push: check the webhook's signature, and queue a hint that names the repository and the ref.
+// GitHub waits ten seconds at most and never tries again, so nothing here reads Git, the table or the cluster.
+
 import { randomUUID } from 'node:crypto';
 import { Webhooks } from '@octokit/webhooks';
 import { messageOf } from '../common/errors.js';
 import { LIMITS } from '../common/limits.js';
 import type { Queue } from '../common/ports.js';
 import { parsePayload, parsePullRequest, parsePush } from '../git/events.js';
-import { groupOf, type Hint, type PreviewMessage } from './messages.js';
+import { groupOf, type Hint, type PreviewMessage, startChain } from './messages.js';
 import type { Sink } from './recorder.js';
 
 export interface ReceiveContext {
-  /** Every secret that is valid now. `fresh` asks to look past a cache, for a secret that was just rotated. */
+  /** Every secret that is valid now. With `fresh` no cache may answer, since one may just have been rotated. */
   secrets: (fresh: boolean) => Promise<string[]>;
   pushes: Queue;
   /** Absent unless previews are on. */
@@ -20,7 +23,7 @@ export interface WebhookRequest {
   method: string;
   /** With lower-case names. */
   headers: Record<string, string | undefined>;
-  /** A function is called only if the headers leave a chance. It may refuse the body with an answer. */
+  /** As a function it is called only once the headers have passed, and may give a refusal in place of the body. */
   body: Buffer | (() => Promise<Buffer | WebhookAnswer>);
 }
 
@@ -32,14 +35,14 @@ export interface WebhookAnswer {
 export const TOO_LARGE = answer(413, `the body is over ${LIMITS.bodyBytes} bytes`);
 const MISMATCH = answer(401, "the signature does not match; check the webhook's secret");
 
-/** Answers 2xx to a push only once its hint is durable. It never throws. */
+/** Answers 2xx to a push only once its hint is queued. It never throws. */
 export async function receive(context: ReceiveContext, request: WebhookRequest): Promise<WebhookAnswer> {
   const { report } = context;
   // Headers are not signed, and this one goes into logs and queues.
   const given = request.headers['x-github-delivery'] ?? '';
   const delivery = /^[\w.-]{1,100}$/.test(given) ? given : randomUUID();
   try {
-    const result = await handle(context, request, delivery);
+    const result = await verifyAndQueue(context, request, delivery);
     const { status, body } = result;
     if (status < 400) await report({ event: 'delivery accepted', delivery });
     else if (status >= 500) await report({ event: 'delivery failed', delivery, cause: body.message });
@@ -53,7 +56,7 @@ export async function receive(context: ReceiveContext, request: WebhookRequest):
   }
 }
 
-async function handle(context: ReceiveContext, request: WebhookRequest, delivery: string): Promise<WebhookAnswer> {
+async function verifyAndQueue(context: ReceiveContext, request: WebhookRequest, delivery: string): Promise<WebhookAnswer> {
   if (request.method !== 'POST') return answer(405, 'this address takes POST requests from a GitHub webhook');
   const size = Buffer.isBuffer(request.body) ? request.body.length : Number(request.headers['content-length']);
   if (size > LIMITS.bodyBytes) return TOO_LARGE;
@@ -70,20 +73,18 @@ async function handle(context: ReceiveContext, request: WebhookRequest, delivery
   if (!event) return answer(400, 'X-GitHub-Event is missing');
   if (event === 'pull_request' && context.previews) return queuePreview(context, context.previews, body, delivery);
   if (event !== 'push') return answer(200, event === 'ping' ? 'pong' : 'ignored: pathgate needs only push events');
+  return queuePush(context, body, delivery);
+}
 
+async function queuePush({ pushes, report }: ReceiveContext, body: string, delivery: string): Promise<WebhookAnswer> {
   const decoded = parsePayload(body);
   const parsed = 'error' in decoded ? decoded : parsePush(decoded.payload);
   if ('error' in parsed) return answer(400, parsed.error);
 
-  const hint: Hint = { v: 1, kind: 'hint', delivery, hops: 0, ...parsed, lane: parsed.push.ref };
-  await context.pushes.send([{ body: JSON.stringify(hint), group: groupOf(hint) }]);
-  await context.report({
-    event: 'push queued',
-    delivery,
-    repo: hint.repo,
-    ref: parsed.push.ref,
-    after: parsed.push.after,
-  });
+  const { repo, push } = parsed;
+  const hint: Hint = { ...startChain(delivery), kind: 'hint', repo, push, lane: push.ref };
+  await pushes.send([{ body: JSON.stringify(hint), group: groupOf(hint) }]);
+  await report({ event: 'push queued', delivery, repo, ref: push.ref, after: push.after });
   return answer(202, 'queued');
 }
 
@@ -98,7 +99,7 @@ async function queuePreview(
   if ('error' in parsed) return answer(400, parsed.error);
   if ('ignored' in parsed) return answer(200, `ignored: ${parsed.ignored}`);
   const { repo, number } = parsed;
-  const message: PreviewMessage = { v: 1, kind: 'preview', delivery, hops: 0, ...parsed };
+  const message: PreviewMessage = { ...startChain(delivery), kind: 'preview', ...parsed };
   await previews.send([{ body: JSON.stringify(message), group: groupOf(message) }]);
   await report({ event: 'preview queued', delivery, repo, number });
   return answer(202, 'queued');
@@ -106,6 +107,7 @@ async function queuePreview(
 
 async function isSigned({ secrets }: ReceiveContext, body: string, signature: string): Promise<boolean> {
   if (body === '') return false;
+  // Anyone can sign with an empty secret, so that one counts as tried.
   const tried = new Set(['']);
   for (const fresh of [false, true]) {
     for (const secret of await secrets(fresh)) {

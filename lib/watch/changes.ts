@@ -10,6 +10,9 @@ import type { Watchers } from './watchers.js';
 
 const WHOLE_REPOSITORY = [''];
 const MOST_FILES_LISTED = 1000;
+const FILES_KEPT = 20;
+const PATH_LENGTH_KEPT = 500;
+const CHAIN_KEPT = 6;
 
 /** What is at one path, before and after. */
 interface Pair {
@@ -29,10 +32,10 @@ interface Guide {
 async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void> {
   const spend = budget();
   const met: Pair[] = [];
-  /** The next is last. */
+  /** A stack. */
   const pending: Pair[] = [];
 
-  function look({ path, sides }: Pair): void {
+  function visit({ path, sides }: Pair): void {
     if (isSame(sides[0], sides[1])) return;
     const directories = sides.map((side) => (side?.type === 'tree' ? side : undefined));
     const entered = directories.some(Boolean) && (path === '' || guide.enters(path));
@@ -50,7 +53,7 @@ async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void
     return Promise.all(sides.map((side) => side && trees.open(side.sha, path, whole)));
   }
 
-  for (const pair of starts) look(pair);
+  for (const pair of starts) visit(pair);
   while (met.length + pending.length > 0 && !guide.isDone?.()) {
     for (const pair of met.splice(0).reverse()) pending.push(pair);
     const some = pending.splice(-OPENED_AT_ONCE).reverse();
@@ -59,7 +62,7 @@ async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void
       const [before, after] = opened[index] ?? [];
       const names = differingNames(before, after);
       await spend(names.length, path);
-      for (const name of names) look({ path: childOf(path, name), sides: [before?.get(name), after?.get(name)] });
+      for (const name of names) visit({ path: childOf(path, name), sides: [before?.get(name), after?.get(name)] });
     }
   }
 }
@@ -110,7 +113,7 @@ export async function changedFiles(
 
 /**
  * One listing of the whole tree takes the fewest calls. `stepwise`, a large tree that was read before is followed down
- * its changes instead, which takes the least time.
+ * its changes instead, which is quickest.
  */
 export function listsWhole(trees: Trees, from: string, stepwise: boolean): boolean {
   return !stepwise || trees.sizeOf(from) !== 'large';
@@ -136,11 +139,6 @@ export async function touchedWatchers(
   return touched;
 }
 
-// What follows once a source's fingerprint differs between two commits.
-
-const FILES_KEPT = 20;
-const PATH_LENGTH_KEPT = 500;
-
 /** Whether the paths matched no file before, either. If they did, the files that they lost say more than all others. */
 export function staysUngated(ungated: boolean, earlierDigest: string | undefined): boolean {
   return ungated && earlierDigest?.startsWith('all:') !== false;
@@ -157,8 +155,6 @@ export function fileSummary(changed: string[]): { files: string[]; fileCount: nu
   const files = [...new Set(changed)].sort();
   return { files: files.slice(0, FILES_KEPT).map((file) => file.slice(0, PATH_LENGTH_KEPT)), fileCount: files.length };
 }
-
-const CHAIN_KEPT = 6;
 
 /** For those of `files` that another file leads to. `chains` has a map for each source with `auto`. */
 export function chainsOf(

@@ -1,3 +1,5 @@
+// A fingerprint: a digest of the watched files' object ids at one commit. No file is opened for it.
+
 import { createHash } from 'node:crypto';
 import { memoize } from '../common/collections.js';
 import { LIMITS } from '../common/limits.js';
@@ -9,7 +11,7 @@ import type { Trees } from './trees/trees.js';
 import {
   budget,
   checkDepth,
-  ENTRIES_IN_A_TURN,
+  ENTRIES_BETWEEN_PAUSES,
   type Place,
   pauses,
   rootOf,
@@ -32,7 +34,7 @@ export interface Fingerprint {
 /** A watched file, or a wholly watched directory, whose object id stands for all that is in it. */
 export type Watched = [path: string, mode: string, sha: string];
 
-/** Some that follow each other by path, as `WatchedDigest` takes them. */
+/** Entries that are consecutive in path order, in the form that `WatchedDigest` takes. */
 function runOf(watched: Watched[]): string {
   return JSON.stringify(watched).slice(1, -1);
 }
@@ -73,7 +75,7 @@ function wholeDigest(trees: Trees, commit: string, ignore: string[]): Promise<st
   const key = `${trees.repo} ${commit} ${digest(ignore)}`;
   const underWay = memoize(wholeDigests, trees, () => new Map<string, Promise<string | undefined>>());
   return memoize(underWay, key, async () => {
-    const { digests } = trees.learnt;
+    const { digests } = trees.caches;
     const known = digests.get(key);
     if (known) return known;
     const all = ignore.length > 0 ? [rootOf(commit)] : await entriesOf(trees, rootOf(commit));
@@ -101,13 +103,13 @@ async function digestOf(trees: Trees, places: Place[], ignore: string[]): Promis
     for (const [index, place] of inPathOrder(entries).entries()) {
       const isDirectory = place.node.type === 'tree';
       if (!isDirectory && !isIgnored(place.path)) run.push(watchedOf(place));
-      const isTurnOver = (index + 1) % ENTRIES_IN_A_TURN === 0;
-      if (run.length > 0 && (isDirectory || isTurnOver || index === entries.length - 1)) {
+      const mustPause = (index + 1) % ENTRIES_BETWEEN_PAUSES === 0;
+      if (run.length > 0 && (isDirectory || mustPause || index === entries.length - 1)) {
         parts.push(runOf(run));
         run = [];
       }
       if (isDirectory) parts.push(place);
-      if (isTurnOver) await pause(ENTRIES_IN_A_TURN);
+      if (mustPause) await pause(ENTRIES_BETWEEN_PAUSES);
     }
     await pause(entries.length);
     return { parts, hasFiles: entries.some(({ node }) => node.type !== 'tree') };
@@ -116,10 +118,10 @@ async function digestOf(trees: Trees, places: Place[], ignore: string[]): Promis
   async function summaryOf(place: Place): Promise<Summary> {
     checkDepth(place.path);
     const key = `${trees.repo} ${patterns} ${place.node.sha} ${place.path}`;
-    const known = trees.learnt.summaries.get(key);
+    const known = trees.caches.summaries.get(key);
     if (known) return known;
     const summary = await summarize(await entriesOf(trees, place));
-    trees.learnt.summaries.set(key, summary);
+    trees.caches.summaries.set(key, summary);
     return summary;
   }
 
@@ -140,7 +142,7 @@ async function digestOf(trees: Trees, places: Place[], ignore: string[]): Promis
 async function entriesUnder(trees: Trees, { path, node }: Place, spend: Spend): Promise<number> {
   if (node.type !== 'tree') return 0;
   const key = `${trees.repo} ${node.sha}`;
-  const known = trees.learnt.counts.get(key);
+  const known = trees.caches.counts.get(key);
   if (known !== undefined) return known;
   const directory = await trees.open(node.sha, path, true);
   await spend(directory.size, path);
@@ -149,7 +151,7 @@ async function entriesUnder(trees: Trees, { path, node }: Place, spend: Spend): 
     if (child.type === 'tree') count += await entriesUnder(trees, { path: childOf(path, name), node: child }, spend);
     if (count > LIMITS.treeEntries) break;
   }
-  trees.learnt.counts.set(key, count);
+  trees.caches.counts.set(key, count);
   return count;
 }
 

@@ -4,15 +4,15 @@ import { indexWatchers, type Watchers } from './watchers.js';
 
 const entry = storedObject({
   uid: z.string(),
-  /** Only a change in these can change what it reads, or what that holds. */
+  /** Only a change in these can change which files it reads, or their content. */
   paths: z.array(z.string()),
   unread: z.literal(true).optional(),
 });
 
-/** What the index is for annotations, for the `auto` sources of one ref. It comes from Git, so plan owns it. */
+/** The paths that the `auto` sources of one ref watch. The index has those of annotations; these come from Git, so plan writes them. */
 export const inferredSchema = storedObject({
   v: z.literal(1),
-  /** Of `apps`. It is in force only while the cursor has the same. */
+  /** A digest of `apps`. They count only while the ref's cursor has the same stamp. */
   stamp: z.string(),
   apps: z.array(entry),
 });
@@ -41,24 +41,22 @@ export function inferredPaths(apps: InferredApp[]): InferredPaths {
   };
 }
 
-/** How a first pass shares GitHub, and the repository's queue, with pushes. */
+/** The first pass reads every `auto` source once. These limits keep it from starving pushes of GitHub's allowance. */
 export const FIRST_PASS = {
   /** In one run. */
   calls: 300,
   applications: 500,
   /** GitHub allows 900 calls a minute to one endpoint. */
   msPerCall: 100,
-  /** With a call for each, this many sources take two and a half minutes. */
-  fewLeft: 1500,
   /** The part of the hourly allowance that it leaves alone. */
   reserve: 0.25,
 } as const;
 
-const TURN_MS = FIRST_PASS.calls * FIRST_PASS.msPerCall;
+const RUN_MS = FIRST_PASS.calls * FIRST_PASS.msPerCall;
 
-/** The ones that a run of the first pass takes. They take turns, so that none that cannot be read holds up the rest. */
+/** The ones that a run of the first pass takes. They rotate, so that those which cannot be read do not hold up the rest. */
 export function nextUnread(unread: string[], now: number): string[] {
   const { applications } = FIRST_PASS;
-  const start = (Math.floor(now / TURN_MS) % Math.ceil(unread.length / applications)) * applications;
+  const start = (Math.floor(now / RUN_MS) % Math.ceil(unread.length / applications)) * applications;
   return unread.slice(start, start + applications);
 }

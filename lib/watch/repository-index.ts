@@ -37,7 +37,7 @@ export function isOutdated(entry: Indexed | undefined, served: Served, repo: str
   return entry.seenAt < served.seenAt || (entry.seenAt === served.seenAt && !isServedFrom(served, repo));
 }
 
-/** Enters these Applications, and drops those among them that no longer follow the repository. May give back `stored`. */
+/** Enters these Applications, and drops those among them that do not follow the repository. May give back `stored`. */
 export function withEntries(
   stored: RepositoryIndex | undefined,
   repo: string,

@@ -13,7 +13,7 @@ export interface Seen extends Fingerprint {
   reads?: string;
 }
 
-/** The one way in which plan, apply and `affected` learn whether a source's files differ. */
+/** The one way in which plan, reconcile and `affected` learn whether a source's files differ. */
 export interface SourceWatch {
   /** `ahead` suits a commit that many Applications will be read at. */
   at(commit: string, ahead: boolean): Promise<Seen>;
@@ -46,7 +46,7 @@ export function declaredWatch(trees: Trees, watch: Watch): SourceWatch {
   };
 }
 
-export type FallingBack = Seen & { fallback: Fallback; watch: Watch };
+type FallingBack = Seen & { fallback: Fallback; watch: Watch };
 
 /** The annotation together with `known`, or the whole repository if the annotation names no file. */
 export async function fallBack(
@@ -61,17 +61,4 @@ export async function fallBack(
   const watch = { paths: whole ? [''] : [...new Set(all)], ignore: declared.ignore };
   const { digest } = await fingerprintAt(trees, commit, watch, false);
   return { digest, ungated: false, paths: watch.paths, fallback: { ...fallback, whole }, watch };
-}
-
-/** Of an `auto` source whose files are still to be read. Only its own directory is known. */
-export function interimWatch(trees: Trees, declared: Watch, dir: string[], fallback: Fallback): SourceWatch {
-  const at = async (commit: string, ahead: boolean): Promise<FallingBack> => {
-    await trees.open(commit, '', ahead);
-    return fallBack(trees, commit, declared, dir, fallback);
-  };
-  return {
-    ...declaredWatch(trees, declared),
-    at,
-    changes: async (from, to) => changedFiles(trees, from, to, (await at(to, false)).watch, false),
-  };
 }

@@ -1,3 +1,5 @@
+// Gives each source of an Application its watch: of its paths annotation, or with `auto` of what it reads.
+
 import pLimit from 'p-limit';
 import { memoize } from '../common/collections.js';
 import { NotFoundError, UnavailableError } from '../common/errors.js';
@@ -5,11 +7,10 @@ import type { GitHost } from '../git/host.js';
 import { leavesRepository } from '../git/objects.js';
 import type { Fingerprint } from './fingerprint.js';
 import { type AtCommit, inferredWatch } from './inferred-watch.js';
-import type { Fallback } from './inputs/fallback.js';
 import type { RenderSpec } from './inputs/render-spec.js';
 import { joinPath } from './inputs/repo-path.js';
 import { RepositoryInputs } from './inputs/repository-inputs.js';
-import { declaredWatch, interimWatch, type SourceWatch } from './source-watch.js';
+import { declaredWatch, type SourceWatch } from './source-watch.js';
 import { type Blobs, CommitFiles, type Pace } from './trees/files.js';
 import type { Trees, TreesOf } from './trees/trees.js';
 
@@ -38,8 +39,7 @@ export interface Watching {
   plugins?: number[];
 }
 
-/** With `unread`, an `auto` source gets what stands in for its files until they are read. */
-export type Watches = (watching: Watching, index: number, unread?: Fallback) => SourceWatch;
+export type Watches = (watching: Watching, index: number) => SourceWatch;
 
 /** Half of what the host takes at once, so that a push does not queue behind the first pass. */
 const PACED_AT_ONCE = 8;
@@ -50,8 +50,8 @@ export function watchesIn(
   repo: string,
   given?: Pace,
 ): Watches {
-  const inTurn = pLimit(PACED_AT_ONCE);
-  const pace: Pace | undefined = given && ((sha, call) => inTurn(() => given(sha, call)));
+  const limit = pLimit(PACED_AT_ONCE);
+  const pace: Pace | undefined = given && ((sha, call) => limit(() => given(sha, call)));
   const trees = pace ? paced(context.trees(repo), pace) : context.trees(repo);
   const commits = new Map<string, Promise<AtCommit>>();
   const found = new Map<string, Promise<unknown>>();
@@ -68,21 +68,20 @@ export function watchesIn(
       return { inputs: new RepositoryInputs(files, 'gate'), parts: new Map() };
     });
 
-  const watchOf: Watches = ({ sources, ignore, renderSpec, plugins = [] }, index, unread) => {
+  const watchOf: Watches = ({ sources, ignore, renderSpec, plugins = [] }, index) => {
     const source = sources[index];
     const declared = { paths: source?.paths ?? [''], ignore };
     if (!source?.auto || !renderSpec) {
       return memoize(declaredWatches, JSON.stringify(declared), () => remembering(declaredWatch(trees, declared)));
     }
-    if (unread) return remembering(interimWatch(trees, declared, ownPaths(renderSpec, index), unread));
     const isTied = (other: number): boolean =>
       Boolean(source.tied && sources[other]?.tied && sources[other].repo === repo);
     const together = [...sources.keys()].filter((other) => other === index || isTied(other));
     return inferredWatch(trees, open, { repo, renderSpec, index, together, plugins, declared });
   };
 
-  /** Callers take a commit that is not found for one that Git has removed, and then move the Application. */
-  async function unlessPassing(commit: string, error: unknown): Promise<never> {
+  /** Callers take NotFoundError to mean that Git has removed the commit, and then permit a sync. So that is checked. */
+  async function confirmGone(commit: string, error: unknown): Promise<never> {
     if (!(error instanceof NotFoundError)) throw error;
     await memoize(found, commit, () => context.git.commit(repo, commit));
     throw new UnavailableError(`GitHub has the commit ${commit}, but did not show all its files: ${error.message}`);
@@ -90,19 +89,15 @@ export function watchesIn(
 
   return (...asked) => {
     const watch = watchOf(...asked);
-    return { ...watch, at: (commit, ahead) => watch.at(commit, ahead).catch((error) => unlessPassing(commit, error)) };
+    return { ...watch, at: (commit, ahead) => watch.at(commit, ahead).catch((error) => confirmGone(commit, error)) };
   };
 }
 
-/** The source's directory, unless it only lends its files. */
-function ownPaths(renderSpec: Watching['renderSpec'], index: number): string[] {
-  const { path, lends } = renderSpec?.sources[index] ?? {};
-  return lends ? [] : [joinPath('', path ?? '').replace(/^\//, '')].filter((dir) => !leavesRepository(dir));
-}
-
-/** One source that watches only the directory of this one. */
+/** One source that watches only the directory of this one; or nothing, if this one only lends its files to another. */
 export function ownDirectory({ renderSpec, ignore }: Watching, index: number): Watching {
-  return { sources: [{ repo: '', ref: '', paths: ownPaths(renderSpec, index) }], ignore };
+  const { path, lends } = renderSpec?.sources[index] ?? {};
+  const paths = lends ? [] : [joinPath('', path ?? '').replace(/^\//, '')].filter((dir) => !leavesRepository(dir));
+  return { sources: [{ repo: '', ref: '', paths }], ignore };
 }
 
 function paced(trees: Trees, pace: Pace): Trees {

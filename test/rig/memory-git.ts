@@ -20,11 +20,10 @@ export function memoryRepository() {
 
   function storeFile(path: string, file) {
     const { content = file, mode = '100644' } = Object(file);
-    if (mode === '160000') return { path, mode, type: 'commit', sha: content };
     const bytes = Buffer.from(content);
     const sha = idOf('blob', bytes);
     blobs.set(sha, bytes);
-    return { path, mode, type: 'blob', sha };
+    return { path, mode, type: mode === '160000' ? 'commit' : 'blob', sha };
   }
 
   function storeTree(base: string | undefined, changes: [string, Changes[string]][]): string {

@@ -159,7 +159,7 @@ describe('a fingerprint of the whole repository, with ignore patterns', () => {
     expect(await run(git.commit({ 'vendor/7/7.yaml': 'new' }))).toEqual([1, 10]);
   });
 
-  it('lets others have a turn, and has the stored form in a directory of any size', async () => {
+  it('lets the event loop run, and has the stored form in a directory of any size', async () => {
     const git = memoryGit();
     const commit = git.commit(filesOf(9000, (index) => `flat/${index}.${index % 7 ? 'yaml' : 'md'}`));
     const seen = [];

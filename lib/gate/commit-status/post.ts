@@ -28,7 +28,7 @@ interface PlannedPush {
   commit: string;
   ref: string;
   total: number;
-  /** The Applications that plan has looked at. */
+  /** The Applications that plan has fingerprinted. */
   examined: AppCache[];
 }
 
@@ -47,7 +47,7 @@ export async function openReport(context: BaseContext, push: PlannedPush, chain:
   }
 }
 
-/** `HEAD`, `main` and a tag reach one commit separately, so the subjects outlast the report and add up. */
+/** `HEAD`, `main` and a tag reach one commit separately, so their decisions add up in an item that outlasts the report. */
 async function addSubjects({ store, clock }: BaseContext, push: PlannedPush): Promise<void> {
   const { reportSubjects } = store;
   const caused = push.examined.flatMap(({ uid, app, decision }) =>

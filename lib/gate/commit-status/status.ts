@@ -1,3 +1,5 @@
+// What a commit's status says, from the decisions that its push caused.
+
 import { z } from 'zod';
 import { ForbiddenError, UnavailableError } from '../../common/errors.js';
 import { storedObject } from '../../common/values.js';
@@ -83,7 +85,7 @@ export const statusHoldSchema = storedObject({
   v: z.literal(1),
   since: z.number(),
   until: z.number(),
-  /** It takes a person, unlike an outage or a rate limit. */
+  /** It lasts until a person grants the right, unlike an outage or a rate limit. */
   refused: z.boolean(),
 });
 

@@ -7,7 +7,7 @@ import { isOutOfTime, type PlanContext } from '../context.js';
 import type { Cursor } from '../table/cursor.js';
 import { isCurrent, PUSH_RESERVE, RESERVE_LASTS_MS } from '../table/store.js';
 
-/** One run's share of reading `auto` sources for the first time. */
+/** The first pass reads every `auto` source once, which takes a call for each file. This is one run's share of it. */
 export interface FirstPass {
   /** Throws `UnreadError` once the share is spent. */
   check(): void;
@@ -16,7 +16,7 @@ export interface FirstPass {
   spent(): number;
 }
 
-const IN_LINE = 'Its files are still to be read: the first pass keeps within the rate limit of GitHub.';
+const STILL_TO_READ = 'Its files are still to be read: the first pass keeps within the rate limit of GitHub.';
 
 /** How many calls may go to work that no deployment depends on. */
 export function spareCalls({ git }: PlanContext, repo: string): number {
@@ -25,13 +25,13 @@ export function spareCalls({ git }: PlanContext, repo: string): number {
 }
 
 export function firstPassOf(context: PlanContext, repo: string, refs: { cursor: Cursor }[]): FirstPass {
-  const rests = refs.some(({ cursor }) => context.clock.now() < (cursor.resumeAt ?? 0));
-  const share = rests ? 0 : Math.min(context.firstPassCalls, spareCalls(context, repo));
+  const isResting = refs.some(({ cursor }) => context.clock.now() < (cursor.resumeAt ?? 0));
+  const share = isResting ? 0 : Math.min(context.firstPassCalls, spareCalls(context, repo));
   let [asked, spent] = [0, 0];
   const paidFor = new Set<string>();
 
   function check(): void {
-    if (asked >= share || spareCalls(context, repo) <= 0 || isOutOfTime(context)) throw new UnreadError(IN_LINE);
+    if (asked >= share || spareCalls(context, repo) <= 0 || isOutOfTime(context)) throw new UnreadError(STILL_TO_READ);
   }
   async function pace<T>(sha: string, call: () => Promise<T>): Promise<T> {
     // Many sources wait for one base, and the caches make that one call.
@@ -53,7 +53,7 @@ export function firstPassOf(context: PlanContext, repo: string, refs: { cursor: 
   return { check, pace, spent: () => spent };
 }
 
-/** Whether a run must stop calling GitHub. Only the sweep's, which has no `group`, ever must. */
+/** Whether a run must stop calling GitHub. Only a background run, which has no `group`, ever must. */
 export function isDownToReserve({ git, keepsReserve }: PlanContext, repo: string, group: string | undefined): boolean {
   const allowance = keepsReserve && group === undefined ? git.allowance?.(repo) : undefined;
   return allowance !== undefined && allowance.remaining <= allowance.limit * PUSH_RESERVE;

@@ -27,14 +27,23 @@ import { type FirstPass, isDownToReserve, spareCalls } from './allowance.js';
 
 /** In one run, this many have their changed YAML files opened. For the others a comment costs a needless refresh. */
 const COMPARED_EXACTLY = 25;
-const BEHIND_KEPT = 20;
+const EARLIER_COMMITS_KEPT = 20;
+
+interface Ref {
+  head: string;
+  /** The head that was last planned. */
+  base?: string;
+  /** It did not exist when it was last read. */
+  isNew: boolean;
+  chain: Chain;
+}
 
 export interface PlanRun {
   repo: string;
   /** The message group. Absent for the sweep's. */
   group: string | undefined;
-  /** By tracked ref. `base` is the head that was last planned. Null for a ref that will be read again shortly. */
-  refs: Map<string, { head: string; base?: string; isNew: boolean; chain: Chain } | null>;
+  /** By tracked ref. Null for one that will be read again shortly. */
+  refs: Map<string, Ref | null>;
   /** The UIDs that are passed over while their caches say that they are over a limit. */
   overLimit: ReadonlySet<string>;
   chain: Chain;
@@ -65,8 +74,11 @@ interface Change {
 }
 
 interface SourceRead {
+  /** Null if its files are still to be read. */
   head: Head | null;
+  /** With `auto`: the paths in which a change can concern it. */
   paths?: string[];
+  /** Fingerprints of other commits, for the cache. */
   learnt: AppCache['fingerprints'];
   change?: Change;
 }
@@ -81,8 +93,6 @@ export function appPlanner(
   const [watches, pacedWatches] = [watchesIn(context, repo), watchesIn(context, repo, firstPass.pace)];
   const parents = new Map<string, Promise<string | undefined>>();
   let exactLeft = COMPARED_EXACTLY;
-
-  type Ref = NonNullable<ReturnType<PlanRun['refs']['get']>>;
 
   async function read(cache: AppCache, source: number, ref: Ref, watch: SourceWatch): Promise<SourceRead> {
     const { head: commit, base } = ref;
@@ -103,6 +113,7 @@ export function appPlanner(
 
     const from = before?.commit ?? cache.baseline[source];
     const change = { commit, delivery: ref.chain.delivery, files: [] };
+    // Argo CD has compared no commit. It needs a refresh for that only if the ref was missing.
     if (!from) return { head, paths, learnt: [], ...(ref.isNew && { change }) };
     const digestAt = async (revision: string): Promise<string> =>
       fingerprintIn(cache, source, revision) ??
@@ -110,7 +121,7 @@ export function appPlanner(
       UNREADABLE;
     const earlier = await digestAt(from);
     const known = { source, revision: from, fingerprint: earlier };
-    // The trees of the last head are at hand, and those of an old commit are not.
+    // Compare with the ref's last head if that has the same files: its trees are in memory, unlike an old commit's.
     const since =
       earlier === UNREADABLE
         ? undefined
@@ -124,17 +135,18 @@ export function appPlanner(
         spareCalls(context, repo) > 0 &&
         (await watch.rendersAlike(since, commit).catch(falseIfUnread)))
     ) {
+      // Nothing that is rendered has changed, so the commits that were like the earlier one are like this one.
       const alike = [known, ...cache.fingerprints].filter(
         (one) => one.source === source && one.fingerprint === earlier,
       );
       return { head, paths, learnt: alike.map((one) => ({ ...one, fingerprint })) };
     }
     // This only explains the decision, so a failure must not hold the change up.
-    const story = since && (await storyOf(watch, since, commit, staysUngated(ungated, earlier)).catch(() => undefined));
-    return { head, paths, learnt: [known], change: { ...change, ...story } };
+    const description = since && (await describeChange(watch, since, commit, staysUngated(ungated, earlier)).catch(() => undefined));
+    return { head, paths, learnt: [known], change: { ...change, ...description } };
   }
 
-  async function storyOf(watch: SourceWatch, since: string, commit: string, whole: boolean): Promise<Partial<Change>> {
+  async function describeChange(watch: SourceWatch, since: string, commit: string, whole: boolean): Promise<Partial<Change>> {
     const parent =
       parents.get(commit) ??
       context.git.commit(repo, commit).then(
@@ -150,8 +162,8 @@ export function appPlanner(
     return { since, sole: first === since || undefined, files, chains };
   }
 
-  /** A source's first read waits for its turn, unless a push changes its own directory. The guard protects it meanwhile. */
-  async function readInTurn(cache: AppCache, source: number, ref: Ref): Promise<SourceRead> {
+  /** Once the first pass has spent its share, a source stays unread unless a push changes its own directory. */
+  async function readOrLeave(cache: AppCache, source: number, ref: Ref): Promise<SourceRead> {
     const isFirst = cache.sources[source]?.auto && !cache.heads[source];
     try {
       if (isFirst) firstPass.check();
@@ -184,7 +196,7 @@ export function appPlanner(
     try {
       for (const [at, source] of known.sources.entries()) {
         const ref = source?.repo === repo ? run.refs.get(source.ref) : undefined;
-        found.push(ref ? await readInTurn(known, at, ref) : undefined);
+        found.push(ref ? await readOrLeave(known, at, ref) : undefined);
       }
     } catch (error) {
       if (!(error instanceof LimitError)) throw error;
@@ -193,7 +205,7 @@ export function appPlanner(
 
     let before = known;
     const change = (present: AppCache | undefined): AppCache | undefined => {
-      // The sweep has seen an edit, and has this Application planned again.
+      // It has been edited meanwhile. The sweep then has it planned again.
       if (present?.key !== known.key) return present;
       before = present;
       const after = withReads(present, found, problem, repo, clock.now());
@@ -242,7 +254,7 @@ function withReads(
   if (!first) return read;
   const { commit, delivery, since, sole } = first;
   const { files, fileCount } = fileSummary(changes.flatMap((one) => one.files));
-  const story = {
+  const description = {
     repo,
     commit,
     delivery,
@@ -256,11 +268,11 @@ function withReads(
     ),
   };
   const open = openDecision(cache);
-  // Reconcile can get there first.
-  if (open?.commit === commit) return { ...read, decision: { ...open, ...story } };
+  // Reconcile may have opened the decision for this commit already.
+  if (open?.commit === commit) return { ...read, decision: { ...open, ...description } };
   const revisions = heads.map((head) => head?.commit ?? null);
-  const behind = open?.commit ? [...(cache.behind ?? []), open.commit].slice(-BEHIND_KEPT) : undefined;
-  return { ...read, behind, decision: { ...newDecision(cache, 'changed', now), ...story, revisions } };
+  const behind = open?.commit ? [...(cache.behind ?? []), open.commit].slice(-EARLIER_COMMITS_KEPT) : undefined;
+  return { ...read, behind, decision: { ...newDecision(cache, 'changed', now), ...description, revisions } };
 }
 
 function eventsBetween(before: AppCache, after: AppCache, now: number): GateEvent[] {

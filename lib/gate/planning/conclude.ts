@@ -1,7 +1,7 @@
 // The last step of a plan: storing in each ref's cursor how far the run got.
 
 import { GITHUB_UNAVAILABLE, type GitProblem, OVER_LIMIT } from '../../git/host.js';
-import { FIRST_PASS, type InferredApp } from '../../watch/inferred.js';
+import type { InferredApp } from '../../watch/inferred.js';
 import { openReport } from '../commit-status/post.js';
 import type { PlanContext } from '../context.js';
 import { unserved } from '../events.js';
@@ -9,8 +9,8 @@ import type { Requeue } from '../messages.js';
 import { type AppCache, openDecision } from '../table/cache.js';
 import { type Cursor, claim, isWorthTrying, letGo, overLimitOf, settle } from '../table/cursor.js';
 import type { Postponed } from './application.js';
-import { awaitedPush, chainOf, inBackground, lookAgainAt, nextHint } from './hints.js';
-import { storeInferred } from './inferred.js';
+import { awaitedPush, chainOf, inBackground, hintAgainAt, nextHint } from './hints.js';
+import { concludeInferred } from './inferred.js';
 import type { RefRead } from './refs.js';
 
 /** What a run has found of its candidates. */
@@ -30,6 +30,7 @@ async function save({ store }: PlanContext, { stored }: RefRead, cursor: Cursor)
   return (await store.cursors.save(stored, letGo(cursor))) !== undefined;
 }
 
+/** The ref is `taken` if another run has written its cursor since this one read it. */
 export async function claimRef({ store }: PlanContext, found: RefRead): Promise<RefRead> {
   const { refState, cursor, group } = found;
   if (refState.kind !== 'believed') return found;
@@ -37,7 +38,7 @@ export async function claimRef({ store }: PlanContext, found: RefRead): Promise<
   return stored ? { ...found, stored } : { ...found, refState: { kind: 'taken' } };
 }
 
-/** Stores how far the run got with this ref, and says whether to look at it again. */
+/** Stores how far the run got with this ref, and says whether to plan it again. */
 export async function conclude(context: PlanContext, found: RefRead, planned: Planned): Promise<Requeue[]> {
   const { refState, cursor, repo, ref, hints } = found;
   switch (refState.kind) {
@@ -53,9 +54,9 @@ export async function conclude(context: PlanContext, found: RefRead, planned: Pl
       await save(context, found, cursor);
       return [];
     case 'taken': {
-      // Its run may have died, and its message with it.
+      // The claimant's run may have died with its message. So the sweep sends a hint in that group, which can take over.
       const isReminded = refState.owner && found.group === undefined;
-      const reminder = { ...lookAgainAt(repo, ref, hints, undefined), lane: refState.owner?.group, looks: undefined };
+      const reminder = { ...hintAgainAt(repo, ref, hints, undefined), lane: refState.owner?.group, looks: undefined };
       return isReminded ? [{ message: reminder, requeueAfter: 1 }] : afterOtherGroup(found);
     }
   }
@@ -93,7 +94,7 @@ async function concludeBelieved(
   const moved = cursor.bases.some((base) => base !== head.commit);
   if (moved)
     await openReport(context, { repo, commit: head.commit, ref, total: followers.apps.length, examined }, chain);
-  const { stamp, resumeAt, nextRun } = await concludeInferred(context, found, candidates, planned);
+  const { stamp, resumeAt, nextRun } = await concludeInferred(context, found, candidates, planned.inferred.get(ref) ?? [], planned.calls);
   const over = [
     ...(cursor.overLimit?.uids.filter((uid) => !candidates.has(uid)) ?? []),
     ...examined.filter(({ problem }) => problem?.code === OVER_LIMIT).map(({ uid }) => uid),
@@ -117,12 +118,12 @@ async function concludeBelieved(
   }
   if (awaitedPush(found)) return [{ requeue: nextHint(found) }];
   if (nextRun) return [nextRun];
-  // This may be the commit that cures them, so they do not wait for the sweep.
+  // This commit may bring those over a limit within it. They are tried in the background, without waiting for the sweep.
   const isTried = group !== undefined && isWorthTrying(overLimit, head.commit, context.clock.now());
   return isTried ? [{ message: inBackground(found), requeueAfter: 1 }] : [];
 }
 
-/** A permit names a commit, so one that is on its way has to follow every push. So do paths that match no file. */
+/** A permit names a commit, so an unused one must follow every push. Any push can also mend a problem, or paths that match no file. */
 function concernsEveryPush(cache: AppCache): boolean {
   return (
     Boolean(cache.problem ?? (!cache.standing?.blocker && openDecision(cache))) || cache.heads.some((at) => at?.ungated)
@@ -151,38 +152,3 @@ async function concludeWithProblem(
   return mayPass || awaitedPush(found) ? [{ requeue: nextHint(found), notBeforeSeconds: retryAfterSeconds }] : [];
 }
 
-interface Concluded {
-  /** These two are for the cursor. */
-  stamp?: string;
-  resumeAt?: number;
-  /** The next run of the first pass. */
-  nextRun?: Requeue;
-}
-
-/** Stores what a run has found of one ref's `auto` sources, and says how the first pass goes on. */
-async function concludeInferred(
-  context: PlanContext,
-  found: RefRead,
-  candidates: Set<string>,
-  { inferred, calls }: Planned,
-): Promise<Concluded> {
-  const { repo, ref, cursor, followers } = found;
-  // A candidate that was not read, for a limit or for want of a cache, comes back by another way.
-  const blank = [...candidates].map((uid) => ({ uid, paths: [] }));
-  const apps = [...new Map([...blank, ...(inferred.get(ref) ?? [])].map((app) => [app.uid, app])).values()];
-  const { stamp, unread } = await storeInferred(context, cursor, found.inferred, apps, followers.inferring);
-  const before = found.inferred.unread.length;
-  const hasGoneOn = unread + before > 0 && (calls > 0 || unread !== before);
-  if (hasGoneOn) await context.report({ event: 'first pass', repo, ref, calls, left: unread });
-  if (unread === 0) return { stamp };
-  // One that gets nowhere is left to the sweep.
-  if (!hasGoneOn) return { stamp, resumeAt: cursor.resumeAt };
-
-  const now = context.clock.now();
-  const resumeAt = Math.max(now + calls * FIRST_PASS.msPerCall, cursor.resumeAt ?? 0);
-  return {
-    stamp,
-    resumeAt,
-    nextRun: { message: inBackground(found), requeueAfter: Math.ceil((resumeAt - now) / 1000) },
-  };
-}

@@ -1,3 +1,5 @@
+// What the hints of one run say about a ref, and the hint that has it planned again.
+
 import { isZeroSha } from '../../git/events.js';
 import { follows, type Head } from '../../git/refs.js';
 import { type Chain, continueChain, type Hint } from '../messages.js';
@@ -30,8 +32,8 @@ export function awaitedPush({ hints, refState }: RefRead): Hint | undefined {
   return awaitedAmong(hints, refState.kind === 'believed' ? refState.head : undefined);
 }
 
-/** The hint that has a ref looked at again. It carries on from the one that caused this look. */
-export function lookAgainAt(repo: string, tracked: string, hints: Hint[], awaited: Hint | undefined): Hint {
+/** It carries on the chain and the back-off of the hint that caused this run. */
+export function hintAgainAt(repo: string, tracked: string, hints: Hint[], awaited: Hint | undefined): Hint {
   const {
     delivery = '',
     hops = 0,
@@ -44,8 +46,8 @@ export function lookAgainAt(repo: string, tracked: string, hints: Hint[], awaite
 
 export function nextHint(read: RefRead): Hint {
   const { repo, ref, hints, refState } = read;
-  // By its full name, so that `HEAD` and `main` are looked at together again.
-  return lookAgainAt(repo, 'head' in refState ? refState.head.name : ref, hints, awaitedPush(read));
+  // By its full name, so that `HEAD` and `main` are planned together again.
+  return hintAgainAt(repo, 'head' in refState ? refState.head.name : ref, hints, awaitedPush(read));
 }
 
 /** For work on this ref that no push depends on. */

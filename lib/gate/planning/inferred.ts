@@ -1,6 +1,7 @@
 import { UnavailableError } from '../../common/errors.js';
 import { isSameValue } from '../../common/values.js';
 import {
+  FIRST_PASS,
   type Inferred,
   type InferredApp,
   type InferredPaths,
@@ -9,11 +10,14 @@ import {
   NONE_INFERRED,
 } from '../../watch/inferred.js';
 import type { PlanContext } from '../context.js';
+import type { Requeue } from '../messages.js';
 import { type Cursor, cursorId } from '../table/cursor.js';
+import { inBackground } from './hints.js';
+import type { RefRead } from './refs.js';
 
 // The paths of a ref's `auto` sources, as they were at the commit on which its cursor last settled.
 
-/** None, if a run died between storing them and settling the cursor. Every `auto` source is then looked at. */
+/** None, if a run died between storing them and settling the cursor. Every `auto` source is then a candidate. */
 export async function readInferred({ store, inferred }: PlanContext, cursor: Cursor): Promise<InferredPaths> {
   if (cursor.inferred === undefined) return NONE_INFERRED;
   const known = inferred.get(cursor.inferred);
@@ -29,7 +33,7 @@ function remembered(cache: PlanContext['inferred'], { stamp, apps }: Inferred): 
 }
 
 /** Stores what the run has found, and gives the stamp for the cursor. `uids` are all that follow the ref with `auto`. */
-export async function storeInferred(
+async function storeInferred(
   { store, inferred }: PlanContext,
   cursor: Cursor,
   before: InferredPaths,
@@ -49,4 +53,41 @@ export async function storeInferred(
   const value = inferredOf([...uids].flatMap((uid) => byUid.get(uid) ?? []));
   if (!(await store.inferred.save(stored, value))) throw new UnavailableError(`another run is planning ${cursor.repo}`);
   return { stamp: value.stamp, unread: remembered(inferred, value).unread.length };
+}
+
+interface Concluded {
+  /** These two are for the cursor. */
+  stamp?: string;
+  resumeAt?: number;
+  /** The next run of the first pass. */
+  nextRun?: Requeue;
+}
+
+/** Stores what a run has found of one ref's `auto` sources, and says how the first pass goes on, which has made `calls`. */
+export async function concludeInferred(
+  context: PlanContext,
+  found: RefRead,
+  candidates: Set<string>,
+  read: InferredApp[],
+  calls: number,
+): Promise<Concluded> {
+  const { repo, ref, cursor, followers } = found;
+  // A candidate that was not read, for a limit or for want of a cache, has no paths until it is planned again.
+  const blank = [...candidates].map((uid) => ({ uid, paths: [] }));
+  const apps = [...new Map([...blank, ...read].map((app) => [app.uid, app])).values()];
+  const { stamp, unread } = await storeInferred(context, cursor, found.inferred, apps, followers.inferring);
+  const before = found.inferred.unread.length;
+  const hasGoneOn = unread + before > 0 && (calls > 0 || unread !== before);
+  if (hasGoneOn) await context.report({ event: 'first pass', repo, ref, calls, left: unread });
+  if (unread === 0) return { stamp };
+  // A first pass that got nowhere is left to the sweep.
+  if (!hasGoneOn) return { stamp, resumeAt: cursor.resumeAt };
+
+  const now = context.clock.now();
+  const resumeAt = Math.max(now + calls * FIRST_PASS.msPerCall, cursor.resumeAt ?? 0);
+  return {
+    stamp,
+    resumeAt,
+    nextRun: { message: inBackground(found), requeueAfter: Math.ceil((resumeAt - now) / 1000) },
+  };
 }

@@ -12,10 +12,10 @@ import { type Cursor, fastForwards } from '../table/cursor.js';
 // A delivery says where the ref should be and what changed. Git objects never change, so they can be fetched on its
 // word, beside the read of the ref. That read still decides, and the trees still say what changed.
 
-/** With the ref, the commit and the roots, they can all be under way at once. */
+/** So few that they can all be under way at once, beside the calls for the ref, the commit and the roots. */
 const MOST_GUESSES = 10;
 
-interface Looking {
+interface Expected {
   cursor: Cursor;
   hints: Hint[];
   watchers: Watchers;
@@ -23,11 +23,11 @@ interface Looking {
   stepwise: boolean;
 }
 
-/** Starts to fetch what the pushes will need. Give the result the head that was read: it waits, if that was expected. */
-export function readAhead(git: GitHost, trees: Trees, looking: Looking): (read: Head) => Promise<void> {
-  const { cursor, hints, watchers, stepwise } = looking;
+/** Starts to fetch what the pushes will need. Call the result with the head: if that is the pushed one, it waits for them. */
+export function readAhead(git: GitHost, trees: Trees, expected: Expected): (read: Head) => Promise<void> {
+  const { cursor, hints, watchers, stepwise } = expected;
   const { head: from, bases } = cursor;
-  // A later look has the trees already, or they are not to be had.
+  // A requeued hint has `tracked`. Its trees have been fetched already, or could not be.
   const pushes = hints.flatMap(({ push, tracked }) => (push && tracked === undefined ? push : []));
   const to = pushes.findLast(({ after }) => !pushes.some(({ before }) => before === after))?.after;
   const isNext =
@@ -47,7 +47,7 @@ export function readAhead(git: GitHost, trees: Trees, looking: Looking): (read: 
 
   return async (read) => {
     for (const outcome of read.commit === to ? await outcomes : []) {
-      // The commit may have been asked for before the host had it, and a limit is for the comparison to meet.
+      // The commit may have been asked for before the host had it, and the comparison reports any limit itself.
       const error: unknown = outcome.status === 'rejected' ? outcome.reason : undefined;
       if (error && !(error instanceof NotFoundError || error instanceof LimitError)) throw error;
     }

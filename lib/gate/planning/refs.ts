@@ -25,7 +25,7 @@ import { isDownToReserve, spareCalls } from './allowance.js';
 import { readInferred } from './inferred.js';
 import { readAhead } from './read-ahead.js';
 
-// The first half of a plan: where a ref is now, whether to believe that, and whom it may concern.
+// The first step of a plan: where a ref is now, whether to believe that, and which Applications it may concern.
 
 const ANCESTRY_STEPS = 5;
 
@@ -46,13 +46,14 @@ export type RefState =
       kind: 'believed';
       head: Head;
       candidates: Set<string>;
-      /** Candidates that were over a limit, and may no longer be. */
-      cured?: string[];
+      /** Candidates that were over a limit at an earlier commit, and are not at this one. */
+      withinLimits?: string[];
     }
   /** Another message group is planning it, or has just done so. `owner` is known if that group had it from the start. */
   | { kind: 'taken'; owner?: { group: string | undefined } }
   /** The sweep may not spend what is left of the allowance. */
   | { kind: 'unread' }
+  /** The head is not ahead of the cursor's: a force-push, or a stale read. It is believed from `until` on. */
   | { kind: 'doubted'; head: Head; until: number }
   | GitProblem;
 
@@ -60,26 +61,26 @@ type RefAtStart = TrackedRef & { cursor: Cursor; inferred: InferredPaths };
 
 export type RefRead = RefAtStart & { refState: RefState };
 
-export async function readRef(context: PlanContext, heads: Heads, subject: TrackedRef): Promise<RefRead> {
-  const cursor = subject.stored.value ?? newCursor(subject.repo, subject.ref);
-  const inferred = subject.followers.inferring.size > 0 ? await readInferred(context, cursor) : NONE_INFERRED;
-  const opened = { ...subject, cursor, inferred };
-  const refState = await find(context, heads, opened).catch((error: unknown) => gitProblem(subject.repo, error));
-  return { ...opened, refState };
+export async function readRef(context: PlanContext, heads: Heads, tracked: TrackedRef): Promise<RefRead> {
+  const cursor = tracked.stored.value ?? newCursor(tracked.repo, tracked.ref);
+  const inferred = tracked.followers.inferring.size > 0 ? await readInferred(context, cursor) : NONE_INFERRED;
+  const atStart = { ...tracked, cursor, inferred };
+  const refState = await stateOf(context, heads, atStart).catch((error: unknown) => gitProblem(tracked.repo, error));
+  return { ...atStart, refState };
 }
 
-async function find(context: PlanContext, heads: Heads, subject: RefAtStart): Promise<RefState> {
-  const { repo, ref, group, hints, cursor } = subject;
+async function stateOf(context: PlanContext, heads: Heads, tracked: RefAtStart): Promise<RefState> {
+  const { repo, ref, group, hints, cursor } = tracked;
   const owner = claimantOf(cursor);
   if (owner && owner.group !== group) return { kind: 'taken', owner };
   if (isDownToReserve(context, repo, group)) return { kind: 'unread' };
   const pushes = hints.flatMap((hint) => hint.push ?? []);
   const branch = knownBranch(cursor, hints);
-  const stepwise = pushes.some(({ files }) => files?.some((file) => watchersOf(subject).of(file).length > 0));
-  // A push that looks relevant will need the check below, which can then run beside the other calls.
+  const stepwise = pushes.some(({ files }) => files?.some((file) => watchersOf(tracked).of(file).length > 0));
+  // A push that names a watched file will need the check for a tag below. Started now, it adds no round trip.
   if (branch && stepwise && ref !== 'HEAD') heads.resolve(ref).catch(() => undefined);
-  const looking = branch && { cursor, hints, watchers: watchersOf(subject), stepwise };
-  const fetchedFor = looking ? readAhead(context.git, context.trees(repo), looking) : undefined;
+  const known = branch && { cursor, hints, watchers: watchersOf(tracked), stepwise };
+  const fetchedFor = known ? readAhead(context.git, context.trees(repo), known) : undefined;
   const resolved = await (branch ? heads.read(branch) : heads.resolve(ref));
   if ('problem' in resolved) return { kind: 'problem', problem: resolved.problem };
   const { head } = resolved;
@@ -92,13 +93,13 @@ async function find(context: PlanContext, heads: Heads, subject: RefAtStart): Pr
     if (now < until) return { kind: 'doubted', head, until };
   }
 
-  // Whether one commit made the change is asked beside the trees, so that it adds no wait.
+  // The decision log needs the commit's parent. Fetched beside the trees, it adds no round trip.
   if (moved && stepwise) context.git.commit(repo, head.commit).catch(() => undefined);
   await fetchedFor?.(head);
-  const candidates = await candidatesFor(context, subject, head, stepwise);
+  const candidates = await candidatesFor(context, tracked, head, stepwise);
   if (branch && candidates.size > 0 && ref !== 'HEAD') {
     if (candidates.size > (cursor.always?.length ?? 0)) context.git.commit(repo, head.commit).catch(() => undefined);
-    // A tag of the same name may have appeared. That is worth a call only now that something would move.
+    // A tag of the same name may have appeared. That is worth a call only if there is a candidate.
     const checked = await heads.resolve(ref);
     if ('problem' in checked) return { kind: 'problem', problem: checked.problem };
   }
@@ -133,10 +134,10 @@ function everyoneOf({ apps }: Followers): Set<string> {
   return new Set(apps.map(({ uid }) => uid));
 }
 
-/** Those whose paths are not known, and those whose turn it is in the first pass, for which a push does not wait. */
-function uninferred(context: PlanContext, { repo, followers, cursor, inferred, hints }: RefAtStart): string[] {
+/** The `auto` Applications with no stored paths; and the next ones of the first pass, unless a push is waiting. */
+function stillToRead(context: PlanContext, { repo, followers, cursor, inferred, hints }: RefAtStart): string[] {
   const unknown = [...followers.inferring].filter((uid) => !inferred.apps.has(uid));
-  // A run that was cut short may have read some, whose paths are then wider than these say.
+  // A run that was cut short may have read some, so their stored paths may be too narrow.
   if (!cursor.settled) return [...unknown, ...inferred.unread];
   const now = context.clock.now();
   const goesOn = !hints.some(({ push }) => push) && now >= (cursor.resumeAt ?? 0) && spareCalls(context, repo) > 0;
@@ -145,19 +146,19 @@ function uninferred(context: PlanContext, { repo, followers, cursor, inferred, h
 
 async function candidatesFor(
   context: PlanContext,
-  subject: RefAtStart,
+  tracked: RefAtStart,
   head: Head,
   stepwise: boolean,
 ): Promise<Set<string>> {
-  const { repo, followers, cursor } = subject;
+  const { repo, followers, cursor } = tracked;
   const bases = cursor.bases.filter((base) => base !== head.commit);
   if (cursor.bases.length === 0 || (bases.length > 0 && !cursor.always)) return everyoneOf(followers);
 
   const candidates = new Set(bases.length > 0 ? cursor.always : []);
   for (const { uid, since } of followers.apps) if (since > cursor.indexVersion) candidates.add(uid);
-  for (const uid of uninferred(context, subject)) candidates.add(uid);
+  for (const uid of stillToRead(context, tracked)) candidates.add(uid);
   for (const base of bases) {
-    const comparing = touchedWatchers(context.trees(repo), base, head.commit, watchersOf(subject), stepwise);
+    const comparing = touchedWatchers(context.trees(repo), base, head.commit, watchersOf(tracked), stepwise);
     // If the old commit is gone, or some directory is past the limits, each Application's own fingerprint decides.
     const touched = await unlessUnreadable(comparing);
     if (!touched) return everyoneOf(followers);
@@ -166,7 +167,7 @@ async function candidatesFor(
   return candidates;
 }
 
-/** Makes candidates of those that may be within the limits again. It comes before the claim, so no push waits for it. */
+/** Adds the Applications that are within the limits again to the candidates. It runs before the claim, so no push waits for it. */
 export async function tryOverLimit(context: PlanContext, found: RefRead): Promise<RefRead> {
   const { repo, ref, cursor, refState } = found;
   const known = cursor.overLimit;
@@ -189,10 +190,10 @@ export async function tryOverLimit(context: PlanContext, found: RefRead): Promis
   for (const cache of valuesOf(await context.store.caches.getMany(known.uids))) {
     if (await isStillOver(cache)) over.add(cache.uid);
   }
-  const cured = known.uids.filter((uid) => !over.has(uid));
+  const withinLimits = known.uids.filter((uid) => !over.has(uid));
   return {
     ...found,
     cursor: { ...cursor, overLimit: afterTry(known, commit, context.clock.now()) },
-    refState: { ...refState, candidates: new Set([...refState.candidates, ...cured]), cured },
+    refState: { ...refState, candidates: new Set([...refState.candidates, ...withinLimits]), withinLimits },
   };
 }

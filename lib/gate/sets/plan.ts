@@ -1,3 +1,5 @@
+// Plan's part for ApplicationSets.
+
 import pMap from 'p-map';
 import { memoize } from '../../common/collections.js';
 import type { Stored } from '../../common/ports.js';
@@ -10,8 +12,8 @@ import { generatorKey, type WatchedGenerator } from '../../watch/generators/watc
 import type { PlanContext } from '../context.js';
 import { type Hint, type Requeue, setMessageFor } from '../messages.js';
 import { isDownToReserve } from '../planning/allowance.js';
-import { awaitedAmong, chainOf, concerns, lookAgainAt } from '../planning/hints.js';
-import { type GeneratorReading, onGeneratorsRead, type SetRecord } from './record.js';
+import { awaitedAmong, chainOf, concerns, hintAgainAt } from '../planning/hints.js';
+import { type GeneratorResult, onGeneratorsRead, type SetRecord } from './record.js';
 
 const AT_ONCE = 8;
 
@@ -46,7 +48,7 @@ export async function setsFollowing(
 
 /**
  * Asks for a refresh of each ApplicationSet whose Git generators would give something else at the present heads.
- * Message groups need not take turns at this: a reading that is overtaken costs one more refresh, and loses none.
+ * It needs no claim: if two runs overlap, the older result costs one more refresh, and none is lost.
  */
 export async function planSets(
   context: PlanContext,
@@ -58,7 +60,7 @@ export async function planSets(
   const refOf = (ref: string): RefOfSets =>
     memoize(refs, ref, () => ({ hints: hints.filter((hint) => concerns(hint, ref)) }));
 
-  async function read(generator: WatchedGenerator): Promise<GeneratorReading> {
+  async function read(generator: WatchedGenerator): Promise<GeneratorResult> {
     const ref = refOf(generator.ref);
     try {
       const resolved = await heads.resolve(generator.ref);
@@ -71,16 +73,16 @@ export async function planSets(
       return { problem };
     }
   }
-  const readings = new Map(
+  const results = new Map(
     await pMap(generators, async ([key, generator]) => [key, await read(generator)] as const, { concurrency: AT_ONCE }),
   );
-  await pMap(stored, (item) => planSet(context, item, readings, refOf), { concurrency: AT_ONCE });
+  await pMap(stored, (item) => planSet(context, item, results, refOf), { concurrency: AT_ONCE });
 
   return [...refs].flatMap(([ref, { hints: own, head, retryAfterSeconds }]): Requeue[] => {
     const awaited = awaitedAmong(own, head);
     // The sweep tries again by itself. A delivery should not have to wait for it.
     const mayPass = retryAfterSeconds !== undefined && own.some(({ push }) => push);
-    const again = lookAgainAt(repo, head?.name ?? ref, own, awaited);
+    const again = hintAgainAt(repo, head?.name ?? ref, own, awaited);
     return awaited || mayPass ? [{ requeue: again, notBeforeSeconds: retryAfterSeconds }] : [];
   });
 }
@@ -88,7 +90,7 @@ export async function planSets(
 async function planSet(
   { store, outbox, report, clock, settings }: PlanContext,
   stored: Stored<SetRecord>,
-  readings: ReadonlyMap<string, GeneratorReading>,
+  results: ReadonlyMap<string, GeneratorResult>,
   refOf: (ref: string) => RefOfSets,
 ): Promise<void> {
   const before = stored.value;
@@ -96,7 +98,7 @@ async function planSet(
   if (!before || !ref) return;
   const chain = chainOf(ref.hints, ref.head);
   const change = (record: SetRecord | undefined): SetRecord | undefined => {
-    const next = record && onGeneratorsRead(record, readings, chain.delivery, clock.now());
+    const next = record && onGeneratorsRead(record, results, chain.delivery, clock.now());
     return isSameValue(next, record) ? record : next;
   };
   const after = (await store.sets.update(stored.id, change, stored)).value;

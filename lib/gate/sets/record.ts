@@ -1,3 +1,5 @@
+// What the table holds for an ApplicationSet, and the steps of its refresh.
+
 import { z } from 'zod';
 import { ANNOTATIONS } from '../../argocd/annotations.js';
 import { type Problem, problemSchema } from '../../common/errors.js';
@@ -35,7 +37,7 @@ export const setRecordSchema = storedObject({
 
 export type SetRecord = z.infer<typeof setRecordSchema>;
 export type Refresh = z.infer<typeof refresh>;
-export type GeneratorReading = { fingerprint: string } | { problem: Problem };
+export type GeneratorResult = { fingerprint: string } | { problem: Problem };
 
 const OVERDUE_MS = 5 * 60_000;
 
@@ -50,19 +52,19 @@ export function onSetSeen(
 }
 
 /**
- * `readings` are by `generatorKey`. A generator that is read for the first time counts as changed, since nothing shows
+ * `results` are by `generatorKey`. A generator that is read for the first time counts as changed, since nothing shows
  * which commit the controller last saw.
  */
 export function onGeneratorsRead(
   record: SetRecord,
-  readings: ReadonlyMap<string, GeneratorReading>,
+  results: ReadonlyMap<string, GeneratorResult>,
   delivery: string,
   now: number,
 ): SetRecord {
   const generators = record.generators.map((generator) => {
-    const reading = readings.get(generatorKey(generator));
-    if (!reading || ('problem' in reading && reading.problem.code === generator.problem?.code)) return generator;
-    return { ...generator, problem: undefined, ...reading };
+    const result = results.get(generatorKey(generator));
+    if (!result || ('problem' in result && result.problem.code === generator.problem?.code)) return generator;
+    return { ...generator, problem: undefined, ...result };
   });
   const changed = record.generators.filter(({ fingerprint }, index) => fingerprint !== generators[index]?.fingerprint);
   if (changed.length === 0) return { ...record, generators };
@@ -80,9 +82,6 @@ export function troubleOf({ generators, refresh }: SetRecord, now: number, isSto
   return refresh.cause ?? (now - refresh.at > OVERDUE_MS ? 'its refresh is overdue. Look in the log' : undefined);
 }
 
-// The controller removes the annotation at the end of any run, also of one that began before it was there and so read
-// Git from its cache. Its going therefore proves nothing, and a refresh is repeated until it is seen to have an effect.
-
 export type RefreshStep =
   /** `counts`: the annotation was absent, so a run that begins now is the first to see it. */
   | { kind: 'write'; value: string; counts: boolean }
@@ -91,10 +90,14 @@ export type RefreshStep =
   /** `mayBeLate`: a poll or Argo CD's own webhook may have had the set do its work before `from`. */
   | { kind: 'take in'; from: string; mayBeLate: boolean };
 
-/** The rests before the second and the third write. */
+/** The waits before the second and the third write. */
 const REPEAT_AFTER_MS = [0, 10_000];
 const PATIENCE_MS = 30_000;
 
+/**
+ * The controller removes the refresh annotation at the end of any run, even one that began earlier and so read Git from
+ * its cache. That it has gone therefore proves nothing, and a refresh is repeated until it is seen to have an effect.
+ */
 export function nextRefreshStep(refresh: Refresh, set: unknown, now: number): RefreshStep {
   const present = fieldsOf(metadataOf(set).annotations)[ANNOTATIONS.setRefresh];
   if (present !== undefined) {

@@ -54,7 +54,7 @@ async function takeStep(
   const step = nextRefreshStep(refresh, set, clock.now());
   switch (step.kind) {
     case 'rest':
-      return message.swept ? [] : [{ message: message, requeueAfter: step.seconds }];
+      return message.swept ? [] : [{ message, requeueAfter: step.seconds }];
     case 'wait':
       if (step.cause) await noteCause(context, record, step.cause);
       return [{ requeue: message }];

@@ -42,10 +42,10 @@ export interface SweepRun {
   chain: Chain;
   /** What the sweep has found so far. */
   checkpoint: Checkpoint;
-  /** Its lists of these names, while they grow. */
+  /** The checkpoint's lists of the same names, as sets while they grow. */
   marks: Set<string>;
   repositories: Set<string>;
-  /** The rollouts that have members which they have not met. */
+  /** The rollouts with a member that their progress does not list yet. */
   joined: Set<string>;
   controls: ClusterControls;
   cursorOf: CursorOf;
@@ -60,7 +60,7 @@ export async function sweepApplications(run: SweepRun, cachesHeld: number): Prom
   const { context, checkpoint, tolerate } = run;
   const { cluster, settings, store } = context;
   const takeIn = pageTaker(run, await cacheReader(store, cachesHeld));
-  // It never stops before it has got somewhere, so that the sweep ends however little time each invocation has.
+  // It never stops before it has made progress, so that the sweep ends however little time each invocation has.
   let hasProgressed = false;
   const mustStop = (): boolean => hasProgressed && isOutOfTime(context);
 
@@ -78,7 +78,7 @@ export async function sweepApplications(run: SweepRun, cachesHeld: number): Prom
       if (error instanceof UnavailableError && checkpoint.next !== from) return tolerate(error) ?? false;
       checkpoint.unlisted.push({ namespace, cause: clipped(messageOf(error)) });
       // With no namespace at all, it is the cluster that is away or closed to us.
-      if (checkpoint.unlisted.length === settings.namespaces.length) spoil(run, error);
+      if (checkpoint.unlisted.length === settings.namespaces.length) markFailed(run, error);
     }
     checkpoint.namespaces.shift();
     checkpoint.next = undefined;
@@ -87,8 +87,8 @@ export async function sweepApplications(run: SweepRun, cachesHeld: number): Prom
   return true;
 }
 
-/** For an error that no later invocation of this sweep makes up for. */
-export function spoil({ checkpoint, tolerate }: SweepRun, error: unknown): undefined {
+/** For an error that no later invocation of this sweep makes up for, so that the sweep cannot count as whole. */
+export function markFailed({ checkpoint, tolerate }: SweepRun, error: unknown): undefined {
   checkpoint.failure ??= clipped(messageOf(error));
   return tolerate(error);
 }
@@ -104,7 +104,7 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
   const controllers = new Set([settings.argocdNamespace]);
   const count = (gauges: Gauges): void => void Object.assign(checkpoint.gauges, addGauges(checkpoint.gauges, gauges));
 
-  /** Plan and reconcile have logged those that are in the cache. */
+  /** Logs each of `own` that the last sweep did not report. Plan and reconcile have logged the `cached` ones. */
   async function noteProblems(app: string, own: AppProblem[], cached: AppProblem[] = []): Promise<void> {
     for (const problem of [...own, ...cached]) addProblem(checkpoint.findings, app, problem);
     count({ ApplicationsUnserved: Number(own.length > 0 || cached.some(({ effect }) => effect === 'stops')) });
@@ -163,8 +163,8 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
         standing: cache.standing,
       });
     }
-    const isResting = now < (cache.slow?.retryAt ?? 0);
-    return !isResting && needsReconcile(facts, verdict)
+    const isBackingOff = now < (cache.slow?.retryAt ?? 0);
+    return !isBackingOff && needsReconcile(facts, verdict)
       ? { ...reconcileMessage(cache, chain), swept: true }
       : undefined;
   }
@@ -179,7 +179,7 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
       caches.filter(({ id, version }) => version === 0 && followed(byUid.get(id), settings)),
     );
     const takeOne = (known: Stored<AppCache>): Promise<Message | undefined> =>
-      takeIn(byUid.get(known.id), known, former.get(known.id)).catch((error: unknown) => spoil(run, error));
+      takeIn(byUid.get(known.id), known, former.get(known.id)).catch((error: unknown) => markFailed(run, error));
     const messages = await pMap(caches, takeOne, { concurrency: AT_ONCE });
     await context.outbox.send(messages.filter((message) => message !== undefined)).catch(run.tolerate);
     return uids.some((uid) => marks.has(markOf(checkpoint, uid)));
@@ -191,15 +191,16 @@ function needsReconcile(facts: Facts, verdict: Verdict): boolean {
   const { cache, heads } = facts;
   if (verdict.write ?? verdict.requeue) return true;
   const after = outcomeOf(facts, verdict, '').cache;
-  const notWorthIt = {
-    // Its files are still to be read, and reconcile would read them ahead of their turn.
+  const ignored = {
+    // Its files are still to be read, and reconcile would do that outside the first pass's share.
     ...(!heads && { standing: cache.standing }),
-    // There is nothing to remember yet that its own status lacks.
+    // Its own status still has all that there is to remember.
     ...(!cache.remembered && { remembered: undefined }),
   };
-  return !isSameValue({ ...after, ...notWorthIt }, cache);
+  return !isSameValue({ ...after, ...ignored }, cache);
 }
 
+/** Waits that someone has asked for, which raise no alarm. */
 const INTENDED: (string | undefined)[] = ['hold', 'stage', 'dry-run'];
 
 function gaugesOf({ cache, hold, now }: Facts, { blocker }: Verdict): Gauges {
@@ -212,7 +213,7 @@ function gaugesOf({ cache, hold, now }: Facts, { blocker }: Verdict): Gauges {
     ApplicationsWaiting: Number(open !== undefined),
     OldestWaitSeconds: Math.round((now - since) / 1000),
     ApplicationsHeld: Number(hold !== undefined),
-    // One that has an end cannot be forgotten.
+    // A hold with an end cannot be forgotten, so it raises no alarm.
     OldestHoldSeconds: hold && !hold.until ? Math.round((now - hold.since) / 1000) : 0,
   };
 }

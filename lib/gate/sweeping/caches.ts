@@ -66,7 +66,7 @@ export async function formerRecords(
   return new Map((uids[0] ? await former.records.getMany(uids) : []).map(({ id, value }) => [id, value]));
 }
 
-/** For an Application that is gone, or no longer followed. */
+/** For an Application that is gone, or is not followed any more. */
 async function dropCache({ store, report, clock }: BaseContext, stored: Stored<AppCache>): Promise<void> {
   const open = stored.value && openDecision(stored.value);
   if (open) await report({ event: 'closing', entry: superseded(open, undefined, clock.now()), displaced: true });

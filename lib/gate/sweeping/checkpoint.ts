@@ -5,7 +5,7 @@ import type { Settings } from '../../common/settings.js';
 import { digest, storedObject } from '../../common/values.js';
 import { findingsSchema, gapSchema, noFindings, type SweepReport } from './report.js';
 
-/** Twice the longest interval between sweeps. What was found before a longer break is no longer worth reporting. */
+/** Twice the longest interval between sweeps. What was found before a longer break is not worth reporting. */
 const KEPT_MS = 2 * 60 * 60 * 1000;
 const MARK_LENGTH = 12;
 
@@ -55,7 +55,7 @@ export function startFrom(
   };
 }
 
-/** A third as long as a UID. It differs between sweeps, so two Applications cannot share one for long. */
+/** Stands for a UID, at a third of its length. It differs between sweeps, so a collision does not last. */
 export function markOf({ startedAt }: Checkpoint, uid: string): string {
   return digest([startedAt, uid]).slice(0, MARK_LENGTH);
 }

@@ -16,7 +16,7 @@ import type { SweepRun } from './applications.js';
 /** The guard takes pathgate to be down once this many sweeps have been missed. */
 const MISSED_SWEEPS = 10;
 
-/** Enters the holds, the rollouts and the scope first, so that no permit of this sweep meets a hold that has ended. */
+/** Writes the holds, the rollouts and the scope to the Guard. It comes first, so that an ended hold blocks no permit of this sweep. */
 export async function enterControls(context: SweepContext): Promise<ClusterControls> {
   const { settings, store } = context;
   if (settings.dryRun) return readControls(context);
@@ -70,7 +70,7 @@ export async function keepGuard(run: SweepRun, isWhole: boolean, intervalMs: num
   }
 }
 
-/** Apply does this, and not the sweep, so that "alive" means that a permit could have been written. */
+/** It runs where reconcile does, and not in the sweep, so that "alive" means that a permit could have been written. */
 export async function renew(context: SweepContext, { until }: RenewMessage): Promise<Requeue[]> {
   if (until > context.clock.now())
     await updateGuard(context, (spec) => ({ ...spec, aliveUntil: new Date(until).toISOString() }));

@@ -57,7 +57,7 @@ export const appCacheSchema = storedObject({
   ),
   /** Of other commits, newest first. */
   fingerprints: z.array(storedObject({ source: z.number(), revision: z.string(), fingerprint: z.string() })),
-  /** What plan compares the first head with. */
+  /** What Argo CD had when the key changed. Plan compares the first head with it. */
   baseline: revisions,
 
   /** The `syncMarker` when no decision was open. */
@@ -75,7 +75,7 @@ export const appCacheSchema = storedObject({
 
   /** The latest, which is open until it has an `end`. */
   decision: decisionSchema.optional(),
-  /** The commits of the decisions that it took the place of. */
+  /** The commits of the open decisions that it superseded. */
   behind: revisions.optional(),
   /** What reconcile last found, for commands without a cluster. Absent for "up to date". */
   standing: storedObject({ state: z.string(), reason: z.string(), blocker: z.string().optional() }).optional(),
@@ -89,6 +89,7 @@ export const appCacheSchema = storedObject({
     resources: z.array(z.string()),
     wasWaiting: z.boolean(),
   }).optional(),
+  /** What an earlier release knew, until that is noted on the Application. */
   carried: carriedSchema.optional(),
   /** Found by plan or reconcile, and cleared when that next succeeds. */
   problem: problemSchema.optional(),
@@ -178,13 +179,13 @@ export function reconcileMessage(cache: AppCache, chain: Chain): ReconcileMessag
 }
 
 export const SLOW_MS = 2000;
-const FIRST_REST_MS = 5000;
-const LONGEST_REST_MS = 120_000;
+const FIRST_BACK_OFF_MS = 5000;
+const LONGEST_BACK_OFF_MS = 120_000;
 
-/** A call that fails slowly takes up a write slot all the while, so its Application is tried ever less often. */
+/** A call that fails slowly occupies a worker all the while, so its Application is tried ever less often. */
 export function afterSlowFailure({ slow }: AppCache, now: number): AppCache['slow'] {
   const failures = (slow?.failures ?? 0) + 1;
-  return { failures, retryAt: now + Math.min(FIRST_REST_MS * 2 ** (failures - 1), LONGEST_REST_MS) };
+  return { failures, retryAt: now + Math.min(FIRST_BACK_OFF_MS * 2 ** (failures - 1), LONGEST_BACK_OFF_MS) };
 }
 
 /** The log entry of a decision that another takes the place of, or whose Application has gone. */

@@ -1,3 +1,5 @@
+// Typed values in the table, written under optimistic locking.
+
 import { randomUUID } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
@@ -118,9 +120,6 @@ export function valuesOf<T>(items: Stored<T>[]): T[] {
   return items.flatMap(({ value }) => (value === undefined ? [] : [value]));
 }
 
-// Values that grow with the fleet. They are compressed, and past a small size kept in parts under a short manifest,
-// so that a reader who has the value already pays for the manifest alone.
-
 const INLINE_CHARACTERS = 3000;
 const PART_CHARACTERS = 300_000;
 
@@ -138,6 +137,10 @@ function partKeys({ parts }: Manifest): Key[] {
   }));
 }
 
+/**
+ * For values that grow with the fleet. They are compressed, and past a small size kept in parts under a short manifest,
+ * so that a reader who has the value already pays for the manifest alone.
+ */
 export function chunkedCodec<T extends object>(table: Table, schema: Schema<T>): Codec<T> {
   /** By id, the last value alone: one can take tens of megabytes. */
   const decoded = new LRUCache<string, { body: string; value: T }>({ max: 200 });

@@ -6,6 +6,7 @@ import { digest, storedObject } from '../../common/values.js';
 import type { Push } from '../../git/events.js';
 import { type Head, headSchema } from '../../git/refs.js';
 
+/** To find that an Application is over a limit can take a walk of a huge tree. So pushes skip these, and the sweep tries them ever less often. */
 const overLimitSchema = storedObject({
   uids: z.array(z.string()),
   /** Where they were last tried. */
@@ -14,7 +15,7 @@ const overLimitSchema = storedObject({
   retryAt: z.number(),
 });
 
-/** How far plan has got with one tracked ref. It lets a push look only at the Applications whose paths it touches. */
+/** How far plan has got with one tracked ref. With it, a push reads only the Applications whose paths it touches. */
 export const cursorSchema = storedObject({
   v: z.literal(1),
   repo: z.string(),
@@ -24,6 +25,7 @@ export const cursorSchema = storedObject({
   recent: z.array(z.string()),
   /** Every Application is planned for one of these commits. More than one, or none, means that a run was cut short. */
   bases: z.array(z.string()),
+  /** All its Applications have been planned for `head`. */
   settled: z.boolean(),
   /** While it is not settled: the message group that has claimed it, absent for the sweep's. Null once that has let it go. */
   lane: z.string().nullish(),
@@ -31,10 +33,11 @@ export const cursorSchema = storedObject({
   indexVersion: z.number(),
   /** Applications that any commit may affect. Absent if they are too many to list. */
   always: z.array(z.string()).optional(),
+  /** The Applications that are over a limit. */
   overLimit: overLimitSchema.optional(),
   /** The stamp of the paths that its `auto` sources had when it last settled. */
   inferred: z.string().optional(),
-  /** The first pass rests until then. */
+  /** The first pass waits until then. */
   resumeAt: z.number().optional(),
   /** A read was not known to be ahead. A read at this time or later is believed. */
   doubtUntil: z.number().optional(),
@@ -50,6 +53,10 @@ const ANNOUNCED_REWIND_MS = 2000;
 const RECENT_HEADS = 30;
 const MOST_BASES = 8;
 const MOST_ALWAYS = 2000;
+/** Any more are tried at each push, like other Applications. */
+const MOST_OVER_LIMIT = 2000;
+const FIRST_BACK_OFF_MS = 30_000;
+const LONGEST_BACK_OFF_MS = 600_000;
 
 export function newCursor(repo: string, ref: string): Cursor {
   return { v: 1, repo, ref, recent: [], bases: [], settled: false, indexVersion: 0, always: [] };
@@ -82,7 +89,7 @@ export function claimantOf({ head, settled, lane }: Cursor): { group: string | u
   return !head || settled || lane === null ? undefined : { group: lane };
 }
 
-/** Unsettled as it is, for any group to go on with. */
+/** Gives up the claim on an unsettled cursor, so that any group can go on with it. */
 export function letGo(cursor: Cursor): Cursor {
   return claimantOf(cursor) ? { ...cursor, lane: null } : cursor;
 }
@@ -109,14 +116,6 @@ export function settle(claimed: Cursor, read: Head, indexVersion: number, always
   return { ...claimed, bases: [read.commit], settled: true, lane: undefined, indexVersion, always: listed };
 }
 
-// Finding that an Application is over a limit can take a walk of a huge tree. So pushes pass over those that are known
-// to be, and the sweep tries them ever less often.
-
-/** Any more are tried at each push, like other Applications. */
-const MOST_LISTED = 2000;
-const FIRST_REST_MS = 30_000;
-const LONGEST_REST_MS = 600_000;
-
 export type OverLimit = z.infer<typeof overLimitSchema>;
 
 export function isWorthTrying(known: OverLimit | undefined, commit: string, now: number): known is OverLimit {
@@ -124,14 +123,14 @@ export function isWorthTrying(known: OverLimit | undefined, commit: string, now:
 }
 
 export function afterTry(known: OverLimit, commit: string, now: number): OverLimit {
-  const retryAt = now + Math.min(FIRST_REST_MS * 2 ** known.tries, LONGEST_REST_MS);
+  const retryAt = now + Math.min(FIRST_BACK_OFF_MS * 2 ** known.tries, LONGEST_BACK_OFF_MS);
   return { ...known, commit, tries: known.tries + 1, retryAt };
 }
 
 /** `uids` are all that are over a limit, now that the ref is planned for `commit`. */
 export function overLimitOf(known: OverLimit | undefined, uids: string[], commit: string): OverLimit | undefined {
   if (uids.length === 0) return undefined;
-  return { commit, tries: 0, retryAt: 0, ...known, uids: uids.toSorted().slice(0, MOST_LISTED) };
+  return { commit, tries: 0, retryAt: 0, ...known, uids: uids.toSorted().slice(0, MOST_OVER_LIMIT) };
 }
 
 export function cursorId({ repo, ref }: { repo: string; ref: string }): string {

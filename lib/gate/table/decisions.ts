@@ -73,7 +73,7 @@ export function commitsOf({ commit, since, sole }: Decision): string | undefined
 
 type Named = Pick<Decision, 'app' | 'createdAt' | 'number'>;
 
-/** By name and not by UID, so that an Application's story goes on after it is deleted and made again. */
+/** By name and not by UID, so that an Application's log goes on after it is deleted and made again. */
 function keyOf({ app, createdAt, number }: Named): Key {
   return { partition: `log#${app}`, sort: `${new Date(createdAt).toISOString()}#${String(number).padStart(9, '0')}` };
 }

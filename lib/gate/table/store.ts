@@ -82,7 +82,7 @@ export function openStore(table: Table): Store {
   };
 }
 
-/** The repositories at which the sweep does not look for now. */
+/** The repositories that the sweep leaves alone until GitHub renews the allowance. */
 export async function reposDownToReserve({ reserves }: Store, now: number): Promise<string[]> {
   return (await reserves.all()).filter(({ value }) => isCurrent(value, now)).map(({ id }) => id);
 }
@@ -105,7 +105,7 @@ export const PUSH_RESERVE = 0.2;
 /** GitHub renews the allowance within this time. */
 export const RESERVE_LASTS_MS = 60 * 60 * 1000;
 
-/** The sweep's look at a repository has stopped, since only the reserve is left. */
+/** Only the reserve was left when the sweep last came to this repository. */
 const reserveSchema = storedObject({ v: z.literal(1), at: z.number(), limit: z.number() });
 
 export type Reserve = z.infer<typeof reserveSchema>;

@@ -4,7 +4,7 @@ import { memoize } from '../../common/collections.js';
 import { childOf, outermost } from '../inputs/repo-path.js';
 import { isPattern, mayMatchBelow, pathMatches, type Segment, segmentsOf } from '../paths.js';
 import { OPENED_AT_ONCE, type Trees } from './trees.js';
-import { budget, checkDepth, type Directory, Layer, type Opened, type Place, rootOf, type Spend } from './walk.js';
+import { budget, checkDepth, type Directory, Layer, type Listed, type Place, rootOf, type Spend } from './walk.js';
 
 // Finds what watched paths name in a commit, and opens only the directories on the way.
 
@@ -22,7 +22,7 @@ interface Search {
 
 /** The watched files, and the directories that are watched whole. None lies within another. */
 export async function matchesAt(trees: Trees, commit: string, items: string[], ahead: boolean): Promise<Place[]> {
-  const root: Opened = { path: '', directory: await trees.open(commit, '', ahead) };
+  const root: Listed = { path: '', directory: await trees.open(commit, '', ahead) };
   if (items.includes('')) return [rootOf(commit)];
   const search: Search = {
     open: ({ path, node }) => trees.open(node.sha, path, ahead),
@@ -49,7 +49,7 @@ function keepIfWatched({ found }: Search, item: string, place: Place): void {
 }
 
 /** Even a pattern is also the name of a file or a directory. */
-async function findByName(search: Search, root: Opened, item: string): Promise<void> {
+async function findByName(search: Search, root: Listed, item: string): Promise<void> {
   let { path, directory } = root;
   for (const name of item.split('/')) {
     const node = directory.get(name);
@@ -83,7 +83,7 @@ async function layerBelow({ open }: Search, above: Layer, segment: Segment): Pro
   // Its own, since others share the outcome.
   const spend = budget();
   const submodules: Place[] = [];
-  async function enter(place: Place): Promise<Opened | typeof pMapSkip> {
+  async function enter(place: Place): Promise<Listed | typeof pMapSkip> {
     if (place.node.type === 'commit') submodules.push(place);
     if (place.node.type !== 'tree') return pMapSkip;
     const directory = await open(place);
@@ -93,7 +93,7 @@ async function layerBelow({ open }: Search, above: Layer, segment: Segment): Pro
   return new Layer(await pMap(above.select(segment), enter, { concurrency: OPENED_AT_ONCE }), submodules);
 }
 
-async function findByTrying(search: Search, { path: dir, directory }: Opened, item: string): Promise<void> {
+async function findByTrying(search: Search, { path: dir, directory }: Listed, item: string): Promise<void> {
   await search.spend(directory.size, dir);
   for (const [name, node] of directory) {
     const place = { path: childOf(dir, name), node };

@@ -5,14 +5,14 @@ import type { GitHost } from '../../git/host.js';
 import { EMPTY_TREE, type TreeEntry, treeIdOf } from '../../git/objects.js';
 import { nameOf, parentOf } from '../inputs/repo-path.js';
 import { type Lister, listerOf } from './listings.js';
-import { type Directory, type Learnt, type Node, nothingLearnt } from './walk.js';
+import { type Directory, type FingerprintCaches, type Node, newFingerprintCaches } from './walk.js';
 
 export const OPENED_AT_ONCE = 8;
 
 /** Reads one repository's directories. Only complete listings come out of it. */
 export interface Trees {
   repo: string;
-  learnt: Learnt;
+  caches: FingerprintCaches;
   /**
    * `sha` is a tree, or for the root (`path` '') a commit.
    * With `ahead`, a directory that has to be fetched is fetched with all that is under it, if the host allows.
@@ -42,7 +42,7 @@ interface Shared {
   directories: LRUCache<string, Directory, Load>;
   lister: Lister;
   guess: Guess;
-  learnt: Learnt;
+  caches: FingerprintCaches;
 }
 
 /** Build it once and pass it on. Git objects never change, so nothing in it goes stale. */
@@ -58,7 +58,7 @@ export function cachedTrees(git: GitHost): TreesOf {
     const sha = treeIdOf(entries.filter(({ path }) => !path.includes('/')));
     directories.set(`${repo} ${sha}`, keepBelow(directories, repo, entries));
   });
-  const shared = { git, directories, guess, lister: listerOf(git), learnt: nothingLearnt() };
+  const shared = { git, directories, guess, lister: listerOf(git), caches: newFingerprintCaches() };
   return (repo) => treesIn(repo, shared);
 }
 
@@ -78,7 +78,7 @@ function keepBelow(directories: Shared['directories'], repo: string, entries: Tr
   return top;
 }
 
-function treesIn(repo: string, { git, directories, lister, guess, learnt }: Shared): Trees {
+function treesIn(repo: string, { git, directories, lister, guess, caches }: Shared): Trees {
   const keyOf = (sha: string): string => `${repo} ${sha}`;
   const { list } = lister;
 
@@ -96,7 +96,7 @@ function treesIn(repo: string, { git, directories, lister, guess, learnt }: Shar
 
   return {
     repo,
-    learnt,
+    caches,
     peek: (sha) => directories.peek(keyOf(sha)),
     guess: async (commit, path, ahead) => guess(repo, commit, path, ahead && !(await lister.isTooLarge(repo, path))),
     isCut: () => lister.isTooLarge(repo, ''),

@@ -1,3 +1,5 @@
+// What all walks over Git's trees share: their limits, and what they remember.
+
 import { setImmediate } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { memoize } from '../../common/collections.js';
@@ -23,8 +25,8 @@ export function rootOf(commit: string): Place {
 /** Takes the entries that a walk is about to go through, in the directory `dir`. */
 export type Spend = (entries: number, dir: string) => Promise<void>;
 
-/** A few milliseconds' work, after which others get a turn. */
-export const ENTRIES_IN_A_TURN = 2000;
+/** A few milliseconds' work, after which the event loop may run. */
+export const ENTRIES_BETWEEN_PAUSES = 2000;
 
 /** Counts a walk's work. A few small trees can name each other so often that a walk would never end. */
 export function budget(): Spend {
@@ -49,13 +51,14 @@ export function pauses(): (entries: number) => Promise<void> | undefined {
   let sincePause = 0;
   return (entries) => {
     sincePause += entries;
-    if (sincePause < ENTRIES_IN_A_TURN) return undefined;
+    if (sincePause < ENTRIES_BETWEEN_PAUSES) return undefined;
     sincePause = 0;
     return setImmediate();
   };
 }
 
-export interface Opened {
+/** A directory with its entries. */
+export interface Listed {
   path: string;
   directory: Directory;
 }
@@ -69,12 +72,12 @@ export class Layer {
   readonly size: number;
   /** Those that the last segment met beside the directories. */
   readonly submodules: Place[];
-  readonly #all: Opened[];
+  readonly #all: Listed[];
   #searched = 0;
-  #holders: Map<string, Opened[]> | undefined;
+  #holders: Map<string, Listed[]> | undefined;
   #names: ((segment: Segment) => string[]) | undefined;
 
-  constructor(all: Opened[], submodules: Place[] = []) {
+  constructor(all: Listed[], submodules: Place[] = []) {
     this.#all = all;
     this.submodules = submodules;
     this.width = all.length;
@@ -87,26 +90,26 @@ export class Layer {
     const isIndexed = this.#searched > 2 * this.size && (segment.isPattern || this.width > 1);
     if (!isIndexed) {
       this.#searched += segment.isPattern ? this.size : this.width;
-      for (const opened of this.#all)
-        for (const name of segment.isPattern ? opened.directory.keys() : [segment.text])
-          if (segment.mayTake(name)) yield* entryIn(opened, name);
+      for (const listed of this.#all)
+        for (const name of segment.isPattern ? listed.directory.keys() : [segment.text])
+          if (segment.mayTake(name)) yield* entryIn(listed, name);
       return;
     }
     this.#holders ??= holdersOf(this.#all);
     if (segment.isPattern) this.#names ??= nameIndex(this.#holders.keys());
     for (const name of (segment.isPattern && this.#names?.(segment)) || [segment.text])
-      for (const opened of this.#holders.get(name) ?? []) yield* entryIn(opened, name);
+      for (const listed of this.#holders.get(name) ?? []) yield* entryIn(listed, name);
   }
 }
 
-function entryIn({ path, directory }: Opened, name: string): Place[] {
+function entryIn({ path, directory }: Listed, name: string): Place[] {
   const node = directory.get(name);
   return node ? [{ path: childOf(path, name), node }] : [];
 }
 
-function holdersOf(all: Opened[]): Map<string, Opened[]> {
-  const holders = new Map<string, Opened[]>();
-  for (const opened of all) for (const name of opened.directory.keys()) memoize(holders, name, () => []).push(opened);
+function holdersOf(all: Listed[]): Map<string, Listed[]> {
+  const holders = new Map<string, Listed[]>();
+  for (const listed of all) for (const name of listed.directory.keys()) memoize(holders, name, () => []).push(listed);
   return holders;
 }
 
@@ -118,7 +121,7 @@ export interface Summary {
 }
 
 /** What fingerprints have worked out from trees, by object id, so that a push costs the directories that it changes. */
-export interface Learnt {
+export interface FingerprintCaches {
   /** The entries under a tree. */
   counts: LRUCache<string, number>;
   summaries: LRUCache<string, Summary>;
@@ -131,7 +134,7 @@ const CACHED_DIGESTS = 2000;
 const SUMMARY_BYTES = 48_000_000;
 const OBJECT_BYTES = 150;
 
-export function nothingLearnt(): Learnt {
+export function newFingerprintCaches(): FingerprintCaches {
   return {
     counts: new LRUCache({ maxSize: CACHED_COUNTS, sizeCalculation: () => 1 }),
     summaries: new LRUCache({
