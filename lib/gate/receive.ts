@@ -56,7 +56,11 @@ export async function receive(context: ReceiveContext, request: WebhookRequest):
   }
 }
 
-async function verifyAndQueue(context: ReceiveContext, request: WebhookRequest, delivery: string): Promise<WebhookAnswer> {
+async function verifyAndQueue(
+  context: ReceiveContext,
+  request: WebhookRequest,
+  delivery: string,
+): Promise<WebhookAnswer> {
   if (request.method !== 'POST') return answer(405, 'this address takes POST requests from a GitHub webhook');
   const size = Buffer.isBuffer(request.body) ? request.body.length : Number(request.headers['content-length']);
   if (size > LIMITS.bodyBytes) return TOO_LARGE;

@@ -1,40 +1,33 @@
-// The sweep makes up for whatever was lost: a delivery, a message, the table. It runs every minute, and does all that
-// it can before it throws for what it could not.
+// The sweep runs every minute, and makes up for whatever was lost: a delivery, a message, or the whole table.
+//
+// 1. It sends a hint for each repository, so that plan finds any push whose delivery never came.
+// 2. It lists the Applications, gives each a cache and a place in the index, and has those reconciled that need it.
+// 3. It brings the Guard up to date, proves that the guard is in force, and tells it that pathgate is alive.
+// 4. It drops what the table has on Applications and refs that are gone.
+// 5. It sets the gauges, and stores its report.
+//
+// An error in one step does not stop the others. The first one is thrown at the end.
 
 import { randomUUID } from 'node:crypto';
 import { splitName } from '../argocd/application.js';
-import { messageOf, type Problem, UnavailableError } from '../common/errors.js';
+import { messageOf } from '../common/errors.js';
 import type { Indexed } from '../watch/repository-index.js';
 import { reportsDue } from './commit-status/post.js';
-import { type BaseContext, isOutOfTime, type SweepContext } from './context.js';
-import { isSwept, updateGuard } from './guard/settings.js';
-import { type Chain, type Message, setMessageFor, startChain, statusMessages } from './messages.js';
-import { dropFormerItems } from './migrate/table.js';
+import type { SweepContext } from './context.js';
+import { type Message, setMessageFor, startChain, statusMessages } from './messages.js';
 import { isStaged } from './rollout/stages.js';
-import { troubleOf } from './sets/record.js';
-import { type SweptSets, sweepSets } from './sets/sweep.js';
-import { type SweepRun, spoil, sweepApplications } from './sweeping/applications.js';
+import { sweepSets } from './sets/sweep.js';
+import { markFailed, type SweepRun, sweepApplications } from './sweeping/applications.js';
 import { dropCursors, indexUpdates } from './sweeping/caches.js';
 import { markOf, startFrom } from './sweeping/checkpoint.js';
+import { finishSweep, type Swept } from './sweeping/finish.js';
 import { enterControls, keepGuard } from './sweeping/guard.js';
-import { addGauges, type Gauges, type SweepReport, sweepReportSchema } from './sweeping/report.js';
 import { valuesOf } from './table/collection.js';
 import { cursorsIn } from './table/cursor.js';
-import { LAST_SWEEP, reposDownToReserve, UNFINISHED_SWEEP } from './table/store.js';
+import { LAST_SWEEP, UNFINISHED_SWEEP } from './table/store.js';
 
 /** About 30 MB. */
 const CACHES_HELD = 10_000;
-/** The report is one item, and a person needs only the first few. */
-const GAPS_KEPT = 20;
-
-const NO_APPLICATIONS: Gauges = {
-  Applications: 0,
-  ApplicationsWaiting: 0,
-  ApplicationsUnserved: 0,
-  OldestWaitSeconds: 0,
-  ApplicationsHeld: 0,
-  OldestHoldSeconds: 0,
-};
 
 export interface SweepOptions {
   /** The time between sweeps, by which the guard tells an outage. A minute unless given. */
@@ -45,156 +38,112 @@ export interface SweepOptions {
   cachesHeld?: number;
 }
 
+/** What a sweep has before it reads the cluster. */
+type SweepStart = Pick<SweepRun, 'context' | 'chain' | 'tolerate'>;
+
 /** At the context's deadline it stores a checkpoint, from which the next call goes on. */
 export async function sweep(context: SweepContext, options: SweepOptions = {}): Promise<void> {
   const { store, report, settings, outbox } = context;
   const chain = startChain(`sweep-${randomUUID()}`);
   const errors: unknown[] = [];
   const tolerate = (error: unknown): undefined => void errors.push(error);
+  const start = { context, chain, tolerate };
 
   // The hints go first, so that a lost delivery is found as soon in a large fleet as in a small one.
-  const indexes = await store.indexes.all().catch(tolerate);
+  const indexes = (await store.indexes.all().catch(tolerate)) ?? [];
   const sets = valuesOf((settings.applicationSets && (await store.sets.all().catch(tolerate))) || []);
-  await hintAt(context, [...(indexes ?? []).map(({ id }) => id), ...sets.map(({ repo }) => repo)], chain).catch(
-    tolerate,
-  );
+  await sendHints(start, [...indexes.map(({ id }) => id), ...sets.map(({ repo }) => repo)]);
 
-  const start = { context, chain, tolerate, indexes: indexUpdates(context, indexes ?? []) };
-  const swept = await sweepCluster(start, options).catch(tolerate);
-  const refreshes = (swept?.sets?.records ?? sets).filter(({ refresh }) => refresh && !settings.dryRun);
-  await outbox
-    .send([
-      ...refreshes.map((record): Message => ({ ...setMessageFor(record, chain), swept: true })),
-      ...statusMessages((await reportsDue(context).catch(tolerate)) ?? [], chain),
-    ])
-    .catch(tolerate);
+  const swept = await sweepCluster({ ...start, indexes: indexUpdates(context, indexes) }, options).catch(tolerate);
 
-  if (swept) await finish(swept, options, () => errors.length === 0).catch(tolerate);
+  // The messages of unfinished refreshes and commit statuses may have been lost, or have run out of requeues.
+  const refreshing = (swept?.sets?.records ?? sets).filter(({ refresh }) => refresh && !settings.dryRun);
+  const refreshes = refreshing.map((record): Message => ({ ...setMessageFor(record, chain), swept: true }));
+  const statuses = statusMessages((await reportsDue(context).catch(tolerate)) ?? [], chain);
+  await outbox.send([...refreshes, ...statuses]).catch(tolerate);
+
+  if (swept) await finishSweep(swept, options.table, errors.length > 0).catch(tolerate);
   for (const cause of new Set(errors.map(messageOf)))
     await report({ event: 'sweep incomplete', delivery: chain.delivery, cause });
   if (errors.length > 0) throw errors[0];
 }
 
-function hintAt({ outbox }: BaseContext, repos: string[], chain: Chain): Promise<void> {
-  return outbox.send([...new Set(repos)].map((repo) => ({ ...chain, kind: 'hint', repo })));
-}
-
-/** A sweep that has been through all Applications. */
-interface Swept extends SweepRun {
-  sets?: SweptSets;
-  refs: NonNullable<SweepReport['refs']>;
-  unguarded?: Problem;
-}
-
 /** Undefined if it has stopped at a checkpoint. */
 async function sweepCluster(
-  start: Pick<SweepRun, 'context' | 'chain' | 'tolerate' | 'indexes'>,
+  start: SweepStart & Pick<SweepRun, 'indexes'>,
   { cachesHeld = CACHES_HELD, intervalMs = 60_000 }: SweepOptions,
 ): Promise<Swept | undefined> {
   const { context, chain, tolerate, indexes } = start;
   const { store, settings, clock, report } = context;
   const startedAt = clock.now();
-  const [controls, stored, { value: last }, cursors] = await Promise.all([
+  const [controls, unfinished, { value: last }, cursors] = await Promise.all([
     enterControls(context),
     store.checkpoints.get(UNFINISHED_SWEEP),
     store.sweeps.get(LAST_SWEEP),
     store.cursors.all(),
   ]);
-  const checkpoint = startFrom(stored.value, settings, last, startedAt);
+  const checkpoint = startFrom(unfinished.value, settings, last, startedAt);
   const [marks, repositories] = [new Set(checkpoint.marks), new Set(checkpoint.repositories)];
-  const run = {
+  const run: SweepRun = {
     ...start,
     checkpoint,
     marks,
     repositories,
-    joined: new Set<string>(),
+    joined: new Set(),
     controls,
     last,
     cursorOf: cursorsIn(cursors),
   };
 
   const isListed = await sweepApplications(run, cachesHeld);
-  // `serve` rests for as long as a sweep took, if that is longer than its interval.
+  const isWhole = isListed && checkpoint.unlisted.length === 0 && checkpoint.failure === undefined;
+  // `serve` waits for as long as a sweep took, if that is longer than its interval.
   const everyMs = Math.max(intervalMs, 2 * (clock.now() - startedAt));
-  const isComplete = isListed && checkpoint.unlisted.length === 0 && checkpoint.failure === undefined;
-  const unguarded = settings.dryRun ? undefined : await keepGuard(run, isComplete, everyMs).catch(tolerate);
+  const unguarded = settings.dryRun ? undefined : await keepGuard(run, isWhole, everyMs).catch(tolerate);
   if (unguarded)
     await report({ event: 'guard missing', delivery: chain.delivery, cause: unguarded.message, fix: unguarded.fix });
-  const moving = controls.progress.filter(({ members }) => members.some(isStaged)).map(({ rollout }) => rollout);
-  const advances = [...new Set([...moving, ...run.joined])].map(
-    (name): Message => ({ ...chain, kind: 'advance', name, swept: true }),
-  );
-  await context.outbox.send(advances).catch(tolerate);
+  await advanceRollouts(run);
 
+  const isDone = isListed && (await dropDeleted(run));
+  const changedRepos = (await indexes.store().catch((error: unknown) => markFailed(run, error))) ?? [];
+  if (!isDone) {
+    await sendHints(run, changedRepos);
+    const progress = { marks: [...marks], repositories: [...repositories], stoppedAt: clock.now() };
+    await store.checkpoints.replace(unfinished, { ...checkpoint, ...progress });
+    const applications = checkpoint.gauges.Applications ?? 0;
+    await report({ event: 'sweep interrupted', delivery: chain.delivery, applications });
+    return undefined;
+  }
+
+  const sets = settings.applicationSets ? await sweepSets(context, last, tolerate).catch(tolerate) : undefined;
+  const newSets = sets?.records.filter(({ generators }) => generators.some((one) => !one.fingerprint && !one.problem));
+  // Plan reads what is new here at once, and not only at the next sweep.
+  await sendHints(run, [...changedRepos, ...(newSets ?? []).map(({ repo }) => repo)]);
+  if (cursors[0]) await dropCursors(store, cursors).catch(tolerate);
+  if (unfinished.version > 0) await store.checkpoints.remove(unfinished).catch(tolerate);
+  const refs = valuesOf(cursors).flatMap(({ repo, ref, problem }) => (problem ? { repo, ref, problem } : []));
+  return { ...run, sets, refs, unguarded };
+}
+
+async function sendHints({ context, chain, tolerate }: SweepStart, repos: string[]): Promise<void> {
+  await context.outbox.send([...new Set(repos)].map((repo) => ({ ...chain, kind: 'hint', repo }))).catch(tolerate);
+}
+
+/** Those with a change on its way, or with a new member. */
+async function advanceRollouts({ context, chain, controls, joined, tolerate }: SweepRun): Promise<void> {
+  const moving = controls.progress.filter(({ members }) => members.some(isStaged)).map(({ rollout }) => rollout);
+  const names = [...new Set([...moving, ...joined])];
+  await context.outbox.send(names.map((name) => ({ ...chain, kind: 'advance', name, swept: true }))).catch(tolerate);
+}
+
+/** Drops the Applications that the whole list did not show. False if it ran out of time. */
+async function dropDeleted({ checkpoint, marks, indexes, tolerate }: SweepRun): Promise<boolean> {
+  // After a failure, one may be unmarked although it exists.
+  if (checkpoint.failure !== undefined) return true;
   // One that entered an index after the sweep began may be newer than the list.
   const isGone = ({ uid, app, since }: Indexed): boolean =>
     since < checkpoint.startedAt &&
     !marks.has(markOf(checkpoint, uid)) &&
     !checkpoint.unlisted.some(({ namespace }) => namespace === splitName(app)[0]);
-  const isDone =
-    isListed && (checkpoint.failure !== undefined || (await indexes.dropGone(isGone).catch(tolerate)) !== false);
-  const changed = (await indexes.store().catch((error: unknown) => spoil(run, error))) ?? [];
-  if (!isDone) {
-    await hintAt(context, changed, chain).catch(tolerate);
-    await store.checkpoints.replace(stored, {
-      ...checkpoint,
-      marks: [...marks],
-      repositories: [...repositories],
-      stoppedAt: clock.now(),
-    });
-    const applications = checkpoint.gauges.Applications ?? 0;
-    return void (await report({ event: 'sweep interrupted', delivery: chain.delivery, applications }));
-  }
-
-  const sets = settings.applicationSets ? await sweepSets(context, last, tolerate).catch(tolerate) : undefined;
-  const unread = sets?.records.filter(({ generators }) => generators.some((one) => !one.fingerprint && !one.problem));
-  await hintAt(context, [...changed, ...(unread ?? []).map(({ repo }) => repo)], chain).catch(tolerate);
-  if (cursors[0]) await dropCursors(store, cursors).catch(tolerate);
-  if (stored.version > 0) await store.checkpoints.remove(stored).catch(tolerate);
-  const refs = valuesOf(cursors).flatMap(({ repo, ref, problem }) => (problem ? { repo, ref, problem } : []));
-  return { ...run, sets, refs, unguarded };
-}
-
-/** Sets the gauges; and if nothing has failed, stores the report, by which the sweep counts as completed. */
-async function finish(swept: Swept, { table }: SweepOptions, isFlawless: () => boolean): Promise<void> {
-  const { context, chain, checkpoint, controls, sets, unguarded, last } = swept;
-  const { store, settings, clock, report } = context;
-  const { delivery } = chain;
-  const at = clock.now();
-  const paused = controls.pause?.paused === true;
-  const gaps = checkpoint.unlisted.length < settings.namespaces.length ? checkpoint.unlisted.slice(0, GAPS_KEPT) : [];
-  const troubles = (sets?.records ?? []).flatMap((record) => {
-    const trouble = troubleOf(record, at, settings.dryRun || paused)?.replace(/\.$/, '');
-    return trouble ? `Pushes to ${record.repo} may not reach the ApplicationSet ${record.set}: ${trouble}.` : [];
-  });
-  const [unwatched, refusals] = await Promise.all([reposDownToReserve(store, at), store.eventRefusals.all()]);
-  const gauges = addGauges(
-    { ...NO_APPLICATIONS, ...checkpoint.gauges },
-    {
-      // Nobody knows how many Applications each of these hides, but it must raise the alarm.
-      ApplicationsUnserved:
-        gaps.length + troubles.length + unwatched.length + (sets?.gaps.filter(({ set }) => !set).length ?? 0),
-      RolloutsHalted: controls.progress.filter(({ halted }) => halted !== undefined).length,
-      GuardMissing: Number(unguarded !== undefined),
-      Paused: Number(paused),
-    },
-  );
-  await report({ event: 'sweep measured', gauges });
-  for (const gap of gaps) await report({ event: 'sweep left out', delivery, ...gap });
-  if (!isFlawless()) return;
-  if (checkpoint.failure !== undefined) throw new UnavailableError(checkpoint.failure);
-
-  const ifAny = <T>(list: T[]): T[] | undefined => (list[0] ? list.slice(0, GAPS_KEPT) : undefined);
-  const lastSweep = sweepReportSchema.parse({
-    ...{ v: 1, at, afterMs: last && at - last.at, dryRun: settings.dryRun, paused, scope: settings, table },
-    ...{ guard: controls.guard?.metadata.uid, unguarded, findings: checkpoint.findings, refs: ifAny(swept.refs) },
-    ...{ gaps: ifAny(gaps), unwatched: ifAny(unwatched), refusingEvents: ifAny(refusals.map(({ id }) => id)) },
-    sets: sets && { gaps: sets.gaps.slice(0, GAPS_KEPT), troubles: ifAny(troubles) },
-  });
-  await store.sweeps.update(LAST_SWEEP, () => lastSweep);
-  if (isSwept(controls.guard) && !settings.dryRun) {
-    await updateGuard(context, (spec) => ({ ...spec, lastSweep }));
-    if (gaps.length === 0) await dropFormerItems(store.former, () => !isOutOfTime(context));
-  }
-  await report({ event: 'sweep completed', delivery });
+  return (await indexes.dropGone(isGone).catch(tolerate)) !== false;
 }

@@ -75,7 +75,7 @@ export function memoryRepository() {
   const point = (ref: string, sha: string): string => refs.set(ref, sha).get(ref);
 
   return {
-    ...{ trees, resolve, head },
+    ...{ commits, trees, blobs, resolve, head },
     defaultBranch: 'main',
     readRef: (name: string) => refs.get(name),
     refs: () => [...refs.keys()].sort(),
@@ -114,9 +114,9 @@ export function memoryRepository() {
   };
 }
 
-/** A repository in memory, with a host that shows its trees and cuts a recursive listing at `cutAt` entries. */
+/** A repository in memory, with a host that shows its objects and cuts a recursive listing at `cutAt` entries. */
 export function memoryGit({ cutAt = 100_000 } = {}) {
-  const { trees, resolve, commit } = memoryRepository();
+  const { commits, trees, blobs, resolve, commit } = memoryRepository();
 
   function* listAll(sha: string, prefix: string) {
     for (const entry of trees.get(sha)) {
@@ -133,5 +133,5 @@ export function memoryGit({ cutAt = 100_000 } = {}) {
     for (const entry of listAll(root, '')) if (entries.push(entry) > cutAt) break;
     return { entries: entries.slice(0, cutAt), truncated: entries.length > cutAt };
   }
-  return { host: { tree }, commit };
+  return { host: { tree, commit: async (_, sha) => commits.get(sha), blob: async (_, sha) => blobs.get(sha) }, commit };
 }

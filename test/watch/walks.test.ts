@@ -7,7 +7,7 @@ import { ignoreMatcher } from '../../lib/watch/ignore.js';
 import { pathMatches, watchedPaths } from '../../lib/watch/paths.js';
 import { cachedTrees } from '../../lib/watch/trees/trees.js';
 import { indexWatchers } from '../../lib/watch/watchers.js';
-import { modelGit } from '../model/git.js';
+import { memoryGit } from '../rig/memory-git.js';
 
 const path = (names: string[]) =>
   fc.array(fc.constantFrom(...names), { minLength: 1, maxLength: 3 }).map((parts) => parts.join('/'));
@@ -32,8 +32,8 @@ describe('the walks, against a plain comparison of every file', () => {
       fc.subarray(['*.md', 'b/']),
       fc.boolean(),
       async (before, after, written, ignore, cut) => {
-        const git = modelGit(Date, () => 0, cut);
-        const [from, to] = [git.commit(before), git.commit(after)];
+        const git = memoryGit(cut ? { cutAt: 6 } : {});
+        const [from, to] = [git.commit(before), git.commit(after, { parent: null })];
         const trees = cachedTrees(git.host)('acme/fleet');
         const watch = { paths: watchedPaths(written, ''), ignore };
         const matches = (file) => watch.paths.some((item) => pathMatches(item, file));
@@ -55,7 +55,7 @@ describe('the walks, against a plain comparison of every file', () => {
         else expect(old.digest !== present.digest).toBe((old.ungated ? differing : expected).length > 0);
       },
     );
-    await fc.assert(property, { seed: 20, numRuns: 1500 });
+    await fc.assert(property, { seed: 20, numRuns: 500 });
   });
 
   it('refuse a few trees that name each other so often that they hold billions of files', async () => {

@@ -142,11 +142,17 @@ export function appPlanner(
       return { head, paths, learnt: alike.map((one) => ({ ...one, fingerprint })) };
     }
     // This only explains the decision, so a failure must not hold the change up.
-    const description = since && (await describeChange(watch, since, commit, staysUngated(ungated, earlier)).catch(() => undefined));
+    const description =
+      since && (await describeChange(watch, since, commit, staysUngated(ungated, earlier)).catch(() => undefined));
     return { head, paths, learnt: [known], change: { ...change, ...description } };
   }
 
-  async function describeChange(watch: SourceWatch, since: string, commit: string, whole: boolean): Promise<Partial<Change>> {
+  async function describeChange(
+    watch: SourceWatch,
+    since: string,
+    commit: string,
+    whole: boolean,
+  ): Promise<Partial<Change>> {
     const parent =
       parents.get(commit) ??
       context.git.commit(repo, commit).then(

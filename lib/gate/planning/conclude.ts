@@ -9,7 +9,7 @@ import type { Requeue } from '../messages.js';
 import { type AppCache, openDecision } from '../table/cache.js';
 import { type Cursor, claim, isWorthTrying, letGo, overLimitOf, settle } from '../table/cursor.js';
 import type { Postponed } from './application.js';
-import { awaitedPush, chainOf, inBackground, hintAgainAt, nextHint } from './hints.js';
+import { awaitedPush, chainOf, hintAgainAt, inBackground, nextHint } from './hints.js';
 import { concludeInferred } from './inferred.js';
 import type { RefRead } from './refs.js';
 
@@ -94,7 +94,13 @@ async function concludeBelieved(
   const moved = cursor.bases.some((base) => base !== head.commit);
   if (moved)
     await openReport(context, { repo, commit: head.commit, ref, total: followers.apps.length, examined }, chain);
-  const { stamp, resumeAt, nextRun } = await concludeInferred(context, found, candidates, planned.inferred.get(ref) ?? [], planned.calls);
+  const { stamp, resumeAt, nextRun } = await concludeInferred(
+    context,
+    found,
+    candidates,
+    planned.inferred.get(ref) ?? [],
+    planned.calls,
+  );
   const over = [
     ...(cursor.overLimit?.uids.filter((uid) => !candidates.has(uid)) ?? []),
     ...examined.filter(({ problem }) => problem?.code === OVER_LIMIT).map(({ uid }) => uid),
@@ -151,4 +157,3 @@ async function concludeWithProblem(
   const mayPass = retryAfterSeconds !== undefined && (announced || isNew);
   return mayPass || awaitedPush(found) ? [{ requeue: nextHint(found), notBeforeSeconds: retryAfterSeconds }] : [];
 }
-

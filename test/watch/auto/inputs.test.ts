@@ -5,7 +5,7 @@ import { generateHelm } from '../../check/doctor/generated-helm.js';
 import { generateKustomize } from '../../check/doctor/generated-kustomize.js';
 import { codesOf, examine, inputsOf, link, manifest, PATHS } from '../../check/doctor/support.js';
 import { chartFiles } from '../../rig/charts.js';
-import { AUTO, judge, kustomization } from './support.js';
+import { judge, kustomization } from './support.js';
 
 const KUSTOMIZED = {
   'apps/cart/kustomization.yaml': kustomization('web.yaml', '../../base'),
@@ -15,6 +15,7 @@ const KUSTOMIZED = {
   'docs/notes.md': '1',
 };
 const cart = (options = {}) => manifest({ paths: null, ...options });
+const AUTO = { 'pathgate/paths': 'auto' };
 const OWN = 'apps/cart/kustomization.yaml';
 
 test.for(CASES)(

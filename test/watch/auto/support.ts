@@ -7,16 +7,16 @@ import { cachedBlobs } from '../../../lib/watch/trees/files.js';
 import { cachedTrees } from '../../../lib/watch/trees/trees.js';
 import { indexWatchers } from '../../../lib/watch/watchers.js';
 import { watchesIn } from '../../../lib/watch/watches.js';
-import { modelGit } from '../../model/git.js';
+import { memoryGit } from '../../rig/memory-git.js';
 
 export const kustomization = (...resources: string[]): string =>
   `resources:\n${resources.map((one) => `- ${one}\n`).join('')}`;
 
 /** What `affected` says of a change under `auto`. It throws if plan would not look at an Application that moves. */
 export async function judge(files, manifest, change) {
-  const git = modelGit({ now: () => 0 }, () => 0, false);
+  const git = memoryGit();
   const base = git.commit(files);
-  const head = git.commit(change, base);
+  const head = git.commit(change);
   const { application } = parseApplication({ ...manifest, metadata: { uid: '1', ...manifest.metadata } });
   const config = configOf(application, DEFAULT_SETTINGS);
   const apps = [{ app: config.app, application, config, follows: [{}] }];

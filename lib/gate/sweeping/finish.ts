@@ -1,0 +1,77 @@
+// The end of a whole sweep: the gauges for the alarms, and the report for `status`.
+
+import { type Problem, UnavailableError } from '../../common/errors.js';
+import { isOutOfTime } from '../context.js';
+import { isSwept, updateGuard } from '../guard/settings.js';
+import { dropFormerItems } from '../migrate/table.js';
+import { troubleOf } from '../sets/record.js';
+import type { SweptSets } from '../sets/sweep.js';
+import { LAST_SWEEP, reposDownToReserve } from '../table/store.js';
+import type { SweepRun } from './applications.js';
+import { addGauges, type Gauges, type SweepReport, sweepReportSchema } from './report.js';
+
+/** The report is one item, and a person needs only the first few. */
+const GAPS_KEPT = 20;
+
+const NO_APPLICATIONS: Gauges = {
+  Applications: 0,
+  ApplicationsWaiting: 0,
+  ApplicationsUnserved: 0,
+  OldestWaitSeconds: 0,
+  ApplicationsHeld: 0,
+  OldestHoldSeconds: 0,
+};
+
+/** A sweep that has been through all Applications. */
+export interface Swept extends SweepRun {
+  sets?: SweptSets;
+  /** The refs that plan could not read. */
+  refs: NonNullable<SweepReport['refs']>;
+  /** Why the guard is not in force. */
+  unguarded?: Problem;
+}
+
+/** Only a sweep with no error stores its report, and so counts as completed. `table` is the name of the DynamoDB table. */
+export async function finishSweep(swept: Swept, table: string | undefined, hadErrors: boolean): Promise<void> {
+  const { context, chain, checkpoint, controls, sets, unguarded, last } = swept;
+  const { store, settings, clock, report } = context;
+  const { delivery } = chain;
+  const at = clock.now();
+  const paused = controls.pause?.paused === true;
+  // If no namespace could be listed, that is the sweep's failure and not a gap in it.
+  const gaps = checkpoint.unlisted.length < settings.namespaces.length ? checkpoint.unlisted.slice(0, GAPS_KEPT) : [];
+  const troubles = (sets?.records ?? []).flatMap((record) => {
+    const trouble = troubleOf(record, at, settings.dryRun || paused)?.replace(/\.$/, '');
+    return trouble ? `Pushes to ${record.repo} may not reach the ApplicationSet ${record.set}: ${trouble}.` : [];
+  });
+  const [unwatched, refusals] = await Promise.all([reposDownToReserve(store, at), store.eventRefusals.all()]);
+  const gauges = addGauges(
+    { ...NO_APPLICATIONS, ...checkpoint.gauges },
+    {
+      // Nobody knows how many Applications each of these hides, but it must raise the alarm.
+      ApplicationsUnserved:
+        gaps.length + troubles.length + unwatched.length + (sets?.gaps.filter(({ set }) => !set).length ?? 0),
+      RolloutsHalted: controls.progress.filter(({ halted }) => halted !== undefined).length,
+      GuardMissing: Number(unguarded !== undefined),
+      Paused: Number(paused),
+    },
+  );
+  await report({ event: 'sweep measured', gauges });
+  for (const gap of gaps) await report({ event: 'sweep left out', delivery, ...gap });
+  if (hadErrors) return;
+  if (checkpoint.failure !== undefined) throw new UnavailableError(checkpoint.failure);
+
+  const ifAny = <T>(list: T[]): T[] | undefined => (list[0] ? list.slice(0, GAPS_KEPT) : undefined);
+  const lastSweep = sweepReportSchema.parse({
+    ...{ v: 1, at, afterMs: last && at - last.at, dryRun: settings.dryRun, paused, scope: settings, table },
+    ...{ guard: controls.guard?.metadata.uid, unguarded, findings: checkpoint.findings, refs: ifAny(swept.refs) },
+    ...{ gaps: ifAny(gaps), unwatched: ifAny(unwatched), refusingEvents: ifAny(refusals.map(({ id }) => id)) },
+    sets: sets && { gaps: sets.gaps.slice(0, GAPS_KEPT), troubles: ifAny(troubles) },
+  });
+  await store.sweeps.update(LAST_SWEEP, () => lastSweep);
+  if (isSwept(controls.guard) && !settings.dryRun) {
+    await updateGuard(context, (spec) => ({ ...spec, lastSweep }));
+    if (gaps.length === 0) await dropFormerItems(store.former, () => !isOutOfTime(context));
+  }
+  await report({ event: 'sweep completed', delivery });
+}
