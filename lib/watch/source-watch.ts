@@ -62,3 +62,8 @@ export async function fallBack(
   const { digest } = await fingerprintAt(trees, commit, watch, false);
   return { digest, ungated: false, paths: watch.paths, fallback: { ...fallback, whole }, watch };
 }
+
+export function wholeWatch(trees: Trees, ignore: string[], fallback: Fallback): SourceWatch {
+  const whole = { paths: [''], ignore };
+  return { ...declaredWatch(trees, whole), at: (commit) => fallBack(trees, commit, whole, [], fallback) };
+}

@@ -7,10 +7,11 @@ import type { GitHost } from '../git/host.js';
 import { leavesRepository } from '../git/objects.js';
 import type { Fingerprint } from './fingerprint.js';
 import { type AtCommit, inferredWatch } from './inferred-watch.js';
+import type { Fallback } from './inputs/fallback.js';
 import type { RenderSpec } from './inputs/render-spec.js';
 import { joinPath } from './inputs/repo-path.js';
 import { RepositoryInputs } from './inputs/repository-inputs.js';
-import { declaredWatch, type SourceWatch } from './source-watch.js';
+import { declaredWatch, type SourceWatch, wholeWatch } from './source-watch.js';
 import { type Blobs, CommitFiles, type Pace } from './trees/files.js';
 import type { Trees, TreesOf } from './trees/trees.js';
 
@@ -39,7 +40,8 @@ export interface Watching {
   plugins?: number[];
 }
 
-export type Watches = (watching: Watching, index: number) => SourceWatch;
+/** With `fallback`, an `auto` source watches the whole repository: it is for one whose files cannot be read. */
+export type Watches = (watching: Watching, index: number, fallback?: Fallback) => SourceWatch;
 
 /** Half of what the host takes at once, so that a push does not queue behind the first pass. */
 const PACED_AT_ONCE = 8;
@@ -68,12 +70,13 @@ export function watchesIn(
       return { inputs: new RepositoryInputs(files, 'gate'), parts: new Map() };
     });
 
-  const watchOf: Watches = ({ sources, ignore, renderSpec, plugins = [] }, index) => {
+  const watchOf: Watches = ({ sources, ignore, renderSpec, plugins = [] }, index, fallback) => {
     const source = sources[index];
     const declared = { paths: source?.paths ?? [''], ignore };
     if (!source?.auto || !renderSpec) {
       return memoize(declaredWatches, JSON.stringify(declared), () => remembering(declaredWatch(trees, declared)));
     }
+    if (fallback) return wholeWatch(trees, ignore, fallback);
     const isTied = (other: number): boolean =>
       Boolean(source.tied && sources[other]?.tied && sources[other].repo === repo);
     const together = [...sources.keys()].filter((other) => other === index || isTied(other));

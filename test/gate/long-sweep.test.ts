@@ -53,7 +53,7 @@ describe.each([
     const { toTheEnd, drain, indexed, asked, metrics, table } = await start(cachesHeld, fleetOf(10), {
       unswept: true,
     });
-    expect(await toTheEnd()).toBeGreaterThan(4);
+    expect(await toTheEnd()).toBe(4);
     await drain();
     expect(asked('listApplications').map((call) => call[3])).toEqual([undefined, '3', '6', '9']);
     expect([await indexed(), metrics.Applications, await table.query('bookmark')]).toEqual([NAMES, 10, []]);

@@ -65,6 +65,21 @@ describe.each(['is deleted', 'goes back to before a change', 'goes back to when 
   },
 );
 
+it.each([
+  ['the first sweep holds it back', true],
+  ['a lost table does not', false],
+])('where Argo CD has passed over a change to a drifted Application, %s', async (_, unswept) => {
+  const { table, push, compare, drift, sweep, cache } = await startPipeline({ cart: {} }, { unswept });
+  push(change('cart', 'new'));
+  await compare('cart');
+  await drift('cart');
+  for (const partition of ['cache', 'cursor', 'index'])
+    for (const item of await table.query(partition)) await table.delete(item);
+  await sweep(0);
+  const { decision } = await cache('cart');
+  expect(decision.writes.map(({ kind }) => kind)).toEqual([unswept ? 'check' : 'permit']);
+});
+
 it('a damaged cache starts afresh, and one of a later release is left alone', async () => {
   const { table, push, sweep, patched, metrics } = await startPipeline({ cart: {}, mail: {} });
   const later = { partition: 'cache', sort: 'uid-mail', version: 9, body: '{"v":2}' };

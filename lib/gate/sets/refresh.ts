@@ -149,7 +149,9 @@ async function takeInAll(
   const takeIn = async (known: Stored<AppCache>): Promise<void> => {
     const live = followed(await cluster.getApplication(namespace, names.get(known.id) ?? ''), settings);
     const cache =
-      live?.config.uid === known.id ? await keepCache(context, live, known, former.get(known.id)) : undefined;
+      live?.config.uid === known.id
+        ? await keepCache(context, live, known, { former: former.get(known.id) })
+        : undefined;
     if (!cache) return;
     if (cache.key !== known.value?.key) edited++;
     indexes.add(cache);

@@ -37,7 +37,7 @@ export function fromCluster({ report, now }: Overview, app: Application, config:
     config.sources.some((source) => source?.repo === repo && source.ref === ref),
   );
   return {
-    cache: { ...cacheFor(undefined, app, config, now), inherited: undefined, standing: reported?.standing },
+    cache: { ...cacheFor(undefined, app, config, now), standing: reported?.standing },
     heads: heads[0] === undefined ? undefined : heads,
     // Without a sign of a change, the head has the files that were deployed, or those that a rollback turned down.
     isLikeHead: (source, revision) => !hasChanged && (!turnedDown || turnedDown[source] === revision),

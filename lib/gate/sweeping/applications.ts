@@ -101,6 +101,7 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
   const members = new Set(
     controls.progress.flatMap(({ rollout, members: own }) => own.map(({ uid }) => `${rollout} ${uid}`)),
   );
+  const isFirstSweep = controls.guard?.spec.lastSweep === undefined;
   const controllers = new Set([settings.argocdNamespace]);
   const count = (gauges: Gauges): void => void Object.assign(checkpoint.gauges, addGauges(checkpoint.gauges, gauges));
 
@@ -124,7 +125,7 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
       return void (await noteProblems(config.app, problemsOn(app, config, controls)));
     }
 
-    const cache = await keepCache(context, { app, config }, known, former);
+    const cache = await keepCache(context, { app, config }, known, { former, isFirstSweep });
     marks.add(markOf(checkpoint, known.id));
     if (config.mode === 'guard') {
       checkpoint.probe = config.app;
@@ -188,14 +189,14 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
 
 /** Whether a reconcile would write anything, to the cluster or to the table. */
 function needsReconcile(facts: Facts, verdict: Verdict): boolean {
-  const { cache, heads } = facts;
+  const { app, cache, heads } = facts;
   if (verdict.write ?? verdict.requeue) return true;
   const after = outcomeOf(facts, verdict, '').cache;
   const ignored = {
     // Its files are still to be read, and reconcile would do that outside the first pass's share.
     ...(!heads && { standing: cache.standing }),
-    // Its own status still has all that there is to remember.
-    ...(!cache.remembered && { remembered: undefined }),
+    // Its own status has all that there is to remember, and with a history no dry run can erase that.
+    ...(!cache.remembered && app.spec.revisionHistoryLimit !== 0 && { remembered: undefined }),
   };
   return !isSameValue({ ...after, ...ignored }, cache);
 }

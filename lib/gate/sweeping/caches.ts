@@ -16,10 +16,10 @@ import type { AppConfig } from '../config.js';
 import { type BaseContext, isOutOfTime } from '../context.js';
 import { carriedFrom } from '../migrate/application.js';
 import { decisionIn, type FormerRecord } from '../migrate/table.js';
-import { type AppCache, cacheFor, openDecision, superseded } from '../table/cache.js';
+import { type AppCache, cacheFor, openDecision, passedOver, superseded } from '../table/cache.js';
 import { PAGE_SIZE, valuesOf } from '../table/collection.js';
 import { type Cursor, cursorId } from '../table/cursor.js';
-import { readListId, type Store } from '../table/store.js';
+import { readListPrefix, type Store } from '../table/store.js';
 
 const AT_ONCE = 16;
 
@@ -47,13 +47,17 @@ export async function keepCache(
   { store, clock }: BaseContext,
   { app, config }: { app: Application; config: AppConfig },
   known: Stored<AppCache>,
-  former: FormerRecord | undefined,
+  { former, isFirstSweep }: { former?: FormerRecord; isFirstSweep?: boolean },
 ): Promise<AppCache | undefined> {
   if (known.newer) return undefined;
   const change = (present: AppCache | undefined): AppCache => {
     const cache = cacheFor(present, app, config, clock.now());
-    return present ? cache : { ...cache, carried: carriedFrom(app, former), decision: decisionIn(former) };
+    if (present) return cache;
+    // Later, a missing cache means that the table was lost, and that must make no change wait.
+    const inherited = isFirstSweep ? passedOver(app, config) : undefined;
+    return { ...cache, inherited, carried: carriedFrom(app, former), decision: decisionIn(former) };
   };
+  if (known.value?.renderSpec && !config.renderSpec) await dropReadLists(store, known.id);
   return (await store.caches.update(known.id, change, known)).value;
 }
 
@@ -66,13 +70,15 @@ export async function formerRecords(
   return new Map((uids[0] ? await former.records.getMany(uids) : []).map(({ id, value }) => [id, value]));
 }
 
+async function dropReadLists({ readLists }: Store, uid: string): Promise<void> {
+  for (const stored of await readLists.all(readListPrefix(uid))) await readLists.remove(stored);
+}
+
 /** For an Application that is gone, or is not followed any more. */
 async function dropCache({ store, report, clock }: BaseContext, stored: Stored<AppCache>): Promise<void> {
   const open = stored.value && openDecision(stored.value);
   if (open) await report({ event: 'closing', entry: superseded(open, undefined, clock.now()), displaced: true });
-  for (const [at, head] of stored.value?.heads.entries() ?? []) {
-    if (head?.reads) await store.readLists.remove(await store.readLists.get(readListId(stored.id, at)));
-  }
+  await dropReadLists(store, stored.id);
   if (stored.version > 0) await store.caches.remove(stored);
 }
 

@@ -68,7 +68,7 @@ export const appCacheSchema = storedObject({
     revisions,
     rolledBack: storedObject({ from: revisions, sources: z.string() }).optional(),
   }).optional(),
-  /** Argo CD had passed these revisions over, with the Application OutOfSync, before pathgate first saw it. */
+  /** Argo CD had passed these revisions over, with the Application OutOfSync, before the installation's first sweep. */
   inherited: revisions.optional(),
   /** The resources that are known to have been changed by hand. */
   drift: z.array(z.string()).optional(),
@@ -101,25 +101,19 @@ export type AppCache = z.infer<typeof appCacheSchema>;
 
 /** The cache for the Application as it is now; `known` itself unless what it watches has been edited. */
 export function cacheFor(known: AppCache | undefined, app: Application, config: AppConfig, now: number): AppCache {
-  const { uid, sources, ignore, renderSpec, plugins } = config;
+  const { uid, sources, ignore, renderSpec } = config;
+  // Argo CD forgets a source's type while it fails to render, which is just when a fix must not be missed.
+  const plugins = renderSpec && (config.plugins ?? known?.plugins);
   const watching = { sources, ignore, renderSpec, plugins: plugins?.length ? plugins : undefined };
   const key = digest(watching);
   const mode = config.mode === 'refresh' ? config.mode : undefined;
   if (known?.key === key) return known.mode === mode ? known : { ...known, mode };
   const compared = comparedRevisions(app);
-  const needsPermit = !mode && autoSyncIsOn(app) && !selfHeals(app);
   const deployed = deployedOn(app)?.revisions;
-  const wasPassedOver =
-    needsPermit &&
-    !isPinned(app) &&
-    hasPathsAnnotation(app) &&
-    app.status?.sync?.status === 'OutOfSync' &&
-    !refusalOn(app) &&
-    !notesOn(app).permit;
-  const baseline = (needsPermit || !compared[0] ? deployed : undefined) ?? compared;
+  const baseline = (needsPermits(app, config) || !compared[0] ? deployed : undefined) ?? compared;
   return {
     v: 1,
-    ...(known ?? { seenSync: syncMarker(app), inherited: wasPassedOver && compared[0] ? compared : undefined }),
+    ...(known ?? { seenSync: syncMarker(app) }),
     ...{ uid, app: config.app, mode, key, ...watching },
     seenAt: Math.max(now, (known?.seenAt ?? 0) + 1),
     heads: sources.map(() => null),
@@ -127,6 +121,18 @@ export function cacheFor(known: AppCache | undefined, app: Application, config: 
     baseline: app.spec.sourceHydrator ? [baseline[0] ?? '', hydratedCommit(app) ?? ''] : baseline,
     problem: undefined,
   };
+}
+
+function needsPermits(app: Application, { mode }: AppConfig): boolean {
+  return mode === 'guard' && autoSyncIsOn(app) && !selfHeals(app);
+}
+
+/** For `inherited`: the revisions that Argo CD shows OutOfSync, and has not tried to sync because of the paths annotation. */
+export function passedOver(app: Application, config: AppConfig): string[] | undefined {
+  const compared = comparedRevisions(app);
+  const isLeftAlone = app.status?.sync?.status === 'OutOfSync' && !refusalOn(app) && !notesOn(app).permit;
+  const isPassedOver = needsPermits(app, config) && !isPinned(app) && hasPathsAnnotation(app) && isLeftAlone;
+  return isPassedOver && compared[0] ? compared : undefined;
 }
 
 export function fingerprintIn({ heads, fingerprints }: AppCache, source: number, revision: string): string | undefined {

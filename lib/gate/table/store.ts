@@ -89,7 +89,11 @@ export async function reposDownToReserve({ reserves }: Store, now: number): Prom
 
 /** `index` is the source's position. */
 export function readListId(uid: string, index: number): string {
-  return `${uid}#${index}`;
+  return readListPrefix(uid) + index;
+}
+
+export function readListPrefix(uid: string): string {
+  return `${uid}#`;
 }
 
 export function setId({ repo, uid }: { repo: string; uid: string }): string {

@@ -180,6 +180,7 @@ describe('a refresh', () => {
 
     scene.serve('parameters', { dev: {} });
     await scene.sweep(2);
+    await scene.serveAll();
     await scene.sweep(0);
     expect(await scene.notices()).toEqual([]);
   });

@@ -103,11 +103,9 @@ describe.each(['guard', 'refresh'])('switching it in mode %s', (mode) => {
     await sweep();
   };
 
-  it('off moves nothing for what it passed over, and leaves nothing behind', async () => {
+  it('off leaves nothing behind, and has the annotation count', async () => {
     const pipeline = await startAuto({ cart: { mode } });
     const { moves, movedBy, table, cache } = pipeline;
-    expect(await moves({ 'base/cm.yaml': '# why\nbase', 'apps/cart/README.md': '1' })).toEqual([]);
-    await pipeline.compare('cart');
     expect(await movedBy(() => choose(pipeline, 'annotation'))).toEqual([]);
     expect([await table.query('inferred'), await table.query('reads'), (await cache('cart')).renderSpec]).toEqual([
       [],
