@@ -2,7 +2,13 @@ import { ANNOTATIONS } from '../../argocd/annotations.js';
 import type { Mode } from '../../common/settings.js';
 import type { AppConfig } from '../../gate/config.js';
 import { exceptionsFor } from '../../watch/ignore.js';
-import { doubtOf, fallbackCause, fallbackProblem, TOO_LARGE } from '../../watch/inputs/fallback.js';
+import {
+  doubtOf,
+  fallbackCause,
+  fallbackProblem,
+  needsWholeRepository,
+  TOO_LARGE,
+} from '../../watch/inputs/fallback.js';
 import { outermost } from '../../watch/inputs/repo-path.js';
 import type { SnapshotFiles } from '../../watch/inputs/snapshot.js';
 import { type Finding, finding, problemFinding, someOf } from './finding.js';
@@ -119,7 +125,11 @@ export function checkAuto(config: AppConfig, source: CheckedSource): Finding[] {
   const isTooLarge = config.renderSpec?.sources.length === 0;
   const doubt = doubtOf(gaps, repo);
   if (!doubt && !isTooLarge) return checkNarrow(source, config.mode);
-  const whole = isTooLarge || paths.includes('') || paths.every((item) => tree.matches(item).files === 0);
+  const whole =
+    isTooLarge ||
+    gaps.some(needsWholeRepository) ||
+    paths.includes('') ||
+    paths.every((item) => tree.matches(item).files === 0);
   const { message, fix } = problemFinding(
     fallbackProblem({ cause: doubt && !isTooLarge ? fallbackCause(doubt) : TOO_LARGE, whole }),
   );

@@ -11,7 +11,6 @@ import {
   textOf,
   textsOf,
 } from '../../common/values.js';
-import { valueAt } from '../../watch/inputs/json-patch.js';
 import type { Impact } from '../affected/impact.js';
 import { type Finding, finding, someOf } from '../doctor/finding.js';
 import type { Expansion } from '../expansion/expand.js';
@@ -186,6 +185,10 @@ export interface FieldChanges {
   ignored: string[];
   /** It also has a jq rule, which is not evaluated. */
   mayIgnore: boolean;
+}
+
+function valueAt(object: unknown, field: Field): unknown {
+  return field.reduce((value, key) => fieldsOf(value)[key], object);
 }
 
 function changedFields(before: unknown, after: unknown, set: unknown): FieldChanges {

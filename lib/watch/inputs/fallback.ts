@@ -33,7 +33,7 @@ export function fallbackProblem(fallback: Fallback): Problem {
   const watches = `it watches ${fallbackScope(fallback)}${unread ? ' for now' : ''}. ${cause.replace(/\.$/, '')}`;
   if (unread) return { code: 'inputs-unread', message: watches, fix: 'nothing is lost: pathgate keeps reading' };
   const fix = whole
-    ? `set ${ANNOTATIONS.paths} to all that it reads`
+    ? `set ${ANNOTATIONS.paths} to all that it reads and ${ANNOTATIONS.pathChoice} to annotation`
     : `set ${ANNOTATIONS.pathChoice} to annotation if ${ANNOTATIONS.paths} covers all that it reads`;
   return { code: 'inputs-unknown', message: watches, fix: `${fix}, or remove that cause` };
 }
@@ -51,11 +51,18 @@ export function doubtOf(gaps: Gap[], repo: string): Gap | undefined {
     return rest !== undefined && !/\b[0-9a-f]{40}\b/.test(rest);
   };
   const url = gaps.flatMap((gap) => (gap.kind === 'remote' ? gap.urls : [])).find(isOwn);
-  return gaps.find(({ kind }) => kind !== 'remote') ?? (url === undefined ? undefined : { kind: 'own-remote', url });
+  const gap = gaps.find(needsWholeRepository) ?? gaps.find(({ kind }) => kind !== 'remote');
+  return gap ?? (url === undefined ? undefined : { kind: 'own-remote', url });
+}
+
+/** An overlay can point a plugin's configuration at any file, and a paths annotation easily misses such a file. */
+export function needsWholeRepository({ kind }: Gap): boolean {
+  return kind === 'plugin-config';
 }
 
 /** Paths that cover all that was found. */
-export function knownPaths({ readings }: Found): string[] {
+export function knownPaths({ readings, gaps }: Found): string[] {
+  if (gaps.some(needsWholeRepository)) return [''];
   return outermost(readings.flatMap(({ watch }) => watch).filter((path) => !leavesRepository(path)));
 }
 

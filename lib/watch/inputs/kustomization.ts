@@ -1,36 +1,26 @@
 import { type Fields, fieldsOf, textOf, textsOf } from '../../common/values.js';
 import type { FileTree } from './file-tree.js';
 import type { Referrer } from './gaps.js';
-import { flag, listOf, type Struct, struct, text } from './go-struct.js';
+import { listOf, type Struct, struct, text } from './go-struct.js';
 import type { Reader } from './reading.js';
 import { childOf, joinPath } from './repo-path.js';
 
-// The fields of kustomize's files that name other files, or that can alter a plugin's configuration.
+// The fields of kustomize's files that name other files.
 
 export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
-/** Who names files, and from which directory. */
+/** The file or option that names other files, and the directory that those names are relative to. */
 export interface Origin {
   reader: Reader;
   dir: string;
   by: Referrer;
-  /** A name that leads nowhere is no fault. */
+  /** A missing file is not reported. */
   optional?: boolean;
 }
 
-const ID = { group: text, version: text, kind: text, name: text, namespace: text };
-const selector = struct({ ...ID, labelSelector: text, annotationSelector: text });
-const fieldOptions = struct({ delimiter: text, index: Number });
+export const replacementOf = struct({ path: text, source: struct({ fieldPath: text }) });
 
-export const replacementOf = struct({
-  path: text,
-  source: struct({ ...ID, fieldPath: text, options: fieldOptions }),
-  sourceValue: text,
-  targets: listOf(struct({ select: selector, reject: listOf(selector), fieldPaths: textsOf, options: fieldOptions })),
-});
-
-const PATCH = { path: text, patch: text, target: selector, options: struct({ allowNameChange: flag }) };
-const patch = struct(PATCH);
+const patch = struct({ path: text, patch: text });
 /** Strategic merge patches, and an old form of `patches`, are each a file's name or the patch itself. */
 const patches = listOf((entry) =>
   patch(typeof entry === 'string' ? { [isInline(entry) ? 'patch' : 'path']: entry } : entry),
@@ -57,7 +47,7 @@ export const kustomizationOf = struct({
   validators: textsOf,
   crds: textsOf,
   configurations: textsOf,
-  // A map and no struct, so the case of `path` counts.
+  // kustomize decodes this into a map, not a struct, so `path` must be in lower case.
   openapi: (map) => textOf(fieldsOf(map).path),
   patches,
   patchesStrategicMerge: patches,
@@ -77,30 +67,20 @@ export const kustomizationOf = struct({
       valuesLocal: fieldsOf,
     }),
   ),
-  namespace: text,
-  namePrefix: text,
-  nameSuffix: text,
-  commonLabels: fieldsOf,
-  commonAnnotations: fieldsOf,
-  labels: listOf(struct({ pairs: fieldsOf, fields: listOf(fieldsOf) })),
 });
 
 /** The fields of all built-in plugins together. */
 export const builtinOf = struct({
-  ...PATCH,
+  path: text,
   ...SOURCES,
   ...CHART,
   chartHome: text,
-  jsonOp: text,
   paths: patches,
-  patches: text,
   replacements: listOf(replacementOf),
   targetFilePath: text,
 });
 
 export type Kustomization = ReturnType<typeof kustomizationOf>;
-export type Selector = ReturnType<typeof selector>;
-export type Patch = ReturnType<typeof patch>;
 export type Replacement = ReturnType<typeof replacementOf>;
 export type Chart = Struct<typeof CHART> & { chartHome?: string };
 
@@ -110,7 +90,7 @@ export async function kustomizationNamesIn(tree: FileTree, dir: string): Promise
   return KUSTOMIZATION_NAMES.filter((_, at) => (kinds[at] ?? 'directory') !== 'directory');
 }
 
-/** Both forms, which share one home. */
+/** The charts of `helmCharts` and of the older `helmChartInflationGenerator`, which share one `chartHome`. */
 export function chartsOf(kustomization: Kustomization): Chart[] {
   const { helmGlobals, helmCharts = [], helmChartInflationGenerator: old = [] } = kustomization;
   const chartHome = (helmGlobals ?? old.findLast((one) => one.chartHome))?.chartHome;

@@ -19,7 +19,7 @@ import {
   type Replacement,
   replacementOf,
 } from './kustomization.js';
-import { buildConfigs } from './plugin-configs.js';
+import { pluginConfigs } from './plugin-configs.js';
 import type { Reader, Step, Use } from './reading.js';
 import { childOf, isWithin, joinPath, type SourceDir, withoutCredentials } from './repo-path.js';
 import type { OptionsOf } from './source-options.js';
@@ -128,12 +128,12 @@ async function readReplacements(origin: Origin, { files, copyComments }: Replace
 /** Wherever a configuration is written, the files that it names are relative to the kustomization that runs it. */
 async function readPlugins(origin: Origin, entries: string[]): Promise<void> {
   for (const entry of entries) if (!isInline(entry)) await include(origin, entry);
-  const { configs, doubts } = await buildConfigs(origin, entries);
-  for (const { by, cause, holds } of doubts) {
+  const { configs, unknowns } = await pluginConfigs(origin, entries);
+  for (const { by, cause, texts } of unknowns) {
     origin.reader.gap({ kind: 'plugin-config', by, cause });
-    await guessFiles(origin, holds);
+    await guessFiles(origin, texts);
   }
-  for (const { object, by } of configs) await readPlugin({ ...origin, by, optional: doubts.length > 0 }, object);
+  for (const { object, by } of configs) await readPlugin({ ...origin, by, optional: unknowns.length > 0 }, object);
 }
 
 async function readPlugin(origin: Origin, config: Fields): Promise<void> {
@@ -148,10 +148,10 @@ async function readPlugin(origin: Origin, config: Fields): Promise<void> {
   await readFiles(origin, generatorFiles(plugin), 'text');
 }
 
-/** Plugins such as KSOPS list their files, and a function names its script in an annotation. */
+/** Takes each text that names a file as a possible input: KSOPS lists its files, and a function names its script. */
 async function guessFiles({ reader, dir }: Origin, holder: unknown): Promise<void> {
   const texts = allTexts(holder);
-  // Any of these may be a secret, so none is noted as consulted.
+  // A text may be a secret, so a fresh tree keeps it out of the consulted paths, which are stored.
   for (const name of new Set([...texts, ...texts.flatMap((text) => text.split(/[\s"']+/))].map(withoutKey))) {
     const { kind, path, links } = await reader.tree.fresh().resolve(joinPath(dir, name));
     // A bare word is too often a directory's name by chance.

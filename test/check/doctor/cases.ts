@@ -120,7 +120,6 @@ const PATCHED_GENERATORS = [
       'charts/booth/templates/cm.yaml': template('booth', '2'),
     },
   ),
-  stays('a value file that a patch replaces', patchedGenerator({ patchesStrategicMerge: [yaml(TO_B)] }), {}, NEW_A),
   moves(
     'a patch that doctor cannot apply, but whose file it finds',
     patchedGenerator({ patches: [{ patch: yaml(TO_B), target: { name: '(b|o|t|h)+' } }] }),

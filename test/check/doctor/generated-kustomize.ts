@@ -5,7 +5,7 @@ import { yaml } from './support.js';
 
 const APP = 'apps/shop';
 
-/** Bases, components, patches and generators, and plugins whose configuration overlays change. */
+/** Bases, components, patches and generators, and plugins whose configuration lies behind kustomizations. */
 export function generateKustomize(seed: number) {
   const draft = startDraft(seed);
   const { files, unique, pick, chance, times, spelt } = draft;
@@ -32,54 +32,6 @@ export function generateKustomize(seed: number) {
     },
   ];
 
-  /** The ways in which a kustomization in `dir` can set one field of one object. */
-  function edits(dir: string, head: object, select: object, keys: string[], value: string) {
-    const merge = () => yaml({ ...head, [keys[0]]: keys.length > 1 ? [value] : value });
-    const pointer = `/${keys.join('/')}`;
-    const operations = () =>
-      yaml(
-        pick([
-          [{ op: 'replace', path: pointer, value }],
-          [
-            { op: 'remove', path: pointer },
-            { op: 'add', path: pointer, value },
-          ],
-          [
-            { op: 'add', path: '/spare', value },
-            { op: 'remove', path: pointer },
-            { op: 'move', from: '/spare', path: pointer },
-          ],
-        ]),
-      );
-    const target = spelt(select);
-    const replacement = spelt({
-      sourceValue: value,
-      targets: [spelt({ select: target, fieldPaths: [keys.join('.')] })],
-    });
-    const transformer = (kind, fields) => ({
-      transformers: [draft.add(dir, yaml({ apiVersion: 'builtin', kind, metadata: { name: 't' }, ...spelt(fields) }))],
-    });
-    return [
-      () => ({ patches: [spelt({ patch: merge() })] }),
-      () => ({ patches: [spelt({ path: draft.add(dir, merge()), target })] }),
-      () => ({ patches: [spelt({ patch: operations(), target })] }),
-      () => ({ patchesStrategicMerge: [chance(0.5) ? merge() : draft.add(dir, merge())] }),
-      () => ({
-        patchesJson6902: [spelt({ path: draft.add(dir, operations()), target: { ...select, ...head.metadata } })],
-      }),
-      () => ({ replacements: [replacement] }),
-      () => ({ replacements: [spelt({ path: draft.add(dir, yaml(chance(0.5) ? replacement : [replacement])) })] }),
-      () => transformer('PatchTransformer', { patch: operations(), target }),
-      () => transformer('PatchStrategicMergeTransformer', { paths: [draft.add(dir, merge())] }),
-      () => transformer('ReplacementTransformer', { replacements: [replacement] }),
-      () => {
-        const inner = newDir();
-        kustomization(inner, { kind: 'Component', ...pick(edits(inner, head, select, keys, value))() });
-        return { components: [draft.nameFrom(dir, inner)] };
-      },
-    ];
-  }
-
   /** A plugin for the kustomization in `user`, which has a ConfigMap called `own`. */
   function plugin(user: string, own: string) {
     const { list, kind, keys, content, ...fields } = draft.weighted(PLUGINS.map((one, at) => [at < 3 ? 3 : 1, one]))(
@@ -88,27 +40,22 @@ export function generateKustomize(seed: number) {
     );
     const newValue = () => draft.add(user, content());
     const config = (name) => {
-      const metadata = { name, labels: { id: name } };
+      const metadata = { name };
       const named = { [keys[0]]: keys.length > 1 ? [newValue()] : newValue() };
       return { apiVersion: 'builtin', kind, metadata, ...spelt(fields), ...named };
     };
     if (chance(0.2))
       return { [list]: [pick([(text) => text, (text) => draft.add(user, text)])(yaml(config(unique('p'))))] };
 
-    // A second plugin of the kind shows whether an edit reaches too far.
-    const name = unique('p');
-    const configs = [config(name), ...(fields.name ? [] : [config(unique('q'))])];
+    const configs = [config(unique('p')), ...(fields.name ? [] : [config(unique('q'))])];
     const text = chance(0.3)
       ? yaml({ apiVersion: 'v1', kind: 'List', items: configs })
       : configs.map(yaml).join('---\n');
     let dir = newDir();
-    kustomization(dir, { resources: [draft.add(dir, text)], ...(chance(0.3) && { namePrefix: 'x-' }) });
+    kustomization(dir, { resources: [draft.add(dir, text)] });
     for (let layers = 1 + draft.below(2); layers > 0; layers--) {
       const overlay = newDir();
-      const head = { apiVersion: 'builtin', kind, metadata: { name } };
-      const select = pick([{ name }, { kind, name: 'p.*' }, { labelSelector: `id in (${name})` }]);
-      const edit = pick(edits(overlay, head, select, keys, newValue()))();
-      dir = kustomization(overlay, { resources: [draft.nameFrom(overlay, dir)], ...edit });
+      dir = kustomization(overlay, { resources: [draft.nameFrom(overlay, dir)] });
     }
     return { [list]: [draft.nameFrom(user, dir)] };
   }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { codesOf, discover, examine, inputsOf, link, yaml } from './support.js';
+import { judge } from '../../watch/auto/support.js';
+import { codesOf, discover, examine, inputsOf, link, manifest, yaml } from './support.js';
 
 // Kustomize and Helm are also compared with the real programs, in test/cluster/doctor-inputs.test.ts.
 
@@ -131,7 +132,11 @@ describe('Helm value files', () => {
   test('take the ref that a pinned source tracks for its revision', async () => {
     const helm = { valueFiles: ['/env/$ARGOCD_APP_SOURCE_TARGET_REVISION.yaml'] };
     const source = { helm, targetRevision: 'a'.repeat(40) };
-    const annotations = { 'pathgate/mode': 'pin', 'pathgate/track': 'a' };
+    const annotations = {
+      'pathgate/mode': 'pin',
+      'pathgate/track': 'a',
+      'pathgate/pinned': JSON.stringify({ revisions: [source.targetRevision] }),
+    };
     expect(await inputsOf(files, { source, annotations })).toEqual(['apps/cart/Chart.yaml', 'env/a.yaml']);
   });
 
@@ -210,46 +215,48 @@ describe("a kustomize plugin's configuration", () => {
   });
   const NAME = '../../env/a.ini';
 
-  test.for([
-    ['a $patch directive', { patches: [{ patch: yaml({ ...CONFIG, $patch: 'replace', files: [NAME] }) }] }],
-    ['the field path files.*', { replacements: [{ sourceValue: NAME, targets: [{ fieldPaths: ['files.*'] }] }] }],
-    [
-      'ValueAddTransformer',
-      { transformers: [yaml({ ...CONFIG, kind: 'ValueAddTransformer', files: [], value: NAME })] },
-    ],
-    ['a generator', { helmCharts: [{ name: 'a', repo: 'https://charts.test', valuesInline: { file: NAME } }] }],
-  ])('is in doubt, with no false error, after %s', async ([cause, fields]) => {
-    expect(await examine(madeBy(fields))).toMatchObject([
+  const PATCH = yaml({ ...CONFIG, files: [NAME] });
+  const EDITS = [
+    ['patches', { patches: [{ patch: PATCH }] }],
+    ['patches', { patches: [{ path: 'patch.yaml' }] }, { 'apps/cart/gen/patch.yaml': PATCH }],
+    ['patches', { patches: [{ patch: `[{op: add, path: /files, value: [${NAME}]}]` }] }],
+    ['replacements', { replacements: [{ sourceValue: NAME, targets: [{ fieldPaths: ['files.0'] }] }] }],
+    ['transformers', { transformers: [yaml({ ...CONFIG, kind: 'ValueAddTransformer', files: [], value: NAME })] }],
+  ];
+
+  test('is read through kustomizations that only list resources', async () => {
+    const files = madeBy({ kind: 'Kustomization' }, { 'apps/cart/gen/config.yaml': PATCH });
+    expect(await examine(files)).toMatchObject([{ code: 'input-left-out', files: ['env/a.ini'] }]);
+  });
+
+  test.for(EDITS)('is unknown after %s, with no false error: %#', async ([cause, fields, more]) => {
+    expect(await examine(madeBy(fields, more))).toMatchObject([
       { code: 'inputs-unknown', message: expect.stringContaining(cause) },
       { code: 'possible-input-left-out', annotation: '.;/env/a.ini' },
     ]);
   });
 
-  test('names nothing once a patch has deleted it', async () => {
-    expect(await examine(madeBy({ patches: [{ patch: yaml({ ...CONFIG, $patch: 'delete' }) }] }))).toEqual([]);
-  });
-
-  test('takes a part of a field from a replacement', async () => {
-    const options = { delimiter: '/', index: 1 };
-    const source = { name: 'a', fieldPath: 'metadata.annotations.[site.test/file]', options };
-    const config = { ...CONFIG, files: ['../../env/gone.ini'] };
+  test('makes auto watch the whole repository once it is edited, whatever the annotation says', async () => {
+    const options = { delimiter: '/', index: 3 };
     const files = madeBy(
-      {
-        commonAnnotations: { 'site.test/file': 'north/a.ini' },
-        replacements: [{ source, targets: [{ fieldPaths: ['files.0'], options: { ...options, index: 3 } }] }],
-      },
-      { 'apps/cart/gen/config.yaml': yaml(config) },
+      { replacements: [{ sourceValue: 'a.ini', targets: [{ fieldPaths: ['files.0'], options }] }] },
+      { 'apps/cart/gen/config.yaml': yaml({ ...CONFIG, files: ['../../env/gone.ini'] }) },
     );
-    expect(await examine(files)).toMatchObject([{ code: 'input-left-out', files: ['env/a.ini'] }]);
+    expect(await judge(files, manifest(), { 'env/a.ini': 'a=2' })).toMatchObject({
+      affected: true,
+      reason: expect.stringContaining('the whole repository'),
+    });
+    const found = await examine(files, { annotations: { 'pathgate/paths': 'auto' } });
+    expect(codesOf(found)).toContain('auto-watches-everything');
   });
 
-  test('is given up on where its kustomizations multiply, or include each other', async () => {
+  test('is read once where its kustomizations multiply, or include each other', async () => {
     const doubling = Array.from({ length: 40 }, (_, at) => [
       `apps/cart/${at}/kustomization.yaml`,
       yaml({ resources: [`../${(at + 1) % 40}`, `../${(at + 1) % 40}`] }),
     ]);
     const found = await examine(madeBy({ resources: ['../0'] }, Object.fromEntries(doubling)));
-    expect(new Set(codesOf(found))).toEqual(new Set(['inputs-unknown', 'input-cycle']));
+    expect(new Set(codesOf(found))).toEqual(new Set(['input-cycle']));
   });
 });
 
