@@ -41,8 +41,7 @@ describe('what is not expanded is named', () => {
     ['{{ printf "%.2f" .size }}', '"printf"'],
     ['{{ printf "%d" .size }}', '"%d" of a float64'],
     ['{{ 0x10 }}', 'the number "0x10"'],
-    ['{{ regexMatch "(?i)a" .name }}', 'the regular expression "(?i)a"'],
-    ['{{ regexMatch "(a*)*" .name }}', 'the regular expression "(a*)*"'],
+    ['{{ regexMatch "(?=a)" .name }}', 'the regular expression "(?=a)"'],
     ['{{ keys .map | first }}', '"keys" without "sortAlpha"'],
     ['{{ set .map "b" 2 }}', 'a change to the parameters'],
     ['{{ trunc 1 "é" }}', 'a cut through a character'],
@@ -118,6 +117,18 @@ describe('bad input', () => {
   });
 });
 
+test.for([
+  ['"a*" "baac😀" "-"', '-b-c-😀-'],
+  ['"^|$" "ab" "-"', '-ab-'],
+  ['"^a" "aaa" "-"', '-aa'],
+  ['"\\\\b" "ab cd" "|"', '|ab| |cd|'],
+  ['"(a)(x)?" "a" "$1|$1x|$2|$3|$01|$$|$|$0"', 'a|||||$|$|a'],
+  ['"(?i)(?P<tier>PROD)-\\\\pL" "prod-é" "$tier$constructor"', 'prod'],
+])('regexReplaceAll %s follows Go', async ([given, t0]) => {
+  const { applications } = await expand(showing(`{{ regexReplaceAll ${given} }}`));
+  expect(applications).toMatchObject([{ metadata: { annotations: { t0 } } }]);
+});
+
 describe('limits', () => {
   test.each([
     ['20,000 results', plain([{ list: { elements: Array(20_001).fill({}) } }])],
@@ -132,6 +143,8 @@ describe('limits', () => {
     ['nesting', go([{ list: { elementsYaml: '['.repeat(5000) } }])],
     ['levels', go([{ list: { elementsYaml: '- &a {a: *a}' } }])],
     ['steps', showing('{{ $a := repeat 500000 "a" }}{{ range 9999 }}{{ $_ := len $a }}{{ end }}')],
+    ['steps', showing('{{ regexMatch "(a?){900}b" (repeat 500000 "a") }}')],
+    ['steps', showing('{{ regexReplaceAll "(a|b)*c|a" (repeat 500000 "a") "" }}')],
   ])('%s (%#)', async (cause, spec) => {
     expect(await expand(spec)).toEqual(only('unsupported', cause));
   });
@@ -142,7 +155,9 @@ describe('limits', () => {
   });
 
   test('10,000 Applications are within them', async () => {
-    const spec = go([matrix(numbered('a', 100), numbered('b', 100))], { name: '{{ .a }}-{{ .b | lower }}' });
+    const spec = go([matrix(numbered('a', 100), numbered('b', 100))], {
+      name: '{{ regexReplaceAll "[^a-z0-9]+" .a "-" }}-{{ .b | lower }}',
+    });
     const { applications, notExpanded } = await expand(spec);
     expect([applications.length, notExpanded]).toEqual([10_000, []]);
   });

@@ -1,100 +1,82 @@
-import { type Budget, checkLimit } from '../errors.js';
-import { compileRegex, type Instruction } from './regex-parser.js';
+import { type Matcher, RE2JS, RE2JSException } from 're2js';
+import { memoize } from '../../../common/collections.js';
+import { type Budget, checkLimit, quoted, unsupported } from '../errors.js';
 import { type TemplateFunction, takes } from './signature.js';
 
-// Users' patterns never reach JavaScript's engine, which could take for ever on them.
-
-/** Where each group starts and ends. The whole match is group 0. */
-type Marks = number[];
+// RE2 has Go's syntax and runs in linear time. JavaScript's own engine can take for ever on a user's pattern.
 
 export const REGEX_FUNCTIONS: Record<string, TemplateFunction> = {
-  regexMatch: takes(['text', 'text'], (pattern, text, budget) => !matches(pattern, [...text], budget).next().done),
+  regexMatch: takes(['text', 'text'], (pattern, text, budget) => !matches(pattern, text, budget).next().done),
   regexFind: takes(['text', 'text'], (pattern, text, budget) => {
-    const characters = [...text];
-    const [first = []] = matches(pattern, characters, budget);
-    return groupOf(characters, first, 0);
+    const [first] = matches(pattern, text, budget);
+    return first?.group() ?? '';
   }),
   regexReplaceAll: replacing(true),
   regexReplaceAllLiteral: replacing(false),
 };
 
+/** `$$`, `${name}` or `$name`. A name takes all the letters that follow, so `$1x` is not group 1. */
+const REFERENCE = /\$(?:\$|\{([\p{L}\p{Nd}_]+)\}|([\p{L}\p{Nd}_]+))/gu;
+
 function replacing(expandsGroups: boolean): TemplateFunction {
   return takes(['text', 'text', 'text'], (pattern, text, replacement, budget) => {
-    const characters = [...text];
     let [output, at] = ['', 0];
-    for (const marks of matches(pattern, characters, budget)) {
+    for (const match of matches(pattern, text, budget)) {
       budget.spendOnText(replacement);
-      // A name takes all the letters that follow, so `$1x` is an unknown group, and empty.
       const expand = (_: string, braced?: string, name = braced): string => {
-        if (name === undefined) return '$';
-        const group = /^(?:0|[1-9]\d*)$/.test(name) ? groupOf(characters, marks, Number(name)) : '';
-        budget.spendOnText(group);
-        return group;
+        const value = name === undefined ? '$' : groupOf(match, name);
+        budget.spendOnText(value);
+        return value;
       };
-      output += characters.slice(at, marks[0]).join('');
-      output += expandsGroups
-        ? replacement.replace(/\$(?:\$|\{([\p{L}\p{Nd}_]+)\}|([\p{L}\p{Nd}_]+))/gu, expand)
-        : replacement;
+      output += text.slice(at, match.start()) + (expandsGroups ? replacement.replace(REFERENCE, expand) : replacement);
       checkLimit('templateLength', output.length);
-      at = marks[1] ?? at;
+      at = match.end();
     }
-    return output + characters.slice(at).join('');
+    return output + text.slice(at);
   });
 }
 
-function groupOf(characters: string[], marks: Marks, group: number): string {
-  return characters.slice(marks[2 * group] ?? 0, marks[2 * group + 1] ?? 0).join('');
+/** As in Go, a group that does not exist or did not match is empty. */
+function groupOf(match: Matcher, name: string): string {
+  if (/^(?:0|[1-9]\d*)$/.test(name)) return (Number(name) <= match.groupCount() && match.group(Number(name))) || '';
+  return (Object.hasOwn(match.namedGroups, name) && match.group(name)) || '';
 }
 
-/** As in Go, an empty match straight after another match does not count. */
-function* matches(pattern: string, characters: string[], budget: Budget): Generator<Marks> {
-  const program = compileRegex(pattern);
-  budget.spend(8 * pattern.length + 2 * program.length);
-  let [previousEnd, tried] = [-1, new Set<number>()];
-  for (let start = 0; start <= characters.length; ) {
-    budget.spend(4);
-    const marks = matchAt(program, characters, start, tried, budget);
-    const end = marks?.[1] ?? start;
-    if (marks && end !== previousEnd) yield marks;
-    if (marks) [previousEnd, tried] = [end, new Set()];
-    start = Math.max(end, start + 1);
+/** Yields one matcher, at each match in turn. As in Go, an empty match straight after another match does not count. */
+function* matches(pattern: string, text: string, budget: Budget): Generator<Matcher> {
+  const matcher = compiled(pattern, budget).matcher(text);
+  for (let [from, previousEnd] = [0, -1]; from <= text.length; ) {
+    // A search cannot be interrupted, so its worst case is paid first: every instruction at every character.
+    budget.spend(8 + (matcher.programSize() * (text.length - from + 1)) / INSTRUCTIONS_PER_STEP);
+    if (!matcher.find(from)) return;
+    const end = matcher.end();
+    if (end !== previousEnd) yield matcher;
+    previousEnd = end;
+    from = Math.max(end, from + ((text.codePointAt(from) ?? 0) > 0xffff ? 2 : 1));
   }
 }
 
-/** Backtracks, but takes no fork twice at one place, since it would fail again. */
-function matchAt(
-  program: Instruction[],
-  characters: string[],
-  start: number,
-  tried: Set<number>,
-  budget: Budget,
-): Marks | undefined {
-  const pending = [{ next: 0, at: start, marks: [] as Marks }];
-  for (let thread = pending.pop(); thread; thread = pending.pop()) {
-    for (let { next, at, marks } = thread; ; next++) {
-      const instruction = program[next];
-      if (!instruction) return marks;
-      budget.spend(1);
-      if (instruction.op === 'character') {
-        const character = characters[at++];
-        if (character === undefined || !instruction.accepts(character)) break;
-      } else if (instruction.op === 'fork') {
-        const state = at * program.length + next;
-        if (tried.has(state)) break;
-        budget.spend(10);
-        tried.add(state);
-        pending.push({ next: next + instruction.second, at, marks });
-        next += instruction.first - 1;
-      } else if (instruction.op === 'jump') {
-        next += instruction.by - 1;
-      } else if (instruction.op === 'mark') {
-        budget.spend(marks.length / 4);
-        marks = marks.slice();
-        marks[instruction.slot] = at;
-      } else if (at !== (instruction.op === 'start' ? 0 : characters.length)) {
-        break;
-      }
+const INSTRUCTIONS_PER_STEP = 4;
+const STEPS_TO_COMPILE = { instruction: 25, character: 30, characterWithTables: 2000 };
+/** Ignoring case and Unicode classes make the compiler go through large tables. */
+const USES_TABLES = /\(\?[a-zA-Z]*i|\\[pP]/;
+
+/** A set uses the same patterns for each of its Applications, and pays for compiling them once. */
+const patternsBySet = new WeakMap<Budget, Map<string, RE2JS>>();
+
+function compiled(pattern: string, budget: Budget): RE2JS {
+  const patterns = patternsBySet.get(budget) ?? new Map<string, RE2JS>();
+  patternsBySet.set(budget, patterns);
+  return memoize(patterns, pattern, () => {
+    checkLimit('patternLength', pattern.length);
+    budget.spend(pattern.length * STEPS_TO_COMPILE[USES_TABLES.test(pattern) ? 'characterWithTables' : 'character']);
+    try {
+      const regex = RE2JS.compile(pattern);
+      budget.spend(regex.programSize() * STEPS_TO_COMPILE.instruction);
+      return regex;
+    } catch (error) {
+      if (!(error instanceof RE2JSException)) throw error;
+      return unsupported(`the regular expression ${quoted(pattern)}, which is not valid`);
     }
-  }
-  return undefined;
+  });
 }
