@@ -2,62 +2,79 @@ import { ANNOTATIONS } from '../../argocd/annotations.js';
 import {
   type Application,
   annotation,
+  asApplication,
   autoSyncIsOn,
   type Operation,
-  parseApplication,
   sourcesOf,
 } from '../../argocd/application.js';
 import { asRecorded, type Recorded, revisionsIn } from '../../argocd/sources.js';
 import { driftCheckFor, historyId, lastDeployment } from '../../argocd/status.js';
+import { readWindow } from '../../argocd/sync-windows.js';
 import { mergePatch } from '../../common/merge-patch.js';
 import type { Clock, Cluster } from '../../common/ports.js';
+import type { Settings } from '../../common/settings.js';
 import type { MemoryCluster } from '../../hosts/memory/cluster.js';
 
-// Argo CD's part, assumed: a new commit renders and differs from what runs, a dry run finds only the drift that is shown, and every
-// sync ends Healthy at once.
+// A stand-in for Argo CD. Every new commit renders and differs from what runs, a dry run finds only the drift that the
+// status already shows, and a sync ends Healthy as soon as the project's sync windows allow it.
 
 const AUTO_SYNC: Operation = { initiatedBy: { automated: true } };
 
 /** The revision that each source resolves to now. */
-export type Resolve = (app: Application) => Promise<string[]>;
+type Resolve = (app: Application) => Promise<string[]>;
 
-/** `cluster`, with a controller that answers each write before the next read. */
-export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, clock: Clock): Cluster {
+/** Adds a controller that answers each write before the next read. */
+export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, settings: Settings, clock: Clock): Cluster {
+  /** The UIDs of the Applications whose auto-sync waits for a sync window. */
+  const waiting = new Set<string>();
+
+  async function control(app: Application): Promise<void> {
+    const { uid } = app.metadata;
+    const revisions = await resolve(app);
+    const isRefreshed = waiting.delete(uid) || annotation(app, ANNOTATIONS.refresh) !== undefined;
+    const differs = isRefreshed && revisions.join() !== revisionsIn(lastDeployment(app)).join();
+    // Nothing is assumed of someone else's operation, so it goes on blocking auto-sync.
+    const wouldSync = differs && autoSyncIsOn(app) && !app.operation;
+    if (wouldSync && (await isClosed(app))) waiting.add(uid);
+    if (driftCheckFor(app.operation)) cluster.put(afterDryRun(app, clock.now()));
+    else if (wouldSync && !waiting.has(uid)) cluster.put(synced(app, revisions, clock.now()));
+    else cluster.put(compared(app, revisions, differs ? 'OutOfSync' : 'Synced', clock.now()));
+  }
+
+  async function isClosed(app: Application): Promise<boolean> {
+    return (await readWindow({ cluster, settings, clock }, app))?.open === false;
+  }
+
   return {
     ...cluster,
+    async getApplication(namespace, name) {
+      const app = waiting.size > 0 && asApplication(await cluster.getApplication(namespace, name));
+      if (app && waiting.has(app.metadata.uid) && !(await isClosed(app))) await control(app);
+      return cluster.getApplication(namespace, name);
+    },
     async patchApplication(namespace, name, resourceVersion, patch) {
       const result = await cluster.patchApplication(namespace, name, resourceVersion, patch);
-      const parsed = parseApplication(await cluster.getApplication(namespace, name));
-      if (result === 'written' && 'application' in parsed) {
-        cluster.put(reconciled(parsed.application, await resolve(parsed.application), clock.now()));
-      }
+      const app = asApplication(await cluster.getApplication(namespace, name));
+      if (result === 'written' && app) await control(app);
       return result;
     },
   };
 }
 
-function reconciled(app: Application, revisions: string[], now: number): Application {
-  const { operation } = app;
-  if (driftCheckFor(operation)) {
-    const { operation: _, ...idle } = app;
-    const isDrift = revisionsIn(app.status?.sync).join() === revisionsIn(operation?.sync).join();
-    const resources = app.status?.resources?.flatMap(({ kind, name, status }) =>
-      isDrift && kind && status === 'OutOfSync' ? { kind, name, status: 'Synced' } : [],
-    );
-    const syncResult = { ...recorded(app, revisionsIn(operation?.sync)), resources };
-    return {
-      ...idle,
-      status: {
-        ...app.status,
-        operationState: { operation, phase: 'Succeeded', finishedAt: timestamp(now), syncResult },
-      },
-    };
-  }
-  const refreshed = annotation(app, ANNOTATIONS.refresh) !== undefined;
-  const differs = refreshed && revisions.join() !== revisionsIn(lastDeployment(app)).join();
-  // Nothing is assumed of someone else's operation, so it goes on blocking.
-  if (differs && autoSyncIsOn(app) && !operation) return synced(app, revisions, now);
-  return compared(app, revisions, differs ? 'OutOfSync' : 'Synced', now);
+function afterDryRun(app: Application, now: number): Application {
+  const { operation, ...idle } = app;
+  const isDrift = revisionsIn(app.status?.sync).join() === revisionsIn(operation?.sync).join();
+  const resources = app.status?.resources?.flatMap(({ kind, name, status }) =>
+    isDrift && kind && status === 'OutOfSync' ? { kind, name, status: 'Synced' } : [],
+  );
+  const syncResult = { ...recorded(app, revisionsIn(operation?.sync)), resources };
+  return {
+    ...idle,
+    status: {
+      ...app.status,
+      operationState: { operation, phase: 'Succeeded', finishedAt: timestamp(now), syncResult },
+    },
+  };
 }
 
 function compared(app: Application, revisions: string[], verdict: string, now: number): Application {

@@ -5,24 +5,25 @@ import { revisionsIn } from '../../argocd/sources.js';
 import { differingResources, hydratedCommit, lastDeployment } from '../../argocd/status.js';
 import { InputError, NotFoundError } from '../../common/errors.js';
 import type { Settings } from '../../common/settings.js';
+import { fieldsOf } from '../../common/values.js';
 import { configOf } from '../../gate/config.js';
 import type { LocalGit } from '../../git/checkout/local-git.js';
 import { isZeroSha } from '../../git/events.js';
 import { type Heads, headsOf } from '../../git/heads.js';
 import { type GitHost, unlessMissing } from '../../git/host.js';
 import { type GitObject, isCommitSha } from '../../git/objects.js';
-import { TAGS } from '../../git/refs.js';
+import { repositoryOn, TAGS } from '../../git/refs.js';
 import type { RecordedPush } from '../files/deliveries.js';
 import { synced } from './assumed-argo.js';
 
 export interface GitSource {
-  /** Of the clone, if there is one. */
+  /** The clone's path, if there is one. */
   path?: string;
   git: GitHost;
   canRead(repo: string): boolean;
 }
 
-/** What the caller could open, and later closes. */
+/** The caller opens these, and closes them afterwards. */
 export interface GitAccess {
   /** The events' repository, on this machine. */
   clone?: { path: string; git: LocalGit };
@@ -32,10 +33,10 @@ export interface GitAccess {
 /** Stands for the head of a ref that cannot be read. */
 export const UNKNOWN_COMMIT = 'f'.repeat(40);
 
-/** Another repository of an Application with several. No replayed push is to it, so all its commits count as alike. */
+/** Stands in for a repository that is not at hand. No replayed push goes to it, so all its commits have one tree. */
 const UNREAD: GitHost = {
   defaultBranch: async () => 'main',
-  ref: async (_, name) => (name.startsWith(TAGS) ? undefined : { type: 'commit', sha: UNKNOWN_COMMIT }),
+  ref: async () => ({ type: 'commit', sha: UNKNOWN_COMMIT }),
   refs: async () => [],
   tag: (_, sha) => Promise.reject(new NotFoundError(`there is no tag ${sha}`)),
   commit: async () => ({ tree: UNKNOWN_COMMIT, parents: [], committedAt: 0 }),
@@ -63,6 +64,18 @@ export function gitSource({ clone, github }: GitAccess, pushes: RecordedPush[]):
   return { path: clone?.path, git, canRead: (repo) => hostOf(repo) !== UNREAD };
 }
 
+/** A tag or a range cannot be resolved in a repository that is not at hand, so sources there are taken to follow HEAD. */
+export function withUnreadAtHead(app: Application, { canRead }: GitSource, { githubServerUrl }: Settings): Application {
+  // The status has copies of the sources, and any that differed from the spec would count as an edit.
+  return JSON.parse(JSON.stringify(app), (_, value: unknown) => {
+    const { repoURL, targetRevision, chart } = fieldsOf(value);
+    if (typeof repoURL !== 'string' || typeof targetRevision !== 'string' || chart) return value;
+    const repo = repositoryOn(githubServerUrl, repoURL);
+    const isUnread = repo !== undefined && !canRead(repo) && !isCommitSha(targetRevision);
+    return isUnread ? { ...fieldsOf(value), targetRevision: 'HEAD' } : value;
+  });
+}
+
 /** Nothing can be said of a push whose commit cannot be read. */
 export async function requireAfter({ git, path }: GitSource, event: RecordedPush): Promise<void> {
   const { file, repo, push } = event;
@@ -74,10 +87,10 @@ export async function requireAfter({ git, path }: GitSource, event: RecordedPush
   );
 }
 
-/** Where an Application is taken to be whose ref does not resolve: GitHub's `before` for a new ref. */
+/** The revision of a ref that does not exist, as in GitHub's `before` for a new ref. */
 const NOWHERE = '0'.repeat(40);
 
-/** Git as it stood at one point of the story. It starts before the first push. */
+/** Git as it stood at one point of the replay. It starts before the first push. */
 export interface History {
   git: GitHost;
   advance(push: RecordedPush): Promise<void>;
@@ -85,7 +98,7 @@ export interface History {
   headOf(repo: string, ref: string): Promise<string>;
   /** The revision that each source resolves to at this point. */
   resolve(app: Application): Promise<string[]>;
-  /** An Application that was never synced, as if it had been: to what Argo CD calls Synced, or else at this point. */
+  /** Gives an Application with no history a first sync: to the revisions at which it is Synced, or else to the heads. */
   assumeSynced(app: Application, time: number): Promise<Application>;
 }
 
@@ -99,7 +112,7 @@ export async function openHistory(host: GitHost, pushes: RecordedPush[], setting
   const heads = new Map<string, Heads>();
 
   async function move({ repo, push: { ref } }: RecordedPush, sha: string): Promise<void> {
-    // A commit that was force-pushed away may be gone, and the ref was there all the same.
+    // After a force-push the commit may be gone, but the ref still pointed to it.
     const object = isZeroSha(sha) ? undefined : ((await objectAt(host, repo, ref, sha)) ?? { type: 'commit', sha });
     git.move(repo, ref, object);
     heads.delete(repo);
@@ -140,7 +153,7 @@ export async function openHistory(host: GitHost, pushes: RecordedPush[], setting
       const known = revisionsIn(lastDeployment(app) ?? (sync?.status === 'Synced' ? sync : undefined));
       const revisions = (await resolve(app)).map((present, at) => (isCommitSha(known[at]) ? known[at] : present));
       const assumed = { ...synced(app, revisions, time), operation: app.operation };
-      // With no revision to go by, what differs can only have been changed by hand.
+      // A status that lists differing resources and no revision describes drift, so it is kept.
       if (revisionsIn(sync)[0] || !differingResources(app)[0]) return assumed;
       const status = {
         ...assumed.status,
@@ -152,7 +165,7 @@ export async function openHistory(host: GitHost, pushes: RecordedPush[], setting
   };
 }
 
-export interface MovedRefs extends GitHost {
+interface MovedRefs extends GitHost {
   /** Shows the ref at this object from now on; undefined hides it. */
   move(repo: string, name: string, object: GitObject | undefined): void;
 }

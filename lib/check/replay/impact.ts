@@ -4,17 +4,24 @@ import type { Application } from '../../argocd/application.js';
 import { differingResources } from '../../argocd/status.js';
 import type { Patch } from '../../common/ports.js';
 import { driftText } from '../../drift/drift.js';
-import type { AppCache } from '../../gate/table/cache.js';
+import { type AppCache, fingerprintIn } from '../../gate/table/cache.js';
+import type { CursorOf } from '../../gate/table/cursor.js';
 import type { Outcome } from '../../gate/table/decisions.js';
 import { isZeroSha } from '../../git/events.js';
+import { unlessMissing } from '../../git/host.js';
+import { shortSha } from '../../git/objects.js';
+import { TAGS } from '../../git/refs.js';
+import { staysUngated } from '../../watch/changes.js';
 import { fallbackNote, type Impact, movedReason, UNCHANGED } from '../affected/impact.js';
+import type { RecordedPush } from '../files/deliveries.js';
+import type { GitSource } from './git.js';
 
 export interface ReplayImpact extends Impact {
   /** The write that moves the Application, as a JSON merge patch. */
   patch: Patch | null;
   /** Every write in order. */
   patches: Patch[];
-  /** How the decision ended, and in whose words; or else what it was left waiting for. */
+  /** A decision that ended has an `outcome` and a `message`. One that is still open has `waitingFor`. */
   outcome?: Outcome;
   message?: string;
   waitingFor?: string;
@@ -22,12 +29,18 @@ export interface ReplayImpact extends Impact {
   keeps?: string[];
 }
 
-export interface Evidence {
+interface Evidence {
+  event: RecordedPush;
+  source: GitSource;
+  /** The Application's cache before the push. */
   start: AppCache;
+  /** Its cache after the push. */
   cache: AppCache;
   /** As it is after the push. */
   app?: Application;
   patches: Patch[];
+  cursorOf: CursorOf;
+  /** Whether a source follows the pushed ref. */
   concerns(source: { repo: string; ref: string }): boolean;
 }
 
@@ -35,31 +48,56 @@ export function hasMoved(start: AppCache | undefined, { decision }: AppCache): b
   return decision?.cause === 'changed' && decision.number !== start?.decision?.number;
 }
 
-export function impactOf({ start, cache, app, patches, concerns }: Evidence): Partial<ReplayImpact> {
+export async function impactOf(evidence: Evidence): Promise<Partial<ReplayImpact>> {
+  const { start, cache, app, patches, concerns } = evidence;
   const { decision, sources, heads, standing } = cache;
   const followed = [...sources.keys()].filter((at) => sources[at] && concerns(sources[at]));
-  const revision = heads[followed[0] ?? 0]?.commit;
-  const position = { revision: revision && !isZeroSha(revision) ? revision : null };
+  const commit = heads[followed[0] ?? 0]?.commit;
+  const revision = commit && !isZeroSha(commit) ? commit : null;
   if (!decision || !hasMoved(start, cache)) {
     const keeps = app && !cache.mode && standing?.state === 'drifted' ? differingResources(app) : [];
-    return { ...position, reason: UNCHANGED + fallbackNote(heads), ...(keeps[0] && { keeps }) };
+    return { revision, reason: whyUnmoved(evidence, followed[0] ?? 0), ...(keeps[0] && { keeps }) };
   }
   const { files, fileCount, through, end, overwritten } = decision;
-  const moved = followed.map((at) => ({
-    ...sources[at],
-    ungated: heads[at]?.ungated === true,
-    fallback: heads[at]?.fallback,
-  }));
   return {
-    ...position,
+    revision,
     affected: true,
-    reason: movedReason(fileCount, moved),
+    reason: await whyMoved(evidence, followed, fileCount),
     ...{ files, fileCount, through },
     patch: patches.find(({ metadata }) => metadata) ?? null,
     patches,
-    ...(end
-      ? { outcome: end.outcome, message: end.message }
-      : { waitingFor: standing?.reason ?? 'its turn in the queue' }),
+    ...(end ? { outcome: end.outcome, message: end.message } : { waitingFor: standing?.reason ?? 'a first reconcile' }),
     ...(overwritten && { drift: overwritten, warnings: [`overwrites ${driftText(overwritten)}`] }),
   };
+}
+
+async function whyMoved(evidence: Evidence, followed: number[], fileCount: number): Promise<string> {
+  const { event, source, start, cache } = evidence;
+  const commitBefore = (at: number): string => start.heads[at]?.commit ?? start.baseline[at] ?? '';
+  const [first = 0] = followed;
+  const from = commitBefore(first);
+  if (from === '' || isZeroSha(from)) return 'its ref is new';
+  if (fileCount === 0 && !(await unlessMissing(source.git.commit(event.repo, from)))) {
+    const fix = source.path === undefined ? '' : '; fetch it into --repo to compare';
+    return `it is at ${shortSha(from)}, which cannot be read, so it counts as changed${fix}`;
+  }
+  const moved = followed.map((at) => {
+    const earlier = start.heads[at]?.fingerprint ?? fingerprintIn(cache, at, commitBefore(at));
+    const { ungated = false, fallback } = cache.heads[at] ?? {};
+    return { ...cache.sources[at], ungated: staysUngated(ungated, earlier), fallback };
+  });
+  // With no head in its cache yet, it was compared from the commit in its own status.
+  const startsElsewhere = !start.heads[first] && from !== event.push.before;
+  return movedReason(fileCount, moved) + (startsElsewhere ? ` (since ${shortSha(from)}, where it is)` : '');
+}
+
+function whyUnmoved({ event, start, cache, cursorOf }: Evidence, index: number): string {
+  if (cache.standing?.state === 'rolled back') return "a person's rollback stands";
+  const source = cache.sources[index];
+  const head = source ? cursorOf(source)?.head : undefined;
+  if (head && head.name !== event.push.ref && head.name.startsWith(TAGS)) {
+    return `${source?.ref} resolves to ${head.name.slice(TAGS.length)}, and ${UNCHANGED} there`;
+  }
+  const wasThere = head && !start.heads[index] && start.baseline[index] === head.commit;
+  return wasThere ? `it is at ${shortSha(head.commit)} already` : UNCHANGED + fallbackNote(cache.heads);
 }

@@ -13,7 +13,7 @@ import { type HeldMessage, heldQueues } from '../../hosts/memory/held-queues.js'
 import { memoryTable } from '../../hosts/memory/table.js';
 import type { RecordedPush } from '../files/deliveries.js';
 
-// The gate's own sweep, plan and apply, in one process and with nothing kept afterwards.
+// The gate's own sweep, plan and reconcile, in one process and with nothing kept afterwards.
 
 const GROUPS_AT_ONCE = 4;
 
@@ -47,7 +47,7 @@ export function openPipeline({ settings, git, cluster, timeline }: Surroundings)
   const patches = new Map<string, Patch[]>();
   const faults = new Set<string>();
   const { queues, deadLetters, held, take, nextDueAt } = heldQueues(timeline);
-  // What concerns one Application is in its cache. A failed message is in none.
+  // An Application's own problems are in its cache. These two kinds of failure appear only as events.
   const noteFault: Sink = (event) => {
     if (event.event !== 'service unavailable' && event.event !== 'message failed') return undefined;
     return void faults.add(`${event.app ?? event.repo ?? event.kind}: ${event.cause.split('\n')[0]}`);

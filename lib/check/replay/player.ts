@@ -2,6 +2,7 @@ import { HOLD_LABEL } from '../../argocd/annotations.js';
 import type { Application } from '../../argocd/application.js';
 import { revisionsIn } from '../../argocd/sources.js';
 import { timeOf } from '../../argocd/status.js';
+import type { Cluster } from '../../common/ports.js';
 import { isPlainObject } from '../../common/values.js';
 import { configOf } from '../../gate/config.js';
 import { asMigrated } from '../../gate/migrate/application.js';
@@ -14,11 +15,11 @@ import { withAssumedArgo, withoutRequests } from './assumed-argo.js';
 import { openHistory } from './git.js';
 import { openPipeline, type Pipeline, type Timeline } from './pipeline.js';
 
-// Deliveries against a copy of the Applications. Time is virtual and starts at the first push,
+// Plays deliveries against a copy of the Applications. Time is virtual and starts at the first push,
 // so that waiting costs nothing and the same input gives the same output.
 
 const MINUTE_MS = 60_000;
-/** Longer than the pipeline goes on looking again by itself. */
+/** Longer than any reconcile goes on requeueing itself. */
 const PATIENCE_SECONDS = 24 * 60 * 60;
 const UNDATED = Date.UTC(2026, 0, 1);
 
@@ -41,21 +42,22 @@ export async function openPlayer(fleet: Fleet, host: GitHost, pushes: RecordedPu
     metadata: { namespace: settings.argocdNamespace, name: settings.installation },
     spec: { v: 1 },
   });
-  const { getProject, getApplicationSet, listConfigMaps } = fleet.cluster;
-  // Time here is that of the pushes, when a hold that has run out since would still be in force.
+  const { getProject, getApplicationSet } = fleet.cluster;
+  // The clock is set back to the pushes, so holds that have expired since then are left out here.
   const holds = fleet.holds?.inForce.map(({ configMap }) => configMap) ?? [];
-  const cluster = {
-    ...withAssumedArgo(copy, history.resolve, timeline),
-    getProject,
-    getApplicationSet,
-    listConfigMaps: async (namespace: string, selector: string) =>
-      selector === HOLD_LABEL ? holds : listConfigMaps(namespace, selector),
-  };
+  const listConfigMaps: Cluster['listConfigMaps'] = async (namespace, selector) =>
+    selector === HOLD_LABEL ? holds : fleet.cluster.listConfigMaps(namespace, selector);
+  const cluster = withAssumedArgo(
+    { ...copy, getProject, getApplicationSet, listConfigMaps },
+    history.resolve,
+    settings,
+    timeline,
+  );
   const pipeline = openPipeline({ settings, git: history.git, cluster, timeline });
   const joined = new Set<string>();
   const readable = new Map<string, boolean>();
 
-  /** Whether all that is known of it is its refs, so that it can be swept up before the push without being moved. */
+  /** Whether its status names no revision and its refs can be read. It then counts as synced at the push's `before`. */
   async function isAtItsRefs(app: Application): Promise<boolean> {
     if (app.status?.history?.length || app.status?.sync?.status === 'Synced' || revisionsIn(app.status?.sync)[0])
       return false;
@@ -74,7 +76,7 @@ export async function openPlayer(fleet: Fleet, host: GitHost, pushes: RecordedPu
     if (apps.length > 0) await pipeline.sweep();
   }
 
-  /** A soak ends with a sweep. Each round passes at least one stage, or nothing more will. */
+  /** Skips ahead by the longest soak and sweeps, until the rollouts are done or a round changes nothing. */
   async function finishRollouts(): Promise<void> {
     const soaks = fleet.rollouts.flatMap(({ spec }) => spec?.stages.map((stage) => stage.soakSeconds) ?? []);
     for (let last = ''; soaks.length > 0; ) {
@@ -101,7 +103,7 @@ export async function openPlayer(fleet: Fleet, host: GitHost, pushes: RecordedPu
       }
       await join(early);
       await pipeline.drain(PATIENCE_SECONDS);
-      // The others may be ahead of `before` or behind it, so the first head that they are held against is `after`.
+      // The others may be ahead of `before` or behind it, so they join after the push and are compared with `after`.
       await timeline.reach(timeline.now() + MINUTE_MS);
       await history.advance(event);
       await join(late);
@@ -128,8 +130,8 @@ function lastActivity({ status }: Application): number {
 /** Plays pushes one after the other. */
 export interface Player {
   pipeline: Pipeline;
-  /** Sweeps up the served Applications that follow the push's ref. */
+  /** Adds the Applications that follow the push's ref to the copy, and moves the ref. */
   prepare(event: RecordedPush, followers: Application[]): Promise<void>;
-  /** Takes what is queued as far as it goes. */
+  /** Works through the queues until nothing more can happen. */
   finish(): Promise<void>;
 }

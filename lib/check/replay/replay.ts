@@ -12,7 +12,7 @@ import { follows } from '../../git/refs.js';
 import { inOrder, placeMembers, unmoved, unserved, withProblem } from '../affected/impact.js';
 import type { RecordedDelivery, RecordedPush } from '../files/deliveries.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
-import { type GitSource, requireAfter, UNKNOWN_COMMIT } from './git.js';
+import { type GitSource, requireAfter, UNKNOWN_COMMIT, withUnreadAtHead } from './git.js';
 import { hasMoved, impactOf, type ReplayImpact } from './impact.js';
 import { openPlayer, type Player } from './player.js';
 
@@ -25,7 +25,7 @@ export interface Replay {
   played: Played[];
   /** What the result takes for granted. */
   assumptions: string[];
-  /** Steps that failed, each as whom it was for and why. */
+  /** Steps that failed, each as `subject: cause`. */
   faults: string[];
 }
 
@@ -50,7 +50,7 @@ export async function replay(deliveries: RecordedDelivery[], fleet: Fleet, sourc
   const played: Played[] = [];
   for (const delivery of deliveries) {
     const followers = 'push' in delivery && followed.get(delivery);
-    const impacts = followers ? await playPush(fleet, player, delivery, followers) : [];
+    const impacts = followers ? await playPush(fleet, source, player, delivery, followers) : [];
     played.push({ delivery, impacts });
   }
 
@@ -64,7 +64,8 @@ export async function replay(deliveries: RecordedDelivery[], fleet: Fleet, sourc
   return { played, assumptions, faults: [...player.pipeline.faults] };
 }
 
-export interface Follower {
+/** An Application that follows a pushed ref. */
+interface Follower {
   fleetApp: FleetApp;
   refs: string[];
   /** Whether a source follows the pushed ref. */
@@ -87,16 +88,20 @@ async function followersOf(event: RecordedPush, fleet: Fleet, source: GitSource)
   });
 }
 
-/** Plays one push, and reads from the table what it did to each of those who follow its ref. */
+/** Plays one push, and reads from the table what it did to each Application that follows its ref. */
 async function playPush(
   fleet: Fleet,
+  source: GitSource,
   player: Player,
   event: RecordedPush,
   followers: Follower[],
 ): Promise<ReplayImpact[]> {
   const { pipeline } = player;
   const served = followers.flatMap(({ fleetApp }) => (!unserved(fleetApp, []) && fleetApp.application) || []);
-  await player.prepare(event, served);
+  await player.prepare(
+    event,
+    served.map((app) => withUnreadAtHead(app, source, fleet.settings)),
+  );
   const before = await cachesIn(pipeline.store);
   pipeline.patches.clear();
   await pipeline.deliver(event);
@@ -124,7 +129,8 @@ async function playPush(
     }
     const app = cache.standing && asApplication(await pipeline.cluster.getApplication(...splitName(cache.app)));
     const patches = pipeline.patches.get(cache.app) ?? [];
-    const impact = { ...idle, ...impactOf({ start, cache, app, patches, concerns }), ...stages.get(cache.app) };
+    const evidence = { event, source, start, cache, app, patches, cursorOf, concerns };
+    const impact = { ...idle, ...(await impactOf(evidence)), ...stages.get(cache.app) };
     const fault = app && isStaged(app) ? membershipOf(fleet.rollouts, app.metadata.labels)?.fault : undefined;
     const problem =
       problemsIn(cache, cursorOf).find(({ effect }) => effect === 'stops') ?? fault ?? fleetApp.config?.caveats[0];
