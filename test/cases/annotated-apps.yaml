@@ -1,4 +1,4 @@
-# Mode pin: pathgate moves targetRevision, and auto-sync does the rest.
+# Guarded, with the paths annotation.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -6,7 +6,7 @@ metadata:
   namespace: argocd
   annotations:
     argocd.argoproj.io/manifest-generate-paths: .
-    pathgate/mode: pin
+    pathgate/mode: guard
 spec:
   project: default
   source:
@@ -36,7 +36,7 @@ spec:
   syncPolicy:
     automated: { prune: true, selfHeal: false }
 ---
-# Mode sync: a chart from a registry with values from Git. pathgate starts the syncs, so auto-sync is off.
+# A chart from a registry, with values from Git.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -44,7 +44,7 @@ metadata:
   namespace: argocd
   annotations:
     pathgate/paths: auto
-    pathgate/mode: sync
+    pathgate/mode: guard
 spec:
   project: default
   sources:
@@ -58,4 +58,4 @@ spec:
       ref: values
   destination: { name: prod-eu, namespace: search }
   syncPolicy:
-    automated: { enabled: false, prune: true }
+    automated: { enabled: true, prune: true }

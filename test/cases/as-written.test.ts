@@ -3,13 +3,14 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { checkFleet } from '../../lib/check/doctor/fleet.js';
 import { loadFleet } from '../../lib/check/fleet/fleet.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
 import { manifest, yaml } from '../check/doctor/support.js';
 import { folderWith } from '../check/files/scratch.js';
 import { runPathgate } from '../rig/cli.js';
-import { ROOT } from '../rig/lambda-template.js';
-import { REFRESH_SETTINGS, REFRESH_VARIABLES } from '../rig/settings.js';
+import { callPathgate } from './in-process.js';
 
+const ROOT = join(import.meta.dirname, '../..');
 const SAMPLE = readFileSync(join(ROOT, 'events/apps.yaml'), 'utf8');
 const [CART, MAIL, SEARCH] = readFileSync(new URL('annotated-apps.yaml', import.meta.url), 'utf8').split('---\n');
 const REPO = ['--repo', join(ROOT, 'events/fleet.fi')];
@@ -21,7 +22,7 @@ const DELIVERY = join(ROOT, 'events/deliveries/03-relevant.json');
 function inFolder(files) {
   const cwd = folderWith(Object.fromEntries(Object.entries(files).map(([name, text]) => [`argo/${name}`, text])));
   return async (command, ...args) => {
-    const result = await runPathgate([...command, '--apps', 'argo', ...args], { cwd, env: REFRESH_VARIABLES });
+    const result = await callPathgate([...command, '--apps', 'argo', ...args], { cwd });
     return { ...result, ...(args.includes('--json') && JSON.parse(result.stdout)) };
   };
 }
@@ -43,7 +44,7 @@ describe('what is not read', () => {
     'chart/templates/apps.yaml': `{{- range .Values.apps }}\n${MAIL}{{- end }}`,
     'kind.yaml': SEARCH.replace('kind: Application', 'kind: Aplication'),
     'mail.yaml': annotated(MAIL.replace('mode: refresh', 'mode: "off"'), 'pathgate/ingore: "*.md"'),
-    'set.yaml': applicationSet({}, { 'pathgate.io/mode': 'sync' }),
+    'set.yaml': applicationSet({}, { 'pathgate/mdoe': 'off' }),
   };
   const WARNINGS = [
     'near-miss-annotation argo/mail.yaml:8',
@@ -84,13 +85,15 @@ describe('what is not read', () => {
   });
 
   test('is found on the Applications of a cluster', async () => {
-    const applications = [manifest({ annotations: { 'pathgate/mode': 'off', 'pathgate/mdoe': 'pin' } })];
+    const applications = [manifest({ annotations: { 'pathgate/mode': 'off', 'pathgate/mdoe': 'guard' } })];
     const origin = { cluster: memoryCluster({ applications }) };
-    const expected = [{ app: 'argocd/cart', code: 'near-miss-annotation', fix: 'Rename it to pathgate/mode.' }];
-    expect((await checkFleet(origin, REFRESH_SETTINGS, async () => ({ why: 'no-access' }))).findings).toMatchObject(
+    const expected = [
+      { app: 'argocd/cart', code: 'near-miss-annotation', fix: expect.stringContaining('pathgate/mode') },
+    ];
+    expect((await checkFleet(origin, DEFAULT_SETTINGS, async () => ({ why: 'no-access' }))).findings).toMatchObject(
       expected,
     );
-    expect((await loadFleet(origin, REFRESH_SETTINGS)).findings).toMatchObject(expected);
+    expect((await loadFleet(origin, DEFAULT_SETTINGS)).findings).toMatchObject(expected);
   });
 
   test('stays text in a terminal and in Markdown', async () => {
@@ -105,12 +108,13 @@ describe('what is not read', () => {
 
 describe('a value without quotes', () => {
   test('is a boolean where kubectl takes it for one', async () => {
-    const text = SEARCH.replace('{enabled: false, prune: true}', '{enabled: off, prune: yes, selfHeal: no}');
+    const text = SEARCH.replace('{ enabled: true, prune: true }', '{ enabled: on, prune: yes, selfHeal: no }');
+    expect(text).not.toBe(SEARCH);
     expect(await inFolder({ 'a.yaml': text })(DOCTOR, '--json')).toMatchObject({ findings: [], status: 0 });
   });
 
   test.for([
-    ['mode: pin', 'mode: off', 9, 'pathgate/mode is read as the boolean false, and must be text', 'in quotes'],
+    ['mode: guard', 'mode: off', 9, 'pathgate/mode is read as the boolean false, and must be text', 'in quotes'],
     ['main', '1.10', 14, 'targetRevision is read as the number 1.1, and must be text', 'in quotes'],
     ['main', '{{ .branch }}', 14, 'targetRevision is read as a mapping', 'the template first'],
     ['prune: true', 'prune: "true"', 18, 'prune is read as text', 'true or false, without quotes'],
@@ -136,18 +140,16 @@ describe('a value without quotes', () => {
 });
 
 describe('standard input', () => {
-  test.for([[DOCTOR], [AFFECTED], [['replay', DELIVERY, ...REPO]]])(
-    'gives what the file does to %j',
-    async ([command]) => {
-      const fromFile = await runPathgate([...command, '--apps', 'events/apps.yaml']);
-      expect(fromFile.status).toBe(0);
-      expect(await runPathgate([...command, '--apps', '-'], { input: SAMPLE })).toEqual(fromFile);
-    },
-  );
+  test('gives what the file does', async () => {
+    const fromFile = await callPathgate([...AFFECTED, '--apps', 'events/apps.yaml']);
+    expect(fromFile.status).toBe(0);
+    expect(await runPathgate([...AFFECTED, '--apps', '-'], { input: SAMPLE })).toEqual(fromFile);
+  });
 
   test('takes a delivery', async () => {
-    const replay = (path, input) => runPathgate(['replay', path, '--apps', 'events/apps.yaml', ...REPO], { input });
-    expect(await replay('-', readFileSync(DELIVERY))).toEqual(await replay(DELIVERY));
+    const rest = ['--apps', 'events/apps.yaml', ...REPO];
+    const piped = await runPathgate(['replay', '-', ...rest], { input: readFileSync(DELIVERY) });
+    expect(piped).toEqual(await callPathgate(['replay', DELIVERY, ...rest]));
   });
 
   test('fails when the command before it printed nothing', async () => {
@@ -160,7 +162,7 @@ describe('standard input', () => {
 
 describe('pathgate/waive', () => {
   const LOST = CART.replace('path: apps/cart', 'path: apps/gone');
-  const WAIVE = 'pathgate/waive: input-missing, source-unwatched path-matches-nothing';
+  const WAIVE = 'pathgate/waive: input-missing, source-unwatched auto-watches-everything';
 
   test('sets findings aside for one Application, and counts them', async () => {
     const before = await inFolder({ 'a.yaml': LOST })(DOCTOR, '--json');

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { startGitHub } from '../rig/github.js';
-import { annotatedScene, app, byName, cart, moved, scene, URL, withSources } from './support.js';
+import { annotatedScene, app, byName, cart, moved, permitOf, scene, URL, withSources } from './support.js';
 
 // Bare numbers are issues of argoproj/argo-cd.
 
@@ -65,15 +65,15 @@ describe('which files count', () => {
   test('values files: only its own moves a registry chart (19452), unless "." means all (24346)', async (context) => {
     const git = annotatedScene(context, { 'env/cart.yaml': '1', 'env/mail.yaml': '1' });
     const apps = [
-      withSources('exact', valuesOf('env/cart.yaml'), { mode: 'pin', paths: '/env/cart.yaml' }),
-      withSources('dot', valuesOf('env/cart.yaml'), { mode: 'pin', paths: '.' }),
+      withSources('exact', valuesOf('env/cart.yaml'), { paths: '/env/cart.yaml' }),
+      withSources('dot', valuesOf('env/cart.yaml'), { paths: '.' }),
     ];
     const events = [git.push({ 'env/mail.yaml': '2' }), git.push({ 'env/cart.yaml': '2' })];
     const { decisions } = await git.replay(events, apps);
     const [unrelated, relevant] = decisions.filter((decision) => decision.app === 'argocd/exact');
     expect(onEvent(decisions, 1)).toEqual(['dot']);
     expect(unrelated).toMatchObject({ patches: [], revision: git.first });
-    expect(relevant.patch.spec.sources.map((source) => source.targetRevision)).toEqual(['1.0.0', events[1].after]);
+    expect(permitOf(relevant)).toEqual(['', events[1].after]);
   });
 
   test('paths that match nothing freeze nothing: a second repository (27727), a missing slash', async (context) => {
@@ -82,14 +82,11 @@ describe('which files count', () => {
       { repoURL: URL, path: 'charts/web', targetRevision: 'main' },
       { repoURL: 'https://github.com/acme/values', ref: 'values', targetRevision: 'main' },
     ];
-    const apps = [
-      withSources('chart', sources, { mode: 'pin', paths: '/env/cart' }),
-      cart('slip', { paths: 'apps/cart' }),
-    ];
+    const apps = [withSources('chart', sources, { paths: '/env/cart' }), cart('slip', { paths: 'apps/cart' })];
     const { decisions, assumptions } = await git.replay([git.push({ 'charts/web/Chart.yaml': '2' })], apps);
     expect(moved(decisions)).toEqual(['chart', 'slip']);
     for (const { reason } of decisions) expect(reason).toContain('its paths match no file');
-    expect(byName(decisions).chart.patch.spec.sources[0].targetRevision).toBe(git.head());
+    expect(permitOf(byName(decisions).chart)[0]).toBe(git.head());
     expect(assumptions.join()).toContain('fffffff stands for the head of a ref that could not be read');
   });
 
@@ -156,9 +153,5 @@ describe('which files count', () => {
     expect(moved(decisions)).toEqual(['cart', 'pattern']);
     expect(byName(decisions).pattern.files).toEqual(['a/29/2999.yaml']);
     expect(github.calls.some(({ path }) => path.includes('/git/trees/') && !path.includes('recursive'))).toBe(true);
-
-    const guessed = await git.replay([event], apps, { repo: null });
-    expect(moved(guessed.decisions)).toEqual(['cart', 'mail', 'pattern']);
-    expect(guessed.decisions[0].reason).toContain('3000 files');
   });
 });

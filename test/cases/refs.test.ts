@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { app, byName, cart, deployedAt, moved, scene, URL, withSources } from './support.js';
+import { app, byName, cart, deployedAt, moved, permitOf, scene, URL, withSources } from './support.js';
 
 // Bare numbers are issues of argoproj/argo-cd.
 
-const MODES = ['pin', 'refresh', 'sync'];
+const MODES = ['guard', 'refresh'];
 const inEachMode = (options = {}) => MODES.map((mode) => cart(mode, { ...options, mode }));
 const GONE = '1a'.repeat(20);
 
@@ -50,9 +50,8 @@ describe('which refs count', () => {
     const event = git.payload({ before, after: git.reset('main', git.first) });
     expect(event).toMatchObject({ forced: true, commits: [] });
     const { decisions } = await git.replay([event], [...inEachMode(), app('mail'), deployedAt(cart('live'), before)]);
-    expect(moved(decisions)).toEqual(['live', ...MODES]);
-    expect(byName(decisions).pin.patch.spec.source.targetRevision).toBe(git.first);
-    expect(byName(decisions).sync.patch.operation.sync.revision).toBe(git.first);
+    expect(moved(decisions)).toEqual(['guard', 'live', 'refresh']);
+    expect(permitOf(byName(decisions).guard)).toEqual([git.first]);
   });
 
   test('a range takes the commit of an annotated tag, and a name that is a range too is reported (21634, 20082)', async (context) => {
@@ -64,13 +63,13 @@ describe('which refs count', () => {
       git.payload({ ref: `refs/tags/${name}`, after: git.tag(name, sha, { annotated: true }) });
     const events = [tagged('1.1.0', commit), tagged('1.0.1', git.first)];
     const apps = [
-      cart('range', { mode: 'pin', targetRevision: '1.*' }),
-      cart('named', { mode: 'pin', targetRevision: '1.x' }),
-      app('mail', { mode: 'pin', targetRevision: '1.*' }),
+      cart('range', { targetRevision: '1.*' }),
+      cart('named', { targetRevision: '1.x' }),
+      app('mail', { targetRevision: '1.*' }),
     ];
     const { decisions } = await git.replay(events, apps);
     expect(moved(decisions)).toEqual(['range']);
-    expect(decisions[0]).toMatchObject({ revision: commit, patch: { spec: { source: { targetRevision: commit } } } });
+    expect([decisions[0].revision, permitOf(decisions[0])]).toEqual([commit, [commit]]);
     expect(byName(decisions).range.reason).toContain('1.* resolves to 1.1.0');
     expect(byName(decisions).named).toMatchObject({ code: 'ref-ambiguous', patches: [] });
   });
@@ -85,10 +84,7 @@ describe('which refs count', () => {
     );
     const { decisions } = await git.replay(events, apps);
     expect(moved(decisions)).toHaveLength(apps.length);
-    expect(byName(decisions)['pin-1'].patch).toMatchObject({
-      metadata: { annotations: { 'pathgate/track': 'facade2' } },
-      spec: { source: { targetRevision: events[1].after } },
-    });
+    expect(permitOf(byName(decisions)['guard-1'])).toEqual([events[1].after]);
   });
 
   test('in files, the repository tells a short SHA from a name', async (context) => {
@@ -98,7 +94,7 @@ describe('which refs count', () => {
     const apps = [
       cart('named', { targetRevision: 'facade2' }),
       cart('fixed', { targetRevision: fixed.targetRevision }),
-      withSources('both', [cart('any').spec.source, fixed], { mode: 'pin' }),
+      withSources('both', [cart('any').spec.source, fixed]),
     ];
     const event = git.push({ 'apps/cart/cm.yaml': '2' });
     expect(moved((await git.affected(event.before, event.after, apps)).decisions)).toEqual(['both', 'named']);
@@ -115,16 +111,15 @@ describe('which refs count', () => {
     const events = ['v1.9.0', 'cart/v1.1.0', 'v2.0.0', 'cart/v2.0.0'].map(tagged);
     events.push(git.push({ 'apps/cart/cm.yaml': 'main' }));
     const apps = Object.entries({ range: 'v1.*', version: 'v2.0.0', branch: 'main' }).map(([name, targetRevision]) => {
-      const application = cart(name, { mode: 'pin', targetRevision });
+      const application = cart(name, { targetRevision });
       application.spec.source.tagPrefix = 'cart/';
       return application;
     });
     const { decisions } = await git.replay(events, apps);
-    const pinned = ({ app, revision, patch }) => [app, revision, patch.metadata.annotations['pathgate/track']];
-    expect(decisions.map(pinned)).toEqual([
-      ['argocd/range', events[1].after, 'v1.*'],
-      ['argocd/version', events[3].after, 'v2.0.0'],
-      ['argocd/branch', events[4].after, 'main'],
+    expect(decisions.map((decision) => [decision.app, ...permitOf(decision)])).toEqual([
+      ['argocd/range', events[1].after],
+      ['argocd/version', events[3].after],
+      ['argocd/branch', events[4].after],
     ]);
   });
 
@@ -155,9 +150,10 @@ describe('which refs count', () => {
   test('a deployed commit that cannot be read counts as changed once, and then never again (21014)', async (context) => {
     const git = scene(context);
     const events = [git.push({ 'README.md': '2' }), git.push({ 'README.md': '3' })];
-    const pinned = cart('pinned', { mode: 'pin', targetRevision: GONE, annotations: { 'pathgate/track': 'main' } });
-    const { decisions } = await git.replay(events, [pinned, deployedAt(cart('synced', { mode: 'sync' }), GONE)]);
-    expect(decisions.map(({ affected }) => affected)).toEqual([true, true, false, false]);
-    for (const { reason } of decisions.slice(0, 2)) expect(reason).toMatch(/1a1a1a1, which cannot be read.*fetch it/);
+    const { decisions } = await git.replay(events, [deployedAt(cart('cart'), GONE)]);
+    expect(decisions).toMatchObject([
+      { affected: true, reason: expect.stringMatching(/1a1a1a1, which cannot be read.*fetch it/) },
+      { affected: false },
+    ]);
   });
 });

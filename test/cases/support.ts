@@ -1,10 +1,9 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { runPathgate } from '../rig/cli.js';
 import { pushPayload } from '../rig/deliveries.js';
 import { applicationManifest } from '../rig/manifests.js';
 import { createRepository } from '../rig/repository.js';
-import { REFRESH_VARIABLES } from '../rig/settings.js';
+import { callPathgate } from './in-process.js';
 
 export const URL = 'https://github.com/acme/fleet.git';
 
@@ -45,6 +44,10 @@ export const moved = (decisions) =>
     .map((decision) => decision.app.replace('argocd/', ''))
     .sort();
 
+/** The commits that a decision's patch permits, one for each source. */
+export const permitOf = ({ patch }) =>
+  patch.status.operationState.operation.info.find(({ name }) => name === 'pathgate/permit').value.split(',');
+
 export const byName = (decisions) =>
   Object.fromEntries(decisions.map((decision) => [decision.app.replace('argocd/', ''), decision]));
 
@@ -63,7 +66,7 @@ export function scene({ onTestFinished }, files = {}, variables = {}) {
   }
 
   async function run(args, env) {
-    const result = await runPathgate(args, { env: { ...variables, ...env } });
+    const result = await callPathgate(args, { env: { ...variables, ...env } });
     const json = args.includes('--json') && result.stdout ? JSON.parse(result.stdout) : {};
     return { ...result, ...json };
   }
@@ -98,10 +101,16 @@ export function scene({ onTestFinished }, files = {}, variables = {}) {
   };
 }
 
-/** With the paths annotation in place of `auto`, and `refresh` in place of the guard. */
-export const annotatedScene = (context, files) => scene(context, files, REFRESH_VARIABLES);
+/** With the paths annotation in place of `auto`. */
+export const annotatedScene = (context, files) => scene(context, files, { PATHGATE_DEFAULT_PATHS: 'annotation' });
 
 export function rollout(text, name = 'web') {
   const metadata = { name, namespace: 'argocd', labels: { 'pathgate/rollout': 'true' } };
   return { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { 'rollout.yaml': text } };
+}
+
+/** As release 0d87c60 left an Application in its mode `pin`. */
+export function pinnedAt(name, commit, ref = 'main') {
+  const annotations = { 'pathgate/track': ref, 'pathgate/pinned': JSON.stringify({ revisions: [commit] }) };
+  return deployedAt(cart(name, { mode: 'pin', targetRevision: commit, annotations }), commit);
 }

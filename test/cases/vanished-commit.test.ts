@@ -15,7 +15,7 @@ test('the stored fingerprint decides once the deployed commit is gone (argo-cd 2
   });
 
   const env = { GITHUB_TOKEN: 'token', GITHUB_API_URL: github.apiUrl };
-  const apps = [app('cart', { mode: 'pin' }), app('mail', { mode: 'pin' })];
+  const apps = [app('cart'), app('mail')];
   const { decisions } = await git.replay([unrelated, relevant], apps, { repo: null, env });
   expect(gone).toBe(true);
   expect(moved(decisions)).toEqual(['mail']);

@@ -1,12 +1,9 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadFleet } from '../../lib/check/fleet/fleet.js';
-import { runPathgate } from '../rig/cli.js';
+import { callPathgate } from '../cases/in-process.js';
 import { pushPayload } from '../rig/deliveries.js';
-import { REFRESH_SETTINGS } from '../rig/settings.js';
-import { manifest } from './doctor/support.js';
 import { folderWith } from './files/scratch.js';
-import { inCluster, inFile, listOf, outcomes, owned, shops, twoCommits } from './support.js';
+import { directories, inFile, listOf, outcomes, shops, twoCommits } from './support.js';
 
 test('replay plays generated Applications, and says what it cannot play', async () => {
   const files = { 'apps/cart/a.yaml': 'a: 1', 'apps/mail/a.yaml': 'a: 2' };
@@ -14,7 +11,7 @@ test('replay plays generated Applications, and says what it cannot play', async 
   const push = { name: 'acme/fleet', ref: 'refs/heads/main', before: range.base, after: range.head };
   const event = join(folderWith({ 'push.json': JSON.stringify(pushPayload(repository, push)) }), 'push.json');
   const replayed = async (sets, ...args) => {
-    const { stdout } = await runPathgate(['replay', event, '--apps', inFile(...sets).path, '--json', ...args]);
+    const { stdout } = await callPathgate(['replay', event, '--apps', inFile(...sets).path, '--json', ...args]);
     const { decisions, warnings, assumptions } = JSON.parse(stdout);
     return [outcomes({ impacts: decisions }), warnings.map(({ message }) => message), assumptions.at(-1)];
   };
@@ -24,14 +21,9 @@ test('replay plays generated Applications, and says what it cannot play', async 
     expect.stringContaining('before the first push'),
   ]);
   const listed = { ...shops({ generators: [listOf('cart')] }), metadata: { name: 'listed' } };
-  expect((await replayed([shops(), listed])).slice(0, 2)).toEqual([
+  const elsewhere = shops({ generators: [directories({ repoURL: 'https://github.com/acme/other' })] });
+  expect((await replayed([elsewhere, listed], '--repo', repository.dir)).slice(0, 2)).toEqual([
     { cart: 'moves' },
-    [expect.stringContaining('are not at hand'), expect.stringContaining('could not be compared')],
+    [expect.stringContaining('are not at hand')],
   ]);
-});
-
-test('with --apply, a set in the files chooses its live Applications and no others', async () => {
-  const live = await loadFleet(inCluster([owned('cart'), manifest({ name: 'mail' })], shops()), REFRESH_SETTINGS);
-  const { apps, findings } = chosenByFiles(live, await loadFleet(inFile(shops()), REFRESH_SETTINGS));
-  expect([apps.map(({ app }) => app), findings]).toEqual([['argocd/cart'], []]);
 });

@@ -1,5 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { annotatedScene, app, byName, cart, moved, rollout, scene, URL, withSources } from '../cases/support.js';
+import {
+  annotatedScene,
+  app,
+  byName,
+  cart,
+  moved,
+  pinnedAt,
+  rollout,
+  scene,
+  URL,
+  withSources,
+} from '../cases/support.js';
 
 const CHANGE = { 'apps/cart/cm.yaml': '2' };
 
@@ -10,12 +21,17 @@ describe('pathgate affected', () => {
     const apps = [
       app('cart'),
       app('mail', { annotations: { 'pathgate/ignore': '*.md' } }),
-      cart('pinned', { mode: 'pin', targetRevision: '1a'.repeat(20), annotations: { 'pathgate/track': '1.*' } }),
+      pinnedAt('pinned', '1a'.repeat(20), '1.*'),
       cart('off', { mode: 'off' }),
       cart('typo', { mode: 'pinned' }),
       cart('elsewhere', { repoURL: 'https://github.com/acme/other' }),
     ];
-    expect(moved((await git.affected('main~1', 'main', apps)).decisions)).toEqual(['cart', 'elsewhere', 'pinned']);
+    expect(moved((await git.affected('main~1', 'main', apps)).decisions)).toEqual([
+      'cart',
+      'elsewhere',
+      'pinned',
+      'typo',
+    ]);
 
     git.git(['remote', 'add', 'origin', 'git@work-alias:Acme/fleet.git']);
     const { status, decisions } = await git.affected('main~1', 'main', apps);
@@ -30,9 +46,9 @@ describe('pathgate affected', () => {
         revision: head,
       },
       { app: 'argocd/pinned', affected: true, refs: ['1.*'] },
+      { app: 'argocd/typo', affected: true, code: 'unknown-mode' },
       { app: 'argocd/mail', affected: false, revision: git.first },
       { app: 'argocd/off', affected: false, reason: 'its mode is off' },
-      { app: 'argocd/typo', affected: false, code: 'unknown-mode' },
     ]);
   });
 
@@ -55,9 +71,9 @@ describe('pathgate affected', () => {
     const event = git.push(CHANGE);
     const labels = { app: 'web' };
     const objects = [
-      cart('a-unmoved', { mode: 'pin', labels, path: 'apps/mail' }),
+      cart('a-unmoved', { labels, path: 'apps/mail' }),
       cart('b-refresh', { mode: 'refresh', labels }),
-      ...['c', 'd'].map((name) => cart(name, { mode: 'sync', labels })),
+      ...['c', 'd'].map((name) => cart(name, { labels })),
       rollout(`selector: {matchLabels: {app: web}}
 stages:
   - {name: empty, selector: {matchLabels: {environment: staging}}}
@@ -124,22 +140,14 @@ stages:
   });
 });
 
-test('with --default-paths auto, affected and replay go by what is read, and say where they cannot', async (context) => {
+test('affected and replay go by what is read, and not by the annotation', async (context) => {
   const git = scene(context, {
     'apps/cart/kustomization.yaml': 'resources: [../../base/db.yaml]',
     'base/db.yaml': 'a: 1',
   });
   const push = git.push({ 'base/db.yaml': 'a: 2', 'apps/mail/cm.yaml': '# why\n1' });
-  const [apps, args] = [
-    [app('cart'), app('mail')],
-    ['--json', '--default-paths', 'auto'],
-  ];
-  const [affected, replayed, blind] = await Promise.all([
-    git.affected('main~1', 'main', apps, { args }),
-    git.replay([push], apps, { args }),
-    git.replay([push], apps, { args, repo: null }),
-  ]);
-  for (const { decisions } of [affected, replayed]) {
+  const apps = [app('cart'), app('mail')];
+  for (const { decisions } of [await git.affected('main~1', 'main', apps), await git.replay([push], apps)]) {
     expect(decisions).toMatchObject([
       {
         app: 'argocd/cart',
@@ -149,7 +157,4 @@ test('with --default-paths auto, affected and replay go by what is read, and say
       { app: 'argocd/mail', affected: false },
     ]);
   }
-  expect(blind.decisions).toMatchObject(
-    apps.map(() => ({ affected: true, reason: expect.stringContaining('--repo') })),
-  );
 });

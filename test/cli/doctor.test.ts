@@ -3,11 +3,11 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { callPathgate } from '../cases/in-process.js';
 import { codesOf, link, manifest, writeFiles, yaml } from '../check/doctor/support.js';
 import { runPathgate } from '../rig/cli.js';
 import { startGitHub } from '../rig/github.js';
 import { createRepository, gitEnvironment } from '../rig/repository.js';
-import { REFRESH_VARIABLES } from '../rig/settings.js';
 
 const FILES = {
   'apps/cart/kustomization.yaml': 'resources: [db]',
@@ -16,13 +16,13 @@ const FILES = {
 };
 const LEFT_OUT = { app: 'argocd/cart', severity: 'error', code: 'input-left-out', annotation: '.;/modules/db' };
 
-function workTree(files, variables = REFRESH_VARIABLES) {
+function workTree(files, variables = { PATHGATE_DEFAULT_PATHS: 'annotation' }) {
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-doctor-'));
   onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
   const git = (...args) => execFileSync('git', args, { cwd: dir, env: gitEnvironment(), stdio: 'pipe' });
   git('init');
   writeFiles(dir, files);
-  const run = (args, env) => runPathgate(['doctor', ...args], { cwd: dir, env: { ...variables, ...env } });
+  const run = (args, env) => callPathgate(['doctor', ...args], { cwd: dir, env: { ...variables, ...env } });
   async function findings(args = ['--repo', '.'], env = {}) {
     const { stdout, status } = await run(['--apps', 'argo', '--json', ...args], env);
     return Object.assign(JSON.parse(stdout).findings, { status });
@@ -101,21 +101,21 @@ describe('pathgate doctor', () => {
   test('reads each source at its tracked ref from GitHub, also where listings are cut', async () => {
     const repository = bareRepository();
     repository.tag('1.2.0', repository.head(), { annotated: true });
-    const mended = repository.commit({ 'apps/cart/kustomization.yaml': '' });
+    repository.commit({ 'apps/cart/kustomization.yaml': '' });
     const github = await startGitHub({
       repositories: { 'acme/fleet': repository },
       token: 't',
       treeLimits: { entries: 4 },
     });
     onTestFinished(github.close);
-    const at = (name, targetRevision, annotations) =>
+    const at = (name, targetRevision) =>
       manifest({
         name,
-        annotations,
         source: { repoURL: github.repoUrl('acme/fleet'), path: 'apps/cart', targetRevision },
       });
-    const pinned = at('cart', mended, { 'pathgate/mode': 'pin', 'pathgate/track': '1.*' });
-    const tree = workTree({ 'argo/all.json': JSON.stringify([pinned, at('head', 'HEAD'), at('lost', 'gone')]) });
+    const tree = workTree({
+      'argo/all.json': JSON.stringify([at('cart', '1.*'), at('head', 'HEAD'), at('lost', 'gone')]),
+    });
     const env = { GITHUB_SERVER_URL: github.url, GITHUB_API_URL: github.apiUrl };
 
     const found = await tree.findings([], { ...env, GITHUB_TOKEN: 't' });
@@ -140,7 +140,7 @@ describe('pathgate doctor', () => {
       'argo/eu/cart.yaml': yaml(manifest({ paths: '.;/modules' })),
       'argo/us/cart.yaml': yaml(manifest()),
     });
-    const found = (await tree.findings()).filter(({ code }) => code !== 'rollout-not-applied');
+    const found = await tree.findings();
     expect(found.map(({ code, file, line }) => `${code} ${file}:${line}`)).toEqual([
       'file-unreadable argo/broken.yaml:3',
       'input-left-out argo/us/cart.yaml:8',
@@ -153,7 +153,10 @@ describe('pathgate doctor', () => {
   test('keeps a large fleet short, and control characters off the terminal', async () => {
     const names = ['\u001b[2Ja', ...Array.from({ length: 60 }, (_, index) => `app-${index}`)];
     const tree = workTree({ 'argo/all.json': JSON.stringify(names.map((name) => manifest({ name }))) });
-    const { stdout } = await tree.run(['--apps', 'argo', '--repo', '.'], { FORCE_COLOR: '1', NO_COLOR: '1' });
+    const { stdout } = await runPathgate(['doctor', '--apps', 'argo', '--repo', '.'], {
+      cwd: tree.dir,
+      env: { FORCE_COLOR: '1', NO_COLOR: '1' },
+    });
     expect(stdout).toContain('and 41 more; --all shows them');
     expect(stdout).toContain('argocd/\\u001b[2Ja');
     expect(stdout).not.toContain('\u001b');

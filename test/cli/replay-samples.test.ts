@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { byName, moved } from '../cases/support.js';
-import { runPathgate } from '../rig/cli.js';
+import { callPathgate } from '../cases/in-process.js';
+import { byName, moved, permitOf } from '../cases/support.js';
 import { pushPayload } from '../rig/deliveries.js';
 import { createRepository } from '../rig/repository.js';
 
@@ -16,9 +16,7 @@ const MOVED = {
   '07-tag.json': ['billing'],
 };
 const payloadOf = (name) => JSON.parse(readFileSync(`events/deliveries/${name}`, 'utf8'));
-const permitIn = ({ status }) =>
-  status.operationState.operation.info.find(({ name }) => name === 'pathgate/permit').value;
-const replay = async (path) => JSON.parse((await runPathgate(['replay', path, ...SAMPLES, '--json'])).stdout);
+const replay = async (path) => JSON.parse((await callPathgate(['replay', path, ...SAMPLES, '--json'])).stdout);
 
 describe('the samples', () => {
   test('the deliveries are what GitHub would send for the repository', ({ onTestFinished }) => {
@@ -43,10 +41,10 @@ describe('the samples', () => {
   });
 
   test('as one story, each push moves what it touches and ends well', async () => {
-    const { decisions, events, applied, assumptions } = await replay('events/deliveries');
+    const { decisions, events, assumptions } = await replay('events/deliveries');
     const of = (number) => decisions.filter(({ event }) => event === number);
     expect(events.map(({ event }) => moved(of(event)))).toEqual(Object.values(MOVED));
-    expect({ applied, assumptions }).toEqual({ applied: false, assumptions: [expect.stringContaining('assumed')] });
+    expect(assumptions).toEqual([expect.stringContaining('assumed')]);
     for (const { affected, outcome, patches } of decisions) {
       if (affected) expect(outcome).toBe('synced');
       else expect(patches).toEqual([]);
@@ -61,8 +59,8 @@ describe('the samples', () => {
     });
     expect(byName(of(6)).cart.revision).toBe(after);
     expect(of(4).flatMap(({ stage }) => stage ?? [])).toEqual(['staging', 'canary', 'production']);
-    expect(permitIn(byName(of(3)).cart.patch)).toBe(after);
-    expect(permitIn(byName(of(5)).search.patch)).toBe(`,${payloadOf('05-two-applications.json').after}`);
+    expect(permitOf(byName(of(3)).cart)).toEqual([after]);
+    expect(permitOf(byName(of(5)).search)).toEqual(['', payloadOf('05-two-applications.json').after]);
     expect(decisions.flatMap(({ patches }) => patches).filter(({ spec }) => spec)).toEqual([]);
   });
 
@@ -71,7 +69,7 @@ describe('the samples', () => {
   });
 
   test('the table fits a terminal and shows stages and patches', async () => {
-    const { status, stdout, stderr } = await runPathgate(['replay', 'events/deliveries', ...SAMPLES]);
+    const { status, stdout, stderr } = await callPathgate(['replay', 'events/deliveries', ...SAMPLES]);
     expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
     expect(Math.max(...stdout.split('\n').map((line) => line.length))).toBeLessThanOrEqual(100);
     expect(stdout).toMatch(/web-prod-eu +guard +2 canary +base\/web\/app.yaml +permit: [0-9a-f]{7}\n/);
@@ -79,7 +77,7 @@ describe('the samples', () => {
   });
 
   test('doctor finds nothing', async () => {
-    expect(JSON.parse((await runPathgate(['doctor', ...SAMPLES, '--json'])).stdout)).toEqual({
+    expect(JSON.parse((await callPathgate(['doctor', ...SAMPLES, '--json'])).stdout)).toEqual({
       findings: [],
       coverage: {
         total: 8,

@@ -1,16 +1,27 @@
 import { describe, expect, test } from 'vitest';
-import { app, byName, cart, deployedAt, moved, rollout, scene } from '../cases/support.js';
+import {
+  app,
+  byName,
+  cart,
+  deployedAt,
+  moved,
+  permitOf,
+  pinnedAt,
+  rollout,
+  scene,
+  URL,
+  withSources,
+} from '../cases/support.js';
 
 const CHANGE = { 'apps/cart/cm.yaml': '2' };
 
 describe('pathgate replay', () => {
-  test('reports those that it cannot serve, with the cure, and serves the rest', async (context) => {
+  test('reports each mistake with its cure, and serves all that it can', async (context) => {
     const git = scene(context);
     const apps = [
       cart('good', { namespace: 'team' }),
       cart('off', { mode: 'off' }),
       cart('typo', { mode: 'pinned' }),
-      cart('both', { mode: 'sync', autoSync: true }),
       cart('malformed', { path: 7 }),
       cart('malformed-elsewhere', { path: 7, repoURL: 'https://github.com/acme/other' }),
       cart('oversized', { paths: 'a;'.repeat(300) }),
@@ -18,12 +29,11 @@ describe('pathgate replay', () => {
     const { status, decisions } = await git.replay([git.push(CHANGE)], apps);
     expect(status).toBe(0);
     expect(decisions.map(({ app, affected, code, fix }) => [app, affected, code, Boolean(fix)])).toEqual([
+      ['argocd/oversized', true, 'over-limit', true],
+      ['argocd/typo', true, 'unknown-mode', true],
       ['team/good', true, undefined, false],
-      ['argocd/both', false, 'sync-with-auto-sync', true],
       ['argocd/malformed', false, 'malformed-application', true],
       ['argocd/off', false, undefined, false],
-      ['argocd/oversized', false, 'over-limit', true],
-      ['argocd/typo', false, 'unknown-mode', true],
     ]);
   });
 
@@ -31,19 +41,14 @@ describe('pathgate replay', () => {
     const git = scene(context);
     const before = git.commit(CHANGE);
     const event = git.push({ 'README.md': '2' });
-    const pinnedAt = (name, targetRevision) =>
-      cart(name, { mode: 'pin', targetRevision, annotations: { 'pathgate/track': 'main' } });
-    const rolledBack = deployedAt(cart('rolled-back', { mode: 'sync' }), git.first, before, git.first);
-    rolledBack.status.history.at(-1).deployedAt = new Date(Date.now() + 3_600_000).toISOString();
     const apps = [
-      deployedAt(cart('behind', { mode: 'sync' }), git.first),
-      deployedAt(cart('current', { mode: 'pin' }), before),
+      deployedAt(cart('behind'), git.first),
+      deployedAt(cart('current'), before),
       deployedAt(cart('ahead', { mode: 'refresh' }), event.after),
-      { ...cart('only-compared', { mode: 'sync' }), status: { sync: { status: 'Synced', revision: before } } },
-      { ...cart('empty-status', { mode: 'pin' }), status: {} },
+      { ...cart('only-compared'), status: { sync: { status: 'Synced', revision: before } } },
+      { ...cart('empty-status'), status: {} },
       pinnedAt('old-pin', git.first),
-      pinnedAt('short-pin', before.slice(0, 12)),
-      rolledBack,
+      pinnedAt('current-pin', before),
     ];
     const { decisions } = await git.replay([event], apps);
     expect(moved(decisions)).toEqual(['behind', 'old-pin']);
@@ -51,7 +56,6 @@ describe('pathgate replay', () => {
       behind: { reason: expect.stringContaining(`since ${git.first.slice(0, 7)}`), files: ['apps/cart/cm.yaml'] },
       current: { patch: null },
       ahead: { reason: expect.stringContaining('already') },
-      'rolled-back': { reason: "a person's rollback stands" },
     });
   });
 
@@ -72,38 +76,49 @@ describe('pathgate replay', () => {
     const syncWindows = [{ kind: 'deny', schedule: '* * * * *', duration: '1h', applications: ['*'] }];
     const objects = [
       { kind: 'AppProject', metadata: { name: 'default' }, spec: { syncWindows } },
-      cart('canary', { mode: 'sync', labels: { in: 'web' } }),
-      cart('rest', { mode: 'pin', labels: { in: 'web' } }),
-      cart('held', { mode: 'pin', labels: { in: 'broken' } }),
+      cart('canary', { labels: { in: 'web' } }),
+      cart('rest', { labels: { in: 'web' } }),
+      cart('held', { labels: { in: 'broken' } }),
       rollout('selector: {matchLabels: {in: web}}\nstages: [{name: first, selector: {}, maxTargets: 1, soak: 24h}]'),
       rollout('selector: {matchLabels: {in: broken}}\nstages: 7', 'broken'),
     ];
     const { decisions } = await git.replay([git.push(CHANGE)], objects);
     expect(byName(decisions)).toMatchObject({
-      canary: { affected: true, stage: 'first', patch: null, waitingFor: expect.stringContaining('sync window') },
-      rest: { affected: true, stage: '(the rest)', patch: null, waitingFor: 'its stage' },
+      canary: { affected: true, stage: 'first', waitingFor: expect.stringContaining('sync window') },
+      rest: { affected: true, stage: '(the rest)', patch: null, waitingFor: expect.stringContaining('stage') },
       held: { affected: true, code: 'rollout-invalid', patch: null },
     });
   });
 
-  test("goes by the payloads' file lists where it must, and warns", async (context) => {
-    const git = scene(context, { 'env/cart.yaml': '1' });
-    const apps = [app('cart'), app('mail', { mode: 'sync' }), cart('file', { paths: '/env/cart.yaml' })];
-    apps.push(cart('glob', { paths: '/*/*.yaml' }), cart('ignoring', { annotations: { 'pathgate/ignore': 'cm.*' } }));
-    const events = [git.push({ 'README.md': '2' }), git.push(CHANGE), git.push({ 'env/cart.yaml': null })];
-    events.push(
-      { ...git.push({ 'README.md': '3' }), forced: true },
-      { ...git.push({ 'README.md': '4' }), commits: [] },
-    );
-    const { decisions, stderr } = await git.replay(events, apps, { repo: null });
+  test('plays an Application whose second repository is not at hand, and says so', async (context) => {
+    const git = scene(context, { 'apps/web/Chart.yaml': 'name: web' });
+    const other = { repoURL: 'https://github.com/acme/other', targetRevision: 'main' };
+    const own = cart('any').spec.source;
+    const chart = { repoURL: URL, targetRevision: 'main', path: 'apps/web', helm: { valueFiles: ['$values/a.yaml'] } };
+    const deployed = withSources('deployed', [own, { ...other, path: 'a' }]);
+    deployed.status = { sync: { status: 'Synced', revisions: [git.first, '3c'.repeat(20)] } };
+    const apps = [
+      withSources('branch', [own, { ...other, path: 'a' }]),
+      withSources('head', [own, { ...other, path: 'a', targetRevision: 'HEAD' }]),
+      withSources('range', [own, { ...other, path: 'a', targetRevision: '1.*' }]),
+      withSources('tag', [own, { ...other, path: 'a', targetRevision: 'refs/tags/live' }]),
+      withSources('values', [chart, { ...other, ref: 'values' }]),
+      deployed,
+    ];
+    const events = [git.push({ 'README.md': '2' }), git.push({ ...CHANGE, 'apps/web/values.yaml': 'a: 1' })];
+    const { decisions, assumptions, stderr } = await git.replay(events, apps);
     const of = (number) => decisions.filter(({ event }) => event === number);
-    expect(stderr).toContain("goes by the payloads' file lists");
-    expect([1, 2, 3].map((number) => moved(of(number)))).toEqual([[], ['cart'], ['file', 'glob']]);
-    expect(of(2)[0].files).toEqual(['apps/cart/cm.yaml']);
-    expect(of(4)).toMatchObject(apps.map(() => ({ affected: true, reason: expect.stringContaining('forced') })));
-    expect(of(5)).toMatchObject(
-      apps.map(() => ({ affected: true, reason: expect.stringContaining('lists no files') })),
-    );
+    expect(decisions.filter(({ code }) => code)).toEqual([]);
+    expect([moved(of(1)), moved(of(2)).length, stderr]).toEqual([[], apps.length, '']);
+    for (const decision of of(2))
+      expect([decision.outcome, permitOf(decision)[0]]).toEqual(['synced', events[1].after]);
+    expect(assumptions.join()).toContain('fffffff stands for the head of a ref that could not be read');
+  });
+
+  test('asks for a clone or a token, since a payload does not list every file', async (context) => {
+    const git = scene(context);
+    const { status, stderr } = await git.replay([git.push(CHANGE)], [app('cart')], { repo: null });
+    expect([status, stderr]).toEqual([1, expect.stringContaining('Give --repo a clone, or set GITHUB_TOKEN')]);
   });
 
   test('says to fetch an "after" that --repo lacks', async (context) => {

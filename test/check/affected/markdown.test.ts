@@ -13,7 +13,7 @@ test.each([
   const texts = Array.from({ length: many }, (_, index) => `${index}${text}`);
   const impacts = texts.map((one): Impact => {
     const named = { app: one, reason: one, fix: one, rollout: one, stage: one, warnings: [one] };
-    return { ...named, affected: true, mode: 'pin', refs: [one], files: [one], fileCount: 9, revision: null };
+    return { ...named, affected: true, mode: 'guard', refs: [one], files: [one], fileCount: 9, revision: null };
   });
   const findings = texts.map((one) => ({ app: one, code: one, message: one, fix: one }));
   for (const sections of [0, 3]) {

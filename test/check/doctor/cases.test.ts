@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { parseApplication } from '../../../lib/argocd/application.js';
+import { callPathgate } from '../../cases/in-process.js';
 import { scene } from '../../cases/support.js';
-import { runPathgate } from '../../rig/cli.js';
 import { CASES, FIELD_CASES } from './cases.js';
 import { errorsIn, examinerOf, FLEET, isMovedBy, snapshotOf, withAdvice } from './support.js';
 
@@ -14,16 +14,13 @@ test.for(CASES)("with doctor's advice there is no error, and the change is decid
   expect(Object.keys(one.change).some((file) => isMovedBy(advised, file))).toBe(one.moves);
 });
 
-test.concurrent.for(FIELD_CASES)(
-  'the commands agree: $name',
-  async ({ files, application, change, moves }, context) => {
-    const git = scene(context, files);
-    const doctor = async (manifest) =>
-      JSON.parse((await runPathgate(['doctor', '--json', '--apps', git.save(manifest), '--repo', git.dir])).stdout)
-        .findings;
-    const advised = withAdvice(application, await doctor(application));
-    expect(errorsIn(await doctor(advised))).toEqual([]);
-    git.commit(change);
-    expect((await git.affected('main~1', 'main', [advised])).decisions).toMatchObject([{ affected: moves }]);
-  },
-);
+test.for(FIELD_CASES)('the commands agree: $name', async ({ files, application, change, moves }, context) => {
+  const git = scene(context, files);
+  const doctor = async (manifest) =>
+    JSON.parse((await callPathgate(['doctor', '--json', '--apps', git.save(manifest), '--repo', git.dir])).stdout)
+      .findings;
+  const advised = withAdvice(application, await doctor(application));
+  expect(errorsIn(await doctor(advised))).toEqual([]);
+  git.commit(change);
+  expect((await git.affected('main~1', 'main', [advised])).decisions).toMatchObject([{ affected: moves }]);
+});

@@ -71,7 +71,7 @@ describe('one finding for a set, whose fix is right for all its Applications', (
   });
 
   test('is said once for a slip in the template, and can be waived on the set', async () => {
-    const set = shops({ annotations: { 'pathgate/mdoe': 'pin' } });
+    const set = shops({ annotations: { 'pathgate/mdoe': 'off' } });
     set.metadata.annotations = { 'pathgate/waive': 'input-left-out' };
     const { findings, waived } = await check(SHARING, inFile(set));
     expect([codesOf(findings), codesOf(waived)]).toEqual([['near-miss-annotation'], ['input-left-out']]);

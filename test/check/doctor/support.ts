@@ -60,12 +60,11 @@ export function manifest({ name = 'cart', paths = '.', source, sources, annotati
 export const application = (options) => parseApplication(manifest(options)).application;
 
 /** `repositories` has a snapshot for each URL that can be read. */
-export function examinerOf(repositories, { rollouts = [], applicationSet, settings } = {}) {
+export function examinerOf(repositories, { rollouts = [], settings } = {}) {
   return createExaminer({
     settings: { ...REFRESH_SETTINGS, ...settings },
     snapshots: async (url) => repositories[url] ?? { why: 'no-access' },
     rollouts,
-    readOwner: async () => applicationSet && { kind: 'ApplicationSet', name: 'shops', object: applicationSet },
   });
 }
 
