@@ -42,7 +42,7 @@ export async function runAffected(base: string, head: string, options: AffectedO
       fix: 'For another host, set GITHUB_SERVER_URL.',
     };
     const warnings = impacts.length > 0 ? leftOut : [...leftOut, nobody];
-    // These two go to a file or a program, and the person who runs the command would not see them.
+    // JSON and Markdown usually go to a file or a program, so the warnings also go to standard error.
     if (options.json || options.markdown) for (const warning of warnings) warn(asLine(warning));
     if (options.json) printJson({ decisions: impacts, ...range, ...warningsAsJson(warnings) });
     else if (options.markdown) process.stdout.write(asMarkdown(impacts, range, warnings));

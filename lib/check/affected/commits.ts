@@ -40,13 +40,13 @@ export interface Changes {
   files: string[];
   /** Added or removed. */
   directories: string[];
-  /** All that there are at either commit, if anything changed: they may lead to it. */
+  /** Every symlink at either commit, since any may lead to a changed file. Empty if no file changed. */
   symlinks: string[];
-  /** Those of `files` that are one at either commit. */
+  /** Those of `files` that are a submodule at either commit. */
   submodules: string[];
 }
 
-/** What the host is asked for when it is bound to one repository. */
+/** The repository name to pass to a host that has only one repository. */
 export const LOCAL = 'local';
 
 const WHOLE_TEXT: Parser<string> = { name: 'whole-text/1', parse: String, mayStore: () => false };
@@ -57,7 +57,7 @@ export function commitsOf(git: GitHost, caches: Caches = {}, repo = LOCAL): Comm
   const roots = new Map<string, Promise<string>>();
   const snapshots = new Map<string, Promise<CommitSnapshot>>();
   const changes = new Map<string, Promise<Changes>>();
-  // Read by their trees, since a commit that lists no files would be taken for a failed read.
+  // Commits are opened by their tree's id. By the commit's own id, an empty listing would count as a failed read.
   const treeOf: Commits['treeOf'] = (commit) =>
     memoize(roots, commit, async () => (await git.commit(repo, commit)).tree);
 

@@ -42,7 +42,7 @@ export interface Comparison extends FleetChange {
 /** How what one source watches differs between the two commits. */
 interface Difference {
   differs: boolean;
-  /** Its paths match no file at either. */
+  /** Its paths match no file at either commit. */
   ungated: boolean;
   files: string[];
   chains?: Map<string, string[]>;

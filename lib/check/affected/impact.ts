@@ -41,7 +41,7 @@ export interface Impact {
   /** With `fix`, for an Application that has a problem or is held. */
   code?: string;
   fix?: string;
-  /** These two are for one that would move, where a cluster was read. */
+  /** `hold` and `drift` are set only for an Application that would move, and that was read from a cluster. */
   hold?: Pick<Hold, 'by' | 'reason' | 'since' | 'until'>;
   drift?: Drift;
   /** Each completes "it …". */
@@ -61,7 +61,7 @@ interface Moved {
   fallback?: Fallback;
 }
 
-/** Why sources move, with a word on paths that let every commit through. */
+/** Why sources move. It says so if they watch the whole repository. */
 export function movedReason(fileCount: number, moved: Moved[]): string {
   if (moved.some(({ ungated }) => ungated)) {
     return `${filesChanged(fileCount)}: its paths match no file, so it watches the whole repository`;
@@ -70,7 +70,7 @@ export function movedReason(fileCount: number, moved: Moved[]): string {
   return filesChanged(fileCount) + (whole ? ': one of its sources watches the whole repository' : fallbackNote(moved));
 }
 
-/** Where `auto` cannot tell what a source reads, neither answer is sure. */
+/** Says that `auto` could not tell what a source reads. Empty if it could. */
 export function fallbackNote(sources: ({ fallback?: Fallback } | null)[]): string {
   const fallback = sources.find((source) => source?.fallback)?.fallback;
   return fallback ? `: ${fallbackProblem(fallback).message}` : '';

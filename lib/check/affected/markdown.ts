@@ -15,7 +15,7 @@ export interface Section {
 const TABLE_CHARACTERS = 40_000;
 const NOTE_CHARACTERS = 12_000;
 const WARNING_CHARACTERS = 8000;
-/** Sections take theirs from the table. */
+/** What the sections use is taken off the table's allowance. */
 const SECTION_CHARACTERS = 16_000;
 /** So that one long text does not take the room of all the others. */
 const LONGEST_TEXT = 1000;
@@ -101,7 +101,7 @@ function some(texts: string[], most: number, total = texts.length): string {
   return firstFew(texts.slice(0, most).map(span), most, total);
 }
 
-/** Lengths are in UTF-16 units, of which there are never fewer than characters. */
+/** Keeps the lines that fit. It counts UTF-16 units, which can only overstate the length. */
 function fitted(lines: string[], characters: number): string {
   let used = 0;
   const shown = lines.filter((line) => {

@@ -23,7 +23,7 @@ const NAMES_OTHER_FILES = /^(?:kustomization(?:\.ya?ml)?|(?:Chart|requirements)\
 
 type Commit = 'base' | 'head';
 
-/** The errors that doctor finds at the head and not at the base, and a warning if it could not look at all. */
+/** The errors that doctor finds at the head and not at the base, and a warning for what it could not check. */
 export async function newErrors(
   fleet: Fleet,
   comparison: Comparison,
@@ -60,7 +60,7 @@ export async function newErrors(
     return [{ app: head.app, set: generation?.set ?? sets.get(head.set ?? ''), findings }];
   };
   const examined = await pMap(suspects, check, { concurrency: EXAMINED_AT_ONCE });
-  // The paths for a whole template take all its Applications, so the fix here is `auto`.
+  // Proposing paths for a template needs all the set's Applications, so the fix that is given here is `auto`.
   const errors = foldedBySet(examined.flat()).findings;
   if (unchecked.length === 0) return { errors, warnings: [] };
   const why = reading.isSpent() ? `a preview reads at most ${plural(filesRead, 'file')}` : 'files could not be read';
@@ -68,21 +68,21 @@ export async function newErrors(
   return { errors, warnings: [{ ...objectNotChecked('', 'Run "pathgate doctor" in a checkout.'), message }] };
 }
 
-/** An error that lists files is new only for a file that it did not list, so that half a repair is no fault. */
+/** An error that lists files is new only if it lists a new file, so that a partial fix is not blamed. */
 function isNew({ code, message, files }: Finding, before: Finding[]): boolean {
   const alike = before.filter((old) => old.code === code);
   if (!files?.length) return !alike.some((old) => old.message === message);
   return files.some((file) => !alike.some((old) => old.files?.includes(file)));
 }
 
-/** Those that move; then, nearest first, those that may read a changed file without watching it. */
+/** The Applications to check: those that move, then, nearest first, those that may read a changed file unwatched. */
 async function suspectsIn({ apps, impacts, commits, range, concerns }: Comparison): Promise<AppChange[]> {
   const moving = new Set(impacts.flatMap(({ app, affected }) => (affected ? app : [])));
   const present = apps.filter(({ head }) => head && (moving.has(head.app) || head.follows.some(concerns)));
   if (present.length === 0) return [];
   const [base, head] = [await commits.snapshotAt(range.base), await commits.snapshotAt(range.head)];
-  // An edit to any other file leaves what is read as it was.
-  const telling = (await commits.changesIn(range)).files.filter(
+  // Only an added or removed file, or an edit to a file that names others, can change which files are read.
+  const structural = (await commits.changesIn(range)).files.filter(
     (path) =>
       base.files.get(path) !== 'file' || head.files.get(path) !== 'file' || NAMES_OTHER_FILES.test(nameOf(path)),
   );
@@ -91,8 +91,8 @@ async function suspectsIn({ apps, impacts, commits, range, concerns }: Compariso
     // With `auto` or the whole repository it watches all that it reads, so it would have moved.
     const sources = fleetApp?.config?.sources.flatMap((source) => (source && !source.auto ? source : [])) ?? [];
     const paths = sources.filter(concerns).flatMap((source) => (source.paths.includes('') ? [] : source.paths));
-    if (telling.length === 0 || (paths.length === 0 && !fleetApp?.problem)) return -1;
-    return Math.max(...telling.slice(0, 50).map((path) => commonRoot([path, paths[0] ?? '']).length));
+    if (structural.length === 0 || (paths.length === 0 && !fleetApp?.problem)) return -1;
+    return Math.max(...structural.slice(0, 50).map((path) => commonRoot([path, paths[0] ?? '']).length));
   };
   return present
     .map((change) => ({ change, near: nearness(change) }))

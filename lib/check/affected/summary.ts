@@ -59,7 +59,7 @@ interface Alike {
   places: string[];
 }
 
-/** One chart can have hundreds of templates, and one mistake can have been copied into every Application. */
+/** Groups warnings that say the same, as for the hundreds of templates in one chart. */
 export function alike(warnings: Warning[]): Alike[] {
   const groups = new Map<string, Alike>();
   for (const warning of warnings) {

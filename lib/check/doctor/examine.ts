@@ -57,10 +57,10 @@ export function objectNotChecked(what: string, fix: string): Finding {
   return finding('object-not-checked', `${what}, so it was not checked.`, fix);
 }
 
-/** These lose no change, so they are warnings. */
+/** These mistakes in annotations lose no change, so they are reported as warnings. */
 const NEAR_MISSES = ['unknown-paths', 'unknown-on-drift', 'on-drift-in-refresh'];
 
-/** What the Application alone shows. */
+/** The findings that need no files. */
 function checkConfig(app: Application, { problem, caveats }: AppConfig): Finding[] {
   const problems = [...(problem ? [problem] : []), ...caveats, ...editsForOwner(app)];
   return problems
@@ -70,7 +70,7 @@ function checkConfig(app: Application, { problem, caveats }: AppConfig): Finding
     );
 }
 
-/** What an ApplicationSet's template alone shows. `notExpanded` says why its Applications are not at hand. */
+/** Checks the template of a set that was not expanded. `notExpanded` says why it was not. */
 export function checkTemplate(applicationSet: unknown, settings: Settings, notExpanded: Finding): Finding[] {
   const { metadata, spec } = fieldsOf(applicationSet);
   const name = textOf(fieldsOf(metadata).name) ?? '?';

@@ -5,7 +5,7 @@ import { fieldsOf, metadataOf } from '../../common/values.js';
 
 export type Severity = 'error' | 'warning' | 'info';
 
-/** An error loses a change or is not served, a warning is waste or doubt, and info is what cannot be known. */
+/** Error: a change is lost, or an Application is not served. Warning: waste or doubt. Info: it cannot be checked. */
 export const SEVERITIES = {
   'input-left-out': 'error',
   'source-unwatched': 'error',
@@ -68,7 +68,7 @@ export interface Finding extends Problem {
 export interface ReportedFinding extends Finding, FileLine {
   /** `namespace/name` of the Application, ApplicationSet or rollout; for a file or a document that is not read, the file. */
   app: string;
-  /** These two are for generated Applications: their owner, and what is said of each. */
+  /** For a finding about generated Applications: their ApplicationSet, and the message for each. */
   applicationSet?: string;
   applications?: { app: string; message: string }[];
 }

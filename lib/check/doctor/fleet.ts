@@ -73,7 +73,7 @@ export async function checkFleet(origin: FleetOrigin, settings: Settings, snapsh
   judged.push({ findings, waived: [] });
 
   const byName = new Map(sets.toReversed().map((set) => [set.name, set]));
-  // Where the set is not at hand, its Applications' findings still have one cure.
+  // Applications of a set that could not be read are still grouped under its name.
   for (const one of checked) {
     const { owner: name } = one;
     if (name !== undefined) one.set = memoize(byName, name, () => ({ name, object: undefined }));
@@ -126,7 +126,7 @@ async function checkGiven(fleet: FleetObjects, check: (page: FleetObject[]) => P
   return [...pages.flat(), ...(await check(files?.applications.filter(hasUnreadableLabel) ?? []))];
 }
 
-/** What is wrong in the template of a file's set is reported there, with its line. */
+/** Drops the mistakes that a generated Application inherits. They are reported once, at the template's line. */
 function withoutMistakesOf({ object, file }: FleetSet, member: Checked): Checked {
   const said = file === undefined ? [] : mistakesInSet(object).map(({ code }) => code);
   const unsaid = (findings: ReportedFinding[] = []): ReportedFinding[] =>

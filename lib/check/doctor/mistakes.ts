@@ -1,4 +1,4 @@
-// What is written in a manifest and has no effect. It may be malformed, and in any mode.
+// Finds what is written in a manifest and has no effect. The manifest may be malformed.
 
 import { ANNOTATIONS } from '../../argocd/annotations.js';
 import { type MalformedApplication, parseApplication } from '../../argocd/application.js';
@@ -154,7 +154,7 @@ function isUnquotedTemplate(value: unknown): boolean {
   return isPlainObject(value) && Object.hasOwn(value, String({}));
 }
 
-/** A wrong type in the words of the person who typed it: what YAML made of the value, and how to write it. */
+/** Explains a value of the wrong type: what YAML made of it, and how to write it instead. */
 export function explainMalformed(object: unknown, malformed: MalformedApplication): Problem {
   const problem = malformedProblem(malformed);
   const wanted = TYPES[/expected (\w+), received/.exec(malformed.cause)?.[1] ?? ''];

@@ -7,7 +7,7 @@ import type { CheckedSource } from './sources.js';
 
 // Checks of the annotation's items, one by one.
 
-/** Something wrong with the annotation. The cure is always the proposal. */
+/** Something wrong with the paths annotation. The fix is always to use the proposed one. */
 export interface Fault {
   code: Code;
   message: string;

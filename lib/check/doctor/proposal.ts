@@ -28,7 +28,7 @@ export function propose(sources: CheckedSource[]): Proposal {
   const ownDir = only?.path === undefined ? undefined : joinPath('', only.path);
 
   let items = outermost([...needed, ...kept].filter((item) => !leavesRepository(item)).map(expressible));
-  // Only a file that is yet to be made is left to a pattern, which would not cover a directory's files.
+  // A pattern does not cover the files in a directory that it matches, so it may replace only a file yet to be made.
   const patterns = items.filter(isPattern);
   const isAwaited = (item: string): boolean => readings.some(({ inputs }) => inputs.get(item) === 'future');
   items = items.filter((item) => !(patterns.some((one) => one !== item && pathMatches(one, item)) && isAwaited(item)));

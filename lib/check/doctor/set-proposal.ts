@@ -28,7 +28,7 @@ function sharedAnnotation(set: unknown, members: Proposed[]): string | undefined
   return [...new Set(chosen.flat())].join(';');
 }
 
-/** Undefined where a patch or a generator's own template may have the last word. */
+/** The set's template, unless a `templatePatch` or a generator's own template may override it. */
 function soleTemplate(set: unknown): unknown {
   const { template, templatePatch, generators } = fieldsOf(fieldsOf(set).spec);
   const sourcesIn = (node: unknown): unknown[] => {
@@ -87,7 +87,7 @@ export async function annotationsFor(
   return annotations;
 }
 
-/** They have to suit the Applications that have no finding, too. */
+/** The paths must suit all the set's Applications, including those without a finding. */
 async function annotationFor(
   set: unknown,
   members: Member[],

@@ -29,7 +29,10 @@ export interface Examined extends Partial<Judged> {
   set?: FleetSet;
 }
 
-/** One finding for each ApplicationSet and code. `annotations` has the paths that are right for all of a set. */
+/**
+ * An ApplicationSet undoes edits to its Applications, so their findings become one of its own for each code, with a fix
+ * in its template. `annotations` has, for each set, the paths that suit all its Applications.
+ */
 export function foldedBySet(examined: Examined[], annotations?: Map<FleetSet, string | undefined>): Judged {
   const judged: Judged[] = [];
   const bySet = new Map<FleetSet, Examined[]>();
@@ -48,8 +51,6 @@ export function foldedBySet(examined: Examined[], annotations?: Map<FleetSet, st
   }
   return together(judged);
 }
-
-// An ApplicationSet undoes an edit to its Applications, so their findings become its own, with a fix in its template.
 
 const FILES_KEPT = 50;
 
@@ -130,7 +131,7 @@ function inTemplate({ name }: Owner, fix: string): string {
   return `In the template of the ApplicationSet ${name}: ${fix}`;
 }
 
-/** What is given of a fleet's Applications. */
+/** The Applications that the files or the cluster hold, before any set is expanded. */
 export interface Given {
   names: ReadonlySet<string>;
   /** The ApplicationSets that own any of them. */
@@ -138,7 +139,7 @@ export interface Given {
   inCluster: boolean;
 }
 
-/** With those whose name another has taken: they may be for another Argo CD. */
+/** Includes sets with a repeated name, which may be meant for another Argo CD. */
 export function setsIn({ applicationSets, unreadable }: FleetFiles): FleetSet[] {
   const repeated = unreadable.flatMap(({ duplicate }) =>
     duplicate && fieldsOf(duplicate.object).kind === 'ApplicationSet' ? duplicate : [],
@@ -146,7 +147,7 @@ export function setsIn({ applicationSets, unreadable }: FleetFiles): FleetSet[] 
   return [...applicationSets, ...repeated].map(setInFile);
 }
 
-/** The Applications that a set adds to the given ones, and what is to be said of the set itself. */
+/** The Applications that a set adds to the given ones, and the findings about the set itself. */
 export async function expandToCheck(
   set: FleetSet,
   given: Given,

@@ -28,7 +28,8 @@ export interface SourceInputs extends Found, Pick<Asked<SnapshotFiles>, 'index' 
 
 export type InputFinder = (app: Application, config: AppConfig) => Promise<SourceInputs[]>;
 
-type Opened = Asked<SnapshotFiles> & { source: Source; unopened: Gap[] };
+/** `unopened` says why the source's repository could not be read. */
+type SourceInRepository = Asked<SnapshotFiles> & { source: Source; unopened: Gap[] };
 
 /** The finder keeps what it has read, for all the Applications that it is given. */
 export function inputFinder(snapshots: Snapshots, settings: Settings): InputFinder {
@@ -37,7 +38,7 @@ export function inputFinder(snapshots: Snapshots, settings: Settings): InputFind
     gate: new WeakMap(),
   };
 
-  async function open(app: Application, config: AppConfig, source: Source, index: number): Promise<Opened> {
+  async function open(app: Application, config: AppConfig, source: Source, index: number): Promise<SourceInRepository> {
     const gated = config.sources[index] ?? undefined;
     const paths = watchedPaths(annotation(app, ANNOTATIONS.paths), source.path);
     const opened = { index, source, paths, byPlugin: config.plugins?.includes(index), unopened: [] };
@@ -72,7 +73,7 @@ export function inputFinder(snapshots: Snapshots, settings: Settings): InputFind
   };
 }
 
-/** Registry charts, commits that a person fixed and a hydrator's output owe nothing to the annotation. */
+/** False where the annotation plays no part: for a registry's chart, a fixed commit and a hydrator's output. */
 function isRead(app: Application, source: Source, index: number, config: AppConfig): boolean {
   if (app.spec.sourceHydrator && index === 0) return false;
   if (config.sources[index]) return true;
@@ -106,14 +107,14 @@ export function checkSource(
     ...inputs,
     label: config.sources.length > 1 && !app.spec.sourceHydrator ? `Source ${index + 1}` : 'The source',
     covering: [...new Set([...paths, ...tied.flatMap((other) => other?.paths ?? [])])],
-    // Nobody is asked to fetch the files of a source that pathgate leaves alone.
+    // Missing files are not reported for a source that pathgate does not serve.
     findings: gated
       ? gaps.filter((gap) => !(gated.auto && isPastLimit(gap))).map(gapFinding)
       : [notServed(repository, settings), ...gaps.filter(({ kind }) => kind !== 'no-files').map(gapFinding)],
   };
 }
 
-/** A limit of `auto` is no fault of the files, and `checkAuto` reports it. */
+/** Reaching a limit of `auto` is not an error in the files. `checkAuto` reports it. */
 function isPastLimit(gap: Gap): boolean {
   return gap.kind === 'read-failed' && gap.error instanceof LimitError;
 }

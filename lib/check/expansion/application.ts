@@ -159,7 +159,7 @@ function refuseDirective(key: string): void {
   }
 }
 
-/** Finalizers are the one list that is merged. An old one goes first only before one that it already preceded. */
+/** Finalizers are the one list that is merged. An existing one comes first only if it already preceded the patch's. */
 function union(present: Value[], patch: Value[]): Value[] {
   const added = new Set(patch);
   const places = new Map(present.map((item, index) => [item, index]));

@@ -101,7 +101,7 @@ function mergedByKeys([first = [], ...later]: Dict[][], keys: string[], generati
   const bases = byKeys(first, keys, budget);
   for (const results of later) {
     const shared = sharedDicts(first, budget);
-    // The controller changes the one map for all who share it, and in no fixed order.
+    // The controller edits a shared map in place and in no fixed order, so the result cannot be predicted.
     const refuseShared = (dict: Dict): void => {
       if (shared.has(dict)) unsupported('a merge into a nested map that several results of a matrix share');
     };

@@ -77,7 +77,7 @@ export class GeneratorRepository {
     return invalid(`${quoted(path)} is selected as a parameter file, but cannot be read as a file`);
   }
 
-  /** The paths that start as some pattern does. Matching them is paid for here. */
+  /** The paths that share a prefix with some pattern. The budget is charged here for matching them. */
   #candidates(sorted: string[], items: PathItem[]): string[] {
     const found = new Set<string>();
     let costPerCharacter = 0;
@@ -124,7 +124,7 @@ export async function gitParameters(git: Dict, generating: Generating): Promise<
     return results;
   }
   for (const [index, path] of paths.entries()) {
-    // A failure is met again, in order, when its file's turn comes.
+    // Reads ahead. A failed read is thrown later, when the loop reaches that file.
     if (index % READS_AT_ONCE === 0) {
       await Promise.allSettled(paths.slice(index, index + READS_AT_ONCE).map((next) => repository.objectsIn(next)));
     }

@@ -93,8 +93,6 @@ function checkKey(key: unknown, written: string): void {
   if (isOddNumber || written.length > 1000) unsupported('YAML with a very long key, or an unusual number as a key');
 }
 
-// The controller reads YAML 1.1 with Go's numbers, turns it into JSON, and decodes that. JSON files go the same way.
-
 /** Go nests deeper, stops after the first value, and ignores a tag that it does not know. */
 const GO_MAY_ACCEPT =
   /^(?:nesting exceeded|end of the stream|expected a single|unknown tag|cannot resolve|unacceptable node kind)/;
@@ -111,7 +109,7 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
   ],
 });
 
-/** The first document. Go never looks at the others. */
+/** Reads the first document as the controller does: YAML 1.1 with Go's numbers, by way of JSON. */
 export function parseGoYaml(text: string, budget: Budget): Value {
   budget.spendOnText(text);
   // Parsing is several times slower than copying.

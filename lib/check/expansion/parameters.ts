@@ -13,7 +13,7 @@ export function flattened(parameters: Dict, budget: Budget): Map<string, string>
       return;
     }
     const text = printed(value);
-    // The controller would take either.
+    // Go's maps have no order, so the controller could keep either value.
     if ((flat.get(key) ?? text) !== text) unsupported(`two values for the parameter ${quoted(key)}`);
     flat.set(key, text);
   };

@@ -46,7 +46,7 @@ export class Renderer {
     for (const [written, item] of dict) {
       if (item === null) continue;
       const [key, value] = [this.text(written, parameters), this.#value(item, parameters)];
-      // The controller would take either.
+      // Go's maps have no order, so the controller could keep either value.
       if (rendered.has(key) && rendered.get(key) !== value) unsupported(`two keys that both become ${quoted(key)}`);
       rendered.set(key, value);
     }

@@ -87,7 +87,7 @@ export function toPlain(dict: Dict): Record<string, unknown> {
   return Object.fromEntries([...dict].map(([key, value]) => [key, plain(value)]));
 }
 
-// These read a decoded struct, where an absent field has its zero value.
+// Accessors for a decoded struct. As in Go, an absent field has its zero value.
 
 export function textAt(dict: Dict, key: string): string {
   const value = dict.get(key);

@@ -12,7 +12,7 @@ import type { FleetFiles } from './open.js';
 
 const GROUPS = ['applications', 'applicationSets', 'projects', 'rollouts'] as const;
 
-/** The objects of the chart in `dir`, placed in the templates of `chart`, of which `dir` may be a copy. */
+/** Renders the chart in `dir`, and names each object's template under `chart`. `dir` may be a copy of `chart`. */
 export async function renderChart(
   chart: string,
   helm: HelmOptions,
@@ -25,7 +25,7 @@ export async function renderChart(
   try {
     const contents = printed.map(({ path, text }) => {
       const { found, nearMisses } = objectsIn(text, join(chart, path));
-      // A line of the output is no line of the template.
+      // Line numbers in Helm's output do not match those of the template.
       return {
         found: found.map((one) => ({ ...one, lineOf: () => 1 })),
         nearMisses: nearMisses.map((one) => ({ ...one, line: 1 })),
@@ -38,14 +38,14 @@ export async function renderChart(
   }
 }
 
-/** Puts what charts of Applications render in the place of their templates. `path` counts as one if it is a chart. */
+/** Renders the charts whose templates hold Applications, and `path` itself if it is a chart. */
 export async function withCharts(
   read: FleetFiles,
   path: string,
   helm: HelmOptions,
   { namespace, keepsRepeated }: { namespace: string; keepsRepeated: boolean },
 ): Promise<FleetFiles> {
-  // A wrong path is a wrong call, and no fault of a chart.
+  // A missing values file fails the command here, so that it is not blamed on a chart.
   for (const file of helm.values) await readText(file);
   const named = [...(isChart(path) ? [path] : []), ...read.nearMisses.flatMap(({ chart }) => chart ?? [])];
   const charts = [...new Set(named.map((chart) => outermostChart(join(chart, '.'))))];
@@ -98,7 +98,7 @@ export interface HelmOptions {
 
 /** What one template printed. */
 export interface Printed {
-  /** From the chart's folder. */
+  /** Relative to the chart's folder. */
   path: string;
   text: string;
 }
@@ -112,7 +112,7 @@ async function helmTemplate(
   { values }: HelmOptions,
   namespace: string,
 ): Promise<Printed[] | { failure: string }> {
-  // A whole path is neither a flag nor a URL. Helm reads --values as CSV, so a comma needs the quotes.
+  // An absolute path cannot pass for a flag or a URL. Helm reads --values as CSV, so a comma needs the quotes.
   const valueFlags = values.map((file) => `--values="${resolve(file).replaceAll('"', '""')}"`);
   const args = ['template', resolve(chart), `--namespace=${namespace}`, ...valueFlags];
   try {

@@ -41,7 +41,7 @@ export interface Fleet {
   settings: Settings;
   /** The real cluster, or one that holds what the files do. */
   cluster: Cluster;
-  /** Those that are given. What ApplicationSets generate depends on a commit. */
+  /** The Applications in the files or the cluster. ApplicationSets are expanded later, at a commit. */
   apps: FleetApp[];
   sets: FleetSet[];
   /** The folders of the charts that were rendered. */
@@ -50,7 +50,7 @@ export interface Fleet {
   serves(object: unknown): boolean;
   rollouts: Rollout[];
   checkedRollouts: CheckedRollout[];
-  /** Only of a real cluster. */
+  /** Absent for a fleet that was read from files. */
   holds?: Holds;
   /** What was left out or has no effect, and why. */
   findings: Warning[];
@@ -63,7 +63,7 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   const cluster = opened.cluster();
   const leftOut = files && 'path' in origin ? leftOutOf(files, origin.path, settings) : [];
   const written = new Map(files?.applications.map((located) => [metadataOf(located.object).uid, located]));
-  // By UID, since an object can come twice.
+  // By UID, since a listing that restarts repeats objects.
   const byUid = new Map<unknown, { app: FleetApp; mistakes: Judged }>();
   const take = ({ object }: FleetObject): void => {
     const { uid } = metadataOf(object);
@@ -103,7 +103,7 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   };
 }
 
-/** Files whose ApplicationSets give nothing must not look like a change that moves nothing. */
+/** Throws if the files' ApplicationSets generate nothing, which would pass for a change that moves nothing. */
 export function requireApplications({ origin, sets }: Fleet, count: number, warnings: Warning[]): void {
   if (count > 0 || !('path' in origin) || sets.length === 0) return;
   const cure = 'For those that an ApplicationSet generates, give what "argocd appset generate -o yaml" prints.';
@@ -126,7 +126,7 @@ export function fleetAppOf(found: FleetObject, settings: Settings): FleetApp {
   return { app: config.app, application: parsed.application, config, problem: config.problem, set, follows };
 }
 
-/** For an Application that cannot be served, so that it is reported wherever it may belong. */
+/** The refs that a malformed or unserved Application may follow, so that pushes to them report it. */
 function seemsToFollow(raw: unknown, { githubServerUrl }: Settings): FleetApp['follows'] {
   const spec = isPlainObject(raw) && isPlainObject(raw.spec) ? raw.spec : {};
   const sources = [spec.source, spec.sources].flat().filter(isPlainObject);

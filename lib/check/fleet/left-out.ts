@@ -21,8 +21,8 @@ export interface Warning extends Problem, FileLine {
 }
 
 /**
- * What files hold that a cluster made of them does not.
- * Throws if they hold no Application and no ApplicationSet: a wrong folder must not look like a change that moves nothing.
+ * Findings for what the files hold and the fleet does not. Throws if there is no Application and no ApplicationSet,
+ * since a wrong folder would otherwise pass for a change that moves nothing.
  */
 export function leftOutOf(files: Manifests, path: string, { argocdNamespace }: Settings): Judged[] {
   const faults = files.unreadable.map(({ file, line, cause }) => {
@@ -59,8 +59,7 @@ export function asLine(warning: Warning): string {
   return `${where === undefined ? '' : `${where}: `}${warning.message} ${warning.fix}`;
 }
 
-// What was written and not read. Every command that takes a fleet says it in the same words.
-
+/** Findings, and apart from them those that are waived. */
 export type Judged = Sifted<ReportedFinding>;
 
 export function together(each: Judged[]): Judged {
@@ -92,7 +91,7 @@ export function unreadIn({ nearMisses, applicationSets }: Manifests): Judged[] {
   ];
 }
 
-/** Such an Application is malformed, and no selector can tell whether it was meant: `1.10` is read as `1.1`. */
+/** A label that is not text cannot be matched (`1.10` is read as `1.1`), so it is reported whatever the selector. */
 export function hasUnreadableLabel({ object }: FleetObject): boolean {
   const labels = fieldsOf(metadataOf(object).labels);
   return Object.values(labels).some((value) => typeof value !== 'string' && value !== null);

@@ -13,8 +13,8 @@ import { type HelmOptions, withCharts } from './charts.js';
 import { isSelected } from './sets.js';
 
 /**
- * How much of the files counts. With the first two, they stand in for a cluster.
- * `as written` also takes what no one cluster would serve: repeated names, and rollouts in any namespace.
+ * Which objects in the files count. With the first two scopes, the files stand in for one cluster.
+ * `as written` is doctor's: it also takes repeated names, and rollouts in any namespace.
  */
 export type FileScope = 'named namespaces' | 'all namespaces' | 'as written';
 
@@ -22,7 +22,7 @@ export type FleetOrigin =
   /** Set `mayListSets` to false where the right to list ApplicationSets is known to be missing. */
   { cluster: Cluster; mayListSets?: boolean } | { path: string; scope: FileScope; repo?: string; helm?: HelmOptions };
 
-/** It may be malformed. Only one that is taken as written has a file and a line. */
+/** An object that may be malformed. It has a file and a line only in the scope `as written`. */
 export type FleetObject = Located | { object: unknown };
 
 /** A fleet's objects. A cluster is not asked until they are. */
@@ -105,8 +105,8 @@ type Defaults = { namespace: string };
 type ByLine = Map<number, { located: Located; isApplication: boolean }>;
 
 /**
- * A repository for several clusters uses one name many times, and each of those Applications is kept.
- * They are the objects that were left out of the whole, and yet can be read when their file is read alone.
+ * Keeps Applications whose name is repeated, as it is in a repository for several clusters. An object that was left out
+ * of the folder, and yet is found when its file is read alone, is such a repeat.
  */
 async function readAsWritten(path: string, defaults: Defaults): Promise<FleetFiles> {
   const manifests = await readManifests(path, defaults).catch(asUnreadable);
@@ -120,7 +120,7 @@ async function readAsWritten(path: string, defaults: Defaults): Promise<FleetFil
   return files;
 }
 
-/** A fault in a file is to be reported. A path that cannot be opened is a wrong call. */
+/** Turns a fault inside the file into a finding. A path that cannot be opened still fails the command. */
 function asUnreadable(error: unknown): Manifests {
   if (!(error instanceof FileError) || error.line === undefined) throw error;
   const unreadable = [{ file: error.file, line: error.line, cause: error.reason }];

@@ -37,7 +37,7 @@ export function setOf(application: unknown): string | undefined {
   return owner && objectName({ metadata: { namespace, name: owner.name } });
 }
 
-/** Without the right to list them, these are the `owners`: those that live Applications name. */
+/** Lists the ApplicationSets. If that is forbidden, it falls back on `owners`, the sets that live Applications name. */
 export async function setsInCluster(
   { cluster, mayListSets = true }: { cluster: Cluster; mayListSets?: boolean },
   { namespaces, selector }: Settings,
@@ -48,7 +48,7 @@ export async function setsInCluster(
   const named = [...new Set(owners)];
   for (const namespace of namespaces) {
     const listed = mayListSets ? await listSets(cluster, namespace).catch(unlessForbidden) : undefined;
-    // Whoever selects Applications does not ask about sets that have none.
+    // With a selector, only the sets that own a selected Application matter.
     if (!listed && !selector) findings.push({ app: `${namespace}/*`, ...UNLISTED });
     const read = async (name: string): Promise<FleetSet[]> => {
       try {
@@ -96,7 +96,7 @@ export const GENERATES_NOTHING = finding(
 /** A set's Applications, each with a UID. Throws only if the Git host is away. */
 export async function expand(set: FleetSet, filesOf: GeneratorFiles): Promise<Expansion> {
   const { generators, template } = fieldsOf(fieldsOf(set.object).spec);
-  // A kustomize patch has the kind too, and is no fault.
+  // A kustomize patch for a set lacks these fields, and is not an error.
   if (!generators || !template) return nothingBut('unsupported', 'it lacks generators or a template, as a patch does');
   try {
     const { applications, notExpanded } = await expandSet(set.object, filesOf);
@@ -133,7 +133,7 @@ export function invalidSet(faults: NotExpanded[], lead = 'Argo CD fails on this 
   return finding('applicationset-invalid', `${lead}: ${causesOf(faults)}.`, 'Correct its generators or its template.');
 }
 
-/** What an expansion leaves out. With `standIns`, the set's Applications are at hand, so only a fault counts. */
+/** What an expansion leaves out. With `standIns`, the fleet has the set's Applications, so only errors count. */
 export function gapFinding(expansion: Expansion, standIns: boolean): Finding | undefined {
   const { applications, notExpanded } = expansion;
   if (faultsIn(expansion).length > 0) return invalidSet(faultsIn(expansion));

@@ -20,7 +20,7 @@ export interface FleetChange {
   apps: AppChange[];
   /** What was left out, the fleet's own findings included. */
   warnings: Warning[];
-  /** Those of the warnings that say that the change breaks something. */
+  /** The warnings that are about something that the change breaks. */
   breakages: Warning[];
 }
 
@@ -52,7 +52,7 @@ export function withGenerated(fleet: Fleet, made: Generation[]): Pick<FleetChang
     for (const generated of applications) {
       const { app, base, head, change } = generated;
       if (![base, head].some((object) => object && isSelected(object, fleet.settings))) continue;
-      // A cluster knows better which Applications there are.
+      // A cluster's own list decides which Applications exist.
       if (!change && !given.has(app) && 'cluster' in fleet.origin) continue;
       if (head && makers.has(app)) {
         warnings.push({ app: set?.name ?? chart, file: set?.file, line: set?.line, ...twice(app, makers.get(app)) });
@@ -77,7 +77,7 @@ function bothSides({ settings }: Fleet, generated: Generated, given?: FleetApp):
   return { base: same, head: same };
 }
 
-/** Its drift is that of the live one. */
+/** Gives a generated Application the status of the live one, so that its drift shows. */
 function withStatus(generated: FleetApp | undefined, live: FleetApp | undefined): FleetApp | undefined {
   if (!generated?.application || !live?.application) return generated;
   return { ...generated, application: { ...generated.application, status: live.application.status } };

@@ -78,9 +78,7 @@ function tooLarge(set: FleetSet, error: unknown): Generation {
   return { set, applications: [], broken: false, warnings: aboutSet(set, [found]).findings };
 }
 
-// Which files an ApplicationSet's Git generators read.
-
-/** Whether a source counts. An absent part may be anything. */
+/** Whether a source follows the repository and ref that are compared. An absent part may be anything. */
 export type Concerns = (source: { repo?: string; ref?: string }) => boolean;
 
 /** The Git generators, at any depth, that may follow what is compared. */
@@ -88,7 +86,7 @@ export function concernedGenerators(set: unknown, concerns: Concerns, { githubSe
   return [...gitReadsOf(set, githubServerUrl)].filter(concerns);
 }
 
-/** The changed paths for which a push would refresh the set. It takes no blob, so it errs on the side of more. */
+/** The changed paths for which a push would refresh the set. No file is read, so there may be too many. */
 function changedInputs(generators: GitRead[], { directories, files, symlinks, submodules }: Changes): string[] {
   const changed = generators.flatMap(({ selection }) => {
     const { selects, looksInto } = generatorMatcher(selection);

@@ -1,21 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RESOURCES_FINALIZER } from '../../argocd/annotations.js';
 import { firstFew } from '../../common/text.js';
-import {
-  type Fields,
-  fieldsOf,
-  isPlainObject,
-  mapsOf,
-  metadataOf,
-  objectName,
-  textOf,
-  textsOf,
-} from '../../common/values.js';
+import { type Fields, fieldsOf, objectName } from '../../common/values.js';
 import type { Impact } from '../affected/impact.js';
 import { type Finding, finding, someOf } from '../doctor/finding.js';
 import type { Expansion } from '../expansion/expand.js';
 import type { Warning } from '../fleet/left-out.js';
 import { causesOf, type FleetSet, faultsIn, GENERATES_NOTHING, gapFinding, invalidSet } from '../fleet/sets.js';
+import { changedFields, policyAgainst, takesResourcesAlong } from './controller.js';
 
 // What two expansions of one ApplicationSet, or two renders of one chart, mean for its Applications.
 
@@ -31,7 +22,7 @@ export interface Sides {
   head: Side;
   /** The changed files and directories that it is generated from, its own manifest included. */
   changed: string[];
-  /** Whether Applications that it owns are at hand. */
+  /** Whether the fleet already holds Applications that it owns, which can stand in for what is not expanded. */
   standIns: boolean;
   /** In a cluster: whether an Application exists. */
   isLive?: (app: string) => boolean;
@@ -41,7 +32,7 @@ export interface Sides {
 export interface Generated extends Pick<Impact, 'app' | 'change' | 'fields' | 'warnings'> {
   base?: Fields;
   head?: Fields;
-  /** With `change`. */
+  /** Set whenever `change` is. */
   reason?: string;
   /** What it deploys would be edited, and not only its labels or policies. */
   editsSources?: boolean;
@@ -93,7 +84,7 @@ function byName({ applications }: Expansion): Map<string, Fields> {
   return new Map(applications.map((application) => [objectName(application), application]));
 }
 
-/** Whether what is missing from the expansions is the same at both commits, so that it explains no difference. */
+/** Whether both expansions leave out the same things. A difference between them is then a real one. */
 function hasSteadyGaps({ base, head }: Sides): boolean {
   const generatorsOf = ({ set }: Side): unknown => fieldsOf(fieldsOf(set).spec).generators;
   return (
@@ -154,74 +145,4 @@ function leftOut(sides: Sides): Finding | undefined {
     `A change to ${someOf(changed)} may create, delete or change Applications that are not listed, because ${when}${causesOf(gaps)}.`,
     'Review by hand what it generates from that.',
   );
-}
-
-// What an ApplicationSet's controller does to an Application that is generated differently, or no longer.
-
-type Field = string[];
-
-const WRITTEN_FIELDS = [['metadata', 'labels'], ['metadata', 'annotations'], ['metadata', 'finalizers'], ['spec']];
-
-function syncPolicyOf(set: unknown): Record<string, unknown> {
-  return fieldsOf(fieldsOf(fieldsOf(set).spec).syncPolicy);
-}
-
-/** The set's policy, if it forbids that. */
-function policyAgainst(set: unknown, action: 'update' | 'delete'): string | undefined {
-  const policy = textOf(syncPolicyOf(set).applicationsSync);
-  return policy?.startsWith('create-') && !policy.includes(action) ? policy : undefined;
-}
-
-/** The controller adds the finalizer only where the template has none. */
-function takesResourcesAlong(application: unknown, set: unknown): boolean {
-  const finalizers = textsOf(metadataOf(application).finalizers);
-  if (finalizers.length > 0) return finalizers.some((one) => one.startsWith(RESOURCES_FINALIZER));
-  return set !== undefined && syncPolicyOf(set).preserveResourcesOnDeletion !== true;
-}
-
-export interface FieldChanges {
-  written: string[];
-  /** Those that the set leaves as they are. */
-  ignored: string[];
-  /** It also has a jq rule, which is not evaluated. */
-  mayIgnore: boolean;
-}
-
-function valueAt(object: unknown, field: Field): unknown {
-  return field.reduce((value, key) => fieldsOf(value)[key], object);
-}
-
-function changedFields(before: unknown, after: unknown, set: unknown): FieldChanges {
-  const fields = WRITTEN_FIELDS.flatMap((field) => differing(valueAt(before, field), valueAt(after, field), field));
-  if (fields.length === 0) return { written: [], ignored: [], mayIgnore: false };
-  const { name } = metadataOf(after);
-  const rules = mapsOf(fieldsOf(fieldsOf(set).spec).ignoreApplicationDifferences);
-  const own = rules.filter((rule) => !rule.name || rule.name === name);
-  const pointers = own.flatMap(({ jsonPointers }) => textsOf(jsonPointers));
-  const isIgnored = (field: Field): boolean => pointers.some((pointer) => pointerCovers(pointer, field));
-  return {
-    written: fields.filter((field) => !isIgnored(field)).map((field) => field.join('.')),
-    ignored: fields.filter(isIgnored).map((field) => field.join('.')),
-    mayIgnore: own.some(({ jqPathExpressions }) => textsOf(jqPathExpressions).length > 0),
-  };
-}
-
-function pointerCovers(pointer: string, keys: string[]): boolean {
-  const field = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
-  return `${field}/`.startsWith(`${pointer}/`);
-}
-
-/** Deep enough for `spec.sources.0.helm.valuesObject.image.tag`, and an end for YAML that holds itself. */
-const DEEPEST = 8;
-
-function differing(before: unknown, after: unknown, at: Field): Field[] {
-  if (isDeepStrictEqual(before ?? null, after ?? null)) return [];
-  const areLists = Array.isArray(before) && Array.isArray(after) && before.length === after.length;
-  const areMaps = isPlainObject(before ?? {}) && isPlainObject(after ?? {});
-  if (!(areLists || areMaps) || at.length >= DEEPEST) return [at];
-  const [one, other] = [new Map(Object.entries(before ?? {})), new Map(Object.entries(after ?? {}))];
-  const keys = [...new Set([...one.keys(), ...other.keys()])];
-  const inner = keys.flatMap((key) => differing(one.get(key), other.get(key), [...at, key]));
-  // `automated: {}` means something, and empty labels do not.
-  return inner.length === 0 && at[0] === 'spec' && !before !== !after ? [at] : inner;
 }

@@ -16,7 +16,7 @@ import { type FleetSet, setInFile } from '../fleet/sets.js';
 export type Version = FleetSet | NotExpanded | undefined;
 
 export interface SetVersions {
-  /** The latest that is known. */
+  /** As it is at the head, or else at the base, or else in the fleet. */
   set: FleetSet;
   base: Version;
   head: Version;
@@ -101,7 +101,7 @@ export function appsFolderOf({ origin }: Fleet): AppsFolder | undefined {
   return inRepository === undefined ? undefined : { given: origin.path, inRepository };
 }
 
-/** What the fleet calls a file of the repository. */
+/** Turns a path in the repository into the name that the file has under `--apps`. */
 function fileAt({ given, inRepository }: AppsFolder, path: string): string {
   return path === inRepository ? given : join(given, posix.relative(`/${inRepository}`, `/${path}`));
 }

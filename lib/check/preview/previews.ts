@@ -23,7 +23,7 @@ export function handlePreviews(context: PreviewContext, batch: ReceivedMessage[]
       if (error instanceof ForbiddenError || error instanceof NotFoundError || error instanceof RejectedError)
         return [];
       if (!(error instanceof UnavailableError)) throw error;
-      // No sweep takes over, so the tries are spread over about an hour.
+      // The sweep does not repeat previews, so the retries are spread over about an hour.
       const notBeforeSeconds = Math.max(FIRST_RETRY_SECONDS * 2 ** looks, error.retryAfterSeconds ?? 0);
       return [{ requeue: message, notBeforeSeconds }];
     }
@@ -42,14 +42,14 @@ async function preview(context: PreviewContext, message: PreviewMessage, group: 
   const requeues = early.slice(-1).map((requeue) => ({ requeue }));
   if (early.length === group.length) return requeues;
 
-  const made = await previewOrExcuse(context, message, pullRequest, refs);
+  const made = await previewOrReportFailure(context, message, pullRequest, refs);
   const outcome = await keepComment(context, message, made);
   await context.report({ event: 'previewed', delivery, repo, number, commit: pullRequest.head, comment: outcome });
   return requeues;
 }
 
-/** With no comment, or with an old one, a failure would read as "nothing moves". */
-async function previewOrExcuse(
+/** A failure is written into the comment, since a missing or stale one would read as "nothing moves". */
+async function previewOrReportFailure(
   context: PreviewContext,
   message: PreviewMessage,
   pullRequest: PullRequest,
@@ -63,7 +63,7 @@ async function previewOrExcuse(
   }
 }
 
-/** From the table, since a webhook may deliver for a whole organisation, and listing the fleet is dear. */
+/** Read from the table: a webhook may deliver for a whole organisation, and listing the fleet is expensive. */
 async function followedRefs({ store, settings }: PreviewContext, repo: string): Promise<string[]> {
   const { value: index } = await store.indexes.get(repo);
   const sets = settings.applicationSets ? valuesOf(await store.sets.all(`${repo}#`)) : [];
@@ -75,19 +75,19 @@ async function followedRefs({ store, settings }: PreviewContext, repo: string): 
 }
 
 export interface PreviewContext extends PlanContext {
-  /** Only read. */
+  /** A preview only reads it. */
   cluster: Cluster;
   pullRequests: PullRequests;
 }
 
-/** It shares no cache with plan and apply, which would then wait for its reads. */
+/** Its Git caches are its own, so that a deployment never waits for a preview's reads. */
 export function previewContext(
   wiring: Parameters<typeof planContext>[0] & Pick<PreviewContext, 'cluster' | 'pullRequests'>,
 ): PreviewContext {
   return { ...planContext(wiring), cluster: wiring.cluster, pullRequests: wiring.pullRequests };
 }
 
-/** GitHub's list lags by seconds at most. */
+/** How long a new comment's id is stored. GitHub's list of comments can lag, and we would then post a second one. */
 const REMEMBERED_SECONDS = 24 * 60 * 60;
 
 /** Brings the pull request's one comment up to date. Its queue hands out one message of a pull request at a time. */

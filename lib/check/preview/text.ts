@@ -34,7 +34,7 @@ export async function previewOf(
       isNews: false,
     };
   }
-  // The pull request's own idea of its base's head is only renewed now and then.
+  // The base commit that GitHub gives with a pull request can be stale, so the branch itself is read.
   const tip = await context.git.ref(repo, BRANCHES + base);
   if (!tip) throw new NotFoundError(`The branch ${base} of ${repo} is gone.`);
   const range = { base: await context.pullRequests.mergeBase(repo, tip.sha, head), head };
@@ -43,7 +43,7 @@ export async function previewOf(
   const { git, caches } = boundTo(context, repo);
   const { impacts, warnings, newErrors } = await previewChange(fleet, git, range, concerns, caches);
 
-  // Readers of this repository have no business with the Applications of others.
+  // The comment must not name Applications of other repositories.
   const others = new Set(fleet.apps.map(({ app }) => app));
   for (const { app } of impacts) others.delete(app);
   const shown = warnings.filter(({ app }) => !others.has(app ?? ''));
@@ -54,7 +54,7 @@ export async function previewOf(
     `<sub>By pathgate ${markdownText(settings.installation)}, with the holds and drift of that moment. ${AGAIN}</sub>`,
   ];
   const report = asMarkdown(impacts, range, shown, [{ heading: 'New errors', findings: newErrors }]);
-  // What is wrong with the fleet anyway would put a comment on every pull request.
+  // Findings that the change did not cause would otherwise put a comment on every pull request.
   const standing = new Set(fleet.findings);
   const isUnsure = shown.some((warning) => !standing.has(warning));
   const moves = impacts.some((impact) => impact.affected || impact.warnings);
@@ -70,7 +70,7 @@ export function failureText(installation: string, head: string): Preview {
   return { text: text.join('\n\n'), isNews: true };
 }
 
-/** The comparison is written for one checkout, and names no repository. */
+/** The comparison expects a single repository, so Git and its caches are bound to this one. */
 function boundTo({ git, trees, blobs }: PreviewContext, repo: string): { git: GitHost; caches: Caches } {
   return {
     git: {

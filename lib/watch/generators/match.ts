@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { globMatches, globMayContinue, parseGlob } from '../glob.js';
-import { globMatcher } from '../inputs/directory.js';
+import { globMatcher } from '../inputs/globs.js';
 import { pathspecMatcher } from './pathspec.js';
 import type { PathSelection } from './watch.js';
 

@@ -1,7 +1,8 @@
 import { mayMatchBelow } from '../paths.js';
-import { directoryStep, exampleOf } from './directory.js';
+import { directoryStep } from './directory.js';
 import { type Files, FileTree, firstMapParser } from './file-tree.js';
 import type { Gap } from './gaps.js';
+import { exampleOf } from './globs.js';
 import { chartStep } from './helm-chart.js';
 import { chartFilesStep, usesInValueFiles } from './helm-files.js';
 import { ANY_FILE, type FileUse, usesIn } from './helm-template.js';
@@ -34,7 +35,7 @@ export interface Found extends Reached {
   overrides: string[];
 }
 
-interface Opened extends Asked<Files> {
+interface SourceReader extends Asked<Files> {
   source: RenderSource;
   reader: Reader;
   dir: SourceDir;
@@ -64,13 +65,13 @@ export async function findInputs<One extends Asked<Files>>(
 async function readOne(
   renderSpec: RenderSpec,
   source: RenderSource,
-  own: Opened | undefined,
-  all: Opened[],
+  own: SourceReader | undefined,
+  all: SourceReader[],
 ): Promise<void> {
   const variables = variablesOf(renderSpec, source);
   const refs = renderSpec.isList ? renderSpec.sources.flatMap(({ ref }) => ref ?? []) : undefined;
   const written = decodeOptions(source.options).helm;
-  // Whatever becomes of this source, the value files that its spec names are those of the other sources.
+  // Even if this source cannot be read, the value files that it names in other sources are inputs of those.
   const helm = own ? await own.reader.attempt(own.dir.written, () => start(own, variables)) : written;
   const files = valueFilesOf(helm ?? written ?? {}, refs, variables);
   const chart = helm && own?.repository ? own : undefined;
@@ -90,7 +91,7 @@ async function readOne(
 }
 
 /** Reads the source's own directory, and gives Helm's options if it is a chart. */
-async function start(own: Opened, variables: Variables): Promise<OptionsOf<'helm'> | undefined> {
+async function start(own: SourceReader, variables: Variables): Promise<OptionsOf<'helm'> | undefined> {
   const { source, repository, reader, dir, paths, byPlugin } = own;
   const options = { ...decodeOptions(source.options), ...(byPlugin && { plugin: {} }) };
   if (source.rendersCommit) reader.gap({ kind: 'renders-commit', field: `Its ${source.rendersCommit}` });
@@ -105,7 +106,7 @@ async function start(own: Opened, variables: Variables): Promise<OptionsOf<'helm
   return rendering?.tool === 'helm' ? (rendering.options.helm ?? {}) : undefined;
 }
 
-async function addValueFile({ repository, reader, dir }: Opened, file: ValueFile): Promise<void> {
+async function addValueFile({ repository, reader, dir }: SourceReader, file: ValueFile): Promise<void> {
   const path = valueFilePath(file, dir);
   if (repository) {
     reader.follow(valueFileStep(file, dir));
@@ -117,8 +118,8 @@ async function addValueFile({ repository, reader, dir }: Opened, file: ValueFile
   }
 }
 
-/** What the values ask of the chart's files. To the gate, values that it cannot see may ask for any. */
-async function usesOf(file: ValueFile, holder: Opened | undefined, chart: Opened): Promise<FileUse[]> {
+/** The `.Files` calls in a value file. For `auto`, a file that cannot be read may ask for any of the chart's files. */
+async function usesOf(file: ValueFile, holder: SourceReader | undefined, chart: SourceReader): Promise<FileUse[]> {
   const unseen = chart.reader.tree.purpose === 'gate' ? [ANY_FILE] : [];
   if (!holder?.repository) return unseen;
   const { inputs, remotes } = await holder.repository.read(valueFileStep(file, holder.dir), holder.dir.written);
@@ -126,7 +127,7 @@ async function usesOf(file: ValueFile, holder: Opened | undefined, chart: Opened
   return usesInValueFiles(chart.reader.tree, chart.dir.real, holder.reader.tree, [...inputs.keys()]);
 }
 
-async function finish({ repository, reader, dir, overrides = [] }: Opened): Promise<Found> {
+async function finish({ repository, reader, dir, overrides = [] }: SourceReader): Promise<Found> {
   const first = reader.finish();
   const reached = (await repository?.reach(first, dir.written)) ?? { readings: [first], parents: new Map(), gaps: [] };
   const gaps: Gap[] = [...reached.readings.flatMap((reading) => reading.gaps), ...reached.gaps];
@@ -203,7 +204,7 @@ async function detectTool(reader: Reader, dir: string): Promise<Tool> {
     if (isMark && (await reader.tree.kindOf(childOf(dir, name))) !== 'directory') mark = name;
   }
   if (mark !== undefined && KUSTOMIZATION_NAMES.includes(mark)) return 'kustomize';
-  // A new one would change the tool.
+  // Adding one of these files would change the tool.
   reader.input(childOf(dir, 'kustomization.yaml'), 'future');
   if (mark !== undefined) return 'helm';
   reader.input(childOf(dir, 'Chart.yaml'), 'future');

@@ -9,13 +9,13 @@ import { type Gap, gapText } from './gaps.js';
 import type { Reading } from './reading.js';
 import { outermost } from './repo-path.js';
 
-// What `auto` makes of a source's inputs.
+// Turns a source's inputs into what `auto` watches, and says why it watches more where they are not all known.
 
 /** Why a source watches more than it is known to read. */
 export const fallbackSchema = storedObject({
   /** A sentence. */
   cause: z.string(),
-  /** Otherwise it is the annotation, with what is known. */
+  /** If false, it watches its paths annotation and the inputs that were found. */
   whole: z.boolean(),
   /** Its files are still to be read. */
   unread: z.literal(true).optional(),

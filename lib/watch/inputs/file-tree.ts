@@ -44,8 +44,8 @@ export interface Resolved {
 }
 
 /**
- * `advice` is for a paths annotation, which has to foresee new files. `gate` is for `auto`, which looks again whenever
- * something that it consulted changes, and so opens fewer files and keeps to limits.
+ * Why inputs are sought. `advice` is for doctor's paths annotation, which must also cover files added later.
+ * `gate` is for `auto`, which reads again whenever a consulted path changes, so it opens fewer files and has limits.
  */
 export type Purpose = 'advice' | 'gate';
 
@@ -54,7 +54,7 @@ const MOST_LINKS = 40;
 
 export const TOO_MANY_FILES = `it leads to over ${LIMITS.inputFiles.toLocaleString('en-US')} files`;
 
-/** One reader's way to the files. */
+/** A view of the files that follows symlinks, and notes which paths were consulted. */
 export class FileTree {
   readonly files: Files;
   readonly purpose: Purpose;

@@ -10,7 +10,7 @@ export type Struct<Shape extends Record<string, Decoder>> = {
   [Name in keyof Shape]?: NonNullable<ReturnType<Shape[Name]>>;
 };
 
-/** Deeper than any field that names a file, and an end for YAML that refers to itself. */
+/** Deeper than any field that names a file, and stops at YAML that contains itself. */
 export const DEEPEST_FIELD = 6;
 
 /** Gives the fields of `shape` under their own spelling, and no others. */

@@ -4,14 +4,14 @@ import { type Parser, parseDocuments } from './file-tree.js';
 import { kustomizationOf } from './kustomization.js';
 import type { Use } from './reading.js';
 
-// A YAML file's essence is all of it but comments and blank lines. Two checks must agree: the lines, which know
-// nothing of YAML and so keep every spelling, and the parser, which knows where "#" is text.
+// Digests a YAML file without its comments and blank lines, so that an edit to those does not count as a change.
+// It covers both the stripped lines, which keep every spelling, and the parsed nodes, which show where "#" is text.
 
 /** Argo CD skips a file with its marker, and kustomize reads a schema for merging from a comment that holds JSON. */
 const OBEYED = /\+argocd:skip-file-rendering|#\s*\{\s*"/;
 /** Go's parsers refuse these, or take them for line breaks, also in a comment. */
 const READ_OTHERWISE = /[^\P{Control}\t\n\r]|\r(?!\n)|[\u2028\u2029\ufffd-\uffff]|(?!^)\ufeff/u;
-/** Where a document starts so, tools switch to JSON, which has no comments. */
+/** For a document that starts like this, tools switch to JSON, which has no comments. */
 const STARTS_AS_JSON = /^\s*[{[]/;
 /** Argo CD passes over YAML that is no manifest, unless it has all these somewhere. */
 const MANIFEST_WORDS = ['apiVersion:', 'kind:', 'metadata:'];
@@ -21,8 +21,8 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
   implicit: [new Type('!plain', { kind: 'scalar', construct: (text: string | null) => text && `\0${text}` })],
 });
 
-/** Null if every byte counts. `inner` are the texts in it that are YAML in turn. */
-function essenceOf(text: string, inner: ReadonlySet<unknown> = new Set()): string | null {
+/** Null if comments may matter in this file. `inner` are strings in it that are YAML too, such as inline patches. */
+function digestWithoutComments(text: string, inner: ReadonlySet<unknown> = new Set()): string | null {
   if (OBEYED.test(text) || READ_OTHERWISE.test(text)) return null;
   const all = text.split('\n');
   const lines = all.map(withoutComment).filter((line) => line !== '' && line !== '\r');
@@ -38,9 +38,9 @@ function essenceOf(text: string, inner: ReadonlySet<unknown> = new Set()): strin
       nodes.push('(');
     } else if (kind === 'scalar') {
       endsInBlock = String(result).endsWith('\n');
-      nodes.push([anchor, tag, (inner.has(result) && essenceOf(result)) || result]);
+      nodes.push([anchor, tag, (inner.has(result) && digestWithoutComments(result)) || result]);
     } else {
-      // An alias goes by the place of what it stands for, which can be very long.
+      // An alias is recorded by its anchor's position, since its value can be very long.
       nodes.push([anchor, tag, kind ?? places.get(result)]);
     }
     if (event === 'close' && kind !== null) places.set(result, nodes.length);
@@ -56,7 +56,7 @@ function essenceOf(text: string, inner: ReadonlySet<unknown> = new Set()): strin
   return digest([lines, nodes, end, MANIFEST_WORDS.every((word) => text.includes(word))]);
 }
 
-/** Tools split documents by their own rules, so those lines stay whole. So does one that a tab could break. */
+/** Document markers stay whole, since tools split on them by their own rules. A comment after a tab stays too. */
 function withoutComment(line: string): string {
   if (line.startsWith('---') || line.startsWith('...')) return line;
   const comment = ` ${line}`.indexOf(' #');
@@ -65,7 +65,7 @@ function withoutComment(line: string): string {
   return line.slice(0, end) + (line.endsWith('\r') ? '\r' : '');
 }
 
-/** A text that also stands elsewhere, as in a generator, may reach the output as it is. */
+/** Leaves out a patch whose text is also used elsewhere, as in a generator, where its comments reach the output. */
 function inlinePatches(text: string): Set<string> {
   const documents = parseDocuments(text);
   const fields = fieldsOf('invalid' in documents ? undefined : documents[0]);
@@ -75,8 +75,8 @@ function inlinePatches(text: string): Set<string> {
   return new Set(texts.filter((patch) => !elsewhere.has(patch)));
 }
 
-/** Two files with one essence that is not null render the same. */
+/** Two files with the same digest render the same, unless it is null. The names are keys in the table. */
 export const WITHOUT_COMMENTS: Record<Exclude<Use, 'text'>, Parser<string | null>> = {
-  yaml: { name: 'essence/1', parse: (text) => essenceOf(text) },
-  kustomization: { name: 'kustomization-essence/1', parse: (text) => essenceOf(text, inlinePatches(text)) },
+  yaml: { name: 'essence/1', parse: (text) => digestWithoutComments(text) },
+  kustomization: { name: 'kustomization-essence/1', parse: (text) => digestWithoutComments(text, inlinePatches(text)) },
 };

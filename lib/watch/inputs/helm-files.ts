@@ -1,5 +1,5 @@
-import { alternatives, exampleOf, globMatcher } from './directory.js';
 import type { FileTree } from './file-tree.js';
+import { alternatives, exampleOf, globMatcher } from './globs.js';
 import { type ChartFile, isAlwaysRead, loadChart } from './helm-chart.js';
 import { ANY_FILE, type FileUse, TEMPLATE, type Template } from './helm-template.js';
 import { Reader, type Step } from './reading.js';
@@ -8,7 +8,7 @@ import { joinPath, nameOf } from './repo-path.js';
 // A chart's other files, such as its README, reach the output only through `.Files`. That can stand in a template,
 // and by way of `tpl` in any value, and in any file that is reached so.
 
-/** What values in `holder` ask of the files of the chart in `dir`. They are opened only if that can matter. */
+/** The `.Files` calls in value files of `holder`. They are read only if the chart in `dir` may evaluate values. */
 export async function usesInValueFiles(
   tree: FileTree,
   dir: string,
@@ -43,7 +43,7 @@ function surveyOf(shared: FileTree, dir: string): Promise<Survey> {
   return shared.once(`chart\0${dir}`, async (tree) => {
     const { files, hasUnseen } = await withDependencies(tree, dir);
     const others = files.filter(({ name }) => !isAlwaysRead(name) && !name.startsWith('templates/'));
-    // The gate comes back once there is a file that a template could reach.
+    // `auto` reads the chart again when a file is added, so it skips the templates while there is no file to reach.
     const matters = tree.purpose === 'advice' || others.length > 0;
     const opened = files.filter(({ name }) => matters && name.startsWith('templates/'));
     const templates = await Promise.all(
@@ -108,7 +108,7 @@ async function withDependencies(tree: FileTree, root: string): Promise<{ files: 
   let hasUnseen = false;
   const dirs = new Set([root]);
   for (const dir of dirs) {
-    // What loading meets is noted by the chart's own step.
+    // A throwaway reader, since the chart's own step notes these inputs and gaps.
     const chart = await loadChart(new Reader(tree), dir);
     files.push(...chart.files);
     hasUnseen ||= chart.hasUnseen;

@@ -1,5 +1,5 @@
-import { alternatives, exampleOf, globMatcher, hasWildcard } from './directory.js';
 import type { Referrer } from './gaps.js';
+import { alternatives, exampleOf, globMatcher, hasWildcard } from './globs.js';
 import type { Reader, Step, Use } from './reading.js';
 import { childOf, joinPath, type SourceDir } from './repo-path.js';
 import type { OptionsOf } from './source-options.js';
@@ -87,7 +87,7 @@ async function readGlob(reader: Reader, pattern: string, optional: boolean): Pro
     const { kind, path: dir, links } = await reader.tree.resolve(name);
     for (const link of links) reader.input(link);
     if (kind !== 'missing' && kind !== 'directory') {
-      // This notes why the directory cannot be listed, so that no match is no further fault.
+      // This notes why the directory cannot be listed. The lack of matches is then not reported as well.
       await reader.directory({ dir: '', name, by: VALUE_FILES });
       found += 1;
       continue;

@@ -1,7 +1,7 @@
 import { allTexts, type Fields, textOf, textsOf } from '../../common/values.js';
 import { isPattern, pathMatches } from '../paths.js';
-import { exampleOf } from './directory.js';
 import { firstMapParser, type Invalid, type Parser, parseDocuments } from './file-tree.js';
+import { exampleOf } from './globs.js';
 import { chartStep } from './helm-chart.js';
 import { chartFilesStep, usesInValueFiles } from './helm-files.js';
 import { fileCallsIn, usesIn } from './helm-template.js';
@@ -37,7 +37,7 @@ interface Names {
 
 interface Replacements {
   files: string[];
-  /** Of those that are written inline. */
+  /** Whether an inline replacement may copy comments into the output. */
   copyComments: boolean;
 }
 
@@ -191,10 +191,9 @@ function pathsOf(entries: { path?: string }[] = []): string[] {
   return entries.flatMap(({ path }) => path ?? []);
 }
 
-// kustomize can put a map or a list into YAML that is held in a text, and its comments then reach the output.
-
 const SCALAR_FIELD = /^\.?(metadata\.(name|namespace)$|(metadata\.(labels|annotations)|data|stringData)\.)/;
 
+/** A replacement can copy a map or a list into a string of YAML, and its comments then reach the output. */
 function mayCopyComments(replacements: Replacement[] = []): boolean {
   return replacements.some(({ source }) => source?.fieldPath !== undefined && !SCALAR_FIELD.test(source.fieldPath));
 }
@@ -226,7 +225,7 @@ export async function readKustomizeSource(
   await readFiles(origin, pathsOf(options.patches), 'yaml');
 }
 
-/** Argo CD looks for the very name, from the path as it is written, and so drops patterns and URLs too. */
+/** Argo CD tests the literal name, relative to the path as written, so it also drops patterns and URLs. */
 async function exists(origin: Origin, name: string): Promise<boolean> {
   const { kind } = await origin.reader.tree.resolve(joinPath(origin.dir, name));
   if (kind === 'outside' || (kind === 'missing' && (isPattern(name) || (await isRemote(origin, name))))) return false;

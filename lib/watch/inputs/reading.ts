@@ -37,14 +37,14 @@ export interface Reading {
   next: Step[];
 }
 
-/** Something to be read. Steps with equal keys read the same. */
+/** A kustomization, chart, directory or file to read. Steps with the same key have the same result. */
 export interface Step {
   key: string;
   /** The file or directory, for gaps. */
   subject: string;
   /** What it reads depends on the source's path too. */
   perSource?: boolean;
-  /** Coming back to it is no fault. */
+  /** Reaching it again is not reported as a loop. */
   mayRecur?: boolean;
   read(reader: Reader, sourceDir: string): Promise<void>;
 }
@@ -81,13 +81,13 @@ export class Reader {
     this.#watch.add(path);
   }
 
-  /** An input that something given to `watch` stands for. */
+  /** Notes an input without watching its own path, since a directory or pattern given to `watch` covers it. */
   example(path: string, certainty: Certainty, use: Use = 'text'): void {
     this.#uses.set(path, bothUses(this.#uses.get(path), use));
     if (this.#inputs.get(path) !== 'read') this.#inputs.set(path, certainty);
   }
 
-  /** A made-up name for the new files that something given to `watch` stands for. */
+  /** Notes a made-up file name, which stands for any new file under a watched directory or pattern. */
   async anyNewFile(path: string): Promise<void> {
     if (this.#inputs.has(path) || this.tree.purpose === 'gate' || (await this.tree.kindOf(path))) return;
     this.example(path, 'future');

@@ -35,7 +35,7 @@ export const renderSpecSchema = storedObject({
   project: z.string(),
   /** It has `spec.sources`, without which there are no refs. */
   isList: z.boolean(),
-  /** None, if they are past the limit. */
+  /** Empty if they are too large to store. */
   sources: z.array(source),
 });
 
@@ -62,7 +62,7 @@ export function renderSpecOf(app: Application, settings: Settings): RenderSpec {
   };
 }
 
-/** One that fits into a table item. An empty one makes the Application watch its whole repository. */
+/** A spec that is too large for a table item is stored empty, and the Application then watches its whole repository. */
 export function storedRenderSpecOf(app: Application, settings: Settings): RenderSpec {
   try {
     const renderSpec = renderSpecOf(app, settings);
@@ -81,14 +81,12 @@ export function pluginSources({ status, spec }: Application): number[] | undefin
   return types.flatMap((type, index) => (type === 'Plugin' ? index : []));
 }
 
-// A source's options may hold passwords. Discovery needs only the parts that name files, and only those are stored.
-
 const NAMES = /^(valueFiles|path|components|include|exclude|libs)$/i;
 const FLAGS = /^(ignoreMissing\w+|recurse|code)$/i;
-/** An end for YAML whose aliases multiply. */
+/** Stops at YAML whose aliases multiply. */
 const MOST_FIELDS = 20_000;
 
-/** The options of a source or an override, with their keys as they are spelt. */
+/** Keeps only the options that name files, as they are spelt. The result is stored, and others may hold passwords. */
 export function namesOnly(options: unknown): Fields {
   let left = MOST_FIELDS;
   function reduced(value: unknown, key: string, depth: number): unknown {

@@ -6,11 +6,11 @@ import { failedRead, type Gap } from './gaps.js';
 import { Reader, type Reading, type Step } from './reading.js';
 
 export interface Reached {
-  /** The first one first. */
+  /** Starting with the source's own. */
   readings: Reading[];
-  /** By reading, the one that led to it. */
+  /** For each reading, the one that led to it. */
   parents: Map<Reading, Reading>;
-  /** Those that no one reading shows. */
+  /** Gaps that span several readings, such as a loop. */
   gaps: Gap[];
 }
 

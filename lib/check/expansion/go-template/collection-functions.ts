@@ -15,11 +15,11 @@ import {
   type Value,
 } from '../value.js';
 import { printed } from './print.js';
-import { castToInteger, looking, type TemplateFunction, takes, takesMore } from './signature.js';
+import { castToInteger, constantCost, type TemplateFunction, takes, takesMore } from './signature.js';
 import { textsOf } from './text-functions.js';
 
 export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
-  index: looking(
+  index: constantCost(
     takesMore(['any'], 'any', (value, keys) =>
       isNil(value) ? invalid('"index" is given nothing to look in') : keys.reduce(itemOf, value),
     ),
@@ -31,8 +31,8 @@ export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
   }),
 
   list: takesMore([], 'any', (items) => items),
-  first: looking(takes(['list'], (list) => list[0])),
-  last: looking(takes(['list'], (list) => list.at(-1))),
+  first: constantCost(takes(['list'], (list) => list[0])),
+  last: constantCost(takes(['list'], (list) => list.at(-1))),
   rest: takes(['list'], (list) => (list.length > 0 ? list.slice(1) : NIL_LIST)),
   initial: takes(['list'], (list) => (list.length > 0 ? list.slice(0, -1) : NIL_LIST)),
   append: takes(['list', 'any'], (list, item) => [...list, item]),
@@ -48,7 +48,7 @@ export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
   slice: takesMore(['list'], 'any', (list, bounds) => {
     if (list.length === 0) return null;
     const [start = 0, end = list.length] = bounds.map((bound) => Number(castToInteger(bound)));
-    // Go allows as much as happens to be allocated.
+    // Go allows slicing up to the capacity, which cannot be known here.
     if (end > list.length) unsupported('"slice" past the end of a list');
     return start < 0 || start > end ? invalid('"slice" is out of range') : list.slice(start, end);
   }),
@@ -64,11 +64,11 @@ export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
       dict.set(printed(values[at]), at + 1 < values.length ? values[at + 1] : '');
     return dict;
   }),
-  hasKey: looking(takes(['dict', 'text'], (dict, key) => dict.has(key))),
-  get: looking(takes(['dict', 'text'], (dict, key) => (dict.has(key) ? dict.get(key) : ''))),
-  // The evaluator lets it stand only where its result is sorted.
+  hasKey: constantCost(takes(['dict', 'text'], (dict, key) => dict.has(key))),
+  get: constantCost(takes(['dict', 'text'], (dict, key) => (dict.has(key) ? dict.get(key) : ''))),
+  // Go's order is random, so the evaluator allows `keys` only where its result is sorted.
   keys: takesMore([], 'dict', (dicts) => dicts.flatMap((dict) => [...dict.keys()])),
-  dig: looking(takesMore([], 'any', dig)),
+  dig: constantCost(takesMore([], 'any', dig)),
   pluck: takesMore(['text'], 'dict', (key, dicts) =>
     dicts.filter((dict) => dict.has(key)).map((dict) => dict.get(key)),
   ),

@@ -109,7 +109,7 @@ class Execution {
       if (calls(command, 'keys') && !(at === commands.length - 1 ? isSorted : calls(commands[at + 1], 'sortAlpha'))) {
         unsupported('the function "keys" without "sortAlpha"');
       }
-      // Null does not survive a command.
+      // Go turns a command's nil result into no value at all.
       piped = [this.#command(command, piped, dot) ?? undefined];
     }
     const [value] = piped;
@@ -140,7 +140,7 @@ class Execution {
     }
     if (operands.length + piped.length === 0) invalid(`"${name}" needs an argument`);
     let value: Value;
-    // These two evaluate no further than they must.
+    // `and` and `or` stop at the first operand that decides the result.
     for (const operand of operands) {
       value = this.#operand(operand, dot);
       if (isEmpty(value) === (name === 'and')) return value;

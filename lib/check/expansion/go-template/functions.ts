@@ -40,9 +40,9 @@ export function isDefined(name: string): boolean {
 }
 
 export function call(name: string, values: Value[], budget: Budget): Value {
-  const { run, onlyLooks } = FUNCTIONS.get(name) ?? unsupported(`the function "${name}"`);
-  budget.spend(onlyLooks ? 8 : 16);
-  if (onlyLooks) return run(name, values, budget);
+  const { run, hasConstantCost } = FUNCTIONS.get(name) ?? unsupported(`the function "${name}"`);
+  budget.spend(hasConstantCost ? 8 : 16);
+  if (hasConstantCost) return run(name, values, budget);
   budget.spendOn(values);
   const result = run(name, values, budget);
   budget.spendOn(result);

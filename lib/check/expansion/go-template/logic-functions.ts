@@ -14,11 +14,11 @@ import {
   type Value,
 } from '../value.js';
 import { toJson } from './print.js';
-import { castToInteger, looking, type TemplateFunction, takes, takesMore } from './signature.js';
+import { castToInteger, constantCost, type TemplateFunction, takes, takesMore } from './signature.js';
 import { toYaml } from './to-yaml.js';
 
 export const LOGIC_FUNCTIONS: Record<string, TemplateFunction> = {
-  not: looking(takes(['any'], isEmpty)),
+  not: constantCost(takes(['any'], isEmpty)),
   eq: takesMore(['any', 'any'], 'any', (a, b, others) => [b, ...others].some((other) => equal(a, other))),
   ne: takes(['any', 'any'], (a, b) => !equal(a, b)),
   lt: takes(['any', 'any'], (a, b) => order(a, b) < 0),
@@ -26,14 +26,14 @@ export const LOGIC_FUNCTIONS: Record<string, TemplateFunction> = {
   gt: takes(['any', 'any'], (a, b) => order(a, b) > 0),
   ge: takes(['any', 'any'], (a, b) => order(a, b) >= 0),
 
-  default: looking(takesMore(['any'], 'any', (fallback, [given]) => (isEmpty(given) ? fallback : given))),
-  empty: looking(takes(['any'], isEmpty)),
-  coalesce: looking(takesMore([], 'any', (values) => values.find((value) => !isEmpty(value)))),
-  all: looking(takesMore([], 'any', (values) => !values.some(isEmpty))),
-  any: looking(takesMore([], 'any', (values) => !values.every(isEmpty))),
-  ternary: looking(takes(['any', 'any', 'bool'], (ifTrue, ifFalse, condition) => (condition ? ifTrue : ifFalse))),
-  kindOf: looking(takes(['any'], kindOf)),
-  kindIs: looking(takes(['text', 'any'], (kind, value) => kindOf(value) === kind)),
+  default: constantCost(takesMore(['any'], 'any', (fallback, [given]) => (isEmpty(given) ? fallback : given))),
+  empty: constantCost(takes(['any'], isEmpty)),
+  coalesce: constantCost(takesMore([], 'any', (values) => values.find((value) => !isEmpty(value)))),
+  all: constantCost(takesMore([], 'any', (values) => !values.some(isEmpty))),
+  any: constantCost(takesMore([], 'any', (values) => !values.every(isEmpty))),
+  ternary: constantCost(takes(['any', 'any', 'bool'], (ifTrue, ifFalse, condition) => (condition ? ifTrue : ifFalse))),
+  kindOf: constantCost(takes(['any'], kindOf)),
+  kindIs: constantCost(takes(['text', 'any'], (kind, value) => kindOf(value) === kind)),
   fail: takes(['text'], (message) => invalid(`"fail" is called with ${quoted(message)}`)),
 };
 

@@ -16,7 +16,7 @@ type Arguments<Declared extends Type[]> = { [Index in keyof Declared]: Types[Dec
 export interface TemplateFunction {
   run(name: string, values: Value[], budget: Budget): Value;
   /** It neither goes through its arguments nor builds anything, so their size costs nothing. */
-  onlyLooks?: true;
+  hasConstantCost?: true;
 }
 
 export function takes<const Declared extends Type[]>(
@@ -47,8 +47,8 @@ export function takesMore<const Declared extends Type[], More extends Type>(
   };
 }
 
-export function looking(declared: TemplateFunction): TemplateFunction {
-  return { ...declared, onlyLooks: true };
+export function constantCost(declared: TemplateFunction): TemplateFunction {
+  return { ...declared, hasConstantCost: true };
 }
 
 /** Go converts nothing: a number from a file is neither text nor an int. */

@@ -128,8 +128,7 @@ function ascii(name: string, text: string): string {
   return /[\u0080-\uffff]/.test(text) ? unsupported(`"${name}" of text that is not ASCII`) : text;
 }
 
-// These check the length before they build the text.
-
+/** Like `repeated`, it checks the length before it builds the text. */
 function joined(parts: string[], separator: string): string {
   checkLimit('templateLength', (parts.length - 1) * separator.length);
   return parts.join(separator);
