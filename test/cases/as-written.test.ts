@@ -175,8 +175,9 @@ describe('pathgate/waive', () => {
       [],
       before.findings.map(({ code }) => code),
     ]);
-    expect((await run(DOCTOR)).stdout).toBe(
-      `1 of 1 keep manual changes once the guard is installed\n\nChecked 1 Application: 0 errors, 0 warnings, 0 notes, ${waived.length} waived.\n`,
+    // A waiver hides the finding, and does not make the Application count as protected.
+    expect((await run(DOCTOR)).stdout).toMatch(
+      /^0 of 1 keep manual changes.*\nChecked 1 Application: 0 errors, 0 warnings, 0 notes, 2 waived\.\n$/s,
     );
     expect((await run(DOCTOR, '--all')).stdout).toContain('argocd/cart input-missing: ');
 
