@@ -32,11 +32,11 @@ if (cause && process.env.PATHGATE_REQUIRE_CLUSTER === '1') {
 
 /** These install the package, synthesise stacks, start the command very often, wait out real retries or search many histories. */
 const SLOW = [
-  'test/package/*.test.ts',
+  'test/package/{install,surface}.test.ts',
   'test/cdk/*.test.ts',
   'test/cases/*.test.ts',
-  'test/cli/replay-samples.test.ts',
-  'test/hosts/{aws-faults,github-credentials}.test.ts',
+  'test/cli/{replay-samples,serve-faults}.test.ts',
+  'test/hosts/{aws-faults,github-credentials,state-folder}.test.ts',
   'test/model/sabotage.test.ts',
 ];
 
@@ -45,7 +45,7 @@ const ISOLATED = [
   'test/{gate/blockers,watch/fingerprints,model/undone}.test.ts',
   'test/cli/{terminal,pause}.test.ts',
   'test/git/{local-git,github}.test.ts',
-  'test/hosts/{installation,serve-queues,paced-table}.test.ts',
+  'test/hosts/{installation,paced-table}.test.ts',
 ];
 
 /** They do not fit into CI's time: all of the guard's tests on Argo CD 2, and those that build an earlier release. */
