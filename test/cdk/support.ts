@@ -1,11 +1,14 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { App, Stack } from 'aws-cdk-lib';
+import { App, Stack, Validations } from 'aws-cdk-lib';
+import { AwsSolutionsChecks } from 'cdk-nag';
 import { afterAll, beforeAll } from 'vitest';
 import { addPathgateStack } from '../../lib/cdk/stack.js';
 import { Pathgate, type PathgateProps } from '../../lib/index.js';
 import { contextWith, ensureBuilt } from '../rig/lambda-template.js';
+
+// A process's first synthesis takes many seconds, so these tests are in few files.
 
 const scratch = mkdtempSync(join(tmpdir(), 'pathgate-cdk-'));
 beforeAll(ensureBuilt);
@@ -22,6 +25,23 @@ export function templateOf(stack: Stack) {
 /** The template of the stack behind cdk.json. */
 export function fromContext(settings = {}) {
   return templateOf(addPathgateStack(newApp(settings)));
+}
+
+/** The stack with what cdk-nag and the CDK's own template validation report, warnings included. */
+export function validated(settings: object, change = (_: Stack) => {}) {
+  const app = newApp(settings);
+  const stack = addPathgateStack(app);
+  change(stack);
+  Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
+  try {
+    app.synth();
+  } catch (error) {
+    if (error.name !== 'ValidationFailed') throw error;
+  }
+  const { pluginReports } = JSON.parse(readFileSync(join(app.outdir, 'validation-report.json'), 'utf8'));
+  const findings = pluginReports.flatMap(({ violations }) => violations.map(({ ruleName }) => ruleName));
+  const template = JSON.parse(readFileSync(join(app.outdir, stack.templateFile), 'utf8'));
+  return { findings, stack, template };
 }
 
 /** A user's own stack with the construct in it. */

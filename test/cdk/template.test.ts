@@ -1,16 +1,19 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Validations } from 'aws-cdk-lib';
+import { CfnQueue } from 'aws-cdk-lib/aws-sqs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { METRIC_NAMES } from '../../lib/common/ports.js';
 import { allows, functionsOf, ROOT, resourcesOf } from '../rig/lambda-template.js';
-import { fromContext } from './support.js';
+import { EVERY_SETTING, validated } from './support.js';
 
 let template: unknown;
+let findings: string[];
 const all = (type: string) => resourcesOf(template, `AWS::${type}`);
 const short = (arn: string) => arn.replace(/^arn:aws:\w+:us-east-1:\d+:/, '').replace('pathgate-default-', '');
 
 beforeAll(() => {
-  template = fromContext();
+  ({ template, findings } = validated({}));
 });
 
 describe('the stack with no settings', () => {
@@ -220,5 +223,37 @@ describe('monitoring', () => {
       .flatMap(({ properties }) => properties.metrics ?? [])
       .filter(([space]) => space === 'Pathgate');
     expect(shown.map(([, name]) => name).sort()).toEqual([...METRIC_NAMES].sort());
+  });
+});
+
+describe('cdk-nag and template validation', () => {
+  const { vpcId, subnetIds } = EVERY_SETTING;
+
+  it('find nothing with no settings', () => {
+    expect(findings).toEqual([]);
+  });
+
+  it('both find a faulty queue', () => {
+    const { findings } = validated({}, (stack) => {
+      new CfnQueue(stack, 'Faulty').addPropertyOverride('VisibilityTimeout', 99_999);
+    });
+    expect(findings).toEqual(
+      expect.arrayContaining([expect.stringMatching(/AwsSolutions-SQS/), expect.stringMatching(/[EF]\d{4}/)]),
+    );
+  });
+
+  it('find nothing with a security group and an email, and are silenced for three rules, each with its reason', () => {
+    const { stack, findings } = validated({ vpcId, subnetIds, alarmEmail: 'a@example.com' });
+    expect(findings).toEqual([]);
+    const silenced = stack.node
+      .findAll()
+      .flatMap(({ node }) => node.metadata)
+      .filter(({ type }) => type === Validations.ACKNOWLEDGED_RULES_METADATA_KEY)
+      .flatMap(({ data }) => Object.entries(data));
+    expect(Object.fromEntries(silenced)).toEqual({
+      'Annotation::AwsSolutions-L1': expect.stringContaining('long-term release'),
+      'Annotation::AwsSolutions-SMG4': expect.stringContaining('entered in GitHub'),
+      'Annotation::AwsSolutions-IAM5[Resource::*]': expect.stringContaining('to join a VPC'),
+    });
   });
 });
