@@ -59,7 +59,7 @@ describe('pathgate status', () => {
       ['argocd/cart', 'kim', '2h ago', 'at unhold', 'nothing', 'load\\u001b[2J'],
     ]);
     expect(notices).toMatch(/^PAUSED .* by kim \(incident\\u001b\[2J\)/);
-    expect(listing).toMatch(`argocd/search  guard  main  ${short(rig.first)}   -       Healthy  waiting`);
+    expect(listing).toMatch(`argocd/search  guard  main  ${short(rig.first)}   -        Healthy  waiting`);
   });
 
   test('gives each problem with its cure, and exit status 1', async () => {

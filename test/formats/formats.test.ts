@@ -1,187 +1,152 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
+import { asApplication } from '../../lib/argocd/application.js';
+import { deployedOn } from '../../lib/argocd/deployed.js';
+import { notesOn, refusalOn } from '../../lib/argocd/notes.js';
 import { driftCheckFor } from '../../lib/argocd/status.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { digest } from '../../lib/common/values.js';
-import { handleDecisions, handlePushes } from '../../lib/gate/dispatch.js';
+import { asCached } from '../../lib/gate/compare.js';
+import { configOf } from '../../lib/gate/config.js';
+import { decide } from '../../lib/gate/decide.js';
+import { asGuard } from '../../lib/gate/guard/settings.js';
 import { readHolds } from '../../lib/gate/hold/holds.js';
 import { groupOf, parseMessage } from '../../lib/gate/messages.js';
-import { sweep } from '../../lib/gate/sweep.js';
-import { markOf } from '../../lib/gate/sweeping/checkpoint.js';
+import { decisionIn } from '../../lib/gate/migrate/table.js';
+import { progressSchema } from '../../lib/gate/rollout/progress.js';
+import { markOf, startFrom } from '../../lib/gate/sweeping/checkpoint.js';
+import { cacheFor } from '../../lib/gate/table/cache.js';
 import { valuesOf } from '../../lib/gate/table/collection.js';
+import { cursorsIn } from '../../lib/gate/table/cursor.js';
 import { cutTrees } from '../../lib/git/github/host.js';
+import { takeFormerMessages } from '../../lib/hosts/serve/queues.js';
 import { generatorFingerprint } from '../../lib/watch/generators/fingerprint.js';
-import { REPO, startPipeline } from '../gate/harness.js';
-import { sceneOf } from './scene.js';
+import { testContext } from '../rig/context.js';
+import { memoryGit } from '../rig/memory-git.js';
+import { sample, sceneOf } from './scene.js';
 
-// The samples are what a release really stored. If a change breaks this test, mend the change or add a migration.
-const sample = (name: string) => JSON.parse(readFileSync(new URL(`${name}.json`, import.meta.url), 'utf8'));
-const stored = sample('v1');
-const isOfAuto = ({ partition }) => ['inferred', 'reads', 'parsed'].includes(partition);
-const bodiesIn = (partition: string) =>
-  stored.items.filter((item) => item.partition === partition).map(({ body }) => JSON.parse(body));
+const SAMPLES = readdirSync(new URL('.', import.meta.url)).flatMap((file) => /^(v1.*)\.json$/.exec(file)?.[1] ?? []);
 
-describe('what format 1 stored', () => {
-  it('opens whole', async () => {
-    const refusal = sample('v1-holds').items.at(-1);
-    const items = [
-      refusal,
-      ...sample('v1-auto').items.filter(isOfAuto),
-      ...sample('v1-guard').items.filter(({ partition }) => partition === 'cache'),
-      ...sample('v1-sets').items.filter(({ partition }) => partition !== 'sweep'),
-      ...sample('v1-bookmark').items.filter(({ partition }) => partition === 'bookmark'),
-      sample('v1-lanes').items.at(-1),
-      ...stored.items,
-      ...sample('v1-status-holds').items,
-    ];
-    const { decisionLog, ...store } = (await sceneOf({ ...stored, items })).store;
-    for (const [name, collection] of Object.entries(store)) {
-      const items = await collection.all();
-      expect(items.length, name).toBeGreaterThan(0);
-      expect(valuesOf(items), name).toHaveLength(items.length);
+/** Gives the value that this release reads from an item, by its partition. */
+function readersOf({ former, decisionLog, ...store }) {
+  const collections = {
+    ...{
+      app: former.records,
+      control: former.control,
+      rollout: former.rollouts,
+      'rollout-state': former.rolloutStates,
+    },
+    ...{ cache: store.caches, index: store.indexes, cursor: store.cursors, inferred: store.inferred, set: store.sets },
+    ...{ reads: store.readLists, parsed: store.parsedBlobs, report: store.reports, reserve: store.reserves },
+    ...{ 'report-subjects': store.reportSubjects, 'status-hold': store.statusHolds, preview: store.previewComments },
+    ...{ 'event-refusal': store.eventRefusals, sweep: store.sweeps, bookmark: store.checkpoints },
+  };
+  return async ({ partition, sort, body }) =>
+    partition.startsWith('log#')
+      ? (await decisionLog.find([JSON.parse(body)]))[0]
+      : (await collections[partition].get(sort)).value;
+}
+
+describe.each(SAMPLES.filter((name) => sample(name).items))('%s.json', (name) => {
+  const { items, messages = [] } = sample(name);
+
+  it('has items and messages that open whole', async () => {
+    const read = readersOf((await sceneOf({ items })).store);
+    // Parts are read with their value. Queues and checkpoints have tests of their own.
+    for (const item of items.filter(({ partition }) => !/^(?:part#|queue#|dead#|bookmark)/.test(partition))) {
+      const body = JSON.parse(item.body);
+      expect(await read(item), `${item.partition}/${item.sort}`).toEqual(
+        body.gzip || body.parts ? expect.any(Object) : body,
+      );
     }
-    expect(valuesOf(await store.records.all())).toMatchObject(bodiesIn('app'));
-    expect(valuesOf(await store.statusHolds.all())).toEqual([JSON.parse(items.at(-1).body)]);
-    expect(valuesOf(await store.cursors.all())).toMatchObject(bodiesIn('cursor'));
-    expect(await decisionLog.recent('argocd/cart', 10, stored.now)).toMatchObject(
-      bodiesIn('log#argocd/cart').reverse(),
-    );
-    for (const { body } of stored.messages) expect(parseMessage(body)).toMatchObject(JSON.parse(body));
-
-    const [cart] = stored.applications;
-    expect(parseTrack(cart)).toEqual({ refs: ['main'] });
-    expect(parsePinned(cart)?.revisions).toEqual([cart.spec.source.targetRevision]);
+    for (const queued of messages) {
+      const { body = queued, group } = queued;
+      const { kind, ...fields } = JSON.parse(body);
+      expect(parseMessage(body)).toEqual({
+        ...fields,
+        kind: { decision: 'reconcile', rollout: 'advance' }[kind] ?? kind,
+      });
+      // A claim on a ref holds only while its messages stay in the same group.
+      if (group) expect(groupOf(parseMessage(body))).toBe(group);
+    }
   });
+});
 
-  it('opens whole where a value is in parts', async () => {
+describe('of releases 22ff50d and 0d87c60', () => {
+  it('values in parts open whole', async () => {
     const { items, digests } = sample('v1-parts');
-    const { store } = await sceneOf({ ...stored, items });
+    const { store } = await sceneOf({ items });
     const { apps } = (await store.indexes.get('acme/fleet')).value;
-    const { members } = (await store.rollouts.get('web')).value;
-    expect([apps.length, members.length]).toEqual([7000, 200]);
+    const { members } = (await store.former.rollouts.get('web')).value;
     expect({ apps: digest(apps), members: digest(members) }).toEqual(digests);
   });
 
-  it('opens whole with the optional fields for blockers, doubts and failures', async () => {
-    const { items, messages } = sample('v1-additions');
-    const { store } = await sceneOf({ ...stored, items });
-    const opened = valuesOf([
-      ...(await store.records.all()),
-      ...(await store.rolloutStates.getMany(['web', 'promoted'])),
-    ]);
-    expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
-    for (const { body } of messages) expect(parseMessage(body)).toEqual(JSON.parse(body));
+  it("each record's last decision goes on under its number", async () => {
+    const items = SAMPLES.flatMap((name) => sample(name).items ?? []).filter(({ partition }) => partition === 'app');
+    for (const item of items) {
+      const { value } = await (await sceneOf({ items: [item] })).store.former.records.get(item.sort);
+      const { number, cause, createdAt, commit, files, writes, end } = value.target;
+      const decision = decisionIn(value);
+      expect([decision.commit, decision.end], value.app).toEqual([commit, end]);
+      expect(decision).toMatchObject({ app: value.app, number, cause, createdAt, files, writes });
+    }
+    expect(items.length).toBeGreaterThan(20);
   });
 
-  it('opens whole with what a sweep left out, and how often a message was started', async () => {
-    const { items } = sample('v1-serve-faults');
-    const { store } = await sceneOf({ ...stored, items });
-    const [heartbeat, ...messages] = items;
-    expect((await store.heartbeat.get('last')).value).toEqual(JSON.parse(heartbeat.body));
-    for (const item of messages) expect(fromItem('pushes', item)).toMatchObject(JSON.parse(item.body));
-  });
-
-  it('opens whole with prefixed refs, orphaned pins, ranges of commits and caveats', async () => {
-    const { items } = sample('v1-revisions');
-    const { store } = await sceneOf({ ...stored, items });
-    const logs = ['argocd/cart', 'argocd/gone'].map((app) => store.decisionLog.recent(app, 1, 0));
-    const opened = [...valuesOf(await store.records.all()), ...(await Promise.all(logs)).flat()];
-    expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
-  });
-
-  it('opens whole with holds, consents and drift', async () => {
+  it('holds keep their ids, so none is reported again, and a dry run is still known as ours', () => {
     const { now, items, configMaps, operations } = sample('v1-holds');
-    const { store } = await sceneOf({ ...stored, items });
-    const opened = [
-      ...valuesOf(await store.records.all()),
-      ...(await store.decisionLog.recent('argocd/search', 9, 0)),
-      ...valuesOf([...(await store.heartbeat.all()), ...(await store.eventRefusals.all())]),
-    ];
-    expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
-
-    // With another id, an upgrade would report each hold again.
     const holds = readHolds(configMaps, now);
-    const held = opened.filter(({ hold }) => hold);
+    const held = items.map(({ body }) => JSON.parse(body)).filter(({ hold }) => hold);
     expect(held.map(({ app }) => holds.on(app))).toEqual(held.map(({ hold: { seenAt: _, ...hold } }) => hold));
     expect([held.length, holds.on('argocd/mail'), holds.consentAt('argocd/mail') <= now]).toEqual([2, undefined, true]);
-    const [operation] = operations;
-    const app = { status: { operationState: { phase: 'Succeeded', operation } } };
-    expect([driftCheckFor(operation), mayBeHalfApplied(app)]).toEqual(['7667d1e1bcf35093', true]);
+    expect(driftCheckFor(operations[0])).toBe('7667d1e1bcf35093');
   });
 
-  it('opens whole with auto, which goes on from there and reads only what it must', async () => {
-    const auto = sample('v1-auto');
-    const { store, context, table, drain, logs, faults } = await sceneOf(auto);
-    const opened = await Promise.all(
-      [store.records, store.cursors, store.readLists, store.parsedBlobs].map((one) => one.all()),
-    );
-    const plain = auto.items.filter(({ partition }) => !['index', 'inferred'].includes(partition));
-    expect([...valuesOf(opened.flat()), ...(await store.decisionLog.recent('argocd/cart', 9, 0))]).toEqual(
-      plain.map(({ body }) => JSON.parse(body)),
-    );
-    expect(valuesOf(await store.inferred.all())).toMatchObject([
-      { stamp: opened[1][0].value.inferred, apps: { length: 7 } },
-    ]);
+  it('what serve had queued is queued again, once, and its dead letters are not', async () => {
+    const { table, broker, sent } = await sceneOf(sample('v1-serve-faults'));
+    for (const _ of [1, 2]) await takeFormerMessages(table, broker.queues);
+    expect(sent).toMatchObject([{ queue: 'pushes', group: 'acme/huge' }]);
+    expect(parseMessage(sent[0].body)).toMatchObject({ kind: 'hint', repo: 'acme/huge' });
+  });
 
-    const keys = async () => valuesOf(await store.records.all()).map(({ key }) => key);
-    const [before, read] = [await keys(), vi.spyOn(context.git, 'blob')];
-    for (const cursor of await table.query('cursor')) await table.delete(cursor);
-    await sweep(context);
-    await drain();
-    expect([await keys(), logs.filter(({ message }) => message === 'decided'), faults()]).toEqual([before, [], []]);
-    // The kustomization that the first pass had not reached, and .argocd-source.yaml, which may name the commit.
+  it.each(['v1-bookmark', 'v1-guard'])('the unfinished sweep of %s starts afresh', async (name) => {
+    const { items } = sample(name);
+    const bookmark = sample(name).bookmark ?? sample(name).values[0];
+    const { sweep, table, guard } = await sceneOf({ now: bookmark.stoppedAt, items });
+    await sweep();
+    expect([(await guard()).lastSweep.at, await table.query('bookmark')]).toEqual([bookmark.stoppedAt + 1000, []]);
+  });
+
+  it('the fingerprints and parsed files of auto stay good, so nothing is deployed and little is read', async () => {
+    const { context, sweep, store, logs, faults } = await sceneOf(sample('v1-auto'), { defaultMode: 'refresh' });
+    const fingerprints = valuesOf(await store.former.records.all()).flatMap(({ uid, positions: [{ fingerprint }] }) =>
+      fingerprint ? [[uid, fingerprint]] : [],
+    );
+    const read = vi.spyOn(context.git, 'blob');
+    for (const _ of [1, 2]) await sweep();
+    const caches = valuesOf(await store.caches.getMany(fingerprints.map(([uid]) => uid)));
+    expect(
+      caches.map(({ uid, heads, fingerprints: known }) => [uid, [...heads, ...known].map((one) => one.fingerprint)]),
+    ).toEqual(fingerprints.map(([uid, fingerprint]) => [uid, expect.arrayContaining([fingerprint])]));
+    expect([logs.filter(({ message }) => message === 'decided'), faults()]).toEqual([[], []]);
     expect(new Set(read.mock.calls.map(String)).size).toBe(2);
   });
 
-  it('opens whole with ApplicationSets and previews, and an upgrade refreshes no set', async () => {
-    const { files, items, messages } = sample('v1-sets');
-    const { store } = await sceneOf({ ...stored, items });
-    const sets = valuesOf(await store.sets.all());
-    const opened = [...sets, ...valuesOf([...(await store.heartbeat.all()), ...(await store.previewComments.all())])];
-    expect(opened).toEqual(items.map(({ body }) => JSON.parse(body)));
-    for (const { body, group } of messages) {
-      expect([parseMessage(body), groupOf(parseMessage(body))]).toEqual([JSON.parse(body), group]);
-    }
-
-    const { context, repository } = await startPipeline({}, { files, unswept: true });
-    const read = sets.flatMap(({ generators }) => generators).filter(({ fingerprint }) => fingerprint);
-    const again = read.map((generator) => generatorFingerprint(context, REPO, repository.head(), generator));
+  it("the fingerprints of ApplicationSets' generators stay good, so none is refreshed", async () => {
+    const { files, items } = sample('v1-sets');
+    const git = memoryGit();
+    const { store } = await sceneOf({ items });
+    const [{ context }, head] = [testContext({ git: git.host }), git.commit(files)];
+    const read = valuesOf(await store.sets.all())
+      .flatMap(({ generators }) => generators)
+      .filter((one) => one.fingerprint);
+    const again = read.map((generator) => generatorFingerprint(context, 'acme/fleet', head, generator));
     expect([read.length, ...(await Promise.all(again))]).toEqual([2, ...read.map(({ fingerprint }) => fingerprint)]);
   });
 
-  it('opens whole with the bookmark of a sweep, which has marked its rollout', async () => {
-    const { items, values } = sample('v1-bookmark');
-    const { store } = await sceneOf({ ...stored, items });
-    const [bookmark, rollout] = valuesOf([...(await store.bookmarks.all()), ...(await store.rollouts.all())]);
-    expect([bookmark, rollout]).toEqual(values);
-    // With other marks, an upgrade in mid-sweep would count these twice.
-    expect(bookmark.rollouts[0].members.map((uid) => markOf(bookmark, uid))).toEqual(bookmark.marks);
-  });
-
-  it('opens whole with lanes, claims and back-offs', async () => {
-    const { items, messages } = sample('v1-lanes');
-    const { store } = await sceneOf({ ...stored, items });
-    const opened = valuesOf(
-      (await Promise.all([store.records, store.cursors, store.reserves].map((one) => one.all()))).flat(),
-    );
-    expect(opened).toEqual(expect.arrayContaining(items.map(({ body }) => JSON.parse(body))));
-    // A claim holds only while its lane is the same queue group, and the first release knew one for each repository.
-    for (const { body, group = 'acme/fleet' } of [
-      ...messages,
-      ...stored.messages.filter(({ queue }) => queue === 'pushes'),
-    ]) {
-      expect([parseMessage(body), groupOf(parseMessage(body))]).toEqual([JSON.parse(body), group]);
-    }
-  });
-
-  it('opens whole with former paths, a recorded pin and the change that a refused member awaited', async () => {
-    const { items } = sample('v1-returns');
-    const { store } = await sceneOf({ ...stored, items });
-    expect(valuesOf(await store.records.all())).toEqual(items.map(({ body }) => JSON.parse(body)));
-  });
-
-  it('opens the note that GitHub cuts a tree, until it expires', async () => {
+  it('the note that GitHub cuts a tree opens, until it expires', async () => {
     const { cut } = sample('v1-lanes');
-    const trees = cutTrees((await sceneOf({ ...stored, items: [cut] })).table);
+    const trees = cutTrees((await sceneOf({ items: [cut] })).table);
     const now = vi.spyOn(Date, 'now');
     for (const left of [1, 0]) {
       now.mockReturnValue(cut.expiresAt * 1000 - left);
@@ -189,26 +154,74 @@ describe('what format 1 stored', () => {
     }
     now.mockRestore();
   });
+});
 
-  it('has digests and fingerprints that this release computes alike, so an upgrade moves nothing', async () => {
-    const { context, table, sent, faults } = await sceneOf(stored);
-    const decided = async () =>
-      valuesOf(await context.store.records.all()).map(({ key, positions, target }) => [key, positions, target.id]);
-    const before = await decided();
-    // Without its cursors, plan fingerprints every Application again.
-    for (const cursor of await table.query('cursor')) await table.delete(cursor);
-    await sweep(context);
-    const messages = [...stored.messages, ...sent];
-    await handlePushes(
-      context,
-      messages.filter(({ queue }) => queue === 'pushes'),
+describe('of the guard', () => {
+  it.each(['v1-guard', 'v1-cache'])('the Guard and the RolloutState of %s open whole', (name) => {
+    const { guard, progress } = sample(name);
+    expect([asGuard(guard), progressSchema.parse(progress.spec)]).toEqual([guard, progress.spec]);
+  });
+
+  // These Applications are as real Argo CD left them.
+  const { now, applications, items } = sample('v1-guard');
+  const apps = applications.map(asApplication);
+
+  it('the notes and the refusals on Applications open', () => {
+    const [drifted, settled, rolledBack, permitted] = apps;
+    const startingWith = (short: string) => [expect.stringMatching(`^${short}`)];
+    expect(refusalOn(drifted)?.finding).toMatchObject({ kind: 'edited', revisions: startingWith('07da038') });
+    expect(notesOn(settled).held).toBe('held by root (incident 42)');
+    expect(deployedOn(settled)?.revisions).toEqual(startingWith('ba4dd6c'));
+    expect(deployedOn(rolledBack)?.rolledBack?.from).toEqual(startingWith('9179b22'));
+    expect(notesOn(permitted).permit).toMatch(/^d452564\w+,d452564\w+$/);
+    expect(deployedOn(permitted)?.sources).toEqual(permitted.spec.sources);
+  });
+
+  it('they lead to the same decisions: only the change that waited gets a permit once its hold has ended', async () => {
+    const { store } = await sceneOf({ items });
+    const cursorOf = cursorsIn(await store.cursors.all());
+    async function decided(app) {
+      const cache = (await store.caches.get(app.metadata.uid)).value;
+      const controls = { isGuarded: true, dryRun: false, paused: false, onDrift: 'revert' };
+      const { state, write } = decide({ app, cache, now, ...controls, ...asCached(cache, cursorOf) });
+      return [state, write?.kind];
+    }
+    expect(await Promise.all(apps.map(decided))).toEqual([
+      ['drifted', undefined],
+      ['up to date', 'note'],
+      ['waiting', 'permit'],
+      ['waiting', undefined],
+    ]);
+  });
+
+  it('a cache with a `recipe` has its files read again, and keeps its decision', async () => {
+    const { store } = await sceneOf({ items });
+    const settings = { ...DEFAULT_SETTINGS, githubServerUrl: sample('v1-guard').guard.spec.githubServerUrl };
+    const { value: cache } = await store.caches.get(apps[0].metadata.uid);
+    const { decision, remembered, recipe } = cache;
+    expect(cacheFor(cache, apps[0], configOf(apps[0], settings), now)).toMatchObject({
+      heads: [null],
+      renderSpec: recipe,
+      decision,
+      remembered,
+    });
+  });
+
+  it('a cache with a `renderSpec` has the key that this release computes, so no file is read again', async () => {
+    const stored = sample('v1-cache');
+    const { cache } = await sceneOf(stored);
+    for (const app of stored.applications.map(asApplication)) {
+      const known = await cache(app.metadata.name);
+      expect(cacheFor(known, app, configOf(app, DEFAULT_SETTINGS), stored.now)).toEqual(known);
+    }
+  });
+
+  it('a checkpoint opens whole, and its sweep goes on with the same marks', async () => {
+    const { checkpoint, settings, ...stored } = sample('v1-cache');
+    const { value } = await (await sceneOf(stored)).store.checkpoints.get('sweep');
+    expect(startFrom(value, settings, undefined, stored.now)).toEqual(checkpoint);
+    expect(stored.applications.map(({ metadata }) => markOf(value, metadata.uid)).sort()).toEqual(
+      checkpoint.marks.toSorted(),
     );
-    await handleDecisions(
-      context,
-      messages.filter(({ queue }) => queue !== 'pushes'),
-    );
-    expect(await table.query('cursor')).not.toEqual([]);
-    expect(await decided()).toEqual(before);
-    expect(faults()).toEqual([]);
   });
 });

@@ -18,8 +18,6 @@ export const REPO = 'acme/fleet';
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 
-export type Fleet = Awaited<ReturnType<typeof startFleet>>;
-
 export function rolloutMap(stages: object[], name = 'web') {
   const metadata = { namespace: 'argocd', name, labels: { 'pathgate/rollout': 'true' } };
   return { metadata, data: { 'rollout.yaml': dump({ selector: { matchLabels: { app: 'web' } }, stages }) } };
@@ -31,7 +29,7 @@ export function webApps(...names: string[]): Record<string, ApplicationOptions> 
 }
 
 /** Writes to the list that a memory cluster reads, with the API server's preconditions. */
-export function configMapWriter(configMaps) {
+function configMapWriter(configMaps) {
   let version = 0;
   const indexOf = ({ metadata }) => configMaps.findIndex((one) => one.metadata.name === metadata.name);
   const conflicts = (configMap) =>
@@ -60,21 +58,33 @@ export async function startFleet(apps: Record<string, ApplicationOptions>, { con
   const names = Object.keys(apps);
   /** By commit, and then by Application. */
   const rendered = new Map<string, Record<string, number>>();
-  const head = (): string => git.refs.get('refs/heads/main');
+  let latest: string;
+  const head = (): string => latest;
+  function commitFiles(files: Record<string, string>): string {
+    latest = git.commit(files);
+    return latest;
+  }
   function commit(changed: string[]): string {
     const version = rendered.size;
     const all = { ...rendered.get(head()), ...Object.fromEntries(changed.map((name) => [name, version])) };
     const files = changed.map((name) => [`apps/${name}/cm.yaml`, `version: ${version}`]);
-    rendered.set(git.commit({ ...Object.fromEntries(files), 'docs/notes.md': `${version}` }), all);
+    rendered.set(commitFiles({ ...Object.fromEntries(files), 'docs/notes.md': `${version}` }), all);
     return head();
   }
   const first = commit(names);
+  const main = () => ({ name: 'refs/heads/main', object: { type: 'commit', sha: head() } });
+  const host = {
+    ...git.host,
+    defaultBranch: async () => 'main',
+    ref: async (_, name) => (name === main().name ? main().object : undefined),
+    refs: async (_, prefix) => [main()].filter(({ name }) => name.startsWith(prefix)),
+  };
 
   const settings = { ...DEFAULT_SETTINGS, ...parts.settings };
   const cluster = Object.assign(await guardedCluster({ configMaps }, settings), configMapWriter(configMaps));
   const statuses = [];
   const post = async (_, sha, { state, description }) => void statuses.push({ sha, text: `${state}: ${description}` });
-  const rig = testContext({ ...parts, settings, cluster, git: git.host, statuses: { post } });
+  const rig = testContext({ ...parts, settings, cluster, git: host, statuses: { post } });
   const { context, clock, drain } = rig;
   const application = (name: string) => cluster.getApplication('argocd', name);
   const edit = async (name: string, patch: object) => cluster.put(mergePatch(await application(name), patch));
@@ -143,7 +153,7 @@ export async function startFleet(apps: Record<string, ApplicationOptions>, { con
   });
   const fleet = {
     ...rig,
-    ...{ git, cluster, configMaps, first, application, edit },
+    ...{ host, commitFiles, cluster, configMaps, first, application, edit },
     /** For the functions behind `pause` and `rollout`. */
     access: { cluster, settings, clock },
     guard: async () => (await readGuard(context)).spec,

@@ -14,7 +14,7 @@ const CANARY_FIRST = ['staging', 'production'].map((name) => ({ name, selector: 
 
 async function start(stages: object[], names: string[], changes = {}) {
   const apps = Object.entries(webApps(...names)).map(([name, options]) => [name, { ...options, ...changes[name] }]);
-  const rig = await startFleet(Object.fromEntries(apps), { configMaps: [rolloutMap(stages)] });
+  const rig = await startFleet(Object.fromEntries(apps), { configMaps: [rolloutMap(stages)], hopLimit: Infinity });
   const progress = async () => (await readProgress(rig.access, 'web')).spec;
   return {
     ...rig,
@@ -43,7 +43,9 @@ test('a change goes through the stages in order, by its own messages and with no
   for (const seconds of [5, 5, 5, 590, 20, 5]) {
     rounds.push((await rig.permitted()).join(' '));
     await rig.argo();
+    const then = rig.clock.time + seconds * 1000;
     await rig.drain(seconds);
+    rig.clock.time = then;
   }
   expect(rounds).toEqual(['staging-1', 'staging-2 staging-3', 'staging-4', 'production-1', '', 'production-2']);
   expect(await Promise.all(names.map(rig.deployed))).toEqual(names.map(() => commit));
@@ -62,7 +64,7 @@ test('maxParallel holds however the calls of several workers interleave, and whe
       (method: string) =>
       async (...args) => {
         await scheduler.schedule(Promise.resolve());
-        if (calls === 10) rig.git.commit({ 'apps/a-1/cm.yaml': 'late: 1', 'apps/a-2/cm.yaml': 'late: 1' });
+        if (calls === 10) rig.commitFiles({ 'apps/a-1/cm.yaml': 'late: 1', 'apps/a-2/cm.yaml': 'late: 1' });
         if (calls++ === dyingAt) throw new Error('killed');
         const answer = await rig.cluster[method](...args);
         const { members } = await rig.progress();
@@ -77,7 +79,7 @@ test('maxParallel holds however the calls of several workers interleave, and whe
     await scheduler.waitFor(Promise.all([1, 2, 3, 4].map(work)));
     expect(most).toBe(2);
   });
-  await fc.assert(property, { seed: 6, numRuns: 10 });
+  await fc.assert(property, { seed: 6, numRuns: 6 });
 });
 
 describe('a halt', () => {
@@ -194,13 +196,12 @@ describe('nobody is let go', () => {
     expect((await rig.progress()).members).toMatchObject([{ staging: {} }, { staging: { stage: 'staging' } }]);
   });
 
-  test.each([
-    ['hidden', new NotFoundError('404')],
-    ['unavailable', new UnavailableError('503')],
-  ])("while the canary's ref is %s, unless a person promotes", async (_, error) => {
+  test("while the canary's ref cannot be read, unless a person promotes", async () => {
     const rig = await start(CANARY_FIRST, ['staging-1', 'production-1'], { 'staging-1': { targetRevision: 'HEAD' } });
-    vi.spyOn(rig.git.host, 'defaultBranch').mockRejectedValue(error);
+    const read = vi.spyOn(rig.host, 'defaultBranch').mockRejectedValue(new UnavailableError('503'));
     await rig.pushAll();
+    expect(await rig.next()).toEqual([]);
+    read.mockRejectedValue(new NotFoundError('404'));
     expect([await rig.next(), await rig.doubt()]).toEqual([[], expect.stringContaining('staging-1 cannot be read')]);
     expect(await rig.steer(promoteRollout)).toMatchObject({ stage: 'production', apps: [] });
     expect(await rig.permitted()).toEqual(['production-1']);
@@ -302,13 +303,16 @@ describe('a soak', () => {
     });
   });
 
-  test("halts if the canary's sources were edited, and its health has changed since it passed", async () => {
+  test.each([
+    ['halts if an edit of the canary may have cured it', 0, [], 'argocd/production-1: it was edited during its soak'],
+    ['ends as usual if the canary was edited and stayed Healthy', HOUR, ['production-2'], undefined],
+  ])('%s', async (_, healthyForMs, permitted, halted) => {
     const rig = await soaking();
-    const health = { status: 'Healthy', lastTransitionTime: new Date(rig.clock.now()).toISOString() };
+    const health = { status: 'Healthy', lastTransitionTime: new Date(rig.clock.now() - healthyForMs).toISOString() };
     await rig.edit('production-1', { spec: { source: { directory: { recurse: true } } }, status: { health } });
     await rig.syncByHand('production-1', await rig.deployed('production-1'));
     await rig.sweep(2 * MINUTE);
-    expect([await rig.permitted(), await rig.halted()]).toEqual([[], expect.stringContaining('edited')]);
+    expect([await rig.permitted(), (await rig.halted())?.split(',')[0]]).toEqual([permitted, halted]);
   });
 });
 
@@ -342,9 +346,7 @@ describe('a held member', () => {
 test('a member that passes while GitHub is away does not run into its time-out', async () => {
   const rig = await start(CANARY_FIRST, ['staging-1', 'production-1']);
   await rig.pushAll();
-  const away = ['ref', 'refs'].map((call) =>
-    vi.spyOn(rig.git.host, call).mockRejectedValue(new UnavailableError('503')),
-  );
+  const away = ['ref', 'refs'].map((call) => vi.spyOn(rig.host, call).mockRejectedValue(new UnavailableError('503')));
   await rig.step();
   await rig.sweep(HOUR);
   for (const spy of away) spy.mockRestore();

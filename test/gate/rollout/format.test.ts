@@ -129,7 +129,7 @@ describe('amountOf', () => {
 
 describe('schemas/rollout.schema.json', () => {
   it('equals the format that is enforced (UPDATE_SCHEMA=1 writes it again)', () => {
-    const file = new URL('../../schemas/rollout.schema.json', import.meta.url);
+    const file = new URL('../../../schemas/rollout.schema.json', import.meta.url);
     const schema = JSON.stringify(z.toJSONSchema(rolloutFileSchema, { target: 'draft-7' }), null, 2);
     if (process.env.UPDATE_SCHEMA) writeFileSync(file, `${schema}\n`);
     expect(JSON.parse(readFileSync(file, 'utf8'))).toEqual(JSON.parse(schema));

@@ -15,12 +15,11 @@ const application = (status = {}, source = {}) => ({
   status: {
     sync: { status: 'Synced' },
     health: { status: 'Healthy' },
-    history: [{ id: 0 }],
     operationState: { phase: 'Succeeded', finishedAt: at(SYNCED) },
     ...status,
   },
 });
-const idle = { uid: 'u', app: 'argocd/cart', stages: ['canary'], revisions: ['c1'], since: 0, marker: '0' };
+const idle = { uid: 'u', app: 'argocd/cart', stages: ['canary'], revisions: ['c1'], since: 0 };
 const moving = admit({ ...idle, staging: { change: 'c1' } }, application(), 'canary', ADMITTED);
 const withStaging = (changes: object) => ({ ...moving, staging: { ...moving.staging, ...changes } });
 
@@ -72,8 +71,8 @@ describe('a member that was admitted', () => {
 });
 
 describe('when its files change', () => {
-  const changed = (before, head: string, verdict = OWED, app = application()) =>
-    nextMember(before, { app, verdict, heads: [head], isUnchanged: false, blank: {} }, NOW);
+  const changed = (before, head: string, verdict = OWED) =>
+    nextMember(before, { app: application(), verdict, heads: [head], isUnchanged: false, blank: {} }, NOW);
 
   test('one that was on its way, or had failed, keeps its slot through any number of commits', () => {
     expect(changed(changed(moving, 'c2'), 'c3').staging).toEqual({ change: 'c3', moving: true });
@@ -82,8 +81,7 @@ describe('when its files change', () => {
   });
 
   test('one that a person has synced already is judged all the same, unless it is new to the rollout', () => {
-    const synced = application({ history: [{ id: 1 }] });
-    expect(changed(idle, 'c2', AT_REST, synced).staging).toEqual({ change: 'c2' });
-    expect(changed(undefined, 'c2', AT_REST, synced).staging).toBeUndefined();
+    expect(changed(idle, 'c2', AT_REST).staging).toEqual({ change: 'c2' });
+    expect(changed(undefined, 'c2', AT_REST).staging).toBeUndefined();
   });
 });

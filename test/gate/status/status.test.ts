@@ -187,9 +187,8 @@ describe('notices', () => {
   test.for(['listConfigMaps', 'listApplications'])('say that the table alone was read if %s fails', async (call) => {
     const rig = await startFleet({ cart: {} });
     rig.cluster.getApplication = forbidden;
-    rig.cluster[call] = () => {
-      throw new ForbiddenError('403');
-    };
+    rig.cluster[call] =
+      call === 'listApplications' ? () => ({ [Symbol.asyncIterator]: () => ({ next: forbidden }) }) : forbidden;
     const notices = [{ code: 'no-cluster', message: expect.stringContaining('403') }];
     expect(await statusWith(BOTH, rig)).toMatchObject({ applications: [{ state: 'up to date' }], notices });
     expect(await explainWith(BOTH, rig, 'cart')).toMatchObject({ state: 'up to date', notices });
