@@ -17,6 +17,9 @@ import { type Cell, paint, printJson, table } from './output/terminal.js';
 
 /** Kubernetes allows 63 characters for a namespace, and 253 for a name. */
 const LONGEST_NAME = 317;
+const FILES_SHOWN = 6;
+const READS_SHOWN = 20;
+const RESOURCES_SHOWN = 10;
 
 export function runExplain(typed: string, options: OperatorOptions & { limit: number }): Promise<void> {
   if (typed.length > LONGEST_NAME || !/^(?:[^/\s]+\/)?[^/\s]+$/.test(typed)) {
@@ -31,13 +34,7 @@ export function runExplain(typed: string, options: OperatorOptions & { limit: nu
   });
 }
 
-// How `explain` lays out what it found.
-
-const FILES_SHOWN = 6;
-const READS_SHOWN = 20;
-const RESOURCES_SHOWN = 10;
-
-export function printExplanation(explanation: Explanation, now: number): void {
+function printExplanation(explanation: Explanation, now: number): void {
   const { app, state, reason, answer, problems, notices, decisions } = explanation;
   const verdict = paint[STATE_TONES[state]](state);
   const facts = factsOf(explanation);
@@ -75,12 +72,12 @@ function readLines(list: NonNullable<Explanation['reads']>[number] | undefined):
     : shown;
 }
 
-function factsOf({ state, mode, sources, live, ignore, drift, rolledBackTo, rollout, reads }: Explanation): Cell[][] {
+function factsOf({ mode, sources, live, ignore, drift, rolledBackTo, rollout, reads }: Explanation): Cell[][] {
   const ofSource = ({ repo, ref, head, relevant, deployed, ...watching }: SourceStatus, at: number): Cell[][] => [
     ...fact('Tracks', `${ref} of ${repo}${head ? `, now at ${shortSha(head)}` : ''}`),
     ...fact('Watches', watchesText(watching)),
     ...readLines(reads?.[at]).map((line, row): Cell[] => [{ text: row === 0 ? 'Reads' : '', tone: 'dim' }, line]),
-    ...fact('Target', relevant && shortSha(relevant)),
+    ...fact('Last changed', relevant && shortSha(relevant)),
     ...fact('Deployed', live && shortSha(deployed ?? 'nothing yet')),
   ];
   return [
@@ -89,7 +86,7 @@ function factsOf({ state, mode, sources, live, ignore, drift, rolledBackTo, roll
     ...fact('Ignores', ignore?.join(', ')),
     ...fact('Argo CD says', live && [live.sync, live.health].filter(Boolean).join(', ')),
     ...fact('Drift kept', drift && firstFew(drift, RESOURCES_SHOWN)),
-    ...fact(state === 'failed' ? 'Rollback asked for' : 'Rolled back to', rolledBackTo?.map(shortSha).join(', ')),
+    ...fact('Rolled back to', rolledBackTo?.map(shortSha).join(', ')),
     ...fact('Rollout', rollout && `${rollout.name}, stage "${rollout.stage}": ${rollout.state}`),
   ];
 }

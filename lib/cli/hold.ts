@@ -14,6 +14,16 @@ import type { SettingsOptions } from './options.js';
 import { fixLine, printBlocks } from './output/blocks.js';
 import { paint, printJson, progress } from './output/terminal.js';
 
+const NAMES_SHOWN = 5;
+
+interface HoldResult {
+  app: string;
+  /** `consented`: it was not held, and a change that waits for its drift may go on. */
+  outcome: 'held' | 'unheld' | 'consented' | 'unchanged' | 'refused';
+  warnings: string[];
+  problems: Problem[];
+}
+
 export interface HoldOptions extends SettingsOptions {
   reason: string;
   /** Milliseconds. */
@@ -51,8 +61,8 @@ export interface UnholdOptions extends SettingsOptions {
   json?: boolean;
 }
 
-/** A hold outlives its Application, and must not be left behind for a later one of that name. */
-const STILL_UNHELD = ['not-found', 'malformed-application'];
+/** With these problems the hold is ended all the same, or it would hold a later Application of that name. */
+const ENDS_ANYWAY = ['not-found', 'malformed-application'];
 
 const HEADLINES: [HoldResult['outcome'], (names: string) => string][] = [
   ['unheld', (names) => `Ended the hold on ${names}. A change that waits goes out by the next sweep.`],
@@ -71,7 +81,7 @@ export async function runUnhold(typed: string[], options: UnholdOptions): Promis
     else if ('application' in selected) apps.set(selected.app, selected.application);
   }
   const absent = [
-    ...[...problems].flatMap(([name, { code }]) => (STILL_UNHELD.includes(code) ? name : [])),
+    ...[...problems].flatMap(([name, { code }]) => (ENDS_ANYWAY.includes(code) ? name : [])),
     ...(options.all && !settings.selector ? await heldIn(onCall) : []),
   ];
   const { before, after } = await unhold(onCall, [...apps.values()], { by: whoAmI(), absent });
@@ -103,21 +113,11 @@ async function heldIn(onCall: OnCall): Promise<string[]> {
   return names.filter((name) => onCall.settings.namespaces.some((namespace) => name.startsWith(`${namespace}/`)));
 }
 
-const NAMES_SHOWN = 5;
-
-export interface HoldResult {
-  app: string;
-  /** `consented`: it was not held, and a change that waits for its drift may go on. */
-  outcome: 'held' | 'unheld' | 'consented' | 'unchanged' | 'refused';
-  warnings: string[];
-  problems: Problem[];
-}
-
-export function refused(app: string, { code, message, fix }: Problem): HoldResult {
+function refused(app: string, { code, message, fix }: Problem): HoldResult {
   return { app, outcome: 'refused', warnings: [], problems: [{ code, message, fix }] };
 }
 
-export function namesOf(results: Pick<HoldResult, 'app'>[]): string {
+function namesOf(results: Pick<HoldResult, 'app'>[]): string {
   const names = firstFew(
     results.map(({ app }) => app),
     NAMES_SHOWN,
@@ -126,7 +126,7 @@ export function namesOf(results: Pick<HoldResult, 'app'>[]): string {
 }
 
 /** `refusal` heads each problem. */
-export function report(results: HoldResult[], headlines: string[], refusal: string, json?: object): void {
+function report(results: HoldResult[], headlines: string[], refusal: string, json?: object): void {
   if (results.some(({ problems }) => problems.length > 0)) process.exitCode = 1;
   if (json) printJson({ ...json, applications: results });
   else printResults(results, headlines, refusal);

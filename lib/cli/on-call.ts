@@ -10,14 +10,14 @@ import { type OnCall, whyNotHeld } from '../gate/hold/on-call.js';
 import { localCluster } from './installation.js';
 import { type SettingsOptions, settingsFrom } from './options.js';
 
-export interface OnCallHere extends OnCall {
+export interface LocalOnCall extends OnCall {
   /** Why the installation would not find this Application's hold where the command keeps it. */
   misplaced(app: Application): Problem | undefined;
-  /** Why it must not be told that it is held. */
+  /** Why a hold on it would have no effect. */
   refusal(app: Application): Problem | undefined;
 }
 
-export async function onCallFrom(options: SettingsOptions): Promise<OnCallHere> {
+export async function onCallFrom(options: SettingsOptions): Promise<LocalOnCall> {
   const [settings, cluster] = [settingsFrom(options), localCluster()];
   const onCall = { settings, cluster, clock: Date, guards: await listGuards(cluster, settings.argocdNamespace) };
   const isNamed = Boolean(options.argocdNamespace ?? process.env.PATHGATE_ARGOCD_NAMESPACE?.trim());

@@ -14,7 +14,7 @@ import { onCallFrom, selectApplications } from './on-call.js';
 import type { SettingsOptions } from './options.js';
 import { confirm, paint, printJson, table } from './output/terminal.js';
 
-const LOOK_EVERY_MS = 300;
+const POLL_MS = 300;
 /** A shorter wait is not worth a line. */
 const QUIET_MS = 3000;
 
@@ -111,6 +111,6 @@ function pauser(say: Say): (reason: string) => Promise<void> {
       said = reason;
       say(paint.dim(printable(sentence(`waiting for ${reason}`))));
     }
-    await sleep(LOOK_EVERY_MS);
+    await sleep(POLL_MS);
   };
 }

@@ -18,6 +18,8 @@ const SMALL_FLEET = 25;
 const ROWS_OF_A_STATE = 8;
 const PROBLEMS_SHOWN = 8;
 const NAMES_SHOWN = 3;
+const HOLDS_SHOWN = 15;
+const COMMITS_SHOWN = 4;
 const LONGEST_REASON = 80;
 
 export function runStatus(options: OperatorOptions & { all?: boolean }): Promise<void> {
@@ -117,7 +119,7 @@ function listing(applications: AppStatus[], whole: boolean, uncut: boolean): str
       .filter((one) => state !== 'up to date' || isDegraded(one))
       .slice(0, ROWS_OF_A_STATE);
   const shown = whole ? applications : STATES.flatMap(few);
-  const headers = ['APPLICATION', 'MODE', 'REF', 'DEPLOYED', 'TARGET', 'HEALTH', 'STATE', ''];
+  const headers = ['APPLICATION', 'MODE', 'REF', 'DEPLOYED', 'CHANGED', 'HEALTH', 'STATE', ''];
   const rows = shown.map((appStatus) => row(appStatus, uncut));
   const hidden = applications.length - shown.length;
   const hint = `${plural(hidden, 'Application')} not listed: --all lists every one, and "pathgate explain <app>" tells one's story.`;
@@ -139,14 +141,11 @@ function row({ app, mode, state, reason, sources, live }: AppStatus, uncut: bool
   ];
 }
 
-const ROWS_SHOWN = 15;
-const COMMITS_SHOWN = 4;
-
 /** `editWaits`: a sync waits that no commit has caused. */
-export type HeldApp = HoldStatus & { app: string; editWaits?: true };
+type HeldApp = HoldStatus & { app: string; editWaits?: true };
 
 /** Those with a change that waits come first, and then the oldest. */
-export function holdsOf(applications: AppStatus[]): HeldApp[] {
+function holdsOf(applications: AppStatus[]): HeldApp[] {
   return applications
     .flatMap(({ app, hold, blocker }): HeldApp[] =>
       hold ? [{ app, ...hold, ...(blocker === 'hold' && !hold.waiting[0] && { editWaits: true }) }] : [],
@@ -154,8 +153,8 @@ export function holdsOf(applications: AppStatus[]): HeldApp[] {
     .sort((a, b) => Math.sign(b.waiting.length) - Math.sign(a.waiting.length) || a.since - b.since);
 }
 
-export function holdLines(holds: HeldApp[], all: boolean, now: number): string[] {
-  const shown = all ? holds : holds.slice(0, ROWS_SHOWN);
+function holdLines(holds: HeldApp[], all: boolean, now: number): string[] {
+  const shown = all ? holds : holds.slice(0, HOLDS_SHOWN);
   const rows = shown.map(({ app, by, since, until, reason, fault, waiting, editWaits }): Cell[] => {
     const commits = (all ? waiting : waiting.slice(-COMMITS_SHOWN)).map(shortSha);
     const earlier = waiting.length - commits.length;

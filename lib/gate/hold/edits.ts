@@ -1,33 +1,33 @@
+// The writes with which `hold` and `unhold` change the ConfigMaps.
+
 import type { ConfigMap } from '../../common/ports.js';
 import { digest } from '../../common/values.js';
 import { type EntryKind, formatEntry, type Holds, type Note, ownConfigMapName, spellingsOf } from './holds.js';
-
-// The writes with which `hold` and `unhold` change the ConfigMaps.
 
 /** The longest names would make half of the 1 MiB that a ConfigMap holds. */
 const NAMES_IN_ONE = 1500;
 const LONGEST_NAME = 253;
 
-export interface Wish {
+export interface HoldChange {
   namespace: string;
-  /** Whatever concerned these Applications ends. */
+  /** The holds and consents of these Applications end. */
   apps: string[];
   /** By bare name: the other Applications that it means, which stay held. */
   namesakes?: ReadonlyMap<string, string[]>;
-  /** What takes its place, for some or all of them. */
+  /** What takes their place, for some or all of the Applications. */
   next: { kind: EntryKind; apps: string[]; note: Note };
 }
 
 export type Edit = { put: ConfigMap } | { remove: ConfigMap };
 
 /**
- * Gives none once the cluster is as wished. What is new comes first, so that a hold that is replaced has no gap.
+ * Gives none once the change is made. New ConfigMaps come first, so that replacing a hold leaves no gap.
  * `mayTakeOwnName` is false where a ConfigMap without the label may have that name.
  */
-export function editsFor(holds: Holds, wish: Wish, mayTakeOwnName: boolean): Edit[] {
-  const ended = new Set(wish.apps.flatMap(spellingsOf));
+export function editsFor(holds: Holds, change: HoldChange, mayTakeOwnName: boolean): Edit[] {
+  const ended = new Set(change.apps.flatMap(spellingsOf));
   const present = new Map(holds.entries.map((entry) => [entry.hold.configMap, entry]));
-  const { kind, apps, note } = wish.next;
+  const { kind, apps, note } = change.next;
   const nameFor = (part: string[]): string => {
     const own = ownConfigMapName(part[0] ?? '');
     const holder = present.get(own)?.names;
@@ -39,7 +39,7 @@ export function editsFor(holds: Holds, wish: Wish, mayTakeOwnName: boolean): Edi
     const part = apps.slice(index * NAMES_IN_ONE, (index + 1) * NAMES_IN_ONE);
     const name = nameFor(part);
     const { resourceVersion } = present.get(name)?.configMap.metadata ?? {};
-    return formatEntry({ namespace: wish.namespace, name, resourceVersion }, kind, part, note);
+    return formatEntry({ namespace: change.namespace, name, resourceVersion }, kind, part, note);
   });
   const isInPlace = ({ metadata, data = {} }: ConfigMap): boolean => {
     const entry = present.get(metadata.name);
@@ -52,7 +52,7 @@ export function editsFor(holds: Holds, wish: Wish, mayTakeOwnName: boolean): Edi
     const { names, configMap } = entry;
     // Nobody knows for whom it was meant, so only a person can put it right.
     if (names === 'everything') return [];
-    const left = names.flatMap((name) => (ended.has(name) ? (wish.namesakes?.get(name) ?? []) : name));
+    const left = names.flatMap((name) => (ended.has(name) ? (change.namesakes?.get(name) ?? []) : name));
     if (left.length === 0) return [{ remove: configMap }];
     const data = { ...configMap.data, applications: left.join('\n') };
     return names.some((name) => ended.has(name)) ? [{ put: { ...configMap, data } }] : [];

@@ -1,3 +1,5 @@
+// Holding Applications and letting them go. It needs the cluster, and neither the table nor a running pathgate.
+
 import pMap from 'p-map';
 import { type Application, appName, asApplication, autoSyncIsOn, selfHeals } from '../../argocd/application.js';
 import { revisionsIn } from '../../argocd/sources.js';
@@ -14,10 +16,8 @@ import { type Guard, holdsFor, isSwept, serves, steered, updateGuard } from '../
 import { kubernetesEventOf } from '../kubernetes-events.js';
 import { NOT_SWEPT } from '../status/coverage.js';
 import { whyUnserved } from '../status/problems.js';
-import { editsFor, type Wish } from './edits.js';
+import { editsFor, type HoldChange } from './edits.js';
 import { FREEZE, type Holds, listHolds, modeIgnoresHolds, type Note } from './holds.js';
-
-// Holding Applications and letting them go. It needs the cluster, and nothing of the installation.
 
 const ATTEMPTS = 8;
 const AT_ONCE = 16;
@@ -144,7 +144,7 @@ export async function unhold(
 async function changeHolds(
   onCall: OnCall,
   apps: string[],
-  next: Wish['next'],
+  next: HoldChange['next'],
 ): Promise<{ before: Holds; after: Holds }> {
   const { cluster, settings } = onCall;
   let before: Holds | undefined;
@@ -203,7 +203,7 @@ async function namesakesOf(
   return namesakes;
 }
 
-/** The installation may not delete them. They do no harm, so a failure here is none of the command's. */
+/** pathgate itself has no right to delete ConfigMaps. Expired ones do no harm, so a failure here is ignored. */
 async function removeExpired({ cluster }: OnCall, { entries, inForce }: Holds): Promise<void> {
   const expired = entries.filter((entry) => !inForce.includes(entry));
   await pMap(expired, ({ configMap }) => cluster.deleteConfigMap(configMap).catch(() => undefined), {
@@ -211,7 +211,7 @@ async function removeExpired({ cluster }: OnCall, { entries, inForce }: Holds): 
   });
 }
 
-/** An Event is only a courtesy, and the installation makes up for those of holds. */
+/** Posts a Kubernetes Event if it can. For a hold, the next reconcile posts the same one. */
 export async function announce({ cluster, clock }: OnCall, happened: GateEvent): Promise<void> {
   const event = kubernetesEventOf(happened, clock.now());
   if (event) await cluster.createEvent(event).catch(() => undefined);

@@ -1,3 +1,5 @@
+// Where a rollback goes, worked out from the Application alone.
+
 import type { Application, HistoryEntry } from '../../argocd/application.js';
 import { recordsPresentSources, revisionsIn } from '../../argocd/sources.js';
 import {
@@ -12,8 +14,6 @@ import { InputError } from '../../common/errors.js';
 import { type Drift, driftShown, driftText } from '../../drift/drift.js';
 import { isCommitSha, revisionsText } from '../../git/objects.js';
 import type { AppConfig } from '../config.js';
-
-// Where a rollback goes, worked out from the Application alone.
 
 const SHORTEST_SHA = 4;
 const ENTRIES_LISTED = 10;

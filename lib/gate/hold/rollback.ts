@@ -31,7 +31,27 @@ import { revisionsText } from '../../git/objects.js';
 import { announce, type OnCall } from './on-call.js';
 import type { RollbackPlan } from './rollback-plan.js';
 
-export type RollbackEnd = Extract<RollbackStep, { kind: 'succeeded' | 'failed' }>;
+const HARD_REFRESH = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
+const NAMES_SHOWN = 5;
+
+interface Rollback {
+  plan: RollbackPlan;
+  /** Marks its operation. */
+  id: string;
+  by: string;
+  /** Further notes for its operation. */
+  info: Operation['info'];
+  /** The writes that have gone through. */
+  done: { synced?: true; refreshed?: true };
+}
+
+type RollbackStep =
+  | { kind: 'write'; patch: Patch; done?: Rollback['done'] }
+  /** `reason` completes "waiting for …". */
+  | { kind: 'wait'; reason: string }
+  | RollbackEnd;
+
+export type RollbackEnd = { kind: 'succeeded'; warnings: string[] } | { kind: 'failed'; cause: string };
 
 export interface Patience {
   /** Epoch milliseconds. */
@@ -79,36 +99,10 @@ export async function rollBack(
   }
 }
 
-const HARD_REFRESH = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
-const NAMES_SHOWN = 5;
-
-export interface Rollback {
-  plan: RollbackPlan;
-  /** Marks its operation. */
-  id: string;
-  by: string;
-  /** Further notes for its operation. */
-  info?: Operation['info'];
-  done: Done;
-}
-
-/** The writes that have gone through. */
-export interface Done {
-  synced?: true;
-  refreshed?: true;
-}
-
-export type RollbackStep =
-  | { kind: 'write'; patch: Patch; done?: Done }
-  /** `reason` completes "waiting for …". */
-  | { kind: 'wait'; reason: string }
-  | { kind: 'succeeded'; warnings: string[] }
-  | { kind: 'failed'; cause: string };
-
 const wait = (reason: string): RollbackStep => ({ kind: 'wait', reason });
 const failed = (cause: string): RollbackStep => ({ kind: 'failed', cause: clipped(cause) });
 
-/** The notes by which the rollback stands: what it leaves counts as turned down. `attempted` is the sync that runs. */
+/** The notes that keep pathgate from deploying the bad revisions again. `attempted` counts while they are being synced. */
 function turnedDown(app: Application, attempted: string[]): Operation['info'] {
   const active = activeOperation(app);
   const deployed = active && deploys(active.operation) ? undefined : deployedOn(app);
@@ -125,7 +119,7 @@ function nextRollbackStep(app: Application, rollback: Rollback): RollbackStep {
   if (infoOf(last?.operation, 'rollback') !== id) return failed('another operation has taken its place');
   if (last?.phase !== 'Succeeded') return failed(`the sync failed: ${last?.message}`);
 
-  // Only a fresh rendering of the head shows whether the cluster still has that.
+  // A rollback can succeed and change nothing, which only a fresh comparison shows.
   if (!done.refreshed) return { kind: 'write', patch: HARD_REFRESH, done: { refreshed: true } };
   if (refreshIsPending(app)) return wait('Argo CD to compare the result');
   const compared = comparedRevisions(app).join();
@@ -157,10 +151,9 @@ function awaitSync(active: ActiveOperation): RollbackStep {
 
 function syncStep(app: Application, { plan: { to, entry }, id, by, info = [] }: Rollback): RollbackStep {
   const old = sourcesIn(entry);
-  const { source, ...rest } =
-    old.length > 0
-      ? { ...(entry?.sources?.length ? { revisions: to, sources: old } : { revision: to[0], source: old[0] }) }
-      : asRecorded(app, to, sourcesOf(app));
+  // The history entry's own form counts, since the spec may have gone from one source to a list.
+  const recorded = entry?.sources?.length ? { revisions: to, sources: old } : { revision: to[0], source: old[0] };
+  const { source, ...rest } = old.length > 0 ? recorded : asRecorded(app, to, sourcesOf(app));
   const { syncOptions, automated } = app.spec.syncPolicy ?? {};
   const prune = automated?.prune === true && entry !== undefined;
   const operation = {

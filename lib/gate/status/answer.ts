@@ -11,7 +11,7 @@ import type { AppStatus } from './application.js';
 
 const NAMES_SHOWN = 2;
 
-/** The first two are in the logs of an earlier release. */
+/** The first two are only in what release 0d87c60 has logged. */
 const CAUSES: Record<string, string> = {
   baseline: 'it was first seen',
   enrolled: 'it was enrolled',

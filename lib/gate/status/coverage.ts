@@ -1,3 +1,5 @@
+// Which Applications keep their manual changes through an unrelated commit, and what would cure each of the others.
+
 import { ANNOTATIONS } from '../../argocd/annotations.js';
 import { type Application, annotation, appName, autoSyncIsOn, selfHeals, sourcesOf } from '../../argocd/application.js';
 import { fixedCommits } from '../../argocd/sources.js';
@@ -8,8 +10,6 @@ import type { Settings } from '../../common/settings.js';
 import { type AppConfig, configOf, isFollowed } from '../config.js';
 import { GUARD_MISSING, NOT_INSTALLED, proveGuard } from '../guard/proof.js';
 import { type Guard, serves } from '../guard/settings.js';
-
-// Which Applications keep their manual changes through an unrelated commit, and what would cure each of the others.
 
 export interface Coverage {
   total: number;
@@ -87,7 +87,7 @@ function exceptionOf(
 }
 
 export interface CoverageCount {
-  /** `watchesEverything`: so Git has shown. */
+  /** `watchesEverything`: reading its files has shown that every commit counts as a change to it. */
   add(app: Application, watchesEverything: boolean): void;
   /** `prove` is asked about one of the guarded Applications. `fault` is what it said. */
   finish(prove: (app: Application) => Promise<Problem | undefined>): Promise<{ coverage: Coverage; fault?: Problem }>;
