@@ -93,7 +93,7 @@ export async function dispatch<T extends Message>(
   }
 
   const freshestOf = (topic: Received<T>[]): T => topic.map(({ message }) => message).reduce(fresher);
-  // SQS holds back every group of a batch until all of it is handled, so background work must not share one with a push.
+  // SQS holds back a batch's groups until all of it is handled, so background work must not share one with a push.
   const hasUrgent = [...topics.values()].some((topic) => !isBackground(freshestOf(topic)));
 
   async function handleTopic(topic: Received<T>[]): Promise<void> {

@@ -39,7 +39,9 @@ function runOf(watched: Watched[]): string {
   return JSON.stringify(watched).slice(1, -1);
 }
 
-/** The `digest` of all that is watched, sorted by path, without holding that list. It is stored, so it must not change. */
+/**
+ * The `digest` of all that is watched, sorted by path, without holding that list. It is stored, so it must not change.
+ */
 class WatchedDigest {
   readonly #hash = createHash('sha256').update('[');
   #separator = '';
@@ -85,7 +87,9 @@ function wholeDigest(trees: Trees, commit: string, ignore: string[]): Promise<st
   });
 }
 
-/** Undefined if they hold no file. With patterns to ignore, a directory stands for nothing: each of its files counts. */
+/**
+ * Undefined if they hold no file. With patterns to ignore, a directory stands for nothing: each of its files counts.
+ */
 async function digestOf(trees: Trees, places: Place[], ignore: string[]): Promise<string | undefined> {
   if (places.length === 0) return undefined;
   const hash = new WatchedDigest();

@@ -9,7 +9,10 @@ const entry = storedObject({
   unread: z.literal(true).optional(),
 });
 
-/** The paths that the `auto` sources of one ref watch. The index has those of annotations; these come from Git, so plan writes them. */
+/**
+ * The paths that the `auto` sources of one ref watch. The index has those of annotations; these come from Git, so plan
+ * writes them.
+ */
 export const inferredSchema = storedObject({
   v: z.literal(1),
   /** A digest of `apps`. They count only while the ref's cursor has the same stamp. */
@@ -54,7 +57,10 @@ export const FIRST_PASS = {
 
 const RUN_MS = FIRST_PASS.calls * FIRST_PASS.msPerCall;
 
-/** The ones that a run of the first pass takes. They rotate, so that those which cannot be read do not hold up the rest. */
+/**
+ * The ones that a run of the first pass takes. They rotate, so that those which cannot be read do not hold up the
+ * rest.
+ */
 export function nextUnread(unread: string[], now: number): string[] {
   const { applications } = FIRST_PASS;
   const start = (Math.floor(now / RUN_MS) % Math.ceil(unread.length / applications)) * applications;

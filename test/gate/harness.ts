@@ -34,7 +34,10 @@ function observed(service, calls, faults) {
   });
 }
 
-/** The pipeline over a repository in memory behind the GitHub stand-in, a guarded cluster with no controllers and a virtual clock. */
+/**
+ * The pipeline over a repository in memory behind the GitHub stand-in, a guarded cluster with no controllers and a
+ * virtual clock.
+ */
 export async function startPipeline(
   apps: Record<string, ApplicationOptions>,
   options: {

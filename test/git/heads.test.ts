@@ -29,8 +29,8 @@ function hostWith(names: string[]) {
       },
     ]),
   );
-  /** One look, which gives the cursors for the next. */
-  async function look(cursors, expected = cursors) {
+  /** One run, which gives the cursors for the next. */
+  async function read(cursors, expected = cursors) {
     host.calls.length = 0;
     const heads = headsOf(git, REPO, expected);
     const resolve = (ref) => heads.resolve(ref).catch(({ message }) => ({ problem: { code: 'thrown', message } }));
@@ -38,13 +38,13 @@ function hostWith(names: string[]) {
     for (const { ref, head } of cursors) found.push({ ref, head, ...(await resolve(ref)) });
     return found;
   }
-  return Object.assign(host, { git, look });
+  return Object.assign(host, { git, read });
 }
 
 const unseen = (refs: string[]) => refs.map((ref) => ({ ref }));
 const withProblem = (cursors) => cursors.filter(({ problem }) => problem).map(({ ref }) => ref);
 
-describe('a look at many refs', () => {
+describe('reading many refs', () => {
   it('gives what single calls give', async () => {
     const host = hostWith([
       ...branches(['main', 'both', '1.x', 'a.1', 'a.2', '🍎', '🍏']),
@@ -68,8 +68,8 @@ describe('a look at many refs', () => {
       ...['refs/heads/both', 'refs/tags/both', 'refs/stash', 'refs/pull/1/head', 'a.1', '🍎', '🍏'],
       ...numbered(7, (index) => `pull/${index}/head`),
     ]);
-    const singly = await host.look(cursors, []);
-    expect(await host.look(cursors)).toEqual(singly);
+    const singly = await host.read(cursors, []);
+    expect(await host.read(cursors)).toEqual(singly);
     expect(host.calls.filter((call) => call.startsWith('ref'))).toEqual([
       'refs refs/heads/',
       'refs refs/tags/',
@@ -81,11 +81,11 @@ describe('a look at many refs', () => {
   it('makes three calls for 300 branches of which 100 are deleted, HEAD, and annotated tags', async () => {
     const tags = numbered(20, (index) => `${index}.0.0`);
     const host = hostWith([...branches(['main', ...previews(300)]), ...tags.map((tag) => `refs/tags/${tag}`)]);
-    const first = await host.look(unseen(['HEAD', ...previews(300), ...tags, ...tags.map((tag) => `^${tag}`)]));
+    const first = await host.read(unseen(['HEAD', ...previews(300), ...tags, ...tags.map((tag) => `^${tag}`)]));
     for (const name of branches(previews(100))) host.names.delete(name);
-    const second = await host.look(first);
+    const second = await host.read(first);
     expect([withProblem(second), host.calls.length]).toEqual([previews(100), 6]);
-    expect(await host.look(second)).toEqual(second);
+    expect(await host.read(second)).toEqual(second);
     expect(host.calls).toEqual(['defaultBranch', 'refs refs/heads/', 'refs refs/tags/']);
   });
 
@@ -94,21 +94,21 @@ describe('a look at many refs', () => {
     [['a🍎', 'a🍏', 'a🍐', 'a🍑'], 'refs refs/heads/a'],
   ])('lists only what %j have in common', async (names, call) => {
     const host = hostWith(branches(names));
-    expect([withProblem(await host.look(unseen(branches(names)))), host.calls]).toEqual([[], [call]]);
+    expect([withProblem(await host.read(unseen(branches(names)))), host.calls]).toEqual([[], [call]]);
   });
 
   it('does not take a listing that leaves refs out for their deletion', async () => {
     const host = hostWith(branches(previews(10)));
-    const first = await host.look(unseen(previews(10)));
+    const first = await host.read(unseen(previews(10)));
     host.fault = () => [];
-    expect(await host.look(first)).toEqual(first);
+    expect(await host.read(first)).toEqual(first);
   });
 });
 
-describe('a look at a few refs', () => {
+describe('reading a few refs', () => {
   it('asks for each, and for one that is known to be missing in a way that can be cached', async () => {
     const host = hostWith(branches(['main']));
-    await host.look(await host.look(unseen(branches(['main', 'gone']))));
+    await host.read(await host.read(unseen(branches(['main', 'gone']))));
     expect(host.calls).toEqual(['ref refs/heads/main', 'refs refs/heads/gone']);
   });
 });
@@ -116,37 +116,37 @@ describe('a look at a few refs', () => {
 describe('a listing that fails', () => {
   const names = ['main', ...previews(300)];
 
-  it('gives way to narrower ones, and is not tried at each look', async () => {
+  it('gives way to narrower ones, and is not tried in each run', async () => {
     const host = hostWith(branches(names));
     host.fault = (prefix) => (prefix === 'refs/heads/' ? timeOut() : undefined);
-    const first = await host.look(unseen(branches(names)));
+    const first = await host.read(unseen(branches(names)));
     const narrower = ['refs refs/heads/main', 'refs refs/heads/preview/'];
     expect([withProblem(first), host.calls]).toEqual([[], ['refs refs/heads/', ...narrower]]);
-    await host.look(first);
+    await host.read(first);
     expect(host.calls).toEqual(narrower);
   });
 
-  it('is given up when narrower ones fail too, and is tried again at the next look', async () => {
+  it('is given up when narrower ones fail too, and is tried again in the next run', async () => {
     const host = hostWith(branches(names));
     host.fault = timeOut;
-    expect(withProblem(await host.look(unseen(names)))).toEqual(names);
+    expect(withProblem(await host.read(unseen(names)))).toEqual(names);
     expect(host.calls).toHaveLength(3);
     host.fault = () => undefined;
-    await host.look(unseen(names));
+    await host.read(unseen(names));
     expect(host.calls).toEqual(['refs refs/tags/', 'refs refs/heads/']);
   });
 
   it('with a rate limit is not followed by others', async () => {
     const host = hostWith(branches(names));
     host.fault = () => Promise.reject(new UnavailableError('Limited.', { retryAfterSeconds: 9 }));
-    await host.look(unseen(names));
+    await host.read(unseen(names));
     expect(host.calls).toEqual(['refs refs/tags/']);
   });
 
   it('for all tags stops only the ranges, and says what could not be listed', async () => {
     const host = hostWith(branches(names));
     host.fault = (prefix) => (prefix === 'refs/tags/' ? timeOut() : undefined);
-    const found = await host.look(unseen(['1.*', ...names]));
+    const found = await host.read(unseen(['1.*', ...names]));
     expect(withProblem(found)).toEqual(['1.*']);
     expect(found[0].problem.message).toBe('The refs under refs/tags/ could not be listed. No answer.');
   });

@@ -8,14 +8,14 @@ import type { AppCache } from '../table/cache.js';
 import { valuesOf } from '../table/collection.js';
 import { reportId } from '../table/store.js';
 import {
+  backOffAfter,
   type Fate,
   FOLLOWED_MS,
   fateOf,
-  holdAfter,
   mayStillChange,
   type PushReport,
   type PushSubjects,
-  type StatusHold,
+  type StatusBackOff,
   statusOf,
 } from './status.js';
 
@@ -47,7 +47,9 @@ export async function openReport(context: BaseContext, push: PlannedPush, chain:
   }
 }
 
-/** `HEAD`, `main` and a tag reach one commit separately, so their decisions add up in an item that outlasts the report. */
+/**
+ * `HEAD`, `main` and a tag reach one commit separately, so their decisions add up in an item that outlasts the report.
+ */
 async function addSubjects({ store, clock }: BaseContext, push: PlannedPush): Promise<void> {
   const { reportSubjects } = store;
   const caused = push.examined.flatMap(({ uid, app, decision }) =>
@@ -92,10 +94,10 @@ export async function postStatus(context: ApplyContext, message: StatusMessage):
 
   const { delivery, repo, commit } = message;
   const isTooOld = now - report.createdAt > POSTING_TRIED_MS;
-  const hold = await statusHolds.get(repo);
-  if (hold.value) {
-    if (now < hold.value.until) return isTooOld ? close(stored) : afterHold(message, hold.value, now);
-    if (!(await statusHolds.replace(hold, { ...hold.value, until: now + POSTING_TAKES_MS }))) return again;
+  const backOff = await statusHolds.get(repo);
+  if (backOff.value) {
+    if (now < backOff.value.until) return isTooOld ? close(stored) : afterBackOff(message, backOff.value, now);
+    if (!(await statusHolds.replace(backOff, { ...backOff.value, until: now + POSTING_TAKES_MS }))) return again;
   }
 
   const claimed = await reports.replace(stored, { ...report, postingUntil: now + POSTING_TAKES_MS });
@@ -106,35 +108,35 @@ export async function postStatus(context: ApplyContext, message: StatusMessage):
     await context.statuses.post(repo, commit, status);
   } catch (error) {
     // What GitHub has against this one status holds up no other.
-    const held = error instanceof RejectedError ? undefined : await holdRepository(context, repo, error);
-    if (!held || held.isNews)
+    const stopped = error instanceof RejectedError ? undefined : await backOffFrom(context, repo, error);
+    if (!stopped || stopped.isNews)
       await context.report({ event: 'status not posted', delivery, repo, commit, cause: messageOf(error) });
-    if (!held || isTooOld) return close(claimed);
+    if (!stopped || isTooOld) return close(claimed);
     // The post may have arrived all the same, so whatever holds next is posted.
     await release(report.posted === 'failure' ? 'failure' : undefined);
-    return afterHold(message, held.hold, clock.now());
+    return afterBackOff(message, stopped.backOff, clock.now());
   }
-  if (hold.value && (await statusHolds.remove(await statusHolds.get(repo))))
+  if (backOff.value && (await statusHolds.remove(await statusHolds.get(repo))))
     await context.report({ event: 'statuses recovered', repo });
   const released = await release(status.state);
   const hasNewSubjects = released.version !== claimed.version + 1;
   return hasNewSubjects || mayStillChange(fates) ? [{ requeue: message, news: hasNewSubjects }] : close(released);
 }
 
-async function holdRepository(
+async function backOffFrom(
   { store, clock }: ApplyContext,
   repo: string,
   error: unknown,
-): Promise<{ hold: StatusHold; isNews: boolean }> {
+): Promise<{ backOff: StatusBackOff; isNews: boolean }> {
   const before = await store.statusHolds.get(repo);
-  const hold = holdAfter(error, before.value, clock.now());
-  // Of runs that fail together, one writes the hold and warns.
-  const written = await store.statusHolds.replace(before, hold, Math.ceil((hold.until + FOLLOWED_MS) / 1000));
-  return { hold, isNews: written !== undefined && before.value?.refused !== hold.refused };
+  const backOff = backOffAfter(error, before.value, clock.now());
+  // Of runs that fail together, one writes the back-off and warns.
+  const written = await store.statusHolds.replace(before, backOff, Math.ceil((backOff.until + FOLLOWED_MS) / 1000));
+  return { backOff, isNews: written !== undefined && before.value?.refused !== backOff.refused };
 }
 
 /** A refusal is left to the sweep. */
-function afterHold(message: StatusMessage, { refused, until }: StatusHold, now: number): Requeue[] {
+function afterBackOff(message: StatusMessage, { refused, until }: StatusBackOff, now: number): Requeue[] {
   return refused ? [] : [{ requeue: message, notBeforeSeconds: (until - now) / 1000 }];
 }
 
@@ -163,6 +165,6 @@ async function readFates(
 export async function reportsDue({ store, clock }: BaseContext): Promise<PushReport[]> {
   const reports = valuesOf(await store.reports.all());
   if (reports.length === 0) return [];
-  const held = (await store.statusHolds.all()).filter(({ value }) => value && clock.now() < value.until);
-  return reports.filter(({ repo }) => !held.some(({ id }) => id === repo));
+  const waiting = (await store.statusHolds.all()).filter(({ value }) => value && clock.now() < value.until);
+  return reports.filter(({ repo }) => !waiting.some(({ id }) => id === repo));
 }

@@ -80,8 +80,11 @@ export function statusOf(installation: string, fates: Fate[], total: number): Co
   };
 }
 
-/** Posting to a repository has failed. All its statuses wait, and one of them at a time finds out whether it works again. */
-export const statusHoldSchema = storedObject({
+/**
+ * Posting to a repository has failed. All its statuses wait, and one of them at a time finds out whether it works
+ * again.
+ */
+export const statusBackOffSchema = storedObject({
   v: z.literal(1),
   since: z.number(),
   until: z.number(),
@@ -89,13 +92,13 @@ export const statusHoldSchema = storedObject({
   refused: z.boolean(),
 });
 
-export type StatusHold = z.infer<typeof statusHoldSchema>;
+export type StatusBackOff = z.infer<typeof statusBackOffSchema>;
 
 const SHORTEST_MS = { outage: 2000, refusal: 60_000 };
 const LONGEST_MS = 30 * 60_000;
 
 /** It waits as long as it has been failing, so each wait doubles. */
-export function holdAfter(error: unknown, before: StatusHold | undefined, now: number): StatusHold {
+export function backOffAfter(error: unknown, before: StatusBackOff | undefined, now: number): StatusBackOff {
   const mayPass = error instanceof UnavailableError && !(error instanceof ForbiddenError);
   const since = before?.refused === !mayPass ? before.since : now;
   const askedMs = mayPass ? (error.retryAfterSeconds ?? 0) * 1000 : 0;

@@ -25,7 +25,10 @@ export interface Planned {
   calls: number;
 }
 
-/** Writes only what has changed, so that a quiet sweep writes nothing. False if another message group has written first. */
+/**
+ * Writes only what has changed, so that a quiet sweep writes nothing. False if another message group has written
+ * first.
+ */
 async function save({ store }: PlanContext, { stored }: RefRead, cursor: Cursor): Promise<boolean> {
   return (await store.cursors.save(stored, letGo(cursor))) !== undefined;
 }
@@ -54,7 +57,8 @@ export async function conclude(context: PlanContext, found: RefRead, planned: Pl
       await save(context, found, cursor);
       return [];
     case 'taken': {
-      // The claimant's run may have died with its message. So the sweep sends a hint in that group, which can take over.
+      // The claimant's run may have died with its message. So the sweep sends a hint in that group, which can take
+      // over.
       const isReminded = refState.owner && found.group === undefined;
       const reminder = { ...hintAgainAt(repo, ref, hints, undefined), lane: refState.owner?.group, looks: undefined };
       return isReminded ? [{ message: reminder, requeueAfter: 1 }] : afterOtherGroup(found);
@@ -124,12 +128,16 @@ async function concludeBelieved(
   }
   if (awaitedPush(found)) return [{ requeue: nextHint(found) }];
   if (nextRun) return [nextRun];
-  // This commit may bring those over a limit within it. They are tried in the background, without waiting for the sweep.
+  // This commit may bring those over a limit within it. They are tried in the background, without waiting for the
+  // sweep.
   const isTried = group !== undefined && isWorthTrying(overLimit, head.commit, context.clock.now());
   return isTried ? [{ message: inBackground(found), requeueAfter: 1 }] : [];
 }
 
-/** A permit names a commit, so an unused one must follow every push. Any push can also mend a problem, or paths that match no file. */
+/**
+ * A permit names a commit, so an unused one must follow every push. Any push can also mend a problem, or paths that
+ * match no file.
+ */
 function concernsEveryPush(cache: AppCache): boolean {
   return (
     Boolean(cache.problem ?? (!cache.standing?.blocker && openDecision(cache))) || cache.heads.some((at) => at?.ungated)

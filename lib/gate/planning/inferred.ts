@@ -32,7 +32,9 @@ function remembered(cache: PlanContext['inferred'], { stamp, apps }: Inferred): 
   return paths;
 }
 
-/** Stores what the run has found, and gives the stamp for the cursor. `uids` are all that follow the ref with `auto`. */
+/**
+ * Stores what the run has found, and gives the stamp for the cursor. `uids` are all that follow the ref with `auto`.
+ */
 async function storeInferred(
   { store, inferred }: PlanContext,
   cursor: Cursor,
@@ -63,7 +65,10 @@ interface Concluded {
   nextRun?: Requeue;
 }
 
-/** Stores what a run has found of one ref's `auto` sources, and says how the first pass goes on, which has made `calls`. */
+/**
+ * Stores what a run has found of one ref's `auto` sources, and says how the first pass goes on, which has made
+ * `calls`.
+ */
 export async function concludeInferred(
   context: PlanContext,
   found: RefRead,

@@ -23,7 +23,10 @@ interface Expected {
   stepwise: boolean;
 }
 
-/** Starts to fetch what the pushes will need. Call the result with the head: if that is the pushed one, it waits for them. */
+/**
+ * Starts to fetch what the pushes will need. Call the result with the head: if that is the pushed one, it waits for
+ * them.
+ */
 export function readAhead(git: GitHost, trees: Trees, expected: Expected): (read: Head) => Promise<void> {
   const { cursor, hints, watchers, stepwise } = expected;
   const { head: from, bases } = cursor;

@@ -49,7 +49,9 @@ export type RefState =
       /** Candidates that were over a limit at an earlier commit, and are not at this one. */
       withinLimits?: string[];
     }
-  /** Another message group is planning it, or has just done so. `owner` is known if that group had it from the start. */
+  /**
+   * Another message group is planning it, or has just done so. `owner` is known if that group had it from the start.
+   */
   | { kind: 'taken'; owner?: { group: string | undefined } }
   /** The sweep may not spend what is left of the allowance. */
   | { kind: 'unread' }
@@ -167,7 +169,10 @@ async function candidatesFor(
   return candidates;
 }
 
-/** Adds the Applications that are within the limits again to the candidates. It runs before the claim, so no push waits for it. */
+/**
+ * Adds the Applications that are within the limits again to the candidates. It runs before the claim, so no push waits
+ * for it.
+ */
 export async function tryOverLimit(context: PlanContext, found: RefRead): Promise<RefRead> {
   const { repo, ref, cursor, refState } = found;
   const known = cursor.overLimit;

@@ -86,7 +86,7 @@ export type RefreshStep =
   /** `counts`: the annotation was absent, so a run that begins now is the first to see it. */
   | { kind: 'write'; value: string; counts: boolean }
   | { kind: 'wait'; cause?: string }
-  | { kind: 'rest'; seconds: number }
+  | { kind: 'delay'; seconds: number }
   /** `mayBeLate`: a poll or Argo CD's own webhook may have had the set do its work before `from`. */
   | { kind: 'take in'; from: string; mayBeLate: boolean };
 
@@ -113,7 +113,7 @@ export function nextRefreshStep(refresh: Refresh, set: unknown, now: number): Re
     return { kind: 'take in', from: refresh.watchFrom, mayBeLate: refresh.writes === 1 && !refresh.isFirst };
   }
   const { notBefore = 0 } = refresh;
-  if (now < notBefore) return { kind: 'rest', seconds: (notBefore - now) / 1000 };
+  if (now < notBefore) return { kind: 'delay', seconds: (notBefore - now) / 1000 };
   return { kind: 'write', value: 'true', counts: true };
 }
 
@@ -140,6 +140,6 @@ export function afterTakingIn(stored: Refresh, acted: Refresh, hadEffect: boolea
   if (stored.watchFrom !== acted.watchFrom) return stored;
   const next = { ...stored, watchFrom: undefined, cause: undefined };
   if (stored.at !== acted.at || acted.writes === 0) return next;
-  const rest = REPEAT_AFTER_MS[acted.writes - 1];
-  return hadEffect || rest === undefined ? undefined : { ...next, notBefore: now + rest };
+  const delay = REPEAT_AFTER_MS[acted.writes - 1];
+  return hadEffect || delay === undefined ? undefined : { ...next, notBefore: now + delay };
 }

@@ -53,7 +53,7 @@ async function takeStep(
 
   const step = nextRefreshStep(refresh, set, clock.now());
   switch (step.kind) {
-    case 'rest':
+    case 'delay':
       return message.swept ? [] : [{ message, requeueAfter: step.seconds }];
     case 'wait':
       if (step.cause) await noteCause(context, record, step.cause);
@@ -99,10 +99,15 @@ async function noteCause(context: ApplyContext, record: SetRecord, cause: string
 
 const AT_ONCE = 16;
 const MOST_MEMBERS = 250;
-/** The message group of the hints for new Applications. A push is behind them, so they do not queue with the sweep's. */
+/**
+ * The message group of the hints for new Applications. A push is behind them, so they do not queue with the sweep's.
+ */
 const HINT_GROUP = 'generated';
 
-/** Takes in those that have changed since the version `from`. Says whether the set was seen to create, edit or delete one. */
+/**
+ * Takes in those that have changed since the version `from`. Says whether the set was seen to create, edit or delete
+ * one.
+ */
 async function takeInChanged(context: SweepContext, set: SetRecord, from: string, delivery: string): Promise<boolean> {
   const changes = await changesOf(context, set, from);
   const edited = await takeInAll(
@@ -128,7 +133,10 @@ async function takeInMembers(context: SweepContext, set: SetRecord, live: unknow
   await takeInAll(context, set, members, delivery);
 }
 
-/** Gives them caches, enters them in the indexes and has them planned, as a sweep would. Gives how many were new or edited. */
+/**
+ * Gives them caches, enters them in the indexes and has them planned, as a sweep would. Gives how many were new or
+ * edited.
+ */
 async function takeInAll(
   context: SweepContext,
   set: SetRecord,
@@ -178,7 +186,7 @@ async function changesOf(
     mapsOf(metadata.ownerReferences).some(({ uid }) => uid === set.uid);
   const watched = await cluster.watchApplications(namespace, from, settings.selector);
   if (watched) return watched.filter(isOwned);
-  // The server no longer remembers that far back, as after its restart.
+  // The server does not remember that far back, as after its restart.
   const listed: ApplicationChange[] = [];
   for await (const page of cluster.listApplications(namespace, settings.selector)) {
     const changes = page.map((raw): ApplicationChange => ({ type: 'MODIFIED', metadata: metadataOf(raw) }));

@@ -37,7 +37,7 @@ export async function sweepSets(
     for (const [repo, generators] of byRepository) {
       const id = setId({ repo, uid });
       const known = stored.get(id) ?? { id, version: 0 };
-      // If plan or apply writes first, the next sweep makes up any difference.
+      // If plan or a refresh writes first, the next sweep makes up any difference.
       const saved =
         !known.newer && (await store.sets.save(known, onSetSeen(known.value, { uid, set, repo }, generators)));
       if (saved) stored.set(id, saved);

@@ -25,7 +25,10 @@ const AT_ONCE = 16;
 
 export type ReadCaches = (uids: string[]) => Promise<Stored<AppCache>[]>;
 
-/** DynamoDB bills an item that is read by its key five times as much as one from a query. So up to `most` are read ahead. */
+/**
+ * DynamoDB bills an item that is read by its key five times as much as one from a query. So up to `most` are read
+ * ahead.
+ */
 export async function cacheReader({ caches }: Store, most: number): Promise<ReadCaches> {
   const ahead = new Map<string, Stored<AppCache>>();
   for await (const page of caches.pages(Math.min(PAGE_SIZE, most))) {

@@ -1,4 +1,4 @@
-// On AWS, one invocation may not get through a large fleet. It then stores a checkpoint, and the next goes on from there.
+// On AWS, one invocation may not get through a large fleet. It stores a checkpoint, and the next goes on from there.
 
 import { z } from 'zod';
 import type { Settings } from '../../common/settings.js';

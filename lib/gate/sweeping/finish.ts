@@ -31,7 +31,9 @@ export interface Swept extends SweepRun {
   unguarded?: Problem;
 }
 
-/** Only a sweep with no error stores its report, and so counts as completed. `table` is the name of the DynamoDB table. */
+/**
+ * Only a sweep with no error stores its report, and so counts as completed. `table` is the name of the DynamoDB table.
+ */
 export async function finishSweep(swept: Swept, table: string | undefined, hadErrors: boolean): Promise<void> {
   const { context, chain, checkpoint, controls, sets, unguarded, last } = swept;
   const { store, settings, clock, report } = context;

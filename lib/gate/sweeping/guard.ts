@@ -16,7 +16,10 @@ import type { SweepRun } from './applications.js';
 /** The guard takes pathgate to be down once this many sweeps have been missed. */
 const MISSED_SWEEPS = 10;
 
-/** Writes the holds, the rollouts and the scope to the Guard. It comes first, so that an ended hold blocks no permit of this sweep. */
+/**
+ * Writes the holds, the rollouts and the scope to the Guard. It comes first, so that an ended hold blocks no permit of
+ * this sweep.
+ */
 export async function enterControls(context: SweepContext): Promise<ClusterControls> {
   const { settings, store } = context;
   if (settings.dryRun) return readControls(context);
@@ -45,7 +48,10 @@ export async function enterControls(context: SweepContext): Promise<ClusterContr
   return { ...found, guard, pause: guard.spec.pause, progress: stored.filter(isDefined).map(({ spec }) => spec) };
 }
 
-/** Says why the guard is not in force, if it is not. With `isWhole`, a repository that the sweep has not met is dropped. */
+/**
+ * Says why the guard is not in force, if it is not. With `isWhole`, a repository that the sweep has not met is
+ * dropped.
+ */
 export async function keepGuard(run: SweepRun, isWhole: boolean, intervalMs: number): Promise<Problem | undefined> {
   const { context, chain, checkpoint, controls } = run;
   const withRepositories = (spec: GuardSpec): GuardSpec => ({

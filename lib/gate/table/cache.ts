@@ -127,7 +127,10 @@ function needsPermits(app: Application, { mode }: AppConfig): boolean {
   return mode === 'guard' && autoSyncIsOn(app) && !selfHeals(app);
 }
 
-/** For `inherited`: the revisions that Argo CD shows OutOfSync, and has not tried to sync because of the paths annotation. */
+/**
+ * For `inherited`: the revisions that Argo CD shows OutOfSync, and has not tried to sync because of the paths
+ * annotation.
+ */
 export function passedOver(app: Application, config: AppConfig): string[] | undefined {
   const compared = comparedRevisions(app);
   const isLeftAlone = app.status?.sync?.status === 'OutOfSync' && !refusalOn(app) && !notesOn(app).permit;

@@ -6,7 +6,10 @@ import { digest, storedObject } from '../../common/values.js';
 import type { Push } from '../../git/events.js';
 import { type Head, headSchema } from '../../git/refs.js';
 
-/** To find that an Application is over a limit can take a walk of a huge tree. So pushes skip these, and the sweep tries them ever less often. */
+/**
+ * To find that an Application is over a limit can take a walk of a huge tree. So pushes skip these, and the sweep
+ * tries them ever less often.
+ */
 const overLimitSchema = storedObject({
   uids: z.array(z.string()),
   /** Where they were last tried. */
@@ -27,7 +30,10 @@ export const cursorSchema = storedObject({
   bases: z.array(z.string()),
   /** All its Applications have been planned for `head`. */
   settled: z.boolean(),
-  /** While it is not settled: the message group that has claimed it, absent for the sweep's. Null once that has let it go. */
+  /**
+   * While it is not settled: the message group that has claimed it, absent for the sweep's. Null once that has let it
+   * go.
+   */
   lane: z.string().nullish(),
   /** Applications that entered the index up to this version have been planned. */
   indexVersion: z.number(),

@@ -10,8 +10,8 @@ import {
   type PushSubjects,
   pushReportSchema,
   pushSubjectsSchema,
-  type StatusHold,
-  statusHoldSchema,
+  type StatusBackOff,
+  statusBackOffSchema,
 } from '../commit-status/status.js';
 import { type FormerTable, formerTable } from '../migrate/table.js';
 import { type SetRecord, setRecordSchema } from '../sets/record.js';
@@ -43,8 +43,8 @@ export interface Store {
   /** By `reportId`, like `reportSubjects`. */
   reports: Collection<PushReport>;
   reportSubjects: Collection<PushSubjects>;
-  /** By repository. */
-  statusHolds: Collection<StatusHold>;
+  /** By repository: posting commit statuses to it has failed. */
+  statusHolds: Collection<StatusBackOff>;
   /** By repository. */
   reserves: Collection<Reserve>;
   /** By the repository and the pull request's number. */
@@ -71,7 +71,7 @@ export function openStore(table: Table): Store {
     parsedBlobs: collection(table, 'parsed', jsonCodec(parsedBlobSchema)),
     reports: collection(table, 'report', jsonCodec(pushReportSchema)),
     reportSubjects: collection(table, 'report-subjects', chunkedCodec(table, pushSubjectsSchema)),
-    statusHolds: collection(table, 'status-hold', jsonCodec(statusHoldSchema)),
+    statusHolds: collection(table, 'status-hold', jsonCodec(statusBackOffSchema)),
     reserves: collection(table, 'reserve', jsonCodec(reserveSchema)),
     previewComments: collection(table, 'preview', jsonCodec(previewCommentSchema)),
     eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),

@@ -4,7 +4,9 @@ import type { GitHost } from '../../git/host.js';
 import type { TreeListing } from '../../git/objects.js';
 
 export interface Lister {
-  /** A complete listing of a directory: with `whole`, of all that is under it if the host can, and else of one level. */
+  /**
+   * A complete listing of a directory: with `whole`, of all that is under it if the host can, and else of one level.
+   */
   list(repo: string, sha: string, path: string, whole: boolean): Promise<TreeListing>;
   /** Whether it is known that the host cannot. */
   isTooLarge(repo: string, path: string): Promise<boolean>;

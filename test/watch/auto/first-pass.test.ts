@@ -123,7 +123,7 @@ describe('the first pass', () => {
     expect([await unread(), await moves({ 'base/cm.yaml': 'a' })]).toEqual([[], []]);
   });
 
-  it('has a canary that it has not reached read out of turn', async () => {
+  it('does not keep a rollout from reading a canary that it has not reached', async () => {
     const apps = {
       canary: { labels: { stage: 'canary' } },
       production: watching('.;/base'),
