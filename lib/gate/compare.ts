@@ -1,11 +1,10 @@
-import type { Application } from '../argocd/application.js';
 import { deployedOn } from '../argocd/deployed.js';
 import { memoize } from '../common/collections.js';
 import { OVER_LIMIT, unlessUnreadable } from '../git/host.js';
 import { type Watches, watchesIn } from '../watch/watches.js';
 import type { PlanContext } from './context.js';
-import type { Controls, Facts } from './facts.js';
-import { type AppCache, fingerprintIn } from './table/cache.js';
+import type { Facts } from './facts.js';
+import { type AppCache, fingerprintIn, openDecision } from './table/cache.js';
 import type { CursorOf } from './table/cursor.js';
 
 // Whether a source has the same files at some revision as at its head: from the table alone, or with Git.
@@ -41,9 +40,16 @@ export function sharedWatches(context: PlanContext): (repo: string) => Watches {
   return (repo) => memoize(byRepo, repo, () => watchesIn(context, repo));
 }
 
-/** A needless permit for a Synced Application costs one comparison, so only the others have their YAML files opened. */
-export function isAtStake(app: Application, { hold, stage }: Controls): boolean {
-  return app.status?.sync?.status !== 'Synced' || Boolean(hold ?? stage ?? deployedOn(app)?.rolledBack);
+/**
+ * Whether to open the changed YAML files, to see if only comments differ. A needless permit for a Synced Application
+ * costs one comparison, so a change that plan has announced for one is taken at its word.
+ */
+export function isAtStake({ app, cache, hold, stage }: Pick<Facts, 'app' | 'cache' | 'hold' | 'stage'>): boolean {
+  return (
+    !openDecision(cache) ||
+    app.status?.sync?.status !== 'Synced' ||
+    Boolean(hold ?? stage ?? deployedOn(app)?.rolledBack)
+  );
 }
 
 export interface GitReader {

@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { annotation, autoSyncIsOn, DRY_SOURCE, hasPathsAnnotation, selfHeals } from '../argocd/application.js';
-import { deploys, syncMarker } from '../argocd/deployed.js';
+import { deploys } from '../argocd/deployed.js';
 import { revisionsIn } from '../argocd/sources.js';
 import {
   type ActiveOperation,
@@ -25,6 +25,7 @@ import {
   hasChanged,
   hasOtherNews,
   matchedRevisions,
+  staysBack,
   type Verdict,
   type View,
   viewOf,
@@ -82,18 +83,31 @@ function nextStep(view: View): Verdict {
   const matched = isOwed || permit ? matchedRevisions(view) : undefined;
   if (matched) return settle(view, matched);
   // Git has gone back to what the rollback deployed. The commit that was turned down may now come again.
-  if (deployed?.rolledBack && !isOwed && hasHead(deployed.revisions) && hasHead(view.compared)) {
+  if (deployed?.rolledBack && !isOwed && !staysBack(view) && hasHead(view.compared)) {
     return settle(view, deployed.revisions);
   }
 
   const owes = isChanged ? 'change' : undefined;
   if (permit && hasHead(permit) && !hold) return { ...followPermit(view, permit), owes };
   const verdict = isOwed ? ({ ...deliver(view, isChanged), owes } as const) : withNothingOwed(view);
-  if (!permit || verdict.write) return verdict;
+  if (verdict.write) return verdict;
+  if (!permit) return withHardRefresh(view, verdict);
   return {
     ...verdict,
     write: { kind: 'withdraw', detail: 'withdrew its permit', patch: withdrawPatch(app, view.now) },
   };
+}
+
+/**
+ * Beside a paths annotation Argo CD may reuse old manifests for a new commit. A change that gets no permit for now is
+ * still rendered anew, so that Argo CD shows it and a sync by hand deploys it.
+ */
+function withHardRefresh({ app, cache, isBlind }: View, verdict: Verdict): Verdict {
+  const writes = openDecision(cache)?.writes ?? (verdict.owes && []);
+  const isDue = writes && !writes.some(({ kind }) => kind === 'permit' || kind === 'refresh');
+  if (!isDue || !hasPathsAnnotation(app) || isBlind || refreshIsPending(app)) return verdict;
+  const patch = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
+  return { ...verdict, write: { kind: 'refresh', detail: 'asked for a hard refresh', patch } };
 }
 
 /** An Application of an earlier release gets no permit until `patch` has handed it to the guard. */
@@ -202,13 +216,8 @@ function settle(view: View, revisions: string[], message?: string): Verdict {
 
 /** The watched files are as they were deployed. */
 function withNothingOwed(view: View): Verdict {
-  const { app, cache, deployed, stage, refusal, hold, isBlind, isSynced } = view;
+  const { app, deployed, stage, refusal, hold, isBlind } = view;
   if (deployed?.failure ?? deployed?.rolledBack ?? (isBlind && stage)) return atRest(view);
-  const decision = openDecision(cache);
-  // Someone synced the commit before its hard refresh, so Argo CD may have used old manifests. Nothing is at stake.
-  const mayBeStale = hasPathsAnnotation(app) && decision?.writes.length === 0 && cache.seenSync !== syncMarker(app);
-  if (mayBeStale && isSynced && !hold && !isBlind) return grant(view);
-
   const isKeptFromHealing = selfHeals(app) && refusal && !hold;
   if (isKeptFromHealing && !stage) return grant(view);
   const { missed, drift, ask } = secondOpinion(view);

@@ -1,6 +1,7 @@
 import { type Application, DRY_SOURCE, hasPathsAnnotation, sourcesOf } from '../argocd/application.js';
 import { type Deployed, deployedOn, deploys, isEdited, syncMarker } from '../argocd/deployed.js';
 import { type Notes, notesOn, refusalOn, revisionsOf } from '../argocd/notes.js';
+import { sourcesDigest } from '../argocd/sources.js';
 import {
   comparedRevisions,
   differingResources,
@@ -152,6 +153,12 @@ function withMemory({ app, cache: { remembered } }: Facts, hasHead: View['hasHea
 /** Whether the watched files differ from those that were deployed, and from those that a rollback turned down. */
 export function hasChanged({ isBlind, deployed, hasHead }: View): boolean {
   return !isBlind && !hasHead(deployed?.revisions) && !hasHead(deployed?.rolledBack?.from);
+}
+
+/** Whether a rollback of pathgate's has it run other files or sources than Git and its spec now have. */
+export function staysBack({ app, deployed, hasHead }: View): boolean {
+  if (!deployed?.rolledBack) return false;
+  return !hasHead(deployed.revisions) || sourcesDigest(deployed.sources) !== sourcesDigest(sourcesOf(app));
 }
 
 /** An edit of the sources, or a new version of one that is not served, such as a chart. */

@@ -120,7 +120,7 @@ async function judgeWithGit(
 ): Promise<Judged> {
   const { app, cache } = known;
   const watches = sharedWatches(context);
-  const git = gitReader(watches, cache, heads ?? [], isAtStake(app, known));
+  const git = gitReader(watches, cache, heads ?? [], isAtStake(known));
   const ask = (window?: Facts['window']): Promise<Judged> =>
     git.answer((isLikeHead) => {
       const facts = { ...known, heads, isLikeHead, window };
@@ -159,9 +159,13 @@ async function save({ store }: ApplyContext, stored: Stored<AppCache>, after: Ap
     if (!present || present === before) return present && (isSameValue(present, after) ? present : after);
     if (present.key !== after.key) return present;
     const own = Object.fromEntries(OUTCOME_FIELDS.map((field) => [field, after[field]]));
-    const isSameDecision = present.decision?.number === before?.decision?.number;
+    // Two reconciles can overlap. The one with the older cache must not reopen the decision, or drop its writes.
+    const isCurrent =
+      present.decision?.number === before?.decision?.number &&
+      isSameValue(present.decision?.end, before?.decision?.end) &&
+      (after.decision?.writes.length ?? 0) >= (present.decision?.writes.length ?? 0);
     return withFingerprints(
-      { ...present, ...own, ...(isSameDecision && { decision: after.decision }) },
+      { ...present, ...own, ...(isCurrent && { decision: after.decision }) },
       after.fingerprints,
     );
   };

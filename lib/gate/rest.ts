@@ -3,7 +3,7 @@ import { syncMarker } from '../argocd/deployed.js';
 import { differingResources, staysBackAt } from '../argocd/status.js';
 import { firstFew } from '../common/text.js';
 import { revisionsText } from '../git/objects.js';
-import { hasChanged, type Verdict, type View, waiting } from './facts.js';
+import { hasChanged, staysBack, type Verdict, type View, waiting } from './facts.js';
 import { openDecision } from './table/cache.js';
 
 // Where an Application stands once pathgate has nothing to write, and how its decision has ended.
@@ -40,9 +40,7 @@ export function atRest(view: View): Verdict {
     } as const;
     return { state: 'failed', reason: `failed to sync: ${deployed.failure}`, end };
   }
-  const isBack = isChanged
-    ? !isSynced && !autoSyncIsOn(app) && staysBackAt(app)
-    : deployed?.rolledBack && !hasHead(deployed.revisions);
+  const isBack = isChanged ? !isSynced && !autoSyncIsOn(app) && staysBackAt(app) : staysBack(view);
   if (deployed && isBack) {
     const reason = `${deployed.by ?? 'a person'} took it to ${revisionsText(deployed.revisions)}`;
     return {

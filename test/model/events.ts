@@ -10,6 +10,7 @@ import type { ModelApp } from './argo.js';
 import type { Promises } from './promises.js';
 import type { Random } from './random.js';
 import { ROLLOUT, SWEEP_MS, type World } from './world.js';
+import { revisionsIn } from './guard.js';
 
 export interface Scene {
   random: Random;
@@ -70,6 +71,9 @@ async function rollBackApp(scene: Scene, app: ModelApp): Promise<void> {
   );
   if (!plan) return;
   await holdApp(scene, app);
+  // A sync that is under way is what the person wants undone.
+  const running = app.object.operation?.sync;
+  if (running && !running.dryRun) scene.promises.of(app).deployed = app.reads(revisionsIn(running)[0]);
   async function wait(): Promise<void> {
     world.clock.time += 300;
     world.stepArgo();
@@ -122,7 +126,9 @@ export const EVENTS: [weight: number, event: Event][] = [
     }),
   ],
   [3, said('sync % by hand', (_, app) => app.startOperation({}))],
-  [3, said('dry run of %', (_, app) => app.startOperation({ dryRun: true }))],
+  [3, said('dry run of %', ({ promises }, app) => {
+ if (app.startOperation({ dryRun: true }) && app.historyLimit === 0) promises.of(app).hasNoRecord = true;
+})],
   [3, holdApp],
   [3, letGo],
   [5, rollBackApp],

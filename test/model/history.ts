@@ -59,6 +59,18 @@ async function rest(scene: Scene): Promise<void> {
     await world.runFor(10);
     const halt = apps[0].stage && (await world.halt());
     const isLate = promises.late(apps).length > 0;
+    // pathgate says that it cannot tell, and the person on call lets the change go.
+    for (const app of promises.late(apps).filter((one) => sweeps > 1 && promises.of(one).hasNoRecord)) {
+      promises.excuse('noRecord');
+      await letGo(scene, app);
+    }
+    for (const app of promises.late(apps).filter((one) => sweeps > 1 && promises.of(one).runsOldManifests)) {
+      say(`hard refresh and sync ${app.name} by hand`);
+      promises.excuse('oldManifests');
+      app.patch({ metadata: { annotations: { 'argocd.argoproj.io/refresh': 'hard' } } });
+      while (app.step(true));
+      app.startOperation({});
+    }
     // As the person on call would, once the cause is gone.
     if (halt && isLate && promises.fleet.hadTrouble) {
       say('rollout resume');
@@ -157,6 +169,7 @@ export async function play(seed: number, hooks: Hooks = {}): Promise<Played> {
     if (apps.some((app) => !kept.isFree(app, apps))) await played(lastRound);
     return { seed, tally, trace };
   } catch (error) {
+    if (process.env.DUMP) trace.push(JSON.stringify([apps.map(a=>[a.live,a.object.status]), await world.dump()]));
     return { seed, tally, trace, failure: error instanceof BrokenPromise ? error.message : error.stack };
   }
 }

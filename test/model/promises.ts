@@ -21,6 +21,8 @@ export const PROMISES = {
 /** The only excuses. Each is a part of a sentence among the exceptions in docs/guard.md, which a test checks. */
 export const EXCEPTIONS = {
   editInOutage: 'together with a commit',
+  noRecord: '`revisionHistoryLimit: 0`',
+  oldManifests: 'can apply old manifests',
 } as const;
 
 export type Tally = Record<string, number>;
@@ -40,12 +42,19 @@ function newTruth(app: ModelApp) {
     stands: false,
     isHeld: false,
     hasConsent: false,
+    /** It keeps no history, and a person's dry run has replaced Argo CD's only record of its last sync. */
+    hasNoRecord: false,
+    /** pathgate has had no rest, in which it could write, since the last change. */
+    isChangeNew: false,
+    /** A sync that was not pathgate's doing has applied manifests of an older commit under this one's name. */
+    runsOldManifests: false,
     /** Argo CD has seen the hand edit by itself, with no new commit beside it. */
     wasDriftSeenAlone: false,
     /** The hand edit was there when everything was last at rest. */
     isDriftOld: false,
     /** What has happened since the last rest. */
     patches: 0,
+    refreshes: 0,
     syncs: 0,
   };
 }
@@ -118,7 +127,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
       const isRollback = initiatedBy.username?.includes('rollback');
       truth.turnedDown = isRollback ? (truth.turnedDown ?? truth.deployed) : undefined;
       truth.stands = isRollback && truth.turnedDown === app.reads();
-      truth.deployed = app.reads(revisions[0]);
+      Object.assign(truth, { deployed: app.reads(revisions[0]), hasNoRecord: false });
+      truth.runsOldManifests = !app.live.hasFailed && !app.rendersAsLive(revisions) && truth.isChangeNew && app.paths === '.';
       if (!isRollback) truth.isEdited &&= !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
         truth.isEdited ||
@@ -143,6 +153,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
 
     patched(app: ModelApp, before): void {
       of(app).patches++;
+      if (app.object.metadata.annotations !== before.metadata.annotations) of(app).refreshes++;
       const { spec, operation, status } = app.object;
       const notes = (operation ?? status.operationState?.operation)?.info?.map(({ name, value }) => `${name.slice(9)}=${value.slice(0, 7)}`);
       say(`pathgate patches ${app.name}: ${notes?.filter((note) => note !== 'notes=1')}`);
@@ -155,7 +166,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
     /** `before` is what each read before the push. */
     pushed(apps: ModelApp[], before: string[]): void {
       for (const app of apps.filter((one, at) => one.reads() !== before[at])) {
-        Object.assign(of(app), { isOwed: true, stands: false });
+        Object.assign(of(app), { isOwed: true, stands: false, isChangeNew: true });
         if (app.stage && isFaulty(app)) fleet.hadTrouble = true;
       }
     },
@@ -177,12 +188,14 @@ export function promises(tally: Tally, say: (line: string) => void) {
         if (isBehind && truth.stands && !isStopped(app)) count('rollback');
         if (isFree && !halt)
           Object.assign(truth, { isOwed: false, isEdited: false, hasConsent: false, deployed: app.reads() });
-        Object.assign(truth, { patches: 0, syncs: 0, isDriftOld: app.live.drift });
+        truth.isChangeNew &&= fleet.isPaused;
+        Object.assign(truth, { patches: 0, refreshes: 0, syncs: 0, isDriftOld: app.live.drift });
       }
       fleet.mayBeAway = false;
     },
 
     mustHalt,
+    excuse: (exception: keyof typeof EXCEPTIONS): void => count(exception),
 
     halted(apps: ModelApp[], halt: string | undefined): void {
       if (mustHalt(apps)) keep('halts', apps[0], halt);
@@ -191,7 +204,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
 
     /** After a commit that changed nobody's files. `wereAtRest` had nothing owed to them before it. */
     afterUnrelated(wereAtRest: ModelApp[]): void {
-      for (const app of wereAtRest) keep('unrelated', app, of(app).patches + of(app).syncs === 0);
+      for (const app of wereAtRest) keep('unrelated', app, of(app).refreshes + of(app).syncs === 0);
     },
 
     /** Argo CD has polled, after ten sweeps were missed. `wereClean` were Synced when the outage began. */

@@ -1,5 +1,4 @@
 import { type Application, sourcesOf } from '../../argocd/application.js';
-import { syncMarker } from '../../argocd/deployed.js';
 import { notesOn } from '../../argocd/notes.js';
 import { sourcesDigest } from '../../argocd/sources.js';
 import { finishedOperation, timeOf } from '../../argocd/status.js';
@@ -8,6 +7,8 @@ import type { Verdict } from '../facts.js';
 import { type Member, phaseOf } from './stages.js';
 
 // One member's way through a rollout: when it takes part, and whether it has passed.
+
+const EDITED = 'its sources were edited before it had passed';
 
 /** A member as one run has read it. */
 export interface LiveMember {
@@ -25,10 +26,16 @@ export interface LiveMember {
 export function nextMember(before: Member | undefined, live: LiveMember, now: number): Member | undefined {
   const { app, verdict, heads, isUnchanged, blank } = live;
   if (!heads) return before && { ...before, ...blank };
+  const sources = sourcesDigest(sourcesOf(app));
+  const phase = before?.staging && phaseOf(before.staging);
+  const wasMoving = phase === 'moving' || phase === 'failed';
+  // An edit, such as another targetRevision, is no fix: later stages would still get the commit as it is.
+  if (before && wasMoving && !isUnchanged && (before.sources ?? sources) !== sources) {
+    return fail({ ...before, ...blank, sources, revisions: heads }, before.staging?.failure ?? EDITED);
+  }
   const needsAdmission = verdict.blocker === 'stage' && !before?.staging;
   if (before && isUnchanged && !needsAdmission) return judge({ ...before, ...blank }, app, verdict, now);
 
-  const wasMoving = before?.staging !== undefined && ['moving', 'failed'].includes(phaseOf(before.staging));
   // One that has the change already, as by a person's sync, is judged all the same, or later stages would have no canary.
   const takesPart = before !== undefined || verdict.owes !== undefined;
   const staging = { change: heads.find(Boolean) ?? '', ...(wasMoving && { moving: true as const }) };
@@ -57,7 +64,7 @@ export function judge(member: Member, app: Application, verdict: Verdict, now: n
   if (verdict.owes ?? verdict.requeue ?? verdict.blocker) return member;
   // The edit may be what makes it Healthy, and later stages would get the commit without it.
   if (member.sources !== undefined && member.sources !== sourcesDigest(sourcesOf(app))) {
-    return fail(member, 'its sources were edited before it had passed');
+    return fail(member, EDITED);
   }
   const neededNoSync = notesOn(app).settled !== undefined || verdict.write?.settled !== undefined;
   const health =
