@@ -67,7 +67,8 @@ export function rollouts(rig: GuardRig) {
     expect(await ask('explain', production.name)).toMatchObject({ stdout: expect.stringContaining('canary') });
     await canary.markDegraded();
     expect(await halted()).toContain(`${canary.key}: Degraded`);
-    expect(await status(broken, 'failure')).toBe('1 of 2 Applications failed; the rollout is halted');
+    // The third is production's parent.
+    expect(await status(broken, 'failure')).toBe('1 of 3 Applications failed; the rollout is halted');
     expect(await atRest(production)).toBe(1);
     expect(await events('RolloutHalted')).toMatchObject([{ type: 'Warning' }]);
 
@@ -76,7 +77,7 @@ export function rollouts(rig: GuardRig) {
     await pass(production, 3);
     await progress(({ members }) => members.every(({ staging }) => !staging));
     expect(await production.syncs()).toBe(2);
-    expect(await status(fix, 'success')).toBe('2 of 2 Applications synced');
+    expect(await status(fix, 'success')).toBe('2 of 3 Applications synced');
     expect(statuses(fix).map(({ state }) => state)).toEqual(['pending', 'success']);
   });
 
