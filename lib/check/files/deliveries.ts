@@ -61,7 +61,7 @@ function parseJson(text: string, file: string): unknown {
     throw new FileError(
       file,
       position === undefined ? undefined : lineAt(text, Number(position)),
-      'this is not valid JSON. Give one value, with no headers, comments or final commas; put several in an array.',
+      'this is not valid JSON. Give one value, with no headers, comments, final commas or Markdown fence.',
     );
   }
 }
