@@ -17,8 +17,6 @@ export const fallbackSchema = storedObject({
   cause: z.string(),
   /** If false, it watches its paths annotation and the inputs that were found. */
   whole: z.boolean(),
-  /** Its files are still to be read. */
-  unread: z.literal(true).optional(),
 });
 
 export type Fallback = z.infer<typeof fallbackSchema>;
@@ -29,9 +27,8 @@ export function fallbackScope({ whole }: Fallback): string {
 }
 
 export function fallbackProblem(fallback: Fallback): Problem {
-  const { cause, whole, unread } = fallback;
-  const watches = `it watches ${fallbackScope(fallback)}${unread ? ' for now' : ''}. ${cause.replace(/\.$/, '')}`;
-  if (unread) return { code: 'inputs-unread', message: watches, fix: 'nothing is lost: pathgate keeps reading' };
+  const { cause, whole } = fallback;
+  const watches = `it watches ${fallbackScope(fallback)}. ${cause.replace(/\.$/, '')}`;
   const fix = whole
     ? `set ${ANNOTATIONS.paths} to all that it reads and ${ANNOTATIONS.pathChoice} to annotation`
     : `set ${ANNOTATIONS.pathChoice} to annotation if ${ANNOTATIONS.paths} covers all that it reads`;
