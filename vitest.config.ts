@@ -42,8 +42,8 @@ const SLOW = [
 
 /** These replace modules, globals or variables, so they cannot share a process as the quick tests do. */
 const ISOLATED = [
-  'test/{gate/blockers,watch/fingerprints,model/undone}.test.ts',
-  'test/cli/{terminal,pause}.test.ts',
+  'test/watch/fingerprints.test.ts',
+  'test/cli/terminal.test.ts',
   'test/git/{local-git,github}.test.ts',
   'test/hosts/{installation,paced-table}.test.ts',
 ];

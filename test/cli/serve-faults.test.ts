@@ -46,7 +46,6 @@ async function scene(answer = (_request) => EMPTY, answerForGuard = (_request) =
         kubeconfig,
         github: { url, apiUrl: url },
         state,
-        hasDefaults: true,
         ...options,
       });
       onTestFinished(async () => void (await serve.stop()));

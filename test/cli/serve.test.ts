@@ -40,7 +40,6 @@ beforeAll(async () => {
     github: { url, apiUrl: url },
     sweepInterval: 0.2,
     waitForHealth: false,
-    hasDefaults: true,
     env,
   });
 });

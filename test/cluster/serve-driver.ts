@@ -20,7 +20,6 @@ export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, opt
     kubeconfig: kubernetes.kubeconfig,
     github,
     sweepInterval: 2,
-    hasDefaults: true,
     ...options,
   });
   let table = openStateFolder(serve.state);

@@ -5,7 +5,6 @@ import { PATHGATE } from './cli.js';
 import { type DeliveryOptions, deliver, WEBHOOK_SECRET } from './deliveries.js';
 import { childEnvironment } from './environment.js';
 import { answersOk, startProcess, undoOnFailure } from './processes.js';
-import { REFRESH_VARIABLES } from './settings.js';
 import { waitUntil } from './wait.js';
 
 export interface ServeOptions {
@@ -17,8 +16,6 @@ export interface ServeOptions {
   sweepInterval?: number;
   args?: string[];
   env?: NodeJS.ProcessEnv;
-  /** Leaves the default mode and paths as they are. Otherwise they are `refresh` and `annotation`. */
-  hasDefaults?: boolean;
   /** False returns as soon as it listens, for a cluster that is away. */
   waitForHealth?: boolean;
   /** Node's arguments that start the command, to run another build. */
@@ -55,7 +52,6 @@ export async function startServe(options: ServeOptions) {
         GITHUB_API_URL: github.apiUrl,
         GITHUB_WEBHOOK_SECRET: WEBHOOK_SECRET,
         GITHUB_TOKEN,
-        ...(!rest.hasDefaults && REFRESH_VARIABLES),
         ...env,
       }),
       logFile,

@@ -124,26 +124,7 @@ export function applicationSets(world: World) {
       ]);
     });
 
-    test('to a pull request gets one comment with what would be created, changed and overwritten', async () => {
-      const pull = addPullRequests(world.github, fleet.name, fleet).open(service('third'));
-      await Promise.all([atRest(), settle(app('shop'), fleet)]);
-      // The Event for the last deployment may still be on its way.
-      const writes = () => world.kubernetes.writes().filter(({ resource }) => resource !== 'events').length;
-      const before = writes();
-      const pushed = pull.push({ ...parameters(9), 'services/first/deployment.yaml': deploymentYaml({ replicas: 3 }) });
-      await Promise.all(
-        [pushed, pull.opened, pushed].map((payload) => gate.serve.deliver(payload, { event: 'pull_request' })),
-      );
-      await expect.poll(() => pull.bodies()[0]).toContain(`to \`${pushed.after.slice(0, 7)}\``);
-      const [body, ...others] = pull.bodies();
-      expect(body).toMatch(/`argocd\/third`.*created/);
-      expect(body).toMatch(/`argocd\/shop`.*changed/);
-      expect(body).toMatch(/`argocd\/first`: `would overwrite drift on Deployment\/web`/);
-      expect([others, writes()]).toEqual([[], before]);
-    });
-
     test('of the fix for a broken parameter file arrives, though the annotation is still there', async () => {
-      lists = fleetLists().length;
       await push({ 'envs/shop.yaml': 'name: [shop\n' });
       await world.kubernetes.waitFor('ApplicationSet', 'parameters', ({ status }) =>
         status.conditions.some(({ type, status }) => type === 'ErrorOccurred' && status === 'True'),
@@ -172,6 +153,25 @@ export function applicationSets(world: World) {
       await gate.sweep();
       await app('lost').waitForReplicas(1);
       expect(gate.serve.logs().filter(({ level }) => level === 'error')).toEqual([]);
+    });
+
+    // Last, since a preview lists the Applications.
+    test('to a pull request gets one comment with what would be created, changed and overwritten', async () => {
+      const pull = addPullRequests(world.github, fleet.name, fleet).open(service('third'));
+      await Promise.all([atRest(), settle(app('shop'), fleet)]);
+      // The Event for the last deployment may still be on its way.
+      const writes = () => world.kubernetes.writes().filter(({ resource }) => resource !== 'events').length;
+      const before = writes();
+      const pushed = pull.push({ ...parameters(9), 'services/first/deployment.yaml': deploymentYaml({ replicas: 3 }) });
+      await Promise.all(
+        [pushed, pull.opened, pushed].map((payload) => gate.serve.deliver(payload, { event: 'pull_request' })),
+      );
+      await expect.poll(() => pull.bodies()[0]).toContain(`to \`${pushed.after.slice(0, 7)}\``);
+      const [body, ...others] = pull.bodies();
+      expect(body).toMatch(/`argocd\/third`.*created/);
+      expect(body).toMatch(/`argocd\/shop`.*changed/);
+      expect(body).toMatch(/`argocd\/first`: `would overwrite drift on Deployment\/web`/);
+      expect([others, writes()]).toEqual([[], before]);
     });
   });
 
