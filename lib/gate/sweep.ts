@@ -89,7 +89,7 @@ async function sweepCluster(
     checkpoint,
     marks,
     repositories,
-    joined: new Set(),
+    awaitedRollouts: new Set(),
     controls,
     last,
     cursorOf: cursorsIn(cursors),
@@ -129,10 +129,10 @@ async function sendHints({ context, chain, tolerate }: SweepStart, repos: string
   await context.outbox.send([...new Set(repos)].map((repo) => ({ ...chain, kind: 'hint', repo }))).catch(tolerate);
 }
 
-/** Those with a change on its way, or with a new member. */
-async function advanceRollouts({ context, chain, controls, joined, tolerate }: SweepRun): Promise<void> {
+/** Those with a change on its way or with a new member, in case their own message was lost. */
+async function advanceRollouts({ context, chain, controls, awaitedRollouts, tolerate }: SweepRun): Promise<void> {
   const moving = controls.progress.filter(({ members }) => members.some(isStaged)).map(({ rollout }) => rollout);
-  const names = [...new Set([...moving, ...joined])];
+  const names = [...new Set([...moving, ...awaitedRollouts])];
   await context.outbox.send(names.map((name) => ({ ...chain, kind: 'advance', name, swept: true }))).catch(tolerate);
 }
 

@@ -117,6 +117,9 @@ export async function startPipeline(
     permit: async (name: string) => notesOn(await application(name)).permit,
     /** The Applications that were patched, in order. */
     patched: (): string[] => calls.cluster.filter(([name]) => name === 'patchApplication').map(([, , name]) => name),
+    /** Those of them whose patch was a permit. */
+    permitted: (): string[] =>
+      calls.cluster.flatMap(([, , name, , patch]) => (patch && notesOn(patch).permit ? name : [])),
     payload: (push: object) => repository.pushPayload(REPO, push),
     push(changes: object) {
       const before = repository.head();

@@ -112,7 +112,7 @@ describe.each([
   });
 
   it('writes no permit for an edit on an old page that has since been undone', async () => {
-    const { invoke, toTheEnd, edit, repository, drain, patched, sweep, cache, explain } = await start(cachesHeld);
+    const { invoke, toTheEnd, edit, repository, drain, permitted, sweep, cache, explain } = await start(cachesHeld);
     repository.commit({ 'apps/app-8/cm.yaml': 'other' }, { branch: 'other' });
     await edit('app-8', { spec: { source: { targetRevision: 'other' } } });
     await invoke();
@@ -120,7 +120,7 @@ describe.each([
     await toTheEnd();
     await drain();
     await sweep();
-    expect([patched(), (await cache('app-8')).sources[0].ref]).toEqual([[], 'main']);
+    expect([permitted(), (await cache('app-8')).sources[0].ref]).toEqual([[], 'main']);
     expect((await explain('app-8')).state).toBe('up to date');
   });
 
@@ -151,12 +151,12 @@ describe.each([
       'app-0': { ...member, labels: { old: 'canary' } },
       'app-9': { ...member, labels: { new: 'canary' } },
     };
-    const { invoke, push, drain, patched } = await start(cachesHeld, apps, { configMaps: [configMap] });
+    const { invoke, push, drain, permitted } = await start(cachesHeld, apps, { configMaps: [configMap] });
     configMap.data = canaryRollout('new').data;
     push({ 'base/cm.yaml': 'new' });
     await invoke();
     await drain(0);
-    expect(patched()).toEqual(['app-9']);
+    expect(permitted()).toEqual(['app-9']);
   });
 });
 

@@ -37,21 +37,21 @@ async function start() {
 describe.each(['is deleted', 'goes back to before a change', 'goes back to when a change was on its way'])(
   'when the table %s',
   (fate) => {
-    it('nothing is written, and the next change is delivered', async () => {
-      const { befall, sweep, patched, pushed, permit, metrics } = await start();
+    it('no permit is written, and the next change is delivered', async () => {
+      const { befall, sweep, permitted, pushed, permit, metrics } = await start();
       await befall(fate);
       await sweep();
       await sweep();
-      expect([patched(), metrics.ApplicationsWaiting]).toEqual([[], 0]);
-      expect([await pushed(change('mail', 'newer')), patched()]).toEqual([await permit('mail'), ['mail']]);
+      expect([permitted(), metrics.ApplicationsWaiting]).toEqual([[], 0]);
+      expect([await pushed(change('mail', 'newer')), permitted()]).toEqual([await permit('mail'), ['mail']]);
     });
 
     it('a change that came meanwhile is delivered, and no other', async () => {
-      const { befall, push, sweep, patched, permit } = await start();
+      const { befall, push, sweep, permitted, permit } = await start();
       const { after } = push(change('cart', 'newer'));
       await befall(fate);
       await sweep();
-      expect([patched(), await permit('cart')]).toEqual([['cart'], after]);
+      expect([permitted(), await permit('cart')]).toEqual([['cart'], after]);
     });
 
     it('a stale head leaves no permit behind', async () => {

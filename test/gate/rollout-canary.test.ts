@@ -30,16 +30,16 @@ async function start() {
 
 describe('a rollout', () => {
   it('does not skip a canary whose repository answers 404 once, and says what production waits for', async () => {
-    const { github, push, sweep, patched, explain, rollout } = await start();
+    const { github, push, sweep, permitted, explain, rollout } = await start();
     push({ 'base/cm.yaml': 'bad' });
     const mend = github.intercept(({ path }) => (path.endsWith(`/repos/${REPO}`) ? { status: 404 } : undefined));
     await sweep();
-    expect(patched()).toEqual([]);
+    expect(permitted()).toEqual([]);
     expect((await explain('production')).waitingFor).toMatch(/argocd.canary cannot be read/);
     expect(await rollout()).toMatchObject({ state: 'held', problem: { code: 'rollout-in-doubt' } });
     mend();
     await sweep();
-    expect([patched(), (await rollout()).state]).toEqual([['canary'], 'moving']);
+    expect([permitted(), (await rollout()).state]).toEqual([['canary'], 'moving']);
   });
 
   it.each([
@@ -48,13 +48,13 @@ describe('a rollout', () => {
     ['its paths are edited', { metadata: { annotations: { [PATHS]: '/' } } }],
     ['its mode is mistyped', { metadata: { annotations: { 'pathgate/mode': 'Guard' } } }],
   ])('stays halted by a failed canary when %s', async (_, patch) => {
-    const { repository, first, arrived, edit, sweep, patched, rollout } = await start();
+    const { repository, first, arrived, edit, sweep, permitted, rollout } = await start();
     repository.branch('good', first);
     await arrived('Degraded');
     await edit('canary', patch);
     await sweep();
     await sweep();
-    expect(patched()).not.toContain('production');
+    expect(permitted()).not.toContain('production');
     expect(await rollout()).toMatchObject({ state: 'halted', detail: expect.stringMatching(/canary: Degraded$/) });
   });
 
@@ -63,12 +63,23 @@ describe('a rollout', () => {
     ['a fix lands as files are first ignored', 'base/cm.yaml', { 'pathgate/ignore': '*.md' }],
     ['wider paths take in another commit', 'docs/notes.md', { [PATHS]: '/' }],
   ])('tries the failed canary again when %s', async (_, file, annotations) => {
-    const { arrived, push, edit, sweep, patched, rollout } = await start();
+    const { arrived, push, edit, sweep, permitted, rollout } = await start();
     await arrived('Degraded');
     push({ [file]: 'new' });
     await edit('canary', { metadata: { annotations } });
     await sweep();
-    expect([patched(), (await rollout()).state]).toEqual([['canary'], 'moving']);
+    expect([permitted(), (await rollout()).state]).toEqual([['canary'], 'moving']);
+  });
+
+  it('is moved on by the sweep if its message is lost', async () => {
+    const { faults, pushed, sweep, permitted } = await start();
+    faults.queue.send = (messages) =>
+      messages.some(({ body }) => body.includes('"advance"')) ? Promise.resolve() : undefined;
+    await pushed({ 'base/cm.yaml': 'new' }, 90);
+    expect(permitted()).toEqual([]);
+    delete faults.queue.send;
+    await sweep();
+    expect(permitted()).toEqual(['canary']);
   });
 
   it('halts when the canary is edited before it has passed', async () => {
@@ -81,11 +92,11 @@ describe('a rollout', () => {
   });
 
   it('is not halted by an edit that came before the change', async () => {
-    const { pushed, edit, sync, sweep, patched, rollout } = await start();
+    const { pushed, edit, sync, sweep, permitted, rollout } = await start();
     await edit('canary', IMAGE);
     await sync('canary');
     await pushed({ 'base/cm.yaml': 'new' }, 30);
     await sweep();
-    expect([patched(), (await rollout()).state]).toEqual([['canary'], 'moving']);
+    expect([permitted(), (await rollout()).state]).toEqual([['canary'], 'moving']);
   });
 });

@@ -63,14 +63,14 @@ describe('a sweep', () => {
   it('counts the time that a change has waited for Argo CD, and not for a hold', async () => {
     const metadata = { name: 'freeze', namespace: 'argocd', labels: { 'pathgate/hold': 'true' } };
     const configMaps = [{ metadata, data: { applications: 'cart' } }];
-    const { pushed, sweep, metrics, sync, patched } = await startPipeline(TWO, { configMaps });
+    const { pushed, sweep, metrics, sync, permitted } = await startPipeline(TWO, { configMaps });
     await pushed(BOTH);
     await sweep(0);
     expect(metrics).toMatchObject({ ApplicationsWaiting: 2, OldestWaitSeconds: 60, ApplicationsHeld: 1 });
     await sync('mail');
     await sweep(0);
     await sweep(0);
-    expect([metrics.ApplicationsWaiting, metrics.OldestWaitSeconds, patched()]).toEqual([1, 0, ['mail']]);
+    expect([metrics.ApplicationsWaiting, metrics.OldestWaitSeconds, permitted()]).toEqual([1, 0, ['mail']]);
   });
 });
 

@@ -150,12 +150,19 @@ async function readFates(
   const caches = valuesOf(stored.filter((_, at) => isCurrent[at]));
   const earlier = await context.store.decisionLog.find(decisions.filter((_, at) => !isCurrent[at]));
   const views = caches.some(({ rollout }) => rollout) ? viewsOf(await readControls(context), context.clock.now()) : [];
-  const stagings = new Map(views.flatMap(({ progress }) => progress.members.map(({ uid, staging }) => [uid, staging])));
+  const members = new Map(views.flatMap(({ progress }) => progress.members.map((member) => [member.uid, member])));
   const blocked = new Set(
     views.flatMap(({ assessment }) => assessment?.stages.flatMap((stage) => stage.blocked.map(({ uid }) => uid)) ?? []),
   );
+  function currentFate({ uid, decision }: AppCache): Fate {
+    const { staging, since = 0 } = members.get(uid) ?? {};
+    // The rollout has not seen this change yet. Its verdict is on the one before, which this one may fix.
+    if (decision && !decision.end && since < decision.createdAt && staging?.change !== decision.commit)
+      return 'pending';
+    return blocked.has(uid) ? 'blocked' : fateOf(decision?.end, staging);
+  }
   const fates = [
-    ...caches.map(({ uid, decision }) => (blocked.has(uid) ? 'blocked' : fateOf(decision?.end, stagings.get(uid)))),
+    ...caches.map(currentFate),
     ...earlier.map((entry) => (entry ? fateOf(entry.end, undefined) : 'superseded')),
   ];
   return { fates, replaced: earlier.length > 0 };

@@ -45,8 +45,8 @@ export interface SweepRun {
   /** The checkpoint's lists of the same names, as sets while they grow. */
   marks: Set<string>;
   repositories: Set<string>;
-  /** The rollouts with a member that their progress does not list yet. */
-  joined: Set<string>;
+  /** The rollouts with a member that waits for its stage, or that their progress does not list yet. */
+  awaitedRollouts: Set<string>;
   controls: ClusterControls;
   cursorOf: CursorOf;
   indexes: IndexUpdates;
@@ -153,7 +153,8 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
     const { stage, heads } = facts;
     await noteProblems(cache.app, problemsOn(app, config, controls, cache), problemsIn(cache, cursorOf));
     count(gaugesOf(facts, verdict));
-    if (stage && !stage.fault && !members.has(`${stage.rollout} ${cache.uid}`)) run.joined.add(stage.rollout);
+    if (stage && !stage.fault && (verdict.blocker === 'stage' || !members.has(`${stage.rollout} ${cache.uid}`)))
+      run.awaitedRollouts.add(stage.rollout);
     if (heads && (openDecision(cache) ?? (verdict.owes && cache.standing))) {
       const commits = waitingCommits(cache).slice(-4);
       addWaiting(checkpoint.findings, {

@@ -120,7 +120,7 @@ describe('what a refresh generates', () => {
     await scene.drain(2);
     await scene.sync('new');
     await scene.pushed({ 'base/cm.yaml': 'edited' });
-    expect([scene.patched(), (await scene.explain('new')).blocker]).toEqual([['old'], 'stage']);
+    expect([scene.permitted(), (await scene.explain('new')).blocker]).toEqual([['old'], 'stage']);
   });
 
   it('stays in the index when a sweep that began earlier ends', async () => {

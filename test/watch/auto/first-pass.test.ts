@@ -128,11 +128,11 @@ describe('the first pass', () => {
       canary: { labels: { stage: 'canary' } },
       production: watching('.;/base'),
     };
-    const { allow, begin, pushed, patched } = await start(apps, { configMaps: [canaryRollout()] });
+    const { allow, begin, pushed, permitted } = await start(apps, { configMaps: [canaryRollout()] });
     allow(25);
     await begin();
     await pushed({ 'base/cm.yaml': 'a' }, 30);
-    expect(patched()).toEqual(['canary']);
+    expect(permitted()).toEqual(['canary']);
   });
 });
 
