@@ -73,7 +73,11 @@ async function rollBackApp(scene: Scene, app: ModelApp): Promise<void> {
   await holdApp(scene, app);
   // A sync that is under way is what the person wants undone.
   const running = app.object.operation?.sync;
-  if (running && !running.dryRun) scene.promises.of(app).deployed = app.reads(revisionsIn(running)[0]);
+  if (running && !running.dryRun) {
+    const truth = scene.promises.of(app);
+    truth.deployed = app.reads(revisionsIn(running)[0]);
+    truth.isEdited &&= !app.object.operation.initiatedBy.automated;
+  }
   async function wait(): Promise<void> {
     world.clock.time += 300;
     world.stepArgo();

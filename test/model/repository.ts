@@ -18,7 +18,7 @@ export const REPO_URL = 'https://github.com/acme/fleet.git';
 export function modelRepository(folders: string[]) {
   const git = memoryGit();
   const commits = new Map<string, { files: Files; parent?: string }>();
-  const head = (): string => git.refs.get('refs/heads/main');
+  const head = (): string => git.head();
 
   function commit(changes: Files, others = {}): string {
     const parent = head();
@@ -42,13 +42,22 @@ export function modelRepository(folders: string[]) {
   });
 
   return {
-    host: git.host,
+    host: {
+      ...git.host,
+      defaultBranch: async () => 'main',
+      ref: async (_, name: string) => git.readRef(name) && { type: 'commit', sha: git.readRef(name) },
+      refs: async (_, prefix: string) =>
+        git
+          .refs()
+          .filter((name) => name.startsWith(prefix))
+          .map((name) => ({ name, object: { type: 'commit', sha: git.readRef(name) } })),
+    },
     head,
     commit,
     count: (): number => commits.size,
     files: (at = head()): Files => commits.get(at).files,
     parentOf: (sha: string) => commits.get(sha).parent,
-    forceTo: (sha: string) => void git.refs.set('refs/heads/main', sha),
+    forceTo: (sha: string) => void git.reset('main', sha),
   };
 }
 

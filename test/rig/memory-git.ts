@@ -116,7 +116,8 @@ export function memoryRepository() {
 
 /** A repository in memory, with a host that shows its objects and cuts a recursive listing at `cutAt` entries. */
 export function memoryGit({ cutAt = 100_000 } = {}) {
-  const { commits, trees, blobs, resolve, commit } = memoryRepository();
+  const repository = memoryRepository();
+  const { commits, trees, blobs, resolve } = repository;
 
   function* listAll(sha: string, prefix: string) {
     for (const entry of trees.get(sha)) {
@@ -133,5 +134,6 @@ export function memoryGit({ cutAt = 100_000 } = {}) {
     for (const entry of listAll(root, '')) if (entries.push(entry) > cutAt) break;
     return { entries: entries.slice(0, cutAt), truncated: entries.length > cutAt };
   }
-  return { host: { tree, commit: async (_, sha) => commits.get(sha), blob: async (_, sha) => blobs.get(sha) }, commit };
+  const host = { tree, commit: async (_, sha) => commits.get(sha), blob: async (_, sha) => blobs.get(sha) };
+  return { ...repository, host };
 }
