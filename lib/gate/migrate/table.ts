@@ -6,7 +6,7 @@ import { z } from 'zod';
 import type { Collection, Table } from '../../common/ports.js';
 import { labelSelectorSchema } from '../../common/selector.js';
 import { storedObject } from '../../common/values.js';
-import { type Pause, pauseSchema } from '../guard/settings.js';
+import { type Guard, type Pause, pauseSchema } from '../guard/settings.js';
 import type { KnownSelector, Rollout } from '../rollout/definition.js';
 import { type ProgressAccess, readProgress, saveProgress } from '../rollout/progress.js';
 import { type Member, stagingSchema } from '../rollout/stages.js';
@@ -60,6 +60,12 @@ export function formerTable(table: Table): FormerTable {
     rolloutStates: collection(table, 'rollout-state', jsonCodec(formerRolloutStateSchema)),
     control: collection(table, 'control', jsonCodec(pauseSchema)),
   };
+}
+
+/** Whether a whole sweep has carried everything over. A record that turns up later is from a restored table. */
+export function isMigrated(guard: Guard | undefined): boolean {
+  const report = guard?.spec.lastSweep;
+  return report !== undefined && report.gaps === undefined;
 }
 
 /** A pause that cannot be read is a pause. */

@@ -20,7 +20,7 @@ import { cursorId } from '../table/cursor.js';
 import { type Assessment, assess, type Doubts } from './assess.js';
 import { membershipOf, type Rollout } from './definition.js';
 import type { RolloutSpec } from './format.js';
-import { admit, fail, type LiveMember, nextMember } from './member.js';
+import { admit, fail, type LiveMember, mayBeCuredByEdit, nextMember } from './member.js';
 import { type Progress, readProgress, saveProgress } from './progress.js';
 import type { Member } from './stages.js';
 
@@ -183,7 +183,10 @@ function nextProgress(
   change(first.timedOut, (member) => fail(member, 'its stage is past the time-out'));
   // A canary must be Healthy at the end of its soak, and not merely short of Degraded.
   const healthOf = ({ uid }: Member): string => apps.get(uid)?.status?.health?.status ?? 'Unknown';
-  const unwell = first.admitted[0] && first.isPromoted ? [] : first.soaked.filter((one) => healthOf(one) !== 'Healthy');
+  const soaked = first.admitted[0] && first.isPromoted ? [] : first.soaked;
+  const edited = soaked.filter((one) => mayBeCuredByEdit(one, apps.get(one.uid)));
+  change(edited, (member) => fail(member, 'it was edited during its soak, and has not been Healthy throughout'));
+  const unwell = soaked.filter((one) => healthOf(one) !== 'Healthy');
   const since = before.doubt?.since ?? now;
   const timeout = (first.current ?? first.stages.at(-1))?.stage.timeoutSeconds ?? 0;
   if (now >= Math.max(since, resumedAt) + timeout * 1000) {

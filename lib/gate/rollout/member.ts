@@ -38,7 +38,8 @@ export function nextMember(before: Member | undefined, live: LiveMember, now: nu
 
   // One that has the change already, as by a person's sync, is judged all the same, or later stages would have no canary.
   const takesPart = before !== undefined || verdict.owes !== undefined;
-  const staging = { change: heads.find(Boolean) ?? '', ...(wasMoving && { moving: true as const }) };
+  const keepsItsSlot = wasMoving || (phase === 'waiting' && before?.staging?.moving);
+  const staging = { change: heads.find(Boolean) ?? '', ...(keepsItsSlot && { moving: true as const }) };
   const missed = verdict.owes === 'missed' || undefined;
   return { ...blank, revisions: heads, since: now, ...(takesPart && { staging, missed }) };
 }
@@ -71,6 +72,13 @@ export function judge(member: Member, app: Application, verdict: Verdict, now: n
     neededNoSync || comparedSinceSync(app, now) ? healthSince(app, staging.admittedAt ?? 0, now) : undefined;
   if (health === 'Healthy') return { ...member, staging: { ...staging, passedAt: now } };
   return health === 'Degraded' ? fail(member, degraded(app)) : member;
+}
+
+/** For a member whose soak is over. An edit may be what has made it Healthy again, and later stages would not get that. */
+export function mayBeCuredByEdit({ sources, staging }: Member, app: Application | undefined): boolean {
+  if (!app || sources === undefined || sources === sourcesDigest(sourcesOf(app))) return false;
+  const { status, lastTransitionTime } = app.status?.health ?? {};
+  return status !== 'Healthy' || timeOf(lastTransitionTime) > (staging?.passedAt ?? 0);
 }
 
 /** How long after a sync Argo CD's cache of the cluster may still show the old resources. */

@@ -17,7 +17,7 @@ import { unserved } from '../events.js';
 import type { Facts, Verdict } from '../facts.js';
 import { repositoryKey } from '../guard/settings.js';
 import type { Chain, Message } from '../messages.js';
-import type { FormerRecord } from '../migrate/table.js';
+import { type FormerRecord, isMigrated } from '../migrate/table.js';
 import { outcomeOf } from '../outcome.js';
 import { problemsIn, problemsOn, stopping } from '../status/problems.js';
 import { type AppCache, openDecision, reconcileMessage, waitingCommits } from '../table/cache.js';
@@ -178,7 +178,9 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
     const caches = await readCaches(uids);
     const former = await formerRecords(
       store,
-      caches.filter(({ id, version }) => version === 0 && followed(byUid.get(id), settings)),
+      caches.filter(
+        ({ id, version }) => version === 0 && !isMigrated(controls.guard) && followed(byUid.get(id), settings),
+      ),
     );
     const takeOne = (known: Stored<AppCache>): Promise<Message | undefined> =>
       takeIn(byUid.get(known.id), known, former.get(known.id)).catch((error: unknown) => markFailed(run, error));
