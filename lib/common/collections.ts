@@ -1,6 +1,4 @@
-// Helpers for lists, sorted texts, caches and concurrent calls.
-
-import pMap from 'p-map';
+// Helpers for lists, sorted texts and caches.
 
 interface Cache<Key, Value> {
   get(key: Key): Value | undefined;
@@ -94,11 +92,4 @@ export class Line<T> {
     }
     return this.#departures.pop();
   }
-}
-
-/** Throws the first error only when all calls have ended, so that none writes after its message group has gone to another handler. */
-export function mapToTheEnd<T, R>(items: T[], call: (item: T) => Promise<R>, concurrency: number): Promise<R[]> {
-  return pMap(items, call, { concurrency, stopOnError: false }).catch((all: AggregateError) => {
-    throw all.errors[0];
-  });
 }

@@ -8,7 +8,8 @@
 // 3. `appPlanner` fingerprints each candidate at the head. One whose files have changed gets a reconcile message.
 // 4. `conclude` stores the head in the cursor, and requeues the hint if anything is left to do.
 
-import { chunked, mapToTheEnd, memoize } from '../common/collections.js';
+import { chunked, memoize } from '../common/collections.js';
+import { mapToTheEnd } from '../common/concurrency.js';
 import { type Heads, headsOf } from '../git/heads.js';
 import { GITHUB_UNAVAILABLE } from '../git/host.js';
 import { followersOf } from '../watch/repository-index.js';

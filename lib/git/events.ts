@@ -1,5 +1,4 @@
 // Reads the payloads of GitHub's push and pull_request events.
-// They are checked by hand, since a schema library would add to the start-up time of the function that GitHub waits for.
 
 import { z } from 'zod';
 import { LIMITS } from '../common/limits.js';

@@ -2,7 +2,8 @@
 
 import pMap from 'p-map';
 import type { Application } from '../../argocd/application.js';
-import { chunked, mapToTheEnd, memoize } from '../../common/collections.js';
+import { chunked, memoize } from '../../common/collections.js';
+import { mapToTheEnd } from '../../common/concurrency.js';
 import type { Stored } from '../../common/ports.js';
 import {
   followersOf,
