@@ -40,7 +40,7 @@ const SLOW = [
   'test/model/sabotage.test.ts',
 ];
 
-/** These replace modules, globals or variables, so they cannot share a process as the quick tests do. */
+/** These replace modules, globals or variables, so they cannot share a process as the others do. */
 const ISOLATED = [
   'test/watch/fingerprints.test.ts',
   'test/cli/terminal.test.ts',
@@ -67,6 +67,8 @@ const withCluster = {
 
 const withoutCluster = {
   env: SAFE_VARIABLES,
+  // Loading lib takes longer than most files' tests, so they share processes.
+  isolate: false,
   maxWorkers: availableParallelism(),
   testTimeout: 120_000,
   hookTimeout: 120_000,
@@ -84,10 +86,10 @@ export default defineConfig({
           name: 'quick',
           include: ['test/**/*.test.ts'],
           exclude: ['test/cluster/**', ...SLOW, ...ISOLATED],
-          isolate: false,
         },
       },
-      { test: { ...withoutCluster, name: 'slow', include: [...SLOW, ...ISOLATED] } },
+      { test: { ...withoutCluster, name: 'isolated', include: ISOLATED, isolate: true } },
+      { test: { ...withoutCluster, name: 'slow', include: SLOW } },
       { test: { ...withCluster, name: 'cluster', include: cause ? [] : ['test/cluster/**/*.test.ts'], exclude: LONG } },
       { test: { ...withCluster, name: 'long', include: cause || isWholeRun ? [] : LONG } },
     ],

@@ -9,6 +9,7 @@ import { describeSubjects, useWorld } from './set-up.js';
 const world = useWorld({
   applicationSet: true,
   hasRights: false,
+  validated: [],
   namespaces: ['argocd', 'team-a'],
   // The ApplicationSet controller then polls once an hour, as the application controller does.
   env: { ARGOCD_RECONCILIATION_TIMEOUT: '1h' },

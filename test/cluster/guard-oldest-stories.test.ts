@@ -7,4 +7,4 @@ import { describeGuard } from './guard/subjects.js';
 const [, oldest] = ARGO_VERSIONS;
 const shapes = [{ owner: 'parent-owned' }, { owner: 'generated', several: true }];
 
-describeGuard(oldest, { stories: (rig) => stories(rig, shapes) });
+describeGuard(oldest, { stories: (rig) => stories(rig, shapes) }, { validated: [] });

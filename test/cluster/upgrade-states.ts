@@ -42,13 +42,16 @@ export async function sceneIn(
   const edit = (change: object) =>
     Promise.all(
       apps.map((one, at) =>
-        wanted[at].owner ? world.kubernetes.patch('ApplicationSet', one.name, { spec: { template: change } }) : one.patch(change),
+        wanted[at].owner
+          ? world.kubernetes.patch('ApplicationSet', one.name, { spec: { template: change } })
+          : one.patch(change),
       ),
     );
   const setAutoSync = (enabled: boolean) => edit({ spec: { syncPolicy: { automated: { enabled } } } });
   if (mode === 'sync') await setAutoSync(false);
   await edit({ metadata: { annotations: { 'pathgate/mode': mode } } });
-  for (const one of apps) await one.waitFor(({ metadata }) => metadata.annotations[mode === 'pin' ? 'pathgate/pinned' : 'pathgate/mode']);
+  for (const one of apps)
+    await one.waitFor(({ metadata }) => metadata.annotations[mode === 'pin' ? 'pathgate/pinned' : 'pathgate/mode']);
   await gate.sweep();
 
   async function push(files: Record<string, string>): Promise<string> {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import type { WorldOptions } from '../../rig/world.js';
 import { describeSubjects } from '../set-up.js';
 import { changes } from './changes.js';
 import { holds } from './holds.js';
@@ -13,9 +14,13 @@ import { globalProjects, syncs } from './syncs.js';
 
 export const SUBJECTS = { stories, changes, revisions, syncs, refresh, holds, rollbacks, rollouts, outages };
 
-export function describeGuard(version: string, subjects: Record<string, (rig: GuardRig) => void>): void {
+export function describeGuard(
+  version: string,
+  subjects: Record<string, (rig: GuardRig) => void>,
+  options: WorldOptions = {},
+): void {
   describe(`the guard on Argo CD ${version}`, () => {
-    const rig = useGuardedWorld({ version, config: { globalProjects } });
+    const rig = useGuardedWorld({ version, config: { globalProjects }, ...options });
     describeSubjects(rig.world, rig, subjects);
 
     test('needed no right that install did not give', () => {
