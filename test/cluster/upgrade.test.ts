@@ -34,7 +34,7 @@ describe.each([
       entry,
       env: { KUBECONFIG: world.kubernetes.adminKubeconfig, GITHUB_SERVER_URL: world.github.url },
     });
-    if (args[0] !== 'status') expect(status, `${args.join(' ')}: ${stdout}${stderr}`).toBe(0);
+    if (!args.includes('status')) expect(status, `${args.join(' ')}: ${stdout}${stderr}`).toBe(0);
     return stdout;
   }
 

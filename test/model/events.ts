@@ -131,11 +131,19 @@ export const EVENTS: [weight: number, event: Event][] = [
   ],
   [3, said('sync % by hand', (_, app) => app.startOperation({}))],
   [3, said('dry run of %', ({ promises }, app) => {
- if (app.startOperation({ dryRun: true }) && app.historyLimit === 0) promises.of(app).hasNoRecord = true;
+ if (app.startOperation({ dryRun: true })) Object.assign(promises.of(app), { areNotesErased: true, hasNoRecord: app.historyLimit === 0 });
 })],
   [3, holdApp],
   [3, letGo],
-  [5, rollBackApp],
+  [3, rollBackApp],
+  [
+    4,
+    async (scene, app) => {
+      edit(scene, folderOf(scene, app), 'value', scene.random.pick(['v', 'v', 'bad']));
+      await scene.world.runFor(scene.random.pick([0, 5]));
+      await rollBackApp(scene, app);
+    },
+  ],
   [1.5, (scene) => pause(scene, !scene.promises.fleet.isPaused)],
   [
     1,
@@ -178,7 +186,8 @@ export const EVENTS: [weight: number, event: Event][] = [
   [2, said('GitHub goes down', ({ world }) => Object.assign(world.faults, { githubIsDown: true }))],
   [
     5,
-    ({ world, random, say }) => {
+    ({ world, random, promises, say }) => {
+      for (const app of world.apps) promises.of(app).isRemembered = false;
       const share = random.pick([0, random.below(100) / 100]);
       say(share ? `the table is restored to ${share} of its writes` : 'the table is deleted');
       return world.restoreTable(share);

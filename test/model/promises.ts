@@ -22,6 +22,7 @@ export const PROMISES = {
 export const EXCEPTIONS = {
   editInOutage: 'together with a commit',
   noRecord: '`revisionHistoryLimit: 0`',
+  erasedNotes: "A person's dry run erases pathgate's notes",
   oldManifests: 'can apply old manifests',
 } as const;
 
@@ -44,6 +45,9 @@ function newTruth(app: ModelApp) {
     hasConsent: false,
     /** It keeps no history, and a person's dry run has replaced Argo CD's only record of its last sync. */
     hasNoRecord: false,
+    /** A person's dry run has come after the last sync. `isRemembered`: and before it a rest, with the table kept since. */
+    areNotesErased: false,
+    isRemembered: false,
     /** pathgate has had no rest, in which it could write, since the last change. */
     isChangeNew: false,
     /** A sync that was not pathgate's doing has applied manifests of an older commit under this one's name. */
@@ -108,8 +112,9 @@ export function promises(tally: Tally, say: (line: string) => void) {
       say(`auto-sync of ${app.name} to ${revisions[0].slice(0, 7)}`);
       const reads = app.reads(revisions[0]);
       const heals = app.selfHeal && reads === truth.deployed && !truth.isEdited;
+      const isForgotten = truth.areNotesErased && !truth.isRemembered;
       if (isStopped(app)) keep('held', app, app.selfHeal && !truth.isEdited && (heals || app.rendersAsLive(revisions)));
-      if (truth.stands && !truth.isEdited) keep('rollback', app, reads !== truth.turnedDown);
+      if (truth.stands && !truth.isEdited) keep('rollback', app, reads !== truth.turnedDown, isForgotten && 'erasedNotes');
       if (app.live.drift && !app.selfHeal) {
         const isLateInOutage = fleet.mayBeAway && !truth.wasDriftSeenAlone && 'editInOutage';
         keep('drift', app, truth.isOwed, isLateInOutage);
@@ -127,7 +132,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       const isRollback = initiatedBy.username?.includes('rollback');
       truth.turnedDown = isRollback ? (truth.turnedDown ?? truth.deployed) : undefined;
       truth.stands = isRollback && truth.turnedDown === app.reads();
-      Object.assign(truth, { deployed: app.reads(revisions[0]), hasNoRecord: false });
+      Object.assign(truth, { deployed: app.reads(revisions[0]), hasNoRecord: false, areNotesErased: false, isRemembered: false });
       truth.runsOldManifests = !app.live.hasFailed && !app.rendersAsLive(revisions) && truth.isChangeNew && app.paths === '.';
       if (!isRollback) truth.isEdited &&= !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
@@ -188,6 +193,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
         if (isBehind && truth.stands && !isStopped(app)) count('rollback');
         if (isFree && !halt)
           Object.assign(truth, { isOwed: false, isEdited: false, hasConsent: false, deployed: app.reads() });
+        truth.isRemembered ||= !truth.areNotesErased;
         truth.isChangeNew &&= fleet.isPaused;
         Object.assign(truth, { patches: 0, refreshes: 0, syncs: 0, isDriftOld: app.live.drift });
       }

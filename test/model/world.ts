@@ -19,8 +19,10 @@ export const SWEEP_MS = 60_000;
 export const ROLLOUT = 'stages';
 
 export interface Hooks {
-  /** Changes what the gate writes, to show that the promises notice. */
-  sabotage?(patch): object;
+  /** These spoil what the gate writes, what it reads, and what the guard is told, to show that the promises notice. */
+  patch?(patch): object;
+  application?(app): object;
+  guardSpec?(spec): object;
   /** Told of each auto-sync that the guard judges. */
   onAdmission?(admission: { app; operation; spec; now: number; rule: string; refusal?: string }): void;
 }
@@ -70,7 +72,7 @@ export function modelWorld(
     tryPatchApplication: async (_, name, { operation }) => guard(named(name).object, operation),
     async putOwn(kind, object) {
       const result = await own.putOwn(kind, object);
-      if (kind === 'guards' && result === 'written') guardSpec = object.spec;
+      if (kind === 'guards' && result === 'written') guardSpec = hooks.guardSpec?.(object.spec) ?? object.spec;
       return result;
     },
     listConfigMaps: async (_, selector) =>
@@ -109,11 +111,16 @@ export function modelWorld(
       return found && clock.time < faults.staleUntil ? { ...found, sha: faults.staleHead } : found;
     },
   };
+  const asRead = ({ object }: ModelApp) => hooks.application?.(object) ?? object;
   const gateCluster = {
     ...cluster,
+    async *listApplications() {
+      yield apps.map(asRead);
+    },
+    getApplication: async (_, name) => asRead(named(name)),
     async patchApplication(namespace, name, version, patch) {
       const before = named(name).object;
-      const result = await cluster.patchApplication(namespace, name, version, hooks.sabotage?.(patch) ?? patch);
+      const result = await cluster.patchApplication(namespace, name, version, hooks.patch?.(patch) ?? patch);
       if (result === 'written') observer.patched(named(name), before);
       return result;
     },
