@@ -88,3 +88,8 @@ export function syncMarker(app: Application): string {
   const isUnlisted = last && deploys(last.operation) && (hasFailed || app.spec.revisionHistoryLimit === 0);
   return `${historyId(app.status?.history?.at(-1))}${isUnlisted ? ` ${last.startedAt}` : ''}`;
 }
+
+/** Whether the history has had no new entry since this `syncMarker`. */
+export function isLastListed(app: Application, marker: string): boolean {
+  return marker.split(' ')[0] === syncMarker(app).split(' ')[0];
+}

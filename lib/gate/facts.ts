@@ -1,5 +1,5 @@
 import { type Application, DRY_SOURCE, hasPathsAnnotation, sourcesOf } from '../argocd/application.js';
-import { type Deployed, deployedOn, deploys, isEdited, syncMarker } from '../argocd/deployed.js';
+import { type Deployed, deployedOn, deploys, isEdited, isLastListed } from '../argocd/deployed.js';
 import { type Notes, notesOn, refusalOn, revisionsOf } from '../argocd/notes.js';
 import { sourcesDigest } from '../argocd/sources.js';
 import {
@@ -143,11 +143,10 @@ export function notesAreErased(app: Application): boolean {
 function withMemory({ app, cache: { remembered } }: Facts, hasHead: View['hasHead']): Deployed | undefined {
   const deployed = deployedOn(app);
   if (!remembered || !notesAreErased(app)) return deployed;
-  const { revisions, rolledBack } = remembered;
-  if (!deployed)
-    return app.spec.revisionHistoryLimit === 0 ? { revisions, sources: sourcesOf(app), rolledBack } : undefined;
-  const holdsBack = remembered.marker === syncMarker(app) && (hasHead(revisions) || hasHead(rolledBack?.from));
-  return holdsBack ? { ...deployed, revisions, rolledBack } : deployed;
+  const { marker, ...noted } = remembered;
+  if (!deployed) return app.spec.revisionHistoryLimit === 0 ? { ...noted, sources: sourcesOf(app) } : undefined;
+  const holdsBack = isLastListed(app, marker) && (hasHead(noted.revisions) || hasHead(noted.rolledBack?.from));
+  return holdsBack ? { ...deployed, rolledBack: undefined, ...noted } : deployed;
 }
 
 /** Whether the watched files differ from those that were deployed, and from those that a rollback turned down. */
@@ -172,8 +171,9 @@ export function hasOtherNews({ app, cache, deployed, compared, isOutOfSync }: Vi
 /** Revisions with the heads' files that the cluster is known to have matched, so that they need no sync. */
 export function matchedRevisions(view: View): string[] | undefined {
   const { app, notes, permit, compared, refusal, heads, deployed, isSynced, areSame, hasHead } = view;
-  // A finding says nothing of an edit that came after it.
-  const finding = deployed && isEdited(app, deployed) ? undefined : refusal?.finding;
+  // A finding says nothing of a later edit, and can outlast a person's sync. A note has been written since that sync.
+  const isOutdated = deployed && (isEdited(app, deployed) || (deployed.by && !permit && !notes.settled));
+  const finding = isOutdated ? undefined : refusal?.finding;
   const matched = isSynced ? compared : finding?.revisions;
   if (!matched) return undefined;
   const isPermitted = permit !== undefined && areSame(matched, permit);

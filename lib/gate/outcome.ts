@@ -1,5 +1,5 @@
 import { autoSyncIsOn } from '../argocd/application.js';
-import { deployedOn, syncMarker } from '../argocd/deployed.js';
+import { deployedOn, isLastListed, syncMarker } from '../argocd/deployed.js';
 import { activeOperation } from '../argocd/status.js';
 import { OVER_LIMIT } from '../git/host.js';
 import { driftAtStake } from './drift.js';
@@ -140,6 +140,7 @@ function remember({ app, cache }: Facts, { write }: Verdict): AppCache['remember
   if (write?.kind === 'migrate') return undefined;
   if (write?.settled) return { marker, revisions: write.settled };
   const deployed = deployedOn(app);
-  if (!deployed || (notesAreErased(app) && cache.remembered?.marker === marker)) return cache.remembered;
-  return { marker, revisions: deployed.revisions, rolledBack: deployed.rolledBack };
+  const { remembered } = cache;
+  if (!deployed || (remembered && notesAreErased(app) && isLastListed(app, remembered.marker))) return remembered;
+  return { marker, revisions: deployed.revisions, failure: deployed.failure, rolledBack: deployed.rolledBack };
 }

@@ -96,8 +96,10 @@ async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): 
   ]);
   const requeues = verdict.requeue ?? retry ?? (isMoving && !hasResult && !verdict.blocker);
   const again = { ...message, slow: undefined };
+  const { write } = verdict;
+  // A dry run's answer is good for less time than the next sweep may take.
   const hasBegun =
-    verdict.write !== undefined && !cache.decision?.writes.some(({ detail }) => detail === verdict.write?.detail);
+    write && (write.kind === 'check' || !cache.decision?.writes.some(({ detail }) => detail === write.detail));
   return requeues ? [{ requeue: again, news: hasBegun, notBeforeSeconds: retry?.retryAfterSeconds }] : [];
 }
 
@@ -164,10 +166,7 @@ async function save({ store }: ApplyContext, stored: Stored<AppCache>, after: Ap
       present.decision?.number === before?.decision?.number &&
       isSameValue(present.decision?.end, before?.decision?.end) &&
       (after.decision?.writes.length ?? 0) >= (present.decision?.writes.length ?? 0);
-    return withFingerprints(
-      { ...present, ...own, ...(isCurrent && { decision: after.decision }) },
-      after.fingerprints,
-    );
+    return withFingerprints({ ...present, ...own, ...(isCurrent && { decision: after.decision }) }, after.fingerprints);
   };
   await store.caches.update(stored.id, merged, stored);
 }

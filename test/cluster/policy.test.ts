@@ -8,7 +8,17 @@ import { waitUntil } from '../rig/wait.js';
 import { install } from './guard/scene.js';
 
 const SEEDS = 150;
-const RULES = ['unserved', 'held', 'permitted', 'first sync', 'rolled back', 'staged', 'self-heal or edit', 'away', 'no permit'];
+const RULES = [
+  'unserved',
+  'held',
+  'permitted',
+  'first sync',
+  'rolled back',
+  'staged',
+  'self-heal or edit',
+  'away',
+  'no permit',
+];
 
 let kubernetes: Kubernetes;
 beforeAll(async () => {
@@ -35,8 +45,20 @@ async function admissions() {
     const { app, operation, rule, refusal, spec, now } = admission;
     const { sync, operationState } = app.status;
     const notes = operationState?.operation.info?.map(({ name }) => name);
-    const features = [sync?.status, notes, operationState?.operation.sync?.dryRun, operation.sync.resources, app.spec.syncPolicy];
-    const kind = JSON.stringify([rule, Boolean(refusal), findingIn(refusal)?.slice(0, 6), Boolean(app.spec.sources), features]);
+    const features = [
+      sync?.status,
+      notes,
+      operationState?.operation.sync?.dryRun,
+      operation.sync.resources,
+      app.spec.syncPolicy,
+    ];
+    const kind = JSON.stringify([
+      rule,
+      Boolean(refusal),
+      findingIn(refusal)?.slice(0, 6),
+      Boolean(app.spec.sources),
+      features,
+    ]);
     kinds.set(kind, { ...admission, settings: JSON.stringify(settingsOf(spec, now)) });
   }
   for (let seed = 0; seed < SEEDS; seed++) await play(seed, { onAdmission });
@@ -57,14 +79,19 @@ async function useSettings(spec, { operation }, mark: string): Promise<void> {
   const served = { namespaces: ['argocd'], repositories: [] };
   const holds = [...spec.holds, { applications: ['marker'], note: mark }];
   const erased = Object.fromEntries(Object.keys(before).map((key) => [key, null]));
-  await kubernetes.patch('Guard', metadata.name, { spec: { ...erased, ...served, ...spec, holds, repositories: [...(spec.repositories ?? []), 'marker'] } });
+  await kubernetes.patch('Guard', metadata.name, {
+    spec: { ...erased, ...served, ...spec, holds, repositories: [...(spec.repositories ?? []), 'marker'] },
+  });
   await waitUntil('the settings to be in force', async () => (await refusalOf('marker', operation))?.includes(mark));
 }
 
 test("the model's guard decides as the real one, and says the same of drift", async () => {
   const all = await admissions();
   expect(new Set(all.map(({ rule }) => rule))).toEqual(new Set(RULES));
-  const marker = { metadata: { name: 'marker', annotations: { 'pathgate/mode': 'guard' } }, spec: { source: { repoURL: 'marker' } } };
+  const marker = {
+    metadata: { name: 'marker', annotations: { 'pathgate/mode': 'guard' } },
+    spec: { source: { repoURL: 'marker' } },
+  };
   await kubernetes.create({ kind: 'Application', ...marker });
 
   for (const [at, admission] of all.entries()) {
@@ -74,7 +101,8 @@ test("the model's guard decides as the real one, and says the same of drift", as
     await kubernetes.create({ ...app, kind: 'Application', metadata: { name, labels, annotations } });
     const real = await refusalOf(name, operation);
     await kubernetes.delete('Application', name);
-    const outline = (said: string | undefined) => said && { finding: findingIn(said), isHeld: said.includes('is held') };
+    const outline = (said: string | undefined) =>
+      said && { finding: findingIn(said), isHeld: said.includes('is held') };
     expect(outline(real), `${real}\n${JSON.stringify(admission)}`).toEqual(outline(refusal));
   }
   console.log(`${all.length} kinds of auto-sync`);

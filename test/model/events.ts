@@ -7,10 +7,10 @@ import { rollBack } from '../../lib/gate/hold/rollback.js';
 import { planRollback } from '../../lib/gate/hold/rollback-plan.js';
 import { promoteRollout, steerRollout } from '../../lib/gate/rollout/steer.js';
 import type { ModelApp } from './argo.js';
+import { revisionsIn } from './guard.js';
 import type { Promises } from './promises.js';
 import type { Random } from './random.js';
 import { ROLLOUT, SWEEP_MS, type World } from './world.js';
-import { revisionsIn } from './guard.js';
 
 export interface Scene {
   random: Random;
@@ -130,9 +130,13 @@ export const EVENTS: [weight: number, event: Event][] = [
     }),
   ],
   [3, said('sync % by hand', (_, app) => app.startOperation({}))],
-  [3, said('dry run of %', ({ promises }, app) => {
- if (app.startOperation({ dryRun: true })) Object.assign(promises.of(app), { areNotesErased: true, hasNoRecord: app.historyLimit === 0 });
-})],
+  [
+    3,
+    said('dry run of %', ({ promises }, app) => {
+      if (app.startOperation({ dryRun: true }))
+        Object.assign(promises.of(app), { areNotesErased: true, hasNoRecord: app.historyLimit === 0 });
+    }),
+  ],
   [3, holdApp],
   [3, letGo],
   [3, rollBackApp],

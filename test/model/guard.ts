@@ -54,7 +54,10 @@ export function admit(app, operation, spec, now: number): { rule: string; refusa
     .filter((one) => one !== note('drift-check'));
   const edited = `${EDITED} ${compared}.`;
   const showsDrift =
-    status.sync?.status === 'OutOfSync' && isKnown && compared === deployedRevisions && (status.reconciledAt ?? '') >= finishedAt;
+    status.sync?.status === 'OutOfSync' &&
+    isKnown &&
+    compared === deployedRevisions &&
+    (status.reconciledAt ?? '') >= finishedAt;
   const whenSynced =
     compared !== revisions
       ? `${CLEAN} ${compared}.`

@@ -62,7 +62,8 @@ async function rest(scene: Scene): Promise<void> {
     // pathgate says that it cannot tell, and the person on call lets the change go.
     for (const app of promises.late(apps).filter((one) => sweeps > 1 && promises.of(one).hasNoRecord)) {
       promises.excuse('noRecord');
-      await letGo(scene, app);
+      if (sweeps === 2) await letGo(scene, app);
+      else app.startOperation({});
     }
     for (const app of promises.late(apps).filter((one) => sweeps > 1 && promises.of(one).runsOldManifests)) {
       say(`hard refresh and sync ${app.name} by hand`);
@@ -169,7 +170,7 @@ export async function play(seed: number, hooks: Hooks = {}): Promise<Played> {
     if (apps.some((app) => !kept.isFree(app, apps))) await played(lastRound);
     return { seed, tally, trace };
   } catch (error) {
-    if (process.env.DUMP) trace.push(JSON.stringify([apps.map(a=>[a.live,a.object.status]), await world.dump()]));
+    if (process.env.DUMP) trace.push(JSON.stringify([apps.map((a) => [a.live, a.object.status]), await world.dump()]));
     return { seed, tally, trace, failure: error instanceof BrokenPromise ? error.message : error.stack };
   }
 }

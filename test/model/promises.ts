@@ -114,10 +114,11 @@ export function promises(tally: Tally, say: (line: string) => void) {
       const heals = app.selfHeal && reads === truth.deployed && !truth.isEdited;
       const isForgotten = truth.areNotesErased && !truth.isRemembered;
       if (isStopped(app)) keep('held', app, app.selfHeal && !truth.isEdited && (heals || app.rendersAsLive(revisions)));
-      if (truth.stands && !truth.isEdited) keep('rollback', app, reads !== truth.turnedDown, isForgotten && 'erasedNotes');
+      if (truth.stands && !truth.isEdited)
+        keep('rollback', app, reads !== truth.turnedDown, isForgotten && 'erasedNotes');
       if (app.live.drift && !app.selfHeal) {
         const isLateInOutage = fleet.mayBeAway && !truth.wasDriftSeenAlone && 'editInOutage';
-        keep('drift', app, truth.isOwed, isLateInOutage);
+        keep('drift', app, truth.isOwed, isLateInOutage || (isForgotten && 'erasedNotes'));
         if (app.waitsForDrift && truth.isDriftOld)
           keep('waits', app, truth.hasConsent || truth.isEdited || app.live.hasFailed, isLateInOutage);
       }
@@ -132,8 +133,14 @@ export function promises(tally: Tally, say: (line: string) => void) {
       const isRollback = initiatedBy.username?.includes('rollback');
       truth.turnedDown = isRollback ? (truth.turnedDown ?? truth.deployed) : undefined;
       truth.stands = isRollback && truth.turnedDown === app.reads();
-      Object.assign(truth, { deployed: app.reads(revisions[0]), hasNoRecord: false, areNotesErased: false, isRemembered: false });
-      truth.runsOldManifests = !app.live.hasFailed && !app.rendersAsLive(revisions) && truth.isChangeNew && app.paths === '.';
+      Object.assign(truth, {
+        deployed: app.reads(revisions[0]),
+        hasNoRecord: false,
+        areNotesErased: false,
+        isRemembered: false,
+      });
+      truth.runsOldManifests =
+        !app.live.hasFailed && !app.rendersAsLive(revisions) && truth.isChangeNew && app.paths === '.';
       if (!isRollback) truth.isEdited &&= !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
         truth.isEdited ||
@@ -160,7 +167,9 @@ export function promises(tally: Tally, say: (line: string) => void) {
       of(app).patches++;
       if (app.object.metadata.annotations !== before.metadata.annotations) of(app).refreshes++;
       const { spec, operation, status } = app.object;
-      const notes = (operation ?? status.operationState?.operation)?.info?.map(({ name, value }) => `${name.slice(9)}=${value.slice(0, 7)}`);
+      const notes = (operation ?? status.operationState?.operation)?.info?.map(
+        ({ name, value }) => `${name.slice(9)}=${value.slice(0, 7)}`,
+      );
       say(`pathgate patches ${app.name}: ${notes?.filter((note) => note !== 'notes=1')}`);
       const isPersons = before.operation && !before.operation.initiatedBy.automated;
       const leavesOperation =

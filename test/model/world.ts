@@ -212,7 +212,13 @@ export function modelWorld(
         clock.time = broker.nextDueAt();
       }
     },
-    dump: async () => [(await own.listOwn('rolloutstates','argocd'))[0]?.spec, (await table.query('cache')).map(i=>{const {standing,decision,drift,remembered,inherited,problem}=JSON.parse(i.body);return {standing,end:decision&&(decision.end??'open'),drift,remembered,inherited,problem}})],
+    dump: async () => [
+      (await own.listOwn('rolloutstates', 'argocd'))[0]?.spec,
+      (await table.query('cache')).map((i) => {
+        const { standing, decision, drift, remembered, inherited, problem } = JSON.parse(i.body);
+        return { standing, end: decision && (decision.end ?? 'open'), drift, remembered, inherited, problem };
+      }),
+    ],
     /** As `rollout status` would show it. */
     halt: async (): Promise<string | undefined> =>
       (await own.getOwn('rolloutstates', 'argocd', `default.${ROLLOUT}`))?.spec.halted,

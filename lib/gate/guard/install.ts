@@ -2,9 +2,10 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError, NotFoundError, UnavailableError } from '../../common/errors.js';
+import { mergePatch } from '../../common/merge-patch.js';
 import type { Administration, Manifest } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
-import { isSameValue, mapsOf } from '../../common/values.js';
+import { fieldsOf, isSameValue, mapsOf } from '../../common/values.js';
 import { customResourceDefinitions, guardObjects } from './manifests.js';
 import { probeFor, verdictIn } from './proof.js';
 
@@ -88,7 +89,8 @@ function probeApplication({ argocdNamespace: namespace }: Installation): Manifes
     kind: 'Application',
     metadata,
     spec,
-    ...probeFor({ metadata: { ...metadata, uid: '' }, spec }),
+    // A patch has nulls, which an object must not.
+    ...fieldsOf(mergePatch({}, probeFor({ metadata: { ...metadata, uid: '' }, spec }))),
   };
 }
 

@@ -62,10 +62,11 @@ export const appCacheSchema = storedObject({
 
   /** The `syncMarker` when no decision was open. */
   seenSync: z.string(),
-  /** What the notes said after the sync `marker`. A person's dry run erases them. */
+  /** What the last operation said after the sync `marker`. A person's dry run takes its place. */
   remembered: storedObject({
     marker: z.string(),
     revisions,
+    failure: z.string().optional(),
     rolledBack: storedObject({ from: revisions, sources: z.string() }).optional(),
   }).optional(),
   /** Argo CD had passed these revisions over, with the Application OutOfSync, before the installation's first sweep. */
