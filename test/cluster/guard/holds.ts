@@ -27,8 +27,10 @@ export function holds({ world, gate, scene, run, succeeds, json, waitForCache }:
   });
 
   test.concurrent('keeps drift, lists the commits that wait, and ends when its time is up', async ({ expect }) => {
-    const { app, push, blockedBy, atRest, events } = await scene();
+    const { app, fleet, push, blockedBy, atRest, events } = await scene();
     await app.scale(5);
+    // Once a change waits, Argo CD cannot show which differences are drift.
+    await waitForCache(app, fleet, ({ drift }) => drift);
     await succeeds('hold', app.name, '--reason', 'incident 42');
     const waiting = [];
     for (const replicas of [2, 3]) {
