@@ -1,4 +1,4 @@
-import { deployedOn } from '../argocd/deployed.js';
+import { deployedOn, syncMarker } from '../argocd/deployed.js';
 import { memoize } from '../common/collections.js';
 import { OVER_LIMIT, unlessUnreadable } from '../git/host.js';
 import { type Watches, watchesIn } from '../watch/watches.js';
@@ -42,11 +42,12 @@ export function sharedWatches(context: PlanContext): (repo: string) => Watches {
 
 /**
  * Whether to open the changed YAML files, to see if only comments differ. A needless permit for a Synced Application
- * costs one comparison, so a change that plan has announced for one is taken at its word.
+ * costs one comparison, so a change that plan has announced since its last sync is taken at its word.
  */
 export function isAtStake({ app, cache, hold, stage }: Pick<Facts, 'app' | 'cache' | 'hold' | 'stage'>): boolean {
   return (
     !openDecision(cache) ||
+    cache.seenSync !== syncMarker(app) ||
     app.status?.sync?.status !== 'Synced' ||
     Boolean(hold ?? stage ?? deployedOn(app)?.rolledBack)
   );

@@ -1,13 +1,13 @@
 // The random histories trust a copy of the guard's policy. Here the real one judges the same auto-syncs.
 
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { playBundled } from '../model/bundle.js';
 import { findingIn } from '../model/guard.js';
-import { play } from '../model/history.js';
 import { type Kubernetes, startKubernetes } from '../rig/kubernetes.js';
 import { waitUntil } from '../rig/wait.js';
 import { install } from './guard/scene.js';
 
-const SEEDS = 150;
+const SEEDS = 300;
 const RULES = [
   'unserved',
   'held',
@@ -61,7 +61,9 @@ async function admissions() {
     ]);
     kinds.set(kind, { ...admission, settings: JSON.stringify(settingsOf(spec, now)) });
   }
-  for (let seed = 0; seed < SEEDS; seed++) await play(seed, { onAdmission });
+  await playBundled({ first: 0, count: SEEDS, withAdmissions: true }, 1, (played) =>
+    played.admissions.forEach(onAdmission),
+  );
   return [...kinds.values()].sort((a, b) => (a.settings < b.settings ? -1 : 1));
 }
 
@@ -69,7 +71,7 @@ function refusalOf(name: string, operation: object): Promise<string | undefined>
   const path = `/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/${name}?dryRun=All`;
   return kubernetes.request('PATCH', path, { operation }).then(
     () => undefined,
-    (error) => error.message,
+    ({ message }) => JSON.parse(message.slice(message.indexOf('{'))).message,
   );
 }
 

@@ -157,6 +157,8 @@ export async function play(seed: number, hooks: Hooks = {}): Promise<Played> {
   };
   try {
     trace.push(...fleet.map((options) => JSON.stringify(options)));
+    // The Application may be newer than the guard.
+    if (random.chance(0.1)) await world.sweep();
     while (world.stepArgo());
     await world.sweep();
     await world.runFor(10);

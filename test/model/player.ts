@@ -6,12 +6,15 @@ import { play } from './history.js';
 export interface Range {
   first: number;
   count: number;
+  /** Each result then has the auto-syncs that the guard judged. */
+  withAdmissions?: boolean;
   /** How many seeds the threads have taken between them. */
   taken: Int32Array;
 }
 
-const { first, count, taken }: Range = workerData;
+const { first, count, withAdmissions, taken }: Range = workerData;
 for (let seed = first + Atomics.add(taken, 0, 1); seed < first + count; seed = first + Atomics.add(taken, 0, 1)) {
-  const played = await play(seed);
-  parentPort.postMessage({ ...played, trace: played.failure || count === 1 ? played.trace : [] });
+  const admissions = [];
+  const played = await play(seed, withAdmissions ? { onAdmission: (one) => admissions.push(one) } : {});
+  parentPort.postMessage({ ...played, admissions, trace: played.failure || count === 1 ? played.trace : [] });
 }

@@ -104,8 +104,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
     of,
     fleet,
     use(repository: Repository): void {
- git = repository;
-},
+      git = repository;
+    },
 
     autoSync(app: ModelApp, revisions: string[]): void {
       const truth = of(app);
@@ -221,7 +221,13 @@ export function promises(tally: Tally, say: (line: string) => void) {
 
     /** After a commit that changed nobody's files. `wereAtRest` had nothing owed to them before it. */
     afterUnrelated(wereAtRest: ModelApp[]): void {
-      for (const app of wereAtRest) keep('unrelated', app, of(app).refreshes + of(app).syncs === 0, of(app).hasNoRecord && of(app).syncs === 0 && 'noRecord');
+      for (const app of wereAtRest)
+        keep(
+          'unrelated',
+          app,
+          of(app).refreshes + of(app).syncs === 0,
+          of(app).hasNoRecord && of(app).syncs === 0 && 'noRecord',
+        );
     },
 
     /** Argo CD has polled, after ten sweeps were missed. `wereClean` were Synced when the outage began. */
