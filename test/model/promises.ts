@@ -134,6 +134,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
       say(`${app.name} ${app.live.hasFailed ? 'fails to sync, and still ' : ''}runs ${app.live.manifests}`);
       const isRollback = initiatedBy.username?.includes('rollback');
       truth.turnedDown = isRollback ? (truth.turnedDown ?? truth.deployed) : undefined;
+      if (truth.turnedDown === app.reads(revisions[0]) && app.live.manifests === app.wanted())
+        truth.turnedDown = undefined;
       truth.stands = isRollback && truth.turnedDown === app.reads();
       Object.assign(truth, {
         deployed: app.reads(revisions[0]),

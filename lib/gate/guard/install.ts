@@ -81,7 +81,7 @@ async function waitFor(what: string, until: number, isDone: () => Promise<boolea
 }
 
 /** It is never stored. */
-function probeApplication({ argocdNamespace: namespace }: Installation): Manifest {
+function probeApplication({ argocdNamespace: namespace, installation }: Installation): Manifest {
   const metadata = { name: 'pathgate-probe', namespace };
   const spec = { project: 'default', destination: {}, source: { repoURL: '' } };
   return {
@@ -90,7 +90,7 @@ function probeApplication({ argocdNamespace: namespace }: Installation): Manifes
     metadata,
     spec,
     // A patch has nulls, which an object must not.
-    ...fieldsOf(mergePatch({}, probeFor({ metadata: { ...metadata, uid: '' }, spec }))),
+    ...fieldsOf(mergePatch({}, probeFor({ metadata: { ...metadata, uid: '' }, spec }, installation))),
   };
 }
 

@@ -9,7 +9,10 @@ import { MODES } from '../../common/settings.js';
 // with the operation that auto-sync wants to add, `oldObject` is as it stands, and `params` are the guard's settings.
 // A variable is worked out only if it is used. An error lets the write through, so the worst case is Argo CD alone.
 
-/** Marks a server-side dry run that asks whether the guard is in force. It is always refused, with one of `VERDICTS`. */
+/**
+ * Marks a server-side dry run that asks whether the guard is in force. The guard that serves the Application refuses it
+ * with one of `VERDICTS`, and so does the installation that it names. Any other's refusal would hide theirs.
+ */
 export const PROBE = 'pathgate/probe';
 
 /** How a refusal goes on after `REFUSAL_LEAD`. */
@@ -148,7 +151,8 @@ const VARIABLES: Record<string, string> = {
   waitsForDrift: `${annotation(ANNOTATIONS.onDrift)} == ""
     ? params.spec.?defaultOnDrift.orValue("") == "hold" : ${annotation(ANNOTATIONS.onDrift)} != "revert"`,
   hasNoDrift: `variables.finding.startsWith(${text(FINDINGS.clean)}) && (variables.wasSynced || !variables.waitsForDrift)`,
-  isProbe: `request.dryRun && object.operation.?info.orValue([]).exists(note, note.name == ${text(PROBE)})`,
+  isProbe: `request.dryRun && object.operation.?info.orValue([]).exists(note, note.name == ${text(PROBE)}
+    && (note.value == params.metadata.name || variables.isServed))`,
 };
 
 /** The first line that applies decides. */

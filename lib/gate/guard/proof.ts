@@ -9,12 +9,14 @@ import type { Cluster, Patch } from '../../common/ports.js';
 import { PROBE, VERDICTS } from './policy.js';
 
 /** An auto-sync for a server-side dry run. */
-export function probeFor(app: Application): Patch {
+export function probeFor(app: Application, installation = ''): Patch {
   const sources = sourcesOf(app);
   const revisions = sources.map(() => '-');
   const { revision = null, revisions: listed = null } = asRecorded(app, revisions, sources);
   const initiatedBy = { automated: true, username: null };
-  return { operation: { sync: { revision, revisions: listed }, initiatedBy, info: [{ name: PROBE, value: 'true' }] } };
+  return {
+    operation: { sync: { revision, revisions: listed }, initiatedBy, info: [{ name: PROBE, value: installation }] },
+  };
 }
 
 /** `refusal` is what the API server said to a probe. Undefined if it was not the guard that refused. */
@@ -44,9 +46,14 @@ async function probeUntil(
   cluster: Pick<Cluster, 'tryPatchApplication'>,
   app: Application,
   isAwaited: (verdict: ReturnType<typeof verdictIn>) => boolean,
+  installation?: string,
 ): Promise<string | undefined> {
   for (let probes = 1; ; probes++) {
-    const refusal = await cluster.tryPatchApplication(app.metadata.namespace, app.metadata.name, probeFor(app));
+    const refusal = await cluster.tryPatchApplication(
+      app.metadata.namespace,
+      app.metadata.name,
+      probeFor(app, installation),
+    );
     if (isAwaited(verdictIn(refusal)) || probes === PROBES) return refusal;
     await sleep(PROBE_EVERY_MS);
   }
@@ -56,9 +63,10 @@ async function probeUntil(
 export async function proveGuard(
   cluster: Pick<Cluster, 'tryPatchApplication'>,
   app: Application,
+  installation?: string,
 ): Promise<Problem | undefined> {
   const { namespace, name } = app.metadata;
-  const refusal = await probeUntil(cluster, app, (verdict) => verdict !== 'unserved');
+  const refusal = await probeUntil(cluster, app, (verdict) => verdict !== 'unserved', installation);
   const verdict = verdictIn(refusal);
   if (verdict && verdict !== 'unserved') return undefined;
   const answer = refusal === undefined ? 'let it through' : `said: ${refusal}`;

@@ -66,7 +66,7 @@ export async function keepGuard(run: SweepRun, isWhole: boolean, intervalMs: num
     if (!app || !serves(guard.spec, app)) {
       throw new UnavailableError(`the guard could not be proved, since ${checkpoint.probe} has just changed`);
     }
-    const problem = await proveGuard(context.cluster, app);
+    const problem = await proveGuard(context.cluster, app, context.settings.installation);
     await context.outbox.send([{ ...chain, kind: 'renew', until: context.clock.now() + MISSED_SWEEPS * intervalMs }]);
     return problem;
   } catch (error) {
