@@ -296,6 +296,8 @@ export function withEks(world: World) {
     await stack.drain();
     await app.synced(push.after);
     expect(await app.replicas()).toBe(2);
+    // The first installation's guard is there too, and must not answer for this one.
+    expect(stack.functions.sweep.records().findLast((record) => 'GuardMissing' in record).GuardMissing).toBe(0);
     expect([...eks.signers].sort()).toEqual(['apply', 'sweep']);
     expect(stack.aws.calls.filter(({ allowed }) => !allowed)).toEqual([]);
   });

@@ -126,7 +126,7 @@ export function holds({ world, gate, scene, run, succeeds, json, waitForCache }:
     const { app, fleet } = await scene({ labels: { previewed: 'yes' } });
     await app.scale(5);
     const proposed = fleet.commit(app.files({ replicas: 2 }), { branch: 'proposal' });
-    const env = { KUBECONFIG: world.kubernetes.kubeconfig, GITHUB_SERVER_URL: world.github.url };
+    const env = { KUBECONFIG: world.kubernetes.adminKubeconfig, GITHUB_SERVER_URL: world.github.url };
     const args = ['affected', 'main', proposed, '--repo', fleet.dir, '--selector', 'previewed=yes'];
     expect((await runPathgate(args, { env })).stdout).toContain(`${app.name}: would overwrite drift on Deployment/web`);
   });

@@ -178,7 +178,10 @@ export function guardRig(world: World, gate: Gate) {
 
   return {
     ...{ world, gate, cacheOf, waitForCache, settle, scene, run, ask },
-    succeeds: async (...args: string[]) => expect(await run(...args)).toMatchObject({ status: 0 }),
+    async succeeds(...args: string[]): Promise<void> {
+      const { status, stdout, stderr } = await run(...args);
+      expect(status, stdout + stderr).toBe(0);
+    },
     json: async (...args: string[]) => JSON.parse((await ask(...args, '--json')).stdout),
   };
 }

@@ -31,16 +31,13 @@ function readCrd(folder: string, kind: string): KubeObject {
   return parse(own);
 }
 
-const open = (properties: object) => ({ type: 'object', 'x-kubernetes-preserve-unknown-fields': true, properties });
-
 function minimalCrd(kind: string): KubeObject {
   const plural = `${kind.toLowerCase()}s`;
   const version = {
     name: 'v1alpha1',
     served: true,
     storage: true,
-    // The API server drops a null only from a field that it knows, and the probe of `install` has one there.
-    schema: { openAPIV3Schema: open({ operation: open({ initiatedBy: open({ username: { type: 'string' } }) }) }) },
+    schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
     // As in Argo CD's own CRDs, only ApplicationSets have a status subresource.
     subresources: kind === 'ApplicationSet' ? { status: {} } : {},
   };
