@@ -125,12 +125,13 @@ function migrate(view: View, patch: Patch): Verdict {
   return waiting('its move to the guard', { write: { kind: 'migrate', detail, patch }, requeue: true, owes });
 }
 
-/** Whether the guard stands between Argo CD and its next sync. policy.ts says the same. */
+/** Whether Argo CD will not sync a change until it has a permit. */
 function needsPermits({ app, isGuarded, deployed, hold, stage, permit, refusal, isSynced }: View): boolean {
   // A note would turn the first sync into one that needs a permit.
   const awaitsFirstSync = !deployed && !app.status?.operationState && !isSynced;
   if (!isGuarded || !autoSyncIsOn(app) || awaitsFirstSync) return false;
-  return !selfHeals(app) || Boolean(hold ?? stage ?? deployed?.rolledBack ?? permit ?? refusal);
+  // Beside a paths annotation, Argo CD 3 can take the fix of a failed sync for that same attempt.
+  return !selfHeals(app) || Boolean(hold ?? stage ?? deployed?.rolledBack ?? deployed?.failure ?? permit ?? refusal);
 }
 
 function deliver(view: View, isChanged: boolean): Verdict {

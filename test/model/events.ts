@@ -71,6 +71,7 @@ async function rollBackApp(scene: Scene, app: ModelApp): Promise<void> {
   );
   if (!plan) return;
   await holdApp(scene, app);
+  scene.promises.of(app).ranHead = app.live.manifests === app.wanted();
   // A sync that is under way is what the person wants undone.
   const running = app.object.operation?.sync;
   if (running && !running.dryRun) {
@@ -172,9 +173,14 @@ export const EVENTS: [weight: number, event: Event][] = [
   ],
   [
     2,
-    said('the owner of % applies it again, which removes a request to refresh', (_, app) =>
-      app.patch({ metadata: { annotations: { 'argocd.argoproj.io/refresh': null } } }),
-    ),
+    said('the owner of % applies it again, which removes a request to refresh', ({ promises }, app) => {
+      const key = 'argocd.argoproj.io/refresh';
+      if (app.object.metadata.annotations[key] && app.paths === '.') {
+promises.of(app).runsOldManifests = true;
+promises.fleet.canaryRanOld ||= app.stage === 'canary';
+}
+      app.patch({ metadata: { annotations: { [key]: null } } });
+    }),
   ],
   [
     1,

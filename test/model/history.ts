@@ -3,7 +3,7 @@
 import { resumeRollout, steerRollout } from '../../lib/gate/rollout/steer.js';
 import type { AppOptions, ModelApp } from './argo.js';
 import { EVENTS, edit, letGo, pause, type Scene } from './events.js';
-import { BrokenPromise, promises, type Tally } from './promises.js';
+import { promises, type Tally } from './promises.js';
 import { type Random, seededRandom } from './random.js';
 import { type Hooks, modelWorld, ROLLOUT, SWEEP_MS } from './world.js';
 
@@ -152,6 +152,7 @@ export async function play(seed: number, hooks: Hooks = {}): Promise<Played> {
   const { apps } = world;
   kept.use(world.git);
   const played = async (round: (scene: Scene) => Promise<void>): Promise<void> => {
+    if (kept.broken[0]) return;
     await round(scene);
     kept.atRest(apps, apps[0].stage && (await world.halt()));
   };
@@ -170,9 +171,10 @@ export async function play(seed: number, hooks: Hooks = {}): Promise<Played> {
     ]);
     if (last) await played(last);
     if (apps.some((app) => !kept.isFree(app, apps))) await played(lastRound);
-    return { seed, tally, trace };
+    if (process.env.DUMP) trace.push(JSON.stringify([apps.map(a=>[a.live,a.object.status]), await world.dump()]));
+    return { seed, tally, trace, failure: kept.broken[0] };
   } catch (error) {
     if (process.env.DUMP) trace.push(JSON.stringify([apps.map((a) => [a.live, a.object.status]), await world.dump()]));
-    return { seed, tally, trace, failure: error instanceof BrokenPromise ? error.message : error.stack };
+    return { seed, tally, trace, failure: kept.broken[0] ?? error.stack };
   }
 }

@@ -23,12 +23,10 @@ export const EXCEPTIONS = {
   editInOutage: 'together with a commit',
   noRecord: '`revisionHistoryLimit: 0`',
   erasedNotes: "A person's dry run erases pathgate's notes",
-  oldManifests: 'can apply old manifests',
+  oldManifests: 'can keep old manifests',
 } as const;
 
 export type Tally = Record<string, number>;
-
-export class BrokenPromise extends Error {}
 
 /** What is true of one Application. */
 function newTruth(app: ModelApp) {
@@ -41,6 +39,8 @@ function newTruth(app: ModelApp) {
     /** The files that a rollback left, until the next sync. It `stands` until a commit changes the files. */
     turnedDown: undefined as string | undefined,
     stands: false,
+    /** It ran what the head renders when the rollback was asked for. */
+    ranHead: false,
     isHeld: false,
     hasConsent: false,
     /** It keeps no history, and a person's dry run has replaced Argo CD's only record of its last sync. */
@@ -50,7 +50,7 @@ function newTruth(app: ModelApp) {
     isRemembered: false,
     /** pathgate has had no rest, in which it could write, since the last change. */
     isChangeNew: false,
-    /** A sync that was not pathgate's doing has applied manifests of an older commit under this one's name. */
+    /** Argo CD has applied or compared an older commit's manifests, since no hard refresh came first. */
     runsOldManifests: false,
     /** Argo CD has seen the hand edit by itself, with no new commit beside it. */
     wasDriftSeenAlone: false,
@@ -66,7 +66,9 @@ function newTruth(app: ModelApp) {
 export function promises(tally: Tally, say: (line: string) => void) {
   const truths = new Map<ModelApp, ReturnType<typeof newTruth>>();
   const of = (app: ModelApp) => truths.get(app) ?? truths.set(app, newTruth(app)).get(app);
-  const fleet = { isPaused: false, mayBeAway: false, wasPromoted: false, hadTrouble: false, vouched: new Set(['v0']) };
+  const fleet = { isPaused: false, mayBeAway: false, wasPromoted: false, hadTrouble: false, canaryRanOld: false, vouched: new Set(['v0']) };
+  /** Nothing is thrown, since the gate may be on the stack and would catch it. */
+  const broken: string[] = [];
   let git: Repository;
 
   const count = (name: string): void => void Object.assign(tally, { [name]: (tally[name] ?? 0) + 1 });
@@ -76,9 +78,9 @@ export function promises(tally: Tally, say: (line: string) => void) {
     holds: unknown,
     excuse?: keyof typeof EXCEPTIONS | false,
   ): void {
-    if (holds) count(promise);
-    else if (excuse) count(excuse);
-    else throw new BrokenPromise(`broken for ${app.name}: ${PROMISES[promise]}`);
+    if (holds || excuse) return count(holds ? promise : (excuse as string));
+    broken.push(`broken for ${app.name}: ${PROMISES[promise]}`);
+    say(broken.at(-1));
   }
   const baseIn = (manifests: string): string => /base=(\w+)/.exec(manifests)?.[1];
   const isStopped = (app: ModelApp): boolean => of(app).isHeld || fleet.isPaused;
@@ -101,8 +103,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
   }
 
   return {
-    of,
-    fleet,
+    ...{ of, fleet, broken },
     use(repository: Repository): void {
       git = repository;
     },
@@ -126,7 +127,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       }
       const base = git.files(revisions[0]).base.value;
       if (app.stage === 'production' && base !== baseIn(app.live.manifests))
-        keep('staged', app, fleet.vouched.has(base) || fleet.wasPromoted);
+        keep('staged', app, fleet.vouched.has(base) || fleet.wasPromoted, fleet.canaryRanOld && 'oldManifests');
     },
 
     applied(app: ModelApp, revisions: string[], { initiatedBy, sync }): void {
@@ -137,6 +138,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
       if (truth.turnedDown === app.reads(revisions[0]) && app.live.manifests === app.wanted())
         truth.turnedDown = undefined;
       truth.stands = isRollback && truth.turnedDown === app.reads();
+      // A later commit that rendered the same may be turned down too, or count as the next relevant change.
+      if (isRollback && truth.turnedDown && truth.ranHead) truth.turnedDown = app.reads();
       Object.assign(truth, {
         deployed: app.reads(revisions[0]),
         hasNoRecord: false,
@@ -145,6 +148,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       });
       truth.runsOldManifests =
         !app.live.hasFailed && !app.rendersAsLive(revisions) && truth.isChangeNew && app.paths === '.';
+      fleet.canaryRanOld ||= app.stage === 'canary' && truth.runsOldManifests;
       if (!isRollback) truth.isEdited &&= !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
         truth.isEdited ||
@@ -207,6 +211,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
         if (isFree && !halt)
           Object.assign(truth, { isOwed: false, isEdited: false, hasConsent: false, deployed: app.reads() });
         truth.isRemembered ||= !truth.areNotesErased;
+        truth.runsOldManifests &&= isBehind;
         truth.isChangeNew &&= fleet.isPaused;
         Object.assign(truth, { patches: 0, refreshes: 0, syncs: 0, isDriftOld: app.live.drift });
       }

@@ -152,7 +152,7 @@ export function modelWorld(
     log: {
       info: nothing,
       warn: nothing,
-      error: (message, { cause }) => message === 'could not handle a message' && faults.crashIn > 0 && bugs.push(cause),
+      error: (message, { cause }) => message === 'could not handle a message' && faults.crashIn >= 0 && bugs.push(cause),
     },
     queues: Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, mortal(() => queue)])),
     ...{ table: mortal(() => loggedTable), cluster: mortal(() => gateCluster), git: mortal(() => github) },
@@ -161,7 +161,8 @@ export function modelWorld(
 
   /** A crash loses the messages in hand, and all that the process had in memory. */
   async function invoke(...work: (() => Promise<unknown>)[]): Promise<void> {
-    await Promise.allSettled(work.map((one) => one()));
+    const isExpected = (error): boolean => faults.crashIn < 0 || error instanceof UnavailableError;
+    await Promise.all(work.map((one) => one().catch((error) => isExpected(error) || bugs.push(error.stack))));
     if (bugs[0]) throw new Error(`the gate threw: ${bugs[0]}`);
     if (faults.crashIn >= 0) return;
     faults.crashIn = Infinity;

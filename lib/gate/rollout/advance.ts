@@ -199,7 +199,7 @@ function nextProgress(
   change(assessment.admitted, (member) =>
     admit(member, apps.get(member.uid), assessment.current?.stage.name ?? '', now),
   );
-  change(assessment.finished, ({ staging, sources, missed, ...member }) => member);
+  change(assessment.finished, ({ staging, sources, refs, missed, ...member }) => member);
   const doubt = cause === undefined ? undefined : { cause: clipped(cause), since };
   return {
     assessment,

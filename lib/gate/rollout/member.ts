@@ -26,12 +26,12 @@ export interface LiveMember {
 export function nextMember(before: Member | undefined, live: LiveMember, now: number): Member | undefined {
   const { app, verdict, heads, isUnchanged, blank } = live;
   if (!heads) return before && { ...before, ...blank };
-  const sources = sourcesDigest(sourcesOf(app));
+  const refs = refsDigest(app);
   const phase = before?.staging && phaseOf(before.staging);
   const wasMoving = phase === 'moving' || phase === 'failed';
-  // An edit, such as another targetRevision, is no fix: later stages would still get the commit as it is.
-  if (before && wasMoving && !isUnchanged && (before.sources ?? sources) !== sources) {
-    return fail({ ...before, ...blank, sources, revisions: heads }, before.staging?.failure ?? EDITED);
+  // Another targetRevision or path is no fix: later stages would still get the commit as it is.
+  if (before && wasMoving && !isUnchanged && (before.refs ?? refs) !== refs) {
+    return fail({ ...before, ...blank, refs, revisions: heads }, before.staging?.failure ?? EDITED);
   }
   const needsAdmission = verdict.blocker === 'stage' && !before?.staging;
   if (before && isUnchanged && !needsAdmission) return judge({ ...before, ...blank }, app, verdict, now);
@@ -44,9 +44,13 @@ export function nextMember(before: Member | undefined, live: LiveMember, now: nu
   return { ...blank, revisions: heads, since: now, ...(takesPart && { staging, missed }) };
 }
 
+function refsDigest(app: Application): string {
+  return sourcesDigest(sourcesOf(app).map(({ repoURL, targetRevision, path }) => ({ repoURL, targetRevision, path })));
+}
+
 export function admit(member: Member, app: Application | undefined, stage: string, now: number): Member {
-  const sources = app && sourcesDigest(sourcesOf(app));
-  return { ...member, sources, staging: member.staging && { ...member.staging, stage, admittedAt: now } };
+  const digests = app && { sources: sourcesDigest(sourcesOf(app)), refs: refsDigest(app) };
+  return { ...member, ...digests, staging: member.staging && { ...member.staging, stage, admittedAt: now } };
 }
 
 export function fail(member: Member, failure: string): Member {

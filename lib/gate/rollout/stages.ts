@@ -31,6 +31,8 @@ export const memberSchema = storedObject({
   since: z.number(),
   /** A digest of its sources when it was admitted. */
   sources: z.string().optional(),
+  /** The same of only their repositories, refs and paths. */
+  refs: z.string().optional(),
   /** Present while it takes part in a change. */
   staging: stagingSchema.optional(),
   /** Only Argo CD has seen that change. */

@@ -84,7 +84,7 @@ function restaged(progress: Progress, chosen: Staged[], change: (staging: Stagin
   const uids = new Set(chosen.map(({ uid }) => uid));
   const members = progress.members.map((member) =>
     member.staging && uids.has(member.uid)
-      ? { ...member, sources: undefined, staging: change(member.staging) }
+      ? { ...member, sources: undefined, refs: undefined, staging: change(member.staging) }
       : member,
   );
   return { ...progress, members };
