@@ -85,7 +85,12 @@ export function promises(tally: Tally, say: (line: string) => void) {
   const baseIn = (manifests: string): string => /base=(\w+)/.exec(manifests)?.[1];
   const isStopped = (app: ModelApp): boolean => of(app).isHeld || fleet.isPaused;
   const isFaulty = (app: ModelApp): boolean => /bad|broken/.test(app.wanted());
-  const isTurnedDown = (app: ModelApp): boolean => of(app).turnedDown === app.reads() && !of(app).isEdited;
+  function isTurnedDown(app: ModelApp): boolean {
+    const { turnedDown, deployed, isEdited } = of(app);
+    // Git has followed the rollback, and the spec has not.
+    const hasOldSources = turnedDown && deployed === app.reads() && app.live.manifests !== app.wanted();
+    return (turnedDown === app.reads() || Boolean(hasOldSources)) && !isEdited;
+  }
   const waitsForDrift = (app: ModelApp): boolean => app.waitsForDrift && (app.live.drift || app.live.hasFailed);
 
   /** Why it need not run what Git has. Each reason has a promise of its own. */
