@@ -30,14 +30,16 @@ if (cause && process.env.PATHGATE_REQUIRE_CLUSTER === '1') {
   throw new Error(`PATHGATE_REQUIRE_CLUSTER is set, and the tests in test/cluster cannot run: ${cause}`);
 }
 
-/** These install the package, synthesise stacks, start the command very often, wait out real retries or search many histories. */
+/** These install the package, synthesise stacks, start many processes, fill large fleets or search many histories. */
 const SLOW = [
   'test/package/{install,surface}.test.ts',
   'test/cdk/*.test.ts',
   'test/cases/*.test.ts',
-  'test/cli/{replay-samples,serve-faults}.test.ts',
+  'test/cli/{affected,doctor,install,pause,replay*,serve*}.test.ts',
+  'test/check/{affected/sets,preview/previews,doctor/cases,charts}.test.ts',
+  'test/gate/{third-party-repositories,push-priority,tree-listings,long-sweep}.test.ts',
   'test/hosts/{aws-faults,github-credentials,state-folder}.test.ts',
-  'test/model/sabotage.test.ts',
+  'test/model/*.test.ts',
 ];
 
 /** These replace modules, globals or variables, so they cannot share a process as the others do. */

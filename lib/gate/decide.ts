@@ -24,6 +24,7 @@ import {
   type Facts,
   hasChanged,
   hasOtherNews,
+  isUnrecorded,
   matchedRevisions,
   staysBack,
   type Verdict,
@@ -98,16 +99,28 @@ function nextStep(view: View): Verdict {
   };
 }
 
-/**
- * Beside a paths annotation Argo CD may reuse old manifests for a new commit. A change that gets no permit for now is
- * still rendered anew, so that Argo CD shows it and a sync by hand deploys it.
- */
-function withHardRefresh({ app, cache, isBlind }: View, verdict: Verdict): Verdict {
-  const writes = openDecision(cache)?.writes ?? (verdict.owes && []);
-  const isDue = writes && !writes.some(({ kind }) => kind === 'permit' || kind === 'refresh');
-  if (!isDue || !hasPathsAnnotation(app) || isBlind || refreshIsPending(app)) return verdict;
+/** Beside a paths annotation, Argo CD reuses old manifests for a commit in which its own diff shows no change. */
+function mayHaveOldManifests({ app, cache }: View): boolean {
+  return hasPathsAnnotation(app) && !openDecision(cache)?.inAnnotation;
+}
+
+function hasAskedToRender({ cache }: View): boolean {
+  return openDecision(cache)?.writes.some(({ kind }) => kind === 'permit' || kind === 'refresh') === true;
+}
+
+/** Such a change is rendered anew also while it gets no permit, so that Argo CD shows it and a sync by hand deploys it. */
+function withHardRefresh(view: View, verdict: Verdict): Verdict {
+  const { app, cache, isBlind } = view;
+  const isDue = (openDecision(cache) ?? verdict.owes) && mayHaveOldManifests(view) && !hasAskedToRender(view);
+  if (!isDue || isBlind || refreshIsPending(app)) return verdict;
   const patch = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
   return { ...verdict, write: { kind: 'refresh', detail: 'asked for a hard refresh', patch } };
+}
+
+/** With a permit, a refresh that is already under way could start the sync, and that would apply the old manifests. */
+function waitForRender(view: View): Verdict | undefined {
+  const mustWait = mayHaveOldManifests(view) && (!hasAskedToRender(view) || refreshIsPending(view.app));
+  return mustWait ? waiting('Argo CD to refresh', { requeue: true }) : undefined;
 }
 
 /** An Application of an earlier release gets no permit until `patch` has handed it to the guard. */
@@ -126,19 +139,23 @@ function migrate(view: View, patch: Patch): Verdict {
 }
 
 /** Whether Argo CD will not sync a change until it has a permit. */
-function needsPermits({ app, isGuarded, deployed, hold, stage, permit, refusal, isSynced }: View): boolean {
+function needsPermits(view: View): boolean {
+  const { app, isGuarded, deployed, hold, stage, permit, refusal, isSynced } = view;
   // A note would turn the first sync into one that needs a permit.
   const awaitsFirstSync = !deployed && !app.status?.operationState && !isSynced;
   if (!isGuarded || !autoSyncIsOn(app) || awaitsFirstSync) return false;
-  // Beside a paths annotation, Argo CD 3 can take the fix of a failed sync for that same attempt.
-  return !selfHeals(app) || Boolean(hold ?? stage ?? deployed?.rolledBack ?? deployed?.failure ?? permit ?? refusal);
+  if (!selfHeals(app) || (hold ?? stage ?? deployed?.rolledBack ?? permit ?? refusal)) return true;
+  // Going by a paths annotation, Argo CD can pass a change over for good.
+  return hasPathsAnnotation(app) && hasChanged(view);
 }
 
 function deliver(view: View, isChanged: boolean): Verdict {
   const { deployed, compared, isBlind, areSame } = view;
   // While Git cannot tell, an edit of the sources may bring a change along.
-  const isStaged = deployed !== undefined && (isChanged || (isBlind && !areSame(compared, deployed.revisions)));
-  return obstacle(view, isStaged) ?? (isChanged ? waitForDrift(view) : undefined) ?? grant(view);
+  const isStaged = deployed ? isChanged || (isBlind && !areSame(compared, deployed.revisions)) : isUnrecorded(view);
+  return (
+    obstacle(view, isStaged) ?? (isChanged ? (waitForRender(view) ?? waitForDrift(view)) : undefined) ?? grant(view)
+  );
 }
 
 function obstacle({ hold, stage, hasHead }: View, isStaged: boolean): Verdict | undefined {

@@ -3,7 +3,7 @@ import { syncNeed } from '../argocd/status.js';
 import { type Drift, driftOn, resourcesText } from '../drift/drift.js';
 import { driftCheckPatch, lastDriftCheck } from '../drift/dry-run.js';
 import { revisionsText } from '../git/objects.js';
-import { showsDrift, type Verdict, type View, waiting } from './facts.js';
+import { isUnrecorded, showsDrift, type Verdict, type View, waiting } from './facts.js';
 import { openDecision } from './table/cache.js';
 
 // Telling drift from Git's change, for the two cases where it matters: a change that is to wait for drift, and an
@@ -34,8 +34,7 @@ export function waitForDrift(view: View): Verdict | undefined {
   const dueSince = openDecision(cache)?.createdAt ?? now;
   // Argo CD had left this drift alone before pathgate came, and the change may well render nothing new.
   const isInherited = cache.inherited !== undefined && hasHead(cache.inherited);
-  const isUnknown = !deployed && app.spec.revisionHistoryLimit === 0;
-  if (!(isUnknown || (deployed && (onDrift === 'hold' || isInherited)))) return undefined;
+  if (!(isUnrecorded(view) || (deployed && (onDrift === 'hold' || isInherited)))) return undefined;
   if (isSynced || consentAt >= dueSince) return undefined;
   if (deployed?.failure) return cannotTell('its last sync did not succeed');
 

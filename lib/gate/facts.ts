@@ -149,6 +149,11 @@ function withMemory({ app, cache: { remembered } }: Facts, hasHead: View['hasHea
   return holdsBack ? { ...deployed, rolledBack: undefined, ...noted } : deployed;
 }
 
+/** Whether a person's dry run has replaced the only record of what it runs. */
+export function isUnrecorded({ app, deployed }: View): boolean {
+  return !deployed && app.spec.revisionHistoryLimit === 0;
+}
+
 /** Whether the watched files differ from those that were deployed, and from those that a rollback turned down. */
 export function hasChanged({ isBlind, deployed, hasHead }: View): boolean {
   return !isBlind && !hasHead(deployed?.revisions) && !hasHead(deployed?.rolledBack?.from);
@@ -171,9 +176,12 @@ export function hasOtherNews({ app, cache, deployed, compared, isOutOfSync }: Vi
 /** Revisions with the heads' files that the cluster is known to have matched, so that they need no sync. */
 export function matchedRevisions(view: View): string[] | undefined {
   const { app, notes, permit, compared, refusal, heads, deployed, isSynced, areSame, hasHead } = view;
-  // A finding says nothing of a later edit, and can outlast a person's sync. A note has been written since that sync.
-  const isOutdated = deployed && (isEdited(app, deployed) || (deployed.by && !permit && !notes.settled));
-  const finding = isOutdated ? undefined : refusal?.finding;
+  const isByHand = deployed?.by !== undefined && !notes.settled;
+  // Argo CD's status lags behind a person's sync, and a finding can outlast it. A permit has been written since.
+  const isLagging = timeOf(app.status?.reconciledAt) <= timeOf(finishedOperation(app)?.finishedAt);
+  if (isByHand && (permit ? isLagging && refreshIsPending(app) : isLagging || !isSynced)) return undefined;
+  // A finding says nothing of an edit that came after it.
+  const finding = deployed && isEdited(app, deployed) ? undefined : refusal?.finding;
   const matched = isSynced ? compared : finding?.revisions;
   if (!matched) return undefined;
   const isPermitted = permit !== undefined && areSame(matched, permit);

@@ -28,22 +28,25 @@ interface Wording {
   reason: string;
   type: 'Normal' | 'Warning';
   message: string;
-  /** For what both a command and the installation report. They then choose one name, and the second is dropped. */
+  /** For what may be reported twice. Both reports then choose one name, and the second is dropped. */
   key?: string;
 }
 
 function wordingOf(event: GateEvent): Wording | undefined {
   const change = 'commit' in event && event.commit ? `the change in ${shortSha(event.commit)}` : 'the Application';
+  // Two reconciles can overlap, and both see a decision end.
+  const key = 'number' in event ? `${event.number} ${change}` : undefined;
   switch (event.event) {
     case 'ended':
       return event.outcome === 'synced'
-        ? { reason: 'Deployed', type: 'Normal', message: `Deployed ${change}` }
+        ? { reason: 'Deployed', type: 'Normal', message: `Deployed ${change}`, key }
         : undefined;
     case 'failed':
       return {
         reason: 'DeployFailed',
         type: 'Warning',
         message: `Could not deploy ${change} (${event.outcome}): ${event.cause}`,
+        key,
       };
     case 'held': {
       const { id, until, fault, configMap } = event.hold;
@@ -68,7 +71,7 @@ function wordingOf(event: GateEvent): Wording | undefined {
       };
     case 'overwrote drift': {
       const message = `Deploying ${change} ${event.doubt ? 'may have overwritten' : 'overwrote'} ${driftText(event)}`;
-      return { reason: 'DriftOverwritten', type: 'Warning', message };
+      return { reason: 'DriftOverwritten', type: 'Warning', message, key };
     }
     case 'missed change':
       return {

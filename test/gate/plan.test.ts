@@ -79,11 +79,38 @@ it('a commit that deletes every file is a change like any other', async () => {
   expect((await cache('cart')).decision.files).toEqual(['apps/cart/cm.yaml']);
 });
 
+it.each([
+  ['lies outside its annotation', { 'base/cm.yaml': 'new' }, false],
+  ['has a name that is not ASCII', { 'apps/cart/größe.yaml': 'new' }, false],
+  ['has moved away', { 'apps/cart/cm.yaml': null, 'docs/cm.yaml': 'moved' }, false],
+  ['is edited in place', { 'apps/cart/cm.yaml': 'new' }, true],
+])('a file that %s is permitted only once Argo CD is sure to render it anew', async (_, files, isAtOnce) => {
+  const { pushed, permit, compare, sync, sweep, application } = await startPipeline({ cart: { paths: '.' } });
+  const resources = 'resources: [cm.yaml, größe.yaml, ../../base/cm.yaml]';
+  await pushed({ 'apps/cart/kustomization.yaml': resources, 'apps/cart/größe.yaml': 'old' });
+  await sync('cart');
+  await sweep();
+  const isMoved = 'docs/cm.yaml' in files;
+  if (isMoved) {
+    await pushed({ 'apps/cart/kustomization.yaml': null });
+    await sync('cart');
+    await sweep();
+  }
+  const commit = await pushed(files);
+  expect((await application('cart')).metadata.annotations['argocd.argoproj.io/refresh']).toBe('hard');
+  expect(await permit('cart')).toBe(isAtOnce ? commit : undefined);
+  await compare('cart');
+  if (!isAtOnce) await sweep();
+  expect(await permit('cart')).toBe(commit);
+});
+
 it('paths that match no file watch the whole repository until they match one', async () => {
-  const { pushed, permit, sync, drain } = await startPipeline({ cart: watching('/env/cart') });
+  const { pushed, permit, compare, sync, drain, sweep } = await startPipeline({ cart: watching('/env/cart') });
   const permitted = [];
   for (const files of [{ 'docs/notes.md': '1' }, { 'env/cart/values.yaml': '1' }, { 'docs/notes.md': '2' }]) {
-    permitted.push((await pushed(files)) === (await permit('cart')));
+    const commit = await pushed(files);
+    if (!(await permit('cart'))) await compare('cart').then(() => sweep());
+    permitted.push(commit === (await permit('cart')));
     await sync('cart');
     await drain();
   }

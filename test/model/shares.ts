@@ -2,18 +2,18 @@
 
 import { EXCEPTIONS, PROMISES, type Tally } from './promises.js';
 
-/** In percent, a little under what 100,000 histories gave. A change that lowers one makes the model prove less. */
+/** In percent, far enough under the true shares for a run of 400 histories. A change that lowers one makes the model prove less. */
 export const LEAST_SHARES: Record<keyof typeof PROMISES, number> = {
-  unrelated: 0,
-  drift: 0,
-  waits: 0,
-  arrives: 0,
-  rollback: 0,
-  untouched: 0,
-  held: 0,
-  staged: 0,
-  halts: 0,
-  outage: 0,
+  unrelated: 18,
+  drift: 48,
+  waits: 6,
+  arrives: 94,
+  rollback: 3,
+  untouched: 83,
+  held: 20,
+  staged: 11,
+  halts: 3,
+  outage: 3,
 };
 
 export function newShares() {

@@ -5,6 +5,7 @@ import { type GitProblem, gitProblem, OVER_LIMIT, unlessUnreadable } from '../..
 import { chainsOf, fileSummary, staysUngated } from '../../watch/changes.js';
 import type { InferredApp } from '../../watch/inferred.js';
 import { fallbackScope, readListOf } from '../../watch/inputs/fallback.js';
+import { pathMatches } from '../../watch/paths.js';
 import { falseIfUnread, type SourceWatch } from '../../watch/source-watch.js';
 import { ownDirectory, watchesIn } from '../../watch/watches.js';
 import { UNREADABLE } from '../compare.js';
@@ -272,6 +273,8 @@ function withReads(
       files,
       changes.map(({ chains }) => chains),
     ),
+    inAnnotation:
+      found.every((one, at) => !one?.change || isInAnnotation(one.change, cache.sources[at]?.paths ?? [])) || undefined,
   };
   const open = openDecision(cache);
   // Reconcile may have opened the decision for this commit already.
@@ -279,6 +282,13 @@ function withReads(
   const revisions = heads.map((head) => head?.commit ?? null);
   const behind = open?.commit ? [...(cache.behind ?? []), open.commit].slice(-EARLIER_COMMITS_KEPT) : undefined;
   return { ...read, behind, decision: { ...newDecision(cache, 'changed', now), ...description, revisions } };
+}
+
+/** Argo CD's own diff passes over a file that has moved away, and over a name that is not ASCII. */
+function isInAnnotation({ files, chains }: Change, paths: string[]): boolean {
+  // Only `auto` knows which of the files are still there.
+  const kept = chains?.size ? files.filter((file) => chains.has(file)) : files;
+  return kept.some((file) => /^[ -~]+$/.test(file) && paths.some((path) => pathMatches(path, file)));
 }
 
 function eventsBetween(before: AppCache, after: AppCache, now: number): GateEvent[] {

@@ -48,6 +48,8 @@ export const decisionSchema = z.object({
   fileCount: z.number(),
   /** With `auto`: the files that lead to those. */
   through: z.array(storedObject({ file: z.string(), chain: z.array(z.string()) })).optional(),
+  /** Argo CD's own diff of the paths annotation is sure to show this change. */
+  inAnnotation: z.literal(true).optional(),
   revisions: z.array(z.string().nullable()),
   writes: z.array(storedObject({ at: z.number(), kind: z.string(), detail: z.string() })),
   /** What a dry run would have done. */
