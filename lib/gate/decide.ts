@@ -145,8 +145,8 @@ function needsPermits(view: View): boolean {
   const awaitsFirstSync = !deployed && !app.status?.operationState && !isSynced;
   if (!isGuarded || !autoSyncIsOn(app) || awaitsFirstSync) return false;
   if (!selfHeals(app) || (hold ?? stage ?? deployed?.rolledBack ?? permit ?? refusal)) return true;
-  // Going by a paths annotation, Argo CD can pass a change over for good.
-  return hasPathsAnnotation(app) && hasChanged(view);
+  // Argo CD has seen the change and, going by the paths annotation, may have passed it over for good.
+  return hasPathsAnnotation(app) && hasChanged(view) && view.hasHead(view.compared);
 }
 
 function deliver(view: View, isChanged: boolean): Verdict {

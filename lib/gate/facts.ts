@@ -180,8 +180,8 @@ export function matchedRevisions(view: View): string[] | undefined {
   // Argo CD's status lags behind a person's sync, and a finding can outlast it. A permit has been written since.
   const isLagging = timeOf(app.status?.reconciledAt) <= timeOf(finishedOperation(app)?.finishedAt);
   if (isByHand && (permit ? isLagging && refreshIsPending(app) : isLagging || !isSynced)) return undefined;
-  // A finding says nothing of an edit that came after it.
-  const finding = deployed && isEdited(app, deployed) ? undefined : refusal?.finding;
+  // A finding says nothing of an edit that came after it, and takes a failed sync for one that matched.
+  const finding = deployed && (deployed.failure ?? isEdited(app, deployed)) ? undefined : refusal?.finding;
   const matched = isSynced ? compared : finding?.revisions;
   if (!matched) return undefined;
   const isPermitted = permit !== undefined && areSame(matched, permit);

@@ -24,8 +24,8 @@ export interface AppOptions {
 export interface Observer {
   /** Auto-sync has got past the guard. */
   autoSync(app: ModelApp, revisions: string[]): void;
-  /** A full sync, by anyone, has applied these manifests or failed to. */
-  applied(app: ModelApp, revisions: string[], operation): void;
+  /** A full sync, by anyone, has applied these manifests or failed to. `isOld`: they were an older commit's. */
+  applied(app: ModelApp, revisions: string[], operation, isOld: boolean): void;
   compared(app: ModelApp, before, revisions: string[]): void;
   healthy(app: ModelApp): void;
 }
@@ -258,7 +258,8 @@ export function modelApp(
 
     const health = manifests === app.live.manifests ? app.live.health : 'Progressing';
     app.live = fails ? { ...app.live, hasFailed: true } : { manifests, drift: false, health, hasFailed: false };
-    observer.applied(app, revisions, operation);
+    const fresh = revisions.map((revision, at) => render(at, revision));
+    observer.applied(app, revisions, operation, manifests !== joined(fresh, sources));
     if (fails && retriesForEver && initiatedBy.automated) {
       app.patch({ status: { operationState: { finishedAt: timestamp(), message: 'failed; retrying' } } });
       return true;

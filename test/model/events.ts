@@ -177,9 +177,9 @@ export const EVENTS: [weight: number, event: Event][] = [
     said('the owner of % applies it again, which removes a request to refresh', ({ promises }, app) => {
       const key = 'argocd.argoproj.io/refresh';
       if (app.object.metadata.annotations[key] && app.paths === '.') {
-promises.of(app).runsOldManifests = true;
-promises.fleet.canaryRanOld ||= app.stage === 'canary';
-}
+        promises.of(app).runsOldManifests = true;
+        promises.fleet.canaryRanOld ||= app.stage === 'canary';
+      }
       app.patch({ metadata: { annotations: { [key]: null } } });
     }),
   ],
@@ -199,6 +199,7 @@ promises.fleet.canaryRanOld ||= app.stage === 'canary';
     5,
     ({ world, random, promises, say }) => {
       for (const app of world.apps) promises.of(app).isRemembered = false;
+      promises.fleet.isTableNew = true;
       const share = random.pick([0, random.below(100) / 100]);
       say(share ? `the table is restored to ${share} of its writes` : 'the table is deleted');
       return world.restoreTable(share);

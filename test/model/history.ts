@@ -78,7 +78,9 @@ async function rest(scene: Scene): Promise<void> {
       await steerRollout(world.access, ROLLOUT, resumeRollout);
     }
     const owesHalt = apps[0].stage && !halt && promises.mustHalt(apps);
-    if (!isLate && !owesHalt && (before === activity() || sweeps > 1)) quiet++;
+    // One sweep fills a new table, and the next acts on it.
+    const isFilling = promises.fleet.isTableNew && sweeps === 0;
+    if (!isLate && !owesHalt && !isFilling && (before === activity() || sweeps > 1)) quiet++;
   }
   if (apps[0].stage) promises.halted(apps, await world.halt());
 }
@@ -171,10 +173,8 @@ export async function play(seed: number, hooks: Hooks = {}): Promise<Played> {
     ]);
     if (last) await played(last);
     if (apps.some((app) => !kept.isFree(app, apps))) await played(lastRound);
-    if (process.env.DUMP) trace.push(JSON.stringify([apps.map(a=>[a.live,a.object.status]), await world.dump()]));
     return { seed, tally, trace, failure: kept.broken[0] };
   } catch (error) {
-    if (process.env.DUMP) trace.push(JSON.stringify([apps.map((a) => [a.live, a.object.status]), await world.dump()]));
     return { seed, tally, trace, failure: kept.broken[0] ?? error.stack };
   }
 }

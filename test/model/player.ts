@@ -19,7 +19,10 @@ export interface Range {
 const { first, count, withAdmissions, sabotage, taken }: Range = workerData;
 for (let seed = first + Atomics.add(taken, 0, 1); seed < first + count; seed = first + Atomics.add(taken, 0, 1)) {
   const admissions = [];
-  const played = await play(seed, withAdmissions ? { onAdmission: (one) => admissions.push(one) } : SABOTAGES[sabotage]);
+  const played = await play(
+    seed,
+    withAdmissions ? { onAdmission: (one) => admissions.push(one) } : SABOTAGES[sabotage],
+  );
   parentPort.postMessage({ ...played, admissions, trace: played.failure || count === 1 ? played.trace : [] });
   if (sabotage && played.failure?.endsWith(PROMISES[sabotage])) break;
 }

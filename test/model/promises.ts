@@ -66,7 +66,15 @@ function newTruth(app: ModelApp) {
 export function promises(tally: Tally, say: (line: string) => void) {
   const truths = new Map<ModelApp, ReturnType<typeof newTruth>>();
   const of = (app: ModelApp) => truths.get(app) ?? truths.set(app, newTruth(app)).get(app);
-  const fleet = { isPaused: false, mayBeAway: false, wasPromoted: false, hadTrouble: false, canaryRanOld: false, vouched: new Set(['v0']) };
+  const fleet = {
+    isPaused: false,
+    mayBeAway: false,
+    wasPromoted: false,
+    hadTrouble: false,
+    isTableNew: false,
+    canaryRanOld: false,
+    vouched: new Set(['v0']),
+  };
   /** Nothing is thrown, since the gate may be on the stack and would catch it. */
   const broken: string[] = [];
   let git: Repository;
@@ -135,7 +143,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
         keep('staged', app, fleet.vouched.has(base) || fleet.wasPromoted, fleet.canaryRanOld && 'oldManifests');
     },
 
-    applied(app: ModelApp, revisions: string[], { initiatedBy, sync }): void {
+    applied(app: ModelApp, revisions: string[], { initiatedBy, sync }, isOld: boolean): void {
       const truth = of(app);
       say(`${app.name} ${app.live.hasFailed ? 'fails to sync, and still ' : ''}runs ${app.live.manifests}`);
       const isRollback = initiatedBy.username?.includes('rollback');
@@ -151,8 +159,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
         areNotesErased: false,
         isRemembered: false,
       });
-      truth.runsOldManifests =
-        !app.live.hasFailed && !app.rendersAsLive(revisions) && truth.isChangeNew && app.paths === '.';
+      truth.runsOldManifests = isOld && truth.isChangeNew && (app.selfHeal || Boolean(initiatedBy.username));
       fleet.canaryRanOld ||= app.stage === 'canary' && truth.runsOldManifests;
       if (!isRollback) truth.isEdited &&= !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
@@ -220,7 +227,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
         truth.isChangeNew &&= fleet.isPaused;
         Object.assign(truth, { patches: 0, refreshes: 0, syncs: 0, isDriftOld: app.live.drift });
       }
-      fleet.mayBeAway = false;
+      Object.assign(fleet, { mayBeAway: false, isTableNew: false });
     },
 
     mustHalt,

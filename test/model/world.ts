@@ -152,7 +152,8 @@ export function modelWorld(
     log: {
       info: nothing,
       warn: nothing,
-      error: (message, { cause }) => message === 'could not handle a message' && faults.crashIn >= 0 && bugs.push(cause),
+      error: (message, { cause }) =>
+        message === 'could not handle a message' && faults.crashIn >= 0 && bugs.push(cause),
     },
     queues: Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, mortal(() => queue)])),
     ...{ table: mortal(() => loggedTable), cluster: mortal(() => gateCluster), git: mortal(() => github) },
@@ -213,13 +214,6 @@ export function modelWorld(
         clock.time = broker.nextDueAt();
       }
     },
-    dump: async () => [
-      (await own.listOwn('rolloutstates', 'argocd'))[0]?.spec,
-      (await table.query('cache')).map((i) => {
-        const { standing, decision, drift, remembered, inherited, problem } = JSON.parse(i.body);
-        return { standing, end: decision && (decision.end ?? 'open'), drift, remembered, inherited, problem };
-      }),
-    ],
     /** As `rollout status` would show it. */
     halt: async (): Promise<string | undefined> =>
       (await own.getOwn('rolloutstates', 'argocd', `default.${ROLLOUT}`))?.spec.halted,
