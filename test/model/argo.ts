@@ -142,8 +142,9 @@ export function modelApp(
   function manifestsAt(revisions: string[], sources, status, isHard = false): string {
     const parts = revisions.map((revision, at) => {
       const previous = revisionsIn(status.sync)[at];
-      const old = cache.get(`${at} ${previous}`);
-      const key = `${at} ${revision}`;
+      const source = JSON.stringify(sources[at]);
+      const old = cache.get(`${source} ${previous}`);
+      const key = `${source} ${revision}`;
       if (isHard) cache.set(key, render(at, revision));
       else if (!cache.has(key))
         cache.set(

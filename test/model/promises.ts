@@ -86,9 +86,12 @@ export function promises(tally: Tally, say: (line: string) => void) {
     holds: unknown,
     excuse?: keyof typeof EXCEPTIONS | false,
   ): void {
-    if (holds || excuse) return count(holds ? promise : (excuse as string));
-    broken.push(`broken for ${app.name}: ${PROMISES[promise]}`);
-    say(broken.at(-1));
+    if (holds) count(promise);
+    else if (excuse) count(excuse);
+    else {
+      broken.push(`broken for ${app.name}: ${PROMISES[promise]}`);
+      say(broken.at(-1));
+    }
   }
   const baseIn = (manifests: string): string => /base=(\w+)/.exec(manifests)?.[1];
   const isStopped = (app: ModelApp): boolean => of(app).isHeld || fleet.isPaused;
@@ -159,7 +162,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
         areNotesErased: false,
         isRemembered: false,
       });
-      truth.runsOldManifests = isOld && truth.isChangeNew && (app.selfHeal || Boolean(initiatedBy.username));
+      truth.runsOldManifests =
+        isOld && truth.isChangeNew && Boolean(app.selfHeal || initiatedBy.username || truth.isEdited);
       fleet.canaryRanOld ||= app.stage === 'canary' && truth.runsOldManifests;
       if (!isRollback) truth.isEdited &&= !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
