@@ -30,10 +30,9 @@ if (cause && process.env.PATHGATE_REQUIRE_CLUSTER === '1') {
   throw new Error(`PATHGATE_REQUIRE_CLUSTER is set, and the tests in test/cluster cannot run: ${cause}`);
 }
 
-/** These install the package, synthesise stacks, start many processes, fill large fleets or search many histories. */
+/** These install the package, start many processes, fill large fleets or search many histories. */
 const SLOW = [
   'test/package/{install,surface}.test.ts',
-  'test/cdk/*.test.ts',
   'test/cases/*.test.ts',
   'test/cli/{affected,doctor,install,pause,replay*,serve*}.test.ts',
   'test/check/{affected/sets,preview/previews,doctor/cases,charts}.test.ts',
@@ -42,8 +41,9 @@ const SLOW = [
   'test/model/*.test.ts',
 ];
 
-/** These replace modules, globals or variables, so they cannot share a process as the others do. */
+/** These replace modules, globals or variables, or import hooks, so they cannot share a process as the others do. */
 const ISOLATED = [
+  'test/cdk/*.test.ts',
   'test/watch/fingerprints.test.ts',
   'test/cli/terminal.test.ts',
   'test/git/{local-git,github}.test.ts',

@@ -36,6 +36,7 @@ import {
 import { endOf, whoAndWhy } from './hold/holds.js';
 import { asMigrated, awaitsItsPin, migrationPatch } from './migrate/application.js';
 import { isPinned } from './migrate/modes.js';
+import { waitForRender, withHardRefresh } from './old-manifests.js';
 import { heldPatch, permitPatch, refreshPatch, settlePatch, withdrawPatch } from './patches.js';
 import { atRest, nothingToSync } from './rest.js';
 import { openDecision } from './table/cache.js';
@@ -97,30 +98,6 @@ function nextStep(view: View): Verdict {
     ...verdict,
     write: { kind: 'withdraw', detail: 'withdrew its permit', patch: withdrawPatch(app, view.now) },
   };
-}
-
-/** Beside a paths annotation, Argo CD reuses old manifests for a commit in which its own diff shows no change. */
-function mayHaveOldManifests({ app, cache }: View): boolean {
-  return hasPathsAnnotation(app) && !openDecision(cache)?.inAnnotation;
-}
-
-function hasAskedToRender({ cache }: View): boolean {
-  return openDecision(cache)?.writes.some(({ kind }) => kind === 'permit' || kind === 'refresh') === true;
-}
-
-/** Such a change is rendered anew also while it gets no permit, so that Argo CD shows it and a sync by hand deploys it. */
-function withHardRefresh(view: View, verdict: Verdict): Verdict {
-  const { app, cache, isBlind } = view;
-  const isDue = (openDecision(cache) ?? verdict.owes) && mayHaveOldManifests(view) && !hasAskedToRender(view);
-  if (!isDue || isBlind || refreshIsPending(app)) return verdict;
-  const patch = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
-  return { ...verdict, write: { kind: 'refresh', detail: 'asked for a hard refresh', patch } };
-}
-
-/** With a permit, a refresh that is already under way could start the sync, and that would apply the old manifests. */
-function waitForRender(view: View): Verdict | undefined {
-  const mustWait = mayHaveOldManifests(view) && (!hasAskedToRender(view) || refreshIsPending(view.app));
-  return mustWait ? waiting('Argo CD to refresh', { requeue: true }) : undefined;
 }
 
 /** An Application of an earlier release gets no permit until `patch` has handed it to the guard. */

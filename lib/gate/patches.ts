@@ -55,6 +55,8 @@ function withoutRefusal(app: Application, patch: Patch): Patch {
   return { ...patch, status: { ...(patch.status as Patch), conditions: conditions.filter((one) => !isRefusal(one)) } };
 }
 
+export const HARD_REFRESH: Patch = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
+
 export function refreshPatch(app: Application, type: 'hard' | 'normal', hydrates: boolean): Patch {
   // Argo CD 3.5 diffs the paths before it hydrates, too. Earlier ones ignore `hard`, and never set this field.
   const hydration = app.status?.sourceHydrator?.lastComparedDryRevision ? 'hard' : 'normal';
@@ -78,7 +80,7 @@ export function permitPatch(app: Application, permit: Permit, now: number): Patc
   const edit = { notes: { ...notes, held: undefined }, sources, revisions: permit.deployed, now };
   const { operationState } = notesPatch(app, edit).status as { operationState: Patch };
   return withoutRefusal(app, {
-    metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } },
+    ...HARD_REFRESH,
     status: { operationState: { ...operationState, ...(permit.endsRetry && { phase: 'Terminating' }) } },
   });
 }

@@ -40,8 +40,9 @@ export function modelWorld(
   void own.putOwn('guards', { metadata: { namespace: 'argocd', name: 'default' }, spec: guardSpec });
 
   function guard(app, operation): string | undefined {
-    const verdict = admit(app, operation, guardSpec, clock.time);
-    if (verdict.rule !== 'probe') hooks.onAdmission?.({ app, operation, spec: guardSpec, now: clock.time, ...verdict });
+    const spec = hooks.guardSpec?.(guardSpec) ?? guardSpec;
+    const verdict = admit(app, operation, spec, clock.time);
+    hooks.onAdmission?.({ app, operation, spec, now: clock.time, ...verdict });
     return verdict.refusal;
   }
   const apps = fleet.map((options) => modelApp(options, git, clock, guard, observer));
@@ -69,10 +70,11 @@ export function modelWorld(
       named(name).patch(patch);
       return 'written';
     },
-    tryPatchApplication: async (_, name, { operation }) => guard(named(name).object, operation),
+    tryPatchApplication: async (_, name, { operation }) =>
+      admit(named(name).object, operation, guardSpec, clock.time).refusal,
     async putOwn(kind, object) {
       const result = await own.putOwn(kind, object);
-      if (kind === 'guards' && result === 'written') guardSpec = hooks.guardSpec?.(object.spec) ?? object.spec;
+      if (kind === 'guards' && result === 'written') guardSpec = object.spec;
       return result;
     },
     listConfigMaps: async (_, selector) =>

@@ -64,7 +64,7 @@ export async function impactOf(evidence: Evidence): Promise<Partial<ReplayImpact
     affected: true,
     reason: await whyMoved(evidence, followed, fileCount),
     ...{ files, fileCount, through },
-    patch: patches.find(({ metadata }) => metadata) ?? null,
+    patch: patches.findLast(({ metadata }) => metadata) ?? null,
     patches,
     ...(end ? { outcome: end.outcome, message: end.message } : { waitingFor: standing?.reason ?? 'a first reconcile' }),
     ...(overwritten && { drift: overwritten, warnings: [`overwrites ${driftText(overwritten)}`] }),

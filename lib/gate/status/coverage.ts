@@ -38,7 +38,7 @@ const HYDRATOR: Problem = {
 const WATCHES_EVERYTHING: Problem = {
   code: 'watches-everything',
   message: 'it watches its whole repository, so every commit counts as a change to it',
-  fix: `set ${ANNOTATIONS.paths} to what it reads; "pathgate doctor" says why that is needed`,
+  fix: `set ${ANNOTATIONS.paths} to what it reads; "pathgate doctor" says why, and whether more is needed`,
 };
 
 export const NOT_SWEPT: Problem = {

@@ -1,0 +1,30 @@
+import { hasPathsAnnotation } from '../argocd/application.js';
+import { refreshIsPending } from '../argocd/status.js';
+import { type Verdict, type View, waiting } from './facts.js';
+import { HARD_REFRESH } from './patches.js';
+import { openDecision } from './table/cache.js';
+
+// Beside a paths annotation, Argo CD reuses old manifests for a commit in which its own diff shows no change. So such a
+// change gets a hard refresh of its own, ahead of any permit.
+
+function mayBeHidden({ app, cache }: View): boolean {
+  return hasPathsAnnotation(app) && !openDecision(cache)?.inAnnotation;
+}
+
+function hasAsked({ cache }: View): boolean {
+  return openDecision(cache)?.writes.some(({ kind }) => kind === 'permit' || kind === 'refresh') === true;
+}
+
+/** With a permit, a refresh that is already under way could start the sync, and that would apply the old manifests. */
+export function waitForRender(view: View): Verdict | undefined {
+  const mustWait = mayBeHidden(view) && (!hasAsked(view) || refreshIsPending(view.app));
+  return mustWait ? waiting('Argo CD to refresh', { requeue: true }) : undefined;
+}
+
+/** Also for a change that has to wait, so that Argo CD shows it and a sync by hand deploys it. */
+export function withHardRefresh(view: View, verdict: Verdict): Verdict {
+  const { app, cache, isBlind } = view;
+  const isDue = (openDecision(cache) ?? verdict.owes) && mayBeHidden(view) && !hasAsked(view);
+  if (!isDue || isBlind || refreshIsPending(app)) return verdict;
+  return { ...verdict, write: { kind: 'refresh', detail: 'asked for a hard refresh', patch: HARD_REFRESH } };
+}
