@@ -30,9 +30,9 @@ if (cause && process.env.PATHGATE_REQUIRE_CLUSTER === '1') {
   throw new Error(`PATHGATE_REQUIRE_CLUSTER is set, and the tests in test/cluster cannot run: ${cause}`);
 }
 
-/** These install the package, start many processes, fill large fleets or search many histories. */
+/** These start many processes, fill large fleets or search many histories. */
 const SLOW = [
-  'test/package/{install,surface}.test.ts',
+  'test/package/surface.test.ts',
   'test/cases/*.test.ts',
   'test/cli/{affected,doctor,install,pause,replay*,serve*}.test.ts',
   'test/check/{affected/sets,preview/previews,doctor/cases,charts}.test.ts',
@@ -50,8 +50,8 @@ const ISOLATED = [
   'test/hosts/{installation,paced-table}.test.ts',
 ];
 
-/** They do not fit into CI's time: all of the guard's tests on Argo CD 2, and those that build an earlier release. */
-const LONG = ['test/cluster/{guard-oldest,upgrade*}.test.ts'];
+/** They do not fit into CI's time: all of the guard's tests on Argo CD 2, and those that install a release. */
+const LONG = ['test/cluster/{guard-oldest,upgrade}.test.ts', 'test/package/install.test.ts'];
 
 const withCluster = {
   // A dozen Go servers share the cores, and spend less of them with one thread each and rarer collections.
@@ -87,7 +87,7 @@ export default defineConfig({
           ...withoutCluster,
           name: 'quick',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/cluster/**', ...SLOW, ...ISOLATED],
+          exclude: ['test/cluster/**', ...SLOW, ...ISOLATED, ...LONG],
         },
       },
       { test: { ...withoutCluster, name: 'isolated', include: ISOLATED, isolate: true } },

@@ -46,6 +46,8 @@ import { openDecision } from './table/cache.js';
 
 const PROMPT_REPEATS = 3;
 const LONGEST_BACK_OFF_SECONDS = 300;
+/** How long a burst of pushes may keep Argo CD from reading one head twice, before that counts as a failure. */
+const BURST_MS = 60_000;
 
 export function decide(facts: Facts): Verdict {
   const view = viewOf(facts);
@@ -178,9 +180,11 @@ function followPermit(view: View, permit: string[]): Verdict {
   return waiting('Argo CD to start the sync', { requeue: true, asksWindow: true });
 }
 
-function mayPass({ app, cache }: View): boolean {
-  const tries = openDecision(cache)?.writes.length ?? PROMPT_REPEATS;
-  return (sawTwoHeads(app) || failedToDiff(app)) && tries < PROMPT_REPEATS;
+function mayPass({ app, cache, now }: View): boolean {
+  const tries = openDecision(cache)?.writes;
+  if (!tries) return false;
+  if (sawTwoHeads(app) && now < (tries[0]?.at ?? now) + BURST_MS) return true;
+  return (sawTwoHeads(app) || failedToDiff(app)) && tries.length < PROMPT_REPEATS;
 }
 
 function failedToRender({ app }: View, error: string): Verdict {
