@@ -31,6 +31,7 @@ import {
   type View,
   viewOf,
   type Write,
+  waitForWindow,
   waiting,
 } from './facts.js';
 import { endOf, whoAndWhy } from './hold/holds.js';
@@ -132,9 +133,10 @@ function deliver(view: View, isChanged: boolean): Verdict {
   const { deployed, compared, isBlind, areSame } = view;
   // While Git cannot tell, an edit of the sources may bring a change along.
   const isStaged = deployed ? isChanged || (isBlind && !areSame(compared, deployed.revisions)) : isUnrecorded(view);
-  return (
-    obstacle(view, isStaged) ?? (isChanged ? (waitForRender(view) ?? waitForDrift(view)) : undefined) ?? grant(view)
-  );
+  const wait = obstacle(view, isStaged) ?? (isChanged ? (waitForRender(view) ?? waitForDrift(view)) : undefined);
+  if (wait || view.onDrift !== 'hold') return wait ?? grant(view);
+  // A permit that waits for its window would overwrite the drift that comes meanwhile.
+  return waitForWindow(view) ?? { ...grant(view), asksWindow: true };
 }
 
 function obstacle({ hold, stage, hasHead }: View, isStaged: boolean): Verdict | undefined {
@@ -159,7 +161,7 @@ function grant(view: View, { endsRetry = false, isMissed = false } = {}): Verdic
 }
 
 function followPermit(view: View, permit: string[]): Verdict {
-  const { app, heads, compared, notes, refusal, window, areSame } = view;
+  const { app, heads, compared, notes, refusal, areSame } = view;
   const isRefreshing = refreshIsPending(app);
   const error = isRefreshing ? undefined : renderError(app);
   // Argo CD read the ref twice and got two heads, or could not diff against a commit that is gone. Both pass.
@@ -176,8 +178,7 @@ function followPermit(view: View, permit: string[]): Verdict {
     const end = { outcome: 'refused', message: 'the sync would prune every resource', fix } as const;
     return { state: 'failed', reason: end.message, end };
   }
-  if (window && !window.open) return waiting(`the sync window: ${window.reason}`, { blocker: 'sync-window' });
-  return waiting('Argo CD to start the sync', { requeue: true, asksWindow: true });
+  return waitForWindow(view) ?? waiting('Argo CD to start the sync', { requeue: true, asksWindow: true });
 }
 
 function mayPass({ app, cache, now }: View): boolean {

@@ -3,7 +3,7 @@ import { syncNeed } from '../argocd/status.js';
 import { type Drift, driftOn, resourcesText } from '../drift/drift.js';
 import { driftCheckPatch, lastDriftCheck } from '../drift/dry-run.js';
 import { revisionsText } from '../git/objects.js';
-import { isUnrecorded, showsDrift, type Verdict, type View, waiting } from './facts.js';
+import { isUnrecorded, showsDrift, type Verdict, type View, waitForWindow, waiting } from './facts.js';
 import { openDecision } from './table/cache.js';
 
 // Telling drift from Git's change, for the two cases where it matters: a change that is to wait for drift, and an
@@ -15,10 +15,12 @@ const CLEAN_FOR_MS = 30_000;
 const SOONEST_RECHECK_MS = 5000;
 const LATEST_RECHECK_MS = 10 * 60 * 1000;
 
-function check({ app, deployed, window }: View): Verdict {
+function check(view: View): Verdict {
+  const { app, deployed } = view;
   if (!deployed) return cannotTell('Argo CD keeps no history of it, and a dry run has replaced its last sync');
   // Argo CD would hold the operation, and a held operation also blocks a person's emergency sync.
-  if (window && !window.open) return waiting(`the sync window: ${window.reason}`, { blocker: 'sync-window' });
+  const closed = waitForWindow(view);
+  if (closed) return closed;
   const detail = `started a dry run of ${revisionsText(deployed.revisions)}, to look for drift`;
   const write = { kind: 'check', detail, patch: driftCheckPatch(app, deployed) } as const;
   return waiting('a dry run to show whether there is drift', { write, requeue: true, asksWindow: true });

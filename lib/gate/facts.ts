@@ -201,3 +201,7 @@ export function showsDrift({ app, deployed, compared, areSame }: View): boolean 
 export function waiting(reason: string, more: Partial<Verdict> = {}): Verdict {
   return { state: 'waiting', reason, ...more };
 }
+
+export function waitForWindow({ window }: View): Verdict | undefined {
+  return window && !window.open ? waiting(`the sync window: ${window.reason}`, { blocker: 'sync-window' }) : undefined;
+}

@@ -3,16 +3,24 @@ import { refreshIsPending } from '../argocd/status.js';
 import { type Verdict, type View, waiting } from './facts.js';
 import { HARD_REFRESH } from './patches.js';
 import { openDecision } from './table/cache.js';
+import type { Decision } from './table/decisions.js';
 
 // Beside a paths annotation, Argo CD reuses old manifests for a commit in which its own diff shows no change. So such a
 // change gets a hard refresh of its own, ahead of any permit.
 
-function mayBeHidden({ app, cache }: View): boolean {
-  return hasPathsAnnotation(app) && !openDecision(cache)?.inAnnotation;
+/** The open decision, unless the heads have changed again since the cache was read. */
+function decisionOnHeads({ cache, hasHead }: View): Decision | undefined {
+  const decision = openDecision(cache);
+  const revisions = decision?.revisions.map((revision) => revision ?? '');
+  return hasHead(revisions, true) ? decision : undefined;
 }
 
-function hasAsked({ cache }: View): boolean {
-  return openDecision(cache)?.writes.some(({ kind }) => kind === 'permit' || kind === 'refresh') === true;
+function mayBeHidden(view: View): boolean {
+  return hasPathsAnnotation(view.app) && !decisionOnHeads(view)?.inAnnotation;
+}
+
+function hasAsked(view: View): boolean {
+  return decisionOnHeads(view)?.writes.some(({ kind }) => kind === 'permit' || kind === 'refresh') === true;
 }
 
 /** With a permit, a refresh that is already under way could start the sync, and that would apply the old manifests. */

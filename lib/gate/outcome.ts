@@ -99,7 +99,8 @@ export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Rec
 function nextDecision(facts: Facts, verdict: Verdict, delivery: string): Decision | undefined {
   const { cache, heads, now } = facts;
   const { write, rehearsed, blocker, end, owes } = verdict;
-  const isWork = write?.kind === 'permit' || write?.kind === 'refresh' || (blocker !== undefined && owes !== undefined);
+  const asksArgo = write?.kind === 'permit' || write?.kind === 'refresh';
+  const isWork = asksArgo || (blocker !== undefined && owes !== undefined);
   const view = viewOf(facts);
   const at = cache.sources.findIndex(Boolean);
   const cause = owes === 'missed' ? 'missed' : owes || hasChanged(view) ? 'changed' : 'edited';
@@ -115,12 +116,12 @@ function nextDecision(facts: Facts, verdict: Verdict, delivery: string): Decisio
   return {
     ...decision,
     revisions:
-      write?.kind === 'permit' || !decision.revisions[0]
-        ? (heads ?? view.heads).map((head) => head || null)
-        : decision.revisions,
+      asksArgo || !decision.revisions[0] ? (heads ?? view.heads).map((head) => head || null) : decision.revisions,
     writes: [...decision.writes, ...(isLogged ? [{ at: now, kind: write.kind, detail: write.detail }] : [])].slice(
       -WRITES_KEPT,
     ),
+    // The refresh may be for a newer head than the one that plan described.
+    inAnnotation: write?.kind === 'refresh' ? undefined : decision.inAnnotation,
     rehearsed: rehearsed ? `would have ${rehearsed.detail}` : decision.rehearsed,
     overwritten: !end || end.outcome === 'synced' || end.outcome === 'failed to sync' ? overwritten : undefined,
     end: end && { ...end, at: now },

@@ -3,7 +3,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { PATHGATE, runPathgate } from '../rig/cli.js';
 import { ensureRelease } from '../rig/release.js';
-import { install, kubectl } from './guard/scene.js';
+import { kubectl } from './guard/scene.js';
 import { type Gate, startGate } from './serve-driver.js';
 import { UNRELATED, useWorld } from './set-up.js';
 import { type Scene, STATES, sceneIn } from './upgrade-states.js';
@@ -74,7 +74,7 @@ describe.each([
     const said = await pathgate('install', '--user', 'pathgate');
     for (const { mode, scene } of cases)
       for (const { key } of scene.apps) expect(new RegExp(`${key}\\b`).test(said), key).toBe(mode === 'sync');
-    await install(world, '--on-call', '--group', 'on-call');
+    await pathgate('install', '--on-call', '--group', 'on-call');
   });
 
   test('2 and 3. the new version says which those are, and a pause stays', async () => {

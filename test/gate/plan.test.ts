@@ -104,6 +104,22 @@ it.each([
   expect(await permit('cart')).toBe(commit);
 });
 
+it('a decision about an older commit does not speak for a change that the annotation hides', async () => {
+  const { pushed, permit, cache, store, compare, sweep } = await startPipeline({ cart: { paths: '.' } });
+  await pushed({ 'apps/cart/kustomization.yaml': 'resources: [cm.yaml, ../../base/cm.yaml]' });
+  const { decision } = await cache('cart');
+  await compare('cart');
+  const commit = await pushed({ 'base/cm.yaml': 'new' });
+  await compare('cart');
+  // As a reconcile sees it that read the cache before plan wrote, and the head after.
+  await store.caches.update('uid-cart', (present) => ({ ...present, decision: { ...decision, end: undefined } }));
+  await sweep();
+  expect(await permit('cart')).toBeUndefined();
+  await compare('cart');
+  await sweep();
+  expect(await permit('cart')).toBe(commit);
+});
+
 it('paths that match no file watch the whole repository until they match one', async () => {
   const { pushed, permit, compare, sync, drain, sweep } = await startPipeline({ cart: watching('/env/cart') });
   const permitted = [];

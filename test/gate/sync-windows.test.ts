@@ -39,3 +39,13 @@ describe('an Argo CD in another namespace than the settings say', () => {
     expect((await explain('cart')).problems).toMatchObject([{ code: 'forbidden' }]);
   });
 });
+
+it('gives no permit before the window opens if changes wait for drift, which may come meanwhile', async () => {
+  const pipeline = await startPipeline({ cart: { annotations: { 'pathgate/on-drift': 'hold' } } });
+  pipeline.faults.cluster.getProject = async () => CLOSED;
+  const commit = await pipeline.pushed({ 'apps/cart/cm.yaml': 'new' });
+  expect([await pipeline.permit('cart'), (await pipeline.explain('cart')).blocker]).toEqual([undefined, 'sync-window']);
+  pipeline.faults.cluster.getProject = async () => ({ spec: {} });
+  await pipeline.sweep();
+  expect(await pipeline.permit('cart')).toBe(commit);
+});

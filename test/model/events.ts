@@ -59,6 +59,8 @@ export async function pause({ world, promises, say }: Scene, paused: boolean): P
   say(paused ? 'pause' : 'resume');
   await setPaused(world.access, { paused });
   promises.fleet.isPaused = paused;
+  for (const app of world.apps)
+    promises.of(app).wasOnItsWay ||= paused && promises.of(app).isOwed && !promises.of(app).isDriftOld;
 }
 
 async function rollBackApp(scene: Scene, app: ModelApp): Promise<void> {

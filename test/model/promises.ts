@@ -22,6 +22,7 @@ export const PROMISES = {
 export const EXCEPTIONS = {
   editInOutage: 'together with a commit',
   noRecord: '`revisionHistoryLimit: 0`',
+  editInPause: 'during a pause that began after the permit',
   erasedNotes: "A person's dry run erases pathgate's notes",
   oldManifests: 'can keep old manifests',
 } as const;
@@ -43,6 +44,8 @@ function newTruth(app: ModelApp) {
     ranHead: false,
     isHeld: false,
     hasConsent: false,
+    /** A pause began while its change was on its way, and it had no drift from before the last rest. */
+    wasOnItsWay: false,
     /** It keeps no history, and a person's dry run has replaced Argo CD's only record of its last sync. */
     hasNoRecord: false,
     /** A person's dry run has come after the last sync. `isRemembered`: and before it a rest, with the table kept since. */
@@ -139,7 +142,12 @@ export function promises(tally: Tally, say: (line: string) => void) {
         const isLateInOutage = fleet.mayBeAway && !truth.wasDriftSeenAlone && 'editInOutage';
         keep('drift', app, truth.isOwed, isLateInOutage || (isForgotten && 'erasedNotes'));
         if (app.waitsForDrift && truth.isDriftOld)
-          keep('waits', app, truth.hasConsent || truth.isEdited || app.live.hasFailed, isLateInOutage);
+          keep(
+            'waits',
+            app,
+            truth.hasConsent || truth.isEdited || app.live.hasFailed,
+            isLateInOutage || (truth.wasOnItsWay && 'editInPause'),
+          );
       }
       const base = git.files(revisions[0]).base.value;
       if (app.stage === 'production' && base !== baseIn(app.live.manifests))
@@ -161,6 +169,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
         hasNoRecord: false,
         areNotesErased: false,
         isRemembered: false,
+        wasOnItsWay: false,
       });
       truth.runsOldManifests =
         isOld && truth.isChangeNew && Boolean(app.selfHeal || initiatedBy.username || truth.isEdited);
