@@ -80,7 +80,6 @@ async function rollBackApp(scene: Scene, app: ModelApp): Promise<void> {
     const truth = scene.promises.of(app);
     truth.deployed = app.reads(revisionsIn(running)[0]);
     truth.turnedDown = undefined;
-    truth.isEdited &&= !app.object.operation.initiatedBy.automated;
   }
   async function wait(): Promise<void> {
     world.clock.time += 300;

@@ -109,7 +109,9 @@ export function promises(tally: Tally, say: (line: string) => void) {
 
   /** Why it need not run what Git has. Each reason has a promise of its own. */
   function whyBehind(app: ModelApp, apps: ModelApp[]): unknown {
-    const [canary] = apps;
+    const [canary, production] = apps;
+    // A failure in any stage halts the rollout for all its members.
+    if (app.stage === 'canary' && (isFaulty(production) || isTurnedDown(production))) return true;
     const isBehindCanary = app.stage === 'production' && (whyBehind(canary, apps) || canary.wanted().includes('sick'));
     return isStopped(app) || isFaulty(app) || isTurnedDown(app) || waitsForDrift(app) || isBehindCanary;
   }
@@ -174,7 +176,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       truth.runsOldManifests =
         isOld && truth.isChangeNew && Boolean(app.selfHeal || initiatedBy.username || truth.isEdited);
       fleet.canaryRanOld ||= app.stage === 'canary' && truth.runsOldManifests;
-      if (!isRollback) truth.isEdited &&= !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
+      truth.isEdited &&= !isRollback && !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
         truth.isEdited ||
         truth.deployed !== app.reads() ||
