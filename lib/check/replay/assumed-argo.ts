@@ -13,6 +13,7 @@ import { readWindow } from '../../argocd/sync-windows.js';
 import { mergePatch } from '../../common/merge-patch.js';
 import type { Clock, Cluster } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
+import { HARD_REFRESH } from '../../gate/patches.js';
 import type { MemoryCluster } from '../../hosts/memory/cluster.js';
 
 // A stand-in for Argo CD. Every new commit renders and differs from what runs, a dry run finds only the drift that the
@@ -28,13 +29,13 @@ export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, settin
   /** The UIDs of the Applications whose auto-sync waits for a sync window. */
   const waiting = new Set<string>();
 
-  async function control(app: Application): Promise<void> {
+  async function control(app: Application, isRefused = false): Promise<void> {
     const { uid } = app.metadata;
     const revisions = await resolve(app);
     const isRefreshed = waiting.delete(uid) || annotation(app, ANNOTATIONS.refresh) !== undefined;
     const differs = isRefreshed && revisions.join() !== revisionsIn(lastDeployment(app)).join();
     // Nothing is assumed of someone else's operation, so it goes on blocking auto-sync.
-    const wouldSync = differs && autoSyncIsOn(app) && !app.operation;
+    const wouldSync = differs && autoSyncIsOn(app) && !app.operation && !isRefused;
     if (wouldSync && (await isClosed(app))) waiting.add(uid);
     if (driftCheckFor(app.operation)) cluster.put(afterDryRun(app, clock.now()));
     else if (wouldSync && !waiting.has(uid)) cluster.put(synced(app, revisions, clock.now()));
@@ -55,7 +56,8 @@ export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, settin
     async patchApplication(namespace, name, resourceVersion, patch) {
       const result = await cluster.patchApplication(namespace, name, resourceVersion, patch);
       const app = asApplication(await cluster.getApplication(namespace, name));
-      if (result === 'written' && app) await control(app);
+      // This request comes ahead of any permit, so the guard would refuse its sync.
+      if (result === 'written' && app) await control(app, patch === HARD_REFRESH);
       return result;
     },
   };
