@@ -160,10 +160,11 @@ export function promises(tally: Tally, say: (line: string) => void) {
       const truth = of(app);
       say(`${app.name} ${app.live.hasFailed ? 'fails to sync, and still ' : ''}runs ${app.live.manifests}`);
       const isRollback = initiatedBy.username?.includes('rollback');
+      const goesForwardAgain = truth.turnedDown === app.reads(revisions[0]);
       truth.turnedDown = isRollback ? (truth.turnedDown ?? truth.deployed) : undefined;
       if (truth.turnedDown === app.reads(revisions[0]) && app.live.manifests === app.wanted())
         truth.turnedDown = undefined;
-      truth.stands = isRollback && truth.turnedDown === app.reads();
+      truth.stands = isRollback && !goesForwardAgain && truth.turnedDown === app.reads();
       // A later commit that rendered the same may be turned down too, or count as the next relevant change.
       if (isRollback && truth.turnedDown && truth.ranHead) truth.turnedDown = app.reads();
       Object.assign(truth, {
