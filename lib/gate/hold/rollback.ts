@@ -107,7 +107,8 @@ function turnedDown(app: Application, attempted: string[]): Operation['info'] {
   const active = activeOperation(app);
   const deployed = active && deploys(active.operation) ? undefined : deployedOn(app);
   const from = deployed?.rolledBack?.from ?? deployed?.revisions ?? attempted;
-  const rolledBackSources = deployed?.rolledBack?.sources ?? sourcesDigest(deployed?.sources ?? sourcesOf(app));
+  // An edit that has not been deployed yet is turned down too, since its sync would bring the bad commit back.
+  const rolledBackSources = sourcesDigest(sourcesOf(app));
   return infoWith({ rolledBackFrom: asNote(from), rolledBackSources });
 }
 
