@@ -180,6 +180,11 @@ export function timeOf(timestamp: string | undefined): number {
   return Date.parse(timestamp ?? '');
 }
 
+/** As Kubernetes and Argo CD write a time. */
+export function asTimestamp(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
 /** The revisions of a person's rollback, if that is what it runs: the last sync went back to an earlier one. */
 export function staysBackAt(app: Application): string[] | undefined {
   const last = lastDeployment(app);

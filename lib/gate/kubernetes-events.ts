@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { asTimestamp } from '../argocd/status.js';
 import { ForbiddenError, messageOf } from '../common/errors.js';
 import type { EventWriter, Ports } from '../common/ports.js';
 import type { Settings } from '../common/settings.js';
@@ -97,7 +98,7 @@ export function kubernetesEventOf(event: GateEvent, now: number): KubernetesEven
   const { reason, type, message, key = [message, now] } = wording;
   const [namespace = '', name = ''] = event.app.split('/');
   const prefix = name.slice(0, LONGEST_PREFIX).replace(/[.-]+$/, '');
-  const at = new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
+  const at = asTimestamp(now);
   return {
     metadata: { namespace, name: `${prefix}.${digest([event.uid, reason, key]).slice(0, 16)}` },
     involvedObject: { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', namespace, name, uid: event.uid },

@@ -4,8 +4,9 @@ import { ANNOTATIONS } from '../argocd/annotations.js';
 import { type Application, hasSourceList, type RecordedSource, sourcesOf } from '../argocd/application.js';
 import { asNote, infoWith, NOTE_NAMES, type Notes, notesOn, PERMIT_MARK, withoutMark } from '../argocd/notes.js';
 import { asRecorded, sourcesIn } from '../argocd/sources.js';
-import { isRefusal, OPERATION_INFO } from '../argocd/status.js';
+import { asTimestamp, isRefusal, OPERATION_INFO } from '../argocd/status.js';
 import type { Patch } from '../common/ports.js';
+import { isPlainObject } from '../common/values.js';
 
 function withMark([first, ...rest]: RecordedSource[]): RecordedSource[] {
   return [{ ...first, ref: PERMIT_MARK + (first?.ref ?? '') }, ...rest];
@@ -23,7 +24,7 @@ interface Edit {
 export function notesPatch(app: Application, { notes, sources, revisions = [], now }: Edit): Patch {
   const state = app.status?.operationState;
   const info = infoWith({ ...notesOn(app), ...notes }, state?.operation?.info);
-  const at = new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
+  const at = asTimestamp(now);
   // Argo CD has none for resources that it adopted as they were. Its CRD requires these fields.
   const started = !state && { phase: 'Succeeded', startedAt: at, finishedAt: at, message: 'nothing was synced' };
   const operation = { ...(started && { sync: {} }), info: info.length > 0 ? info : null };
@@ -36,9 +37,7 @@ export function notesPatch(app: Application, { notes, sources, revisions = [], n
 
 /** A merge patch that leaves `after`, whatever else `before` had. */
 function replacing(before: unknown, after: unknown): unknown {
-  const isMap = (value: unknown): value is Record<string, unknown> =>
-    typeof value === 'object' && value !== null && !Array.isArray(value);
-  if (!isMap(before) || !isMap(after)) return after;
+  if (!isPlainObject(before) || !isPlainObject(after)) return after;
   const keys = Object.keys({ ...before, ...after });
   return Object.fromEntries(keys.map((key) => [key, key in after ? replacing(before[key], after[key]) : null]));
 }

@@ -8,7 +8,7 @@ import {
   sourcesOf,
 } from '../../argocd/application.js';
 import { asRecorded, type Recorded, revisionsIn } from '../../argocd/sources.js';
-import { driftCheckFor, historyId, lastDeployment } from '../../argocd/status.js';
+import { asTimestamp, driftCheckFor, historyId, lastDeployment } from '../../argocd/status.js';
 import { readWindow } from '../../argocd/sync-windows.js';
 import { mergePatch } from '../../common/merge-patch.js';
 import type { Clock, Cluster } from '../../common/ports.js';
@@ -74,7 +74,7 @@ function afterDryRun(app: Application, now: number): Application {
     ...idle,
     status: {
       ...app.status,
-      operationState: { operation, phase: 'Succeeded', finishedAt: timestamp(now), syncResult },
+      operationState: { operation, phase: 'Succeeded', finishedAt: asTimestamp(now), syncResult },
     },
   };
 }
@@ -86,14 +86,14 @@ function compared(app: Application, revisions: string[], verdict: string, now: n
     sync: { status: verdict, revision, revisions: listed, comparedTo },
     resources: [{ status: verdict }],
     conditions: [],
-    reconciledAt: timestamp(now),
+    reconciledAt: asTimestamp(now),
   };
   return { ...withoutRequests(app), status };
 }
 
 /** The Application after a full and successful sync of these revisions. */
 export function synced(app: Application, revisions: string[], now: number): Application {
-  const at = timestamp(now);
+  const at = asTimestamp(now);
   const result = recorded(app, revisions);
   const { initiatedBy } = AUTO_SYNC;
   const deployment = { ...result, id: historyId(lastDeployment(app)) + 1, deployedAt: at, initiatedBy };
@@ -117,8 +117,4 @@ export function withoutRequests(app: Application): Application {
 
 function recorded(app: Application, revisions: string[]): Recorded {
   return asRecorded(app, revisions, sourcesOf(app));
-}
-
-function timestamp(time: number): string {
-  return new Date(time).toISOString().replace(/\.\d+Z$/, 'Z');
 }
