@@ -45,6 +45,8 @@ export async function planComponents(installation: Installation): Promise<Record
     PATH: `${tools}${delimiter}${process.env.PATH}`,
     KUBECONFIG: kubeconfig,
     HOSTNAME: 'controller-0',
+    // By default every repo server on the machine binds the same socket.
+    ARGOCD_ASK_PASS_SOCK: join(dir, 'askpass.sock'),
     ARGOCD_FAKE_IN_CLUSTER: 'true',
     ARGOCD_GPG_ENABLED: 'false',
     ARGOCD_APPLICATION_NAMESPACES: namespaces.filter((name) => name !== ARGOCD_NAMESPACE).join(),
