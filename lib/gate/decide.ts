@@ -1,6 +1,6 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { annotation, autoSyncIsOn, DRY_SOURCE, hasPathsAnnotation, selfHeals } from '../argocd/application.js';
-import { deploys } from '../argocd/deployed.js';
+import { deployedOn, deploys } from '../argocd/deployed.js';
 import { revisionsIn } from '../argocd/sources.js';
 import {
   type ActiveOperation,
@@ -88,7 +88,8 @@ function nextStep(view: View): Verdict {
   const matched = isOwed || permit ? matchedRevisions(view) : undefined;
   if (matched) return settle(view, matched);
   // Git has gone back to what the rollback deployed. The commit that was turned down may now come again.
-  if (deployed?.rolledBack && !isOwed && !staysBack(view) && hasHead(view.compared)) {
+  // The guard reads only Argo CD's records, so this is noted again if a dry run erases it.
+  if (deployed && deployedOn(app)?.rolledBack && !isOwed && !staysBack(view) && hasHead(view.compared)) {
     return settle(view, deployed.revisions);
   }
 
