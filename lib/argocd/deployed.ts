@@ -10,6 +10,7 @@ import {
   infoOf,
   isFullSync,
   operationRevisions,
+  timeOf,
 } from './status.js';
 
 // What an Application runs, by its own status. The guard's policy has the same rules: change both together.
@@ -79,6 +80,13 @@ function beforeRollback(history: HistoryEntry[]): Deployed['rolledBack'] {
 /** Whether someone has edited its sources since. A rollback brings old sources back, which is no edit. */
 export function isEdited(app: Application, { sources, rolledBack }: Deployed): boolean {
   return sourcesDigest(sourcesOf(app)) !== (rolledBack?.sources ?? sourcesDigest(sources));
+}
+
+/** When the last sync that deploys ended. Without a history, a later dry run's end stands in. */
+export function lastSyncEnd(app: Application): number {
+  const last = finishedOperation(app);
+  const listed = deploys(last?.operation) ? undefined : app.status?.history?.at(-1)?.deployedAt;
+  return timeOf(listed ?? last?.finishedAt);
 }
 
 /** Changes with each sync that deploys, and with no dry run or note. */

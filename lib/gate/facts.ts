@@ -1,5 +1,5 @@
 import { type Application, DRY_SOURCE, hasPathsAnnotation, sourcesOf } from '../argocd/application.js';
-import { type Deployed, deployedOn, deploys, isEdited, isLastListed } from '../argocd/deployed.js';
+import { type Deployed, deployedOn, deploys, isEdited, isLastListed, lastSyncEnd } from '../argocd/deployed.js';
 import { type Notes, notesOn, refusalOn, revisionsOf } from '../argocd/notes.js';
 import { sourcesDigest } from '../argocd/sources.js';
 import {
@@ -177,9 +177,11 @@ export function hasOtherNews({ app, cache, deployed, compared, isOutOfSync }: Vi
 export function matchedRevisions(view: View): string[] | undefined {
   const { app, notes, permit, compared, refusal, heads, deployed, isSynced, areSame, hasHead } = view;
   const isByHand = deployed?.by !== undefined && !notes.settled;
-  // Argo CD's status lags behind a person's sync, and a finding can outlast it. A permit has been written since.
-  const isLagging = timeOf(app.status?.reconciledAt) <= timeOf(finishedOperation(app)?.finishedAt);
-  if (isByHand && (permit ? isLagging && refreshIsPending(app) : isLagging || !isSynced)) return undefined;
+  // Argo CD's status lags behind a sync, until the refresh that comes with a permit.
+  const isLagging = timeOf(app.status?.reconciledAt) <= lastSyncEnd(app);
+  if (isLagging && !notes.settled && (!permit || refreshIsPending(app))) return undefined;
+  // A finding can outlast a person's sync.
+  if (isByHand && !permit && !isSynced) return undefined;
   // A finding says nothing of an edit that came after it, and takes a failed sync for one that matched.
   const finding = deployed && (deployed.failure ?? isEdited(app, deployed)) ? undefined : refusal?.finding;
   const matched = isSynced ? compared : finding?.revisions;

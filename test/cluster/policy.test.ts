@@ -1,8 +1,9 @@
 // The random histories trust a copy of the guard's policy. Here the real one judges the same auto-syncs.
 
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { mergePatch } from '../../lib/common/merge-patch.js';
 import { playBundled } from '../model/bundle.js';
-import { findingIn } from '../model/guard.js';
+import { admit, findingIn } from '../model/guard.js';
 import { type Kubernetes, startKubernetes } from '../rig/kubernetes.js';
 import { waitUntil } from '../rig/wait.js';
 import { install } from './guard/scene.js';
@@ -67,6 +68,25 @@ async function admissions() {
   return [...kinds.values()].sort((a, b) => (a.settings < b.settings ? -1 : 1));
 }
 
+/** Too rare for these seeds: a revert that Argo CD showed as Synced while the sync of the change still ran. */
+function withLaggingStatus(all) {
+  const admission = all.find(
+    ({ rule, app }) =>
+      rule === 'no permit' &&
+      app.spec.source &&
+      app.status.sync.status === 'Synced' &&
+      !app.status.operationState.operation.info &&
+      !app.status.operationState.operation.sync.dryRun,
+  );
+  const { app, spec, now } = admission;
+  const operation = { ...admission.operation, sync: { revision: 'revert' } };
+  const status = { sync: { revision: 'revert' }, reconciledAt: app.status.operationState.finishedAt };
+  const lagging = mergePatch(app, { status });
+  const { refusal } = admit(lagging, operation, spec, now);
+  expect([typeof refusal, findingIn(refusal)]).toEqual(['string', undefined]);
+  return [...all, { ...admission, app: lagging, operation, refusal }];
+}
+
 function refusalOf(name: string, operation: object): Promise<string | undefined> {
   const path = `/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/${name}?dryRun=All`;
   return kubernetes.request('PATCH', path, { operation }).then(
@@ -88,7 +108,7 @@ async function useSettings(spec, { operation }, mark: string): Promise<void> {
 }
 
 test("the model's guard decides as the real one, and says the same of drift", async () => {
-  const all = await admissions();
+  const all = withLaggingStatus(await admissions());
   expect(new Set(all.map(({ rule }) => rule))).toEqual(new Set(RULES));
   const marker = {
     metadata: { name: 'marker', annotations: { 'pathgate/mode': 'guard' } },

@@ -47,7 +47,9 @@ export function admit(app, operation, spec, now: number): { rule: string; refusa
   const selfHeals = app.spec.syncPolicy.automated?.selfHeal === true;
 
   const compared = revisionsIn(status.sync).join();
-  const wasSynced = status.sync?.status === 'Synced';
+  const wasSynced =
+    status.sync?.status === 'Synced' &&
+    (compared === deployedRevisions || (status.reconciledAt ?? '') > (deployed?.deployedAt ?? finishedAt));
   const isHard = annotations['argocd.argoproj.io/refresh'] === 'hard';
   const earlier = (status.conditions ?? [])
     .flatMap(({ message }) => (message.includes(LEAD) && FINDING.exec(message)?.[0]) || [])

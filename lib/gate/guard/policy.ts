@@ -82,6 +82,7 @@ const VARIABLES: Record<string, string> = {
   status: 'oldObject.?status.orValue({})',
   last: 'variables.status.?operationState.?operation.orValue({})',
   info: 'variables.last.?info.orValue([])',
+  finishedAt: 'variables.status.?operationState.?finishedAt.orValue("")',
   history: 'variables.status.?history.orValue([])',
   result: 'variables.status.?operationState.?syncResult.orValue({})',
   resultCounts: `size(variables.result) > 0 && (${has(NOTES.settled)} || ${has(OPERATION_INFO.driftCheck)}
@@ -115,7 +116,9 @@ const VARIABLES: Record<string, string> = {
 
   // Whether it has drift. argocd/notes.ts explains the findings.
   compared: listIn('variables.status.?sync.orValue({})', 'revision', '""'),
-  wasSynced: 'variables.status.?sync.?status.orValue("") == "Synced"',
+  // A revert that is compared while a sync runs is Synced only until that sync applies.
+  wasSynced: `variables.status.?sync.?status.orValue("") == "Synced" && (variables.compared == variables.deployedRevisions
+    || variables.status.?reconciledAt.orValue("") > variables.deployed.?deployedAt.orValue(variables.finishedAt))`,
   isHardRefresh: `${annotation(ANNOTATIONS.refresh)} == "hard"`,
   earlierFindings: `variables.status.?conditions.orValue([])
     .filter(condition, condition.?message.orValue("").contains(${text(REFUSAL_LEAD)}))
@@ -128,7 +131,7 @@ const VARIABLES: Record<string, string> = {
     : size(variables.earlierFindings) > 0 ? variables.earlierFindings[0]
     : variables.status.?sync.?status.orValue("") == "OutOfSync"
       && variables.isKnown && variables.compared == variables.deployedRevisions
-      && variables.status.?reconciledAt.orValue("") >= variables.status.?operationState.?finishedAt.orValue("")
+      && variables.status.?reconciledAt.orValue("") >= variables.finishedAt
     ? variables.edited : ""`,
 
   // A permit that found nothing to sync is spent, also before pathgate has seen that. It must not revert the next drift.

@@ -1,7 +1,8 @@
 import { type Application, sourcesOf } from '../../argocd/application.js';
+import { deployedOn, lastSyncEnd } from '../../argocd/deployed.js';
 import { notesOn } from '../../argocd/notes.js';
 import { sourcesDigest } from '../../argocd/sources.js';
-import { finishedOperation, timeOf } from '../../argocd/status.js';
+import { comparedRevisions, finishedOperation, timeOf } from '../../argocd/status.js';
 import { clipped } from '../../common/text.js';
 import type { Verdict } from '../facts.js';
 import { type Member, phaseOf } from './stages.js';
@@ -106,9 +107,11 @@ function degraded(app: Application): string {
 
 /** Health from before the sync says nothing about the new content. */
 function comparedSinceSync(app: Application, now: number): boolean {
-  // The sync ran because the Application was OutOfSync, so Synced can only have been seen after it.
-  if (app.status?.sync?.status === 'Synced') return true;
+  const [reconciledAt, finishedAt] = [timeOf(app.status?.reconciledAt), lastSyncEnd(app)];
+  // A person can sync a commit that Argo CD has not compared yet. Its Synced is then of the commit before.
+  if (app.status?.sync?.status === 'Synced') {
+    return reconciledAt > finishedAt || comparedRevisions(app).join() === deployedOn(app)?.revisions.join();
+  }
   // OutOfSync again: drift, which holds no stage once Argo CD has looked since the sync.
-  const finishedAt = timeOf(finishedOperation(app)?.finishedAt);
-  return timeOf(app.status?.reconciledAt) >= finishedAt && now > finishedAt + CACHE_LAG_MS;
+  return reconciledAt >= finishedAt && now > finishedAt + CACHE_LAG_MS;
 }

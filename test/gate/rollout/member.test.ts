@@ -13,9 +13,9 @@ const application = (status = {}, source = {}) => ({
   metadata: {},
   spec: { source: { repoURL: 'https://github.com/acme/fleet', ...source } },
   status: {
-    sync: { status: 'Synced' },
+    sync: { status: 'Synced', revision: 'c1' },
     health: { status: 'Healthy' },
-    operationState: { phase: 'Succeeded', finishedAt: at(SYNCED) },
+    operationState: { phase: 'Succeeded', operation: { sync: { revision: 'c1' } }, finishedAt: at(SYNCED) },
     ...status,
   },
 });
@@ -44,6 +44,7 @@ describe('a member that was admitted', () => {
   test('is not judged by its health from before the sync', () => {
     expect(judged({}, { verdict: { ...OWED, blocker: undefined } })).toBe('moving');
     expect(judged(outOfSync(SYNCED - 1000))).toBe('moving');
+    expect(judged({ sync: { status: 'Synced', revision: 'c0' }, reconciledAt: at(SYNCED) })).toBe('moving');
     expect(judged({ ...outOfSync(SYNCED - 1000), health: { status: 'Degraded' } })).toBe('moving');
     expect(judged(outOfSync(SYNCED + 1000), { now: SYNCED + 2000 })).toBe('moving');
   });

@@ -1,0 +1,48 @@
+import { describe, expect, it } from 'vitest';
+import { notesOn } from '../../lib/argocd/notes.js';
+import { startFleet } from '../rig/fleet.js';
+
+// Argo CD's comparison and its record of a sync are written apart, and a person's dry run replaces that record.
+
+describe('a revert that Argo CD shows as Synced', () => {
+  async function notesAfterRevert(comparedAfterSyncMs: number) {
+    const rig = await startFleet({ cart: {} });
+    await rig.push('cart');
+    await rig.step();
+    const revert = rig.commitFiles({ 'apps/cart/cm.yaml': 'version: 0' });
+    const { finishedAt } = (await rig.application('cart')).status.operationState;
+    const reconciledAt = new Date(Date.parse(finishedAt) + comparedAfterSyncMs).toISOString();
+    await rig.edit('cart', { status: { sync: { status: 'Synced', revision: revert }, reconciledAt } });
+    await rig.sweep();
+    return { revert, notes: notesOn(await rig.application('cart')) };
+  }
+
+  it.each([-1000, 0])('gets a permit if that was %d ms from the end of the sync that it reverts', async (ms) => {
+    const { revert, notes } = await notesAfterRevert(ms);
+    expect(notes).toEqual({ permit: revert });
+  });
+
+  it('needs no sync if that was later', async () => {
+    const { revert, notes } = await notesAfterRevert(1000);
+    expect(notes).toEqual({ settled: revert });
+  });
+});
+
+it('the end of a rollback is noted again after a dry run, since the guard reads no table', async () => {
+  const rig = await startFleet({ cart: {} });
+  await rig.push('cart');
+  await rig.step();
+  await rig.rollBack('cart');
+  await rig.unhold(['cart']);
+  const revision = rig.commitFiles({ 'apps/cart/cm.yaml': 'version: 0' });
+  await rig.edit('cart', { status: { sync: { status: 'Synced', revision } } });
+  await rig.sweep();
+  const notes = async () => notesOn(await rig.application('cart'));
+  expect(await notes()).toEqual({ settled: rig.first });
+
+  const operation = { sync: { revision, dryRun: true }, initiatedBy: { username: 'admin' }, info: null };
+  await rig.edit('cart', { status: { operationState: { operation } } });
+  expect(await notes()).toEqual({});
+  await rig.sweep();
+  expect(await notes()).toEqual({ settled: rig.first });
+});
