@@ -80,7 +80,10 @@ async function rest(scene: Scene): Promise<void> {
     const owesHalt = apps[0].stage && !halt && promises.mustHalt(apps);
     // One sweep fills a new table, and the next acts on it.
     const isFilling = promises.fleet.isTableNew && sweeps === 0;
-    if (!isLate && !owesHalt && !isFilling && (before === activity() || sweeps > 1)) quiet++;
+    // A change that renders nothing new is not late, and still comes after the canary's soak.
+    const isSoaking =
+      sweeps === 0 && apps.some((app) => app.stage === 'production' && app.live.drift && promises.of(app).isOwed);
+    if (!isLate && !owesHalt && !isFilling && !isSoaking && (before === activity() || sweeps > 1)) quiet++;
   }
   if (apps[0].stage) promises.halted(apps, await world.halt());
 }

@@ -63,6 +63,7 @@ function newTruth(app: ModelApp) {
     patches: 0,
     refreshes: 0,
     syncs: 0,
+    syncedAfterErasure: false,
   };
 }
 
@@ -120,7 +121,11 @@ export function promises(tally: Tally, say: (line: string) => void) {
   function mustHalt([canary, production]: ModelApp[]): boolean {
     const base = baseIn(canary.live.manifests);
     const isSick = canary.live.manifests === canary.wanted() && base.includes('sick');
-    return isSick && !isStopped(canary) && !fleet.wasPromoted && baseIn(production.live.manifests) !== base;
+    // A newer commit has taken over, and may be the fix.
+    const awaitsNewer = waitsForDrift(canary) && of(canary).deployed !== canary.reads();
+    return (
+      isSick && !isStopped(canary) && !awaitsNewer && !fleet.wasPromoted && baseIn(production.live.manifests) !== base
+    );
   }
 
   return {
@@ -137,6 +142,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       const reads = app.reads(revisions[0]);
       const heals = app.selfHeal && reads === truth.deployed && !truth.isEdited;
       const isForgotten = truth.areNotesErased && !truth.isRemembered;
+      truth.syncedAfterErasure ||= isForgotten;
       if (isStopped(app)) keep('held', app, app.selfHeal && !truth.isEdited && (heals || app.rendersAsLive(revisions)));
       if (truth.stands && !truth.isEdited)
         keep('rollback', app, reads !== truth.turnedDown, isForgotten && 'erasedNotes');
@@ -241,7 +247,13 @@ export function promises(tally: Tally, say: (line: string) => void) {
         truth.isRemembered ||= !truth.areNotesErased;
         truth.runsOldManifests &&= isBehind;
         truth.isChangeNew &&= fleet.isPaused;
-        Object.assign(truth, { patches: 0, refreshes: 0, syncs: 0, isDriftOld: app.live.drift });
+        Object.assign(truth, {
+          patches: 0,
+          refreshes: 0,
+          syncs: 0,
+          syncedAfterErasure: false,
+          isDriftOld: app.live.drift,
+        });
       }
       Object.assign(fleet, { mayBeAway: false, isTableNew: false });
     },
@@ -261,7 +273,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
           'unrelated',
           app,
           of(app).refreshes + of(app).syncs === 0,
-          of(app).hasNoRecord && of(app).syncs === 0 && 'noRecord',
+          of(app).syncedAfterErasure ? 'erasedNotes' : of(app).hasNoRecord && of(app).syncs === 0 && 'noRecord',
         );
     },
 
