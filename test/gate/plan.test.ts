@@ -144,3 +144,13 @@ it('an Application that is older than its branch is refreshed when the branch is
   await drain(0);
   expect(patched()).toEqual(['early']);
 });
+
+it('a file that has moved away gets its hard refresh first, also where only the annotation is watched', async () => {
+  const files = { 'apps/cart/other.yaml': 'other' };
+  const { pushed, permit, compare, sweep } = await startPipeline({ cart: watching('.') }, { files });
+  const commit = await pushed({ 'apps/cart/cm.yaml': null, 'docs/cm.yaml': 'cart' });
+  expect(await permit('cart')).toBeUndefined();
+  await compare('cart');
+  await sweep();
+  expect(await permit('cart')).toBe(commit);
+});

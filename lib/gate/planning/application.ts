@@ -7,6 +7,8 @@ import type { InferredApp } from '../../watch/inferred.js';
 import { fallbackScope, readListOf } from '../../watch/inputs/fallback.js';
 import { pathMatches } from '../../watch/paths.js';
 import { falseIfUnread, type SourceWatch } from '../../watch/source-watch.js';
+import { matchesAt } from '../../watch/trees/matches.js';
+import type { Trees } from '../../watch/trees/trees.js';
 import { ownDirectory, watchesIn } from '../../watch/watches.js';
 import { UNREADABLE } from '../compare.js';
 import type { PlanContext } from '../context.js';
@@ -72,6 +74,8 @@ interface Change {
   sole?: true;
   files: string[];
   chains?: Map<string, string[]>;
+  /** Argo CD's own diff of the paths annotation shows it. */
+  inAnnotation?: boolean;
 }
 
 interface SourceRead {
@@ -144,7 +148,14 @@ export function appPlanner(
     }
     // This only explains the decision, so a failure must not hold the change up.
     const description =
-      since && (await describeChange(watch, since, commit, staysUngated(ungated, earlier)).catch(() => undefined));
+      since &&
+      (await describeChange(
+        watch,
+        since,
+        commit,
+        staysUngated(ungated, earlier),
+        cache.sources[source]?.paths ?? [],
+      ).catch(() => undefined));
     return { head, paths, learnt: [known], change: { ...change, ...description } };
   }
 
@@ -153,6 +164,7 @@ export function appPlanner(
     since: string,
     commit: string,
     whole: boolean,
+    annotated: string[],
   ): Promise<Partial<Change>> {
     const parent =
       parents.get(commit) ??
@@ -166,7 +178,8 @@ export function appPlanner(
       watch.chains(commit),
       parent,
     ]);
-    return { since, sole: first === since || undefined, files, chains };
+    const inAnnotation = await isInAnnotation(context.trees(repo), commit, files, annotated);
+    return { since, sole: first === since || undefined, files, chains, inAnnotation };
   }
 
   /** Once the first pass has spent its share, a source stays unread unless a push changes its own directory. */
@@ -273,8 +286,7 @@ function withReads(
       files,
       changes.map(({ chains }) => chains),
     ),
-    inAnnotation:
-      found.every((one, at) => !one?.change || isInAnnotation(one.change, cache.sources[at]?.paths ?? [])) || undefined,
+    inAnnotation: changes.every((one) => one.inAnnotation) || undefined,
   };
   const open = openDecision(cache);
   // Reconcile may have opened the decision for this commit already.
@@ -285,10 +297,10 @@ function withReads(
 }
 
 /** Argo CD's own diff passes over a file that has moved away, and over a name that is not ASCII. */
-function isInAnnotation({ files, chains }: Change, paths: string[]): boolean {
-  // Only `auto` knows which of the files are still there.
-  const kept = chains?.size ? files.filter((file) => chains.has(file)) : files;
-  return kept.some((file) => /^[ -~]+$/.test(file) && paths.some((path) => pathMatches(path, file)));
+async function isInAnnotation(trees: Trees, commit: string, files: string[], paths: string[]): Promise<boolean> {
+  const named = files.filter((file) => /^[ -~]+$/.test(file) && paths.some((path) => pathMatches(path, file)));
+  const stillThere = await matchesAt(trees, commit, named, false);
+  return stillThere.some(({ path }) => named.includes(path));
 }
 
 function eventsBetween(before: AppCache, after: AppCache, now: number): GateEvent[] {
