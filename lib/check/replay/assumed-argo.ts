@@ -5,15 +5,18 @@ import {
   asApplication,
   autoSyncIsOn,
   type Operation,
+  selfHeals,
   sourcesOf,
 } from '../../argocd/application.js';
+import { deployedOn } from '../../argocd/deployed.js';
+import { notesOn } from '../../argocd/notes.js';
 import { asRecorded, type Recorded, revisionsIn } from '../../argocd/sources.js';
 import { asTimestamp, driftCheckFor, historyId, lastDeployment } from '../../argocd/status.js';
 import { readWindow } from '../../argocd/sync-windows.js';
 import { mergePatch } from '../../common/merge-patch.js';
 import type { Clock, Cluster } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
-import { HARD_REFRESH } from '../../gate/patches.js';
+import { configOf } from '../../gate/config.js';
 import type { MemoryCluster } from '../../hosts/memory/cluster.js';
 
 // A stand-in for Argo CD. Every new commit renders and differs from what runs, a dry run finds only the drift that the
@@ -29,13 +32,14 @@ export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, settin
   /** The UIDs of the Applications whose auto-sync waits for a sync window. */
   const waiting = new Set<string>();
 
-  async function control(app: Application, isRefused = false): Promise<void> {
+  async function control(app: Application): Promise<void> {
     const { uid } = app.metadata;
     const revisions = await resolve(app);
     const isRefreshed = waiting.delete(uid) || annotation(app, ANNOTATIONS.refresh) !== undefined;
     const differs = isRefreshed && revisions.join() !== revisionsIn(lastDeployment(app)).join();
+    const needsPermit = configOf(app, settings).mode === 'guard' && !selfHeals(app) && deployedOn(app) !== undefined;
     // Nothing is assumed of someone else's operation, so it goes on blocking auto-sync.
-    const wouldSync = differs && autoSyncIsOn(app) && !app.operation && !isRefused;
+    const wouldSync = differs && autoSyncIsOn(app) && !app.operation && (!needsPermit || notesOn(app).permit);
     if (wouldSync && (await isClosed(app))) waiting.add(uid);
     if (driftCheckFor(app.operation)) cluster.put(afterDryRun(app, clock.now()));
     else if (wouldSync && !waiting.has(uid)) cluster.put(synced(app, revisions, clock.now()));
@@ -56,8 +60,7 @@ export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, settin
     async patchApplication(namespace, name, resourceVersion, patch) {
       const result = await cluster.patchApplication(namespace, name, resourceVersion, patch);
       const app = asApplication(await cluster.getApplication(namespace, name));
-      // This request comes ahead of any permit, so the guard would refuse its sync.
-      if (result === 'written' && app) await control(app, patch === HARD_REFRESH);
+      if (result === 'written' && app) await control(app);
       return result;
     },
   };

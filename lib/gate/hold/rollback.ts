@@ -1,6 +1,5 @@
 // A rollback is a sync in a person's name, which the guard never refuses, with notes that keep it standing afterwards.
 
-import { ANNOTATIONS } from '../../argocd/annotations.js';
 import {
   type Application,
   appName,
@@ -28,10 +27,10 @@ import { holdsNull } from '../../common/merge-patch.js';
 import type { Patch } from '../../common/ports.js';
 import { clipped, firstFew } from '../../common/text.js';
 import { revisionsText } from '../../git/objects.js';
+import { HARD_REFRESH } from '../patches.js';
 import { announce, type OnCall } from './on-call.js';
 import type { RollbackPlan } from './rollback-plan.js';
 
-const HARD_REFRESH = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
 const NAMES_SHOWN = 5;
 
 interface Rollback {
