@@ -80,6 +80,25 @@ it.each([
   expect(decision.writes.map(({ kind }) => kind)).toEqual([unswept ? 'check' : 'permit']);
 });
 
+it("a new table learns of a change that needed no sync, before a person's dry run erases the note", async () => {
+  const { table, pushed, compare, drain, edit, drift, sweep, forgetCalls, patched } = await startPipeline({
+    cart: {},
+  });
+  const revision = await pushed(change('cart', 'new'));
+  await compare('cart');
+  await drain();
+  for (const partition of ['cache', 'cursor', 'index'])
+    for (const item of await table.query(partition)) await table.delete(item);
+  await sweep();
+  await sweep();
+  forgetCalls();
+  const operation = { sync: { revision, dryRun: true }, initiatedBy: { username: 'admin' }, info: null };
+  await edit('cart', { status: { operationState: { operation } } });
+  await drift('cart');
+  await sweep();
+  expect(patched()).toEqual([]);
+});
+
 it('a damaged cache starts afresh, and one of a later release is left alone', async () => {
   const { table, push, sweep, patched, metrics } = await startPipeline({ cart: {}, mail: {} });
   const later = { partition: 'cache', sort: 'uid-mail', version: 9, body: '{"v":2}' };

@@ -4,6 +4,7 @@
 import pMap from 'p-map';
 import { parseApplication, sourcesOf } from '../../argocd/application.js';
 import { syncMarker } from '../../argocd/deployed.js';
+import { revisionsIn } from '../../argocd/sources.js';
 import { messageOf, UnavailableError } from '../../common/errors.js';
 import type { Stored } from '../../common/ports.js';
 import { clipped } from '../../common/text.js';
@@ -195,11 +196,13 @@ function needsReconcile(facts: Facts, verdict: Verdict): boolean {
   const { app, cache, heads } = facts;
   if (verdict.write ?? verdict.requeue) return true;
   const after = outcomeOf(facts, verdict, '').cache;
+  const { revisions, failure, rolledBack } = after.remembered ?? {};
+  const isInHistory = !failure && !rolledBack && isSameValue(revisions, revisionsIn(app.status?.history?.at(-1)));
   const ignored = {
     // Its files are still to be read, and reconcile would do that outside the first pass's share.
     ...(!heads && { standing: cache.standing }),
-    // Its own status has all that there is to remember, and with a history no dry run can erase that.
-    ...(!cache.remembered && app.spec.revisionHistoryLimit !== 0 && { remembered: undefined }),
+    // Argo CD's history has all that there is to remember, and no dry run can erase that.
+    ...(!cache.remembered && isInHistory && { remembered: undefined }),
   };
   return !isSameValue({ ...after, ...ignored }, cache);
 }
