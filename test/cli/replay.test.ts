@@ -41,7 +41,12 @@ describe('pathgate replay', () => {
     const git = scene(context);
     const before = git.commit(CHANGE);
     const event = git.push({ 'README.md': '2' });
+    const rolledBack = deployedAt(cart('rolled-back'), git.first, before, git.first);
+    const { history, operationState } = rolledBack.status;
+    history[2].initiatedBy = { username: 'admin (pathgate rollback)' };
+    operationState.operation.info = [{ name: 'pathgate/rollback', value: '1' }];
     const apps = [
+      rolledBack,
       deployedAt(cart('behind'), git.first),
       deployedAt(cart('current'), before),
       deployedAt(cart('ahead', { mode: 'refresh' }), event.after),
@@ -56,6 +61,7 @@ describe('pathgate replay', () => {
       behind: { reason: expect.stringContaining(`since ${git.first.slice(0, 7)}`), files: ['apps/cart/cm.yaml'] },
       current: { patch: null },
       ahead: { reason: expect.stringContaining('already') },
+      'rolled-back': { reason: "a person's rollback stands" },
     });
   });
 

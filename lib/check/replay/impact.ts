@@ -44,8 +44,10 @@ interface Evidence {
   concerns(source: { repo: string; ref: string }): boolean;
 }
 
-export function hasMoved(start: AppCache | undefined, { decision }: AppCache): boolean {
-  return decision?.cause === 'changed' && decision.number !== start?.decision?.number;
+export function hasMoved(start: AppCache | undefined, { decision, standing }: AppCache): boolean {
+  // At first sight, the files that a rollback turned down look like a change.
+  const staysBack = standing?.state === 'rolled back' && decision?.end?.outcome === 'superseded';
+  return decision?.cause === 'changed' && decision.number !== start?.decision?.number && !staysBack;
 }
 
 export async function impactOf(evidence: Evidence): Promise<Partial<ReplayImpact>> {
