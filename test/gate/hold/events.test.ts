@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { ForbiddenError, UnavailableError } from '../../../lib/common/errors.js';
 import { kubernetesEventOf, kubernetesEvents } from '../../../lib/gate/kubernetes-events.js';
 import { startFleet } from '../../rig/fleet.js';
+import { BOTH, statusWith } from '../status/support.js';
 import { holdMap, NOW } from './support.js';
 
 /** A fleet with its sink for Events. `events` has every attempt, repeated ones too. */
@@ -70,6 +71,8 @@ describe('Kubernetes Events', () => {
     const warnings = [];
     for (const isRefused of [true, true, false, true]) warnings.push(await holdAgain(isRefused));
     expect(warnings).toEqual([1, 1, 1, 2]);
+    await rig.sweep();
+    expect((await statusWith(BOTH, rig)).notices.map(({ code }) => code)).toContain('events-refused');
   });
 
   it('are not written in a dry run', async () => {
