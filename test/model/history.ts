@@ -60,7 +60,8 @@ async function rest(scene: Scene): Promise<void> {
     const halt = apps[0].stage && (await world.halt());
     const isLate = promises.late(apps).length > 0;
     // pathgate says that it cannot tell, and the person on call lets the change go.
-    for (const app of promises.late(apps).filter((one) => sweeps > 1 && promises.of(one).hasNoRecord)) {
+    const awaited = apps.filter((one) => promises.late(apps).includes(one) || (isLate && one.stage === 'canary'));
+    for (const app of awaited.filter((one) => sweeps > 1 && promises.of(one).hasNoRecord)) {
       promises.excuse('noRecord');
       if (sweeps === 2) await letGo(scene, app);
       else app.startOperation({});
