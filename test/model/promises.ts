@@ -25,6 +25,7 @@ export const EXCEPTIONS = {
   editInPause: 'during a pause that began after the permit',
   erasedNotes: "A person's dry run erases pathgate's notes",
   oldManifests: 'can keep old manifests',
+  rendersAsBad: 'renders the same as the bad one',
 } as const;
 
 export type Tally = Record<string, number>;
@@ -42,6 +43,8 @@ function newTruth(app: ModelApp) {
     stands: false,
     /** It ran what the head renders when the rollback was asked for. */
     ranHead: false,
+    /** Since the last sync or rest, Argo CD has compared other files that render the same, so their revert is a change. */
+    sawOtherFiles: false,
     isHeld: false,
     hasConsent: false,
     /** A pause began while its change was on its way, and it had no drift from before the last rest. */
@@ -145,7 +148,12 @@ export function promises(tally: Tally, say: (line: string) => void) {
       truth.syncedAfterErasure ||= isForgotten;
       if (isStopped(app)) keep('held', app, app.selfHeal && !truth.isEdited && (heals || app.rendersAsLive(revisions)));
       if (truth.stands && !truth.isEdited)
-        keep('rollback', app, reads !== truth.turnedDown, isForgotten && 'erasedNotes');
+        keep(
+          'rollback',
+          app,
+          reads !== truth.turnedDown,
+          isForgotten ? 'erasedNotes' : truth.sawOtherFiles && 'rendersAsBad',
+        );
       if (app.live.drift && !app.selfHeal) {
         const isLateInOutage = fleet.mayBeAway && !truth.wasDriftSeenAlone && 'editInOutage';
         keep('drift', app, truth.isOwed, isLateInOutage || (isForgotten && 'erasedNotes'));
@@ -170,6 +178,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       truth.turnedDown = isRollback ? (truth.turnedDown ?? truth.deployed) : undefined;
       if (truth.turnedDown === app.reads(revisions[0]) && app.live.manifests === app.wanted())
         truth.turnedDown = undefined;
+      truth.sawOtherFiles &&= Boolean(isRollback);
       truth.stands = isRollback && !goesForwardAgain && truth.turnedDown === app.reads();
       // A later commit that rendered the same may be turned down too, or count as the next relevant change.
       if (isRollback && truth.turnedDown && truth.ranHead) truth.turnedDown = app.reads();
@@ -196,6 +205,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
     },
 
     compared(app: ModelApp, before, revisions: string[]): void {
+      if (!of(app).turnedDown && app.reads(revisions[0]) !== of(app).deployed && app.rendersAsLive(revisions))
+        of(app).sawOtherFiles = true;
       if (app.live.drift && before?.status === 'Synced' && revisionsIn(before).join() === revisions.join())
         of(app).wasDriftSeenAlone = true;
     },
@@ -243,7 +254,13 @@ export function promises(tally: Tally, say: (line: string) => void) {
         if (isBehind && isStopped(app)) count('held');
         if (isBehind && truth.stands && !isStopped(app)) count('rollback');
         if (isFree && !halt)
-          Object.assign(truth, { isOwed: false, isEdited: false, hasConsent: false, deployed: app.reads() });
+          Object.assign(truth, {
+            isOwed: false,
+            isEdited: false,
+            hasConsent: false,
+            sawOtherFiles: false,
+            deployed: app.reads(),
+          });
         truth.isRemembered ||= !truth.areNotesErased;
         truth.runsOldManifests &&= isBehind;
         truth.isChangeNew &&= fleet.isPaused;
