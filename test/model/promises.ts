@@ -190,7 +190,9 @@ export function promises(tally: Tally, say: (line: string) => void) {
         wasOnItsWay: false,
       });
       truth.runsOldManifests =
-        isOld && truth.isChangeNew && Boolean(app.selfHeal || initiatedBy.username || truth.isEdited);
+        isOld &&
+        (truth.runsOldManifests || truth.isChangeNew) &&
+        Boolean(app.selfHeal || initiatedBy.username || truth.isEdited);
       fleet.canaryRanOld ||= app.stage === 'canary' && truth.runsOldManifests;
       truth.isEdited &&= !isRollback && !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
