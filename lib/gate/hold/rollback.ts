@@ -10,7 +10,7 @@ import {
 } from '../../argocd/application.js';
 import { deployedOn, deploys, ROLLBACK_SUFFIX } from '../../argocd/deployed.js';
 import { asNote, infoWith } from '../../argocd/notes.js';
-import { asRecorded, sourcesDigest, sourcesIn } from '../../argocd/sources.js';
+import { asRecorded, revisionsIn, sourcesDigest, sourcesIn } from '../../argocd/sources.js';
 import {
   type ActiveOperation,
   activeOperation,
@@ -101,11 +101,12 @@ export async function rollBack(
 const wait = (reason: string): RollbackStep => ({ kind: 'wait', reason });
 const failed = (cause: string): RollbackStep => ({ kind: 'failed', cause: clipped(cause) });
 
-/** The notes that keep pathgate from deploying the bad revisions again. `attempted` counts while they are being synced. */
-function turnedDown(app: Application, attempted: string[]): Operation['info'] {
-  const active = activeOperation(app);
-  const deployed = active && deploys(active.operation) ? undefined : deployedOn(app);
-  const from = deployed?.rolledBack?.from ?? deployed?.revisions ?? attempted;
+/** The notes that keep pathgate from deploying the bad revisions again, also those that are just being synced. */
+function turnedDown(app: Application, planned: string[]): Operation['info'] {
+  const active = activeOperation(app)?.operation;
+  const deployed = deployedOn(app);
+  const known = deploys(active) ? revisionsIn(active?.sync) : (deployed?.rolledBack?.from ?? deployed?.revisions);
+  const from = known?.[0] ? known : planned;
   // An edit that has not been deployed yet is turned down too, since its sync would bring the bad commit back.
   const rolledBackSources = sourcesDigest(sourcesOf(app));
   return infoWith({ rolledBackFrom: asNote(from), rolledBackSources });

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { notesOn } from '../../../lib/argocd/notes.js';
 import { DEFAULT_SETTINGS } from '../../../lib/common/settings.js';
 import { configOf } from '../../../lib/gate/config.js';
 import { rollBack } from '../../../lib/gate/hold/rollback.js';
@@ -64,6 +65,17 @@ it('a rollback stands through the end of its hold and unrelated commits, until i
   for (const _ of [1, 2]) await rig.step();
   expect([await rig.deployed('cart'), await rig.permitted()]).toEqual([rig.first, []]);
   expect(await rig.push('cart')).toBe(await rig.permit('cart'));
+});
+
+it('a rollback turns down the commit that selfHeal is just syncing', async () => {
+  const rig = await startFleet({ cart: {} });
+  await rig.push('cart');
+  await rig.step();
+  const revision = await rig.push('cart');
+  const sync = { revision, resources: [{ kind: 'ConfigMap', name: 'cart' }] };
+  await rig.edit('cart', { operation: { sync, initiatedBy: { automated: true } } });
+  await rig.rollBack('cart');
+  expect(notesOn(await rig.application('cart')).rolledBackFrom).toBe(revision);
 });
 
 describe('a rollback fails', () => {
