@@ -94,7 +94,9 @@ function nextStep(view: View): Verdict {
   }
 
   const owes = isChanged ? 'change' : undefined;
-  if (permit && hasHead(permit) && !hold) return { ...followPermit(view, permit), owes };
+  // A permit for an earlier commit may be older than the drift that a change is to wait for.
+  const isCurrent = permit && (view.onDrift === 'hold' ? view.areSame(permit, view.heads) : hasHead(permit));
+  if (isCurrent && !hold) return { ...followPermit(view, permit), owes };
   const verdict = isOwed ? ({ ...deliver(view, isChanged), owes } as const) : withNothingOwed(view);
   if (verdict.write) return verdict;
   if (!permit) return withHardRefresh(view, verdict);

@@ -37,6 +37,16 @@ describe('a change that meets drift', () => {
     expect([await rig.deployed('cart'), await rig.overwritten()]).toEqual([commit, undefined]);
   });
 
+  it('waits although an earlier commit with the same files had its permit before the drift', async () => {
+    const rig = await startFleet({ cart: onDrift('hold') });
+    expect(await rig.push('cart')).toBe(await rig.permit('cart'));
+    rig.commitFiles({ 'docs/notes.md': 'later' });
+    await rig.edit('cart', { status: { sync: { status: 'OutOfSync' } } });
+    await rig.sweep();
+    await rig.sweep();
+    expect((await rig.application('cart')).operation).toMatchObject({ sync: { revision: rig.first, dryRun: true } });
+  });
+
   it('goes on with revert, whatever the default, and logs what it overwrote', async () => {
     const rig = await drifted(onDrift('revert'), { defaultOnDrift: 'hold' });
     expect(await rig.push('cart')).toBe(await rig.permit('cart'));
