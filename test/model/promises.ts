@@ -43,8 +43,8 @@ function newTruth(app: ModelApp) {
     stands: false,
     /** It ran what the head renders when the rollback was asked for. */
     ranHead: false,
-    /** Since the last sync or rest, Argo CD has compared other files that render the same, so their revert is a change. */
-    sawOtherFiles: false,
+    /** Since the last sync, Argo CD has compared other files that render the same. `noted`: before the last rest. */
+    otherFiles: undefined as 'new' | 'noted' | undefined,
     isHeld: false,
     hasConsent: false,
     /** A pause began while its change was on its way, and it had no drift from before the last rest. */
@@ -152,7 +152,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
           'rollback',
           app,
           reads !== truth.turnedDown,
-          isForgotten ? 'erasedNotes' : truth.sawOtherFiles && 'rendersAsBad',
+          isForgotten ? 'erasedNotes' : truth.otherFiles === 'new' && 'rendersAsBad',
         );
       if (app.live.drift && !app.selfHeal) {
         const isLateInOutage = fleet.mayBeAway && !truth.wasDriftSeenAlone && 'editInOutage';
@@ -178,7 +178,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
       truth.turnedDown = isRollback ? (truth.turnedDown ?? truth.deployed) : undefined;
       if (truth.turnedDown === app.reads(revisions[0]) && app.live.manifests === app.wanted())
         truth.turnedDown = undefined;
-      truth.sawOtherFiles &&= Boolean(isRollback);
+      if (!isRollback) truth.otherFiles = undefined;
+      else if (truth.areNotesErased) truth.otherFiles &&= 'new';
       truth.stands = isRollback && !goesForwardAgain && truth.turnedDown === app.reads();
       // A later commit that rendered the same may be turned down too, or count as the next relevant change.
       if (isRollback && truth.turnedDown && truth.ranHead) truth.turnedDown = app.reads();
@@ -208,7 +209,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
 
     compared(app: ModelApp, before, revisions: string[]): void {
       if (!of(app).turnedDown && app.reads(revisions[0]) !== of(app).deployed && app.rendersAsLive(revisions))
-        of(app).sawOtherFiles = true;
+        of(app).otherFiles = 'new';
       if (app.live.drift && before?.status === 'Synced' && revisionsIn(before).join() === revisions.join())
         of(app).wasDriftSeenAlone = true;
     },
@@ -260,7 +261,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
             isOwed: false,
             isEdited: false,
             hasConsent: false,
-            sawOtherFiles: false,
+            otherFiles: truth.otherFiles && 'noted',
             deployed: app.reads(),
           });
         truth.isRemembered ||= !truth.areNotesErased;
