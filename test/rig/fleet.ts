@@ -211,9 +211,9 @@ export async function startFleet(apps: Record<string, ApplicationOptions>, { con
     },
     unhold: async (held: string[]) => unhold(await onCall(), await Promise.all(held.map(application)), {}),
     /** As `pathgate rollback` does it. */
-    async rollBack(name: string) {
+    async rollBack(name: string, to?: string) {
       const [{ app }] = await fleet.hold([name]);
-      const plan = planRollback(app, configOf(app, settings), undefined);
+      const plan = planRollback(app, configOf(app, settings), to);
       const patience = { until: clock.now() + MINUTE, pause: () => fleet.argo(name) };
       return rollBack(await onCall(), app, { plan, by: 'sre' }, patience);
     },

@@ -105,7 +105,8 @@ const failed = (cause: string): RollbackStep => ({ kind: 'failed', cause: clippe
 function turnedDown(app: Application, planned: string[]): Operation['info'] {
   const active = activeOperation(app)?.operation;
   const deployed = deployedOn(app);
-  const known = deploys(active) ? revisionsIn(active?.sync) : (deployed?.rolledBack?.from ?? deployed?.revisions);
+  const known =
+    active && deploys(active) ? revisionsIn(active.sync) : (deployed?.rolledBack?.from ?? deployed?.revisions);
   const from = known?.[0] ? known : planned;
   // An edit that has not been deployed yet is turned down too, since its sync would bring the bad commit back.
   const rolledBackSources = sourcesDigest(sourcesOf(app));
