@@ -162,7 +162,11 @@ export function hasChanged({ isBlind, deployed, hasHead }: View): boolean {
 /** Whether a rollback of pathgate's has it run other files or sources than Git and its spec now have. */
 export function staysBack({ app, deployed, hasHead }: View): boolean {
   if (!deployed?.rolledBack) return false;
-  return !hasHead(deployed.revisions) || sourcesDigest(deployed.sources) !== sourcesDigest(sourcesOf(app));
+  return !hasHead(deployed.revisions) || runsOtherSources(app, deployed);
+}
+
+function runsOtherSources(app: Application, { sources }: Deployed): boolean {
+  return sourcesDigest(sources) !== sourcesDigest(sourcesOf(app));
 }
 
 /** An edit of the sources, or a new version of one that is not served, such as a chart. */
@@ -182,8 +186,9 @@ export function matchedRevisions(view: View): string[] | undefined {
   if (isLagging && !notes.settled && (!permit || refreshIsPending(app))) return undefined;
   // A finding can outlast a person's sync.
   if (isByHand && !permit && !isSynced) return undefined;
-  // A finding says nothing of an edit that came after it, and takes a failed sync for one that matched.
-  const finding = deployed && (deployed.failure ?? isEdited(app, deployed)) ? undefined : refusal?.finding;
+  // A finding says nothing of sources that are not deployed, and takes a failed sync for one that matched.
+  const isVoid = deployed && (deployed.failure ?? (isEdited(app, deployed) || runsOtherSources(app, deployed)));
+  const finding = isVoid ? undefined : refusal?.finding;
   const matched = isSynced ? compared : finding?.revisions;
   if (!matched) return undefined;
   const isPermitted = permit !== undefined && areSame(matched, permit);

@@ -1,5 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { notesOn } from '../../../lib/argocd/notes.js';
+import { FINDINGS, infoWith, notesOn } from '../../../lib/argocd/notes.js';
+import { sourcesDigest } from '../../../lib/argocd/sources.js';
+import { REFUSAL_LEAD } from '../../../lib/argocd/status.js';
 import { DEFAULT_SETTINGS } from '../../../lib/common/settings.js';
 import { configOf } from '../../../lib/gate/config.js';
 import { rollBack } from '../../../lib/gate/hold/rollback.js';
@@ -76,6 +78,32 @@ it('a rollback turns down the commit that selfHeal is just syncing', async () =>
   await rig.edit('cart', { operation: { sync, initiatedBy: { automated: true } } });
   await rig.rollBack('cart');
   expect(notesOn(await rig.application('cart')).rolledBackFrom).toBe(revision);
+});
+
+it('a rollback to other sources is not taken for drift at the same commit', async () => {
+  const rig = await startFleet({ cart: {} });
+  const { source } = (await rig.application('cart')).spec;
+  await rig.edit('cart', { spec: { source: { kustomize: { images: ['web:bad'] } } } });
+  const rolledBackSources = sourcesDigest([(await rig.application('cart')).spec.source]);
+  const [permit] = ['version: 1', 'version: 0'].map((text) => rig.commitFiles({ 'apps/cart/cm.yaml': text }));
+  const info = infoWith({ rolledBackFrom: rig.first, rolledBackSources, permit });
+  const conditions = [{ type: 'SyncError', message: `${REFUSAL_LEAD}no. ${FINDINGS.edited} ${rig.first}.` }];
+  const operationState = { operation: { info }, syncResult: { source }, finishedAt: '2020-01-01T00:00:00Z' };
+  await rig.edit('cart', { status: { sync: { status: 'OutOfSync' }, conditions, operationState } });
+  for (const _ of [1, 2]) await rig.sweep();
+  expect(notesOn(await rig.application('cart'))).toEqual({ rolledBackFrom: rig.first, rolledBackSources });
+});
+
+it('a second rollback keeps the commit that the first turned down', async () => {
+  const rig = await startFleet({ cart: {} });
+  await rig.push('cart');
+  await rig.step();
+  await rig.push('cart');
+  await rig.step();
+  const bad = await rig.deployed('cart');
+  await rig.rollBack('cart');
+  await rig.rollBack('cart', rig.first);
+  expect([await rig.deployed('cart'), notesOn(await rig.application('cart')).rolledBackFrom]).toEqual([rig.first, bad]);
 });
 
 describe('a rollback fails', () => {
