@@ -150,7 +150,7 @@ function withMemory({ app, cache: { remembered } }: Facts, hasHead: View['hasHea
 }
 
 /** Whether a person's dry run has replaced the only record of what it runs. */
-export function isUnrecorded({ app, deployed }: View): boolean {
+export function isUnrecorded({ app, deployed }: Pick<View, 'app' | 'deployed'>): boolean {
   return !deployed && app.spec.revisionHistoryLimit === 0;
 }
 
@@ -188,7 +188,8 @@ export function matchedRevisions(view: View): string[] | undefined {
   if (isByHand && !permit && !isSynced) return undefined;
   // A finding says nothing of sources that are not deployed, and takes a failed sync for one that matched.
   const isVoid = deployed && (deployed.failure ?? (isEdited(app, deployed) || runsOtherSources(app, deployed)));
-  const finding = isVoid ? undefined : refusal?.finding;
+  // With no record of the deployed sources, an edit of them looks like drift too.
+  const finding = isVoid || isUnrecorded({ app, deployed: deployedOn(app) }) ? undefined : refusal?.finding;
   const matched = isSynced ? compared : finding?.revisions;
   if (!matched) return undefined;
   const isPermitted = permit !== undefined && areSame(matched, permit);

@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { notesOn } from '../../lib/argocd/notes.js';
+import { FINDINGS, notesOn } from '../../lib/argocd/notes.js';
+import { REFUSAL_LEAD } from '../../lib/argocd/status.js';
 import { startFleet } from '../rig/fleet.js';
 
 // Argo CD's comparison and its record of a sync are written apart, and a person's dry run replaces that record.
@@ -26,6 +27,25 @@ describe('a revert that Argo CD shows as Synced', () => {
     const { revert, notes } = await notesAfterRevert(1000);
     expect(notes).toEqual({ settled: revert });
   });
+});
+
+it('with no history, an edit of the sources after a dry run is not noted as deployed', async () => {
+  const rig = await startFleet({ cart: {} });
+  await rig.hold(['cart']);
+  const revision = await rig.push('cart');
+  const operation = { sync: { revision, dryRun: true }, initiatedBy: { username: 'admin' }, info: null };
+  const conditions = [{ type: 'SyncError', message: `${REFUSAL_LEAD}held. ${FINDINGS.edited} ${revision}.` }];
+  await rig.edit('cart', {
+    spec: { revisionHistoryLimit: 0, source: { kustomize: { images: ['web:new'] } } },
+    status: {
+      history: null,
+      sync: { status: 'OutOfSync', revision },
+      conditions,
+      operationState: { operation, finishedAt: '2020-01-01T00:00:00Z' },
+    },
+  });
+  for (const _ of [1, 2]) await rig.sweep();
+  expect(notesOn(await rig.application('cart')).settled).toBeUndefined();
 });
 
 it('the end of a rollback is noted again after a dry run, since the guard reads no table', async () => {
