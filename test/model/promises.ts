@@ -193,7 +193,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       truth.runsOldManifests =
         isOld &&
         (truth.runsOldManifests || truth.isChangeNew) &&
-        Boolean(app.selfHeal || initiatedBy.username || truth.isEdited);
+        Boolean(app.selfHeal || initiatedBy.username || truth.isEdited || fleet.mayBeAway);
       fleet.canaryRanOld ||= app.stage === 'canary' && truth.runsOldManifests;
       truth.isEdited &&= !isRollback && !app.live.manifests.endsWith(app.wanted().split(' ').at(-1));
       truth.isOwed =
