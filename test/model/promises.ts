@@ -41,6 +41,8 @@ function newTruth(app: ModelApp) {
     /** The files that a rollback left, until the next sync. It `stands` until a commit changes the files. */
     turnedDown: undefined as string | undefined,
     stands: false,
+    /** The bad commit's own files, where `turnedDown` has those of a later one that rendered the same. */
+    badFiles: undefined as string | undefined,
     /** It ran what the head renders when the rollback was asked for. */
     ranHead: false,
     /** Since the last sync, Argo CD has compared other files that render the same. `noted`: before the last rest. */
@@ -104,10 +106,10 @@ export function promises(tally: Tally, say: (line: string) => void) {
   const isStopped = (app: ModelApp): boolean => of(app).isHeld || fleet.isPaused;
   const isFaulty = (app: ModelApp): boolean => /bad|broken/.test(app.wanted());
   function isTurnedDown(app: ModelApp): boolean {
-    const { turnedDown, deployed, isEdited } = of(app);
+    const { turnedDown, badFiles, deployed, isEdited } = of(app);
     // Git has followed the rollback, and the spec has not.
     const hasOldSources = turnedDown && deployed === app.reads() && app.live.manifests !== app.wanted();
-    return (turnedDown === app.reads() || Boolean(hasOldSources)) && !isEdited;
+    return ([turnedDown, badFiles].includes(app.reads()) || Boolean(hasOldSources)) && !isEdited;
   }
   const waitsForDrift = (app: ModelApp): boolean => app.waitsForDrift && (app.live.drift || app.live.hasFailed);
 
@@ -181,6 +183,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       if (!isRollback) truth.otherFiles = undefined;
       else if (truth.areNotesErased) truth.otherFiles &&= 'new';
       truth.stands = isRollback && !goesForwardAgain && truth.turnedDown === app.reads();
+      truth.badFiles = truth.turnedDown;
       // A later commit that rendered the same may be turned down too, or count as the next relevant change.
       if (isRollback && truth.turnedDown && truth.ranHead) truth.turnedDown = app.reads();
       Object.assign(truth, {
