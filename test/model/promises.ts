@@ -45,7 +45,7 @@ function newTruth(app: ModelApp) {
     badFiles: undefined as string | undefined,
     /** It ran what the head renders when the rollback was asked for. */
     ranHead: false,
-    /** Since the last sync, Argo CD has compared other files that render the same. `noted`: before the last rest. */
+    /** Since the last sync, Argo CD has compared other files that render the same. `noted`: at a rest, without selfHeal. */
     otherFiles: undefined as 'new' | 'noted' | undefined,
     isHeld: false,
     hasConsent: false,
@@ -264,7 +264,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
             isOwed: false,
             isEdited: false,
             hasConsent: false,
-            otherFiles: truth.otherFiles && 'noted',
+            otherFiles: truth.otherFiles && (app.selfHeal ? 'new' : 'noted'),
             deployed: app.reads(),
           });
         truth.isRemembered ||= !truth.areNotesErased;
