@@ -15,9 +15,13 @@ export function isPathChoice(text: string): text is PathChoice {
   return (PATH_CHOICES as readonly string[]).includes(text);
 }
 
-/** What a relevant change does about manual drift. */
-export const DRIFT_POLICIES = ['revert', 'hold'] as const;
+/** What a relevant change does about manual drift. With no connection to Argo CD's API, `keep` is `revert`. */
+export const DRIFT_POLICIES = ['keep', 'revert', 'hold'] as const;
 export type DriftPolicy = (typeof DRIFT_POLICIES)[number];
+
+export function isDriftPolicy(text: string): text is DriftPolicy {
+  return (DRIFT_POLICIES as readonly string[]).includes(text);
+}
 
 /** What shapes an installation's decisions. Credentials and endpoints belong to the hosts. */
 export interface Settings {
@@ -55,7 +59,7 @@ export const DEFAULT_SETTINGS: Settings = {
   installation: 'default',
   defaultMode: 'guard',
   defaultPaths: 'auto',
-  defaultOnDrift: 'revert',
+  defaultOnDrift: 'keep',
   namespaces: ['argocd'],
   argocdNamespace: 'argocd',
   ignore: [],

@@ -18,6 +18,7 @@ import { parseSelector, selects } from '../common/selector.js';
 import {
   DRIFT_POLICIES,
   type DriftPolicy,
+  isDriftPolicy,
   isMode,
   isPathChoice,
   MODES,
@@ -53,7 +54,7 @@ export function configOf(written: Application, settings: Settings): AppConfig {
   const app = mode === 'guard' ? withRefsBack(written) : written;
   const onDrift = annotation(app, ANNOTATIONS.onDrift)?.trim();
   // A value that cannot be read holds, since drift that was overwritten cannot be got back.
-  const policy = !onDrift ? settings.defaultOnDrift : onDrift === 'revert' ? onDrift : 'hold';
+  const policy = !onDrift ? settings.defaultOnDrift : isDriftPolicy(onDrift) ? onDrift : 'hold';
   const known = { uid: app.metadata.uid, app: appName(app), mode, onDrift: policy } as const;
   const problem = shapeProblem(app) ?? pinProblem(written, mode);
   if (problem) return { ...known, sources: [], ignore: [], caveats: [], ...(mode !== 'off' && { problem }) };

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { ArgoApi } from '../argocd/api.js';
 import type { Clock, Cluster, DeadLetters, Ports } from '../common/ports.js';
 import type { Settings } from '../common/settings.js';
 import type { CommitStatuses, GitHost } from '../git/host.js';
@@ -23,6 +24,8 @@ export interface BaseContext {
   store: Store;
   outbox: Outbox;
   report: Sink;
+  /** Absent with no connection to Argo CD's API. */
+  argo?: ArgoApi;
   /** When to stop, in epoch milliseconds. A later run does what is left. */
   deadline?: number;
 }
@@ -50,6 +53,7 @@ export interface ApplyContext extends PlanContext {
 
 export interface Wiring extends Ports {
   settings: Settings;
+  argo?: ArgoApi;
   /** The longest chain of messages. The default is for Lambda, where each one is paid for. */
   hopLimit?: number;
   /** How many calls to GitHub one run may make for the first pass of `auto`. */
@@ -67,13 +71,14 @@ export function baseContext({
   queues,
   log,
   metrics,
+  argo,
   hopLimit,
   sinks = [],
 }: Wiring): BaseContext {
   const store = openStore(table);
   const decisions = decisionLogSink(store.decisionLog, settings.logRetentionDays, clock);
   const report = recorderOf([logSink(log), metricsSink(metrics), decisions, ...sinks]);
-  return { settings, clock, store, report, outbox: outboxOf(queues, report, hopLimit) };
+  return { settings, clock, store, report, argo, outbox: outboxOf(queues, report, hopLimit) };
 }
 
 export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLetters'>): PlanContext {
