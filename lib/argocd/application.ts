@@ -68,6 +68,8 @@ const historyEntry = z.looseObject({
 });
 
 const destination = z.looseObject({ server: text, name: text, namespace: text }).optional();
+const ignoreRule = z.looseObject({ kind: text, jsonPointers: texts });
+const ignoreDifferences = z.array(ignoreRule).optional();
 const hydration = z.looseObject({ drySHA: text }).optional();
 
 const status = z.looseObject({
@@ -76,7 +78,7 @@ const status = z.looseObject({
       status: text,
       revision: text,
       revisions: texts,
-      comparedTo: z.looseObject({ ...sourcesAtRevisions, destination }).optional(),
+      comparedTo: z.looseObject({ ...sourcesAtRevisions, destination, ignoreDifferences }).optional(),
     })
     .optional(),
   health: z.looseObject({ status: text, message: text, lastTransitionTime: text.catch(undefined) }).optional(),
@@ -121,6 +123,7 @@ const application = z.looseObject({
       })
       .optional(),
     destination,
+    ignoreDifferences,
     syncPolicy: z
       .looseObject({
         automated: z.looseObject({ enabled: flag, prune: flag, selfHeal: flag, allowEmpty: flag }).optional(),
@@ -136,6 +139,7 @@ const application = z.looseObject({
 export type Application = z.infer<typeof application>;
 export type Source = z.infer<typeof source>;
 export type RecordedSource = z.infer<typeof recordedSource>;
+export type IgnoreRule = z.infer<typeof ignoreRule>;
 export type Operation = z.infer<typeof operation>;
 export type OperationState = z.infer<typeof operationState>;
 export type HistoryEntry = z.infer<typeof historyEntry>;

@@ -82,6 +82,11 @@ export function isEdited(app: Application, { sources, rolledBack }: Deployed): b
   return sourcesDigest(sourcesOf(app)) !== (rolledBack?.sources ?? sourcesDigest(sources));
 }
 
+/** Whether it runs other sources than its spec has, after an edit or after a rollback. */
+export function runsOtherSources(app: Application, { sources }: Deployed): boolean {
+  return sourcesDigest(sources) !== sourcesDigest(sourcesOf(app));
+}
+
 /** When the last sync that deploys ended. Without a history, a later dry run's end stands in. */
 export function lastSyncEnd(app: Application): number {
   const last = finishedOperation(app);

@@ -17,6 +17,7 @@ export const INITIATOR = 'pathgate';
 export const OPERATION_INFO = {
   driftCheck: 'pathgate/drift-check',
   rollback: 'pathgate/rollback',
+  keep: 'pathgate/keep',
 } as const;
 
 type Initiator = Operation['initiatedBy'];

@@ -12,7 +12,7 @@ const RESOURCES_KEPT = 50;
 const RESOURCES_NAMED = 5;
 
 export const driftSchema = storedObject({
-  /** The first few of `count`, as `Kind/name`. */
+  /** The first few of `count`, as `Kind/name`, and with the field where Argo CD's API has shown that. */
   resources: z.array(z.string()),
   count: z.number(),
   /** Why nobody can tell whether there is drift. `resources` are then those that it could be on. */

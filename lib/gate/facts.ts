@@ -1,7 +1,14 @@
 import { type Application, DRY_SOURCE, hasPathsAnnotation, sourcesOf } from '../argocd/application.js';
-import { type Deployed, deployedOn, deploys, isEdited, isLastListed, lastSyncEnd } from '../argocd/deployed.js';
+import {
+  type Deployed,
+  deployedOn,
+  deploys,
+  isEdited,
+  isLastListed,
+  lastSyncEnd,
+  runsOtherSources,
+} from '../argocd/deployed.js';
 import { type Notes, notesOn, refusalOn, revisionsOf } from '../argocd/notes.js';
-import { sourcesDigest } from '../argocd/sources.js';
 import {
   comparedRevisions,
   differingResources,
@@ -163,10 +170,6 @@ export function hasChanged({ isBlind, deployed, hasHead }: View): boolean {
 export function staysBack({ app, deployed, hasHead }: View): boolean {
   if (!deployed?.rolledBack) return false;
   return !hasHead(deployed.revisions) || runsOtherSources(app, deployed);
-}
-
-function runsOtherSources(app: Application, { sources }: Deployed): boolean {
-  return sourcesDigest(sources) !== sourcesDigest(sourcesOf(app));
 }
 
 /** An edit of the sources, or a new version of one that is not served, such as a chart. */

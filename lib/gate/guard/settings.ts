@@ -37,6 +37,8 @@ export const guardSchema = storedObject({
   selector: z.array(requirement).optional(),
   defaultMode: z.enum(MODES).optional(),
   defaultOnDrift: z.enum(DRIFT_POLICIES).optional(),
+  /** Whether pathgate has a connection to Argo CD's API. The policy does not read it. */
+  isConnected: z.boolean().optional(),
   githubServerUrl: z.string().optional(),
   /** Each `repositoryKey` that the sweep has met. */
   repositories: z.array(z.string()).optional(),

@@ -36,7 +36,12 @@ export async function enterControls(context: SweepContext): Promise<ClusterContr
     ]);
     if (rollouts[0]) await carryRollouts(context, store.former, rollouts);
     found = { holds, rollouts };
-    const entered = { ...spec, ...scopeOf(settings, rollouts), holds: holdsFor(holds) };
+    const entered = {
+      ...spec,
+      ...scopeOf(settings, rollouts),
+      isConnected: Boolean(context.argo),
+      holds: holdsFor(holds),
+    };
     return pause && pause.changedAt > (spec.pause?.changedAt ?? -1) ? withPause(entered, pause) : entered;
   });
   if (!guard || !found) return readControls(context);

@@ -73,6 +73,8 @@ export const appCacheSchema = storedObject({
   inherited: revisions.optional(),
   /** The resources that are known to have been changed by hand. */
   drift: z.array(z.string()).optional(),
+  /** Since when it has had drift, also through the syncs that kept it. */
+  driftedAt: z.number().optional(),
 
   /** The latest, which is open until it has an `end`. */
   decision: decisionSchema.optional(),

@@ -54,7 +54,11 @@ export const decisionSchema = z.object({
   writes: z.array(storedObject({ at: z.number(), kind: z.string(), detail: z.string() })),
   /** What a dry run would have done. */
   rehearsed: z.string().optional(),
+  /** When it began to wait for drift. */
+  awaitedAt: z.number().optional(),
   overwritten: driftSchema.optional(),
+  /** The hand edits that its sync kept. */
+  kept: driftSchema.optional(),
   end: end.optional(),
 });
 

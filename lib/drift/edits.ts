@@ -1,0 +1,131 @@
+// What has been edited in the cluster: each field that differs from what was deployed, and that Argo CD did not set.
+import type { ManagedResource, Resource } from '../argocd/api.js';
+import { fieldsOf, isPlainObject, isSameValue, mapsOf, metadataOf, textOf } from '../common/values.js';
+import {
+  areEqual,
+  child,
+  isArgoCd,
+  isBlank,
+  isProgram,
+  itemKey,
+  type Manager,
+  managersOf,
+  type Path,
+  pathText,
+  valueAt,
+} from './fields.js';
+
+export interface Edit {
+  resource: ManagedResource;
+  /** Empty for a resource that was deleted or created. */
+  path: Path;
+  /** Absent for what was added. */
+  deployed?: unknown;
+  /** Absent for what was removed. */
+  live?: unknown;
+  /** Absent where Kubernetes has no record, as of a removal. */
+  manager?: Manager;
+  /** False for an autoscaler's or another controller's. */
+  isByHand: boolean;
+}
+
+/** A render, as a way to find a resource in it. */
+export type Render = (resource: ManagedResource) => Resource | undefined;
+
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+/** kubectl's own records, which nobody means to keep. */
+const BOOKKEEPING = [LAST_APPLIED, 'kubectl.kubernetes.io/restartedAt', 'kubernetes.io/change-cause'];
+
+export function groupOf({ apiVersion }: Resource): string {
+  return textOf(apiVersion)?.split('/').at(-2) ?? '';
+}
+
+/** `namespace` is the Application's destination. Of two manifests for one resource, Argo CD takes the last. */
+export function renderOf(manifests: Resource[], namespace = ''): Render {
+  const byId = new Map<string, Resource>();
+  for (const manifest of manifests) {
+    const metadata = metadataOf(manifest);
+    // The API does not say which kinds are cluster-scoped.
+    for (const place of [textOf(metadata.namespace) ?? namespace, ''])
+      byId.set([groupOf(manifest), manifest.kind, place, metadata.name].join(), manifest);
+  }
+  return ({ group, kind, namespace: place, name }) => byId.get([group, kind, place, name].join());
+}
+
+export function isSecret({ group, kind }: Pick<ManagedResource, 'group' | 'kind'>): boolean {
+  return group === '' && kind === 'Secret';
+}
+
+/** The fields that a manifest is about. */
+export function contentOf(object: Resource | undefined): Resource {
+  const { apiVersion: _version, kind: _kind, status: _status, metadata, ...rest } = object ?? {};
+  const { labels, annotations } = fieldsOf(metadata);
+  const own = Object.entries(fieldsOf(annotations)).filter(([key]) => !BOOKKEEPING.includes(key));
+  return { metadata: { labels, annotations: Object.fromEntries(own) }, ...rest };
+}
+
+/** What the last client-side apply sent, which may have been a person's. */
+export function lastApplied({ live }: ManagedResource): unknown {
+  try {
+    return JSON.parse(String(valueAt(live, ['metadata', 'annotations', LAST_APPLIED])));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The smallest parts in which two versions of a resource differ. What `after` lacks is one part, however large. */
+export function differences(resource: ManagedResource, before: unknown, after: unknown, path: Path = []): Path[] {
+  const within = (steps: Path): Path[] =>
+    steps.flatMap((step) => differences(resource, child(before, step), child(after, step), [...path, step]));
+  const isNewItem = before === undefined && typeof path.at(-1) === 'object';
+  if (isPlainObject(after) && !isNewItem) return within(Object.keys({ ...fieldsOf(before), ...after }));
+  const key = Array.isArray(before ?? after) && itemKey(resource, path, [before, after]);
+  if (key) {
+    const values = new Set([...mapsOf(before), ...mapsOf(after)].map((item) => item[key] as string | number));
+    return within([...values].map((value) => ({ key, value })));
+  }
+  // `replicas: 0` is stored, so a zero that is missing has been left out by the API server, and not removed.
+  return areEqual(path, before, after) || (after === undefined && isBlank(before)) ? [] : [path];
+}
+
+export function editsOn(resource: ManagedResource, manifest: Resource | undefined): Edit[] {
+  const { live } = resource;
+  if (!live) {
+    const cleansItself = valueAt(manifest, ['spec', 'ttlSecondsAfterFinished']) !== undefined;
+    return manifest ? [{ resource, path: [], deployed: manifest, isByHand: !cleansItself }] : [];
+  }
+  if (!manifest) {
+    const managers = managersOf(live, []);
+    const manager = managers.some(isArgoCd) ? undefined : managers.find((one) => !isProgram(one));
+    return manager ? [{ resource, path: [], live, manager, isByHand: true }] : [];
+  }
+  // A render's rows of `+` say nothing. Those of the comparison show at least where the cluster differs from Git.
+  const masks = Object.keys(fieldsOf(manifest.data)).map((key) => [
+    key,
+    valueAt(resource.target, ['data', key]) ?? '+',
+  ]);
+  const before = contentOf(isSecret(resource) ? { ...manifest, data: Object.fromEntries(masks) } : manifest);
+  const after = contentOf(live);
+  return differences(resource, before, after).flatMap((path) => {
+    const edit = { resource, path, deployed: valueAt(before, path), live: valueAt(after, path) };
+    const managers = managersOf(live, path);
+    const others = managers.filter((one) => !isArgoCd(one));
+    // What nobody manages has been removed, or is a default.
+    if (others.length === 0) return managers[0] || edit.deployed === undefined ? [] : { ...edit, isByHand: true };
+    const manager = others.find((one) => !isProgram(one));
+    return { ...edit, manager: manager ?? others[0], isByHand: manager !== undefined };
+  });
+}
+
+/** As in `Deployment/cart spec.replicas`. It has no value, so it may be stored and logged. */
+export function editName({ resource: { kind, name }, path }: Pick<Edit, 'resource' | 'path'>): string {
+  return `${kind}/${name} ${pathText(path)}`.trimEnd();
+}
+
+/** Whether two renders have the same manifests, in whatever order. It cannot see a Secret's values. */
+export function looksAlike(one: Resource[], other: Resource[]): boolean {
+  const id = (manifest: Resource): string =>
+    [groupOf(manifest), manifest.kind, metadataOf(manifest).namespace, metadataOf(manifest).name].join();
+  const sorted = (manifests: Resource[]): Resource[] => manifests.toSorted((a, b) => id(a).localeCompare(id(b)));
+  return isSameValue(sorted(one), sorted(other));
+}
