@@ -87,6 +87,7 @@ const CHECKS: Checks = {
   commitStatus: flag,
   applicationSets: flag,
   pullRequests: flag,
+  publicDiffs: flag,
   logRetentionDays: wholeNumber(1, 3650),
   sweepInterval: wholeMinutes(1, 60),
   // Lambda's least cap on a queue is 2, and apply reads two queues.

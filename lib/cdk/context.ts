@@ -49,6 +49,7 @@ const fields = {
   commitStatus: flag,
   applicationSets: flag,
   pullRequests: flag,
+  publicDiffs: flag,
   logRetentionDays: number,
   sweepIntervalMinutes: number,
   maxConcurrentWrites: number,

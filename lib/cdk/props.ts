@@ -62,8 +62,9 @@ export interface PathgateProps {
 
   /**
    * What a relevant change does about manual drift, for Applications that have no `pathgate/on-drift` annotation:
-   * `revert` overwrites it, and with `hold` the change waits.
-   * @default 'revert'
+   * `keep` changes only what Git changed, `revert` overwrites it, and with `hold` the change waits. Without `argocd`,
+   * `keep` is `revert`.
+   * @default 'keep'
    */
   readonly defaultOnDrift?: DriftPolicy;
 
@@ -115,6 +116,12 @@ export interface PathgateProps {
    * @default false
    */
   readonly pullRequests?: boolean;
+
+  /**
+   * Show rendered diffs in previews of public repositories, where anyone can read them.
+   * @default false
+   */
+  readonly publicDiffs?: boolean;
 
   /**
    * How many days the decision log keeps an entry.

@@ -73,6 +73,7 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
     commitStatus: context.commitStatus,
     applicationSets: context.applicationSets,
     pullRequests: context.pullRequests,
+    publicDiffs: context.publicDiffs,
     logRetentionDays: context.logRetentionDays,
     sweepInterval: optional(context.sweepIntervalMinutes, Duration.minutes),
     maxConcurrentWrites: context.maxConcurrentWrites,

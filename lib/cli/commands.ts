@@ -33,6 +33,8 @@ Environment:
   GITHUB_TOKEN                    or GITHUB_APP_ID with GITHUB_APP_PRIVATE_KEY_FILE
   GITHUB_SERVER_URL               the host in repoURL (default: https://github.com)
   GITHUB_API_URL                  its API, if that is not in the usual place
+  ARGOCD_SERVER                   Argo CD's API, to keep manual changes through a deployment
+  ARGOCD_AUTH_TOKEN               its token, which "pathgate install" shows how to make
   KUBECONFIG                      the cluster`;
 
 function install(program: Command): void {
@@ -80,6 +82,7 @@ function serve(program: Command): void {
     .option('--commit-status', 'post one GitHub commit status for each push')
     .option('--application-sets', 'refresh the ApplicationSets whose Git generators a push concerns')
     .option('--pull-requests', 'keep a preview as a comment on each pull request')
+    .option('--public-diffs', 'show rendered diffs in previews of public repositories')
     .addHelpText('after', SERVE_ENVIRONMENT);
   addSettingsOptions(command).action(async (options: ServeOptions) => {
     if (!process.env.GITHUB_WEBHOOK_SECRET) {

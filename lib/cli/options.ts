@@ -18,6 +18,7 @@ export interface SettingsOptions {
   commitStatus?: boolean;
   applicationSets?: boolean;
   pullRequests?: boolean;
+  publicDiffs?: boolean;
 }
 
 export const ARGOCD_NAMESPACE = "Argo CD's namespace, which also has the Guard, holds and rollouts (default: argocd)";
@@ -63,6 +64,7 @@ export function settingsFrom(options: SettingsOptions): Settings {
     PATHGATE_COMMIT_STATUS: options.commitStatus?.toString(),
     PATHGATE_APPLICATION_SETS: options.applicationSets?.toString(),
     PATHGATE_PULL_REQUESTS: options.pullRequests?.toString(),
+    PATHGATE_PUBLIC_DIFFS: options.publicDiffs?.toString(),
   };
   const given = Object.entries(flags).filter(([, value]) => value !== undefined);
   return settingsFromEnvironment({ ...process.env, ...Object.fromEntries(given) });

@@ -15,6 +15,7 @@ import type { SweepReport } from '../gate/sweeping/report.js';
 import { LAST_SWEEP } from '../gate/table/store.js';
 import { credentialsFromEnvironment } from '../git/github/credentials.js';
 import { githubHost } from '../git/github/host.js';
+import { argoFromEnvironment } from '../hosts/argocd.js';
 import { githubApiUrl } from '../hosts/environment.js';
 import { kubernetesCluster } from '../hosts/kubernetes/cluster.js';
 import { localKubeConfig } from '../hosts/kubernetes/config.js';
@@ -71,6 +72,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (settings.pullRequests && !env.GITHUB_TOKEN?.trim() && !env.GITHUB_APP_ID) {
     throw new InputError('--pull-requests needs credentials that may comment. Set GITHUB_TOKEN or GITHUB_APP_ID.');
   }
+  const argo = argoFromEnvironment(env);
   const cluster = kubernetesCluster(localKubeConfig());
   const secrets = [env.GITHUB_WEBHOOK_SECRET, env.GITHUB_WEBHOOK_SECRET_PREVIOUS].flatMap((secret) => secret || []);
   const log = consoleLog();
@@ -87,7 +89,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const git = githubHost(github);
     const events = kubernetesEvents(cluster, { table, log, settings, clock: Date });
     const wiring = {
-      ...{ settings, table, queues, deadLetters, cluster, log },
+      ...{ settings, table, queues, deadLetters, cluster, argo, log },
       metrics: { record: (): void => undefined },
       clock: Date,
       // The limit is there to bound Lambda's bill. Here the back-off alone ends a chain of messages.
@@ -110,9 +112,15 @@ export async function serve(options: ServeOptions): Promise<void> {
       defaultPaths,
       defaultOnDrift,
       dryRun,
+      argoApi: argo ? 'connected' : 'not connected',
       state: options.state ?? 'in memory',
     });
     if (!env.GITHUB_TOKEN && !env.GITHUB_APP_ID) log.warn('without GITHUB_TOKEN, GitHub allows only 60 calls an hour');
+    if (!argo) {
+      log.warn("without Argo CD's API, a change to an Application's own files overwrites its manual changes", {
+        fix: 'Set ARGOCD_SERVER and ARGOCD_AUTH_TOKEN. "pathgate install" shows how to make the token.',
+      });
+    }
 
     embedded.consume(['pushes'], (batch) => handlePushes(context, batch), { concurrency: 16, batchSize: 500 });
     embedded.consume(['decisions', 'waits'], (batch) => handleDecisions(context, batch), {

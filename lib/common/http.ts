@@ -12,7 +12,7 @@ export function parseRetryAfter(header: string | undefined): number | undefined 
   return Number.isFinite(seconds) ? Math.max(seconds, 1) : undefined;
 }
 
-/** What is wrong with a GitHub's web or API address. It never repeats the text, which may hold a password. */
+/** What is wrong with a service's address. It never repeats the text, which may hold a password. */
 export function baseUrlProblem(text: string): string | undefined {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) return 'must be a URL that starts with https://';
@@ -23,4 +23,22 @@ export function baseUrlProblem(text: string): string | undefined {
 
 export function normalBaseUrl(text: string): string {
   return new URL(text).href.replace(/\/+$/, '');
+}
+
+/** Argo CD's CLI takes `host[:port]` for https. */
+function withScheme(server: string): string {
+  return server.includes('://') ? server : `https://${server}`;
+}
+
+/** Like `baseUrlProblem`, for an address that may lack its scheme. */
+export function argoServerProblem(server: string): string | undefined {
+  const url = withScheme(server);
+  // No host has a label that long. A token given by mistake does, and the address is logged.
+  const isHost =
+    URL.canParse(url) && !/^\/|^https?:(?!\/\/)|\s/.test(server) && !/[^.]{64}/.test(new URL(url).hostname);
+  return isHost ? baseUrlProblem(url) : 'must be a host, such as argocd.example.com:443, or a URL';
+}
+
+export function argoServerUrl(server: string): string {
+  return normalBaseUrl(withScheme(server));
 }

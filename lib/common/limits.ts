@@ -6,6 +6,8 @@ export const LIMITS = {
   bodyBytes: 25 * 1024 * 1024,
   /** All the bodies that `serve` is still receiving. */
   heldBodyBytes: 64 * 1024 * 1024,
+  /** One answer from Argo CD's API. A comparison holds each resource four times. */
+  argoAnswerBytes: 64 * 1024 * 1024,
   /** Any one annotation that pathgate reads. */
   annotationLength: 16 * 1024,
   /** Items in `manifest-generate-paths`, or patterns in `pathgate/ignore`. */

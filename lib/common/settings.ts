@@ -51,6 +51,8 @@ export interface Settings {
   applicationSets: boolean;
   /** Keep a preview as a comment on each pull request. */
   pullRequests: boolean;
+  /** Show rendered diffs in previews of public repositories. */
+  publicDiffs: boolean;
   /** How long the decision log keeps an entry. */
   logRetentionDays: number;
 }
@@ -68,6 +70,7 @@ export const DEFAULT_SETTINGS: Settings = {
   commitStatus: false,
   applicationSets: false,
   pullRequests: false,
+  publicDiffs: false,
   logRetentionDays: 90,
 };
 
@@ -96,6 +99,7 @@ export const SETTING_VARIABLES = {
   commitStatus: 'PATHGATE_COMMIT_STATUS',
   applicationSets: 'PATHGATE_APPLICATION_SETS',
   pullRequests: 'PATHGATE_PULL_REQUESTS',
+  publicDiffs: 'PATHGATE_PUBLIC_DIFFS',
   logRetentionDays: 'PATHGATE_LOG_RETENTION_DAYS',
 } as const satisfies Record<keyof Settings, string>;
 

@@ -39,6 +39,7 @@ const READERS: { [Name in keyof Settings]-?: (text: string) => Parsed<NonNullabl
   commitStatus: readFlag,
   applicationSets: readFlag,
   pullRequests: readFlag,
+  publicDiffs: readFlag,
   logRetentionDays: (text) =>
     /^[1-9]\d*$/.test(text) && Number(text) <= LONGEST_RETENTION_DAYS
       ? { value: Number(text) }
