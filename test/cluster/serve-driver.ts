@@ -13,14 +13,21 @@ export type Gate = Awaited<ReturnType<typeof startGate>>;
 /** For `sweepInterval`: after the first, a sweep runs only when `sweep` or a person's command asks for one. */
 export const NO_SWEEPS = 86_400;
 
-/** `pathgate serve` on a world, with a view of its table. Unless told otherwise it sweeps every two seconds. */
-export async function startGate(world: Pick<World, 'kubernetes' | 'github'>, options: Partial<ServeOptions> = {}) {
+/**
+ * `pathgate serve` on a world, with a view of its table. Unless told otherwise it sweeps every two seconds.
+ * It is connected to Argo CD's API if the world has `auth`.
+ */
+export async function startGate(
+  world: Pick<World, 'kubernetes' | 'github'> & Partial<World>,
+  options: Partial<ServeOptions> = {},
+) {
   const { kubernetes, github } = world;
   const serve = await startServe({
     kubeconfig: kubernetes.kubeconfig,
     github,
     sweepInterval: 2,
     ...options,
+    env: { ...world.argo?.apiEnv, ...options.env },
   });
   let table = openStateFolder(serve.state);
   let store = openStore(table);

@@ -4,6 +4,8 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import { ARGOCD_ACCOUNT } from '../../lib/argocd/account.js';
+import { generateToken } from './argo/account.js';
 import { type Component, planComponents } from './argo/components.js';
 import { deliver, WEBHOOK_SECRET } from './deliveries.js';
 import { allowing } from './kubernetes/client.js';
@@ -19,6 +21,8 @@ export interface ArgoOptions {
   applicationSet?: boolean;
   /** The API server, which has Argo CD's own webhook. `serial` takes one delivery at a time, for `webhookIdle`. */
   server?: boolean | 'serial';
+  /** Starts the API server with authentication on, and with pathgate's account as the manual has it. See `apiEnv`. */
+  auth?: boolean;
   /** Where Applications may live. By default those that the cluster was started with. */
   namespaces?: string[];
   /** Entries for `argocd-cm`. */
@@ -30,12 +34,13 @@ export type Argo = Awaited<ReturnType<typeof startArgo>>;
 
 /** A real Argo CD, as plain processes. It looks at Git only when it is told to. */
 export async function startArgo(kubernetes: Kubernetes, options: ArgoOptions = {}) {
-  const { version = ARGO_VERSIONS[0], namespaces = kubernetes.namespaces } = options;
+  const { version = ARGO_VERSIONS[0], auth, namespaces = kubernetes.namespaces } = options;
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-argo-'));
   const env = { ...(options.server === 'serial' && { ARGOCD_SERVER_WEBHOOK_PARALLELISM_LIMIT: '1' }), ...options.env };
-  const plans = await planComponents({ version, dir, kubeconfig: kubernetes.adminKubeconfig, namespaces, env });
+  const plans = await planComponents({ version, dir, kubeconfig: kubernetes.adminKubeconfig, namespaces, auth, env });
   const running = new Map<Component, RunningProcess>();
-  const webhookUrl = `http://127.0.0.1:${plans.server.port}/api/webhook`;
+  const serverUrl = `http://127.0.0.1:${plans.server.port}`;
+  const webhookUrl = `${serverUrl}/api/webhook`;
   const log = (component: Component): string => readFileSync(plans[component].logFile, 'utf8');
 
   async function startComponent(component: Component): Promise<void> {
@@ -52,18 +57,25 @@ export async function startArgo(kubernetes: Kubernetes, options: ArgoOptions = {
     rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
   }
 
-  await undoOnFailure(stop, async () => {
-    await configure(kubernetes, namespaces, options.config);
+  const apiEnv = await undoOnFailure(stop, async () => {
+    await configure(kubernetes, namespaces, options);
     await startComponent('redis');
     await startComponent('repo-server');
-    if (options.server) await startComponent('server');
+    if (options.server || auth) await startComponent('server');
     if (options.controller !== false) await startComponent('application-controller');
     if (options.applicationSet) await startComponent('applicationset-controller');
+    if (!auth) return undefined;
+    return {
+      ARGOCD_SERVER: serverUrl,
+      ARGOCD_AUTH_TOKEN: await generateToken(kubernetes, serverUrl, ARGOCD_ACCOUNT.name),
+    };
   });
 
   return {
     version,
     webhookUrl,
+    /** With `auth`, the variables that connect pathgate. */
+    apiEnv,
     log,
     startComponent,
     stopComponent,
@@ -115,7 +127,7 @@ export async function startArgo(kubernetes: Kubernetes, options: ArgoOptions = {
   };
 }
 
-async function configure(kubernetes: Kubernetes, namespaces: string[], config: object = {}): Promise<void> {
+async function configure(kubernetes: Kubernetes, namespaces: string[], { config, auth }: ArgoOptions): Promise<void> {
   const named = (name: string) => ({ name, labels: { 'app.kubernetes.io/part-of': 'argocd' } });
   const secrets = { 'server.secretkey': randomUUID(), 'webhook.github.secret': WEBHOOK_SECRET };
   const project = {
@@ -125,8 +137,8 @@ async function configure(kubernetes: Kubernetes, namespaces: string[], config: o
     clusterResourceWhitelist: [{ group: '*', kind: '*' }],
   };
   const objects = [
-    { kind: 'ConfigMap', metadata: named('argocd-cm'), data: config },
-    { kind: 'ConfigMap', metadata: named('argocd-rbac-cm') },
+    { kind: 'ConfigMap', metadata: named('argocd-cm'), data: { ...(auth && ARGOCD_ACCOUNT.config), ...config } },
+    { kind: 'ConfigMap', metadata: named('argocd-rbac-cm'), data: auth ? ARGOCD_ACCOUNT.rbac : {} },
     { kind: 'Secret', metadata: named('argocd-secret'), stringData: secrets },
     { kind: 'AppProject', metadata: { name: 'default' }, spec: project },
   ];

@@ -31,8 +31,8 @@ export interface AppOptions extends ApplicationOptions {
   prepare?: (app: TestApp, fleet: Fleet) => object | undefined;
 }
 
-export const asAdmin = ({ kubernetes }: Pick<World, 'kubernetes'>, ...args: string[]) =>
-  runPathgate(args, { env: { KUBECONFIG: kubernetes.adminKubeconfig } });
+export const asAdmin = ({ kubernetes, argo }: Pick<World, 'kubernetes'> & Partial<World>, ...args: string[]) =>
+  runPathgate(args, { env: { KUBECONFIG: kubernetes.adminKubeconfig, ...argo?.apiEnv } });
 
 export async function kubectl({ kubernetes }: Pick<World, 'kubernetes'>, args: string[], input: string): Promise<void> {
   const program = join(await ensureTool(CLUSTER_TOOL), 'kubectl');
@@ -127,7 +127,7 @@ export function guardRig(world: World, gate: Gate) {
   const run = (...args: string[]) => asAdmin(world, ...args);
   const ask = (...args: string[]) =>
     runPathgate([...args, '--state', gate.serve.state], {
-      env: { KUBECONFIG: world.kubernetes.adminKubeconfig, GITHUB_SERVER_URL: world.github.url },
+      env: { KUBECONFIG: world.kubernetes.adminKubeconfig, GITHUB_SERVER_URL: world.github.url, ...world.argo.apiEnv },
     });
 
   /** Applications in a repository of their own, once they run one replica and are guarded. */

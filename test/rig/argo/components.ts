@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { childEnvironment } from '../environment.js';
 import { ARGOCD_NAMESPACE } from '../kubernetes/client.js';
@@ -18,6 +18,7 @@ interface Installation {
   dir: string;
   kubeconfig: string;
   namespaces: string[];
+  auth?: boolean;
   env?: NodeJS.ProcessEnv;
 }
 
@@ -37,7 +38,7 @@ const UNUSED = `${HOST}:1`;
 export async function planComponents(installation: Installation): Promise<Record<Component, ComponentPlan>> {
   const { version, dir, kubeconfig, namespaces } = installation;
   const tools = await ensureTool(CLUSTER_TOOL);
-  const command = join(await ensureTool(argoTool(version)), 'argocd');
+  const binary = join(await ensureTool(argoTool(version)), 'argocd');
   const scratch = Object.fromEntries(SCRATCH_VARIABLES.map((name) => [name, join(dir, name.toLowerCase())]));
   for (const folder of Object.values(scratch)) mkdirSync(folder, { mode: 0o700 });
   const env = childEnvironment({
@@ -74,7 +75,10 @@ export async function planComponents(installation: Installation): Promise<Record
   function argo(name: Component, port: number, metricsPort: number | undefined, args: string[]): ComponentPlan {
     const ready = () => acceptsConnections(port);
     const logFile = join(dir, `${name}.log`);
-    return { command, args, env: { ...env, ARGOCD_BINARY_NAME: `argocd-${name}` }, logFile, ready, port, metricsPort };
+    // As in Argo CD's image. The name chooses the component, and Kubernetes records it as the manager of its writes.
+    const command = join(dir, `argocd-${name}`);
+    symlinkSync(binary, command);
+    return { command, args, env, logFile, ready, port, metricsPort };
   }
 
   return {
@@ -99,7 +103,7 @@ export async function planComponents(installation: Installation): Promise<Record
         useRedis,
         useRepoServer,
         '--insecure',
-        '--disable-auth',
+        ...(installation.auth ? [] : ['--disable-auth']),
         `--dex-server=${UNUSED}`,
       ]),
       ready: () => answersOk(`http://${HOST}:${server}/healthz`),
