@@ -49,6 +49,7 @@ export function admit(app, operation, spec, now: number): { rule: string; refusa
   const compared = revisionsIn(status.sync).join();
   const wasSynced =
     status.sync?.status === 'Synced' &&
+    !status.sync.comparedTo?.ignoreDifferences &&
     (compared === deployedRevisions || (status.reconciledAt ?? '') > (deployed?.deployedAt ?? finishedAt));
   const isHard = annotations['argocd.argoproj.io/refresh'] === 'hard';
   const earlier = (status.conditions ?? [])
@@ -76,7 +77,7 @@ export function admit(app, operation, spec, now: number): { rule: string; refusa
       !(until && isPast(until)),
   );
   const isInRollout = spec.rollouts?.some(({ selector }) => selects(selector, labels));
-  const waitsForDrift = (annotations['pathgate/on-drift'] ?? spec.defaultOnDrift) !== 'revert';
+  const waitsForDrift = (annotations['pathgate/on-drift'] ?? spec.defaultOnDrift) === 'hold';
   const hasNoDrift = finding.startsWith(CLEAN) && (wasSynced || !waitsForDrift);
 
   const rules: [rule: string, applies: unknown, allows: unknown][] = [
@@ -84,6 +85,7 @@ export function admit(app, operation, spec, now: number): { rule: string; refusa
     ['unserved', !isServed, true],
     ['held', isHeld || spec.pause?.paused, selfHeals && isSameRevision && !isEdited],
     ['permitted', note('permit') === revisions && !isSpent, true],
+    ['keeps edits', operation.info?.some((one) => one.name === 'pathgate/keep'), true],
     ['first sync', isFirstSync, true],
     ['rolled back', isRolledBack, false],
     ['staged', isInRollout, isSameRevision && (selfHeals || isEdited)],

@@ -1,5 +1,6 @@
 import { ANNOTATIONS } from '../../argocd/annotations.js';
 import { ROLLBACK_SUFFIX } from '../../argocd/deployed.js';
+import { KEEP_MARK } from '../../argocd/ignore-rules.js';
 import { FINDING_PATTERN, FINDINGS, MARKED_FIELD, NOTES } from '../../argocd/notes.js';
 import { OPERATION_INFO, REFUSAL_LEAD } from '../../argocd/status.js';
 import { LIMITS } from '../../common/limits.js';
@@ -40,6 +41,11 @@ const selects = (requirements: string): string => `${requirements}.all(wanted,
 
 /** A policy has no clock. But the API server has stamped this very write, and Argo CD its last poll. */
 const isPast = (time: string): string => `variables.times.exists(at, timestamp(at) > timestamp(${time}))`;
+
+const isKeeping = (holder: string): string =>
+  `${holder}.?operation.?info.orValue([]).exists(note, note.name == ${text(OPERATION_INFO.keep)})`;
+const hasKeepRules = (holder: string): string =>
+  `${holder}.?ignoreDifferences.orValue([]).exists(rule, ${text(KEEP_MARK)} in rule.?jsonPointers.orValue([]))`;
 
 const NULL_DEPTH = 8;
 
@@ -116,8 +122,9 @@ const VARIABLES: Record<string, string> = {
 
   // Whether it has drift. argocd/notes.ts explains the findings.
   compared: listIn('variables.status.?sync.orValue({})', 'revision', '""'),
-  // A revert that is compared while a sync runs is Synced only until that sync applies.
-  wasSynced: `variables.status.?sync.?status.orValue("") == "Synced" && (variables.compared == variables.deployedRevisions
+  // A revert that is compared while a sync runs is Synced only until that sync applies. pathgate's rules hide drift.
+  wasSynced: `variables.status.?sync.?status.orValue("") == "Synced" && !${hasKeepRules('variables.status.sync.?comparedTo')}
+    && (variables.compared == variables.deployedRevisions
     || variables.status.?reconciledAt.orValue("") > variables.deployed.?deployedAt.orValue(variables.finishedAt))`,
   isHardRefresh: `${annotation(ANNOTATIONS.refresh)} == "hard"`,
   earlierFindings: `variables.status.?conditions.orValue([])
@@ -152,7 +159,7 @@ const VARIABLES: Record<string, string> = {
   isAway: `!has(params.spec.aliveUntil) || ${isPast('params.spec.aliveUntil')}`,
   // Drift that came after the first refusal cannot be seen, and `hold` promises not to overwrite any.
   waitsForDrift: `${annotation(ANNOTATIONS.onDrift)} == ""
-    ? params.spec.?defaultOnDrift.orValue("") == "hold" : ${annotation(ANNOTATIONS.onDrift)} != "revert"`,
+    ? params.spec.?defaultOnDrift.orValue("") == "hold" : !(${annotation(ANNOTATIONS.onDrift)} in ["keep", "revert"])`,
   hasNoDrift: `variables.finding.startsWith(${text(FINDINGS.clean)}) && (variables.wasSynced || !variables.waitsForDrift)`,
   isProbe: `request.dryRun && object.operation.?info.orValue([]).exists(note, note.name == ${text(PROBE)}
     && (note.value == params.metadata.name || variables.isServed))`,
@@ -162,7 +169,7 @@ const VARIABLES: Record<string, string> = {
 const IS_ALLOWED = `variables.isProbe ? false
   : !variables.isServed ? true
   : size(variables.holds) > 0 || variables.isPaused ? variables.selfHeals && variables.isSameRevision && !variables.isEdited
-  : variables.isPermitted || variables.isFirstSync ? true
+  : variables.isPermitted || ${isKeeping('object')} || variables.isFirstSync ? true
   : variables.isRolledBack ? false
   : variables.isInRollout ? variables.isSameRevision && (variables.selfHeals || variables.isEdited)
   : variables.selfHeals || variables.isEdited || variables.hasUnservedNews ? true
@@ -182,6 +189,10 @@ const IS_AUTO_SYNC = `has(object.operation) && object.operation.?initiatedBy.?au
   && !has(object.operation.initiatedBy.username)
   && (request.dryRun || (request.operation == "UPDATE" && !has(oldObject.operation)))`;
 
+/** An owner would take pathgate's ignore rules out within moments, and the sync that needs them would then keep nothing. */
+const DROPS_KEEP_RULES = `request.operation == "UPDATE" && ${isKeeping('oldObject')} && ${isKeeping('object')}
+  && ${hasKeepRules('oldObject.spec')} && !${hasKeepRules('object.spec')}`;
+
 export const POLICY_RULES = {
   failurePolicy: 'Ignore',
   matchConstraints: {
@@ -190,13 +201,19 @@ export const POLICY_RULES = {
       { apiGroups: ['argoproj.io'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources: ['applications'] },
     ],
   },
-  matchConditions: [{ name: 'auto-sync', expression: IS_AUTO_SYNC }],
+  matchConditions: [{ name: 'auto-sync-or-rules', expression: `(${IS_AUTO_SYNC}) || (${DROPS_KEEP_RULES})` }],
   variables: Object.entries(VARIABLES).map(([name, expression]) => ({ name, expression })),
   validations: [
     {
-      expression: IS_ALLOWED,
+      expression: `!(${IS_AUTO_SYNC}) || (${IS_ALLOWED})`,
       messageExpression: MESSAGE,
       message: `${REFUSAL_LEAD}${VERDICTS.guarded}`,
+      reason: 'Forbidden',
+    },
+    {
+      expression: `!(${DROPS_KEEP_RULES})`,
+      message:
+        "pathgate, a gate in front of Argo CD, needs its rules in spec.ignoreDifferences until this Application's sync has ended, to keep manual changes. It then removes them. Try again then, or terminate the sync.",
       reason: 'Forbidden',
     },
   ],
