@@ -2,7 +2,7 @@
 // They say themselves how to undo them, so a crash at any step loses nothing. This is a stored format.
 import type { Patch } from '../common/ports.js';
 import type { Application, IgnoreRule, Operation } from './application.js';
-import { OPERATION_INFO } from './status.js';
+import { infoOf, OPERATION_INFO } from './status.js';
 
 /** Among the JSON pointers of each of pathgate's rules. No resource has such a field. */
 export const KEEP_MARK = '/pathgate-keep-v1';
@@ -26,9 +26,9 @@ function ownRules({ spec }: Application): IgnoreRule[] {
     .map((rule) => (rule.kind?.startsWith(SUSPENDED) ? { ...rule, kind: rule.kind.slice(SUSPENDED.length) } : rule));
 }
 
-/** Puts the spec back as it was. Undefined if it has none of pathgate's rules. */
+/** Puts the spec back as it was. Undefined if it has none of pathgate's rules, or while their sync needs them. */
 export function restorePatch(app: Application): Patch | undefined {
-  if (!app.spec.ignoreDifferences?.some(isKeepRule)) return undefined;
+  if (!app.spec.ignoreDifferences?.some(isKeepRule) || infoOf(app.operation, 'keep')) return undefined;
   const own = ownRules(app);
   return { spec: { ignoreDifferences: own.length > 0 ? own : null } };
 }

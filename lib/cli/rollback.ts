@@ -4,11 +4,13 @@ import { timeOf } from '../argocd/status.js';
 import { InputError, type Problem } from '../common/errors.js';
 import { printable, sentence } from '../common/text.js';
 import { ago } from '../common/time.js';
+import { resourcesText } from '../drift/drift.js';
 import { configFor, hold } from '../gate/hold/on-call.js';
 import { rollBack } from '../gate/hold/rollback.js';
-import { planRollback, type RollbackPlan } from '../gate/hold/rollback-plan.js';
+import { keepingEdits, planRollback, type RollbackPlan } from '../gate/hold/rollback-plan.js';
 import { isPinned } from '../gate/migrate/modes.js';
 import { revisionsText, shortSha } from '../git/objects.js';
+import { argoFromEnvironment } from '../hosts/argocd.js';
 import { whoAmI } from './installation.js';
 import { onCallFrom, selectApplications } from './on-call.js';
 import type { SettingsOptions } from './options.js';
@@ -44,7 +46,9 @@ export async function runRollback(typed: string, options: RollbackOptions): Prom
   const config = configFor(onCall, app);
   const problem = onCall.refusal(app) ?? (isPinned(app) ? STILL_PINNED : undefined);
   if (problem) throw refusal(name, problem);
-  const plan = planRollback(app, config, options.to);
+  const whole = planRollback(app, config, options.to);
+  const plan =
+    config.onDrift === 'revert' ? whole : await keepingEdits(whole, app, () => argoFromEnvironment(process.env));
   const { from, to, warnings } = plan;
   const say: Say = (...lines) => void (options.json ? process.stderr : process.stdout).write(`${lines.join('\n')}\n`);
   const finish = (outcome: string, more: object = {}): void => {
@@ -88,7 +92,7 @@ function refusal(name: string, problem: Problem | undefined): InputError {
   );
 }
 
-function planLines(app: Application, { from, to, entry, warnings }: RollbackPlan): string[] {
+function planLines(app: Application, { from, to, entry, kept, warnings }: RollbackPlan): string[] {
   const sources = sourcesOf(app);
   const deployedAt = timeOf(entry?.deployedAt);
   const when = deployedAt ? `deployed ${ago(deployedAt, Date.now())}` : entry ? '' : 'never deployed';
@@ -100,7 +104,8 @@ function planLines(app: Application, { from, to, entry, warnings }: RollbackPlan
         : `${shortSha(from[index] ?? 'nothing')} -> ${shortSha(revision)}`;
     return ['', chart ?? path ?? `$${ref ?? index + 1}`, move, index === 0 ? when : ''];
   });
-  return [table([], rows), ...warnings.map((warning) => paint.yellow(printable(warning)))];
+  const keeps = kept ? [printable(`It keeps the manual changes to ${resourcesText(kept)}.`)] : [];
+  return [table([], rows), ...keeps, ...warnings.map((warning) => paint.yellow(printable(warning)))];
 }
 
 function pauser(say: Say): (reason: string) => Promise<void> {

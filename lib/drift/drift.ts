@@ -1,10 +1,13 @@
 import { z } from 'zod';
 import type { Application } from '../argocd/application.js';
 import { deployedOn, deploys } from '../argocd/deployed.js';
+import { hidesKeptEdits } from '../argocd/ignore-rules.js';
 import { recordSameSources, revisionsIn } from '../argocd/sources.js';
 import { activeOperation, differingResources, finishedOperation, timeOf } from '../argocd/status.js';
-import { firstFew } from '../common/text.js';
+import { clipped, firstFew } from '../common/text.js';
 import { storedObject } from '../common/values.js';
+import { type Edit, editName } from './edits.js';
+import type { JudgedEdit } from './keep.js';
 
 // Telling manual drift from Git's change. Argo CD only says what differs from the commit that it last compared.
 
@@ -28,6 +31,20 @@ export function driftOn(resources: string[], doubt?: string): Drift {
   return { resources: resources.slice(0, RESOURCES_KEPT), count: resources.length, ...(doubt && { doubt }) };
 }
 
+/** Undefined if there are none. */
+export function driftIn(edits: Edit[]): Drift | undefined {
+  return edits[0] && driftOn(edits.map((edit) => clipped(editName(edit))));
+}
+
+/** What a sync with the rules for these edits does to those that were made by hand. */
+export function fatesOf(edits: JudgedEdit[]): { kept?: Drift; overwritten?: Drift } {
+  const byHand = edits.filter(({ isByHand }) => isByHand);
+  return {
+    kept: driftIn(byHand.filter(({ fate }) => fate === 'kept')),
+    overwritten: driftIn(byHand.filter(({ fate }) => fate === 'overwritten' || fate === 'lost')),
+  };
+}
+
 export function resourcesText({ resources, count }: Drift): string {
   return firstFew(resources, RESOURCES_NAMED, count);
 }
@@ -42,6 +59,7 @@ export function driftText(drift: Drift): string {
 export function driftShown(app: Application, sameFiles: SameFiles = () => false): Drift | undefined {
   const { sync, reconciledAt } = app.status ?? {};
   const deployed = deployedOn(app);
+  if (hidesKeptEdits(app)) return driftOn([], 'a sync is keeping manual changes');
   if (sync?.status === 'Synced' || !deployed) return undefined;
   if (sync?.status !== 'OutOfSync') return driftOn([], 'Argo CD cannot compare it');
   const resources = differingResources(app);

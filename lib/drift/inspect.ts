@@ -53,6 +53,38 @@ function mayHaveNewValues(resource: ManagedResource, edits: JudgedEdit[]): boole
   return Object.entries(fieldsOf(resource.target?.data)).some(([key, mask]) => mask !== live[key] && !isKept(key));
 }
 
+/** What a change would do, as far as the API can tell. */
+export interface Forecast {
+  inspection?: Inspection;
+  /** Why there is no inspection. It completes "…, as". */
+  fault?: string;
+  /** It renders the same as the commit that a rollback has turned down. */
+  isTurnedDown?: true;
+  /** Why nobody can tell that. */
+  mayBeTurnedDown?: string;
+}
+
+export async function forecastOf(argo: ArgoApi, app: Application, deployed: Deployed, to: string[]): Promise<Forecast> {
+  const from = deployed.rolledBack?.from;
+  const inspected = async (): Promise<Forecast> => ({
+    inspection: await inspect(argo, app, runningRevisions(app, deployed), to),
+  });
+  async function comparedWith(turnedDown: string[]): Promise<Forecast> {
+    const [bad, next] = await Promise.all([argo.manifests(app, turnedDown), argo.manifests(app, to)]);
+    if (!looksAlike(bad, next)) return {};
+    return hasSecrets(next) ? { mayBeTurnedDown: "Argo CD hides its Secrets' values" } : { isTurnedDown: true };
+  }
+  return {
+    ...(from && (await comparedWith(from).catch((error: unknown) => ({ mayBeTurnedDown: causeOf(error) })))),
+    ...(await inspected().catch((error: unknown) => ({ fault: causeOf(error) }))),
+  };
+}
+
+function causeOf(error: unknown): string {
+  if (error instanceof UnavailableError) return error.message;
+  throw error;
+}
+
 export function hasSecrets(manifests: Resource[]): boolean {
   return manifests.some((manifest) => isSecret({ group: groupOf(manifest), kind: String(manifest.kind) }));
 }

@@ -1,5 +1,6 @@
 // What stands between a change and its permit: holds, the pause and stages. All of it is kept in the cluster.
 
+import type { ArgoApi } from '../argocd/api.js';
 import { type Application, appName } from '../argocd/application.js';
 import { memoize } from '../common/collections.js';
 import type { Clock, Cluster } from '../common/ports.js';
@@ -15,6 +16,7 @@ import type { Store } from './table/store.js';
 export interface ClusterControls {
   /** Absent where `install` has not been run. */
   guard?: Guard;
+  isConnected: boolean;
   pause?: Pause;
   holds: Holds;
   rollouts: Rollout[];
@@ -26,6 +28,7 @@ export interface ControlsAccess {
   settings: Settings;
   clock: Clock;
   store?: Store;
+  argo?: ArgoApi;
 }
 
 /** A hold or a rollout that was made by hand counts at once, although the guard learns of it only from the sweep. */
@@ -38,6 +41,8 @@ export async function readControls(access: ControlsAccess): Promise<ClusterContr
   const former = !isSwept(guard) && access.store?.former;
   return {
     guard,
+    // A command has no connection of its own, and goes by what the last sweep has told the guard.
+    isConnected: 'argo' in access ? access.argo !== undefined : guard?.spec.isConnected === true,
     pause: guard?.spec.pause ?? (former ? await formerPause(former) : undefined),
     holds,
     rollouts: readRollouts(definitions, selectorsIn(guard?.spec)),
@@ -47,7 +52,7 @@ export async function readControls(access: ControlsAccess): Promise<ClusterContr
 
 /** The controls of each Application. They reach one in mode `refresh` only as the pause. */
 export function controlsOf(
-  { guard, pause, holds, rollouts, progress }: ClusterControls,
+  { guard, isConnected, pause, holds, rollouts, progress }: ClusterControls,
   { dryRun }: Pick<Settings, 'dryRun'>,
   now: number,
 ): (app: Application, mode: Mode) => Controls {
@@ -69,10 +74,10 @@ export function controlsOf(
   return (app, mode) =>
     mode === 'guard'
       ? {
-          ...{ isGuarded, dryRun, paused },
+          ...{ isGuarded, isConnected, dryRun, paused },
           hold: holds.on(appName(app)),
           consentAt: holds.consentAt(appName(app)),
           stage: isGuarded ? stageOf(app) : undefined,
         }
-      : { isGuarded: false, dryRun, paused };
+      : { isGuarded: false, isConnected, dryRun, paused };
 }

@@ -1,19 +1,16 @@
-import { ANNOTATIONS } from '../argocd/annotations.js';
-import { annotation, autoSyncIsOn, DRY_SOURCE, hasPathsAnnotation, selfHeals } from '../argocd/application.js';
+import { autoSyncIsOn, DRY_SOURCE, hasPathsAnnotation, selfHeals } from '../argocd/application.js';
 import { deployedOn, deploys } from '../argocd/deployed.js';
+import { hidesKeptEdits, restorePatch } from '../argocd/ignore-rules.js';
 import { revisionsIn } from '../argocd/sources.js';
 import {
   type ActiveOperation,
   activeOperation,
   byAutomation,
   driftCheckFor,
-  failedToDiff,
   hydratedCommit,
-  missingFolder,
+  infoOf,
   refreshIsPending,
   renderError,
-  sawTwoHeads,
-  syncNeed,
   waitsToRetry,
 } from '../argocd/status.js';
 import type { Patch } from '../common/ports.js';
@@ -35,20 +32,19 @@ import {
   waiting,
 } from './facts.js';
 import { endOf, whoAndWhy } from './hold/holds.js';
+import { deliverWithApi } from './keep.js';
 import { asMigrated, awaitsItsPin, migrationPatch } from './migrate/application.js';
 import { isPinned } from './migrate/modes.js';
 import { waitForRender, withHardRefresh } from './old-manifests.js';
-import { heldPatch, permitPatch, refreshPatch, settlePatch, withdrawPatch } from './patches.js';
-import { atRest, nothingToSync } from './rest.js';
+import { heldPatch, refreshPatch } from './patches.js';
+import { failedToRender, followPermit, grant, mayPass, PROMPT_REPEATS, settle, withdrawal } from './permit.js';
+import { atRest } from './rest.js';
 import { openDecision } from './table/cache.js';
 
 // The one decision: given an Application, the heads of its refs and what people have asked for, which patch comes next.
 // The sweep and `status` ask it too, with what the table knows of Git.
 
-const PROMPT_REPEATS = 3;
 const LONGEST_BACK_OFF_SECONDS = 300;
-/** How long a burst of pushes may keep Argo CD from reading one head twice, before that counts as a failure. */
-const BURST_MS = 60_000;
 
 export function decide(facts: Facts): Verdict {
   const view = viewOf(facts);
@@ -60,7 +56,8 @@ export function decide(facts: Facts): Verdict {
     const reason = `the end of the dry run; pathgate would have ${write.detail}`;
     return waiting(reason, { blocker: 'dry-run', rehearsed: write, owes });
   }
-  if (view.paused) {
+  // A pause must not leave pathgate's ignore rules in a spec.
+  if (view.paused && write.kind !== 'restore') {
     return startsWork(write)
       ? waiting('"pathgate resume"', { blocker: 'paused', owes })
       : { ...verdict, write: undefined };
@@ -69,7 +66,7 @@ export function decide(facts: Facts): Verdict {
 }
 
 function startsWork({ kind }: Write): boolean {
-  return kind === 'permit' || kind === 'refresh' || kind === 'check' || kind === 'migrate';
+  return kind === 'permit' || kind === 'sync' || kind === 'refresh' || kind === 'check' || kind === 'migrate';
 }
 
 function nextStep(view: View): Verdict {
@@ -80,7 +77,8 @@ function nextStep(view: View): Verdict {
   const migration = view.cache.mode ? undefined : migrationPatch(app, view.cache.carried, view.now);
   if (migration) return migrate(view, migration);
   const active = activeOperation(app);
-  if (active) return { ...duringOperation(view, active), owes: hasChanged(view) ? 'change' : undefined };
+  const busy = restore(view) ?? (active ? duringOperation(view, active) : awaitHonestComparison(view));
+  if (busy) return { ...busy, owes: hasChanged(view) ? 'change' : undefined };
   if (!needsPermits(view)) return refreshOnly(view);
 
   const isChanged = hasChanged(view);
@@ -94,16 +92,25 @@ function nextStep(view: View): Verdict {
   }
 
   const owes = isChanged ? 'change' : undefined;
-  // A permit for an earlier commit may be older than the drift that a change is to wait for.
-  const isCurrent = permit && (view.onDrift === 'hold' ? view.areSame(permit, view.heads) : hasHead(permit));
+  // A permit for an earlier commit, or one that the guard has refused, may be older than the drift.
+  const isSpent = view.isConnected && view.refusal;
+  const isCurrent = permit && (view.guardsDrift ? view.areSame(permit, view.heads) && !isSpent : hasHead(permit));
   if (isCurrent && !hold) return { ...followPermit(view, permit), owes };
   const verdict = isOwed ? ({ ...deliver(view, isChanged), owes } as const) : withNothingOwed(view);
   if (verdict.write) return verdict;
-  if (!permit) return withHardRefresh(view, verdict);
-  return {
-    ...verdict,
-    write: { kind: 'withdraw', detail: 'withdrew its permit', patch: withdrawPatch(app, view.now) },
-  };
+  return permit ? { ...verdict, write: withdrawal(view) } : withHardRefresh(view, verdict);
+}
+
+/** Rules that stayed would hide the drift, and Git's later changes to the same fields. */
+function restore({ app }: View): Verdict | undefined {
+  const patch = restorePatch(app);
+  const write = patch && ({ kind: 'restore', detail: 'removed its ignore rules', patch } as const);
+  return write && waiting('Argo CD to refresh', { write, requeue: true });
+}
+
+/** Argo CD compares again by itself once the rules have gone. Until then it says Synced, whatever was kept. */
+function awaitHonestComparison({ app }: View): Verdict | undefined {
+  return hidesKeptEdits(app) ? waiting('Argo CD to refresh', { requeue: true }) : undefined;
 }
 
 /** An Application of an earlier release gets no permit until `patch` has handed it to the guard. */
@@ -136,8 +143,11 @@ function deliver(view: View, isChanged: boolean): Verdict {
   const { deployed, compared, isBlind, areSame } = view;
   // While Git cannot tell, an edit of the sources may bring a change along.
   const isStaged = deployed ? isChanged || (isBlind && !areSame(compared, deployed.revisions)) : isUnrecorded(view);
-  const wait = obstacle(view, isStaged) ?? (isChanged ? (waitForRender(view) ?? waitForDrift(view)) : undefined);
-  if (wait || view.onDrift !== 'hold') return wait ?? grant(view);
+  const blocked = obstacle(view, isStaged);
+  const informed = isChanged ? deliverWithApi(view, blocked) : undefined;
+  if (informed) return informed;
+  const wait = blocked ?? (isChanged ? (waitForRender(view) ?? waitForDrift(view)) : undefined);
+  if (wait || !view.guardsDrift) return wait ?? grant(view);
   // A permit that waits for its window would overwrite the drift that comes meanwhile.
   return waitForWindow(view) ?? { ...grant(view), asksWindow: true };
 }
@@ -145,76 +155,6 @@ function deliver(view: View, isChanged: boolean): Verdict {
 function obstacle({ hold, stage, hasHead }: View, isStaged: boolean): Verdict | undefined {
   if (hold) return waiting(endOf(hold), { blocker: 'hold' });
   return isStaged && stage && !hasHead(stage.admitted) ? waiting(stage.waitingFor, { blocker: 'stage' }) : undefined;
-}
-
-function grant(view: View, { endsRetry = false, isMissed = false } = {}): Verdict {
-  const { app, heads, deployed, compared, now } = view;
-  const isRefreshing = refreshIsPending(app);
-  // Argo CD erases a request that arrives during another refresh, and only a hard one is sure to render the commit.
-  if (isRefreshing && annotation(app, ANNOTATIONS.refresh) !== 'hard')
-    return waiting('Argo CD to refresh', { requeue: true });
-  const refreshAgain = (isRefreshing || endsRetry) && hasPathsAnnotation(app);
-  const patch = permitPatch(
-    app,
-    { revisions: heads, deployed: deployed?.revisions ?? compared, refreshAgain, endsRetry },
-    now,
-  );
-  const detail = `${endsRetry ? 'ended the failing sync, and ' : ''}permitted ${revisionsText(heads.filter(Boolean))}`;
-  return waiting('Argo CD to refresh', { write: { kind: 'permit', detail, patch, isMissed }, requeue: true });
-}
-
-function followPermit(view: View, permit: string[]): Verdict {
-  const { app, heads, compared, notes, refusal, areSame } = view;
-  const isRefreshing = refreshIsPending(app);
-  const error = isRefreshing ? undefined : renderError(app);
-  // Argo CD read the ref twice and got two heads, or could not diff against a commit that is gone. Both pass.
-  if (error) return mayPass(view) ? grant(view) : failedToRender(view, error);
-  if (!areSame(permit, heads)) return grant(view);
-  if (isRefreshing) return waiting('Argo CD to refresh', { requeue: true });
-  if (!areSame(compared, heads)) return { ...grant(view), headIsInDoubt: true };
-  if (notes.refreshAgain ?? refusal) return grant(view);
-
-  const need = syncNeed(app);
-  if (need === 'only pruning') return settle(view, compared, 'only pruning is left, and pruning is off');
-  if (need === 'would prune everything') {
-    const fix = 'restore the manifests, or allow it with syncPolicy.automated.allowEmpty';
-    const end = { outcome: 'refused', message: 'the sync would prune every resource', fix } as const;
-    return { state: 'failed', reason: end.message, end };
-  }
-  return waitForWindow(view) ?? waiting('Argo CD to start the sync', { requeue: true, asksWindow: true });
-}
-
-function mayPass({ app, cache, now }: View): boolean {
-  const tries = openDecision(cache)?.writes;
-  if (!tries) return false;
-  if (sawTwoHeads(app) && now < (tries[0]?.at ?? now) + BURST_MS) return true;
-  return (sawTwoHeads(app) || failedToDiff(app)) && tries.length < PROMPT_REPEATS;
-}
-
-function failedToRender({ app }: View, error: string): Verdict {
-  const folder = missingFolder(app);
-  const [message, fix] =
-    folder === undefined
-      ? [error, 'push a fix; if the cause lies elsewhere, the change follows once it is gone']
-      : [`its folder is not in Git: ${folder}`, 'restore the folder, or delete the Application'];
-  return {
-    state: 'failed',
-    reason: `failed to render: ${message}`,
-    end: { outcome: 'failed to render', message, fix },
-  };
-}
-
-/** A permit that stayed would let the next drift be reverted. */
-function settle(view: View, revisions: string[], message?: string): Verdict {
-  const patch = settlePatch(view.app, revisions, view.now);
-  const write = {
-    kind: 'settle',
-    detail: `noted that ${revisionsText(revisions)} needs no sync`,
-    patch,
-    settled: revisions,
-  } as const;
-  const end = nothingToSync(view, message);
-  return { state: view.isSynced ? 'up to date' : 'drifted', reason: end.message, write, end };
 }
 
 /** The watched files are as they were deployed. */
@@ -246,10 +186,13 @@ function duringOperation(view: View, active: ActiveOperation): Verdict {
 
   // Its retries keep the bad commit, perhaps for ever. They overwrite drift too, so the fix does not wait for that.
   const blocked = obstacle(view, true);
-  if (!blocked) return grant(view, { endsRetry: true });
-  // With `retry.refresh` the next try takes the head, in no write that the guard could refuse.
+  // Where edits are kept, the fix has to be looked at first, and that takes an idle Application.
+  const keeps = view.guardsDrift && view.onDrift === 'keep';
+  if (!blocked && !keeps && !infoOf(operation, 'keep')) return grant(view, { endsRetry: true });
   const patch = { status: { operationState: { phase: 'Terminating' } } };
   const write = { kind: 'terminate', detail: `ended the failing sync of ${revisionsText(revisions)}`, patch } as const;
+  if (!blocked) return { ...retry, write };
+  // With `retry.refresh` the next try takes the head, in no write that the guard could refuse.
   return { ...blocked, ...(operation.retry?.refresh && { write }) };
 }
 

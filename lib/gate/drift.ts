@@ -9,7 +9,7 @@ import { openDecision } from './table/cache.js';
 // Telling drift from Git's change, for the two cases where it matters: a change that is to wait for drift, and an
 // Application that is OutOfSync although its watched files have not changed.
 
-const UNHOLD = '"pathgate unhold"';
+export const UNHOLD = '"pathgate unhold"';
 /** A dry run that found no drift says nothing of a later edit. */
 const CLEAN_FOR_MS = 30_000;
 const SOONEST_RECHECK_MS = 5000;
@@ -30,14 +30,23 @@ function cannotTell(doubt: string): Verdict {
   return waiting(`${UNHOLD}: pathgate cannot tell whether there is drift, as ${doubt}`, { blocker: 'drift' });
 }
 
-/** Undefined if the change may go on. */
-export function waitForDrift(view: View): Verdict | undefined {
-  const { app, cache, onDrift, deployed, consentAt = 0, isSynced, hasHead, now } = view;
+/**
+ * Whether a person has let this change overwrite drift. Someone who ends a hold expects edits to be kept, so to lose one
+ * of those they must have been `told` that the change waits.
+ */
+export function hasConsent({ cache, consentAt = 0, now }: View, need?: 'told'): boolean {
+  const decision = openDecision(cache);
+  return consentAt >= ((need ? decision?.awaitedAt : decision?.createdAt) ?? now);
+}
+
+/** Undefined if the change may go on. `cannotKeep`: Argo CD's API has failed, so any drift is in the way. */
+export function waitForDrift(view: View, cannotKeep = false): Verdict | undefined {
+  const { app, cache, onDrift, deployed, isSynced, hasHead, now } = view;
   const dueSince = openDecision(cache)?.createdAt ?? now;
   // Argo CD had left this drift alone before pathgate came, and the change may well render nothing new.
   const isInherited = cache.inherited !== undefined && hasHead(cache.inherited);
-  if (!(isUnrecorded(view) || (deployed && (onDrift === 'hold' || isInherited)))) return undefined;
-  if (isSynced || consentAt >= dueSince) return undefined;
+  if (!(isUnrecorded(view) || (deployed && (onDrift === 'hold' || cannotKeep || isInherited)))) return undefined;
+  if (isSynced || hasConsent(view, cannotKeep && onDrift === 'keep' ? 'told' : undefined)) return undefined;
   if (deployed?.failure) return cannotTell('its last sync did not succeed');
 
   const last = lastDriftCheck(app);
@@ -45,7 +54,8 @@ export function waitForDrift(view: View): Verdict | undefined {
   if (!last.failure && last.drift.length === 0) return now < last.at + CLEAN_FOR_MS ? undefined : check(view);
   // Argo CD compares with the change by now, so only another dry run can see the drift go. They come ever more rarely.
   const pause = Math.min(Math.max((last.at - dueSince) / 4, SOONEST_RECHECK_MS), LATEST_RECHECK_MS);
-  const cause = onDrift === 'hold' ? '' : ` (Argo CD passed this change over, going by ${ANNOTATIONS.paths})`;
+  const cause =
+    onDrift === 'hold' || cannotKeep ? '' : ` (Argo CD passed this change over, going by ${ANNOTATIONS.paths})`;
   const wait = last.failure
     ? cannotTell(`its dry run failed: ${last.failure}`)
     : waiting(`the drift on ${resourcesText(driftOn(last.drift))} to go, or for ${UNHOLD}${cause}`, {

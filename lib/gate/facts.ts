@@ -1,4 +1,4 @@
-import { type Application, DRY_SOURCE, hasPathsAnnotation, sourcesOf } from '../argocd/application.js';
+import { type Application, DRY_SOURCE, hasPathsAnnotation, selfHeals, sourcesOf } from '../argocd/application.js';
 import {
   type Deployed,
   deployedOn,
@@ -21,6 +21,8 @@ import type { WindowState } from '../argocd/sync-windows.js';
 import type { Problem } from '../common/errors.js';
 import type { Patch } from '../common/ports.js';
 import type { DriftPolicy } from '../common/settings.js';
+import type { Drift } from '../drift/drift.js';
+import type { Forecast } from '../drift/inspect.js';
 import type { Hold } from './hold/holds.js';
 import type { AppCache } from './table/cache.js';
 import type { End } from './table/decisions.js';
@@ -31,6 +33,8 @@ import type { End } from './table/decisions.js';
 export interface Controls {
   /** False in mode `refresh`, and where `install` has not been run. pathgate then only refreshes. */
   isGuarded: boolean;
+  /** To Argo CD's API. */
+  isConnected: boolean;
   dryRun: boolean;
   paused: boolean;
   hold?: Hold;
@@ -50,16 +54,20 @@ export interface Facts extends Controls {
   isLikeHead(source: number, revision: string): boolean | undefined;
   /** Read only for a verdict that `asksWindow`. */
   window?: WindowState;
+  /** Of the compared revisions. Read only for a verdict that `asksApi`. */
+  forecast?: Forecast;
   now: number;
 }
 
 export interface Write {
-  kind: 'permit' | 'withdraw' | 'settle' | 'refresh' | 'check' | 'terminate' | 'note' | 'migrate';
+  kind: 'permit' | 'withdraw' | 'settle' | 'sync' | 'restore' | 'refresh' | 'check' | 'terminate' | 'note' | 'migrate';
   /** For the decision log. */
   detail: string;
   patch: Patch;
   /** Of a permit: it delivers a change that the watched paths did not show. */
   isMissed?: boolean;
+  /** Of a permit or a sync: what becomes of the hand edits, if Argo CD's API has shown that. */
+  edits?: { kept?: Drift; overwritten?: Drift };
   /** The revisions that it notes as settled. */
   settled?: string[];
 }
@@ -81,6 +89,9 @@ export interface Verdict {
   /** Argo CD is at work, so reconcile again soon. */
   requeue?: true;
   asksWindow?: true;
+  asksApi?: true;
+  /** Argo CD's API has shown that the change needs a sync, so it is not asked again while that waits. */
+  rendersNew?: true;
   /** Argo CD has read another head than pathgate. */
   headIsInDoubt?: true;
   /** A change in Git has not been deployed. `missed`: only Argo CD has seen it. */
@@ -99,6 +110,8 @@ export interface View extends Facts {
   compared: string[];
   refusal: ReturnType<typeof refusalOn>;
   deployed?: Deployed;
+  /** A change either keeps its drift or waits for it, so no permit may be left where drift can come. */
+  guardsDrift: boolean;
   isSynced: boolean;
   isOutOfSync: boolean;
   /** The resources that differ from what Argo CD compared. */
@@ -134,6 +147,7 @@ export function viewOf(facts: Facts): View {
     ...{ isBlind: !facts.heads, heads, notes, permit, compared, areSame, hasHead },
     refusal: refusalOn(app),
     deployed: withMemory(facts, hasHead),
+    guardsDrift: facts.onDrift === 'hold' || (facts.onDrift === 'keep' && facts.isConnected && !selfHeals(app)),
     isSynced: status === 'Synced',
     isOutOfSync: status === 'OutOfSync',
     differing: differingResources(app),

@@ -1,5 +1,6 @@
 import { autoSyncIsOn } from '../argocd/application.js';
 import { deployedOn, isLastListed, syncMarker } from '../argocd/deployed.js';
+import { hidesKeptEdits } from '../argocd/ignore-rules.js';
 import { activeOperation } from '../argocd/status.js';
 import { OVER_LIMIT } from '../git/host.js';
 import { driftAtStake } from './drift.js';
@@ -24,6 +25,7 @@ export const OUTCOME_FIELDS = [
   'remembered',
   'inherited',
   'drift',
+  'driftedAt',
   'standing',
   'hold',
   'rollout',
@@ -33,7 +35,7 @@ export const OUTCOME_FIELDS = [
 
 /** `verdict.write` has been made. */
 export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Reconciled {
-  const { app, cache, hold, stage, heads } = facts;
+  const { app, cache, hold, stage, heads, now } = facts;
   const { write, rehearsed, state, reason, blocker } = verdict;
   const events: GateEvent[] = [];
   const decision = nextDecision(facts, verdict, delivery);
@@ -68,13 +70,14 @@ export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Rec
     if (decision.overwritten && !decision.overwritten.doubt) {
       events.push({ event: 'overwrote drift', ...subject, ...decision.overwritten });
     }
+    if (decision.kept) events.push({ event: 'kept drift', ...subject, ...decision.kept });
   }
 
   const isIdle = !activeOperation(app);
   const isOver = isIdle && heads !== undefined && (!decision || decision.end !== undefined);
   const isSettled = isOver && !verdict.owes;
-  const drift =
-    write?.kind === 'check' || app.status?.sync?.status === 'Synced' ? undefined : (verdict.drift ?? cache.drift);
+  const isSynced = app.status?.sync?.status === 'Synced' && !hidesKeptEdits(app);
+  const drift = write?.kind === 'check' || isSynced ? undefined : (verdict.drift ?? cache.drift);
   return {
     events,
     cache: {
@@ -84,6 +87,7 @@ export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Rec
       remembered: isIdle ? remember(facts, verdict) : cache.remembered,
       inherited: isSettled ? undefined : cache.inherited,
       drift: drift?.length && cache.seenSync === syncMarker(app) ? drift.slice(0, RESOURCES_KEPT) : undefined,
+      driftedAt: isSynced ? undefined : (cache.driftedAt ?? (state === 'drifted' ? now : undefined)),
       standing: state === 'up to date' ? undefined : { state, reason, blocker },
       hold,
       rollout: stage?.rollout,
@@ -99,7 +103,7 @@ export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Rec
 function nextDecision(facts: Facts, verdict: Verdict, delivery: string): Decision | undefined {
   const { cache, heads, now } = facts;
   const { write, rehearsed, blocker, end, owes } = verdict;
-  const asksArgo = write?.kind === 'permit' || write?.kind === 'refresh';
+  const asksArgo = write?.kind === 'permit' || write?.kind === 'sync' || write?.kind === 'refresh';
   const isWork = asksArgo || (blocker !== undefined && owes !== undefined);
   const view = viewOf(facts);
   const at = cache.sources.findIndex(Boolean);
@@ -112,7 +116,9 @@ function nextDecision(facts: Facts, verdict: Verdict, delivery: string): Decisio
   if (!decision) return undefined;
 
   const isLogged = write && write.kind !== 'note';
-  const overwritten = write?.kind === 'permit' ? (decision.overwritten ?? driftAtStake(view)) : decision.overwritten;
+  const atStake = write?.kind === 'permit' ? driftAtStake(view) : undefined;
+  const { kept, overwritten } = write?.edits ?? { kept: decision.kept, overwritten: decision.overwritten ?? atStake };
+  const hasApplied = !end || end.outcome === 'synced' || end.outcome === 'failed to sync';
   return {
     ...decision,
     revisions:
@@ -123,7 +129,10 @@ function nextDecision(facts: Facts, verdict: Verdict, delivery: string): Decisio
     // The refresh may be for a newer head than the one that plan described.
     inAnnotation: write?.kind === 'refresh' ? undefined : decision.inAnnotation,
     rehearsed: rehearsed ? `would have ${rehearsed.detail}` : decision.rehearsed,
-    overwritten: !end || end.outcome === 'synced' || end.outcome === 'failed to sync' ? overwritten : undefined,
+    rendersNew: decision.rendersNew ?? verdict.rendersNew,
+    awaitedAt: decision.awaitedAt ?? (blocker === 'drift' ? now : undefined),
+    overwritten: hasApplied ? overwritten : undefined,
+    kept: hasApplied ? kept : undefined,
     end: end && { ...end, at: now },
   };
 }

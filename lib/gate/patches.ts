@@ -1,7 +1,10 @@
-// Every patch that reconcile writes to an Application. None of them touches its spec.
+// Every patch that reconcile writes to an Application. Only those around a sync that keeps edits touch its spec.
 
 import { ANNOTATIONS } from '../argocd/annotations.js';
+import type { IgnoreRule } from '../argocd/application.js';
 import { type Application, hasSourceList, type RecordedSource, sourcesOf } from '../argocd/application.js';
+import { deployedOn, deploys } from '../argocd/deployed.js';
+import { keeping, restorePatch } from '../argocd/ignore-rules.js';
 import { asNote, infoWith, NOTE_NAMES, type Notes, notesOn, PERMIT_MARK, withoutMark } from '../argocd/notes.js';
 import { asRecorded, sourcesIn } from '../argocd/sources.js';
 import { asTimestamp, isRefusal, OPERATION_INFO } from '../argocd/status.js';
@@ -54,7 +57,11 @@ function withoutRefusal(app: Application, patch: Patch): Patch {
   return { ...patch, status: { ...(patch.status as Patch), conditions: conditions.filter((one) => !isRefusal(one)) } };
 }
 
-export const HARD_REFRESH: Patch = { metadata: { annotations: { [ANNOTATIONS.refresh]: 'hard' } } };
+export function refreshOnlyPatch(type: 'hard' | 'normal'): Patch {
+  return { metadata: { annotations: { [ANNOTATIONS.refresh]: type } } };
+}
+
+export const HARD_REFRESH = refreshOnlyPatch('hard');
 
 export function refreshPatch(app: Application, type: 'hard' | 'normal', hydrates: boolean): Patch {
   // Argo CD 3.5 diffs the paths before it hydrates, too. Earlier ones ignore `hard`, and never set this field.
@@ -84,6 +91,29 @@ export function permitPatch(app: Application, permit: Permit, now: number): Patc
   });
 }
 
+const AUTO_SYNC_RETRY = { limit: 5 };
+
+/** The operation that auto-sync would start, with `rules` to keep edits. It names no user, so holds and windows stop it. */
+export function keepPatch(app: Application, revisions: string[], rules: IgnoreRule[]): Patch {
+  const { automated, retry = AUTO_SYNC_RETRY } = app.spec.syncPolicy ?? {};
+  const operation = {
+    sync: { ...(hasSourceList(app) ? { revisions } : { revision: revisions[0] }), prune: automated?.prune === true },
+    initiatedBy: { automated: true },
+    // A retry must not move on to a commit that the rules were not made for.
+    retry: { ...retry, refresh: undefined },
+  };
+  // Argo CD would merge the last operation's fields into its record of this one.
+  return withoutRefusal(app, { ...keeping(app, operation, rules), status: { operationState: null } });
+}
+
+/** The rollback now stands against these revisions. A dry run may have erased its notes, so it writes them all. */
+export function turnedDownPatch(app: Application, turnedDown: string[], now: number): Patch {
+  const { revisions = [], sources = [], rolledBack } = deployedOn(app) ?? {};
+  const notes = { ...NO_PERMIT, rolledBackFrom: asNote(turnedDown), rolledBackSources: rolledBack?.sources };
+  const settled = deploys(app.status?.operationState?.operation) ? {} : { settled: asNote(revisions) };
+  return notesPatch(app, { notes: { ...notes, ...settled }, sources, revisions, now });
+}
+
 const NO_PERMIT: Notes = { permit: undefined, refreshAgain: undefined };
 
 export function withdrawPatch(app: Application, now: number): Patch {
@@ -102,9 +132,16 @@ export function heldPatch(app: Application, held: string | undefined, now: numbe
 
 /** Removes every trace of pathgate. Undefined if there is none. */
 export function cleanPatch(app: Application): Patch | undefined {
+  const [notes, rules] = [withoutNotes(app), restorePatch(app)];
+  return (notes ?? rules) && { ...notes, ...rules };
+}
+
+function withoutNotes(app: Application): Patch | undefined {
   const state = app.status?.operationState;
   const info = state?.operation?.info ?? [];
-  const others = info.filter(({ name }) => !NOTE_NAMES.includes(name) && name !== OPERATION_INFO.rollback);
+  const others = info.filter(
+    ({ name }) => ![...NOTE_NAMES, OPERATION_INFO.rollback, OPERATION_INFO.keep].includes(name),
+  );
   if (others.length === info.length)
     return app.status?.conditions?.some(isRefusal) ? withoutRefusal(app, {}) : undefined;
   const { operationState } = withdrawPatch(app, 0).status as { operationState: Patch };

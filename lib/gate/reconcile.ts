@@ -12,6 +12,7 @@ import {
 import type { Stored } from '../common/ports.js';
 import { clipped } from '../common/text.js';
 import { isSameValue } from '../common/values.js';
+import { forecastOf } from '../drift/inspect.js';
 import { gitReader, headsOf, isAtStake, sharedWatches } from './compare.js';
 import { followed } from './config.js';
 import type { ApplyContext } from './context.js';
@@ -19,6 +20,7 @@ import { controlsOf, readControls } from './controls.js';
 import { decide } from './decide.js';
 import { type GateEvent, unserved } from './events.js';
 import type { Facts, Verdict } from './facts.js';
+import { viewOf } from './facts.js';
 import { isProtected } from './guard/proof.js';
 import { type AutoSync, unguardedSyncs } from './guard/unguarded.js';
 import { continueChain, type Hint, type Message, type ReconcileMessage, type Requeue, subjectOf } from './messages.js';
@@ -106,6 +108,7 @@ async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): 
 type Known = Omit<Facts, 'heads' | 'isLikeHead'>;
 
 interface Judged {
+  facts: Facts;
   verdict: Verdict;
   /** As it will be once the verdict's write is made. */
   outcome: Reconciled;
@@ -123,11 +126,11 @@ async function judgeWithGit(
   const { app, cache } = known;
   const watches = sharedWatches(context);
   const git = gitReader(watches, cache, heads ?? [], isAtStake(known));
-  const ask = (window?: Facts['window']): Promise<Judged> =>
+  const ask = (read: Pick<Facts, 'window' | 'forecast'> = {}): Promise<Judged> =>
     git.answer((isLikeHead) => {
-      const facts = { ...known, heads, isLikeHead, window };
+      const facts = { ...known, heads, isLikeHead, ...read };
       const verdict = decide(facts);
-      return { verdict, outcome: outcomeOf(facts, verdict, message.delivery) };
+      return { facts, verdict, outcome: outcomeOf(facts, verdict, message.delivery) };
     });
   let judged: Judged;
   try {
@@ -142,8 +145,15 @@ async function judgeWithGit(
     return { ...(await judgeWithGit(context, known, undefined, message)), retry };
   }
   const window = judged.verdict.asksWindow && (await readWindow(context, app));
-  const { verdict, outcome } = window && !window.open ? await ask(window) : judged;
-  return { verdict, outcome: { ...outcome, cache: withFingerprints(outcome.cache, git.used) } };
+  if (window && !window.open) judged = await ask({ window });
+  const { deployed, compared } = judged.verdict.asksApi ? viewOf(judged.facts) : {};
+  if (context.argo && deployed && compared) {
+    const forecast = await forecastOf(context.argo, app, deployed, compared);
+    if (forecast.fault)
+      await context.report({ event: 'service unavailable', ...subjectOf(message), cause: forecast.fault });
+    judged = await ask({ window, forecast });
+  }
+  return { ...judged, outcome: { ...judged.outcome, cache: withFingerprints(judged.outcome.cache, git.used) } };
 }
 
 function noteUnguarded(outcome: Reconciled, { app, cache }: Pick<Facts, 'app' | 'cache'>, syncs: AutoSync[]): void {

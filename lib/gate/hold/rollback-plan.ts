@@ -1,6 +1,9 @@
-// Where a rollback goes, worked out from the Application alone.
+// Where a rollback goes, and what becomes of the hand edits.
 
-import type { Application, HistoryEntry } from '../../argocd/application.js';
+import type { ArgoApi } from '../../argocd/api.js';
+import type { Application, HistoryEntry, IgnoreRule } from '../../argocd/application.js';
+import { selfHeals } from '../../argocd/application.js';
+import { deployedOn } from '../../argocd/deployed.js';
 import { recordsPresentSources, revisionsIn } from '../../argocd/sources.js';
 import {
   activeOperation,
@@ -10,8 +13,11 @@ import {
   lastDeployment,
   operationRevisions,
 } from '../../argocd/status.js';
-import { InputError } from '../../common/errors.js';
-import { type Drift, driftShown, driftText } from '../../drift/drift.js';
+import { InputError, UnavailableError } from '../../common/errors.js';
+import { sentence } from '../../common/text.js';
+import { type Drift, driftShown, driftText, fatesOf } from '../../drift/drift.js';
+import { inspect, runningRevisions } from '../../drift/inspect.js';
+import { rulesFor } from '../../drift/keep.js';
 import { isCommitSha, revisionsText } from '../../git/objects.js';
 import type { AppConfig } from '../config.js';
 
@@ -28,7 +34,11 @@ export interface RollbackPlan {
   mustChange: boolean;
   /** The revisions at which Argo CD says Synced, if it does and nothing has been tried since the last deployment. */
   syncedAt?: string[];
+  /** What it overwrites. */
   drift?: Drift;
+  kept?: Drift;
+  /** The rules that keep those. */
+  rules?: IgnoreRule[];
   warnings: string[];
 }
 
@@ -44,6 +54,35 @@ export function planRollback(app: Application, config: AppConfig, commit: string
   const syncedAt = !attempted && app.status?.sync?.status === 'Synced' ? revisionsIn(app.status.sync) : undefined;
   const plan = { from, to, entry, mustChange, syncedAt, drift };
   return { ...plan, warnings: warningsOn(app, plan) };
+}
+
+/** `plan`, keeping the edits that it can. In an emergency nothing waits, so the rest are named in its warnings. */
+export async function keepingEdits(
+  plan: RollbackPlan,
+  app: Application,
+  connect: () => ArgoApi | undefined,
+): Promise<RollbackPlan> {
+  const deployed = deployedOn(app);
+  if (!deployed || !plan.drift || selfHeals(app)) return plan;
+  const cannot = (cause: string): RollbackPlan => ({
+    ...plan,
+    warnings: [...plan.warnings, sentence(`it cannot keep manual changes, as ${cause}`)],
+  });
+  if (plan.entry && !recordsPresentSources(app, plan.entry))
+    return cannot("Argo CD's API renders only the present sources");
+  try {
+    const argo = connect();
+    if (!argo) return cannot('ARGOCD_SERVER and ARGOCD_AUTH_TOKEN are not set');
+    // A sync that is still running may have applied some of its manifests.
+    const running = new Map([plan.from, ...runningRevisions(app, deployed)].map((one) => [one.join(), one]));
+    const { edits } = await inspect(argo, app, [...running.values()], plan.to);
+    const { kept, overwritten: drift } = fatesOf(edits);
+    const informed = { ...plan, drift, kept, rules: rulesFor(edits) };
+    return { ...informed, warnings: warningsOn(app, informed) };
+  } catch (error) {
+    if (error instanceof UnavailableError || error instanceof InputError) return cannot(error.message);
+    throw error;
+  }
 }
 
 /** What Argo CD has tried in place of its last deployment. The history has only successes. */

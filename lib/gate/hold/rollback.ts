@@ -9,6 +9,7 @@ import {
   sourcesOf,
 } from '../../argocd/application.js';
 import { deployedOn, deploys, ROLLBACK_SUFFIX } from '../../argocd/deployed.js';
+import { keeping, restorePatch } from '../../argocd/ignore-rules.js';
 import { asNote, infoWith } from '../../argocd/notes.js';
 import { asRecorded, revisionsIn, sourcesDigest, sourcesIn } from '../../argocd/sources.js';
 import {
@@ -92,6 +93,9 @@ export async function rollBack(
     if (step.kind === 'succeeded' && plan.drift && !plan.drift.doubt) {
       await announce(onCall, { event: 'overwrote drift', app: appName(known), uid, commit: plan.to[0], ...plan.drift });
     }
+    if (step.kind === 'succeeded' && plan.kept) {
+      await announce(onCall, { event: 'kept drift', app: appName(known), uid, commit: plan.to[0], ...plan.kept });
+    }
     if (step.kind !== 'wait') return step;
     reason = step.reason || reason;
     if (clock.now() >= until) return { kind: 'failed', cause: `it is still waiting for ${reason}` };
@@ -117,6 +121,8 @@ function nextRollbackStep(app: Application, rollback: Rollback): RollbackStep {
   const { plan, id, done } = rollback;
   const [active, last] = [activeOperation(app), finishedOperation(app)];
   if (active) return infoOf(active.operation, 'rollback') === id ? awaitSync(active) : makeWay(active);
+  const restore = restorePatch(app);
+  if (restore) return { kind: 'write', patch: restore };
   if (!done.synced && infoOf(last?.operation, 'rollback') !== id) return syncStep(app, rollback);
   if (infoOf(last?.operation, 'rollback') !== id) return failed('another operation has taken its place');
   if (last?.phase !== 'Succeeded') return failed(`the sync failed: ${last?.message}`);
@@ -151,7 +157,7 @@ function awaitSync(active: ActiveOperation): RollbackStep {
   );
 }
 
-function syncStep(app: Application, { plan: { to, entry }, id, by, info = [] }: Rollback): RollbackStep {
+function syncStep(app: Application, { plan: { to, entry, rules = [] }, id, by, info = [] }: Rollback): RollbackStep {
   const old = sourcesIn(entry);
   // The history entry's own form counts, since the spec may have gone from one source to a list.
   const recorded = entry?.sources?.length ? { revisions: to, sources: old } : { revision: to[0], source: old[0] };
@@ -165,7 +171,11 @@ function syncStep(app: Application, { plan: { to, entry }, id, by, info = [] }: 
   };
   // Where the annotation shows no change since the compared commit, Argo CD would sync that commit's manifests instead.
   const forget = hasPathsAnnotation(app) && { sync: { revision: null, revisions: null } };
-  return { kind: 'write', patch: { operation, status: { operationState: null, ...forget } }, done: { synced: true } };
+  return {
+    kind: 'write',
+    patch: { ...keeping(app, operation, rules), status: { operationState: null, ...forget } },
+    done: { synced: true },
+  };
 }
 
 function succeeded(app: Application): RollbackStep {

@@ -4,6 +4,7 @@
 import pMap from 'p-map';
 import { parseApplication, sourcesOf } from '../../argocd/application.js';
 import { syncMarker } from '../../argocd/deployed.js';
+import { restorePatch } from '../../argocd/ignore-rules.js';
 import { revisionsIn } from '../../argocd/sources.js';
 import { messageOf, UnavailableError } from '../../common/errors.js';
 import type { Stored } from '../../common/ports.js';
@@ -122,6 +123,10 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
     const app = parsed.application;
     const config = configOf(app, settings);
     if (!isFollowed(config)) {
+      // It was turned off during a sync that kept its edits, and no reconcile will come to undo that sync's rules.
+      const { namespace, name, resourceVersion = '' } = app.metadata;
+      const patch = settings.dryRun ? undefined : restorePatch(app);
+      if (patch) await context.cluster.patchApplication(namespace, name, resourceVersion, patch);
       count({ Applications: Number(config.problem !== undefined) });
       return void (await noteProblems(config.app, problemsOn(app, config, controls)));
     }
@@ -194,7 +199,7 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
 /** Whether a reconcile would write anything, to the cluster or to the table. */
 function needsReconcile(facts: Facts, verdict: Verdict): boolean {
   const { app, cache, heads } = facts;
-  if (verdict.write ?? verdict.requeue) return true;
+  if (verdict.write ?? verdict.requeue ?? verdict.asksApi) return true;
   const after = outcomeOf(facts, verdict, '').cache;
   const { revisions, failure, rolledBack } = after.remembered ?? {};
   const isInHistory = !failure && !rolledBack && isSameValue(revisions, revisionsIn(app.status?.history?.at(-1)));

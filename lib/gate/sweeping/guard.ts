@@ -23,6 +23,7 @@ const MISSED_SWEEPS = 10;
 export async function enterControls(context: SweepContext): Promise<ClusterControls> {
   const { settings, store } = context;
   if (settings.dryRun) return readControls(context);
+  const isConnected = context.argo !== undefined;
   let found: Pick<ClusterControls, 'holds' | 'rollouts'> | undefined;
   const guard = await updateGuard(context, async (spec) => {
     const [holds, definitions, pause] = await Promise.all([
@@ -39,7 +40,7 @@ export async function enterControls(context: SweepContext): Promise<ClusterContr
     const entered = {
       ...spec,
       ...scopeOf(settings, rollouts),
-      isConnected: Boolean(context.argo),
+      isConnected,
       holds: holdsFor(holds),
     };
     return pause && pause.changedAt > (spec.pause?.changedAt ?? -1) ? withPause(entered, pause) : entered;
@@ -50,7 +51,13 @@ export async function enterControls(context: SweepContext): Promise<ClusterContr
   const { rollouts } = found;
   const isDefined = ({ spec }: StoredProgress): boolean => rollouts.some(({ name }) => name === spec.rollout);
   for (const gone of stored.filter((one) => !isDefined(one))) await context.cluster.deleteOwn('rolloutstates', gone);
-  return { ...found, guard, pause: guard.spec.pause, progress: stored.filter(isDefined).map(({ spec }) => spec) };
+  return {
+    ...found,
+    guard,
+    isConnected,
+    pause: guard.spec.pause,
+    progress: stored.filter(isDefined).map(({ spec }) => spec),
+  };
 }
 
 /**

@@ -203,7 +203,7 @@ export function afterSlowFailure({ slow }: AppCache, now: number): AppCache['slo
 /** The log entry of a decision that another takes the place of, or whose Application has gone. */
 export function superseded(open: Decision, next: Decision | undefined, now: number): Decision {
   const message = `by ${(next && commitsOf(next)) ?? 'a change to the Application'}`;
-  return { ...open, overwritten: undefined, end: { outcome: 'superseded', at: now, message } };
+  return { ...open, overwritten: undefined, kept: undefined, end: { outcome: 'superseded', at: now, message } };
 }
 
 /** The commits at which the changes that wait were found, oldest first. */

@@ -54,6 +54,8 @@ export const decisionSchema = z.object({
   writes: z.array(storedObject({ at: z.number(), kind: z.string(), detail: z.string() })),
   /** What a dry run would have done. */
   rehearsed: z.string().optional(),
+  /** Argo CD's API has shown that it needs a sync. */
+  rendersNew: z.literal(true).optional(),
   /** When it began to wait for drift. */
   awaitedAt: z.number().optional(),
   overwritten: driftSchema.optional(),

@@ -1,0 +1,93 @@
+// A permit's life: it is given, followed until Argo CD syncs, and replaced with a note if there is nothing to sync.
+import { ANNOTATIONS } from '../argocd/annotations.js';
+import { annotation, hasPathsAnnotation } from '../argocd/application.js';
+import { failedToDiff, missingFolder, refreshIsPending, renderError, sawTwoHeads, syncNeed } from '../argocd/status.js';
+import { revisionsText } from '../git/objects.js';
+import { type Verdict, type View, type Write, waitForWindow, waiting } from './facts.js';
+import { permitPatch, settlePatch, withdrawPatch } from './patches.js';
+import { nothingToSync } from './rest.js';
+import { openDecision } from './table/cache.js';
+
+/** How often a write is repeated with no pause. */
+export const PROMPT_REPEATS = 3;
+/** How long a burst of pushes may keep Argo CD from reading one head twice, before that counts as a failure. */
+const BURST_MS = 60_000;
+
+type Grant = Pick<Write, 'isMissed' | 'edits'> & { endsRetry?: boolean };
+
+export function grant(view: View, { endsRetry = false, ...about }: Grant = {}): Verdict {
+  const { app, heads, deployed, compared, now } = view;
+  const isRefreshing = refreshIsPending(app);
+  // Argo CD erases a request that arrives during another refresh, and only a hard one is sure to render the commit.
+  if (isRefreshing && annotation(app, ANNOTATIONS.refresh) !== 'hard')
+    return waiting('Argo CD to refresh', { requeue: true });
+  const refreshAgain = (isRefreshing || endsRetry) && hasPathsAnnotation(app);
+  const patch = permitPatch(
+    app,
+    { revisions: heads, deployed: deployed?.revisions ?? compared, refreshAgain, endsRetry },
+    now,
+  );
+  const detail = `${endsRetry ? 'ended the failing sync, and ' : ''}permitted ${revisionsText(heads.filter(Boolean))}`;
+  return waiting('Argo CD to refresh', { write: { kind: 'permit', detail, patch, ...about }, requeue: true });
+}
+
+export function followPermit(view: View, permit: string[]): Verdict {
+  const { app, heads, compared, notes, refusal, areSame } = view;
+  const isRefreshing = refreshIsPending(app);
+  const error = isRefreshing ? undefined : renderError(app);
+  // Argo CD read the ref twice and got two heads, or could not diff against a commit that is gone. Both pass.
+  if (error && mayPass(view)) return grant(view);
+  // The cause may go at any time, and the permit would then overwrite the edits that were made meanwhile.
+  if (error)
+    return { ...failedToRender(view, error), ...(view.isConnected && view.guardsDrift && { write: withdrawal(view) }) };
+  if (!areSame(permit, heads)) return grant(view);
+  if (isRefreshing) return waiting('Argo CD to refresh', { requeue: true });
+  if (!areSame(compared, heads)) return { ...grant(view), headIsInDoubt: true };
+  if (notes.refreshAgain ?? refusal) return grant(view);
+
+  const need = syncNeed(app);
+  if (need === 'only pruning') return settle(view, compared, 'only pruning is left, and pruning is off');
+  if (need === 'would prune everything') {
+    const fix = 'restore the manifests, or allow it with syncPolicy.automated.allowEmpty';
+    const end = { outcome: 'refused', message: 'the sync would prune every resource', fix } as const;
+    return { state: 'failed', reason: end.message, end };
+  }
+  return waitForWindow(view) ?? waiting('Argo CD to start the sync', { requeue: true, asksWindow: true });
+}
+
+export function mayPass({ app, cache, now }: View): boolean {
+  const tries = openDecision(cache)?.writes;
+  if (!tries) return false;
+  if (sawTwoHeads(app) && now < (tries[0]?.at ?? now) + BURST_MS) return true;
+  return (sawTwoHeads(app) || failedToDiff(app)) && tries.length < PROMPT_REPEATS;
+}
+
+export function failedToRender({ app }: View, error: string): Verdict {
+  const folder = missingFolder(app);
+  const [message, fix] =
+    folder === undefined
+      ? [error, 'push a fix; if the cause lies elsewhere, the change follows once it is gone']
+      : [`its folder is not in Git: ${folder}`, 'restore the folder, or delete the Application'];
+  return {
+    state: 'failed',
+    reason: `failed to render: ${message}`,
+    end: { outcome: 'failed to render', message, fix },
+  };
+}
+
+export function withdrawal({ app, now }: View): Write {
+  return { kind: 'withdraw', detail: 'withdrew its permit', patch: withdrawPatch(app, now) };
+}
+
+/** A permit that stayed would let the next drift be reverted. */
+export function settle(view: View, revisions: string[], message?: string): Verdict {
+  const patch = settlePatch(view.app, revisions, view.now);
+  const write = {
+    kind: 'settle',
+    detail: `noted that ${revisionsText(revisions)} needs no sync`,
+    patch,
+    settled: revisions,
+  } as const;
+  const end = nothingToSync(view, message);
+  return { state: view.isSynced ? 'up to date' : 'drifted', reason: end.message, write, end };
+}
