@@ -4,6 +4,7 @@
 import { type Command, Option } from 'commander';
 import type { AffectedOptions } from './affected.js';
 import type { DoctorOptions } from './doctor.js';
+import type { DriftOptions } from './drift.js';
 import type { HoldOptions, UnholdOptions } from './hold.js';
 import type { InstallOptions, UninstallOptions } from './install.js';
 import {
@@ -36,6 +37,12 @@ Environment:
   ARGOCD_SERVER                   Argo CD's API, to keep manual changes through a deployment
   ARGOCD_AUTH_TOKEN               its token, which "pathgate install" shows how to make
   KUBECONFIG                      the cluster`;
+
+const DRIFT_ENVIRONMENT = `
+Environment:
+  ARGOCD_SERVER      Argo CD's API, as a host or a URL (required)
+  ARGOCD_AUTH_TOKEN  a token that may get the Applications (required)
+  KUBECONFIG         the cluster`;
 
 function install(program: Command): void {
   program
@@ -113,6 +120,23 @@ function explain(program: Command): void {
   );
 }
 
+function drift(program: Command): void {
+  const command = program
+    .command('drift')
+    .description('Show each hand edit, with its deployed and its live value')
+    .argument('[names...]', 'Applications, as name or namespace/name (default: each served one that is OutOfSync)')
+    .option('--patch', 'print what to commit, as a kustomize patch')
+    .addOption(new Option('--json', 'print the edits as JSON').conflicts('patch'))
+    .option('-n, --namespace <ns>', 'a namespace of the Applications; may be repeated (default: those served)', collect)
+    .option('-l, --selector <selector>', 'only Applications with these labels')
+    .option('--argocd-namespace <ns>', ARGOCD_NAMESPACE)
+    .addHelpText('after', DRIFT_ENVIRONMENT);
+  command.action(async (names: string[], options: DriftOptions) => {
+    if (names[0] && options.selector) command.error('error: choose Applications in one way: names or --selector');
+    await (await import('./drift.js')).runDrift(names, options);
+  });
+}
+
 function hold(program: Command): void {
   const command = program
     .command('hold')
@@ -127,7 +151,7 @@ function hold(program: Command): void {
 function unhold(program: Command): void {
   const command = program
     .command('unhold')
-    .description('End a hold or a wait for drift; a change that waits is then deployed');
+    .description('End a hold, or let a change that waits for drift overwrite the edits that are in its way');
   addSelectionOptions(command).action(async (names: string[], options: UnholdOptions) =>
     (await import('./hold.js')).runUnhold(names, options),
   );
@@ -245,6 +269,7 @@ export const COMMANDS = [
   serve,
   status,
   explain,
+  drift,
   hold,
   unhold,
   rollback,
