@@ -92,7 +92,7 @@ function factsOf({ mode, sources, live, ignore, drift, rolledBackTo, rollout, re
 }
 
 function decisionLines(decision: Decision, now: number): string[] {
-  const { number, createdAt, delivery, writes, rehearsed, overwritten, end } = decision;
+  const { number, createdAt, delivery, writes, rehearsed, kept, overwritten, end } = decision;
   const after = (at: number): string => `+${duration(at - createdAt)}`;
   const occasion = commitsOf(decision) ?? causeOf(decision);
   const rows = [
@@ -100,6 +100,7 @@ function decisionLines(decision: Decision, now: number): string[] {
     ...fact('files', filesText(decision, FILES_SHOWN)),
     ...writes.flatMap(({ at, detail }) => fact(after(at), detail)),
     ...fact(overwritten?.doubt ? 'may have overwritten' : 'overwrote', overwritten && driftText(overwritten)),
+    ...fact(end ? 'kept' : 'keeps', kept && driftText(kept)),
     ...fact('dry run', rehearsed),
     ...(end ? fact(after(end.at), `${end.outcome}: ${end.message}`) : fact('now', 'not finished')),
   ];

@@ -4,9 +4,10 @@ import { memoize } from '../common/collections.js';
 import type { Problem } from '../common/errors.js';
 import { firstFew, plural, printable, sentence } from '../common/text.js';
 import { duration, utc } from '../common/time.js';
-import { driftShown, driftText } from '../drift/drift.js';
+import { type Drift, driftShown, driftText } from '../drift/drift.js';
 import { listHolds, unreadableHoldProblem } from '../gate/hold/holds.js';
 import { hold, holdWarnings, type OnCall, unhold } from '../gate/hold/on-call.js';
+import { keepsThroughSyncs } from '../gate/status/connection.js';
 import { revisionsText } from '../git/objects.js';
 import { whoAmI } from './installation.js';
 import { onCallFrom, selectApplications } from './on-call.js';
@@ -94,7 +95,7 @@ export async function runUnhold(typed: string[], options: UnholdOptions): Promis
     const drift = app && outcome !== 'unchanged' && autoSyncIsOn(app) && driftShown(app);
     const back = app && was && staysBackAt(app);
     const warnings = [
-      ...(drift ? [`If a change waits, it overwrites ${driftText(drift)}.`] : []),
+      ...(drift ? [driftWarning(drift, keepsThroughSyncs(app, settings, onCall.guards))] : []),
       ...(back ? [`If no change waits, it stays rolled back at ${revisionsText(back)} until the next one.`] : []),
     ];
     return { app: name, outcome, warnings, problems: [] };
@@ -104,6 +105,11 @@ export async function runUnhold(typed: string[], options: UnholdOptions): Promis
     return some.length > 0 ? headline(namesOf(some)) : [];
   });
   report(results, headlines, 'NOT LET GO:', options.json ? {} : undefined);
+}
+
+function driftWarning(drift: Drift, isKept: boolean): string {
+  if (!isKept) return `If a change waits, it overwrites ${driftText(drift)}.`;
+  return 'If a change waits, it keeps the hand edits, except in the fields that it changes. Where one cannot be kept, a change that was already waiting for drift overwrites it, and any other waits and says why.';
 }
 
 /** The whole names in holds, within the namespaces. */

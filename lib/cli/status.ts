@@ -4,6 +4,7 @@ import { ago, duration } from '../common/time.js';
 import { STATES, type State } from '../gate/facts.js';
 import { type RolloutSummary, summarise } from '../gate/rollout/summary.js';
 import type { AppStatus, HoldStatus } from '../gate/status/application.js';
+import { connectionLines, isConnected } from '../gate/status/connection.js';
 import { readFleetStatus } from '../gate/status/fleet.js';
 import { isProblem } from '../gate/status/notices.js';
 import { isPaused, readOverview } from '../gate/status/overview.js';
@@ -32,12 +33,14 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
     const troubled =
       applications.some(({ problems }) => problems.length > 0) || rollouts.some(({ problem }) => problem);
     if (troubled || notices.some(isProblem)) process.exitCode = 1;
-    const { name, report } = overview;
+    const { name, report, settings } = overview;
+    const connected = isConnected(overview);
     const holds = holdsOf(applications);
     if (options.json) {
       return printJson({
         paused: isPaused(overview),
         dryRun: report?.dryRun,
+        connected,
         sweptAt: report?.at,
         coverage,
         holds,
@@ -55,8 +58,15 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
     );
     const degraded = applications.filter(isDegraded).length;
     if (degraded > 0) tally.push(paint.red(`${degraded.toLocaleString('en-US')} of them Degraded`));
+    const [headline, ...exceptions] = coverage ? coverageLines(coverage, all) : [];
+    const connection = connectionLines(connected, settings.defaultOnDrift).map(paint[connected ? 'green' : 'yellow']);
     printBlocks(
-      coverage ? coverageLines(coverage, all) : [],
+      [
+        ...(headline ? [headline] : []),
+        ...connection,
+        ...(exceptions[0] ? ['These do not keep manual changes:'] : []),
+        ...exceptions,
+      ],
       [
         `${plural(applications.length, 'Application')} in ${printable(name)}${swept}`,
         ...(tally.length ? [tally.join(', ')] : []),

@@ -74,6 +74,8 @@ function wordingOf(event: GateEvent): Wording | undefined {
       const message = `Deploying ${change} ${event.doubt ? 'may have overwritten' : 'overwrote'} ${driftText(event)}`;
       return { reason: 'DriftOverwritten', type: 'Warning', message, key };
     }
+    case 'kept drift':
+      return { reason: 'DriftKept', type: 'Normal', message: `Deploying ${change} kept ${driftText(event)}`, key };
     case 'missed change':
       return {
         reason: 'MissedChange',

@@ -18,6 +18,7 @@ describe('pathgate status', () => {
     expect(await rig.json('status', ...rig.state)).toEqual({
       paused: false,
       dryRun: false,
+      connected: false,
       sweptAt: rig.clock.now(),
       coverage: { total: 1, kept: 1, exceptions: [] },
       holds: [{ app: 'argocd/cart', ...hold }],

@@ -7,6 +7,7 @@ import { viewsOf } from '../rollout/progress.js';
 import type { AppCache } from '../table/cache.js';
 import { valuesOf } from '../table/collection.js';
 import { reportId } from '../table/store.js';
+import { type Edits, withEdits } from './edits.js';
 import {
   backOffAfter,
   type Fate,
@@ -84,7 +85,7 @@ export async function postStatus(context: ApplyContext, message: StatusMessage):
   if (now < (report.postingUntil ?? 0)) return again;
   const subjects = (await reportSubjects.get(stored.id)).value;
   if (!subjects || !settings.commitStatus || now - report.createdAt > FOLLOWED_MS) return close(stored);
-  const { fates, replaced } = await readFates(context, subjects);
+  const { fates, replaced, edits } = await readFates(context, subjects);
   // The fix takes the failed decisions' place, which must not turn the broken commit green.
   if (report.posted === 'failure' && replaced) return close(stored);
   const total = Object.values(subjects.following).reduce((sum, count) => sum + count, 0);
@@ -105,7 +106,7 @@ export async function postStatus(context: ApplyContext, message: StatusMessage):
   const release = (posted: PushReport['posted']): Promise<Stored<PushReport>> =>
     reports.update(stored.id, (known) => known && { ...known, posted, postingUntil: undefined }, claimed);
   try {
-    await context.statuses.post(repo, commit, status);
+    await context.statuses.post(repo, commit, { ...status, description: withEdits(status.description, edits) });
   } catch (error) {
     // What GitHub has against this one status holds up no other.
     const stopped = error instanceof RejectedError ? undefined : await backOffFrom(context, repo, error);
@@ -140,11 +141,11 @@ function afterBackOff(message: StatusMessage, { refused, until }: StatusBackOff,
   return refused ? [] : [{ requeue: message, notBeforeSeconds: (until - now) / 1000 }];
 }
 
-/** `replaced`: a later decision has taken the place of one of these. */
+/** `replaced`: a later decision has taken the place of one of these. `edits` are of those that have ended. */
 async function readFates(
   context: ApplyContext,
   { decisions }: PushSubjects,
-): Promise<{ fates: Fate[]; replaced: boolean }> {
+): Promise<{ fates: Fate[]; replaced: boolean; edits: Edits[] }> {
   const stored = await context.store.caches.getMany(decisions.map(({ uid }) => uid));
   const isCurrent = stored.map(({ value }, at) => value?.decision?.number === decisions[at]?.number);
   const caches = valuesOf(stored.filter((_, at) => isCurrent[at]));
@@ -165,7 +166,10 @@ async function readFates(
     ...caches.map(currentFate),
     ...earlier.map((entry) => (entry ? fateOf(entry.end, undefined) : 'superseded')),
   ];
-  return { fates, replaced: earlier.length > 0 };
+  const edits = [...caches.map(({ decision }) => decision), ...earlier].flatMap((one) =>
+    one?.end && one.end.outcome !== 'superseded' ? one : [],
+  );
+  return { fates, replaced: earlier.length > 0, edits };
 }
 
 /** The open commit statuses, without those whose repository is not to be posted to now. */

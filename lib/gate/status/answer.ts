@@ -1,7 +1,9 @@
 // The sentences with which `explain` answers "why did this (not) deploy?".
 
+import type { DriftPolicy } from '../../common/settings.js';
 import { firstFew, sentence } from '../../common/text.js';
 import { ago } from '../../common/time.js';
+import { driftText } from '../../drift/drift.js';
 import { revisionsText, shortSha } from '../../git/objects.js';
 import { withChain } from '../../watch/inputs/fallback.js';
 import { heldText } from '../hold/holds.js';
@@ -37,7 +39,32 @@ export function filesText(
   ].join('; ');
 }
 
-export function answerFor(status: AppStatus, cache: AppCache | undefined, keepsDrift: boolean, now: number): string[] {
+function editsIn({ kept, overwritten }: Decision): string[] {
+  const verb = overwritten?.doubt ? 'may have overwritten' : 'overwrote';
+  return [
+    ...(overwritten ? [`that sync ${verb} ${driftText(overwritten)}`] : []),
+    ...(kept ? [`${overwritten ? 'it' : 'that sync'} kept ${driftText(kept)}`] : []),
+  ];
+}
+
+/** What decides how long an Application's drift stays. */
+export interface DriftTerms {
+  /** Argo CD syncs it only with a permit. */
+  isGuarded: boolean;
+  isConnected: boolean;
+  /** Absent if the Application was not read. */
+  onDrift?: DriftPolicy;
+}
+
+function fateOfDrift({ isGuarded, isConnected, onDrift }: DriftTerms): string {
+  if (!isGuarded) return 'stays until Argo CD next syncs it';
+  if (onDrift === 'hold') return 'is kept, and a change to its watched files waits for it';
+  if (!isConnected) return 'is kept until its watched files change';
+  if (onDrift === 'keep') return 'is kept, also through deployments, until Git changes the same fields';
+  return `is kept ${onDrift ? '' : 'at least '}until a change to its watched files renders something new`;
+}
+
+export function answerFor(status: AppStatus, cache: AppCache | undefined, terms: DriftTerms, now: number): string[] {
   const { state, reason, sources, drift, hold } = status;
   const { decision, unguardedSync } = cache ?? {};
   const commits = decision?.cause === 'changed' && commitsOf(decision);
@@ -46,7 +73,7 @@ export function answerFor(status: AppStatus, cache: AppCache | undefined, keepsD
   const occasion = decision ? [`${what}${decision.through ? ',' : ''} ${ago(decision.createdAt, now)}`] : [];
   const end = decision?.end;
   const ending = end
-    ? [`${end.outcome === 'synced' ? '' : `${end.outcome}: `}${end.message}, ${ago(end.at, now)}`]
+    ? [`${end.outcome === 'synced' ? '' : `${end.outcome}: `}${end.message}, ${ago(end.at, now)}`, ...editsIn(decision)]
     : [];
   const passedOver = sources
     .filter(({ head, relevant }) => head && relevant && head !== relevant)
@@ -56,12 +83,16 @@ export function answerFor(status: AppStatus, cache: AppCache | undefined, keepsD
   const runs = `it runs ${revisionsText(sources.flatMap(({ deployed }) => deployed ?? [])) || 'what Git has'}`;
   const undecided = cache ? 'no commit has changed its files since pathgate first saw it' : runs;
   const atRest = [...(decision ? [...occasion, ...ending] : [undecided]), ...passedOver];
-  const fate = keepsDrift ? 'is kept until its watched files change' : 'stays until Argo CD next syncs it';
+  const fate = fateOfDrift(terms);
+  const standsUntil =
+    terms.isGuarded && terms.isConnected
+      ? 'a change to its watched files renders something new'
+      : 'its watched files change again';
   const story = {
     'not served': [`pathgate cannot follow it: ${reason}`],
     failed: [...occasion, reason],
     waiting: [...(decision?.end ? [] : occasion), `it is waiting ${reason}`],
-    'rolled back': [...occasion, `then ${reason}`, 'that stands until its watched files change again'],
+    'rolled back': [...occasion, `then ${reason}`, `that stands until ${standsUntil}`],
     drifted: [...atRest, `drift ${drift?.[0] ? `on ${firstFew(drift, NAMES_SHOWN)}` : reason} ${fate}`],
     'up to date': atRest,
   }[state];

@@ -10,6 +10,7 @@ import type { Settings } from '../../common/settings.js';
 import { type AppConfig, configOf, isFollowed } from '../config.js';
 import { GUARD_MISSING, NOT_INSTALLED, proveGuard } from '../guard/proof.js';
 import { type Guard, serves } from '../guard/settings.js';
+import { keepsThroughSyncs } from './connection.js';
 
 export interface Coverage {
   total: number;
@@ -114,7 +115,9 @@ export function countCoverage(settings: Settings, guards?: Guard[]): CoverageCou
       const isServed = guarded && guards?.some(({ spec }) => serves(spec, app));
       if (isServed) probe ??= app;
       if (guarded) isGuardWanted = true;
-      const problem = exceptionOf(app, config, settings, watchesEverything);
+      const found = exceptionOf(app, config, settings, watchesEverything);
+      const isCured = found === WATCHES_EVERYTHING && keepsThroughSyncs(app, settings, guards ?? []);
+      const problem = isCured ? undefined : found;
       if (problem) except(problem, [name]);
       else if (!guarded || !guards || !autoSyncIsOn(app)) return;
       else if (settings.dryRun) except(DRY_RUN, [name]);

@@ -13,15 +13,16 @@ import { InputError, type Problem } from '../../common/errors.js';
 import { editDistance } from '../../common/text.js';
 import { metadataOf } from '../../common/values.js';
 import type { ReadList } from '../../watch/inputs/fallback.js';
-import { configOf, followed, isInScope, malformedProblem } from '../config.js';
+import { type AppConfig, configOf, followed, isInScope, malformedProblem } from '../config.js';
 import type { AppCache } from '../table/cache.js';
 import { valuesOf } from '../table/collection.js';
 import type { Decision } from '../table/decisions.js';
 import { readListId, type Store } from '../table/store.js';
-import { answerFor } from './answer.js';
+import { answerFor, type DriftTerms } from './answer.js';
 import { type AppStatus, cachedStatus, liveOf, liveStatuses, unfollowedStatus } from './application.js';
+import { isConnected } from './connection.js';
 import { reportedProblems } from './knowledge.js';
-import { type Notice, noticesOf, otherCluster, partialViewNotices } from './notices.js';
+import { type Notice, noticesOf, oldDriftOf, otherCluster, partialViewNotices } from './notices.js';
 import { type Overview, withOrWithoutCluster } from './overview.js';
 import { argocdErrors, problemsOn, whyUnserved } from './problems.js';
 
@@ -52,12 +53,18 @@ export function explain(given: Overview, typed: string, limit: number): Promise<
   return withOrWithoutCluster(given, async (overview) => {
     const subject = await find(overview, typed);
     const { name, raw, cache } = subject;
-    const notices = [...noticesOf(overview, overview.report?.unguarded), ...partialViewNotices(overview)];
+    const { report, now } = overview;
+    const driftedAt = cache ? cache.driftedAt : report?.findings?.oldDrift?.apps.find(({ app }) => app === name)?.since;
+    const notices = [
+      ...noticesOf(overview, report?.unguarded),
+      ...oldDriftOf(name, driftedAt, now),
+      ...partialViewNotices(overview),
+    ];
     if (overview.cluster && isOnlyInTable(subject)) {
       notices.push(otherCluster(raw ? `In the cluster, ${name} has another UID.` : `The cluster has no ${name}.`));
     }
     const latest = cache?.decision;
-    const logged = (await overview.store?.decisionLog.recent(name, limit, overview.now)) ?? [];
+    const logged = (await overview.store?.decisionLog.recent(name, limit, now)) ?? [];
     const earlier = logged.filter((one) => one.number !== latest?.number || one.createdAt !== latest.createdAt);
     const decisions = [...(latest ? [latest] : []), ...earlier].slice(0, limit);
     return { ...(await storyOf(overview, subject)), notices, decisions };
@@ -104,20 +111,22 @@ function storyOf(overview: Overview, subject: Subject): Promise<Story> | Story {
   const live = followed(subject.raw, settings);
   if (!live || !controls) return unfollowedStory(overview, subject);
   const { status } = liveStatuses(overview, controls)(live.app, live.config, subject.cache);
-  return followedStory(overview, status, subject.cache, { app: live.app, ignore: live.config.ignore });
+  return followedStory(overview, status, subject.cache, live);
 }
 
 async function followedStory(
-  { store, report, now }: Overview,
+  overview: Overview,
   status: AppStatus,
   cache: AppCache | undefined,
-  live?: { app: Application; ignore: string[] },
+  live?: { app: Application; config: AppConfig },
 ): Promise<Story> {
-  const keepsDrift = status.mode === 'guard' && !report?.unguarded && !report?.dryRun && !(live && selfHeals(live.app));
+  const { store, report, now } = overview;
+  const isGuarded = status.mode === 'guard' && !report?.unguarded && !report?.dryRun && !(live && selfHeals(live.app));
+  const terms: DriftTerms = { isGuarded, isConnected: isConnected(overview), onDrift: live?.config.onDrift };
   return {
     ...status,
-    answer: answerFor(status, cache, keepsDrift, now),
-    ignore: (live ?? cache)?.ignore,
+    answer: answerFor(status, cache, terms, now),
+    ignore: (live?.config ?? cache)?.ignore,
     reads: store && cache?.renderSpec && (await readsOf(store, cache)),
   };
 }

@@ -9,7 +9,15 @@ import type { AppCache } from '../table/cache.js';
 import { valuesOf } from '../table/collection.js';
 import { type AppStatus, cachedStatus, liveStatuses, unfollowedStatus } from './application.js';
 import { type Coverage, countCoverage, proofBy, unproved } from './coverage.js';
-import { type Notice, noticesOf, otherCluster, partialViewNotices, strayHolds, unreadableCaches } from './notices.js';
+import {
+  type Notice,
+  noticesOf,
+  oldDriftNotices,
+  otherCluster,
+  partialViewNotices,
+  strayHolds,
+  unreadableCaches,
+} from './notices.js';
 import { type Overview, withOrWithoutCluster } from './overview.js';
 import { problemsOn } from './problems.js';
 
@@ -48,6 +56,7 @@ async function readFleet(overview: Overview): Promise<FleetStatus> {
   const elsewhere = firstFew(missing.map(({ app }) => app).sort(), NAMES_SHOWN);
   const notices = [
     ...noticesOf(overview, live ? live.fault : report?.unguarded),
+    ...oldDriftNotices(overview),
     ...partialViewNotices(overview),
     ...(unreadable > 0 ? [unreadableCaches(unreadable)] : []),
     ...(live && elsewhere ? [otherCluster(`Not in the cluster under the same UID: ${elsewhere}.`)] : []),

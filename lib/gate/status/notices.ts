@@ -2,8 +2,9 @@
 
 import type { Problem } from '../../common/errors.js';
 import { firstFew, plural, sentence } from '../../common/text.js';
-import { ago } from '../../common/time.js';
+import { ago, duration } from '../../common/time.js';
 import { type Holds, spellingsOf, whoAndWhy } from '../hold/holds.js';
+import { OLD_DRIFT_MS } from '../sweeping/report.js';
 import { isPaused, type Overview } from './overview.js';
 
 const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
@@ -24,6 +25,7 @@ const IS_PROBLEM = {
   'set-unwatched': false,
   'events-refused': false,
   'stray-hold': false,
+  'old-drift': false,
   'guard-unread': false,
   'no-table': false,
   'no-cluster': false,
@@ -125,6 +127,31 @@ export function partialViewNotices(overview: Overview): Notice[] {
       `The last sweep found ${plural(problems, 'more problem')} than it could name, and some may be missing here. The table has them all.`,
     );
   return notices;
+}
+
+export function oldDriftFix(app: string): string {
+  return `commit what "pathgate drift ${app} --patch" prints, or sync it by hand to go back to what Git says`;
+}
+
+/** For `status`. It goes by the last sweep, so a kubeconfig is enough. */
+export function oldDriftNotices({ report, now }: Overview): Notice[] {
+  const { apps = [], count = 0 } = report?.findings?.oldDrift ?? {};
+  const [oldest] = apps;
+  if (!oldest) return [];
+  if (count === 1) return oldDriftOf(oldest.app, oldest.since, now);
+  const names = firstFew(
+    apps.map(({ app }) => app),
+    NAMES_SHOWN,
+    count,
+  );
+  const message = `${names} have had drift for over ${duration(OLD_DRIFT_MS)}, the first for ${duration(now - oldest.since)}. For each, ${oldDriftFix('<app>')}.`;
+  return [{ code: 'old-drift', message }];
+}
+
+export function oldDriftOf(app: string, since: number | undefined, now: number): Notice[] {
+  if (since === undefined || now < since + OLD_DRIFT_MS) return [];
+  const message = `${app} has had drift for ${duration(now - since)}. ${sentence(oldDriftFix(app))}`;
+  return [{ code: 'old-drift', message }];
 }
 
 export function unreadableCaches(count: number): Notice {

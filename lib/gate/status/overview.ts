@@ -47,7 +47,11 @@ async function withControls(overview: Overview): Promise<Overview> {
     spec: { v: 1 as const, namespaces: settings.namespaces },
   };
   const pause = { paused: report.paused === true, changedAt: 0 };
-  return { ...overview, isGuardHidden: true, controls: { ...controls, guard, pause } };
+  return {
+    ...overview,
+    isGuardHidden: true,
+    controls: { ...controls, guard, pause, isConnected: report.isConnected === true },
+  };
 }
 
 /** People ask most when something is down. So if the cluster fails, `read` runs again with the table alone. */

@@ -21,6 +21,7 @@ import { repositoryKey } from '../guard/settings.js';
 import type { Chain, Message } from '../messages.js';
 import { type FormerRecord, isMigrated } from '../migrate/table.js';
 import { outcomeOf } from '../outcome.js';
+import { oldDriftFix } from '../status/notices.js';
 import { problemsIn, problemsOn, stopping } from '../status/problems.js';
 import { type AppCache, openDecision, reconcileMessage, waitingCommits } from '../table/cache.js';
 import type { CursorOf } from '../table/cursor.js';
@@ -29,10 +30,13 @@ import { type Checkpoint, markOf } from './checkpoint.js';
 import {
   type AppProblem,
   addGauges,
+  addOldDrift,
   addProblem,
   addWaiting,
   type Gauges,
+  hasOldDrift,
   hasProblem,
+  OLD_DRIFT_MS,
   type SweepReport,
 } from './report.js';
 
@@ -114,6 +118,14 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
     for (const problem of own) if (!hasProblem(run.last?.findings, app, problem)) await report(unserved(app, problem));
   }
 
+  async function noteOldDrift({ app, uid, driftedAt }: AppCache): Promise<void> {
+    const { findings, startedAt } = checkpoint;
+    if (driftedAt === undefined || startedAt < driftedAt + OLD_DRIFT_MS) return;
+    addOldDrift(findings, app, driftedAt, startedAt);
+    if (hasOldDrift(run.last?.findings, driftedAt)) return;
+    await report({ event: 'old drift', app, uid, since: new Date(driftedAt).toISOString(), fix: oldDriftFix(app) });
+  }
+
   async function takeIn(raw: unknown, known: Stored<AppCache>, former?: FormerRecord): Promise<Message | undefined> {
     const parsed = parseApplication(raw);
     if ('malformed' in parsed) {
@@ -158,6 +170,7 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
     const verdict = decide(facts);
     const { stage, heads } = facts;
     await noteProblems(cache.app, problemsOn(app, config, controls, cache), problemsIn(cache, cursorOf));
+    if (verdict.state !== 'up to date') await noteOldDrift(cache);
     count(gaugesOf(facts, verdict));
     if (stage && !stage.fault && (verdict.blocker === 'stage' || !members.has(`${stage.rollout} ${cache.uid}`)))
       run.awaitedRollouts.add(stage.rollout);

@@ -68,6 +68,7 @@ export async function finishSweep(swept: Swept, table: string | undefined, hadEr
     ...{ v: 1, at, afterMs: last && at - last.at, dryRun: settings.dryRun, paused, scope: settings, table },
     ...{ guard: controls.guard?.metadata.uid, unguarded, findings: checkpoint.findings, refs: ifAny(swept.refs) },
     ...{ gaps: ifAny(gaps), unwatched: ifAny(unwatched), refusingEvents: ifAny(refusals.map(({ id }) => id)) },
+    isConnected: controls.isConnected,
     sets: sets && { gaps: sets.gaps.slice(0, GAPS_KEPT), troubles: ifAny(troubles) },
   });
   await store.sweeps.update(LAST_SWEEP, () => lastSweep);

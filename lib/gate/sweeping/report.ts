@@ -11,6 +11,9 @@ const MOST_PROBLEMS = 20;
 const MOST_NAMES = 25;
 const MOST_WAITING = 50;
 
+/** An edit that has outlasted a weekend has probably been forgotten. */
+export const OLD_DRIFT_MS = 3 * 24 * 60 * 60 * 1000;
+
 const reportedProblem = storedObject({
   ...problemSchema.shape,
   /** `stops`: no change reaches the Application. `widens`: every commit counts as a change to it. */
@@ -35,6 +38,12 @@ export const findingsSchema = storedObject({
   /** One for each cause, with the first few of its `count` Applications. */
   problems: z.array(reportedProblem.extend({ apps: z.array(z.string()), count: z.number() })),
   waiting: z.array(waitingChange),
+  /** The `count` Applications whose drift was old at `asOf`, with the oldest few of them first. */
+  oldDrift: storedObject({
+    asOf: z.number(),
+    apps: z.array(storedObject({ app: z.string(), since: z.number() })),
+    count: z.number(),
+  }).optional(),
   omitted: storedObject({ problems: z.number(), waiting: z.number() }),
 });
 
@@ -66,6 +75,17 @@ export function addWaiting(findings: Findings, change: WaitingChange): void {
   else findings.omitted.waiting++;
 }
 
+export function addOldDrift(findings: Findings, app: string, since: number, asOf: number): void {
+  const { apps = [], count = 0 } = findings.oldDrift ?? {};
+  const oldest = [...apps, { app, since }].sort((a, b) => a.since - b.since).slice(0, MOST_NAMES);
+  findings.oldDrift = { asOf, apps: oldest, count: count + 1 };
+}
+
+/** Whether drift since then was old already. It goes by the time, since not all are named. */
+export function hasOldDrift(findings: Findings | undefined, since: number): boolean {
+  return since + OLD_DRIFT_MS <= (findings?.oldDrift?.asOf ?? 0);
+}
+
 /** Whether it has this problem, or may be among those that are not named. */
 export function hasProblem(findings: Findings | undefined, app: string, problem: AppProblem): boolean {
   if (!findings) return false;
@@ -89,6 +109,8 @@ export const sweepReportSchema = storedObject({
   afterMs: z.number().optional(),
   dryRun: z.boolean(),
   paused: z.boolean().optional(),
+  /** To Argo CD's API. The Guard says so too, but not in a dry run, and not everyone can read it. */
+  isConnected: z.boolean().optional(),
   /** The name of the DynamoDB table. Absent for `serve`. */
   table: z.string().optional(),
   /** What the sweep could not read, while it served all else. */
