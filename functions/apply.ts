@@ -2,6 +2,7 @@ import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { applyContext } from '../lib/gate/context.js';
 import { handleDecisions } from '../lib/gate/dispatch.js';
 import { kubernetesEvents } from '../lib/gate/kubernetes-events.js';
+import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 import { lambdaGitHub } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
@@ -16,7 +17,15 @@ const github = lambdaGitHub(worker.table);
 const { source, deadLetters } = lambdaConsumer(['decisions', 'waits'], telemetry.log);
 const cluster = lambdaCluster();
 const events = kubernetesEvents(cluster, worker);
-const context = applyContext({ ...worker, deadLetters, git: github, statuses: github, cluster, sinks: [events.sink] });
+const context = applyContext({
+  ...worker,
+  deadLetters,
+  git: github,
+  statuses: github,
+  cluster,
+  argo: lambdaArgo(),
+  sinks: [events.sink],
+});
 
 export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
   telemetry,

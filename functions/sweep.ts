@@ -4,6 +4,7 @@ import { baseContext } from '../lib/gate/context.js';
 import { kubernetesEvents } from '../lib/gate/kubernetes-events.js';
 import { sweep } from '../lib/gate/sweep.js';
 import { pacedTable } from '../lib/hosts/aws/paced-table.js';
+import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 import { lambdaHandler, lambdaTelemetry, requiredVariable } from '../lib/hosts/lambda/handler.js';
 import { lambdaWorker } from '../lib/hosts/lambda/worker.js';
@@ -19,7 +20,9 @@ const cluster = lambdaCluster();
 const events = kubernetesEvents(cluster, worker);
 const intervalMs = Number(requiredVariable(VARIABLES.sweepSeconds)) * 1000;
 const table = requiredVariable(VARIABLES.table);
-const context = { ...baseContext({ ...worker, table: pacedTable(worker.table), sinks: [events.sink] }), cluster };
+// The sweep asks only whether there is a connection. Its role may not read the token.
+const argo = lambdaArgo();
+const context = { ...baseContext({ ...worker, argo, table: pacedTable(worker.table), sinks: [events.sink] }), cluster };
 
 export const handler = lambdaHandler<ScheduledEvent, void>(telemetry, async (_, lambda) => {
   const deadline = Date.now() + lambda.getRemainingTimeInMillis() - DEADLINE_MARGIN_MS;

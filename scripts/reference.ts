@@ -92,6 +92,7 @@ function settings(): string {
 /** The context keys of the props that have none under their own name. */
 const CONTEXT_OF: Record<string, string[]> = {
   cluster: ['eksCluster', 'eksAccessEntries', 'kubeconfigSecret'],
+  argocd: ['argocdServer', 'argocdSecret', 'argocdCaFile'],
   github: ['githubAppId', 'githubSecret'],
   sweepInterval: ['sweepIntervalMinutes'],
   vpc: ['vpcId'],

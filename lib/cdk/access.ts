@@ -1,4 +1,4 @@
-// How the functions reach the cluster and GitHub.
+// How the functions reach the cluster, GitHub and Argo CD's API.
 
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 
@@ -60,3 +60,19 @@ export const GitHubAccess = {
     return { kind: 'token', secret };
   },
 };
+
+/** How pathgate reads Argo CD's API. */
+export interface ArgoCdAccess {
+  /** `host[:port]`, with any root path, or an https URL. */
+  readonly server: string;
+  /**
+   * Holds the token alone.
+   * @default - the secret that you store as `pathgate/<installation>/argocd`
+   */
+  readonly token?: ISecret;
+  /**
+   * The certificate of the server's authority, in PEM.
+   * @default - the public authorities
+   */
+  readonly ca?: string;
+}

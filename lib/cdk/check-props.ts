@@ -1,12 +1,14 @@
 // Checks the construct's props at synthesis, since a JavaScript app has no types to do so.
 
+import { X509Certificate } from 'node:crypto';
 import { type Duration, Token } from 'aws-cdk-lib';
 import { InputError } from '../common/errors.js';
-import { baseUrlProblem } from '../common/http.js';
+import { argoServerProblem, baseUrlProblem } from '../common/http.js';
 import { installationNameFault } from '../common/names.js';
 import { parseSelector } from '../common/selector.js';
 import { choiceFault } from '../common/settings.js';
 import { ignoreProblem, parseIgnore } from '../watch/ignore.js';
+import type { ArgoCdAccess } from './access.js';
 import type { PathgateProps } from './props.js';
 
 /** Says what is wrong with a prop that was given, if anything is. */
@@ -44,6 +46,30 @@ const needsVpc: Check<unknown> = (_, { vpc }) => must(vpc !== undefined, 'needs 
 
 const githubUrl: Check<string> = (url) => (Token.isUnresolved(url) ? undefined : baseUrlProblem(url));
 
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+
+/** The text will stand in the template, so a private key beside the certificates is refused. */
+function isCertificates(pem: unknown): boolean {
+  if (typeof pem !== 'string') return false;
+  if (Token.isUnresolved(pem)) return true;
+  try {
+    const certificates = (pem.match(CERTIFICATE) ?? []).map((each) => new X509Certificate(each));
+    return certificates.length > 0 && !pem.replace(CERTIFICATE, '').includes('-----');
+  } catch {
+    return false;
+  }
+}
+
+const argocd: Check<ArgoCdAccess> = ({ server, token, ca, ...others }) => {
+  if (typeof server !== 'string' || Object.keys(others)[0]) return 'must have server, and may have token and ca';
+  const problem = Token.isUnresolved(server) ? undefined : argoServerProblem(server);
+  if (problem) return `has a server that ${problem}`;
+  return (
+    must(token === undefined || typeof token.secretArn === 'string', 'needs a secret as its token, not the value') ??
+    must(ca === undefined || isCertificates(ca), 'needs certificates in PEM as its ca, and no private key')
+  );
+};
+
 const CHECKS: Checks = {
   installation: (name) => installationNameFault(String(name)),
   cluster: (access) =>
@@ -53,6 +79,7 @@ const CHECKS: Checks = {
           "needs the EKS cluster's name, not its ARN or URL",
         )
       : must(access.kind === 'kubeconfig', 'must come from ClusterAccess.eks() or ClusterAccess.kubeconfig()'),
+  argocd,
   github: (access) =>
     access.kind === 'app'
       ? must(matches(String(access.appId), /^(?:\d+|Iv[\w.]+)$/), "needs an appId: the App's ID or its client ID")

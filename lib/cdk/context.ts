@@ -13,7 +13,7 @@ const arn = z.string('must be an ARN').regex(/^arn:[\w-]+:\w+:[\w-]+:\d{12}:.+$/
 // Someone may take these settings for a secret's value, which would then stand in the template.
 const secret = text
   .refine(
-    (id) => /^(?!gh[pousr]_|github_pat_)[\w/+=.@:-]+$/.test(id),
+    (id) => /^(?!gh[pousr]_|github_pat_|eyJ)[\w/+=.@:-]+$/.test(id),
     'must be the name or ARN of a secret, not its value',
   )
   .refine(
@@ -33,6 +33,9 @@ const fields = {
   eksCluster: text,
   eksAccessEntries: flag,
   kubeconfigSecret: secret,
+  argocdServer: text,
+  argocdSecret: secret,
+  argocdCaFile: text,
   githubAppId: text,
   githubSecret: secret,
   githubServerUrl: text,
@@ -74,6 +77,8 @@ export const CONTEXT_NAMES = Object.keys(fields) as Name[];
 
 const NEEDS: [Name, Name][] = [
   ['eksAccessEntries', 'eksCluster'],
+  ['argocdSecret', 'argocdServer'],
+  ['argocdCaFile', 'argocdServer'],
   ['vpcId', 'subnetIds'],
   ['subnetIds', 'vpcId'],
   ['securityGroupIds', 'vpcId'],

@@ -5,6 +5,7 @@ import { Peer, Port, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { InputError } from '../common/errors.js';
+import { argoServerUrl } from '../common/http.js';
 import { type FunctionName, VARIABLES } from '../common/names.js';
 import { DEFAULT_SETTINGS, SETTING_VARIABLES, settingsToEnvironment } from '../common/settings.js';
 import { type Network, PathgateFunction } from './function.js';
@@ -22,12 +23,14 @@ export interface Resolved extends PathgateProps {
   removalPolicy: RemovalPolicy;
 }
 
-function networkOf(scope: Construct, { vpc, vpcSubnets, securityGroups }: PathgateProps): Network | undefined {
+function networkOf(scope: Construct, { vpc, vpcSubnets, securityGroups, argocd }: PathgateProps): Network | undefined {
   if (!vpc) return undefined;
   if (securityGroups) return { vpc, vpcSubnets, securityGroups };
   const group = new SecurityGroup(scope, 'SecurityGroup', { vpc, description: 'pathgate', allowAllOutbound: false });
   group.addEgressRule(Peer.anyIpv4(), Port.HTTPS, 'AWS, GitHub and the Kubernetes API');
   group.addEgressRule(Peer.anyIpv4(), Port.tcp(6443), 'The Kubernetes API');
+  const port = argocd && !Token.isUnresolved(argocd.server) && new URL(argoServerUrl(argocd.server)).port;
+  if (port) group.addEgressRule(Peer.anyIpv4(), Port.tcp(Number(port)), 'The Argo CD API');
   return { vpc, vpcSubnets, securityGroups: [group] };
 }
 
@@ -102,6 +105,7 @@ const CURES: Record<string, string> = {
   [SETTING_VARIABLES.namespaces]: 'List fewer namespaces, and serve the others with a second installation.',
   [SETTING_VARIABLES.ignore]: "Shorten ignore, or move patterns to the Applications' annotation pathgate/ignore.",
   [SETTING_VARIABLES.selector]: 'Shorten selector, for example by giving the Applications one label in common.',
+  [VARIABLES.argocdCa]: "Give only the root certificate of Argo CD's authority.",
 };
 
 /** Text as long as a queue's URL, which only the deployment knows. */

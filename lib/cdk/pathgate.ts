@@ -13,7 +13,7 @@ import { InputError } from '../common/errors.js';
 import { baseName, type FunctionName, secretName, VARIABLES } from '../common/names.js';
 import type { QueueName } from '../common/ports.js';
 import { DEFAULT_SETTINGS } from '../common/settings.js';
-import { ClusterAccess, GitHubAccess } from './access.js';
+import { type ArgoCdAccess, ClusterAccess, GitHubAccess } from './access.js';
 import { Alarms } from './alarms.js';
 import { checkProps } from './check-props.js';
 import { addDashboard } from './dashboard.js';
@@ -93,6 +93,7 @@ export class Pathgate extends Construct implements IConnectable {
       webhook: this.connectWebhookSecret().id,
       github: this.connectGitHub(props.github ?? GitHubAccess.token()).id,
       kubeconfig: this.connectCluster(props.cluster ?? ClusterAccess.kubeconfig())?.id,
+      argocd: props.argocd && this.connectArgoCd(props.argocd).id,
     };
     // apply has the most variables.
     checkEnvironment(apply.environment);
@@ -225,6 +226,20 @@ export class Pathgate extends Construct implements IConnectable {
     return secret;
   }
 
+  private connectArgoCd({ server, token, ca }: ArgoCdAccess): SecretSource {
+    const { sweep, apply } = this.parts;
+    const secret = token ? givenSecret(token) : secretNamed(this, secretName(this.props.installation, 'argocd'));
+    for (const part of this.withPreview([apply])) {
+      allowSecret(part, VARIABLES.argocdSecretId, secret);
+      part.setVariable(VARIABLES.argocdServer, server);
+      if (ca) part.setVariable(VARIABLES.argocdCa, ca);
+    }
+    // sweep must know of the connection, but makes no call, and so has no right to the secret.
+    sweep.setVariable(VARIABLES.argocdSecretId, secret.id);
+    sweep.setVariable(VARIABLES.argocdServer, server);
+    return secret;
+  }
+
   private monitor(): ITopic {
     const {
       installation,
@@ -254,6 +269,7 @@ interface SecretIds {
   github: string;
   /** Absent for EKS. */
   kubeconfig?: string;
+  argocd?: string;
 }
 
 /** `pathgate install` with this installation's options. */
@@ -273,9 +289,12 @@ function installCommand(props: PathgateProps): string {
 function nextSteps({ installation, github, pullRequests }: PathgateProps, secrets: SecretIds): string {
   const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
   const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
+  const argocd = secrets.argocd
+    ? ` Store Argo CD's token, which InstallCommand shows how to make, in ${secrets.argocd}.`
+    : '';
   return [
     '1. Install the pathgate command as its README says (it is not on npm), and run InstallCommand.',
-    `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.`,
+    `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.${argocd}`,
     `3. Send GitHub's push${pullRequests ? ' and pull_request' : ''} events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
     `4. Run: pathgate status --installation ${installation}`,
   ].join(' ');

@@ -7,7 +7,7 @@ import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { DriftPolicy, Mode, PathChoice } from '../common/settings.js';
-import type { ClusterAccess, GitHubAccess } from './access.js';
+import type { ArgoCdAccess, ClusterAccess, GitHubAccess } from './access.js';
 
 export interface PathgateProps {
   /**
@@ -22,6 +22,12 @@ export interface PathgateProps {
    * @default ClusterAccess.kubeconfig()
    */
   readonly cluster?: ClusterAccess;
+
+  /**
+   * Argo CD's API, which pathgate reads to keep manual changes through a deployment: `{ server, token, ca }`.
+   * @default - not connected
+   */
+  readonly argocd?: ArgoCdAccess;
 
   /**
    * The credentials with which repositories are read.
@@ -162,7 +168,7 @@ export interface PathgateProps {
 
   /**
    * Security groups in `vpc`.
-   * @default - a new one, which allows outgoing TCP to ports 443 and 6443
+   * @default - a new one, which allows outgoing TCP to ports 443 and 6443, and to that of `argocd`
    */
   readonly securityGroups?: ISecurityGroup[];
 

@@ -1,5 +1,6 @@
 // The ready-made stack behind cdk.json.
 
+import { readFileSync } from 'node:fs';
 import { Annotations, type App, Duration, Fn, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { SecurityGroup, Subnet, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Key } from 'aws-cdk-lib/aws-kms';
@@ -23,6 +24,17 @@ function importSecret(stack: Stack, id: string, nameOrArn: string | undefined): 
   return nameOrArn.startsWith('arn:')
     ? Secret.fromSecretCompleteArn(stack, id, nameOrArn)
     : Secret.fromSecretNameV2(stack, id, nameOrArn);
+}
+
+function readCa(file: string): string {
+  try {
+    return readFileSync(file, 'utf8');
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw new InputError(
+      `pathgate:argocdCaFile cannot be read (${code}). Give a PEM file's path, from the folder of cdk.json.`,
+    );
+  }
 }
 
 function retentionOf(days: number): RetentionDays {
@@ -55,6 +67,11 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
     cluster: eksCluster
       ? ClusterAccess.eks(eksCluster, { accessEntries: context.eksAccessEntries })
       : ClusterAccess.kubeconfig(importSecret(stack, 'kubeconfigSecret', context.kubeconfigSecret)),
+    argocd: optional(context.argocdServer, (server) => ({
+      server,
+      token: importSecret(stack, 'argocdSecret', context.argocdSecret),
+      ca: optional(context.argocdCaFile, readCa),
+    })),
     github: githubAppId
       ? GitHubAccess.app({ appId: githubAppId, privateKey: githubSecret })
       : GitHubAccess.token(githubSecret),

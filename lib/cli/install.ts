@@ -1,9 +1,9 @@
 // `pathgate install` and `pathgate uninstall`.
 
-import { DEFAULT_SCHEMA, dump, Type } from 'js-yaml';
+import { ARGOCD_ACCOUNT } from '../argocd/account.js';
 import { applicationsIn, appName } from '../argocd/application.js';
 import { InputError } from '../common/errors.js';
-import { baseName, installationNameFault } from '../common/names.js';
+import { baseName, installationNameFault, secretName } from '../common/names.js';
 import type { Cluster, Manifest } from '../common/ports.js';
 import type { Settings } from '../common/settings.js';
 import { firstFew, plural, printable } from '../common/text.js';
@@ -17,6 +17,7 @@ import { localKubeConfig } from '../hosts/kubernetes/config.js';
 import { type SettingsOptions, settingsFrom } from './options.js';
 import { fixLine } from './output/blocks.js';
 import { confirm, paint } from './output/terminal.js';
+import { asYaml } from './output/yaml.js';
 
 const NAMES_SHOWN = 5;
 const EXPORT_HEADER = `# From "pathgate install --export". Export it again after each upgrade.
@@ -61,6 +62,22 @@ export async function runInstall(options: InstallOptions): Promise<void> {
     ),
   );
   await listOwnersEdits(kubernetesCluster(config), settings);
+  for (const line of ['', ...connectionSteps(settings)]) say(line);
+}
+
+/** Shown and not applied, since these ConfigMaps usually come from Git or Helm. */
+export function connectionSteps({ argocdNamespace, installation }: Settings): string[] {
+  const { name, config, rbac } = ARGOCD_ACCOUNT;
+  const patch = (configMap: string, data: Record<string, string>): string =>
+    `  kubectl -n ${argocdNamespace} patch configmap ${configMap} --type merge -p '${JSON.stringify({ data })}'`;
+  return [
+    "To keep manual changes through a deployment, pathgate needs a read-only account in Argo CD's API:",
+    patch('argocd-cm', config),
+    patch('argocd-rbac-cm', rbac),
+    `  argocd account generate-token --account ${name}`,
+    'If Git or Helm manages those ConfigMaps, add the two keys there.',
+    `Give serve ARGOCD_SERVER and ARGOCD_AUTH_TOKEN. On AWS, set pathgate:argocdServer and store the token as ${secretName(installation, 'argocd')}.`,
+  ];
 }
 
 /** For Applications that release 0d87c60 served in a mode that is gone. */
@@ -142,16 +159,4 @@ function rbacFor(options: InstallOptions): { objects: Manifest[]; subject: RbacS
     ...rbacObjects({ installation, namespaces, argocdNamespace, onCall, applicationSets, subject }),
   ];
   return { objects, subject };
-}
-
-function asYaml(objects: Manifest[]): string {
-  // Kubernetes reads YAML 1.1. js-yaml quotes its `no` and `on`, but not all of its numbers, such as `1_000`.
-  const numberLike = new Type('!number-like', { kind: 'scalar', resolve: (text: string) => /^[-+.\d]/.test(text) });
-  const style = {
-    schema: DEFAULT_SCHEMA.extend({ implicit: [numberLike] }),
-    noRefs: true,
-    lineWidth: -1,
-    quotingType: '"',
-  } as const;
-  return objects.map((object) => dump(object, style)).join('---\n');
 }

@@ -37,7 +37,7 @@ export function deadLetterQueueName(installation: string, queue: QueueName): str
   return `${baseName(installation)}-${queue}-dead${isFifo(queue) ? '.fifo' : ''}`;
 }
 
-export function secretName(installation: string, purpose: 'webhook' | 'github' | 'kubeconfig'): string {
+export function secretName(installation: string, purpose: 'webhook' | 'github' | 'kubeconfig' | 'argocd'): string {
   return `pathgate/${installation}/${purpose}`;
 }
 
@@ -63,4 +63,7 @@ export const VARIABLES = {
   githubApiUrl: 'GITHUB_API_URL',
   kubeconfigSecretId: 'PATHGATE_KUBECONFIG_SECRET_ID',
   eksCluster: 'PATHGATE_EKS_CLUSTER',
+  argocdServer: 'ARGOCD_SERVER',
+  argocdSecretId: 'PATHGATE_ARGOCD_SECRET_ID',
+  argocdCa: 'PATHGATE_ARGOCD_CA',
 } as const;

@@ -77,9 +77,9 @@ export function argoFromEnvironment(env: Record<string, string | undefined>): Ar
 export function argoApi({ server, token, ca }: ArgoOptions): ArgoApi {
   const problem = argoServerProblem(server);
   if (problem) throw new InputError(`ARGOCD_SERVER ${problem}.`);
-  if (!/^[\x21-\x7e]+$/.test(token)) {
+  if (!/^[\w.~+/-]+=*$/.test(token)) {
     throw new InputError(
-      'ARGOCD_AUTH_TOKEN must be the token alone, with no spaces, as "argocd account generate-token" prints it.',
+      'ARGOCD_AUTH_TOKEN must be the token alone, with no spaces or quotes, as "argocd account generate-token" prints it.',
     );
   }
   const base = argoServerUrl(server);

@@ -11,7 +11,7 @@ import { ClusterAccess, GitHubAccess, Pathgate } from '../../lib/index.js';
 import { range } from '../hosts/support.js';
 import { runPathgate } from '../rig/cli.js';
 import { allows, functionsOf, resourcesOf } from '../rig/lambda-template.js';
-import { EVERY_SETTING, fromContext, newApp, ownStack, templateOf, validated } from './support.js';
+import { CA, EVERY_SETTING, fromContext, newApp, ownStack, templateOf, validated } from './support.js';
 
 describe('settings from context', () => {
   let template: unknown;
@@ -40,6 +40,7 @@ describe('settings from context', () => {
       commitStatus: true,
       applicationSets: true,
       pullRequests: true,
+      publicDiffs: true,
       logRetentionDays: 30,
     });
     expect(githubApiUrl(Variables)).toBe('https://api.github.example.com');
@@ -115,6 +116,17 @@ describe('settings from context', () => {
     });
   });
 
+  it("tell sweep of Argo CD's API, and let only apply and preview read its token", () => {
+    const arn = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:team/argocd-token-a1B2c3';
+    const those = (test) => Object.entries(functionsOf(template)).flatMap(([name, fn]) => (test(fn) ? name : []));
+    const given = (name, value) => those(({ Environment }) => Environment.Variables[name] === value);
+    expect(given('ARGOCD_SERVER', EVERY_SETTING.argocdServer)).toEqual(['sweep', 'apply', 'preview']);
+    expect(given('PATHGATE_ARGOCD_SECRET_ID', EVERY_SETTING.argocdSecret)).toEqual(['sweep', 'apply', 'preview']);
+    expect(given('PATHGATE_ARGOCD_CA', CA)).toEqual(['apply', 'preview']);
+    expect(those((fn) => allows(fn.statements, 'secretsmanager:GetSecretValue', arn))).toEqual(['apply', 'preview']);
+    expect(JSON.stringify(template)).not.toMatch(/\{\{resolve:|ARGOCD_AUTH_TOKEN/);
+  });
+
   it('reach the output InstallCommand, which runs as it is given', async () => {
     const command = template.Outputs.InstallCommand.Value;
     expect(command).toBe(
@@ -142,7 +154,11 @@ describe('settings from context', () => {
     ],
     [{ defaultMode: 'pin' }, 'defaultMode must be guard, refresh or off. Leave it out for guard, and see CHANGELOG.md'],
     [{ defaultPaths: '.' }, 'defaultPaths must be annotation or auto'],
-    [{ defaultOnDrift: 'keep' }, 'defaultOnDrift must be revert or hold'],
+    [{ defaultOnDrift: 'merge' }, 'defaultOnDrift must be keep, revert or hold'],
+    [{ argocdSecret: 'token' }, 'pathgate:argocdSecret needs pathgate:argocdServer'],
+    [{ argocdCaFile: 'ca.pem' }, 'pathgate:argocdCaFile needs pathgate:argocdServer'],
+    [{ argocdServer: 'cd', argocdSecret: 'eyJhbGci.eyJpc3Mi.c2ln' }, 'pathgate:argocdSecret must be the name or ARN'],
+    [{ argocdServer: 'cd', argocdCaFile: 'missing.pem' }, 'pathgate:argocdCaFile cannot be read (ENOENT)'],
   ])('refuse %j', (settings, message) => {
     const synth = () => addPathgateStack(newApp(settings));
     expect(synth).toThrow(InputError);
@@ -171,6 +187,11 @@ describe('the construct', () => {
     [{ github: GitHubAccess.app({}) }, 'github needs an appId'],
     [{ githubServerUrl: 'http://github.example.com' }, 'githubServerUrl must use https'],
     [{ githubApiUrl: 'https://github.example.com/api/v3' }, 'githubApiUrl needs githubServerUrl'],
+    [{ argocd: 'cd.example.com' }, 'argocd must have server'],
+    [{ argocd: { server: 'cd', insecure: true } }, 'argocd must have server, and may have token and ca'],
+    [{ argocd: { server: 'http://cd.example.com' } }, 'argocd has a server that must use https'],
+    [{ argocd: { server: 'cd', token: 'eyJhbGci' } }, 'argocd needs a secret as its token'],
+    [{ argocd: { server: 'cd', ca: 'ca.pem' } }, 'argocd needs certificates in PEM'],
     [{ namespaces: [] }, 'namespaces must list'],
     [{ namespaces: ['team-*'] }, 'namespaces must list'],
     [{ selector: 'a in (' }, 'selector is not a label selector'],
@@ -182,6 +203,23 @@ describe('the construct', () => {
     [{ maxConcurrentWrites: 0, logRetentionDays: 0 }, /maxConcurrentWrites must[\s\S]*logRetentionDays must/],
   ])('refuses %j', (props, message) => {
     expect(() => ownStack(() => props)).toThrow(message);
+  });
+
+  it.each([
+    ['a private key', `${CA}\n-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----`, 'no private key'],
+    ['a damaged certificate', CA.replace(/\n.*\n/, '\n'), 'needs certificates in PEM'],
+    ['more than a function can hold', CA.repeat(6), "Give only the root certificate of Argo CD's authority"],
+  ])('refuses a ca with %s', (_, ca, message) => {
+    expect(() => ownStack(() => ({ argocd: { server: 'cd', ca } }))).toThrow(message);
+  });
+
+  it("names a secret for Argo CD's token, and opens the way to its port", () => {
+    const { stack } = ownStack((scope) => ({ vpc: new Vpc(scope, 'Vpc'), argocd: { server: 'cd.example.com:8443' } }));
+    const template = templateOf(stack);
+    expect(functionsOf(template).apply.Environment.Variables.PATHGATE_ARGOCD_SECRET_ID).toBe('pathgate/default/argocd');
+    expect(JSON.stringify(template.Outputs)).toContain('pathgate/default/argocd');
+    const [group] = resourcesOf(template, 'AWS::EC2::SecurityGroup');
+    expect(group.SecurityGroupEgress.map(({ ToPort }) => ToPort)).toEqual([443, 6443, 8443]);
   });
 
   it('names both of two props that conflict', () => {

@@ -1,6 +1,7 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
 import { App, Stack, Validations } from 'aws-cdk-lib';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { afterAll, beforeAll } from 'vitest';
@@ -50,10 +51,17 @@ export function ownStack(propsIn: (stack: Stack) => PathgateProps) {
   return { stack, pathgate: new Pathgate(stack, 'Gate', propsIn(stack)) };
 }
 
+export const CA = rootCertificates[0];
+const caFile = join(scratch, 'ca.pem');
+writeFileSync(caFile, CA);
+
 export const EVERY_SETTING = {
   installation: 'prod',
   eksCluster: 'main',
   eksAccessEntries: 'true',
+  argocdServer: 'argocd.example.com/cd',
+  argocdSecret: 'team/argocd-token',
+  argocdCaFile: caFile,
   githubAppId: 1234,
   githubSecret: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:app-key-AbCdEf',
   githubServerUrl: 'https://github.example.com',
@@ -70,6 +78,7 @@ export const EVERY_SETTING = {
   commitStatus: true,
   applicationSets: true,
   pullRequests: 'true',
+  publicDiffs: 'true',
   logRetentionDays: '30',
   sweepIntervalMinutes: '20',
   maxConcurrentWrites: 5,

@@ -1,5 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { loadAll } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
+import { ARGOCD_ACCOUNT } from '../../lib/argocd/account.js';
+import { connectionSteps } from '../../lib/cli/install.js';
+import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { scratch, scriptedServer, writeKubeconfig } from '../hosts/support.js';
 import { runPathgate } from '../rig/cli.js';
 
@@ -104,5 +108,24 @@ it('pathgate install --on-call writes its Role and RoleBinding alone, and keeps 
   expect(requests.filter(({ method }) => method !== 'GET').map(({ body }) => JSON.parse(body))).toMatchObject([
     { kind: 'Role', metadata: { name: 'pathgate-default:on-call' } },
     { kind: 'RoleBinding', subjects: [{ kind: 'User', name: 'ada' }, sre] },
+  ]);
+});
+
+it("pathgate install shows commands that a shell takes, and that leave the user's policy.csv alone", () => {
+  const lines = connectionSteps({ ...DEFAULT_SETTINGS, argocdNamespace: 'gitops' });
+  const commands = lines.filter((line) => line.startsWith('  '));
+  const words = commands.map((command) =>
+    execFileSync('/bin/sh', ['-c', `printf '%s\\n' ${command}`], { encoding: 'utf8' })
+      .trim()
+      .split('\n'),
+  );
+  const patch = (name, data) => [
+    ...`kubectl -n gitops patch configmap ${name} --type merge -p`.split(' '),
+    JSON.stringify({ data }),
+  ];
+  expect(words).toEqual([
+    patch('argocd-cm', { 'accounts.pathgate': 'apiKey' }),
+    patch('argocd-rbac-cm', { 'policy.pathgate.csv': 'p, pathgate, applications, get, */*, allow' }),
+    ['argocd', 'account', 'generate-token', '--account', ARGOCD_ACCOUNT.name],
   ]);
 });

@@ -235,3 +235,27 @@ describe('serve', () => {
     expect((await health(serve.url)).status).toBe(503);
   });
 });
+
+describe("Argo CD's API", () => {
+  const advice = (serve) => serve.logs().filter(({ fix }) => /ARGOCD_SERVER/.test(fix));
+
+  it('is asked for once if it is not connected', async () => {
+    const serve = await (await scene()).serve();
+    expect(serve.logs()).toContainEqual(expect.objectContaining({ message: 'listening', argoApi: 'not connected' }));
+    expect(advice(serve)).toMatchObject([{ level: 'warn' }]);
+  });
+
+  it('is not called at the start, and its token is not logged', async () => {
+    const { url, requests } = await scriptedServer(() => [503]);
+    const serve = await (await scene()).serve({ env: { ARGOCD_SERVER: url, ARGOCD_AUTH_TOKEN: 'hunter2' } });
+    expect(serve.logs()).toContainEqual(expect.objectContaining({ message: 'listening', argoApi: 'connected' }));
+    expect([...advice(serve), ...requests]).toEqual([]);
+    expect(serve.output()).not.toContain('hunter2');
+  });
+
+  it('stops the start if it is half given', async () => {
+    await expect((await scene()).serve({ env: { ARGOCD_AUTH_TOKEN: 'hunter2' } })).rejects.toThrow(
+      'ARGOCD_SERVER is not',
+    );
+  });
+});

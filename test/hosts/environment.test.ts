@@ -24,6 +24,7 @@ it('reads back every setting that was written', () => {
     commitStatus: true,
     applicationSets: true,
     pullRequests: true,
+    publicDiffs: true,
     logRetentionDays: 7,
   };
   expect(settingsFromEnvironment(settingsToEnvironment(settings))).toEqual(settings);
