@@ -96,6 +96,7 @@ export interface EventFields {
   'awaits hold': Caused<OfDecision>;
   'awaits drift': Caused<OfDecision>;
   'overwrote drift': OfApp & Partial<OfDecision> & Drift;
+  'old drift': OfApp & { since: string; fix: string };
   'kept drift': OfApp & Partial<OfDecision> & Drift;
   'missed change': OfDecision & { resources: string[] };
   'unguarded sync': OfApp & { revisions: string[]; resources: string[] };

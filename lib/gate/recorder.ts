@@ -44,6 +44,7 @@ const LINES: Record<EventName, [level: keyof Log, message: string] | null> = {
   'awaits hold': ['info', 'a change waits for a hold'],
   'awaits drift': ['warn', 'a change waits for drift'],
   'overwrote drift': ['warn', 'overwrote drift'],
+  'old drift': ['warn', 'drift has lasted three days'],
   'kept drift': ['info', 'kept drift'],
   'missed change': ['warn', 'the watched paths missed a change, which Argo CD showed; delivering it'],
   'unguarded sync': ['warn', 'Argo CD ran a sync that the guard would have refused'],
