@@ -42,6 +42,8 @@ export interface CommitStatuses {
 export interface PullRequest {
   isOpen: boolean;
   isFork: boolean;
+  /** True only if GitHub says so of the repository. */
+  isPrivate?: boolean;
   /** A commit. */
   head: string;
   /** The short name of a branch, like `defaultBranch`. */

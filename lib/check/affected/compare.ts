@@ -1,4 +1,4 @@
-import { type Application, autoSyncIsOn } from '../../argocd/application.js';
+import { type Application, autoSyncIsOn, selfHeals } from '../../argocd/application.js';
 import { deployedOn } from '../../argocd/deployed.js';
 import { revisionsIn } from '../../argocd/sources.js';
 import { memoize } from '../../common/collections.js';
@@ -7,6 +7,7 @@ import { driftShown, driftText } from '../../drift/drift.js';
 import type { AppConfig } from '../../gate/config.js';
 import { type Holds, whoAndWhy } from '../../gate/hold/holds.js';
 import { membershipOf } from '../../gate/rollout/definition.js';
+import { keepsThroughSyncs } from '../../gate/status/connection.js';
 import { type GitHost, gitProblem, unlessMissing } from '../../git/host.js';
 import { isCommitSha } from '../../git/objects.js';
 import { chainsOf, fileSummary, movingSources, staysUngated } from '../../watch/changes.js';
@@ -86,7 +87,8 @@ export async function compareFleet(
         true
       );
     };
-    const risks = fleet.holds && (await atRisk(application, config, fleet.holds, isSame, isEdited));
+    const risks =
+      fleet.holds && (await atRisk(application, config, { ...fleet, holds: fleet.holds }, isSame, isEdited));
     const impact = { ...still, ...change, ...risks, revision: range.head };
     if (!change.affected || config.mode !== 'guard') return { impact: noted(impact) };
     return {
@@ -187,6 +189,9 @@ async function comparer(commits: Commits, range: Range): Promise<{ compare: Comp
   };
 }
 
+/** Which of them, only Argo CD's API can say. */
+export const MAY_KEEP = 'would keep, overwrite or wait for';
+
 /**
  * What only the cluster knows of an Application that would move: its hold, and its drift.
  * `isEdited`: its sources would be edited, which the guard lets through unless it is held.
@@ -194,7 +199,7 @@ async function comparer(commits: Commits, range: Range): Promise<{ compare: Comp
 async function atRisk(
   app: Application,
   config: AppConfig,
-  holds: Holds,
+  { holds, settings, guards = [] }: Fleet & { holds: Holds },
   hasSameFiles: (index: number, one: string, other: string) => Promise<boolean>,
   isEdited: boolean,
 ): Promise<Pick<Impact, 'hold' | 'drift' | 'warnings'>> {
@@ -210,7 +215,8 @@ async function atRisk(
   );
   const drift = isSynced ? driftShown(app, (index) => same[index] === true) : undefined;
   const mayWait = isGuarded && !isEdited;
-  const verb = config.onDrift === 'hold' && mayWait ? 'would wait for' : 'would overwrite';
+  const mayKeep = mayWait && !selfHeals(app) && keepsThroughSyncs(app, settings, guards);
+  const verb = mayKeep ? MAY_KEEP : config.onDrift === 'hold' && mayWait ? 'would wait for' : 'would overwrite';
   const warnings = [
     ...(hold ? [`is held${whoAndWhy(hold)}, so the change would wait`] : []),
     ...(drift ? [`${verb} ${driftText(drift)}`] : []),

@@ -11,7 +11,9 @@ export interface Section {
   findings: Warning[];
 }
 
-/** GitHub refuses a comment of over 65,536 characters. These leave a caller room for 4,000 more. */
+/** GitHub refuses a longer one. */
+export const COMMENT_CHARACTERS = 65_536;
+/** These leave a caller room for 4,000 more. */
 const TABLE_CHARACTERS = 40_000;
 const NOTE_CHARACTERS = 12_000;
 const WARNING_CHARACTERS = 8000;
@@ -23,8 +25,17 @@ const FILES_SHOWN = 3;
 const NAMES_SHOWN = 5;
 const FOLDED_FROM = 15;
 
-/** Everything that comes from an Application or a path is in a code span, where it mentions and links nothing. */
-export function asMarkdown(impacts: Impact[], range: Range, warnings: Warning[], sections: Section[] = []): string {
+/**
+ * Everything that comes from an Application or a path is in a code span, where it mentions and links nothing.
+ * `part` is how much of a comment it may take.
+ */
+export function asMarkdown(
+  impacts: Impact[],
+  range: Range,
+  warnings: Warning[],
+  sections: Section[] = [],
+  part = 1,
+): string {
   const notes = notesOn(impacts).map(({ apps, reason, fix }) => {
     const cure = fix ? ` Fix: ${span(fix)}` : '';
     return `- ${some(apps, NAMES_SHOWN)}: ${span(reason)}${cure}`;
@@ -32,25 +43,28 @@ export function asMarkdown(impacts: Impact[], range: Range, warnings: Warning[],
   const risks = warningsOn(impacts).map(
     ({ apps, reason }) => `- **Warning** for ${some(apps, NAMES_SHOWN)}: ${span(reason)}`,
   );
-  const extra = sectionsText(sections.filter(({ findings }) => findings.length > 0));
+  const extra = sectionsText(
+    sections.filter(({ findings }) => findings.length > 0),
+    SECTION_CHARACTERS * part,
+  );
   const moving = impacts.filter(({ affected }) => affected);
   const blocks = [
     `### ${headline(impacts, [...warnings, ...sections.flatMap(({ findings }) => findings)])}`,
     `From \`${shortSha(range.base)}\` to \`${shortSha(range.head)}\`.`,
-    markdownTable(moving, TABLE_CHARACTERS - extra.length),
-    fitted([...risks, ...notes], NOTE_CHARACTERS),
-    fitted(findingLines(warnings, '**Warning**'), WARNING_CHARACTERS),
+    markdownTable(moving, TABLE_CHARACTERS * part - extra.length),
+    fitted([...risks, ...notes], NOTE_CHARACTERS * part),
+    fitted(findingLines(warnings, '**Warning**'), WARNING_CHARACTERS * part),
     extra,
   ];
   return `${blocks.filter(Boolean).join('\n\n')}\n`;
 }
 
-function sectionsText(sections: Section[]): string {
-  const share = Math.max(SECTION_CHARACTERS / sections.length - LONGEST_TEXT, LONGEST_TEXT);
+function sectionsText(sections: Section[], characters: number): string {
+  const share = Math.max(characters / sections.length - LONGEST_TEXT, LONGEST_TEXT);
   const texts = sections.map(
     ({ heading, findings }) => `#### ${heading}\n\n${fitted(findingLines(findings), share)}\n`,
   );
-  return fitted(texts, SECTION_CHARACTERS).trimEnd();
+  return fitted(texts, characters).trimEnd();
 }
 
 /** With no `label`, a line starts with the finding's code. */
@@ -92,17 +106,25 @@ function markdownTable(affected: Impact[], characters: number): string {
   return `<details><summary>${plural(affected.length, 'Application')}</summary>\n\n${table}\n\n</details>`;
 }
 
-function span(text: string): string {
-  if (text.length <= LONGEST_TEXT) return markdownText(text);
-  return markdownText(`${text.slice(0, LONGEST_TEXT).replace(/\p{Cs}$/u, '')}…`);
+export function span(text: string, longest = LONGEST_TEXT): string {
+  return markdownText(cutTo(text, longest));
+}
+
+/** It never splits a character in two. */
+export function cutTo(text: string, longest: number): string {
+  return text.length <= longest ? text : `${text.slice(0, longest).replace(/\p{Cs}$/u, '')}…`;
 }
 
 function some(texts: string[], most: number, total = texts.length): string {
-  return firstFew(texts.slice(0, most).map(span), most, total);
+  return firstFew(
+    texts.slice(0, most).map((text) => span(text)),
+    most,
+    total,
+  );
 }
 
 /** Keeps the lines that fit. It counts UTF-16 units, which can only overstate the length. */
-function fitted(lines: string[], characters: number): string {
+export function fitted(lines: string[], characters: number): string {
   let used = 0;
   const shown = lines.filter((line) => {
     const fits = used + line.length + 1 <= characters;
@@ -123,6 +145,10 @@ export function markdownText(text: string): string {
   // Parsers disagree on whether `\\|` ends the cell, so a pipe never follows a backslash of the text's own.
   const content = safe.replaceAll('\\|', `\\${unicodeEscape('|')}`).replaceAll('|', '\\|');
   // GitHub ignores a fence that is too long, so long runs of backticks are spelt out.
-  const fenceable = content.replace(/`{3,}/g, (run) => unicodeEscape('`').repeat(run.length));
+  const fenceable = withoutFences(content);
   return fenceable.includes('`') ? `\`\`\` ${fenceable} \`\`\`` : `\`${fenceable}\``;
+}
+
+export function withoutFences(text: string): string {
+  return text.replace(/`{3,}/g, (run) => unicodeEscape('`').repeat(run.length));
 }

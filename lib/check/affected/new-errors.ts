@@ -132,6 +132,8 @@ export interface ChangePreview {
   /** What was left out, the fleet's own findings included. */
   warnings: Warning[];
   newErrors: Warning[];
+  /** The Applications whose sources an ApplicationSet would edit. */
+  edited: Set<string>;
 }
 
 /** All that a reviewer is told of a change. `git` is bound to the repository, and ignores its `repo` argument. */
@@ -143,11 +145,12 @@ export async function previewChange(
   caches?: Caches,
 ): Promise<ChangePreview> {
   const comparison = await compareFleet(fleet, git, range, concerns, caches);
-  const { impacts, warnings, breakages } = comparison;
+  const { impacts, apps, warnings, breakages } = comparison;
   const found = await newErrors(fleet, comparison);
   return {
     impacts,
     warnings: [...warnings.filter((warning) => !breakages.includes(warning)), ...found.warnings],
     newErrors: [...breakages, ...found.errors],
+    edited: new Set(apps.flatMap(({ generated }) => (generated?.editsSources ? generated.app : []))),
   };
 }

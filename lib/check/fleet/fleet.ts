@@ -4,6 +4,7 @@ import type { Cluster } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
 import { isPlainObject, metadataOf } from '../../common/values.js';
 import { type AppConfig, configOf } from '../../gate/config.js';
+import { type Guard, listGuards } from '../../gate/guard/settings.js';
 import { type Holds, listHolds } from '../../gate/hold/holds.js';
 import { type Rollout, readRollouts } from '../../gate/rollout/definition.js';
 import { looksLikeSha } from '../../git/objects.js';
@@ -52,6 +53,7 @@ export interface Fleet {
   checkedRollouts: CheckedRollout[];
   /** Absent for a fleet that was read from files. */
   holds?: Holds;
+  guards?: Guard[];
   /** What was left out or has no effect, and why. */
   findings: Warning[];
 }
@@ -88,6 +90,7 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   const configMaps = objectsOf(await opened.rollouts());
   const [rollouts, checkedRollouts] = [readRollouts(configMaps), configMaps.map(checkRollout)];
   const holds = files ? undefined : await listHolds({ cluster, settings, clock: Date });
+  const guards = files ? undefined : await listGuards(cluster, settings.argocdNamespace);
   return {
     origin,
     settings,
@@ -99,6 +102,7 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
     rollouts,
     checkedRollouts,
     holds,
+    guards,
     findings,
   };
 }

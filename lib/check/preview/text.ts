@@ -1,13 +1,16 @@
 import { NotFoundError } from '../../common/errors.js';
-import { readGuard } from '../../gate/guard/settings.js';
+import { isSwept, readGuard } from '../../gate/guard/settings.js';
+import { markerOf } from '../../gate/table/store.js';
 import type { GitHost, PullRequest } from '../../git/host.js';
 import { shortSha } from '../../git/objects.js';
 import { BRANCHES, follows } from '../../git/refs.js';
 import type { Caches } from '../affected/commits.js';
 import type { Concerns } from '../affected/compare.js';
-import { asMarkdown, markdownText } from '../affected/markdown.js';
+import { asMarkdown, COMMENT_CHARACTERS, markdownText } from '../affected/markdown.js';
 import { previewChange } from '../affected/new-errors.js';
 import { loadFleet } from '../fleet/fleet.js';
+import { effectsOf, withoutDriftGuesses } from './effects.js';
+import { effectsText } from './effects-text.js';
 import type { PreviewContext } from './previews.js';
 
 export interface Preview {
@@ -18,15 +21,17 @@ export interface Preview {
 }
 
 const AGAIN = 'Edit the description to have it made again.';
+/** Of a comment, the most that the list of Applications takes where their diffs follow it. */
+const REPORT_PART = 0.5;
 
 /** `refs` are those that anything follows in the repository. */
 export async function previewOf(
   context: PreviewContext,
   repo: string,
-  { head, base, defaultBranch }: PullRequest,
+  { head, base, defaultBranch, isPrivate = false }: PullRequest,
   refs: string[],
 ): Promise<Preview> {
-  const { cluster, settings } = context;
+  const { cluster, settings, argo } = context;
   const followsBase = (ref: string): boolean => follows(ref, BRANCHES + base, defaultBranch);
   if (!refs.some(followsBase)) {
     return {
@@ -41,24 +46,33 @@ export async function previewOf(
   const fleet = await loadFleet({ cluster, mayListSets: settings.applicationSets }, settings);
   const concerns: Concerns = (source) => (source.repo ?? repo) === repo && (!source.ref || followsBase(source.ref));
   const { git, caches } = boundTo(context, repo);
-  const { impacts, warnings, newErrors } = await previewChange(fleet, git, range, concerns, caches);
+  const { impacts, warnings, newErrors, edited } = await previewChange(fleet, git, range, concerns, caches);
 
   // The comment must not name Applications of other repositories.
   const others = new Set(fleet.apps.map(({ app }) => app));
   for (const { app } of impacts) others.delete(app);
   const shown = warnings.filter(({ app }) => !others.has(app ?? ''));
-  const paused = (await readGuard(context))?.spec.pause?.paused;
+  const guard = await readGuard(context);
+  const paused = guard?.spec.pause?.paused;
+  const moving = impacts.filter(({ affected }) => affected);
+  const hint = !argo && moving.length > 0 ? " Connect it to Argo CD's API to see the rendered diff." : '';
   const notes = [
     ...(paused ? ['**pathgate is paused**, so nothing moves until it is resumed.'] : []),
     ...(settings.dryRun ? ['**pathgate is in a dry run**, and moves nothing itself.'] : []),
-    `<sub>By pathgate ${markdownText(settings.installation)}, with the holds and drift of that moment. ${AGAIN}</sub>`,
+    `<sub>By pathgate ${markdownText(settings.installation)}, with the holds and drift of that moment. ${AGAIN}${hint}</sub>`,
   ];
-  const report = asMarkdown(impacts, range, shown, [{ heading: 'New errors', findings: newErrors }]);
+  const proposal = { repo, isPrivate, range, concerns, edited, isGuarded: isSwept(guard) || settings.dryRun };
+  const effects = argo ? await effectsOf(context, argo, fleet, moving, proposal) : [];
+  const told = withoutDriftGuesses(impacts, effects);
+  const sections = [{ heading: 'New errors', findings: newErrors }];
+  const report = asMarkdown(told, range, shown, sections, effects.length > 0 ? REPORT_PART : 1).trimEnd();
+  const room = COMMENT_CHARACTERS - [markerOf(settings.installation), report, '', ...notes].join('\n\n').length;
+  const text = [report, effectsText(effects, room), ...notes].filter(Boolean).join('\n\n');
   // Findings that the change did not cause would otherwise put a comment on every pull request.
   const standing = new Set(fleet.findings);
   const isUnsure = shown.some((warning) => !standing.has(warning));
   const moves = impacts.some((impact) => impact.affected || impact.warnings);
-  return { text: [report.trimEnd(), ...notes].join('\n\n'), isNews: moves || isUnsure || newErrors.length > 0 };
+  return { text, isNews: moves || isUnsure || newErrors.length > 0 };
 }
 
 /** It gives no cause, which could name the cluster's address to whoever reads the repository. */

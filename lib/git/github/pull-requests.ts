@@ -1,7 +1,8 @@
 // GitHub's pull requests and their comments, for previews.
 
 import { NotFoundError } from '../../common/errors.js';
-import type { Comment, GitHost, PullRequests } from '../host.js';
+import { fieldsOf } from '../../common/values.js';
+import type { Comment, GitHost, PullRequest, PullRequests } from '../host.js';
 import { readCommentId, readComments, readLogin, readMergeBase, readPullRequest } from './answers.js';
 import {
   accessTo,
@@ -20,6 +21,12 @@ const PAGE_SIZE = 100;
 /** GitHub closes an issue to further comments at 2,500. */
 const MOST_PAGES = 30;
 const RIGHT = 'Pull requests: write';
+
+function readWithPrivacy(json: unknown): PullRequest | undefined {
+  const pullRequest = readPullRequest(json);
+  const { repo } = fieldsOf(fieldsOf(json).base);
+  return pullRequest && { ...pullRequest, isPrivate: fieldsOf(repo).private === true };
+}
 
 function githubPullRequests(options: GitHubOptions): PullRequests {
   const client = githubClient(options);
@@ -41,7 +48,7 @@ function githubPullRequests(options: GitHubOptions): PullRequests {
 
   return {
     get: (repo, number) =>
-      ask({ ...callTo(repo, `/pulls/${number}`, `pull request ${number}`), right: RIGHT }, readPullRequest),
+      ask({ ...callTo(repo, `/pulls/${number}`, `pull request ${number}`), right: RIGHT }, readWithPrivacy),
 
     mergeBase: (repo, base, head) =>
       ask(callTo(repo, `/compare/${objectId(base)}...${objectId(head)}?per_page=1`, 'the merge base'), readMergeBase),

@@ -20,7 +20,7 @@ const userOf = (token?: string) =>
 export function addPullRequests(github: GitHub, name: string, repository: Repository) {
   const pulls: Pull[] = [];
   const comments: { id: number; number: number; body: string; user: object }[] = [];
-  const repo = { id: 1, full_name: name, default_branch: repository.defaultBranch };
+  const repo = { id: 1, full_name: name, private: true, default_branch: repository.defaultBranch };
   let lastId = 4_000_000_000;
 
   function describe(number: number) {
@@ -65,6 +65,8 @@ export function addPullRequests(github: GitHub, name: string, repository: Reposi
   const on = (number: number) => comments.filter((comment) => comment.number === number);
 
   return {
+    /** As a pull request describes it. A test may change `private`. */
+    repo,
     comments,
     overrides,
     answer,
