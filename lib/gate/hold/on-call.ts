@@ -38,7 +38,12 @@ function settingsFor({ settings, guards }: OnCall, app: Application): Settings {
     guards.find(({ spec }) => serves(spec, app)) ??
     guards.find(({ spec }) => spec.namespaces?.includes(app.metadata.namespace));
   const { githubServerUrl = settings.githubServerUrl, defaultMode = settings.defaultMode } = own?.spec ?? {};
-  return { ...settings, githubServerUrl, defaultMode };
+  return {
+    ...settings,
+    githubServerUrl,
+    defaultMode,
+    defaultOnDrift: own?.spec.defaultOnDrift ?? settings.defaultOnDrift,
+  };
 }
 
 export function configFor(onCall: OnCall, app: Application): AppConfig {
