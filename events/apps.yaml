@@ -1,3 +1,4 @@
+# On-call has scaled it and raised its memory limit.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -12,6 +13,10 @@ spec:
   destination: {name: prod-eu, namespace: cart}
   syncPolicy:
     automated: {prune: true, selfHeal: false}
+status:
+  sync: {status: OutOfSync}
+  resources:
+    - {kind: Deployment, name: cart, status: OutOfSync}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Application

@@ -255,6 +255,7 @@ function replay(program: Command): void {
     .argument('<event.json...>', "payloads, deliveries saved from GitHub's API, Lambda URL events, or folders of them")
     .option('--apps <file|dir>', APPS)
     .option('--repo <git dir>', "a clone of the events' repository (default: GitHub, which needs GITHUB_TOKEN)")
+    .option('--answers <file>', "saved answers of Argo CD's API (default: pathgate is not connected to it)")
     .option('--all', 'show every Application, however many there are')
     .option('--json', 'print the decisions as JSON');
   addSettingsOptions(addHelmOptions(command)).action(async (paths: string[], options: ReplayOptions) =>

@@ -1,7 +1,10 @@
 import { ANNOTATIONS } from '../argocd/annotations.js';
+import type { Operation } from '../argocd/application.js';
 import { NOTES } from '../argocd/notes.js';
+import { revisionsIn } from '../argocd/sources.js';
 import { type RecordedPush, readDeliveries } from '../check/files/deliveries.js';
 import { asLine, type Warning } from '../check/fleet/left-out.js';
+import { readAnswers } from '../check/replay/answers.js';
 import { regenerationWarnings, withExpandedSets } from '../check/replay/generated.js';
 import { gitSource } from '../check/replay/git.js';
 import type { ReplayImpact } from '../check/replay/impact.js';
@@ -13,7 +16,7 @@ import { isFailure } from '../gate/table/decisions.js';
 import { openLocalGit } from '../git/checkout/local-git.js';
 import { isZeroSha } from '../git/events.js';
 import type { GitHost } from '../git/host.js';
-import { shortSha } from '../git/objects.js';
+import { isCommitSha, shortSha } from '../git/objects.js';
 import { BRANCHES, TAGS } from '../git/refs.js';
 import { githubApiUrl } from '../hosts/environment.js';
 import { fleetFrom } from './fleet.js';
@@ -25,6 +28,7 @@ import { paint, printJson } from './output/terminal.js';
 export interface ReplayOptions extends HelmFlags, SettingsOptions {
   apps?: string;
   repo?: string;
+  answers?: string;
   json?: boolean;
   all?: boolean;
 }
@@ -34,13 +38,14 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
   const pushes = deliveries.filter((delivery) => 'push' in delivery);
   const github = await githubIfSignedIn();
   const given = await fleetFrom(options);
+  const argo = options.answers === undefined ? undefined : await readAnswers(options.answers);
   const clone = options.repo === undefined ? undefined : { path: options.repo, git: await openLocalGit(options.repo) };
   try {
     const source = gitSource({ clone, github }, pushes);
     const fleet = await withExpandedSets(given, source, pushes);
     const warnings = [...fleet.findings, ...(await regenerationWarnings(fleet, source, pushes))];
     if (options.json) for (const warning of warnings) warn(asLine(warning));
-    const result = await replay(deliveries, fleet, source);
+    const result = await replay(deliveries, fleet, source, argo);
     for (const fault of result.faults) warn(`A step failed for ${fault}`);
     if (options.json) printJson(asJson(result, warnings));
     else process.stdout.write(asText(result, options.all === true, warnings));
@@ -92,8 +97,11 @@ export function asText({ played, assumptions }: Replay, all: boolean, warnings: 
 
 function keptLines(impacts: ReplayImpact[]): string[] {
   const short = shortNames(impacts);
-  return impacts.flatMap(({ app, keeps }) =>
-    keeps ? paint.cyan(printable(`${short(app)} keeps its manual change to ${firstFew(keeps, 3)}`)) : [],
+  return impacts.flatMap(({ app, affected, keeps = [] }) =>
+    // A field's name is long, so each has its own line.
+    (affected ? keeps : keeps.slice(0, 1).map(() => firstFew(keeps, 3))).map((what) =>
+      paint.cyan(printable(`${short(app)} keeps its manual change to ${what}`)),
+    ),
   );
 }
 
@@ -111,8 +119,9 @@ function titleOf({ repo, push: { ref, before, after }, payload }: RecordedPush):
 }
 
 /** The field that matters. `--json` has the whole patch. */
-function patchText({ metadata, status }: Patch): string {
+function patchText({ metadata, status, operation }: Patch): string {
   const listed = (revisions: (string | undefined)[]): string => revisions.map((one) => shortSha(one ?? '')).join(', ');
+  if (operation) return `sync: ${listed(revisionsIn((operation as Operation).sync).filter(isCommitSha))}`;
   const info = mapsOf(fieldsOf(fieldsOf(fieldsOf(status).operationState).operation).info);
   const permit = info.find(({ name }) => name === NOTES.permit)?.value;
   if (typeof permit === 'string') return `permit: ${listed(permit.split(',').filter(Boolean))}`;

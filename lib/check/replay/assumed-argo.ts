@@ -11,7 +11,14 @@ import {
 import { deployedOn } from '../../argocd/deployed.js';
 import { notesOn } from '../../argocd/notes.js';
 import { asRecorded, type Recorded, revisionsIn } from '../../argocd/sources.js';
-import { asTimestamp, driftCheckFor, historyId, lastDeployment } from '../../argocd/status.js';
+import {
+  asTimestamp,
+  differingResources,
+  driftCheckFor,
+  historyId,
+  infoOf,
+  lastDeployment,
+} from '../../argocd/status.js';
 import { readWindow } from '../../argocd/sync-windows.js';
 import { mergePatch } from '../../common/merge-patch.js';
 import type { Clock, Cluster } from '../../common/ports.js';
@@ -42,8 +49,9 @@ export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, settin
     const wouldSync = differs && autoSyncIsOn(app) && !app.operation && (!needsPermit || notesOn(app).permit);
     if (wouldSync && (await isClosed(app))) waiting.add(uid);
     if (driftCheckFor(app.operation)) cluster.put(afterDryRun(app, clock.now()));
+    else if (infoOf(app.operation, 'keep')) cluster.put(withDriftOf(app, synced(app, revisions, clock.now())));
     else if (wouldSync && !waiting.has(uid)) cluster.put(synced(app, revisions, clock.now()));
-    else cluster.put(compared(app, revisions, differs ? 'OutOfSync' : 'Synced', clock.now()));
+    else cluster.put(withDriftOf(app, compared(app, revisions, differs ? 'OutOfSync' : 'Synced', clock.now())));
   }
 
   async function isClosed(app: Application): Promise<boolean> {
@@ -64,6 +72,13 @@ export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, settin
       return result;
     },
   };
+}
+
+/** `after`, with the drift that the status showed before. */
+export function withDriftOf(before: Application, after: Application): Application {
+  if (!differingResources(before)[0]) return after;
+  const sync = { ...after.status?.sync, status: 'OutOfSync' };
+  return { ...after, status: { ...after.status, sync, resources: before.status?.resources } };
 }
 
 function afterDryRun(app: Application, now: number): Application {

@@ -2,7 +2,7 @@
 
 import { type Application, sourcesOf } from '../../argocd/application.js';
 import { revisionsIn } from '../../argocd/sources.js';
-import { differingResources, hydratedCommit, lastDeployment } from '../../argocd/status.js';
+import { hydratedCommit, lastDeployment } from '../../argocd/status.js';
 import { InputError, NotFoundError } from '../../common/errors.js';
 import type { Settings } from '../../common/settings.js';
 import { fieldsOf } from '../../common/values.js';
@@ -14,7 +14,7 @@ import { type GitHost, unlessMissing } from '../../git/host.js';
 import { type GitObject, isCommitSha } from '../../git/objects.js';
 import { repositoryOn, TAGS } from '../../git/refs.js';
 import type { RecordedPush } from '../files/deliveries.js';
-import { synced } from './assumed-argo.js';
+import { synced, withDriftOf } from './assumed-argo.js';
 
 export interface GitSource {
   /** The clone's path, if there is one. */
@@ -154,13 +154,7 @@ export async function openHistory(host: GitHost, pushes: RecordedPush[], setting
       const revisions = (await resolve(app)).map((present, at) => (isCommitSha(known[at]) ? known[at] : present));
       const assumed = { ...synced(app, revisions, time), operation: app.operation };
       // A status that lists differing resources and no revision describes drift, so it is kept.
-      if (revisionsIn(sync)[0] || !differingResources(app)[0]) return assumed;
-      const status = {
-        ...assumed.status,
-        sync: { ...assumed.status?.sync, status: 'OutOfSync' },
-        resources: app.status?.resources,
-      };
-      return { ...assumed, status };
+      return revisionsIn(sync)[0] ? assumed : withDriftOf(app, assumed);
     },
   };
 }

@@ -1,7 +1,7 @@
 // What a replayed push did to one Application.
 
-import type { Application } from '../../argocd/application.js';
-import { differingResources } from '../../argocd/status.js';
+import type { Application, Operation } from '../../argocd/application.js';
+import { differingResources, infoOf } from '../../argocd/status.js';
 import type { Patch } from '../../common/ports.js';
 import { driftText } from '../../drift/drift.js';
 import { type AppCache, fingerprintIn } from '../../gate/table/cache.js';
@@ -25,7 +25,7 @@ export interface ReplayImpact extends Impact {
   outcome?: Outcome;
   message?: string;
   waitingFor?: string;
-  /** The resources whose manual changes the push left alone. */
+  /** The resources whose manual changes the push left alone, or the fields that its sync kept. */
   keeps?: string[];
 }
 
@@ -60,15 +60,16 @@ export async function impactOf(evidence: Evidence): Promise<Partial<ReplayImpact
     const keeps = app && !cache.mode && standing?.state === 'drifted' ? differingResources(app) : [];
     return { revision, reason: whyUnmoved(evidence, followed[0] ?? 0), ...(keeps[0] && { keeps }) };
   }
-  const { files, fileCount, through, end, overwritten } = decision;
+  const { files, fileCount, through, end, overwritten, kept } = decision;
   return {
     revision,
     affected: true,
     reason: await whyMoved(evidence, followed, fileCount),
     ...{ files, fileCount, through },
-    patch: patches.findLast(({ metadata }) => metadata) ?? null,
+    patch: patches.findLast(({ metadata, operation }) => metadata ?? infoOf(operation as Operation, 'keep')) ?? null,
     patches,
     ...(end ? { outcome: end.outcome, message: end.message } : { waitingFor: standing?.reason ?? 'a first reconcile' }),
+    ...(kept && { keeps: kept.resources }),
     ...(overwritten && { drift: overwritten, warnings: [`overwrites ${driftText(overwritten)}`] }),
   };
 }

@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import type { ArgoApi } from '../../argocd/api.js';
 import { memoize } from '../../common/collections.js';
 import type { Clock, Cluster, Patch } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
@@ -26,6 +27,7 @@ export interface Surroundings {
   settings: Settings;
   git: GitHost;
   cluster: Cluster;
+  argo?: ArgoApi;
   timeline: Timeline;
 }
 
@@ -43,7 +45,7 @@ export interface Pipeline {
   drain(seconds: number): Promise<void>;
 }
 
-export function openPipeline({ settings, git, cluster, timeline }: Surroundings): Pipeline {
+export function openPipeline({ settings, git, cluster, argo, timeline }: Surroundings): Pipeline {
   const patches = new Map<string, Patch[]>();
   const faults = new Set<string>();
   const { queues, deadLetters, held, take, nextDueAt } = heldQueues(timeline);
@@ -67,6 +69,7 @@ export function openPipeline({ settings, git, cluster, timeline }: Surroundings)
     hopLimit: Number.POSITIVE_INFINITY,
     firstPassCalls: Number.POSITIVE_INFINITY,
     git,
+    argo,
     cluster: {
       ...cluster,
       async patchApplication(namespace, name, resourceVersion, patch) {

@@ -1,4 +1,5 @@
 import { HOLD_LABEL } from '../../argocd/annotations.js';
+import type { ArgoApi } from '../../argocd/api.js';
 import type { Application } from '../../argocd/application.js';
 import { revisionsIn } from '../../argocd/sources.js';
 import { timeOf } from '../../argocd/status.js';
@@ -33,7 +34,7 @@ function virtualTimeline(): Timeline {
   };
 }
 
-export async function openPlayer(fleet: Fleet, host: GitHost, pushes: RecordedPush[]): Promise<Player> {
+export async function openPlayer(fleet: Fleet, host: GitHost, pushes: RecordedPush[], argo?: ArgoApi): Promise<Player> {
   const settings = { ...fleet.settings, dryRun: false };
   const history = await openHistory(host, pushes, settings);
   const timeline = virtualTimeline();
@@ -53,7 +54,7 @@ export async function openPlayer(fleet: Fleet, host: GitHost, pushes: RecordedPu
     settings,
     timeline,
   );
-  const pipeline = openPipeline({ settings, git: history.git, cluster, timeline });
+  const pipeline = openPipeline({ settings, git: history.git, cluster, argo, timeline });
   const joined = new Set<string>();
   const readable = new Map<string, boolean>();
 

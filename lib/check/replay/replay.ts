@@ -1,3 +1,4 @@
+import type { ArgoApi } from '../../argocd/api.js';
 import { type Application, asApplication, splitName } from '../../argocd/application.js';
 import { UnavailableError } from '../../common/errors.js';
 import { membershipOf } from '../../gate/rollout/definition.js';
@@ -30,13 +31,19 @@ export interface Replay {
 }
 
 const ARGO_ASSUMED = "Nothing was written. Argo CD's part is assumed: each change renders, syncs and turns Healthy.";
+const UNCONNECTED = "pathgate counts as not connected to Argo CD's API, with which it would keep hand edits.";
 const EXPANDED =
   'ApplicationSets are as the files have them, and were expanded once, with Git as it was before the first push.';
 const RENDERED = 'Charts of Applications were rendered once, as they are on disk.';
 const UNREAD_REFS = `${shortSha(UNKNOWN_COMMIT)} stands for the head of a ref that could not be read; GITHUB_TOKEN would show it.`;
 
 /** It writes to a copy of the Applications, and never to a cluster. */
-export async function replay(deliveries: RecordedDelivery[], fleet: Fleet, source: GitSource): Promise<Replay> {
+export async function replay(
+  deliveries: RecordedDelivery[],
+  fleet: Fleet,
+  source: GitSource,
+  argo?: ArgoApi,
+): Promise<Replay> {
   const followed = new Map<RecordedPush, Follower[]>();
   for (const event of deliveries.filter((delivery) => 'push' in delivery)) {
     const followers = await followersOf(event, fleet, source);
@@ -45,7 +52,7 @@ export async function replay(deliveries: RecordedDelivery[], fleet: Fleet, sourc
     await requireAfter(source, event);
   }
   const pushes = [...followed.keys()];
-  const player = await openPlayer(fleet, source.git, pushes);
+  const player = await openPlayer(fleet, source.git, pushes, argo);
 
   const played: Played[] = [];
   for (const delivery of deliveries) {
@@ -57,6 +64,7 @@ export async function replay(deliveries: RecordedDelivery[], fleet: Fleet, sourc
   const patches = played.flatMap(({ impacts }) => impacts.flatMap(({ patch }) => patch ?? []));
   const assumptions = [
     ...(pushes.length > 0 ? [ARGO_ASSUMED] : []),
+    ...(!argo && played.some(({ impacts }) => impacts.some(({ drift }) => drift)) ? [UNCONNECTED] : []),
     ...('path' in fleet.origin && fleet.sets.length > 0 ? [EXPANDED] : []),
     ...(fleet.charts?.length ? [RENDERED] : []),
     ...(patches.some((patch) => JSON.stringify(patch).includes(UNKNOWN_COMMIT)) ? [UNREAD_REFS] : []),
