@@ -9,7 +9,7 @@ export const KEEP_MARK = '/pathgate-keep-v1';
 /** Before the kind in one of the Application's own rules, which then matches nothing. */
 const SUSPENDED = 'pathgate-suspended-v1:';
 const RESPECT = 'RespectIgnoreDifferences=true';
-/** Argo CD 3 would hand the fields of a person's `kubectl apply` to itself, and they would then pass for Git's. */
+/** Argo CD 3 would rewrite the record of a person's `kubectl apply`, by which its fields are known as edits. */
 const NO_MIGRATION = 'ClientSideApplyMigration=false';
 
 function isKeepRule({ jsonPointers }: IgnoreRule): boolean {

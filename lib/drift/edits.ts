@@ -5,7 +5,8 @@ import {
   areEqual,
   child,
   isArgoCd,
-  isBlank,
+  isLeftOut,
+  isOpenMap,
   isProgram,
   itemKey,
   type Manager,
@@ -33,8 +34,16 @@ export interface Edit {
 export type Render = (resource: ManagedResource) => Resource | undefined;
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-/** kubectl's own records, which nobody means to keep. */
-const BOOKKEEPING = [LAST_APPLIED, 'kubectl.kubernetes.io/restartedAt', 'kubernetes.io/change-cause'];
+const LAST_APPLIED_PATH = ['metadata', 'annotations', LAST_APPLIED];
+/** kubectl's and Argo CD's own records, which nobody means to edit. A person's `kubectl apply` removes Argo CD's. */
+const BOOKKEEPING = [
+  LAST_APPLIED,
+  'kubectl.kubernetes.io/restartedAt',
+  'kubernetes.io/change-cause',
+  'argocd.argoproj.io/tracking-id',
+  'argocd.argoproj.io/installation-id',
+  'app.kubernetes.io/instance',
+];
 
 export function groupOf({ apiVersion }: Resource): string {
   return textOf(apiVersion)?.split('/').at(-2) ?? '';
@@ -67,25 +76,34 @@ export function contentOf(object: Resource | undefined): Resource {
 /** What the last client-side apply sent, which may have been a person's. */
 export function lastApplied({ live }: ManagedResource): unknown {
   try {
-    return JSON.parse(String(valueAt(live, ['metadata', 'annotations', LAST_APPLIED])));
+    return JSON.parse(String(valueAt(live, LAST_APPLIED_PATH)));
   } catch {
     return undefined;
   }
 }
 
-/** The smallest parts in which two versions of a resource differ. What `after` lacks is one part, however large. */
+/**
+ * A server-side sync takes over the fields of a person's `kubectl apply`, which would then pass for Git's. So a sync
+ * that keeps edits also keeps kubectl's record of what that person applied.
+ */
+export function recordsToKeep({ live }: ManagedResource): Path[] {
+  return managersOf(live, LAST_APPLIED_PATH).some((one) => !isArgoCd(one) || one.isApply) ? [LAST_APPLIED_PATH] : [];
+}
+
+/** The smallest parts in which two versions of a resource differ. A removed item or probe is one part, however large. */
 export function differences(resource: ManagedResource, before: unknown, after: unknown, path: Path = []): Path[] {
   const within = (steps: Path): Path[] =>
     steps.flatMap((step) => differences(resource, child(before, step), child(after, step), [...path, step]));
-  const isNewItem = before === undefined && typeof path.at(-1) === 'object';
-  if (isPlainObject(after) && !isNewItem) return within(Object.keys({ ...fieldsOf(before), ...after }));
+  const names = Object.keys({ ...fieldsOf(before), ...fieldsOf(after) });
+  // A new map with no fields, such as `emptyDir: {}`, says something too.
+  const isNewPart = before === undefined && (typeof path.at(-1) === 'object' || names.length === 0);
+  if (isOpenMap(path) ? isPlainObject(after ?? before) : isPlainObject(after) && !isNewPart) return within(names);
   const key = Array.isArray(before ?? after) && itemKey(resource, path, [before, after]);
   if (key) {
     const values = new Set([...mapsOf(before), ...mapsOf(after)].map((item) => item[key] as string | number));
     return within([...values].map((value) => ({ key, value })));
   }
-  // `replicas: 0` is stored, so a zero that is missing has been left out by the API server, and not removed.
-  return areEqual(path, before, after) || (after === undefined && isBlank(before)) ? [] : [path];
+  return areEqual(path, before, after) || (after === undefined && isLeftOut(resource, path, before)) ? [] : [path];
 }
 
 export function editsOn(resource: ManagedResource, manifest: Resource | undefined): Edit[] {
@@ -106,14 +124,22 @@ export function editsOn(resource: ManagedResource, manifest: Resource | undefine
   ]);
   const before = contentOf(isSecret(resource) ? { ...manifest, data: Object.fromEntries(masks) } : manifest);
   const after = contentOf(live);
+  const hasRecords = managersOf(live, []).length > 0;
+  const isTakenOver = managersOf(live, LAST_APPLIED_PATH).some((one) => isArgoCd(one) && one.isApply);
+  const byHand = isTakenOver ? lastApplied(resource) : undefined;
   return differences(resource, before, after).flatMap((path) => {
+    if (BOOKKEEPING.includes(String(path.at(-1)))) return [];
     const edit = { resource, path, deployed: valueAt(before, path), live: valueAt(after, path) };
     const managers = managersOf(live, path);
     const others = managers.filter((one) => !isArgoCd(one));
-    // What nobody manages has been removed, or is a default.
-    if (others.length === 0) return managers[0] || edit.deployed === undefined ? [] : { ...edit, isByHand: true };
-    const manager = others.find((one) => !isProgram(one));
-    return { ...edit, manager: manager ?? others[0], isByHand: manager !== undefined };
+    const person = others.find((one) => !isProgram(one));
+    if (others[0]) return { ...edit, manager: person ?? others[0], isByHand: person !== undefined };
+    const applied = managers[0] && valueAt(byHand, path);
+    if (applied !== undefined && (typeof applied === 'object' || areEqual(path, applied, edit.live)))
+      return { ...edit, isByHand: true };
+    // What nobody manages has been removed, or is the API server's own work.
+    const isEdit = !managers[0] && edit.deployed !== undefined && (edit.live === undefined || !hasRecords);
+    return isEdit ? { ...edit, isByHand: true } : [];
   });
 }
 

@@ -3,9 +3,28 @@
 import type { ManagedResource, Resource } from '../argocd/api.js';
 import type { Application, IgnoreRule } from '../argocd/application.js';
 import { respectsIgnoreRules } from '../argocd/ignore-rules.js';
-import { isSameValue, mapsOf, textOf } from '../common/values.js';
-import { contentOf, differences, type Edit, editsOn, isSecret, lastApplied, type Render } from './edits.js';
-import { areEqual, type Item, managersOf, type Path, pathText, valueAt, wholeAround } from './fields.js';
+import { fieldsOf, isSameValue, mapsOf, textOf } from '../common/values.js';
+import {
+  contentOf,
+  differences,
+  type Edit,
+  editsOn,
+  isSecret,
+  lastApplied,
+  type Render,
+  recordsToKeep,
+} from './edits.js';
+import {
+  isArgoCdsAlone,
+  isOpenMap,
+  managersOf,
+  mergeKey,
+  type Path,
+  partsAround,
+  pathText,
+  valueAt,
+  wholeAround,
+} from './fields.js';
 
 export type Fate =
   /** `field` is what a rule must name. An apply leaves most additions alone without one. */
@@ -27,13 +46,35 @@ export interface ThreeWays {
   resources: ManagedResource[];
 }
 
+/** One resource in each of the three ways. */
+interface Versions {
+  resource: ManagedResource;
+  before: (Resource | undefined)[];
+  target: Resource;
+  /** What a client-side apply takes to be Git's last version. */
+  sent: unknown;
+  isReplaced: boolean;
+  isServerSide: boolean;
+  changes(part: Path): boolean;
+  reorders(list: Path): boolean;
+}
+
+const OVERWRITTEN: Fate = { fate: 'overwritten' };
 const lost = (cause: string): Fate => ({ fate: 'lost', cause });
+const takenWhole = (part: Path): Fate =>
+  lost(`Git changes ${pathText(part)} too, which Argo CD keeps or replaces whole`);
 
 export function judgeEdits(ways: ThreeWays): JudgedEdit[] {
   const { app, deployed, target, resources } = ways;
   const judged = resources.flatMap((resource) => {
-    const before = deployed.map((render) => render(resource));
-    return editsOn(resource, before[0]).map((edit) => ({ ...edit, ...fateOf(app, edit, before, target(resource)) }));
+    const [before, wanted] = [deployed.map((render) => render(resource)), target(resource)];
+    const versions = wanted && versionsOf(app, resource, before, wanted);
+    return (
+      editsOn(resource, before.find(Boolean))
+        // What a failed sync did not get to add has not been removed.
+        .filter(({ path, live }) => live !== undefined || before.every((one) => valueAt(one, path) !== undefined))
+        .map((edit) => ({ ...edit, ...(versions ? fateOf(edit, versions) : whenGitLacksResource(app, edit)) }))
+    );
   });
   const cause = judged.some(needsRule) ? resources.map((one) => harmTo(one, ways)).find(Boolean) : undefined;
   return cause ? judged.map((edit) => (needsRule(edit) ? { ...edit, ...lost(cause) } : edit)) : judged;
@@ -48,63 +89,111 @@ function hasOption(app: Application, manifest: Resource | undefined, option: str
   return [...(app.spec.syncPolicy?.syncOptions ?? []), ...(own?.split(',') ?? [])].some((one) => one.trim() === option);
 }
 
-function fateOf(app: Application, edit: Edit, before: (Resource | undefined)[], target: Resource | undefined): Fate {
+/** Many edits can lie in one large part, which is then compared once. */
+function once(ask: (part: Path) => boolean): (part: Path) => boolean {
+  const answers = new Map<string, boolean>();
+  return (part) => {
+    const key = JSON.stringify(part);
+    if (!answers.has(key)) answers.set(key, ask(part));
+    return answers.get(key) === true;
+  };
+}
+
+function versionsOf(
+  app: Application,
+  resource: ManagedResource,
+  before: Versions['before'],
+  target: Resource,
+): Versions {
+  return {
+    resource,
+    before,
+    target: contentOf(target),
+    sent: lastApplied(resource),
+    isReplaced: [target, resource.live].some((one) => hasOption(app, one, 'Replace=true')),
+    isServerSide: hasOption(app, target, 'ServerSideApply=true') && !hasOption(app, target, 'ServerSideApply=false'),
+    changes: once((part) => before.some((one) => !isSameValue(valueAt(one, part), valueAt(target, part)))),
+    reorders: once((list) => {
+      const namesIn = (one: unknown): unknown[] =>
+        mapsOf(valueAt(one, list)).map((item) => item[mergeKey(resource, list) ?? '']);
+      const [now, wanted] = [namesIn(resource.live), namesIn(target)];
+      const isNew = before.some((one) => !isSameValue(namesIn(one), wanted));
+      return isNew && !isSameValue(sharedWith(now, wanted), sharedWith(wanted, now));
+    }),
+  };
+}
+
+function sharedWith(names: unknown[], others: unknown[]): unknown[] {
+  const known = new Set(others);
+  return names.filter((name) => known.has(name));
+}
+
+function whenGitLacksResource(app: Application, { resource, path }: Edit): Fate {
+  if (!resource.live) return { fate: 'adopted' };
+  if (!app.spec.syncPolicy?.automated?.prune || hasOption(app, resource.live, 'Prune=false')) return { fate: 'kept' };
+  return path.length > 0 ? OVERWRITTEN : lost('a sync prunes what Git does not have');
+}
+
+function fateOf(edit: Edit, versions: Versions): Fate {
   const { resource, path, live, deployed } = edit;
-  if (!target) {
-    if (!resource.live) return { fate: 'adopted' };
-    if (!app.spec.syncPolicy?.automated?.prune || hasOption(app, resource.live, 'Prune=false')) return { fate: 'kept' };
-    return before.some(Boolean) ? { fate: 'overwritten' } : lost('a sync prunes what Git does not have');
-  }
-  if (path.length === 0) {
-    const isAgreed = !resource.live && before.every(Boolean);
-    return isAgreed ? lost('a sync creates a deleted resource again') : { fate: 'overwritten' };
-  }
+  const { before, target } = versions;
+  if (path.length === 0) return live ? OVERWRITTEN : lost('a sync creates a deleted resource again');
 
   const isMasked = isSecret(resource) && path[0] === 'data';
   const wanted = valueAt(isMasked ? resource.target : target, path);
-  if (!isMasked && areEqual(path, wanted, live)) return { fate: 'adopted' };
-  const changes = (field: Path): boolean =>
-    before.some((one) => !isSameValue(valueAt(one, field), valueAt(target, field)));
-  const removes = (field: Path): boolean => changes(field) && valueAt(target, field) === undefined;
-  if (path.some((_, at) => removes(path.slice(0, at + 1)))) return { fate: 'overwritten' };
-  if (changes(path)) return whenBothChanged(edit, wanted);
-
-  if (hasOption(app, target, 'Replace=true')) return lost('the resource is synced with Replace=true');
-  const sent = valueAt(lastApplied(resource), path);
-  if (isMasked && deployed !== undefined && live !== undefined && (wanted === undefined || sent !== wanted))
+  if (!isMasked && differences(resource, wanted, live, path).length === 0) return { fate: 'adopted' };
+  // Git may empty a list or an open map, and mean nothing by that for what a person has added to it.
+  const dropped = partsAround(path)
+    .filter((part) => part.length === path.length || !(isOpenMap(part) || typeof path[part.length] === 'object'))
+    .find((part) => valueAt(target, part) === undefined && before.some((one) => valueAt(one, part) !== undefined));
+  if (dropped) return live === undefined ? { fate: 'adopted' } : whenGitDrops(dropped, versions);
+  if (versions.changes(path)) return whenBothChanged(edit, wanted);
+  if (isMasked && deployed !== undefined && (wanted === undefined || valueAt(versions.sent, path) !== wanted))
     return lost("Argo CD hides whether Git has changed that Secret's value");
-  const whole = wholeAround(resource, path);
-  if (whole) {
-    return changes(whole) ? takenWhole(whole) : { fate: 'kept', field: whole };
-  }
-  if (deployed === undefined && sent === undefined) return { fate: 'kept' };
-  // Argo CD takes the order of a list from the live one, once it keeps anything in it.
-  const reordered = path.findIndex((step, at) => typeof step === 'object' && isReordered(path.slice(0, at), step));
-  if (reordered >= 0) return lost(`Git reorders ${pathText(path.slice(0, reordered))}`);
-  return { fate: 'kept', field: path };
-
-  function isReordered(list: Path, { key }: Item): boolean {
-    const [now, then] = [resource.live, target].map((one) => mapsOf(valueAt(one, list)).map((item) => item[key]));
-    const order = (one: unknown[] = [], other: unknown[] = []): unknown[] => one.filter((name) => other.includes(name));
-    return changes(list) && !isSameValue(order(now, then), order(then, now));
-  }
+  return whenOnlyEdited(edit, versions);
 }
 
-function takenWhole(field: Path): Fate {
-  return lost(`Git changes ${pathText(field)} too, which Argo CD keeps or replaces whole`);
+/** An apply removes only what it takes to be its own. */
+function whenGitDrops(part: Path, { resource, sent, isReplaced, isServerSide }: Versions): Fate {
+  const isRemoved = isServerSide ? isArgoCdsAlone(resource.live, part) : valueAt(sent, part) !== undefined;
+  return isReplaced || isRemoved
+    ? OVERWRITTEN
+    : lost(`Git removes ${pathText(part)}, which a sync cannot do while it is edited`);
 }
 
 /** Git's value wins only where it takes the place of the whole edit. */
 function whenBothChanged({ resource, path, live, deployed }: Edit, wanted: unknown): Fate {
   if (Array.isArray(wanted)) return takenWhole(path);
-  if (live !== undefined || typeof deployed !== 'object') return { fate: 'overwritten' };
+  // Both have added this item, and an apply would mix the two.
+  const extra = Object.keys(fieldsOf(live)).find((name) => valueAt(wanted, [name]) === undefined);
+  if (extra && wholeAround(resource, [...path, extra])) return takenWhole(path);
+  if (live !== undefined || typeof deployed !== 'object') return OVERWRITTEN;
   const last = path.at(-1);
   const key = typeof last === 'object' ? { [last.key]: last.value } : {};
   // Git changes a part of what was removed, and the rest would come back with that.
   const unchanged = differences(resource, key, wanted, path)
     .map((field) => field.slice(path.length))
     .filter((field) => isSameValue(valueAt(deployed, field), valueAt(wanted, field)));
-  return unchanged[0] ? lost('Git changes a part of it') : { fate: 'overwritten' };
+  return unchanged[0] ? lost('Git changes a part of it') : OVERWRITTEN;
+}
+
+function whenOnlyEdited({ resource, path, live, deployed }: Edit, versions: Versions): Fate {
+  if (versions.isReplaced) return lost('the resource is synced with Replace=true');
+  const whole = wholeAround(resource, path);
+  if (whole && versions.changes(whole)) return takenWhole(whole);
+  if (!whole && deployed === undefined && isLeftAlone(path, versions)) return { fate: 'kept' };
+  const field = whole && typeof path[whole.length] === 'object' ? whole : path;
+  // Argo CD takes the order of a list from the live one, once it copies anything in it.
+  const lists = partsAround(field).filter((part) => typeof field[part.length] === 'object');
+  const reordered = live !== undefined && lists.find(versions.reorders);
+  return reordered ? lost(`Git reorders ${pathText(reordered)}`) : { fate: 'kept', field };
+}
+
+/** An apply leaves an addition, unless it was sent before or lies in something that Git now drops or sets to null. */
+function isLeftAlone(path: Path, { target, sent }: Versions): boolean {
+  const part = partsAround(path).find((one) => valueAt(target, one) === undefined) ?? path;
+  const isNull = (one: unknown): boolean => fieldsOf(valueAt(one, part.slice(0, -1)))[String(part.at(-1))] === null;
+  return valueAt(sent, part) === undefined && ![target, sent].some(isNull);
 }
 
 /** A sync that respects ignore rules also respects those in Argo CD's own settings, for every resource. */
@@ -136,7 +225,7 @@ export function rulesFor(edits: JudgedEdit[]): IgnoreRule[] {
     // The API server puts `stringData` over `data`.
     const twin = isSecret(resource) && field[0] === 'data' ? [['stringData', ...field.slice(1)]] : [];
     const own = fields.get(resource) ?? new Map<string, Path>();
-    for (const path of [field, ...twin]) own.set(pathText(path), path);
+    for (const path of [field, ...twin, ...recordsToKeep(resource)]) own.set(pathText(path), path);
     fields.set(resource, own);
   }
   return [...fields].map(([{ group, kind, namespace, name }, own]) => {

@@ -10,7 +10,7 @@ export const UNRELATED = { 'apps/other/notes.txt': 'Nothing watches this.\n' };
  * Runs something for the tests of a file or a `describe`. The object is empty until its hook has run, so read its
  * fields only in a test or a later hook. Things start in the order of these calls, and stop in the reverse order.
  */
-function useRunning<T extends { stop(): Promise<void> }>(start: () => Promise<T>): T {
+export function useRunning<T extends { stop(): Promise<void> }>(start: () => Promise<T>): T {
   const running: Partial<T> = {};
   beforeAll(async () => {
     Object.assign(running, await start());

@@ -193,12 +193,17 @@ export function useGuardedWorld(options: WorldOptions) {
   const world = useWorld({ applicationSet: true, hasRights: false, ...options });
   beforeAll(() => install(world));
   const gate = useGate(world);
+  explainFailures(world, gate);
+  return guardRig(world, gate);
+}
+
+/** After a test that fails, prints what happened to its Applications. */
+export function explainFailures(world: World, gate: Gate): void {
   aroundEach(async (runTest, { task }) => {
     const apps: TestApp[] = [];
     await ownApps.run(apps, runTest);
     if (task.result?.state === 'fail') for (const app of apps) console.error(await reportOn(app, world, gate));
   });
-  return guardRig(world, gate);
 }
 
 /** What pathgate and Argo CD did with an Application. A race seldom shows twice, so a failure must say all at once. */

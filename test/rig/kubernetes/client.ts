@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Agent, request as httpsRequest } from 'node:https';
+import { createInterface } from 'node:readline';
 import { waitUntil } from '../wait.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: tests reach freely into whatever the API server returns
@@ -18,6 +19,7 @@ const API_OF: Record<string, string> = {
   Job: '/apis/batch/v1',
   Role: RBAC,
   RoleBinding: RBAC,
+  Widget: '/apis/example.com/v1',
   Guard: OWN,
   RolloutState: OWN,
   ValidatingAdmissionPolicy: ADMISSION,
@@ -83,8 +85,29 @@ export function kubeClient(url: string, ca: string, token: string) {
   const get = (kind: string, key: string) => request('GET', objectPath(kind, key));
   const find = (kind: string, key: string) => get(kind, key).catch(allowing(404));
 
+  /** Gathers every version of an object, from the present one on. The function that it returns ends that, and gives them. */
+  async function watch(kind: string, key: string): Promise<() => Promise<KubeObject[]>> {
+    const versions = [await get(kind, key)];
+    const { name, namespace, resourceVersion } = versions[0].metadata;
+    const query = `watch=true&fieldSelector=metadata.name=${name}&resourceVersion=${resourceVersion}`;
+    const options = { ca, agent: false, headers: { authorization: `Bearer ${token}` } };
+    const call = httpsRequest(`${url}${collectionPath(kind, namespace)}?${query}`, options).end();
+    const [response] = await once(call, 'response');
+    createInterface(response)
+      .on('line', (line) => versions.push(JSON.parse(line).object))
+      // A watch that breaks never reaches the last version, which shows below.
+      .on('error', () => {});
+    return async () => {
+      const last = (await get(kind, key)).metadata.resourceVersion;
+      const hasCaughtUp = () => versions.some(({ metadata }) => metadata.resourceVersion === last);
+      await waitUntil(`the watch on ${kind} ${key} to catch up`, hasCaughtUp).finally(() => call.destroy());
+      return versions;
+    };
+  }
+
   return {
     request,
+    watch,
     get,
     /** As `get`, but undefined for an object that does not exist. */
     find,
