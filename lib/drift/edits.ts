@@ -5,6 +5,7 @@ import {
   areEqual,
   child,
   isArgoCd,
+  isBlank,
   isLeftOut,
   isOpenMap,
   isProgram,
@@ -90,6 +91,13 @@ export function recordsToKeep({ live }: ManagedResource): Path[] {
   return managersOf(live, LAST_APPLIED_PATH).some((one) => !isArgoCd(one) || one.isApply) ? [LAST_APPLIED_PATH] : [];
 }
 
+/** Whether a field is as this record has it, but for the API server's defaults. */
+function isAsApplied(record: unknown, { path, deployed, live }: Omit<Edit, 'isByHand'>): boolean {
+  const applied = valueAt(record, path);
+  if (applied === undefined) return deployed !== undefined && valueAt(record, path.slice(0, -1)) !== undefined;
+  return isPlainObject(applied) ? isPlainObject(live) : areEqual(path, applied, live);
+}
+
 /** The smallest parts in which two versions of a resource differ. A removed item or probe is one part, however large. */
 export function differences(resource: ManagedResource, before: unknown, after: unknown, path: Path = []): Path[] {
   const within = (steps: Path): Path[] =>
@@ -104,6 +112,12 @@ export function differences(resource: ManagedResource, before: unknown, after: u
     return within([...values].map((value) => ({ key, value })));
   }
   return areEqual(path, before, after) || (after === undefined && isLeftOut(resource, path, before)) ? [] : [path];
+}
+
+/** Argo CD goes on managing the zeros in a part that was removed, since they were never stored. */
+function isUnmanaged(live: Resource, path: Path, deployed: unknown): boolean {
+  const fields = Object.entries(fieldsOf(deployed)).filter(([, value]) => !isBlank(value));
+  return !managersOf(live, path)[0] || fields.some(([name, value]) => isUnmanaged(live, [...path, name], value));
 }
 
 export function editsOn(resource: ManagedResource, manifest: Resource | undefined): Edit[] {
@@ -125,8 +139,7 @@ export function editsOn(resource: ManagedResource, manifest: Resource | undefine
   const before = contentOf(isSecret(resource) ? { ...manifest, data: Object.fromEntries(masks) } : manifest);
   const after = contentOf(live);
   const hasRecords = managersOf(live, []).length > 0;
-  const isTakenOver = managersOf(live, LAST_APPLIED_PATH).some((one) => isArgoCd(one) && one.isApply);
-  const byHand = isTakenOver ? lastApplied(resource) : undefined;
+  const byHand = recordsToKeep(resource)[0] && lastApplied(resource);
   return differences(resource, before, after).flatMap((path) => {
     if (BOOKKEEPING.includes(String(path.at(-1)))) return [];
     const edit = { resource, path, deployed: valueAt(before, path), live: valueAt(after, path) };
@@ -134,11 +147,10 @@ export function editsOn(resource: ManagedResource, manifest: Resource | undefine
     const others = managers.filter((one) => !isArgoCd(one));
     const person = others.find((one) => !isProgram(one));
     if (others[0]) return { ...edit, manager: person ?? others[0], isByHand: person !== undefined };
-    const applied = managers[0] && valueAt(byHand, path);
-    if (applied !== undefined && (typeof applied === 'object' || areEqual(path, applied, edit.live)))
-      return { ...edit, isByHand: true };
+    if (managers.some(({ isApply }) => isApply) && isAsApplied(byHand, edit)) return { ...edit, isByHand: true };
     // What nobody manages has been removed, or is the API server's own work.
-    const isEdit = !managers[0] && edit.deployed !== undefined && (edit.live === undefined || !hasRecords);
+    const isEdit =
+      edit.deployed !== undefined && (edit.live === undefined ? isUnmanaged(live, path, edit.deployed) : !hasRecords);
     return isEdit ? { ...edit, isByHand: true } : [];
   });
 }

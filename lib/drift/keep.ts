@@ -141,12 +141,13 @@ function fateOf(edit: Edit, versions: Versions): Fate {
 
   const isMasked = isSecret(resource) && path[0] === 'data';
   const wanted = valueAt(isMasked ? resource.target : target, path);
-  if (!isMasked && differences(resource, wanted, live, path).length === 0) return { fate: 'adopted' };
   // Git may empty a list or an open map, and mean nothing by that for what a person has added to it.
   const dropped = partsAround(path)
     .filter((part) => part.length === path.length || !(isOpenMap(part) || typeof path[part.length] === 'object'))
     .find((part) => valueAt(target, part) === undefined && before.some((one) => valueAt(one, part) !== undefined));
-  if (dropped) return live === undefined ? { fate: 'adopted' } : whenGitDrops(dropped, versions);
+  if (dropped)
+    return valueAt(resource.live, dropped) === undefined ? { fate: 'adopted' } : whenGitDrops(dropped, versions);
+  if (!isMasked && differences(resource, wanted, live, path).length === 0) return { fate: 'adopted' };
   if (versions.changes(path)) return whenBothChanged(edit, wanted);
   if (isMasked && deployed !== undefined && (wanted === undefined || valueAt(versions.sent, path) !== wanted))
     return lost("Argo CD hides whether Git has changed that Secret's value");
@@ -165,8 +166,9 @@ function whenGitDrops(part: Path, { resource, sent, isReplaced, isServerSide }: 
 function whenBothChanged({ resource, path, live, deployed }: Edit, wanted: unknown): Fate {
   if (Array.isArray(wanted)) return takenWhole(path);
   // Both have added this item, and an apply would mix the two.
-  const extra = Object.keys(fieldsOf(live)).find((name) => valueAt(wanted, [name]) === undefined);
-  if (extra && wholeAround(resource, [...path, extra])) return takenWhole(path);
+  const isMixed = (field: Path): boolean =>
+    valueAt(wanted, field.slice(path.length)) === undefined && wholeAround(resource, field) !== undefined;
+  if (differences(resource, wanted, live, path).some(isMixed)) return takenWhole(path);
   if (live !== undefined || typeof deployed !== 'object') return OVERWRITTEN;
   const last = path.at(-1);
   const key = typeof last === 'object' ? { [last.key]: last.value } : {};
@@ -179,7 +181,10 @@ function whenBothChanged({ resource, path, live, deployed }: Edit, wanted: unkno
 
 function whenOnlyEdited({ resource, path, live, deployed }: Edit, versions: Versions): Fate {
   if (versions.isReplaced) return lost('the resource is synced with Replace=true');
-  const whole = wholeAround(resource, path);
+  const inner = wholeAround(resource, path);
+  // Argo CD fails the whole sync if it has to merge items into a list that Git spells as null.
+  const isNullList = (part: Path): boolean => typeof path[part.length] === 'object' && isNullIn(versions.target, part);
+  const whole = partsAround(inner ?? path).find(isNullList) ?? inner;
   if (whole && versions.changes(whole)) return takenWhole(whole);
   if (!whole && deployed === undefined && isLeftAlone(path, versions)) return { fate: 'kept' };
   const field = whole && typeof path[whole.length] === 'object' ? whole : path;
@@ -190,10 +195,17 @@ function whenOnlyEdited({ resource, path, live, deployed }: Edit, versions: Vers
 }
 
 /** An apply leaves an addition, unless it was sent before or lies in something that Git now drops or sets to null. */
-function isLeftAlone(path: Path, { target, sent }: Versions): boolean {
+function isLeftAlone(path: Path, { before, target, sent }: Versions): boolean {
   const part = partsAround(path).find((one) => valueAt(target, one) === undefined) ?? path;
-  const isNull = (one: unknown): boolean => fieldsOf(valueAt(one, part.slice(0, -1)))[String(part.at(-1))] === null;
-  return valueAt(sent, part) === undefined && ![target, sent].some(isNull);
+  return (
+    [sent, ...before].every((one) => valueAt(one, part) === undefined) &&
+    !isNullIn(target, part) &&
+    !isNullIn(sent, part)
+  );
+}
+
+function isNullIn(manifest: unknown, part: Path): boolean {
+  return fieldsOf(valueAt(manifest, part.slice(0, -1)))[String(part.at(-1))] === null;
 }
 
 /** A sync that respects ignore rules also respects those in Argo CD's own settings, for every resource. */
