@@ -56,8 +56,9 @@ export function atRest(view: View): Verdict {
 
   const wasRefreshed = openDecision(cache)?.writes.some(({ kind }) => kind === 'refresh');
   const end = nothingToSync(view, wasRefreshed ? undefined : 'its files are as they were deployed');
-  // Argo CD's status lags behind a sync that has just ended.
-  if (!isOutOfSync || (end.outcome === 'synced' && openDecision(cache))) {
+  // Argo CD's status lags behind a sync that has just ended. After one that kept edits, pathgate has waited for it.
+  const mayLag = end.outcome === 'synced' && openDecision(cache)?.writes.every(({ kind }) => kind !== 'sync');
+  if (!isOutOfSync || mayLag) {
     return { state: 'up to date', reason: 'synced', end };
   }
   if (compared[0] && !hasHead(compared, true)) {

@@ -1,4 +1,6 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { callPathgate } from '../cases/in-process.js';
 import { byName, moved, permitOf } from '../cases/support.js';
@@ -16,7 +18,9 @@ const MOVED = {
   '07-tag.json': ['billing'],
 };
 const payloadOf = (name) => JSON.parse(readFileSync(`events/deliveries/${name}`, 'utf8'));
-const replay = async (path) => JSON.parse((await callPathgate(['replay', path, ...SAMPLES, '--json'])).stdout);
+const CONNECTED = [...SAMPLES, '--answers', 'events/answers.yaml'];
+const replay = async (path, given = SAMPLES) =>
+  JSON.parse((await callPathgate(['replay', path, ...given, '--json'])).stdout);
 
 describe('the samples', () => {
   test('the deliveries are what GitHub would send for the repository', ({ onTestFinished }) => {
@@ -44,7 +48,7 @@ describe('the samples', () => {
     const { decisions, events, assumptions } = await replay('events/deliveries');
     const of = (number) => decisions.filter(({ event }) => event === number);
     expect(events.map(({ event }) => moved(of(event)))).toEqual(Object.values(MOVED));
-    expect(assumptions).toEqual([expect.stringContaining('assumed')]);
+    expect(assumptions).toEqual([expect.stringContaining('assumed'), expect.stringContaining('not connected')]);
     for (const { affected, outcome, patches } of decisions) {
       if (affected) expect(outcome).toBe('synced');
       else expect(patches).toEqual([]);
@@ -64,8 +68,40 @@ describe('the samples', () => {
     expect(decisions.flatMap(({ patches }) => patches).filter(({ spec }) => spec)).toEqual([]);
   });
 
+  test("with Argo CD's answers, only an edit to the field that Git changes goes", async () => {
+    const { decisions, assumptions } = await replay('events/deliveries', CONNECTED);
+    const of = (number) => byName(decisions.filter(({ event }) => event === number));
+    const { outcome, keeps, drift, patches } = of(3).cart;
+    expect([outcome, keeps.length, drift]).toEqual(['synced', 2, undefined]);
+    expect(patches.flatMap(({ spec }) => spec ?? [])).toEqual([
+      { ignoreDifferences: [expect.objectContaining({ kind: 'Deployment', name: 'cart' })] },
+      { ignoreDifferences: null },
+    ]);
+    expect(of(6).cart.keeps).toEqual(['Deployment/cart']);
+    expect(of(5).search).toMatchObject({
+      outcome: 'synced',
+      drift: { resources: ['Deployment/search spec.replicas'] },
+    });
+    expect(assumptions).toHaveLength(1);
+  });
+
+  test.for([
+    ['{}', 0, /lacks the manifests at \w{40} of argocd\/cart/],
+    ['', 1, /answers.yaml: it must hold one document/],
+    ['a: [', 1, /answers.yaml:1: this is not YAML/],
+    ['argocd/cart:\n  manifests: {}\n  managedResources: 1', 1, /answers.yaml:3: argocd\/cart.managedResources: /],
+  ])('the answers %j get a message', async ([text, status, message], { onTestFinished }) => {
+    const dir = mkdtempSync(join(tmpdir(), 'pathgate-answers-'));
+    onTestFinished(() => rmSync(dir, { recursive: true }));
+    const file = join(dir, 'answers.yaml');
+    writeFileSync(file, text);
+    const result = await callPathgate(['replay', 'events/deliveries/03-relevant.json', ...SAMPLES, '--answers', file]);
+    expect(result).toMatchObject({ status, stderr: expect.stringMatching(message) });
+  });
+
   test.for(Object.entries(MOVED))('%s means the same alone', async ([name, expected]) => {
-    expect(moved((await replay(`events/deliveries/${name}`)).decisions)).toEqual(expected);
+    for (const given of [SAMPLES, CONNECTED])
+      expect(moved((await replay(`events/deliveries/${name}`, given)).decisions)).toEqual(expected);
   });
 
   test('the table fits a terminal and shows stages and patches', async () => {
