@@ -13,6 +13,7 @@ const RULES = [
   'unserved',
   'held',
   'permitted',
+  'keeps edits',
   'first sync',
   'rolled back',
   'staged',

@@ -15,6 +15,8 @@ export interface AppOptions {
   paths?: '.' | '.;/base';
   selfHeal: boolean;
   waitsForDrift: boolean;
+  /** pathgate has Argo CD's API. */
+  isConnected: boolean;
   historyLimit: number;
   retriesForEver: boolean;
   stage?: 'canary' | 'production';
@@ -23,7 +25,7 @@ export interface AppOptions {
 /** What the promises are told of. */
 export interface Observer {
   /** Auto-sync has got past the guard. */
-  autoSync(app: ModelApp, revisions: string[]): void;
+  autoSync(app: ModelApp, revisions: string[], isKeeping?: boolean): void;
   /** A full sync, by anyone, has applied these manifests or failed to. `isOld`: they were an older commit's. */
   applied(app: ModelApp, revisions: string[], operation, isOld: boolean): void;
   compared(app: ModelApp, before, revisions: string[]): void;
@@ -33,6 +35,7 @@ export interface Observer {
 export type ModelApp = ReturnType<typeof modelApp>;
 
 const REFRESH = 'argocd.argoproj.io/refresh';
+const RESPECT = 'RespectIgnoreDifferences=true';
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 const imageOf = ([first]): string => first.kustomize?.images[0] ?? '';
 
@@ -85,6 +88,9 @@ export function modelApp(
     },
     /** What runs in the cluster. */
     live: { manifests: '', drift: false, health: 'Missing', hasFailed: false },
+    lastSeen: { manifests: '', drift: false },
+    /** For the API, which shares the repo server's cache, and never files old manifests under a new commit. */
+    rendered: (revisions: string[]): string => manifestsAt(revisions, sourcesIn(app.object.spec), {}),
     /** What Git and the spec say that it should run. */
     wanted: (): string =>
       joined(
@@ -159,8 +165,12 @@ export function modelApp(
   function compare(): boolean {
     if (comparing) return finishComparison();
     const { metadata, spec, status } = app.object;
+    const hasOtherRules = !same(status.sync?.comparedTo.ignoreDifferences, spec.ignoreDifferences);
     const isLatest =
-      due === 'latest' || metadata.annotations[REFRESH] || !same(sourcesIn(status.sync?.comparedTo), sourcesIn(spec));
+      due === 'latest' ||
+      metadata.annotations[REFRESH] ||
+      hasOtherRules ||
+      !same(sourcesIn(status.sync?.comparedTo), sourcesIn(spec));
     if (!isLatest && !due) return false;
     const recent = revisionsIn(status.sync);
     comparing = { seen: app.object, revisions: isLatest || !recent[0] ? folders.map(git.head) : recent };
@@ -174,7 +184,9 @@ export function modelApp(
     const sources = sourcesIn(seen.spec);
     const refresh = seen.metadata.annotations[REFRESH];
     const manifests = manifestsAt(revisions, sources, seen.status, refresh === 'hard');
-    const isSynced = manifests === app.live.manifests && !app.live.drift;
+    const { ignoreDifferences = null } = seen.spec;
+    const isSynced = manifests === app.live.manifests && (!app.live.drift || ignoreDifferences);
+    app.lastSeen = { ...app.live };
     const verdict = manifests.includes('broken') ? 'Unknown' : isSynced ? 'Synced' : 'OutOfSync';
     const error = verdict === 'OutOfSync' ? autoSync(seen, revisions) : undefined;
     const conditions = [
@@ -184,7 +196,7 @@ export function modelApp(
     const { health } = app.live;
     observer.compared(app, seen.status.sync, revisions);
     const found = {
-      sync: { status: verdict, ...asRevisions(revisions), comparedTo: asSources(sources) },
+      sync: { status: verdict, ...asRevisions(revisions), comparedTo: { ...asSources(sources), ignoreDifferences } },
       resources: [{ kind: 'ConfigMap', name, status: verdict }],
       health:
         health === seen.status.health?.status
@@ -194,7 +206,7 @@ export function modelApp(
       reconciledAt: timestamp(),
     };
     // It writes what differs from what it had read, and erases a request that was made in between.
-    const changed = Object.entries(found).filter(([key, value]) => !same(value, seen.status[key]));
+    const changed = Object.entries(found).filter(([key, value]) => !same(mergePatch({}, value), seen.status[key]));
     app.patch({
       ...(refresh && { metadata: { annotations: { [REFRESH]: null } } }),
       status: Object.fromEntries(changed),
@@ -258,7 +270,8 @@ export function modelApp(
       return manifests.includes('broken') ? finish('Failed', 'it does not render') : finish('Succeeded', 'dry run');
 
     const health = manifests === app.live.manifests ? app.live.health : 'Progressing';
-    app.live = fails ? { ...app.live, hasFailed: true } : { manifests, drift: false, health, hasFailed: false };
+    const drift = app.live.drift && Boolean(spec.ignoreDifferences && sync.syncOptions?.includes(RESPECT));
+    app.live = fails ? { ...app.live, hasFailed: true } : { manifests, drift, health, hasFailed: false };
     const fresh = revisions.map((revision, at) => render(at, revision));
     observer.applied(app, revisions, operation, manifests !== joined(fresh, sources));
     if (fails && retriesForEver && initiatedBy.automated) {

@@ -4,7 +4,7 @@ import { InputError } from '../../lib/common/errors.js';
 import { listGuards, setPaused } from '../../lib/gate/guard/settings.js';
 import { configFor, hold, unhold } from '../../lib/gate/hold/on-call.js';
 import { rollBack } from '../../lib/gate/hold/rollback.js';
-import { planRollback } from '../../lib/gate/hold/rollback-plan.js';
+import { keepingEdits, planRollback } from '../../lib/gate/hold/rollback-plan.js';
 import { promoteRollout, steerRollout } from '../../lib/gate/rollout/steer.js';
 import type { ModelApp } from './argo.js';
 import { revisionsIn } from './guard.js';
@@ -66,13 +66,14 @@ export async function pause({ world, promises, say }: Scene, paused: boolean): P
 async function rollBackApp(scene: Scene, app: ModelApp): Promise<void> {
   const { world, random, say } = scene;
   const onCall = await onCallIn(world);
-  const plan = await (async () => planRollback(app.object, configFor(onCall, app.object), undefined))().catch(
-    (error) => {
-      if (!(error instanceof InputError)) throw error;
-    },
-  );
+  const planned = async () =>
+    keepingEdits(planRollback(app.object, configFor(onCall, app.object), undefined), app.object, () => world.argo);
+  const plan = await planned().catch((error) => {
+    if (!(error instanceof InputError)) throw error;
+  });
   if (!plan) return;
   await holdApp(scene, app);
+  scene.promises.of(app).wasWarned = Boolean(plan.drift);
   scene.promises.of(app).ranHead = app.live.manifests === app.wanted();
   // A sync that is under way is what the person wants undone.
   const running = app.object.operation?.sync;
@@ -175,14 +176,19 @@ export const EVENTS: [weight: number, event: Event][] = [
   ],
   [
     2,
-    said('the owner of % applies it again, which removes a request to refresh', ({ promises }, app) => {
-      const key = 'argocd.argoproj.io/refresh';
-      if (app.object.metadata.annotations[key] && app.paths === '.') {
-        promises.of(app).runsOldManifests = true;
-        promises.fleet.canaryRanOld ||= app.stage === 'canary';
-      }
-      app.patch({ metadata: { annotations: { [key]: null } } });
-    }),
+    said(
+      'the owner of % applies it again, which removes a request to refresh and ignore rules',
+      ({ promises }, app) => {
+        const key = 'argocd.argoproj.io/refresh';
+        if (app.object.metadata.annotations[key] && app.paths === '.') {
+          promises.of(app).runsOldManifests = true;
+          promises.fleet.canaryRanOld ||= app.stage === 'canary';
+        }
+        // The guard refuses to drop the rules of a sync that keeps edits.
+        if (app.object.operation?.sync.syncOptions) return;
+        app.patch({ metadata: { annotations: { [key]: null } }, spec: { ignoreDifferences: null } });
+      },
+    ),
   ],
   [
     1,
@@ -195,6 +201,13 @@ export const EVENTS: [weight: number, event: Event][] = [
   [6, said('sweep', ({ world }) => world.sweep())],
   [3, said('the gate will crash', ({ world, random }) => Object.assign(world.faults, { crashIn: random.below(40) }))],
   [2, said('all queued messages are lost', ({ world }) => world.loseMessages())],
+  [
+    2,
+    said("Argo CD's API goes down", ({ world, promises }) => {
+      world.faults.apiIsDown = true;
+      promises.fleet.wasApiDown = true;
+    }),
+  ],
   [2, said('GitHub goes down', ({ world }) => Object.assign(world.faults, { githubIsDown: true }))],
   [
     5,

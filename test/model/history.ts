@@ -18,14 +18,14 @@ export interface Played {
   trace: string[];
 }
 
-function fleetOf(random: Random): AppOptions[] {
+function fleetOf(random: Random, isConnected: boolean): AppOptions[] {
   const version = random.pick([2, 3] as const);
   const stages = random.chance(0.25) ? (['canary', 'production'] as const) : [undefined];
   return stages.map((stage) => {
     const name = stage ?? 'shop';
     const selfHeal = random.chance(0.12);
     return {
-      ...{ name, version, stage, selfHeal },
+      ...{ name, version, stage, selfHeal, isConnected },
       folders: random.chance(0.12) ? [`apps/${name}`, `settings/${name}`] : [`apps/${name}`],
       paths: random.weighted([
         [6, undefined],
@@ -47,7 +47,7 @@ async function rest(scene: Scene): Promise<void> {
   const { world, promises, say } = scene;
   const { apps, faults, clock } = world;
   say('rest');
-  Object.assign(faults, { crashIn: Infinity, githubIsDown: false, isBusy: false });
+  Object.assign(faults, { crashIn: Infinity, githubIsDown: false, apiIsDown: false, isBusy: false });
   let quiet = 0;
   for (let sweeps = 0; quiet < 1 && sweeps < PATIENCE; sweeps++) {
     const activity = () => apps.map((app) => promises.of(app).patches + promises.of(app).syncs).join();
@@ -140,7 +140,7 @@ async function lastRound(scene: Scene): Promise<void> {
     edit(scene, [...new Set([...faulty, 'base'])], 'value');
   // A consent is for the change that waits, so it is given once pathgate has seen that.
   for (let tries = 0; tries < apps.length; tries++) {
-    if (apps.some((app) => app.waitsForDrift)) await rest(scene);
+    if (apps.some((app) => app.waitsForDrift || app.isConnected)) await rest(scene);
     world.clock.time += 1000;
     for (const app of apps.filter((one) => !promises.isFree(one, apps))) await letGo(scene, app);
   }
@@ -151,7 +151,7 @@ async function lastRound(scene: Scene): Promise<void> {
 export async function play(seed: number, hooks: Hooks = {}): Promise<Played> {
   const random = seededRandom(seed);
   const [tally, trace] = [{}, []];
-  const fleet = fleetOf(random);
+  const fleet = fleetOf(random, seed % 2 === 1);
   const kept = promises(tally, (line) => trace.push(`  ${line}`));
   const world = modelWorld(random, fleet, kept, hooks);
   const scene = { random, world, promises: kept, say: (line: string) => void trace.push(line) };

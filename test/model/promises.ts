@@ -2,12 +2,14 @@
 // pathgate's table, its notes or its log, so the product cannot excuse itself.
 
 import type { ModelApp } from './argo.js';
-import { revisionsIn } from './guard.js';
+import { revisionsIn, sourcesIn } from './guard.js';
 import type { Repository } from './repository.js';
 
 export const PROMISES = {
   unrelated: 'an unrelated commit moves nothing',
   drift: 'a hand edit stays',
+  keeps: 'once connected, a change and a rollback keep a hand edit',
+  noop: 'once connected, a change that renders nothing new starts no sync',
   waits: 'with on-drift hold, a change waits for drift',
   arrives: 'every relevant change arrives',
   rollback: 'a rollback stands',
@@ -38,9 +40,12 @@ function newTruth(app: ModelApp) {
     isEdited: false,
     /** The files of the last full sync. */
     deployed: app.reads(),
+    sources: 'image=',
     /** The files that a rollback left, until the next sync. It `stands` until a commit changes the files. */
     turnedDown: undefined as string | undefined,
     stands: false,
+    /** The files at which it stood, also after later commits, until Git has followed it or the next sync. */
+    stood: undefined as string | undefined,
     /** The bad commit's own files, where `turnedDown` has those of a later one that rendered the same. */
     badFiles: undefined as string | undefined,
     /** It ran what the head renders when the rollback was asked for. */
@@ -49,6 +54,10 @@ function newTruth(app: ModelApp) {
     otherFiles: undefined as 'new' | 'noted' | undefined,
     isHeld: false,
     hasConsent: false,
+    /** The plan of its rollback said that it overwrites drift. */
+    wasWarned: false,
+    /** It has a hand edit that the running sync has to keep. */
+    mustKeep: false,
     /** A pause began while its change was on its way, and it had no drift from before the last rest. */
     wasOnItsWay: false,
     /** It keeps no history, and a person's dry run has replaced Argo CD's only record of its last sync. */
@@ -81,6 +90,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
     wasPromoted: false,
     hadTrouble: false,
     isTableNew: false,
+    wasApiDown: false,
     canaryRanOld: false,
     vouched: new Set(['v0']),
   };
@@ -105,13 +115,21 @@ export function promises(tally: Tally, say: (line: string) => void) {
   const baseIn = (manifests: string): string => /base=(\w+)/.exec(manifests)?.[1];
   const isStopped = (app: ModelApp): boolean => of(app).isHeld || fleet.isPaused;
   const isFaulty = (app: ModelApp): boolean => /bad|broken/.test(app.wanted());
+  /** With Argo CD's API, files count as the same if they render the same. */
+  const asSeen = (app: ModelApp, files: string): string => (app.isConnected ? files.replace(/\/\d+/g, '') : files);
+  const keepsEdits = (app: ModelApp): boolean => app.isConnected && !app.selfHeal && !app.waitsForDrift;
+  /** After a rollback to other sources, or a commit that does not render, the API cannot show what is deployed. */
+  const cannotRender = (app: ModelApp): boolean =>
+    !of(app).isEdited && (of(app).sources !== app.wanted().split(' ').at(-1) || of(app).deployed.includes('broken'));
   function isTurnedDown(app: ModelApp): boolean {
     const { turnedDown, badFiles, deployed, isEdited } = of(app);
     // Git has followed the rollback, and the spec has not.
     const hasOldSources = turnedDown && deployed === app.reads() && app.live.manifests !== app.wanted();
-    return ([turnedDown, badFiles].includes(app.reads()) || Boolean(hasOldSources)) && !isEdited;
+    const isBad = [turnedDown, badFiles].some((files) => files && asSeen(app, files) === asSeen(app, app.reads()));
+    return (isBad || Boolean(hasOldSources)) && !isEdited;
   }
-  const waitsForDrift = (app: ModelApp): boolean => app.waitsForDrift && (app.live.drift || app.live.hasFailed);
+  const waitsForDrift = (app: ModelApp): boolean =>
+    (app.waitsForDrift || (keepsEdits(app) && cannotRender(app))) && (app.live.drift || app.live.hasFailed);
 
   /** Why it need not run what Git has. Each reason has a promise of its own. */
   function whyBehind(app: ModelApp, apps: ModelApp[]): unknown {
@@ -139,33 +157,38 @@ export function promises(tally: Tally, say: (line: string) => void) {
       git = repository;
     },
 
-    autoSync(app: ModelApp, revisions: string[]): void {
+    autoSync(app: ModelApp, revisions: string[], isKeeping = false): void {
       const truth = of(app);
       if (app.live.manifests === '') return;
       truth.syncs++;
-      say(`auto-sync of ${app.name} to ${revisions[0].slice(0, 7)}`);
+      truth.mustKeep = isKeeping && app.live.drift;
+      say(`${isKeeping ? 'keeping sync' : 'auto-sync'} of ${app.name} to ${revisions[0].slice(0, 7)}`);
       const reads = app.reads(revisions[0]);
       const heals = app.selfHeal && reads === truth.deployed && !truth.isEdited;
       const isForgotten = truth.areNotesErased && !truth.isRemembered;
       truth.syncedAfterErasure ||= isForgotten;
       if (isStopped(app)) keep('held', app, app.selfHeal && !truth.isEdited && (heals || app.rendersAsLive(revisions)));
+      const isInformed = app.isConnected && !truth.isEdited && !(truth.hasConsent && fleet.wasApiDown);
+      if (isInformed && truth.stood && asSeen(app, reads) === asSeen(app, truth.stood))
+        keep('rollback', app, false, isForgotten && 'erasedNotes');
       if (truth.stands && !truth.isEdited)
         keep(
           'rollback',
           app,
           reads !== truth.turnedDown,
-          isForgotten ? 'erasedNotes' : truth.otherFiles === 'new' && 'rendersAsBad',
+          isForgotten ? 'erasedNotes' : truth.otherFiles === 'new' && !isInformed && 'rendersAsBad',
         );
       if (app.live.drift && !app.selfHeal) {
         const isLateInOutage = fleet.mayBeAway && !truth.wasDriftSeenAlone && 'editInOutage';
         keep('drift', app, truth.isOwed, isLateInOutage || (isForgotten && 'erasedNotes'));
+        const excuse = isLateInOutage || (truth.wasOnItsWay && 'editInPause');
+        if (keepsEdits(app) && truth.isDriftOld && !truth.isEdited) {
+          const isAgreed = truth.hasConsent && (fleet.wasApiDown || truth.hasNoRecord || cannotRender(app));
+          keep('keeps', app, isKeeping || isAgreed, excuse);
+          if (isKeeping && !app.live.hasFailed) keep('noop', app, !app.rendersAsLive(revisions));
+        }
         if (app.waitsForDrift && truth.isDriftOld)
-          keep(
-            'waits',
-            app,
-            truth.hasConsent || truth.isEdited || app.live.hasFailed,
-            isLateInOutage || (truth.wasOnItsWay && 'editInPause'),
-          );
+          keep('waits', app, truth.hasConsent || truth.isEdited || app.live.hasFailed, excuse);
       }
       const base = git.files(revisions[0]).base.value;
       if (app.stage === 'production' && base !== baseIn(app.live.manifests))
@@ -176,6 +199,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
       const truth = of(app);
       say(`${app.name} ${app.live.hasFailed ? 'fails to sync, and still ' : ''}runs ${app.live.manifests}`);
       const isRollback = initiatedBy.username?.includes('rollback');
+      const rollsBackEdit = isRollback && keepsEdits(app) && truth.isDriftOld && !truth.wasWarned;
+      if ((truth.mustKeep && truth.isDriftOld) || rollsBackEdit) keep('keeps', app, app.live.drift);
       const goesForwardAgain = truth.turnedDown === app.reads(revisions[0]);
       truth.turnedDown = isRollback ? (truth.turnedDown ?? truth.deployed) : undefined;
       if (truth.turnedDown === app.reads(revisions[0]) && app.live.manifests === app.wanted())
@@ -184,10 +209,13 @@ export function promises(tally: Tally, say: (line: string) => void) {
       else if (truth.areNotesErased) truth.otherFiles &&= 'new';
       truth.stands = isRollback && !goesForwardAgain && truth.turnedDown === app.reads();
       truth.badFiles = truth.turnedDown;
+      truth.stood = truth.stands ? truth.turnedDown : undefined;
       // A later commit that rendered the same may be turned down too, or count as the next relevant change.
       if (isRollback && truth.turnedDown && truth.ranHead) truth.turnedDown = app.reads();
       Object.assign(truth, {
         deployed: app.reads(revisions[0]),
+        sources: `image=${sourcesIn(app.object.status.operationState.syncResult)[0].kustomize?.images[0] ?? ''}`,
+        mustKeep: false,
         hasNoRecord: false,
         areNotesErased: false,
         isRemembered: false,
@@ -233,13 +261,15 @@ export function promises(tally: Tally, say: (line: string) => void) {
       const isPersons = before.operation && !before.operation.initiatedBy.automated;
       const leavesOperation =
         operation === before.operation && status.operationState?.phase === before.status.operationState?.phase;
-      keep('untouched', app, spec === before.spec && (!isPersons || leavesOperation));
+      const own = ({ ignoreDifferences: _, ...rest }) => JSON.stringify(rest);
+      keep('untouched', app, own(spec) === own(before.spec) && (!isPersons || leavesOperation));
     },
 
     /** `before` is what each read before the push. */
     pushed(apps: ModelApp[], before: string[]): void {
       for (const app of apps.filter((one, at) => one.reads() !== before[at])) {
         Object.assign(of(app), { isOwed: true, stands: false, isChangeNew: true });
+        if (app.live.manifests === app.wanted()) of(app).stood = undefined;
         if (app.stage && isFaulty(app)) fleet.hadTrouble = true;
       }
     },
@@ -254,6 +284,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
         const truth = of(app);
         const isFree = !whyBehind(app, apps);
         const isBehind = app.live.manifests !== app.wanted();
+        if (!app.object.operation && app.object.spec.ignoreDifferences) keep('untouched', app, false);
+        if (isFree && app.live.drift && keepsEdits(app) && truth.isOwed && truth.syncs === 0) count('noop');
         if (isFree) keep('arrives', app, !isBehind);
         // Nothing has broken these since the last rest, although Argo CD has polled and had a reason to sync.
         if (app.live.drift && !app.selfHeal) count(truth.isOwed && app.waitsForDrift ? 'waits' : 'drift');
@@ -278,7 +310,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
           isDriftOld: app.live.drift,
         });
       }
-      Object.assign(fleet, { mayBeAway: false, isTableNew: false });
+      Object.assign(fleet, { mayBeAway: false, isTableNew: false, wasApiDown: false });
     },
 
     mustHalt,

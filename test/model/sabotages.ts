@@ -15,6 +15,10 @@ const misreading = (text: string | RegExp, instead: string): Hooks => ({
 export const SABOTAGES: Record<keyof typeof PROMISES, Hooks> = {
   unrelated: misreading('"annotations":{', '"annotations":{"pathgate/paths":"annotation",'),
   drift: guardWithout('repositories'),
+  keeps: { patch: (patch) => (patch.operation && patch.spec ? { ...patch, spec: {} } : patch) },
+  noop: {
+    manifests: (manifests, revisions) => [...manifests, { kind: 'Stamp', metadata: { name: revisions.join() } }],
+  },
   waits: misreading('"pathgate/on-drift":"hold"', '"other":""'),
   arrives: { patch: (patch) => (isPermit(patch) ? { status: patch.status } : patch) },
   rollback: misreading(/pathgate.roll|rolled-back/g, 'other'),

@@ -6,6 +6,8 @@ import { EXCEPTIONS, PROMISES, type Tally } from './promises.js';
 export const LEAST_SHARES: Record<keyof typeof PROMISES, number> = {
   unrelated: 18,
   drift: 48,
+  keeps: 7,
+  noop: 7,
   waits: 6,
   arrives: 94,
   rollback: 3,

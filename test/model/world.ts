@@ -1,6 +1,6 @@
 // The real gate between the model's GitHub and its cluster, with everything around it that can fail.
 
-import { UnavailableError } from '../../lib/common/errors.js';
+import { RejectedError, UnavailableError } from '../../lib/common/errors.js';
 import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { applyContext } from '../../lib/gate/context.js';
 import { handleDecisions, handlePushes } from '../../lib/gate/dispatch.js';
@@ -8,8 +8,9 @@ import { sweep } from '../../lib/gate/sweep.js';
 import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
 import { heldQueues } from '../../lib/hosts/memory/held-queues.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
+import { modelApi } from './api.js';
 import { type AppOptions, type ModelApp, modelApp, type Observer } from './argo.js';
-import { admit } from './guard.js';
+import { admit, revisionsIn } from './guard.js';
 import type { Random } from './random.js';
 import { modelRepository } from './repository.js';
 
@@ -23,6 +24,7 @@ export interface Hooks {
   patch?(patch): object;
   application?(app): object;
   guardSpec?(spec): object;
+  manifests?(manifests: object[], revisions: string[]): object[];
   /** Told of each auto-sync that the guard judges. */
   onAdmission?(admission: { app; operation; spec; now: number; rule: string; refusal?: string }): void;
 }
@@ -85,7 +87,15 @@ export function modelWorld(
   };
 
   /** `crashIn` counts the gate's calls. `staleHead` is what GitHub shows until `staleUntil`. */
-  const faults = { crashIn: Infinity, githubIsDown: false, staleHead: '', staleUntil: 0, isBusy: false };
+  const faults = {
+    crashIn: Infinity,
+    githubIsDown: false,
+    apiIsDown: false,
+    staleHead: '',
+    staleUntil: 0,
+    isBusy: false,
+  };
+  const argo = fleet[0].isConnected ? modelApi(named, faults, hooks.manifests) : undefined;
   const stepArgo = (): boolean => apps.filter((app) => app.step(random.chance(0.5))).length > 0;
 
   /** Before each of the gate's calls, Argo CD may move on, or the gate's process may be dead. */
@@ -122,6 +132,12 @@ export function modelWorld(
     getApplication: async (_, name) => asRead(named(name)),
     async patchApplication(namespace, name, version, patch) {
       const before = named(name).object;
+      // The guard takes a sync that keeps edits for an auto-sync.
+      const isSync =
+        patch.operation && !patch.operation.initiatedBy.username && before.metadata.resourceVersion === version;
+      const refusal = isSync && guard(before, patch.operation);
+      if (refusal) throw new RejectedError(refusal);
+      if (isSync) observer.autoSync(named(name), revisionsIn(patch.operation.sync), true);
       const result = await cluster.patchApplication(namespace, name, version, hooks.patch?.(patch) ?? patch);
       if (result === 'written') observer.patched(named(name), before);
       return result;
@@ -159,6 +175,7 @@ export function modelWorld(
     },
     queues: Object.fromEntries(Object.entries(broker.queues).map(([name, queue]) => [name, mortal(() => queue)])),
     ...{ table: mortal(() => loggedTable), cluster: mortal(() => gateCluster), git: mortal(() => github) },
+    argo: argo && mortal(() => argo),
   };
   let context = applyContext(wiring);
 
@@ -186,7 +203,7 @@ export function modelWorld(
   }
 
   return {
-    ...{ clock, git, apps, cluster, faults, stepArgo, work },
+    ...{ clock, git, apps, cluster, argo, faults, stepArgo, work },
     access: { cluster, settings: DEFAULT_SETTINGS, clock },
     sweep: () => invoke(() => sweep(context)),
     deliver(before: string, after: string, forced: boolean): void {
