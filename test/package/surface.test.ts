@@ -61,8 +61,8 @@ it('keeps the logical id of the table, the secret, the URL and every other resou
 
 it('has every released export and prop', () => {
   const values = Object.keys(createRequire(import.meta.url)(join(ROOT, 'dist/construct/index.js')));
-  const types = [...read('dist/construct/index.d.ts').matchAll(/\{(.*?)\}/g)].flatMap(([, names]) =>
-    names.trim().split(', '),
+  const types = [...read('dist/construct/index.d.ts').matchAll(/\{(.*?)\}/gs)].flatMap(([, names]) =>
+    names.split(',').map((name) => name.trim()),
   );
   const props = [...read('dist/construct/cdk/props.d.ts').matchAll(/readonly (\w+\??)/g)].map(([, name]) => name);
   expect(values).toEqual(expect.arrayContaining(['ClusterAccess', 'GitHubAccess', 'Pathgate']));

@@ -16,7 +16,7 @@ test.for([
 
 test.for([
   [{ 'pathgate/paths': '.;/base' }, 'pathgate/paths'],
-  [{ ...GUARD, 'pathgate/on-drift': 'keep' }, 'pathgate/on-drift'],
+  [{ ...GUARD, 'pathgate/on-drift': 'stay' }, 'pathgate/on-drift'],
 ])('an unknown value in %j is a warning', async ([annotations, key]) => {
   expect(await examine(FILES, { annotations })).toMatchObject([
     { code: 'near-miss-annotation', severity: 'warning', message: expect.stringContaining(key) },

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { UnavailableError } from '../../../lib/common/errors.js';
 import { fleetOf, REPO } from '../../gate/harness.js';
@@ -125,7 +126,8 @@ describe('the diff', () => {
     const scene = await previewScene(CART);
     const pull = scene.open({ 'apps/cart/cm.yaml': 'edited' });
     await scene.preview(pull.opened);
-    expect(pull.bodies()[0]).toMatch(/cm.yaml` \|\n\n<sub>.*Connect it to Argo CD's API.*<\/sub>$/);
+    expect(pull.bodies()[0]).toMatch(/\n\n<sub>.*Connect it to Argo CD's API.*<\/sub>$/);
+    expect(pull.bodies()[0]).not.toContain('What would change');
   });
 });
 
@@ -267,6 +269,7 @@ describe('the comment', () => {
     let [running, most] = [0, 0];
     scene.argo.manifests = async (...args) => {
       most = Math.max(most, ++running);
+      await setImmediate();
       return manifests(...args).finally(() => running--);
     };
     const many = numbered(15, text).flatMap((name) => [configMap({ [name]: text }, name), child(name, { text })]);
