@@ -1,6 +1,7 @@
 import { ARGO_VERSIONS } from '../rig/tools.js';
 import { crashes } from './keep/crashes.js';
 import { pushes } from './keep/pushes.js';
+import { readme } from './keep/readme.js';
 import { rollbacks } from './keep/rollbacks.js';
 import { rules } from './keep/rules.js';
 import { describeKeeping } from './keep/subjects.js';
@@ -9,4 +10,4 @@ import { waits } from './keep/waits.js';
 
 const [newest] = ARGO_VERSIONS;
 
-describeKeeping(newest, { crashes, pushes, waits, syncs, rules, rollbacks });
+describeKeeping(newest, { readme, crashes, pushes, waits, syncs, rules, rollbacks });

@@ -84,10 +84,8 @@ describe('the docs', () => {
   });
 
   it('show in the README what the samples really print', async () => {
-    const { stdout } = await runPathgate(
-      ['replay', 'events/deliveries', '--apps', 'events/apps.yaml', '--repo', 'events/fleet.fi'],
-      { cwd: ROOT },
-    );
+    const [, , ...args] = JSON.parse(read('package.json')).scripts.start.split(' ');
+    const { stdout } = await runPathgate(args, { cwd: ROOT });
     const [, shown] = /```text\n(.*?)```/s.exec(read('README.md'));
     expect(stdout).toContain(shown);
   });

@@ -34,12 +34,16 @@ export interface AppOptions extends ApplicationOptions {
 export const asAdmin = ({ kubernetes, argo }: Pick<World, 'kubernetes'> & Partial<World>, ...args: string[]) =>
   runPathgate(args, { env: { KUBECONFIG: kubernetes.adminKubeconfig, ...argo?.apiEnv } });
 
-export async function kubectl({ kubernetes }: Pick<World, 'kubernetes'>, args: string[], input: string): Promise<void> {
+export async function kubectl(
+  { kubernetes }: Pick<World, 'kubernetes'>,
+  args: string[],
+  input: string,
+): Promise<string> {
   const program = join(await ensureTool(CLUSTER_TOOL), 'kubectl');
   const flags = ['--kubeconfig', kubernetes.adminKubeconfig, '--cache-dir', join(kubernetes.dir, 'kubectl')];
   const running = promisify(execFile)(program, [...flags, ...args]);
   running.child.stdin?.end(input);
-  await running;
+  return (await running).stdout;
 }
 
 export async function install(world: Pick<World, 'kubernetes'>, ...args: string[]): Promise<void> {

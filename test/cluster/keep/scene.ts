@@ -38,7 +38,7 @@ export function useKeepingWorld(options: WorldOptions) {
   const world = useWorld({ applicationSet: true, hasRights: false, auth: true, ...options });
   beforeAll(() => Promise.all([install(world), world.kubernetes.create(WIDGET_CRD)]).then(() => {}));
   const api = useRunning(() => startApiTap(world.argo.apiEnv.ARGOCD_SERVER));
-  const gate = useRunning(() => startGate(world, { env: { ARGOCD_SERVER: api.url } }));
+  const gate = useRunning(() => startGate(world, { args: ['--pull-requests'], env: { ARGOCD_SERVER: api.url } }));
   explainFailures(world, gate);
   const rig = guardRig(world, gate);
 

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { holdOn } from '../guard/scene.js';
 import { type KeepRig, running } from './scene.js';
 import { SECRET_MARK } from './shop.js';
+import { mutateDeployments } from './webhook.js';
 
 const NEW_IMAGE = { image: 'web:2' };
 const SCALED = { replicas: 5 };
@@ -103,6 +104,26 @@ export function waits({ world, gate, api, shops, succeeds, json }: KeepRig) {
       expect([await events('WaitingForDrift'), await events('DriftOverwritten')]).toEqual([[], []]);
     },
   );
+
+  test.concurrent("does not wait for a mutating webhook's work, or take it for an edit", async ({ onTestFinished }) => {
+    const { shop, push } = await shops();
+    const stop = await mutateDeployments(world, shop.name, ({ spec }) =>
+      spec.template.spec.containers.map(({ image }, at) => ({
+        ...{ op: 'replace', path: `/spec/template/spec/containers/${at}/image` },
+        value: image.replace(/^(mirror\/)?/, 'mirror/'),
+      })),
+    );
+    onTestFinished(stop);
+    const dryRun = ['annotate', 'deployment/web', 'try=1', '--dry-run=server', '--output=yaml'];
+    await expect.poll(() => shop.kubectl(dryRun)).toContain('mirror/web:1');
+    await push(shop.change(NEW_IMAGE));
+    await shop.expectKept({ image: 'mirror/web:2' });
+    await shop.scale(5);
+    await push(shop.change({ image: 'web:3' }));
+    await shop.expectKept(SCALED, { image: 'mirror/web:3' });
+    const { kept, overwritten } = await shop.lastDecision();
+    expect([kept.resources, overwritten]).toEqual([['Deployment/web spec.replicas'], undefined]);
+  });
 
   test.concurrent("keeps a Secret's edited value, and waits when Git may have changed it too", async () => {
     const { shop, push } = await shops();
