@@ -67,7 +67,7 @@ function annotations(): string {
   const rows = described([...ours, ANNOTATIONS.paths], {
     [ANNOTATIONS.mode]: `One of ${codes(MODES)}: [how pathgate serves it](guard.md#how-it-works).`,
     [ANNOTATIONS.pathChoice]: `One of ${codes(PATH_CHOICES)}: [where its watched files come from](watching.md).`,
-    [ANNOTATIONS.onDrift]: `One of ${codes(DRIFT_POLICIES)}: [whether a change waits for drift](incidents.md#keep-a-manual-fix).`,
+    [ANNOTATIONS.onDrift]: `One of ${codes(DRIFT_POLICIES)}: [what a change does to hand edits](hand-edits.md).`,
     [ANNOTATIONS.ignore]:
       '[Gitignore patterns](watching.md#ignoring-files), on separate lines or with `;` between them.',
     [ANNOTATIONS.waive]: 'The codes of [findings](#findings) that you accept, with commas between them.',
