@@ -22,6 +22,7 @@ function severalSources({ shops }: KeepRig) {
 }
 
 describeKeeping(oldest, {
-  ...{ crashes, waits, syncs, rules, rollbacks, severalSources },
+  ...{ crashes, waits, syncs, rollbacks, severalSources },
+  rules: (rig) => rules(rig, { ignoresStatus: false }),
   pushes: (rig) => pushes(rig, ['Helm', 'Kustomize', 'plain']),
 });

@@ -6,7 +6,7 @@ import { changeAll, type KeepRig, SERVER_SIDE } from './scene.js';
 const SCALED = { replicas: 5 };
 
 /** A sync that respects pathgate's ignore rules would also respect those of the Application, and of Argo CD itself. */
-export function rules({ world, shops: open, settle, waitForCache, gate }: KeepRig) {
+export function rules({ world, shops: open, settle, waitForCache, gate }: KeepRig, { ignoresStatus = true } = {}) {
   test.concurrent("delivers Git's change to a field that the Application ignores, and gives its rules back", async () => {
     const ignoreDifferences = [{ kind: 'ConfigMap', jsonPointers: ['/data/size'] }];
     const { shops, push } = await open(...OWNERS.map((owner) => ({ owner, spec: { ignoreDifferences } })));
@@ -27,7 +27,7 @@ export function rules({ world, shops: open, settle, waitForCache, gate }: KeepRi
     await shop.expectKept(SCALED, { image: 'web:2' });
   });
 
-  test.concurrent("waits for an edit to a child Application, since keeping it would harm the child's status", async () => {
+  test.concurrent("keeps an edit to a child Application, or waits where that would harm the child's status", async () => {
     const fleet = await world.createFleet();
     const [parent, child] = [await fleet.prepareApp(), await fleet.prepareApp()];
     const childWith = (tier: string) => ({
@@ -35,6 +35,8 @@ export function rules({ world, shops: open, settle, waitForCache, gate }: KeepRi
         applicationManifest(child.name, fleet.url, {
           paths: null,
           labels: { tier },
+          // Argo CD 2 drops `selfHeal: false` from a child, whose parent is then OutOfSync for ever.
+          syncPolicy: { automated: { prune: true } },
           spec: { revisionHistoryLimit: 5 },
         }),
       ),
@@ -49,9 +51,15 @@ export function rules({ world, shops: open, settle, waitForCache, gate }: KeepRi
     await parent.waitFor(({ status }) => status.sync.status === 'OutOfSync');
     await gate.deliver(fleet.push(childWith('new')));
 
-    const { standing } = await waitForCache(parent, fleet, (cache) => cache.standing?.blocker);
+    const { standing } = await waitForCache(parent, fleet, (cache) => cache.standing?.blocker ?? cache.decision?.kept);
+    if (ignoresStatus)
+      expect(standing.reason).toMatch(/spec.revisionHistoryLimit cannot be kept, as .* would damage the status/);
+    else await settle(parent, fleet);
     const { metadata, spec, status } = await child.get();
-    expect(standing.reason).toMatch(/spec.revisionHistoryLimit cannot be kept, as .* would damage the status/);
-    expect([spec.revisionHistoryLimit, metadata.labels.tier, status.history.length]).toEqual([9, 'old', 1]);
+    expect([spec.revisionHistoryLimit, metadata.labels.tier, status.history.length]).toEqual([
+      9,
+      ignoresStatus ? 'old' : 'new',
+      1,
+    ]);
   });
 }
