@@ -16,7 +16,7 @@ export async function deploy(world: World, namespace: string, manifests: KubeObj
   const app = await fleet.prepareApp(namespace);
   const read = async () => (await app.idle()) as Application;
   const commit = (all: KubeObject[]): string =>
-    fleet.commit({ [`${app.path}/deployment.yaml`]: all.map((one) => JSON.stringify(one)).join('\n---\n') });
+    fleet.commit({ [`${app.path}/deployment.yaml`]: all.map((one) => `---\n${JSON.stringify(one)}\n`).join('') });
   let deployed = commit(manifests);
 
   function pathOf({ apiVersion, kind, metadata }: KubeObject): string {
