@@ -35,7 +35,7 @@ interface Wording {
 
 function wordingOf(event: GateEvent): Wording | undefined {
   const change = 'commit' in event && event.commit ? `the change in ${shortSha(event.commit)}` : 'the Application';
-  // Two reconciles can overlap, and both see a decision end.
+  // Two reconciles can overlap, and both report one step of a decision.
   const key = 'number' in event ? `${event.number} ${change}` : undefined;
   switch (event.event) {
     case 'ended':
@@ -69,6 +69,7 @@ function wordingOf(event: GateEvent): Wording | undefined {
         reason: 'WaitingForDrift',
         type: 'Warning',
         message: `Not deploying ${change}: waiting for ${event.cause}`,
+        key: `${key} ${event.cause}`,
       };
     case 'overwrote drift': {
       const message = `Deploying ${change} ${event.doubt ? 'may have overwritten' : 'overwrote'} ${driftText(event)}`;
@@ -81,6 +82,7 @@ function wordingOf(event: GateEvent): Wording | undefined {
         reason: 'MissedChange',
         type: 'Warning',
         message: `Deploying ${change}, although it changes no file that pathgate watches for this Application`,
+        key,
       };
     case 'rollout halted':
       return {

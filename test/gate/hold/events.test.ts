@@ -46,6 +46,16 @@ describe('Kubernetes Events', () => {
     expect(rig.events.map(({ reason }) => reason)).toEqual(['WaitingForDrift', 'Deployed', 'DriftOverwritten']);
   });
 
+  it.each(['ended', 'failed', 'awaits drift', 'kept drift', 'overwrote drift', 'missed change'])(
+    'have one name where two reconciles both report "%s", and another for the next decision',
+    (event) => {
+      const fields = { event, app: 'argocd/cart', uid: 'u', outcome: 'synced', cause: 'why', resources: [], count: 0 };
+      const nameOf = (number: number, at: number) => kubernetesEventOf({ ...fields, number }, at).metadata.name;
+      expect(nameOf(1, NOW + 300)).toBe(nameOf(1, NOW));
+      expect(nameOf(2, NOW)).not.toBe(nameOf(1, NOW));
+    },
+  );
+
   it.each([
     ['hangs', () => new Promise(() => {})],
     ['fails', () => Promise.reject(new UnavailableError('500'))],
