@@ -64,7 +64,8 @@ async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): 
   const cache = cacheFor(stored.value, app, config, now);
   const cursors = await store.cursors.getMany(cache.sources.flatMap((source) => (source ? cursorId(source) : [])));
   const known = { app, cache, onDrift: config.onDrift, now, ...controlsOf(controls, settings, now)(app, config.mode) };
-  const { verdict, outcome, retry } = await judgeWithGit(context, known, headsOf(cache, cursorsIn(cursors)), message);
+  const heads = headsOf(cache, cursorsIn(cursors));
+  const { facts, verdict, outcome, retry } = await judgeWithGit(context, known, heads, message);
 
   // Without its pin, only the guard keeps Argo CD from syncing the head.
   if (verdict.write?.kind === 'migrate' && !(await isProtected(cluster, app))) return [{ requeue: message }];
@@ -76,6 +77,10 @@ async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): 
       verdict.write.patch,
     );
     if (result !== 'written') return result === 'gone' ? [] : result;
+  } else if (facts.forecast) {
+    // The API's answer can be seconds newer than `app`, and a sync in between would look like hand edits.
+    const { app: present } = followed(await cluster.getApplication(namespace, name), settings) ?? {};
+    if (present?.metadata.resourceVersion !== app.metadata.resourceVersion) return 'conflict';
   }
   for (const event of outcome.events) await context.report(event);
   await save(context, stored, outcome.cache);

@@ -66,3 +66,31 @@ it('the end of a rollback is noted again after a dry run, since the guard reads 
   await rig.sweep();
   expect(await notes()).toEqual({ settled: rig.first });
 });
+
+describe("a slow answer from Argo CD's API", () => {
+  /** The API says that cart's ConfigMap was deleted by hand, which makes a change wait. */
+  async function waitsAfter(meanwhile: (rig, commit: string) => Promise<void>) {
+    const name = { group: '', kind: 'ConfigMap', namespace: 'cart', name: 'cart' };
+    const at = (version: string) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: name, data: { version } });
+    const argo = {
+      manifests: async (_, [revision]) => [at(revision)],
+      async managedResources() {
+        await meanwhile(rig, commit);
+        return [{ ...name, target: at(commit) }];
+      },
+    };
+    const rig = await startFleet({ cart: {} }, { argo });
+    await rig.drift('cart');
+    const commit = await rig.push('cart');
+    await rig.step();
+    return rig.logs.filter(({ message }) => message === 'a change waits for drift').length;
+  }
+
+  it('makes the change wait if the Application is as it was', async () => {
+    expect(await waitsAfter(async () => {})).toBe(1);
+  });
+
+  it('is dropped if the change was deployed meanwhile', async () => {
+    expect(await waitsAfter((rig, commit) => rig.syncByHand('cart', commit))).toBe(0);
+  });
+});
