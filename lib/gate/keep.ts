@@ -11,7 +11,7 @@ import { type JudgedEdit, rulesFor } from '../drift/keep.js';
 import { revisionsText } from '../git/objects.js';
 import { hasConsent, UNHOLD, waitForDrift } from './drift.js';
 import { type Verdict, type View, waitForWindow, waiting } from './facts.js';
-import { waitForRender } from './old-manifests.js';
+import { mayShowOldManifests } from './old-manifests.js';
 import { keepPatch, refreshOnlyPatch, turnedDownPatch } from './patches.js';
 import { failedToRender, grant, mayPass, settle } from './permit.js';
 import { openDecision } from './table/cache.js';
@@ -47,7 +47,7 @@ function awaitComparison(view: View, wait: Verdict | undefined): Verdict | undef
   if (refreshIsPending(app)) return refreshing;
   const error = renderError(app);
   const isFresh = timeOf(app.status?.reconciledAt) > lastSyncEnd(app) && hasHead(compared);
-  if (!error && isFresh && !waitForRender(view)) return undefined;
+  if (!error && isFresh && !mayShowOldManifests(view)) return undefined;
 
   const { revisions = [], writes = [] } = cache.decision ?? {};
   const hasAsked =

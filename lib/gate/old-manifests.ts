@@ -23,9 +23,14 @@ function hasAsked(view: View): boolean {
   return decisionOnHeads(view)?.writes.some(({ kind }) => kind === 'permit' || kind === 'refresh') === true;
 }
 
+/** Also for a change inside the annotation: Argo CD may have compared a commit in between, and seen none since. */
+export function mayShowOldManifests(view: View): boolean {
+  return hasPathsAnnotation(view.app) && (!hasAsked(view) || refreshIsPending(view.app));
+}
+
 /** With a permit, a refresh that is already under way could start the sync, and that would apply the old manifests. */
 export function waitForRender(view: View): Verdict | undefined {
-  const mustWait = mayBeHidden(view) && (!hasAsked(view) || refreshIsPending(view.app));
+  const mustWait = mayBeHidden(view) && mayShowOldManifests(view);
   return mustWait ? waiting('Argo CD to refresh', { requeue: true }) : undefined;
 }
 

@@ -66,6 +66,11 @@ async function rest(scene: Scene): Promise<void> {
       if (sweeps === 2) await letGo(scene, app);
       else app.startOperation({});
     }
+    for (const app of awaited.filter((one) => one.isConnected && promises.of(one).badFiles?.includes('broken'))) {
+      if (sweeps !== 2) continue;
+      promises.excuse('badDoesNotRender');
+      await letGo(scene, app);
+    }
     for (const app of promises.late(apps).filter((one) => sweeps > 1 && promises.of(one).runsOldManifests)) {
       say(`hard refresh and sync ${app.name} by hand`);
       promises.excuse('oldManifests');

@@ -20,6 +20,14 @@ describe('random histories', () => {
     expect(shares.tooLow()).toEqual([]);
   });
 
+  it.for([
+    ['a change inside the annotation, then one outside it that Argo CD compares', 108075467],
+    ['the same, where the old manifests look like a no-op', 108074421],
+    ['a fix after a rollback from a commit that does not render', 108068189],
+  ] as const)('keep every promise in a rare one: %s', async ([, seed]) => {
+    expect((await play(seed)).failure).toBeUndefined();
+  });
+
   it('go the same way without the caches of the bundle', async () => {
     const bundled = [];
     await playBundled({ first: 0, count: 10 }, 1, ({ seed, tally }) => {

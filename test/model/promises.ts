@@ -28,6 +28,7 @@ export const EXCEPTIONS = {
   erasedNotes: "A person's dry run erases pathgate's notes",
   oldManifests: 'can keep old manifests',
   rendersAsBad: 'renders the same as the bad one',
+  badDoesNotRender: 'rollback from a commit that Argo CD cannot render',
 } as const;
 
 export type Tally = Record<string, number>;
@@ -185,7 +186,8 @@ export function promises(tally: Tally, say: (line: string) => void) {
         if (keepsEdits(app) && truth.isDriftOld && !truth.isEdited) {
           const isAgreed = truth.hasConsent && (fleet.wasApiDown || truth.hasNoRecord || cannotRender(app));
           keep('keeps', app, isKeeping || isAgreed, excuse);
-          if (isKeeping && !app.live.hasFailed) keep('noop', app, !app.rendersAsLive(revisions));
+          if (isKeeping && !app.live.hasFailed)
+            keep('noop', app, !app.rendersAsLive(revisions), isForgotten && 'erasedNotes');
         }
         if (app.waitsForDrift && truth.isDriftOld)
           keep('waits', app, truth.hasConsent || truth.isEdited || app.live.hasFailed, excuse);
