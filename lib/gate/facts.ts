@@ -160,13 +160,13 @@ export function notesAreErased(app: Application): boolean {
   return last !== undefined && !deploys(last) && driftCheckFor(last) === undefined && !notesOn(app).settled;
 }
 
-/** What the table remembers counts only if that holds a permit back, or if Argo CD has no record at all. */
+/** What the table remembers counts only if that can hold a permit back, or if Argo CD has no record at all. */
 function withMemory({ app, cache: { remembered } }: Facts, hasHead: View['hasHead']): Deployed | undefined {
   const deployed = deployedOn(app);
   if (!remembered || !notesAreErased(app)) return deployed;
   const { marker, ...noted } = remembered;
   if (!deployed) return app.spec.revisionHistoryLimit === 0 ? { ...noted, sources: sourcesOf(app) } : undefined;
-  const holdsBack = isLastListed(app, marker) && (hasHead(noted.revisions) || hasHead(noted.rolledBack?.from));
+  const holdsBack = isLastListed(app, marker) && (noted.rolledBack ?? hasHead(noted.revisions));
   return holdsBack ? { ...deployed, rolledBack: undefined, ...noted } : deployed;
 }
 

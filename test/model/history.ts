@@ -66,10 +66,15 @@ async function rest(scene: Scene): Promise<void> {
       if (sweeps === 2) await letGo(scene, app);
       else app.startOperation({});
     }
-    for (const app of awaited.filter((one) => one.isConnected && promises.of(one).badFiles?.includes('broken'))) {
-      if (sweeps !== 2) continue;
-      promises.excuse('badDoesNotRender');
-      await letGo(scene, app);
+    for (const app of sweeps === 2 ? awaited : []) {
+      const { badFiles, listedAsBad, areNotesErased } = promises.of(app);
+      if (app.isConnected && badFiles?.includes('broken')) {
+        promises.excuse('badDoesNotRender');
+        await letGo(scene, app);
+      } else if (areNotesErased && app.live.hasFailed && listedAsBad === app.reads()) {
+        promises.excuse('erasedFailure');
+        app.startOperation({});
+      }
     }
     for (const app of promises.late(apps).filter((one) => sweeps > 1 && promises.of(one).runsOldManifests)) {
       say(`hard refresh and sync ${app.name} by hand`);

@@ -24,6 +24,7 @@ describe('random histories', () => {
     ['a change inside the annotation, then one outside it that Argo CD compares', 108075467],
     ['the same, where the old manifests look like a no-op', 108074421],
     ['a fix after a rollback from a commit that does not render', 108068189],
+    ['a rollback, a dry run, and then a commit that renders as the bad one', 218332415],
   ] as const)('keep every promise in a rare one: %s', async ([, seed]) => {
     expect((await play(seed)).failure).toBeUndefined();
   });

@@ -28,6 +28,7 @@ export const EXCEPTIONS = {
   erasedNotes: "A person's dry run erases pathgate's notes",
   oldManifests: 'can keep old manifests',
   rendersAsBad: 'renders the same as the bad one',
+  erasedFailure: 'the rollback before it stands again',
   badDoesNotRender: 'rollback from a commit that Argo CD cannot render',
 } as const;
 
@@ -49,6 +50,8 @@ function newTruth(app: ModelApp) {
     stood: undefined as string | undefined,
     /** The bad commit's own files, where `turnedDown` has those of a later one that rendered the same. */
     badFiles: undefined as string | undefined,
+    /** The files that its last successful sync turned down, if that was a rollback. Argo CD's history shows no more. */
+    listedAsBad: undefined as string | undefined,
     /** It ran what the head renders when the rollback was asked for. */
     ranHead: false,
     /** Since the last sync, Argo CD has compared other files that render the same. `noted`: at a rest, without selfHeal. */
@@ -97,6 +100,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
   };
   /** Nothing is thrown, since the gate may be on the stack and would catch it. */
   const broken: string[] = [];
+  const heads = new Set<string>();
   let git: Repository;
 
   const count = (name: string): void => void Object.assign(tally, { [name]: (tally[name] ?? 0) + 1 });
@@ -121,7 +125,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
   const keepsEdits = (app: ModelApp): boolean => app.isConnected && !app.selfHeal && !app.waitsForDrift;
   /** After a rollback to other sources, or a commit that does not render, the API cannot show what is deployed. */
   const cannotRender = (app: ModelApp): boolean =>
-    !of(app).isEdited && (of(app).sources !== app.wanted().split(' ').at(-1) || of(app).deployed.includes('broken'));
+    of(app).sources === app.wanted().split(' ').at(-1) ? of(app).deployed.includes('broken') : !of(app).isEdited;
   function isTurnedDown(app: ModelApp): boolean {
     const { turnedDown, badFiles, deployed, isEdited } = of(app);
     // Git has followed the rollback, and the spec has not.
@@ -211,6 +215,7 @@ export function promises(tally: Tally, say: (line: string) => void) {
       else if (truth.areNotesErased) truth.otherFiles &&= 'new';
       truth.stands = isRollback && !goesForwardAgain && truth.turnedDown === app.reads();
       truth.badFiles = truth.turnedDown;
+      if (!app.live.hasFailed) truth.listedAsBad = truth.turnedDown;
       truth.stood = truth.stands ? truth.turnedDown : undefined;
       // A later commit that rendered the same may be turned down too, or count as the next relevant change.
       if (isRollback && truth.turnedDown && truth.ranHead) truth.turnedDown = app.reads();
@@ -269,6 +274,9 @@ export function promises(tally: Tally, say: (line: string) => void) {
 
     /** `before` is what each read before the push. */
     pushed(apps: ModelApp[], before: string[]): void {
+      // A force-push can go back to a commit that never had a hard refresh.
+      if (heads.has(git.head())) for (const app of apps) of(app).isChangeNew = true;
+      heads.add(git.head());
       for (const app of apps.filter((one, at) => one.reads() !== before[at])) {
         Object.assign(of(app), { isOwed: true, stands: false, isChangeNew: true });
         if (app.live.manifests === app.wanted()) of(app).stood = undefined;
