@@ -29,25 +29,31 @@ interface Wording {
   reason: string;
   type: 'Normal' | 'Warning';
   message: string;
-  /** For what may be reported twice. Both reports then choose one name, and the second is dropped. */
+  /** In place of `keyOf`. */
   key?: string;
 }
 
+function changeOf(event: GateEvent): string {
+  return 'commit' in event && event.commit ? `the change in ${shortSha(event.commit)}` : 'the Application';
+}
+
+/** Two reconciles can overlap, and both report one step of a decision. They choose one name, so the second is dropped. */
+function keyOf(event: GateEvent): string | undefined {
+  return 'number' in event ? `${event.number} ${changeOf(event)}` : undefined;
+}
+
 function wordingOf(event: GateEvent): Wording | undefined {
-  const change = 'commit' in event && event.commit ? `the change in ${shortSha(event.commit)}` : 'the Application';
-  // Two reconciles can overlap, and both report one step of a decision.
-  const key = 'number' in event ? `${event.number} ${change}` : undefined;
+  const change = changeOf(event);
   switch (event.event) {
     case 'ended':
       return event.outcome === 'synced'
-        ? { reason: 'Deployed', type: 'Normal', message: `Deployed ${change}`, key }
+        ? { reason: 'Deployed', type: 'Normal', message: `Deployed ${change}` }
         : undefined;
     case 'failed':
       return {
         reason: 'DeployFailed',
         type: 'Warning',
         message: `Could not deploy ${change} (${event.outcome}): ${event.cause}`,
-        key,
       };
     case 'held': {
       const { id, until, fault, configMap } = event.hold;
@@ -69,20 +75,19 @@ function wordingOf(event: GateEvent): Wording | undefined {
         reason: 'WaitingForDrift',
         type: 'Warning',
         message: `Not deploying ${change}: waiting for ${event.cause}`,
-        key: `${key} ${event.cause}`,
+        key: `${keyOf(event)} ${event.cause}`,
       };
     case 'overwrote drift': {
       const message = `Deploying ${change} ${event.doubt ? 'may have overwritten' : 'overwrote'} ${driftText(event)}`;
-      return { reason: 'DriftOverwritten', type: 'Warning', message, key };
+      return { reason: 'DriftOverwritten', type: 'Warning', message };
     }
     case 'kept drift':
-      return { reason: 'DriftKept', type: 'Normal', message: `Deploying ${change} kept ${driftText(event)}`, key };
+      return { reason: 'DriftKept', type: 'Normal', message: `Deploying ${change} kept ${driftText(event)}` };
     case 'missed change':
       return {
         reason: 'MissedChange',
         type: 'Warning',
         message: `Deploying ${change}, although it changes no file that pathgate watches for this Application`,
-        key,
       };
     case 'rollout halted':
       return {
@@ -99,7 +104,7 @@ function wordingOf(event: GateEvent): Wording | undefined {
 export function kubernetesEventOf(event: GateEvent, now: number): KubernetesEvent | undefined {
   const wording = wordingOf(event);
   if (!wording || !('uid' in event) || !event.app || !event.uid) return undefined;
-  const { reason, type, message, key = [message, now] } = wording;
+  const { reason, type, message, key = keyOf(event) ?? [message, now] } = wording;
   const [namespace = '', name = ''] = event.app.split('/');
   const prefix = name.slice(0, LONGEST_PREFIX).replace(/[.-]+$/, '');
   const at = asTimestamp(now);

@@ -11,7 +11,7 @@ import {
 } from '../common/errors.js';
 import type { Stored } from '../common/ports.js';
 import { clipped } from '../common/text.js';
-import { isSameValue } from '../common/values.js';
+import { isSameValue, metadataOf } from '../common/values.js';
 import { forecastOf } from '../drift/inspect.js';
 import { gitReader, headsOf, isAtStake, sharedWatches } from './compare.js';
 import { followed } from './config.js';
@@ -79,8 +79,8 @@ async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): 
     if (result !== 'written') return result === 'gone' ? [] : result;
   } else if (facts.forecast) {
     // The API's answer can be seconds newer than `app`, and a sync in between would look like hand edits.
-    const { app: present } = followed(await cluster.getApplication(namespace, name), settings) ?? {};
-    if (present?.metadata.resourceVersion !== app.metadata.resourceVersion) return 'conflict';
+    const present = metadataOf(await cluster.getApplication(namespace, name));
+    if (present.resourceVersion !== app.metadata.resourceVersion) return 'conflict';
   }
   for (const event of outcome.events) await context.report(event);
   await save(context, stored, outcome.cache);
