@@ -17,6 +17,10 @@ export const LIMITS = {
   sourcesPerApplication: 32,
   /** Objects within objects in a source, as in Helm values. */
   sourceDepth: 100,
+  /** Lists and maps within each other in any YAML, with its aliases expanded. */
+  yamlDepth: 200,
+  /** The values that YAML's aliases may add for each character of the file, beyond 2,000. A text counts one for each 32 characters. */
+  aliasValues: 2,
   refLength: 255,
   /** Tree entries visited for one fingerprint or one comparison. */
   treeEntries: 2_000_000,

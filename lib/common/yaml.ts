@@ -1,12 +1,81 @@
-// Reads YAML as Kubernetes does, and finds the line of a field.
+// Reads YAML as Kubernetes does, within limits, and finds the line of a field.
 
 import * as yaml from 'js-yaml';
-import { messageOf } from './errors.js';
+import { LIMITS } from './limits.js';
 
 const { merge, binary } = (yaml as unknown as { types: Record<'merge' | 'binary', yaml.Type> }).types;
 
 /** The default schema would turn timestamps into dates, which Kubernetes keeps as text. */
 export const KUBERNETES_SCHEMA = yaml.CORE_SCHEMA.extend({ implicit: [merge], explicit: [binary] });
+
+export type YamlOptions = Pick<yaml.LoadOptions, 'schema' | 'listener' | 'json'>;
+
+export interface YamlFault {
+  line: number;
+  /** It quotes nothing of the text, which may hold a secret. */
+  reason: string;
+  /** The text may be valid, but is past a limit. */
+  isPastLimit?: true;
+}
+
+/** Going through this much text takes about as long as going through one value. */
+const CHARACTERS_A_VALUE = 32;
+/** What the aliases of even the shortest text may add. */
+const FEWEST_VALUES = 2000;
+
+const TOO_DEEP = `it is nested over the limit of ${LIMITS.yamlDepth} levels`;
+const TOO_LARGE = 'its aliases expand past the limit';
+
+class PastLimit extends Error {}
+
+/**
+ * All YAML is parsed here. With its aliases expanded, what it gives is shallow and in proportion to the text, so a caller
+ * can walk it without care. `json` lets a repeated key win.
+ */
+export function loadDocuments(text: string, options: YamlOptions = {}): unknown[] | YamlFault {
+  const allowed = FEWEST_VALUES + LIMITS.aliasValues * text.length;
+  const countAlias = valueCounter(allowed);
+  let [line, isLeaf, hasAlias] = [0, false, false];
+  // An alias is counted as it is met, since merging it or using it as a key already expands it.
+  const listener = (event: yaml.EventType, state: yaml.State): void => {
+    line = state.line;
+    if (event === 'close' && isLeaf && state.kind === null && state.result !== null) {
+      hasAlias = true;
+      countAlias(state.result);
+    }
+    isLeaf = event === 'open';
+    options.listener?.call(state, event, state);
+  };
+  try {
+    const limits = { maxDepth: LIMITS.yamlDepth, maxTotalMergeKeys: -1 };
+    const documents = yaml.loadAll(text, null, { schema: KUBERNETES_SCHEMA, ...options, ...limits, listener });
+    // Only now does it show if a value contains itself.
+    if (hasAlias) valueCounter(2 * allowed)(documents);
+    return documents;
+  } catch (error) {
+    if (error instanceof PastLimit) return { line: line + 1, reason: error.message, isPastLimit: true };
+    if (!(error instanceof yaml.YAMLException)) throw error;
+    const before = text.trimEnd().slice(0, error.mark?.position ?? 0);
+    const at = { line: before.split('\n').length };
+    if (error.reason.includes('maxDepth')) return { ...at, reason: TOO_DEEP, isPastLimit: true };
+    // A password that starts with * or ! is taken for an alias or a tag, and the parser would name it.
+    return { ...at, reason: error.reason.replace(/ (?:"|!<).*[">]|(?<=(?:malformed|characters)): .*/s, '') };
+  }
+}
+
+/** Goes through values with their aliases expanded, and throws once they are more than `allowed` together. */
+function valueCounter(allowed: number): (value: unknown) => void {
+  let left = allowed;
+  function count(value: unknown, depth: number): void {
+    left -= 1 + (typeof value === 'string' || value instanceof Uint8Array ? value.length / CHARACTERS_A_VALUE : 0);
+    if (left < 0) throw new PastLimit(TOO_LARGE);
+    if (depth > LIMITS.yamlDepth) throw new PastLimit(TOO_DEEP);
+    if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return;
+    if (!Array.isArray(value)) for (const key of Object.keys(value)) count(key, depth);
+    for (const item of Object.values(value)) count(item, depth + 1);
+  }
+  return (value) => count(value, 0);
+}
 
 export interface YamlDocuments {
   values: unknown[];
@@ -21,11 +90,11 @@ interface Node {
   children: Node[];
 }
 
-/** The text's lines must end in `\n`. A fault's reason does not quote the lines around it. */
-export function parseYaml(text: string, schema = KUBERNETES_SCHEMA): YamlDocuments | { line: number; reason: string } {
+/** The text's lines must end in `\n`. */
+export function parseYaml(text: string, schema = KUBERNETES_SCHEMA, json = false): YamlDocuments | YamlFault {
   let nodes: Node[] | undefined;
   const lineOf: YamlDocuments['lineOf'] = (document, field) => {
-    nodes ??= outline(text, schema);
+    nodes ??= outline(text, { schema, json });
     let node = nodes[document];
     let line = node?.line ?? 1;
     for (const key of field) {
@@ -35,22 +104,12 @@ export function parseYaml(text: string, schema = KUBERNETES_SCHEMA): YamlDocumen
     }
     return line;
   };
-  try {
-    return { values: yaml.loadAll(text, null, { schema }), lineOf };
-  } catch (error) {
-    const { reason = messageOf(error), mark } = error as Partial<yaml.YAMLException>;
-    return {
-      line: text
-        .trimEnd()
-        .slice(0, mark?.position ?? 0)
-        .split('\n').length,
-      reason,
-    };
-  }
+  const values = loadDocuments(text, { schema, json });
+  return Array.isArray(values) ? { values, lineOf } : values;
 }
 
 /** Parses again, this time noting where each node starts. */
-function outline(text: string, schema: yaml.Schema): Node[] {
+function outline(text: string, options: YamlOptions): Node[] {
   const root: Node = { line: 1, value: undefined, children: [] };
   const open = [root];
   const listener = (event: yaml.EventType, state: yaml.State): void => {
@@ -65,7 +124,7 @@ function outline(text: string, schema: yaml.Schema): Node[] {
     if (first && first.value === node.value) node.children = first.children;
     open.at(-1)?.children.push(node);
   };
-  yaml.loadAll(text, null, { schema, listener });
+  loadDocuments(text, { ...options, listener });
   return root.children;
 }
 

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type LabelSelector, labelSelectorSchema } from '../../common/selector.js';
 import { parseGoDuration } from '../../common/time.js';
 import { isPlainObject } from '../../common/values.js';
-import { KUBERNETES_SCHEMA, parseYaml } from '../../common/yaml.js';
+import { KUBERNETES_SCHEMA, parseYaml, type YamlFault } from '../../common/yaml.js';
 
 const MAX_STAGES = 100;
 const AMOUNT = 'write a whole number from 1 up, or a percentage from 1% to 100%';
@@ -116,9 +116,6 @@ export function parseRollout(text: string): ParsedRollout {
     return invalid({ line, cause: 'a second document starts here; put each rollout in its own ConfigMap' });
   }
   const document = yaml.values[first];
-  if (isBloated(document)) {
-    return invalid({ line: 1, cause: 'its aliases repeat too much; write the values out' }, selectorAlone(source));
-  }
   const parsed = rolloutFileSchema.safeParse(document, { error: explain });
   if (parsed.success) return { spec: toSpec(parsed.data) };
   return invalid(
@@ -133,7 +130,8 @@ function invalid(error: Fault, document?: unknown): ParsedRollout {
 }
 
 /** js-yaml takes a key without its colon for text that goes on, and stumbles only at the next key. */
-function syntaxFault(source: string, { line, reason }: { line: number; reason: string }): Fault {
+function syntaxFault(source: string, { line, reason, isPastLimit }: YamlFault): Fault {
+  if (isPastLimit) return { line, cause: `${reason}; write the values out` };
   const lines = source.split('\n', line).map((text) => text.replace(/(?:^|\s)#.*/, ''));
   const indent = lines.pop()?.search(/\S/) ?? 0;
   const above = lines.findLastIndex((text) => text.trim() !== '');
@@ -148,17 +146,7 @@ function selectorAlone(source: string): unknown {
   const indent = /^ *(?=[\w"'])/m.exec(source)?.[0] ?? '';
   const sections = source.split(new RegExp(String.raw`^(?=${indent}["']?\w+["']? *:)`, 'm'));
   const yaml = parseYaml(sections.filter((text) => /^ *["']?selector\b/.test(text)).join(''), YAML_SCHEMA);
-  return 'values' in yaml && yaml.values.length === 1 && !isBloated(yaml.values) ? yaml.values[0] : undefined;
-}
-
-/** Aliases let a short text stand for millions of values, or for a value that holds itself. */
-function isBloated(document: unknown): boolean {
-  const values = [document];
-  for (const value of values) {
-    if (typeof value === 'object' && value !== null) for (const inner of Object.values(value)) values.push(inner);
-    if (values.length > MAX_LENGTH) return true;
-  }
-  return false;
+  return 'values' in yaml && yaml.values.length === 1 ? yaml.values[0] : undefined;
 }
 
 function explain(issue: z.core.$ZodRawIssue): string | undefined {

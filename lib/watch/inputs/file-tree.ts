@@ -1,9 +1,8 @@
-import { loadAll, YAMLException } from 'js-yaml';
 import { memoize, startingWith } from '../../common/collections.js';
 import { LimitError } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
 import { type Fields, isPlainObject } from '../../common/values.js';
-import { KUBERNETES_SCHEMA } from '../../common/yaml.js';
+import { loadDocuments } from '../../common/yaml.js';
 import { leavesRepository } from '../../git/objects.js';
 import { isPattern } from '../paths.js';
 import { childOf, parentOf } from './repo-path.js';
@@ -134,13 +133,9 @@ export interface Invalid {
 }
 
 export function parseDocuments(text: string): unknown[] | Invalid {
-  try {
-    // `json` lets a repeated key win, as Helm does.
-    return loadAll(text, null, { json: true, schema: KUBERNETES_SCHEMA });
-  } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
-    return { invalid: `${error.reason}, at line ${error.mark.line + 1}` };
-  }
+  // Helm lets a repeated key win.
+  const documents = loadDocuments(text, { json: true });
+  return Array.isArray(documents) ? documents : { invalid: `${documents.reason}, at line ${documents.line}` };
 }
 
 export const DOCUMENTS: Parser<unknown[] | Invalid> = { name: 'yaml', parse: parseDocuments, mayStore: () => false };

@@ -1,5 +1,6 @@
-import { type EventType, FAILSAFE_SCHEMA, loadAll, type State, Type, YAMLException } from 'js-yaml';
+import { type EventType, FAILSAFE_SCHEMA, type State, Type } from 'js-yaml';
 import { allTexts, digest, fieldsOf } from '../../common/values.js';
+import { loadDocuments } from '../../common/yaml.js';
 import { type Parser, parseDocuments } from './file-tree.js';
 import { kustomizationOf } from './kustomization.js';
 import type { Use } from './reading.js';
@@ -45,12 +46,7 @@ function digestWithoutComments(text: string, inner: ReadonlySet<unknown> = new S
     }
     if (event === 'close' && kind !== null) places.set(result, nodes.length);
   };
-  try {
-    loadAll(text, null, { schema: SCHEMA, listener });
-  } catch (error) {
-    if (error instanceof YAMLException) return null;
-    throw error;
-  }
+  if (!Array.isArray(loadDocuments(text, { schema: SCHEMA, listener }))) return null;
   // This parser adds a missing last line break to block text, and Go's do not.
   const end = endsInBlock ? all.at(-1) : '';
   return digest([lines, nodes, end, MANIFEST_WORDS.every((word) => text.includes(word))]);

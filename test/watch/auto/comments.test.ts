@@ -56,9 +56,9 @@ describe('in a manifest', () => {
     expect([await edited(before, after), await edited(after, before)]).toEqual([true, true]);
   });
 
-  test('aliases that multiply are no trouble', async () => {
+  test('a comment counts among aliases that multiply past the limit', async () => {
     const bomb = Array.from({ length: 40 }, (_, at) => `k${at + 1}: &k${at + 1} [*k${at}, *k${at}]\n`).join('');
-    expect(await edited(`k0: &k0 [x]\n${bomb}`, `# why\nk0: &k0 [x]\n${bomb}`)).toBe(false);
+    expect(await edited(`k0: &k0 [x]\n${bomb}`, `# why\nk0: &k0 [x]\n${bomb}`)).toBe(true);
   });
 });
 
