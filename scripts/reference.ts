@@ -167,6 +167,7 @@ const FINDINGS: Record<string, string> = {
   'auto-watches-everything': '`auto` cannot tell what a source reads and has no annotation, so every commit counts.',
   'annotation-too-narrow': 'With `auto`, the annotation leaves out an input, which misleads Argo CD.',
   'paths-too-wide': 'A source watches many more files than it reads.',
+  'nothing-to-watch': 'The source reads no file yet and its paths match none, so the whole repository is watched.',
   'path-matches-nothing': 'An item matches no file in any source.',
   'double-star': 'An item has `**`, which means the same as `*`.',
   'glob-on-directories': 'A pattern matches directories, and so none of the files in them.',

@@ -1,5 +1,4 @@
-import { ANNOTATIONS } from '../../argocd/annotations.js';
-import { type Application, annotation, asApplication } from '../../argocd/application.js';
+import { type Application, asApplication } from '../../argocd/application.js';
 import { messageOf } from '../../common/errors.js';
 import { type LabelSelector, selects } from '../../common/selector.js';
 import type { Settings } from '../../common/settings.js';
@@ -11,7 +10,7 @@ import { parseRollout } from '../../gate/rollout/format.js';
 import type { Snapshots } from '../../watch/inputs/snapshot.js';
 import { type Finding, finding, problemFinding, someOf } from './finding.js';
 import { checkAuto, checkIgnored, checkPaths } from './paths.js';
-import { checkSource, inputFinder, unreadableSource } from './sources.js';
+import { checkSource, inputFinder, pathsAnnotation, unreadableSource } from './sources.js';
 
 /** What Applications are judged against. */
 export interface Surroundings {
@@ -31,11 +30,13 @@ export function createExaminer(surroundings: Surroundings): Examiner {
   async function checkFiles(app: Application, config: AppConfig): Promise<Finding[]> {
     try {
       const sources = (await inputsOf(app, config)).map((inputs) => checkSource(inputs, app, config, settings));
+      const paths = pathsAnnotation(app);
+      // An annotation over the limit has its own finding, and a source that is not served needs none.
+      const checksPaths = paths !== undefined && (paths !== '' || config.sources.some(Boolean));
       return [
         ...sources.flatMap((source) => source.findings),
-        ...(config.renderSpec
-          ? sources.flatMap((source) => checkAuto(config, source))
-          : checkPaths(annotation(app, ANNOTATIONS.paths), sources)),
+        ...(config.renderSpec ? sources.flatMap((source) => checkAuto(config, source)) : []),
+        ...(!config.renderSpec && checksPaths ? checkPaths(paths, sources) : []),
         ...sources.flatMap((source) => checkIgnored(config.ignore, source)),
       ];
     } catch (error) {

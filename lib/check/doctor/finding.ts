@@ -26,6 +26,7 @@ export const SEVERITIES = {
   'annotation-too-narrow': 'warning',
   'paths-too-wide': 'warning',
   'path-matches-nothing': 'warning',
+  'nothing-to-watch': 'warning',
   'double-star': 'warning',
   'glob-on-directories': 'warning',
   'possible-input-left-out': 'warning',

@@ -1,6 +1,6 @@
 import { parseGlob } from '../../watch/glob.js';
 import { isWithin, joinPath, parentOf } from '../../watch/inputs/repo-path.js';
-import { pathMatches, watchedPaths } from '../../watch/paths.js';
+import { mayMatchBelow, pathMatches, watchedPaths } from '../../watch/paths.js';
 import { type Code, someOf } from './finding.js';
 import { countOf, leftOut, type Proposal } from './proposal.js';
 import type { CheckedSource } from './sources.js';
@@ -54,7 +54,9 @@ export function itemFault(item: string, sources: CheckedSource[], proposal: Prop
     };
   }
   const meanings = sources.map((source) => ({ source, path: resolve(item, source) }));
-  if (meanings.some(({ path }) => proposal.items.includes(path))) return undefined;
+  const isRight = ({ source, path }: (typeof meanings)[number]): boolean =>
+    proposal.items.includes(path) || source.submodules.some((dir) => !isWithin(path, dir) && mayMatchBelow(path, dir));
+  if (meanings.some(isRight)) return undefined;
 
   const found = meanings.map(({ source, path }) => ({ source, path, matches: source.tree?.matches(path) }));
   const matchesNoFile = found.every(({ matches }) => matches?.files === 0);

@@ -9,6 +9,7 @@ import {
   needsWholeRepository,
   TOO_LARGE,
 } from '../../watch/inputs/fallback.js';
+import type { Reading } from '../../watch/inputs/reading.js';
 import { outermost } from '../../watch/inputs/repo-path.js';
 import type { SnapshotFiles } from '../../watch/inputs/snapshot.js';
 import { type Finding, finding, problemFinding, someOf } from './finding.js';
@@ -37,7 +38,18 @@ export function checkPaths(annotation: string | undefined, sources: CheckedSourc
   });
   faults.push(...items.flatMap((item) => (mistakes.has(item) ? [] : (itemFault(item, sources, proposal) ?? []))));
   faults.push(...reading.flatMap((source) => tooWide(source, proposal) ?? []).slice(0, 1));
-  return faults.map((fault) => withProposal(fault, proposal));
+  const awaiting = reading.filter(({ isUngated, readings }) => isUngated && isAwaiting(readings));
+  return [...faults.map((fault) => withProposal(fault, proposal)), ...awaiting.map(nothingToWatch)];
+}
+
+function isAwaiting(readings: Reading[]): boolean {
+  const { read, future } = leftOut(readings, []);
+  return read.total === 0 && future.total > 0;
+}
+
+function nothingToWatch({ label }: CheckedSource): Finding {
+  const message = `${label} reads no file yet and the paths match none, so every commit to its repository counts.`;
+  return finding('nothing-to-watch', message, `Set ${ANNOTATIONS.pathChoice}: auto, or add a file that it reads.`);
 }
 
 function withProposal({ code, message, files }: Fault, { value }: Proposal): Finding {

@@ -2,9 +2,11 @@ import { ANNOTATIONS } from '../../argocd/annotations.js';
 import { type Application, annotation, type Source, sourcesOf } from '../../argocd/application.js';
 import { memoize } from '../../common/collections.js';
 import { LimitError, messageOf } from '../../common/errors.js';
+import { LIMITS } from '../../common/limits.js';
 import type { Settings } from '../../common/settings.js';
 import type { AppConfig } from '../../gate/config.js';
 import { withRefsBack } from '../../gate/migrate/modes.js';
+import { coversOptionalFiles } from '../../gate/optional-files.js';
 import { looksLikeSha } from '../../git/objects.js';
 import { parseRepositoryUrl } from '../../git/refs.js';
 import { type Asked, type Found, findInputs } from '../../watch/inputs/application.js';
@@ -13,8 +15,9 @@ import { type Gap, gapText, referrer } from '../../watch/inputs/gaps.js';
 import { renderSpecOf } from '../../watch/inputs/render-spec.js';
 import { RepositoryInputs } from '../../watch/inputs/repository-inputs.js';
 import { type Snapshot, SnapshotFiles, type Snapshots } from '../../watch/inputs/snapshot.js';
-import { watchedPaths } from '../../watch/paths.js';
+import { mayMatchBelow, watchedPaths } from '../../watch/paths.js';
 import { type Code, type Finding, finding } from './finding.js';
+import { itemsOf } from './path-items.js';
 
 /** One Git source of an Application: what it is declared to watch, and what it reads. */
 export interface SourceInputs extends Found, Pick<Asked<SnapshotFiles>, 'index' | 'paths'> {
@@ -24,12 +27,14 @@ export interface SourceInputs extends Found, Pick<Asked<SnapshotFiles>, 'index' 
   path: string | undefined;
   /** Absent if the files could not be had. */
   tree?: SnapshotFiles;
+  /** Those of its repository. A path that leads into one watches all of it. */
+  submodules: string[];
 }
 
 export type InputFinder = (app: Application, config: AppConfig) => Promise<SourceInputs[]>;
 
 /** `unopened` says why the source's repository could not be read. */
-type SourceInRepository = Asked<SnapshotFiles> & { source: Source; unopened: Gap[] };
+type SourceInRepository = Asked<SnapshotFiles> & Pick<SourceInputs, 'submodules'> & { source: Source; unopened: Gap[] };
 
 /** The finder keeps what it has read, for all the Applications that it is given. */
 export function inputFinder(snapshots: Snapshots, settings: Settings): InputFinder {
@@ -37,11 +42,12 @@ export function inputFinder(snapshots: Snapshots, settings: Settings): InputFind
     advice: new WeakMap(),
     gate: new WeakMap(),
   };
+  const submodules = new WeakMap<Snapshot, string[]>();
 
   async function open(app: Application, config: AppConfig, source: Source, index: number): Promise<SourceInRepository> {
     const gated = config.sources[index] ?? undefined;
-    const paths = watchedPaths(annotation(app, ANNOTATIONS.paths), source.path);
-    const opened = { index, source, paths, byPlugin: config.plugins?.includes(index), unopened: [] };
+    const paths = gated?.paths ?? watchedPaths(pathsAnnotation(app), source.path);
+    const opened = { index, source, paths, byPlugin: config.plugins?.includes(index), submodules: [], unopened: [] };
     const repository = shownUrl(source.repoURL);
     try {
       const snapshot = await snapshots(source.repoURL, gated);
@@ -49,7 +55,11 @@ export function inputFinder(snapshots: Snapshots, settings: Settings): InputFind
       const purpose = gated?.auto ? 'gate' : 'advice';
       const make = (): RepositoryInputs<SnapshotFiles> =>
         new RepositoryInputs(new SnapshotFiles(snapshot, purpose), purpose);
-      return { ...opened, repository: memoize(repositories[purpose], snapshot, make) };
+      return {
+        ...opened,
+        repository: memoize(repositories[purpose], snapshot, make),
+        submodules: memoize(submodules, snapshot, () => submodulesIn(snapshot)),
+      };
     } catch (error) {
       const ref = gated?.ref ?? 'HEAD';
       return { ...opened, unopened: [{ kind: 'repository-unreadable', repository, ref, cause: messageOf(error) }] };
@@ -73,6 +83,17 @@ export function inputFinder(snapshots: Snapshots, settings: Settings): InputFind
   };
 }
 
+/** pathgate does without one that is over the limit. */
+export function pathsAnnotation(app: Application): string | undefined {
+  const text = annotation(app, ANNOTATIONS.paths) ?? '';
+  const isWithinLimit = text.length <= LIMITS.annotationLength && itemsOf(text).length <= LIMITS.annotationItems;
+  return isWithinLimit ? text : undefined;
+}
+
+function submodulesIn({ files }: Snapshot): string[] {
+  return [...files].flatMap(([path, kind]) => (kind === 'submodule' ? path : []));
+}
+
 /** False where the annotation plays no part: for a registry's chart, a fixed commit and a hydrator's output. */
 function isRead(app: Application, source: Source, index: number, config: AppConfig): boolean {
   if (app.spec.sourceHydrator && index === 0) return false;
@@ -91,6 +112,8 @@ export interface CheckedSource extends SourceInputs {
   label: string;
   /** Its own paths, and those of the sources that always move with it. */
   covering: string[];
+  /** Its paths match no file, so it watches its whole repository. */
+  isUngated: boolean;
   findings: Finding[];
 }
 
@@ -100,13 +123,22 @@ export function checkSource(
   config: AppConfig,
   settings: Settings,
 ): CheckedSource {
-  const { index, repository, paths, gaps } = inputs;
+  const { index, repository, gaps, tree, submodules } = inputs;
+  const withSubmodules = (items: string[]): string[] => [
+    ...new Set([...items, ...submodules.filter((dir) => items.some((item) => mayMatchBelow(item, dir)))]),
+  ];
+  const paths = withSubmodules(inputs.paths);
   const gated = config.sources[index];
   const tied = config.sources.filter((other) => gated?.tied && other?.tied && other.repo === gated.repo);
   return {
     ...inputs,
     label: config.sources.length > 1 && !app.spec.sourceHydrator ? `Source ${index + 1}` : 'The source',
-    covering: [...new Set([...paths, ...tied.flatMap((other) => other?.paths ?? [])])],
+    paths,
+    covering: withSubmodules([...paths, ...tied.flatMap((other) => other?.paths ?? [])]),
+    isUngated:
+      tree !== undefined &&
+      paths.every((item) => tree.matches(item).files === 0) &&
+      !coversOptionalFiles(app, index, inputs.paths, settings),
     // Missing files are not reported for a source that pathgate does not serve.
     findings: gated
       ? gaps.filter((gap) => !(gated.auto && isPastLimit(gap))).map(gapFinding)

@@ -36,6 +36,7 @@ export const appCacheSchema = storedObject({
       paths: z.array(z.string()),
       auto: z.literal(true).optional(),
       tied: z.literal(true).optional(),
+      optional: z.literal(true).optional(),
     }).nullable(),
   ),
   ignore: z.array(z.string()),
