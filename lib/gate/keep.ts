@@ -44,7 +44,9 @@ export function deliverWithApi(view: View, obstacle: Verdict | undefined): Verdi
 function awaitComparison(view: View, wait: Verdict | undefined): Verdict | undefined {
   const { app, cache, compared, permit, hasHead } = view;
   const refreshing = { ...(wait ?? waiting('Argo CD to refresh')), requeue: true } as const;
-  if (refreshIsPending(app)) return refreshing;
+  // Each of Argo CD's polls is a refresh, and none is news for a change that waits for drift.
+  const awaitsDrift = openDecision(cache)?.awaitedAt !== undefined && cache.standing?.blocker === 'drift';
+  if (refreshIsPending(app)) return awaitsDrift && !wait ? { ...asLastFound(view), requeue: true } : refreshing;
   const error = renderError(app);
   const isFresh = timeOf(app.status?.reconciledAt) > lastSyncEnd(app) && hasHead(compared);
   if (!error && isFresh && !mayShowOldManifests(view)) return undefined;

@@ -28,6 +28,7 @@ import { OUTCOME_FIELDS, outcomeOf, type Reconciled } from './outcome.js';
 import { judge } from './rollout/member.js';
 import { type AppCache, afterSlowFailure, cacheFor, SLOW_MS, withFingerprints } from './table/cache.js';
 import { cursorId, cursorsIn } from './table/cursor.js';
+import type { Decision } from './table/decisions.js';
 
 // Reconciling one Application: read it and its refs' heads, decide, write at most one patch, and say when to requeue it.
 
@@ -176,14 +177,26 @@ async function save({ store }: ApplyContext, stored: Stored<AppCache>, after: Ap
     if (!present || present === before) return present && (isSameValue(present, after) ? present : after);
     if (present.key !== after.key) return present;
     const own = Object.fromEntries(OUTCOME_FIELDS.map((field) => [field, after[field]]));
-    // Two reconciles can overlap. The one with the older cache must not reopen the decision, or drop its writes.
-    const isCurrent =
-      present.decision?.number === before?.decision?.number &&
-      isSameValue(present.decision?.end, before?.decision?.end) &&
-      (after.decision?.writes.length ?? 0) >= (present.decision?.writes.length ?? 0);
-    return withFingerprints({ ...present, ...own, ...(isCurrent && { decision: after.decision }) }, after.fingerprints);
+    const decision = mergedDecision(before?.decision, after.decision, present.decision);
+    return withFingerprints({ ...present, ...own, decision }, after.fingerprints);
   };
   await store.caches.update(stored.id, merged, stored);
+}
+
+/** This reconcile made `after` of `before`, while plan or another reconcile stored `present`. */
+function mergedDecision(before?: Decision, after?: Decision, present?: Decision): Decision | undefined {
+  if (present?.number === before?.number) {
+    // Two reconciles can overlap. The one with the older cache must not reopen the decision, or drop its writes.
+    const isCurrent =
+      isSameValue(present?.end, before?.end) && (after?.writes.length ?? 0) >= (present?.writes.length ?? 0);
+    return isCurrent ? after : present;
+  }
+  // A reconcile can read a new head before it can read plan's decision on that head. Its write then belongs there.
+  const writes = after?.writes.filter((write) => !before?.writes.includes(write)) ?? [];
+  if (!after || !writes[0] || !present?.commit || present.end || !after.revisions.includes(present.commit))
+    return present;
+  const { revisions, kept = present.kept, overwritten = present.overwritten } = after;
+  return { ...present, revisions, kept, overwritten, writes: [...writes, ...present.writes] };
 }
 
 /** Puts what the cluster said where `status` and the metrics see it. What may pass is tried again. */
