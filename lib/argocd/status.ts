@@ -1,4 +1,5 @@
-import { clipped } from '../common/text.js';
+import { redacted } from '../common/redact.js';
+import { fieldsOf, textOf } from '../common/values.js';
 import { isCommitSha } from '../git/objects.js';
 import { ANNOTATIONS } from './annotations.js';
 import {
@@ -9,7 +10,7 @@ import {
   type OperationState,
   sourcesOf,
 } from './application.js';
-import { recordsPresentSources, revisionsIn } from './sources.js';
+import { recordsPresentSources, revisionsIn, sourcesIn } from './sources.js';
 
 // Questions about what Argo CD has done with an Application, answered from the object alone.
 
@@ -115,6 +116,16 @@ export function comparedRevisions(app: Application): string[] {
   return outdated ? [] : revisionsIn(sync);
 }
 
+/**
+ * The message of a condition, an operation or the health, for people. It is the only way in which Argo CD's words leave
+ * an Application: they can quote secrets, and the object has to keep them as they are, since conditions are written back.
+ */
+export function messageIn(app: Application, part: unknown): string | undefined {
+  const message = textOf(fieldsOf(part).message);
+  const { operation, syncResult } = app.status?.operationState ?? {};
+  return message && redacted(message, [app.spec, sourcesIn(operation?.sync), sourcesIn(syncResult)]);
+}
+
 /** Why Argo CD cannot compare the Application, if it cannot. */
 export function renderError(app: Application): string | undefined {
   const verdict = app.status?.sync?.status;
@@ -122,26 +133,22 @@ export function renderError(app: Application): string | undefined {
   const condition = app.status?.conditions?.find(
     ({ type }) => type === 'ComparisonError' || type === 'InvalidSpecError',
   );
-  return condition && clipped(condition.message ?? condition.type);
+  return condition && (messageIn(app, condition) ?? condition.type);
 }
 
 /** Argo CD reads a ref once for each source, and gives up if the answers differ. */
 export function sawTwoHeads(app: Application): boolean {
-  return errorsOf(app).some(({ message }) => message.includes('cannot reference a different revision of the same'));
+  return showsError(app, 'cannot reference a different revision of the same');
 }
 
 /** Argo CD diffs the paths against what it last compared, and fails if either commit is short or that one is gone. */
 export function failedToDiff(app: Application): boolean {
-  return errorsOf(app).some(({ message }) => message.includes('failed to compare revisions'));
+  return showsError(app, 'failed to compare revisions');
 }
 
 /** The source's path that Argo CD could not find in the commit. */
 export function missingFolder(app: Application): string | undefined {
-  const isMissing = (path: string | undefined): boolean =>
-    errorsOf(app).some(({ message }) => message.includes(`${path}: app path does not exist`));
-  return sourcesOf(app)
-    .map(({ path }) => path)
-    .find(isMissing);
+  return sourcesOf(app).find(({ path }) => showsError(app, `${path}: app path does not exist`))?.path;
 }
 
 /** How each refusal of the guard begins. */
@@ -152,9 +159,16 @@ export function isRefusal({ type, message }: { type: string; message?: string })
 }
 
 /** The conditions that Argo CD shows as errors, but for the guard's refusal, which is none. */
+function errorConditions(app: Application): { type: string; message?: string }[] {
+  return app.status?.conditions?.filter((condition) => condition.type.endsWith('Error') && !isRefusal(condition)) ?? [];
+}
+
+function showsError(app: Application, words: string): boolean {
+  return errorConditions(app).some(({ message }) => message?.includes(words));
+}
+
 export function errorsOf(app: Application): { type: string; message: string }[] {
-  const conditions = app.status?.conditions?.filter((condition) => !isRefusal(condition)) ?? [];
-  return conditions.filter(({ type }) => type.endsWith('Error')).map(({ type, message = type }) => ({ type, message }));
+  return errorConditions(app).map((error) => ({ type: error.type, message: messageIn(app, error) ?? error.type }));
 }
 
 export type SyncNeed = 'unknown' | 'none' | 'only pruning' | 'would prune everything' | 'sync';

@@ -2,10 +2,9 @@ import { type Application, hasPathsAnnotation } from '../argocd/application.js';
 import type { Deployed } from '../argocd/deployed.js';
 import { asNote, infoWith, refusalOn } from '../argocd/notes.js';
 import { asRecorded } from '../argocd/sources.js';
-import { driftCheckFor, finishedOperation, INITIATOR, OPERATION_INFO, timeOf } from '../argocd/status.js';
+import { driftCheckFor, finishedOperation, INITIATOR, messageIn, OPERATION_INFO, timeOf } from '../argocd/status.js';
 import { holdsNull } from '../common/merge-patch.js';
 import type { Patch } from '../common/ports.js';
-import { clipped } from '../common/text.js';
 
 // Argo CD only says what differs from the commit that it last compared, which may be Git's change as well as drift.
 // A dry run of what is deployed tells them apart. It replaces the last operation in Argo CD's UI and can notify, so it is rare.
@@ -34,7 +33,7 @@ export function lastDriftCheck(app: Application): DriftCheck | undefined {
     at: timeOf(last.finishedAt) || 0,
     finding: finding === NO_FINDING ? undefined : finding,
     drift: differing.map(({ kind, name }) => `${kind}/${name}`),
-    failure: last.phase === 'Succeeded' ? undefined : clipped(last.message ?? 'it failed'),
+    failure: last.phase === 'Succeeded' ? undefined : (messageIn(app, last) ?? 'it failed'),
   };
 }
 

@@ -4,6 +4,7 @@ import type { Cluster, OwnObject } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
 import { digest, isSameValue, storedObject } from '../../common/values.js';
 import { installationLabels } from '../guard/manifests.js';
+import { storedReason } from '../migrate/reasons.js';
 import { type Assessment, assess, type Place, placesIn } from './assess.js';
 import type { Rollout } from './definition.js';
 import { memberSchema } from './stages.js';
@@ -20,7 +21,7 @@ export const progressSchema = storedObject({
   resumedAt: z.number(),
   /** A person has overruled any doubt about changes up to this time. */
   promotedAt: z.number().optional(),
-  halted: z.string().optional(),
+  halted: storedReason.optional(),
   /** Why the next members are not admitted although nothing has failed. */
   doubt: storedObject({ cause: z.string(), since: z.number() }).optional(),
   /** A delayed message is due then, so that no other run need send one. */

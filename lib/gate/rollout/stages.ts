@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { problemSchema } from '../../common/errors.js';
 import { storedObject } from '../../common/values.js';
 import { holdSchema } from '../hold/holds.js';
+import { storedReason } from '../migrate/reasons.js';
 import { amountOf, type RolloutSpec, type Stage } from './format.js';
 
 export const LAST_STAGE = '(the rest)';
@@ -15,7 +16,7 @@ export const stagingSchema = storedObject({
   stage: z.string().optional(),
   admittedAt: z.number().optional(),
   passedAt: z.number().optional(),
-  failure: z.string().optional(),
+  failure: storedReason.optional(),
   promoted: z.literal(true).optional(),
   /** It was still deploying an earlier change when this one came. */
   moving: z.literal(true).optional(),

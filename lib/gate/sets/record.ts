@@ -3,9 +3,10 @@
 import { z } from 'zod';
 import { ANNOTATIONS } from '../../argocd/annotations.js';
 import { type Problem, problemSchema } from '../../common/errors.js';
-import { clipped } from '../../common/text.js';
+import { redacted } from '../../common/redact.js';
 import { fieldsOf, mapsOf, metadataOf, storedObject } from '../../common/values.js';
 import { generatorKey, type WatchedGenerator, watchedGeneratorShape } from '../../watch/generators/watch.js';
+import { storedReason } from '../migrate/reasons.js';
 
 const refresh = storedObject({
   /** When the latest change was found. It also tells one refresh from the next. */
@@ -20,7 +21,7 @@ const refresh = storedObject({
   watchFrom: z.string().optional(),
   notBefore: z.number().optional(),
   /** Why it is not done yet, if that is not the usual wait. */
-  cause: z.string().optional(),
+  cause: storedReason.optional(),
 });
 
 /** One ApplicationSet's Git generators in one repository. */
@@ -121,7 +122,7 @@ function whyUnserved(set: unknown): string {
   const conditions = mapsOf(fieldsOf(fieldsOf(set).status).conditions);
   const error = conditions.find(({ type, status }) => type === 'ErrorOccurred' && status === 'True');
   return error
-    ? `its controller says: ${clipped(String(error.message))}`
+    ? `its controller says: ${redacted(String(error.message), fieldsOf(set).spec)}`
     : 'its controller has not served the refresh. Check that it runs, and watches this namespace';
 }
 

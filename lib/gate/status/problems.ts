@@ -6,7 +6,6 @@ import { errorsOf, failedToDiff } from '../../argocd/status.js';
 import type { Problem } from '../../common/errors.js';
 import { parseSelector, selects } from '../../common/selector.js';
 import type { Settings } from '../../common/settings.js';
-import { clipped } from '../../common/text.js';
 import { repositoryOn } from '../../git/refs.js';
 import { fallbackProblem } from '../../watch/inputs/fallback.js';
 import { type AppConfig, configOf, isFollowed } from '../config.js';
@@ -86,7 +85,7 @@ export function argocdErrors(app: Application): Problem[] {
   const refresh = `kubectl -n ${namespace} annotate --overwrite applications.argoproj.io ${name} ${ANNOTATIONS.refresh}=hard`;
   const errors = errorsOf(app).map(({ type, message }) => ({
     code: 'argocd-error',
-    message: `Argo CD shows ${type}: ${clipped(message)}`,
+    message: `Argo CD shows ${type}: ${message}`,
     fix:
       type === 'ComparisonError' && failedToDiff(app)
         ? `write the whole SHA in place of a short one, on which Argo CD fails again and again; then have it compare afresh: ${refresh}`

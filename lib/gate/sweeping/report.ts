@@ -5,6 +5,7 @@ import { type Problem, problemSchema } from '../../common/errors.js';
 import type { MetricName } from '../../common/ports.js';
 import { DRIFT_POLICIES, MODES, PATH_CHOICES } from '../../common/settings.js';
 import { storedObject } from '../../common/values.js';
+import { storedReason } from '../migrate/reasons.js';
 
 /** The Guard is one small object, so the lists are cut short. `omitted` says by how much. */
 const MOST_PROBLEMS = 20;
@@ -29,7 +30,7 @@ const waitingChange = storedObject({
   heads: z.array(z.string()),
   /** The commits at which changes were found, oldest first. */
   commits: z.array(z.string()),
-  standing: storedObject({ state: z.string(), reason: z.string(), blocker: z.string().optional() }).optional(),
+  standing: storedObject({ state: z.string(), reason: storedReason, blocker: z.string().optional() }).optional(),
 });
 
 export type WaitingChange = z.infer<typeof waitingChange>;

@@ -5,6 +5,7 @@ import type { Key, Table } from '../../common/ports.js';
 import { storedObject } from '../../common/values.js';
 import { driftSchema } from '../../drift/drift.js';
 import { shortSha } from '../../git/objects.js';
+import { redactedAgain } from '../migrate/reasons.js';
 import { decodeBody } from './collection.js';
 
 const OUTCOMES = [
@@ -22,7 +23,9 @@ const end = storedObject({
   at: z.number(),
   message: z.string(),
   fix: z.string().optional(),
-});
+}).overwrite((stored) =>
+  stored.outcome.startsWith('failed') ? { ...stored, message: redactedAgain(stored.message) } : stored,
+);
 
 /** `mode`, `cause` and a write's `kind` are any text, since the log outlasts the release that wrote it. */
 export const decisionSchema = z.object({

@@ -8,6 +8,7 @@ import { gunzip } from 'node:zlib';
 import { KubeConfig } from '@kubernetes/client-node';
 import { ForbiddenError, InputError, messageOf, RejectedError, UnavailableError } from '../../common/errors.js';
 import { isLoopback, parseRetryAfter } from '../../common/http.js';
+import { redacted } from '../../common/redact.js';
 
 export interface ConnectionOptions {
   /** A bearer token in place of the kubeconfig's. It is asked for on every call. */
@@ -191,7 +192,7 @@ export interface Attempt {
 
 export function serverMessage({ json }: ApiAnswer): string {
   const message = (json as { message?: unknown } | null | undefined)?.message;
-  return typeof message === 'string' ? message.slice(0, 1000) : '';
+  return typeof message === 'string' ? message : '';
 }
 
 /** An admission policy or webhook chooses its own status, which can look like a conflict or a missing right. */
@@ -214,7 +215,8 @@ function flagFor(verb: Attempt['verb'], resource: string): string {
 
 export function failure({ verb, resource, namespace }: Attempt, answer: ApiAnswer): Error {
   const { status } = answer;
-  const message = serverMessage(answer);
+  // It can quote the patch, which holds the Application's sources.
+  const message = redacted(serverMessage(answer));
   const action = `${verb} ${resource} in namespace ${namespace}`;
   const said = `${status}${message && `: ${message}`}`;
   if (isDenial(answer) || status === 400 || status === 413 || status === 422) {

@@ -1,0 +1,120 @@
+// The one redaction. Argo CD, Helm, kustomize and the API server quote their input when they fail, so what they quote
+// is hidden unless it is known to be a name. Whatever is not closed is hidden to the end of the text.
+
+import { clipped } from './text.js';
+import { fieldsOf, nodesOf } from './values.js';
+
+const HIDDEN = '***';
+/** A cause can come after a whole Pod template. */
+const LONGEST_READ = 20_000;
+
+/** Its first words name the program. An argument can hold the closing text, so the last one counts. */
+const COMMAND = /^([^`]*)`([\w./-]{0,100}(?: [a-z]{1,20}(?=[ `]))?)(.*)` failed /s;
+
+/** Where a tool prints its input without quotes. */
+const UNQUOTED = [
+  /(failed to (?:parse|execute go) template )(?:.*(?=: template: )|.*)/s,
+  /(with config: )(?:`.*`(?=: )|`.*)/s,
+  /(literal sources |invalid utf8 bytes |can't iterate over ).*/s,
+  // Jsonnet goes on to the line at fault, and a shell traces its commands with a plus.
+  /(evaluate jsonnet .{0,500}\n)[\s\S]+/,
+  /((?:^|status \d+: )\++ ).*/gm,
+];
+
+/** To the closing quote. kustomize nests its errors in `err='…'`, and JSON in single quotes is left to `DATA`. */
+const QUOTED = /(?<=^|[\s([{,:=])(?<!err=)(?!'\{)(["'`])((?:\\.|.)*?)(?:\1(?=[\s)\]},:;.]|$)|$)/gs;
+const NAME = /^(?:<path to cached source>)?[\w./:@*?=&+-]{1,300}$/;
+const BEFORE_NAME =
+  /\b(?:at|on|in|from|like|access|repository|resolve|project|executing|jsonnet|patching|field|kind|version|group|resource|namespace|webhook|policy|binding|User|Object|Get|Post|application|\w+Policy) $/;
+const AFTER_NAME = /^ (?:is invalid|is forbidden|not found|already exists|exceeded|has timed out)/;
+
+const DATA: [RegExp, string][] = [
+  // A password can hold a slash or a space, and a path's cleaning turns `://` into `:/`.
+  [/(:\/\/?)(?:(?!:\/).)*@/g, `$1${HIDDEN}@`],
+  [/(?<![^\s'"(])[^\s'"(:@/]+:[^\s@/]+@(?!sha256)/g, `${HIDDEN}@`],
+  [/(:\/\/?)[^\s/:@]+:(?!\d)[^\s/@]*…$/, `$1${HIDDEN}`],
+  [/(?<=[\w/])\?[^\s]*[^\s'":,]/g, `?${HIDDEN}`],
+  // JSON, and Go's own print of maps, structs and lists. A list of the API server's causes is none of these.
+  [/\{(?:.*\}|.*)/s, HIDDEN],
+  [/(?:\bmap|(?<=[\s=])(?<!is invalid: |attempt to ))\[(?:.*\]|.*)/s, HIDDEN],
+  [/(?<=\w)(?<!\berr|\bKind|\bResource|\[name)=\S+/g, `=${HIDDEN}`],
+  [/((?:passw(?:or)?d|token|api.?key)["']?: |Bearer )\S+/gi, `$1${HIDDEN}`],
+];
+
+/** The fields of a source or an ApplicationSet that hold values, as opposed to names. */
+const VALUE_FIELDS = [
+  ...['value', 'values', 'valuesObject', 'string', 'array', 'map'],
+  ...['patch', 'images', 'commonAnnotations', 'commonLabels', 'elements', 'elementsYaml', 'templatePatch'],
+];
+/** What parts the values in YAML or JSON: a key, a line's end, a comma or a comment. */
+const BETWEEN_VALUES = /(?<![\w.-])[\w.-]+(?:":|'?:(?=\s|$))|[\n,]| #/;
+/** The letter of an escape is no part of the word after it. */
+const WORD = /(?<!\\(?=[nrt]))[\p{L}\p{N}]+/gu;
+const TOKEN = /[^\s"'()[\]<>:,./@?=…]+/g;
+const SHORTEST_SECRET = 4;
+
+/**
+ * Another program's message, fit to be stored, logged, posted or printed, and cut to length. No value that `given` has
+ * for a chart, a patch or a plugin is left in it, however it was escaped. Never write the result in its original's place.
+ */
+export function redacted(message: string, given?: unknown): string {
+  const [command, before, program, args = ''] = message.includes('` failed ') ? (COMMAND.exec(message) ?? []) : [];
+  let text = command ? `${before}${program} failed ${message.slice(command.length)}` : message;
+  if (text.length > LONGEST_READ) text = `${text.slice(0, LONGEST_READ)}…`;
+  for (const pattern of UNQUOTED) text = text.replace(pattern, `$1${HIDDEN}`);
+  text = text.replace(QUOTED, unlessName);
+  for (const [pattern, replacement] of DATA) text = text.replace(pattern, replacement);
+  // The arguments also have the parameters of `.argocd-source.yaml`.
+  const parameters = args.split(/ (?=--|<api )/).flatMap((arg) => /^--set\S* [^=]*=(.*)/s.exec(arg)?.[1] ?? []);
+  return clipped(
+    withoutValues(text, [...parameters, ...valuesIn(given)])
+      .replace(TOKEN, unlessPlain)
+      .trim(),
+  );
+}
+
+function unlessName(quoted: string, _quote: string, inside: string, at: number, text: string): string {
+  const end = at + quoted.length;
+  const isIntroduced =
+    BEFORE_NAME.test(text.slice(Math.max(at - 40, 0), at)) || AFTER_NAME.test(text.slice(end, end + 40));
+  return isIntroduced && NAME.test(inside) ? quoted : HIDDEN;
+}
+
+function valuesIn(given: unknown): string[] {
+  const holders = nodesOf(given).flatMap((node) => VALUE_FIELDS.map((field) => fieldsOf(node)[field]));
+  const texts = nodesOf(holders).flatMap((node) =>
+    typeof node === 'string' || typeof node === 'number' ? `${node}` : [],
+  );
+  return texts.flatMap((text) => [text, ...text.split(BETWEEN_VALUES)]);
+}
+
+/**
+ * Goes by words, since each tool escapes the rest in its own way. A word of a longer value is hidden beside its
+ * neighbour there, so that a sentence among the values does not hide all that a message says.
+ */
+function withoutValues(text: string, values: string[]): string {
+  const known = new Set<string>();
+  for (const value of values.flatMap((one) => [one, Buffer.from(one.trim()).toString('base64')])) {
+    const words = value.match(WORD) ?? [];
+    if (words.join('').length < SHORTEST_SECRET) continue;
+    for (const [at, word] of words.entries()) known.add(words.length === 1 ? word : `${word} ${words[at + 1]}`);
+  }
+  const words = text.match(WORD) ?? [];
+  let at = -1;
+  return text.replace(WORD, (word) => {
+    at++;
+    return [word, `${words[at - 1]} ${word}`, `${word} ${words[at + 1]}`].some((one) => known.has(one)) ? HIDDEN : word;
+  });
+}
+
+/**
+ * The last net, for a chart or a plugin that prints a secret from a file: hides a token that mixes letters and digits,
+ * and the rest of one that is hidden in part. Names of files, hosts and resources have digits too, but short words.
+ */
+function unlessPlain(token: string, at: number, text: string): string {
+  const isName =
+    /[/"'.]/.test(text.charAt(at - 1)) || /^(?:[/"']|\.\w)/.test(text.slice(at + token.length, at + token.length + 2));
+  const isMixed = (part: string): boolean =>
+    part.length >= (isName ? 16 : 7) && /\d/.test(part) && /[a-z]/i.test(part) && !/^v\d+[a-z]+\d+$/.test(part);
+  return token.includes(HIDDEN) || (isName ? token.split(/[-_]/) : [token]).some(isMixed) ? HIDDEN : token;
+}
