@@ -96,7 +96,7 @@ describe('parseRollout', () => {
     ['selector:\n  matchLabels: {app: lb}\n matchExpressions: []\nstages: [{name: a}]', 3, 'not valid YAML'],
     [`${ROLLOUT}selector: {}`, 5, 'not valid YAML'],
     [`${ROLLOUT}---\n${ROLLOUT}`, 5, 'its own ConfigMap'],
-    ['['.repeat(20_000), 1, 'not valid YAML'],
+    ['['.repeat(20_000), 1, 'nested over the limit'],
     ['#'.repeat(200_000), 1, '128 KB'],
   ])('gives no selector for fault %#, which leaves it in doubt', (text, line, cause) => {
     expect(parseRollout(text)).toEqual({ error: { line, cause: expect.stringContaining(cause) } });
