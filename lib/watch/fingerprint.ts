@@ -5,7 +5,8 @@ import { memoize } from '../common/collections.js';
 import { LIMITS } from '../common/limits.js';
 import { digest } from '../common/values.js';
 import { ignoreMatcher } from './ignore.js';
-import { childOf } from './inputs/repo-path.js';
+import { childOf, parentOf } from './inputs/repo-path.js';
+import { kindOfMode } from './inputs/snapshot.js';
 import { matchesAt } from './trees/matches.js';
 import type { Trees } from './trees/trees.js';
 import {
@@ -23,6 +24,8 @@ import {
 export interface Watch {
   paths: string[];
   ignore: string[];
+  /** Paths that match no file are then no mistake. */
+  optional?: true;
 }
 
 export interface Fingerprint {
@@ -70,7 +73,21 @@ export async function fingerprintAt(trees: Trees, commit: string, watch: Watch, 
     ? wholeDigest(trees, commit, watch.ignore)
     : digestOf(trees, matches, watch.ignore));
   if (own !== undefined) return { digest: own, ungated: false };
+  if (watch.optional && !(await leadsThroughSymlink(trees, commit, watch.paths)))
+    return { digest: digest([]), ungated: false };
   return { digest: `all:${(await wholeDigest(trees, commit, watch.ignore)) ?? digest([])}`, ungated: true };
+}
+
+/** A path matches nothing behind a symlink, although a file may be read there. */
+async function leadsThroughSymlink(trees: Trees, commit: string, paths: string[]): Promise<boolean> {
+  const directories = new Set(paths.map(parentOf));
+  for (const dir of directories) {
+    if (dir === '') continue;
+    directories.add(parentOf(dir));
+    const matches = await matchesAt(trees, commit, [dir], false);
+    if (matches.some(({ node }) => kindOfMode(node.mode) === 'symlink')) return true;
+  }
+  return false;
 }
 
 function wholeDigest(trees: Trees, commit: string, ignore: string[]): Promise<string | undefined> {

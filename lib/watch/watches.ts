@@ -27,6 +27,8 @@ export interface ServedSource {
   auto?: true;
   /** Argo CD needs this source at the same commit as the other tied ones in its repository. */
   tied?: true;
+  /** Its paths cover all that it can read, and none of that need exist. */
+  optional?: true;
 }
 
 /** What an Application watches. */
@@ -72,7 +74,7 @@ export function watchesIn(
 
   const watchOf: Watches = ({ sources, ignore, renderSpec, plugins = [] }, index, fallback) => {
     const source = sources[index];
-    const declared = { paths: source?.paths ?? [''], ignore };
+    const declared = { paths: source?.paths ?? [''], ignore, optional: source?.optional };
     if (!source?.auto || !renderSpec) {
       return memoize(declaredWatches, JSON.stringify(declared), () => remembering(declaredWatch(trees, declared)));
     }
