@@ -53,6 +53,7 @@ export const FLEETS: Record<string, Fleet> = {
   ]),
   'redhat-appstudio/infra-deployments': overlays(/^components\/[^/]+\/(staging|production)(\/(?!base$)[^/]+)?$/),
   'vehagn/homelab': overlays(/^k8s\/(apps|infra)\/[^/]+\/.+$/),
+  'clearlybaffled/homelab': overlays(/^cluster\/(argocd|(apps\/[^/]+|kube-system)\/[^/]+)$/),
   'gnunn-gitops/cluster-config': overlays(/^(components\/.+\/overlays|clusters\/overlays\/[^/]+\/components)\/[^/]+$/),
   'alphagov/govuk-helm-charts': (files) =>
     releases(/^charts\/[^/]+\/values-(integration|staging|production)\.yaml$/)(files).map(ignoringOtherEnvironments),

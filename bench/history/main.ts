@@ -1,6 +1,15 @@
 // Holds `pathgate affected` against what kustomize and Helm print, commit by commit. bench/README.md has the method.
 import { once } from 'node:events';
-import { mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
@@ -10,7 +19,7 @@ import { ensureBuilt, ROOT, run } from '../../test/rig/lambda-template.js';
 import { CLUSTER_TOOL, ensureTool } from '../../test/rig/tools.js';
 import { count } from '../settings.js';
 import { type App, FLEETS } from './fleets.js';
-import { type Bench, type Rendered, render } from './render.js';
+import { type Bench, dependsOn, type Rendered, render } from './render.js';
 
 const program = new Command('npm run bench:history --')
   .addArgument(new Argument('<repository>').choices(Object.keys(FLEETS)))
@@ -18,9 +27,10 @@ const program = new Command('npm run bench:history --')
   .option('--commits <n>', 'how many, along first parents', count, 120)
   .option('--head <commit>', 'the last one', 'HEAD')
   .option('--ignore', 'with the ignore patterns that its fleet names')
+  .option('--renders <dir>', 'keep what the tools printed here, so that a second run only judges')
   .parse();
 const [repository = '', clone = ''] = program.args;
-const options = program.opts<{ commits: number; head: string; ignore?: true }>();
+const options = program.opts<{ commits: number; head: string; ignore?: true; renders?: string }>();
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'pathgate-history-')));
 const checkout = join(scratch, 'checkout');
@@ -47,6 +57,13 @@ async function affected(apps: App[], base: string, head: string): Promise<Map<st
   );
 }
 
+/** `id` names the render among those that `--renders` keeps. */
+async function renderOnce(id: string, app: App, bench: Bench): Promise<Rendered> {
+  const file = join(options.renders ?? scratch, `${id}-${app.name}.json`);
+  if (!existsSync(file)) writeFileSync(file, JSON.stringify(await render(app, bench)));
+  return JSON.parse(readFileSync(file, 'utf8'));
+}
+
 async function replay(bench: Bench): Promise<void> {
   const commits = (await git('rev-list', '--first-parent', `-${options.commits + 1}`, options.head)).reverse();
   const tally = { real: 0, missed: 0, needless: 0, unjudged: 0 };
@@ -63,12 +80,12 @@ async function replay(bench: Bench): Promise<void> {
     const after = new Map<string, Rendered>();
     for (const app of apps) {
       const old = before.get(app.name);
-      const present = old && !changed.some(old.dependsOn) ? old : await render(app, bench);
+      const present = old && !changed.some((file) => dependsOn(old, file)) ? old : await renderOnce(commit, app, bench);
       after.set(app.name, present);
       if (!old) continue;
       const differs = old.output !== present.output;
       // A chart that makes passwords or certificates differs from itself.
-      if (differs && (await render(app, bench)).output !== present.output) random.add(app.name);
+      if (differs && (await renderOnce(`${commit}-again`, app, bench)).output !== present.output) random.add(app.name);
       const reason = moves.get(app.name);
       if (random.has(app.name) || !(old.output || present.output)) {
         if (reason) tally.unjudged++;
@@ -102,8 +119,12 @@ try {
   const env = childEnvironment({
     ...{ HELM_CACHE_HOME: scratch, HELM_CONFIG_HOME: scratch, HELM_DATA_HOME: scratch, GIT_ALLOW_PROTOCOL: 'file' },
     ...{ HTTP_PROXY: url, HTTPS_PROXY: url, http_proxy: url, https_proxy: url, NO_PROXY: '', no_proxy: '' },
+    KUSTOMIZE_PLUGIN_HOME: scratch,
     PATH: (await ensureTool(CLUSTER_TOOL)) + delimiter + process.env.PATH,
   });
+  const plugin = join(scratch, 'viaduct.ai/v1/ksops');
+  for (const dir of [plugin, options.renders ?? scratch]) mkdirSync(dir, { recursive: true });
+  symlinkSync(join(import.meta.dirname, 'ksops.js'), join(plugin, 'ksops'));
   await run('git', ['clone', '--quiet', '--shared', '--no-checkout', resolve(clone), checkout]);
   await replay({ checkout, scratch, env });
 } finally {

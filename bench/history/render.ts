@@ -9,8 +9,9 @@ import type { App } from './fleets.js';
 export interface Rendered {
   /** Of the objects, without comments or the order of keys. Absent if the tool failed. */
   output?: string;
-  /** Whether a change to this file may have altered that, going by the paths that the tools asked the kernel for. */
-  dependsOn(file: string): boolean;
+  /** The paths in the checkout that the tools asked the kernel about, and those that they opened. */
+  asked: string[];
+  opened: string[];
 }
 
 export interface Bench {
@@ -19,11 +20,18 @@ export interface Bench {
   env: NodeJS.ProcessEnv;
 }
 
+const KUSTOMIZE = [
+  'kustomize',
+  'build',
+  '--enable-helm',
+  '--enable-alpha-plugins',
+  '--load-restrictor=LoadRestrictionsNone',
+];
 // As Argo CD does, it builds a chart's dependencies only if Helm misses one.
 const HELM = 'helm template "$@" || { helm dependency build --skip-refresh "$2" >&2 && helm template "$@"; }';
 
 function commandOf({ path, helm }: App): string[] {
-  if (!helm) return ['kustomize', 'build', '--enable-helm', '--load-restrictor=LoadRestrictionsNone', path];
+  if (!helm) return [...KUSTOMIZE, path];
   const values = helm.valueFiles.map((file) => `--values=${path}/${file}`);
   const parameters = helm.parameters.map(({ name, value }) => `--set=${name}=${value}`);
   return ['sh', '-c', HELM, 'sh', 'release', path, '--include-crds', ...values, ...parameters];
@@ -41,14 +49,20 @@ export async function render(app: App, { checkout, scratch, env }: Bench): Promi
   const [asked, opened] = [new Set<string>(), new Set<string>()];
   for (const [, call, path = ''] of readFileSync(log, 'utf8').matchAll(/ (\w+)\([^"\n]*"([^"\n]*)"/g)) {
     const relative = posix.relative(checkout, posix.resolve(checkout, path));
+    if (relative.startsWith('../')) continue;
     asked.add(relative);
     if (call === 'openat') opened.add(relative);
   }
+  return { output, asked: [...asked], opened: [...opened] };
+}
+
+/** Whether a change to this file may have altered the output. */
+export function dependsOn({ output, asked, opened }: Rendered, file: string): boolean {
+  const parents = [...file.matchAll(/\//g)].map(({ index }) => file.slice(0, index));
   // An opened directory may have been listed, and a failure may be for a directory that is missing.
-  const parentsOf = (file: string): string[] => [...file.matchAll(/\//g)].map(({ index }) => file.slice(0, index));
   const isNear = (dir: string): boolean =>
-    opened.has(dir) || (output === undefined && asked.has(dir) && dir.includes('/'));
-  return { output, dependsOn: (file) => asked.has(file) || parentsOf(file).some(isNear) };
+    opened.includes(dir) || (output === undefined && asked.includes(dir) && dir.includes('/'));
+  return asked.includes(file) || parents.some(isNear);
 }
 
 function digestOf(yaml: string): string {
