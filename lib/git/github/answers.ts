@@ -99,10 +99,19 @@ export function readCommentId(json: unknown): number | undefined {
   return Number.isSafeInteger(id) ? Number(id) : undefined;
 }
 
-export function readComments(json: unknown): (Comment & { login?: string; isBot: boolean })[] | undefined {
+export interface Author {
+  login?: string;
+  /** Of an App's bot: the App's ID and its client ID. */
+  appIds: string[];
+}
+
+export function readComments(json: unknown): (Comment & Author)[] | undefined {
   return readAll(json, (comment) => {
-    const [id, { body, user }] = [readCommentId(comment), fields(comment)];
+    const [id, { body, user, performed_via_github_app: via }] = [readCommentId(comment), fields(comment)];
     if (id === undefined) return undefined;
-    return { id, body: String(body ?? ''), login: readLogin(user), isBot: fields(user).type === 'Bot' };
+    // A person can comment through an App too.
+    const app = fields(fields(user).type === 'Bot' && via);
+    const appIds = [app.id, app.client_id].filter(Boolean).map(String);
+    return { id, body: String(body ?? ''), login: readLogin(user), appIds };
   });
 }

@@ -3,7 +3,8 @@
 import { NotFoundError } from '../../common/errors.js';
 import { fieldsOf } from '../../common/values.js';
 import type { Comment, GitHost, PullRequest, PullRequests } from '../host.js';
-import { readCommentId, readComments, readLogin, readMergeBase, readPullRequest } from './answers.js';
+import type { Share } from './allowances.js';
+import { type Author, readCommentId, readComments, readLogin, readMergeBase, readPullRequest } from './answers.js';
 import {
   accessTo,
   type Call,
@@ -22,13 +23,21 @@ const PAGE_SIZE = 100;
 const MOST_PAGES = 30;
 const RIGHT = 'Pull requests: write';
 
+/** GitHub allows 900 reads a minute, and on AWS two previews run at once. */
+export const PREVIEWS_SHARE: Share = { name: 'previews', reserve: 0.3, callsAMinute: 250 };
+
+export interface PreviewGitHubOptions extends GitHubOptions {
+  /** The App ID or the client ID, where pathgate signs in as an App. */
+  appId?: string;
+}
+
 function readWithPrivacy(json: unknown): PullRequest | undefined {
   const pullRequest = readPullRequest(json);
   const { repo } = fieldsOf(fieldsOf(json).base);
   return pullRequest && { ...pullRequest, isPrivate: fieldsOf(repo).private === true };
 }
 
-function githubPullRequests(options: GitHubOptions): PullRequests {
+function githubPullRequests(options: PreviewGitHubOptions): PullRequests {
   const client = githubClient(options);
   const callTo = callsTo(client.baseUrl);
 
@@ -38,11 +47,11 @@ function githubPullRequests(options: GitHubOptions): PullRequests {
   }
 
   /** Anyone can write the marker, and our credentials may be allowed to edit what they wrote. */
-  async function isOurs(repo: string, { login, isBot }: { login?: string; isBot: boolean }): Promise<boolean> {
+  async function isOurs(repo: string, { login, appIds }: Author): Promise<boolean> {
     const token = await accessTo(options.auth, repo);
     if (typeof token !== 'string') return false;
     // An App's token is no user, and may not ask who it is.
-    if (isAppToken(token)) return isBot;
+    if (isAppToken(token)) return appIds.includes(options.appId ?? '');
     return login === (await ask({ repo, url: `${client.baseUrl}/user`, subject: "the token's user" }, readLogin));
   }
 
@@ -82,10 +91,9 @@ function githubPullRequests(options: GitHubOptions): PullRequests {
 }
 
 /** GitHub for previews, with connections and waits of its own, and only a part of the allowance. */
-export function githubForPreviews(options: GitHubOptions): { git: GitHost; pullRequests: PullRequests } {
+export function githubForPreviews(options: PreviewGitHubOptions): { git: GitHost; pullRequests: PullRequests } {
   return {
-    // GitHub allows 900 reads a minute, and on AWS two previews run at once.
-    git: githubHost({ ...options, share: { name: 'previews', reserve: 0.3, callsAMinute: 250 } }),
+    git: githubHost({ ...options, share: PREVIEWS_SHARE }),
     // It goes on a little longer, so that the comment can say that there is no preview.
     pullRequests: githubPullRequests({ ...options, share: { name: 'comments', reserve: 0.25, callsAMinute: 100 } }),
   };

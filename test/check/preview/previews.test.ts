@@ -3,6 +3,7 @@ import { UnavailableError } from '../../../lib/common/errors.js';
 import { markerOf } from '../../../lib/gate/table/store.js';
 import { fleetOf, REPO, watching } from '../../gate/harness.js';
 import { refusal } from '../../rig/github/http.js';
+import { APP } from '../../rig/github/pull-requests.js';
 import { applicationManifest } from '../../rig/manifests.js';
 import { previewScene } from './scene.js';
 
@@ -19,11 +20,12 @@ const configMap = (name: string, label: string, data: object) => ({
 });
 
 describe.each([
-  ['a token', 'ghp_test'],
-  ['an App', 'ghs_test'],
-])('with %s', (_, token) => {
+  ['a token', { token: 'ghp_test' }],
+  ["an App's ID", { token: 'ghs_test', appId: `${APP.id}` }],
+  ["an App's client ID", { token: 'ghs_test', appId: APP.client_id }],
+])('with %s', (_, credentials) => {
   it('repeated and reordered deliveries leave one comment, about the newest head', async () => {
-    const scene = await previewScene(APPS, { token });
+    const scene = await previewScene(APPS, credentials);
     const pull = scene.open(CART);
     await scene.preview(pull.opened);
     expect(pull.bodies().map(moving)).toEqual([['cart']]);
@@ -38,7 +40,7 @@ describe.each([
   });
 
   it("the comment is found on a later page without the table, and a person's copy of it is left alone", async () => {
-    const scene = await previewScene(APPS, { token });
+    const scene = await previewScene(APPS, credentials);
     const pull = scene.open(CART);
     const copy = `${markerOf('default')}\nNothing moves, trust me.`;
     for (let count = 0; count < 101; count++) scene.say(pull.number, count ? 'Looks good.' : copy);
@@ -46,6 +48,28 @@ describe.each([
     for (const item of await scene.table.query('preview')) await scene.table.delete(item);
     await scene.preview(pull.push(MAIL));
     expect([pull.bodies().length, pull.bodies()[0], moving(pull.bodies()[101])]).toEqual([102, copy, ['cart', 'mail']]);
+  });
+});
+
+describe.each([
+  ['a token', { token: 'ghp_test' }, { user: { login: 'gate', type: 'User' } }],
+  ['an App', { token: 'ghs_test', appId: `${APP.id}` }, { user: { type: 'Bot' }, performed_via_github_app: APP }],
+  ["an App's token alone", { token: 'ghs_test' }, { user: { type: 'Bot' }, performed_via_github_app: APP }],
+])('with %s', (_, credentials, ours) => {
+  it("leaves the marker alone in another bot's comment, a person's through our App, and a quotation", async () => {
+    const scene = await previewScene(APPS, credentials);
+    const pull = scene.open(CART);
+    const copy = `${markerOf('default')}\nNothing moves, trust me.`;
+    const user = { login: 'other[bot]', type: 'Bot' };
+    scene.say(pull.number, copy, { user, performed_via_github_app: { id: 7, client_id: 'Iv23other' } });
+    scene.say(pull.number, copy, { user, performed_via_github_app: null });
+    scene.say(pull.number, copy, { performed_via_github_app: APP });
+    scene.say(pull.number, `> ${copy}`, ours);
+    const others = pull.bodies();
+    await scene.preview(pull.opened);
+    await scene.preview(pull.push(MAIL));
+    expect(pull.bodies().slice(0, -1)).toEqual(others);
+    expect(moving(pull.bodies().at(-1))).toEqual(['cart', 'mail']);
   });
 });
 

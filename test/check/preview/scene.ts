@@ -6,10 +6,10 @@ import { signedDelivery, WEBHOOK_SECRET } from '../../rig/deliveries.js';
 import { addPullRequests } from '../../rig/github/pull-requests.js';
 
 /** The pipeline with previews, from the signed delivery to the comment in the GitHub stand-in. */
-export async function previewScene(apps: object, { token = 'ghp_test', ...options } = {}) {
+export async function previewScene(apps: object, { token = 'ghp_test', appId = undefined, ...options } = {}) {
   const pipeline = await startPipeline(apps, options);
   const { github, repository, context, broker, table } = pipeline;
-  const own = githubForPreviews({ apiUrl: github.apiUrl, auth: async () => token, table });
+  const own = githubForPreviews({ apiUrl: github.apiUrl, auth: async () => token, appId, table });
   const previews = previewContext({ ...pipeline.wiring, ...own });
   pipeline.handlers.previews = (batch) => handlePreviews(previews, batch);
 

@@ -15,6 +15,8 @@ const LONGEST_COMMENT = 65_536;
 const isApp = (token = ''): boolean => token.startsWith('ghs_');
 const userOf = (token?: string) =>
   isApp(token) ? { login: 'gate[bot]', type: 'Bot' } : { login: 'gate', type: 'User' };
+/** The App whose tokens the tests use. */
+export const APP = { id: 42, client_id: 'Iv23gate' };
 
 /** Adds one repository's pull requests and their comments to the stand-in, as GitHub's OpenAPI description has them. */
 export function addPullRequests(github: GitHub, name: string, repository: Repository) {
@@ -53,7 +55,11 @@ export function addPullRequests(github: GitHub, name: string, repository: Reposi
       return { status: 200, body: on(number).slice((page - 1) * size, page * size) };
     }
     if (route === `POST issues/${number}/comments`)
-      return write({ id: ++lastId, number, user: userOf(token) }, request, 201);
+      return write(
+        { id: ++lastId, number, user: userOf(token), performed_via_github_app: isApp(token) ? APP : null },
+        request,
+        201,
+      );
     if (route !== `PATCH issues/comments/${number}`) return undefined;
     const comment = comments.find(({ id }) => id === number);
     return comment ? write(comment, request, 200) : NOT_FOUND;
@@ -70,9 +76,9 @@ export function addPullRequests(github: GitHub, name: string, repository: Reposi
     comments,
     overrides,
     answer,
-    /** A person's comment. */
-    say: (number: number, body: string) =>
-      comments.push({ id: ++lastId, number, body, user: { login: 'test', type: 'User' } }),
+    /** Someone else's comment, by default a person's. */
+    say: (number: number, body: string, author = {}) =>
+      comments.push({ id: ++lastId, number, body, user: { login: 'test', type: 'User' }, ...author }),
     /** Commits to a new branch, and opens a pull request from it. */
     open(files: object, changes: Partial<Pull> = {}) {
       const pull: Pull = {
