@@ -14,7 +14,7 @@ export interface EksOptions {
 /** How pathgate reaches the cluster in which Argo CD runs. */
 export type ClusterAccess =
   | { readonly kind: 'eks'; readonly clusterName: string; readonly accessEntries: boolean }
-  | { readonly kind: 'kubeconfig'; readonly secret?: ISecret };
+  | { readonly kind: 'kubeconfig'; readonly secret?: ISecret; readonly previewSecret?: ISecret };
 
 export const ClusterAccess = {
   /** An EKS cluster in the stack's account and region. The functions sign in with their own IAM roles. */
@@ -25,9 +25,11 @@ export const ClusterAccess = {
   /**
    * Any cluster, by a kubeconfig that holds its credentials inline.
    * @param secret Holds the kubeconfig. By default, the one that you store as `pathgate/<installation>/kubeconfig`.
+   * @param previewSecret With `pullRequests`, holds a kubeconfig that can only read. By default, the one that you store
+   * as `pathgate/<installation>/preview-kubeconfig`.
    */
-  kubeconfig(secret?: ISecret): ClusterAccess {
-    return { kind: 'kubeconfig', secret };
+  kubeconfig(secret?: ISecret, previewSecret?: ISecret): ClusterAccess {
+    return { kind: 'kubeconfig', secret, previewSecret };
   },
 };
 

@@ -33,6 +33,7 @@ const fields = {
   eksCluster: text,
   eksAccessEntries: flag,
   kubeconfigSecret: secret,
+  previewKubeconfigSecret: secret,
   argocdServer: text,
   argocdSecret: secret,
   argocdCaFile: text,
@@ -85,6 +86,7 @@ const NEEDS: [Name, Name][] = [
 ];
 const CONFLICTS: [Name, Name][] = [
   ['eksCluster', 'kubeconfigSecret'],
+  ['eksCluster', 'previewKubeconfigSecret'],
   ['alarmTopicArn', 'alarmEmail'],
 ];
 

@@ -10,7 +10,7 @@ import { FunctionUrlAuthType, type IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { InputError } from '../common/errors.js';
-import { baseName, type FunctionName, secretName, VARIABLES } from '../common/names.js';
+import { baseName, type FunctionName, previewName, secretName, VARIABLES } from '../common/names.js';
 import type { QueueName } from '../common/ports.js';
 import { DEFAULT_SETTINGS } from '../common/settings.js';
 import { type ArgoCdAccess, ClusterAccess, GitHubAccess } from './access.js';
@@ -18,7 +18,14 @@ import { Alarms } from './alarms.js';
 import { checkProps } from './check-props.js';
 import { addDashboard } from './dashboard.js';
 import type { PathgateFunction } from './function.js';
-import { CONSUMER_TIMEOUT, checkEnvironment, createFunctions, type Functions, type Resolved } from './functions.js';
+import {
+  CONSUMER_TIMEOUT,
+  checkEnvironment,
+  createFunctions,
+  type Functions,
+  PREVIEW_TIMEOUT,
+  type Resolved,
+} from './functions.js';
 import {
   allowEks,
   allowKey,
@@ -26,6 +33,7 @@ import {
   allowSecret,
   allowSending,
   allowTable,
+  allowTableForPreviews,
   consume,
 } from './permissions.js';
 import type { PathgateProps } from './props.js';
@@ -68,13 +76,13 @@ export class Pathgate extends Construct implements IConnectable {
     this.props = { ...props, installation, sweepInterval, removalPolicy };
     this.checkNameIsFree();
 
-    const queue = (queueId: string, name: QueueName): WorkQueue =>
-      new WorkQueue(this, queueId, { installation, name, consumerTimeout: CONSUMER_TIMEOUT, encryptionKey });
+    const queue = (queueId: string, name: QueueName, consumerTimeout = CONSUMER_TIMEOUT): WorkQueue =>
+      new WorkQueue(this, queueId, { installation, name, consumerTimeout, encryptionKey });
     this.queues = {
       pushes: queue('Pushes', 'pushes'),
       decisions: queue('Decisions', 'decisions'),
       waits: queue('Waits', 'waits'),
-      ...(props.pullRequests && { previews: queue('Previews', 'previews') }),
+      ...(props.pullRequests && { previews: queue('Previews', 'previews', PREVIEW_TIMEOUT) }),
     };
     this.table = this.createTable();
     this.parts = createFunctions(this, this.props);
@@ -92,7 +100,7 @@ export class Pathgate extends Construct implements IConnectable {
     const secrets = {
       webhook: this.connectWebhookSecret().id,
       github: this.connectGitHub(props.github ?? GitHubAccess.token()).id,
-      kubeconfig: this.connectCluster(props.cluster ?? ClusterAccess.kubeconfig())?.id,
+      ...this.connectCluster(props.cluster ?? ClusterAccess.kubeconfig()),
       argocd: props.argocd && this.connectArgoCd(props.argocd).id,
     };
     // apply has the most variables.
@@ -135,8 +143,8 @@ export class Pathgate extends Construct implements IConnectable {
     const { pushes, decisions, waits } = this.queues;
 
     receive.setVariable(VARIABLES.queueUrl.pushes, pushes.queue.queueUrl, pushes.likeUrls.queue);
+    for (const worker of [sweep, plan, apply]) allowTable(worker, this.table, baseName(this.props.installation));
     for (const worker of this.withPreview([sweep, plan, apply])) {
-      allowTable(worker, this.table, baseName(this.props.installation));
       for (const { name, queue, likeUrls } of [pushes, decisions, waits]) {
         worker.setVariable(VARIABLES.queueUrl[name], queue.queueUrl, likeUrls.queue);
       }
@@ -160,6 +168,7 @@ export class Pathgate extends Construct implements IConnectable {
     const { receive, apply, preview } = this.parts;
     const { previews, waits } = this.queues;
     if (!preview || !previews) return;
+    allowTableForPreviews(preview, this.table, baseName(this.props.installation));
     for (const part of [receive, apply, preview]) {
       part.setVariable(VARIABLES.queueUrl.previews, previews.queue.queueUrl, previews.likeUrls.queue);
     }
@@ -212,18 +221,30 @@ export class Pathgate extends Construct implements IConnectable {
     return secret;
   }
 
-  private connectCluster(access: ClusterAccess): SecretSource | undefined {
+  /** preview reads what anyone with a branch wrote, so it signs in as someone who can only read. */
+  private connectCluster(access: ClusterAccess): Pick<SecretIds, 'kubeconfig' | 'previewKubeconfig'> {
     const { installation } = this.props;
-    const callers = this.withPreview([this.parts.sweep, this.parts.apply]);
+    const { sweep, apply, preview } = this.parts;
     if (access.kind === 'eks') {
-      for (const part of callers) allowEks(part, installation, access);
-      return undefined;
+      for (const part of [sweep, apply]) allowEks(part, baseName(installation), access);
+      if (preview) allowEks(preview, previewName(installation), access);
+      return {};
     }
     const secret = access.secret
       ? givenSecret(access.secret)
       : secretNamed(this, secretName(installation, 'kubeconfig'));
-    for (const part of callers) allowSecret(part, VARIABLES.kubeconfigSecretId, secret);
-    return secret;
+    for (const part of [sweep, apply]) allowSecret(part, VARIABLES.kubeconfigSecretId, secret);
+    if (!preview) return { kubeconfig: secret.id };
+    const readOnly = access.previewSecret
+      ? givenSecret(access.previewSecret)
+      : secretNamed(this, secretName(installation, 'preview-kubeconfig'));
+    if (readOnly.id === secret.id) {
+      throw new InputError(
+        `Previews need a kubeconfig of their own, which can only read. Store one for the ServiceAccount ${previewName(installation)} in a second secret.`,
+      );
+    }
+    allowSecret(preview, VARIABLES.kubeconfigSecretId, readOnly);
+    return { kubeconfig: secret.id, previewKubeconfig: readOnly.id };
   }
 
   private connectArgoCd({ server, token, ca }: ArgoCdAccess): SecretSource {
@@ -269,6 +290,7 @@ interface SecretIds {
   github: string;
   /** Absent for EKS. */
   kubeconfig?: string;
+  previewKubeconfig?: string;
   argocd?: string;
 }
 
@@ -289,12 +311,15 @@ function installCommand(props: PathgateProps): string {
 function nextSteps({ installation, github, pullRequests }: PathgateProps, secrets: SecretIds): string {
   const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
   const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
+  const readOnly = secrets.previewKubeconfig
+    ? ` Store the previews' read-only kubeconfig in ${secrets.previewKubeconfig}.`
+    : '';
   const argocd = secrets.argocd
     ? ` Store Argo CD's token, which InstallCommand shows how to make, in ${secrets.argocd}.`
     : '';
   return [
     '1. Install the pathgate command as its README says (it is not on npm), and run InstallCommand.',
-    `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.${argocd}`,
+    `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.${readOnly}${argocd}`,
     `3. Send GitHub's push${pullRequests ? ' and pull_request' : ''} events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
     `4. Run: pathgate status --installation ${installation}`,
   ].join(' ');

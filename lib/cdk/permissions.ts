@@ -21,6 +21,20 @@ export function allowTable(fn: PathgateFunction, table: ITable, tableName: strin
   fn.setVariable(VARIABLES.table, table.tableName, tableName);
 }
 
+/** Partitions of the table: the previews' comments, and what GitHub has answered. */
+const PREVIEW_WRITES = ['preview', 'parsed', 'etag#*', 'github-limit', 'github-cut'];
+/** Besides those, who follows which ref. A long index is kept in parts. */
+const PREVIEW_READS = [...PREVIEW_WRITES, 'index', 'part#*', 'set'];
+
+/** It can change no index or cursor, and cannot read the decision log. */
+export function allowTableForPreviews(fn: PathgateFunction, table: ITable, tableName: string): void {
+  const allow = (actions: string[], partitions: string[]): void =>
+    fn.allow(actions, [table.tableArn], { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': partitions } });
+  allow(['dynamodb:GetItem', 'dynamodb:BatchGetItem', 'dynamodb:Query'], PREVIEW_READS);
+  allow(['dynamodb:PutItem'], PREVIEW_WRITES);
+  fn.setVariable(VARIABLES.table, table.tableName, tableName);
+}
+
 export function allowSending(fn: PathgateFunction, queues: IQueue[]): void {
   fn.allow(
     ['sqs:SendMessage'],
@@ -58,11 +72,7 @@ export function allowSecret(fn: PathgateFunction, variable: string, secret: Secr
   fn.setVariable(variable, secret.id);
 }
 
-export function allowEks(
-  fn: PathgateFunction,
-  installation: string,
-  eks: Extract<ClusterAccess, { kind: 'eks' }>,
-): void {
+export function allowEks(fn: PathgateFunction, group: string, eks: Extract<ClusterAccess, { kind: 'eks' }>): void {
   const { clusterName } = eks;
   fn.allow(
     ['eks:DescribeCluster'],
@@ -74,7 +84,7 @@ export function allowEks(
   new CfnAccessEntry(fn, 'AccessEntry', {
     clusterName,
     principalArn: fn.role.roleArn,
-    kubernetesGroups: [baseName(installation)],
+    kubernetesGroups: [group],
   });
 }
 

@@ -66,7 +66,10 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
     installation: context.installation,
     cluster: eksCluster
       ? ClusterAccess.eks(eksCluster, { accessEntries: context.eksAccessEntries })
-      : ClusterAccess.kubeconfig(importSecret(stack, 'kubeconfigSecret', context.kubeconfigSecret)),
+      : ClusterAccess.kubeconfig(
+          importSecret(stack, 'kubeconfigSecret', context.kubeconfigSecret),
+          importSecret(stack, 'previewKubeconfigSecret', context.previewKubeconfigSecret),
+        ),
     argocd: optional(context.argocdServer, (server) => ({
       server,
       token: importSecret(stack, 'argocdSecret', context.argocdSecret),

@@ -3,7 +3,7 @@
 import { ARGOCD_ACCOUNT } from '../argocd/account.js';
 import { applicationsIn, appName } from '../argocd/application.js';
 import { InputError } from '../common/errors.js';
-import { baseName, installationNameFault, secretName } from '../common/names.js';
+import { baseName, installationNameFault, previewName, secretName } from '../common/names.js';
 import type { Cluster, Manifest } from '../common/ports.js';
 import type { Settings } from '../common/settings.js';
 import { firstFew, plural, printable } from '../common/text.js';
@@ -150,13 +150,13 @@ function rbacFor(options: InstallOptions): { objects: Manifest[]; subject: RbacS
   const { installation, namespaces, argocdNamespace, applicationSets } = settingsFrom(options);
   const fault = installationNameFault(installation);
   if (fault) throw new InputError(`--installation ${fault}.`);
-  const { onCall, group, user } = options;
+  const { onCall, group, user, serviceAccount } = options;
   if (onCall && !group && !user) throw new InputError('--on-call needs --group or --user, to say who is on call.');
-  const name = baseName(installation);
-  const subject = subjectOf(options, name);
-  const objects = [
-    ...(options.serviceAccount ? serviceAccountObjects(name, argocdNamespace) : []),
-    ...rbacObjects({ installation, namespaces, argocdNamespace, onCall, applicationSets, subject }),
+  const objectsFor = (subject: RbacSubject, preview?: true): Manifest[] => [
+    ...(serviceAccount ? serviceAccountObjects(subject.name, argocdNamespace) : []),
+    ...rbacObjects({ installation, namespaces, argocdNamespace, onCall, preview, applicationSets, subject }),
   ];
-  return { objects, subject };
+  const subject = subjectOf(options, baseName(installation));
+  const forPreviews = onCall ? [] : objectsFor(subjectOf({ serviceAccount }, previewName(installation)), true);
+  return { objects: [...objectsFor(subject), ...forPreviews], subject };
 }

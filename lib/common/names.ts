@@ -25,6 +25,11 @@ export function baseName(installation: string): string {
   return `pathgate-${installation}`;
 }
 
+/** Names the group and the ServiceAccount as which previews read the cluster. No installation's name has a dot. */
+export function previewName(installation: string): string {
+  return `${baseName(installation)}.preview`;
+}
+
 export function isFifo(queue: QueueName): boolean {
   return queue !== 'waits';
 }
@@ -37,7 +42,10 @@ export function deadLetterQueueName(installation: string, queue: QueueName): str
   return `${baseName(installation)}-${queue}-dead${isFifo(queue) ? '.fifo' : ''}`;
 }
 
-export function secretName(installation: string, purpose: 'webhook' | 'github' | 'kubeconfig' | 'argocd'): string {
+export function secretName(
+  installation: string,
+  purpose: 'webhook' | 'github' | 'kubeconfig' | 'preview-kubeconfig' | 'argocd',
+): string {
   return `pathgate/${installation}/${purpose}`;
 }
 

@@ -75,13 +75,33 @@ describe('settings from context', () => {
       [sweep, apply, preview].map(({ Role }) => ({
         ClusterName: 'main',
         PrincipalArn: Role,
-        KubernetesGroups: ['pathgate-prod'],
+        KubernetesGroups: [Role === preview.Role ? 'pathgate-prod.preview' : 'pathgate-prod'],
       })),
     );
     expect(entries.flatMap(({ AccessPolicies = [] }) => AccessPolicies)).toEqual([]);
     const describes = ({ statements }) =>
       allows(statements, 'eks:DescribeCluster', 'arn:aws:eks:us-east-1:123456789012:cluster/main');
     expect([sweep, apply, plan].map(describes)).toEqual([true, true, false]);
+  });
+
+  it('let preview write only caches and its comments to the table, and read only the index besides', () => {
+    const { statements } = functionsOf(template).preview;
+    const table = 'arn:aws:dynamodb:us-east-1:123456789012:table/pathgate-prod';
+    const partitions = ['preview', 'parsed', 'etag#a/b', 'index', 'part#1', 'set', 'cursor', 'cache', 'inferred'];
+    const open = (action) => partitions.filter((one) => allows(statements, `dynamodb:${action}`, table, [one]));
+    expect(['Query', 'PutItem', 'DeleteItem'].map(open)).toEqual([partitions.slice(0, 6), partitions.slice(0, 3), []]);
+  });
+
+  it("give preview a kubeconfig of its own, and never apply's", () => {
+    const secretsOf = (settings) => {
+      const { apply, preview } = functionsOf(fromContext({ pullRequests: true, ...settings }));
+      const [own, applys] = [preview, apply].map((fn) => fn.Environment.Variables.PATHGATE_KUBECONFIG_SECRET_ID);
+      const arn = (id) => `arn:aws:secretsmanager:us-east-1:123456789012:secret:${id}-AbCdEf`;
+      return [own, applys].filter((id) => allows(preview.statements, 'secretsmanager:GetSecretValue', arn(id)));
+    };
+    expect(secretsOf({})).toEqual(['pathgate/default/preview-kubeconfig']);
+    expect(secretsOf({ kubeconfigSecret: 'write', previewKubeconfigSecret: 'read' })).toEqual(['read']);
+    expect(() => secretsOf({ kubeconfigSecret: 'one', previewKubeconfigSecret: 'one' })).toThrow('of their own');
   });
 
   it("keep receive out of the VPC, and the network rights from the others' code", () => {

@@ -11,10 +11,13 @@ import { runPathgate } from '../rig/cli.js';
 
 const exported = (...args: string[]) => runPathgate(['install', '--export', ...args]);
 const printed = async (...args: string[]) => loadAll((await exported(...args)).stdout);
-const rightsIn = (objects) =>
-  objects.flatMap(({ metadata, rules = [] }) =>
-    rules.map(({ resources, verbs }) => `${metadata.namespace}: ${verbs} ${resources}`),
-  );
+const isForPreviews = ({ metadata }) => metadata.name.includes('.preview');
+const rightsIn = (objects, forPreviews = false) =>
+  objects
+    .filter((object) => isForPreviews(object) === forPreviews)
+    .flatMap(({ metadata, rules = [] }) =>
+      rules.map(({ resources, verbs }) => `${metadata.namespace}: ${verbs} ${resources}`),
+    );
 
 describe('pathgate install --export', () => {
   it('grants these rights and no others, and binds the group that EKS access entries carry', async () => {
@@ -29,7 +32,7 @@ describe('pathgate install --export', () => {
       'no: get applicationsets',
       'no: create events',
     ]);
-    expect(objects.map(({ kind }) => kind)).toEqual([
+    expect(objects.filter((object) => !isForPreviews(object)).map(({ kind }) => kind)).toEqual([
       'Role',
       'RoleBinding',
       'Role',
@@ -44,6 +47,27 @@ describe('pathgate install --export', () => {
       metadata: { namespace: 'no' },
       subjects: [{ kind: 'Group', name: 'pathgate-default' }],
     });
+  });
+
+  it('lets previews only read, as a group or a ServiceAccount of their own', async () => {
+    const [byUser, byAccount] = await Promise.all([
+      printed('--user', 'gate', '--application-sets'),
+      printed('--service-account'),
+    ]);
+    expect(rightsIn(byUser, true)).toEqual([
+      'argocd: get,list applications',
+      'argocd: get applicationsets',
+      'argocd: list applicationsets',
+      'argocd: get appprojects',
+      'argocd: list configmaps',
+      'argocd: get,list guards',
+      'argocd: get,list rolloutstates',
+    ]);
+    const name = 'pathgate-default.preview';
+    const bindingsOf = (objects) => objects.filter(({ subjects }) => subjects?.some((one) => one.name === name));
+    expect([byUser, byAccount].map(bindingsOf)).toMatchObject(
+      ['Group', 'ServiceAccount'].map((kind) => [{ roleRef: { name }, subjects: [{ kind }] }]),
+    );
   });
 
   it('adds three rights with --application-sets, in the served namespaces alone', async () => {

@@ -43,11 +43,19 @@ function needsOf(service: string, request: IncomingMessage, input) {
   };
 }
 
+/** What IAM calls `dynamodb:LeadingKeys`. */
+function partitionsIn({ Key, Item, RequestItems = {}, ExpressionAttributeValues }): string[] {
+  const keys = [Key, Item, ...Object.values(RequestItems).flatMap(({ Keys }) => Keys)].filter(Boolean);
+  return keys.length > 0 ? keys.map(({ pk }) => pk.S) : [ExpressionAttributeValues?.[':pk']?.S ?? ''];
+}
+
 /**
  * One loopback endpoint for SQS, DynamoDB, Secrets Manager and EKS's DescribeCluster.
  * It records each call, and refuses those that `authorise` does not allow.
  */
-export async function startAws(authorise = (_caller: string, _action: string, _resource: string) => true) {
+export async function startAws(
+  authorise = (_caller: string, _action: string, _resource: string, _partitions: string[]) => true,
+) {
   const [sqs, dynamo] = await Promise.all([startSqs(), startDynamo()]);
   const secrets = new Map<string, { AWSCURRENT?: string; AWSPREVIOUS?: string }>();
   const clusters = new Map<string, object>();
@@ -66,7 +74,7 @@ export async function startAws(authorise = (_caller: string, _action: string, _r
       /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)/.exec(request.headers.authorization ?? '') ?? [];
     const input = JSON.parse(body || '{}');
     const { action, resource } = needsOf(service, request, input);
-    const allowed = authorise(caller, action, resource);
+    const allowed = authorise(caller, action, resource, partitionsIn(input));
     calls.push({ caller, action, resource, allowed });
     if (!allowed) return fault(400, 'AccessDeniedException', `${caller} may not ${action} on ${resource}`);
     if (outages.has(action)) return fault(503, 'ServiceUnavailable', 'An outage');

@@ -106,13 +106,17 @@ export function functionsOf(template, sqsEndpoint?: string) {
   );
 }
 
-/** IAM's rule for identity policies. A statement with a condition can only deny, since none is evaluated. */
-export function allows(statements, action: string, resource: string): boolean {
+/** IAM's rule for identity policies. Only a condition on the table's `partitions` is evaluated: any other can only deny. */
+export function allows(statements, action: string, resource: string, partitions?: string[]): boolean {
   const fits = (patterns: string | string[], text: string) =>
     [patterns].flat().some((pattern) => {
       const escaped = pattern.replace(/[.+^${}()|[\]\\]/g, '\\$&');
       return new RegExp(`^${escaped.replaceAll('?', '.').replaceAll('*', '.*')}$`).test(text);
     });
   const relevant = statements.filter(({ Action, Resource }) => fits(Action, action) && fits(Resource, resource));
-  return relevant.some(({ Condition }) => !Condition) && relevant.every(({ Effect }) => Effect === 'Allow');
+  const holds = ({ Condition }) => {
+    const allowed = Condition?.['ForAllValues:StringLike']?.['dynamodb:LeadingKeys'];
+    return !Condition || Boolean(allowed && partitions?.every((partition) => fits(allowed, partition)));
+  };
+  return relevant.some(holds) && relevant.every(({ Effect }) => Effect === 'Allow');
 }

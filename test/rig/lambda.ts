@@ -19,8 +19,8 @@ const lastOf = (text: string, separator: string) => text.split(separator).at(-1)
 /** Synthesises the stack and runs what its template describes on local servers. The test is the clock and the poller. */
 export async function deploy(settings: Record<string, unknown>) {
   const { outdir, template } = await synthesise(settings);
-  const aws = await startAws((caller, action, resource) =>
-    caller in definitions ? allows(definitions[caller].statements, action, resource) : true,
+  const aws = await startAws((caller, action, resource, partitions) =>
+    caller in definitions ? allows(definitions[caller].statements, action, resource, partitions) : true,
   );
   const definitions = {};
   const { client: sqs } = aws.sqs;

@@ -1,3 +1,4 @@
+import { previewName } from '../../common/names.js';
 import { type Manifest, OWN_GROUP, OWN_KINDS, OWN_VERSION, type OwnKind } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
 import { POLICY_RULES } from './policy.js';
@@ -67,6 +68,8 @@ export interface RbacOptions {
   installation?: string;
   /** For the people who hold, roll back and pause, and not for the installation. */
   onCall?: boolean;
+  /** For the preview function, which gets only the installation's rights to read. */
+  preview?: boolean;
   applicationSets?: boolean;
 }
 
@@ -118,15 +121,21 @@ function guardRules(installation: string, onCall: boolean): Rule[] {
   ];
 }
 
+function readOnly(rules: Rule[]): Rule[] {
+  return rules
+    .map((rule) => ({ ...rule, verbs: rule.verbs.filter((verb) => verb === 'get' || verb === 'list') }))
+    .filter(({ verbs }) => verbs.length > 0);
+}
+
 export function installationLabels(installation: string): Record<string, string> {
   return { 'app.kubernetes.io/name': 'pathgate', 'app.kubernetes.io/instance': installation };
 }
 
 /** A Role and a RoleBinding for each namespace, with all that pathgate needs in a cluster. */
 export function rbacObjects(options: RbacOptions): Manifest[] {
-  const { namespaces, argocdNamespace, subject, installation = 'default', onCall, applicationSets } = options;
+  const { namespaces, argocdNamespace, subject, installation = 'default', onCall, preview, applicationSets } = options;
   // No installation's name has a colon.
-  const name = `pathgate-${installation}${onCall ? ':on-call' : ''}`;
+  const name = preview ? previewName(installation) : `pathgate-${installation}${onCall ? ':on-call' : ''}`;
   const labels = installationLabels(installation);
   const bound =
     subject.kind === 'ServiceAccount'
@@ -142,7 +151,7 @@ export function rbacObjects(options: RbacOptions): Manifest[] {
     ];
     const metadata = { name, namespace, labels };
     return [
-      { apiVersion: `${RBAC_GROUP}/v1`, kind: 'Role', metadata, rules },
+      { apiVersion: `${RBAC_GROUP}/v1`, kind: 'Role', metadata, rules: preview ? readOnly(rules) : rules },
       {
         apiVersion: `${RBAC_GROUP}/v1`,
         kind: 'RoleBinding',

@@ -6,6 +6,7 @@ import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { WEBHOOK_SECRET } from '../../rig/deliveries.js';
 import { addPullRequests } from '../../rig/github/pull-requests.js';
+import { kubeClient } from '../../rig/kubernetes/client.js';
 import { type Deployment, deploy } from '../../rig/lambda.js';
 import { addGitHubApp } from '../../rig/lambda-github-app.js';
 import { offlineAws, ROOT, resourcesOf, run } from '../../rig/lambda-template.js';
@@ -101,6 +102,36 @@ export function withKubeconfig(world: World) {
     await stack.drain();
     await app.synced(push.after);
     expect(await app.replicas()).toBe(4);
+  });
+
+  test('give previews an identity that can read, and can change nothing', async () => {
+    const { kubernetes } = world;
+    const name = 'pathgate-default.preview';
+    expect(await asAdmin(world, 'install', '--service-account')).toMatchObject({ status: 0 });
+    // No controller runs here to fill the token's Secret.
+    const { status } = await kubernetes.request('POST', `/api/v1/namespaces/argocd/serviceaccounts/${name}/token`, {});
+    const kubeconfig = JSON.parse(readFileSync(kubernetes.kubeconfig, 'utf8'));
+    kubeconfig.users[0].user = { token: status.token };
+    stack.aws.putSecret('pathgate/default/preview-kubeconfig', JSON.stringify(kubeconfig));
+
+    const ca = atob(kubeconfig.clusters[0].cluster['certificate-authority-data']);
+    const preview = kubeClient(kubernetes.url, ca, status.token);
+    onTestFinished(preview.disconnect);
+    await expect.poll(() => preview.get('Application', app.name)).toMatchObject({ metadata: { name: app.name } });
+    for (const [kind, object] of [
+      ['Application', app.name],
+      ['Guard', 'default'],
+    ]) {
+      await expect(preview.patch(kind, object, { metadata: { labels: { a: 'b' } } })).rejects.toThrow('is forbidden');
+    }
+    // On EKS it has a group of that name.
+    const groupMay = async (verb: string) => {
+      const resourceAttributes = { namespace: 'argocd', verb, group: 'argoproj.io', resource: 'applications' };
+      const review = { spec: { groups: [name], resourceAttributes } };
+      const path = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
+      return (await kubernetes.request('POST', path, review)).status.allowed;
+    };
+    expect([await groupMay('list'), await groupMay('patch')]).toEqual([true, false]);
   });
 
   test('keep one preview as the App, and try again after a fault of GitHub', async () => {
