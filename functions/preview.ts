@@ -1,8 +1,7 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
-import { handlePreviews, previewContext } from '../lib/check/preview/previews.js';
-import { githubForPreviews } from '../lib/git/github/pull-requests.js';
-import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
-import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
+import { isolatedPreviews } from '../lib/check/preview/process.js';
+import { VARIABLES } from '../lib/common/names.js';
+import { PREVIEW_LIMITS } from '../lib/common/preview-limits.js';
 import { lambdaGitHubOptions } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
 import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
@@ -10,10 +9,11 @@ import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lamb
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);
 const { source, deadLetters } = lambdaConsumer(['previews'], telemetry.log);
-const github = githubForPreviews(lambdaGitHubOptions(worker.table));
-const context = previewContext({ ...worker, ...github, deadLetters, cluster: lambdaCluster(), argo: lambdaArgo() });
+const github = { ...lambdaGitHubOptions(worker.table), appId: process.env[VARIABLES.githubAppId] };
+const previews = isolatedPreviews(new URL('process.mjs', import.meta.url), { ...worker, deadLetters }, github);
 
 export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
   telemetry,
-  sqsBatchHandler(source, (messages, deadline) => handlePreviews({ ...context, deadline }, messages)),
+  // A preview starts only while all of its time is left.
+  sqsBatchHandler(source, (messages, deadline) => previews.handle(messages, deadline - PREVIEW_LIMITS.seconds * 1000)),
 );

@@ -32,7 +32,8 @@ async function bundleCommand(common, out) {
   const { dependencies } = JSON.parse(readFileSync(join(common.absWorkingDir, 'package.json'), 'utf8'));
   await build({
     ...common,
-    entryPoints: ['bin/pathgate.ts'],
+    entryPoints: ['bin/pathgate.ts', 'lib/cli/serve-previews.ts'],
+    entryNames: '[name]',
     outdir: join(out, 'bin'),
     bundle: true,
     splitting: true,
@@ -46,11 +47,14 @@ async function bundleCommand(common, out) {
   chmodSync(join(out, 'bin/pathgate.js'), 0o755);
 }
 
-/** One folder for each function, which the construct uploads as it is. */
+/** One folder for each function, which the construct uploads as it is. `a.ts` is `a/index`, and `a-b.ts` is `a/b`. */
 async function bundleFunctions(common, handlers, out) {
   await build({
     ...common,
-    entryPoints: handlers.map((file) => ({ in: file, out: `${basename(file, '.ts')}/index` })),
+    entryPoints: handlers.map((file) => {
+      const [folder, name = 'index'] = basename(file, '.ts').split('-');
+      return { in: file, out: `${folder}/${name}` };
+    }),
     outdir: join(out, 'functions'),
     outExtension: { '.js': '.mjs' },
     bundle: true,

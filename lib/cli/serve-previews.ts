@@ -1,12 +1,8 @@
-import { handlePreviews, previewContext } from '../check/preview/previews.js';
-import type { BatchHandler } from '../common/ports.js';
-import type { GitHubOptions } from '../git/github/client.js';
-import { githubForPreviews } from '../git/github/pull-requests.js';
+// The process in which `serve` makes previews.
 
-type Wiring = Omit<Parameters<typeof previewContext>[0], 'git' | 'pullRequests'>;
+import { answerPreviews } from '../check/preview/process.js';
+import { argoFromEnvironment } from '../hosts/argocd.js';
+import { kubernetesCluster } from '../hosts/kubernetes/cluster.js';
+import { localKubeConfig } from '../hosts/kubernetes/config.js';
 
-/** It has a file of its own so that `serve` loads `doctor` only with `--pull-requests`. */
-export function previewHandler(wiring: Wiring, github: GitHubOptions): BatchHandler {
-  const context = previewContext({ ...wiring, ...githubForPreviews(github) });
-  return (batch) => handlePreviews(context, batch);
-}
+answerPreviews({ cluster: kubernetesCluster(localKubeConfig()), argo: argoFromEnvironment(process.env) });

@@ -1,4 +1,4 @@
-// `pathgate serve`: the whole gate in one process.
+// `pathgate serve`: the whole gate in one process, and its previews in a second.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../common/errors.js';
@@ -36,6 +36,7 @@ export interface ServeOptions extends SettingsOptions {
   maxWrites: number;
 }
 
+const PREVIEW_PROCESS = new URL('serve-previews.js', import.meta.url);
 const FIRST_PLAN_PATIENCE_MS = 20_000;
 const SHUTDOWN_PATIENCE_MS = 10_000;
 const EVENTS_PATIENCE_MS = 2000;
@@ -128,8 +129,10 @@ export async function serve(options: ServeOptions): Promise<void> {
       batchSize: 10,
     });
     if (settings.pullRequests) {
-      const { previewHandler } = await import('./serve-previews.js');
-      embedded.consume(['previews'], previewHandler(wiring, github), { concurrency: 1, batchSize: 10 });
+      const { isolatedPreviews } = await import('../check/preview/process.js');
+      const previews = isolatedPreviews(PREVIEW_PROCESS, wiring, { ...github, appId: env.GITHUB_APP_ID?.trim() });
+      embedded.consume(['previews'], previews.handle, { concurrency: 1, batchSize: 10 });
+      stop.addEventListener('abort', previews.stop);
     }
     let expiredAt = 0;
     const intervalMs = options.sweepInterval * 1000;

@@ -70,6 +70,8 @@ describe('the build', () => {
     expect(paths).toEqual(
       expect.arrayContaining([
         'dist/bin/pathgate.js',
+        'dist/bin/serve-previews.js',
+        'dist/functions/preview/process.mjs',
         'dist/construct/index.d.ts',
         'events/apps.yaml',
         'schemas/rollout.schema.json',

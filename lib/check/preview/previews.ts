@@ -1,4 +1,11 @@
-import { ForbiddenError, messageOf, NotFoundError, RejectedError, UnavailableError } from '../../common/errors.js';
+import {
+  ForbiddenError,
+  LimitError,
+  messageOf,
+  NotFoundError,
+  RejectedError,
+  UnavailableError,
+} from '../../common/errors.js';
 import type { Cluster, ReceivedMessage } from '../../common/ports.js';
 import { type PlanContext, planContext } from '../../gate/context.js';
 import { dispatch } from '../../gate/dispatch.js';
@@ -10,9 +17,19 @@ import type { PullRequest, PullRequests } from '../../git/host.js';
 import { failureText, type Preview, previewOf } from './text.js';
 
 const FIRST_RETRY_SECONDS = 5;
+/** Another try would end in the same way. */
+const LASTING_ERRORS = [ForbiddenError, LimitError, NotFoundError, RejectedError];
+const PAST_LIMIT = 'It went past a limit, such as the time or the memory for one preview, and is not tried again.';
+
+/** What keeps the comments. It reads nothing that a pull request holds: `previewOf` does. */
+export interface CommentContext extends PlanContext {
+  pullRequests: PullRequests;
+  /** `refs` are those that anything follows in the repository. */
+  previewOf(repo: string, pullRequest: PullRequest, refs: string[]): Promise<Preview>;
+}
 
 /** The entry point of the preview function. Returns the ids of the messages that must come again. */
-export function handlePreviews(context: PreviewContext, batch: ReceivedMessage[]): Promise<string[]> {
+export function handlePreviews(context: CommentContext, batch: ReceivedMessage[]): Promise<string[]> {
   const isPreview = (message: Message): message is PreviewMessage => message.kind === 'preview';
   return dispatch(context, batch, isPreview, async (message, group) => {
     try {
@@ -20,8 +37,7 @@ export function handlePreviews(context: PreviewContext, batch: ReceivedMessage[]
     } catch (error) {
       const { delivery, repo, number, looks = 0 } = message;
       await context.report({ event: 'preview failed', delivery, repo, number, cause: messageOf(error) });
-      if (error instanceof ForbiddenError || error instanceof NotFoundError || error instanceof RejectedError)
-        return [];
+      if (LASTING_ERRORS.some((kind) => error instanceof kind)) return [];
       if (!(error instanceof UnavailableError)) throw error;
       // The sweep does not repeat previews, so the retries are spread over about an hour.
       const notBeforeSeconds = Math.max(FIRST_RETRY_SECONDS * 2 ** looks, error.retryAfterSeconds ?? 0);
@@ -31,7 +47,7 @@ export function handlePreviews(context: PreviewContext, batch: ReceivedMessage[]
 }
 
 /** A delivery only names the pull request. Its head is read from GitHub, so the deliveries' order does not matter. */
-async function preview(context: PreviewContext, message: PreviewMessage, group: PreviewMessage[]): Promise<Requeue[]> {
+async function preview(context: CommentContext, message: PreviewMessage, group: PreviewMessage[]): Promise<Requeue[]> {
   const { repo, number, delivery } = message;
   const refs = await followedRefs(context, repo);
   if (refs.length === 0) return [];
@@ -50,21 +66,23 @@ async function preview(context: PreviewContext, message: PreviewMessage, group: 
 
 /** A failure is written into the comment, since a missing or stale one would read as "nothing moves". */
 async function previewOrReportFailure(
-  context: PreviewContext,
+  context: CommentContext,
   message: PreviewMessage,
   pullRequest: PullRequest,
   refs: string[],
 ): Promise<Preview> {
   try {
-    return await previewOf(context, message.repo, pullRequest, refs);
+    return await context.previewOf(message.repo, pullRequest, refs);
   } catch (error) {
-    await keepComment(context, message, failureText(context.settings.installation, pullRequest.head));
+    const failure = failureText(context.settings.installation, pullRequest.head);
+    const text = error instanceof LimitError ? `${failure.text}\n\n${PAST_LIMIT}` : failure.text;
+    await keepComment(context, message, { ...failure, text });
     throw error;
   }
 }
 
 /** Read from the table: a webhook may deliver for a whole organisation, and listing the fleet is expensive. */
-async function followedRefs({ store, settings }: PreviewContext, repo: string): Promise<string[]> {
+async function followedRefs({ store, settings }: CommentContext, repo: string): Promise<string[]> {
   const { value: index } = await store.indexes.get(repo);
   const sets = settings.applicationSets ? valuesOf(await store.sets.all(`${repo}#`)) : [];
   const following = [
@@ -74,25 +92,30 @@ async function followedRefs({ store, settings }: PreviewContext, repo: string): 
   return [...new Set(following.map(({ ref }) => ref))];
 }
 
-export interface PreviewContext extends PlanContext {
+export interface PreviewContext extends CommentContext {
   /** A preview only reads it. */
   cluster: Cluster;
-  pullRequests: PullRequests;
 }
 
 /** Its Git caches are its own, so that a deployment never waits for a preview's reads. */
 export function previewContext(
   wiring: Parameters<typeof planContext>[0] & Pick<PreviewContext, 'cluster' | 'pullRequests'>,
 ): PreviewContext {
-  return { ...planContext(wiring), cluster: wiring.cluster, pullRequests: wiring.pullRequests };
+  const context: PreviewContext = {
+    ...planContext(wiring),
+    cluster: wiring.cluster,
+    pullRequests: wiring.pullRequests,
+    previewOf: (...asked) => previewOf(context, ...asked),
+  };
+  return context;
 }
 
-/** How long a new comment's id is stored. GitHub's list of comments can lag, and we would then post a second one. */
-const REMEMBERED_SECONDS = 24 * 60 * 60;
+/** How long a new comment's id is stored. GitHub's list can lag, or not show that a comment is ours. */
+const REMEMBERED_SECONDS = 90 * 24 * 60 * 60;
 
 /** Brings the pull request's one comment up to date. Its queue hands out one message of a pull request at a time. */
 async function keepComment(
-  { pullRequests, store, settings, clock }: PreviewContext,
+  { pullRequests, store, settings, clock }: CommentContext,
   { repo, number }: PreviewMessage,
   { text, isNews }: Preview,
 ): Promise<CommentOutcome> {
