@@ -4,7 +4,7 @@
 import { clipped } from './text.js';
 import { fieldsOf, nodesOf } from './values.js';
 
-const HIDDEN = '***';
+export const HIDDEN = '***';
 /** A cause can come after a whole Pod template. */
 const LONGEST_READ = 20_000;
 
@@ -28,12 +28,14 @@ const BEFORE_NAME =
   /\b(?:at|on|in|from|like|access|repository|resolve|project|executing|jsonnet|patching|field|kind|version|group|resource|namespace|webhook|policy|binding|User|Object|Get|Post|application|\w+Policy) $/;
 const AFTER_NAME = /^ (?:is invalid|is forbidden|not found|already exists|exceeded|has timed out)/;
 
+/** A password can hold a slash or a space, and cleaning a path turns `://` into `:/`. */
+const URL_USER = /(\w:\/\/?)(?:(?!:\/).)*@(?!sha256:)/g;
+const URL_QUERY = /(\w:\/(?:(?!:\/)[^\s?])*\?)\S*[^\s'":,]/g;
+
 const DATA: [RegExp, string][] = [
-  // A password can hold a slash or a space, and a path's cleaning turns `://` into `:/`.
-  [/(:\/\/?)(?:(?!:\/).)*@/g, `$1${HIDDEN}@`],
-  [/(?<![^\s'"(])[^\s'"(:@/]+:[^\s@/]+@(?!sha256)/g, `${HIDDEN}@`],
-  [/(:\/\/?)[^\s/:@]+:(?!\d)[^\s/@]*…$/, `$1${HIDDEN}`],
-  [/(?<=[\w/])\?[^\s]*[^\s'":,]/g, `?${HIDDEN}`],
+  // `user:password@host` with no scheme, and a URL that was cut off in its password.
+  [/(?<![^\s'"(])[^\s'"(:@/]+:[^\s@/]+@(?!sha256:)/g, `${HIDDEN}@`],
+  [/(:\/\/?)[^\s/:@]+:[^\s/@]*…$/, `$1${HIDDEN}`],
   // JSON, and Go's own print of maps, structs and lists. A list of the API server's causes is none of these.
   [/\{(?:.*\}|.*)/s, HIDDEN],
   [/(?:\bmap|(?<=[\s=])(?<!is invalid: |attempt to ))\[(?:.*\]|.*)/s, HIDDEN],
@@ -44,14 +46,15 @@ const DATA: [RegExp, string][] = [
 /** The fields of a source or an ApplicationSet that hold values, as opposed to names. */
 const VALUE_FIELDS = [
   ...['value', 'values', 'valuesObject', 'string', 'array', 'map'],
-  ...['patch', 'images', 'commonAnnotations', 'commonLabels', 'elements', 'elementsYaml', 'templatePatch'],
+  ...['patch', 'commonAnnotations', 'elements', 'elementsYaml', 'templatePatch'],
 ];
-/** What parts the values in YAML or JSON: a key, a line's end, a comma or a comment. */
-const BETWEEN_VALUES = /(?<![\w.-])[\w.-]+(?:":|'?:(?=\s|$))|[\n,]| #/;
+/** What parts the values in YAML or JSON: a key, a quote, a line's end, a comma, a comment or a list's dash. */
+const BETWEEN_VALUES = /(?<![\w.-])[\w.-]+(?:":|'?:(?=\s|$))|["\n,]| #|(?<!\S)- /;
 /** The letter of an escape is no part of the word after it. */
 const WORD = /(?<!\\(?=[nrt]))[\p{L}\p{N}]+/gu;
 const TOKEN = /[^\s"'()[\]<>:,./@?=…]+/g;
-const SHORTEST_SECRET = 4;
+/** `false` and a port's number are in every chart's values. */
+const SHORTEST_SECRET = 6;
 
 /**
  * Another program's message, fit to be stored, logged, posted or printed, and cut to length. No value that `given` has
@@ -63,14 +66,39 @@ export function redacted(message: string, given?: unknown): string {
   if (text.length > LONGEST_READ) text = `${text.slice(0, LONGEST_READ)}…`;
   for (const pattern of UNQUOTED) text = text.replace(pattern, `$1${HIDDEN}`);
   text = text.replace(QUOTED, unlessName);
-  for (const [pattern, replacement] of DATA) text = text.replace(pattern, replacement);
   // The arguments also have the parameters of `.argocd-source.yaml`.
-  const parameters = args.split(/ (?=--|<api )/).flatMap((arg) => /^--set\S* [^=]*=(.*)/s.exec(arg)?.[1] ?? []);
-  return clipped(
-    withoutValues(text, [...parameters, ...valuesIn(given)])
-      .replace(TOKEN, unlessPlain)
-      .trim(),
-  );
+  const values = args.split(/ (?=--|<api )/).flatMap((arg) => /^--set\S* [^=]*=(.*)/s.exec(arg)?.[1] ?? []);
+  text = hiding([given, { values }])(text);
+  for (const [pattern, replacement] of DATA) text = text.replace(pattern, replacement);
+  return clipped(text.replace(TOKEN, unlessPlain).trim());
+}
+
+/** Hides the user, the password and the query of each URL in a text. */
+export function withoutUrlSecrets(text: string): string {
+  return text.replace(URL_USER, `$1${HIDDEN}@`).replace(URL_QUERY, `$1${HIDDEN}`);
+}
+
+/**
+ * Gives the function that hides URLs' secrets and the values of `given` in any text. It goes by words, since each tool
+ * escapes the rest in its own way. A word of a longer value is hidden only beside its neighbour there, so that a
+ * sentence among the values does not hide all that a message says.
+ */
+export function hiding(given: unknown): (text: string) => string {
+  const known = new Set<string>();
+  for (const value of valuesIn(given)) {
+    const words = value.match(WORD) ?? [];
+    for (const [at, word] of words.entries()) known.add(words.length === 1 ? word : `${word} ${words[at + 1]}`);
+  }
+  return (whole) => {
+    const text = withoutUrlSecrets(whole);
+    const words = text.match(WORD) ?? [];
+    let at = -1;
+    return text.replace(WORD, (word) => {
+      at++;
+      const isValue = [word, `${words[at - 1]} ${word}`, `${word} ${words[at + 1]}`].some((one) => known.has(one));
+      return isValue ? HIDDEN : word;
+    });
+  };
 }
 
 function unlessName(quoted: string, _quote: string, inside: string, at: number, text: string): string {
@@ -85,26 +113,10 @@ function valuesIn(given: unknown): string[] {
   const texts = nodesOf(holders).flatMap((node) =>
     typeof node === 'string' || typeof node === 'number' ? `${node}` : [],
   );
-  return texts.flatMap((text) => [text, ...text.split(BETWEEN_VALUES)]);
-}
-
-/**
- * Goes by words, since each tool escapes the rest in its own way. A word of a longer value is hidden beside its
- * neighbour there, so that a sentence among the values does not hide all that a message says.
- */
-function withoutValues(text: string, values: string[]): string {
-  const known = new Set<string>();
-  for (const value of values.flatMap((one) => [one, Buffer.from(one.trim()).toString('base64')])) {
-    const words = value.match(WORD) ?? [];
-    if (words.join('').length < SHORTEST_SECRET) continue;
-    for (const [at, word] of words.entries()) known.add(words.length === 1 ? word : `${word} ${words[at + 1]}`);
-  }
-  const words = text.match(WORD) ?? [];
-  let at = -1;
-  return text.replace(WORD, (word) => {
-    at++;
-    return [word, `${words[at - 1]} ${word}`, `${word} ${words[at + 1]}`].some((one) => known.has(one)) ? HIDDEN : word;
-  });
+  return [...new Set(texts.flatMap((text) => [text.includes('\n') ? '' : text, ...text.split(BETWEEN_VALUES)]))]
+    .map((value) => value.trim())
+    .filter((value) => value.length >= SHORTEST_SECRET)
+    .flatMap((value) => [value, Buffer.from(value).toString('base64')]);
 }
 
 /**

@@ -1,8 +1,9 @@
-// The line diff of each changed resource, without Secrets' values and within bounds on size and time.
+// The line diff of each changed resource, without secrets and within bounds on size and time.
 import { setImmediate as giveWay } from 'node:timers/promises';
 import { structuredPatch } from 'diff';
 import { dump } from 'js-yaml';
 import type { Resource } from '../../argocd/api.js';
+import { hiding } from '../../common/redact.js';
 import { printable } from '../../common/text.js';
 import { isPlainObject } from '../../common/values.js';
 import { COMMENT_CHARACTERS, cutTo, withoutFences } from '../affected/markdown.js';
@@ -28,14 +29,16 @@ const APPLICATION_MS = 3000;
 const HIDDEN = '(hidden)';
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
-/** Of the first of `changes`, as many as there is time for. */
-export async function diffsOf(changes: Versions[]): Promise<ResourceDiff[]> {
+/** Of the first of `changes`, as many as there is time for. The values of `spec` and of a child's are hidden. */
+export async function diffsOf(changes: Versions[], spec?: unknown): Promise<ResourceDiff[]> {
   const diffs: ResourceDiff[] = [];
+  const hideOwn = hiding(spec);
   let spent = 0;
-  for (const { name, change, before, after } of changes.slice(0, MOST_RESOURCES)) {
+  for (const { name, change, isChild, before, after } of changes.slice(0, MOST_RESOURCES)) {
     if (spent > APPLICATION_MS) break;
     const start = performance.now();
-    const lines = linesBetween(before, after);
+    const hideChild = hiding(isChild && [before?.spec, after?.spec]);
+    const lines = linesBetween(before, after, (line) => hideOwn(hideChild(line)));
     diffs.push({ name, change, diff: lines && { lines: firstLines(lines, COMMENT_CHARACTERS), count: lines.length } });
     spent += performance.now() - start;
     await giveWay();
@@ -52,13 +55,17 @@ export function firstLines(lines: string[], characters: number): string[] {
   return end < 0 ? lines : lines.slice(0, end);
 }
 
-function linesBetween(before: Resource | undefined, after: Resource | undefined): string[] | undefined {
+function linesBetween(
+  before: Resource | undefined,
+  after: Resource | undefined,
+  hide: (line: string) => string,
+): string[] | undefined {
   const [was, is] = [asYaml(before), asYaml(after)];
   if (was === undefined || is === undefined) return undefined;
   const patch = structuredPatch('', '', was, is, '', '', { context: CONTEXT_LINES, timeout: RESOURCE_MS });
   const lines = patch?.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines: own }) => [
     `@@ -${oldLines && oldStart},${oldLines} +${newLines && newStart},${newLines} @@`,
-    ...own,
+    ...own.map(hide),
   ]);
   return lines?.map(inert);
 }

@@ -3,6 +3,7 @@
 import type { Application, Operation } from '../../argocd/application.js';
 import { differingResources, infoOf } from '../../argocd/status.js';
 import type { Patch } from '../../common/ports.js';
+import { HIDDEN, withoutUrlSecrets } from '../../common/redact.js';
 import { driftText } from '../../drift/drift.js';
 import { type AppCache, fingerprintIn } from '../../gate/table/cache.js';
 import type { CursorOf } from '../../gate/table/cursor.js';
@@ -17,7 +18,7 @@ import type { RecordedPush } from '../files/deliveries.js';
 import type { GitSource } from './git.js';
 
 export interface ReplayImpact extends Impact {
-  /** The write that moves the Application, as a JSON merge patch. */
+  /** The write that moves the Application, as a JSON merge patch. Its sources' options are hidden. */
   patch: Patch | null;
   /** Every write in order. */
   patches: Patch[];
@@ -51,7 +52,8 @@ export function hasMoved(start: AppCache | undefined, { decision, standing }: Ap
 }
 
 export async function impactOf(evidence: Evidence): Promise<Partial<ReplayImpact>> {
-  const { start, cache, app, patches, concerns } = evidence;
+  const { start, cache, app, concerns } = evidence;
+  const patches = evidence.patches.map(withoutSecrets);
   const { decision, sources, heads, standing } = cache;
   const followed = [...sources.keys()].filter((at) => sources[at] && concerns(sources[at]));
   const commit = heads[followed[0] ?? 0]?.commit;
@@ -72,6 +74,16 @@ export async function impactOf(evidence: Evidence): Promise<Partial<ReplayImpact
     ...(kept && { keeps: kept.resources }),
     ...(overwritten && { drift: overwritten, warnings: [`overwrites ${driftText(overwritten)}`] }),
   };
+}
+
+const SOURCE_OPTIONS = ['helm', 'kustomize', 'directory', 'plugin'];
+
+/** A patch repeats the Application's sources. */
+function withoutSecrets(patch: Patch): Patch {
+  return JSON.parse(JSON.stringify(patch), (key, value: unknown) => {
+    if (value && SOURCE_OPTIONS.includes(key)) return HIDDEN;
+    return typeof value === 'string' ? withoutUrlSecrets(value) : value;
+  });
 }
 
 async function whyMoved(evidence: Evidence, followed: number[], fileCount: number): Promise<string> {
