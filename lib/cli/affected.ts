@@ -3,7 +3,7 @@ import type { Impact } from '../check/affected/impact.js';
 import { asMarkdown } from '../check/affected/markdown.js';
 import { headline } from '../check/affected/summary.js';
 import { requireApplications } from '../check/fleet/fleet.js';
-import { asLine, type Warning } from '../check/fleet/left-out.js';
+import { asLines, type Warning } from '../check/fleet/left-out.js';
 import { type LocalGit, openLocalGit } from '../git/checkout/local-git.js';
 import { unlessMissing } from '../git/host.js';
 import { shortSha } from '../git/objects.js';
@@ -43,7 +43,7 @@ export async function runAffected(base: string, head: string, options: AffectedO
     };
     const warnings = impacts.length > 0 ? leftOut : [...leftOut, nobody];
     // JSON and Markdown usually go to a file or a program, so the warnings also go to standard error.
-    if (options.json || options.markdown) for (const warning of warnings) warn(asLine(warning));
+    if (options.json || options.markdown) for (const line of asLines(warnings)) warn(line);
     if (options.json) printJson({ decisions: impacts, ...range, ...warningsAsJson(warnings) });
     else if (options.markdown) process.stdout.write(asMarkdown(impacts, range, warnings));
     else process.stdout.write(asText(impacts, range, warnings, options.all === true));

@@ -5,7 +5,8 @@ import { InputError } from '../common/errors.js';
 import { plural, printable } from '../common/text.js';
 import { fleetOrigin } from './fleet.js';
 import { type HelmFlags, type SettingsOptions, settingsFrom } from './options.js';
-import { coverageLines } from './output/blocks.js';
+import { coverageLines, fixLine } from './output/blocks.js';
+import { warn } from './output/impact-table.js';
 import { paint, printJson, type Tone } from './output/terminal.js';
 import { openSnapshots } from './snapshots.js';
 
@@ -22,7 +23,7 @@ export async function runDoctor(options: DoctorOptions): Promise<void> {
   try {
     const origin = await fleetOrigin(options, 'as written');
     const check = await checkFleet(origin, settings, snapshots);
-    const { findings, waived, failure, coverage } = check;
+    const { findings, waived, failure, coverage, applications, setsLeftOut } = check;
     const opening =
       coverage.total > 0
         ? [
@@ -33,10 +34,13 @@ export async function runDoctor(options: DoctorOptions): Promise<void> {
         : [];
     // What was skipped is often why nothing is left.
     if (!failure || findings.length > 0) {
-      if (options.json) printJson({ coverage, findings, ...(waived.length > 0 && { waived }) });
+      if (options.json)
+        printJson({ applications, setsLeftOut, coverage, findings, ...(waived.length > 0 && { waived }) });
       else process.stdout.write(opening.join('\n') + report(check, options.all === true));
     }
     if (failure) throw new InputError(failure);
+    // JSON usually goes to a file or a program.
+    if (options.json && (setsLeftOut[0] || applications === 0)) warn(summaryOf(check));
     if (findings.some(({ severity }) => severity === 'error')) process.exitCode = 1;
   } finally {
     await close();
@@ -49,16 +53,24 @@ const STYLES: Record<Severity, { tone: Tone; shown: number }> = {
   info: { tone: 'cyan', shown: 3 },
 };
 
-/** A section for each code. Applications with the same finding share an entry, and long sections are cut. */
-export function report({ findings, waived, applications, failure }: FleetCheck, showAll: boolean): string {
+/** A section for each code. Applications with the same finding share an entry, entries share a fix, and long sections are cut. */
+export function report(check: FleetCheck, showAll: boolean): string {
+  const { findings, waived, setsLeftOut, failure } = check;
   const sections = groupBy(findings, ({ code }) => code).map((group) => section(group, showAll));
+  if (waived.length > 0 && showAll) sections.push(waivedSection(waived));
+  const hasFailed = failure || findings.some(({ severity }) => severity === 'error');
+  const summary = paint[hasFailed ? 'red' : setsLeftOut[0] ? 'yellow' : 'green'](summaryOf(check));
+  return `${[...sections, summary].join('\n\n')}\n`;
+}
+
+function summaryOf({ findings, waived, applications, setsLeftOut }: FleetCheck): string {
   const count = (severity: Severity): number => findings.filter((found) => found.severity === severity).length;
   const counts = [plural(count('error'), 'error'), plural(count('warning'), 'warning'), plural(count('info'), 'note')];
   if (waived.length > 0) counts.push(`${waived.length.toLocaleString('en-US')} waived`);
-  if (waived.length > 0 && showAll) sections.push(waivedSection(waived));
   const result = findings.length + waived.length === 0 ? 'no findings' : counts.join(', ');
-  const summary = `Checked ${plural(applications, 'Application')}: ${result}.`;
-  return `${[...sections, paint[count('error') > 0 || failure ? 'red' : 'green'](summary)].join('\n\n')}\n`;
+  const sets = `${plural(setsLeftOut.length, 'ApplicationSet')} (${printable(someOf(setsLeftOut))})`;
+  const leftOut = setsLeftOut[0] ? ` Left out Applications of ${sets}.` : '';
+  return `Checked ${plural(applications, 'Application')}: ${result}.${leftOut}`;
 }
 
 function waivedSection(waived: ReportedFinding[]): string {
@@ -77,14 +89,16 @@ function section(findings: Group<ReportedFinding>, showAll: boolean): string {
   const hidden = findings.length - visible.flat(2).length;
   return [
     `${paint[tone](paint.bold(severity))} ${paint.bold(code)} (${findings.length.toLocaleString('en-US')})`,
-    ...visible.flatMap((alike) => entry(alike, showAll)),
+    ...groupBy(visible, (alike) => alike[0][0].fix).flatMap((withFix) => [
+      ...withFix.flatMap((alike) => entry(alike, showAll)),
+      `    ${fixLine(withFix[0][0][0])}`,
+    ]),
     ...(hidden > 0 ? [paint.dim(`  and ${hidden.toLocaleString('en-US')} more; --all shows them`)] : []),
   ].join('\n');
 }
 
 /** `alike` has, for each Application, the same messages. */
 function entry(alike: Group<Group<ReportedFinding>>, showAll: boolean): string[] {
-  const [{ fix }] = alike[0];
   const listed = (texts: string[]): string => printable(showAll ? texts.join(', ') : someOf(texts));
   const names = alike.map(([{ app, file, line }]) => (app === file ? `${file}:${line}` : app));
   const places = alike.flatMap(([{ app, file, line }]) =>
@@ -93,7 +107,6 @@ function entry(alike: Group<Group<ReportedFinding>>, showAll: boolean): string[]
   return [
     `  ${paint.bold(listed(names))}${places.length > 0 ? paint.dim(`  ${listed(places)}`) : ''}`,
     ...alike[0].flatMap((found) => messagesOf(found, showAll)).map((message) => `    ${printable(message)}`),
-    `    ${paint.green('fix:')} ${printable(fix)}`,
   ];
 }
 

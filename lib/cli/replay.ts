@@ -3,7 +3,7 @@ import type { Operation } from '../argocd/application.js';
 import { NOTES } from '../argocd/notes.js';
 import { revisionsIn } from '../argocd/sources.js';
 import { type RecordedPush, readDeliveries } from '../check/files/deliveries.js';
-import { asLine, type Warning } from '../check/fleet/left-out.js';
+import { asLines, type Warning } from '../check/fleet/left-out.js';
 import { readAnswers } from '../check/replay/answers.js';
 import { regenerationWarnings, withExpandedSets } from '../check/replay/generated.js';
 import { gitSource } from '../check/replay/git.js';
@@ -44,7 +44,7 @@ export async function runReplay(paths: string[], options: ReplayOptions): Promis
     const source = gitSource({ clone, github }, pushes);
     const fleet = await withExpandedSets(given, source, pushes);
     const warnings = [...fleet.findings, ...(await regenerationWarnings(fleet, source, pushes))];
-    if (options.json) for (const warning of warnings) warn(asLine(warning));
+    if (options.json) for (const line of asLines(warnings)) warn(line);
     const result = await replay(deliveries, fleet, source, argo);
     for (const fault of result.faults) warn(`A step failed for ${fault}`);
     if (options.json) printJson(asJson(result, warnings));

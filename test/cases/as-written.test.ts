@@ -47,11 +47,11 @@ describe('what is not read', () => {
     'set.yaml': applicationSet({}, { 'pathgate/mdoe': 'off' }),
   };
   const WARNINGS = [
+    'applicationset-not-expanded argo/set.yaml:1',
     'near-miss-annotation argo/mail.yaml:8',
     'near-miss-annotation argo/set.yaml:10',
     'near-miss-object argo/kind.yaml:3',
     'template-not-rendered argo/chart/templates/apps.yaml:4',
-    'applicationset-not-expanded argo/set.yaml:1',
   ];
   const expectPlacesIn = (text) => {
     for (const warning of WARNINGS) expect(text).toContain(warning.split(' ')[1]);
@@ -62,13 +62,13 @@ describe('what is not read', () => {
     const run = inFolder(FILES);
     const { findings, status } = await run(DOCTOR, '--json');
     expect([places(findings), status]).toEqual([WARNINGS, 0]);
-    expect(findings.map(({ severity }) => severity)).toEqual([...Array(4).fill('warning'), 'info']);
+    expect(findings.map(({ severity }) => severity)).toEqual(Array(5).fill('warning'));
     expectPlacesIn((await run(DOCTOR)).stdout);
   });
 
   test('is on the report of affected, in each form, and is said by replay', async () => {
     const run = inFolder(FILES);
-    expect(places((await run(AFFECTED, '--json')).warnings)).toEqual(WARNINGS);
+    expect(places((await run(AFFECTED, '--json')).warnings).sort()).toEqual(WARNINGS);
     expectPlacesIn((await run(AFFECTED)).stdout);
     expectPlacesIn((await run(AFFECTED, '--markdown')).stdout);
     const { stdout, stderr } = await run(['replay', DELIVERY, ...REPO]);
@@ -166,14 +166,18 @@ describe('pathgate/waive', () => {
 
   test('sets findings aside for one Application, and counts them', async () => {
     const before = await inFolder({ 'a.yaml': LOST })(DOCTOR, '--json');
-    expect([before.status, before.waived]).toEqual([1, undefined]);
+    expect([before.status, places(before.findings), before.waived]).toEqual([
+      1,
+      ['input-missing argo/a.yaml:2'],
+      undefined,
+    ]);
 
     const run = inFolder({ 'a.yaml': annotated(LOST, WAIVE) });
     const { status, findings, waived } = await run(DOCTOR, '--json');
     expect([status, findings, waived.map(({ code }) => code)]).toEqual([
       0,
       [],
-      before.findings.map(({ code }) => code),
+      ['input-missing', 'auto-watches-everything'],
     ]);
     // A waiver hides the finding, and does not make the Application count as protected.
     expect((await run(DOCTOR)).stdout).toMatch(
@@ -199,7 +203,7 @@ describe('pathgate/waive', () => {
     });
     const { status, findings, waived } = await run(DOCTOR, '--json');
     expect([status, findings, waived.length]).toEqual([0, [], 5]);
-    expect(places((await run(AFFECTED, '--json')).warnings)).toEqual(['file-unreadable argo/d.yaml:2']);
+    expect(places((await run(AFFECTED, '--json')).warnings)).toEqual(['duplicate-name argo/d.yaml:2']);
   });
 
   test('warns of a word that is no code, and waives nothing for it', async () => {

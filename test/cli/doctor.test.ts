@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { callPathgate } from '../cases/in-process.js';
 import { codesOf, link, manifest, writeFiles, yaml } from '../check/doctor/support.js';
+import { shops } from '../check/support.js';
 import { runPathgate } from '../rig/cli.js';
 import { startGitHub } from '../rig/github.js';
 import { createRepository, gitEnvironment } from '../rig/repository.js';
@@ -67,20 +68,60 @@ describe('pathgate doctor', () => {
     expect(status).toBe(0);
   });
 
-  test('sees neither deleted nor ignored files, but does see those that a sparse checkout leaves out', async () => {
+  test('sees the files that Git has and the disk lacks, but none that is ignored or removed with git rm', async () => {
     const tree = workTree({
       ...CART,
       '.gitignore': 'ignored.yaml',
-      'apps/cart/kustomization.yaml': 'resources: [ignored.yaml, deleted.yaml, ../../modules/db]',
+      'apps/cart/kustomization.yaml': 'resources: [ignored.yaml, deleted.yaml, removed.yaml, ../../modules/db]',
       'apps/cart/ignored.yaml': '',
       'apps/cart/deleted.yaml': '',
+      'apps/cart/removed.yaml': '',
       'modules/db/kustomization.yaml': '',
     });
     tree.git('add', '.');
     tree.git('commit', '-m', 'Add');
     tree.git('sparse-checkout', 'set', 'apps', 'argo');
     rmSync(join(tree.dir, 'apps/cart/deleted.yaml'));
-    expect(codesOf(await tree.findings())).toEqual(['input-left-out', 'input-missing', 'input-missing']);
+    tree.git('rm', 'apps/cart/removed.yaml');
+    const named = async () => (await tree.findings()).map(({ message }) => /(?:names|reads) (\S+),/.exec(message)[1]);
+    expect(await named()).toEqual(['modules/db/kustomization.yaml', 'ignored.yaml', 'removed.yaml']);
+    // As after a checkout that failed.
+    rmSync(join(tree.dir, '.git/index'));
+    expect(await named()).toEqual(['modules/db/kustomization.yaml', 'ignored.yaml']);
+  });
+
+  test('takes the last of a repeated key, and warns where that may hide an Application', async () => {
+    const tree = workTree({
+      ...FILES,
+      'argo/cart.yaml': `${yaml(manifest({ paths: '.;/modules', source: { path: 'gone' } }))}    path: apps/cart\n`,
+      'argo/joined.yaml': `${yaml(manifest({ name: 'lost' }))}apiVersion: v1\nkind: ConfigMap\nspec: {}\n`,
+      'argo/other.yaml': 'kind: Machine\nspec:\n  destination: a\n  destination: b\n',
+    });
+    const found = await tree.findings();
+    expect([found.status, ...found.map(({ code, file, line }) => `${code} ${file}:${line}`)]).toEqual([
+      0,
+      'repeated-key argo/cart.yaml:14',
+      'repeated-key argo/joined.yaml:14',
+    ]);
+  });
+
+  test('takes a path into a submodule for one that watches it', async () => {
+    const tree = workTree({ 'argo/cart.yaml': yaml(manifest({ source: { path: 'vendor/cart' } })) });
+    tree.git('update-index', '--add', '--cacheinfo', `160000,${'1'.repeat(40)},vendor`);
+    expect(codesOf(await tree.findings())).toEqual(['inputs-unknown']);
+  });
+
+  test('fails if it saw no Application, and ends by naming the sets that it left out', async () => {
+    const tree = workTree({ ...FILES, 'argo/set.yaml': yaml(shops({ generators: [{ clusters: {} }] })) }, {});
+    const args = ['--apps', 'argo', '--repo', '.'];
+    expect(await tree.run(args)).toMatchObject({ status: 1, stderr: expect.stringContaining('holds no Application') });
+    writeFiles(tree.dir, CART);
+    const summary = expect.stringMatching(
+      /Checked 1 Application: .* Left out .* 1 ApplicationSet \(argocd\/shops\)\.\n$/,
+    );
+    expect(await tree.run(args)).toMatchObject({ status: 0, stdout: summary });
+    const { stdout, stderr } = await tree.run([...args, '--json']);
+    expect([JSON.parse(stdout), stderr]).toMatchObject([{ applications: 1, setsLeftOut: ['argocd/shops'] }, summary]);
   });
 
   test('reads a bare repository and a bundle at their HEAD', async () => {

@@ -1,9 +1,9 @@
 import { firstFew, plural, printable, unicodeEscape } from '../../common/text.js';
 import { shortSha } from '../../git/objects.js';
-import type { Warning } from '../fleet/left-out.js';
+import { alike, PLACES_SHOWN, type Warning } from '../fleet/left-out.js';
 import type { Range } from './commits.js';
 import type { Impact } from './impact.js';
-import { alike, count, headline, notesOn, PLACES_SHOWN, stageText, warningsOn } from './summary.js';
+import { count, headline, notesOn, stageText, warningsOn } from './summary.js';
 
 /** Findings under a heading of their own. The heading is Markdown, so it must not be a user's text. */
 export interface Section {

@@ -1,15 +1,13 @@
-import { memoize } from '../../common/collections.js';
 import { plural } from '../../common/text.js';
-import { type Warning, whereIs } from '../fleet/left-out.js';
+import type { Warning } from '../fleet/left-out.js';
 import { type Impact, isPlain } from './impact.js';
 
 // What the reports for a terminal and for a pull request have in common.
 
-export const PLACES_SHOWN = 20;
-
 const CHANGES = ['created', 'deleted', 'changed'] as const;
 /** Warnings that may stand for Applications that were not seen. */
-const UNSEEN = /^(?:applicationset-|file-|template-not-rendered$|near-miss-object$)/;
+const UNSEEN =
+  /^(?:applicationset-|file-|template-not-rendered$|near-miss-object$|object-not-checked$|duplicate-name$|children-)/;
 
 export function headline(impacts: Impact[], warnings: Warning[]): string {
   const moving = impacts.filter(({ affected }) => affected).length;
@@ -50,25 +48,6 @@ function grouped(remarks: Pick<Impact, 'app' | 'reason' | 'fix'>[]): Note[] {
 
 export function stageText({ stage, stageNumber }: Impact): string {
   return stage === undefined ? '' : `${stageNumber} ${stage}`;
-}
-
-interface Alike {
-  code: string;
-  message: string;
-  fix: string;
-  places: string[];
-}
-
-/** Groups warnings that say the same, as for the hundreds of templates in one chart. */
-export function alike(warnings: Warning[]): Alike[] {
-  const groups = new Map<string, Alike>();
-  for (const warning of warnings) {
-    const { code, message, fix } = warning;
-    const { places } = memoize(groups, `${message}\0${fix}`, (): Alike => ({ code, message, fix, places: [] }));
-    const place = whereIs(warning);
-    if (place !== undefined) places.push(place);
-  }
-  return [...groups.values()];
 }
 
 export function count(number: number): string {

@@ -1,4 +1,5 @@
 import { type Application, asApplication } from '../../argocd/application.js';
+import { memoize } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
 import { type LabelSelector, selects } from '../../common/selector.js';
 import type { Settings } from '../../common/settings.js';
@@ -50,8 +51,23 @@ export function createExaminer(surroundings: Surroundings): Examiner {
     if (config.mode === 'off' || config.sources.length === 0) return own;
     const findings = [...own, ...checkMembership(app, config, rollouts), ...(await checkFiles(app, config))];
     // Sources in one repository often have the same thing wrong.
-    return [...new Map(findings.map((one) => [`${one.code} ${one.message}`, one])).values()];
+    return firstOfEach([...new Map(findings.map((one) => [`${one.code} ${one.message}`, one])).values()]);
   };
+}
+
+const MOST_OF_A_CODE = 10;
+
+/** One file can name thousands that are missing. The last finding that is kept counts the rest. */
+function firstOfEach(findings: Finding[]): Finding[] {
+  const byCode = new Map<string, Finding[]>();
+  for (const found of findings) memoize(byCode, found.code, (): Finding[] => []).push(found);
+  return [...byCode.values()].flatMap((alike) => {
+    const rest = ` It has ${(alike.length - MOST_OF_A_CODE).toLocaleString('en-US')} more of this kind.`;
+    const isLast = (at: number): boolean => at === MOST_OF_A_CODE - 1 && alike.length > MOST_OF_A_CODE;
+    return alike
+      .slice(0, MOST_OF_A_CODE)
+      .map((one, at) => (isLast(at) ? { ...one, message: one.message + rest } : one));
+  });
 }
 
 export function objectNotChecked(what: string, fix: string): Finding {

@@ -36,16 +36,17 @@ export const SEVERITIES = {
   'near-miss-object': 'warning',
   'near-miss-annotation': 'warning',
   'near-miss-field': 'warning',
+  'repeated-key': 'warning',
   'template-not-rendered': 'warning',
   'file-skipped': 'warning',
   'unknown-waiver': 'warning',
+  'applicationset-not-expanded': 'warning',
   'inputs-unknown': 'info',
   'auto-falls-back': 'info',
   'remote-input': 'info',
   'source-not-checked': 'info',
   'object-not-checked': 'info',
   'source-not-served': 'info',
-  'applicationset-not-expanded': 'info',
 } as const satisfies Record<string, Severity>;
 
 export type Code = keyof typeof SEVERITIES;
@@ -75,12 +76,19 @@ export interface ReportedFinding extends Finding, FileLine {
 }
 
 export function finding(code: Code, message: string, fix: string): Finding {
-  return { severity: SEVERITIES[code], code, message, fix };
+  return { severity: SEVERITIES[code], code, message: shortened(message), fix };
+}
+
+const LONGEST_TEXT = 1000;
+
+/** Names and chains of files can be of any length. A message's two ends say most. */
+export function shortened(text: string): string {
+  return text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT - 203)} … ${text.slice(-200)}` : text;
 }
 
 /** Why an Application is not served is an error, under the problem's own code. */
 export function problemFinding({ code, message, fix }: Problem): Finding {
-  return { severity: 'error', code, message: asSentence(message), fix: asSentence(fix) };
+  return { severity: 'error', code, message: shortened(asSentence(message)), fix: asSentence(fix) };
 }
 
 /** Only a plain first word gets a capital; a name such as `pathgate/mode` stays as it is. */

@@ -11,8 +11,8 @@ import { ROLLOUT_KEY } from '../../gate/rollout/definition.js';
 import { type Coverage, type CoverageCount, countCoverage, proofBy, unproved } from '../../gate/status/coverage.js';
 import type { Snapshots } from '../../watch/inputs/snapshot.js';
 import type { Located } from '../files/manifests.js';
-import { fileName } from '../files/text.js';
-import { hasUnreadableLabel, type Judged, placed, placeOf, together, unreadIn } from '../fleet/left-out.js';
+import { REPAIR } from '../files/objects.js';
+import { hasUnreadableLabel, type Judged, nothingIn, placed, placeOf, together, unreadIn } from '../fleet/left-out.js';
 import {
   type FleetFiles,
   type FleetObject,
@@ -32,7 +32,9 @@ export interface FleetCheck extends Judged {
   /** How many were examined. */
   applications: number;
   coverage: Coverage;
-  /** Set if the files hold nothing to check. A wrong folder must not pass a check in CI. */
+  /** The ApplicationSets of which some or all Applications were not examined. */
+  setsLeftOut: string[];
+  /** Set if there was nothing to check. A wrong folder or namespace must not pass a check in CI. */
   failure?: string;
 }
 
@@ -42,6 +44,7 @@ interface Checked extends Member {
 }
 
 const EXAMINED_AT_ONCE = 32;
+const WATCHES_EVERYTHING = ['auto-watches-everything', 'source-unwatched', 'nothing-to-watch'];
 
 /** Holds one page of a cluster at a time, and the specs of generated Applications. */
 export async function checkFleet(origin: FleetOrigin, settings: Settings, snapshots: Snapshots): Promise<FleetCheck> {
@@ -78,11 +81,13 @@ export async function checkFleet(origin: FleetOrigin, settings: Settings, snapsh
     const { owner: name } = one;
     if (name !== undefined) one.set = memoize(byName, name, () => ({ name, object: undefined }));
   }
+  const setsLeftOut: string[] = [];
   for (const set of sets) {
     const expanded = await expandToCheck(set, given, snapshots, settings);
     const members = await check(expanded.applications.map((object) => ({ object })));
     for (const member of members) checked.push({ ...withoutMistakesOf(set, member), set });
     judged.push(expanded.judged);
+    if (expanded.isLeftOut) setsLeftOut.push(set.name);
   }
   judged.push(foldedBySet(checked, await annotationsFor(checked, examine, settings)));
 
@@ -96,17 +101,10 @@ export async function checkFleet(origin: FleetOrigin, settings: Settings, snapsh
     });
 
   const applications = checked.length;
-  const result = { applications, coverage, ...together(judged) };
-  if (!('path' in origin) || applications > 0 || (files && holdsSomethingElse(files))) return result;
-  const selected = settings.selector ? ` that ${settings.selector} selects` : '';
-  return {
-    ...result,
-    failure: `${fileName(origin.path)} holds no Application${selected}. Give --apps their manifests.`,
-  };
-}
-
-function holdsSomethingElse({ applicationSets, rollouts, unreadable }: FleetFiles): boolean {
-  return applicationSets.length + rollouts.length > 0 || unreadable.some(({ duplicate }) => !duplicate);
+  const result = { applications, setsLeftOut, coverage, ...together(judged) };
+  const isOfRollouts = files !== undefined && files.rollouts.length > 0 && sets.length === 0;
+  if (applications > 0 || isOfRollouts) return result;
+  return { ...result, failure: nothingIn(origin, settings, sets.length > 0) };
 }
 
 function setsUnread(error: unknown): { sets: FleetSet[]; findings: ReportedFinding[] } {
@@ -143,11 +141,20 @@ async function judge(found: FleetObject, examine: Examiner, count: CoverageCount
   if ('application' in parsed)
     count.add(
       parsed.application,
-      findings.some(({ code }) => code === 'auto-watches-everything'),
+      findings.some(({ code }) => WATCHES_EVERYTHING.includes(code)),
     );
   const owner = setOf(found.object);
   const application = owner !== undefined && 'application' in parsed ? withoutHistory(parsed.application) : undefined;
-  return { app: objectName(found.object), owner, application, ...siftWaived(findings, found.object) };
+  const sifted = siftWaived(findings, found.object);
+  return { app: objectName(found.object), owner, application, ...sifted, findings: withoutEchoes(sifted.findings) };
+}
+
+/** `auto` watches more because of a broken input. The error says that already, and has the right fix. */
+function withoutEchoes(findings: ReportedFinding[]): ReportedFinding[] {
+  const causes = findings.flatMap(({ severity, message }) => (severity === 'error' ? message.slice(0, 200) : []));
+  return findings.filter(
+    ({ code, message }) => !code.startsWith('auto-') || !causes.some((one) => message.includes(one)),
+  );
 }
 
 /** Most of a live Application's size is in what no check reads. */
@@ -203,24 +210,19 @@ function faultOf({ name, fault }: CheckedRollout, configMap: FleetObject): Repor
   return [{ app: name, ...fault.finding, file, line: configMap.lineOf(['data', ROLLOUT_KEY]) + offset }];
 }
 
-const DUPLICATE = finding(
-  'duplicate-name',
-  'Another file defines an object of this kind and name.',
-  'Nothing, if they go to different Argo CDs. Otherwise rename one.',
-);
-
 /** What only files can have wrong: bad text, a name used twice, a near miss. */
 function fileFindings(files: FleetFiles): Judged[] {
   const faults = files.unreadable.map(({ file, line, cause, duplicate }): Judged => {
-    if (duplicate) return duplicateFindings(duplicate);
-    const found = finding('file-unreadable', `${file}:${line}: ${cause}`, 'Repair it; it was not checked.');
+    if (duplicate) return duplicateFindings(duplicate, cause);
+    const found = finding('file-unreadable', cause, REPAIR);
     return { findings: [{ app: file, ...found, file, line }], waived: [] };
   });
   return [...faults, ...unreadIn(files)];
 }
 
-function duplicateFindings(duplicate: Located): Judged {
+function duplicateFindings(duplicate: Located, cause: string): Judged {
+  const found = finding('duplicate-name', cause, 'Nothing, if they go to different Argo CDs. Otherwise rename one.');
   const { object, file, line } = duplicate;
   const mistakes = fieldsOf(object).kind === 'ApplicationSet' ? mistakesInSet(object) : [];
-  return siftWaived([{ app: objectName(object), ...DUPLICATE, file, line }, ...placed(duplicate, mistakes)], object);
+  return siftWaived([{ app: objectName(object), ...found, file, line }, ...placed(duplicate, mistakes)], object);
 }

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { ANNOTATIONS } from '../../argocd/annotations.js';
 import { type Application, annotation, sourcesOf } from '../../argocd/application.js';
+import { memoize } from '../../common/collections.js';
 import type { Settings } from '../../common/settings.js';
 import { fieldsOf, mapsOf, nodesOf, textOf, textsOf } from '../../common/values.js';
 import { configOf } from '../../gate/config.js';
@@ -22,8 +23,11 @@ function sharedAnnotation(set: unknown, members: Proposed[]): string | undefined
   const spelt = members.map(({ application, annotation }) =>
     itemsOf(annotation).map((item) => spellings(item, application, template)),
   );
-  const known = spelt.map((items) => new Set(items.flat()));
-  const chosen = spelt.map((items) => items.map((ways) => ways.find((way) => known.every((own) => own.has(way)))));
+  const common = spelt.reduce(
+    (shared, items) => new Set(items.flat().filter((way) => shared.has(way))),
+    new Set(spelt[0]?.flat()),
+  );
+  const chosen = spelt.map((items) => items.map((ways) => ways.find((way) => common.has(way))));
   if (chosen.length === 0 || chosen.flat().includes(undefined)) return undefined;
   return [...new Set(chosen.flat())].join(';');
 }
@@ -79,9 +83,10 @@ export async function annotationsFor(
   settings: Settings,
 ): Promise<Map<FleetSet, string | undefined>> {
   const annotations = new Map<FleetSet, string | undefined>();
-  for (const { set, findings = [] } of examined) {
-    if (!set || annotations.has(set) || !findings.some(isAboutPaths)) continue;
-    const members = examined.filter((one) => one.set === set);
+  const bySet = new Map<FleetSet, Member[]>();
+  for (const one of examined) if (one.set) memoize(bySet, one.set, (): Member[] => []).push(one);
+  for (const [set, members] of bySet) {
+    if (!members.some(({ findings = [] }) => findings.some(isAboutPaths))) continue;
     annotations.set(set, await annotationFor(set.object, members, examine, settings));
   }
   return annotations;

@@ -3,7 +3,7 @@ import { memoize } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
 import type { Settings } from '../../common/settings.js';
 import { plural } from '../../common/text.js';
-import { type Fields, fieldsOf, objectName } from '../../common/values.js';
+import { type Fields, objectName } from '../../common/values.js';
 import { repositoryOn } from '../../git/refs.js';
 import type { Snapshots } from '../../watch/inputs/snapshot.js';
 import type { GeneratorFiles } from '../expansion/expand.js';
@@ -141,9 +141,7 @@ export interface Given {
 
 /** Includes sets with a repeated name, which may be meant for another Argo CD. */
 export function setsIn({ applicationSets, unreadable }: FleetFiles): FleetSet[] {
-  const repeated = unreadable.flatMap(({ duplicate }) =>
-    duplicate && fieldsOf(duplicate.object).kind === 'ApplicationSet' ? duplicate : [],
-  );
+  const repeated = unreadable.flatMap(({ duplicate }) => (duplicate?.group === 'applicationSets' ? duplicate : []));
   return [...applicationSets, ...repeated].map(setInFile);
 }
 
@@ -153,7 +151,7 @@ export async function expandToCheck(
   given: Given,
   snapshots: Snapshots,
   settings: Settings,
-): Promise<{ applications: Fields[]; judged: Judged }> {
+): Promise<{ applications: Fields[]; judged: Judged; isLeftOut?: boolean }> {
   const expansion = await expand(set, generatorFiles(snapshots, settings)).catch((error: unknown) =>
     nothingBut('no files', messageOf(error)),
   );
@@ -166,7 +164,7 @@ export async function expandToCheck(
   }
   const isBare = !hasMembers && expansion.applications.length === 0;
   const findings = isBare ? checkTemplate(set.object, settings, gap ?? GENERATES_NOTHING) : gap ? [gap] : [];
-  return { applications, judged: aboutSet(set, findings) };
+  return { applications, judged: aboutSet(set, findings), isLeftOut: gap !== undefined };
 }
 
 function generatorFiles(snapshots: Snapshots, { githubServerUrl }: Settings): GeneratorFiles {

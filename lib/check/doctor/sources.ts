@@ -162,7 +162,7 @@ function notServed(repository: string, settings: Settings): Finding {
 const COVER_THE_PLUGIN = 'Make sure that the paths cover every file that the plugin reads.';
 const CHECK_ACCESS = 'Check the repository, the ref and your access, or give --repo.';
 
-const ADVICE: Record<Gap['kind'], [code: Code, fix: string]> = {
+const ADVICE: Record<Gap['kind'] | 'bad-pattern' | 'unsure-pattern', [code: Code, fix: string]> = {
   missing: ['input-missing', 'Correct the path, or add the file.'],
   submodule: [
     'inputs-unknown',
@@ -192,6 +192,8 @@ const ADVICE: Record<Gap['kind'], [code: Code, fix: string]> = {
     'Nothing, if each URL names a fixed version. Otherwise name one, so that an update is a commit here.',
   ],
   'own-remote': ['inputs-unknown', 'Name it by a relative path, or fix the URL at a commit.'],
+  'bad-pattern': ['near-miss-field', 'Correct it. A class holds one range, as [a-z] does, or a list, as [abc] does.'],
+  'unsure-pattern': ['inputs-unknown', 'Write it as one list of plain patterns, such as {a.yaml,test/*}.'],
   'invalid-yaml': ['input-unreadable', 'Repair the file.'],
   'read-failed': ['source-unreadable', CHECK_ACCESS],
   'repository-unreadable': ['source-unreadable', CHECK_ACCESS],
@@ -199,6 +201,8 @@ const ADVICE: Record<Gap['kind'], [code: Code, fix: string]> = {
 };
 
 function gapFinding(gap: Gap): Finding {
+  if (isPastLimit(gap))
+    return finding('inputs-unknown', gapText(gap), 'Make sure that the paths cover all that it reads.');
   const [code, fix] = ADVICE[gap.kind];
   const found = finding(code, gapText(gap), fix);
   if (gap.kind === 'kustomize-plugin') return { ...found, files: [referrer(gap.by)] };

@@ -4,6 +4,7 @@ import { InputError, UnavailableError } from '../../common/errors.js';
 import { objectReader, runGit } from '../../git/checkout/command.js';
 import { parseListing } from '../../git/checkout/local-git.js';
 import { locateRepository } from '../../git/checkout/locate.js';
+import type { TreeEntry } from '../../git/objects.js';
 import { parseRepositoryUrl } from '../../git/refs.js';
 import { type Absence, type FileKind, kindOfMode, type Snapshot, type Snapshots } from '../../watch/inputs/snapshot.js';
 
@@ -21,7 +22,7 @@ interface Listing {
 
 type Git = (...args: string[]) => Promise<string>;
 
-/** A work tree as it is on disk, without what Git ignores; any other repository at its HEAD. */
+/** A work tree as it is on disk, with what only Git has and without what Git ignores; any other repository at its HEAD. */
 export async function openCheckout(path: string): Promise<Checkout> {
   const { dir, release } = await locateRepository(path);
   const objects = objectReader(dir);
@@ -55,44 +56,50 @@ export async function openCheckout(path: string): Promise<Checkout> {
 
 async function listWorkTree(dir: string, git: Git): Promise<Listing> {
   const [tracked, untracked] = await Promise.all([
-    git('ls-files', '-z', '-t', '--stage'),
+    trackedFiles(git),
     git('ls-files', '-z', '--others', '--exclude-standard'),
   ]);
   const listing: Listing = { files: new Map(), blobs: new Map() };
-  for (const record of tracked.split('\0').filter(Boolean)) {
-    const tab = record.indexOf('\t');
-    const [tag, mode = '', sha = ''] = record.slice(0, tab).split(' ');
-    const file = record.slice(tab + 1);
+  const lacksSymlinks = (await git('config', '--type=bool', '--default=true', 'core.symlinks')).trim() === 'false';
+  for (const { path: file, mode, sha } of tracked) {
     const recorded = kindOfMode(mode);
     const present = kindOnDisk(dir, file);
-    // A sparse checkout leaves files out, and some file systems hold a symlink as a plain file.
+    // A checkout may leave files out, and some file systems hold a symlink as a plain file.
     const onlyInGit =
       recorded === 'submodule' ||
-      (tag === 'S' && !present) ||
-      (recorded === 'symlink' && present === 'file' && (await lacksSymlinks(git)));
+      present === 'absent' ||
+      (recorded === 'symlink' && present === 'file' && lacksSymlinks);
     const kind = onlyInGit ? recorded : present;
     if (kind) listing.files.set(file, kind);
     if (onlyInGit) listing.blobs.set(file, sha);
   }
   for (const file of untracked.split('\0').filter(Boolean)) {
     const kind = kindOnDisk(dir, file);
-    if (kind) listing.files.set(file, kind);
+    if (kind && kind !== 'absent') listing.files.set(file, kind);
   }
   return listing;
 }
 
-async function lacksSymlinks(git: Git): Promise<boolean> {
-  return (await git('config', '--type=bool', '--default=true', 'core.symlinks')).trim() === 'false';
+/** The index, or HEAD for a clone that has none because its checkout failed or was left out. */
+async function trackedFiles(git: Git): Promise<Pick<TreeEntry, 'path' | 'mode' | 'sha'>[]> {
+  const records = (await git('ls-files', '-z', '--stage')).split('\0').filter(Boolean);
+  // Before the first commit there is no HEAD either.
+  if (records.length === 0) return git('ls-tree', '-r', '-z', '--full-tree', 'HEAD').then(parseListing, () => []);
+  return records.map((record) => {
+    const tab = record.indexOf('\t');
+    const [mode = '', sha = ''] = record.slice(0, tab).split(' ');
+    return { path: record.slice(tab + 1), mode, sha };
+  });
 }
 
-function kindOnDisk(dir: string, file: string): FileKind | undefined {
+/** Undefined if something else has taken its place, or that of its directory. */
+function kindOnDisk(dir: string, file: string): FileKind | 'absent' | undefined {
   try {
     const stats = lstatSync(`${dir}/${file}`);
     if (stats.isSymbolicLink()) return 'symlink';
     return stats.isFile() ? 'file' : undefined;
-  } catch {
-    // It was deleted, or its directory was.
-    return undefined;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'absent' : undefined;
   }
 }
 

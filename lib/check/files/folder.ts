@@ -93,6 +93,7 @@ export function readFolderFile({ path, type, chart }: ManifestFile, bytes: Buffe
   if (mention === -1 && !OUR_FIELD.test(ascii)) return { found: [], nearMisses: [] };
   try {
     const contents = objectsIn(decodeText(bytes, path), path);
+    if (mention === -1) contents.nearMisses = contents.nearMisses.filter(({ object }) => object);
     // Without quotes, `name: {{ .Values.name }}` is valid YAML for a mapping.
     const isTemplate = contents.found.some(({ object }) => isPlainObject(metadataOf(object).name));
     return isTemplate && mention !== -1 && HELM_ACTION.test(ascii) ? skipped(notRendered(chart)) : contents;

@@ -13,7 +13,6 @@ interface WrongKind {
   fix: string;
 }
 
-const DEEPEST_NESTING = 32;
 const ARGO_API = 'argoproj.io/v1alpha1';
 type ArgoKind = 'Application' | 'ApplicationSet' | 'AppProject';
 
@@ -113,11 +112,8 @@ function wrongValue(key: string, value: unknown, meant: string): WrongKind {
 /** Applications in a chart's values, a policy or a template object, which only another tool can bring out. */
 export function nestedIn(document: Fields): WrongKind[] {
   const mistakes: WrongKind[] = [];
-  // An alias can repeat a value millions of times, or put it inside itself.
-  const seen = new Set<unknown>();
   const search = (value: unknown, field: Field): void => {
-    if (typeof value !== 'object' || value === null || seen.has(value) || field.length > DEEPEST_NESTING) return;
-    seen.add(value);
+    if (typeof value !== 'object' || value === null) return;
     const kind = isPlainObject(value) && value.apiVersion === ARGO_API && kindOfSpec(fieldsOf(value.spec));
     if (!kind || field.length === 0) {
       for (const [key, inner] of Object.entries(value))

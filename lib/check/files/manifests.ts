@@ -2,10 +2,12 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { type Field, fieldsOf } from '../../common/values.js';
 import { manifestFiles, readFolderFile } from './folder.js';
+import type { Group } from './kinds.js';
 import { type Contents, type NearMiss, objectsIn } from './objects.js';
 import { accessError, FileError, fileName, isFolder, readText } from './text.js';
 
 export interface Located {
+  group: Group;
   object: unknown;
   file: string;
   readonly line: number;
@@ -17,6 +19,8 @@ export interface Unreadable {
   file: string;
   line: number;
   cause: string;
+  /** Set where nothing is wrong but that an earlier object has taken this one's name. */
+  duplicate?: Located;
 }
 
 export interface Manifests {
@@ -48,6 +52,10 @@ export async function readManifests(path: string, defaults: { namespace: string 
   return manifestsOf(contents, unreadable, defaults.namespace);
 }
 
+/** Kubernetes allows 63 characters for a namespace, and 253 for a name. */
+const LONGEST_NAME = 63 + 1 + 253;
+const TOO_LONG = 'its name is over the 253 characters that Kubernetes allows. Shorten it.';
+
 export function manifestsOf(contents: Contents[], unreadable: Unreadable[], defaultNamespace: string): Manifests {
   const found = contents.flatMap((inFile) => inFile.found);
   const nearMisses = contents.flatMap((inFile) => inFile.nearMisses);
@@ -59,7 +67,7 @@ export function manifestsOf(contents: Contents[], unreadable: Unreadable[], defa
     unreadable,
     nearMisses,
   };
-  const taken = new Map<string, Located>();
+  const taken = new Set<string>();
   for (const [index, { group, object, file, lineOf }] of found.entries()) {
     const metadata = fieldsOf(object.metadata);
     const namespace = metadata.namespace || defaultNamespace;
@@ -68,13 +76,13 @@ export function manifestsOf(contents: Contents[], unreadable: Unreadable[], defa
       typeof metadata.name === 'string' && typeof namespace === 'string'
         ? `${namespace}/${metadata.name}`
         : `#${index}`;
-    const key = `${group}/${name}`;
-    const first = taken.get(key);
-    if (first) {
-      unreadable.push({ file, line: lineOf([]), cause: alreadyDefined(name, first) });
+    if (name.length > LONGEST_NAME) {
+      unreadable.push({ file, line: lineOf(['metadata', 'name']), cause: TOO_LONG });
       continue;
     }
-    const located: Located = {
+    const key = `${group}/${name}`;
+    const located = {
+      group,
       object: { ...object, metadata: { ...metadata, namespace, uid: metadata.uid || madeUpUid(key) } },
       file,
       get line() {
@@ -82,8 +90,9 @@ export function manifestsOf(contents: Contents[], unreadable: Unreadable[], defa
       },
       lineOf,
     };
-    taken.set(key, located);
-    manifests[group].push(located);
+    if (taken.has(key)) unreadable.push(repeated(located));
+    else manifests[group].push(located);
+    taken.add(key);
   }
   return manifests;
 }
@@ -93,6 +102,11 @@ function madeUpUid(key: string): string {
   return digest.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');
 }
 
-export function alreadyDefined(name: string, first: Pick<Located, 'file' | 'line'>): string {
-  return `${name} is already defined at ${first.file}:${first.line}, so this one is left out. Rename or remove one of them.`;
+export function repeated(duplicate: Located): Unreadable {
+  return {
+    file: duplicate.file,
+    line: duplicate.line,
+    cause: 'Another file defines an object of this kind and name.',
+    duplicate,
+  };
 }

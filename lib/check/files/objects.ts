@@ -1,8 +1,8 @@
 import { Type } from 'js-yaml';
 import { type Field, type Fields, isPlainObject } from '../../common/values.js';
-import { KUBERNETES_SCHEMA, parseYaml, plainScalar, type YamlDocuments } from '../../common/yaml.js';
+import { KUBERNETES_SCHEMA, parseYaml, plainScalar, type YamlDocuments, type YamlFault } from '../../common/yaml.js';
 import { argoGroup, type Group, groupOf, isArgoApi, mistakeIn, nestedIn } from './kinds.js';
-import { FileError } from './text.js';
+import { FileError, lineAt } from './text.js';
 
 export interface Found {
   group: Group;
@@ -13,7 +13,7 @@ export interface Found {
 
 /** A document or a file that seems to be meant for Argo CD or pathgate, and is not read as it was meant. */
 export interface NearMiss {
-  code: 'near-miss-object' | 'template-not-rendered' | 'file-skipped';
+  code: 'near-miss-object' | 'template-not-rendered' | 'file-skipped' | 'file-unreadable' | 'repeated-key';
   file: string;
   line: number;
   message: string;
@@ -29,16 +29,38 @@ export interface Contents {
   nearMisses: NearMiss[];
 }
 
-/** No tool nests deeper than an array of Lists. The limit also stops at a list that contains itself through an alias. */
+/** No tool nests deeper than an array of Lists. */
 const MAX_LIST_DEPTH = 2;
 
 /** Finds Argo CD's objects and rollouts in YAML, which includes JSON. Throws unless the text is Kubernetes objects. */
 export function objectsIn(text: string, file: string): Contents {
-  const documents = parseDocuments(text, file);
+  const parsed = parseAsKubectl(text);
+  if ('values' in parsed) return contentsOf(parsed, text, file, 0);
+  const texts = parsed.isPastLimit ? text.split(/^(?=---(?:\s|$))/m) : [text];
+  if (texts.length === 1) throw unparsed(parsed, text, file);
+  // One document that is past a limit does not hide the others.
+  let linesBefore = 0;
+  const each = texts.map((one): Contents => {
+    const [own, offset] = [parseAsKubectl(one), linesBefore];
+    linesBefore += lineAt(one, one.length) - 1;
+    if ('values' in own) return contentsOf(own, one, file, offset);
+    const { reason: message } = unparsed(own, one, file);
+    return {
+      found: [],
+      nearMisses: [{ code: 'file-unreadable', file, line: offset + own.line, message, fix: REPAIR }],
+    };
+  });
+  return { found: each.flatMap(({ found }) => found), nearMisses: each.flatMap(({ nearMisses }) => nearMisses) };
+}
+
+export const REPAIR = 'Repair it; it was not checked.';
+
+/** `offset` is the number of lines in the file before `text`. */
+function contentsOf(documents: Parsed, text: string, file: string, offset: number): Contents {
   const contents: Contents = { found: [], nearMisses: [] };
   const visit = (value: unknown, document: number, at: Field, itemKind?: string): void => {
     if (value === null || value === undefined) return;
-    const lineOf = (field: Field): number => documents.lineOf(document, [...at, ...field]);
+    const lineOf = (field: Field): number => offset + documents.lineOf(document, [...at, ...field]);
     const depth = at.filter((key) => typeof key === 'number').length;
     if (Array.isArray(value) && depth < MAX_LIST_DEPTH) {
       for (const [index, item] of value.entries()) visit(item, document, [...at, index], itemKind);
@@ -62,6 +84,11 @@ export function objectsIn(text: string, file: string): Contents {
     }
   };
   for (const [document, value] of documents.values.entries()) visit(value, document, []);
+  const { repeatedAt } = documents;
+  // Without "---" between them, the last of two objects is all that is left.
+  if (repeatedAt && (contents.found[0] || /(?:^|\n)(?:apiVersion|kind):.*$/.test(linesUpTo(text, repeatedAt)))) {
+    contents.nearMisses.push({ ...REPEATED_KEY, file, line: offset + repeatedAt });
+  }
   return contents;
 }
 
@@ -96,13 +123,27 @@ const KUBECTL_SCHEMA = KUBERNETES_SCHEMA.extend({
   ],
 });
 
-function parseDocuments(text: string, file: string): YamlDocuments {
-  const parsed = parseYaml(text, KUBECTL_SCHEMA);
-  if ('values' in parsed) return parsed;
-  const { line, reason } = parsed;
+const REPEATED_KEY = {
+  code: 'repeated-key',
+  message: 'A key is written twice. As for kubectl, only the last one counts.',
+  fix: 'Remove one of the two, or put "---" between documents.',
+} as const;
+
+/** `repeatedAt` is the line of the first key that repeats another. */
+type Parsed = YamlDocuments & { repeatedAt?: number };
+
+function parseAsKubectl(text: string): Parsed | YamlFault {
+  const strict = parseYaml(text, KUBECTL_SCHEMA);
+  if ('values' in strict || !strict.reason.includes('duplicated mapping key')) return strict;
+  const lenient = parseYaml(text, KUBECTL_SCHEMA, true);
+  return 'values' in lenient ? { ...lenient, repeatedAt: strict.line } : lenient;
+}
+
+function unparsed({ line, reason, isPastLimit }: YamlFault, text: string, file: string): FileError {
+  if (isPastLimit) return new FileError(file, line, `this YAML is not read, as ${reason}. Write it more plainly.`);
   const isJson = /\.json$/i.test(file) || /^\s*(?:\[\s*)?\{\s*"/.test(text);
   const fix = isJson ? JSON_FIX : yamlFix(reason, linesUpTo(text, line));
-  throw new FileError(file, line, `this is not valid ${isJson ? 'JSON' : 'YAML'} (${reason}). ${fix}`);
+  return new FileError(file, line, `this is not valid ${isJson ? 'JSON' : 'YAML'} (${reason}). ${fix}`);
 }
 
 /** A line and the one before it. A parser often notices a fault one line late. */
@@ -118,7 +159,6 @@ function yamlFix(reason: string, around: string): string {
     return 'If it is a template, render it first, such as with "helm template". Otherwise put {{ … }} in quotes.';
   if (/^(?:<{7}|={7}|>{7})/m.test(around)) return 'Resolve the merge conflict.';
   if (around.includes('\u00a0')) return 'Replace the no-break spaces here or just above with plain ones.';
-  if (reason.includes('duplicated')) return 'Remove one of the two, or put "---" between documents.';
   if (reason.includes('tab char')) return 'Indent with spaces.';
   if (/alias|tag/.test(reason)) return 'Put a value that starts with "*" or "!" in quotes.';
   return 'Check the indentation, quotes and brackets here and just above.';

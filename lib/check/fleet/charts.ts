@@ -3,9 +3,9 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, normalize, resolve, sep } from 'node:path';
 import { promisify } from 'node:util';
 import { InputError } from '../../common/errors.js';
-import { clipped } from '../../common/text.js';
+import { redacted } from '../../common/redact.js';
 import { objectName } from '../../common/values.js';
-import { alreadyDefined, type Located, type Manifests, manifestsOf } from '../files/manifests.js';
+import { type Manifests, manifestsOf, repeated } from '../files/manifests.js';
 import { objectsIn } from '../files/objects.js';
 import { FileError, readText } from '../files/text.js';
 import type { FleetFiles } from './open.js';
@@ -43,7 +43,7 @@ export async function withCharts(
   read: FleetFiles,
   path: string,
   helm: HelmOptions,
-  { namespace, keepsRepeated }: { namespace: string; keepsRepeated: boolean },
+  namespace: string,
 ): Promise<FleetFiles> {
   // A missing values file fails the command here, so that it is not blamed on a chart.
   for (const file of helm.values) await readText(file);
@@ -65,11 +65,10 @@ export async function withCharts(
     files.unreadable.push(...rendered.unreadable);
     files.nearMisses.push(...rendered.nearMisses);
     for (const group of GROUPS) {
-      const taken = new Map(files[group].map((located) => [objectName(located.object), located]));
+      const taken = new Set(files[group].map(({ object }) => objectName(object)));
       for (const located of rendered[group]) {
-        const first = taken.get(objectName(located.object));
-        if (first) files.unreadable.push(repeated(located, first));
-        if (!first || (keepsRepeated && group === 'applications')) files[group].push(located);
+        if (taken.has(objectName(located.object))) files.unreadable.push(repeated(located));
+        else files[group].push(located);
       }
     }
   }
@@ -84,11 +83,6 @@ function isChart(dir: string): boolean {
 function outermostChart(chart: string): string {
   const parent = dirname(dirname(chart));
   return basename(dirname(chart)) === 'charts' && isChart(parent) ? outermostChart(parent) : chart;
-}
-
-function repeated(duplicate: Located, first: Located): FleetFiles['unreadable'][number] {
-  const cause = alreadyDefined(objectName(first.object), first);
-  return { file: duplicate.file, line: duplicate.line, cause, duplicate };
 }
 
 export interface HelmOptions {
@@ -125,7 +119,7 @@ async function helmTemplate(
     }
     if (killed) return { failure: `it did not end within ${TIMEOUT_SECONDS} seconds` };
     const complaint = /^Error: (.*?)(?:\n\nUse --debug|$(?!\n.))/ms.exec(stderr ?? '')?.[1] ?? message;
-    return { failure: clipped(complaint.replace(/\s+/g, ' ').trim()) };
+    return { failure: redacted(complaint).replace(/\s+/g, ' ').trim() };
   }
 }
 

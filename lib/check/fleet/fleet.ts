@@ -17,6 +17,7 @@ import {
   type Judged,
   leftOutOf,
   noApplication,
+  nothingIn,
   placed,
   placeOf,
   together,
@@ -63,7 +64,7 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   const opened = await openFleet(origin, given);
   const { settings, files } = opened;
   const cluster = opened.cluster();
-  const leftOut = files && 'path' in origin ? leftOutOf(files, origin.path, settings) : [];
+  const leftOut = files ? leftOutOf(files, origin, settings) : [];
   const written = new Map(files?.applications.map((located) => [metadataOf(located.object).uid, located]));
   // By UID, since a listing that restarts repeats objects.
   const byUid = new Map<unknown, { app: FleetApp; mistakes: Judged }>();
@@ -107,11 +108,9 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
   };
 }
 
-/** Throws if the files' ApplicationSets generate nothing, which would pass for a change that moves nothing. */
-export function requireApplications({ origin, sets }: Fleet, count: number, warnings: Warning[]): void {
-  if (count > 0 || !('path' in origin) || sets.length === 0) return;
-  const cure = 'For those that an ApplicationSet generates, give what "argocd appset generate -o yaml" prints.';
-  throw noApplication(origin.path, warnings, cure);
+/** Throws if there is no Application, which would pass for a change that moves nothing. */
+export function requireApplications({ origin, settings, sets }: Fleet, count: number, warnings: Warning[]): void {
+  if (count === 0) throw noApplication(nothingIn(origin, settings, sets.length > 0), warnings);
 }
 
 export function fleetAppOf(found: FleetObject, settings: Settings): FleetApp {

@@ -1,5 +1,7 @@
+import { memoize } from '../../common/collections.js';
 import { InputError, type Problem } from '../../common/errors.js';
 import type { Settings } from '../../common/settings.js';
+import { firstFew, plural } from '../../common/text.js';
 import { type Field, fieldsOf, metadataOf, objectName } from '../../common/values.js';
 import {
   type FileLine,
@@ -12,36 +14,54 @@ import {
 } from '../doctor/finding.js';
 import { type Mistake, mistakesInSet } from '../doctor/mistakes.js';
 import type { Located, Manifests } from '../files/manifests.js';
+import { REPAIR } from '../files/objects.js';
 import { fileName } from '../files/text.js';
-import type { FleetObject } from './open.js';
+import type { FleetObject, FleetOrigin } from './open.js';
 
 /** What `affected` and `replay` did not take into account. */
 export interface Warning extends Problem, FileLine {
   app?: string;
 }
 
+const REPEATED = finding(
+  'duplicate-name',
+  'An earlier object has the same kind and name, so this one is left out.',
+  'Rename or remove one of them, or run this once for the folder of each Argo CD.',
+);
+
 /**
  * Findings for what the files hold and the fleet does not. Throws if there is no Application and no ApplicationSet,
  * since a wrong folder would otherwise pass for a change that moves nothing.
  */
-export function leftOutOf(files: Manifests, path: string, { argocdNamespace }: Settings): Judged[] {
-  const faults = files.unreadable.map(({ file, line, cause }) => {
-    const found = finding('file-unreadable', cause, 'Repair it; it was not checked.');
-    return { app: file, ...found, file, line };
-  });
+export function leftOutOf(files: Manifests, origin: FleetOrigin, settings: Settings): Judged[] {
+  const faults = files.unreadable.map(({ file, line, cause, duplicate }) =>
+    duplicate
+      ? { app: objectName(duplicate.object), ...REPEATED, file, line }
+      : { app: file, ...finding('file-unreadable', cause, REPAIR), file, line },
+  );
   const strays = files.rollouts.flatMap((rollout) => {
     const { namespace } = metadataOf(rollout.object);
-    if (namespace === argocdNamespace) return [];
+    if (namespace === settings.argocdNamespace) return [];
     const message = `The rollouts in ${namespace} are left out.`;
     return about(rollout, finding('rollout-not-applied', message, 'If Argo CD runs there, give --argocd-namespace.'));
   });
   const judged = [{ findings: faults, waived: [] }, ...unreadIn(files), ...strays];
   if (files.applications.length + files.applicationSets.length > 0) return judged;
-  throw noApplication(path, together(judged).findings, 'Give --apps their manifests.');
+  throw noApplication(nothingIn(origin, settings, false), together(judged).findings);
 }
 
-export function noApplication(path: string, warnings: Warning[], cure: string): InputError {
-  return new InputError([...warnings.map(asLine), `${fileName(path)} holds no Application. ${cure}`].join('\n'));
+/** Why a check has no Application to look at, and the cure. */
+export function nothingIn(origin: FleetOrigin, { selector, namespaces }: Settings, hasSets: boolean): string {
+  const none = `holds no Application${selector ? ` that ${selector} selects` : ''}`;
+  if ('cluster' in origin) return `The cluster ${none} in ${namespaces.join(', ')}. Check the context and --namespace.`;
+  const cure = hasSets
+    ? 'For those that an ApplicationSet generates, give what "argocd appset generate -o yaml" prints.'
+    : 'Give --apps their manifests.';
+  return `${fileName(origin.path)} ${none}. ${cure}`;
+}
+
+export function noApplication(why: string, warnings: Warning[]): InputError {
+  return new InputError([...asLines(warnings), why].join('\n'));
 }
 
 function about({ object, file, line }: Located, found: Finding): Judged {
@@ -49,14 +69,37 @@ function about({ object, file, line }: Located, found: Finding): Judged {
 }
 
 /** `apps.yaml:7 (argocd/cart)`, as far as that is known. */
-export function whereIs({ app, file, line }: Warning): string | undefined {
+function whereIs({ app, file, line }: Warning): string | undefined {
   if (file === undefined) return app;
   return `${file}:${line}${app === undefined || app === file ? '' : ` (${app})`}`;
 }
 
-export function asLine(warning: Warning): string {
-  const where = whereIs(warning);
-  return `${where === undefined ? '' : `${where}: `}${warning.message} ${warning.fix}`;
+interface Alike extends Problem {
+  places: string[];
+}
+
+/** Groups warnings that say the same, as for the hundreds of templates in one chart. */
+export function alike(warnings: Warning[]): Alike[] {
+  const groups = new Map<string, Alike>();
+  for (const warning of warnings) {
+    const { code, message, fix } = warning;
+    const { places } = memoize(groups, `${message}\0${fix}`, (): Alike => ({ code, message, fix, places: [] }));
+    const place = whereIs(warning);
+    if (place !== undefined) places.push(place);
+  }
+  return [...groups.values()];
+}
+
+export const PLACES_SHOWN = 5;
+export const WARNINGS_SHOWN = 30;
+
+/** For standard error. */
+export function asLines(warnings: Warning[]): string[] {
+  const lines = alike(warnings).map(
+    ({ places, message, fix }) => `${places[0] ? `${firstFew(places, PLACES_SHOWN)}: ` : ''}${message} ${fix}`,
+  );
+  const rest = lines.splice(WARNINGS_SHOWN);
+  return rest[0] ? [...lines, `… and ${plural(rest.length, 'more warning')}`] : lines;
 }
 
 /** Findings, and apart from them those that are waived. */

@@ -1,5 +1,4 @@
 import { ROLLOUT_LABEL } from '../../argocd/annotations.js';
-import { memoize } from '../../common/collections.js';
 import type { Cluster } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
 import { fieldsOf, mapsOf, metadataOf } from '../../common/values.js';
@@ -7,7 +6,7 @@ import { openLocalGit } from '../../git/checkout/local-git.js';
 import { isCommitSha, mayBeSha } from '../../git/objects.js';
 import { BRANCHES, TAGS } from '../../git/refs.js';
 import { memoryCluster } from '../../hosts/memory/cluster.js';
-import { type Located, type Manifests, readManifests, type Unreadable } from '../files/manifests.js';
+import { type Located, type Manifests, readManifests } from '../files/manifests.js';
 import { FileError } from '../files/text.js';
 import { type HelmOptions, withCharts } from './charts.js';
 import { isSelected } from './sets.js';
@@ -42,9 +41,11 @@ export interface FleetObjects {
 export async function openFleet(origin: FleetOrigin, settings: Settings): Promise<FleetObjects> {
   if ('cluster' in origin) return inCluster(origin.cluster, settings);
   const { path, scope, repo, helm } = origin;
-  const [namespace, keepsRepeated] = [settings.argocdNamespace, scope === 'as written'];
-  const read = await (keepsRepeated ? readAsWritten : readManifests)(path, { namespace });
-  const files = helm ? await withCharts(read, path, helm, { namespace, keepsRepeated }) : read;
+  const namespace = settings.argocdNamespace;
+  const reading = readManifests(path, { namespace });
+  const read = await (scope === 'as written' ? reading.catch(asUnreadable) : reading);
+  const all = helm ? await withCharts(read, path, helm, namespace) : read;
+  const files = scope === 'as written' ? withRepeated(all) : all;
   if (repo !== undefined) await spellOutShas(files.applications, repo);
   if (scope === 'as written') return asWritten(files, settings);
   const written = namespacesOf([...files.applications, ...files.applicationSets]);
@@ -95,29 +96,14 @@ function namespacesOf(found: FleetObject[]): string[] {
 }
 
 export interface FleetFiles extends Manifests {
-  /** `duplicate` is set where nothing is wrong but that another file has taken the object's name. */
-  unreadable: (Unreadable & { duplicate?: Located })[];
   /** The folders of the charts that were rendered. */
   charts?: string[];
 }
 
-type Defaults = { namespace: string };
-type ByLine = Map<number, { located: Located; isApplication: boolean }>;
-
-/**
- * Keeps Applications whose name is repeated, as it is in a repository for several clusters. An object that was left out
- * of the folder, and yet is found when its file is read alone, is such a repeat.
- */
-async function readAsWritten(path: string, defaults: Defaults): Promise<FleetFiles> {
-  const manifests = await readManifests(path, defaults).catch(asUnreadable);
-  const files: FleetFiles = { ...manifests, unreadable: [] };
-  const alone = new Map<string, Promise<ByLine>>();
-  for (const fault of manifests.unreadable) {
-    const found = (await memoize(alone, fault.file, () => readAlone(fault.file, defaults))).get(fault.line);
-    if (found?.isApplication) files.applications.push(found.located);
-    files.unreadable.push({ ...fault, duplicate: found?.located });
-  }
-  return files;
+/** A repository for several clusters repeats names. */
+function withRepeated(files: FleetFiles): FleetFiles {
+  const again = files.unreadable.flatMap(({ duplicate }) => (duplicate?.group === 'applications' ? duplicate : []));
+  return { ...files, applications: [...files.applications, ...again] };
 }
 
 /** Turns a fault inside the file into a finding. A path that cannot be opened still fails the command. */
@@ -125,13 +111,6 @@ function asUnreadable(error: unknown): Manifests {
   if (!(error instanceof FileError) || error.line === undefined) throw error;
   const unreadable = [{ file: error.file, line: error.line, cause: error.reason }];
   return { applications: [], rollouts: [], projects: [], applicationSets: [], unreadable, nearMisses: [] };
-}
-
-async function readAlone(file: string, defaults: Defaults): Promise<ByLine> {
-  const manifests = await readManifests(file, defaults).catch(() => undefined);
-  const { applications = [], applicationSets = [], projects = [] } = manifests ?? {};
-  const all = [...applications, ...applicationSets, ...projects];
-  return new Map(all.map((located, index) => [located.line, { located, isApplication: index < applications.length }]));
 }
 
 /** A file does not show whether `facade2` is a ref or a short SHA. This writes out those that are SHAs in `repo`. */

@@ -1,5 +1,5 @@
-import { alike, count, PLACES_SHOWN } from '../../check/affected/summary.js';
-import type { Warning } from '../../check/fleet/left-out.js';
+import { count } from '../../check/affected/summary.js';
+import { alike, PLACES_SHOWN, WARNINGS_SHOWN, type Warning } from '../../check/fleet/left-out.js';
 import type { Problem } from '../../common/errors.js';
 import { firstFew, plural, printable, sentence } from '../../common/text.js';
 import type { State } from '../../gate/facts.js';
@@ -59,8 +59,6 @@ export function coverageLines(coverage: Coverage, all: boolean, condition = ''):
     ]),
   ];
 }
-
-const WARNINGS_SHOWN = 30;
 
 export function warningLines(warnings: Warning[], all: boolean): string[] {
   const groups = alike(warnings);

@@ -12,6 +12,7 @@ import { holdSchema } from '../hold/holds.js';
 import type { Chain, ReconcileMessage } from '../messages.js';
 import { carriedSchema } from '../migrate/application.js';
 import { isPinned } from '../migrate/modes.js';
+import { redactedAgain, storedReason } from '../migrate/reasons.js';
 import { commitsOf, type Decision, decisionSchema } from './decisions.js';
 
 // What the table holds for an Application. All of it can be lost or out of date: it spares calls to GitHub, feeds
@@ -67,7 +68,7 @@ export const appCacheSchema = storedObject({
   remembered: storedObject({
     marker: z.string(),
     revisions,
-    failure: z.string().optional(),
+    failure: z.string().overwrite(redactedAgain).optional(),
     rolledBack: storedObject({ from: revisions, sources: z.string() }).optional(),
   }).optional(),
   /** Argo CD had passed these revisions over, with the Application OutOfSync, before the installation's first sweep. */
@@ -82,7 +83,7 @@ export const appCacheSchema = storedObject({
   /** The commits of the open decisions that it superseded. */
   behind: revisions.optional(),
   /** What reconcile last found, for commands without a cluster. Absent for "up to date". */
-  standing: storedObject({ state: z.string(), reason: z.string(), blocker: z.string().optional() }).optional(),
+  standing: storedObject({ state: z.string(), reason: storedReason, blocker: z.string().optional() }).optional(),
   hold: holdSchema.optional(),
   rollout: z.string().optional(),
   /** The last sync that the guard would have refused. */

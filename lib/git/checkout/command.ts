@@ -65,7 +65,7 @@ export function objectReader(dir: string): ObjectReader {
   const requests = new Line<Request>();
   let child: ChildProcessWithoutNullStreams | undefined;
   let ended = Promise.resolve();
-  let unread = Buffer.alloc(0);
+  let [chunks, received, awaited]: [Buffer[], number, number] = [[], 0, 0];
 
   /** An idle reader must not keep the program from ending. */
   function holdProcess(hold: boolean): void {
@@ -73,16 +73,25 @@ export function objectReader(dir: string): ObjectReader {
     for (const handle of [child, child.stdout as Socket, child.stderr as Socket]) handle[hold ? 'ref' : 'unref']();
   }
 
+  /** Chunks are joined only once they hold a whole object, so that a large one is copied once. */
   function receive(chunk: Buffer): void {
-    unread = Buffer.concat([unread, chunk]);
+    chunks.push(chunk);
+    received += chunk.length;
+    if (received < awaited) return;
+    let unread = Buffer.concat(chunks);
+    awaited = 0;
     for (let newline = unread.indexOf('\n'); newline >= 0; newline = unread.indexOf('\n')) {
       const [sha = '', type = '', size] = unread.toString('latin1', 0, newline).split(' ');
       const end = size === undefined ? newline : newline + 1 + Number(size);
-      if (unread.length <= end) return;
+      if (unread.length <= end) {
+        awaited = end + 1;
+        break;
+      }
       const content = unread.subarray(newline + 1, end);
       unread = unread.subarray(end + 1);
       requests.shift()?.resolve(size === undefined ? undefined : { sha, type, content });
     }
+    [chunks, received] = [[unread], unread.length];
     if (requests.length === 0 && child?.stdin.writable) holdProcess(false);
   }
 
@@ -99,7 +108,7 @@ export function objectReader(dir: string): ObjectReader {
     ended = new Promise((resolve) => {
       started.on('close', () => {
         child = undefined;
-        unread = Buffer.alloc(0);
+        [chunks, received, awaited] = [[], 0, 0];
         while (requests.length > 0) requests.shift()?.reject(new UnavailableError(`git stopped: ${complaint}`));
         resolve();
       });

@@ -93,7 +93,7 @@ test('a set that generates nothing is named, and a patch is no error', async () 
   const patch = { ...shops(), metadata: { name: 'patch' }, spec: {} };
   const empty = shops({ generators: [directories({ directories: [{ path: 'aps/*' }] })] });
   expect((await check(SHARING, inFile(patch, empty))).findings).toMatchObject([
-    { app: 'argocd/patch', severity: 'info' },
+    { app: 'argocd/patch', severity: 'warning' },
     { app: 'argocd/shops', message: 'This ApplicationSet generates no Application here.' },
   ]);
 });

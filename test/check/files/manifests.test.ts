@@ -106,23 +106,16 @@ describe('readManifests on a file', () => {
     );
     const { applications, unreadable } = await read(file);
     expect(applications.map(({ line }) => line)).toEqual([1]);
-    expect(unreadable).toEqual([
-      { file, line: 4, cause: expect.stringContaining(`argocd/a is already defined at ${file}:1`) },
-    ]);
+    expect(unreadable).toMatchObject([{ file, line: 4, duplicate: { object: { metadata: { name: 'a' } } } }]);
   });
 
   it.each([
     ['a.yaml', 'kind: Application\nmetadata:\n  name: a\n   oops: b\n', ':4: this is not valid YAML'],
-    [
-      'a.yaml',
-      'kind: Application\nspec: {}\nkind: Application\n',
-      ':3: this is not valid YAML (duplicated mapping key). Remove',
-    ],
     ['a.yaml', 'kind: Application\npaths: *.yaml\n', ':2: this is not valid YAML'],
     ['a.yaml', '# notes\njust some words\n', ':2: this is not a Kubernetes object'],
     ['a.yaml', 'kind: List\nitems:\n  kind: Application\n', ':2: "items" is not a list'],
-    ['a.yaml', '&loop [*loop]', ':1: this is not a Kubernetes object'],
-    ['a.yaml', '['.repeat(100_000), ':1: this is not valid YAML'],
+    ['a.yaml', '&loop [*loop]', ':1: this YAML is not read, as it is nested over the limit'],
+    ['a.yaml', '['.repeat(100_000), ':1: this YAML is not read, as it is nested over the limit'],
     ['a.json', '{}\n{\n"kind": "Application"\n}', ':2: this is not valid JSON'],
     ['a.json', '{\n"kind": "Application" // cart\n}', ':2: this is not valid JSON'],
     ['a.json', '{\n"items": [\n{"kind": "Appl', ':3: this is not valid JSON'],

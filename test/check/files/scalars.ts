@@ -28,6 +28,11 @@ export const SCALAR_DOCUMENT = `apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata: {name: a}
 spec:
-${SCALARS.map(([text], index) => `  k${index}: ${text}\n`).join('')}`;
+${SCALARS.map(([text], index) => `  k${index}: ${text}\n`).join('')}  repeated: {first: 1}
+  repeated: {last: 2}
+`;
 
-export const SCALAR_SPEC = Object.fromEntries(SCALARS.map(([, value], index) => [`k${index}`, value]));
+export const SCALAR_SPEC = {
+  ...Object.fromEntries(SCALARS.map(([, value], index) => [`k${index}`, value])),
+  repeated: { last: 2 },
+};
