@@ -21,7 +21,7 @@ import { kubernetesCluster } from '../hosts/kubernetes/cluster.js';
 import { localKubeConfig } from '../hosts/kubernetes/config.js';
 import { memoryTable } from '../hosts/memory/table.js';
 import { openStateFolder } from '../hosts/serve/disk-table.js';
-import { healthOf, listen } from '../hosts/serve/http.js';
+import { listen } from '../hosts/serve/http.js';
 import { embeddedQueues, takeFormerMessages } from '../hosts/serve/queues.js';
 import { lockState } from '../hosts/serve/state-lock.js';
 import { sweepRepeatedly } from '../hosts/serve/sweeper.js';
@@ -103,7 +103,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const listener = await listen(
       options,
       { report: context.report, secrets: async () => secrets, pushes: queues.pushes, previews: queues.previews },
-      () => healthOf(swept, storage.trouble?.()),
+      { swept: () => swept, trouble: storage.trouble },
     );
     const { namespaces, defaultMode, defaultPaths, defaultOnDrift, dryRun } = settings;
     log.info('listening', {

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, statSync, truncateSync } from 'node:fs';
 import { request } from 'node:http';
@@ -64,7 +64,7 @@ async function scene(answer = (_request) => EMPTY, answerForGuard = (_request) =
         '--state',
         state,
       ];
-      const child = spawn('/bin/sh', ['-c', `ulimit -f ${blocks}; exec "$@"`, 'sh', ...command], {
+      const child = spawn('/bin/sh', ['-c', `ulimit -S -f ${blocks}; exec "$@"`, 'sh', ...command], {
         env: childEnvironment(env),
       });
       onTestFinished(() => void child.kill('SIGKILL'));
@@ -89,7 +89,7 @@ const health = async (url: string) => {
 };
 
 describe('the state folder', () => {
-  it('when it fills up makes serve unhealthy with the cure in the log, and serve goes on', async () => {
+  it('when it fills up makes the health check and the webhook fail alike, until there is room', async () => {
     const { spawnServe, state } = await scene();
     const table = openStateFolder(state, expect.unreachable);
     await table.put({ partition: 'filling', sort: '', version: 1, body: 'x'.repeat(300_000) });
@@ -101,9 +101,27 @@ describe('the state folder', () => {
     );
     const { url } = logs[0];
     expect(await health(url)).toEqual({ status: 503, message: expect.stringContaining('full or damaged') });
-    expect((await deliver(`${url}/webhook`, push)).status).toBe(202);
+    const statuses = async () => [(await deliver(`${url}/webhook`, push)).status, (await health(url)).status];
+    expect(await statuses()).toEqual([503, 503]);
+    if (process.platform === 'linux') {
+      execFileSync('prlimit', [`--pid=${child.pid}`, '--fsize=unlimited']);
+      await eventually(async () => expect((await health(url)).status).toBe(200));
+      expect(await statuses()).toEqual([202, 200]);
+    }
     child.kill('SIGTERM');
     expect(await ended).toEqual({ status: 0, stderr: expect.not.stringMatching(/^\s+at /m) });
+  });
+
+  it('when it is full stays in trouble although small writes still fit', () => {
+    const [module, dir] = [new URL('../../dist/lib/hosts/serve/disk-table.js', import.meta.url), scratch()];
+    const source = `
+      const table = (await import(${JSON.stringify(module)})).openStateFolder(${JSON.stringify(dir)}, () => {});
+      const put = (sort, length) => table.put({ partition: 'p', sort, version: 1, body: 'x'.repeat(length) }).catch(() => false);
+      for (let count = 0; await put(String(count), 300_000); count++);
+      console.log(await put('small', 1), table.trouble());`;
+    const command = [process.execPath, '--input-type=module', '--eval', source];
+    const output = execFileSync('/bin/sh', ['-c', 'ulimit -f 2048; exec "$@"', 'sh', ...command], { stdio: 'pipe' });
+    expect(`${output}`).toMatch(/^true .* cannot be written/);
   });
 
   it('when it is full from the start ends serve with the cure, and is no worse for it', async () => {
@@ -120,7 +138,7 @@ describe('the state folder', () => {
     const serve = await start();
     const path = join(state, 'table-v1.mdb');
     truncateSync(path, 8192);
-    expect([(await serve.deliver(push)).status, (await health(serve.url)).status]).toEqual([202, 503]);
+    expect([(await serve.deliver(push)).status, (await health(serve.url)).status]).toEqual([503, 503]);
     await serve.waitForLog(({ cause }) => /cut short while in use/.test(`${cause}`));
     const stderr = expect.stringMatching(/^pathgate: \S+ is damaged: .* Restart "pathgate serve".*\n$/);
     expect(await run('status')).toMatchObject({ status: 1, stderr });

@@ -1,10 +1,11 @@
 // The table of `serve --state`: an LMDB file, which other commands can read while it runs.
 
+import { statSync } from 'node:fs';
 import { open, type RootDatabase } from 'lmdb';
 import { messageOf, UnavailableError } from '../../common/errors.js';
 import type { Item, Key, Table } from '../../common/ports.js';
 import { checkItem, checkKey } from '../table-limits.js';
-import { checkedStateFile, damaged, openMutex, type StateFile, unwritable } from './state-file.js';
+import { checkedStateFile, damaged, lackOfRoom, openMutex, type StateFile, unwritable } from './state-file.js';
 
 export interface DiskTable extends Table, Pick<GuardedDatabase, 'trouble' | 'close'> {
   /** Removes the items whose time has passed at `now` (epoch milliseconds), and counts them. */
@@ -81,6 +82,8 @@ function encode(key: Key): Buffer {
   return Buffer.concat([Buffer.from(key.partition), BOUNDARY, Buffer.from(key.sort)]);
 }
 
+const PROBE: Item = { partition: 'probe', sort: '', version: 1, body: '' };
+
 type Database = RootDatabase<Item, Buffer>;
 
 /** LMDB, with every fault of the disk or the file as an `UnavailableError` that names the cure. */
@@ -128,23 +131,36 @@ function guardedDatabase(file: StateFile, dir: string): GuardedDatabase {
   }
 
   /** It is synchronous, because lmdb's own writer thread reports a full disk by a rejection that nobody can catch. */
+  function transact(changes: () => void): void {
+    guarded(() => mutex.hold(() => db.transactionSync(changes)));
+  }
+
   function commit(): void {
     const batch = pending.splice(0);
     if (batch.length === 0) return;
     let failure: Error | undefined;
     try {
-      guarded(() =>
-        mutex.hold(() =>
-          db.transactionSync(() => {
-            for (const { run } of batch) run();
-          }),
-        ),
-      );
-      writeFailure = undefined;
+      transact(() => {
+        for (const { run } of batch) run();
+      });
     } catch (error) {
       failure = error as Error;
     }
     for (const { settle } of batch) settle(failure);
+  }
+
+  /** On a full disk small writes still fit into the file's free pages, so one that works does not show a recovery. */
+  function hasRecovered(): boolean {
+    try {
+      if (lackOfRoom(dir, statSync(file.path).size)) return false;
+      transact(() => {
+        db.putSync(encode(PROBE), PROBE);
+        db.removeSync(encode(PROBE));
+      });
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   return {
@@ -165,7 +181,10 @@ function guardedDatabase(file: StateFile, dir: string): GuardedDatabase {
           settle: (error) => (error ? reject(error) : resolve(result)),
         });
       }),
-    trouble: () => damage() ?? writeFailure,
+    trouble() {
+      if (writeFailure && hasRecovered()) writeFailure = undefined;
+      return damage() ?? writeFailure;
+    },
     async close() {
       commit();
       await db.close();

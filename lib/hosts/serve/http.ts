@@ -10,6 +10,16 @@ import type { SweepReport } from '../../gate/sweeping/report.js';
 
 const REQUEST_TIMEOUT_MS = 30_000;
 
+// Anyone may ask, so names and causes stay in the log.
+const BAD_STATE = answer(503, 'the state folder is full or damaged, and changes may wait; the log says what to do');
+
+export interface Health {
+  /** This process's last sweep. */
+  swept(): SweepReport | undefined;
+  /** Why the state cannot be used now, if it cannot. */
+  trouble?(): string | undefined;
+}
+
 export interface Listener {
   url: string;
   close(): Promise<void>;
@@ -18,16 +28,18 @@ export interface Listener {
 export async function listen(
   { host, port }: { host: string; port: number },
   context: ReceiveContext,
-  health: () => WebhookAnswer,
+  health: Health,
 ): Promise<Listener> {
   const readBody = bodyReader();
 
   async function route(request: IncomingMessage): Promise<WebhookAnswer> {
     const [path] = (request.url ?? '').split('?', 1);
-    if (path === '/healthz') return health();
+    if (path === '/healthz') return healthOf(health);
     if (path !== '/webhook') return answer(404, 'there is only POST /webhook and GET /healthz');
     const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
-    return receive(context, { method: request.method ?? '', headers, body: () => readBody(request) });
+    const given = await receive(context, { method: request.method ?? '', headers, body: () => readBody(request) });
+    // The queues are in memory and take it, but nothing can be planned without the table.
+    return given.status === 202 && health.trouble?.() ? BAD_STATE : given;
   }
 
   const server = createServer(
@@ -101,9 +113,9 @@ export function bodyReader(mostBytes: number = LIMITS.heldBodyBytes): BodyReader
     });
 }
 
-/** Anyone may ask, so names and causes stay in the log. `swept` is this process's last sweep. */
-export function healthOf(swept: SweepReport | undefined, stateTrouble: string | undefined): WebhookAnswer {
-  if (stateTrouble) return answer(503, 'the state folder is full or damaged; the log says what to do');
+function healthOf(health: Health): WebhookAnswer {
+  if (health.trouble?.()) return BAD_STATE;
+  const swept = health.swept();
   if (!swept) return answer(503, 'the first sweep is not done');
   return answer(200, !swept.gaps ? 'ok' : 'ok, but some Applications are left out; see the log, or "pathgate status"');
 }

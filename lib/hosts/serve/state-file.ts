@@ -1,7 +1,18 @@
 // Keeps a damaged state file away from the process. LMDB maps its file into memory and trusts it, so damage would crash it.
 
 import { spawnSync } from 'node:child_process';
-import { accessSync, constants, existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  accessSync,
+  closeSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { ABORT, open } from 'lmdb';
@@ -9,8 +20,8 @@ import { InputError, messageOf } from '../../common/errors.js';
 
 const FILE = 'table-v1.mdb';
 const MUTEX_FILE = 'turns.mdb';
-/** More than a new table and its locks take. */
-const ROOM_BYTES = 64 * 1024;
+/** More than a new table and its locks take, or its largest item. */
+const ROOM_BYTES = 512 * 1024;
 const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 
 /** Reads every item, and then the list of free pages, by a write that it aborts. JSON never holds a zero byte. */
@@ -25,7 +36,7 @@ const TRIAL = `
   });
   let unread = db.getStats().entryCount;
   for (const { value } of db.getRange()) if (value.length > 0 && !value.includes(0)) unread--;
-  db.transactionSync(() => (db.putSync(Buffer.of(1), Buffer.alloc(${ROOM_BYTES})), ABORT));
+  db.transactionSync(() => (db.putSync(Buffer.of(1), Buffer.alloc(64 * 1024)), ABORT));
   process.exitCode = unread === 0 ? 0 : 1;
 `;
 
@@ -93,10 +104,18 @@ function tryInAnotherProcess(path: string, mutexPath: string): { cause: string; 
   return { cause: `a trial read failed (${how})`, isInTable: stdout !== '' };
 }
 
-function lackOfRoom(dir: string): string | undefined {
+/** Why a file of `size` bytes could not grow in `dir`, if that is for want of room. */
+export function lackOfRoom(dir: string, size = 0): string | undefined {
   const scratch = join(dir, `room-${process.pid}`);
   try {
-    writeFileSync(scratch, Buffer.alloc(ROOM_BYTES));
+    const file = openSync(scratch, 'w');
+    try {
+      // A write that meets the limit is only cut short. The next one fails.
+      for (let at = 0; at < ROOM_BYTES; )
+        at += writeSync(file, Buffer.alloc(ROOM_BYTES), 0, ROOM_BYTES - at, size + at);
+    } finally {
+      closeSync(file);
+    }
     return undefined;
   } catch (error) {
     return NO_ROOM.includes((error as NodeJS.ErrnoException).code ?? '') ? messageOf(error) : undefined;
