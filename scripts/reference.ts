@@ -91,7 +91,7 @@ function settings(): string {
 
 /** The context keys of the props that have none under their own name. */
 const CONTEXT_OF: Record<string, string[]> = {
-  cluster: ['eksCluster', 'eksAccessEntries', 'kubeconfigSecret'],
+  cluster: ['eksCluster', 'eksAccessEntries', 'kubeconfigSecret', 'previewKubeconfigSecret'],
   argocd: ['argocdServer', 'argocdSecret', 'argocdCaFile'],
   github: ['githubAppId', 'githubSecret'],
   sweepInterval: ['sweepIntervalMinutes'],

@@ -1,6 +1,7 @@
 import { HOLD_LABEL, ROLLOUT_LABEL } from '../../argocd/annotations.js';
 import { applicationsIn, appName, asApplication, autoSyncIsOn, splitName } from '../../argocd/application.js';
 import { UnavailableError } from '../../common/errors.js';
+import { baseName, previewName } from '../../common/names.js';
 import {
   type Administration,
   type Cluster,
@@ -57,7 +58,10 @@ export async function planRemoval(admin: Administration, cluster: Cluster, setti
   const specOf = ({ spec }: Manifest): GuardSpec | undefined => guardSchema.safeParse(spec).data;
   const own = guards.filter(isOurs).map(specOf)[0];
 
-  const account = { name: `pathgate-${installation}`, namespace: argocdNamespace };
+  const accounts = [baseName(installation), previewName(installation)].flatMap((name) => [
+    { apiVersion: 'v1', kind: 'Secret', metadata: { name: `${name}-token`, namespace: argocdNamespace } },
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace: argocdNamespace } },
+  ]);
   const present = async (wanted: Manifest[]): Promise<Manifest[]> => {
     const found = await Promise.all(wanted.map((object) => admin.get(object)));
     return wanted.filter((_, at) => found[at]);
@@ -65,10 +69,7 @@ export async function planRemoval(admin: Administration, cluster: Cluster, setti
   const rights = [
     ...(await list(RBAC, 'RoleBinding', ours)),
     ...(await list(RBAC, 'Role', ours)),
-    ...(await present([
-      { apiVersion: 'v1', kind: 'Secret', metadata: { ...account, name: `${account.name}-token` } },
-      { apiVersion: 'v1', kind: 'ServiceAccount', metadata: account },
-    ])),
+    ...(await present(accounts)),
   ];
   // Installations that share an Argo CD share its holds and rollouts.
   const isAlone = !others.some(({ metadata }) => metadata.namespace === argocdNamespace);

@@ -132,6 +132,9 @@ export function withKubeconfig(world: World) {
       return (await kubernetes.request('POST', path, review)).status.allowed;
     };
     expect([await groupMay('list'), await groupMay('patch')]).toEqual([true, false]);
+    // Without --yes, it only lists what it would remove.
+    const { stdout } = await asAdmin(world, 'uninstall');
+    for (const kind of ['ServiceAccount', 'Secret', 'Role']) expect(stdout).toContain(`${kind} argocd/${name}`);
   });
 
   test('keep one preview as the App, and try again after a fault of GitHub', async () => {
