@@ -1,8 +1,7 @@
-import { type Application, autoSyncIsOn, selfHeals } from '../../argocd/application.js';
+import { type Application, autoSyncIsOn, selfHeals, splitName } from '../../argocd/application.js';
 import { deployedOn } from '../../argocd/deployed.js';
 import { revisionsIn } from '../../argocd/sources.js';
-import { memoize } from '../../common/collections.js';
-import { LimitError, UnreadError } from '../../common/errors.js';
+import { LimitError } from '../../common/errors.js';
 import { driftShown, driftText } from '../../drift/drift.js';
 import type { AppConfig } from '../../gate/config.js';
 import { type Holds, whoAndWhy } from '../../gate/hold/holds.js';
@@ -10,14 +9,14 @@ import { membershipOf } from '../../gate/rollout/definition.js';
 import { keepsThroughSyncs } from '../../gate/status/connection.js';
 import { type GitHost, gitProblem, unlessMissing } from '../../git/host.js';
 import { isCommitSha } from '../../git/objects.js';
-import { chainsOf, fileSummary, movingSources, staysUngated } from '../../watch/changes.js';
-import type { Fallback } from '../../watch/inputs/fallback.js';
-import { falseIfUnread, hasSameFiles, type SourceWatch } from '../../watch/source-watch.js';
-import { type ServedSource, type Watches, watchesIn } from '../../watch/watches.js';
+import { chainsOf, fileSummary, movingSources } from '../../watch/changes.js';
+import { falseIfUnread, hasSameFiles } from '../../watch/source-watch.js';
 import type { Fleet, FleetApp } from '../fleet/fleet.js';
 import { type AppChange, type FleetChange, fleetChange } from '../generated/fleet-change.js';
 import type { Concerns } from '../generated/generations.js';
+import { parentsIn } from '../generated/parents.js';
 import { type Caches, type Commits, commitsOf, LOCAL, type Range } from './commits.js';
+import { comparerOf, type Difference } from './difference.js';
 import {
   fallbackNote,
   type Impact,
@@ -40,31 +39,19 @@ export interface Comparison extends FleetChange {
   concerns: Concerns;
 }
 
-/** How what one source watches differs between the two commits. */
-interface Difference {
-  differs: boolean;
-  /** Its paths match no file at either commit. */
-  ungated: boolean;
-  files: string[];
-  chains?: Map<string, string[]>;
-  fallback?: Fallback;
-}
-
-type Compare = (config: AppConfig, index: number, repo: string) => Promise<Difference>;
-
-type WatchOf = (config: AppConfig, index: number, repo: string, fallback?: Fallback) => SourceWatch;
-
 /** What would move if every Application were at `base`, and its ref went to `head`. */
 export async function compareFleet(
   fleet: Fleet,
   git: GitHost,
   range: Range,
   concerns: Concerns,
-  caches?: Caches,
+  { caches, filesRead = Infinity }: { caches?: Caches; filesRead?: number } = {},
 ): Promise<Comparison> {
   const commits = commitsOf(git, caches);
-  const { compare, watchOf } = await comparer(commits, range);
-  const fleetAtBoth = await fleetChange(fleet, commits, range, concerns);
+  const comparer = await comparerOf(commits, range, concerns);
+  const { watchOf } = comparer;
+  const parents = parentsIn({ fleet, commits, range, comparer, filesRead });
+  const fleetAtBoth = await fleetChange(fleet, commits, range, concerns, parents);
 
   async function judge(
     fleetApp: FleetApp,
@@ -74,7 +61,7 @@ export async function compareFleet(
     const { application, config } = fleetApp;
     const [idle, still] = [unserved(fleetApp, refs), unmoved(fleetApp, refs)];
     if (idle || !application || !config) return { impact: idle ?? still };
-    const change = await changeOf(config, concerns, compare);
+    const change = changeOf(await comparer.differences(application, config));
     const noted = (impact: Impact, problem = config.caveats[0]): Impact =>
       problem ? withProblem(impact, problem) : impact;
     if (!change.affected && !isEdited) return { impact: noted({ ...still, ...change, revision: range.base }) };
@@ -120,73 +107,46 @@ export async function compareFleet(
     fleet.rollouts,
     results.flatMap(({ staged }) => staged ?? []),
   );
-  const impacts = results.map(({ impact, staged }) => ({ ...impact, ...(staged && stages.get(impact.app)) }));
+  const inDoubt = new Map(fleetAtBoth.doubts.flatMap(({ app, children }) => children.map((child) => [child, app])));
+  const impacts = results.map(({ impact, staged }) => {
+    const parent = impact.reason === UNCHANGED ? inDoubt.get(impact.app) : undefined;
+    const doubt = parent && { parent, reason: `its parent ${splitName(parent)[1]} may change it` };
+    return { ...impact, ...doubt, ...(staged && stages.get(impact.app)) };
+  });
   return { ...fleetAtBoth, impacts: inOrder(impacts), commits, range, concerns };
 }
 
-/** Adds what an ApplicationSet or a chart does to the Application itself, which no mode or stage holds back. */
+/** Adds what an ApplicationSet, a chart or a parent does to the Application itself, which no mode or stage holds back. */
 function asGenerated(impact: Impact, { generated, generation }: AppChange, range: Range): Impact {
   if (!generated) return impact;
   const { change, fields, reason } = generated;
   const warnings = [...(generated.warnings ?? []), ...(impact.warnings ?? [])];
-  const noted = { ...impact, chart: generation?.chart, ...(warnings.length > 0 && { warnings }) };
+  const noted = {
+    ...impact,
+    chart: generation?.chart,
+    parent: generation?.parent,
+    ...(warnings.length > 0 && { warnings }),
+  };
   if (!change) return noted;
   const besides = impact.affected || impact.code ? `; ${impact.reason}` : '';
   const revision = change === 'deleted' ? null : range.head;
   return { ...noted, affected: true, change, fields, reason: `${reason}${besides}`, revision };
 }
 
-async function changeOf(config: AppConfig, concerns: Concerns, compare: Compare): Promise<Partial<Impact>> {
-  const compared: (ServedSource & Difference)[] = [];
-  for (const [index, source] of config.sources.entries()) {
-    if (source && concerns(source)) compared.push({ ...source, ...(await compare(config, index, source.repo)) });
-  }
+function changeOf(compared: Difference[]): Partial<Impact> {
+  const refs = [...new Set(compared.map(({ ref }) => ref))];
   const moving = movingSources(
     compared,
     ({ differs }) => differs,
     ({ tied }) => tied === true,
   );
-  if (moving.length === 0) return { reason: UNCHANGED + fallbackNote(compared) };
+  if (moving.length === 0) return { refs, reason: UNCHANGED + fallbackNote(compared) };
   const summary = fileSummary(moving.flatMap(({ files }) => files));
   const through = chainsOf(
     summary.files,
     moving.map(({ chains }) => chains),
   );
-  return { affected: true, reason: movedReason(summary.fileCount, moving), ...summary, through };
-}
-
-/** Applications that watch the same files share the work. */
-async function comparer(commits: Commits, range: Range): Promise<{ compare: Compare; watchOf: WatchOf }> {
-  const { git, trees, blobs, treeOf } = commits;
-  const reading = { git, trees: () => trees, blobs };
-  const [base, head] = [await treeOf(range.base), await treeOf(range.head)];
-  // One listing is far cheaper than a read for each Application's directory.
-  await trees.open(base, '', true);
-  const byRepository = new Map<string, Watches>();
-
-  async function compare(watch: SourceWatch): Promise<Difference> {
-    const after = await watch.at(head, true);
-    const before = await unlessMissing(watch.at(base, false));
-    const differs = before?.digest !== after.digest && !(before && (await watch.rendersAlike(base, head)));
-    const ungated = staysUngated(after.ungated, before?.digest);
-    const fallback = after.fallback ?? before?.fallback;
-    if (!differs) return { differs, ungated, fallback, files: [] };
-    // The list only explains the difference, so failing to make it must not hide that.
-    const files = await watch.changes(base, head, ungated).catch(() => []);
-    return { differs, ungated, fallback, files, chains: await watch.chains(head) };
-  }
-
-  const watchOf: WatchOf = (config, index, repo, fallback) =>
-    memoize(byRepository, repo, () => watchesIn(reading, repo))(config, index, fallback);
-  return {
-    watchOf,
-    compare: (config, index, repo) =>
-      compare(watchOf(config, index, repo)).catch((error: unknown) => {
-        // A partial clone may lack a file.
-        if (!(error instanceof UnreadError)) throw error;
-        return compare(watchOf(config, index, repo, { cause: error.message, whole: true }));
-      }),
-  };
+  return { refs, affected: true, reason: movedReason(summary.fileCount, moving), ...summary, through };
 }
 
 /** Which of them, only Argo CD's API can say. */

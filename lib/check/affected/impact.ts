@@ -15,7 +15,7 @@ export interface Impact {
   app: string;
   affected: boolean;
   reason: string;
-  /** What its ApplicationSet or chart would do to the Application itself. It then counts as affected. */
+  /** What its ApplicationSet, chart or manifest would do to the Application itself. It then counts as affected. */
   change?: 'created' | 'deleted' | 'changed';
   /** With `changed`: the first few fields that differ. */
   fields?: string[];
@@ -23,6 +23,8 @@ export interface Impact {
   applicationSet?: string;
   /** The chart that it is rendered from. */
   chart?: string;
+  /** `namespace/name` of the Application that would or may change its manifest. */
+  parent?: string;
   /** Null if the Application is too malformed to have one. */
   mode: Mode | null;
   /** The refs that it follows in the repository, as it spells them. */

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { LimitError } from '../../common/errors.js';
+import { UnreadError } from '../../common/errors.js';
 import { firstFew, plural } from '../../common/text.js';
 import type { GitHost } from '../../git/host.js';
 import { commonRoot, nameOf } from '../../watch/inputs/repo-path.js';
@@ -116,7 +116,7 @@ async function boundedSnapshots(
         const sha = whole.nodes.get(path)?.sha;
         if (!read.has(sha) && read.size >= most) {
           isSpent = true;
-          throw new LimitError('too many files');
+          throw new UnreadError('Too many files were asked for.');
         }
         read.add(sha);
         return whole.read(path);
@@ -132,7 +132,7 @@ export interface ChangePreview {
   /** What was left out, the fleet's own findings included. */
   warnings: Warning[];
   newErrors: Warning[];
-  /** The Applications whose sources an ApplicationSet would edit. */
+  /** The Applications whose sources an ApplicationSet or a parent would edit. */
   edited: Set<string>;
 }
 
@@ -144,7 +144,7 @@ export async function previewChange(
   concerns: Concerns,
   caches?: Caches,
 ): Promise<ChangePreview> {
-  const comparison = await compareFleet(fleet, git, range, concerns, caches);
+  const comparison = await compareFleet(fleet, git, range, concerns, { caches, filesRead: FILES_READ / 2 });
   const { impacts, apps, warnings, breakages } = comparison;
   const found = await newErrors(fleet, comparison);
   return {

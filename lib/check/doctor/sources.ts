@@ -3,6 +3,7 @@ import { type Application, annotation, type Source, sourcesOf } from '../../argo
 import { memoize } from '../../common/collections.js';
 import { LimitError, messageOf } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
+import { withoutUrlSecrets } from '../../common/redact.js';
 import type { Settings } from '../../common/settings.js';
 import type { AppConfig } from '../../gate/config.js';
 import { withRefsBack } from '../../gate/migrate/modes.js';
@@ -103,7 +104,7 @@ function isRead(app: Application, source: Source, index: number, config: AppConf
 
 function shownUrl(url: string): string {
   const parsed = parseRepositoryUrl(url);
-  return parsed ? `${parsed.host}/${parsed.repository}` : url.replace(/\/\/.*@/s, '//');
+  return parsed ? `${parsed.host}/${parsed.repository}` : withoutUrlSecrets(url).replace('***@', '');
 }
 
 /** A source's inputs, as the checks of its paths need them. */

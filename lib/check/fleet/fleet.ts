@@ -34,6 +34,8 @@ export interface FleetApp {
   problem?: Problem;
   /** `namespace/name` of the ApplicationSet that owns it. */
   set?: string;
+  /** The file that it was read from. */
+  file?: string;
   /** What it follows, as far as that can be read. An absent part may be anything. */
   follows: { repo?: string; ref?: string }[];
 }
@@ -72,7 +74,7 @@ export async function loadFleet(origin: FleetOrigin, given: Settings): Promise<F
     const { uid } = metadataOf(object);
     const found = written.get(uid) ?? { object };
     const mistakes = siftWaived(placed(found, mistakesInApplication(object)), object);
-    byUid.set(uid ?? object, { app: fleetAppOf(found, settings), mistakes });
+    byUid.set(uid ?? object, { app: { ...fleetAppOf(found, settings), file: written.get(uid)?.file }, mistakes });
   };
   for await (const page of opened.applications()) page.forEach(take);
   const takesAll = 'path' in origin && origin.scope === 'all namespaces';

@@ -16,15 +16,30 @@ import type { Fleet } from '../fleet/fleet.js';
 import { aboutSet, expand, type FleetSet, nothingBut } from '../fleet/sets.js';
 import { chartChanges } from './charts.js';
 import { type Generation, type Side, setChange } from './set-change.js';
-import { type AppsFolder, type SetVersions, setVersions, type Version } from './versions.js';
+import type { SetVersions, Version } from './versions.js';
 
-/** Expands ApplicationSets at both commits. In a cluster, one that the change does not touch is not expanded. */
+/** Renders charts and expands ApplicationSets at both commits. With `onlyChanged`, only those that the change touches. */
 export async function generations(
   fleet: Fleet,
   commits: Commits,
   range: Range,
   concerns: Concerns,
-  { folder, onlyChanged = 'cluster' in fleet.origin }: { folder?: AppsFolder; onlyChanged?: boolean },
+  written: SetVersions[],
+  onlyChanged: boolean,
+): Promise<Generation[]> {
+  const charts = await chartChanges(fleet, commits, range);
+  const byName = new Map([...written, ...charts.flatMap(({ sets }) => sets)].map((one) => [one.set.name, one]));
+  const ofSets = await setGenerations(fleet, commits, range, concerns, [...byName.values()], onlyChanged);
+  return [...charts.map(({ generation }) => generation), ...ofSets];
+}
+
+export async function setGenerations(
+  fleet: Fleet,
+  commits: Commits,
+  range: Range,
+  concerns: Concerns,
+  sets: SetVersions[],
+  onlyChanged: boolean,
 ): Promise<Generation[]> {
   const { settings } = fleet;
   const filesAt = generatorFiles(commits, concerns, settings);
@@ -55,11 +70,8 @@ export async function generations(
     return [{ ...change, set, warnings }];
   }
 
-  const charts = await chartChanges(fleet, commits, range);
-  const written = await setVersions(fleet, commits, range, folder);
-  const byName = new Map([...written, ...charts.flatMap(({ sets }) => sets)].map((one) => [one.set.name, one]));
-  const found = charts.map(({ generation }) => generation);
-  for (const versions of byName.values()) {
+  const found: Generation[] = [];
+  for (const versions of sets) {
     found.push(...(await generationOf(versions).catch((error: unknown) => [tooLarge(versions.set, error)])));
   }
   return found;

@@ -45,10 +45,12 @@ export interface SetChange {
   broken: boolean;
 }
 
-/** What a change does to the Applications of one ApplicationSet or chart. */
+/** What a change does to the Applications of one ApplicationSet, chart or parent. */
 export interface Generation extends Omit<SetChange, 'findings'> {
   set?: FleetSet;
   chart?: string;
+  /** `namespace/name` of the Application that has their manifests. */
+  parent?: string;
   warnings: Warning[];
 }
 

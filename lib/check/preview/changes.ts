@@ -11,8 +11,10 @@ export interface ResourceChange {
   change: 'created' | 'changed' | 'deleted' | 'abandoned';
   /** An Application or an ApplicationSet. */
   isChild: boolean;
-  /** `namespace/name` of a child Application whose sources change. */
-  editsSourcesOf?: string;
+  /** `namespace/name`, if it is an Application. */
+  application?: string;
+  /** It is one that stays, with other sources. */
+  editsSources?: boolean;
 }
 
 /** It holds rendered text, so it stays in memory. */
@@ -39,13 +41,13 @@ export function changesBetween(app: Application, base: Resource[], head: Resourc
     if (isSameValue(before, after)) return [];
     const { kind, namespace, name } = identityOf(manifest, destination);
     const isChild = groupOf(manifest) === 'argoproj.io' && /^Application(Set)?$/.test(kind);
-    const isEdited = isChild && kind === 'Application' && !isSameValue(sourcesIn(before), sourcesIn(after));
+    const editsSources = before && after && !isSameValue(sourcesIn(before), sourcesIn(after));
     return [
       {
         name: [kind, ...(namespace === destination ? [] : [namespace]), name].join('/'),
         change: !before ? 'created' : after ? 'changed' : isPruned(app, before) ? 'deleted' : 'abandoned',
         isChild,
-        ...(isEdited && before && after && { editsSourcesOf: `${namespace}/${name}` }),
+        ...(isChild && kind === 'Application' && { application: `${namespace}/${name}`, editsSources }),
         before,
         after,
       },

@@ -43,7 +43,9 @@ export async function effectsOf(
   const renderings = await renderAll(context, argo, subjects, proposal);
   const byName = new Map(renderings.map((rendering) => [rendering.config.app, rendering]));
   const children = renderings.flatMap((rendering) => ('changes' in rendering ? rendering.changes : []));
-  const editedByParent = new Set(children.map(({ editsSourcesOf }) => editsSourcesOf));
+  const editedByParent = new Set(
+    children.flatMap(({ application, editsSources }) => (editsSources ? application : [])),
+  );
 
   return moving.map((impact): Effect => {
     const { app, change } = impact;
@@ -53,7 +55,7 @@ export async function effectsOf(
     const isEdited = editedByParent.has(app) || proposal.edited.has(app);
     const handling = handlingOf(subject.application, subject.config, proposal.isGuarded && !isEdited);
     if (!rendering || 'fault' in rendering) return { app, handling, fault: rendering?.fault ?? fault };
-    const editedBy = editedByParent.has(app) ? 'parent' : change && 'ApplicationSet';
+    const editedBy = editedByParent.has(app) || (change && impact.parent) ? 'parent' : change && 'ApplicationSet';
     const isNoop = rendering.changes.length === 0 && !rendering.hasSecrets && !editedBy;
     const hasFailed = deployedOn(subject.application)?.failure !== undefined;
     return { app, handling, rendered: rendering, editedBy, isNoop, hasFailed };

@@ -33,7 +33,7 @@ export interface Proposal {
   isPrivate: boolean;
   range: Range;
   concerns: Concerns;
-  /** The Applications whose sources an ApplicationSet would edit. */
+  /** The Applications whose sources an ApplicationSet or a parent would edit. */
   edited: Set<string>;
   /** Whether the guard is installed. */
   isGuarded: boolean;
@@ -125,7 +125,7 @@ async function renderOne(
   return {
     changes: versions.map(({ before: _before, after: _after, ...change }) => change),
     hasSecrets: hasSecrets(head),
-    diffs: withheld ? [] : await diffsOf(versions),
+    diffs: withheld ? [] : await diffsOf(versions, app.spec),
     withheld,
     edits: isOutOfSync(subject) ? await judged().catch(faultOf) : undefined,
   };

@@ -9,6 +9,7 @@ import type { Concerns } from '../affected/compare.js';
 import { asMarkdown, COMMENT_CHARACTERS, markdownText } from '../affected/markdown.js';
 import { previewChange } from '../affected/new-errors.js';
 import { loadFleet } from '../fleet/fleet.js';
+import { withRenderedChildren } from './children.js';
 import { effectsOf, withoutDriftGuesses } from './effects.js';
 import { effectsText } from './effects-text.js';
 import type { PreviewContext } from './previews.js';
@@ -21,6 +22,11 @@ export interface Preview {
 }
 
 const AGAIN = 'Edit the description to have it made again.';
+const NO_APPLICATION = {
+  code: 'object-not-checked',
+  message: 'pathgate saw no Application in the cluster.',
+  fix: 'Check its namespaces and its selector.',
+};
 /** Of a comment, the most that the list of Applications takes where their diffs follow it. */
 const REPORT_PART = 0.5;
 
@@ -51,7 +57,8 @@ export async function previewOf(
   // The comment must not name Applications of other repositories.
   const others = new Set(fleet.apps.map(({ app }) => app));
   for (const { app } of impacts) others.delete(app);
-  const shown = warnings.filter(({ app }) => !others.has(app ?? ''));
+  const own = warnings.filter(({ app, code }) => code.startsWith('applicationset-') || !others.has(app ?? ''));
+  if (fleet.apps.length + impacts.length === 0) own.push(NO_APPLICATION);
   const guard = await readGuard(context);
   const paused = guard?.spec.pause?.paused;
   const moving = impacts.filter(({ affected }) => affected);
@@ -63,7 +70,12 @@ export async function previewOf(
   ];
   const proposal = { repo, isPrivate, range, concerns, edited, isGuarded: isSwept(guard) || settings.dryRun };
   const effects = argo ? await effectsOf(context, argo, fleet, moving, proposal) : [];
-  const told = withoutDriftGuesses(impacts, effects);
+  const { impacts: told, warnings: shown } = withRenderedChildren(
+    fleet,
+    withoutDriftGuesses(impacts, effects),
+    own,
+    effects,
+  );
   const sections = [{ heading: 'New errors', findings: newErrors }];
   const report = asMarkdown(told, range, shown, sections, effects.length > 0 ? REPORT_PART : 1).trimEnd();
   const room = COMMENT_CHARACTERS - [markerOf(settings.installation), report, '', ...notes].join('\n\n').length;

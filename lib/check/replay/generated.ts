@@ -16,7 +16,7 @@ import { aboutSet, expand, type FleetSet } from '../fleet/sets.js';
 import { withGenerated } from '../generated/fleet-change.js';
 import { concernedGenerators, generations } from '../generated/generations.js';
 import { type Generation, setChange } from '../generated/set-change.js';
-import { appsFolderOf } from '../generated/versions.js';
+import { appsFolderOf, writtenVersions } from '../generated/versions.js';
 import { type GitSource, openHistory } from './git.js';
 import { concernsOf } from './replay.js';
 
@@ -67,7 +67,7 @@ export async function regenerationWarnings(
   if (fleet.sets.length === 0 && !fleet.charts?.length) return [];
   const { git, path } = source;
   const caches = { trees: cachedTrees(git), blobs: cachedBlobs(git) };
-  const options = { folder: path !== undefined ? appsFolderOf(fleet) : undefined, onlyChanged: true };
+  const folder = path !== undefined ? appsFolderOf(fleet) : undefined;
   const warnings: Warning[] = [];
   for (const event of pushes) {
     const { repo, push } = event;
@@ -76,9 +76,10 @@ export async function regenerationWarnings(
     const following = fleet.sets.filter(({ object }) => concernedGenerators(object, concerns, fleet.settings).length);
     const subject = `The push of ${shortSha(push.after)}`;
     const range = { base: push.before, head: push.after };
-    const made = isZeroSha(push.before)
-      ? undefined
-      : await unlessMissing(generations(fleet, commitsOf(git, caches, repo), range, concerns, options));
+    const commits = commitsOf(git, caches, repo);
+    const regenerated = async (): Promise<Generation[]> =>
+      generations(fleet, commits, range, concerns, (await writtenVersions(fleet, commits, range, folder)).sets, true);
+    const made = isZeroSha(push.before) ? undefined : await unlessMissing(regenerated());
     const unknown = `${subject} may change what this ApplicationSet generates; its two commits could not be compared.`;
     if (!made) warnings.push(...following.flatMap((set) => notPlayed(set, unknown)));
     for (const { set, chart, applications, warnings: own } of made ?? []) {

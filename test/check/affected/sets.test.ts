@@ -12,7 +12,8 @@ import { directories, inCluster, inFile, listOf, outcomes, owned, shops, twoComm
 const FILES = { 'apps/cart/a.yaml': 'a: 1', 'apps/mail/a.yaml': 'a: 2', 'apps/old/a.yaml': 'a: 3' };
 const CHANGE = { 'apps/cart/a.yaml': 'a: 4', 'apps/new/a.yaml': 'a: 5', 'apps/old': null };
 const EXPECTED = { cart: 'moves', mail: 'stays', new: 'created', old: 'deleted' };
-const LIVE = ['cart', 'mail', 'old'].map((name) => owned(name));
+const running = (app) => ({ ...app, status: { resources: [{ kind: 'Deployment', name: 'web' }] } });
+const LIVE = ['cart', 'mail', 'old'].map((name) => running(owned(name)));
 const said = (warnings) => warnings.map(({ app, code, message }) => `${app} ${code}: ${message}`);
 
 describe('a change under a Git generator', () => {
@@ -124,7 +125,7 @@ describe('new errors', () => {
     'shared/a.yaml': 'a: 2',
     'shared/b.yaml': 'a: 3',
   };
-  const origin = inCluster([manifest(), manifest({ name: 'mail' })]);
+  const origin = inCluster([manifest(), manifest({ name: 'mail' })].map(running));
   const errorsAfter = async (change, from = origin) =>
     (await (await twoCommits(BASE, change)).preview(from)).newErrors.map(({ app, code }) => `${app} ${code}`);
   const READS_SHARED = { 'apps/cart/kustomization.yaml': kustomization('../../shared/a.yaml') };
@@ -146,7 +147,8 @@ describe('new errors', () => {
   test('are looked for within a bound, past which Applications are named', async () => {
     const { git, range, concerns, calls } = await twoCommits(BASE, READS_SHARED);
     const fleet = await loadFleet(origin, REFRESH_SETTINGS);
-    const { errors, warnings } = await newErrors(fleet, await compareFleet(fleet, git, range, concerns), 1);
+    const comparison = await compareFleet(fleet, git, range, concerns, { filesRead: 0 });
+    const { errors, warnings } = await newErrors(fleet, comparison, 1);
     expect([errors, calls.filter((call) => call.startsWith('blob')).length]).toEqual([[], 1]);
     expect(warnings).toMatchObject([{ message: expect.stringContaining('argocd/cart, argocd/mail: a preview reads') }]);
   });
@@ -175,7 +177,9 @@ describe('parameter files', () => {
   });
 
   test('are not read if none differs', async () => {
-    expect((await compared({ 'apps/cart/a.yaml': 'a: 9' })).calls).toEqual(['commit', 'commit', 'tree', 'tree']);
+    // The one file is the edited manifest, which might be a first child.
+    const { calls } = await compared({ 'apps/cart/a.yaml': 'a: 9' });
+    expect(calls).toEqual(['blob', 'commit', 'commit', 'tree', 'tree']);
   });
 
   test('that are broken delete nothing', async () => {
