@@ -29,13 +29,13 @@ const BEFORE_NAME =
 const AFTER_NAME = /^ (?:is invalid|is forbidden|not found|already exists|exceeded|has timed out)/;
 
 /** A password can hold a slash or a space, and cleaning a path turns `://` into `:/`. */
-const URL_USER = /(\w:\/\/?)(?:(?!:\/).)*@(?!sha256:)/g;
-const URL_QUERY = /(\w:\/(?:(?!:\/)[^\s?])*\?)\S*[^\s'":,]/g;
+const URL_USER = /(:\/\/?)(?:(?!:\/).)*@(?!sha256:)/g;
+const URL_QUERY = /(:\/(?:(?!:\/)[^\s?])*\?|\w\?(?=[\w-]{1,40}=))\S*[^\s'":,]/g;
 
 const DATA: [RegExp, string][] = [
   // `user:password@host` with no scheme, and a URL that was cut off in its password.
   [/(?<![^\s'"(])[^\s'"(:@/]+:[^\s@/]+@(?!sha256:)/g, `${HIDDEN}@`],
-  [/(:\/\/?)[^\s/:@]+:[^\s/@]*…$/, `$1${HIDDEN}`],
+  [/(:\/\/)[^\s/:@[]+:(?![\d*]+(?!\w))[^\s/@]+/g, `$1${HIDDEN}`],
   // JSON, and Go's own print of maps, structs and lists. A list of the API server's causes is none of these.
   [/\{(?:.*\}|.*)/s, HIDDEN],
   [/(?:\bmap|(?<=[\s=])(?<!is invalid: |attempt to ))\[(?:.*\]|.*)/s, HIDDEN],
@@ -44,12 +44,12 @@ const DATA: [RegExp, string][] = [
 ];
 
 /** The fields of a source or an ApplicationSet that hold values, as opposed to names. */
-const VALUE_FIELDS = [
-  ...['value', 'values', 'valuesObject', 'string', 'array', 'map'],
-  ...['patch', 'commonAnnotations', 'elements', 'elementsYaml', 'templatePatch'],
-];
-/** What parts the values in YAML or JSON: a key, a quote, a line's end, a comma, a comment or a list's dash. */
-const BETWEEN_VALUES = /(?<![\w.-])[\w.-]+(?:":|'?:(?=\s|$))|["\n,]| #|(?<!\S)- /;
+const VALUE_FIELDS = ['value', 'valuesObject', 'string', 'array', 'map', 'commonAnnotations', 'elements'];
+/** The same as a text of YAML, whose keys are no secret. */
+const YAML_FIELDS = ['values', 'patch', 'elementsYaml', 'templatePatch'];
+/** What parts the values in YAML or JSON: a key or a line's end, and perhaps a quote, a comma, a comment or a dash. */
+const BETWEEN_VALUES = /(?<![\w.-])[\w.-]+(?:":|'?:(?=\s|$))|\n/;
+const BETWEEN_ITEMS = /[",]| #|(?<!\S)- /;
 /** The letter of an escape is no part of the word after it. */
 const WORD = /(?<!\\(?=[nrt]))[\p{L}\p{N}]+/gu;
 const TOKEN = /[^\s"'()[\]<>:,./@?=…]+/g;
@@ -65,10 +65,9 @@ export function redacted(message: string, given?: unknown): string {
   let text = command ? `${before}${program} failed ${message.slice(command.length)}` : message;
   if (text.length > LONGEST_READ) text = `${text.slice(0, LONGEST_READ)}…`;
   for (const pattern of UNQUOTED) text = text.replace(pattern, `$1${HIDDEN}`);
-  text = text.replace(QUOTED, unlessName);
   // The arguments also have the parameters of `.argocd-source.yaml`.
-  const values = args.split(/ (?=--|<api )/).flatMap((arg) => /^--set\S* [^=]*=(.*)/s.exec(arg)?.[1] ?? []);
-  text = hiding([given, { values }])(text);
+  const value = args.split(/ (?=--|<api )/).flatMap((arg) => /^--set\S* [^=]*=(.*)/s.exec(arg)?.[1] ?? []);
+  text = withoutUrlSecrets(hiding([given, { value }])(text).replace(QUOTED, unlessName));
   for (const [pattern, replacement] of DATA) text = text.replace(pattern, replacement);
   return clipped(text.replace(TOKEN, unlessPlain).trim());
 }
@@ -79,7 +78,7 @@ export function withoutUrlSecrets(text: string): string {
 }
 
 /**
- * Gives the function that hides URLs' secrets and the values of `given` in any text. It goes by words, since each tool
+ * Gives the function that hides the values of `given` in any text. It goes by words, since each tool
  * escapes the rest in its own way. A word of a longer value is hidden only beside its neighbour there, so that a
  * sentence among the values does not hide all that a message says.
  */
@@ -87,15 +86,17 @@ export function hiding(given: unknown): (text: string) => string {
   const known = new Set<string>();
   for (const value of valuesIn(given)) {
     const words = value.match(WORD) ?? [];
-    for (const [at, word] of words.entries()) known.add(words.length === 1 ? word : `${word} ${words[at + 1]}`);
+    if (words.length === 1) known.add(words.join());
+    for (const [at, word] of words.slice(1).entries()) known.add(`${words[at]} ${word}`);
   }
-  return (whole) => {
-    const text = withoutUrlSecrets(whole);
+  return (text) => {
     const words = text.match(WORD) ?? [];
     let at = -1;
     return text.replace(WORD, (word) => {
       at++;
-      const isValue = [word, `${words[at - 1]} ${word}`, `${word} ${words[at + 1]}`].some((one) => known.has(one));
+      const isValue = [word, `${words[at - 1] ?? ''} ${word}`, `${word} ${words[at + 1] ?? ''}`].some((one) =>
+        known.has(one),
+      );
       return isValue ? HIDDEN : word;
     });
   };
@@ -108,13 +109,17 @@ function unlessName(quoted: string, _quote: string, inside: string, at: number, 
   return isIntroduced && NAME.test(inside) ? quoted : HIDDEN;
 }
 
+/** Each whole, in its parts, and as a chart would put it into a Secret. */
 function valuesIn(given: unknown): string[] {
-  const holders = nodesOf(given).flatMap((node) => VALUE_FIELDS.map((field) => fieldsOf(node)[field]));
-  const texts = nodesOf(holders).flatMap((node) =>
-    typeof node === 'string' || typeof node === 'number' ? `${node}` : [],
-  );
-  return [...new Set(texts.flatMap((text) => [text.includes('\n') ? '' : text, ...text.split(BETWEEN_VALUES)]))]
-    .map((value) => value.trim())
+  const nodes = nodesOf(given).map(fieldsOf);
+  const textsIn = (fields: string[]): string[] =>
+    nodesOf(nodes.flatMap((node) => fields.map((field) => node[field]))).flatMap((value) =>
+      typeof value === 'string' || typeof value === 'number' ? `${value}` : [],
+    );
+  const whole = textsIn(VALUE_FIELDS);
+  const lines = [...whole, ...textsIn(YAML_FIELDS)].flatMap((text) => text.split(BETWEEN_VALUES));
+  const parts = [...new Set(lines)].flatMap((line) => [line, ...new Set(line.split(BETWEEN_ITEMS))]);
+  return [...new Set([...whole, ...parts.map((part) => part.trim().replace(/^'(.*)'$/, '$1'))])]
     .filter((value) => value.length >= SHORTEST_SECRET)
     .flatMap((value) => [value, Buffer.from(value).toString('base64')]);
 }

@@ -41,6 +41,14 @@ describe.skipIf(whyUnavailable(CLUSTER_TOOL))('a chart of Applications', () => {
     ]);
   });
 
+  test("that fails says why, without the value that Helm's error quotes", async () => {
+    const schema = JSON.stringify({ properties: { password: { pattern: '^a$' } } });
+    const path = folderWith({ ...CHART, 'argo/values.yaml': 'password: sesame', 'argo/values.schema.json': schema });
+    const origin = { path, scope: 'as written', helm: { values: [] } };
+    const [{ message }] = (await checkFleet(origin, REFRESH_SETTINGS, NO_ACCESS)).findings;
+    expect(message).toContain("at '/password': *** does not match");
+  });
+
   test('is rendered at both commits, with the ApplicationSets in it', async () => {
     const set = (...names) => yaml(shops({ generators: [listOf(...names)] })).replaceAll(/\{\{.*?\}\}/g, '{{`$&`}}');
     const { preview, checkout } = await twoCommits(

@@ -3,7 +3,7 @@ import { setImmediate as giveWay } from 'node:timers/promises';
 import { structuredPatch } from 'diff';
 import { dump } from 'js-yaml';
 import type { Resource } from '../../argocd/api.js';
-import { hiding } from '../../common/redact.js';
+import { hiding, withoutUrlSecrets } from '../../common/redact.js';
 import { printable } from '../../common/text.js';
 import { isPlainObject } from '../../common/values.js';
 import { COMMENT_CHARACTERS, cutTo, withoutFences } from '../affected/markdown.js';
@@ -30,7 +30,7 @@ const HIDDEN = '(hidden)';
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** Of the first of `changes`, as many as there is time for. The values of `spec` and of a child's are hidden. */
-export async function diffsOf(changes: Versions[], spec?: unknown): Promise<ResourceDiff[]> {
+export async function diffsOf(changes: Versions[], spec: unknown): Promise<ResourceDiff[]> {
   const diffs: ResourceDiff[] = [];
   const hideOwn = hiding(spec);
   let spent = 0;
@@ -38,7 +38,7 @@ export async function diffsOf(changes: Versions[], spec?: unknown): Promise<Reso
     if (spent > APPLICATION_MS) break;
     const start = performance.now();
     const hideChild = hiding(isChild && [before?.spec, after?.spec]);
-    const lines = linesBetween(before, after, (line) => hideOwn(hideChild(line)));
+    const lines = linesBetween(before, after, (line) => withoutUrlSecrets(hideOwn(hideChild(line))));
     diffs.push({ name, change, diff: lines && { lines: firstLines(lines, COMMENT_CHARACTERS), count: lines.length } });
     spent += performance.now() - start;
     await giveWay();

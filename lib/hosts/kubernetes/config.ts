@@ -5,6 +5,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig, loadYaml, type User } from '@kubernetes/client-node';
 import { InputError, messageOf } from '../../common/errors.js';
+import { redacted } from '../../common/redact.js';
 
 /** The cluster that kubectl would use: from `KUBECONFIG`, else `~/.kube/config`, else the Pod's service account. */
 export function localKubeConfig(env: Record<string, string | undefined> = process.env): KubeConfig {
@@ -44,7 +45,7 @@ function parsed(read: () => string, source: string, folder: string): KubeConfig 
     return config;
   } catch (error) {
     // The lines after the first quote the file, credentials and all.
-    const cause = messageOf(error).split('\n')[0];
+    const cause = redacted(messageOf(error).replace(/\n.*/s, ''));
     throw new InputError(`${source} cannot be read as a kubeconfig: ${cause}. Check it with "kubectl config view".`);
   }
 }

@@ -88,7 +88,8 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
     const timedOut = once(signal, 'abort').then(() => Promise.reject(signal.reason));
     const base = await Promise.race([authorised(), timedOut]).catch((error: unknown) => {
       credentials = undefined;
-      const cause = messageOf(error).trim().slice(0, 500);
+      // The library quotes what an exec plugin printed.
+      const cause = redacted(messageOf(error));
       throw new UnavailableError(`Cannot get credentials for the cluster at ${server.origin}: ${cause}`);
     });
     if (Date.now() - lastUsed > IDLE_MS) closeIdleConnections();
