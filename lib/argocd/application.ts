@@ -52,7 +52,6 @@ const syncedResource = z.looseObject({ kind: text, name: text, status: text, mes
 const operationState = z.looseObject({
   operation: operation.optional(),
   phase: text,
-  message: text,
   startedAt: text,
   finishedAt: text,
   syncResult: z
@@ -70,7 +69,9 @@ const historyEntry = z.looseObject({
 const destination = z.looseObject({ server: text, name: text, namespace: text }).optional();
 const ignoreRule = z.looseObject({ kind: text, jsonPointers: texts });
 const ignoreDifferences = z.array(ignoreRule).optional();
-const hydration = z.looseObject({ drySHA: text }).optional();
+const hydration = z
+  .looseObject({ drySHA: text, hydratedSHA: text, phase: text, startedAt: text, finishedAt: text })
+  .optional();
 
 const status = z.looseObject({
   sync: z
@@ -81,7 +82,7 @@ const status = z.looseObject({
       comparedTo: z.looseObject({ ...sourcesAtRevisions, destination, ignoreDifferences }).optional(),
     })
     .optional(),
-  health: z.looseObject({ status: text, message: text, lastTransitionTime: text.catch(undefined) }).optional(),
+  health: z.looseObject({ status: text, lastTransitionTime: text.catch(undefined) }).optional(),
   conditions: z.array(z.looseObject({ type: z.string(), message: text })).optional(),
   history: z.array(historyEntry).optional(),
   operationState: operationState.optional(),
@@ -120,6 +121,7 @@ const application = z.looseObject({
       .looseObject({
         drySource: z.looseObject({ repoURL: z.string(), targetRevision: text, path: text }),
         syncSource: z.looseObject({ repoURL: text, targetBranch: z.string(), path: text }),
+        hydrateTo: z.looseObject({ targetBranch: z.string() }).optional(),
       })
       .optional(),
     destination,
@@ -209,6 +211,11 @@ export function sourcesOf(app: Application): Source[] {
   }
   if (sources?.length) return sources;
   return single ? [single] : [];
+}
+
+/** The sources that Argo CD compares, syncs and records. A hydrator's dry source is none of them. */
+export function syncedSources(app: Application): Source[] {
+  return sourcesOf(app).slice(0, app.spec.sourceHydrator ? DRY_SOURCE : undefined);
 }
 
 export function autoSyncIsOn(app: Application): boolean {

@@ -1,5 +1,10 @@
-import { clipped } from '../common/text.js';
-import { type Application, type HistoryEntry, type Operation, type RecordedSource, sourcesOf } from './application.js';
+import {
+  type Application,
+  type HistoryEntry,
+  type Operation,
+  type RecordedSource,
+  syncedSources,
+} from './application.js';
 import { notesOn, revisionsOf, withoutMark } from './notes.js';
 import { revisionsIn, sourcesDigest, sourcesIn } from './sources.js';
 import {
@@ -9,6 +14,7 @@ import {
   historyId,
   infoOf,
   isFullSync,
+  messageIn,
   operationRevisions,
   timeOf,
 } from './status.js';
@@ -53,9 +59,9 @@ export function deployedOn(app: Application): Deployed | undefined {
   return {
     // A person may ask for a branch, and only the result says which commit that was.
     revisions: revisionsIn(last.syncResult).length > 0 ? revisionsIn(last.syncResult) : revisions,
-    sources: [sources, sourcesIn(last.operation?.sync), sourcesOf(app)].find(([first]) => first) ?? [],
+    sources: [sources, sourcesIn(last.operation?.sync), syncedSources(app)].find(([first]) => first) ?? [],
     by: (isCheck ? history.at(-1) : last.operation)?.initiatedBy?.username,
-    failure: isCheck || last.phase === 'Succeeded' ? undefined : clipped(last.message ?? 'the sync failed'),
+    failure: isCheck || last.phase === 'Succeeded' ? undefined : (messageIn(app, last) ?? 'the sync failed'),
     rolledBack: noted ?? (isRollback ? beforeRollback(history.slice(0, -1)) : undefined),
   };
 }
@@ -79,12 +85,12 @@ function beforeRollback(history: HistoryEntry[]): Deployed['rolledBack'] {
 
 /** Whether someone has edited its sources since. A rollback brings old sources back, which is no edit. */
 export function isEdited(app: Application, { sources, rolledBack }: Deployed): boolean {
-  return sourcesDigest(sourcesOf(app)) !== (rolledBack?.sources ?? sourcesDigest(sources));
+  return sourcesDigest(syncedSources(app)) !== (rolledBack?.sources ?? sourcesDigest(sources));
 }
 
 /** Whether it runs other sources than its spec has, after an edit or after a rollback. */
 export function runsOtherSources(app: Application, { sources }: Deployed): boolean {
-  return sourcesDigest(sources) !== sourcesDigest(sourcesOf(app));
+  return sourcesDigest(sources) !== sourcesDigest(syncedSources(app));
 }
 
 /** When the last sync that deploys ended. Without a history, a later dry run's end stands in. */

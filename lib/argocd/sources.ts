@@ -1,6 +1,6 @@
 import { digest, isPlainObject } from '../common/values.js';
 import { isCommitSha, mayBeSha } from '../git/objects.js';
-import { type Application, hasSourceList, type RecordedSource, sourcesOf } from './application.js';
+import { type Application, hasSourceList, type RecordedSource, sourcesOf, syncedSources } from './application.js';
 
 /** The shape that operations, their results, history entries and comparisons share. */
 export interface Recorded {
@@ -54,7 +54,7 @@ export function recordSameSources(one: Recorded | undefined, other: Recorded | u
 }
 
 export function recordsPresentSources(app: Application, recorded: Recorded | undefined): boolean {
-  return sourcesDigest(sourcesOf(app)) === sourcesDigest(sourcesIn(recorded));
+  return sourcesDigest(syncedSources(app)) === sourcesDigest(sourcesIn(recorded));
 }
 
 // `facade2` and `20260131` may each be a ref's name or a short SHA. Argo CD looks for a ref first.

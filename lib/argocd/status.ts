@@ -112,7 +112,7 @@ export function refreshIsPending(app: Application): boolean {
 /** The revisions of Argo CD's last comparison; none if that was of sources which have since been edited. */
 export function comparedRevisions(app: Application): string[] {
   const sync = app.status?.sync;
-  const outdated = sync?.comparedTo && !app.spec.sourceHydrator && !recordsPresentSources(app, sync.comparedTo);
+  const outdated = sync?.comparedTo && !recordsPresentSources(app, sync.comparedTo);
   return outdated ? [] : revisionsIn(sync);
 }
 

@@ -99,7 +99,9 @@ async function driftOf(argo: ArgoApi, selected: Selected, { patch }: DriftOption
     return { ...none, edits, warnings: doubtsAbout(edits, app, deployed), deployed: render };
   } catch (error) {
     if (!(error instanceof UnavailableError)) throw error;
-    const fix = 'run this again once that is put right';
+    const fix = app.spec.sourceHydrator
+      ? `see what differs with "argocd app diff ${selected.app}"`
+      : 'run this again once that is put right';
     return { ...none, problems: [{ code: 'drift-unread', message: error.message, fix }] };
   }
 }

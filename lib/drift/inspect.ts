@@ -19,6 +19,18 @@ export interface Inspection {
   isNoop: boolean;
 }
 
+/** Argo CD's API, and for a caller that reads Git, the manifests that a hydrator has committed. */
+export interface Renders extends ArgoApi {
+  hydrated?(commit: string): Promise<Resource[]>;
+}
+
+/** What a sync of these revisions applies. */
+async function manifestsAt(argo: Renders, app: Application, revisions: string[]): Promise<Resource[]> {
+  if (!app.spec.sourceHydrator) return argo.manifests(app, revisions);
+  if (argo.hydrated) return argo.hydrated(revisions[0] ?? '');
+  throw new UnavailableError("Argo CD's API does not render what a source hydrator has committed");
+}
+
 function renderFor(app: Application, manifests: Resource[]): Render {
   return renderOf(manifests, app.spec.destination?.namespace);
 }
@@ -33,8 +45,8 @@ export function runningRevisions(app: Application, deployed: Deployed): string[]
 }
 
 /** `running` is from `runningRevisions`. Throws as `ArgoApi` does. */
-export async function inspect(argo: ArgoApi, app: Application, running: string[][], to: string[]): Promise<Inspection> {
-  const [after = [], ...renders] = await Promise.all([to, ...running].map((one) => argo.manifests(app, one)));
+export async function inspect(argo: Renders, app: Application, running: string[][], to: string[]): Promise<Inspection> {
+  const [after = [], ...renders] = await Promise.all([to, ...running].map((one) => manifestsAt(argo, app, one)));
   // A render can take seconds, so what is live is read last.
   const resources = await argo.managedResources(app);
   const deployed = renders.map((manifests) => renderFor(app, manifests));
@@ -64,13 +76,13 @@ export interface Forecast {
   mayBeTurnedDown?: string;
 }
 
-export async function forecastOf(argo: ArgoApi, app: Application, deployed: Deployed, to: string[]): Promise<Forecast> {
+export async function forecastOf(argo: Renders, app: Application, deployed: Deployed, to: string[]): Promise<Forecast> {
   const from = deployed.rolledBack?.from;
   const inspected = async (): Promise<Forecast> => ({
     inspection: await inspect(argo, app, runningRevisions(app, deployed), to),
   });
   async function comparedWith(turnedDown: string[]): Promise<Forecast> {
-    const [bad, next] = await Promise.all([argo.manifests(app, turnedDown), argo.manifests(app, to)]);
+    const [bad, next] = await Promise.all([manifestsAt(argo, app, turnedDown), manifestsAt(argo, app, to)]);
     if (!looksAlike(bad, next)) return {};
     return hasSecrets(next) ? { mayBeTurnedDown: "Argo CD hides its Secrets' values" } : { isTurnedDown: true };
   }
@@ -90,9 +102,9 @@ export function hasSecrets(manifests: Resource[]): boolean {
 }
 
 /** The edits as they stand, with no change in view. */
-export async function readEdits(argo: ArgoApi, app: Application, deployed: Deployed): Promise<Edit[]> {
+export async function readEdits(argo: Renders, app: Application, deployed: Deployed): Promise<Edit[]> {
   const [revisions = []] = runningRevisions(app, deployed);
-  const [manifests, resources] = await Promise.all([argo.manifests(app, revisions), argo.managedResources(app)]);
+  const [manifests, resources] = await Promise.all([manifestsAt(argo, app, revisions), argo.managedResources(app)]);
   const render = renderFor(app, manifests);
   return resources.flatMap((resource) => editsOn(resource, render(resource)));
 }

@@ -34,6 +34,7 @@ import { pluginSources, storedRenderSpecOf } from '../watch/inputs/render-spec.j
 import { watchedPaths } from '../watch/paths.js';
 import type { ServedSource, Watching } from '../watch/watches.js';
 import { FORMER_MODES, pinProblem, withRefsBack } from './migrate/modes.js';
+import { coversOptionalFiles } from './optional-files.js';
 
 export interface AppConfig extends Watching {
   uid: string;
@@ -48,9 +49,7 @@ export interface AppConfig extends Watching {
 
 /** Never throws: whatever is wrong with the Application is in `problem` or `caveats`. */
 export function configOf(written: Application, settings: Settings): AppConfig {
-  const asked = modeOf(written, settings.defaultMode);
-  // The guard leaves a source hydrator alone.
-  const mode = asked === 'guard' && written.spec.sourceHydrator ? 'refresh' : asked;
+  const mode = modeOf(written, settings.defaultMode);
   const app = mode === 'guard' ? withRefsBack(written) : written;
   const onDrift = annotation(app, ANNOTATIONS.onDrift)?.trim();
   // A value that cannot be read holds, since drift that was overwritten cannot be got back.
@@ -112,14 +111,17 @@ function servedSources(app: Application, paths: string | undefined, settings: Se
   return sources.map((source, index) => {
     const repo = repos[index];
     if (!repo || fixed[index]) return null;
-    // A hydrator's sync source watches its own path, whatever the annotation says.
+    // A hydrator's sync source watches the manifests in its own path, whatever the annotations say.
     const isHydrated = app.spec.sourceHydrator && index !== DRY_SOURCE;
+    const watched = watchedPaths(isHydrated ? '.' : paths, source.path);
+    const auto = isAuto || isHydrated;
     return {
       repo,
       ref: trackedRef(source.targetRevision || 'HEAD', source.tagPrefix),
-      paths: watchedPaths(isHydrated ? '.' : paths, source.path),
-      ...(isAuto && !isHydrated && { auto: true }),
+      paths: watched,
+      ...(auto && { auto: true }),
       ...(tied.has(index) && { tied: true }),
+      ...(!auto && coversOptionalFiles(app, index, watched, settings) && { optional: true }),
     };
   });
 }

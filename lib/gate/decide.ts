@@ -1,4 +1,4 @@
-import { autoSyncIsOn, DRY_SOURCE, hasPathsAnnotation, selfHeals } from '../argocd/application.js';
+import { autoSyncIsOn, hasPathsAnnotation, selfHeals, syncedSources } from '../argocd/application.js';
 import { deployedOn, deploys } from '../argocd/deployed.js';
 import { hidesKeptEdits, restorePatch } from '../argocd/ignore-rules.js';
 import { revisionsIn } from '../argocd/sources.js';
@@ -7,14 +7,14 @@ import {
   activeOperation,
   byAutomation,
   driftCheckFor,
-  hydratedCommit,
   infoOf,
+  messageIn,
   refreshIsPending,
   renderError,
   waitsToRetry,
 } from '../argocd/status.js';
 import type { Patch } from '../common/ports.js';
-import { clipped, printable } from '../common/text.js';
+import { printable } from '../common/text.js';
 import { revisionsText } from '../git/objects.js';
 import { secondOpinion, waitForDrift } from './drift.js';
 import {
@@ -32,23 +32,31 @@ import {
   waiting,
 } from './facts.js';
 import { endOf, whoAndWhy } from './hold/holds.js';
+import { withHydration } from './hydration.js';
 import { deliverWithApi } from './keep.js';
 import { asMigrated, awaitsItsPin, migrationPatch } from './migrate/application.js';
 import { isPinned } from './migrate/modes.js';
 import { waitForRender, withHardRefresh } from './old-manifests.js';
 import { heldPatch, refreshPatch } from './patches.js';
-import { failedToRender, followPermit, grant, mayPass, PROMPT_REPEATS, settle, withdrawal } from './permit.js';
+import { failedToRender, followPermit, grant, isTooSoon, mayPass, settle, withdrawal } from './permit.js';
 import { atRest } from './rest.js';
 import { openDecision } from './table/cache.js';
 
 // The one decision: given an Application, the heads of its refs and what people have asked for, which patch comes next.
 // The sweep and `status` ask it too, with what the table knows of Git.
 
-const LONGEST_BACK_OFF_SECONDS = 300;
-
 export function decide(facts: Facts): Verdict {
   const view = viewOf(facts);
-  const verdict = nextStep(view);
+  return asAllowed(view, withHydration(view, nextStep(view)));
+}
+
+/** The same with no regard to a hydrator's dry source. A rollout judges a member by what it runs. */
+export function decideSync(view: View): Verdict {
+  return asAllowed(view, nextStep(view));
+}
+
+/** A dry run, the pause and the back-off each have a say in the write. */
+function asAllowed(view: View, verdict: Verdict): Verdict {
   if (!verdict.write) return withHoldNote(view, verdict);
   const { write, owes } = verdict;
   if (view.dryRun) {
@@ -133,7 +141,9 @@ function needsPermits(view: View): boolean {
   const { app, isGuarded, deployed, hold, stage, permit, refusal, isSynced } = view;
   // A note would turn the first sync into one that needs a permit.
   const awaitsFirstSync = !deployed && !app.status?.operationState && !isSynced;
-  if (!isGuarded || !autoSyncIsOn(app) || awaitsFirstSync) return false;
+  // A hydrator can commit to another host than that of its dry source.
+  const isServed = syncedSources(app).some((_, at) => view.cache.sources[at]);
+  if (!isGuarded || !isServed || !autoSyncIsOn(app) || awaitsFirstSync) return false;
   if (!selfHeals(app) || (hold ?? stage ?? deployed?.rolledBack ?? permit ?? refusal)) return true;
   // Argo CD has seen the change and, going by the paths annotation, may have passed it over for good.
   return hasPathsAnnotation(app) && hasChanged(view) && view.hasHead(view.compared);
@@ -181,7 +191,7 @@ function duringOperation(view: View, active: ActiveOperation): Verdict {
     return waiting(`an operation by ${operation.initiatedBy?.username ?? 'someone'} to finish`, { requeue: true });
   }
   if (!waitsToRetry(active)) return waiting('the sync to finish', { requeue: true });
-  const retry = waiting(`a retry of the sync: ${clipped(active.state?.message ?? 'it failed')}`, { requeue: true });
+  const retry = waiting(`a retry of the sync: ${messageIn(view.app, active.state) ?? 'it failed'}`, { requeue: true });
   if (view.isBlind || !view.isGuarded || view.hasHead(revisions)) return retry;
 
   // Its retries keep the bad commit, perhaps for ever. They overwrite drift too, so the fix does not wait for that.
@@ -208,10 +218,8 @@ function refreshOnly(view: View): Verdict {
   const error = renderError(app);
   if (hasAsked && error && !mayPass(view)) return failedToRender(view, error);
   const type = hasPathsAnnotation(app) ? 'hard' : 'normal';
-  // The hydrator may rightly skip a commit, so it is asked once and not waited for.
-  const hydrates = !hasAsked && lacksHydration(view);
-  if (!refusal && !error && !hydrates && hasHead(compared) && (hasAsked || type === 'normal')) return atRest(view);
-  const patch = refreshPatch(app, type, hydrates);
+  if (!refusal && !error && hasHead(compared) && (hasAsked || type === 'normal')) return atRest(view);
+  const patch = refreshPatch(app, type);
   const write = { kind: 'refresh', detail: `asked for a ${type} refresh`, patch } as const;
   return waiting('Argo CD to refresh', {
     write,
@@ -221,18 +229,8 @@ function refreshOnly(view: View): Verdict {
   });
 }
 
-function lacksHydration({ app, cache, heads, isLikeHead }: View): boolean {
-  if (!app.spec.sourceHydrator || !cache.sources[DRY_SOURCE]) return false;
-  const hydrated = hydratedCommit(app);
-  return !hydrated || (hydrated !== heads[DRY_SOURCE] && !isLikeHead(DRY_SOURCE, hydrated));
-}
-
-/** A write that does not stick is repeated ever less often, so that nothing can draw pathgate into a tight loop. */
-function backOff({ cache, now }: View, write: Write): Verdict | undefined {
-  const earlier = openDecision(cache)?.writes.filter(({ detail }) => detail === write.detail) ?? [];
-  const seconds = Math.min(2 ** (earlier.length - PROMPT_REPEATS + 1), LONGEST_BACK_OFF_SECONDS);
-  const isTooSoon = earlier.length >= PROMPT_REPEATS && now < (earlier.at(-1)?.at ?? 0) + seconds * 1000;
-  if (!isTooSoon || write.kind === 'check') return undefined;
+function backOff(view: View, write: Write): Verdict | undefined {
+  if (write.kind === 'check' || !isTooSoon(view, write)) return undefined;
   const reason = `another try: pathgate has ${write.detail} several times, to no effect`;
   return waiting(reason, { blocker: 'back-off', requeue: true, owes: 'change' });
 }

@@ -1,4 +1,4 @@
-import { type Application, DRY_SOURCE, hasPathsAnnotation, selfHeals, sourcesOf } from '../argocd/application.js';
+import { type Application, DRY_SOURCE, hasPathsAnnotation, selfHeals, syncedSources } from '../argocd/application.js';
 import {
   type Deployed,
   deployedOn,
@@ -80,7 +80,7 @@ export interface Verdict {
   state: Exclude<State, 'not served'>;
   /** For `waiting`, it completes "waiting for …". */
   reason: string;
-  blocker?: 'dry-run' | 'paused' | 'hold' | 'stage' | 'drift' | 'sync-window' | 'back-off';
+  blocker?: 'dry-run' | 'paused' | 'hold' | 'stage' | 'drift' | 'sync-window' | 'back-off' | 'merge';
   write?: Write;
   /** What a dry run would have written. */
   rehearsed?: Write;
@@ -96,6 +96,8 @@ export interface Verdict {
   headIsInDoubt?: true;
   /** A change in Git has not been deployed. `missed`: only Argo CD has seen it. */
   owes?: 'change' | 'missed';
+  /** A decision that it opens is on the hydrator's dry source. */
+  isOfDrySource?: true;
   /** The resources that are now known to have been changed by hand. */
   drift?: string[];
 }
@@ -104,7 +106,10 @@ export interface Verdict {
 export interface View extends Facts {
   /** Git cannot tell. `heads` are then what Argo CD has found, and only its word can lead to a permit. */
   isBlind: boolean;
+  /** Of the sources that Argo CD syncs. */
   heads: string[];
+  /** Of a hydrator's dry source, if that is served and Git can tell. */
+  dryHead?: string;
   notes: Notes;
   permit?: string[];
   compared: string[];
@@ -124,14 +129,12 @@ export interface View extends Facts {
 
 export function viewOf(facts: Facts): View {
   const { app, cache } = facts;
-  // Argo CD never compares or syncs a hydrator's dry source.
-  const served = [...cache.sources.keys()].filter(
-    (at) => cache.sources[at] && !(app.spec.sourceHydrator && at === DRY_SOURCE),
-  );
+  const synced = syncedSources(app);
+  const served = [...synced.keys()].filter((at) => cache.sources[at]);
   const areSame = (one: string[], other: string[]): boolean => served.every((at) => one[at] && one[at] === other[at]);
   const notes = notesOn(app);
   const [permit, compared] = [revisionsOf(notes.permit), comparedRevisions(app)];
-  const heads = facts.heads ?? (permit && refreshIsPending(app) ? permit : compared);
+  const heads = facts.heads?.slice(0, synced.length) ?? (permit && refreshIsPending(app) ? permit : compared);
 
   function hasHead(revisions: string[] | undefined, unread = false): boolean {
     return served.every((at) => {
@@ -145,6 +148,7 @@ export function viewOf(facts: Facts): View {
   return {
     ...facts,
     ...{ isBlind: !facts.heads, heads, notes, permit, compared, areSame, hasHead },
+    dryHead: (app.spec.sourceHydrator && facts.heads?.[DRY_SOURCE]) || undefined,
     refusal: refusalOn(app),
     deployed: withMemory(facts, hasHead),
     guardsDrift: facts.onDrift === 'hold' || (facts.onDrift === 'keep' && facts.isConnected && !selfHeals(app)),
@@ -165,7 +169,7 @@ function withMemory({ app, cache: { remembered } }: Facts, hasHead: View['hasHea
   const deployed = deployedOn(app);
   if (!remembered || !notesAreErased(app)) return deployed;
   const { marker, ...noted } = remembered;
-  if (!deployed) return app.spec.revisionHistoryLimit === 0 ? { ...noted, sources: sourcesOf(app) } : undefined;
+  if (!deployed) return app.spec.revisionHistoryLimit === 0 ? { ...noted, sources: syncedSources(app) } : undefined;
   const holdsBack = isLastListed(app, marker) && (noted.rolledBack ?? hasHead(noted.revisions));
   return holdsBack ? { ...deployed, rolledBack: undefined, ...noted } : deployed;
 }
@@ -188,7 +192,7 @@ export function staysBack({ app, deployed, hasHead }: View): boolean {
 
 /** An edit of the sources, or a new version of one that is not served, such as a chart. */
 export function hasOtherNews({ app, cache, deployed, compared, isOutOfSync }: View): boolean {
-  if (!deployed || compared.length === 0 || app.spec.sourceHydrator) return false;
+  if (!deployed || compared.length === 0) return false;
   const differs = (known: string[]): boolean => compared.some((one, at) => !cache.sources[at] && one !== known[at]);
   const versions = [deployed.revisions, ...(deployed.rolledBack ? [deployed.rolledBack.from] : [])];
   return isEdited(app, deployed) || (isOutOfSync && versions.every(differs));

@@ -1,4 +1,4 @@
-import { autoSyncIsOn } from '../argocd/application.js';
+import { autoSyncIsOn, DRY_SOURCE } from '../argocd/application.js';
 import { deployedOn, isLastListed, syncMarker } from '../argocd/deployed.js';
 import { hidesKeptEdits } from '../argocd/ignore-rules.js';
 import { activeOperation } from '../argocd/status.js';
@@ -102,13 +102,13 @@ export function outcomeOf(facts: Facts, verdict: Verdict, delivery: string): Rec
 /** The open decision with this reconcile in it. One is opened for a change that plan has not announced. */
 function nextDecision(facts: Facts, verdict: Verdict, delivery: string): Decision | undefined {
   const { cache, heads, now } = facts;
-  const { write, rehearsed, blocker, end, owes } = verdict;
+  const { write, rehearsed, blocker, end, owes, isOfDrySource } = verdict;
   const asksArgo = write?.kind === 'permit' || write?.kind === 'sync' || write?.kind === 'refresh';
   const isWork = asksArgo || (blocker !== undefined && owes !== undefined);
   const view = viewOf(facts);
-  const at = cache.sources.findIndex(Boolean);
-  const cause = owes === 'missed' ? 'missed' : owes || hasChanged(view) ? 'changed' : 'edited';
-  const commit = cause === 'edited' ? undefined : view.heads[at];
+  const at = isOfDrySource ? DRY_SOURCE : cache.sources.findIndex(Boolean);
+  const cause = owes === 'missed' ? 'missed' : owes || isOfDrySource || hasChanged(view) ? 'changed' : 'edited';
+  const commit = cause === 'edited' ? undefined : isOfDrySource ? cache.heads[at]?.commit : view.heads[at];
   const opened = isWork
     ? { ...newDecision(cache, cause, now), delivery, repo: cache.sources[at]?.repo, commit }
     : undefined;

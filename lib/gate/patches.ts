@@ -2,7 +2,13 @@
 
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import type { IgnoreRule } from '../argocd/application.js';
-import { type Application, hasSourceList, type RecordedSource, sourcesOf } from '../argocd/application.js';
+import {
+  type Application,
+  hasPathsAnnotation,
+  hasSourceList,
+  type RecordedSource,
+  syncedSources,
+} from '../argocd/application.js';
 import { deployedOn, deploys } from '../argocd/deployed.js';
 import { keeping, restorePatch } from '../argocd/ignore-rules.js';
 import { asNote, infoWith, NOTE_NAMES, type Notes, notesOn, PERMIT_MARK, withoutMark } from '../argocd/notes.js';
@@ -63,11 +69,16 @@ export function refreshOnlyPatch(type: 'hard' | 'normal'): Patch {
 
 export const HARD_REFRESH = refreshOnlyPatch('hard');
 
-export function refreshPatch(app: Application, type: 'hard' | 'normal', hydrates: boolean): Patch {
+export function refreshPatch(app: Application, type: 'hard' | 'normal'): Patch {
+  return withoutRefusal(app, refreshOnlyPatch(type));
+}
+
+/** With a refresh, as Argo CD's own webhook asks. If the hydrator is off, that is what takes the request away. */
+export function hydratePatch(app: Application): Patch {
   // Argo CD 3.5 diffs the paths before it hydrates, too. Earlier ones ignore `hard`, and never set this field.
   const hydration = app.status?.sourceHydrator?.lastComparedDryRevision ? 'hard' : 'normal';
-  const annotations = { [ANNOTATIONS.refresh]: type, ...(hydrates && { [ANNOTATIONS.hydrate]: hydration }) };
-  return withoutRefusal(app, { metadata: { annotations } });
+  const refresh = hasPathsAnnotation(app) ? 'hard' : 'normal';
+  return { metadata: { annotations: { [ANNOTATIONS.refresh]: refresh, [ANNOTATIONS.hydrate]: hydration } } };
 }
 
 export interface Permit {
@@ -82,7 +93,7 @@ export interface Permit {
 /** The refresh is hard, since Argo CD's own diff of the paths misses moved files, and then reuses old manifests. */
 export function permitPatch(app: Application, permit: Permit, now: number): Patch {
   const notes = { permit: asNote(permit.revisions), refreshAgain: permit.refreshAgain ? 'true' : undefined };
-  const sources = withMark(recordedSources(app) ?? sourcesOf(app));
+  const sources = withMark(recordedSources(app) ?? syncedSources(app));
   const edit = { notes: { ...notes, held: undefined }, sources, revisions: permit.deployed, now };
   const { operationState } = notesPatch(app, edit).status as { operationState: Patch };
   return withoutRefusal(app, {
@@ -123,7 +134,7 @@ export function withdrawPatch(app: Application, now: number): Patch {
 /** It records the present sources too, or the guard would take an edit that changed nothing for one still to deploy. */
 export function settlePatch(app: Application, revisions: string[], now: number): Patch {
   const notes = { ...NO_PERMIT, settled: asNote(revisions), rolledBackFrom: undefined, rolledBackSources: undefined };
-  return notesPatch(app, { notes, sources: sourcesOf(app), revisions, now });
+  return notesPatch(app, { notes, sources: syncedSources(app), revisions, now });
 }
 
 export function heldPatch(app: Application, held: string | undefined, now: number): Patch {

@@ -10,6 +10,7 @@ import { openDecision } from './table/cache.js';
 
 /** How often a write is repeated with no pause. */
 export const PROMPT_REPEATS = 3;
+const LONGEST_BACK_OFF_SECONDS = 300;
 /** How long a burst of pushes may keep Argo CD from reading one head twice, before that counts as a failure. */
 const BURST_MS = 60_000;
 
@@ -60,6 +61,13 @@ export function mayPass({ app, cache, now }: View): boolean {
   if (!tries) return false;
   if (sawTwoHeads(app) && now < (tries[0]?.at ?? now) + BURST_MS) return true;
   return (sawTwoHeads(app) || failedToDiff(app)) && tries.length < PROMPT_REPEATS;
+}
+
+/** A write that does not stick is repeated ever less often, so that nothing can draw pathgate into a tight loop. */
+export function isTooSoon({ cache, now }: View, write: Write, longestSeconds = LONGEST_BACK_OFF_SECONDS): boolean {
+  const earlier = openDecision(cache)?.writes.filter(({ detail }) => detail === write.detail) ?? [];
+  const seconds = Math.min(2 ** (earlier.length - PROMPT_REPEATS + 1), longestSeconds);
+  return earlier.length >= PROMPT_REPEATS && now < (earlier.at(-1)?.at ?? 0) + seconds * 1000;
 }
 
 export function failedToRender({ app }: View, error: string): Verdict {

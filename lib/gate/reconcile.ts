@@ -12,6 +12,7 @@ import {
 import type { Stored } from '../common/ports.js';
 import { clipped } from '../common/text.js';
 import { isSameValue, metadataOf } from '../common/values.js';
+import { hydratedManifests } from '../drift/hydrated.js';
 import { forecastOf } from '../drift/inspect.js';
 import { gitReader, headsOf, isAtStake, sharedWatches } from './compare.js';
 import { followed } from './config.js';
@@ -154,7 +155,8 @@ async function judgeWithGit(
   if (window && !window.open) judged = await ask({ window });
   const { deployed, compared } = judged.verdict.asksApi ? viewOf(judged.facts) : {};
   if (context.argo && deployed && compared) {
-    const forecast = await forecastOf(context.argo, app, deployed, compared);
+    const hydrated = (commit: string) => hydratedManifests(context.git, cache.sources[0]?.repo ?? '', app, commit);
+    const forecast = await forecastOf({ ...context.argo, hydrated }, app, deployed, compared);
     if (forecast.fault)
       await context.report({ event: 'service unavailable', ...subjectOf(message), cause: forecast.fault });
     judged = await ask({ window, forecast });

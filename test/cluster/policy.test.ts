@@ -88,6 +88,25 @@ function withLaggingStatus(all) {
   return [...all, { ...admission, app: lagging, operation, refusal }];
 }
 
+/** For each rule and verdict, the same auto-sync of an Application whose branch a hydrator writes. */
+function withHydrators(all) {
+  const plain = all.filter(({ app }) => app.spec.source && !app.spec.source.kustomize);
+  const kinds = new Map(plain.map((one) => [`${one.rule} ${Boolean(one.refusal)}`, one]));
+  const chosen = new Set(kinds.values());
+  return all.flatMap((admission) => {
+    if (!chosen.has(admission)) return admission;
+    const { app, operation, spec, now, rule, refusal } = admission;
+    const { repoURL, path, targetRevision } = app.spec.source;
+    const sourceHydrator = {
+      drySource: { repoURL, path: 'dry', targetRevision: 'dry' },
+      syncSource: { path, targetBranch: targetRevision },
+    };
+    const hydrated = mergePatch(app, { spec: { source: null, sourceHydrator } });
+    expect(admit(hydrated, operation, spec, now)).toEqual({ rule, refusal });
+    return [admission, { ...admission, app: hydrated }];
+  });
+}
+
 function refusalOf(name: string, operation: object): Promise<string | undefined> {
   const path = `/apis/argoproj.io/v1alpha1/namespaces/argocd/applications/${name}?dryRun=All`;
   return kubernetes.request('PATCH', path, { operation }).then(
@@ -109,8 +128,9 @@ async function useSettings(spec, { operation }, mark: string): Promise<void> {
 }
 
 test("the model's guard decides as the real one, and says the same of drift", async () => {
-  const all = withLaggingStatus(await admissions());
+  const all = withHydrators(withLaggingStatus(await admissions()));
   expect(new Set(all.map(({ rule }) => rule))).toEqual(new Set(RULES));
+  expect(new Set(all.filter(({ app }) => app.spec.sourceHydrator).map(({ rule }) => rule))).toEqual(new Set(RULES));
   const marker = {
     metadata: { name: 'marker', annotations: { 'pathgate/mode': 'guard' } },
     spec: { source: { repoURL: 'marker' } },

@@ -1,11 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { REPO, startPipeline } from './harness.js';
+import { startPipeline } from './harness.js';
 
 // The Applications that the guard leaves alone. Argo CD decides whether to sync them, and pathgate only has it compare.
 
 const CART = { 'apps/cart/cm.yaml': 'new' };
 const REFRESH = 'argocd.argoproj.io/refresh';
-const HYDRATE = 'argocd.argoproj.io/hydrate';
 const patches = ({ calls }) =>
   calls.cluster.flatMap(([name, , , , patch]) => (name === 'patchApplication' ? patch : []));
 
@@ -38,42 +37,4 @@ it('mode refresh asks again if Argo CD has compared an older commit', async () =
   await edit('cart', { metadata: { annotations: { [REFRESH]: null } } });
   await drain(5);
   expect(patched()).toEqual(['cart', 'cart']);
-});
-
-describe('a source hydrator', () => {
-  async function start(status = {}) {
-    const pipeline = await startPipeline({ cart: {} });
-    const { repository, github, first } = pipeline;
-    repository.branch('hydrated');
-    const drySource = { repoURL: github.repoUrl(REPO), targetRevision: 'main', path: 'apps/cart' };
-    await pipeline.edit('cart', {
-      spec: {
-        source: null,
-        sourceHydrator: { drySource, syncSource: { targetBranch: 'hydrated', path: 'apps/cart' } },
-      },
-      status: { sourceHydrator: { lastSuccessfulOperation: { drySHA: first }, ...status } },
-    });
-    await pipeline.sweep();
-    return { ...pipeline, hydrations: () => patches(pipeline).map(({ metadata }) => metadata.annotations[HYDRATE]) };
-  }
-
-  it.for([
-    [{}, 'normal'],
-    [{ lastComparedDryRevision: 'a'.repeat(40) }, 'hard'],
-  ])('with the status %j is asked once for a %s hydration of a change', async ([status, type]) => {
-    const { pushed, edit, sweep, hydrations } = await start(status);
-    await pushed({ 'docs/notes.md': 'more' });
-    await pushed(CART);
-    await edit('cart', { metadata: { annotations: { [REFRESH]: null, [HYDRATE]: null } } });
-    await sweep();
-    expect(hydrations()).toEqual([type]);
-  });
-
-  it('is only refreshed for a commit to its hydrated branch', async () => {
-    const { repository, deliver, payload, first, drain, hydrations } = await start();
-    repository.commit(CART, { branch: 'hydrated' });
-    await deliver(payload({ ref: 'hydrated', before: first }));
-    await drain();
-    expect(hydrations()).toEqual([undefined]);
-  });
 });

@@ -23,7 +23,16 @@ const asText = (sources) =>
 export function admit(app, operation, spec, now: number): { rule: string; refusal?: string } {
   const { annotations = {}, labels, name, namespace } = app.metadata;
   const { status = {} } = app;
-  const sources = sourcesIn(app.spec);
+  const { drySource, syncSource } = app.spec.sourceHydrator ?? {};
+  const sources = syncSource
+    ? [
+        {
+          repoURL: syncSource.repoURL ?? drySource.repoURL,
+          path: syncSource.path,
+          targetRevision: syncSource.targetBranch,
+        },
+      ]
+    : sourcesIn(app.spec);
   const revisions = revisionsIn(operation.sync).join();
   const mode = annotations['pathgate/mode'];
   const isServed =

@@ -19,6 +19,8 @@ export interface ArgoOptions {
   /** On unless false. */
   controller?: boolean;
   applicationSet?: boolean;
+  /** The source hydrator, with its commit server. */
+  hydrator?: boolean;
   /** The API server, which has Argo CD's own webhook. `serial` takes one delivery at a time, for `webhookIdle`. */
   server?: boolean | 'serial';
   /** Starts the API server with authentication on, and with pathgate's account as the manual has it. See `apiEnv`. */
@@ -34,10 +36,18 @@ export type Argo = Awaited<ReturnType<typeof startArgo>>;
 
 /** A real Argo CD, as plain processes. It looks at Git only when it is told to. */
 export async function startArgo(kubernetes: Kubernetes, options: ArgoOptions = {}) {
-  const { version = ARGO_VERSIONS[0], auth, namespaces = kubernetes.namespaces } = options;
+  const { version = ARGO_VERSIONS[0], auth, hydrator, namespaces = kubernetes.namespaces } = options;
   const dir = mkdtempSync(join(tmpdir(), 'pathgate-argo-'));
   const env = { ...(options.server === 'serial' && { ARGOCD_SERVER_WEBHOOK_PARALLELISM_LIMIT: '1' }), ...options.env };
-  const plans = await planComponents({ version, dir, kubeconfig: kubernetes.adminKubeconfig, namespaces, auth, env });
+  const plans = await planComponents({
+    version,
+    dir,
+    kubeconfig: kubernetes.adminKubeconfig,
+    namespaces,
+    auth,
+    hydrator,
+    env,
+  });
   const running = new Map<Component, RunningProcess>();
   const serverUrl = `http://127.0.0.1:${plans.server.port}`;
   const webhookUrl = `${serverUrl}/api/webhook`;
@@ -62,6 +72,7 @@ export async function startArgo(kubernetes: Kubernetes, options: ArgoOptions = {
     await startComponent('redis');
     await startComponent('repo-server');
     if (options.server || auth) await startComponent('server');
+    if (hydrator) await startComponent('commit-server');
     if (options.controller !== false) await startComponent('application-controller');
     if (options.applicationSet) await startComponent('applicationset-controller');
     if (!auth) return undefined;

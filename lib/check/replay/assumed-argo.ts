@@ -4,9 +4,10 @@ import {
   annotation,
   asApplication,
   autoSyncIsOn,
+  DRY_SOURCE,
   type Operation,
   selfHeals,
-  sourcesOf,
+  syncedSources,
 } from '../../argocd/application.js';
 import { deployedOn } from '../../argocd/deployed.js';
 import { notesOn } from '../../argocd/notes.js';
@@ -39,9 +40,11 @@ export function withAssumedArgo(cluster: MemoryCluster, resolve: Resolve, settin
   /** The UIDs of the Applications whose auto-sync waits for a sync window. */
   const waiting = new Set<string>();
 
-  async function control(app: Application): Promise<void> {
-    const { uid } = app.metadata;
-    const revisions = await resolve(app);
+  async function control(given: Application): Promise<void> {
+    const { uid } = given.metadata;
+    const heads = await resolve(given);
+    const app = annotation(given, ANNOTATIONS.hydrate) ? hydrated(given, heads) : given;
+    const revisions = heads.slice(0, syncedSources(app).length);
     const isRefreshed = waiting.delete(uid) || annotation(app, ANNOTATIONS.refresh) !== undefined;
     const differs = isRefreshed && revisions.join() !== revisionsIn(lastDeployment(app)).join();
     const needsPermit = configOf(app, settings).mode === 'guard' && !selfHeals(app) && deployedOn(app) !== undefined;
@@ -122,9 +125,15 @@ export function synced(app: Application, revisions: string[], now: number): Appl
     health: { status: 'Healthy' },
     history: [...(app.status?.history ?? []), deployment],
     operationState: { operation, phase: 'Succeeded', startedAt: at, finishedAt: at, syncResult: { ...result } },
-    ...(app.spec.sourceHydrator && { sourceHydrator: { lastSuccessfulOperation: { drySHA: revisions[1] } } }),
   };
   return { ...idle, status };
+}
+
+/** The Application once its dry source's head is hydrated. The commit that this makes is one of the pushes to replay. */
+export function hydrated(app: Application, heads: string[]): Application {
+  if (!app.spec.sourceHydrator) return app;
+  const sourceHydrator = { lastSuccessfulOperation: { drySHA: heads[DRY_SOURCE] } };
+  return { ...app, status: { ...app.status, sourceHydrator } };
 }
 
 /** The Application once Argo CD has taken its requests for a refresh. */
@@ -134,5 +143,5 @@ export function withoutRequests(app: Application): Application {
 }
 
 function recorded(app: Application, revisions: string[]): Recorded {
-  return asRecorded(app, revisions, sourcesOf(app));
+  return asRecorded(app, revisions, syncedSources(app));
 }

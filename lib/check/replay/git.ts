@@ -14,7 +14,7 @@ import { type GitHost, unlessMissing } from '../../git/host.js';
 import { type GitObject, isCommitSha } from '../../git/objects.js';
 import { repositoryOn, TAGS } from '../../git/refs.js';
 import type { RecordedPush } from '../files/deliveries.js';
-import { synced, withDriftOf } from './assumed-argo.js';
+import { hydrated, synced, withDriftOf } from './assumed-argo.js';
 
 export interface GitSource {
   /** The clone's path, if there is one. */
@@ -146,9 +146,9 @@ export async function openHistory(host: GitHost, pushes: RecordedPush[], setting
     headOf,
     resolve,
     advance: (event) => move(event, event.push.after),
-    async assumeSynced(app, time) {
-      const hydrated = !app.spec.sourceHydrator || hydratedCommit(app) !== undefined;
-      if (lastDeployment(app) && hydrated) return app;
+    async assumeSynced(given, time) {
+      const app = given.spec.sourceHydrator && !hydratedCommit(given) ? hydrated(given, await resolve(given)) : given;
+      if (lastDeployment(app)) return app;
       const sync = app.status?.sync;
       const known = revisionsIn(lastDeployment(app) ?? (sync?.status === 'Synced' ? sync : undefined));
       const revisions = (await resolve(app)).map((present, at) => (isCommitSha(known[at]) ? known[at] : present));

@@ -66,8 +66,13 @@ const OTHER_MODES = JSON.stringify(MODES.filter((mode) => mode !== 'guard'));
 
 const VARIABLES: Record<string, string> = {
   // Whom it serves. `serves` in settings.ts says the same.
-  hasSourceList: 'size(object.spec.?sources.orValue([])) > 0',
-  sources: listIn('object.spec', 'source', '{}'),
+  hasSourceList: '!has(object.spec.sourceHydrator) && size(object.spec.?sources.orValue([])) > 0',
+  hydrator: 'object.spec.sourceHydrator',
+  sources: `has(object.spec.sourceHydrator) ? dyn([{
+      "repoURL": variables.hydrator.syncSource.?repoURL.orValue(variables.hydrator.drySource.repoURL),
+      "path": variables.hydrator.syncSource.path,
+      "targetRevision": variables.hydrator.syncSource.targetBranch}])
+    : ${listIn('object.spec', 'source', '{}')}`,
   revisions: listIn('object.operation.sync', 'revision', '""'),
   positions: `${POSITIONS}.filter(i, i < size(variables.sources))`,
   servedPositions: `variables.positions.filter(i,
@@ -80,7 +85,6 @@ const VARIABLES: Record<string, string> = {
   isServed: `request.namespace in params.spec.?namespaces.orValue([])
     && ${selects('params.spec.?selector.orValue([])')}
     && (variables.mode == "" ? params.spec.defaultMode == "guard" : !(variables.mode in ${OTHER_MODES}))
-    && !has(object.spec.sourceHydrator)
     && size(variables.sources) <= ${LIMITS.sourcesPerApplication}
     && size(variables.servedPositions) > 0`,
 

@@ -1,16 +1,17 @@
 // Proving that the guard is in force: the API server must refuse a server-side dry run of an auto-sync.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Application, sourcesOf } from '../../argocd/application.js';
+import { type Application, syncedSources } from '../../argocd/application.js';
 import { asRecorded } from '../../argocd/sources.js';
 import { REFUSAL_LEAD } from '../../argocd/status.js';
 import type { Problem } from '../../common/errors.js';
 import type { Cluster, Patch } from '../../common/ports.js';
+import { redacted } from '../../common/redact.js';
 import { PROBE, VERDICTS } from './policy.js';
 
 /** An auto-sync for a server-side dry run. */
 export function probeFor(app: Application, installation = ''): Patch {
-  const sources = sourcesOf(app);
+  const sources = syncedSources(app);
   const revisions = sources.map(() => '-');
   const { revision = null, revisions: listed = null } = asRecorded(app, revisions, sources);
   const initiatedBy = { automated: true, username: null };
@@ -69,7 +70,7 @@ export async function proveGuard(
   const refusal = await probeUntil(cluster, app, (verdict) => verdict !== 'unserved', installation);
   const verdict = verdictIn(refusal);
   if (verdict && verdict !== 'unserved') return undefined;
-  const answer = refusal === undefined ? 'let it through' : `said: ${refusal}`;
+  const answer = refusal === undefined ? 'let it through' : `said: ${redacted(refusal)}`;
   return guardMissing(`to a dry run of an auto-sync of ${namespace}/${name}, the API server ${answer}`);
 }
 

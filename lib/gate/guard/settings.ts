@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Application, sourcesOf } from '../../argocd/application.js';
+import { type Application, syncedSources } from '../../argocd/application.js';
 import { fixedCommits } from '../../argocd/sources.js';
 import { ForbiddenError, UnavailableError } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
@@ -189,12 +189,11 @@ export async function listGuards(cluster: Pick<Cluster, 'listOwn'>, argocdNamesp
 export function serves(spec: GuardSpec | undefined, written: Application): boolean {
   const { namespaces = [], selector = [], defaultMode = 'off', repositories = [] } = spec ?? {};
   const app = withRefsBack(written);
-  const [sources, fixed] = [sourcesOf(app), fixedCommits(app)];
+  const [sources, fixed] = [syncedSources(app), fixedCommits(app)];
   return (
     namespaces.includes(app.metadata.namespace) &&
     selects(selectorOf(selector), app.metadata.labels) &&
     modeOf(app, defaultMode) === 'guard' &&
-    !app.spec.sourceHydrator &&
     sources.length <= LIMITS.sourcesPerApplication &&
     sources.some(({ chart, repoURL }, at) => !chart && !fixed[at] && repositories.includes(repositoryKey(repoURL)))
   );

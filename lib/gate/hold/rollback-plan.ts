@@ -2,7 +2,7 @@
 
 import type { ArgoApi } from '../../argocd/api.js';
 import type { Application, HistoryEntry, IgnoreRule } from '../../argocd/application.js';
-import { selfHeals } from '../../argocd/application.js';
+import { selfHeals, syncedSources } from '../../argocd/application.js';
 import { deployedOn } from '../../argocd/deployed.js';
 import { recordsPresentSources, revisionsIn } from '../../argocd/sources.js';
 import {
@@ -127,8 +127,9 @@ function entryWith(app: Application, commit: string): HistoryEntry | undefined {
   );
 }
 
-function undeployed(app: Application, { sources }: AppConfig, commit: string): string[] {
+function undeployed(app: Application, config: AppConfig, commit: string): string[] {
   const deployed = revisionsIn(lastDeployment(app));
+  const sources = config.sources.slice(0, syncedSources(app).length);
   const revisions = sources.map((source, index) => (source ? commit.trim().toLowerCase() : deployed[index]));
   const repos = new Set(sources.flatMap((source) => source?.repo ?? []));
   if (repos.size === 1 && revisions.every((revision) => revision !== undefined)) return revisions;

@@ -6,7 +6,7 @@ import {
   asApplication,
   hasPathsAnnotation,
   type Operation,
-  sourcesOf,
+  syncedSources,
 } from '../../argocd/application.js';
 import { deployedOn, deploys, ROLLBACK_SUFFIX } from '../../argocd/deployed.js';
 import { keeping, restorePatch } from '../../argocd/ignore-rules.js';
@@ -19,6 +19,7 @@ import {
   comparedRevisions,
   finishedOperation,
   infoOf,
+  messageIn,
   OPERATION_INFO,
   refreshIsPending,
   waitsToRetry,
@@ -113,19 +114,19 @@ function turnedDown(app: Application, planned: string[]): Operation['info'] {
     active && deploys(active) ? revisionsIn(active.sync) : (deployed?.rolledBack?.from ?? deployed?.revisions);
   const from = known?.[0] ? known : planned;
   // An edit that has not been deployed yet is turned down too, since its sync would bring the bad commit back.
-  const rolledBackSources = sourcesDigest(sourcesOf(app));
+  const rolledBackSources = sourcesDigest(syncedSources(app));
   return infoWith({ rolledBackFrom: asNote(from), rolledBackSources });
 }
 
 function nextRollbackStep(app: Application, rollback: Rollback): RollbackStep {
   const { plan, id, done } = rollback;
   const [active, last] = [activeOperation(app), finishedOperation(app)];
-  if (active) return infoOf(active.operation, 'rollback') === id ? awaitSync(active) : makeWay(active);
+  if (active) return infoOf(active.operation, 'rollback') === id ? awaitSync(app, active) : makeWay(active);
   const restore = restorePatch(app);
   if (restore) return { kind: 'write', patch: restore };
   if (!done.synced && infoOf(last?.operation, 'rollback') !== id) return syncStep(app, rollback);
   if (infoOf(last?.operation, 'rollback') !== id) return failed('another operation has taken its place');
-  if (last?.phase !== 'Succeeded') return failed(`the sync failed: ${last?.message}`);
+  if (last?.phase !== 'Succeeded') return failed(`the sync failed: ${messageIn(app, last)}`);
 
   // A rollback can succeed and change nothing, which only a fresh comparison shows.
   if (!done.refreshed) return { kind: 'write', patch: HARD_REFRESH, done: { refreshed: true } };
@@ -149,19 +150,17 @@ function makeWay(active: ActiveOperation): RollbackStep {
   return wait(`an operation by ${active.operation.initiatedBy?.username ?? 'auto-sync'} to finish`);
 }
 
-function awaitSync(active: ActiveOperation): RollbackStep {
-  const message = active.state?.message;
+function awaitSync(app: Application, active: ActiveOperation): RollbackStep {
+  const message = messageIn(app, active.state);
   if (waitsToRetry(active)) return failed(`the sync failed, and Argo CD goes on trying it: ${message}`);
-  return wait(
-    active.state ? `the sync to finish${message ? `: ${clipped(message)}` : ''}` : 'Argo CD to start the sync',
-  );
+  return wait(active.state ? `the sync to finish${message ? `: ${message}` : ''}` : 'Argo CD to start the sync');
 }
 
 function syncStep(app: Application, { plan: { to, entry, rules = [] }, id, by, info = [] }: Rollback): RollbackStep {
   const old = sourcesIn(entry);
   // The history entry's own form counts, since the spec may have gone from one source to a list.
   const recorded = entry?.sources?.length ? { revisions: to, sources: old } : { revision: to[0], source: old[0] };
-  const { source, ...rest } = old.length > 0 ? recorded : asRecorded(app, to, sourcesOf(app));
+  const { source, ...rest } = old.length > 0 ? recorded : asRecorded(app, to, syncedSources(app));
   const { syncOptions, automated } = app.spec.syncPolicy ?? {};
   const prune = automated?.prune === true && entry !== undefined;
   const operation = {

@@ -10,9 +10,10 @@ import { gitReader, sharedWatches } from '../compare.js';
 import { configOf, isFollowed, isInScope } from '../config.js';
 import type { ApplyContext } from '../context.js';
 import { type ClusterControls, controlsOf, readControls } from '../controls.js';
-import { decide } from '../decide.js';
-import { viewOf } from '../facts.js';
+import { decideSync } from '../decide.js';
+import { type Verdict, viewOf } from '../facts.js';
 import { isSwept, type Pause } from '../guard/settings.js';
+import { hydrationStep } from '../hydration.js';
 import { type AdvanceMessage, continueChain, type Message, type Requeue, statusMessages } from '../messages.js';
 import { type AppCache, cacheFor } from '../table/cache.js';
 import { valuesOf } from '../table/collection.js';
@@ -71,6 +72,8 @@ export async function advance(context: ApplyContext, message: AdvanceMessage): P
 interface ReadMember extends LiveMember {
   /** Why its ref cannot be read, unless that is because the ref is gone. */
   unreadable?: string;
+  /** Present while a change to its hydrator's dry source has not reached the branch that it syncs. */
+  hydration?: Verdict;
 }
 
 /** `stale`: GitHub shows a head that plan has seen it leave. */
@@ -104,19 +107,21 @@ async function readMembers(
     const stages = membershipOf([rollout], labels)?.stages ?? [];
     const blank = { uid, app: appName(app), stages, hold: known.hold, fault: known.stage?.fault };
     const blind = (unreadable?: string): ReadMember => {
-      return { app, blank, unreadable, isUnchanged: true, verdict: decide({ ...known, isLikeHead: () => undefined }) };
+      const verdict = decideSync(viewOf({ ...known, isLikeHead: () => undefined }));
+      return { app, blank, unreadable, isUnchanged: true, verdict };
     };
     try {
       const heads = await readHeads(cache);
       if (!Array.isArray(heads)) return heads === 'stale' ? heads : blind(heads.unreadable);
       return await gitReader(watches, cache, heads, true).answer((isLikeHead) => {
-        const facts = { ...known, heads, isLikeHead };
+        const view = viewOf({ ...known, heads, isLikeHead });
         return {
           app,
           blank,
           heads,
-          verdict: decide(facts),
-          isUnchanged: viewOf(facts).hasHead(entries.get(uid)?.revisions),
+          verdict: decideSync(view),
+          hydration: hydrationStep(view),
+          isUnchanged: view.hasHead(entries.get(uid)?.revisions),
         };
       });
     } catch (error) {
@@ -220,6 +225,12 @@ function nextAlarm({ alarmAt }: Progress, { wakeAt = Infinity }: Assessment, now
 function doubtAbout(member: Member, app: Application | undefined, earlier: ReadMember[]): string | undefined {
   const unread = earlier.find(({ unreadable }) => unreadable);
   if (unread) return `${unread.blank.app} cannot be read: ${unread.unreadable}`;
+  // Each stage's branch is hydrated apart, and production's can be first.
+  const dry = earlier.find(({ hydration }) => hydration);
+  if (dry?.hydration) {
+    const { state, reason } = dry.hydration;
+    return `${dry.blank.app} ${state === 'failed' ? 'fails to hydrate' : `waits for ${reason}`}`;
+  }
   if (!member.missed || !app) return undefined;
   // The paths missed this change, so it shows on a canary only once Argo CD has polled there too.
   const isExamined = ({ app: other, verdict }: LiveMember): boolean =>

@@ -2,7 +2,7 @@ import { type Application, sourcesOf } from '../../argocd/application.js';
 import { deployedOn, lastSyncEnd } from '../../argocd/deployed.js';
 import { notesOn } from '../../argocd/notes.js';
 import { sourcesDigest } from '../../argocd/sources.js';
-import { comparedRevisions, finishedOperation, timeOf } from '../../argocd/status.js';
+import { comparedRevisions, finishedOperation, messageIn, timeOf } from '../../argocd/status.js';
 import { clipped } from '../../common/text.js';
 import type { Verdict } from '../facts.js';
 import { type Member, phaseOf } from './stages.js';
@@ -101,7 +101,7 @@ function healthSince(app: Application, admittedAt: number, now: number): string 
 }
 
 function degraded(app: Application): string {
-  const message = app.status?.health?.message;
+  const message = messageIn(app, app.status?.health);
   return message ? `Degraded: ${message}` : 'Degraded';
 }
 

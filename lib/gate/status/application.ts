@@ -11,6 +11,7 @@ import { type ClusterControls, controlsOf } from '../controls.js';
 import { decide } from '../decide.js';
 import { type Facts, type State, type Verdict, viewOf, waiting } from '../facts.js';
 import type { Hold } from '../hold/holds.js';
+import { hydrationProblems } from '../hydration.js';
 import { atRest } from '../rest.js';
 import type { Place } from '../rollout/assess.js';
 import type { AppProblem } from '../sweeping/report.js';
@@ -116,7 +117,7 @@ function liveVerdict(facts: Facts): Verdict {
 }
 
 /** Reconcile finds these with what the table remembers, so without it only the last sweep can tell. */
-const REMEMBERED_BLOCKERS: Verdict['blocker'][] = ['drift', 'back-off'];
+const REMEMBERED_BLOCKERS: Verdict['blocker'][] = ['drift', 'back-off', 'merge'];
 
 function verdictWithoutTable(facts: Facts): Verdict {
   const verdict = liveVerdict(facts);
@@ -145,7 +146,8 @@ function withoutEffect({ code, message, fix }: AppProblem): Problem {
 
 function statusOf(overview: Overview, known: Knowledge, verdict: Verdict, hold?: Hold, app?: Application): AppStatus {
   const { cache, commits } = known;
-  const standing = standingOf(verdict, known.problems, app ? argocdErrors(app) : []);
+  const errors = app ? [...hydrationProblems(app), ...argocdErrors(app)] : [];
+  const standing = standingOf(verdict, known.problems, errors);
   const deployed = app && deployedOn(app)?.revisions;
   const unpruned = app && differingResources(app, true);
   const place = overview.rollouts.map(({ places }) => places.get(cache.uid)).find(Boolean);

@@ -1,7 +1,14 @@
 // Which Applications keep their manual changes through an unrelated commit, and what would cure each of the others.
 
 import { ANNOTATIONS } from '../../argocd/annotations.js';
-import { type Application, annotation, appName, autoSyncIsOn, selfHeals, sourcesOf } from '../../argocd/application.js';
+import {
+  type Application,
+  annotation,
+  appName,
+  autoSyncIsOn,
+  selfHeals,
+  syncedSources,
+} from '../../argocd/application.js';
 import { fixedCommits } from '../../argocd/sources.js';
 import { memoize } from '../../common/collections.js';
 import { messageOf, type Problem } from '../../common/errors.js';
@@ -28,12 +35,6 @@ const ROLLING_SYNC: Problem = {
   code: 'rolling-sync',
   message: 'its ApplicationSet syncs it with RollingSync whenever it is OutOfSync',
   fix: 'remove spec.strategy from the ApplicationSet; a pathgate rollout can give the same stages',
-};
-
-const HYDRATOR: Problem = {
-  code: 'hydrator',
-  message: 'it has a source hydrator, which the guard leaves alone',
-  fix: 'turn its auto-sync off while a manual change has to stay',
 };
 
 const WATCHES_EVERYTHING: Problem = {
@@ -65,10 +66,9 @@ function exceptionOf(
   if (app.status?.history?.at(-1)?.initiatedBy?.username === 'applicationset-controller') return ROLLING_SYNC;
   if (!autoSyncIsOn(app)) return undefined;
   if (selfHeals(app)) return SELF_HEAL;
-  if (app.spec.sourceHydrator) return HYDRATOR;
   const fixed = fixedCommits(app);
   // A chart's new version is a change to the Application. A commit to a Git repository need not be.
-  const moving = sourcesOf(app).flatMap(({ chart }, at) => (chart || (fixed[at] && !sources[at]) ? [] : at));
+  const moving = syncedSources(app).flatMap(({ chart }, at) => (chart || (fixed[at] && !sources[at]) ? [] : at));
   if (moving.length === 0) return undefined;
   if (mode === 'off' || mode === 'refresh') {
     const isOwn = annotation(app, ANNOTATIONS.mode) !== undefined;
@@ -83,6 +83,8 @@ function exceptionOf(
       fix: 'fix that source at a commit or a tag; or, if the host is GitHub Enterprise, set GITHUB_SERVER_URL',
     };
   }
+  // A hydration commits only manifests that differ, so it does no harm that every dry commit causes one.
+  if (app.spec.sourceHydrator) return undefined;
   const hasNoPaths = sources.some((source) => source && !source.auto && source.paths.includes(''));
   return watchesEverything || hasNoPaths ? WATCHES_EVERYTHING : undefined;
 }
@@ -113,7 +115,8 @@ export function countCoverage(settings: Settings, guards?: Guard[]): CoverageCou
       const config = configOf(app, settings);
       const guarded = config.mode === 'guard' && isFollowed(config);
       const isServed = guarded && guards?.some(({ spec }) => serves(spec, app));
-      if (isServed) probe ??= app;
+      // An earlier policy left hydrators alone, so the proof takes one if there is one.
+      if (isServed && (app.spec.sourceHydrator || !probe)) probe = app;
       if (guarded) isGuardWanted = true;
       const found = exceptionOf(app, config, settings, watchesEverything);
       const isCured = found === WATCHES_EVERYTHING && keepsThroughSyncs(app, settings, guards ?? []);

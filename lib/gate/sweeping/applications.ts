@@ -2,7 +2,7 @@
 // anything. So no work exists only in a queue.
 
 import pMap from 'p-map';
-import { parseApplication, sourcesOf } from '../../argocd/application.js';
+import { parseApplication, syncedSources } from '../../argocd/application.js';
 import { syncMarker } from '../../argocd/deployed.js';
 import { restorePatch } from '../../argocd/ignore-rules.js';
 import { revisionsIn } from '../../argocd/sources.js';
@@ -109,6 +109,7 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
   );
   const isFirstSweep = controls.guard?.spec.lastSweep === undefined;
   const controllers = new Set([settings.argocdNamespace]);
+  let probesHydrator = false;
   const count = (gauges: Gauges): void => void Object.assign(checkpoint.gauges, addGauges(checkpoint.gauges, gauges));
 
   /** Logs each of `own` that the last sweep did not report. Plan and reconcile have logged the `cached` ones. */
@@ -146,9 +147,13 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
     const cache = await keepCache(context, { app, config }, known, { former, isFirstSweep });
     marks.add(markOf(checkpoint, known.id));
     if (config.mode === 'guard') {
-      checkpoint.probe = config.app;
-      for (const [at, { repoURL }] of sourcesOf(app).entries())
-        if (config.sources[at]) run.repositories.add(repositoryKey(repoURL));
+      const served = syncedSources(app).filter((_, at) => config.sources[at]);
+      for (const { repoURL } of served) run.repositories.add(repositoryKey(repoURL));
+      // An earlier policy left hydrators alone, so the proof takes one if there is one.
+      if (served[0] && (app.spec.sourceHydrator || !probesHydrator)) {
+        checkpoint.probe = config.app;
+        probesHydrator = app.spec.sourceHydrator !== undefined;
+      }
     }
     if (!cache) return void count({ Applications: 1, ApplicationsUnserved: 1 });
     run.indexes.add(cache);
@@ -226,7 +231,7 @@ function needsReconcile(facts: Facts, verdict: Verdict): boolean {
 }
 
 /** Waits that someone has asked for, which raise no alarm. */
-const INTENDED: (string | undefined)[] = ['hold', 'stage', 'dry-run'];
+const INTENDED: (string | undefined)[] = ['hold', 'stage', 'dry-run', 'merge'];
 
 function gaugesOf({ cache, hold, now }: Facts, { blocker }: Verdict): Gauges {
   const open = openDecision(cache);

@@ -62,6 +62,9 @@ export const appCacheSchema = storedObject({
   /** What Argo CD had when the key changed. Plan compares the first head with it. */
   baseline: revisions,
 
+  /** A digest of its source hydrator, and the dry commit that counted as hydrated when an edit of that was found. */
+  hydrator: storedObject({ digest: z.string(), editedAt: z.string().optional() }).optional(),
+
   /** The `syncMarker` when no decision was open. */
   seenSync: z.string(),
   /** What the last operation said after the sync `marker`. A person's dry run takes its place. */
@@ -112,20 +115,28 @@ export function cacheFor(known: AppCache | undefined, app: Application, config: 
   const watching = { sources, ignore, renderSpec, plugins: plugins?.length ? plugins : undefined };
   const key = digest(watching);
   const mode = config.mode === 'refresh' ? config.mode : undefined;
-  if (known?.key === key) return known.mode === mode ? known : { ...known, mode };
+  const hydrator = hydratorOf(app, known?.hydrator);
+  if (known?.key === key)
+    return known.mode === mode && known.hydrator === hydrator ? known : { ...known, mode, hydrator };
   const compared = comparedRevisions(app);
   const deployed = deployedOn(app)?.revisions;
   const baseline = (needsPermits(app, config) || !compared[0] ? deployed : undefined) ?? compared;
   return {
     v: 1,
     ...(known ?? { seenSync: syncMarker(app) }),
-    ...{ uid, app: config.app, mode, key, ...watching },
+    ...{ uid, app: config.app, mode, hydrator, key, ...watching },
     seenAt: Math.max(now, (known?.seenAt ?? 0) + 1),
     heads: sources.map(() => null),
     fingerprints: [],
     baseline: app.spec.sourceHydrator ? [baseline[0] ?? '', hydratedCommit(app) ?? ''] : baseline,
     problem: undefined,
   };
+}
+
+function hydratorOf(app: Application, known: AppCache['hydrator']): AppCache['hydrator'] {
+  if (!app.spec.sourceHydrator) return undefined;
+  const present = digest(app.spec.sourceHydrator);
+  return known?.digest === present ? known : { digest: present, editedAt: known && hydratedCommit(app) };
 }
 
 function needsPermits(app: Application, { mode }: AppConfig): boolean {

@@ -5,7 +5,7 @@ import { UNRELATED } from '../set-up.js';
 import type { GuardRig } from './scene.js';
 
 /** The Applications that pathgate only has Argo CD compare, or leaves alone. */
-export function refresh({ world, gate, scene, run, ask, settle }: GuardRig) {
+export function refresh({ world, gate, scene, run, ask, waitForCache }: GuardRig) {
   /** A refresh may have to be asked for again, so this gives kinds of writes and not writes. */
   const writesTo = ({ key }) => [
     ...new Set(
@@ -40,28 +40,22 @@ export function refresh({ world, gate, scene, run, ask, settle }: GuardRig) {
     expect((await app.get()).status.sync).toMatchObject({ revision: fleet.head(), status: 'OutOfSync' });
   });
 
-  // The test stands in for the hydrator, which would need Argo CD's commit server.
-  test.concurrent('asks for hydration when the dry source changes, and has the hydrated commit deployed', async ({
-    expect,
-    skip,
-  }) => {
+  test.concurrent("says that Argo CD's hydrator is off, and asks it only once", async ({ expect, skip }) => {
     skip(world.argo.version.startsWith('2.'), 'The hydrator came with Argo CD 2.14.');
-    const fleet = await world.createFleet();
-    const app = await fleet.prepareApp();
-    fleet.commit({ 'dry/values.yaml': 'replicas: 1\n' });
-    fleet.branch('hydrated');
-    const sourceHydrator = {
-      drySource: { repoURL: fleet.url, path: 'dry', targetRevision: 'main' },
-      syncSource: { targetBranch: 'hydrated', path: app.path },
-    };
-    await fleet.createApp({ name: app.name, paths: null, spec: { source: undefined, sourceHydrator } });
-    await app.synced();
-    await settle(app, fleet);
-
-    await gate.deliver(fleet.push({ 'dry/values.yaml': 'replicas: 2\n' }));
-    await expect.poll(() => writesTo(app).join()).toContain('argocd.argoproj.io/hydrate');
-    await gate.deliver(fleet.push(app.files({ replicas: 2 }), { branch: 'hydrated' }));
-    await app.waitForReplicas(2);
+    const { app, fleet, push } = await scene({
+      prepare({ path }, fleet) {
+        fleet.commit({ 'dry/values.yaml': 'replicas: 1\n' });
+        fleet.branch('hydrated');
+        const drySource = { repoURL: fleet.url, path: 'dry', targetRevision: 'main' };
+        return { source: undefined, sourceHydrator: { drySource, syncSource: { targetBranch: 'hydrated', path } } };
+      },
+    });
+    await push({ 'dry/values.yaml': 'replicas: 2\n' });
+    await waitForCache(app, fleet, ({ decision }) => decision?.writes[0]);
+    await app.idle();
+    await gate.sweep();
+    expect((await ask('explain', app.name)).stdout).toContain('check that its hydrator is on');
+    expect(world.kubernetes.writes(app.key)).toHaveLength(1);
   });
 
   test.concurrent('writes nothing in mode off, and says that a hold would stop neither', async () => {

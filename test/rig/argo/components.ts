@@ -5,7 +5,8 @@ import { ARGOCD_NAMESPACE } from '../kubernetes/client.js';
 import { acceptsConnections, answersOk, freePort, type ProcessOptions } from '../processes.js';
 import { argoTool, CLUSTER_TOOL, ensureTool } from '../tools.js';
 
-export type Component = 'redis' | 'repo-server' | 'application-controller' | 'server' | 'applicationset-controller';
+export type Component =
+  'redis' | 'repo-server' | 'application-controller' | 'server' | 'commit-server' | 'applicationset-controller';
 
 /** How to start a component, and where it listens. */
 export interface ComponentPlan extends ProcessOptions {
@@ -19,6 +20,7 @@ interface Installation {
   kubeconfig: string;
   namespaces: string[];
   auth?: boolean;
+  hydrator?: boolean;
   env?: NodeJS.ProcessEnv;
 }
 
@@ -54,15 +56,18 @@ export async function planComponents(installation: Installation): Promise<Record
     ...installation.env,
   });
 
-  const [redis, repo, repoMetrics, controller, server, serverMetrics, generator] = await Promise.all([
-    freePort(),
-    freePort(),
-    freePort(),
-    freePort(),
-    freePort(),
-    freePort(),
-    freePort(),
-  ]);
+  const [redis, repo, repoMetrics, controller, server, serverMetrics, generator, commit, commitMetrics] =
+    await Promise.all([
+      freePort(),
+      freePort(),
+      freePort(),
+      freePort(),
+      freePort(),
+      freePort(),
+      freePort(),
+      freePort(),
+      freePort(),
+    ]);
   const listen = (port: number, metricsPort: number): string[] => [
     `--address=${HOST}`,
     `--port=${port}`,
@@ -95,8 +100,10 @@ export async function planComponents(installation: Installation): Promise<Record
       // Tests say when Argo CD polls.
       '--app-resync=3600',
       '--app-resync-jitter=0',
-      ...(version.startsWith('2.') ? [] : [`--commit-server=${UNUSED}`]),
+      ...(version.startsWith('2.') ? [] : [`--commit-server=${HOST}:${commit}`]),
+      ...(installation.hydrator ? ['--hydrator-enabled'] : []),
     ]),
+    'commit-server': argo('commit-server', commit, commitMetrics, listen(commit, commitMetrics)),
     server: {
       ...argo('server', server, serverMetrics, [
         ...listen(server, serverMetrics),

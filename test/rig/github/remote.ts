@@ -3,9 +3,11 @@ import { promisify } from 'node:util';
 import { gitEnvironment } from '../repository.js';
 import type { Answer, GitHubRequest } from './http.js';
 
-/** Answers a request of Git's own protocol. Like GitHub, it lets a client fetch any commit by its SHA. */
+const SETTINGS = ['-c', 'uploadpack.allowAnySHA1InWant=true', '-c', 'http.receivepack=true'];
+
+/** Answers a request of Git's own protocol. Like GitHub, it lets a client fetch any commit by its SHA, and push. */
 export async function answerGit(dir: string, pathInRepository: string, request: GitHubRequest): Promise<Answer> {
-  const running = promisify(execFile)('git', ['-c', 'uploadpack.allowAnySHA1InWant=true', 'http-backend'], {
+  const running = promisify(execFile)('git', [...SETTINGS, 'http-backend'], {
     encoding: 'buffer',
     maxBuffer: 2 ** 30,
     env: {
