@@ -187,18 +187,19 @@ async function save({ store }: ApplyContext, stored: Stored<AppCache>, after: Ap
 
 /** This reconcile made `after` of `before`, while plan or another reconcile stored `present`. */
 function mergedDecision(before?: Decision, after?: Decision, present?: Decision): Decision | undefined {
-  if (present?.number === before?.number) {
-    // Two reconciles can overlap. The one with the older cache must not reopen the decision, or drop its writes.
-    const isCurrent =
-      isSameValue(present?.end, before?.end) && (after?.writes.length ?? 0) >= (present?.writes.length ?? 0);
-    return isCurrent ? after : present;
+  if (!after || !present || isSameValue(present, before)) return after ?? present;
+  if (present.end) return present;
+  const own = after.writes.filter((write) => !before?.writes.includes(write));
+  const writes = [...present.writes, ...own].sort((a, b) => a.at - b.at);
+  if (present.number === before?.number) {
+    // Two reconciles can overlap, and each keeps what it has changed.
+    const changed = Object.entries(after).filter(([key, value]) => !isSameValue(value, before[key as keyof Decision]));
+    return { ...present, ...Object.fromEntries(changed), writes };
   }
   // A reconcile can read a new head before it can read plan's decision on that head. Its write then belongs there.
-  const writes = after?.writes.filter((write) => !before?.writes.includes(write)) ?? [];
-  if (!after || !writes[0] || !present?.commit || present.end || !after.revisions.includes(present.commit))
-    return present;
+  if (!own[0] || !present.commit || !after.revisions.includes(present.commit)) return present;
   const { revisions, kept = present.kept, overwritten = present.overwritten } = after;
-  return { ...present, revisions, kept, overwritten, writes: [...writes, ...present.writes] };
+  return { ...present, revisions, kept, overwritten, writes };
 }
 
 /** Puts what the cluster said where `status` and the metrics see it. What may pass is tried again. */

@@ -108,6 +108,25 @@ it('a change that waits for drift keeps its reason while Argo CD refreshes', asy
   expect(rig.waits()).toBe(1);
 });
 
+it('a decision ends once, with all its writes, if a reconcile with an older cache ends it', async () => {
+  const rig = await startFleet({ cart: {} });
+  const { context, store } = rig;
+  await rig.edit('cart', { metadata: { annotations: { 'argocd.argoproj.io/refresh': 'normal' } } });
+  await rig.push('cart');
+  const stale = await store.caches.get('uid-cart');
+  await rig.step();
+  await rig.argo();
+  const caches = { ...store.caches, get: async () => stale };
+  const message = reconcileMessage(stale.value, { v: 1, delivery: 'sweep-1', hops: 0 });
+  await reconcile({ ...context, store: { ...store, caches } }, message);
+  await rig.sweep();
+  expect((await rig.cache('cart')).decision).toMatchObject({
+    writes: [{ kind: 'permit' }],
+    end: { outcome: 'synced' },
+  });
+  expect(rig.logs.filter(({ message }) => message === 'ended')).toHaveLength(1);
+});
+
 describe('a reconcile that reads the cache just before plan stores a decision', () => {
   /** The reconcile sees the cache as it was before the first push, and the head as it is after it. */
   async function overtaken(afterItsWrite = async (_rig) => {}) {
