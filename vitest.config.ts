@@ -39,6 +39,7 @@ const SLOW = [
   'test/gate/{third-party-repositories,push-priority,tree-listings,long-sweep}.test.ts',
   'test/hosts/{aws-faults,github-credentials,state-folder}.test.ts',
   'test/model/*.test.ts',
+  'test/secrets/{check,gate}.test.ts',
 ];
 
 /** These replace modules, globals or variables, or import hooks, so they cannot share a process as the others do. */
