@@ -3,14 +3,16 @@
 
 import { firstWhere } from '../common/collections.js';
 
-interface Version {
+export interface VersionParts {
   numbers: bigint[];
   prerelease: string[];
+  /** What follows a `+`. It has no part in the order. */
+  metadata: string;
 }
 
 interface Term {
   operator: string;
-  version: Version;
+  version: VersionParts;
   /** How many numbers stand before the first wildcard or the end: 2 for `1.4` and for `1.4.x`. */
   given: number;
 }
@@ -20,7 +22,7 @@ type Constraint = Term[][];
 
 interface Tagged {
   tag: string;
-  version: Version;
+  version: VersionParts;
 }
 
 /** The tags that are versions, highest first. */
@@ -30,12 +32,13 @@ export interface Ranking {
 }
 
 const OPEN_ABOVE = ['>', '>=', '=>', '!='];
-const MAX_LENGTH = 512;
+export const MAX_LENGTH = 512;
 const MAX_NUMBER = 2n ** 64n - 1n;
 const SPACE = String.raw`[ \t\n\f\r]`;
 const LABELS = String.raw`[\dA-Za-z-]+(?:\.[\dA-Za-z-]+)*`;
-const PARTIAL = String.raw`v?[\dxX*]+(?:\.[\dxX*]+){0,2}(?:-${LABELS})?(?:\+${LABELS})?`;
-const VERSION = new RegExp(String.raw`^v?(\d+(?:\.\d+){0,2})(?:-(${LABELS}))?(?:\+${LABELS})?$`);
+// Go's pattern takes `|` for a digit, so a range straight after `||` takes in what stands before it.
+const PARTIAL = String.raw`v?[\dxX*|]+(?:\.[\dxX*|]+){0,2}(?:-${LABELS})?(?:\+${LABELS})?`;
+const VERSION = new RegExp(String.raw`^v?(\d+(?:\.\d+){0,2})(?:-(${LABELS}))?(?:\+(${LABELS}))?$`);
 const HYPHEN_RANGE = new RegExp(`${SPACE}*(${PARTIAL})${SPACE}+-${SPACE}+(${PARTIAL})${SPACE}*`, 'g');
 const TERM = new RegExp(
   `(^${SPACE}*|${SPACE}*,${SPACE}*|${SPACE}+)(?:(!=|[<>]=?|=[<>]?|~>?|\\^)${SPACE}*)?(${PARTIAL})`,
@@ -52,6 +55,19 @@ export function isVersion(text: string): boolean {
   return parseVersion(text) !== undefined;
 }
 
+/** Undefined if `constraint` is not one. */
+export function satisfies(constraint: string, version: VersionParts): boolean | undefined {
+  return parseConstraint(constraint)?.some(
+    (terms) =>
+      (version.prerelease.length === 0 || takesPrereleases(terms)) && terms.every((term) => holds(term, version)),
+  );
+}
+
+/** A pre-release is considered only by an alternative that names one. */
+function takesPrereleases(terms: Term[]): boolean {
+  return terms.some(({ version }) => version.prerelease.length > 0);
+}
+
 /** Of tags that are the same version, such as `1.0` and `v1.0.0`, the first wins. */
 export function highestMatch(constraint: string, tags: string[]): string | undefined {
   return highestOf(constraint, rankingOf(tags));
@@ -63,18 +79,17 @@ export function rankingOf(tags: string[]): Ranking {
       const version = parseVersion(tag);
       return version ? { tag, version } : [];
     })
-    .sort((a, b) => compare(b.version, a.version));
+    .sort((a, b) => compareVersions(b.version, a.version));
   return { all, releases: all.filter(({ version }) => version.prerelease.length === 0) };
 }
 
 export function highestOf(constraint: string, ranking: Ranking): string | undefined {
   const matches = (parseConstraint(constraint) ?? []).flatMap((terms) => highestWith(terms, ranking) ?? []);
-  return matches.sort((a, b) => compare(b.version, a.version))[0]?.tag;
+  return matches.sort((a, b) => compareVersions(b.version, a.version))[0]?.tag;
 }
 
 function highestWith(terms: Term[], { all, releases }: Ranking): Tagged | undefined {
-  // A pre-release is considered only by an alternative that names one.
-  const ranked = terms.some(({ version }) => version.prerelease.length > 0) ? all : releases;
+  const ranked = takesPrereleases(terms) ? all : releases;
   const start = firstWhere(ranked, ({ version }) => !terms.some((term) => isAbove(term, version)));
   for (let at = start; at < ranked.length; at++) {
     const tagged = ranked[at] as Tagged;
@@ -87,18 +102,18 @@ function highestWith(terms: Term[], { all, releases }: Ranking): Tagged | undefi
 }
 
 /** Whether neither this version nor any higher one can meet the term. */
-function isAbove(term: Term, version: Version): boolean {
-  return !OPEN_ABOVE.includes(term.operator) && compare(version, term.version) >= 0 && !holds(term, version);
+function isAbove(term: Term, version: VersionParts): boolean {
+  return !OPEN_ABOVE.includes(term.operator) && compareVersions(version, term.version) >= 0 && !holds(term, version);
 }
 
-function parseVersion(text: string): Version | undefined {
-  const [, core, labels] = (text.length <= MAX_LENGTH && VERSION.exec(text)) || [];
+export function parseVersion(text: string): VersionParts | undefined {
+  const [, core, labels, metadata = ''] = (text.length <= MAX_LENGTH && VERSION.exec(text)) || [];
   if (core === undefined) return undefined;
   const numbers = `${core}.0.0`.split('.', 3).map(BigInt);
   const prerelease = labels?.split('.') ?? [];
   if (numbers.some((number) => number > MAX_NUMBER) || prerelease.some((label) => /^0\d+$/.test(label)))
     return undefined;
-  return { numbers, prerelease };
+  return { numbers, prerelease, metadata };
 }
 
 function parseConstraint(text: string): Constraint | undefined {
@@ -128,8 +143,8 @@ function parseTerm(operator: string, partial: string): Term | undefined {
   return version && { operator, version, given };
 }
 
-function holds({ operator, version: bound, given }: Term, version: Version): boolean {
-  const order = compare(version, bound);
+function holds({ operator, version: bound, given }: Term, version: VersionParts): boolean {
+  const order = compareVersions(version, bound);
   const orderOfFirst = (count: number): number => compareNumbers(version, bound, count);
   const isPartial = given === 1 || given === 2;
   const firstNonZero = bound.numbers.findIndex((number) => number > 0n);
@@ -156,11 +171,11 @@ function holds({ operator, version: bound, given }: Term, version: Version): boo
   }
 }
 
-function compare(a: Version, b: Version): number {
+export function compareVersions(a: VersionParts, b: VersionParts): number {
   return compareNumbers(a, b, 3) || comparePrereleases(a, b);
 }
 
-function compareNumbers(a: Version, b: Version, count: number): number {
+function compareNumbers(a: VersionParts, b: VersionParts, count: number): number {
   for (let at = 0; at < count; at++) {
     const order = compareValues(a.numbers[at] ?? 0n, b.numbers[at] ?? 0n);
     if (order !== 0) return order;
@@ -168,7 +183,7 @@ function compareNumbers(a: Version, b: Version, count: number): number {
   return 0;
 }
 
-function comparePrereleases({ prerelease: a }: Version, { prerelease: b }: Version): number {
+function comparePrereleases({ prerelease: a }: VersionParts, { prerelease: b }: VersionParts): number {
   if (a.length === 0 || b.length === 0) return b.length - a.length;
   for (const [at, label] of a.entries()) {
     const other = b[at];

@@ -1,10 +1,11 @@
 import { RESOURCES_FINALIZER } from '../../argocd/annotations.js';
 import { LABEL_KEY, LABEL_VALUE, OBJECT_NAME } from '../../common/selector.js';
 import type { Fields } from '../../common/values.js';
-import { type Budget, invalid, quoted, unsupported, within } from './errors.js';
+import { type Budget, invalid, unsupported, within } from './errors.js';
 import type { Generating } from './git-generator.js';
 import { trimSpace } from './go-template/strings.js';
 import { fromParsed, parseGoYaml } from './go-yaml.js';
+import { named } from './places.js';
 import { APPLICATION, decodeStruct, dictOf } from './shapes.js';
 import { type Dict, dictAt, isEmpty, textAt, toPlain, type Value } from './value.js';
 
@@ -15,7 +16,12 @@ const ANNOTATION_BYTES = 256 * 1024;
 const KUSTOMIZE_MODIFIERS = /^(?:forceCommon|commonAnnotationsEnvsubst|label)/;
 
 /** A generator's own template, with the set's wherever it is empty. So `prune: false` does not override `true`. */
-export function layered(own: Dict, base: Dict): Dict {
+export function templateOf(own: Dict, base: Dict, budget: Budget): Dict {
+  budget.spendOn(base, 2);
+  return decodeStruct(layered(own, base), APPLICATION, 'template');
+}
+
+function layered(own: Dict, base: Dict): Dict {
   const result = new Map(own);
   for (const [key, value] of base) {
     const present = own.get(key);
@@ -32,9 +38,9 @@ export function renderApplication(template: Dict, parameters: Dict, spec: Dict, 
   const { renderer, budget } = generating;
   // With no parameters at all, the controller takes the template as it is, and adds no finalizer.
   const isRendered = parameters.size > 0;
-  if (!isRendered) budget.spendOn(template);
+  if (!isRendered) budget.spendOn(template, 4);
   const application = decodeStruct(
-    isRendered ? renderer.dict(template, parameters) : template,
+    isRendered ? renderer.dict(template, parameters, () => 'template') : template,
     APPLICATION,
     'template',
   );
@@ -43,9 +49,10 @@ export function renderApplication(template: Dict, parameters: Dict, spec: Dict, 
     metadata.set('finalizers', [RESOURCES_FINALIZER]);
   }
   if (!spec.has('templatePatch')) return application;
+  const patch = renderer.text(textAt(spec, 'templatePatch'), parameters, () => 'templatePatch');
   return within(
-    () => 'templatePatch',
-    () => patched(application, renderer.text(textAt(spec, 'templatePatch'), parameters), budget),
+    () => 'the rendered templatePatch',
+    () => patched(application, patch, budget),
   );
 }
 
@@ -57,14 +64,12 @@ export function faultOf(application: Dict): string | undefined {
   if (textAt(spec, 'project') === '') return 'has no project';
   if (destination.has('server') === destination.has('name')) return "needs either a destination's server or its name";
   for (const [key, value] of dictAt(metadata, 'labels')) {
-    if (!LABEL_KEY.test(key) || !LABEL_VALUE.test(String(value))) {
-      return `has the label ${quoted(`${key}=${value}`)}, which Kubernetes does not allow`;
-    }
+    if (!LABEL_KEY.test(key)) return 'has a key in metadata.labels that Kubernetes does not allow';
+    if (!LABEL_VALUE.test(String(value))) return `has a value for the label "${key}" that Kubernetes does not allow`;
   }
   let bytes = 0;
   for (const [key, value] of dictAt(metadata, 'annotations')) {
-    if (!LABEL_KEY.test(key.toLowerCase()))
-      return `has the annotation key ${quoted(key)}, which Kubernetes does not allow`;
+    if (!LABEL_KEY.test(key.toLowerCase())) return 'has a key in metadata.annotations that Kubernetes does not allow';
     bytes += Buffer.byteLength(key + value);
   }
   return bytes > ANNOTATION_BYTES ? 'has over 256 KiB of annotations' : undefined;
@@ -106,6 +111,8 @@ function dropEmpty(dict: Dict, key: string): void {
 export function patched(application: Dict, text: string, budget: Budget): Dict {
   const patch = dictOf(parse(text, budget), 'the patch');
   if (patch.has('operation')) unsupported('the field "operation"');
+  budget.spendOn(application, 2);
+  budget.spendOn(patch, 4);
   // The controller checks the patch's types before it merges.
   decodeStruct(patch, APPLICATION, 'patch');
   const result = decodeStruct(merged(application, patch, ''), APPLICATION, 'patch');
@@ -134,7 +141,7 @@ function merged(present: Dict, patch: Dict, place: string): Dict {
     ];
     // The controller asks the Go type how to merge each map and list, and `valuesObject` has no such fields.
     if ((areMaps || areLists) && place.endsWith('.valuesObject')) {
-      invalid(`the template and the patch both have ${quoted(key)} in valuesObject, which the controller cannot merge`);
+      invalid(`the template and the patch both have ${named(key)} in valuesObject, which the controller cannot merge`);
     }
     if (value === null) result.delete(key);
     else if (areMaps) result.set(key, merged(old as Dict, value as Dict, `${place}.${key}`));
@@ -154,9 +161,8 @@ function taken(value: Value, keepsNulls: boolean): Value {
 }
 
 function refuseDirective(key: string): void {
-  if (/^\$(?:patch$|retainKeys$|setElementOrder|deleteFromPrimitiveList)/.test(key)) {
-    unsupported(`the directive ${quoted(key)}`);
-  }
+  const [directive] = /^\$(?:patch$|retainKeys$|setElementOrder|deleteFromPrimitiveList)/.exec(key) ?? [];
+  if (directive) unsupported(`the directive "${directive}"`);
 }
 
 /** Finalizers are the one list that is merged. An existing one comes first only if it already preceded the patch's. */

@@ -4,7 +4,10 @@ import { clipped } from '../../common/text.js';
 import type { NotExpanded } from './expand.js';
 import type { Value } from './value.js';
 
-/** Ends the work on one generator or one Application. `expandSet` turns it into an item of `notExpanded`. */
+/**
+ * Ends the work on one generator or one Application. `expandSet` turns it into an item of `notExpanded`.
+ * Its cause must quote nothing: see places.ts.
+ */
 export class NotExpandable extends Error {
   override name = 'NotExpandable';
   readonly why: NotExpanded['why'];
@@ -12,6 +15,11 @@ export class NotExpandable extends Error {
   constructor(why: NotExpanded['why'], cause: string) {
     super(clipped(cause));
     this.why = why;
+  }
+
+  /** `where` is such as `in spec.templatePatch`. */
+  placed(where: string): NotExpandable {
+    return new NotExpandable(this.why, `${this.message}, ${where}`);
   }
 }
 
@@ -30,19 +38,21 @@ export function within<Result>(place: () => string, work: () => Result): Result 
   try {
     return work();
   } catch (error) {
-    throw error instanceof NotExpandable ? new NotExpandable(error.why, `${error.message}, in ${place()}`) : error;
+    return placing(place)(error);
   }
 }
 
-/** Users' text in a cause: short, and on one line. */
-export function quoted(text: string): string {
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+/** `within` for a promise's `catch`. */
+export function placing(place: () => string): (error: unknown) => never {
+  return (error) => {
+    throw error instanceof NotExpandable ? error.placed(`in ${place()}`) : error;
+  };
 }
 
 const CHARACTERS_PER_STEP = 4;
 
 /** Making an error is slow, which counts where the work goes on after it. */
-export const STEPS_PER_ERROR = 400;
+export const STEPS_PER_ERROR = 800;
 
 const EXCESS = {
   generatedApplications: 'results',
@@ -59,7 +69,10 @@ export function checkLimit(limit: keyof typeof EXCESS, size: number): void {
   throw new LimitError(`the set is past pathgate's limit of ${LIMITS[limit].toLocaleString('en-US')} ${EXCESS[limit]}`);
 }
 
-/** Counts the work for one set. Loops and matrices multiply, so limits on single sizes would not bound the time. */
+/**
+ * Counts the work for one set. Loops and matrices multiply, so limits on single sizes would not bound the time.
+ * A step is about 50 ns; fuzzing with test/fuzz/costly-sets.ts shows whether some work is charged too little.
+ */
 export class Budget {
   #spent = 0;
 
@@ -68,28 +81,36 @@ export class Budget {
     if (this.#spent > LIMITS.expansionSteps) checkLimit('expansionSteps', this.#spent);
   }
 
+  /** Refuses work that cannot be interrupted, if at worst it would not fit. */
+  expect(steps: number): void {
+    checkLimit('expansionSteps', this.#spent + steps);
+  }
+
   spendOnText(text: string): void {
     checkLimit('templateLength', text.length);
     this.spend(1 + text.length / CHARACTERS_PER_STEP);
   }
 
-  /** Measures a value as it would be written out and indented, which is far more than it holds if its parts repeat. */
-  spendOn(value: Value): void {
-    if (typeof value === 'string') {
-      this.spendOnText(value);
-      return;
+  /** `weight` is for work that is that many times slower than a walk through the value. */
+  spendOn(value: Value, weight = 1): void {
+    const before = this.#spent;
+    this.#measure(value, 0);
+    this.spend((weight - 1) * (this.#spent - before));
+  }
+
+  /** Gives a value's size as it would be written out and indented, which is far more than it holds if parts repeat. */
+  #measure(value: Value, depth: number): number {
+    checkLimit('templateDepth', depth);
+    const length = typeof value === 'string' ? value.length : 0;
+    let size = length + depth;
+    this.spend(2 + length / CHARACTERS_PER_STEP);
+    if (Array.isArray(value)) {
+      for (const item of value) size += this.#measure(item, depth + 1);
+    } else if (value instanceof Map) {
+      this.spend(4 * value.size);
+      for (const [key, item] of value) size += this.#measure(key, depth + 1) + this.#measure(item, depth + 1);
     }
-    let size = 0;
-    const measure = (part: Value, depth: number): void => {
-      const length = typeof part === 'string' ? part.length : 0;
-      size += 1 + depth + length;
-      this.spend(1 + length / CHARACTERS_PER_STEP);
-      if (typeof part !== 'object' && length === 0) return;
-      checkLimit('templateLength', size);
-      checkLimit('templateDepth', depth);
-      if (Array.isArray(part)) for (const item of part) measure(item, depth + 1);
-      else if (part instanceof Map) for (const entry of part) for (const item of entry) measure(item, depth + 1);
-    };
-    measure(value, 0);
+    checkLimit('templateLength', size);
+    return size;
   }
 }

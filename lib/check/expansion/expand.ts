@@ -3,11 +3,13 @@ import { LimitError } from '../../common/errors.js';
 import { clipped } from '../../common/text.js';
 import { type Fields, fieldsOf } from '../../common/values.js';
 import type { Snapshot } from '../../watch/inputs/snapshot.js';
-import { faultOf, layered, manifestOf, renderApplication } from './application.js';
-import { Budget, checkLimit, invalid, NotExpandable, quoted, STEPS_PER_ERROR } from './errors.js';
-import { generate, kindsOf } from './generators.js';
+import { faultOf, manifestOf, renderApplication, templateOf } from './application.js';
+import { Budget, checkLimit, invalid, NotExpandable, STEPS_PER_ERROR } from './errors.js';
+import { generate, isOrdered, kindsOf } from './generators.js';
 import { type Generating, GeneratorRepository } from './git-generator.js';
 import { fromParsed } from './go-yaml.js';
+import { MapEdits } from './map-edits.js';
+import { named } from './places.js';
 import { Renderer } from './renderer.js';
 import { decodeStruct, dictOf, SET_SPEC } from './shapes.js';
 import { type Dict, dictAt, dictsAt, listAt, textAt } from './value.js';
@@ -63,37 +65,54 @@ async function expand(set: Fields, filesOf: GeneratorFiles): Promise<Expansion> 
     return [];
   };
 
+  const attempt = (work: () => Dict[]): Dict[] => {
+    try {
+      return work();
+    } catch (error) {
+      return noteGap(error);
+    }
+  };
+
   const rendered: Dict[] = [];
-  for (const generator of dictsAt(spec, 'generators')) {
+  for (const [at, generator] of dictsAt(spec, 'generators').entries()) {
     for (const kind of kindsOf(generator)) {
-      const results = await generate(generator, kind, generating).catch(noteGap);
+      const place = `spec.generators[${at}]`;
+      const results = await generate(generator, kind, place, generating).catch(noteGap);
       checkLimit('generatedApplications', rendered.length + results.length);
       if (results.length === 0) continue;
-      const template = layered(dictAt(dictAt(generator, kind), 'template'), dictAt(spec, 'template'));
-      for (const parameters of results) {
-        try {
-          rendered.push(renderApplication(template, parameters, spec, generating));
-        } catch (error) {
-          noteGap(error);
-        }
-      }
+      const template = templateOf(dictAt(dictAt(generator, kind), 'template'), dictAt(spec, 'template'), budget);
+      const jobs = results.map(
+        (parameters) => () => attempt(() => [renderApplication(template, parameters, spec, generating)]),
+      );
+      const applications = isOrdered(generator, kind)
+        ? jobs.flatMap((job) => job())
+        : attempt(() => generating.edits.inAnyOrder(() => `the Applications of ${place}`, jobs).flat());
+      for (const application of applications) rendered.push(application);
     }
   }
   const { applications, notExpanded } = validated(rendered, fieldsOf(set.metadata));
   return { applications, notExpanded: [...gaps.values(), ...notExpanded] };
 }
 
+const STEPS_PER_PATH = 40;
+
 function generatingFor(spec: Dict, filesOf: GeneratorFiles, budget: Budget): Generating {
   const repositories = new Map<string, Promise<GeneratorRepository>>();
+  let hasListed = false;
+  const edits = new MapEdits(budget);
   return {
     budget,
-    renderer: new Renderer(spec, budget),
+    edits,
+    renderer: new Renderer(spec, { budget, edits }),
     hasProject: textAt(dictAt(dictAt(spec, 'template'), 'spec'), 'project') !== '',
     repository: (repoURL, revision) =>
       memoize(repositories, JSON.stringify([repoURL, revision]), async () => {
         checkLimit('generatorRevisions', repositories.size + 1);
         const files = await filesOf(repoURL, revision);
         if ('absent' in files) throw new NotExpandable('no files', files.absent);
+        // The size of one repository is not the set's doing, but a matrix can ask for many revisions.
+        if (hasListed) budget.spend(STEPS_PER_PATH * files.files.size);
+        hasListed = true;
         return new GeneratorRepository(files, budget);
       }),
   };
@@ -107,7 +126,7 @@ function unknownGenerators(written: Dict, spec: Dict): NotExpanded[] {
     return kindsOf(generator)
       .filter((kind) => generator.get(kind) !== null)
       .map(
-        (kind): NotExpanded => ({ why: 'unsupported', cause: `pathgate does not know the generator ${quoted(kind)}` }),
+        (kind): NotExpanded => ({ why: 'unsupported', cause: `pathgate does not know the generator ${named(kind)}` }),
       );
   });
 }
@@ -121,7 +140,7 @@ function validated(rendered: Dict[], metadata: Fields): Expansion {
   const expansion: Expansion = { applications: [], notExpanded: [] };
   for (const [name, [application = new Map(), twin]] of byName) {
     const fault = twin ? 'is generated more than once' : faultOf(application);
-    if (fault) expansion.notExpanded.push({ why: 'invalid', cause: `the Application ${quoted(name)} ${fault}` });
+    if (fault) expansion.notExpanded.push({ why: 'invalid', cause: `the Application ${named(name)} ${fault}` });
     else expansion.applications.push(manifestOf(application, metadata));
   }
   return expansion;

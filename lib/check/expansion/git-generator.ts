@@ -6,13 +6,32 @@ import { globMayContinue, parseGlob } from '../../watch/glob.js';
 import { FileTree } from '../../watch/inputs/file-tree.js';
 import { nameOf, parentOf } from '../../watch/inputs/repo-path.js';
 import { directoriesOf, type Snapshot, SnapshotFiles } from '../../watch/inputs/snapshot.js';
-import { type Budget, checkLimit, invalid, NotExpandable, quoted, unsupported, within } from './errors.js';
+import { type Budget, checkLimit, invalid, NotExpandable, unsupported, within } from './errors.js';
 import { normalizedName } from './go-template/strings.js';
 import { parseGoYaml } from './go-yaml.js';
+import type { MapEdits } from './map-edits.js';
 import { flattened } from './parameters.js';
+import { keyPlace } from './places.js';
 import type { Renderer } from './renderer.js';
 import { dictOf } from './shapes.js';
 import { copyOf, type Dict, dictAt, dictsAt, Segments, TextDict, textAt, type Value } from './value.js';
+
+const STEPS_PER_FILE = 400;
+
+/** Following one symlink can pass thousands of directories. */
+class ChargedFiles extends SnapshotFiles {
+  readonly #budget: Budget;
+
+  constructor(snapshot: Snapshot, budget: Budget) {
+    super(snapshot);
+    this.#budget = budget;
+  }
+
+  override kindOf(path: string): ReturnType<SnapshotFiles['kindOf']> {
+    this.#budget.spend(20 + path.length / 4);
+    return super.kindOf(path);
+  }
+}
 
 /** What the repo-server would tell a Git generator. A matrix asks many times, so no question visits every file. */
 export class GeneratorRepository {
@@ -25,7 +44,6 @@ export class GeneratorRepository {
   #tree: FileTree | undefined;
 
   constructor(snapshot: Snapshot, budget: Budget) {
-    budget.spend(snapshot.files.size);
     this.#snapshot = snapshot;
     this.#budget = budget;
     this.#files = [...snapshot.files.keys()].sort();
@@ -39,8 +57,7 @@ export class GeneratorRepository {
       const glob = item.exclude ? undefined : parseGlob(item.path);
       this.#budget.spend(this.#submodules.length * item.path.length);
       const entered = glob && this.#submodules.find((path) => globMayContinue(glob, `${path}/`));
-      if (entered)
-        throw new NotExpandable('no files', `${quoted(item.path)} reaches into the submodule ${quoted(entered)}`);
+      if (entered) throw new NotExpandable('no files', `a path reaches into the submodule "${entered}"`);
     }
     return selected;
   }
@@ -48,8 +65,8 @@ export class GeneratorRepository {
   files(items: PathItem[]): string[] {
     const cleaned = items.map((item) => ({ ...item, path: posix.normalize(item.path) }));
     for (const { path } of cleaned) {
-      if (path.startsWith(':')) unsupported(`Git's pathspec magic in ${quoted(path)}`);
-      if (path.startsWith('/') || leavesRepository(path)) invalid(`the path ${quoted(path)} is outside the repository`);
+      if (path.startsWith(':')) unsupported("a path with Git's pathspec magic");
+      if (path.startsWith('/') || leavesRepository(path)) invalid('a path is outside the repository');
     }
     const fromRoot = cleaned.map((item) => ({ ...item, path: item.path.replace(/^\.\/?$/, '') }));
     return this.#candidates(this.#files, fromRoot).filter(fileSelector(items, 'legacy'));
@@ -58,9 +75,10 @@ export class GeneratorRepository {
   /** The one object of a parameter file, or the objects of its list. Callers must not change them. */
   objectsIn(path: string): Promise<Dict[]> {
     return memoize(this.#objects, path, async () => {
+      this.#budget.spend(STEPS_PER_FILE);
       const text = await this.#snapshot.read(await this.#target(path));
       return within(
-        () => `the file ${quoted(path)}`,
+        () => `the file "${path}"`,
         () => [parseGoYaml(text, this.#budget)].flat().map((item) => dictOf(item, 'a set of parameters')),
       );
     });
@@ -68,13 +86,13 @@ export class GeneratorRepository {
 
   async #target(path: string): Promise<string> {
     if (this.#snapshot.files.get(path) === 'file') return path;
-    this.#tree ??= new FileTree(new SnapshotFiles(this.#snapshot), 'advice');
+    this.#tree ??= new FileTree(new ChargedFiles(this.#snapshot, this.#budget), 'advice');
     const target = await this.#tree.resolve(path);
     if (target.kind === 'file') return target.path;
     if (target.kind === 'outside' || (target.kind === 'submodule' && target.links.length > 0)) {
-      unsupported(`the symlink ${quoted(path)}, which leaves the repository`);
+      unsupported(`the symlink "${path}", which leaves the repository`);
     }
-    return invalid(`${quoted(path)} is selected as a parameter file, but cannot be read as a file`);
+    return invalid(`"${path}" is selected as a parameter file, but cannot be read as a file`);
   }
 
   /** The paths that share a prefix with some pattern. The budget is charged here for matching them. */
@@ -83,7 +101,9 @@ export class GeneratorRepository {
     let costPerCharacter = 0;
     for (const { path, exclude } of items) {
       checkLimit('patternLength', path.length);
-      costPerCharacter += (16 + path.length) / 64;
+      // What follows a star is tried again at each character, and classes are slow.
+      const retried = path.replace(/^[^*]*/, '');
+      costPerCharacter += (16 + retried.length * (retried.includes('[') ? 64 : 2)) / 64;
       const matching = exclude ? [] : startingWith(sorted, path.replace(/[*?[\\].*/s, ''));
       this.#budget.spend(path.length + matching.length);
       for (const candidate of matching) found.add(candidate);
@@ -96,6 +116,7 @@ export class GeneratorRepository {
 export interface Generating {
   renderer: Renderer;
   budget: Budget;
+  edits: MapEdits;
   repository(repoURL: string, revision: string): Promise<GeneratorRepository>;
   /** Whether the set's own template names a project. */
   hasProject: boolean;
@@ -158,7 +179,10 @@ function addPath(parameters: Dict, prefix: string, isGoTemplate: boolean, dir: s
 
 /** No value sees another, nor the parameters of a matrix's other generator. */
 function addValues(parameters: Dict, values: Dict, renderer: Renderer): void {
-  const rendered = new TextDict([...values.keys()].map((key) => [key, renderer.text(textAt(values, key), parameters)]));
+  const keys = [...values.keys()];
+  const jobs = keys.map((key) => () => renderer.text(textAt(values, key), parameters, () => keyPlace('values', key)));
+  const texts = renderer.inAnyOrder(jobs, () => 'values');
+  const rendered = new TextDict(keys.map((key, at) => [key, texts[at]]));
   if (!renderer.isGoTemplate) for (const [key, value] of rendered) parameters.set(`values.${key}`, value);
   else if (rendered.size > 0) parameters.set('values', rendered);
 }

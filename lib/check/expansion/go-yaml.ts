@@ -1,5 +1,5 @@
-import { type EventType, FAILSAFE_SCHEMA, load, type State, Type, YAMLException } from 'js-yaml';
-import { plainScalar } from '../../common/yaml.js';
+import { type EventType, FAILSAFE_SCHEMA, type State, Type } from 'js-yaml';
+import { loadDocuments, plainScalar } from '../../common/yaml.js';
 import { type Budget, checkLimit, invalid, unsupported } from './errors.js';
 import type { Dict, Value } from './value.js';
 
@@ -8,6 +8,8 @@ const PLAIN_TAG = '!plain';
 
 /** Starts the stand-in for a `<<`, which Go applies where it is written, over the keys before it. */
 const MERGE_KEY = '\0<<';
+
+const STEPS_PER_NODE = 16;
 
 interface OpenNode {
   start: number;
@@ -55,10 +57,7 @@ class GoYamlDialect {
   #close({ start, isDoubtful }: OpenNode, state: NodeState): void {
     const { position, kind, tag, anchor } = state;
     const result: unknown = state.result;
-    // An alias is cheap to write, and the parser may copy all that it names.
-    for (const item of Array.isArray(result) ? result : [result]) {
-      this.#budget.spend(typeof item === 'string' ? 4 + item.length / 16 : 4);
-    }
+    this.#budget.spend(STEPS_PER_NODE);
     if (anchor && !/^[\w-]+$/.test(anchor)) invalid('an anchor has more than letters, digits, "-" and "_"');
 
     const isBracketed = kind !== 'scalar' && /[\]}]/.test(this.#text.charAt(position - 1));
@@ -93,9 +92,8 @@ function checkKey(key: unknown, written: string): void {
   if (isOddNumber || written.length > 1000) unsupported('YAML with a very long key, or an unusual number as a key');
 }
 
-/** Go nests deeper, stops after the first value, and ignores a tag that it does not know. */
-const GO_MAY_ACCEPT =
-  /^(?:nesting exceeded|end of the stream|expected a single|unknown tag|cannot resolve|unacceptable node kind)/;
+/** Go stops after the first value, and ignores a tag that it does not know. */
+const GO_MAY_ACCEPT = /^(?:end of the stream|unknown tag|cannot resolve|unacceptable node kind)/;
 
 /** JSON has them, but Go's YAML does not: an escaped slash, and half of a surrogate pair. */
 const REFUSED_ESCAPES = /\\(?:\/|u[dD][89a-fA-F])/g;
@@ -117,24 +115,25 @@ export function parseGoYaml(text: string, budget: Budget): Value {
   if (/[\0\ufffd]/.test(text)) unsupported('YAML that is not in UTF-8');
   if (/[\x85\u2028\u2029]/.test(text)) unsupported('YAML with Unicode line separators');
   const document = firstDocument(text);
-  try {
-    // Only the parser knows whether these stand in double quotes, so it is shown an escape that it refuses too.
-    const probe = document.replace(REFUSED_ESCAPES, '\\q');
-    if (probe !== document) parse(probe, budget);
-    return fromParsed(parse(document, budget), budget);
-  } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
-    const fault = `${error.reason}, at line ${(error.mark?.line ?? 0) + 1}`;
-    const isDoubtful = GO_MAY_ACCEPT.test(error.reason) || /\\'|[[, ]-[,\]}]/.test(document);
-    return isDoubtful ? unsupported(`this YAML (${fault})`) : invalid(`bad YAML (${fault})`);
-  }
+  // Only the parser knows whether these stand in double quotes, so it is shown an escape that it refuses too.
+  const probe = document.replace(REFUSED_ESCAPES, '\\q');
+  if (probe !== document) parse(probe, budget);
+  return fromParsed(parse(document, budget), budget);
 }
 
 function parse(document: string, budget: Budget): unknown {
   const dialect = new GoYamlDialect(document, budget);
-  const parsed = load(document, { schema: SCHEMA, json: true, listener: dialect.listener });
+  const parsed = loadDocuments(document, { schema: SCHEMA, json: true, listener: dialect.listener });
+  if (!Array.isArray(parsed)) {
+    // The parser may have counted aliases up to its limit.
+    budget.spend(4000 + 4 * document.length);
+    const fault = `${parsed.reason}, at line ${parsed.line}`;
+    const isDoubtful = parsed.isPastLimit || GO_MAY_ACCEPT.test(parsed.reason) || /\\'|[[, ]-[,\]}]/.test(document);
+    return isDoubtful ? unsupported(`this YAML (${fault})`) : invalid(`bad YAML (${fault})`);
+  }
+  if (parsed.length > 1) unsupported('YAML whose first document has no clear end');
   dialect.checkLineStarts();
-  return parsed;
+  return parsed[0];
 }
 
 function firstDocument(text: string): string {
@@ -144,7 +143,7 @@ function firstDocument(text: string): string {
   return end === -1 ? lines.join('\n') : `${lines.slice(0, end).join('\n')}\n`;
 }
 
-/** Takes parsed YAML or JSON, which may refer to itself. */
+/** Takes parsed YAML or JSON. */
 export function fromParsed(parsed: unknown, budget: Budget, depth = 0): Value {
   checkLimit('templateDepth', depth);
   budget.spend(typeof parsed === 'object' ? 16 : 2);

@@ -1,8 +1,9 @@
-// The Go structs of Argo CD 3.4 that an ApplicationSet passes through.
+// The Go structs of Argo CD 3.4 that an ApplicationSet passes through. Fields that hold text are in Go's order, in
+// which the controller renders them.
 
 import { memoize } from '../../common/collections.js';
-import { invalid, quoted, unsupported } from './errors.js';
-import { type Dict, isEmpty, isNil, type Value } from './value.js';
+import { invalid, unsupported } from './errors.js';
+import { type Dict, isEmpty, isNil, StructDict, type Value } from './value.js';
 
 /**
  * A field's name may end in a mark. With `!` it is written even when absent, as its zero value. With `*` it is a
@@ -23,19 +24,23 @@ const LABELLED = all('texts by key', 'labels annotations');
 
 const TOOLS: Struct = {
   'helm*': {
-    ...all('text', 'releaseName values version namespace kubeVersion'),
-    ...all('flag', 'passCredentials ignoreMissingValueFiles skipCrds skipTests skipSchemaValidation'),
-    ...all(['text'], 'valueFiles apiVersions'),
+    valueFiles: ['text'],
     parameters: [{ ...all('text', 'name value'), forceString: 'flag' }],
+    ...all('text', 'releaseName values'),
     fileParameters: [all('text', 'name path')],
+    version: 'text',
     'valuesObject*': 'json',
+    ...all('text', 'namespace kubeVersion'),
+    apiVersions: ['text'],
+    ...all('flag', 'passCredentials ignoreMissingValueFiles skipCrds skipTests skipSchemaValidation'),
   },
   'kustomize*': {
-    ...all('text', 'namePrefix nameSuffix version namespace kubeVersion'),
-    ...all('flag', 'forceCommonLabels forceCommonAnnotations commonAnnotationsEnvsubst ignoreMissingComponents'),
-    ...all('flag', 'labelWithoutSelector labelIncludeTemplates'),
-    ...all(['text'], 'images components apiVersions'),
-    ...all('texts by key', 'commonLabels commonAnnotations'),
+    ...all('text', 'namePrefix nameSuffix'),
+    images: ['text'],
+    commonLabels: 'texts by key',
+    version: 'text',
+    commonAnnotations: 'texts by key',
+    namespace: 'text',
     replicas: [{ 'name!': 'text', 'count*': 'json' }],
     patches: [
       {
@@ -44,11 +49,16 @@ const TOOLS: Struct = {
         options: 'flags by key',
       },
     ],
+    components: ['text'],
+    kubeVersion: 'text',
+    apiVersions: ['text'],
+    ...all('flag', 'forceCommonLabels forceCommonAnnotations commonAnnotationsEnvsubst ignoreMissingComponents'),
+    ...all('flag', 'labelWithoutSelector labelIncludeTemplates'),
   },
   'directory*': {
-    ...all('text', 'exclude include'),
     recurse: 'flag',
     jsonnet: { ...all([{ ...NAMED_VALUE, code: 'flag' }], 'extVars tlas'), libs: ['text'] },
+    ...all('text', 'exclude include'),
   },
   'plugin*': {
     name: 'text',
@@ -57,15 +67,14 @@ const TOOLS: Struct = {
   },
 };
 
-const SOURCE: Struct = { ...all('text', 'repoURL! path targetRevision chart ref name'), ...TOOLS };
+const SOURCE: Struct = { ...all('text', 'repoURL! path targetRevision'), ...TOOLS, ...all('text', 'chart ref name') };
 
 export const APPLICATION: Struct = {
   'metadata!': { ...all('text', 'name namespace'), ...LABELLED, finalizers: ['text'] },
   'spec!': {
-    'project!': 'text',
     'source*': SOURCE,
-    sources: [SOURCE],
     'destination!': all('text', 'server namespace name'),
+    'project!': 'text',
     'syncPolicy*': {
       'automated*': all('flag', 'prune* selfHeal* allowEmpty* enabled*'),
       syncOptions: ['text'],
@@ -84,6 +93,7 @@ export const APPLICATION: Struct = {
     ],
     info: [NAMED_VALUE],
     'revisionHistoryLimit*': 'integer',
+    sources: [SOURCE],
     'sourceHydrator*': {
       'drySource!': { ...all('text', 'repoURL! targetRevision! path!'), ...TOOLS },
       'syncSource!': all('text', 'targetBranch! path!'),
@@ -103,12 +113,14 @@ export const OUTSIDE_GENERATORS = {
 
 const INNERMOST_GENERATOR: Struct = {
   ...Object.fromEntries(Object.keys(OUTSIDE_GENERATORS).map((name) => [`${name}*`, {}])),
-  'list*': { elements: ['json'], elementsYaml: 'text', 'template*': APPLICATION },
+  'list*': { elements: ['json'], 'template*': APPLICATION, elementsYaml: 'text' },
   'git*': {
-    ...all('text', 'repoURL revision pathParamPrefix'),
+    repoURL: 'text',
     ...all([{ path: 'text', exclude: 'flag' }], 'directories files'),
-    values: 'texts by key',
+    revision: 'text',
     'template*': APPLICATION,
+    pathParamPrefix: 'text',
+    values: 'texts by key',
   },
   'selector*': {
     matchLabels: 'texts by key',
@@ -137,6 +149,7 @@ interface Field {
   name: string;
   shape: Shape;
   mark: string;
+  rank: number;
 }
 
 interface Layout {
@@ -149,23 +162,23 @@ const layouts = new Map<Struct, Layout>();
 /** What is left of a value once Go has read it into a struct and written it again. `place` names it in a cause. */
 export function decodeStruct(value: Value, struct: Struct, place: string): Dict {
   const { byLowerName, required } = memoize(layouts, struct, () => layoutOf(struct));
-  const decoded: Dict = new Map();
+  const decoded = new Map<Field, Value>();
   for (const [key, written] of dictOf(value, place)) {
     const field = byLowerName.get(key.toLowerCase());
     if (!field || isNil(written)) continue;
     // The API server drops such a field, while Go's decoder takes it.
-    if (field.name !== key) unsupported(`${quoted(key)} for "${field.name}" in ${place}`);
+    if (field.name !== key) unsupported(`"${key}" for "${field.name}" in ${place}`);
     const item = decode(written, field.shape, `${place}.${key}`);
-    if (field.mark === '*' || !isEmpty(item)) decoded.set(key, item);
+    if (field.mark === '*' || !isEmpty(item)) decoded.set(field, item);
   }
-  for (const { name, shape } of required) if (!decoded.has(name)) decoded.set(name, decode(null, shape, place));
-  return decoded;
+  for (const field of required) if (!decoded.has(field)) decoded.set(field, decode(null, field.shape, place));
+  return new StructDict([...decoded].sort(([a], [b]) => a.rank - b.rank).map(([{ name }, item]) => [name, item]));
 }
 
 function layoutOf(struct: Struct): Layout {
-  const fields = Object.entries(struct).map(([marked, shape]) => {
+  const fields = Object.entries(struct).map(([marked, shape], rank) => {
     const name = marked.replace(/[!*]$/, '');
-    return { name, shape, mark: marked.slice(name.length) };
+    return { name, shape, mark: marked.slice(name.length), rank };
   });
   return {
     byLowerName: new Map(fields.map((field) => [field.name.toLowerCase(), field])),
@@ -191,7 +204,7 @@ function decode(value: Value, shape: Shape, place: string): Value {
     case 'flags by key': {
       const itemShape = shape === 'texts by key' ? 'text' : 'flag';
       const entries = [...dictOf(value, place)].filter(([, item]) => !isNil(item));
-      return new Map(entries.map(([key, item]) => [key, decode(item, itemShape, `${place}[${quoted(key)}]`)]));
+      return new Map(entries.map(([key, item]) => [key, decode(item, itemShape, `a value in ${place}`)]));
     }
     default:
       return decodeStruct(value, shape, place);

@@ -2,12 +2,14 @@ import { beforeAll, expect, test } from 'vitest';
 import { expandSet } from '../../../lib/check/expansion/expand.js';
 import { SUPPORTED_FUNCTIONS } from '../../../lib/check/expansion/go-template/functions.js';
 import { lex } from '../../../lib/check/expansion/go-template/lexer.js';
+import { Cursor } from '../../../lib/check/expansion/places.js';
 import type { Snapshot } from '../../../lib/watch/inputs/snapshot.js';
 import type { KubeObject } from '../../rig/kubernetes/client.js';
 import type { World } from '../../rig/world.js';
 import { APPLICATION_CASES } from './expansion/application-cases.js';
 import { list, plain, REPO } from './expansion/case.js';
 import { COMBINATION_CASES } from './expansion/combination-cases.js';
+import { EDIT_CASES } from './expansion/edit-cases.js';
 import { FILES } from './expansion/files.js';
 import { GENERATOR_CASES } from './expansion/generator-cases.js';
 import { OVERRIDE_CASES } from './expansion/override-cases.js';
@@ -20,6 +22,7 @@ const CASES = [
   ...OVERRIDE_CASES,
   ...APPLICATION_CASES,
   ...TEMPLATE_CASES,
+  ...EDIT_CASES,
 ].map((each, at) => ({
   ...each,
   name: `set${at}`,
@@ -85,7 +88,9 @@ export function expansion(world: World) {
   });
 
   test('every supported function is among the templates', () => {
-    const tokens = TEMPLATES.flatMap(lex).flatMap((piece) => (typeof piece === 'string' ? [] : piece));
+    const tokens = TEMPLATES.flatMap((text) => lex(text, new Cursor(text))).flatMap((piece) =>
+      typeof piece === 'string' ? [] : piece.tokens,
+    );
     const used = new Set(tokens.map(({ text }) => text));
     expect([...SUPPORTED_FUNCTIONS].filter((name) => !used.has(name))).toEqual([]);
   });

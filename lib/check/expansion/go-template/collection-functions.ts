@@ -1,21 +1,24 @@
-import { isDeepStrictEqual } from 'node:util';
 import { type Budget, checkLimit, invalid, unsupported } from '../errors.js';
+import type { MergeMode } from '../map-edits.js';
 import {
   compareTexts,
   copyOf,
-  type Dict,
+  decided,
+  Int64,
+  integerOf,
   isEmpty,
   isNil,
   itemOf,
   kindOf,
   LocalDict,
-  mergeInto,
+  NIL_DICT,
   NIL_LIST,
   TextDict,
   type Value,
+  Version,
 } from '../value.js';
 import { printed } from './print.js';
-import { castToInteger, constantCost, type TemplateFunction, takes, takesMore } from './signature.js';
+import { castToInteger, constantCost, type TemplateFunction, takes, takesMore, weighing } from './signature.js';
 import { textsOf } from './text-functions.js';
 
 export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
@@ -24,11 +27,13 @@ export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
       isNil(value) ? invalid('"index" is given nothing to look in') : keys.reduce(itemOf, value),
     ),
   ),
-  len: takes(['any'], (value) => {
-    if (typeof value === 'string') return BigInt(Buffer.byteLength(value));
-    if (value instanceof Map) return BigInt(value.size);
-    return Array.isArray(value) ? BigInt(value.length) : invalid('"len" needs text, a list or a map');
-  }),
+  len: constantCost(
+    takes(['any'], (value) => {
+      if (typeof value === 'string') return BigInt(Buffer.byteLength(value));
+      if (value instanceof Map) return BigInt(value.size);
+      return Array.isArray(value) ? BigInt(value.length) : invalid('"len" needs text, a list or a map');
+    }),
+  ),
 
   list: takesMore([], 'any', (items) => items),
   first: constantCost(takes(['list'], (list) => list[0])),
@@ -40,9 +45,11 @@ export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
   concat: takesMore([], 'list', (lists) => (lists.every(isEmpty) ? NIL_LIST : lists.flat())),
   reverse: takes(['list'], (list) => list.toReversed()),
   compact: takes(['list'], (list) => list.filter((item) => !isEmpty(item))),
-  uniq: takes(['list'], (list, budget) => list.filter((item, at) => !holds(list.slice(0, at), item, budget))),
-  without: takesMore(['list'], 'any', (list, dropped, budget) => list.filter((item) => !holds(dropped, item, budget))),
-  has: takes(['any', 'any'], (item, list, budget) => {
+  uniq: takes(['list'], (list, { budget }) => list.filter((item, at) => !holds(list.slice(0, at), item, budget))),
+  without: takesMore(['list'], 'any', (list, dropped, { budget }) =>
+    list.filter((item) => !holds(dropped, item, budget)),
+  ),
+  has: takes(['any', 'any'], (item, list, { budget }) => {
     return !isNil(list) && holds(Array.isArray(list) ? list : invalid('"has" needs a list'), item, budget);
   }),
   slice: takesMore(['list'], 'any', (list, bounds) => {
@@ -52,7 +59,10 @@ export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
     if (end > list.length) unsupported('"slice" past the end of a list');
     return start < 0 || start > end ? invalid('"slice" is out of range') : list.slice(start, end);
   }),
-  sortAlpha: takes(['any'], (list) => (Array.isArray(list) ? textsOf(list).sort(compareTexts) : [printed(list)])),
+  sortAlpha: weighing(
+    4,
+    takes(['any'], (list) => (Array.isArray(list) ? textsOf(list).sort(compareTexts) : [printed(list)])),
+  ),
   until: takes(['int'], (count) => {
     checkLimit('templateLength', Math.abs(count));
     return Array.from({ length: Math.abs(count) }, (_, at) => BigInt(at * Math.sign(count)));
@@ -65,12 +75,12 @@ export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
     return dict;
   }),
   hasKey: constantCost(takes(['dict', 'text'], (dict, key) => dict.has(key))),
-  get: constantCost(takes(['dict', 'text'], (dict, key) => (dict.has(key) ? dict.get(key) : ''))),
+  get: constantCost(takes(['dict', 'text'], (dict, key) => (dict.has(key) ? decided(dict.get(key)) : ''))),
   // Go's order is random, so the evaluator allows `keys` only where its result is sorted.
   keys: takesMore([], 'dict', (dicts) => dicts.flatMap((dict) => [...dict.keys()])),
   dig: constantCost(takesMore([], 'any', dig)),
   pluck: takesMore(['text'], 'dict', (key, dicts) =>
-    dicts.filter((dict) => dict.has(key)).map((dict) => dict.get(key)),
+    dicts.filter((dict) => dict.has(key)).map((dict) => decided(dict.get(key))),
   ),
   pick: takesMore(
     ['dict'],
@@ -82,20 +92,35 @@ export const COLLECTION_FUNCTIONS: Record<string, TemplateFunction> = {
     for (const key of keys) kept.delete(key);
     return kept;
   }),
-  deepCopy: takes(['any'], (value) => copyOf(value ?? invalid('"deepCopy" is given nothing'), LocalDict)),
-  set: takes(['dict', 'text', 'any'], (dict, key, value) => local(dict).set(key, value)),
-  unset: takes(['dict', 'text'], (dict, key) => {
-    local(dict).delete(key);
-    return dict;
-  }),
-  merge: merging(false),
-  mergeOverwrite: merging(true),
+  deepCopy: takes(['any'], deepCopy),
+  mustDeepCopy: takes(['any'], deepCopy),
+  set: constantCost(
+    takes(['dict', 'text', 'any'], (dict, key, value, { edits }) => {
+      if (dict === NIL_DICT) invalid('"set" is given nothing to set a key in');
+      edits.set(dict, key, value);
+      return dict;
+    }),
+  ),
+  unset: constantCost(
+    takes(['dict', 'text'], (dict, key, { edits }) => {
+      if (dict.has(key)) edits.set(dict, key, undefined);
+      return dict;
+    }),
+  ),
+  merge: merging('fill'),
+  mustMerge: merging('fill'),
+  mergeOverwrite: merging('overwrite'),
+  mustMergeOverwrite: merging('overwrite'),
 };
 
 function holds(list: Value[], wanted: Value, budget: Budget): boolean {
   budget.spend(list.length);
-  if (wanted instanceof Map || Array.isArray(wanted)) unsupported('looking for a list or a map in a list');
-  return list.some((item) => item === wanted || (kindOf(item) === 'int64' && isDeepStrictEqual(item, wanted)));
+  if (wanted instanceof Map || Array.isArray(wanted) || wanted instanceof Version)
+    unsupported('looking for a list, a map or a version in a list');
+  return list.some(
+    (item) =>
+      item === wanted || (item instanceof Int64 && kindOf(item) === kindOf(wanted) && item.value === integerOf(wanted)),
+  );
 }
 
 function dig(values: Value[]): Value {
@@ -106,23 +131,28 @@ function dig(values: Value[]): Value {
     if (!(value instanceof Map) || value instanceof TextDict)
       invalid('"dig" meets something that is not a map of any values');
     if (!value.has(key)) return values.at(-2);
-    value = value.get(key);
+    value = decided(value.get(key));
   }
   return value;
 }
 
-/** A change to the parameters would show in other fields, which the controller renders in no fixed order. */
-function local(dict: Dict): Dict {
-  return dict instanceof LocalDict ? dict : unsupported('a change to the parameters themselves');
+function deepCopy(value: Value): Value {
+  // Go's copy of a version is 0.0.0.
+  const refuseVersions = (part: Value): void => {
+    if (part instanceof Version) unsupported('"deepCopy" of a version');
+    if (part instanceof Map || Array.isArray(part)) part.forEach(refuseVersions);
+  };
+  refuseVersions(value);
+  return copyOf(value ?? invalid('"deepCopy" is given nothing'), LocalDict);
 }
 
-function merging(overwrite: boolean): TemplateFunction {
-  return takesMore(['dict'], 'dict', (target, sources, budget) => {
-    for (const source of sources) {
-      mergeInto(target, source, overwrite, local);
-      // A merge can make a map hold itself.
-      budget.spendOn(target);
-    }
-    return local(target);
-  });
+/** The first map is edited, and may end up sharing nested maps with the others. */
+function merging(mode: MergeMode): TemplateFunction {
+  return constantCost(
+    takesMore(['dict'], 'dict', (first, sources, { edits }) => {
+      const target = first === NIL_DICT && sources.some((source) => source !== NIL_DICT) ? new LocalDict() : first;
+      for (const source of sources) edits.merge(target, source, mode);
+      return target;
+    }),
+  );
 }

@@ -1,24 +1,29 @@
 import { type Budget, checkLimit, invalid, unsupported } from '../errors.js';
+import type { Cursor } from '../places.js';
 import {
   type Dict,
+  decided,
+  described,
   fieldOf,
   Int64,
   integerOf,
   isEmpty,
   isNil,
-  kindOf,
-  type MissingKey,
   sortedEntries,
+  Uint64,
   type Value,
+  Version,
 } from '../value.js';
 import { call } from './functions.js';
 import type { Block, Command, Node, Operand, Pipeline } from './parser.js';
 import { printed } from './print.js';
+import type { Runtime } from './signature.js';
+import { callMethod } from './version-functions.js';
 
 type Jump = 'break' | 'continue' | undefined;
 
-export function execute(nodes: Node[], parameters: Dict, missingKey: MissingKey, budget: Budget): string {
-  const execution = new Execution(parameters, missingKey, budget);
+export function execute(nodes: Node[], parameters: Dict, cursor: Cursor, runtime: Runtime): string {
+  const execution = new Execution(parameters, cursor, runtime);
   execution.walk(nodes, parameters);
   return execution.output;
 }
@@ -30,13 +35,15 @@ function calls(command: Command | undefined, name: string): boolean {
 class Execution {
   output = '';
   readonly #variables: { name: string; value: Value }[];
-  readonly #missingKey: MissingKey;
+  readonly #cursor: Cursor;
+  readonly #runtime: Runtime;
   readonly #budget: Budget;
 
-  constructor(parameters: Dict, missingKey: MissingKey, budget: Budget) {
+  constructor(parameters: Dict, cursor: Cursor, runtime: Runtime) {
     this.#variables = [{ name: '$', value: parameters }];
-    this.#missingKey = missingKey;
-    this.#budget = budget;
+    this.#cursor = cursor;
+    this.#runtime = runtime;
+    this.#budget = runtime.budget;
   }
 
   walk(nodes: Node[], dot: Value): Jump {
@@ -89,16 +96,17 @@ class Execution {
 
   *#entries(value: Value, needsKeys: boolean): Generator<[Value, Value]> {
     if (value instanceof Map) {
-      this.#budget.spend(16 * value.size);
-      yield* sortedEntries(value);
+      for (const key of value.keys()) this.#budget.spend(16 + key.length);
+      for (const [key, item] of sortedEntries(value)) yield [key, decided(item)];
     } else if (Array.isArray(value)) {
       this.#budget.spend(2 * value.length);
       for (const [index, item] of value.entries()) yield [BigInt(index), item];
     } else if (!isNil(value)) {
       const count = integerOf(value);
-      if (count === undefined || needsKeys) invalid(`"range" cannot go through a ${kindOf(value)} like this`);
+      if (count === undefined || needsKeys) invalid(`"range" cannot go through ${described(value)} like this`);
       this.#budget.spend(2 * Math.max(0, Number(count)));
-      for (let at = 0n; at < count; at++) yield [null, value instanceof Int64 ? new Int64(at) : at];
+      const Sized = value instanceof Uint64 ? Uint64 : Int64;
+      for (let at = 0n; at < count; at++) yield [null, value instanceof Int64 ? new Sized(at) : at];
     }
   }
 
@@ -107,6 +115,7 @@ class Execution {
     for (const [at, command] of commands.entries()) {
       // Go gives a map's keys in a different order each time.
       if (calls(command, 'keys') && !(at === commands.length - 1 ? isSorted : calls(commands[at + 1], 'sortAlpha'))) {
+        this.#cursor.at = command.head.at;
         unsupported('the function "keys" without "sortAlpha"');
       }
       // Go turns a command's nil result into no value at all.
@@ -121,23 +130,29 @@ class Execution {
   }
 
   #command({ head, operands }: Command, piped: Value[], dot: Value): Value {
-    const { term, fields } = head;
-    if (term.kind === 'function' && fields.length === 0) return this.#call(term.name, operands, piped, dot);
+    const { term, fields, at } = head;
+    this.#cursor.at = at;
+    if (term.kind === 'function' && fields.length === 0) return this.#call(term.name, at, operands, piped, dot);
     if (term.kind === 'constant' && term.value === undefined) invalid('nil is not a command');
-    const value = this.#operand(head, dot);
-    if (operands.length + piped.length === 0) return value;
-    if (value === undefined && fields.length > 1) unsupported('arguments to a missing field');
+    if (operands.length + piped.length === 0) return this.#operand(head, dot);
+    const [receiver, method] = [this.#operand({ ...head, fields: fields.slice(0, -1) }, dot), fields.at(-1)];
+    if (method !== undefined && receiver instanceof Version) {
+      return callMethod(receiver, method, this.#arguments(method, at, operands, piped, dot), this.#runtime);
+    }
+    if (method !== undefined && receiver === undefined) unsupported('arguments to a missing field');
     return invalid('arguments are given to something that is not a function');
   }
 
-  #call(name: string, operands: Operand[], piped: Value[], dot: Value): Value {
-    if (name !== 'and' && name !== 'or') {
-      return call(
-        name,
-        [...operands.map((operand) => this.#operand(operand, dot, name === 'sortAlpha')), ...piped],
-        this.#budget,
-      );
-    }
+  /** Leaves the cursor at the call. */
+  #arguments(name: string, at: number, operands: Operand[], piped: Value[], dot: Value): Value[] {
+    const values = operands.map((operand) => this.#operand(operand, dot, name === 'sortAlpha')).concat(piped);
+    this.#cursor.at = at;
+    return values;
+  }
+
+  #call(name: string, at: number, operands: Operand[], piped: Value[], dot: Value): Value {
+    if (name !== 'and' && name !== 'or')
+      return call(name, this.#arguments(name, at, operands, piped, dot), this.#runtime);
     if (operands.length + piped.length === 0) invalid(`"${name}" needs an argument`);
     let value: Value;
     // `and` and `or` stop at the first operand that decides the result.
@@ -148,20 +163,27 @@ class Execution {
     return piped.length > 0 ? piped[0] : value;
   }
 
-  #operand({ term, fields }: Operand, dot: Value, isSorted = false): Value {
-    this.#budget.spend(1 + fields.length);
+  #operand({ term, fields, at }: Operand, dot: Value, isSorted = false): Value {
+    this.#cursor.at = at;
+    this.#budget.spend(2);
     let value = dot;
     if (term.kind === 'constant') value = term.value;
     else if (term.kind === 'variable') value = this.#variable(term.name).value;
     else if (term.kind === 'group')
       value = this.#pipeline(term.pipeline, dot, isSorted && term.pipeline.variables.length === 0);
-    else if (term.kind === 'function') value = this.#call(term.name, [], [], dot);
-    for (const name of fields) value = fieldOf(value, name, this.#missingKey);
+    else if (term.kind === 'function') value = this.#call(term.name, at, [], [], dot);
+    for (const name of fields) {
+      this.#budget.spendOnText(name);
+      value =
+        value instanceof Version
+          ? callMethod(value, name, [], this.#runtime)
+          : fieldOf(value, name, this.#runtime.missingKey);
+    }
     return value;
   }
 
   #variable(name: string): { value: Value } {
-    this.#budget.spend(this.#variables.length / 8);
-    return this.#variables.findLast((known) => known.name === name) ?? invalid(`the variable ${name} is not defined`);
+    this.#budget.spend((this.#variables.length * (8 + name.length)) / 64);
+    return this.#variables.findLast((known) => known.name === name) ?? invalid('a variable is not defined');
   }
 }

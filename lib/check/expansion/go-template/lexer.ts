@@ -1,4 +1,5 @@
-import { invalid, quoted, unsupported } from '../errors.js';
+import { invalid, unsupported } from '../errors.js';
+import type { Cursor } from '../places.js';
 import type { Value } from '../value.js';
 
 export interface Token {
@@ -10,6 +11,12 @@ export interface Token {
   spaced: boolean;
 }
 
+export interface Action {
+  /** Where its `{{` is. */
+  at: number;
+  tokens: (Token & { at: number })[];
+}
+
 const SPACE = ' \t\r\n';
 const NAME = /[.$]?[\p{L}\p{Nd}_]*/uy;
 const NUMBER = /[-+]?\.?\d[\w.]*(?:(?<=[eEpP])[-+]\w*)?/y;
@@ -17,10 +24,11 @@ const MARK = /:=|[=|(),]/y;
 const ESCAPES: Record<string, string> = { a: '\x07', b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 
 /** A template's texts, already trimmed, and the tokens of its actions. Comments are dropped. */
-export function lex(template: string): (string | Token[])[] {
-  const pieces: (string | Token[])[] = [];
+export function lex(template: string, cursor: Cursor): (string | Action)[] {
+  const pieces: (string | Action)[] = [];
   let at = 0;
   for (let open = template.indexOf('{{'); open !== -1; open = template.indexOf('{{', at)) {
+    cursor.at = open;
     const trims = template[open + 2] === '-' && isSpace(template[open + 3]);
     let textEnd = open;
     while (trims && textEnd > at && isSpace(template[textEnd - 1])) textEnd--;
@@ -30,8 +38,8 @@ export function lex(template: string): (string | Token[])[] {
       const end = template.indexOf('*/', at + 2);
       at = (end === -1 ? undefined : afterClose(template, end + 2)) ?? invalid('a comment does not end at "}}"');
     } else {
-      const action = lexAction(template, at);
-      pieces.push(action.tokens);
+      const action = lexAction(template, at, cursor);
+      pieces.push({ at: open, tokens: action.tokens });
       at = action.end;
     }
   }
@@ -52,8 +60,9 @@ function afterClose(template: string, at: number): number | undefined {
   return end;
 }
 
-function lexAction(template: string, start: number): { tokens: Token[]; end: number } {
-  const tokens: Token[] = [];
+function lexAction(template: string, start: number, cursor: Cursor): { tokens: Action['tokens']; end: number } {
+  const tokens: Action['tokens'] = [];
+  const open = cursor.at;
   for (let at = start; at < template.length; ) {
     const end = afterClose(template, at);
     if (end !== undefined) return { tokens, end };
@@ -61,18 +70,16 @@ function lexAction(template: string, start: number): { tokens: Token[]; end: num
       at++;
       continue;
     }
+    cursor.at = at;
     const token = tokenAt(template, at, isSpace(template[at - 1]));
-    tokens.push(token);
+    tokens.push(Object.assign(token, { at }));
     at += token.text.length;
   }
+  cursor.at = open;
   return invalid('"{{" is never closed');
 }
 
 function tokenAt(template: string, at: number, spaced: boolean): Token {
-  const match = (pattern: RegExp): string => {
-    pattern.lastIndex = at;
-    return pattern.exec(template)?.[0] ?? '';
-  };
   const first = template.charAt(at);
   if (first === '"' || first === '`') {
     const text = stringAt(template, at);
@@ -83,17 +90,24 @@ function tokenAt(template: string, at: number, spaced: boolean): Token {
     if (/^'(?:\\|.')/u.test(template.slice(at, at + 4))) unsupported('a character constant');
     invalid('text is in single quotes, where Go needs double ones');
   }
-  const [mark, number] = [match(MARK), match(NUMBER)];
+  const [mark, number] = [matchAt(MARK, template, at), matchAt(NUMBER, template, at)];
   if (mark) return { kind: 'mark', text: mark, spaced };
   if (number) return { kind: 'constant', text: number, value: numberOf(number), spaced };
-  const text = match(NAME);
+  const text = matchAt(NAME, template, at);
   const after = template.charAt(at + text.length);
   if (text === '' || !(`${SPACE}.,|:()`.includes(after) || template.startsWith('}}', at + text.length))) {
-    invalid(`the character ${quoted(after)} is not allowed here`);
+    invalid(
+      text && after === '-' ? 'a name holds a "-", which only "index" can look up' : 'a character is not allowed',
+    );
   }
   if (text === 'true' || text === 'false') return { kind: 'constant', text, value: text === 'true', spaced };
   if (first === '.') return { kind: text === '.' ? 'mark' : 'field', text, spaced };
   return { kind: first === '$' ? 'variable' : 'word', text, spaced };
+}
+
+function matchAt(pattern: RegExp, template: string, at: number): string {
+  pattern.lastIndex = at;
+  return pattern.exec(template)?.[0] ?? '';
 }
 
 function stringAt(template: string, start: number): string {
@@ -107,12 +121,12 @@ function stringAt(template: string, start: number): string {
 }
 
 function unescaped(text: string): string {
-  return text.replace(/\\(u[\da-fA-F]{4}|x[0-7][\da-fA-F]|.)/gs, (written, code: string) => {
+  return text.replace(/\\(u[\da-fA-F]{4}|x[0-7][\da-fA-F]|.)/gs, (_, code: string) => {
     if (code === '\\' || code === '"') return code;
     if (code.length > 1 && !/^u[dD][89a-fA-F]/.test(code))
       return String.fromCharCode(Number.parseInt(code.slice(1), 16));
-    if (/^[xU0-7]/.test(code)) unsupported(`the escape ${written}`);
-    return ESCAPES[code] ?? invalid(`a string has the unknown escape ${written}`);
+    if (/^[xU0-7]/.test(code)) unsupported('a string with an escape for a byte or a long code point');
+    return ESCAPES[code] ?? invalid('a string has an unknown escape');
   });
 }
 
@@ -120,5 +134,5 @@ function numberOf(text: string): Value {
   if (/^[-+]?(?:0|[1-9]\d{0,17})$/.test(text)) return BigInt(text);
   // Go would take `1.0` as an int or as a float, according to its place.
   if (/^[-+]?\d{0,15}\.\d{1,15}$/.test(text) && !Number.isInteger(Number(text))) return Number(text);
-  return unsupported(`the number ${quoted(text)}`);
+  return unsupported('a number in this form');
 }

@@ -1,20 +1,23 @@
-import { invalid, quoted, STEPS_PER_ERROR } from '../errors.js';
+import { invalid, STEPS_PER_ERROR, unsupported } from '../errors.js';
 import { fromParsed, parseGoYaml } from '../go-yaml.js';
 import { dictOf } from '../shapes.js';
 import {
   compareTexts,
   copyOf,
+  described,
   Int64,
   integerOf,
   isEmpty,
   isNil,
   kindOf,
   LocalDict,
+  NIL_DICT,
   NIL_LIST,
   type Value,
+  Version,
 } from '../value.js';
 import { toJson } from './print.js';
-import { castToInteger, constantCost, type TemplateFunction, takes, takesMore } from './signature.js';
+import { castToInteger, constantCost, type TemplateFunction, takes, takesMore, weighing } from './signature.js';
 import { toYaml } from './to-yaml.js';
 
 export const LOGIC_FUNCTIONS: Record<string, TemplateFunction> = {
@@ -34,7 +37,7 @@ export const LOGIC_FUNCTIONS: Record<string, TemplateFunction> = {
   ternary: constantCost(takes(['any', 'any', 'bool'], (ifTrue, ifFalse, condition) => (condition ? ifTrue : ifFalse))),
   kindOf: constantCost(takes(['any'], kindOf)),
   kindIs: constantCost(takes(['text', 'any'], (kind, value) => kindOf(value) === kind)),
-  fail: takes(['text'], (message) => invalid(`"fail" is called with ${quoted(message)}`)),
+  fail: takes(['text'], () => invalid('the template calls "fail"')),
 };
 
 export const NUMBER_FUNCTIONS: Record<string, TemplateFunction> = {
@@ -54,11 +57,20 @@ export const NUMBER_FUNCTIONS: Record<string, TemplateFunction> = {
 };
 
 export const ENCODING_FUNCTIONS: Record<string, TemplateFunction> = {
-  toJson: takes(['any'], (value) => toJson(value)),
-  toRawJson: takes(['any'], (value) => toJson(value, { raw: true })),
-  toPrettyJson: takes(['any'], (value) => toJson(value, { indent: '  ' })),
-  toYaml: takes(['any'], toYaml),
-  fromJson: takes(['text'], (text, budget) => {
+  toJson: weighing(
+    2,
+    takes(['any'], (value) => toJson(value)),
+  ),
+  toRawJson: weighing(
+    2,
+    takes(['any'], (value) => toJson(value, { raw: true })),
+  ),
+  toPrettyJson: weighing(
+    2,
+    takes(['any'], (value) => toJson(value, { indent: '  ' })),
+  ),
+  toYaml: weighing(6, takes(['any'], toYaml)),
+  fromJson: takes(['text'], (text, { budget }) => {
     try {
       return copyOf(fromParsed(JSON.parse(text), budget), LocalDict);
     } catch (error) {
@@ -67,18 +79,19 @@ export const ENCODING_FUNCTIONS: Record<string, TemplateFunction> = {
       return null;
     }
   }),
-  fromYaml: takes(['text'], (text, budget) => {
+  fromYaml: takes(['text'], (text, { budget }) => {
     const parsed = parseGoYaml(text, budget);
     return copyOf(dictOf(parsed, 'what "fromYaml" reads'), LocalDict);
   }),
-  fromYamlArray: takes(['text'], (text, budget) => {
+  fromYamlArray: takes(['text'], (text, { budget }) => {
     const parsed = parseGoYaml(text, budget) ?? [];
     return Array.isArray(parsed) ? copyOf(parsed, LocalDict) : invalid('what "fromYamlArray" reads is not a list');
   }),
 };
 
 function equal(a: Value, b: Value): boolean {
-  if (isNil(a) || isNil(b)) return [a, b].every((value) => isNil(value) || value === NIL_LIST);
+  if (isNil(a) || isNil(b)) return [a, b].every((value) => isNil(value) || value === NIL_LIST || value === NIL_DICT);
+  if (a instanceof Version && b instanceof Version) unsupported('"eq" or "ne" of two versions');
   return typeof a === 'boolean' && typeof b === 'boolean' ? a === b : order(a, b) === 0;
 }
 
@@ -87,7 +100,7 @@ function order(a: Value, b: Value): number {
   if (typeof a === 'number' && typeof b === 'number') return a - b;
   const [first, second] = [integerOf(a), integerOf(b)];
   if (first !== undefined && second !== undefined) return Number(first - second);
-  return invalid(`values of type ${kindOf(a)} and ${kindOf(b)} cannot be compared`);
+  return invalid(`${described(a)} and ${described(b)} cannot be compared`);
 }
 
 function folded(values: Value[], step: (a: bigint, b: bigint) => bigint): Int64 {

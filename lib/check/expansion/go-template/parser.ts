@@ -1,7 +1,8 @@
-import { checkLimit, invalid, quoted, unsupported } from '../errors.js';
+import { checkLimit, invalid, unsupported } from '../errors.js';
+import type { Cursor } from '../places.js';
 import type { Value } from '../value.js';
 import { isDefined } from './functions.js';
-import { lex, type Token } from './lexer.js';
+import { type Action, lex } from './lexer.js';
 
 export type Term =
   | { kind: 'constant'; value: Value }
@@ -13,6 +14,8 @@ export type Term =
 export interface Operand {
   term: Term;
   fields: string[];
+  /** Where it starts in the template. */
+  at: number;
 }
 
 export interface Command {
@@ -41,20 +44,22 @@ export type Node =
   | { kind: 'continue' }
   | Block;
 
-export function parseTemplate(template: string): Node[] {
-  const { nodes, endedBy } = new Parser(template).nodes(0, false);
+export function parseTemplate(template: string, cursor: Cursor): Node[] {
+  const { nodes, endedBy } = new Parser(template, cursor).nodes(0, false);
   if (endedBy) invalid(`{{${endedBy}}} belongs to nothing`);
   return nodes;
 }
 
 class Parser {
   /** Both are reversed, so that the next one is the last. */
-  readonly #pieces: (string | Token[])[];
-  #tokens: Token[] = [];
+  readonly #pieces: (string | Action)[];
+  #tokens: Action['tokens'] = [];
   readonly #variables = ['$'];
+  readonly #cursor: Cursor;
 
-  constructor(template: string) {
-    this.#pieces = lex(template).reverse();
+  constructor(template: string, cursor: Cursor) {
+    this.#pieces = lex(template, cursor).reverse();
+    this.#cursor = cursor;
   }
 
   /** Reads up to an `else` or an `end`, and leaves the rest of that action to the caller. */
@@ -65,7 +70,8 @@ class Parser {
         nodes.push({ kind: 'text', text: piece });
         continue;
       }
-      this.#tokens = piece.reverse();
+      this.#tokens = piece.tokens.reverse();
+      this.#cursor.at = piece.at;
       const word = this.#take('else', 'end', 'if', 'with', 'range', 'break', 'continue', 'define', 'template', 'block');
       if (word === 'else' || word === 'end') return { nodes, endedBy: word };
       if (word === 'define' || word === 'template' || word === 'block') unsupported(`the action "${word}"`);
@@ -81,7 +87,7 @@ class Parser {
   }
 
   #block(kind: Block['kind'], depth: number, inRange: boolean): Block {
-    const outerVariables = this.#variables.length;
+    const [outerVariables, start] = [this.#variables.length, this.#cursor.at];
     const pipeline = this.#pipeline(depth, kind === 'range');
     this.#expectEnd();
     const body = this.nodes(depth, inRange || kind === 'range');
@@ -92,7 +98,10 @@ class Parser {
       this.#expectEnd();
       rest = this.nodes(depth, inRange);
     }
-    if (rest.endedBy !== 'end') invalid(`{{${kind}}} has no {{end}}`);
+    if (rest.endedBy !== 'end') {
+      this.#cursor.at = start;
+      invalid(`{{${kind}}} has no {{end}}`);
+    }
     this.#variables.length = outerVariables;
     return { kind, pipeline, body: body.nodes, otherwise: rest.nodes };
   }
@@ -141,6 +150,8 @@ class Parser {
   }
 
   #operand(depth: number): Operand {
+    const at = this.#tokens.at(-1)?.at ?? this.#cursor.at;
+    this.#cursor.at = at;
     const startsWithField = this.#tokens.at(-1)?.kind === 'field';
     const term: Term = startsWithField ? { kind: 'dot' } : this.#term(depth);
     const fields: string[] = [];
@@ -150,22 +161,22 @@ class Parser {
       fields.push(next.text.slice(1));
       this.#tokens.pop();
     }
-    return { term, fields };
+    return { term, fields, at };
   }
 
   #term(depth: number): Term {
     const { kind, text, value } = this.#tokens.pop() ?? invalid('a value is missing');
     if (kind === 'constant' || text === 'nil') return { kind: 'constant', value };
     if (kind === 'variable') {
-      return this.#variables.includes(text) ? { kind, name: text } : invalid(`the variable ${text} is not defined`);
+      return this.#variables.includes(text) ? { kind, name: text } : invalid('a variable is not defined');
     }
     if (kind === 'word') {
       return isDefined(text)
         ? { kind: 'function', name: text }
-        : invalid(`the function ${quoted(text)} is not defined`);
+        : invalid('a function is not defined (with goTemplate, a parameter starts with a dot)');
     }
     if (text === '.') return { kind: 'dot' };
-    if (text !== '(') invalid(`${quoted(text)} is not expected`);
+    if (text !== '(') invalid('a value is missing');
     const pipeline = this.#pipeline(depth + 1);
     return this.#take(')') ? { kind: 'group', pipeline } : invalid('"(" is never closed');
   }
@@ -184,6 +195,8 @@ class Parser {
 
   #expectEnd(): void {
     const next = this.#tokens.at(-1);
-    if (next) invalid(`${quoted(next.text)} is not expected`);
+    if (!next) return;
+    this.#cursor.at = next.at;
+    invalid('the action should end here');
   }
 }

@@ -1,6 +1,16 @@
 import { unicodeEscape } from '../../../common/text.js';
-import { checkLimit, quoted, unsupported } from '../errors.js';
-import { integerOf, isNil, kindOf, NIL_LIST, sortedEntries, type Value } from '../value.js';
+import { checkLimit, unsupported } from '../errors.js';
+import {
+  decided,
+  described,
+  integerOf,
+  isNil,
+  NIL_DICT,
+  NIL_LIST,
+  sortedEntries,
+  type Value,
+  Version,
+} from '../value.js';
 
 const QUOTE_ESCAPES: Record<string, string> = { '"': '\\"', '\\': '\\\\', '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
@@ -10,7 +20,7 @@ export function printed(value: Value): string {
   if (isNil(value)) return '<nil>';
   if (typeof value === 'number') return printedFloat(value);
   if (Array.isArray(value)) return `[${value.map(printed).join(' ')}]`;
-  if (!(value instanceof Map)) return String(integerOf(value) ?? value);
+  if (!(value instanceof Map)) return String(integerOf(value) ?? decided(value));
   const entries = sortedEntries(value).map(([key, item]) => `${key}:${printed(item)}`);
   return `map[${entries.join(' ')}]`;
 }
@@ -40,14 +50,15 @@ export function formatted(format: string, values: Value[]): string {
     if (used === values.length) unsupported('"printf" with too few arguments');
     const value = values[used++];
     const isInteger = integerOf(value) !== undefined;
+    const isText = typeof value === 'string' || value instanceof Version;
     const fits = {
-      s: typeof value === 'string',
-      q: typeof value === 'string',
+      s: isText,
+      q: isText,
       d: isInteger,
       t: typeof value === 'boolean',
     };
     const isKnown = verb === 'v' ? written === '%v' : fits[verb as keyof typeof fits];
-    if (!isKnown || (flag === '0' && !isInteger)) unsupported(`${quoted(written)} of a ${kindOf(value)} in "printf"`);
+    if (!isKnown || (flag === '0' && !isInteger)) unsupported(`this verb of "printf" for ${described(value)}`);
     const plain = verb === 'q' ? goQuoted(printed(value)) : printed(value);
     const missing = Math.max(0, Number(width) - [...plain].length);
     length += plain.length + missing;
@@ -63,10 +74,10 @@ export function toJson(value: Value, { raw = false, indent = '' } = {}): string 
   const text = (plain: string): string =>
     JSON.stringify(plain).replace(raw ? /[\u2028\u2029]/g : /[<>&\u2028\u2029]/g, unicodeEscape);
   const write = (part: Value, margin: string): string => {
-    if (isNil(part) || part === NIL_LIST) return 'null';
-    if (typeof part === 'string') return text(part);
+    if (isNil(part) || part === NIL_LIST || part === NIL_DICT) return 'null';
+    if (typeof part === 'string' || part instanceof Version) return text(String(part));
     if (!(part instanceof Map || Array.isArray(part)))
-      return Object.is(part, -0) ? '-0' : String(integerOf(part) ?? part);
+      return Object.is(part, -0) ? '-0' : String(integerOf(part) ?? decided(part));
     const inner = margin + indent;
     const items = Array.isArray(part)
       ? part.map((item) => write(item, inner))

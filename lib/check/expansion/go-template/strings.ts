@@ -28,14 +28,14 @@ export function inCase(text: string, to: 'toLowerCase' | 'toUpperCase'): string 
     const mapped = character[to]();
     if (mapped.length === character.length) return mapped;
     if (character === 'İ') return 'i';
-    return character === 'ß' ? character : unsupported(`changing the case of "${character}"`);
+    return character === 'ß' ? character : unsupported('changing the case of a letter that becomes several');
   }).join('');
 }
 
 /** Go counts bytes. */
 export function byteSlice(text: string, start: number, end = Buffer.byteLength(text)): string {
   const bytes = Buffer.from(text);
-  if (start < 0 || start > end || end > bytes.length) invalid(`the range ${start}:${end} is outside the text`);
+  if (start < 0 || start > end || end > bytes.length) invalid('a range is outside the text');
   if ([start, end].some((at) => ((bytes[at] ?? 0) & 0xc0) === 0x80)) unsupported('a cut through a character');
   return bytes.toString('utf8', start, end);
 }

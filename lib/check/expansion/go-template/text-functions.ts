@@ -2,18 +2,8 @@ import { createHash } from 'node:crypto';
 import { checkLimit, invalid, unsupported } from '../errors.js';
 import { isNil, TextDict, type Value } from '../value.js';
 import { formatted, goQuoted, printed } from './print.js';
-import { type TemplateFunction, takes, takesMore } from './signature.js';
-import {
-  byteSlice,
-  cleanPath,
-  inCase,
-  isSpace,
-  normalizedName,
-  slug,
-  splitText,
-  trimmed,
-  trimSpace,
-} from './strings.js';
+import { type TemplateFunction, takes, takesMore, weighing } from './signature.js';
+import { byteSlice, cleanPath, isSpace, normalizedName, slug, splitText, trimmed, trimSpace } from './strings.js';
 
 export const TEXT_FUNCTIONS: Record<string, TemplateFunction> = {
   print: takesMore([], 'any', (values) => {
@@ -32,10 +22,10 @@ export const TEXT_FUNCTIONS: Record<string, TemplateFunction> = {
       .join(' '),
   ),
 
-  lower: changingCase('toLowerCase'),
-  upper: changingCase('toUpperCase'),
-  title: takes(['text'], (text) => ascii('title', text).replace(/\b[a-z]/g, (letter) => letter.toUpperCase())),
-  nospace: takes(['text'], (text) => [...ascii('nospace', text)].filter((character) => !isSpace(character)).join('')),
+  nospace: weighing(
+    4,
+    takes(['text'], (text) => [...ascii('nospace', text)].filter((character) => !isSpace(character)).join('')),
+  ),
   trim: takes(['text'], trimSpace),
   trimAll: takes(['text', 'text'], (characters, text) => {
     const dropped = new Set(characters);
@@ -69,10 +59,11 @@ export const TEXT_FUNCTIONS: Record<string, TemplateFunction> = {
   join: takes(['text', 'any'], (separator, list) => joined(textsOf(list), separator)),
   splitList: searching(takes(['text', 'text'], (separator, text) => splitText(text, separator))),
   split: searching(
-    takes(
-      ['text', 'text'],
-      (separator, text) => new TextDict(splitText(text, separator).map((part, at) => [`_${at}`, part])),
-    ),
+    takes(['text', 'text'], (separator, text, { budget }) => {
+      const parts = splitText(text, separator);
+      budget.spend(24 * parts.length);
+      return new TextDict(parts.map((part, at) => [`_${at}`, part]));
+    }),
   ),
 
   base: takes(['text'], (path) => path.split('/').findLast(Boolean) ?? (path === '' ? '.' : '/')),
@@ -82,17 +73,26 @@ export const TEXT_FUNCTIONS: Record<string, TemplateFunction> = {
     path.lastIndexOf('.') > path.lastIndexOf('/') ? path.slice(path.lastIndexOf('.')) : '',
   ),
 
-  normalize: takes(['text'], normalizedName),
-  slugify: takesMore([], 'any', (values) => {
-    const [name = '', [length = 50n, atWord = true]] = [values.at(-1), values.slice(0, -1)];
-    if (typeof name === 'string' && typeof length === 'bigint' && typeof atWord === 'boolean') {
-      return slug(name, Number(length), atWord);
-    }
-    return invalid('"slugify" takes an int, then true or false, and text last');
-  }),
+  normalize: weighing(12, takes(['text'], normalizedName)),
+  slugify: weighing(
+    12,
+    takesMore([], 'any', (values) => {
+      const [name = '', [length = 50n, atWord = true]] = [values.at(-1), values.slice(0, -1)];
+      if (typeof name === 'string' && typeof length === 'bigint' && typeof atWord === 'boolean') {
+        return slug(name, Number(length), atWord);
+      }
+      return invalid('"slugify" takes an int, then true or false, and text last');
+    }),
+  ),
 
-  sha1sum: takes(['text'], (text) => createHash('sha1').update(text).digest('hex')),
-  sha256sum: takes(['text'], (text) => createHash('sha256').update(text).digest('hex')),
+  sha1sum: weighing(
+    4,
+    takes(['text'], (text) => createHash('sha1').update(text).digest('hex')),
+  ),
+  sha256sum: weighing(
+    4,
+    takes(['text'], (text) => createHash('sha256').update(text).digest('hex')),
+  ),
   b64enc: takes(['text'], (text) => Buffer.from(text).toString('base64')),
   b64dec: takes(['text'], (encoded) => {
     const text = Buffer.from(encoded, 'base64').toString();
@@ -110,18 +110,11 @@ export function textsOf(value: Value): string[] {
 /** Looking for the first argument in the last can take as long as the product of their lengths. */
 function searching({ run }: TemplateFunction): TemplateFunction {
   return {
-    run(name, values, budget) {
-      budget.spend((printed(values[0]).length * printed(values.at(-1)).length) / 64);
-      return run(name, values, budget);
+    run(name, values, runtime) {
+      runtime.budget.spend((printed(values[0]).length * printed(values.at(-1)).length) / 64);
+      return run(name, values, runtime);
     },
   };
-}
-
-function changingCase(to: Parameters<typeof inCase>[1]): TemplateFunction {
-  return takes(['text'], (text, budget) => {
-    budget.spend(2 * text.length);
-    return inCase(text, to);
-  });
 }
 
 function ascii(name: string, text: string): string {

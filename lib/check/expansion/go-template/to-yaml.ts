@@ -1,6 +1,6 @@
 import { plainScalar } from '../../../common/yaml.js';
 import { checkLimit, unsupported } from '../errors.js';
-import { compareTexts, isEmpty, type Value } from '../value.js';
+import { compareTexts, isEmpty, type Value, Version } from '../value.js';
 import { goQuoted, printed, toJson } from './print.js';
 
 // Writes YAML to the character as Go's library does, since it often ends up as text, in `helm.values`.
@@ -45,13 +45,15 @@ function block(value: Value, indent: number): string {
 
 /** It starts at `column`, and any further lines at `indent`. */
 function scalar(value: Value, column: number, indent: number): string {
+  if (value instanceof Version) return scalar(String(value), column, indent);
   if (typeof value === 'string') {
     // At worst each word gets a line of its own, which only deep nesting brings about.
     if (indent > LINE_WIDTH / 2 && /[ \n]/.test(value)) unsupported('"toYaml" of text that is nested this deeply');
     return value.includes('\n') ? literal(value, indent) : `${folded(inline(value), column, indent)}\n`;
   }
   if (typeof value !== 'number') return `${toJson(value)}\n`;
-  if (Math.abs(value) > Number.MAX_SAFE_INTEGER || Object.is(value, -0)) unsupported(`"toYaml" of ${printed(value)}`);
+  if (Math.abs(value) > Number.MAX_SAFE_INTEGER || Object.is(value, -0))
+    unsupported('"toYaml" of -0 or of a very large number');
   return `${Number.isInteger(value) ? value : printed(value)}\n`;
 }
 

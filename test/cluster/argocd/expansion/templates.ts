@@ -96,6 +96,17 @@ export const TEMPLATES = [
 {{ regexMatch "^[A-Z]\\w+, (World|Moon)$" .text }} {{ regexMatch "^a$" "a\n" }} {{ regexFind "[^A-Z\\s]{2,3}" .text }} [{{ regexFind "\\d" .text }}] {{ regexFind "a|ab" "ab" }} {{ regexFind "<.+?>" "<a><b>" }}
 {{ regexReplaceAll "^\\d+-(.*)\\.ya?ml$" "10-app.yaml" "$1|$1x|$2|$$|$|$0" }} {{ regexReplaceAll "(?:(a)|(b))+" "xaby" "[$1$2]" }} {{ regexReplaceAllLiteral "[._/-]" "a.b_c/d-e" "$1" }}
 {{ regexReplaceAll "a*" "baac😀" "-" }} {{ regexReplaceAll "" "ab" "-" }} {{ regexReplaceAll "^|$" "ab" "-" }} {{ regexReplaceAll "(a{2})?b{1,}c??" "aabbc" "<$1>" }} {{ regexReplaceAll "[\\d-]x{,}" "1x{,}" "-" }}
+{{ regexFindAll "a*" "baac" -1 | toJson }} {{ regexFindAll "\\d" "1a2b3" 2 }} {{ regexFindAll "x" "a" -1 | toJson }} {{ regexFindAll "a" "a" 0 | toJson }} {{ regexQuoteMeta "a.b-c+[d]{1}^$|(\\)?*/" }}
+{{ range list -1 0 1 2 }}{{ regexSplit ",\\s*" ",a, b," . | toJson }}{{ regexSplit "" "aé😀" . | toJson }}{{ regexSplit "a*" "baac" . | toJson }}{{ regexSplit "a" "" . | toJson }}{{ regexSplit "" "" . | toJson }}{{ end }}
+{{ mustRegexMatch "(?i)^HELLO" .text }} {{ mustRegexFind "[[:upper:]][[:^space:]]+\\z" .text }} {{ mustRegexFindAll "(?m)^\\p{Lu}" "A\nÉ" -1 }} {{ mustRegexSplit "\\Q.\\E" "a.b" -1 }} {{ regexFind "(?sU)a.+" "a\nb" | toJson }} {{ regexFind "\\p{Greek}+" .été }}
+{{ mustRegexReplaceAll "(?P<a>\\pL)(?<b>\\d)" "é1" "$b$a" }} {{ mustRegexReplaceAllLiteral "\\b" "a b" "$0" }} {{ regexMatch "(?=a)" "a" }} {{ regexMatch "(" "(" }} {{ regexMatch "(a)\\1" "aa" }}
+{{ range list "NorthKiosk" "HTTPServer" "http_server" "some-API key" "_a__b_" "--" "" "a" "Bld4Floor3rd" "HTTP20xOK" "http2xx" "Duration2m3s" "v1.2-Beta" "a.-b+C" "GOLANG_IS_GREAT" "aBC" "éTé ÉTÉ" }}{{ camelcase . }}|{{ snakecase . }}|{{ kebabcase . }}|{{ swapcase . }}|{{ title . }}|{{ untitle . }} {{ end }}
+{{ $v := semver "v1.02.3-rc.1+b.7" }}{{ $v }} {{ $v.Major }} {{ $v.Minor }} {{ $v.Patch }} {{ $v.Prerelease }} {{ $v.Metadata }} {{ $v.Original }} {{ $v.String }} {{ $v.IncPatch }} {{ $v.IncMinor.IncPatch }} {{ $v.IncMajor.Major }} {{ $v.SetPrerelease "" }} {{ $v.SetMetadata "x" }}
+{{ $v := semver "1.4" }}{{ toJson $v }} {{ dict "v" $v | toYaml }} {{ quote $v }} {{ printf "%s %d" $v $v.Minor }} {{ kindOf $v }} {{ kindOf $v.Major }} {{ add $v.Major 1 }} {{ ge $v.Minor 4 }} {{ has $v.Major (list 1) }} {{ with $v }}{{ .Minor }}{{ end }}
+{{ $v := semver "1.4.0" }}{{ range list "1.4" "1.4.0-0" "1.10.0" }}{{ semver . | $v.Compare }} {{ $v.Equal (semver .) }} {{ $v.LessThan (semver .) }} {{ $v.LessThanEqual (semver .) }} {{ $v.GreaterThan (semver .) }} {{ $v.GreaterThanEqual (semver .) }}, {{ end }}
+{{ range $c := list ">=1.4" ">=1.4-0" "^1.2" "~1.4.x" "1.2 - 1.4" "<1 || >=2, !=2.1" "*" }}{{ range list "1.4.2" "v1.5.0-gke.1" "2" "2.1.0" }}{{ semverCompare $c . }} {{ end }}{{ end }}
+{{ $a := fromYaml "{a: {}, b: [1], c: {}, d: {x: 0}, e: false}" }}{{ $b := fromYaml "{a: {x: null, z: 1}, b: {x: 1}, c: {x: null}, d: {x: 2}, e: true, f: {}}" }}{{ mustMerge (mustDeepCopy $a) $b }} {{ mustMergeOverwrite (deepCopy $a) $b }} {{ mergeOverwrite (deepCopy $b) $a }}
+{{ $a := dict "m" (dict "x" 1) }}{{ mergeOverwrite (dict) $a (dict "m" (dict "x" 2)) }} {{ $a }} {{ merge .missing .map }} {{ merge .missing .missing | toYaml }} {{ merge (dict) .missing | toJson }} {{ unset .missing "a" }}
 `),
   '{{ regexReplaceAll "(.*)/(.*)" .path.path "$\u007b2}_$\u007b1}" }}',
 ];
@@ -147,5 +158,13 @@ conversion :: {{ dig "values" "a" "d" . }}
 wrong number :: {{ replace "a" .text }}
 out of range :: {{ substr 20 30 .text }}
 divide by zero :: {{ div 1 0 }}
+nil map :: {{ set .missing "a" 1 }}
+wrong type :: {{ merge .values .map }}
+missing closing :: {{ mustRegexMatch "(" .text }}
+Perl syntax :: {{ regexFind "(?=a)" .text }}
+semantic version :: {{ semver "latest" }}
+improper constraint :: {{ semverCompare "==1" "1" }}
+improper constraint :: {{ semverCompare "~2||1 - 3" "1" }}
+evaluate field :: {{ (semver "1").IncPatch.Original }}
 on purpose :: {{ fail "on purpose" }}
 `).map((line) => line.split(' :: '));
