@@ -92,6 +92,16 @@ describe('a parent that only rendering would explain', () => {
     expect(codes(await preview(inFile(parent('db'))))).toEqual([]);
   });
 
+  test('is not an Application that only watches the files of children', async () => {
+    const watchers = [
+      manifest({ name: 'lost', paths: null, annotations: { 'pathgate/paths': 'auto' } }),
+      manifest({ name: 'mail', paths: '/' }),
+    ];
+    const { preview } = await twoCommits(BASE, CHANGE);
+    const result = await preview(inCluster(watchers));
+    expect([outcomes(result), codes(result)]).toEqual([{ lost: 'moves', mail: 'moves' }, []]);
+  });
+
   test('is a child that has children, and is given other sources', async () => {
     const team = (path) => manifest({ name: 'team', source: { path } });
     const below = { 'team/v1/db.yaml': JSON.stringify(db()), 'team/v2/db.yaml': JSON.stringify(db('2.0.0')) };

@@ -1,5 +1,4 @@
 import { type Application, asApplication } from '../../argocd/application.js';
-import { memoize } from '../../common/collections.js';
 import { messageOf } from '../../common/errors.js';
 import { type LabelSelector, selects } from '../../common/selector.js';
 import type { Settings } from '../../common/settings.js';
@@ -9,7 +8,7 @@ import { editsForOwner } from '../../gate/migrate/modes.js';
 import { ROLLOUT_KEY } from '../../gate/rollout/definition.js';
 import { parseRollout } from '../../gate/rollout/format.js';
 import type { Snapshots } from '../../watch/inputs/snapshot.js';
-import { type Finding, finding, problemFinding, someOf } from './finding.js';
+import { type Finding, finding, firstOfEach, problemFinding, someOf } from './finding.js';
 import { checkAuto, checkIgnored, checkPaths } from './paths.js';
 import { checkSource, inputFinder, pathsAnnotation, unreadableSource } from './sources.js';
 
@@ -53,21 +52,6 @@ export function createExaminer(surroundings: Surroundings): Examiner {
     // Sources in one repository often have the same thing wrong.
     return firstOfEach([...new Map(findings.map((one) => [`${one.code} ${one.message}`, one])).values()]);
   };
-}
-
-const MOST_OF_A_CODE = 10;
-
-/** One file can name thousands that are missing. The last finding that is kept counts the rest. */
-function firstOfEach(findings: Finding[]): Finding[] {
-  const byCode = new Map<string, Finding[]>();
-  for (const found of findings) memoize(byCode, found.code, (): Finding[] => []).push(found);
-  return [...byCode.values()].flatMap((alike) => {
-    const rest = ` It has ${(alike.length - MOST_OF_A_CODE).toLocaleString('en-US')} more of this kind.`;
-    const isLast = (at: number): boolean => at === MOST_OF_A_CODE - 1 && alike.length > MOST_OF_A_CODE;
-    return alike
-      .slice(0, MOST_OF_A_CODE)
-      .map((one, at) => (isLast(at) ? { ...one, message: one.message + rest } : one));
-  });
 }
 
 export function objectNotChecked(what: string, fix: string): Finding {

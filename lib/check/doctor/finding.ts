@@ -1,4 +1,5 @@
 import { ANNOTATIONS } from '../../argocd/annotations.js';
+import { memoize } from '../../common/collections.js';
 import type { Problem } from '../../common/errors.js';
 import { clipped } from '../../common/text.js';
 import { fieldsOf, metadataOf } from '../../common/values.js';
@@ -82,8 +83,21 @@ export function finding(code: Code, message: string, fix: string): Finding {
 const LONGEST_TEXT = 1000;
 
 /** Names and chains of files can be of any length. A message's two ends say most. */
-export function shortened(text: string): string {
+function shortened(text: string): string {
   return text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT - 203)} … ${text.slice(-200)}` : text;
+}
+
+const MOST_OF_A_CODE = 10;
+
+/** One object's findings, of which there can be thousands. The last of a code that is kept counts the rest. */
+export function firstOfEach<Found extends Finding>(findings: Found[]): Found[] {
+  const byCode = new Map<string, Found[]>();
+  for (const found of findings) memoize(byCode, found.code, (): Found[] => []).push(found);
+  return [...byCode.values()].flatMap((alike) => {
+    const more = alike.splice(MOST_OF_A_CODE).length;
+    const rest = more > 0 ? ` It has ${more.toLocaleString('en-US')} more of this kind.` : '';
+    return alike.map((one, at) => (at === MOST_OF_A_CODE - 1 ? { ...one, message: one.message + rest } : one));
+  });
 }
 
 /** Why an Application is not served is an error, under the problem's own code. */

@@ -149,12 +149,18 @@ async function judge(found: FleetObject, examine: Examiner, count: CoverageCount
   return { app: objectName(found.object), owner, application, ...sifted, findings: withoutEchoes(sifted.findings) };
 }
 
-/** `auto` watches more because of a broken input. The error says that already, and has the right fix. */
+/** The finding that `auto` watches more quotes its cause. Of the two, the graver is kept. */
 function withoutEchoes(findings: ReportedFinding[]): ReportedFinding[] {
-  const causes = findings.flatMap(({ severity, message }) => (severity === 'error' ? message.slice(0, 200) : []));
-  return findings.filter(
-    ({ code, message }) => !code.startsWith('auto-') || !causes.some((one) => message.includes(one)),
-  );
+  const echoes = findings
+    .filter(({ code }) => code.startsWith('auto-'))
+    .flatMap((effect) => {
+      const cause = findings.find(
+        (one) => !one.code.startsWith('auto-') && effect.message.includes(one.message.slice(0, 200)),
+      );
+      if (cause?.severity === 'error') return effect;
+      return cause?.code === 'inputs-unknown' ? cause : [];
+    });
+  return findings.filter((found) => !echoes.includes(found));
 }
 
 /** Most of a live Application's size is in what no check reads. */

@@ -1,8 +1,10 @@
+import { memoize } from '../../common/collections.js';
 import { parseGlob } from '../../watch/glob.js';
+import type { Certainty } from '../../watch/inputs/reading.js';
 import { isWithin, joinPath, parentOf } from '../../watch/inputs/repo-path.js';
 import { mayMatchBelow, pathMatches, watchedPaths } from '../../watch/paths.js';
 import { type Code, someOf } from './finding.js';
-import { countOf, leftOut, type Proposal } from './proposal.js';
+import type { Proposal } from './proposal.js';
 import type { CheckedSource } from './sources.js';
 
 // Checks of the annotation's items, one by one.
@@ -27,13 +29,33 @@ export function fromRoot(item: string): string {
   return watchedPaths(`/${item}`, undefined)[0] ?? '';
 }
 
+interface Inputs {
+  /** Those that the paths leave out. */
+  missed: [file: string, certainty: Certainty][];
+  /** Those that do not exist yet. */
+  awaited: string[];
+}
+
+const known = new WeakMap<CheckedSource, Inputs>();
+
+/** Worked out once for all items, and only if one of them is in doubt. */
+function inputsOf(source: CheckedSource): Inputs {
+  return memoize(known, source, () => {
+    const all = source.readings.flatMap(({ inputs }) => [...inputs]);
+    return {
+      missed: all.filter(([file]) => !source.covering.some((item) => pathMatches(item, file))),
+      awaited: all.flatMap(([file, certainty]) => (certainty === 'future' ? file : [])),
+    };
+  });
+}
+
 /** A relative item that matches nothing, and that with a leading slash would cover what the source now misses. */
 export function lacksSlash(item: string, source: CheckedSource): boolean {
   const meant = fromRoot(item);
   if (/^(\/|\.\.(\/|$))/.test(item) || meant === '' || meant === resolve(item, source)) return false;
-  const { tree, readings, covering } = source;
+  const { tree, covering } = source;
   if (tree?.matches(resolve(item, source)).files) return false;
-  if (countOf(leftOut(readings, [...covering, meant])) < countOf(leftOut(readings, covering))) return true;
+  if (inputsOf(source).missed.some(([file]) => pathMatches(meant, file))) return true;
   const dir = joinPath('', source.path ?? '');
   const repeatsPath = isWithin(dir, meant) || isWithin(meant, dir);
   return !tree && repeatsPath && !covering.some((other) => pathMatches(other, dir));
@@ -65,7 +87,7 @@ export function itemFault(item: string, sources: CheckedSource[], proposal: Prop
     const directories = source.tree?.matches(path.replace(/\/$/, '')).directories;
     if (!directories?.size) continue;
     const liesBelow = (file: string): boolean => file !== '' && (directories.has(file) || liesBelow(parentOf(file)));
-    if (matchesNoFile || leftOut(source.readings, source.covering).read.files.some(liesBelow)) {
+    if (matchesNoFile || inputsOf(source).missed.some(([file, certainty]) => certainty === 'read' && liesBelow(file))) {
       const [example] = directories;
       return {
         code: 'glob-on-directories',
@@ -74,7 +96,7 @@ export function itemFault(item: string, sources: CheckedSource[], proposal: Prop
     }
   }
   const awaitsFile = ({ source, path }: (typeof found)[number]): boolean =>
-    leftOut(source.readings, [path]).future.total < leftOut(source.readings, []).future.total;
+    inputsOf(source).awaited.some((file) => pathMatches(path, file));
   if (!matchesNoFile || found.some(awaitsFile)) return undefined;
   const paths = [...new Set(found.map(({ path }) => path))];
   const meaning = item.startsWith('/') ? '' : ` (that is, ${someOf(paths)})`;

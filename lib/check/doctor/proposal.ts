@@ -30,8 +30,14 @@ export function propose(sources: CheckedSource[]): Proposal {
   let items = outermost([...needed, ...kept].filter((item) => !leavesRepository(item)).map(expressible));
   // A pattern does not cover the files in a directory that it matches, so it may replace only a file yet to be made.
   const patterns = items.filter(isPattern);
-  const isAwaited = (item: string): boolean => readings.some(({ inputs }) => inputs.get(item) === 'future');
-  items = items.filter((item) => !(patterns.some((one) => one !== item && pathMatches(one, item)) && isAwaited(item)));
+  const awaited = new Set(
+    patterns[0]
+      ? readings.flatMap(({ inputs }) => [...inputs.keys()].filter((file) => inputs.get(file) === 'future'))
+      : [],
+  );
+  // Past the limit, items give way to their directories anyway.
+  const few = patterns.slice(0, LIMITS.annotationItems);
+  items = items.filter((item) => !(awaited.has(item) && few.some((one) => one !== item && pathMatches(one, item))));
   while (items.length > LIMITS.annotationItems || spell(items, ownDir).length > LIMITS.annotationLength) {
     items = outermost(withDeepestRaised(items));
   }
@@ -53,7 +59,10 @@ function worthKeeping(source: CheckedSource, all: CheckedSource[]): string[] {
 
 /** The annotation has no way to write a semicolon, or a space at the end of an item. */
 function expressible(item: string): string {
-  return /;|\p{White_Space}$/u.test(item) ? expressible(parentOf(item)) : item;
+  const names = item.split('/');
+  const first = names.findIndex((name) => name.includes(';'));
+  const kept = names.slice(0, first === -1 ? LIMITS.treeDepth : Math.min(first, LIMITS.treeDepth));
+  return kept.slice(0, kept.findLastIndex((name) => !/\p{White_Space}$/u.test(name)) + 1).join('/');
 }
 
 function withDeepestRaised(items: string[]): string[] {
@@ -132,8 +141,4 @@ function merge(selections: Selection[]): Selection {
     return { files: [...listed].slice(0, FILES_KEPT), total: listed.size + unlisted };
   };
   return { read: of('read'), possible: of('possible'), future: of('future') };
-}
-
-export function countOf({ read, possible, future }: Selection): number {
-  return read.total + possible.total + future.total;
 }

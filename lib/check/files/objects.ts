@@ -31,6 +31,7 @@ export interface Contents {
 
 /** No tool nests deeper than an array of Lists. */
 const MAX_LIST_DEPTH = 2;
+const NESTED_SHOWN = 10;
 
 /** Finds Argo CD's objects and rollouts in YAML, which includes JSON. Throws unless the text is Kubernetes objects. */
 export function objectsIn(text: string, file: string): Contents {
@@ -102,7 +103,7 @@ function take(contents: Contents, object: Fields, kind: unknown, place: Pick<Fou
   const group = groupOf(object, kind);
   if (group) contents.found.push({ group, object, file, lineOf });
   const own = mistakeIn(object, kind, group !== undefined);
-  for (const { field, message, fix } of own ? [own] : group ? [] : nestedIn(object)) {
+  for (const { field, message, fix } of own ? [own] : group ? [] : nestedIn(object).slice(0, NESTED_SHOWN)) {
     contents.nearMisses.push({ code: 'near-miss-object', file, line: lineOf(field), message, fix, object });
   }
 }

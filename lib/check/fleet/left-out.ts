@@ -7,6 +7,7 @@ import {
   type FileLine,
   type Finding,
   finding,
+  firstOfEach,
   inOrder,
   type ReportedFinding,
   type Sifted,
@@ -117,7 +118,7 @@ export function placeOf(found: FleetObject, field: Field): FileLine {
 }
 
 export function placed(found: FleetObject, mistakes: Mistake[]): ReportedFinding[] {
-  return mistakes.map(({ field, ...mistake }) => ({
+  return firstOfEach(mistakes).map(({ field, ...mistake }) => ({
     app: objectName(found.object),
     ...mistake,
     ...placeOf(found, field),

@@ -131,6 +131,6 @@ function generatorFiles(
     if (!looksLikeSha(ref) && concerns({ repo, ref })) return commits.snapshotAt(commit);
     const other = await memoize(resolved, ref, () => resolve(ref));
     const snapshot = other === undefined ? undefined : await unlessMissing(commits.snapshotAt(other));
-    return snapshot ?? { absent: `its generator reads ${ref}, which was not found` };
+    return snapshot ?? { absent: "its generator's revision was not found" };
   };
 }

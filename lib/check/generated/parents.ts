@@ -7,6 +7,7 @@ import { LimitError, UnreadError } from '../../common/errors.js';
 import { firstFew } from '../../common/text.js';
 import { isSameValue, metadataOf, objectName, textOf } from '../../common/values.js';
 import { type AppConfig, configOf } from '../../gate/config.js';
+import { isWithin, joinPath } from '../../watch/inputs/repo-path.js';
 import type { Commits, Range } from '../affected/commits.js';
 import type { Comparer, Difference } from '../affected/difference.js';
 import { someOf } from '../doctor/finding.js';
@@ -113,8 +114,15 @@ export function parentsIn({ fleet, commits, range, comparer, filesRead }: Contex
   /** Argo CD lists what an Application has, so then only a first child is to be looked for. */
   async function isParent(one: Readable, sources: Difference[]): Promise<boolean> {
     if (isKnownParent(one)) return true;
-    const changed = sources.flatMap(({ files }) => files);
-    if ((await holding(changed, 'head'))[0]) return true;
+    for (const { index, files, fallback } of sources) {
+      const held = await holding(files, 'head');
+      if (held.length === 0) continue;
+      // It may watch more than it reads. A plugin is taken to read its own directory.
+      const { chains } = await sourceAt(one, index, 'head');
+      const { path } = sourcesOf(one.application)[index] ?? {};
+      const isOwn = (file: string): boolean => Boolean(fallback && path && isWithin(joinPath('', path), file));
+      if (held.some((file) => chains.has(file) || isOwn(file))) return true;
+    }
     if (one.application.status?.resources?.length) return false;
     return (await filesWithChildren(one, sources, 'base')).length > 0;
   }
@@ -163,7 +171,7 @@ export function parentsIn({ fleet, commits, range, comparer, filesRead }: Contex
       for (const file of unsure) unexplained.push(file);
     }
     if (unexplained.length === 0) return;
-    const cause = `only rendering it would show what ${someOf([...new Set(unexplained)])} does to them`;
+    const cause = `only rendering it would show the effect of ${someOf([...new Set(unexplained)])}`;
     found.doubts.push(doubt(app, await childrenOf(one, sources, 'base'), cause));
   }
 

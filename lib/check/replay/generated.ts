@@ -41,7 +41,7 @@ export async function withExpandedSets(
     const commit = isCommitSha(ref) ? ref : await history.headOf(repo, ref);
     const { snapshotAt } = memoize(repositories, repo, () => commitsOf(git, {}, repo));
     const snapshot = isZeroSha(commit) ? undefined : await unlessMissing(snapshotAt(commit));
-    return snapshot ?? { absent: `its generator reads ${ref}, which cannot be read as it was before the first push` };
+    return snapshot ?? { absent: "its generator's revision cannot be read as it was before the first push" };
   };
   const owners = new Set(fleet.apps.map(({ set }) => set));
   const made: Generation[] = [];
