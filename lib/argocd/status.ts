@@ -123,7 +123,9 @@ export function comparedRevisions(app: Application): string[] {
 export function messageIn(app: Application, part: unknown): string | undefined {
   const message = textOf(fieldsOf(part).message);
   const { operation, syncResult } = app.status?.operationState ?? {};
-  return message && redacted(message, [app.spec, sourcesIn(operation?.sync), sourcesIn(syncResult)]);
+  // The message may be about sources that have been edited since.
+  const earlier = [operation?.sync, syncResult, app.status?.sync?.comparedTo].map(sourcesIn);
+  return message && redacted(message, [app.spec, earlier]);
 }
 
 /** Why Argo CD cannot compare the Application, if it cannot. */

@@ -73,12 +73,18 @@ function readLines(list: NonNullable<Explanation['reads']>[number] | undefined):
 }
 
 function factsOf({ mode, sources, live, ignore, drift, rolledBackTo, rollout, reads }: Explanation): Cell[][] {
-  const ofSource = ({ repo, ref, head, relevant, deployed, ...watching }: SourceStatus, at: number): Cell[][] => [
+  const ofSource = (
+    { repo, ref, head, relevant, deployed, hydrated, ...watching }: SourceStatus,
+    at: number,
+  ): Cell[][] => [
     ...fact('Tracks', `${ref} of ${repo}${head ? `, now at ${shortSha(head)}` : ''}`),
     ...fact('Watches', watchesText(watching)),
     ...readLines(reads?.[at]).map((line, row): Cell[] => [{ text: row === 0 ? 'Reads' : '', tone: 'dim' }, line]),
     ...fact('Last changed', relevant && shortSha(relevant)),
-    ...fact('Deployed', live && shortSha(deployed ?? 'nothing yet')),
+    ...fact(
+      hydrated === undefined ? 'Deployed' : 'Hydrated',
+      live && shortSha((hydrated ?? deployed) || 'nothing yet'),
+    ),
   ];
   return [
     ...fact('Mode', mode),

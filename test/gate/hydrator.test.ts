@@ -1,19 +1,27 @@
 import { describe, expect, it } from 'vitest';
 import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
 import { asTimestamp } from '../../lib/argocd/status.js';
+import { setPaused } from '../../lib/gate/guard/settings.js';
 import { seededRandom } from '../model/random.js';
 import { REPO, startPipeline } from './harness.js';
 
 const CART = 'apps/cart/cm.yaml';
 const MINUTE = 60_000;
+const KINDS = [
+  {},
+  { paths: '.' },
+  { mode: 'refresh' },
+  { autoSync: false },
+  { syncPolicy: { automated: { selfHeal: true } } },
+];
 
 /**
  * cart hydrates `apps/cart` of main to `out/cart` of live. The hydrator is as in Argo CD 3.4, which
  * test/cluster/hydrator.test.ts runs, and acts only when a test calls `take` and `finish`.
  */
-async function start({ status = {}, ...hydrator } = {}) {
+async function start({ status = {}, options = {}, ...hydrator } = {}) {
   const rig = await startPipeline(
-    { cart: { paths: null } },
+    { cart: { paths: null, ...options } },
     { unswept: true, files: { 'out/cart/manifest.yaml': 'cart' } },
   );
   const { repository, first, clock, edit, application } = rig;
@@ -80,6 +88,7 @@ describe('a source hydrator', () => {
     await finish();
     await sweep();
     expect(requests()).toEqual([type]);
+    expect((await explain('cart')).sources).toMatchObject([{ ref: 'live' }, { ref: 'main', hydrated: commit }]);
     expect((await cache('cart')).decision).toMatchObject({ commit, end: { outcome: 'compared' } });
   });
 
@@ -92,6 +101,16 @@ describe('a source hydrator', () => {
     await finish();
     await drain(30);
     expect(requests()).toHaveLength(2);
+  });
+
+  it('is not asked during the pause, and is after it', async () => {
+    const { context, pushed, sweep, requests, explain } = await start();
+    await setPaused(context, { paused: true });
+    await pushed({ [CART]: 'new' });
+    expect([requests(), (await explain('cart')).blocker]).toEqual([[], 'paused']);
+    await setPaused(context, { paused: false });
+    await sweep(0);
+    expect(requests()).toEqual(['normal']);
   });
 
   it('gets a permit for its manifests, and none for its records or for a neighbour', async () => {
@@ -170,8 +189,8 @@ describe('a source hydrator', () => {
     ]);
   });
 
-  it.each([...Array(12).keys()])('ends with the last change hydrated, and then left alone: seed %d', async (seed) => {
-    const rig = await start();
+  it.each([...Array(15).keys()])('ends with the last change hydrated, and then left alone: seed %d', async (seed) => {
+    const rig = await start({ options: KINDS[seed % KINDS.length] });
     const random = seededRandom(seed);
     const versions = new Map([[rig.first, 'cart']]);
     let version = 'cart';

@@ -7,7 +7,7 @@ import {
   autoSyncIsOn,
   hasSourceList,
   type RecordedSource,
-  sourcesOf,
+  syncedSources,
 } from '../../argocd/application.js';
 import { deployedOn, syncMarker } from '../../argocd/deployed.js';
 import { asNote, notesOn } from '../../argocd/notes.js';
@@ -79,9 +79,9 @@ export function migrationPatch(app: Application, carried: Carried | undefined, n
     sources.map((source, at) =>
       refs[at] && mayBeSha(source.targetRevision) ? { ...source, targetRevision: refs[at] } : source,
     );
-  const sources = sourcesOf(withRefsBack(app));
+  const sources = syncedSources(withRefsBack(app));
   const deployed = deployedOn(app);
-  const [pinned, written] = [lastPinned(app), sourcesOf(app)];
+  const [pinned, written] = [lastPinned(app), syncedSources(app)];
   const isPinRolledBack = refs.some((ref, at) => ref && pinned[at] && pinned[at] !== written[at]?.targetRevision);
   const from = isPinRolledBack ? pinned.map((pin, at) => pin ?? deployed?.revisions[at] ?? '') : rolledBackFrom;
   const notes = {

@@ -1,8 +1,8 @@
 // Where one Application stands. It asks the same decision as reconcile, and writes nothing.
 
-import type { Application } from '../../argocd/application.js';
+import { type Application, DRY_SOURCE } from '../../argocd/application.js';
 import { deployedOn } from '../../argocd/deployed.js';
-import { differingResources } from '../../argocd/status.js';
+import { differingResources, hydratedCommit } from '../../argocd/status.js';
 import type { Problem } from '../../common/errors.js';
 import type { Mode } from '../../common/settings.js';
 import type { Fallback } from '../../watch/inputs/fallback.js';
@@ -39,6 +39,8 @@ export interface SourceStatus {
   relevant?: string;
   /** What Argo CD last synced, or what has needed no sync since. */
   deployed?: string;
+  /** In place of that for a hydrator's dry source: what Argo CD last hydrated, or '' for nothing. */
+  hydrated?: string;
 }
 
 export interface AppStatus {
@@ -155,7 +157,7 @@ function statusOf(overview: Overview, known: Knowledge, verdict: Verdict, hold?:
     app: cache.app,
     mode: cache.mode ?? 'guard',
     ...standing,
-    sources: sourceStatuses(overview, cache, deployed),
+    sources: sourceStatuses(overview, cache, app),
     live: app && liveOf(app),
     drift: app && (verdict.state === 'drifted' ? differingResources(app) : (verdict.drift ?? [])),
     unpruned: unpruned?.length ? unpruned : undefined,
@@ -184,12 +186,17 @@ function standingOf(
   return { state, reason: `for ${reason}`, waitingFor: reason, blocker, problems };
 }
 
-function sourceStatuses({ cursorOf }: Overview, { sources, heads }: AppCache, deployed: string[] = []): SourceStatus[] {
+function sourceStatuses({ cursorOf }: Overview, { sources, heads }: AppCache, app?: Application): SourceStatus[] {
+  const deployed = (app && deployedOn(app)?.revisions) ?? [];
   return sources.flatMap((source, at) => {
     if (!source) return [];
     const { repo, ref, paths, auto } = source;
     const { commit: relevant, fallback } = heads[at] ?? {};
-    return { repo, ref, paths, auto, fallback, head: cursorOf(source)?.bases[0], relevant, deployed: deployed[at] };
+    const last =
+      app?.spec.sourceHydrator && at === DRY_SOURCE
+        ? { hydrated: hydratedCommit(app) ?? '' }
+        : { deployed: deployed[at] };
+    return { repo, ref, paths, auto, fallback, head: cursorOf(source)?.bases[0], relevant, ...last };
   });
 }
 
