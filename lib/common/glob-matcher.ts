@@ -7,7 +7,12 @@ export interface GlobDialect {
   isPath: boolean;
   /** `token` has its brackets. */
   inClass(token: string, character: string): boolean;
+  /** Is told the work as it is done, in characters tried, and may throw. */
+  spend?(steps: number): void;
 }
+
+/** A token that goes to any place in the text, also back. */
+export const ANYWHERE = '*<';
 
 interface Group {
   start: Set<number>;
@@ -21,6 +26,9 @@ export function matchesTokens(tokens: string[], text: string, dialect: GlobDiale
   let reached = new Set([0]);
   for (const token of tokens) {
     const group = groups.at(-1);
+    dialect.spend?.(
+      1 + (group?.ends.length ?? 0) + (token[0] === '*' ? characters.length : reached.size * token.length),
+    );
     if (token === '{') {
       groups.push({ start: reached, ends: [] });
     } else if (group && token === ',') {
@@ -38,7 +46,7 @@ export function matchesTokens(tokens: string[], text: string, dialect: GlobDiale
 
 function advance(reached: Set<number>, token: string, characters: string[], dialect: GlobDialect): Set<number> {
   const repeats = token.startsWith('*');
-  const next = new Set<number>(repeats ? reached : []);
+  const next = new Set<number>(token === ANYWHERE && reached.size > 0 ? [0] : repeats ? reached : []);
   // A Set's iterator also visits what is added on the way, which lets a star go on to the end.
   for (const at of repeats ? next : reached) {
     const character = characters[at];
@@ -51,5 +59,36 @@ function accepts(token: string, character: string, { isPath, inClass }: GlobDial
   if (token === '*' || token === '?') return !isPath || character !== '/';
   if (token.length === 1) return token === character;
   if (token.startsWith('[')) return inClass(token, character);
-  return token.startsWith('**') || token.replace(/^\\/, '') === character;
+  return token.startsWith('*') || token.replace(/^\\/, '') === character;
+}
+
+/** A class is one range or one list, so `[a-z0-9]` is malformed. A last backslash is dropped. */
+const GOBWAS_TOKEN = /\\.?|\*+|\[(?:!|(?!!))(?:.-.|(?!.-)(?:\\.|[^\\\]]){1,1000})\]|[^\\[]/gsuy;
+const RANGE = /^\[(?:!|(?!!))(.)-(.)\]$/su;
+
+/** Undefined if the library gobwas/glob, which Argo CD and Helm use, cannot compile the pattern. */
+export function gobwasTokens(pattern: string): string[] | undefined {
+  const tokens = pattern.match(GOBWAS_TOKEN) ?? [];
+  const isBackwards = (token: string): boolean => {
+    const [, low = '', high = ''] = RANGE.exec(token) ?? [];
+    return high < low;
+  };
+  if (tokens.join('') !== pattern || tokens.some(isBackwards)) return undefined;
+  return tokens.filter((token) => token !== '\\');
+}
+
+export function gobwasMatches(tokens: string[], text: string, dialect: Omit<GlobDialect, 'inClass'>): boolean {
+  return matchesTokens(tokens, text, { ...dialect, inClass: inGobwasClass });
+}
+
+function inGobwasClass(token: string, character: string): boolean {
+  const isNegated = token.startsWith('[!');
+  const [, low, high = ''] = RANGE.exec(token) ?? [];
+  if (low !== undefined) return (low <= character && character <= high) !== isNegated;
+  return (
+    token
+      .slice(isNegated ? 2 : 1, -1)
+      .replace(/\\(.)/gsu, '$1')
+      .includes(character) !== isNegated
+  );
 }

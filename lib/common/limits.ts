@@ -25,9 +25,10 @@ export const LIMITS = {
   /** Tree entries visited for one fingerprint or one comparison. */
   treeEntries: 2_000_000,
   treeDepth: 100,
-  /** With `auto`: a file that is opened, and the files that one source leads to. Past these it watches more. */
+  /** A file that `auto` has to open. Past this, the source watches more. */
   inputBytes: 1024 * 1024,
-  inputFiles: 5000,
+  /** All the work of reading one source: about 20,000 files, 3,000 kustomizations, 1 MB of YAML or 5 MB of templates. */
+  readingSteps: 5_000_000,
   /** Annotated tags that point at further tags. */
   tagDepth: 10,
   /** The Applications of one ApplicationSet, and the results of any one of its generators. */

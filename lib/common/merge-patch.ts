@@ -2,16 +2,13 @@
 
 import { isPlainObject } from './values.js';
 
-/**
- * Applies a JSON merge patch (RFC 7386). It changes neither argument.
- * What lies deeper than `levels` objects replaces instead of merging, so that YAML which refers to itself cannot loop.
- */
-export function mergePatch(present: unknown, patch: unknown, levels = Number.POSITIVE_INFINITY): unknown {
-  if (!isPlainObject(patch) || levels === 0) return patch;
+/** Applies a JSON merge patch (RFC 7386). It changes neither argument. */
+export function mergePatch(present: unknown, patch: unknown): unknown {
+  if (!isPlainObject(patch)) return patch;
   const merged = new Map(Object.entries(isPlainObject(present) ? present : {}));
   for (const [key, value] of Object.entries(patch)) {
     if (value === null) merged.delete(key);
-    else if (value !== undefined) merged.set(key, mergePatch(merged.get(key), value, levels - 1));
+    else if (value !== undefined) merged.set(key, mergePatch(merged.get(key), value));
   }
   return Object.fromEntries(merged);
 }

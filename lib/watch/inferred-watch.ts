@@ -5,7 +5,9 @@ import { changedFiles } from './changes.js';
 import type { Watch } from './fingerprint.js';
 import { ignoreMatcher } from './ignore.js';
 import { type Found, findInputs } from './inputs/application.js';
-import { chainTo, consultedPaths, doubtOf, fallbackCause, knownPaths, TOO_LARGE } from './inputs/fallback.js';
+import { Budget } from './inputs/budget.js';
+import { chainsIn, consultedPaths, doubtOf, fallbackCause, knownPaths, TOO_LARGE } from './inputs/fallback.js';
+import { FileTree } from './inputs/file-tree.js';
 import { WITHOUT_COMMENTS } from './inputs/harmless-edits.js';
 import { bothUses, type Reading, type Use } from './inputs/reading.js';
 import type { RenderSpec } from './inputs/render-spec.js';
@@ -70,11 +72,11 @@ export function inferredWatch(
   const at = (commit: string, ahead = false): Promise<Inference> =>
     memoize(inferences, commit, async () => infer(trees, commit, await open(commit, ahead), source));
 
-  async function isHarmless(before: Inference, after: Inference, { path, use }: Input, key: string): Promise<boolean> {
+  async function isHarmless(sides: FileTree[], { path, use }: Input, key: string): Promise<boolean> {
     if (use === 'text') return false;
     const [old, present] = await Promise.all(
-      [before, after].map(({ files }) =>
-        files.parsed(path, WITHOUT_COMMENTS[use]).catch((error: unknown) => {
+      sides.map((tree) =>
+        tree.parsed(path, WITHOUT_COMMENTS[use]).catch((error: unknown) => {
           if (error instanceof LimitError) return null;
           throw error;
         }),
@@ -92,9 +94,10 @@ export function inferredWatch(
       if (before.digest === after.digest) return true;
       const edits = editsBetween(before, after);
       if ([before, after].some(countsEveryByte) || edits.some(({ use }) => use === 'text')) return false;
+      const sides = [before, after].map(({ files }) => new FileTree(files, 'gate', new Budget()));
       for (let start = 0; start < edits.length; start += COMPARED_AT_ONCE) {
         const some = edits.slice(start, start + COMPARED_AT_ONCE);
-        const verdicts = await Promise.all(some.map((edit) => isHarmless(before, after, edit, `${from} ${to}`)));
+        const verdicts = await Promise.all(some.map((edit) => isHarmless(sides, edit, `${from} ${to}`)));
         if (verdicts.includes(false)) return false;
       }
       return true;
@@ -109,8 +112,9 @@ export function inferredWatch(
     async chains(commit) {
       const { found, parts } = await at(commit);
       const chains = new Map<string, string[]>();
+      const leading = found && chainsIn(found);
       for (const [position, reading] of found?.readings.entries() ?? []) {
-        const chain = found ? chainTo(reading, found) : [];
+        const chain = leading?.get(reading) ?? [];
         for (const { path } of parts[position]?.files ?? []) {
           if (!chains.has(path))
             chains.set(path, path === reading.namedIn ? chain.filter((one) => one !== path) : chain);

@@ -19,7 +19,8 @@ export function sampleGit(commits: Record<string, string>[]) {
       const sha = storeTree(inside.map(([file, text]) => [file.slice(path.length + 1), text]));
       return { path, mode: '040000', type: 'tree', sha };
     });
-    return store(entries, JSON.stringify(entries));
+    const sized = entries.map((entry) => (entry.type === 'blob' ? { ...entry, size: find(entry.sha).length } : entry));
+    return store(sized, JSON.stringify(entries));
   }
   function find(sha: string) {
     if (!objects.has(sha)) throw new NotFoundError(`no object ${sha}`);

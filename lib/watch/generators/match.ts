@@ -38,7 +38,7 @@ function selector(items: readonly PathItem[], matcherOf: (pattern: string) => Ma
 function doublestarMatcher(pattern: string): Matcher {
   // Two stars cross directories only as a whole segment.
   const segments = posix.join('.', pattern).replace(/\/$/, '').split('/');
-  return globMatcher(segments.map((part) => (part === '**' ? part : part.replace(/\*+/g, '*'))).join('/'), 'path');
+  return globMatcher(segments.map((part) => (part === '**' ? part : part.replace(/\*+/g, '*'))).join('/'));
 }
 
 export interface GeneratorMatcher {

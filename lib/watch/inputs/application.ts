@@ -1,20 +1,23 @@
 import { mayMatchBelow } from '../paths.js';
+import { Budget, STEPS } from './budget.js';
 import { directoryStep } from './directory.js';
 import { type Files, FileTree, firstMapParser } from './file-tree.js';
 import type { Gap } from './gaps.js';
 import { exampleOf } from './globs.js';
-import { chartStep } from './helm-chart.js';
+import { type Chart, chartStep, dependenciesOf, isLocal } from './helm-chart.js';
 import { chartFilesStep, usesInValueFiles } from './helm-files.js';
-import { ANY_FILE, type FileUse, usesIn } from './helm-template.js';
+import { switchedOff, switchesOf } from './helm-switches.js';
+import { usesIn } from './helm-template.js';
 import { type ValueFile, valueFilePath, valueFileStep, valueFilesOf } from './helm-values.js';
 import { KUSTOMIZATION_NAMES } from './kustomization.js';
-import { readKustomizeSource } from './kustomize.js';
+import { readKustomizeOptions, readKustomizeSource } from './kustomize.js';
 import { Reader } from './reading.js';
 import { namesOnly, type RenderSource, type RenderSpec } from './render-spec.js';
 import { childOf, joinPath, nameOf, parentOf, type SourceDir } from './repo-path.js';
 import type { Reached, RepositoryInputs } from './repository-inputs.js';
 import { SnapshotFiles } from './snapshot.js';
-import { decodeOptions, type OptionsOf, type SourceOptions, TOOLS, type Tool, withOverride } from './source-options.js';
+import { decodeOptions, type SourceOptions, TOOLS, type Tool, withOverride } from './source-options.js';
+import { ANY_FILE, type FileUse } from './template-values.js';
 import { fieldWithCommit, type Variables, variablesOf } from './variables.js';
 
 /** A source whose inputs are asked for. */
@@ -42,6 +45,12 @@ interface SourceReader extends Asked<Files> {
   overrides?: string[];
 }
 
+/** A value file, with the source that holds it if that is asked for. */
+interface HeldFile {
+  file: ValueFile;
+  holder?: SourceReader;
+}
+
 const NO_FILES = new FileTree(new SnapshotFiles({ files: new Map(), read: async () => '' }), 'advice');
 
 /** The inputs of each source that is asked for. One source can read files of another, so they are found together. */
@@ -52,7 +61,7 @@ export async function findInputs<One extends Asked<Files>>(
   const opened = asked.flatMap((one) => {
     const source = renderSpec.sources[one.index];
     const written = joinPath('', source?.path ?? '');
-    const reader = one.repository?.newReader() ?? new Reader(NO_FILES);
+    const reader = one.repository?.newReader() ?? new Reader(NO_FILES.fresh(new Budget()));
     return source ? { ...one, asked: one, source, reader, dir: { written, real: written } } : [];
   });
   for (const [index, source] of renderSpec.sources.entries()) {
@@ -70,40 +79,81 @@ async function readOne(
 ): Promise<void> {
   const variables = variablesOf(renderSpec, source);
   const refs = renderSpec.isList ? renderSpec.sources.flatMap(({ ref }) => ref ?? []) : undefined;
-  const written = decodeOptions(source.options).helm;
-  // Even if this source cannot be read, the value files that it names in other sources are inputs of those.
-  const helm = own ? await own.reader.attempt(own.dir.written, () => start(own, variables)) : written;
-  const files = valueFilesOf(helm ?? written ?? {}, refs, variables);
-  const chart = helm && own?.repository ? own : undefined;
-  const uses = usesIn([helm?.values, helm?.valuesObject, helm?.parameters]);
-  for (const file of helm ? files : files.filter(({ ref }) => ref !== undefined)) {
-    const holder = file.ref === undefined ? own : all.find((candidate) => candidate.source.ref === file.ref);
-    if (holder) await addValueFile(holder, file);
-    if (!chart) continue;
-    uses.push(...((await chart.reader.attempt(file.written, () => usesOf(file, holder, chart))) ?? []));
-    const isUnforeseen =
-      file.ref !== undefined && !JSON.stringify(written ?? {}).includes(JSON.stringify(file.written));
-    if (isUnforeseen && holder?.repository !== chart.repository && chart.reader.tree.purpose === 'gate') {
-      chart.reader.gap({ kind: 'foreign-value-file', valueFile: file.written });
+  const rendering = await own?.reader.attempt(own.dir.written, () => start(own, variables));
+  // Even if this source cannot be read, the value files that it names are inputs.
+  const { helm = {} } = rendering?.options ?? decodeOptions(source.options);
+  const held = valueFilesOf(helm, refs, variables).map((file) => ({
+    file,
+    holder: file.ref === undefined ? own : all.find((candidate) => candidate.source.ref === file.ref),
+  }));
+  const chart = own && rendering?.tool === 'helm' ? await startChart(own, held) : undefined;
+  for (const { file, holder } of held) await holder?.reader.attempt(file.written, () => addValueFile(holder, file));
+  if (!own || !chart) return;
+
+  const uses = [usesIn([helm.values, helm.valuesObject, helm.parameters])];
+  const foreseen = new Set(
+    valueFilesOf(decodeOptions(source.options).helm ?? {}, refs, variables).map(({ written }) => written),
+  );
+  for (const { file, holder } of held) {
+    uses.push((await own.reader.attempt(file.written, () => usesOf({ file, holder }, own, chart))) ?? []);
+    const isUnforeseen = file.ref !== undefined && !foreseen.has(file.written);
+    if (isUnforeseen && holder?.repository !== own.repository && own.reader.tree.purpose === 'gate') {
+      own.reader.gap({ kind: 'foreign-value-file', valueFile: file.written });
     }
   }
-  chart?.reader.follow(chartFilesStep(chart.dir.real, uses));
+  own.reader.follow(chartFilesStep(chart, uses.flat()));
 }
 
-/** Reads the source's own directory, and gives Helm's options if it is a chart. */
-async function start(own: SourceReader, variables: Variables): Promise<OptionsOf<'helm'> | undefined> {
+/** Reads the source's own directory. */
+async function start(own: SourceReader, variables: Variables): Promise<Rendering | undefined> {
   const { source, repository, reader, dir, paths, byPlugin } = own;
   const options = { ...decodeOptions(source.options), ...(byPlugin && { plugin: {} }) };
   if (source.rendersCommit) reader.gap({ kind: 'renders-commit', field: `Its ${source.rendersCommit}` });
   if (!repository) {
     reader.watch(dir.written);
     if (!paths.some((item) => mayMatchBelow(item, dir.written))) reader.input(dir.written);
-    return options.helm;
+    return undefined;
   }
   const rendering = await readSource(reader, source.path ?? '', options, variables);
   own.dir = rendering?.dir ?? dir;
   own.overrides = rendering?.overrides;
-  return rendering?.tool === 'helm' ? (rendering.options.helm ?? {}) : undefined;
+  if (rendering) return rendering;
+
+  // A source in a submodule cannot be read, but its options can name files outside that.
+  await readKustomizeOptions(reader, dir, options.kustomize ?? {});
+  for (const lib of options.directory?.jsonnet?.libs ?? []) {
+    const found = await reader.directory({ dir: '', name: `./${lib}`, by: { kind: 'source-options' } });
+    if (found !== undefined) reader.input(found, 'possible');
+  }
+  return undefined;
+}
+
+async function startChart(own: SourceReader, held: HeldFile[]): Promise<Chart> {
+  const off = await own.reader.attempt(own.dir.real, () => dependenciesOff(own, held));
+  const chart = { dir: own.dir.real, ...(off?.length && { off }) };
+  own.reader.follow(chartStep(chart));
+  return chart;
+}
+
+/** Only for `auto`, which reads again when a value changes. An annotation has to cover what may be switched on. */
+async function dependenciesOff(own: SourceReader, held: HeldFile[]): Promise<string[]> {
+  const { reader, dir, source, overrides = [] } = own;
+  const { tree } = reader;
+  if (tree.purpose !== 'gate' || overrides.length > 0) return [];
+  const dependencies = await dependenciesOf(new Reader(tree), dir.real);
+  const hasCopies = (await tree.kindOf(childOf(dir.real, 'charts'))) !== undefined;
+  if (!dependencies.some((one) => switchesOf(one).length > 0 && (hasCopies || isLocal(one)))) return [];
+
+  const defaults = await tree.resolve(childOf(dir.real, 'values.yaml'));
+  const layers = defaults.kind === 'file' ? [{ tree, path: defaults.path }] : [];
+  for (const one of held.filter(({ file }) => file.use === 'yaml')) {
+    const found = await filesOf(one, own);
+    if (!found || one.file.form !== 'name') return [];
+    layers.push(...found.paths.map((path) => ({ tree: found.tree, path })));
+  }
+  // Versions of Argo CD differ on where a file stands that is named twice.
+  const isOrdered = new Set(layers.slice(1).map(({ path }) => path)).size === layers.slice(1).length;
+  return isOrdered ? switchedOff(dependencies, layers, source.inline) : [];
 }
 
 async function addValueFile({ repository, reader, dir }: SourceReader, file: ValueFile): Promise<void> {
@@ -118,19 +168,35 @@ async function addValueFile({ repository, reader, dir }: SourceReader, file: Val
   }
 }
 
+/** The files that a value file stands for, read at the chart's cost. Undefined if they are not at hand. */
+async function filesOf(
+  { file, holder }: HeldFile,
+  own: SourceReader,
+): Promise<{ tree: FileTree; paths: string[] } | undefined> {
+  if (!holder?.repository) return undefined;
+  const tree = holder.reader.tree.fresh(own.reader.tree.budget);
+  tree.budget.spend(STEPS.note);
+  const { inputs, remotes, gaps, budget } = await holder.repository.read(
+    valueFileStep(file, holder.dir),
+    holder.dir.written,
+  );
+  tree.budget.share(budget);
+  const paths: string[] = [];
+  for (const path of inputs.keys()) if ((await tree.kindOf(path)) === 'file') paths.push(path);
+  return remotes.length + gaps.length > 0 ? undefined : { tree, paths };
+}
+
 /** The `.Files` calls in a value file. For `auto`, a file that cannot be read may ask for any of the chart's files. */
-async function usesOf(file: ValueFile, holder: SourceReader | undefined, chart: SourceReader): Promise<FileUse[]> {
-  const unseen = chart.reader.tree.purpose === 'gate' ? [ANY_FILE] : [];
-  if (!holder?.repository) return unseen;
-  const { inputs, remotes } = await holder.repository.read(valueFileStep(file, holder.dir), holder.dir.written);
-  if (remotes.length > 0) return unseen;
-  return usesInValueFiles(chart.reader.tree, chart.dir.real, holder.reader.tree, [...inputs.keys()]);
+async function usesOf(held: HeldFile, own: SourceReader, chart: Chart): Promise<FileUse[]> {
+  const found = await filesOf(held, own);
+  if (!found) return own.reader.tree.purpose === 'gate' ? [ANY_FILE] : [];
+  return usesInValueFiles(own.reader.tree, chart, found.tree, found.paths, held.file.use);
 }
 
 async function finish({ repository, reader, dir, overrides = [] }: SourceReader): Promise<Found> {
   const first = reader.finish();
   const reached = (await repository?.reach(first, dir.written)) ?? { readings: [first], parents: new Map(), gaps: [] };
-  const gaps: Gap[] = [...reached.readings.flatMap((reading) => reading.gaps), ...reached.gaps];
+  const gaps: Gap[] = [...reached.gaps, ...reached.readings.flatMap((reading) => reading.gaps)];
   const urls = [...new Set(reached.readings.flatMap((reading) => reading.remotes))];
   return { ...reached, overrides, gaps: urls.length > 0 ? [...gaps, { kind: 'remote', urls }] : gaps };
 }
@@ -151,8 +217,8 @@ const OVERRIDE = firstMapParser('override/2', (map) => ({
 }));
 
 /**
- * Starts on a source as Argo CD's repo server does. A chart's values are left to the caller, since other sources may
- * hold them.
+ * Starts on a source as Argo CD's repo server does. A chart is left to the caller, since other sources may
+ * hold its values.
  */
 async function readSource(
   reader: Reader,
@@ -181,7 +247,6 @@ async function readSource(
   const isWalked = !(await isSymlink(reader, dir.written));
   const tool = TOOLS.find((key) => options[key]) ?? (isWalked ? await detectTool(reader, real) : 'directory');
   if (tool === 'kustomize') await readKustomizeSource(reader, dir, options.kustomize ?? {});
-  if (tool === 'helm') reader.follow(chartStep(real));
   if (tool === 'directory' && isWalked) reader.follow(directoryStep(dir, options.directory ?? {}, variables));
   if (tool === 'directory' && !isWalked) reader.gap({ kind: 'linked-source', link: dir.written, dir: real });
   if (tool === 'plugin') {

@@ -1,5 +1,6 @@
 import { isPattern } from '../paths.js';
-import { alternatives, exampleOf, globMatcher, hasWildcard } from './globs.js';
+import { alternatives, exampleOf, hasWildcard } from './globs.js';
+import { mayMatch, surelyMatches } from './gobwas.js';
 import { followImports, importsOf, jsonnetStep } from './jsonnet.js';
 import type { Reader, Step } from './reading.js';
 import { childOf, joinPath, parentOf, type SourceDir } from './repo-path.js';
@@ -20,6 +21,7 @@ export function directoryStep(dir: SourceDir, options: Options, variables: Varia
     async read(reader) {
       const libraries: string[] = [];
       for (const lib of libs) libraries.push(await reader.delinked(joinPath('', `./${lib}`)));
+      reader.tree.budget.spend(snippets.reduce((sum, { text }) => sum + text.length, 0));
       for (const { text } of snippets) await followImports(reader, importsOf(text), undefined, libraries);
       await readDirectory(reader, dir, options, libraries);
     },
@@ -29,14 +31,13 @@ export function directoryStep(dir: SourceDir, options: Options, variables: Varia
 async function readDirectory(reader: Reader, sourceDir: SourceDir, options: Options, libs: string[]): Promise<void> {
   const { real: dir, written } = sourceDir;
   const { recurse = false, include } = options;
-  const included = globMatcher(include ?? '*', 'flat');
-  const excluded = globMatcher(options.exclude ?? '', 'flat');
-  const isWanted = (name: string): boolean =>
-    MANIFEST.test(name) && (recurse || !name.includes('/')) && (!include || included(name)) && !excluded(name);
+  const { spend } = reader.tree.budget;
+  const selects = selectorOf(reader, options);
+  const isWanted = (name: string): boolean => MANIFEST.test(name) && (recurse || !name.includes('/')) && selects(name);
 
-  const isFixedList = include !== undefined && !hasWildcard(include);
+  const isFixedList = include !== undefined && !hasWildcard(include) && !include.includes('\\');
   const prefix = include?.replace(/[*?[{\\].*/s, '') ?? '';
-  const names = isFixedList ? alternatives(include) : await namesBelow(reader, dir, '', prefix, recurse);
+  const names = isFixedList ? alternatives(include, spend) : await namesBelow(reader, dir, '', prefix, recurse);
   for (const name of names.filter(isWanted)) {
     const found = await reader.locate({ dir, name, by: { kind: 'directory', path: dir }, optional: true });
     if (found?.kind !== 'file') continue;
@@ -48,7 +49,8 @@ async function readDirectory(reader: Reader, sourceDir: SourceDir, options: Opti
   if (isFixedList) return;
 
   const extension = names.find(isWanted)?.match(MANIFEST)?.[0] ?? '.yaml';
-  for (const example of include ? alternatives(include).map(exampleOf) : [`new${extension}`]) {
+  const isAdvice = reader.tree.purpose === 'advice';
+  for (const example of include && isAdvice ? alternatives(include, spend).map(exampleOf) : [`new${extension}`]) {
     // A pattern such as `prod/*` leaves the extension open.
     const name = MANIFEST.test(example) ? example : `${example}${extension}`;
     for (const one of [name, `new/${name}`].filter(isWanted)) await reader.anyNewFile(childOf(dir, one));
@@ -58,6 +60,19 @@ async function readDirectory(reader: Reader, sourceDir: SourceDir, options: Opti
   // Applications that share a directory tell their files apart by the start of the name.
   else if (prefix !== '' || (await holdsMuchElse(reader, dir))) reader.watch(childOf(dir, `${prefix}*`));
   else reader.watch(dir);
+}
+
+function selectorOf(reader: Reader, { include, exclude }: Options): (name: string) => boolean {
+  const { spend } = reader.tree.budget;
+  const included = include === undefined ? () => true : mayMatch(include, false, spend);
+  if (!included) reader.gap({ kind: 'bad-pattern', field: 'include' });
+  const excluded = exclude === undefined ? () => false : surelyMatches(exclude, spend);
+  if (!excluded) {
+    reader.gap(
+      mayMatch(exclude ?? '', false, spend) ? { kind: 'unsure-pattern' } : { kind: 'bad-pattern', field: 'exclude' },
+    );
+  }
+  return (name) => included?.(name) === true && !excluded?.(name);
 }
 
 /** The files that start with `prefix`, named from `dir`. */

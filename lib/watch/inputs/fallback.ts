@@ -41,6 +41,9 @@ export function fallbackCause(gap: Gap): string {
   return clipped(gapText(gap)).replace(/[^.…]$/, '$&.');
 }
 
+/** With these, all that it reads in its repository is still found. */
+const NO_DOUBT: Gap['kind'][] = ['remote', 'bad-pattern', 'unsure-pattern'];
+
 /** The first reason to think that the source reads more of `repo` than was found. */
 export function doubtOf(gaps: Gap[], repo: string): Gap | undefined {
   const isOwn = (url: string): boolean => {
@@ -48,7 +51,7 @@ export function doubtOf(gaps: Gap[], repo: string): Gap | undefined {
     return rest !== undefined && !/\b[0-9a-f]{40}\b/.test(rest);
   };
   const url = gaps.flatMap((gap) => (gap.kind === 'remote' ? gap.urls : [])).find(isOwn);
-  const gap = gaps.find(needsWholeRepository) ?? gaps.find(({ kind }) => kind !== 'remote');
+  const gap = gaps.find(needsWholeRepository) ?? gaps.find(({ kind }) => !NO_DOUBT.includes(kind));
   return gap ?? (url === undefined ? undefined : { kind: 'own-remote', url });
 }
 
@@ -68,11 +71,18 @@ export function consultedPaths({ readings }: Found): string[] {
   return outermost(readings.flatMap(({ consulted }) => consulted).filter((path) => !leavesRepository(path)));
 }
 
-/** The files that lead to a reading's inputs, from the source outwards. */
-export function chainTo(reading: Reading | undefined, found: Found): string[] {
-  if (!reading) return [];
-  const before = chainTo(found.parents.get(reading), found);
-  return reading.namedIn === undefined || before.includes(reading.namedIn) ? before : [...before, reading.namedIn];
+const LONGEST_CHAIN = 20;
+
+/** For each reading, the files that lead to its inputs, from the source outwards. A long chain loses its middle. */
+export function chainsIn({ readings, parents }: Found): Map<Reading | undefined, string[]> {
+  const chains = new Map<Reading | undefined, string[]>();
+  for (const reading of readings) {
+    const { namedIn } = reading;
+    const before = chains.get(parents.get(reading)) ?? [];
+    const chain = namedIn === undefined || before.includes(namedIn) ? before : [...before, namedIn];
+    chains.set(reading, chain.length > LONGEST_CHAIN ? chain.toSpliced(LONGEST_CHAIN / 2, 1) : chain);
+  }
+  return chains;
 }
 
 /** "base/db.yaml, through apps/cart/kustomization.yaml". Without a chain, the Application itself leads to the file. */

@@ -36,6 +36,9 @@ export type Gap =
   | { kind: 'unresolved-import'; path: string; name: string }
   | { kind: 'remote'; urls: string[] }
   | { kind: 'own-remote'; url: string }
+  // A directory's `include` or `exclude`.
+  | { kind: 'bad-pattern'; field: 'include' | 'exclude' }
+  | { kind: 'unsure-pattern' }
   // What could not be read.
   | { kind: 'invalid-yaml'; path: string; cause: string }
   | { kind: 'read-failed'; subject: string; cause: string; error: unknown }
@@ -47,6 +50,7 @@ export function failedRead(subject: string, error: unknown): Gap {
 }
 
 const URLS_SHOWN = 3;
+const RING_SHOWN = 6;
 
 /** Whole sentences. */
 export function gapText(gap: Gap): string {
@@ -67,8 +71,10 @@ export function gapText(gap: Gap): string {
       return `No value file matches ${gap.pattern}.`;
     case 'unknown-ref':
       return `The value file ${gap.valueFile} names a ref that no source has.`;
-    case 'include-loop':
-      return `These include each other, so nothing can be rendered: ${gap.ring.join(' -> ')}.`;
+    case 'include-loop': {
+      const ring = gap.ring.length > RING_SHOWN + 1 ? [...gap.ring.slice(0, RING_SHOWN), '…', gap.ring[0]] : gap.ring;
+      return `These include each other, so nothing can be rendered: ${ring.join(' -> ')}.`;
+    }
     case 'chart-loop':
       return `${gap.link} leads back to ${gap.dir || 'the root'}, so Helm would never finish.`;
     case 'plugin':
@@ -91,6 +97,10 @@ export function gapText(gap: Gap): string {
       return `It fetches ${firstFew(gap.urls, URLS_SHOWN)}. A change there moves nothing.`;
     case 'own-remote':
       return `It fetches ${gap.url} from its own repository, so what that reads is not known.`;
+    case 'bad-pattern':
+      return `Argo CD cannot compile directory.${gap.field}, so it ${gap.field}s nothing.`;
+    case 'unsure-pattern':
+      return 'pathgate is not sure what Argo CD makes of directory.exclude, so the files that it excludes count too.';
     case 'invalid-yaml':
       return `${gap.path} is not valid YAML: ${gap.cause}.`;
     case 'read-failed':

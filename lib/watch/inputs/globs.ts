@@ -1,48 +1,56 @@
+import { LimitError } from '../../common/errors.js';
 import { matchesTokens } from '../../common/glob-matcher.js';
+import type { Spend } from './budget.js';
 
-// The globs of Argo CD's `include`, of value files and of Helm's `.Files.Glob`. They are read leniently: a class may
-// hold several ranges or start with `^`, and a bracket or brace that is never closed is a character.
+// The globs of value files and Git generators, which Argo CD gives to the library doublestar. A class may hold several
+// ranges or start with `^`.
 
 const MOST_ALTERNATIVES = 1024;
-const TOKEN = /\*\*\/|\*+|\[[!^]?[^\]]+\]|\\?./gsu;
+const TOKEN = /\*\*\/|\*+|\[[^\]]{1,256}\]|\\?./gsu;
 
 export function hasWildcard(pattern: string): boolean {
   return /[*?[]/.test(pattern);
 }
 
 /** `{a,b}.yaml` gives `a.yaml` and `b.yaml`. */
-export function alternatives(pattern: string): string[] {
-  const done = new Set<string>();
-  const pending = [pattern];
-  for (const next of pending) {
-    const group = /\{([^{}]*)\}/.exec(next);
-    if (!group || pending.length > MOST_ALTERNATIVES) {
-      done.add(next);
-      continue;
+export function alternatives(pattern: string, spend: Spend): string[] {
+  const groups: { before: string[]; done: string[] }[] = [];
+  let choices = [''];
+  for (const token of pattern.match(TOKEN) ?? []) {
+    const group = groups.at(-1);
+    spend(1 + choices.length + (group?.done.length ?? 0));
+    if (token === '{') {
+      groups.push({ before: choices, done: [] });
+    } else if (group && token === ',') {
+      group.done.push(...choices);
+      choices = group.before;
+    } else if (group && token === '}') {
+      choices = [...group.done, ...choices];
+      groups.pop();
+    } else {
+      choices = choices.map((choice) => choice + token);
     }
-    const [before, after] = [next.slice(0, group.index), next.slice(group.index + group[0].length)];
-    pending.push(...(group[1] ?? '').split(',').map((choice) => before + choice + after));
+    if (choices.length > MOST_ALTERNATIVES) {
+      throw new LimitError(`a pattern is over the limit of ${MOST_ALTERNATIVES} alternatives`);
+    }
   }
-  return [...done];
+  return [...new Set([...groups.flatMap(({ done }) => done), ...choices])];
 }
 
-/** In the `flat` dialect a slash is a character like any other. */
-export function globMatcher(pattern: string, dialect: 'flat' | 'path'): (text: string) => boolean {
-  const isPath = dialect === 'path';
-  const spelt = (token: string): string | string[] => {
-    if (token === '**/') return isPath ? ['{', ',', '**', '/', '}'] : ['*', '/'];
-    return token === '{' ? '\\{' : token;
-  };
-  const choices = alternatives(pattern).map((choice) => (choice.match(TOKEN) ?? []).flatMap(spelt));
-  return (text) => choices.some((tokens) => matchesTokens(tokens, text, { isPath, inClass }));
+export function globMatcher(pattern: string, spend?: Spend): (path: string) => boolean {
+  const tokens = (pattern.match(TOKEN) ?? []).flatMap((token) =>
+    token === '**/' ? ['{', ',', '**', '/', '}'] : token,
+  );
+  return (path) => matchesTokens(tokens, path, { isPath: true, inClass, spend });
 }
 
-/** A name that the pattern would match, to ask whether a new file would be noticed. */
+/** A name that a pattern without alternatives would match, to ask whether a new file would be noticed. */
 export function exampleOf(pattern: string): string {
-  return (alternatives(pattern)[0] ?? pattern)
-    .replace(/\*+/g, 'new')
-    .replace(/\[[!^][^\]]+\]|\?/g, '_')
-    .replace(/\[([^\]])[^\]]*\]/g, '$1');
+  return pattern.replace(TOKEN, (token) => {
+    if (token.startsWith('*')) return token.replace(/\*+/, 'new');
+    if (/^\?|^\[[!^]./s.test(token)) return '_';
+    return /^[[\\]./s.test(token) ? token.charAt(1) : token;
+  });
 }
 
 function inClass(token: string, character: string): boolean {

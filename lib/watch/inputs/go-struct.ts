@@ -10,9 +10,6 @@ export type Struct<Shape extends Record<string, Decoder>> = {
   [Name in keyof Shape]?: NonNullable<ReturnType<Shape[Name]>>;
 };
 
-/** Deeper than any field that names a file, and stops at YAML that contains itself. */
-export const DEEPEST_FIELD = 6;
-
 /** Gives the fields of `shape` under their own spelling, and no others. */
 export function struct<Shape extends Record<string, Decoder>>(shape: Shape): (value: unknown) => Struct<Shape> {
   const byFoldedName = new Map(Object.entries(shape).map((entry) => [folded(entry[0]), entry]));
@@ -24,7 +21,7 @@ export function struct<Shape extends Record<string, Decoder>>(shape: Shape): (va
       if (name === undefined || !decode) continue;
       const field = written === null ? undefined : decode(written);
       if (field === undefined || (Array.isArray(field) && field.length === 0)) delete decoded[name];
-      else decoded[name] = name in decoded ? mergePatch(decoded[name], field, DEEPEST_FIELD) : field;
+      else decoded[name] = name in decoded ? mergePatch(decoded[name], field) : field;
     }
     return decoded as Struct<Shape>;
   };

@@ -1,30 +1,30 @@
+import type { Spend } from './budget.js';
 import type { FileTree } from './file-tree.js';
-import { alternatives, exampleOf, globMatcher } from './globs.js';
-import { type ChartFile, isAlwaysRead, loadChart } from './helm-chart.js';
-import { ANY_FILE, type FileUse, TEMPLATE, type Template } from './helm-template.js';
-import { Reader, type Step } from './reading.js';
+import { alternatives, exampleOf } from './globs.js';
+import { mayMatch } from './gobwas.js';
+import { type Chart, type ChartFile, isAlwaysRead, loadChart } from './helm-chart.js';
+import { TEMPLATE, type Template, VALUES } from './helm-template.js';
+import { Reader, type Step, type Use } from './reading.js';
 import { joinPath, nameOf } from './repo-path.js';
+import { ANY_FILE, type FileUse } from './template-values.js';
 
 // A chart's other files, such as its README, reach the output only through `.Files`. That can stand in a template,
 // and by way of `tpl` in any value, and in any file that is reached so.
 
-/** The `.Files` calls in value files of `holder`. They are read only if the chart in `dir` may evaluate values. */
+/** The `.Files` calls in value files of `holder`. They are read only if the chart may evaluate values. */
 export async function usesInValueFiles(
   tree: FileTree,
-  dir: string,
+  chart: Chart,
   holder: FileTree,
   paths: string[],
+  use: Use = 'yaml',
 ): Promise<FileUse[]> {
-  if (!(await surveyOf(tree, dir)).evaluates) return [];
-  const kinds = await Promise.all(paths.map((path) => holder.files.kindOf(path)));
-  return usesInFiles(
-    holder,
-    paths.filter((_, at) => kinds[at] === 'file'),
-  );
+  if (!(await surveyOf(tree, chart)).evaluates) return [];
+  return use === 'yaml' ? (await holder.parsedAll(paths, VALUES)).flat() : usesInTexts(holder, paths);
 }
 
-async function usesInFiles(tree: FileTree, paths: string[]): Promise<FileUse[]> {
-  return (await Promise.all(paths.map((path) => tree.parsed(path, TEMPLATE)))).flatMap(({ uses }) => uses);
+async function usesInTexts(tree: FileTree, paths: string[]): Promise<FileUse[]> {
+  return (await tree.parsedAll(paths, TEMPLATE)).flatMap(({ uses }) => uses);
 }
 
 /** A chart with its dependencies. */
@@ -39,16 +39,15 @@ interface Survey {
   callsUnseen: boolean;
 }
 
-function surveyOf(shared: FileTree, dir: string): Promise<Survey> {
-  return shared.once(`chart\0${dir}`, async (tree) => {
-    const { files, hasUnseen } = await withDependencies(tree, dir);
+function surveyOf(shared: FileTree, chart: Chart): Promise<Survey> {
+  return shared.once(JSON.stringify(chart), async (tree) => {
+    const { files, hasUnseen } = await withDependencies(tree, chart);
     const others = files.filter(({ name }) => !isAlwaysRead(name) && !name.startsWith('templates/'));
     // `auto` reads the chart again when a file is added, so it skips the templates while there is no file to reach.
     const matters = tree.purpose === 'advice' || others.length > 0;
     const opened = files.filter(({ name }) => matters && name.startsWith('templates/'));
-    const templates = await Promise.all(
-      opened.map(async (file) => ({ ...file, ...(await tree.parsed(file.path, TEMPLATE)) })),
-    );
+    const scanned = await tree.parsedAll(pathsOf(opened), TEMPLATE);
+    const templates = opened.flatMap((file, at) => (scanned[at] ? { ...file, ...scanned[at] } : []));
     const defined = new Set(templates.flatMap(({ defines }) => defines));
     return {
       files,
@@ -61,24 +60,24 @@ function surveyOf(shared: FileTree, dir: string): Promise<Survey> {
 }
 
 /** `given` are the uses in the values that the chart gets from outside. */
-export function chartFilesStep(dir: string, given: FileUse[]): Step {
+export function chartFilesStep(chart: Chart, given: FileUse[]): Step {
   return {
-    key: JSON.stringify(['chart files', dir, given]),
-    subject: dir,
-    read: (reader) => readChartFiles(reader, dir, given),
+    key: JSON.stringify(['chart files', chart, given]),
+    subject: chart.dir,
+    read: (reader) => readChartFiles(reader, chart, given),
   };
 }
 
 /** Charts pass each other their contexts, so a use in one counts for the files of all. */
-async function readChartFiles(reader: Reader, dir: string, given: FileUse[]): Promise<void> {
-  const { tree } = reader;
-  const { files, templates, others, evaluates, callsUnseen } = await surveyOf(tree, dir);
+async function readChartFiles(reader: Reader, chart: Chart, given: FileUse[]): Promise<void> {
+  const [{ tree }, { dir }] = [reader, chart];
+  const { files, templates, others, evaluates, callsUnseen } = await surveyOf(tree, chart);
   reader.namedIn = joinPath(dir, 'Chart.yaml');
 
   const uses: FileUse[] = callsUnseen ? [ANY_FILE] : [];
-  const take = async (chart: string, found: FileUse[]): Promise<void> => {
-    uses.push(...found);
-    await awaitFiles(reader, chart, found);
+  const take = async (home: string, found: FileUse[]): Promise<void> => {
+    for (const use of found) uses.push(use);
+    await awaitFiles(reader, home, found);
   };
   for (const { name, path, home, defines, uses: own } of templates) {
     // Argo CD drops the notes, but not the templates that they define.
@@ -86,41 +85,38 @@ async function readChartFiles(reader: Reader, dir: string, given: FileUse[]): Pr
     await take(nameOf(name).startsWith('_') ? dir : home, own);
   }
   const defaults = pathsOf(files.filter(({ name }) => name === 'values.yaml'));
-  if (evaluates) await take(dir, [...given, ...(await usesInFiles(tree, defaults))]);
+  if (evaluates) await take(dir, [...given, ...(await tree.parsedAll(defaults, VALUES)).flat()]);
 
   const left = new Set(others);
   for (const certainty of ['read', 'possible'] as const) {
     // Each round tries the uses that the files of the last round brought.
     for (let tried = 0; tried < uses.length; ) {
-      const isUsed = matcherOf(uses.slice(tried).filter(([how]) => certainty === 'possible' || how !== 'computed'));
+      const fresh = uses.slice(tried).filter(([how]) => certainty === 'possible' || how !== 'computed');
+      const isUsed = matcherOf(fresh, tree.budget.spend);
       tried = uses.length;
       const reached = pathsOf([...left].filter((file) => isUsed(file.name) && left.delete(file)));
       for (const path of reached) reader.input(path, certainty);
       // Where every file may be read, none needs to be opened.
-      if (evaluates && (certainty === 'read' || left.size > 0)) await take(dir, await usesInFiles(tree, reached));
+      if (evaluates && (certainty === 'read' || left.size > 0)) await take(dir, await usesInTexts(tree, reached));
     }
   }
 }
 
 /** `hasUnseen` is set if a dependency is packaged, or comes from a registry. */
-async function withDependencies(tree: FileTree, root: string): Promise<{ files: ChartFile[]; hasUnseen: boolean }> {
-  const files: ChartFile[] = [];
-  let hasUnseen = false;
-  const dirs = new Set([root]);
-  for (const dir of dirs) {
-    // A throwaway reader, since the chart's own step notes these inputs and gaps.
-    const chart = await loadChart(new Reader(tree), dir);
-    files.push(...chart.files);
-    hasUnseen ||= chart.hasUnseen;
-    for (const dependency of chart.dependencies) dirs.add(dependency);
-  }
-  return { files, hasUnseen };
+async function withDependencies(tree: FileTree, root: Chart): Promise<{ files: ChartFile[]; hasUnseen: boolean }> {
+  // A throwaway reader, since each chart's own step notes these inputs and gaps.
+  const reader = new Reader(tree);
+  const charts = [await loadChart(reader, root)];
+  for (const dependency of charts[0]?.dependencies ?? []) charts.push(await loadChart(reader, dependency));
+  return { files: charts.flatMap(({ files }) => files), hasUnseen: charts.some(({ hasUnseen }) => hasUnseen) };
 }
 
 /** `.Files` gives nothing for a missing file, and its content once it is there. */
 async function awaitFiles(reader: Reader, chart: string, uses: FileUse[]): Promise<void> {
-  for (const [how, pattern] of uses.filter(([how]) => how !== 'computed')) {
-    for (const name of how === 'name' ? [pattern] : alternatives(pattern).map(exampleOf)) {
+  // `auto` needs no example of what a glob would match.
+  const { purpose, budget } = reader.tree;
+  for (const [how, pattern] of uses.filter(([how]) => how === 'name' || (how === 'glob' && purpose === 'advice'))) {
+    for (const name of how === 'name' ? [pattern] : alternatives(pattern, budget.spend).map(exampleOf)) {
       const { kind, path } = await reader.tree.resolve(joinPath(chart, name));
       if (kind !== 'missing' || name.split('/').includes('..')) continue;
       if (how === 'name') reader.input(path, 'future');
@@ -129,11 +125,15 @@ async function awaitFiles(reader: Reader, chart: string, uses: FileUse[]): Promi
   }
 }
 
-function matcherOf(uses: FileUse[]): (name: string) => boolean {
-  const matchers = [...new Map(uses.map((use) => [use.join(), use])).values()].map(([how, pattern]) =>
-    how === 'name' ? (name: string) => name === pattern : globMatcher(pattern, how === 'glob' ? 'path' : 'flat'),
-  );
-  return (name) => matchers.some((matches) => matches(name));
+function matcherOf(uses: FileUse[], spend: Spend): (name: string) => boolean {
+  const names = new Set(uses.flatMap(([how, name]) => (how === 'name' ? name : [])));
+  const patterns = new Map(uses.filter(([how]) => how !== 'name').map((use) => [use.join(), use]));
+  // Helm gives all files for a glob that it cannot compile.
+  const matchers = [...patterns.values()].map(([how, pattern]) => mayMatch(pattern, how === 'glob', spend));
+  return (name) => {
+    spend(1);
+    return names.has(name) || matchers.some((matches) => matches?.(name) ?? true);
+  };
 }
 
 function pathsOf(files: ChartFile[]): string[] {

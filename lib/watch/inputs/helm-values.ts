@@ -73,14 +73,14 @@ async function readNamed(reader: Reader, { written, ref, optional, use }: ValueF
 async function readIndirect(reader: Reader, file: ValueFile, chartDir: string): Promise<void> {
   if (file.form === 'unknown-ref') return reader.gap({ kind: 'unknown-ref', valueFile: file.written });
   // helm-secrets names local files as `secrets://file` or `secrets+age-import://key?file`.
-  const secret = /^secrets(?:\+[\w-]+)?:\/\/(?:.*\?)?([^/].*)$/.exec(file.name)?.[1];
+  const secret = /^secrets(?:\+[\w-]+)?:\/\/(?:.*\?)?([^/].*)$/s.exec(file.name)?.[1];
   if (secret === undefined || secret.includes('://')) reader.remote(file.name);
   else await reader.file({ dir: chartDir, name: secret, by: VALUE_FILES, optional: true });
 }
 
 async function readGlob(reader: Reader, pattern: string, optional: boolean): Promise<void> {
   let found = 0;
-  for (const choice of alternatives(pattern)) {
+  for (const choice of alternatives(pattern, reader.tree.budget.spend)) {
     const fixed = choice.split('/');
     const rest = fixed.splice(fixed.findIndex(hasWildcard));
     const name = fixed.join('/');
@@ -108,7 +108,7 @@ async function takeMatches(reader: Reader, dir: string, segments: string[], seen
   let count = anyDepth ? await takeMatches(reader, dir, rest.length > 0 ? rest : ['*'], new Set()) : 0;
   const isLast = !anyDepth && rest.length === 0;
   const candidates = await reader.tree.namesIn(dir, segment.replace(/[*?[\\].*/s, ''), isLast);
-  for (const name of candidates.filter(globMatcher(segment, 'path'))) {
+  for (const name of candidates.filter(globMatcher(segment, reader.tree.budget.spend))) {
     const wanted = isLast ? 'file' : 'directory';
     const { kind } = await reader.tree.resolve(childOf(dir, name));
     if (kind === (wanted === 'file' ? 'directory' : 'file')) continue;

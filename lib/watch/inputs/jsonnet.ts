@@ -8,24 +8,58 @@ interface Import {
   isCode: boolean;
 }
 
-const COMMENT = String.raw`//[^\n]*|#[^\n]*|/\*[^]*?\*/`;
-const TEXT_BLOCK = String.raw`\|\|\|-?[ \t\r]*\n+([ \t]+)[^\n]*\n(?:\1[^\n]*\n|\r?\n)*[ \t]*\|\|\|`;
-const STRING = String.raw`@"(?:[^"]|"")*"|@'(?:[^']|'')*'|"(?:[^"\\]|\\[^])*"|'(?:[^'\\]|\\[^])*'`;
-const TOKEN = new RegExp(`${COMMENT}|${TEXT_BLOCK}|${STRING}|\\w+`, 'g');
+const START = /\/\/|#|\/\*|\|\|\||@?["']|\w+/g;
+const BLOCK_START = /-?[ \t\r]*\n(?:\r?\n)*([ \t]+)/y;
+const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t' };
 
 /** Jsonnet allows only literal imports, so they can all be found without evaluating anything. */
 export function importsOf(code: string): Import[] {
   const imports: Import[] = [];
   let previous = '';
-  for (const [token] of code.matchAll(TOKEN)) {
-    if (/^[/#]/.test(token)) continue;
-    if (/^import(str|bin)?$/.test(previous) && /^@?["']/.test(token)) {
-      const name = token.startsWith('@') ? token.slice(2, -1) : token.slice(1, -1).replace(/\\(.)/g, '$1');
-      imports.push({ name, isCode: previous === 'import' });
+  START.lastIndex = 0;
+  for (let start = START.exec(code)?.[0]; start !== undefined; start = START.exec(code)?.[0]) {
+    const from = START.lastIndex;
+    START.lastIndex = endOf(start, code, from);
+    if (/^[/#]/.test(start)) continue;
+    if (/^import(str|bin)?$/.test(previous) && /["']/.test(start)) {
+      imports.push({ name: unquoted(start, code.slice(from, START.lastIndex - 1)), isCode: previous === 'import' });
     }
-    previous = token;
+    previous = start;
   }
   return imports;
+}
+
+/** Where a comment or a string ends. One that is never closed takes all the rest. */
+function endOf(start: string, code: string, from: number): number {
+  const after = (end: string, at = from): number => {
+    const found = code.indexOf(end, at);
+    return found < 0 ? code.length : found + end.length;
+  };
+  if (/^[/#]/.test(start)) return after(start === '/*' ? '*/' : '\n');
+  if (/^\w/.test(start)) return from;
+  let at = from;
+  if (start === '|||') {
+    BLOCK_START.lastIndex = from;
+    const indent = BLOCK_START.exec(code)?.[1];
+    if (indent === undefined) return from;
+    at = after('\n');
+    while (code.startsWith(indent, at) || code[at] === '\n' || code[at] === '\r') at = after('\n', at);
+    return after('|||', at);
+  }
+  // A verbatim string doubles its quote, and the others escape it.
+  const quote = start.at(-1);
+  const escaping = start.length > 1 ? quote : '\\';
+  while (at < code.length && (code[at] !== quote || (quote === escaping && code[at + 1] === quote))) {
+    at += code[at] === escaping ? 2 : 1;
+  }
+  return at + 1;
+}
+
+function unquoted(start: string, text: string): string {
+  if (start.length > 1) return text.replaceAll(start.slice(1).repeat(2), start.slice(1));
+  return text.replace(/\\(u[\da-fA-F]{4}|.)/gs, (_, code: string) =>
+    code.length > 1 ? String.fromCharCode(Number.parseInt(code.slice(1), 16)) : (ESCAPES[code] ?? code),
+  );
 }
 
 const IMPORTS: Parser<Import[]> = { name: 'jsonnet/1', parse: importsOf };

@@ -1,7 +1,9 @@
-import { allTexts, type Fields, textOf, textsOf } from '../../common/values.js';
+import { allTexts, type Fields, fieldsOf, textOf, textsOf } from '../../common/values.js';
 import { isPattern, pathMatches } from '../paths.js';
-import { firstMapParser, type Invalid, type Parser, parseDocuments } from './file-tree.js';
+import { matchSteps } from './budget.js';
+import { firstMapParser, type Invalid, type Parser, parseDocuments, yamlParser } from './file-tree.js';
 import { exampleOf } from './globs.js';
+import { listOf, struct } from './go-struct.js';
 import { chartStep } from './helm-chart.js';
 import { chartFilesStep, usesInValueFiles } from './helm-files.js';
 import { fileCallsIn, usesIn } from './helm-template.js';
@@ -19,7 +21,7 @@ import {
   type Replacement,
   replacementOf,
 } from './kustomization.js';
-import { pluginConfigs } from './plugin-configs.js';
+import { LONGEST_GUESS, pluginConfigs } from './plugin-configs.js';
 import type { Reader, Step, Use } from './reading.js';
 import { childOf, isWithin, joinPath, type SourceDir, withoutCredentials } from './repo-path.js';
 import type { OptionsOf } from './source-options.js';
@@ -57,12 +59,13 @@ function namesIn(fields: Kustomization): Names {
     yaml: names(fields.crds, fields.configurations, fields.openapi, patches.flatMap(pathsOf)),
     text: names([...(fields.configMapGenerator ?? []), ...(fields.secretGenerator ?? [])].flatMap(generatorFiles)),
     replacements: replacementsIn(fields),
-    charts: chartsOf(fields).map((chart) => ({
-      ...chart,
-      repo: chart.repo && withoutCredentials(chart.repo),
-      valuesInline: { calls: fileCallsIn(chart.valuesInline) },
-    })),
+    charts: chartsOf(fields).map(withoutValues),
   };
+}
+
+function withoutValues(chart: Chart): Chart {
+  const { repo, valuesInline } = chart;
+  return { ...chart, repo: repo && withoutCredentials(repo), valuesInline: { calls: fileCallsIn(valuesInline) } };
 }
 
 const NAMES: Parser<Names | Invalid> = {
@@ -121,7 +124,8 @@ async function readReplacements(origin: Origin, { files, copyComments }: Replace
   const { reader } = origin;
   const paths = await readFiles(origin, files, 'yaml');
   if (reader.tree.purpose !== 'gate') return;
-  const parsed = await Promise.all(paths.map((path) => reader.parsed(path, REPLACEMENTS)));
+  const parsed = [];
+  for (const path of paths) parsed.push(await reader.parsed(path, REPLACEMENTS));
   reader.showsComments ||= copyComments || paths.length < files.length || parsed.some((one) => one?.copiesComments);
 }
 
@@ -137,22 +141,24 @@ async function readPlugins(origin: Origin, entries: string[]): Promise<void> {
 }
 
 async function readPlugin(origin: Origin, config: Fields): Promise<void> {
+  if (isKsops(config)) return void (await readFiles(origin, ksopsFiles(config), 'text'));
   if (!isBuiltin(config)) {
     origin.reader.gap({ kind: 'kustomize-plugin', plugin: textOf(config.kind), by: origin.by });
     return guessFiles(origin, config);
   }
   const plugin = builtinOf(config);
-  if (config.kind === 'HelmChartInflationGenerator') return readHelmChart(origin, plugin);
+  if (config.kind === 'HelmChartInflationGenerator') return readHelmChart(origin, withoutValues(plugin));
   await readFiles(origin, [...textsOf([plugin.path, plugin.targetFilePath]), ...pathsOf(plugin.paths)], 'yaml');
   await readReplacements(origin, replacementsIn(plugin));
   await readFiles(origin, generatorFiles(plugin), 'text');
 }
 
-/** Takes each text that names a file as a possible input: KSOPS lists its files, and a function names its script. */
+/** Takes each text that names a file as a possible input: many plugins list their files, and a function names its script. */
 async function guessFiles({ reader, dir }: Origin, holder: unknown): Promise<void> {
   const texts = allTexts(holder);
   // A text may be a secret, so a fresh tree keeps it out of the consulted paths, which are stored.
   for (const name of new Set([...texts, ...texts.flatMap((text) => text.split(/[\s"']+/))].map(withoutKey))) {
+    if (name.length > LONGEST_GUESS) continue;
     const { kind, path, links } = await reader.tree.fresh().resolve(joinPath(dir, name));
     // A bare word is too often a directory's name by chance.
     const isDirectory = kind === 'directory' && name.includes('/') && !isWithin(path, dir);
@@ -173,9 +179,31 @@ async function readHelmChart(origin: Origin, chart: Chart): Promise<void> {
   const awaited = repo || origin.optional ? 'Chart.yaml' : undefined;
   const dir = await reader.directory({ ...origin, name: local }, awaited);
   if (dir === undefined) return;
-  reader.follow(chartStep(dir));
-  const inFiles = await usesInValueFiles(reader.tree, dir, reader.tree, values);
-  reader.follow(chartFilesStep(dir, [...usesIn(chart.valuesInline), ...inFiles]));
+  reader.follow(chartStep({ dir }));
+  const inFiles = await usesInValueFiles(reader.tree, { dir }, reader.tree, values);
+  reader.follow(chartFilesStep({ dir }, [...usesIn(chart.valuesInline), ...inFiles]));
+}
+
+const ksopsOf = struct({
+  files: textsOf,
+  secretFrom: listOf(struct({ files: textsOf, binaryFiles: textsOf, envs: textsOf })),
+});
+
+/** It reads only the files that it lists. A script or a container under its name may do anything. */
+function isKsops({ apiVersion, kind, metadata }: Fields): boolean {
+  const annotations = Object.entries(fieldsOf(fieldsOf(metadata).annotations));
+  const programs = annotations.filter(([key]) => /^config\.(kubernetes|k8s)\.io\/(function|container)$/.test(key));
+  const isInstalled = ([, program]: [string, unknown]): boolean =>
+    /^\[\{"exec":\{"path":"(\/[^"]*\/)?ksops"\}\}\]$/.test(JSON.stringify(parseDocuments(textOf(program) ?? '')));
+  return apiVersion === 'viaduct.ai/v1' && kind === 'ksops' && programs.every(isInstalled);
+}
+
+function ksopsFiles(config: Fields): string[] {
+  const { files = [], secretFrom = [] } = ksopsOf(config);
+  return [
+    ...files,
+    ...secretFrom.flatMap((one) => [...generatorFiles(one), ...generatorFiles({ files: one.binaryFiles })]),
+  ];
 }
 
 function generatorFiles({ files = [], envs = [], env }: { files?: string[]; envs?: string[]; env?: string }): string[] {
@@ -199,13 +227,9 @@ function mayCopyComments(replacements: Replacement[] = []): boolean {
 }
 
 /** For a file of replacements. */
-const REPLACEMENTS: Parser<{ copiesComments: boolean } | Invalid> = {
-  name: 'replacements/1',
-  parse(text) {
-    const parsed = parseDocuments(text);
-    return 'invalid' in parsed ? parsed : { copiesComments: mayCopyComments(parsed.flat().map(replacementOf)) };
-  },
-};
+const REPLACEMENTS = yamlParser('replacements/1', (documents) => ({
+  copiesComments: mayCopyComments(documents.flat().map(replacementOf)),
+}));
 
 const KUSTOMIZATION = 'kustomization.yaml';
 
@@ -215,8 +239,16 @@ export async function readKustomizeSource(
   dir: SourceDir,
   options: OptionsOf<'kustomize'>,
 ): Promise<void> {
-  const origin: Origin = { reader, dir: dir.real, by: { kind: 'source-options' } };
   reader.follow(kustomizationStep(dir.real));
+  await readKustomizeOptions(reader, dir, options);
+}
+
+export async function readKustomizeOptions(
+  reader: Reader,
+  dir: SourceDir,
+  options: OptionsOf<'kustomize'>,
+): Promise<void> {
+  const origin: Origin = { reader, dir: dir.real, by: { kind: 'source-options' } };
   for (const name of options.components ?? []) {
     if (options.ignoreMissingComponents && !(await exists({ ...origin, dir: dir.written }, name))) continue;
     if (isPattern(name) && !(await isRemote(origin, name))) await includeMatches(origin, name);
@@ -243,14 +275,17 @@ async function includeMatches(origin: Origin, pattern: string): Promise<void> {
   let matches = [base];
   for (const [index, segment] of rest.entries()) {
     const hidesDotted = index === rest.length - 1 && !segment.startsWith('.');
-    const isMatch = (name: string): boolean => pathMatches(segment, name) && !(hidesDotted && name.startsWith('.'));
-    const below = matches.map(async (parent) => {
-      const names = await reader.tree.namesIn((await reader.tree.resolve(parent)).path);
-      return (isPattern(segment) ? names.filter(isMatch) : names.filter((name) => name === segment)).map((name) =>
-        childOf(parent, name),
-      );
-    });
-    matches = (await Promise.all(below)).flat();
+    const below: string[] = [];
+    for (const parent of matches) {
+      for (const name of await reader.tree.namesIn((await reader.tree.resolve(parent)).path)) {
+        reader.tree.budget.spend(matchSteps(segment, name));
+        const isMatch = isPattern(segment)
+          ? pathMatches(segment, name) && !(hidesDotted && name.startsWith('.'))
+          : name === segment;
+        if (isMatch) below.push(childOf(parent, name));
+      }
+    }
+    matches = below;
   }
   const whole = childOf(base, rest.join('/'));
   if (matches.length === 0) reader.gap({ kind: 'missing', by, name: pattern, path: whole });

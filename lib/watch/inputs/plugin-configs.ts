@@ -1,5 +1,5 @@
 import { allTexts, type Fields, isPlainObject, mapsOf } from '../../common/values.js';
-import { DOCUMENTS, parseDocuments } from './file-tree.js';
+import { DOCUMENTS, parseDocuments, YAML_STEPS } from './file-tree.js';
 import type { Referrer } from './gaps.js';
 import { isInline, isRemote, kustomizationNamesIn, kustomizationOf, type Origin } from './kustomization.js';
 import { childOf, joinPath } from './repo-path.js';
@@ -14,6 +14,9 @@ export interface PluginConfigs {
   unknowns: { by: Referrer; cause: string; texts: string[] }[];
 }
 
+/** A longer text is not taken for a file's name. */
+export const LONGEST_GUESS = 1024;
+
 const LISTING_FIELDS = ['apiversion', 'kind', 'metadata', 'resources', 'bases'];
 
 /** Faults such as a missing file are passed over here. They are noted when the same entries are read as inputs. */
@@ -23,10 +26,11 @@ export async function pluginConfigs(start: Origin, startEntries: string[]): Prom
   const visited = new Set<string>();
 
   function take(documents: unknown[], by: Referrer): void {
-    found.configs.push(...objectsIn(documents).map((object) => ({ object, by })));
+    for (const object of objectsIn(documents)) found.configs.push({ object, by });
   }
 
   async function readEntry(origin: Origin, entry: string): Promise<void> {
+    reader.tree.budget.spend(YAML_STEPS * entry.length);
     if (isInline(entry)) return take([parseDocuments(entry)].filter(Array.isArray).flat(), origin.by);
     if (await isRemote(origin, entry)) {
       found.unknowns.push({ by: origin.by, cause: 'a remote resource', texts: [] });
@@ -65,7 +69,8 @@ async function textsReachedFrom({ reader, dir }: Origin, fields: Fields): Promis
   const texts = new Set(allTexts(fields));
   // A Set's iterator also visits what is added on the way.
   for (const text of texts) {
-    const { kind, path } = await tree.resolve(joinPath(dir, text));
+    tree.budget.spend(YAML_STEPS * text.length);
+    const { kind, path } = await tree.resolve(joinPath(dir, text.slice(0, LONGEST_GUESS)));
     const parsed = kind === 'file' ? await tree.parsed(path, DOCUMENTS) : isInline(text) && parseDocuments(text);
     if (Array.isArray(parsed)) for (const inner of allTexts(parsed)) texts.add(inner);
   }

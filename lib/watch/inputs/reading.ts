@@ -1,5 +1,6 @@
 import { type Fields, isPlainObject } from '../../common/values.js';
-import { DOCUMENTS, type FileTree, type Invalid, type Parser, type Resolved, TEXT } from './file-tree.js';
+import { type Budget, BudgetSpent, STEPS } from './budget.js';
+import { DOCUMENTS, type FileTree, type Invalid, type Parser, type Resolved, stepsOfPath, TEXT } from './file-tree.js';
 import { failedRead, type Gap, type Naming } from './gaps.js';
 import { childOf, commonRoot, joinPath, nameOf, outermost, parentOf, withoutCredentials } from './repo-path.js';
 
@@ -35,6 +36,8 @@ export interface Reading {
   /** What it fetches from outside the repository. */
   remotes: string[];
   next: Step[];
+  /** What it cost. */
+  budget: Budget;
 }
 
 /** A kustomization, chart, directory or file to read. Steps with the same key have the same result. */
@@ -83,6 +86,7 @@ export class Reader {
 
   /** Notes an input without watching its own path, since a directory or pattern given to `watch` covers it. */
   example(path: string, certainty: Certainty, use: Use = 'text'): void {
+    this.tree.budget.add(STEPS.note + stepsOfPath(path));
     this.#uses.set(path, bothUses(this.#uses.get(path), use));
     if (this.#inputs.get(path) !== 'read') this.#inputs.set(path, certainty);
   }
@@ -95,27 +99,32 @@ export class Reader {
   }
 
   watch(item: string): void {
+    this.tree.budget.add(STEPS.note + stepsOfPath(item));
     this.#watch.add(item);
   }
 
   gap(gap: Gap): void {
+    this.tree.budget.add(STEPS.note);
     this.#gaps.push(gap);
   }
 
   remote(url: string): void {
+    this.tree.budget.spend(STEPS.note);
     this.#remotes.push(withoutCredentials(url));
   }
 
   follow(step: Step): void {
+    this.tree.budget.add(STEPS.note + step.key.length / 2);
     this.#next.push(step);
   }
 
-  /** Notes a failure as a gap. */
+  /** Notes a failure as a gap. A spent budget is reported once, for the whole source. */
   async attempt<Result>(subject: string, read: () => Promise<Result>): Promise<Result | undefined> {
+    if (this.tree.budget.isSpent) return undefined;
     try {
       return await read();
     } catch (error) {
-      this.gap(failedRead(subject, error));
+      if (!(error instanceof BudgetSpent)) this.gap(failedRead(subject, error));
       return undefined;
     }
   }
@@ -207,6 +216,7 @@ export class Reader {
       gaps: this.#gaps,
       remotes: this.#remotes,
       next: this.#next,
+      budget: this.tree.budget,
     };
   }
 }

@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import { type Application, hasSourceList, sourcesOf } from '../../argocd/application.js';
-import { LimitError } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
 import type { Settings } from '../../common/settings.js';
 import { type Fields, fieldsOf, isPlainObject, storedObject } from '../../common/values.js';
-import { DEEPEST_FIELD } from './go-struct.js';
-import { fileCallsIn } from './helm-template.js';
+import { inlineOf, inlineSchema } from './helm-switches.js';
+import { callsOf, fileCallsIn, VALUES } from './helm-template.js';
 import { importStatementsIn } from './jsonnet.js';
 import { withoutCredentials } from './repo-path.js';
 import { optionsOf } from './source-options.js';
@@ -24,6 +23,7 @@ const source = storedObject({
   rendersCommit: z.string().optional(),
   /** Its `helm`, `kustomize`, `directory` and `plugin`, reduced by `namesOnly`. */
   options: z.record(z.string(), z.unknown()),
+  inline: inlineSchema.optional(),
 });
 
 /** All that discovery needs of an Application. Plan cannot read the cluster, so this is stored, and holds no values. */
@@ -58,18 +58,15 @@ export function renderSpecOf(app: Application, settings: Settings): RenderSpec {
       ...(sources.length > 1 && source.ref && !source.path && !source.chart && { lends: true }),
       rendersCommit: source.chart ? undefined : fieldWithCommit(source),
       options: namesOnly(optionsOf(source)),
+      inline: source.chart ? undefined : inlineOf(fieldsOf(source.helm)),
     })),
   };
 }
 
 /** A spec that is too large for a table item is stored empty, and the Application then watches its whole repository. */
 export function storedRenderSpecOf(app: Application, settings: Settings): RenderSpec {
-  try {
-    const renderSpec = renderSpecOf(app, settings);
-    if (JSON.stringify(renderSpec).length <= LIMITS.pathsLength) return renderSpec;
-  } catch (error) {
-    if (!(error instanceof LimitError)) throw error;
-  }
+  const renderSpec = renderSpecOf(app, settings);
+  if (JSON.stringify(renderSpec).length <= LIMITS.pathsLength) return renderSpec;
   return { name: '', namespace: '', project: '', isList: false, sources: [] };
 }
 
@@ -83,26 +80,23 @@ export function pluginSources({ status, spec }: Application): number[] | undefin
 
 const NAMES = /^(valueFiles|path|components|include|exclude|libs)$/i;
 const FLAGS = /^(ignoreMissing\w+|recurse|code)$/i;
-/** Stops at YAML whose aliases multiply. */
-const MOST_FIELDS = 20_000;
 
 /** Keeps only the options that name files, as they are spelt. The result is stored, and others may hold passwords. */
 export function namesOnly(options: unknown): Fields {
-  let left = MOST_FIELDS;
-  function reduced(value: unknown, key: string, depth: number): unknown {
-    if (left-- === 0) throw new LimitError(`its options have over ${MOST_FIELDS} fields`);
-    if (value === null || depth > DEEPEST_FIELD) return null;
-    if (/^values$/i.test(key)) return fileCallsIn(value).join('\n');
+  function reduced(value: unknown, key: string): unknown {
+    if (value === null) return null;
+    if (/^values$/i.test(key))
+      return (typeof value === 'string' ? callsOf(VALUES.parse(value)) : fileCallsIn(value)).join('\n');
     if (/^parameters$/i.test(key)) return fileCallsIn(value).map((call) => ({ value: call }));
     // An override is merged into this one, and takes the place of the two above.
     if (/^valuesObject$/i.test(key)) return Object.fromEntries(fileCallsIn(value).map((call) => [call, call]));
-    if (Array.isArray(value)) return value.map((item) => reduced(item, key, depth + 1));
+    if (Array.isArray(value)) return value.map((item) => reduced(item, key));
     if (isPlainObject(value)) {
-      return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, reduced(item, name, depth + 1)]));
+      return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, reduced(item, name)]));
     }
     if (NAMES.test(key)) return typeof value === 'string' ? withoutCredentials(value) : value;
     if (/^value$/i.test(key)) return importStatementsIn(String(value));
     return FLAGS.test(key) ? value : '';
   }
-  return fieldsOf(reduced(options, '', 0));
+  return fieldsOf(reduced(options, ''));
 }

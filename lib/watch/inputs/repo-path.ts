@@ -41,16 +41,26 @@ export function commonRoot(paths: string[]): string {
 
 /** Sorted, without those that lie within another. */
 export function outermost(paths: Iterable<string>): string[] {
-  const all = new Set(paths);
-  const isNested = (path: string): boolean => path !== '' && (all.has(parentOf(path)) || isNested(parentOf(path)));
-  return [...all].filter((path) => !isNested(path)).sort();
+  const kept: string[] = [];
+  // In this order a directory is directly followed by all that it holds.
+  for (const key of [...paths].map((path) => path.replaceAll('/', '\0')).sort()) {
+    const [path, last] = [key.replaceAll('\0', '/'), kept.at(-1)];
+    if (last === undefined || !isWithin(last, path)) kept.push(path);
+  }
+  return kept.sort();
 }
+
+/** A user and a colon that no port follows. The password may hold a slash. */
+const WITH_PASSWORD = /^([^/]*\/\/)[^/?:@]*:(?!\d*(?:[/?]|$)).*@/s;
 
 /** A URL may carry a token, as its user or in its query. Any other name stays as it is. */
 export function withoutCredentials(name: string): string {
   // helm-secrets names a local file in the query.
-  if (!/:\/\/|\?.*=/s.test(name) || /^secrets[\w+-]*:\/\/(?!.*:\/\/)/s.test(name)) return name;
-  const [address = '', query = ''] = name.replace(/\/\/[^/]*@/g, '//').split('?');
+  if (!/:\/\/|^[^?]*\?.*=/s.test(name) || /^secrets[\w+-]*:\/\/(?!.*:\/\/)/s.test(name)) return name;
+  const [address = '', query = ''] = name
+    .replace(WITH_PASSWORD, '$1')
+    .replace(/\/\/[^/]*@/g, '//')
+    .split('?');
   const revision = query.split('&').find((part) => /^(ref|version)=/.test(part));
   return revision ? `${address}?${revision}` : address;
 }

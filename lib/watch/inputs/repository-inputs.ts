@@ -1,7 +1,8 @@
 import { memoize } from '../../common/collections.js';
-import { LimitError } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
-import { type Files, FileTree, type Purpose, TOO_MANY_FILES } from './file-tree.js';
+import { pauses } from '../trees/walk.js';
+import { Budget, BudgetSpent } from './budget.js';
+import { type Files, FileTree, type Purpose } from './file-tree.js';
 import { failedRead, type Gap } from './gaps.js';
 import { Reader, type Reading, type Step } from './reading.js';
 
@@ -14,59 +15,89 @@ export interface Reached {
   gaps: Gap[];
 }
 
+/** So many steps are started ahead of their turn, so that GitHub answers side by side. Each may spend only a little. */
+const AHEAD = { steps: 16, budget: LIMITS.readingSteps / 64 };
+
+/** `pauses` counts in tree entries. */
+const STEPS_AN_ENTRY = 50;
+
 /** Works out inputs in one snapshot. Whatever Applications share is read once. */
 export class RepositoryInputs<Held extends Files = Files> {
   readonly files: Held;
   readonly #tree: FileTree;
   readonly #readings = new Map<string, Promise<Reading>>();
+  readonly #pause = pauses();
 
   constructor(files: Held, purpose: Purpose) {
     this.files = files;
     this.#tree = new FileTree(files, purpose);
   }
 
-  newReader(): Reader {
-    return new Reader(this.#tree.fresh());
+  newReader(budget = new Budget()): Reader {
+    return new Reader(this.#tree.fresh(budget));
   }
 
-  /** Everything that can be reached from `first`. */
+  /** Everything that can be reached from `first`, as far as its budget goes. */
   async reach(first: Reading, sourceDir: string): Promise<Reached> {
-    const { readings, parents, gaps }: Reached = { readings: [], parents: new Map(), gaps: [] };
-    const seen = new Set<string>();
-    const trail = new Map<string, string>();
-    let left = this.#tree.purpose === 'gate' ? LIMITS.inputFiles : Number.POSITIVE_INFINITY;
-
-    const visit = async (reading: Reading): Promise<void> => {
-      readings.push(reading);
-      left -= reading.inputs.size - reading.madeUp.size;
-      if (left < 0) return;
-      // Asking for all of them first lets a remote host answer side by side.
-      const ahead = reading.next.map((step) => ({ step, pending: this.read(step, sourceDir) }));
-      for (const { step, pending } of ahead) {
-        if (trail.has(step.key) && !step.mayRecur) gaps.push(cycle(trail, step));
-        if (seen.has(step.key) || left < 0) continue;
-        seen.add(step.key);
-        trail.set(step.key, step.subject);
-        parents.set(await pending, reading);
-        await visit(await pending);
-        trail.delete(step.key);
+    const { budget } = first;
+    const found = new Map<string, Reading>();
+    const met = new Set<string>();
+    const steps: Step[] = [];
+    const meet = ({ next }: Reading): void => {
+      for (const step of next) {
+        if (!met.has(step.key)) steps.push(step);
+        met.add(step.key);
       }
     };
-    await visit(first);
-    if (left < 0) gaps.push(failedRead(sourceDir, new LimitError(TOO_MANY_FILES)));
-    return { readings, parents, gaps };
+    meet(first);
+    // An array's iterator also visits what is added on the way.
+    for (const [at, step] of steps.entries()) {
+      if (budget.isSpent) break;
+      for (const ahead of steps.slice(at, at + AHEAD.steps)) void this.#readWithin(AHEAD.budget, ahead, sourceDir);
+      const reading = await this.read(step, sourceDir);
+      budget.share(reading.budget);
+      found.set(step.key, reading);
+      meet(reading);
+    }
+    const reached = inOrder(first, found);
+    return budget.isSpent ? { ...reached, gaps: [failedRead(sourceDir, new BudgetSpent())] } : reached;
   }
 
-  read(step: Step, sourceDir: string): Promise<Reading> {
-    return memoize(this.#readings, step.perSource ? `${step.key}\0${sourceDir}` : step.key, async () => {
-      const reader = this.newReader();
+  /** The caller adds the reading's budget to its own. */
+  async read(step: Step, sourceDir: string): Promise<Reading> {
+    const quick = await this.#readWithin(AHEAD.budget, step, sourceDir);
+    return quick.budget.isSpent ? this.#readWithin(LIMITS.readingSteps, step, sourceDir) : quick;
+  }
+
+  #readWithin(limit: number, step: Step, sourceDir: string): Promise<Reading> {
+    return memoize(this.#readings, `${limit}\0${step.perSource ? sourceDir : ''}\0${step.key}`, async () => {
+      const reader = this.newReader(new Budget(limit));
       await reader.attempt(step.subject, () => step.read(reader, sourceDir));
+      await this.#pause(Math.min(reader.tree.budget.total, limit) / STEPS_AN_ENTRY);
       return reader.finish();
     });
   }
 }
 
-function cycle(trail: Map<string, string>, step: Step): Gap {
-  const before = [...trail.values()].slice([...trail.keys()].indexOf(step.key));
-  return { kind: 'include-loop', ring: [...before, step.subject] };
+/** Depth first, which is the order that fingerprints have. Of all loops, only the first is reported. */
+function inOrder(first: Reading, found: ReadonlyMap<string, Reading>): Reached {
+  const { readings, parents, gaps }: Reached = { readings: [first], parents: new Map(), gaps: [] };
+  const trail: { step?: Step; reading: Reading; done: number }[] = [{ reading: first, done: 0 }];
+  const isOnTrail = new Map<string | undefined, boolean>();
+  for (let last = trail.at(-1); last; last = trail.at(-1)) {
+    const step = last.reading.next[last.done++];
+    const reading = step && found.get(step.key);
+    if (!step) {
+      isOnTrail.set(trail.pop()?.step?.key, false);
+    } else if (reading && !isOnTrail.has(step.key)) {
+      isOnTrail.set(step.key, true);
+      readings.push(reading);
+      parents.set(reading, last.reading);
+      trail.push({ step, reading, done: 0 });
+    } else if (isOnTrail.get(step.key) && !step.mayRecur && gaps.length === 0) {
+      const ring = trail.slice(trail.findIndex((one) => one.step?.key === step.key));
+      gaps.push({ kind: 'include-loop', ring: [...ring.map((one) => one.step?.subject ?? ''), step.subject] });
+    }
+  }
+  return { readings, parents, gaps };
 }

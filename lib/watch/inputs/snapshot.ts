@@ -1,7 +1,8 @@
+import { LRUCache } from 'lru-cache';
 import { memoize, startingWith } from '../../common/collections.js';
 import { LIMITS } from '../../common/limits.js';
 import { isPattern, pathMatches } from '../paths.js';
-import { type Files, oversized, type Parser, type Purpose } from './file-tree.js';
+import { type Files, oversized, type Parser, type Purpose, SIZE } from './file-tree.js';
 import { childOf, nameOf, parentOf } from './repo-path.js';
 
 export type FileKind = 'file' | 'symlink' | 'submodule';
@@ -59,6 +60,8 @@ export class SnapshotFiles implements Files {
   readonly #directories = new Map<string, Directory>([['', { names: [], files: 0 }]]);
   readonly #matches = new Map<string, Matches>();
   readonly #parsed = new Map<string, Promise<unknown>>();
+  /** A file is read for its size just before it is parsed. */
+  readonly #texts = new LRUCache<string, Promise<string>>({ max: 64 });
 
   constructor(snapshot: Snapshot, purpose: Purpose = 'advice') {
     this.#purpose = purpose;
@@ -87,9 +90,13 @@ export class SnapshotFiles implements Files {
     return this.#directories.get(dir)?.names ?? [];
   }
 
+  sizeOf(path: string): Promise<number> {
+    return this.parsed(path, SIZE);
+  }
+
   parsed<Result>(path: string, { name, parse }: Parser<Result>): Promise<Result> {
     return memoize(this.#parsed, `${name} ${path}`, async () => {
-      const text = await this.#snapshot.read(path);
+      const text = await memoize<string, Promise<string>>(this.#texts, path, () => this.#snapshot.read(path));
       if (this.#purpose === 'gate' && Buffer.byteLength(text) > LIMITS.inputBytes) throw oversized(path);
       return parse(text);
     }) as Promise<Result>;

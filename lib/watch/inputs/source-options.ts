@@ -1,7 +1,7 @@
 import type { Source } from '../../argocd/application.js';
 import { mergePatch } from '../../common/merge-patch.js';
 import { type Fields, fieldsOf, isPlainObject, nodesOf, textsOf } from '../../common/values.js';
-import { DEEPEST_FIELD, flag, listOf, struct, text } from './go-struct.js';
+import { flag, listOf, struct, text } from './go-struct.js';
 
 const withPath = listOf(struct({ path: text }));
 const jsonnetVariables = listOf(struct({ value: text, code: flag }));
@@ -42,5 +42,5 @@ export function optionsOf(source: Source): SourceOptions {
 
 /** Argo CD merges an override in, and decodes the result over what it had. So a null takes nothing away. */
 export function withOverride(options: SourceOptions, override: Fields): SourceOptions {
-  return decodeOptions(mergePatch(options, mergePatch(options, override, DEEPEST_FIELD), DEEPEST_FIELD));
+  return decodeOptions(mergePatch(options, mergePatch(options, override)));
 }

@@ -6,7 +6,7 @@ import { LIMITS } from '../../common/limits.js';
 import type { Clock, Collection } from '../../common/ports.js';
 import { storedObject } from '../../common/values.js';
 import type { GitHost } from '../../git/host.js';
-import { type Files, oversized, type Parser } from '../inputs/file-tree.js';
+import { type Files, oversized, type Parser, SIZE } from '../inputs/file-tree.js';
 import { nameOf, parentOf } from '../inputs/repo-path.js';
 import { type FileKind, kindOfMode } from '../inputs/snapshot.js';
 import type { Directory, Node } from './walk.js';
@@ -49,6 +49,12 @@ export class CommitFiles implements Files {
   async namesIn(dir: string): Promise<string[]> {
     const directory = await this.#open(dir);
     return memoize(this.#names, dir, () => [...(directory?.keys() ?? [])].sort());
+  }
+
+  async sizeOf(path: string): Promise<number> {
+    const size = (await this.nodeAt(path))?.size ?? (await this.parsed(path, SIZE));
+    if (size > LIMITS.inputBytes) throw oversized(path);
+    return size;
   }
 
   parsed<Result>(path: string, parser: Parser<Result>): Promise<Result> {
@@ -120,7 +126,7 @@ async function download(git: GitHost, { repo, path, node }: BlobAt): Promise<str
   return bytes.toString();
 }
 
-/** Undefined if it is too long to store. YAML's aliases can make a small file very long, so it stops there. */
+/** Undefined if it is too long to store. It stops there, so as not to build the text. */
 function lengthAsJson(result: unknown): number | undefined {
   let length = 0;
   try {

@@ -11,19 +11,20 @@ export const FIELD_CASES = Object.entries(measured).map(([name, { files, symlink
   return { name, files: { ...files, ...Object.fromEntries(links) }, ...rest };
 });
 
-const moves = (name, files, options, change) => ({
+export const moves = (name, files, options, change) => ({
   name,
   files,
   application: manifest({ name: 'kiosk', spec: SPEC, ...options }),
   change,
   moves: true,
 });
-const stays = (...parts) => ({ ...moves(...parts), moves: false });
+export const stays = (...parts) => ({ ...moves(...parts), moves: false });
 
 const SPEC = { project: 'default', destination: { server: 'https://kubernetes.default.svc', namespace: 'shop' } };
-const configMap = (name, v = '1') => yaml({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { v } });
+export const configMap = (name, v = '1') =>
+  yaml({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { v } });
 const template = (name, expression) => `${configMap(name).replace("'1'", '')}    {{ ${expression} | quote }}\n`;
-const chart = (dir, expression = '.Values.v', fields = {}) => {
+export const chart = (dir, expression = '.Values.v', fields = {}) => {
   const name = dir.split('/').at(-1);
   return {
     [`${dir}/Chart.yaml`]: yaml({ apiVersion: 'v2', name, version: '1.0.0', ...fields }),
@@ -31,7 +32,7 @@ const chart = (dir, expression = '.Values.v', fields = {}) => {
     [`${dir}/templates/cm.yaml`]: template(name, expression),
   };
 };
-const component = (v) => yaml({ kind: 'Component', commonAnnotations: { v } });
+export const component = (v) => yaml({ kind: 'Component', commonAnnotations: { v } });
 const jsonnet = (expression) =>
   `{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' }, data: { v: ${expression} } }`;
 

@@ -62,13 +62,23 @@ describe('a plain directory', () => {
     [{}, ['a.yaml', 'b.json']],
     [{ recurse: true }, ['a.yaml', 'b.json', 'sub/c.yml', 'sub/d.yaml']],
     [{ recurse: true, include: '*.yaml' }, ['a.yaml', 'sub/d.yaml']],
-    [{ recurse: true, exclude: '{sub/*,b.[a-k]son}' }, ['a.yaml']],
-    [{ recurse: true, include: '**/[a-cx-z].*' }, ['sub/c.yml']],
-    [{ include: '[^a].*', exclude: '{*' }, ['b.json']],
+    [{ recurse: true, exclude: '{sub/*,b.*son}' }, ['a.yaml']],
+    [{ recurse: true, include: '**/[a-c].*' }, ['sub/c.yml']],
+    [{ include: '[!a].*' }, ['b.json']],
     [{ recurse: true, include: 'sub/d*' }, ['sub/d.yaml']],
     [{ include: '{a.yaml,sub/d.yaml}' }, ['a.yaml']],
   ])('with %j reads %j', async ([directory, names]) => {
     expect(await inputsOf(files, { source: { directory } })).toEqual(names.map((name) => `apps/cart/${name}`));
+  });
+
+  test.for([
+    [{ exclude: '[a-cx-z].*' }, 'Argo CD cannot compile directory.exclude', ['a.yaml', 'b.json']],
+    [{ include: '[a-cx-z].*' }, 'Argo CD cannot compile directory.include', []],
+    [{ exclude: 'a{,?}.yaml' }, 'not sure what Argo CD makes of directory.exclude', ['a.yaml', 'b.json']],
+  ])('with %j says: %s', async ([directory, message, names]) => {
+    const options = { source: { directory }, paths: null, annotations: { 'pathgate/paths': 'auto' } };
+    expect(await inputsOf(files, options)).toEqual(names.map((name) => `apps/cart/${name}`));
+    expect(await examine(files, options)).toMatchObject([{ message: expect.stringContaining(message) }]);
   });
 });
 
@@ -194,10 +204,16 @@ describe('kustomize', () => {
     expect(JSON.stringify(found)).not.toContain('hunter2');
   });
 
-  test('doubts a file that a plugin of its own names', async () => {
+  const running = (program) => ({ metadata: { annotations: { 'config.kubernetes.io/function': yaml(program) } } });
+  test.for([
+    ['a plugin of its own', { kind: 'Vault' }],
+    ['a script that stands in for ksops', running({ exec: { path: './ksops' } })],
+    ['a container that stands in for ksops', running({ container: { image: 'ksops' } })],
+  ])('doubts a file that %s names', async ([, fields]) => {
+    const config = { apiVersion: 'viaduct.ai/v1', kind: 'ksops', files: ['../../secrets/db.yaml'], ...fields };
     const found = await examine({
       'apps/cart/kustomization.yaml': yaml({ generators: ['sops.yaml'] }),
-      'apps/cart/sops.yaml': yaml({ apiVersion: 'viaduct.ai/v1', kind: 'ksops', files: ['../../secrets/db.yaml'] }),
+      'apps/cart/sops.yaml': yaml(config),
       'secrets/db.yaml': '',
     });
     expect(found).toMatchObject([{ code: 'inputs-unknown' }, { annotation: '.;/secrets/db.yaml' }]);
@@ -293,11 +309,7 @@ describe('a dead end', () => {
       'input-cycle',
       { ...naming('../b'), 'apps/b/kustomization.yaml': 'resources: [../cart]' },
     ],
-    [
-      'charts in a ring',
-      'input-cycle',
-      { 'apps/cart/Chart.yaml': needing('../b'), 'apps/b/Chart.yaml': needing('../cart') },
-    ],
+    ['a missing dependency', 'input-missing', { 'apps/cart/Chart.yaml': needing('../b') }],
     ['a symlink to itself', 'input-cycle', { 'apps/cart/a.yaml': link('a.yaml') }],
     ['a chart that holds itself', 'input-cycle', { 'apps/cart/Chart.yaml': CHART, 'apps/cart/self': link('.') }],
     [

@@ -1,8 +1,11 @@
 import { expect, test } from 'vitest';
-import { CASES } from '../../check/doctor/cases.js';
+import { CASES as DOCTOR_CASES } from '../../check/doctor/cases.js';
 import { FLEET } from '../../check/doctor/support.js';
 import { waitUntil } from '../../rig/wait.js';
 import type { World } from '../../rig/world.js';
+import { AUTO_CASES } from '../../watch/auto/cases.js';
+
+const CASES = [...DOCTOR_CASES, ...AUTO_CASES];
 
 /** The cases on which the tests of `doctor` and `auto` rest, as the real repo server renders them. */
 export function rendering(world: World) {

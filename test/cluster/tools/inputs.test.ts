@@ -35,7 +35,6 @@ test('doctor finds the files that helm template reads', async () => {
   const real = await realInputs(
     HELM_FILES,
     inRoot(
-      'helm dependency build charts/lib',
       'helm dependency build charts/web',
       'helm template web charts/web --include-crds -f charts/web/values-prod.yaml -f env/prod.yaml --set-file crt=env/tls.crt',
     ),
@@ -45,8 +44,8 @@ test('doctor finds the files that helm template reads', async () => {
     fileParameters: [{ path: '/env/tls.crt' }],
   };
   const found = await inputsOf(HELM_FILES, { sources: [{ path: 'charts/web', helm }, { ref: 'values' }] });
-  // These two are read for their dependencies, and no template shows their versions.
-  expect(found).toEqual([...real, 'charts/core/Chart.yaml', 'charts/lib/Chart.yaml'].sort());
+  // No template shows this one's version.
+  expect(found).toEqual([...real, 'charts/lib/Chart.yaml'].sort());
 });
 
 // PATHGATE_TEST_SEEDS=300 tries more.

@@ -5,6 +5,7 @@ import { generateHelm } from '../../check/doctor/generated-helm.js';
 import { generateKustomize } from '../../check/doctor/generated-kustomize.js';
 import { codesOf, examine, inputsOf, link, manifest, PATHS } from '../../check/doctor/support.js';
 import { chartFiles } from '../../rig/charts.js';
+import { AUTO_CASES } from './cases.js';
 import { judge, kustomization } from './support.js';
 
 const KUSTOMIZED = {
@@ -27,6 +28,11 @@ test.for(CASES)(
     expect(affected).toBe(moves || reason.includes('it watches the whole repository'));
   },
 );
+
+test.for(AUTO_CASES)('knows without falling back: $name', async ({ files, application, change, moves }) => {
+  const { affected, reason } = await judge(files, application, change);
+  expect([affected, reason]).toEqual([moves, expect.not.stringContaining('it watches')]);
+});
 
 describe.for([
   ['kustomize', generateKustomize],
@@ -106,9 +112,7 @@ describe('a file', () => {
 
 describe('where it cannot tell', () => {
   const big = `${KUSTOMIZED[OWN]}${'# padding\n'.repeat(LIMITS.inputBytes / 10)}`;
-  const many = Object.fromEntries(
-    Array.from({ length: LIMITS.inputFiles + 1 }, (_, at) => [`apps/cart/${at % 70}/${at}.yaml`, '']),
-  );
+  const many = Object.fromEntries(Array.from({ length: 30_000 }, (_, at) => [`apps/cart/${at % 170}/${at}.yaml`, '']));
   const withOwn = (...more) => ({ [OWN]: kustomization('../../base', ...more) });
   const CAUSES = [
     ['a plugin', {}, { source: { plugin: {} } }, 'A config management plugin renders apps/cart'],
@@ -123,7 +127,7 @@ describe('where it cannot tell', () => {
     ['a submodule', { ...withOwn('../../sub/x'), sub: { content: '1', mode: '160000' } }, {}, 'in the submodule sub'],
     ['its own repository by URL', withOwn('https://github.com/Acme/fleet//x?ref=main'), {}, 'from its own repository'],
     ['a file past the limit', { [OWN]: big }, {}, `${OWN} is over the limit of 1 MiB`],
-    ['too many files', many, { source: { directory: { recurse: true } } }, 'it leads to over 5,000 files'],
+    ['too many files', many, { source: { directory: { recurse: true } } }, 'over the limit of 5,000,000 steps'],
     [
       'options past the limit',
       {},
@@ -162,6 +166,21 @@ describe('where it cannot tell', () => {
       'inputs-unknown',
       'auto-falls-back',
     ]);
+  });
+
+  test.for([
+    ['value file', { helm: { valueFiles: ['../../env/a.yaml'] } }, 'env/a.yaml'],
+    ['glob of value files', { helm: { valueFiles: ['/env/*.yaml'] } }, 'env/new.yaml'],
+    ['file parameter', { helm: { fileParameters: [{ name: 'a', path: '/env/a.yaml' }] } }, 'env/a.yaml'],
+    ['component', { kustomize: { components: ['../../base'] } }, 'base/db.yaml'],
+    ['patch', { kustomize: { patches: [{ path: '../../env/a.yaml' }] } }, 'env/a.yaml'],
+    ['Jsonnet library', { directory: { jsonnet: { libs: ['env'] } } }, 'env/a.libsonnet'],
+  ])('for a source in a submodule, it watches a %s outside that', async ([, options, path]) => {
+    const files = { ...KUSTOMIZED, 'env/a.yaml': 'a: 1\n', vendor: { content: '1', mode: '160000' } };
+    const moves = async (change) =>
+      (await judge(files, cart({ paths: '.', source: { path: 'vendor/web', ...options } }), change)).affected;
+    const changes = [{ [path]: 'a: 2\n' }, { vendor: { content: '2', mode: '160000' } }, { 'docs/notes.md': '2' }];
+    expect(await Promise.all(changes.map(moves))).toEqual([true, true, false]);
   });
 
   test('a URL of another repository, or of a fixed commit, is no such case', async () => {
