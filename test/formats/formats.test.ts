@@ -129,7 +129,8 @@ describe('of releases 22ff50d and 0d87c60', () => {
       caches.map(({ uid, heads, fingerprints: known }) => [uid, [...heads, ...known].map((one) => one.fingerprint)]),
     ).toEqual(fingerprints.map(([uid, fingerprint]) => [uid, expect.arrayContaining([fingerprint])]));
     expect([logs.filter(({ message }) => message === 'decided'), faults()]).toEqual([[], []]);
-    expect(new Set(read.mock.calls.map(String)).size).toBe(2);
+    // Four of these are read again because the sample has them from parsers whose results could be wrong.
+    expect(new Set(read.mock.calls.map(String)).size).toBe(6);
   });
 
   it("the fingerprints of ApplicationSets' generators stay good, so none is refreshed", async () => {

@@ -1,7 +1,7 @@
 import { type EventType, FAILSAFE_SCHEMA, type State, Type } from 'js-yaml';
 import { allTexts, digest, fieldsOf } from '../../common/values.js';
 import { loadDocuments } from '../../common/yaml.js';
-import { type Parser, parseDocuments } from './file-tree.js';
+import { type Parser, parseDocuments, YAML_STEPS } from './file-tree.js';
 import { kustomizationOf } from './kustomization.js';
 import type { Use } from './reading.js';
 
@@ -10,8 +10,10 @@ import type { Use } from './reading.js';
 
 /** Argo CD skips a file with its marker, and kustomize reads a schema for merging from a comment that holds JSON. */
 const OBEYED = /\+argocd:skip-file-rendering|#\s*\{\s*"/;
-/** Go's parsers refuse these, or take them for line breaks, also in a comment. */
-const READ_OTHERWISE = /[^\P{Control}\t\n\r]|\r(?!\n)|[\u2028\u2029\ufffd-\uffff]|(?!^)\ufeff/u;
+/** Go's parsers refuse these or take them for line breaks, also in a comment. For a tab, it depends on the lines around. */
+const READ_OTHERWISE = /[^\P{Control}\n\r]|\r(?!\n)|[\u2028\u2029\ufffd-\uffff]|(?!^)\ufeff/u;
+/** Go's parsers can take these for more of a text, where this one sees a document's start or a key's colon. */
+const MAY_BE_TEXT = /^(?:(?:---|\.\.\.)\S| *:\S)/m;
 /** For a document that starts like this, tools switch to JSON, which has no comments. */
 const STARTS_AS_JSON = /^\s*[{[]/;
 /** Argo CD passes over YAML that is no manifest, unless it has all these somewhere. */
@@ -24,21 +26,21 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
 
 /** Null if comments may matter in this file. `inner` are strings in it that are YAML too, such as inline patches. */
 function digestWithoutComments(text: string, inner: ReadonlySet<unknown> = new Set()): string | null {
-  if (OBEYED.test(text) || READ_OTHERWISE.test(text)) return null;
+  if (OBEYED.test(text) || READ_OTHERWISE.test(text) || MAY_BE_TEXT.test(text)) return null;
   const all = text.split('\n');
-  const lines = all.map(withoutComment).filter((line) => line !== '' && line !== '\r');
+  const lines = significantLines(all);
   if (lines.some((line, at) => STARTS_AS_JSON.test(line) && (at === 0 || lines[at - 1]?.startsWith('---'))))
     return null;
 
   const nodes: unknown[] = [];
-  let endsInBlock = false;
+  let blockEnd = 0;
   const places = new Map<unknown, number>();
   const listener = (event: EventType, state: State): void => {
     const { kind, result, anchor, tag } = state as State & Record<'anchor' | 'tag', string | null>;
     if (event === 'open') {
       nodes.push('(');
     } else if (kind === 'scalar') {
-      endsInBlock = String(result).endsWith('\n');
+      blockEnd = String(result).endsWith('\n') ? state.position : 0;
       nodes.push([anchor, tag, (inner.has(result) && digestWithoutComments(result)) || result]);
     } else {
       // An alias is recorded by its anchor's position, since its value can be very long.
@@ -48,11 +50,22 @@ function digestWithoutComments(text: string, inner: ReadonlySet<unknown> = new S
   };
   if (!Array.isArray(loadDocuments(text, { schema: SCHEMA, listener }))) return null;
   // This parser adds a missing last line break to block text, and Go's do not.
-  const end = endsInBlock ? all.at(-1) : '';
+  const end = blockEnd >= text.replace(/^\ufeff/, '').length ? all.at(-1) : '';
   return digest([lines, nodes, end, MANIFEST_WORDS.every((word) => text.includes(word))]);
 }
 
-/** Document markers stay whole, since tools split on them by their own rules. A comment after a tab stays too. */
+function significantLines(all: string[]): string[] {
+  let isEscaped = false;
+  return all.flatMap((line) => {
+    const isBlank = line.trim() === '';
+    if (!isBlank) isEscaped = /\\\r?$/.test(line);
+    const kept = withoutComment(line);
+    // In a quoted text, Go's parsers keep a blank line that follows a backslash, and this one drops it.
+    return (kept !== '' && kept !== '\r') || (isBlank && isEscaped) ? kept : [];
+  });
+}
+
+/** Document markers stay whole, since tools split on them by their own rules. */
 function withoutComment(line: string): string {
   if (line.startsWith('---') || line.startsWith('...')) return line;
   const comment = ` ${line}`.indexOf(' #');
@@ -73,6 +86,10 @@ function inlinePatches(text: string): Set<string> {
 
 /** Two files with the same digest render the same, unless it is null. The names are keys in the table. */
 export const WITHOUT_COMMENTS: Record<Exclude<Use, 'text'>, Parser<string | null>> = {
-  yaml: { name: 'essence/1', parse: (text) => digestWithoutComments(text) },
-  kustomization: { name: 'kustomization-essence/1', parse: (text) => digestWithoutComments(text, inlinePatches(text)) },
+  yaml: { name: 'without-comments/2', steps: YAML_STEPS, parse: (text) => digestWithoutComments(text) },
+  kustomization: {
+    name: 'kustomization-without-comments/2',
+    steps: 2 * YAML_STEPS,
+    parse: (text) => digestWithoutComments(text, inlinePatches(text)),
+  },
 };

@@ -6,6 +6,9 @@ const DATA = `  plain: one
     two
   quoted: "one #1
     two #2"
+  escaped: "one #1\\
+    two\\
+    three"
   single: 'it''s #1'
   flow: "a #b"
   literal: |
