@@ -38,7 +38,7 @@ const SLOW = [
   'test/check/{affected/sets,preview/previews,doctor/cases,charts}.test.ts',
   'test/gate/{third-party-repositories,push-priority,tree-listings,long-sweep}.test.ts',
   'test/hosts/{aws-faults,github-credentials,state-folder}.test.ts',
-  'test/model/*.test.ts',
+  'test/{model,fuzz}/*.test.ts',
   'test/secrets/{check,gate}.test.ts',
 ];
 

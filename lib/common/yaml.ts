@@ -71,7 +71,7 @@ function valueCounter(allowed: number): (value: unknown) => void {
     if (left < 0) throw new PastLimit(TOO_LARGE);
     if (depth > LIMITS.yamlDepth) throw new PastLimit(TOO_DEEP);
     if (typeof value !== 'object' || value === null || value instanceof Uint8Array) return;
-    if (!Array.isArray(value)) for (const key of Object.keys(value)) count(key, depth);
+    if (!Array.isArray(value)) for (const key of Object.keys(value)) left -= key.length / CHARACTERS_A_VALUE;
     for (const item of Object.values(value)) count(item, depth + 1);
   }
   return (value) => count(value, 0);

@@ -252,19 +252,17 @@ function countIn(texts: string[]): number {
 
 function scan(text: string): Template {
   const actions = actionsOf(text);
-  const after = (...words: string[]): string[] => [
-    ...new Set(
-      actions?.flatMap((tokens) =>
-        tokens.flatMap((token, at) => (words.includes(token) && stringOf(tokens[at + 1])) || []),
-      ),
-    ),
-  ];
-  return {
-    uses: usesOf(text, actions),
-    callsTpl: actions?.some((tokens) => tokens.includes('tpl')) ?? true,
-    includes: after('include', 'template'),
-    defines: after('define', 'block'),
-  };
+  const [includes, defines] = [new Set<string>(), new Set<string>()];
+  const namesAfter = new Map(
+    Object.entries({ include: includes, template: includes, define: defines, block: defines }),
+  );
+  for (const tokens of actions ?? []) {
+    for (let at = 1; at < tokens.length; at++) namesAfter.get(tokens[at - 1] ?? '')?.add(stringOf(tokens[at]) ?? '');
+  }
+  // A name that is computed is mostly that of one of the chart's own files.
+  includes.delete('');
+  const callsTpl = actions?.some((tokens) => tokens.includes('tpl')) ?? true;
+  return { uses: usesOf(text, actions), callsTpl, includes: [...includes], defines: [...defines] };
 }
 
 export const TEMPLATE: Parser<Template> = { name: 'template/2', parse: scan };
