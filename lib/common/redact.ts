@@ -9,7 +9,7 @@ export const HIDDEN = '***';
 const LONGEST_READ = 20_000;
 
 /** Its first words name the program. An argument can hold the closing text, so the last one counts. */
-const COMMAND = /^([^`]*)`([\w./-]{0,100}(?: [a-z]{1,20}(?=[ `]))?)(.*)` failed /s;
+const COMMAND = /^([^`]*)`([\w./-]{0,100}(?:(?<=helm|kustomize|git) [a-z]{1,20})?)(.*)` failed /s;
 
 /** Where a tool prints its input without quotes. */
 const UNQUOTED = [
@@ -57,8 +57,8 @@ const TOKEN = /[^\s"'()[\]<>:,./@?=…]+/g;
 const SHORTEST_SECRET = 6;
 
 /**
- * Another program's message, fit to be stored, logged, posted or printed, and cut to length. No value that `given` has
- * for a chart, a patch or a plugin is left in it, however it was escaped. Never write the result in its original's place.
+ * Another program's message, fit to be stored, logged, posted or printed, and cut to length. `given` has the values for a
+ * chart, a patch or a plugin that it may repeat. Never write the result in its original's place.
  */
 export function redacted(message: string, given?: unknown): string {
   const [command, before, program, args = ''] = message.includes('` failed ') ? (COMMAND.exec(message) ?? []) : [];
@@ -78,9 +78,9 @@ export function withoutUrlSecrets(text: string): string {
 }
 
 /**
- * Gives the function that hides the values of `given` in any text. It goes by words, since each tool
- * escapes the rest in its own way. A word of a longer value is hidden only beside its neighbour there, so that a
- * sentence among the values does not hide all that a message says.
+ * Gives the function that hides the values of `given` in any text. It goes by words, since each tool escapes the rest
+ * in its own way. A word of a longer value is hidden only beside its neighbour there, so that a sentence among the
+ * values does not hide all that a message says.
  */
 export function hiding(given: unknown): (text: string) => string {
   const known = new Set<string>();

@@ -5,6 +5,7 @@ import { pushes } from './keep/pushes.js';
 import { rollbacks } from './keep/rollbacks.js';
 import { rules } from './keep/rules.js';
 import type { KeepRig } from './keep/scene.js';
+import { secrets } from './keep/secrets.js';
 import { describeKeeping } from './keep/subjects.js';
 import { syncs } from './keep/syncs.js';
 import { waits } from './keep/waits.js';
@@ -22,7 +23,7 @@ function severalSources({ shops }: KeepRig) {
 }
 
 describeKeeping(oldest, {
-  ...{ crashes, waits, syncs, rollbacks, severalSources },
+  ...{ crashes, waits, syncs, rollbacks, secrets, severalSources },
   rules: (rig) => rules(rig, { ignoresStatus: false }),
   pushes: (rig) => pushes(rig, ['Helm', 'Kustomize', 'plain']),
 });

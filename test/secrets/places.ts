@@ -145,7 +145,7 @@ export const placesOn = (host: string): Record<string, Place> => ({
     source: { repoURL: `http://u:${M}@${host}/charts`, chart: 'c', path: undefined, targetRevision: '1.0.0' },
   },
   'secret-by-server-side-apply': {
-    cause: /stringData\.a: expected string/,
+    cause: /stringData\.[ab]: expected string/,
     files: applied(secret({ a: { b: M }, b: PIN })),
     syncOptions: ['ServerSideApply=true'],
   },

@@ -6,7 +6,7 @@ import { describeSubjects } from '../set-up.js';
 import { type KeepRig, useKeepingWorld } from './scene.js';
 import { SECRET_MARK } from './shop.js';
 
-function textUnder(folder: string): string {
+export function textUnder(folder: string): string {
   const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'utf8')).join('\n');
 }
