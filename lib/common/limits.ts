@@ -27,7 +27,7 @@ export const LIMITS = {
   treeDepth: 100,
   /** A file that `auto` has to open. Past this, the source watches more. */
   inputBytes: 1024 * 1024,
-  /** All the work of reading one source: about 20,000 files, 3,000 kustomizations, 1 MB of YAML or 5 MB of templates. */
+  /** All the work of reading one source: about 20,000 files, 2,000 kustomizations, 1 MB of YAML or 3 MB of templates. */
   readingSteps: 5_000_000,
   /** Annotated tags that point at further tags. */
   tagDepth: 10,
@@ -42,7 +42,7 @@ export const LIMITS = {
   patternLength: 1024,
   /** The pairs of repository and revision that one set reads. A matrix can make them from parameters. */
   generatorRevisions: 100,
-  /** All the work for one ApplicationSet. A step is about one value, one action or four characters. */
+  /** All the work for one ApplicationSet: about 20,000 simple Applications, or 4,000 with a file, a merge and a patch each. */
   expansionSteps: 20_000_000,
 } as const;
 

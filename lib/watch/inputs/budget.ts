@@ -4,7 +4,7 @@ import { LIMITS } from '../../common/limits.js';
 // One budget bounds all the work of reading a source. It counts steps, not time, and counts work that a cache or another
 // source has done already. So every process finds the same, and a source never flaps between two ways of watching.
 
-/** What work costs. A step takes about 100 ns. Parsing and matching add a step or two for each character. */
+/** What work costs. A step takes about 100 ns. Parsing and matching add a few steps for each character. */
 export const STEPS = {
   /** Asking what is at a path. */
   lookup: 40,

@@ -265,7 +265,7 @@ function scan(text: string): Template {
   return { uses: usesOf(text, actions), callsTpl, includes: [...includes], defines: [...defines] };
 }
 
-export const TEMPLATE: Parser<Template> = { name: 'template/2', parse: scan };
+export const TEMPLATE: Parser<Template> = { name: 'template/2', steps: 1.5, parse: scan };
 
 /** A value that is no template by itself can still be put into one. */
 function usesInValues(values: unknown): FileUse[] {
