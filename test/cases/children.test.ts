@@ -67,6 +67,13 @@ describe("an edit to children's manifests", () => {
     expect([outcomes(written).cart, codes(written)]).toEqual([undefined, ['file-unreadable', 'file-unreadable']]);
   });
 
+  test.for(['resources: [', 'resources: [gone]'])('deletes none behind the broken kustomization %j', async (text) => {
+    const listing = (resources) => ({ 'argo/kustomization.yaml': resources });
+    const { preview } = await twoCommits({ ...BASE, ...listing('resources: [cart.yaml]') }, listing(text));
+    const result = await preview(inCluster([ROOT, tracked('cart')]));
+    expect([reasons(result).cart, codes(result)]).toEqual(['its parent root may change it', ['children-unknown']]);
+  });
+
   test('is not taken for this Argo CD if the parent deploys to another cluster', async () => {
     const spoke = { ...ROOT, spec: { ...ROOT.spec, destination: { name: 'spoke' } } };
     const { preview } = await twoCommits(BASE, CHANGE);
@@ -90,6 +97,12 @@ describe('a parent that only rendering would explain', () => {
     const { preview } = await twoCommits({ 'apps.yaml': 'a: 1' }, { 'apps.yaml': 'a: 2' });
     expect(codes(await preview(inFile(parent('argocd-apps'))))).toEqual(['children-unknown']);
     expect(codes(await preview(inFile(parent('db'))))).toEqual([]);
+  });
+
+  test('is one that a plugin renders', async () => {
+    const root = manifest({ name: 'root', source: { path: 'argo', plugin: { name: 'helmfile' } } });
+    const { preview } = await twoCommits({ ...APPS, 'argo/helmfile.yaml': 'a: 1' }, { 'argo/helmfile.yaml': 'a: 2' });
+    expect(reasons(await preview(inCluster([root, tracked('cart')]))).cart).toBe('its parent root may change it');
   });
 
   test('is not an Application that only watches the files of children', async () => {

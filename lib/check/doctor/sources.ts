@@ -163,7 +163,7 @@ function notServed(repository: string, settings: Settings): Finding {
 const COVER_THE_PLUGIN = 'Make sure that the paths cover every file that the plugin reads.';
 const CHECK_ACCESS = 'Check the repository, the ref and your access, or give --repo.';
 
-const ADVICE: Record<Gap['kind'] | 'bad-pattern' | 'unsure-pattern', [code: Code, fix: string]> = {
+const ADVICE: Record<Gap['kind'], [code: Code, fix: string]> = {
   missing: ['input-missing', 'Correct the path, or add the file.'],
   submodule: [
     'inputs-unknown',

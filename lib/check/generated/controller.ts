@@ -57,7 +57,7 @@ function pointerCovers(pointer: string, keys: string[]): boolean {
   return `${field}/`.startsWith(`${pointer}/`);
 }
 
-/** Deep enough for `spec.sources.0.helm.valuesObject.image.tag`, and stops at YAML that contains itself. */
+/** Deep enough for `spec.sources.0.helm.valuesObject.image.tag`. */
 const DEEPEST = 8;
 
 function differing(before: unknown, after: unknown, at: Field): Field[] {

@@ -1,5 +1,6 @@
 // Finds the children in those of a parent's files that change. Nothing is rendered.
 
+import pMap from 'p-map';
 import type { Source } from '../../argocd/application.js';
 import { type Fields, fieldsOf, isPlainObject, isSameValue, metadataOf, textOf } from '../../common/values.js';
 import { loadDocuments } from '../../common/yaml.js';
@@ -23,6 +24,8 @@ export interface SourceAt {
   nodes: CommitSnapshot['nodes'];
   /** Each plain file that it reads, with the kustomizations that lead to it. */
   chains: Map<string, string[]>;
+  /** False if it may read more, as where a kustomization is broken or a plugin runs. */
+  isComplete: boolean;
   /** Undefined past a limit. */
   read(path: string): Promise<string | undefined>;
 }
@@ -49,16 +52,21 @@ interface Side extends SourceAt {
   patches: Map<string, Patch>;
 }
 
+const READ_AT_ONCE = 8;
+
 export async function sourceChange(source: Source, before: SourceAt, after: SourceAt): Promise<SourceChange> {
-  const [base, head] = [await sideOf(before), await sideOf(after)];
+  const [was, is] = [completed(before, after), completed(after, before)];
+  const shaOf = ({ chains, nodes }: SourceAt, file: string): unknown => chains.has(file) && nodes.get(file)?.sha;
+  const changed = [...new Set([...was.chains.keys(), ...is.chains.keys()])].filter(
+    (file) => shaOf(was, file) !== shaOf(is, file),
+  );
+  // Reading is limited, and these matter most.
+  await pMap(changed, (file) => Promise.all([was.read(file), is.read(file)]), { concurrency: READ_AT_ONCE });
+  const [base, head] = [await sideOf(was), await sideOf(is)];
   const options = fieldsOf(source.kustomize);
   const all = [options, ...base.kustomizations.values(), ...head.kustomizations.values()];
-  const shaOf = ({ chains, nodes }: Side, file: string): unknown => chains.has(file) && nodes.get(file)?.sha;
-  const changed = [...new Set([...base.chains.keys(), ...head.chains.keys()])].filter(
-    (file) => shaOf(base, file) !== shaOf(head, file),
-  );
   const patchFiles = new Set([...base.patches.values(), ...head.patches.values()].map(({ path }) => path));
-  const unexplained = new Set(all.some(isFarReaching) ? changed : []);
+  const unexplained = new Set(all.some(isFarReaching) || !base.isComplete || !head.isComplete ? changed : []);
 
   function placed(side: Side, { group, object, file }: Omit<Child, 'identity'>, chain: string[]): Child {
     // A chain is only one way to a file, and another may give it a second name.
@@ -78,21 +86,22 @@ export async function sourceChange(source: Source, before: SourceAt, after: Sour
   };
   for (const file of changed.filter((one) => !patchFiles.has(one))) {
     if (isKustomization(file)) {
-      const [was, is] = [base, head].map((side) => (side.chains.has(file) ? side.kustomizations.get(file) : {}));
-      if (!was || !is || !isSameValue(transformsOf(was), transformsOf(is))) unexplained.add(file);
+      const [old, present] = [base, head].map((side) => (side.chains.has(file) ? side.kustomizations.get(file) : {}));
+      if (!old || !present || !isSameValue(transformsOf(old), transformsOf(present))) unexplained.add(file);
       continue;
     }
-    const [was, is] = await Promise.all(
+    const [old, present] = await Promise.all(
       [base, head].map(async (side) => (side.chains.has(file) ? childrenIn(await side.read(file), file) : [])),
     );
-    if (!was || !is) unexplained.add(file);
-    for (const child of (is && was) ?? []) change.base.push(placed(base, child, base.chains.get(file) ?? []));
-    for (const child of (was && is) ?? []) change.head.push(placed(head, child, head.chains.get(file) ?? []));
+    if (!old || !present) unexplained.add(file);
+    for (const child of (present && old) ?? []) change.base.push(placed(base, child, base.chains.get(file) ?? []));
+    for (const child of (old && present) ?? []) change.head.push(placed(head, child, head.chains.get(file) ?? []));
   }
 
   for (const [side, other] of [[head, base] as const, [base, head] as const]) {
     for (const [key, patch] of side.patches) {
-      if (other.patches.has(key)) continue;
+      const isUnread = other.chains.has(patch.file) && !other.kustomizations.has(patch.file);
+      if (other.patches.has(key) || isUnread) continue;
       const file = patch.path ?? patch.file;
       const targets = targetsOf(patch, patch.path === undefined ? patch.text : await side.read(patch.path));
       const chain = [...(side.chains.get(patch.file) ?? []), patch.file];
@@ -104,6 +113,12 @@ export async function sourceChange(source: Source, before: SourceAt, after: Sour
   return { ...change, unexplained: [...unexplained] };
 }
 
+/** A file that was not reached has not gone, as long as Git has it. */
+function completed(at: SourceAt, other: SourceAt): SourceAt {
+  const unreached = at.isComplete ? [] : [...other.chains].filter(([file]) => at.nodes.has(file));
+  return { ...at, chains: new Map([...unreached, ...at.chains]) };
+}
+
 function isKustomization(file: string): boolean {
   return KUSTOMIZATION_NAMES.includes(nameOf(file));
 }
@@ -112,12 +127,15 @@ function alters({ namespace: _, ...fields }: Fields): boolean {
   return transformsOf(fields) !== undefined || patchesOf('', fields).length > 0;
 }
 
-/** A kustomization that cannot be read is left out. */
 async function sideOf(at: SourceAt): Promise<Side> {
   const side: Side = { ...at, kustomizations: new Map(), patches: new Map() };
   for (const file of [...at.chains.keys()].filter(isKustomization)) {
-    const documents = loadDocuments((await at.read(file)) ?? '[', { json: true });
-    if (!Array.isArray(documents)) continue;
+    const text = await at.read(file);
+    const documents = text === undefined ? undefined : loadDocuments(text, { json: true });
+    if (!Array.isArray(documents)) {
+      side.isComplete = false;
+      continue;
+    }
     const fields = fieldsOf(documents.find(isPlainObject));
     side.kustomizations.set(file, fields);
     for (const patch of patchesOf(file, fields))

@@ -101,9 +101,10 @@ export function parentsIn({ fleet, commits, range, comparer, filesRead }: Contex
       : configOf({ ...application, metadata: { ...application.metadata, annotations } }, fleet.settings);
     const watch = comparer.watchOf(inferring, index, config.sources[index]?.repo ?? '');
     const { nodes, files } = await commits.snapshotAt(range[side]);
-    const chains = [...(await watch.chains(await commits.treeOf(range[side])))];
-    const plain = chains.filter(([file]) => files.get(file) === 'file');
-    return { nodes, chains: new Map(plain), read: (file) => read(range[side], file) };
+    const tree = await commits.treeOf(range[side]);
+    const isComplete = !(await watch.at(tree, false)).fallback;
+    const plain = [...(await watch.chains(tree))].filter(([file]) => files.get(file) === 'file');
+    return { nodes, chains: new Map(plain), isComplete, read: (file) => read(range[side], file) };
   }
 
   async function filesWithChildren(one: Readable, sources: Difference[], side: keyof Range): Promise<string[]> {
@@ -114,13 +115,13 @@ export function parentsIn({ fleet, commits, range, comparer, filesRead }: Contex
   /** Argo CD lists what an Application has, so then only a first child is to be looked for. */
   async function isParent(one: Readable, sources: Difference[]): Promise<boolean> {
     if (isKnownParent(one)) return true;
-    for (const { index, files, fallback } of sources) {
+    for (const { index, files } of sources) {
       const held = await holding(files, 'head');
       if (held.length === 0) continue;
       // It may watch more than it reads. A plugin is taken to read its own directory.
-      const { chains } = await sourceAt(one, index, 'head');
+      const { chains, isComplete } = await sourceAt(one, index, 'head');
       const { path } = sourcesOf(one.application)[index] ?? {};
-      const isOwn = (file: string): boolean => Boolean(fallback && path && isWithin(joinPath('', path), file));
+      const isOwn = (file: string): boolean => Boolean(!isComplete && path && isWithin(joinPath('', path), file));
       if (held.some((file) => chains.has(file) || isOwn(file))) return true;
     }
     if (one.application.status?.resources?.length) return false;
@@ -145,9 +146,10 @@ export function parentsIn({ fleet, commits, range, comparer, filesRead }: Contex
     if (sources.length === 0 || !(await isParent(one, sources))) return;
     const maker = `its parent ${application.metadata.name}`;
     const unexplained: string[] = [];
-    for (const { index, fallback, files } of sources) {
+    for (const { index, files } of sources) {
       const source = sourcesOf(application)[index] ?? { repoURL: '' };
-      const change = await sourceChange(source, await sourceAt(one, index, 'base'), await sourceAt(one, index, 'head'));
+      const [before, after] = [await sourceAt(one, index, 'base'), await sourceAt(one, index, 'head')];
+      const change = await sourceChange(source, before, after);
       const { isAltered } = change;
       const manifestOf = (child: Child): Manifest => {
         const object = asApplied(child, application, fleet, names);
@@ -166,7 +168,7 @@ export function parentsIn({ fleet, commits, range, comparer, filesRead }: Contex
         ...change.unexplained,
         ...patched.filter((manifest) => !isKnown(manifest)).map(({ file }) => file),
         ...(expands ? [] : sets.map(({ set }) => set.file ?? '')),
-        ...(fallback ? files : []),
+        ...(before.isComplete && after.isComplete ? [] : files),
       ];
       for (const file of unsure) unexplained.push(file);
     }
