@@ -146,7 +146,7 @@ function firstDocument(text: string): string {
 /** Takes parsed YAML or JSON. */
 export function fromParsed(parsed: unknown, budget: Budget, depth = 0): Value {
   checkLimit('templateDepth', depth);
-  budget.spend(typeof parsed === 'object' ? 16 : 2);
+  budget.spend(typeof parsed === 'object' ? 32 : 2);
   if (typeof parsed === 'string') {
     budget.spendOnText(parsed);
     return parsed.startsWith(MERGE_KEY) ? '<<' : parsed;

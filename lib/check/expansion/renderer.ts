@@ -75,8 +75,10 @@ export class Renderer {
   #field(value: Value, parameters: Dict, place: () => string): Value {
     this.#runtime.budget.spend(STEPS_PER_VALUE);
     if (typeof value === 'string') return this.text(value, parameters, place);
-    if (Array.isArray(value)) return value.map((item, at) => this.#field(item, parameters, () => `${place()}[${at}]`));
-    return value instanceof Map ? this.dict(value, parameters, place) : value;
+    if (value instanceof Map) return this.dict(value, parameters, place);
+    if (!Array.isArray(value)) return value;
+    this.#runtime.budget.spend(2 * STEPS_PER_MAP * value.length);
+    return value.map((item, at) => this.#field(item, parameters, () => `${place()}[${at}]`));
   }
 
   /** The controller drops entries that are null. */
