@@ -35,7 +35,7 @@ export async function runDoctor(options: DoctorOptions): Promise<void> {
     // What was skipped is often why nothing is left.
     if (!failure || findings.length > 0) {
       if (options.json)
-        printJson({ applications, setsLeftOut, coverage, findings, ...(waived.length > 0 && { waived }) });
+        printJson({ coverage, findings, ...(setsLeftOut[0] && { setsLeftOut }), ...(waived.length > 0 && { waived }) });
       else process.stdout.write(opening.join('\n') + report(check, options.all === true));
     }
     if (failure) throw new InputError(failure);

@@ -24,7 +24,7 @@ describe('in a file of --apps', () => {
     const git = scene(context);
     const apps = `${yaml(manifest())}---\n${text}\n---\n${yaml(manifest({ name: 'mail' }))}`;
     const refusal = [{ code: 'file-unreadable', message: expect.stringContaining(cause) }];
-    expect(await doctor(git, apps, '--json')).toMatchObject({ status: 1, applications: 2, findings: refusal });
+    expect(await doctor(git, apps, '--json')).toMatchObject({ status: 1, coverage: { total: 2 }, findings: refusal });
     git.commit({ 'apps/mail/cm.yaml': '2' });
     const { decisions, warnings } = await git.affected('main~1', 'main', apps);
     expect([moved(decisions), warnings]).toMatchObject([['mail'], refusal]);

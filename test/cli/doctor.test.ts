@@ -121,7 +121,7 @@ describe('pathgate doctor', () => {
     );
     expect(await tree.run(args)).toMatchObject({ status: 0, stdout: summary });
     const { stdout, stderr } = await tree.run([...args, '--json']);
-    expect([JSON.parse(stdout), stderr]).toMatchObject([{ applications: 1, setsLeftOut: ['argocd/shops'] }, summary]);
+    expect([JSON.parse(stdout), stderr]).toMatchObject([{ setsLeftOut: ['argocd/shops'] }, summary]);
   });
 
   test('reads a bare repository and a bundle at their HEAD', async () => {
