@@ -100,7 +100,8 @@ export async function loadChart(reader: Reader, { dir, isDependency, off = [] }:
 
   // Helm knows a copy by the name in its Chart.yaml, and `helm package` names an archive after that.
   const present = new Set(archives.flatMap(({ name, home }) => (home === dir && ARCHIVE.exec(name)?.[1]) || []));
-  const isOff = new Set(off);
+  // A switch may have come from a values.yaml that .helmignore leaves out.
+  const isOff = new Set(all.some(({ name, home }) => name === 'values.yaml' && home === dir) ? off : []);
   const aliased = new Set(dependencies.flatMap(({ name, alias }) => (alias ? name : [])));
   const unused = new Set<string>();
   for (const { name, home, path } of all) {

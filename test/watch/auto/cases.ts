@@ -85,6 +85,12 @@ const SWITCHES = [
     helm(),
     NEW_PART,
   ),
+  moves(
+    'a dependency whose switch Helm ignores',
+    { ...switched(OFF), 'apps/kiosk/.helmignore': '/values*' },
+    helm(),
+    NEW_PART,
+  ),
   moves('the commit that switches a dependency on', switched(OFF), helm(), { 'apps/kiosk/prod.yaml': yaml(ON) }),
 ];
 
