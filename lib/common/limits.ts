@@ -19,7 +19,7 @@ export const LIMITS = {
   sourceDepth: 100,
   /** Lists and maps within each other in any YAML, with its aliases expanded. */
   yamlDepth: 200,
-  /** The values that YAML's aliases may add for each character of the file, beyond 2,000. A text counts one for each 32 characters. */
+  /** The values that YAML's aliases may add for each character of the file, beyond 1,000. A text counts one for each 32 characters. */
   aliasValues: 2,
   refLength: 255,
   /** Tree entries visited for one fingerprint or one comparison. */

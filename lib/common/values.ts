@@ -20,7 +20,7 @@ export function textOf(value: unknown): string | undefined {
 
 /** The texts of a list, or the one text. */
 export function textsOf(value: unknown): string[] {
-  return [value].flat().flatMap((item) => textOf(item) ?? []);
+  return (Array.isArray(value) ? value : [value]).filter((item) => textOf(item) !== undefined);
 }
 
 /** The maps of a list, or the one map. */

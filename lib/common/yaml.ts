@@ -21,7 +21,7 @@ export interface YamlFault {
 /** Going through this much text takes about as long as going through one value. */
 const CHARACTERS_A_VALUE = 32;
 /** What the aliases of even the shortest text may add. */
-const FEWEST_VALUES = 2000;
+const FEWEST_VALUES = 1000;
 
 const TOO_DEEP = `it is nested over the limit of ${LIMITS.yamlDepth} levels`;
 const TOO_LARGE = 'its aliases expand past the limit';

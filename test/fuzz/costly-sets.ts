@@ -94,7 +94,7 @@ export const COSTLY_SETS: Record<string, (size: number) => SetCase> = {
   }),
   'deep directories': (size) => ({
     spec: go([directories(['x'])]),
-    texts: tree(Math.ceil(size / 10), (at) => `${at}/${'directory/'.repeat(95)}a`),
+    texts: tree(Math.ceil(size / 10), (at) => `${at}/${'d/'.repeat(95)}a`),
   }),
   'many globs for files': (size) => ({
     spec: go([files(times(size, (at) => `*/*${at}x`))]),

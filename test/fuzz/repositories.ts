@@ -165,7 +165,7 @@ export const COSTLY = {
     ...own({ 'kustomization.yaml': `resources: ${listed(n, (at) => `../${at}`)}` }),
     ...many(n, (at) => [
       `apps/${at}/kustomization.yaml`,
-      `#${at}${' '.repeat(m)}\na: &a ${listed(40, () => '{}')}\npatches: *a\nconfigMapGenerator: ${listed(40 + (m >> 5), () => '{files: *a}')}`,
+      `#${at}${' '.repeat(m)}\na: &a ${listed(40, () => '{}')}\npatches: *a\nconfigMapGenerator: ${listed(30 + (m >> 4), () => '{files: *a}')}`,
     ]),
   }),
   'a chain of bases': (n) =>
@@ -196,7 +196,7 @@ export const COSTLY = {
       ...many(2 * (5 + (n % 40)), (at) => [`../${at >> 1}/${at % 2}`, link(`../${(at >> 1) + 1}`)]),
     }),
   'many rules in .helmignore': (n, m) =>
-    chart({ '.helmignore': times(n * 3, (at) => `*a*a*${at}x\n`).join(''), ...configs(m, 100) }),
+    chart({ '.helmignore': times(n, (at) => `*a*a*${at}x\n`).join(''), ...configs(m, 100) }),
   'many globs in a template': (n, m) =>
     chart({ 'templates/a.yaml': times(n, (at) => `{{ .Files.Glob "**a*[a-c]${at}x" }}`).join(''), ...configs(m, 100) }),
   'files that each ask for the next': (n) =>

@@ -126,7 +126,7 @@ function parse(document: string, budget: Budget): unknown {
   const parsed = loadDocuments(document, { schema: SCHEMA, json: true, listener: dialect.listener });
   if (!Array.isArray(parsed)) {
     // The parser may have counted aliases up to its limit.
-    budget.spend(4000 + 4 * document.length);
+    budget.spend(2000 + 4 * document.length);
     const fault = `${parsed.reason}, at line ${parsed.line}`;
     const isDoubtful = parsed.isPastLimit || GO_MAY_ACCEPT.test(parsed.reason) || /\\'|[[, ]-[,\]}]/.test(document);
     return isDoubtful ? unsupported(`this YAML (${fault})`) : invalid(`bad YAML (${fault})`);

@@ -20,7 +20,7 @@ export type Spend = (steps: number) => void;
 
 /** For one of Go's own globs, whose stars can try every place in a name. */
 export function matchSteps(pattern: string, name: string): number {
-  return 1 + (pattern.length * name.length) / 32;
+  return 2 + (pattern.length * name.length) / 32;
 }
 
 export class BudgetSpent extends LimitError {

@@ -168,7 +168,7 @@ async function chartFiles(reader: Reader, chart: string): Promise<ChartFile[]> {
 
 /** Not gitignore: there is no `**`, and `!pattern` leaves out everything that does not match. */
 function helmIgnore(text: string, spend: Spend): (name: string, isDirectory: boolean) => boolean {
-  spend(4 * text.length);
+  spend(16 * text.length);
   const lines = [...text.split('\n').map((line) => line.trim()), 'templates/.?*'];
   const rules = lines.flatMap((line) => {
     const pattern = line.replace(/^!|\/$/g, '');

@@ -1,3 +1,4 @@
+import { memoize } from '../../common/collections.js';
 import type { Spend } from './budget.js';
 import type { FileTree } from './file-tree.js';
 import { alternatives, exampleOf } from './globs.js';
@@ -5,7 +6,7 @@ import { mayMatch } from './gobwas.js';
 import { type Chart, type ChartFile, isAlwaysRead, loadChart } from './helm-chart.js';
 import { TEMPLATE, type Template, VALUES } from './helm-template.js';
 import { Reader, type Step, type Use } from './reading.js';
-import { joinPath, nameOf } from './repo-path.js';
+import { isWithin, joinPath, nameOf } from './repo-path.js';
 import { ANY_FILE, type FileUse } from './template-values.js';
 
 // A chart's other files, such as its README, reach the output only through `.Files`. That can stand in a template,
@@ -68,33 +69,45 @@ export function chartFilesStep(chart: Chart, given: FileUse[]): Step {
   };
 }
 
-/** Charts pass each other their contexts, so a use in one counts for the files of all. */
+/** Charts pass each other their contexts, so a use in a named template or a value counts for the files of all. */
 async function readChartFiles(reader: Reader, chart: Chart, given: FileUse[]): Promise<void> {
   const [{ tree }, { dir }] = [reader, chart];
   const { files, templates, others, evaluates, callsUnseen } = await surveyOf(tree, chart);
   reader.namedIn = joinPath(dir, 'Chart.yaml');
 
-  const uses: FileUse[] = callsUnseen ? [ANY_FILE] : [];
-  const take = async (home: string, found: FileUse[]): Promise<void> => {
-    for (const use of found) uses.push(use);
+  // By the chart to whose files they are confined. The root's is ''.
+  let uses = new Map<string, FileUse[]>([['', callsUnseen ? [ANY_FILE] : []]]);
+  const take = async (home: string, found: FileUse[], within = ''): Promise<void> => {
+    for (const use of found) memoize(uses, within, () => []).push(use);
     await awaitFiles(reader, home, found);
   };
+  const includesByPath = templates.some(({ includes }) => includes.some((name) => name.includes('/templates/')));
   for (const { name, path, home, defines, uses: own } of templates) {
     // Argo CD drops the notes, but not the templates that they define.
     if (defines.length > 0) reader.input(path);
-    await take(nameOf(name).startsWith('_') ? dir : home, own);
+    const isPartial = nameOf(name).startsWith('_');
+    const isConfined = home !== dir && !isPartial && defines.length === 0 && !includesByPath;
+    await take(isPartial ? dir : home, own, isConfined ? home : '');
   }
   const defaults = pathsOf(files.filter(({ name }) => name === 'values.yaml'));
   if (evaluates) await take(dir, [...given, ...(await tree.parsedAll(defaults, VALUES)).flat()]);
 
   const left = new Set(others);
+  const tried: [within: string, uses: FileUse[]][] = [];
   for (const certainty of ['read', 'possible'] as const) {
     // Each round tries the uses that the files of the last round brought.
-    for (let tried = 0; tried < uses.length; ) {
-      const fresh = uses.slice(tried).filter(([how]) => certainty === 'possible' || how !== 'computed');
-      const isUsed = matcherOf(fresh, tree.budget.spend);
-      tried = uses.length;
-      const reached = pathsOf([...left].filter((file) => isUsed(file.name) && left.delete(file)));
+    for (let fresh = [...tried, ...uses]; fresh.length > 0; fresh = [...uses]) {
+      tried.push(...uses);
+      uses = new Map();
+      const reached = fresh.flatMap(([within, all]) => {
+        const isUsed = matcherOf(
+          all.filter(([how]) => certainty === 'possible' || how !== 'computed'),
+          tree.budget.spend,
+        );
+        return pathsOf(
+          [...left].filter((file) => isUsed(file.name) && isWithin(within, file.home) && left.delete(file)),
+        );
+      });
       for (const path of reached) reader.input(path, certainty);
       // Where every file may be read, none needs to be opened.
       if (evaluates && (certainty === 'read' || left.size > 0)) await take(dir, await usesInTexts(tree, reached));

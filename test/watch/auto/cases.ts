@@ -127,11 +127,22 @@ const BOARDS = {
   'apps/kiosk/dev.yaml': 'v: dev',
 };
 
+const SUBCHART = { ...chart('apps/kiosk/charts/part', '.Files.Get .Values.v'), 'apps/kiosk/charts/part/plain': '1' };
+
 const OTHERS = [
   moves('a blank line after a backslash', { 'apps/kiosk/a.yaml': quoted('') }, withSource(), {
     'apps/kiosk/a.yaml': quoted('\n'),
   }),
   stays("another environment's values, beside a loop over a glob", BOARDS, helm(), { 'apps/kiosk/dev.yaml': 'v: 2' }),
+  stays(
+    "another environment's values, beside a subchart that reads any of its files",
+    { ...BOARDS, ...SUBCHART },
+    helm(),
+    { 'apps/kiosk/dev.yaml': 'v: 2' },
+  ),
+  moves('a file of a subchart that reads any of its files', { ...BOARDS, ...SUBCHART }, helm(), {
+    'apps/kiosk/charts/part/plain': '2',
+  }),
   moves('a new file for a loop over a glob', BOARDS, helm(), { 'apps/kiosk/boards/b.json': '2' }),
   moves(
     'a file under the second of two symlinks to one directory',
