@@ -1,14 +1,9 @@
 import { mayMatchBelow } from '../paths.js';
-import { Budget, STEPS } from './budget.js';
+import { Budget } from './budget.js';
 import { directoryStep } from './directory.js';
 import { type Files, FileTree, firstMapParser } from './file-tree.js';
 import type { Gap } from './gaps.js';
-import { exampleOf } from './globs.js';
-import { type Chart, chartStep, dependenciesOf, isLocal } from './helm-chart.js';
-import { chartFilesStep, usesInValueFiles } from './helm-files.js';
-import { switchedOff, switchesOf } from './helm-switches.js';
-import { usesIn } from './helm-template.js';
-import { type ValueFile, valueFilePath, valueFileStep, valueFilesOf } from './helm-values.js';
+import { readHelmSource, type SourceReader } from './helm-source.js';
 import { KUSTOMIZATION_NAMES } from './kustomization.js';
 import { readKustomizeOptions, readKustomizeSource } from './kustomize.js';
 import { Reader } from './reading.js';
@@ -17,7 +12,6 @@ import { childOf, joinPath, nameOf, parentOf, type SourceDir } from './repo-path
 import type { Reached, RepositoryInputs } from './repository-inputs.js';
 import { SnapshotFiles } from './snapshot.js';
 import { decodeOptions, type SourceOptions, TOOLS, type Tool, withOverride } from './source-options.js';
-import { ANY_FILE, type FileUse } from './template-values.js';
 import { fieldWithCommit, type Variables, variablesOf } from './variables.js';
 
 /** A source whose inputs are asked for. */
@@ -38,18 +32,7 @@ export interface Found extends Reached {
   overrides: string[];
 }
 
-interface SourceReader extends Asked<Files> {
-  source: RenderSource;
-  reader: Reader;
-  dir: SourceDir;
-  overrides?: string[];
-}
-
-/** A value file, with the source that holds it if that is asked for. */
-interface HeldFile {
-  file: ValueFile;
-  holder?: SourceReader;
-}
+type OpenedSource = SourceReader & Asked<Files>;
 
 const NO_FILES = new FileTree(new SnapshotFiles({ files: new Map(), read: async () => '' }), 'advice');
 
@@ -74,38 +57,18 @@ export async function findInputs<One extends Asked<Files>>(
 async function readOne(
   renderSpec: RenderSpec,
   source: RenderSource,
-  own: SourceReader | undefined,
-  all: SourceReader[],
+  own: OpenedSource | undefined,
+  all: OpenedSource[],
 ): Promise<void> {
   const variables = variablesOf(renderSpec, source);
-  const refs = renderSpec.isList ? renderSpec.sources.flatMap(({ ref }) => ref ?? []) : undefined;
   const rendering = await own?.reader.attempt(own.dir.written, () => start(own, variables));
   // Even if this source cannot be read, the value files that it names are inputs.
   const { helm = {} } = rendering?.options ?? decodeOptions(source.options);
-  const held = valueFilesOf(helm, refs, variables).map((file) => ({
-    file,
-    holder: file.ref === undefined ? own : all.find((candidate) => candidate.source.ref === file.ref),
-  }));
-  const chart = own && rendering?.tool === 'helm' ? await startChart(own, held) : undefined;
-  for (const { file, holder } of held) await holder?.reader.attempt(file.written, () => addValueFile(holder, file));
-  if (!own || !chart) return;
-
-  const uses = [usesIn([helm.values, helm.valuesObject, helm.parameters])];
-  const foreseen = new Set(
-    valueFilesOf(decodeOptions(source.options).helm ?? {}, refs, variables).map(({ written }) => written),
-  );
-  for (const { file, holder } of held) {
-    uses.push((await own.reader.attempt(file.written, () => usesOf({ file, holder }, own, chart))) ?? []);
-    const isUnforeseen = file.ref !== undefined && !foreseen.has(file.written);
-    if (isUnforeseen && holder?.repository !== own.repository && own.reader.tree.purpose === 'gate') {
-      own.reader.gap({ kind: 'foreign-value-file', valueFile: file.written });
-    }
-  }
-  own.reader.follow(chartFilesStep(chart, uses.flat()));
+  await readHelmSource({ renderSpec, source, helm, own, isChart: rendering?.tool === 'helm' }, all);
 }
 
 /** Reads the source's own directory. */
-async function start(own: SourceReader, variables: Variables): Promise<Rendering | undefined> {
+async function start(own: OpenedSource, variables: Variables): Promise<Rendering | undefined> {
   const { source, repository, reader, dir, paths, byPlugin } = own;
   const options = { ...decodeOptions(source.options), ...(byPlugin && { plugin: {} }) };
   if (source.rendersCommit) reader.gap({ kind: 'renders-commit', field: `Its ${source.rendersCommit}` });
@@ -126,71 +89,6 @@ async function start(own: SourceReader, variables: Variables): Promise<Rendering
     if (found !== undefined) reader.input(found, 'possible');
   }
   return undefined;
-}
-
-async function startChart(own: SourceReader, held: HeldFile[]): Promise<Chart> {
-  const off = await own.reader.attempt(own.dir.real, () => dependenciesOff(own, held));
-  const chart = { dir: own.dir.real, ...(off?.length && { off }) };
-  own.reader.follow(chartStep(chart));
-  return chart;
-}
-
-/** Only for `auto`, which reads again when a value changes. An annotation has to cover what may be switched on. */
-async function dependenciesOff(own: SourceReader, held: HeldFile[]): Promise<string[]> {
-  const { reader, dir, source, overrides = [] } = own;
-  const { tree } = reader;
-  if (tree.purpose !== 'gate' || overrides.length > 0) return [];
-  const dependencies = await dependenciesOf(new Reader(tree), dir.real);
-  const hasCopies = (await tree.kindOf(childOf(dir.real, 'charts'))) !== undefined;
-  if (!dependencies.some((one) => switchesOf(one).length > 0 && (hasCopies || isLocal(one)))) return [];
-
-  const defaults = await tree.resolve(childOf(dir.real, 'values.yaml'));
-  const layers = defaults.kind === 'file' ? [{ tree, path: defaults.path }] : [];
-  for (const one of held.filter(({ file }) => file.use === 'yaml')) {
-    const found = await filesOf(one, own);
-    if (!found || one.file.form !== 'name') return [];
-    layers.push(...found.paths.map((path) => ({ tree: found.tree, path })));
-  }
-  // Versions of Argo CD differ on where a file stands that is named twice.
-  const isOrdered = new Set(layers.slice(1).map(({ path }) => path)).size === layers.slice(1).length;
-  return isOrdered ? switchedOff(dependencies, layers, source.inline) : [];
-}
-
-async function addValueFile({ repository, reader, dir }: SourceReader, file: ValueFile): Promise<void> {
-  const path = valueFilePath(file, dir);
-  if (repository) {
-    reader.follow(valueFileStep(file, dir));
-  } else if (path !== undefined && file.form === 'name') {
-    reader.input(path, file.optional ? 'possible' : 'read');
-  } else if (path !== undefined) {
-    await reader.anyNewFile(exampleOf(path));
-    reader.watch(path.replace(/\/?[^/]*[*?[{].*/s, ''));
-  }
-}
-
-/** The files that a value file stands for, read at the chart's cost. Undefined if they are not at hand. */
-async function filesOf(
-  { file, holder }: HeldFile,
-  own: SourceReader,
-): Promise<{ tree: FileTree; paths: string[] } | undefined> {
-  if (!holder?.repository) return undefined;
-  const tree = holder.reader.tree.fresh(own.reader.tree.budget);
-  tree.budget.spend(STEPS.note);
-  const { inputs, remotes, gaps, budget } = await holder.repository.read(
-    valueFileStep(file, holder.dir),
-    holder.dir.written,
-  );
-  tree.budget.share(budget);
-  const paths: string[] = [];
-  for (const path of inputs.keys()) if ((await tree.kindOf(path)) === 'file') paths.push(path);
-  return remotes.length + gaps.length > 0 ? undefined : { tree, paths };
-}
-
-/** The `.Files` calls in a value file. For `auto`, a file that cannot be read may ask for any of the chart's files. */
-async function usesOf(held: HeldFile, own: SourceReader, chart: Chart): Promise<FileUse[]> {
-  const found = await filesOf(held, own);
-  if (!found) return own.reader.tree.purpose === 'gate' ? [ANY_FILE] : [];
-  return usesInValueFiles(own.reader.tree, chart, found.tree, found.paths, held.file.use);
 }
 
 async function finish({ repository, reader, dir, overrides = [] }: SourceReader): Promise<Found> {

@@ -117,3 +117,20 @@ export async function isRemote({ reader, dir }: Origin, name: string): Promise<b
   const looksRemote = /^(github\.com|gitlab\.com|bitbucket\.org)[/:]|\?(ref|version)=|\.git(\/|$)/.test(name);
   return looksRemote && (await reader.tree.resolve(joinPath(dir, name))).kind === 'missing';
 }
+
+export function generatorFiles({
+  files = [],
+  envs = [],
+  env,
+}: {
+  files?: string[];
+  envs?: string[];
+  env?: string;
+}): string[] {
+  return [...files.map(withoutKey), ...envs, ...textsOf(env)];
+}
+
+/** A generator's file may be written `key=path`. */
+export function withoutKey(entry: string): string {
+  return entry.slice(entry.indexOf('=') + 1);
+}

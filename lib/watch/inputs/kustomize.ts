@@ -1,16 +1,17 @@
-import { allTexts, type Fields, fieldsOf, textOf, textsOf } from '../../common/values.js';
+import { allTexts, type Fields, textOf, textsOf } from '../../common/values.js';
 import { isPattern, pathMatches } from '../paths.js';
 import { matchSteps } from './budget.js';
-import { firstMapParser, type Invalid, type Parser, parseDocuments, yamlParser } from './file-tree.js';
+import { firstMapParser, type Invalid, type Parser, yamlParser } from './file-tree.js';
 import { exampleOf } from './globs.js';
-import { listOf, struct } from './go-struct.js';
 import { chartStep } from './helm-chart.js';
 import { chartFilesStep, usesInValueFiles } from './helm-files.js';
 import { fileCallsIn, usesIn } from './helm-template.js';
+import { isKsops, ksopsFiles } from './ksops.js';
 import {
   builtinOf,
   type Chart,
   chartsOf,
+  generatorFiles,
   isBuiltin,
   isInline,
   isRemote,
@@ -20,6 +21,7 @@ import {
   type Origin,
   type Replacement,
   replacementOf,
+  withoutKey,
 } from './kustomization.js';
 import { LONGEST_GUESS, pluginConfigs } from './plugin-configs.js';
 import type { Reader, Step, Use } from './reading.js';
@@ -141,7 +143,10 @@ async function readPlugins(origin: Origin, entries: string[]): Promise<void> {
 }
 
 async function readPlugin(origin: Origin, config: Fields): Promise<void> {
-  if (isKsops(config)) return void (await readFiles(origin, ksopsFiles(config), 'text'));
+  if (isKsops(config)) {
+    await readFiles(origin, ksopsFiles(config), 'text');
+    return;
+  }
   if (!isBuiltin(config)) {
     origin.reader.gap({ kind: 'kustomize-plugin', plugin: textOf(config.kind), by: origin.by });
     return guessFiles(origin, config);
@@ -182,37 +187,6 @@ async function readHelmChart(origin: Origin, chart: Chart): Promise<void> {
   reader.follow(chartStep({ dir }));
   const inFiles = await usesInValueFiles(reader.tree, { dir }, reader.tree, values);
   reader.follow(chartFilesStep({ dir }, [...usesIn(chart.valuesInline), ...inFiles]));
-}
-
-const ksopsOf = struct({
-  files: textsOf,
-  secretFrom: listOf(struct({ files: textsOf, binaryFiles: textsOf, envs: textsOf })),
-});
-
-/** It reads only the files that it lists. A script or a container under its name may do anything. */
-function isKsops({ apiVersion, kind, metadata }: Fields): boolean {
-  const annotations = Object.entries(fieldsOf(fieldsOf(metadata).annotations));
-  const programs = annotations.filter(([key]) => /^config\.(kubernetes|k8s)\.io\/(function|container)$/.test(key));
-  const isInstalled = ([, program]: [string, unknown]): boolean =>
-    /^\[\{"exec":\{"path":"(\/[^"]*\/)?ksops"\}\}\]$/.test(JSON.stringify(parseDocuments(textOf(program) ?? '')));
-  return apiVersion === 'viaduct.ai/v1' && kind === 'ksops' && programs.every(isInstalled);
-}
-
-function ksopsFiles(config: Fields): string[] {
-  const { files = [], secretFrom = [] } = ksopsOf(config);
-  return [
-    ...files,
-    ...secretFrom.flatMap((one) => [...generatorFiles(one), ...generatorFiles({ files: one.binaryFiles })]),
-  ];
-}
-
-function generatorFiles({ files = [], envs = [], env }: { files?: string[]; envs?: string[]; env?: string }): string[] {
-  return [...files.map(withoutKey), ...envs, ...textsOf(env)];
-}
-
-/** A generator's file may be written `key=path`. */
-function withoutKey(entry: string): string {
-  return entry.slice(entry.indexOf('=') + 1);
 }
 
 function pathsOf(entries: { path?: string }[] = []): string[] {
