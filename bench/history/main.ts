@@ -49,7 +49,9 @@ async function affected(apps: App[], base: string, head: string): Promise<Map<st
   writeFileSync(file, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
   const flags = ['--apps', file, '--repo', checkout, '--default-paths', 'auto', '--json'];
   const command = [join(ROOT, 'dist/bin/pathgate.js'), 'affected', ...flags, base, head];
-  const { decisions } = JSON.parse((await run(process.execPath, command, { maxBuffer: 2 ** 28 })).stdout);
+  const { stdout } = await run(process.execPath, command, { maxBuffer: 2 ** 28 });
+  // It also names the children of an Application that holds others.
+  const decisions = JSON.parse(stdout).decisions.filter(({ parent }) => !parent);
   if (decisions.length !== apps.length) throw new Error(`affected judged ${decisions.length} of ${apps.length}.`);
   const moving = decisions.filter((decision) => decision.affected);
   return new Map(
