@@ -16,7 +16,7 @@ test('a damaged repository gives a result or a clean refusal, and its neighbour 
   for (const one of [true, false]) expect(fellBack.filter((other) => other === one).length).toBeGreaterThan(40);
 });
 
-const ARE_CHEAP = ['names that double', 'unclosed comments in Jsonnet'];
+const ARE_CHEAP = ['names that double', 'unclosed comments in Jsonnet', 'value files with wildcards, in one directory'];
 
 test.for(Object.keys(COSTLY))('%s: the source watches more and names the limit, unless it is read', async (name) => {
   const { result, steps } = readingsOf(costlyRepository(name, 3010, 3010));

@@ -190,6 +190,14 @@ export const COSTLY = {
       'a.yaml': `a: ${listed(m * 20, (at) => `w${at}`)}`,
     }),
   'a very long name': (n) => own({ 'kustomization.yaml': `resources: [${'a/'.repeat(n * 100)}a]` }),
+  'long names of files': (n, m) => ({
+    ...own(configs(m, n)),
+    ...override({ directory: { recurse: true, include: '*a*b*' } }),
+  }),
+  'value files with wildcards, in one directory': (n, m) => ({
+    ...chart(configs(m, 100)),
+    ...override({ helm: { valueFiles: times(n, (at) => `conf/x*a*${at}*`), ignoreMissingValueFiles: true } }),
+  }),
   'symlinks that double': (n) =>
     chart({
       a: link('../0'),

@@ -3,8 +3,10 @@ import { LimitError } from '../../lib/common/errors.js';
 import { LIMITS } from '../../lib/common/limits.js';
 import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { configOf } from '../../lib/gate/config.js';
+import { touchedWatchers } from '../../lib/watch/changes.js';
 import { cachedBlobs } from '../../lib/watch/trees/files.js';
 import { cachedTrees } from '../../lib/watch/trees/trees.js';
+import { indexWatchers } from '../../lib/watch/watchers.js';
 import { watchesIn } from '../../lib/watch/watches.js';
 import { application, discover, examine } from '../check/doctor/support.js';
 import { seededRandom } from '../model/random.js';
@@ -12,6 +14,7 @@ import { memoryGit } from '../rig/memory-git.js';
 import { COSTLY, costlyRepository, damagedRepository } from './repositories.js';
 
 const NEIGHBOUR = { 'neighbour/kustomization.yaml': 'resources: [a.yaml]', 'neighbour/a.yaml': 'a: 1' };
+const ANNOTATIONS = { 'pathgate/paths': 'auto', 'pathgate/ignore': '*a*a*a*b; **/a/**/*.md' };
 const INTERNAL = /call stack|Invalid (string|array) length|is not (a function|iterable)|Cannot (read|convert)/;
 
 function watchesOver(git) {
@@ -23,13 +26,13 @@ function watchesOver(git) {
 }
 
 /** The ways in which a repository is read, in order. Each throws unless it ends in a result or a clean refusal. */
-export function readingsOf({ files, source }) {
+export function readingsOf({ files, source }, annotated = false) {
   const git = memoryGit();
   const base = git.commit({ ...files, ...NEIGHBOUR });
   const commented = Object.entries(files).filter(([path, text]) => path.endsWith('.yaml') && typeof text === 'string');
   const head = git.commit(Object.fromEntries(commented.map(([path, text]) => [path, `# why\n${text}`])));
   const watchOf = watchesOver(git);
-  const options = { source, paths: null };
+  const options = annotated ? { source, paths: '.', annotations: ANNOTATIONS } : { source, paths: null };
   const result: { watch?; seen? } = {};
   const steps = {
     async gate() {
@@ -47,6 +50,10 @@ export function readingsOf({ files, source }) {
         [again.digest, again.fallback, neighbour.fallback],
         [result.seen.digest, result.seen.fallback, undefined],
       );
+    },
+    async push() {
+      const watchers = indexWatchers([{ uid: '1', paths: result.seen.paths }]);
+      await touchedWatchers(cachedTrees(git.host)('acme/fleet'), base, head, watchers);
     },
     'next commit': () => result.watch.at(head, true),
     comments: () => result.watch.rendersAlike(base, head),
@@ -71,6 +78,7 @@ export function sourceCase(seed: number, scale = 1) {
   const sizes = [size(), size()];
   const { result, steps } = readingsOf(
     name in COSTLY ? costlyRepository(name, ...sizes) : damagedRepository(random, longest),
+    random.chance(0.5),
   );
   return { name: name in COSTLY ? `${name} (${sizes})` : name, steps, result };
 }
