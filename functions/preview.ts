@@ -1,7 +1,7 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { isolatedPreviews } from '../lib/check/preview/process.js';
+import { LIMITS } from '../lib/common/limits.js';
 import { VARIABLES } from '../lib/common/names.js';
-import { PREVIEW_LIMITS } from '../lib/common/preview-limits.js';
 import { lambdaGitHubOptions } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
 import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
@@ -15,5 +15,5 @@ const previews = isolatedPreviews(new URL('process.mjs', import.meta.url), { ...
 export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
   telemetry,
   // A preview starts only while all of its time is left.
-  sqsBatchHandler(source, (messages, deadline) => previews.handle(messages, deadline - PREVIEW_LIMITS.seconds * 1000)),
+  sqsBatchHandler(source, (messages, deadline) => previews.handle(messages, deadline - LIMITS.previewSeconds * 1000)),
 );

@@ -6,8 +6,8 @@ import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { InputError } from '../common/errors.js';
 import { argoServerUrl } from '../common/http.js';
+import { LIMITS } from '../common/limits.js';
 import { type FunctionName, VARIABLES } from '../common/names.js';
-import { PREVIEW_LIMITS } from '../common/preview-limits.js';
 import { DEFAULT_SETTINGS, SETTING_VARIABLES, settingsToEnvironment } from '../common/settings.js';
 import { type Network, PathgateFunction } from './function.js';
 import type { PathgateProps } from './props.js';
@@ -15,7 +15,7 @@ import type { PathgateProps } from './props.js';
 /** For the functions that read a queue. They stop well before it, and leave the rest of a batch for later. */
 export const CONSUMER_TIMEOUT = Duration.minutes(2);
 /** A preview that starts at the last moment still has all of its time. */
-export const PREVIEW_TIMEOUT = CONSUMER_TIMEOUT.plus(Duration.seconds(PREVIEW_LIMITS.seconds));
+export const PREVIEW_TIMEOUT = CONSUMER_TIMEOUT.plus(Duration.seconds(LIMITS.previewSeconds));
 const LAMBDA_MOST_MINUTES = 15;
 
 export type Functions = Record<FunctionName, PathgateFunction> & { preview?: PathgateFunction };
@@ -95,7 +95,7 @@ export function createFunctions(scope: Construct, props: Resolved): Functions {
         loops: true,
         timeout: PREVIEW_TIMEOUT,
         // Beside the child process that holds the whole fleet.
-        memorySize: PREVIEW_LIMITS.megabytes + 512,
+        memorySize: LIMITS.previewMegabytes + 512,
       }),
     }),
   };

@@ -44,6 +44,9 @@ export const LIMITS = {
   generatorRevisions: 100,
   /** All the work for one ApplicationSet: about 20,000 simple Applications, or 4,000 with a file, a merge and a patch each. */
   expansionSteps: 20_000_000,
+  /** One preview, and the heap of the process that makes previews. */
+  previewSeconds: 120,
+  previewMegabytes: 1536,
 } as const;
 
 /** The body of one table item. DynamoDB allows 400 KB for the whole item. */

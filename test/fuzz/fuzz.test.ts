@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { COSTLY, costlyRepository } from './repositories.js';
 import { times } from './shapes.js';
 import { readingsOf, sourceCase } from './sources.js';
+import { templates } from './templates.js';
 
 // A short, seeded run of the fuzzer. `npm run test:fuzz` runs it at length, and measures time and memory.
 
@@ -14,6 +15,11 @@ test('a damaged repository gives a result or a clean refusal, and its neighbour 
   }
   // Both are common, or the cases would test little.
   for (const one of [true, false]) expect(fellBack.filter((other) => other === one).length).toBeGreaterThan(40);
+});
+
+test('a damaged ApplicationSet is expanded or refused, and no cause quotes its secret', async () => {
+  for (const seed of times(500, (at) => 1000 + at))
+    await expect(templates.run(seed), `seed ${seed}`).resolves.toBeUndefined();
 });
 
 const ARE_CHEAP = ['names that double', 'unclosed comments in Jsonnet', 'value files with wildcards, in one directory'];

@@ -5,8 +5,8 @@
 import { fork } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { LimitError, UnavailableError } from '../../common/errors.js';
+import { LIMITS } from '../../common/limits.js';
 import type { ReceivedMessage } from '../../common/ports.js';
-import { PREVIEW_LIMITS } from '../../common/preview-limits.js';
 import { type PlanContext, planContext, type Wiring } from '../../gate/context.js';
 import { allowances, shareKeeper } from '../../git/github/allowances.js';
 import { githubForPreviews, PREVIEWS_SHARE, type PreviewGitHubOptions } from '../../git/github/pull-requests.js';
@@ -31,7 +31,10 @@ export function isolatedPreviews(
   program: URL,
   wiring: ParentWiring,
   github: PreviewGitHubOptions,
-  limits: { seconds: number; megabytes: number } = PREVIEW_LIMITS,
+  limits: { seconds: number; megabytes: number } = {
+    seconds: LIMITS.previewSeconds,
+    megabytes: LIMITS.previewMegabytes,
+  },
 ): IsolatedPreviews {
   // Each call to GitHub asks for its token. Counted here, a new child does not begin a new minute's share.
   const spend = shareKeeper(PREVIEWS_SHARE, allowances());
