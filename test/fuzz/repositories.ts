@@ -252,6 +252,10 @@ export const COSTLY = {
     ...own({ 'kustomization.yaml': '', ...many(2 + (m % 50), (at) => [at, link('.')]) }),
     ...override({ kustomize: { components: ['*/'.repeat(5 + (n % 30))] } }),
   }),
+  'slashes in a glob of components': (n) => ({
+    ...own({ 'kustomization.yaml': '' }),
+    ...override({ kustomize: { components: [`*${'/'.repeat(n * 100)}a`] } }),
+  }),
   'unclosed comments in Jsonnet': (n) => own({ 'a.jsonnet': '/* '.repeat(n * 80) }),
   'many imports and libraries': (n, m) => ({
     ...own({ 'a.jsonnet': times(n, (at) => `import "${at}"`).join() }),

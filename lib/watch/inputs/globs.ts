@@ -34,7 +34,9 @@ export function alternatives(pattern: string, spend: Spend): string[] {
       throw new LimitError(`a pattern is over the limit of ${MOST_ALTERNATIVES} alternatives`);
     }
   }
-  return [...new Set([...groups.flatMap(({ done }) => done), ...choices])];
+  const all = [...groups.flatMap(({ done }) => done), ...choices];
+  for (const choice of all) spend(choice.length);
+  return [...new Set(all)];
 }
 
 export function globMatcher(pattern: string, spend?: Spend): (path: string) => boolean {

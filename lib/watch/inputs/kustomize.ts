@@ -1,7 +1,7 @@
 import { allTexts, type Fields, textOf, textsOf } from '../../common/values.js';
 import { isPattern, pathMatches } from '../paths.js';
 import { matchSteps } from './budget.js';
-import { firstMapParser, type Invalid, type Parser, yamlParser } from './file-tree.js';
+import { firstMapParser, type Invalid, type Parser, stepsOfPath, yamlParser } from './file-tree.js';
 import { exampleOf } from './globs.js';
 import { chartStep } from './helm-chart.js';
 import { chartFilesStep, usesInValueFiles } from './helm-files.js';
@@ -241,6 +241,7 @@ async function exists(origin: Origin, name: string): Promise<boolean> {
 /** Argo CD runs `kustomize edit add component`, which expands Go's globs. */
 async function includeMatches(origin: Origin, pattern: string): Promise<void> {
   const { reader, by } = origin;
+  reader.tree.budget.spend(stepsOfPath(pattern));
   const segments = pattern.replace(/\/+$/, '').replace(/\*+/g, '*').split('/');
   const rest = segments.splice(segments.findIndex(isPattern));
   const base = await reader.directory({ ...origin, name: segments.join('/') });

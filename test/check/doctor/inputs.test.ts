@@ -82,6 +82,12 @@ describe('a plain directory', () => {
   });
 });
 
+test('a pattern of many unclosed choices is past the limit', async () => {
+  const directory = { include: `*${'{,a'.repeat(10_000)}` };
+  const [{ gaps }] = await discover(empty('apps/cart/a.yaml'), { source: { directory } });
+  expect(gaps).toMatchObject([{ kind: 'read-failed', cause: expect.stringContaining('over the limit') }]);
+});
+
 describe('Jsonnet', () => {
   test('follows imports beside the file, then in the last library first, then in the source', async () => {
     const files = {
