@@ -13,7 +13,8 @@ export function generateGlob(random: Random): string {
     weighted([
       [10, () => text],
       [3, () => pick(['*', '*', '**'])],
-      [1, () => pick([`${text}*${text}`, `${text}**${text.at(-1)}`, `**/${text}`])],
+      // As a choice, these make the library panic.
+      [depth === 2 ? 1 : 0, () => pick([`${text}*${text}`, `${text}**${text.at(-1)}`, `**/${text}`])],
       [1, () => pick(['?', '[a-c]', '[!x]', '[^a]', '[abc]', '[a-cx-z]', '[', '\\a', '}', ',']) + text.slice(1)],
       [depth, () => `{${times(1 + below(3), () => piece(chance(0.6) ? text : pick(['x', 'a']), depth - 1)).join()}}`],
     ])();

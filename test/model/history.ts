@@ -182,8 +182,8 @@ export async function play(seed: number, hooks: Hooks = {}): Promise<Played> {
     for (let rounds = 2; rounds > 0; rounds--) await played(randomRound);
     const last = random.weighted([
       [3, unrelatedRound],
-      [1, outageRound],
-      [3, undefined],
+      [2, outageRound],
+      [2, undefined],
     ]);
     if (last) await played(last);
     if (apps.some((app) => !kept.isFree(app, apps))) await played(lastRound);

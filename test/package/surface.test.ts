@@ -71,8 +71,16 @@ it('has every released export and prop', () => {
 
 it("needs no rights in the cluster but the released ones, the guard's and Events", async () => {
   const objects = loadAll((await runPathgate(['install', '--export'])).stdout);
-  const rights = objects.flatMap(({ rules = [] }) => rules.map((rule) => JSON.stringify(rule)));
+  const rulesOf = (isPreview) =>
+    objects.flatMap(({ metadata, rules = [] }) => (metadata.name.endsWith('.preview') === isPreview ? rules : []));
+  const rights = rulesOf(false).map((rule) => JSON.stringify(rule));
   expect(rights.sort()).toEqual([...released.rights, ...NEW_RIGHTS].sort());
+
+  const reading = rulesOf(false).map((rule) => ({
+    ...rule,
+    verbs: rule.verbs.filter((verb) => /^(get|list)$/.test(verb)),
+  }));
+  expect(rulesOf(true)).toEqual(reading.filter(({ verbs }) => verbs.length > 0));
 });
 
 it('names in the changelog all that is gone', () => {
