@@ -33,8 +33,9 @@ export function secrets({ world, gate, ask, waitForCache }: KeepRig) {
     );
     await gate.deliver(fleet.push(Object.fromEntries(broken)));
 
+    // An Application whose files were still missing may have failed once before.
     const failureOf = ({ key }) =>
-      gate.serve.logs().find(({ app, message }) => app === key && message === 'a change was not deployed')?.cause;
+      gate.serve.logs().findLast(({ app, message }) => app === key && message === 'a change was not deployed')?.cause;
     const eventsOf = async ({ name }) =>
       (await kubernetes.list('Event')).flatMap(({ source, involvedObject, message }) =>
         source.component === 'pathgate' && involvedObject.name === name ? message : [],
