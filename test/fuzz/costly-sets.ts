@@ -64,6 +64,7 @@ const YAML_UNITS = [
 
 /** Sets whose cost grows with a size, by the name of their shape. */
 export const COSTLY_SETS: Record<string, (size: number) => SetCase> = {
+  'a path that goes up and up': long('clean', '../', 'a'),
   'aliases in a file': (size) => inFile(aliasTower(size)),
   'aliases in elementsYaml': (size) => ({
     spec: go([{ list: { elementsYaml: `- ${aliasTower(size).replaceAll('\n', '\n  ')}` } }]),

@@ -9,7 +9,7 @@ import { generateGlob, generateTemplate, times } from './shapes.js';
 // Repositories for the fuzzer: sound ones that are damaged at random, and ones that are built to be costly.
 // Each gives `files`, and the `source` to read, whose path is apps/cart unless it says otherwise.
 
-const FRAGMENTS = [
+export const FRAGMENTS = [
   ...'"\'`\\/*?[]{}(),.:#&!|>-$%@=\n\t\0 é😀a',
   ...[
     '../',
@@ -101,6 +101,46 @@ const listed = (count: number, item) => `[${times(count, item).join()}]`;
 const chart = (files) => own({ 'Chart.yaml': 'name: cart\n', 'README.md': '', ...files });
 const override = (options) => own({ '.argocd-source.yaml': JSON.stringify(options) });
 
+const kustomized = (fields) => own({ 'kustomization.yaml': JSON.stringify(fields) });
+const withHelm = (helm) => ({ ...chart({ 'templates/a': '{{ tpl }}' }), ...override({ helm }) });
+
+/** Each place in which a text is taken for a name, a pattern or code. */
+export const PLACES = {
+  resource: (text) => kustomized({ resources: [text] }),
+  URL: (text) => kustomized({ resources: [`https://${text}`] }),
+  plugin: (text) => kustomized({ generators: [text], patchesStrategicMerge: [text] }),
+  "plugin's base": (text) =>
+    own({
+      'kustomization.yaml': 'generators: [a]',
+      'a/kustomization.yaml': JSON.stringify({ resources: [text], patches: [text] }),
+    }),
+  "plugin's field": (text) =>
+    own({ 'kustomization.yaml': 'generators: [a]', a: JSON.stringify({ kind: 'a', a: text }) }),
+  "generator's file": (text) => kustomized({ secretGenerator: [{ files: [text] }] }),
+  "kustomization's chart": (text) => kustomized({ helmCharts: [{ name: text, repo: text }] }),
+  replacement: (text) => kustomized({ replacements: [{ source: { fieldPath: text } }] }),
+  component: (text) => ({ ...kustomized({}), ...override({ kustomize: { components: [`*${text}`] } }) }),
+  'value file': (text) => withHelm({ valueFiles: [text] }),
+  'glob of value files': (text) => withHelm({ valueFiles: [`*${text}`] }),
+  'encrypted value file': (text) => withHelm({ valueFiles: [`secrets://${text}`] }),
+  'inline values': (text) =>
+    withHelm({ values: `${text}Files`, parameters: [{ name: text, value: `{{.Files}}${text}` }] }),
+  dependency: (text) =>
+    chart({
+      'Chart.yaml': JSON.stringify({ dependencies: [{ repository: `file://${text}`, condition: text }] }),
+      'values.yaml': '',
+    }),
+  '.helmignore': (text) => chart({ '.helmignore': text }),
+  template: (text) => chart({ 'templates/a': `{{ .Files.Get ${text} }}` }),
+  "template's text": (text) => chart({ 'templates/a': `{{ .Files.Glob (printf ${JSON.stringify(text)}) }}${text}` }),
+  include: (text) => ({ ...own({ 'a.yaml': '' }), ...override({ directory: { include: text } }) }),
+  exclude: (text) => ({ ...own({ 'a.yaml': '' }), ...override({ directory: { exclude: `{${text}}` } }) }),
+  'Jsonnet option': (text) =>
+    override({ directory: { jsonnet: { libs: [text], tlas: [{ code: true, value: text }] } } }),
+  import: (text) => own({ 'a.jsonnet': `import ${JSON.stringify(text)} ${text}` }),
+  symlink: (text) => own({ 'a.yaml': link(text) }),
+};
+
 const JSONNET = `// one\n/* two */ local a = import "a.libsonnet", b = |||\n  text\n|||;\n{ c: importstr @'b.txt', d: 'it\\'s' }\n`;
 
 /** `longest` bounds each text. */
@@ -110,6 +150,7 @@ export function damagedRepository(random: Random, longest: number) {
   const { files, source } = pick([
     () => generateKustomize(below(1e6)),
     () => generateHelm(below(1e6)),
+    () => ({ files: pick(Object.values(PLACES))(damaged(random, 'a/b', longest / 2)) }),
     () => {
       const { files, application } = pick([...CASES, ...AUTO_CASES].filter((one) => one.application.spec.source));
       return { files, source: application.spec.source };
@@ -256,6 +297,9 @@ export const COSTLY = {
     ...own({ 'kustomization.yaml': '' }),
     ...override({ kustomize: { components: [`*${'/'.repeat(n * 100)}a`] } }),
   }),
+  'a name that goes up and up': (n) => PLACES["plugin's base"](`a${'../'.repeat(n * 50)}a`),
+  'a glob of value files at many depths': (n) => PLACES['glob of value files']('**/'.repeat(n * 10)),
+  'unclosed variables': (n) => PLACES['value file'](['$', '{$'.repeat(n * 100), 'a/'.repeat(n)].join('')),
   'unclosed comments in Jsonnet': (n) => own({ 'a.jsonnet': '/* '.repeat(n * 80) }),
   'many imports and libraries': (n, m) => ({
     ...own({ 'a.jsonnet': times(n, (at) => `import "${at}"`).join() }),

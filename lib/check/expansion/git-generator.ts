@@ -63,6 +63,7 @@ export class GeneratorRepository {
   }
 
   files(items: PathItem[]): string[] {
+    for (const { path } of items) checkLimit('patternLength', path.length);
     const cleaned = items.map((item) => ({ ...item, path: posix.normalize(item.path) }));
     for (const { path } of cleaned) {
       if (path.startsWith(':')) unsupported("a path with Git's pathspec magic");

@@ -7,7 +7,7 @@ import { loadDocuments } from '../../common/yaml.js';
 import { leavesRepository } from '../../git/objects.js';
 import { isPattern } from '../paths.js';
 import { Budget, STEPS } from './budget.js';
-import { childOf, parentOf } from './repo-path.js';
+import { childOf, LONGEST_PATH, parentOf } from './repo-path.js';
 import type { FileKind } from './snapshot.js';
 
 /** What discovery wants to know of a file. The result is shared, so it must not be changed. */
@@ -60,8 +60,6 @@ export type Purpose = 'advice' | 'gate';
 /** Linux gives up at the same number. */
 const MOST_LINKS = 40;
 
-/** Linux has no longer one. */
-const LONGEST_PATH = 4096;
 const OPENED_AT_ONCE = 32;
 
 /** The steps for handling a path, beyond those for a short one. Throws if no checkout could have it. */

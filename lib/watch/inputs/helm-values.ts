@@ -1,3 +1,4 @@
+import { stepsOfPath } from './file-tree.js';
 import type { Referrer } from './gaps.js';
 import { alternatives, exampleOf, globMatcher, hasWildcard } from './globs.js';
 import type { Reader, Step, Use } from './reading.js';
@@ -79,6 +80,7 @@ async function readIndirect(reader: Reader, file: ValueFile, chartDir: string): 
 }
 
 async function readGlob(reader: Reader, pattern: string, optional: boolean): Promise<void> {
+  reader.tree.budget.spend(stepsOfPath(pattern));
   let found = 0;
   for (const choice of alternatives(pattern, reader.tree.budget.spend)) {
     const fixed = choice.split('/');

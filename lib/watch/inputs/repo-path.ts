@@ -9,8 +9,13 @@ export interface SourceDir {
   real: string;
 }
 
+/** Linux has no longer one. */
+export const LONGEST_PATH = 4096;
+
 /** Cleans by text alone, as Go does. A result that leaves the repository starts with `..`. */
 export function joinPath(dir: string, name: string): string {
+  // Cleaning takes quadratic time, and such a name is refused wherever it is looked up.
+  if (name.length > LONGEST_PATH) return childOf(dir, name);
   const joined = posix.join(dir || '.', name).replace(/\/$/, '');
   return joined === '.' ? '' : joined;
 }

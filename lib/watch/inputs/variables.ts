@@ -22,17 +22,21 @@ export function variablesOf(renderSpec: RenderSpec, source: RenderSource): Varia
 }
 
 /** Go's `os.Expand`: a digit or a shell's special character is a name by itself, and an unclosed `${` is dropped. */
-const VARIABLE = /\$(?:\{([^}]*)\}|([*#$@!?\d-]|\w+)|\{)/g;
+const VARIABLE = /\$(?:([*#$@!?\d-]|\w+)|\{([^}]*)\})/g;
+/** After the last `}`, where looking for one at each `${` would take quadratic time. */
+const UNCLOSED = /\$(?:([*#$@!?\d-]|\w+)|\{())/g;
 
 /** As in Argo CD, `$$` is a dollar and any other name is empty. A value that cannot be known becomes `*`. */
 export function expand(written: string, variables: Variables): { text: string; isKnown: boolean } {
   let isKnown = true;
-  const text = written.replace(VARIABLE, (_, braced?: string, bare?: string) => {
-    const name = braced ?? bare ?? '';
+  const valueFor = (_: string, bare?: string, braced?: string): string => {
+    const name = bare ?? braced ?? '';
     const value = name === '$' ? name : variables.get(name);
     if (value === null) isKnown = false;
     return value === null ? '*' : (value ?? '');
-  });
+  };
+  const end = written.lastIndexOf('}') + 1;
+  const text = written.slice(0, end).replace(VARIABLE, valueFor) + written.slice(end).replace(UNCLOSED, valueFor);
   return { text, isKnown };
 }
 

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { LONGEST_PATH } from '../../../watch/inputs/repo-path.js';
 import { invalid, unsupported } from '../errors.js';
 
 // Go's rules for text, where JavaScript's differ.
@@ -45,6 +46,8 @@ export function splitText(text: string, separator: string): string[] {
 }
 
 export function cleanPath(path: string): string {
+  // Cleaning takes quadratic time.
+  if (path.length > LONGEST_PATH) unsupported(`a path of over ${LONGEST_PATH} characters`);
   return posix.normalize(path).replace(/(.)\/$/s, '$1');
 }
 
