@@ -104,7 +104,7 @@ export function gapText(gap: Gap): string {
     case 'invalid-yaml':
       return `${gap.path} is not valid YAML: ${gap.cause}.`;
     case 'read-failed':
-      return `Reading ${gap.subject || 'the root'} failed: ${gap.cause}`;
+      return `Reading ${shortened(gap.subject) || 'the root'} failed: ${gap.cause}`;
     case 'repository-unreadable':
       return `${gap.repository} could not be read at ${gap.ref}: ${gap.cause}`;
     case 'no-files': {
@@ -119,7 +119,12 @@ export function gapText(gap: Gap): string {
 }
 
 function naming({ by, name }: Naming): string {
-  return `${referrer(by)} names ${name}`;
+  return `${referrer(by)} names ${shortened(name)}`;
+}
+
+/** So that the cause, which follows the name, is not cut off. */
+function shortened(name: string): string {
+  return name.length > 200 ? `${name.slice(0, 200)}…` : name;
 }
 
 const SOURCE_PARTS = {
