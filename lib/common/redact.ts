@@ -63,7 +63,7 @@ const SHORTEST_SECRET = 6;
 export function redacted(message: string, given?: unknown): string {
   const [command, before, program, args = ''] = message.includes('` failed ') ? (COMMAND.exec(message) ?? []) : [];
   let text = command ? `${before}${program} failed ${message.slice(command.length)}` : message;
-  if (text.length > LONGEST_READ) text = `${text.slice(0, LONGEST_READ)}…`;
+  text = clipped(text, LONGEST_READ);
   for (const pattern of UNQUOTED) text = text.replace(pattern, `$1${HIDDEN}`);
   // The arguments also have the parameters of `.argocd-source.yaml`.
   const value = args.split(/ (?=--|<api )/).flatMap((arg) => /^--set\S* [^=]*=(.*)/s.exec(arg)?.[1] ?? []);

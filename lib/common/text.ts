@@ -1,8 +1,7 @@
 // Text for people: counts, lists, and other people's text made safe to print.
 
 /** Argo CD's messages can quote whole manifests, and a table item is limited. */
-export function clipped(text: string): string {
-  const longest = 600;
+export function clipped(text: string, longest = 600): string {
   return text.length > longest ? `${text.slice(0, longest)}…` : text;
 }
 

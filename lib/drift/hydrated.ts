@@ -5,7 +5,7 @@ import { type Application, syncedSources } from '../argocd/application.js';
 import { LimitError, NotFoundError, UnavailableError } from '../common/errors.js';
 import { LIMITS } from '../common/limits.js';
 import { fieldsOf, isPlainObject } from '../common/values.js';
-import { KUBERNETES_SCHEMA, loadDocuments } from '../common/yaml.js';
+import { loadDocuments } from '../common/yaml.js';
 import type { GitHost } from '../git/host.js';
 import { shortSha } from '../git/objects.js';
 import { groupOf, isSecret } from './edits.js';
@@ -34,7 +34,7 @@ export async function hydratedManifests(
     if (file?.path !== MANIFESTS || other) throw cannot(`has other manifests than the hydrator's ${MANIFESTS}`);
     if ((file.size ?? 0) > LIMITS.argoAnswerBytes)
       throw cannot(`is over pathgate's limit of ${LIMITS.argoAnswerBytes / 2 ** 20} MiB`);
-    const documents = loadDocuments((await git.blob(repo, file.sha)).toString(), { schema: KUBERNETES_SCHEMA });
+    const documents = loadDocuments((await git.blob(repo, file.sha)).toString());
     if (!Array.isArray(documents)) throw cannot(`has a fault in line ${documents.line} of ${MANIFESTS}`);
     return documents.filter(isPlainObject).map(masked);
   } catch (error) {

@@ -3,6 +3,7 @@
 import { type Application, hasSourceList, sourcesOf } from '../argocd/application.js';
 import type { Settings } from '../common/settings.js';
 import { fieldsOf } from '../common/values.js';
+import { fixedDirOf } from '../watch/inputs/globs.js';
 import { type ValueFile, valueFilePath, valueFilesOf } from '../watch/inputs/helm-values.js';
 import { storedRenderSpecOf } from '../watch/inputs/render-spec.js';
 import { isWithin } from '../watch/inputs/repo-path.js';
@@ -28,5 +29,5 @@ function covers(item: string, file: ValueFile): boolean {
   if (path === undefined || file.form === 'variable') return false;
   if (file.form === 'name') return pathMatches(item, path);
   // The annotation's patterns know no `**`, braces or `[!`.
-  return isWithin(item, path.replace(/\/?[^/]*[*?[{].*/s, '')) || (item === path && !/\*\*|\{|\[!/.test(path));
+  return isWithin(item, fixedDirOf(path)) || (item === path && !/\*\*|\{|\[!/.test(path));
 }

@@ -3,6 +3,7 @@ import ignore from 'ignore';
 import { LRUCache } from 'lru-cache';
 import { memoize } from '../common/collections.js';
 import { LIMITS } from '../common/limits.js';
+import { clipped } from '../common/text.js';
 
 // Patterns become regular expressions, whose back-tracking grows with each wildcard.
 const MAX_PATTERN_LENGTH = 512;
@@ -38,8 +39,7 @@ export function ignoreProblem(patterns: string[]): string | undefined {
   for (const pattern of patterns) {
     const reason = patternFault(pattern);
     if (reason === undefined) continue;
-    const shown = pattern.length > 80 ? `${pattern.slice(0, 80)}…` : pattern;
-    return `the ignore pattern ${JSON.stringify(shown)} ${reason}`;
+    return `the ignore pattern ${JSON.stringify(clipped(pattern, 80))} ${reason}`;
   }
   return undefined;
 }

@@ -1,5 +1,5 @@
 import { messageOf } from '../../common/errors.js';
-import { firstFew } from '../../common/text.js';
+import { clipped, firstFew } from '../../common/text.js';
 import type { Absence } from './snapshot.js';
 
 /** Who names a file. `path` is the naming file or kustomization; the others without one are parts of the source. */
@@ -51,6 +51,8 @@ export function failedRead(subject: string, error: unknown): Gap {
 
 const URLS_SHOWN = 3;
 const RING_SHOWN = 6;
+/** So that the cause, which follows the name, is not cut off. */
+const NAME_SHOWN = 200;
 
 /** Whole sentences. */
 export function gapText(gap: Gap): string {
@@ -104,7 +106,7 @@ export function gapText(gap: Gap): string {
     case 'invalid-yaml':
       return `${gap.path} is not valid YAML: ${gap.cause}.`;
     case 'read-failed':
-      return `Reading ${shortened(gap.subject) || 'the root'} failed: ${gap.cause}`;
+      return `Reading ${clipped(gap.subject, NAME_SHOWN) || 'the root'} failed: ${gap.cause}`;
     case 'repository-unreadable':
       return `${gap.repository} could not be read at ${gap.ref}: ${gap.cause}`;
     case 'no-files': {
@@ -119,12 +121,7 @@ export function gapText(gap: Gap): string {
 }
 
 function naming({ by, name }: Naming): string {
-  return `${referrer(by)} names ${shortened(name)}`;
-}
-
-/** So that the cause, which follows the name, is not cut off. */
-function shortened(name: string): string {
-  return name.length > 200 ? `${name.slice(0, 200)}…` : name;
+  return `${referrer(by)} names ${clipped(name, NAME_SHOWN)}`;
 }
 
 const SOURCE_PARTS = {

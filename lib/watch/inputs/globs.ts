@@ -12,6 +12,11 @@ export function hasWildcard(pattern: string): boolean {
   return /[*?[]/.test(pattern);
 }
 
+/** The directory that holds all that a pattern can match. */
+export function fixedDirOf(pattern: string): string {
+  return pattern.replace(/\/?[^/]*[*?[{].*/s, '');
+}
+
 /** `{a,b}.yaml` gives `a.yaml` and `b.yaml`. */
 export function alternatives(pattern: string, spend: Spend): string[] {
   const groups: { before: string[]; done: string[] }[] = [];

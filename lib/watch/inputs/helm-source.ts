@@ -1,6 +1,6 @@
 import { STEPS } from './budget.js';
 import type { FileTree } from './file-tree.js';
-import { exampleOf } from './globs.js';
+import { exampleOf, fixedDirOf } from './globs.js';
 import { type Chart, chartStep, dependenciesOf, isLocal } from './helm-chart.js';
 import { chartFilesStep, usesInValueFiles } from './helm-files.js';
 import { switchedOff, switchesOf } from './helm-switches.js';
@@ -106,7 +106,7 @@ async function addValueFile({ repository, reader, dir }: SourceReader, file: Val
     reader.input(path, file.optional ? 'possible' : 'read');
   } else if (path !== undefined) {
     await reader.anyNewFile(exampleOf(path));
-    reader.watch(path.replace(/\/?[^/]*[*?[{].*/s, ''));
+    reader.watch(fixedDirOf(path));
   }
 }
 

@@ -72,9 +72,8 @@ function settingsParser(paths: string[]): Parser<Setting[]> {
     parse(text) {
       const documents = parseDocuments(text);
       if ('invalid' in documents || documents.length > 1) return paths.map(() => 'other');
-      return paths
-        .map((path) => settingIn(documents[0], path))
-        .map((one) => (one && MERGES.test(text) ? 'other' : one));
+      const settings = paths.map((path) => settingIn(documents[0], path));
+      return MERGES.test(text) ? settings.map((one) => one && 'other') : settings;
     },
   };
 }
