@@ -4,10 +4,11 @@ import { ago, duration } from '../common/time.js';
 import { STATES, type State } from '../gate/facts.js';
 import { type RolloutSummary, summarise } from '../gate/rollout/summary.js';
 import type { AppStatus, HoldStatus } from '../gate/status/application.js';
+import type { Census } from '../gate/status/census.js';
 import { connectionLines, isConnected } from '../gate/status/connection.js';
 import { readFleetStatus } from '../gate/status/fleet.js';
 import { isProblem } from '../gate/status/notices.js';
-import { isPaused, readOverview } from '../gate/status/overview.js';
+import { isPaused, type Overview, readOverview } from '../gate/status/overview.js';
 import { shortSha } from '../git/objects.js';
 import { withInstallation } from './installation.js';
 import type { OperatorOptions } from './options.js';
@@ -18,6 +19,7 @@ import { type Cell, paint, printJson, table } from './output/terminal.js';
 const SMALL_FLEET = 25;
 const ROWS_OF_A_STATE = 8;
 const PROBLEMS_SHOWN = 8;
+const REASONS_SHOWN = 5;
 const NAMES_SHOWN = 3;
 const HOLDS_SHOWN = 15;
 const COMMITS_SHOWN = 4;
@@ -27,13 +29,13 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
   return withInstallation(options, async (installation) => {
     const now = Date.now();
     const overview = await readOverview(installation, now);
-    const { applications, notices, coverage } = await readFleetStatus(overview);
+    const { applications, notices, coverage, census } = await readFleetStatus(overview);
     const rollouts = overview.rollouts.map((view) => summarise(view, now));
     const counts = Object.fromEntries(STATES.map((state) => [state, inState(applications, state).length]));
     const troubled =
       applications.some(({ problems }) => problems.length > 0) || rollouts.some(({ problem }) => problem);
     if (troubled || notices.some(isProblem)) process.exitCode = 1;
-    const { name, report, settings } = overview;
+    const { name, report, settings, lastDelivery } = overview;
     const connected = isConnected(overview);
     const holds = holdsOf(applications);
     if (options.json) {
@@ -42,6 +44,8 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
         dryRun: report?.dryRun,
         connected,
         sweptAt: report?.at,
+        lastDelivery,
+        census,
         coverage,
         holds,
         notices,
@@ -62,7 +66,7 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
     const connection = connectionLines(connected, settings.defaultOnDrift).map(paint[connected ? 'green' : 'yellow']);
     printBlocks(
       [
-        ...(headline ? [headline] : []),
+        ...(headline && census?.served !== 0 ? [headline] : []),
         ...connection,
         ...(exceptions[0] ? ['These do not keep manual changes:'] : []),
         ...exceptions,
@@ -70,6 +74,8 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
       [
         `${plural(applications.length, 'Application')} in ${printable(name)}${swept}`,
         ...(tally.length ? [tally.join(', ')] : []),
+        ...(census ? passedOverLines(census, all) : []),
+        deliveryLine(overview),
       ],
       holdLines(holds, all, now),
       noticeLines(notices),
@@ -78,6 +84,26 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
       listing(applications, all || applications.length <= SMALL_FLEET, all),
     );
   });
+}
+
+function deliveryLine({ lastDelivery, now }: Overview): string {
+  if (!lastDelivery) return paint.yellow('No webhook delivery is on record');
+  const { event, repo, at } = lastDelivery;
+  return `Last webhook delivery: a ${event}${repo ? ` for ${printable(repo)}` : ''}, ${ago(at, now)}`;
+}
+
+function passedOverLines({ passedOver, reasons }: Census, all: boolean): string[] {
+  if (passedOver === 0) return [];
+  const shown = reasons.slice(0, all ? undefined : REASONS_SHOWN);
+  const rest = shown.reduce((left, { count }) => left - count, passedOver);
+  return [
+    `${passedOver.toLocaleString('en-US')} passed over:`,
+    ...shown.flatMap((reason) => [
+      `  ${printable(`${firstFew(reason.apps, all ? NAMES_SHOWN : 1, reason.count)}: ${reason.message}`)}`,
+      ...(all ? [`    ${fixLine(reason)}`] : []),
+    ]),
+    ...(rest > 0 ? [paint.dim(`  and ${rest.toLocaleString('en-US')} for other reasons`)] : []),
+  ];
 }
 
 function isDegraded({ live }: AppStatus): boolean {

@@ -12,7 +12,9 @@ import {
   groupOf,
   type Hint,
   isBackground,
+  isForPlan,
   type Message,
+  type Ping,
   parseMessage,
   type Requeue,
   subjectOf,
@@ -23,6 +25,7 @@ import { reconcile } from './reconcile.js';
 import { advance } from './rollout/advance.js';
 import { refreshSet } from './sets/refresh.js';
 import { renew } from './sweeping/guard.js';
+import { recordDelivery } from './webhook/deliveries.js';
 
 const PLANS_AT_ONCE = 5;
 
@@ -42,8 +45,17 @@ interface Received<T extends Message> {
 
 /** For the queue `pushes`. */
 export function handlePushes(context: PlanContext, batch: ReceivedMessage[]): Promise<string[]> {
-  const isHint = (message: Message): message is Hint => message.kind === 'hint';
-  return dispatch(context, batch, isHint, ({ repo }, hints) => plan(context, repo, hints), PLANS_AT_ONCE);
+  const handle: Handler<Hint | Ping> = async ({ kind, delivery, repo }, all) => {
+    if (kind === 'hint')
+      return plan(
+        context,
+        repo,
+        all.filter((one) => one.kind === kind),
+      );
+    await recordDelivery(context, { delivery, event: 'ping', repo });
+    return [];
+  };
+  return dispatch(context, batch, isForPlan, handle, PLANS_AT_ONCE);
 }
 
 /** For the queue `decisions`, and for `waits`, which holds every delayed message. */
@@ -62,6 +74,7 @@ export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[])
       case 'set':
         return refreshSet(context, message);
       case 'hint':
+      case 'ping':
       case 'preview':
         // Their own queues cannot delay a message. These have waited in `waits`, and are now passed on.
         await context.outbox.send(all);

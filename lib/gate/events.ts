@@ -63,6 +63,7 @@ export interface EventFields {
   'delivery accepted': OfDelivery;
   'delivery refused': Caused<OfDelivery> & { status: number };
   'delivery failed': Caused<OfDelivery>;
+  'delivery not recorded': Caused<OfDelivery> & { repo: string };
   'push queued': OfRef & { after: string };
 
   'sweep measured': { gauges: Partial<Record<MetricName, number>> };
@@ -71,6 +72,7 @@ export interface EventFields {
   'down to reserve': { repo: string; limit: number; remaining: number };
   'sweep incomplete': Caused<OfDelivery>;
   'sweep left out': Caused<OfDelivery> & { namespace: string };
+  'nothing served': { cause: string; fix: string };
   'other namespace': { found: string; expected: string; fix: string };
   unserved: Caused<Partial<OfDecision & OfRef>> & { app: string; code: string; fix: string };
 

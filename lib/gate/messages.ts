@@ -30,6 +30,9 @@ const hint = storedObject({
   push: pushSchema.optional(),
 });
 
+/** "GitHub has pinged the webhook." */
+const ping = storedObject({ ...common, kind: z.literal('ping'), repo: z.string().optional() });
+
 /** "Reconcile this Application." */
 const reconcile = storedObject({
   ...common,
@@ -57,10 +60,11 @@ const preview = storedObject({
   replaces: z.string().optional(),
 });
 
-const message = z.discriminatedUnion('kind', [hint, reconcile, advance, renew, status, set, preview]);
+const message = z.discriminatedUnion('kind', [hint, ping, reconcile, advance, renew, status, set, preview]);
 
 export type Message = z.infer<typeof message>;
 export type Hint = z.infer<typeof hint>;
+export type Ping = z.infer<typeof ping>;
 export type ReconcileMessage = z.infer<typeof reconcile>;
 export type AdvanceMessage = z.infer<typeof advance>;
 export type RenewMessage = z.infer<typeof renew>;
@@ -94,6 +98,10 @@ export function continueChain({ delivery, hops }: Chain): Chain {
   return { v: 1, delivery, hops: hops + 1 };
 }
 
+export function isForPlan(queued: Message): queued is Hint | Ping {
+  return queued.kind === 'hint' || queued.kind === 'ping';
+}
+
 /** The Applications that fail slowly share this many groups, and so occupy no more workers than that. */
 const SLOW_GROUPS = 2;
 
@@ -117,6 +125,8 @@ export function topicOf(queued: Message): string {
   switch (queued.kind) {
     case 'hint':
       return queued.lane === undefined ? queued.repo : `${queued.repo} ${queued.lane}`;
+    case 'ping':
+      return `ping ${queued.repo ?? ''}`;
     case 'reconcile':
       return `reconcile ${queued.uid}`;
     case 'advance':

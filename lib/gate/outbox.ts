@@ -1,5 +1,5 @@
 import type { Queue, Queues } from '../common/ports.js';
-import { groupOf, type Message, subjectOf } from './messages.js';
+import { groupOf, isForPlan, type Message, subjectOf } from './messages.js';
 import type { Sink } from './recorder.js';
 
 /** The construct turns Lambda's loop detection off, so this alone ends a chain that would run, and cost, for ever. */
@@ -30,9 +30,9 @@ export function outboxOf(queues: Queues, report: Sink, hopLimit = LAMBDA_HOP_LIM
 
   return {
     async send(messages) {
-      const forPlan = messages.filter(({ kind }) => kind === 'hint');
+      const forPlan = messages.filter(isForPlan);
       const forPreview = messages.filter(({ kind }) => kind === 'preview');
-      const forApply = messages.filter(({ kind }) => kind !== 'hint' && kind !== 'preview');
+      const forApply = messages.filter((message) => !isForPlan(message) && message.kind !== 'preview');
       await Promise.all([
         put(queues.pushes, forPlan),
         put(queues.decisions, forApply),

@@ -10,6 +10,7 @@
 
 import { chunked, memoize } from '../common/collections.js';
 import { mapToTheEnd } from '../common/concurrency.js';
+import { messageOf } from '../common/errors.js';
 import { type Heads, headsOf } from '../git/heads.js';
 import { GITHUB_UNAVAILABLE } from '../git/host.js';
 import { followersOf } from '../watch/repository-index.js';
@@ -24,6 +25,7 @@ import { planSets, setsFollowing } from './sets/plan.js';
 import { openDecision, reconcileMessage } from './table/cache.js';
 import { laterRelease } from './table/collection.js';
 import { cursorId } from './table/cursor.js';
+import { recordDelivery } from './webhook/deliveries.js';
 
 const REFS_AT_ONCE = 8;
 const APPS_AT_ONCE = 16;
@@ -49,6 +51,15 @@ export async function plan(context: PlanContext, repo: string, hints: Hint[]): P
   }
   const isFromSweep = hints.some(({ lane, tracked, push }) => !(lane ?? tracked ?? push));
   if (isFromSweep) await noteReserve(context, repo);
+  // A hint that plan has sent itself names the ref that it tracks, and is no new delivery.
+  const delivered = hints.findLast(({ push, tracked }) => push && tracked === undefined);
+  if (delivered) {
+    const { delivery } = delivered;
+    // It comes last and its failure is only logged, so no deployment waits for it.
+    await recordDelivery(context, { delivery, event: 'push', repo }, refs.length > 0).catch((error: unknown) =>
+      context.report({ event: 'delivery not recorded', delivery, repo, cause: messageOf(error) }),
+    );
+  }
   // `HEAD` and `main` can ask for the same hint.
   return [...new Map(requeues.map((one) => [hintKey(one), one])).values()];
 }

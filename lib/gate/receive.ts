@@ -6,8 +6,8 @@ import { Webhooks } from '@octokit/webhooks';
 import { messageOf } from '../common/errors.js';
 import { LIMITS } from '../common/limits.js';
 import type { Queue } from '../common/ports.js';
-import { parsePayload, parsePullRequest, parsePush } from '../git/events.js';
-import { groupOf, type Hint, type PreviewMessage, startChain } from './messages.js';
+import { parsePayload, parsePullRequest, parsePush, repositoryOfPing } from '../git/events.js';
+import { groupOf, type Hint, type Ping, type PreviewMessage, startChain } from './messages.js';
 import type { Sink } from './recorder.js';
 
 export interface ReceiveContext {
@@ -50,8 +50,7 @@ export async function receive(context: ReceiveContext, request: WebhookRequest):
     return result;
   } catch (error) {
     await report({ event: 'delivery failed', delivery, cause: messageOf(error) });
-    if (request.headers['x-github-event'] === 'pull_request')
-      return answer(503, 'it could not be queued; redeliver it');
+    if (request.headers['x-github-event'] !== 'push') return answer(503, 'it could not be queued; redeliver it');
     return answer(503, 'the push could not be queued; the next sweep will find it, or you can redeliver it');
   }
 }
@@ -76,8 +75,16 @@ async function verifyAndQueue(
   const event = request.headers['x-github-event'];
   if (!event) return answer(400, 'X-GitHub-Event is missing');
   if (event === 'pull_request' && context.previews) return queuePreview(context, context.previews, body, delivery);
-  if (event !== 'push') return answer(200, event === 'ping' ? 'pong' : 'ignored: pathgate needs only push events');
+  if (event === 'ping') return queuePing(context, body, delivery);
+  if (event !== 'push') return answer(200, 'ignored: pathgate needs only push events');
   return queuePush(context, body, delivery);
+}
+
+/** It goes the way of a push, so that a new webhook is seen to work before anyone has pushed. */
+async function queuePing({ pushes }: ReceiveContext, body: string, delivery: string): Promise<WebhookAnswer> {
+  const ping: Ping = { ...startChain(delivery), kind: 'ping', repo: repositoryOfPing(body) };
+  await pushes.send([{ body: JSON.stringify(ping), group: groupOf(ping) }]);
+  return answer(200, 'pong');
 }
 
 async function queuePush({ pushes, report }: ReceiveContext, body: string, delivery: string): Promise<WebhookAnswer> {

@@ -48,6 +48,12 @@ export function parsePush(payload: unknown): { repo: string; push: Push } | { er
   };
 }
 
+/** A ping names a repository only if the webhook is that repository's own. */
+export function repositoryOfPing(body: string): string | undefined {
+  const name = fieldAt(parsePayload(body), 'payload', 'repository', 'full_name');
+  return isRepositoryName(name) ? name.toLowerCase() : undefined;
+}
+
 function isRepositoryName(name: unknown): name is string {
   return typeof name === 'string' && /^[\w.-]{1,100}\/[\w.-]{1,100}$/.test(name);
 }

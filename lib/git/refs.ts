@@ -101,6 +101,14 @@ export function repositoryOn(serverUrl: string, repoURL: string): string | undef
   return isOurs ? parts.repository : undefined;
 }
 
+/** The host of any clone URL, whatever its path. It never gives a part of the credentials. */
+export function hostOf(url: string): string | undefined {
+  const [, host] =
+    /^(?:[a-z+]+:\/\/)?(?:.*@)?([a-z\d][\w.-]{0,252})(?!:\/\/)(?:[:/]|$)/is.exec(url.trim().slice(0, MAX_URL_LENGTH)) ??
+    [];
+  return host && withoutAlias(host.toLowerCase());
+}
+
 function split(url: string): { host: string; repository: string } | undefined {
   if (url.length > MAX_URL_LENGTH) return undefined;
   const [, host, owner, written] = REPOSITORY_URL.exec(withoutConnection(url.trim())) ?? [];

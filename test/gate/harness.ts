@@ -12,7 +12,7 @@ import { githubHost } from '../../lib/git/github/host.js';
 import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
 import { guardedCluster, testContext } from '../rig/context.js';
-import { signedDelivery, WEBHOOK_SECRET } from '../rig/deliveries.js';
+import { type DeliveryOptions, signedDelivery, WEBHOOK_SECRET } from '../rig/deliveries.js';
 import { type GitHubOptions, startGitHub } from '../rig/github.js';
 import { type ApplicationOptions, applicationManifest } from '../rig/manifests.js';
 import { memoryRepository } from '../rig/memory-git.js';
@@ -125,8 +125,8 @@ export async function startPipeline(
       const before = repository.head();
       return harness.payload({ before, after: repository.commit(changes) });
     },
-    deliver(payload: unknown) {
-      const { headers, body } = signedDelivery(payload);
+    deliver(payload: unknown, delivery?: DeliveryOptions) {
+      const { headers, body } = signedDelivery(payload, delivery);
       const lowered = Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
       const secrets = async () => [WEBHOOK_SECRET];
       return receive(

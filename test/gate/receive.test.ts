@@ -81,8 +81,14 @@ describe('receive', () => {
     expect(await post(body)).toMatchObject({ status: 400, message: expect.stringMatching(cause), queued: [] });
   });
 
-  it.each(['ping', 'issues'])('answers 200 to %s, but only if it is signed', async (event) => {
-    expect(await post('{}', { headers: { 'x-github-event': event } })).toMatchObject({ status: 200, queued: [] });
+  it.each([
+    ['ping', 1],
+    ['issues', 0],
+  ])('answers 200 to %s, but only if it is signed', async (event, length) => {
+    expect(await post('{}', { headers: { 'x-github-event': event } })).toMatchObject({
+      status: 200,
+      queued: { length },
+    });
     expect((await post('{}', { headers: { 'x-github-event': event, 'x-hub-signature-256': sign('') } })).status).toBe(
       401,
     );

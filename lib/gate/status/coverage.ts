@@ -80,7 +80,7 @@ function exceptionOf(
     return {
       code: 'other-host',
       message: `it has a Git source that is not on ${settings.githubServerUrl}, and any commit there makes Argo CD sync it`,
-      fix: 'fix that source at a commit or a tag; or, if the host is GitHub Enterprise, set GITHUB_SERVER_URL',
+      fix: 'fix that source at a commit or a tag; or, if the host is GitHub Enterprise, set githubServerUrl (GITHUB_SERVER_URL)',
     };
   }
   // A hydration commits only manifests that differ, so it does no harm that every dry commit causes one.

@@ -3,13 +3,16 @@
 import { parseApplication } from '../../argocd/application.js';
 import type { Problem } from '../../common/errors.js';
 import { firstFew } from '../../common/text.js';
+import { labelsOf, objectName } from '../../common/values.js';
 import { configOf, isFollowed, malformedProblem } from '../config.js';
 import { STATES } from '../facts.js';
 import type { AppCache } from '../table/cache.js';
 import { valuesOf } from '../table/collection.js';
 import { type AppStatus, cachedStatus, liveStatuses, unfollowedStatus } from './application.js';
+import { addToCensus, type Census, emptyCensus, whyOutOfScope, whyPassedOver } from './census.js';
 import { type Coverage, countCoverage, proofBy, unproved } from './coverage.js';
 import {
+  idleNotices,
   type Notice,
   noticesOf,
   oldDriftNotices,
@@ -29,6 +32,8 @@ export interface FleetStatus {
   notices: Notice[];
   /** Absent if the cluster was not read. */
   coverage?: Coverage;
+  /** Without the cluster, the last sweep's. Absent until a sweep has told the installation's settings. */
+  census?: Census;
 }
 
 export function readFleetStatus(overview: Overview): Promise<FleetStatus> {
@@ -54,22 +59,24 @@ async function readFleet(overview: Overview): Promise<FleetStatus> {
 
   const unreadable = stored.length - caches.size;
   const elsewhere = firstFew(missing.map(({ app }) => app).sort(), NAMES_SHOWN);
+  const census = report && (live?.census ?? report.findings?.census);
   const notices = [
     ...noticesOf(overview, live ? live.fault : report?.unguarded),
+    ...idleNotices(overview, census),
     ...oldDriftNotices(overview),
     ...partialViewNotices(overview),
     ...(unreadable > 0 ? [unreadableCaches(unreadable)] : []),
     ...(live && elsewhere ? [otherCluster(`Not in the cluster under the same UID: ${elsewhere}.`)] : []),
     ...strayHolds(controls?.holds, names),
   ];
-  return { applications, notices, coverage: live?.coverage };
+  return { applications, notices, coverage: live?.coverage, census };
 }
 
 /** Page by page, so that memory does not grow with the Applications' status. `statuses` are by UID. */
 async function readLive(
   overview: Overview,
   caches: ReadonlyMap<string, AppCache>,
-): Promise<{ statuses: Map<unknown, AppStatus>; coverage: Coverage; fault?: Problem } | undefined> {
+): Promise<{ statuses: Map<unknown, AppStatus>; coverage: Coverage; census: Census; fault?: Problem } | undefined> {
   const { cluster, controls, settings, report, isGuardHidden } = overview;
   if (!cluster || !controls) return undefined;
   const statuses = new Map<unknown, AppStatus>();
@@ -80,12 +87,25 @@ async function readLive(
     isProved ? undefined : controls.guard && !isGuardHidden ? [controls.guard] : [],
   );
   const examine = liveStatuses(overview, controls);
+  const census = emptyCensus();
+  const met = new Set<string>();
 
   for (const namespace of settings.namespaces) {
-    for await (const page of cluster.listApplications(namespace, settings.selector)) {
-      for (const parsed of page.map(parseApplication)) {
+    // With no selector, so as to count those that it leaves out.
+    for await (const page of cluster.listApplications(namespace)) {
+      for (const raw of page) {
+        const name = objectName(raw);
+        // A list that has expired starts over.
+        if (met.size === met.add(name).size) continue;
+        const outside = whyOutOfScope({ namespace, labels: labelsOf(raw) }, settings);
+        if (outside) {
+          addToCensus(census, name, outside);
+          continue;
+        }
+        const parsed = parseApplication(raw);
         if ('malformed' in parsed) {
           const { uid, app } = parsed.malformed;
+          addToCensus(census, name, false);
           statuses.set(uid, unfollowedStatus(app, settings.defaultMode, [malformedProblem(parsed.malformed)]));
           continue;
         }
@@ -94,12 +114,14 @@ async function readLive(
         const live = isFollowed(config) ? examine(app, config, caches.get(config.uid)) : undefined;
         const status = live?.status ?? unfollowedStatus(config.app, config.mode, problemsOn(app, config, controls));
         if (live || status.problems[0]) statuses.set(config.uid, status);
+        addToCensus(census, name, whyPassedOver(app, settings, config) ?? live !== undefined);
         count.add(app, live?.watchesEverything === true);
       }
     }
   }
   return {
     statuses,
+    census,
     ...(await count.finish(proofBy(cluster, (cause) => (report?.guard ? report.unguarded : unproved(cause))))),
   };
 }

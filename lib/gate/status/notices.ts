@@ -4,7 +4,8 @@ import type { Problem } from '../../common/errors.js';
 import { firstFew, plural, sentence } from '../../common/text.js';
 import { ago, duration } from '../../common/time.js';
 import { type Holds, spellingsOf, whoAndWhy } from '../hold/holds.js';
-import { OLD_DRIFT_MS } from '../sweeping/report.js';
+import { idleProblem, OLD_DRIFT_MS } from '../sweeping/report.js';
+import type { Census } from './census.js';
 import { isPaused, type Overview } from './overview.js';
 
 const SWEEP_OVERDUE_MS = 5 * 60 * 1000;
@@ -17,6 +18,7 @@ const IS_PROBLEM = {
   'guard-alone': true,
   'sweep-overdue': true,
   'sweep-gap': true,
+  'nothing-served': true,
   'set-unserved': true,
   'unreadable-records': true,
   'more-problems': true,
@@ -127,6 +129,12 @@ export function partialViewNotices(overview: Overview): Notice[] {
       `The last sweep found ${plural(problems, 'more problem')} than it could name, and some may be missing here. The table has them all.`,
     );
   return notices;
+}
+
+/** Without a report, the installation's settings are not known, so nobody can tell what it should serve. */
+export function idleNotices({ report }: Overview, census: Census | undefined): Notice[] {
+  const idle = report && idleProblem(report, census);
+  return idle ? [{ code: 'nothing-served', message: `${idle.message}. ${sentence(idle.fix)}` }] : [];
 }
 
 export function oldDriftFix(app: string): string {

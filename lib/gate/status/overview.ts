@@ -8,6 +8,8 @@ import { type RolloutView, viewsOf } from '../rollout/progress.js';
 import type { SweepReport } from '../sweeping/report.js';
 import { type CursorOf, cursorsIn } from '../table/cursor.js';
 import type { Store } from '../table/store.js';
+import { lastDelivery } from '../webhook/deliveries.js';
+import { type Delivery, newest } from '../webhook/record.js';
 
 export interface Installation {
   /** As people call it. */
@@ -30,11 +32,14 @@ export interface Overview extends Installation {
   isGuardHidden?: boolean;
   rollouts: RolloutView[];
   cursorOf: CursorOf;
+  lastDelivery?: Delivery;
 }
 
 export async function readOverview(installation: Installation, now: number): Promise<Overview> {
-  const cursorOf = cursorsIn((await installation.store?.cursors.all()) ?? []);
-  return withOrWithoutCluster({ ...installation, now, cursorOf, rollouts: [] }, withControls);
+  const { store, report } = installation;
+  const [cursors = [], recorded] = await Promise.all([store?.cursors.all(), store && lastDelivery(store)]);
+  const stored = { cursorOf: cursorsIn(cursors), lastDelivery: newest([report?.lastDelivery, recorded]) };
+  return withOrWithoutCluster({ ...installation, ...stored, now, rollouts: [] }, withControls);
 }
 
 async function withControls(overview: Overview): Promise<Overview> {

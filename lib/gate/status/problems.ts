@@ -1,12 +1,10 @@
 // What is wrong with one Application. The sweep counts these for the alarm, and `status` shows them.
 
 import { ANNOTATIONS } from '../../argocd/annotations.js';
-import { type Application, annotation, sourcesOf } from '../../argocd/application.js';
+import { type Application, annotation } from '../../argocd/application.js';
 import { errorsOf, failedToDiff } from '../../argocd/status.js';
 import type { Problem } from '../../common/errors.js';
-import { parseSelector, selects } from '../../common/selector.js';
 import type { Settings } from '../../common/settings.js';
-import { repositoryOn } from '../../git/refs.js';
 import { fallbackProblem } from '../../watch/inputs/fallback.js';
 import { type AppConfig, configOf, isFollowed } from '../config.js';
 import type { ClusterControls } from '../controls.js';
@@ -16,6 +14,7 @@ import { membershipOf } from '../rollout/definition.js';
 import type { AppProblem } from '../sweeping/report.js';
 import type { AppCache } from '../table/cache.js';
 import type { CursorOf } from '../table/cursor.js';
+import { whyPassedOver } from './census.js';
 
 export function stopping(problem: Problem): AppProblem {
   return { ...problem, effect: 'stops' };
@@ -96,49 +95,12 @@ export function argocdErrors(app: Application): Problem[] {
 
 /** Why an installation with these settings does not follow an Application that exists. */
 export function whyUnserved(app: Application, settings: Settings): Problem {
-  const { namespace, labels } = app.metadata;
-  if (!settings.namespaces.includes(namespace)) {
-    return {
-      code: 'other-namespace',
-      message: `the installation serves ${settings.namespaces.join(', ')}, and not the namespace ${namespace}`,
-      fix: "add it to the installation's namespaces",
-    };
-  }
-  const parsed = parseSelector(settings.selector ?? '');
-  if ('selector' in parsed && !selects(parsed.selector, labels)) {
-    return {
-      code: 'not-selected',
-      message: `its labels do not match the installation's selector, ${settings.selector}`,
-      fix: 'label it, or widen the selector',
-    };
-  }
   const config = configOf(app, settings);
-  if (config.mode === 'off') {
-    const isOwn = annotation(app, ANNOTATIONS.mode) !== undefined;
-    return {
-      code: 'mode-off',
-      message: isOwn ? `${ANNOTATIONS.mode} is off` : `it has no ${ANNOTATIONS.mode}, and the default mode is off`,
-      fix: isOwn ? `remove ${ANNOTATIONS.mode}, or set it to guard` : `set ${ANNOTATIONS.mode} to guard`,
-    };
-  }
-  if (config.problem) return config.problem;
-  if (config.sources.some(Boolean)) {
-    return {
-      code: 'not-swept',
-      message: 'no sweep has seen it yet',
-      fix: "wait for the next sweep; if it stays so, check that your kubeconfig names the installation's cluster",
-    };
-  }
-  const hosted = sourcesOf(app).find(({ chart, repoURL }) => !chart && repositoryOn(settings.githubServerUrl, repoURL));
-  return hosted
-    ? {
-        code: 'fixed-revision',
-        message: `its targetRevision is the commit ${hosted.targetRevision}`,
-        fix: 'set targetRevision to a branch or a tag',
-      }
-    : {
-        code: 'other-host',
-        message: `none of its sources is a Git repository on ${settings.githubServerUrl}`,
-        fix: 'leave it to Argo CD, or correct repoURL',
-      };
+  return whyPassedOver(app, settings, config) ?? config.problem ?? NOT_SEEN;
 }
+
+const NOT_SEEN: Problem = {
+  code: 'not-swept',
+  message: 'no sweep has seen it yet',
+  fix: "wait for the next sweep; if it stays so, check that your kubeconfig names the installation's cluster",
+};

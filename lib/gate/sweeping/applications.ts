@@ -6,7 +6,7 @@ import { parseApplication, syncedSources } from '../../argocd/application.js';
 import { syncMarker } from '../../argocd/deployed.js';
 import { restorePatch } from '../../argocd/ignore-rules.js';
 import { revisionsIn } from '../../argocd/sources.js';
-import { messageOf, UnavailableError } from '../../common/errors.js';
+import { messageOf, type Problem, UnavailableError } from '../../common/errors.js';
 import type { Stored } from '../../common/ports.js';
 import { clipped } from '../../common/text.js';
 import { isSameValue, metadataOf, textOf } from '../../common/values.js';
@@ -21,6 +21,7 @@ import { repositoryKey } from '../guard/settings.js';
 import type { Chain, Message } from '../messages.js';
 import { type FormerRecord, isMigrated } from '../migrate/table.js';
 import { outcomeOf } from '../outcome.js';
+import { addToCensus, whyPassedOver } from '../status/census.js';
 import { oldDriftFix } from '../status/notices.js';
 import { problemsIn, problemsOn, stopping } from '../status/problems.js';
 import { type AppCache, openDecision, reconcileMessage, waitingCommits } from '../table/cache.js';
@@ -112,6 +113,13 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
   let probesHydrator = false;
   const count = (gauges: Gauges): void => void Object.assign(checkpoint.gauges, addGauges(checkpoint.gauges, gauges));
 
+  /** One that is not followed gets a mark of another kind, so that it too is counted once if the list starts over. */
+  function enterInCensus(uid: string, app: string, fate: Problem | boolean): void {
+    const { census } = checkpoint.findings;
+    const isNew = fate === true || marks.size < marks.add(markOf(checkpoint, `unfollowed ${uid}`)).size;
+    if (census && isNew) addToCensus(census, app, fate);
+  }
+
   /** Logs each of `own` that the last sweep did not report. Plan and reconcile have logged the `cached` ones. */
   async function noteProblems(app: string, own: AppProblem[], cached: AppProblem[] = []): Promise<void> {
     for (const problem of [...own, ...cached]) addProblem(checkpoint.findings, app, problem);
@@ -131,6 +139,7 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
     const parsed = parseApplication(raw);
     if ('malformed' in parsed) {
       count({ Applications: 1 });
+      enterInCensus(known.id, parsed.malformed.app, false);
       return void (await noteProblems(parsed.malformed.app, [stopping(malformedProblem(parsed.malformed))]));
     }
     const app = parsed.application;
@@ -140,12 +149,14 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
       const { namespace, name, resourceVersion = '' } = app.metadata;
       const patch = settings.dryRun ? undefined : restorePatch(app);
       if (patch) await context.cluster.patchApplication(namespace, name, resourceVersion, patch);
+      enterInCensus(known.id, config.app, whyPassedOver(app, settings, config) ?? false);
       count({ Applications: Number(config.problem !== undefined) });
       return void (await noteProblems(config.app, problemsOn(app, config, controls)));
     }
 
     const cache = await keepCache(context, { app, config }, known, { former, isFirstSweep });
     marks.add(markOf(checkpoint, known.id));
+    enterInCensus(known.id, config.app, true);
     if (config.mode === 'guard') {
       const served = syncedSources(app).filter((_, at) => config.sources[at]);
       for (const { repoURL } of served) run.repositories.add(repositoryKey(repoURL));

@@ -7,8 +7,10 @@ import { dropFormerItems } from '../migrate/table.js';
 import { troubleOf } from '../sets/record.js';
 import type { SweptSets } from '../sets/sweep.js';
 import { LAST_SWEEP, reposDownToReserve } from '../table/store.js';
+import { lastDelivery } from '../webhook/deliveries.js';
+import { newest } from '../webhook/record.js';
 import type { SweepRun } from './applications.js';
-import { addGauges, type Gauges, type SweepReport, sweepReportSchema } from './report.js';
+import { addGauges, type Gauges, idleProblem, type SweepReport, sweepReportSchema } from './report.js';
 
 /** The report is one item, and a person needs only the first few. */
 const GAPS_KEPT = 20;
@@ -46,13 +48,32 @@ export async function finishSweep(swept: Swept, table: string | undefined, hadEr
     const trouble = troubleOf(record, at, settings.dryRun || paused)?.replace(/\.$/, '');
     return trouble ? `Pushes to ${record.repo} may not reach the ApplicationSet ${record.set}: ${trouble}.` : [];
   });
-  const [unwatched, refusals] = await Promise.all([reposDownToReserve(store, at), store.eventRefusals.all()]);
+  const [unwatched, refusals, delivered] = await Promise.all([
+    reposDownToReserve(store, at),
+    store.eventRefusals.all(),
+    lastDelivery(store),
+  ]);
+  const ifAny = <T>(list: T[]): T[] | undefined => (list[0] ? list.slice(0, GAPS_KEPT) : undefined);
+  const ofSets = sets && {
+    gaps: sets.gaps.slice(0, GAPS_KEPT),
+    troubles: ifAny(troubles),
+    followsAny: sets.records.length > 0,
+  };
+  const isWhole = !hadErrors && checkpoint.failure === undefined;
+  const idle = idleProblem(
+    { sets: ofSets, gaps: ifAny(gaps), scope: settings },
+    isWhole ? checkpoint.findings.census : undefined,
+  );
   const gauges = addGauges(
     { ...NO_APPLICATIONS, ...checkpoint.gauges },
     {
       // Nobody knows how many Applications each of these hides, but it must raise the alarm.
       ApplicationsUnserved:
-        gaps.length + troubles.length + unwatched.length + (sets?.gaps.filter(({ set }) => !set).length ?? 0),
+        Number(idle !== undefined) +
+        gaps.length +
+        troubles.length +
+        unwatched.length +
+        (sets?.gaps.filter(({ set }) => !set).length ?? 0),
       RolloutsHalted: controls.progress.filter(({ halted }) => halted !== undefined).length,
       GuardMissing: Number(unguarded !== undefined),
       Paused: Number(paused),
@@ -62,14 +83,17 @@ export async function finishSweep(swept: Swept, table: string | undefined, hadEr
   for (const gap of gaps) await report({ event: 'sweep left out', delivery, ...gap });
   if (hadErrors) return;
   if (checkpoint.failure !== undefined) throw new UnavailableError(checkpoint.failure);
+  if (idle && idle.message !== (last && idleProblem(last, last.findings?.census))?.message)
+    await report({ event: 'nothing served', cause: idle.message, fix: idle.fix });
 
-  const ifAny = <T>(list: T[]): T[] | undefined => (list[0] ? list.slice(0, GAPS_KEPT) : undefined);
   const lastSweep = sweepReportSchema.parse({
     ...{ v: 1, at, afterMs: last && at - last.at, dryRun: settings.dryRun, paused, scope: settings, table },
     ...{ guard: controls.guard?.metadata.uid, unguarded, findings: checkpoint.findings, refs: ifAny(swept.refs) },
     ...{ gaps: ifAny(gaps), unwatched: ifAny(unwatched), refusingEvents: ifAny(refusals.map(({ id }) => id)) },
     isConnected: controls.isConnected,
-    sets: sets && { gaps: sets.gaps.slice(0, GAPS_KEPT), troubles: ifAny(troubles) },
+    sets: ofSets,
+    // The Guard's copy outlasts a lost table.
+    lastDelivery: newest([controls.guard?.spec.lastSweep?.lastDelivery, last?.lastDelivery, delivered]),
   });
   await store.sweeps.update(LAST_SWEEP, () => lastSweep);
   if (isSwept(controls.guard) && !settings.dryRun) {

@@ -6,6 +6,8 @@ import type { MetricName } from '../../common/ports.js';
 import { DRIFT_POLICIES, MODES, PATH_CHOICES } from '../../common/settings.js';
 import { storedObject } from '../../common/values.js';
 import { storedReason } from '../migrate/reasons.js';
+import { type Census, censusSchema, emptyCensus, nothingServed } from '../status/census.js';
+import { deliverySchema } from '../webhook/record.js';
 
 /** The Guard is one small object, so the lists are cut short. `omitted` says by how much. */
 const MOST_PROBLEMS = 20;
@@ -45,13 +47,15 @@ export const findingsSchema = storedObject({
     apps: z.array(storedObject({ app: z.string(), since: z.number() })),
     count: z.number(),
   }).optional(),
+  /** The cluster applies the selector, so those that it leaves out are not counted. */
+  census: censusSchema.optional(),
   omitted: storedObject({ problems: z.number(), waiting: z.number() }),
 });
 
 export type Findings = z.infer<typeof findingsSchema>;
 
 export function noFindings(): Findings {
-  return { problems: [], waiting: [], omitted: { problems: 0, waiting: 0 } };
+  return { problems: [], waiting: [], census: emptyCensus(), omitted: { problems: 0, waiting: 0 } };
 }
 
 function groupFor({ problems }: Findings, { code, message, fix }: Problem): Findings['problems'][number] | undefined {
@@ -127,7 +131,12 @@ export const sweepReportSchema = storedObject({
   /** Why the guard was not in force. */
   unguarded: problemSchema.optional(),
   /** Present if it serves ApplicationSets. `troubles` are sentences about those that pushes may not reach. */
-  sets: storedObject({ gaps: z.array(setGap), troubles: z.array(z.string()).optional() }).optional(),
+  sets: storedObject({
+    gaps: z.array(setGap),
+    troubles: z.array(z.string()).optional(),
+    followsAny: z.boolean().optional(),
+  }).optional(),
+  lastDelivery: deliverySchema.optional(),
   findings: findingsSchema.optional(),
   /** The installation's settings. */
   scope: z
@@ -147,6 +156,14 @@ export const sweepReportSchema = storedObject({
 });
 
 export type SweepReport = z.infer<typeof sweepReportSchema>;
+
+/** An installation may be there for ApplicationSets alone, and a namespace that was left out may have Applications. */
+export function idleProblem(
+  { sets, gaps, scope }: Pick<SweepReport, 'sets' | 'gaps' | 'scope'>,
+  census: Census | undefined,
+): Problem | undefined {
+  return census && scope && !sets?.followsAny && !gaps ? nothingServed(census, scope) : undefined;
+}
 
 export type Gauges = Partial<Record<MetricName, number>>;
 

@@ -17,6 +17,7 @@ import { type FormerTable, formerTable } from '../migrate/table.js';
 import { type SetRecord, setRecordSchema } from '../sets/record.js';
 import { type Checkpoint, checkpointSchema } from '../sweeping/checkpoint.js';
 import { type SweepReport, sweepReportSchema } from '../sweeping/report.js';
+import { type DeliveryRecord, deliveryRecordSchema } from '../webhook/record.js';
 import { type AppCache, appCacheSchema } from './cache.js';
 import { chunkedCodec, collection, jsonCodec } from './collection.js';
 import { type Cursor, cursorSchema } from './cursor.js';
@@ -51,6 +52,8 @@ export interface Store {
   previewComments: Collection<PreviewComment>;
   /** By namespace. */
   eventRefusals: Collection<EventRefusal>;
+  /** By repository, or under `ELSEWHERE`. */
+  deliveries: Collection<DeliveryRecord>;
   /** Under `LAST_SWEEP`. */
   sweeps: Collection<SweepReport>;
   /** Under `UNFINISHED_SWEEP`. */
@@ -75,6 +78,7 @@ export function openStore(table: Table): Store {
     reserves: collection(table, 'reserve', jsonCodec(reserveSchema)),
     previewComments: collection(table, 'preview', jsonCodec(previewCommentSchema)),
     eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),
+    deliveries: collection(table, 'delivery', jsonCodec(deliveryRecordSchema)),
     sweeps: collection(table, 'sweep', jsonCodec(sweepReportSchema)),
     checkpoints: collection(table, 'bookmark', chunkedCodec(table, checkpointSchema)),
     decisionLog: decisionLog(table),

@@ -135,7 +135,7 @@ describe('a hold is refused', () => {
     expect(await refusal('cart', { ...swept, defaultMode: 'refresh' })).toContain('in mode refresh');
     expect(await refusal('refresh', swept)).toContain('in mode refresh');
     expect(await refusal('off', swept)).toContain('its mode is off');
-    expect(await refusal('fixed', swept)).toContain('its targetRevision is the commit');
+    expect(await refusal('fixed', swept)).toContain('its targetRevision is a commit');
   });
 
   it.each([

@@ -1,0 +1,29 @@
+// What the table has on webhook deliveries: one item for each repository that is followed, and one for all others.
+
+import { z } from 'zod';
+import { storedObject } from '../../common/values.js';
+
+/** The id of the item for deliveries that concern no followed repository. No repository has this name. */
+export const ELSEWHERE = 'elsewhere';
+
+/** A signed push or ping that has come through the queue. `at` is when plan took it. */
+export const deliverySchema = storedObject({
+  delivery: z.string(),
+  at: z.number(),
+  event: z.enum(['push', 'ping']),
+  /** The ping of an App or of an organisation names none. */
+  repo: z.string().optional(),
+});
+
+export type Delivery = z.infer<typeof deliverySchema>;
+
+export const deliveryRecordSchema = storedObject({
+  v: z.literal(1),
+  last: deliverySchema.optional(),
+});
+
+export type DeliveryRecord = z.infer<typeof deliveryRecordSchema>;
+
+export function newest(deliveries: (Delivery | undefined)[]): Delivery | undefined {
+  return deliveries.reduce((best, one) => (one && one.at >= (best?.at ?? 0) ? one : best), undefined);
+}
