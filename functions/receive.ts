@@ -1,12 +1,19 @@
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SQSClient } from '@aws-sdk/client-sqs';
-import type { LambdaFunctionURLEvent, LambdaFunctionURLResult } from 'aws-lambda';
+import type { LambdaFunctionURLResult } from 'aws-lambda';
 import { VARIABLES } from '../lib/common/names.js';
 import { receive } from '../lib/gate/receive.js';
 import { logSink, metricsSink, recorderOf } from '../lib/gate/recorder.js';
 import { webhookSecrets } from '../lib/hosts/aws/secrets.js';
 import { sqsQueue } from '../lib/hosts/aws/sqs-queue.js';
-import { lambdaHandler, lambdaTelemetry, requestOf, requiredVariable, resultOf } from '../lib/hosts/lambda/handler.js';
+import {
+  type HttpEvent,
+  lambdaHandler,
+  lambdaTelemetry,
+  requestOf,
+  requiredVariable,
+  resultOf,
+} from '../lib/hosts/lambda/handler.js';
 
 const telemetry = lambdaTelemetry();
 const secrets = webhookSecrets(new SecretsManagerClient(), requiredVariable(VARIABLES.webhookSecretId));
@@ -19,6 +26,6 @@ const context = {
   report: recorderOf([logSink(telemetry.log), metricsSink(telemetry.metrics)]),
 };
 
-export const handler = lambdaHandler<LambdaFunctionURLEvent, LambdaFunctionURLResult>(telemetry, async (event) =>
+export const handler = lambdaHandler<HttpEvent, LambdaFunctionURLResult>(telemetry, async (event) =>
   resultOf(await receive(context, requestOf(event))),
 );

@@ -98,6 +98,7 @@ const CONTEXT_OF: Record<string, string[]> = {
   vpc: ['vpcId'],
   vpcSubnets: ['subnetIds'],
   securityGroups: ['securityGroupIds'],
+  clusterSecurityGroup: ['clusterSecurityGroupId'],
   encryptionKey: ['encryptionKeyArn'],
   functionLogRetention: ['functionLogRetentionDays'],
   alarmTopic: ['alarmTopicArn'],

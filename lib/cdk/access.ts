@@ -5,7 +5,7 @@ import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 export interface EksOptions {
   /**
    * Whether to create an access entry for each role that calls the cluster. Turn it off for a cluster whose
-   * authentication mode is `CONFIG_MAP`, and map the roles in `aws-auth` yourself.
+   * authentication mode is `CONFIG_MAP`, and add the output `ClusterRoles` to `mapRoles` in `aws-auth`.
    * @default true
    */
   readonly accessEntries?: boolean;

@@ -4,7 +4,7 @@ import { X509Certificate } from 'node:crypto';
 import { type Duration, Token } from 'aws-cdk-lib';
 import { InputError } from '../common/errors.js';
 import { argoServerProblem, baseUrlProblem } from '../common/http.js';
-import { installationNameFault } from '../common/names.js';
+import { installationNameFault, NO_WEBHOOK, WEBHOOK_ENDPOINTS } from '../common/names.js';
 import { parseSelector } from '../common/selector.js';
 import { choiceFault } from '../common/settings.js';
 import { ignoreProblem, parseIgnore } from '../watch/ignore.js';
@@ -43,6 +43,9 @@ function wholeMinutes(least: number, most: number): Check<Duration> {
 const unchecked: Check<unknown> = () => undefined;
 const flag: Check<boolean> = (value) => must(typeof value === 'boolean', 'must be true or false');
 const needsVpc: Check<unknown> = (_, { vpc }) => must(vpc !== undefined, 'needs vpc');
+
+const needsWebhook: Check<unknown> = (_, { webhookEndpoint }) =>
+  must(webhookEndpoint !== NO_WEBHOOK, 'has no use where webhookEndpoint is none. Leave it out');
 
 const githubUrl: Check<string> = (url) => (Token.isUnresolved(url) ? undefined : baseUrlProblem(url));
 
@@ -91,7 +94,8 @@ const CHECKS: Checks = {
       props.githubServerUrl !== undefined || url.startsWith('https://api.github.com'),
       'needs githubServerUrl, the host that Applications name in repoURL',
     ),
-  webhookSecret: unchecked,
+  webhookEndpoint: (kind) => must(WEBHOOK_ENDPOINTS.includes(kind), 'must be function-url, api-gateway or none'),
+  webhookSecret: needsWebhook,
   defaultMode: (mode) => choiceFault('defaultMode', mode),
   defaultPaths: (paths) => choiceFault('defaultPaths', paths),
   defaultOnDrift: (policy) => choiceFault('defaultOnDrift', policy),
@@ -113,16 +117,23 @@ const CHECKS: Checks = {
   dryRun: flag,
   commitStatus: flag,
   applicationSets: flag,
-  pullRequests: flag,
+  pullRequests: (isOn, props) =>
+    flag(isOn, props) ??
+    must(
+      !isOn || props.webhookEndpoint !== NO_WEBHOOK,
+      'needs a webhook, since the sweep does not look for pull requests. Turn it off, or choose another webhookEndpoint than none',
+    ),
   publicDiffs: flag,
   logRetentionDays: wholeNumber(1, 3650),
   sweepInterval: wholeMinutes(1, 60),
   // Lambda's least cap on a queue is 2, and apply reads two queues.
   maxConcurrentWrites: wholeNumber(4, 1000),
-  receiveConcurrency: wholeNumber(1, 1000),
+  receiveConcurrency: (count, props) => needsWebhook(count, props) ?? wholeNumber(1, 1000)(count, props),
   vpc: unchecked,
   vpcSubnets: needsVpc,
   securityGroups: (groups, props) => needsVpc(groups, props) ?? must(groups.length > 0, 'must not be empty'),
+  clusterSecurityGroup: (group, props) =>
+    needsVpc(group, props) ?? must(typeof group.securityGroupId === 'string', 'must be a security group, not its id'),
   encryptionKey: unchecked,
   functionLogRetention: unchecked,
   alarmTopic: unchecked,

@@ -41,6 +41,7 @@ const fields = {
   githubSecret: secret,
   githubServerUrl: text,
   githubApiUrl: text,
+  webhookEndpoint: text,
   webhookSecret: secret,
   defaultMode: text,
   defaultPaths: text,
@@ -61,6 +62,7 @@ const fields = {
   vpcId: text,
   subnetIds: ids,
   securityGroupIds: ids,
+  clusterSecurityGroupId: text.refine((id) => /^sg-[0-9a-f]+$/.test(id), 'must be an id such as sg-0123abcd'),
   encryptionKeyArn: arn,
   functionLogRetentionDays: number,
   alarmTopicArn: arn,
@@ -83,6 +85,7 @@ const NEEDS: [Name, Name][] = [
   ['vpcId', 'subnetIds'],
   ['subnetIds', 'vpcId'],
   ['securityGroupIds', 'vpcId'],
+  ['clusterSecurityGroupId', 'vpcId'],
 ];
 const CONFLICTS: [Name, Name][] = [
   ['eksCluster', 'kubeconfigSecret'],

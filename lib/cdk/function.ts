@@ -51,6 +51,20 @@ function bundleOf(name: PathgateFunctionProps['name'], dir: string = import.meta
   return bundleOf(name, dirname(dir));
 }
 
+type LogProps = Pick<
+  PathgateFunctionProps,
+  'installation' | 'name' | 'logRetention' | 'removalPolicy' | 'encryptionKey'
+>;
+
+export function addLogGroup(scope: Construct, props: LogProps): LogGroup {
+  return new LogGroup(scope, 'Logs', {
+    logGroupName: `/aws/lambda/${baseName(props.installation)}-${props.name}`,
+    retention: props.logRetention,
+    removalPolicy: props.removalPolicy,
+    encryptionKey: props.encryptionKey,
+  });
+}
+
 /** A prebuilt handler with its own log group, and a role that starts with no other right than to write there. */
 export class PathgateFunction extends Construct {
   readonly lambda: LambdaFunction;
@@ -62,12 +76,7 @@ export class PathgateFunction extends Construct {
   constructor(scope: Construct, id: string, props: PathgateFunctionProps) {
     super(scope, id);
     const functionName = `${baseName(props.installation)}-${props.name}`;
-    this.logGroup = new LogGroup(this, 'Logs', {
-      logGroupName: `/aws/lambda/${functionName}`,
-      retention: props.logRetention,
-      removalPolicy: props.removalPolicy,
-      encryptionKey: props.encryptionKey,
-    });
+    this.logGroup = addLogGroup(this, props);
     this.role = new Role(this, 'Role', {
       assumedBy: new ServicePrincipal('lambda.amazonaws.com'),
       description: `Runs ${functionName}`,

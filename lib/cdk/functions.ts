@@ -3,13 +3,13 @@
 import { Duration, type RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
 import { Peer, Port, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
-import type { Construct } from 'constructs';
+import { Construct } from 'constructs';
 import { InputError } from '../common/errors.js';
 import { argoServerUrl } from '../common/http.js';
 import { LIMITS } from '../common/limits.js';
-import { type FunctionName, VARIABLES } from '../common/names.js';
+import { type FunctionName, NO_WEBHOOK, VARIABLES } from '../common/names.js';
 import { DEFAULT_SETTINGS, SETTING_VARIABLES, settingsToEnvironment } from '../common/settings.js';
-import { type Network, PathgateFunction } from './function.js';
+import { addLogGroup, type Network, PathgateFunction } from './function.js';
 import type { PathgateProps } from './props.js';
 
 /** For the functions that read a queue. They stop well before it, and leave the rest of a batch for later. */
@@ -18,7 +18,10 @@ export const CONSUMER_TIMEOUT = Duration.minutes(2);
 export const PREVIEW_TIMEOUT = CONSUMER_TIMEOUT.plus(Duration.seconds(LIMITS.previewSeconds));
 const LAMBDA_MOST_MINUTES = 15;
 
-export type Functions = Record<FunctionName, PathgateFunction> & { preview?: PathgateFunction };
+export type Functions = Record<Exclude<FunctionName, 'receive'>, PathgateFunction> & {
+  receive?: PathgateFunction;
+  preview?: PathgateFunction;
+};
 
 export interface Resolved extends PathgateProps {
   installation: string;
@@ -42,6 +45,7 @@ function workerEnvironment(props: Resolved): Record<string, string> {
   return {
     ...settingsToEnvironment({ ...props, argocdNamespace, namespaces }),
     ...(githubApiUrl && { [VARIABLES.githubApiUrl]: githubApiUrl }),
+    ...(props.webhookEndpoint === NO_WEBHOOK && { [VARIABLES.webhookUrl]: NO_WEBHOOK }),
   };
 }
 
@@ -51,16 +55,21 @@ export function createFunctions(scope: Construct, props: Resolved): Functions {
   const common = { installation, removalPolicy, encryptionKey, logRetention: functionLogRetention };
   // plan calls no cluster, but it must reach GitHub by the same route, and from the same address, as apply.
   const worker = { ...common, environment: workerEnvironment(props), network: networkOf(scope, props) };
+  const hasWebhook = props.webhookEndpoint !== NO_WEBHOOK;
+  // The log group would outlive receive. Left in the stack, it is not in the way when the webhook comes back.
+  if (!hasWebhook) addLogGroup(new Construct(scope, 'Receive'), { ...common, name: 'receive' });
   return {
-    receive: new PathgateFunction(scope, 'Receive', {
-      ...common,
-      name: 'receive',
-      description: "Checks GitHub's deliveries and queues a hint for each push",
-      // GitHub waits no longer.
-      timeout: Duration.seconds(10),
-      memorySize: 512,
-      environment: { [SETTING_VARIABLES.installation]: installation },
-      reservedConcurrency: props.receiveConcurrency,
+    ...(hasWebhook && {
+      receive: new PathgateFunction(scope, 'Receive', {
+        ...common,
+        name: 'receive',
+        description: "Checks GitHub's deliveries and queues a hint for each push",
+        // GitHub waits no longer.
+        timeout: Duration.seconds(10),
+        memorySize: 512,
+        environment: { [SETTING_VARIABLES.installation]: installation },
+        reservedConcurrency: props.receiveConcurrency,
+      }),
     }),
     sweep: new PathgateFunction(scope, 'Sweep', {
       ...worker,

@@ -1,12 +1,12 @@
 // The construct: it creates the queues, the table and the functions, and connects them.
 
-import { CfnOutput, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { AttributeType, BillingMode, type ITable, Table, TableEncryption } from 'aws-cdk-lib/aws-dynamodb';
-import { Connections, type IConnectable } from 'aws-cdk-lib/aws-ec2';
+import { CfnSecurityGroupIngress, Connections, type IConnectable, type ISecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
-import { FunctionUrlAuthType, type IFunction } from 'aws-cdk-lib/aws-lambda';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { InputError } from '../common/errors.js';
@@ -26,6 +26,7 @@ import {
   PREVIEW_TIMEOUT,
   type Resolved,
 } from './functions.js';
+import { addOutputs } from './outputs.js';
 import {
   allowEks,
   allowKey,
@@ -39,6 +40,7 @@ import {
 import type { PathgateProps } from './props.js';
 import { WorkQueue, type WorkQueues } from './queue.js';
 import { generateWebhookSecret, givenSecret, type SecretSource, secretNamed } from './secrets.js';
+import { exposeWebhook } from './webhook.js';
 
 const DEFAULT_CONCURRENT_WRITES = 10;
 /** Keeps well under GitHub's limit of 100 calls at once. */
@@ -46,13 +48,16 @@ const CONCURRENT_PLANS = 5;
 /** Lambda's least. */
 const CONCURRENT_PREVIEWS = 2;
 
+function lacksWebhook(member: string): never {
+  throw new InputError(`Pathgate has no ${member} where webhookEndpoint is none.`);
+}
+
 /** One installation of pathgate, which serves one Argo CD. */
 export class Pathgate extends Construct implements IConnectable {
-  /** Where GitHub sends its deliveries. */
-  readonly webhookUrl: string;
   /** pathgate's cache and its decision log. Losing it changes no deployment. */
   readonly table: ITable;
   readonly alarmTopic: ITopic;
+  /** Where `webhookEndpoint` is `none`, there is no `receive`. */
   readonly functions: Record<FunctionName, IFunction>;
   /** There with `pullRequests`. */
   readonly previewFunction?: IFunction;
@@ -62,6 +67,7 @@ export class Pathgate extends Construct implements IConnectable {
   private readonly props: Resolved;
   private readonly parts: Functions;
   private readonly queues: WorkQueues;
+  private readonly webhook?: { url: string; secretId: string };
 
   constructor(scope: Construct, id: string, props: PathgateProps = {}) {
     super(scope, id);
@@ -87,29 +93,41 @@ export class Pathgate extends Construct implements IConnectable {
     this.table = this.createTable();
     this.parts = createFunctions(this, this.props);
     const { receive, sweep, plan, apply } = this.parts;
-    this.functions = { receive: receive.lambda, sweep: sweep.lambda, plan: plan.lambda, apply: apply.lambda };
+    const workers: Record<string, IFunction> = { sweep: sweep.lambda, plan: plan.lambda, apply: apply.lambda };
+    this.functions = Object.defineProperty(workers, 'receive', {
+      enumerable: receive !== undefined,
+      get: () => receive?.lambda ?? lacksWebhook('functions.receive'),
+    }) as Record<FunctionName, IFunction>;
     this.previewFunction = this.parts.preview?.lambda;
     this.connections = new Connections({ securityGroups: props.vpc && apply.lambda.connections.securityGroups });
-    // GitHub cannot sign in to AWS. Each delivery's signature is checked instead.
-    this.webhookUrl = receive.lambda.addFunctionUrl({ authType: FunctionUrlAuthType.NONE }).url;
 
     this.connectPipeline();
     this.connectPreviews();
     this.scheduleSweep();
     if (encryptionKey) this.shareKey(encryptionKey);
-    const secrets = {
-      webhook: this.connectWebhookSecret().id,
-      github: this.connectGitHub(props.github ?? GitHubAccess.token()).id,
+    if (props.clusterSecurityGroup) this.enter(props.clusterSecurityGroup);
+    this.webhook = receive && this.connectWebhook(receive);
+    const secrets = [
+      this.connectGitHub(props.github ?? GitHubAccess.token()),
       ...this.connectCluster(props.cluster ?? ClusterAccess.kubeconfig()),
-      argocd: props.argocd && this.connectArgoCd(props.argocd).id,
-    };
+      ...(props.argocd ? [this.connectArgoCd(props.argocd)] : []),
+    ];
     // apply has the most variables.
     checkEnvironment(apply.environment);
     this.alarmTopic = this.monitor();
 
-    new CfnOutput(this, 'WebhookUrl', { value: this.webhookUrl });
-    new CfnOutput(this, 'InstallCommand', { value: installCommand(this.props) });
-    new CfnOutput(this, 'NextSteps', { value: nextSteps(this.props, secrets) });
+    addOutputs(this, this.props, {
+      functions: this.parts,
+      securityGroups: this.connections.securityGroups,
+      alarmTopic: this.alarmTopic,
+      webhook: this.webhook,
+      secrets: secrets.map(({ id }) => id),
+    });
+  }
+
+  /** Where GitHub sends its deliveries. */
+  get webhookUrl(): string {
+    return this.webhook?.url ?? lacksWebhook('webhookUrl');
   }
 
   private checkNameIsFree(): void {
@@ -139,19 +157,15 @@ export class Pathgate extends Construct implements IConnectable {
   }
 
   private connectPipeline(): void {
-    const { receive, sweep, plan, apply } = this.parts;
+    const { sweep, plan, apply } = this.parts;
     const { pushes, decisions, waits } = this.queues;
 
-    receive.setVariable(VARIABLES.queueUrl.pushes, pushes.queue.queueUrl, pushes.likeUrls.queue);
     for (const worker of [sweep, plan, apply]) allowTable(worker, this.table, baseName(this.props.installation));
     for (const worker of this.withPreview([sweep, plan, apply])) {
       for (const { name, queue, likeUrls } of [pushes, decisions, waits]) {
         worker.setVariable(VARIABLES.queueUrl[name], queue.queueUrl, likeUrls.queue);
       }
     }
-    // In an upgrade, the functions that read messages must know a new format before receive sends it.
-    receive.lambda.node.defaultChild?.node.addDependency(plan.lambda, apply.lambda);
-    allowSending(receive, [pushes.queue]);
     allowSending(sweep, [pushes.queue, decisions.queue]);
     allowSending(plan, [decisions.queue, waits.queue]);
     allowSending(apply, [pushes.queue, decisions.queue, waits.queue]);
@@ -165,15 +179,15 @@ export class Pathgate extends Construct implements IConnectable {
 
   /** A queue and a function of their own, so that no deployment waits behind a preview. */
   private connectPreviews(): void {
-    const { receive, apply, preview } = this.parts;
+    const { apply, preview } = this.parts;
     const { previews, waits } = this.queues;
     if (!preview || !previews) return;
     allowTableForPreviews(preview, this.table, baseName(this.props.installation));
-    for (const part of [receive, apply, preview]) {
+    for (const part of [apply, preview]) {
       part.setVariable(VARIABLES.queueUrl.previews, previews.queue.queueUrl, previews.likeUrls.queue);
     }
     // A preview that is retried comes back through `waits`, from which apply passes it on.
-    for (const sender of [receive, apply]) allowSending(sender, [previews.queue]);
+    allowSending(apply, [previews.queue]);
     allowSending(preview, [waits.queue]);
     consume(preview, previews, CONCURRENT_PREVIEWS);
   }
@@ -201,13 +215,38 @@ export class Pathgate extends Construct implements IConnectable {
     }
   }
 
-  private connectWebhookSecret(): SecretSource {
+  /** The rule is this stack's own, so the cluster's stack need not know of pathgate. */
+  private enter(cluster: ISecurityGroup): void {
+    new CfnSecurityGroupIngress(this, 'ClusterIngress', {
+      groupId: cluster.securityGroupId,
+      // The functions are in all of their groups, so one will do.
+      sourceSecurityGroupId: this.connections.securityGroups[0]?.securityGroupId,
+      ipProtocol: 'tcp',
+      fromPort: 443,
+      toPort: 443,
+      description: `${baseName(this.props.installation)} calls the Kubernetes API`,
+    });
+  }
+
+  private connectWebhook(receive: PathgateFunction): { url: string; secretId: string } {
     const { webhookSecret, installation, encryptionKey } = this.props;
+    const { sweep, plan, apply } = this.parts;
     const secret = webhookSecret
       ? givenSecret(webhookSecret)
       : generateWebhookSecret(this, secretName(installation, 'webhook'), encryptionKey);
-    allowSecret(this.parts.receive, VARIABLES.webhookSecretId, secret);
-    return secret;
+    allowSecret(receive, VARIABLES.webhookSecretId, secret);
+
+    const { pushes, previews } = this.queues;
+    for (const { name, queue, likeUrls } of previews ? [pushes, previews] : [pushes]) {
+      receive.setVariable(VARIABLES.queueUrl[name], queue.queueUrl, likeUrls.queue);
+      allowSending(receive, [queue]);
+    }
+    // In an upgrade, the functions that read messages must know a new format before receive sends it.
+    receive.lambda.node.defaultChild?.node.addDependency(plan.lambda, apply.lambda);
+    const url = exposeWebhook(this, this.props, receive.lambda);
+    // The URL exists only once receive does, and so after plan and apply. They cannot have it as a variable.
+    sweep.setVariable(VARIABLES.webhookUrl, url);
+    return { url, secretId: secret.id };
   }
 
   private connectGitHub(access: GitHubAccess): SecretSource {
@@ -222,19 +261,19 @@ export class Pathgate extends Construct implements IConnectable {
   }
 
   /** preview reads what anyone with a branch wrote, so it signs in as someone who can only read. */
-  private connectCluster(access: ClusterAccess): Pick<SecretIds, 'kubeconfig' | 'previewKubeconfig'> {
+  private connectCluster(access: ClusterAccess): SecretSource[] {
     const { installation } = this.props;
     const { sweep, apply, preview } = this.parts;
     if (access.kind === 'eks') {
       for (const part of [sweep, apply]) allowEks(part, baseName(installation), access);
       if (preview) allowEks(preview, previewName(installation), access);
-      return {};
+      return [];
     }
     const secret = access.secret
       ? givenSecret(access.secret)
       : secretNamed(this, secretName(installation, 'kubeconfig'));
     for (const part of [sweep, apply]) allowSecret(part, VARIABLES.kubeconfigSecretId, secret);
-    if (!preview) return { kubeconfig: secret.id };
+    if (!preview) return [secret];
     const readOnly = access.previewSecret
       ? givenSecret(access.previewSecret)
       : secretNamed(this, secretName(installation, 'preview-kubeconfig'));
@@ -244,7 +283,7 @@ export class Pathgate extends Construct implements IConnectable {
       );
     }
     allowSecret(preview, VARIABLES.kubeconfigSecretId, readOnly);
-    return { kubeconfig: secret.id, previewKubeconfig: readOnly.id };
+    return [secret, readOnly];
   }
 
   private connectArgoCd({ server, token, ca }: ArgoCdAccess): SecretSource {
@@ -283,44 +322,4 @@ export class Pathgate extends Construct implements IConnectable {
     addDashboard(this, watched, alarms.all);
     return alarms.topic;
   }
-}
-
-interface SecretIds {
-  webhook: string;
-  github: string;
-  /** Absent for EKS. */
-  kubeconfig?: string;
-  previewKubeconfig?: string;
-  argocd?: string;
-}
-
-/** `pathgate install` with this installation's options. */
-function installCommand(props: PathgateProps): string {
-  const { installation, cluster, argocdNamespace, namespaces, applicationSets } = props;
-  const argocd = argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
-  return [
-    'pathgate install',
-    `--installation ${installation}`,
-    `--argocd-namespace ${argocd}`,
-    `--namespace ${(namespaces ?? [argocd]).join(' ')}`,
-    ...(applicationSets ? ['--application-sets'] : []),
-    ...(cluster?.kind === 'eks' ? [] : ['--service-account']),
-  ].join(' ');
-}
-
-function nextSteps({ installation, github, pullRequests }: PathgateProps, secrets: SecretIds): string {
-  const credentials = github?.kind === 'app' ? "the App's private key" : 'a GitHub token';
-  const kubeconfig = secrets.kubeconfig ? `, and a kubeconfig in ${secrets.kubeconfig}` : '';
-  const readOnly = secrets.previewKubeconfig
-    ? ` Store the previews' read-only kubeconfig in ${secrets.previewKubeconfig}.`
-    : '';
-  const argocd = secrets.argocd
-    ? ` Store Argo CD's token, which InstallCommand shows how to make, in ${secrets.argocd}.`
-    : '';
-  return [
-    '1. Install the pathgate command as its README says (it is not on npm), and run InstallCommand.',
-    `2. Store ${credentials} in the secret ${secrets.github}${kubeconfig}.${readOnly}${argocd}`,
-    `3. Send GitHub's push${pullRequests ? ' and pull_request' : ''} events to WebhookUrl, signed with the value of the secret ${secrets.webhook}.`,
-    `4. Run: pathgate status --installation ${installation}`,
-  ].join(' ');
 }

@@ -6,6 +6,7 @@ import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { WebhookEndpoint } from '../common/names.js';
 import type { DriftPolicy, Mode, PathChoice } from '../common/settings.js';
 import type { ArgoCdAccess, ClusterAccess, GitHubAccess } from './access.js';
 
@@ -46,6 +47,13 @@ export interface PathgateProps {
    * @default - follows from `githubServerUrl`
    */
   readonly githubApiUrl?: string;
+
+  /**
+   * How deliveries come in: `function-url`, or `api-gateway` where function URLs are missing or forbidden. With `none`
+   * nothing is public, and a push waits for the next sweep. A change of it changes the webhook's URL.
+   * @default 'function-url'
+   */
+  readonly webhookEndpoint?: WebhookEndpoint;
 
   /**
    * Holds the secret with which GitHub signs deliveries. Its previous version is accepted too.
@@ -171,6 +179,12 @@ export interface PathgateProps {
    * @default - a new one, which allows outgoing TCP to ports 443 and 6443, and to that of `argocd`
    */
   readonly securityGroups?: ISecurityGroup[];
+
+  /**
+   * The security group of the cluster's private endpoint, into which the functions are let on port 443. Needs `vpc`.
+   * @default - no rule is added
+   */
+  readonly clusterSecurityGroup?: ISecurityGroup;
 
   /**
    * Encrypts the table, the queues, the logs, and the secret and topic that the construct creates.

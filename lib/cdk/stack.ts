@@ -8,7 +8,7 @@ import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { InputError } from '../common/errors.js';
-import { baseName, installationNameFault } from '../common/names.js';
+import { baseName, installationNameFault, type WebhookEndpoint } from '../common/names.js';
 import { DEFAULT_SETTINGS, type DriftPolicy, type Mode, type PathChoice } from '../common/settings.js';
 import { ClusterAccess, GitHubAccess } from './access.js';
 import { readContext, type StackContext } from './context.js';
@@ -44,7 +44,8 @@ function retentionOf(days: number): RetentionDays {
 }
 
 /** By ids alone, with no lookup, so that synthesis needs no AWS account. */
-function networkOf(stack: Stack, { vpcId, subnetIds = [], securityGroupIds }: StackContext): PathgateProps {
+function networkOf(stack: Stack, context: StackContext): PathgateProps {
+  const { vpcId, subnetIds = [], securityGroupIds, clusterSecurityGroupId } = context;
   if (vpcId === undefined) return {};
   const subnets = subnetIds.map((id, index) => Subnet.fromSubnetId(stack, `Subnet${index}`, id));
   for (const subnet of subnets) {
@@ -55,6 +56,9 @@ function networkOf(stack: Stack, { vpcId, subnetIds = [], securityGroupIds }: St
     vpcSubnets: { subnets },
     securityGroups: securityGroupIds?.map((id, index) =>
       SecurityGroup.fromSecurityGroupId(stack, `SecurityGroup${index}`, id),
+    ),
+    clusterSecurityGroup: optional(clusterSecurityGroupId, (id) =>
+      SecurityGroup.fromSecurityGroupId(stack, 'ClusterSecurityGroup', id),
     ),
   };
 }
@@ -81,7 +85,8 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
     githubServerUrl: context.githubServerUrl,
     githubApiUrl: context.githubApiUrl,
     webhookSecret: importSecret(stack, 'webhookSecret', context.webhookSecret),
-    // The construct checks it.
+    // The construct checks these.
+    webhookEndpoint: context.webhookEndpoint as WebhookEndpoint | undefined,
     defaultMode: context.defaultMode as Mode | undefined,
     defaultPaths: context.defaultPaths as PathChoice | undefined,
     defaultOnDrift: context.defaultOnDrift as DriftPolicy | undefined,

@@ -49,6 +49,23 @@ export function secretName(
   return `pathgate/${installation}/${purpose}`;
 }
 
+/** How GitHub's deliveries reach the stack. */
+export const WEBHOOK_ENDPOINTS = ['function-url', 'api-gateway', 'none'] as const;
+export type WebhookEndpoint = (typeof WEBHOOK_ENDPOINTS)[number];
+
+/** In place of the webhook's URL, where the sweep alone finds pushes. */
+export const NO_WEBHOOK = 'none' satisfies WebhookEndpoint;
+
+/** The stack's outputs. One that the settings leave no value for is absent. */
+export const OUTPUTS = {
+  webhookUrl: 'WebhookUrl',
+  installCommand: 'InstallCommand',
+  nextSteps: 'NextSteps',
+  alarmTopicArn: 'AlarmTopicArn',
+  securityGroupIds: 'SecurityGroupIds',
+  clusterRoles: 'ClusterRoles',
+} as const;
+
 /** The variables through which the construct tells the functions where things are. */
 export const VARIABLES = {
   table: 'PATHGATE_TABLE',
@@ -65,6 +82,8 @@ export const VARIABLES = {
     previews: 'PATHGATE_PREVIEWS_DEAD_URL',
   },
   sweepSeconds: 'PATHGATE_SWEEP_SECONDS',
+  /** The sweep alone has the URL. Every worker has `NO_WEBHOOK` where there is none. */
+  webhookUrl: 'PATHGATE_WEBHOOK_URL',
   webhookSecretId: 'PATHGATE_WEBHOOK_SECRET_ID',
   githubSecretId: 'PATHGATE_GITHUB_SECRET_ID',
   githubAppId: 'GITHUB_APP_ID',

@@ -1,4 +1,4 @@
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Token } from 'aws-cdk-lib';
 import { Port, SecurityGroup, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
@@ -6,6 +6,7 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { addPathgateStack } from '../../lib/cdk/stack.js';
 import { InputError } from '../../lib/common/errors.js';
+import { OUTPUTS } from '../../lib/common/names.js';
 import { githubApiUrl, settingsFromEnvironment } from '../../lib/hosts/environment.js';
 import { ClusterAccess, GitHubAccess, Pathgate } from '../../lib/index.js';
 import { range } from '../hosts/support.js';
@@ -147,6 +148,47 @@ describe('settings from context', () => {
     expect(JSON.stringify(template)).not.toMatch(/\{\{resolve:|ARGOCD_AUTH_TOKEN/);
   });
 
+  it('put a throttled, regional REST API before receive, which passes bytes and leaves the account alone', () => {
+    const all = (type: string) => resourcesOf(template, `AWS::${type}`);
+    expect(all('ApiGateway::RestApi')).toMatchObject([
+      { BinaryMediaTypes: ['*/*'], EndpointConfiguration: { Types: ['REGIONAL'] } },
+    ]);
+    expect(all('ApiGateway::Method')).toMatchObject([
+      { HttpMethod: 'POST', Integration: { Type: 'AWS_PROXY', Uri: expect.stringMatching(/receive\/invocations$/) } },
+    ]);
+    expect(all('ApiGateway::Stage')).toMatchObject([
+      { MethodSettings: [{ HttpMethod: '*', ThrottlingRateLimit: 50, ThrottlingBurstLimit: 200 }] },
+    ]);
+    expect(all('Lambda::Permission').filter(({ FunctionName }) => FunctionName.endsWith('receive'))).toMatchObject([
+      { Principal: 'apigateway.amazonaws.com', SourceArn: expect.stringMatching(/\/POST\/$/) },
+    ]);
+    expect([...all('ApiGateway::Account'), ...all('Lambda::Url')]).toEqual([]);
+    const sweep = template.Resources[functionsOf(template).sweep.id];
+    expect(sweep.Properties.Environment.Variables.PATHGATE_WEBHOOK_URL).toEqual(template.Outputs.WebhookUrl.Value);
+  });
+
+  it("let the functions into the cluster's security group, and output what a step by hand needs", () => {
+    const { clusterSecurityGroupId, securityGroupIds, alarmTopicArn } = EVERY_SETTING;
+    expect(resourcesOf(template, 'AWS::EC2::SecurityGroupIngress')).toMatchObject([
+      { GroupId: clusterSecurityGroupId, SourceSecurityGroupId: securityGroupIds, FromPort: 443, ToPort: 443 },
+    ]);
+    const Resources = { ...template.Resources, Outputs: { Type: 'Outputs', Properties: template.Outputs } };
+    const [{ id, ...outputs }] = resourcesOf({ Resources }, 'Outputs');
+    expect(Object.keys(outputs).filter((name) => name !== 'Type')).toEqual(Object.values(OUTPUTS));
+    expect(outputs).toMatchObject({
+      SecurityGroupIds: { Value: securityGroupIds },
+      AlarmTopicArn: { Value: alarmTopicArn },
+      NextSteps: { Value: expect.stringMatching(/pathgate check --installation prod$/) },
+    });
+    expect(JSON.parse(outputs.ClusterRoles.Value)).toEqual(
+      resourcesOf(template, 'AWS::EKS::AccessEntry').map(({ PrincipalArn, KubernetesGroups }) => ({
+        rolearn: PrincipalArn,
+        username: expect.stringMatching(/^pathgate-prod-\w+$/),
+        groups: KubernetesGroups,
+      })),
+    );
+  });
+
   it('reach the output InstallCommand, which runs as it is given', async () => {
     const command = template.Outputs.InstallCommand.Value;
     expect(command).toBe(
@@ -173,6 +215,12 @@ describe('settings from context', () => {
       'pathgate:githubSecret must be a whole ARN',
     ],
     [{ defaultMode: 'pin' }, 'defaultMode must be guard, refresh or off. Leave it out for guard, and see CHANGELOG.md'],
+    [{ webhookEndpoint: 'url' }, 'webhookEndpoint must be function-url, api-gateway or none'],
+    [{ webhookEndpoint: 'none', pullRequests: true }, 'pullRequests needs a webhook, since the sweep does not'],
+    [{ webhookEndpoint: 'none', webhookSecret: 'hook' }, 'webhookSecret has no use where webhookEndpoint is none'],
+    [{ webhookEndpoint: 'none', receiveConcurrency: 5 }, 'receiveConcurrency has no use'],
+    [{ clusterSecurityGroupId: 'sg-1' }, 'pathgate:clusterSecurityGroupId needs pathgate:vpcId'],
+    [{ clusterSecurityGroupId: 'eks-cluster-sg' }, 'pathgate:clusterSecurityGroupId must be an id'],
     [{ defaultPaths: '.' }, 'defaultPaths must be annotation or auto'],
     [{ defaultOnDrift: 'merge' }, 'defaultOnDrift must be keep, revert or hold'],
     [{ argocdSecret: 'token' }, 'pathgate:argocdSecret needs pathgate:argocdServer'],
@@ -240,6 +288,16 @@ describe('the construct', () => {
     expect(JSON.stringify(template.Outputs)).toContain('pathgate/default/argocd');
     const [group] = resourcesOf(template, 'AWS::EC2::SecurityGroup');
     expect(group.SecurityGroupEgress.map(({ ToPort }) => ToPort)).toEqual([443, 6443, 8443]);
+  });
+
+  it('has receive and a URL among its members, and with no webhook says why it has not', () => {
+    const open = ownStack(() => ({})).pathgate;
+    expect(Object.keys(open.functions).sort()).toEqual(['apply', 'plan', 'receive', 'sweep']);
+    expect([open.webhookUrl, open.functions.receive.functionArn].every(Token.isUnresolved)).toBe(true);
+    const closed = ownStack(() => ({ webhookEndpoint: 'none', pullRequests: false })).pathgate;
+    expect(Object.values(closed.functions)).toHaveLength(3);
+    expect(() => closed.webhookUrl).toThrow('no webhookUrl where webhookEndpoint is none');
+    expect(() => closed.functions.receive).toThrow('no functions.receive where');
   });
 
   it('names both of two props that conflict', () => {

@@ -44,6 +44,14 @@ describe('the stack with no settings', () => {
     );
   });
 
+  it('tells the sweep the URL, which those that receive waits for cannot have', () => {
+    const urls = Object.entries(functionsOf(template)).map(([name, fn]) => [
+      name,
+      fn.Environment.Variables.PATHGATE_WEBHOOK_URL,
+    ]);
+    expect(Object.fromEntries(urls)).toEqual({ sweep: expect.stringMatching(/url/i) });
+  });
+
   it('opens receive alone to the internet, with both permissions that a function URL needs', () => {
     expect(all('Lambda::Url')).toMatchObject([
       { AuthType: 'NONE', TargetFunctionArn: expect.stringMatching(/receive$/) },
@@ -121,10 +129,13 @@ describe('the stack with no settings', () => {
   });
 
   it('outputs the webhook URL and what to do next', () => {
-    expect(Object.keys(template.Outputs)).toEqual(['WebhookUrl', 'InstallCommand', 'NextSteps']);
+    expect(Object.keys(template.Outputs)).toEqual(['WebhookUrl', 'InstallCommand', 'NextSteps', 'AlarmTopicArn']);
     expect(template.Outputs.WebhookUrl.Value['Fn::GetAtt']).toEqual([all('Lambda::Url')[0].id, 'FunctionUrl']);
     expect(template.Outputs.InstallCommand.Value).toMatch(/^pathgate install .* --service-account$/);
-    expect(template.Outputs.NextSteps.Value).toMatch(/default\/github.*default\/kubeconfig.*default\/webhook/);
+    expect(template.Outputs.NextSteps.Value).toMatch(
+      /default\/github.*default\/kubeconfig.*default\/webhook.*pathgate check$/,
+    );
+    expect(template.Outputs.AlarmTopicArn.Value).toEqual({ Ref: all('SNS::Topic')[0].id });
   });
 });
 
@@ -223,6 +234,34 @@ describe('monitoring', () => {
       .flatMap(({ properties }) => properties.metrics ?? [])
       .filter(([space]) => space === 'Pathgate');
     expect(shown.map(([, name]) => name).sort()).toEqual([...METRIC_NAMES].sort());
+  });
+});
+
+describe('with no webhook', () => {
+  let closed: ReturnType<typeof validated>;
+  beforeAll(() => {
+    closed = validated({ webhookEndpoint: 'none' });
+  });
+
+  it('has nothing public and no secret, and tells every function so', () => {
+    const types = Object.values(closed.template.Resources).map(({ Type }) => Type);
+    expect(types.filter((type) => /Url|ApiGateway|Secret/.test(type))).toEqual([]);
+    expect(resourcesOf(closed.template, 'AWS::Lambda::Permission')).toMatchObject([
+      { Principal: 'events.amazonaws.com' },
+    ]);
+    const urls = Object.entries(functionsOf(closed.template)).map(([name, fn]) => [
+      name,
+      fn.Environment.Variables.PATHGATE_WEBHOOK_URL,
+    ]);
+    expect(Object.fromEntries(urls)).toEqual({ sweep: 'none', plan: 'none', apply: 'none' });
+    expect(JSON.stringify(closed.template.Outputs)).not.toMatch(/webhook/i);
+    expect(closed.findings).toEqual([]);
+  });
+
+  it('lets go of nothing that would be retained, and so be in the way of a webhook later', () => {
+    const gone = Object.entries(template.Resources).filter(([id]) => !(id in closed.template.Resources));
+    expect(gone.length).toBeGreaterThan(0);
+    expect(gone.filter(([, { DeletionPolicy = 'Delete' }]) => DeletionPolicy !== 'Delete')).toEqual([]);
   });
 });
 

@@ -23,6 +23,25 @@ describe('a function URL event', () => {
   });
 });
 
+describe("a REST API's event", () => {
+  it.each(['{"ref":"größe 設計"}', 'payload=%7B%22a%22%3A%22b+c%2B%C3%B6%22%7D'])(
+    'gives the signed bytes of %s',
+    (text) => {
+      const body = Buffer.from(text);
+      const event = { httpMethod: 'POST', requestContext: {}, headers: { 'X-GitHub-Event': 'push' } };
+      expect(requestOf({ ...event, body: body.toString('base64'), isBase64Encoded: true })).toEqual({
+        method: 'POST',
+        headers: { 'x-github-event': 'push' },
+        body,
+      });
+    },
+  );
+
+  it('may have neither headers nor a body', () => {
+    expect(requestOf({ httpMethod: 'POST', headers: null, body: null })).toMatchObject({ body: Buffer.alloc(0) });
+  });
+});
+
 describe('an SQS event', () => {
   const urls = { decisions: 'http://127.0.0.1/1/p-decisions.fifo', waits: 'http://127.0.0.1/1/p-waits' };
   const lambda = { getRemainingTimeInMillis: () => 120_000 };

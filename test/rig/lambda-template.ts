@@ -54,7 +54,12 @@ export async function synthesise(settings: Record<string, unknown>, root = ROOT)
 /** The template's resources of one type, with references replaced by what CloudFormation would give. */
 export function resourcesOf(template, type: string, sqsEndpoint = '') {
   const where = `${REGION}:${ACCOUNT}`;
-  const pseudo = { 'AWS::Partition': 'aws', 'AWS::Region': REGION, 'AWS::AccountId': ACCOUNT };
+  const pseudo = {
+    'AWS::Partition': 'aws',
+    'AWS::Region': REGION,
+    'AWS::AccountId': ACCOUNT,
+    'AWS::URLSuffix': 'amazonaws.com',
+  };
 
   function attribute(id: string, name: string): string {
     const { Type, Properties: given } = template.Resources[id];

@@ -5,7 +5,7 @@ import { injectLambdaContext } from '@aws-lambda-powertools/logger/middleware';
 import { Metrics as EmbeddedMetrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import type { MiddlewareObj } from '@middy/core';
 import middy from '@middy/core';
-import type { Context, LambdaFunctionURLEvent, LambdaFunctionURLResult } from 'aws-lambda';
+import type { APIGatewayProxyEvent, Context, LambdaFunctionURLEvent, LambdaFunctionURLResult } from 'aws-lambda';
 import { InputError } from '../../common/errors.js';
 import { METRICS_NAMESPACE, SERVICE_NAME } from '../../common/names.js';
 import type { Log, Metrics } from '../../common/ports.js';
@@ -74,11 +74,15 @@ interface HttpRequest {
   body: Buffer;
 }
 
+/** From a function URL or a REST API. Both take the same answer. */
+export type HttpEvent = LambdaFunctionURLEvent | APIGatewayProxyEvent;
+
 /** The body is the bytes that GitHub signed, whether or not Lambda encoded them on the way. */
-export function requestOf(event: LambdaFunctionURLEvent): HttpRequest {
+export function requestOf(event: HttpEvent): HttpRequest {
+  const headers = Object.entries(event.headers ?? {});
   return {
-    method: event.requestContext.http.method,
-    headers: Object.fromEntries(Object.entries(event.headers).map(([name, value]) => [name.toLowerCase(), value])),
+    method: 'httpMethod' in event ? event.httpMethod : event.requestContext.http.method,
+    headers: Object.fromEntries(headers.map(([name, value]) => [name.toLowerCase(), value])),
     body: Buffer.from(event.body ?? '', event.isBase64Encoded ? 'base64' : 'utf8'),
   };
 }
