@@ -1,7 +1,6 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { isolatedPreviews } from '../lib/check/preview/process.js';
 import { LIMITS } from '../lib/common/limits.js';
-import { VARIABLES } from '../lib/common/names.js';
 import { lambdaGitHubOptions } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
 import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
@@ -9,7 +8,7 @@ import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lamb
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);
 const { source, deadLetters } = lambdaConsumer(['previews'], telemetry.log);
-const github = { ...lambdaGitHubOptions(worker.table), appId: process.env[VARIABLES.githubAppId] };
+const github = lambdaGitHubOptions(worker.table);
 const previews = isolatedPreviews(new URL('process.mjs', import.meta.url), { ...worker, deadLetters }, github);
 
 export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(

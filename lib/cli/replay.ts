@@ -59,8 +59,8 @@ async function githubIfSignedIn(): Promise<GitHost | undefined> {
   if (!env.GITHUB_TOKEN?.trim() && !env.GITHUB_APP_ID?.trim()) return undefined;
   const { credentialsFromEnvironment } = await import('../git/github/credentials.js');
   const { githubHost } = await import('../git/github/host.js');
-  const apiUrl = githubApiUrl(env);
-  return githubHost({ apiUrl, auth: credentialsFromEnvironment(env, apiUrl) });
+  const { fixedConnection } = await import('../git/github/tokens.js');
+  return githubHost(fixedConnection(githubApiUrl(env), credentialsFromEnvironment(env)));
 }
 
 const SUBJECT_LENGTH = 50;

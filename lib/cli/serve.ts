@@ -15,6 +15,7 @@ import type { SweepReport } from '../gate/sweeping/report.js';
 import { LAST_SWEEP } from '../gate/table/store.js';
 import { credentialsFromEnvironment } from '../git/github/credentials.js';
 import { githubHost } from '../git/github/host.js';
+import { fixedConnection } from '../git/github/tokens.js';
 import { argoFromEnvironment } from '../hosts/argocd.js';
 import { githubApiUrl } from '../hosts/environment.js';
 import { kubernetesCluster } from '../hosts/kubernetes/cluster.js';
@@ -68,8 +69,7 @@ async function openStorage(dir: string | undefined, log: Log): Promise<Storage> 
 export async function serve(options: ServeOptions): Promise<void> {
   const { env } = process;
   const settings = settingsFrom(options);
-  const apiUrl = githubApiUrl(env);
-  const auth = credentialsFromEnvironment(env, apiUrl);
+  const connection = fixedConnection(githubApiUrl(env), credentialsFromEnvironment(env));
   if (settings.pullRequests && !env.GITHUB_TOKEN?.trim() && !env.GITHUB_APP_ID) {
     throw new InputError('--pull-requests needs credentials that may comment. Set GITHUB_TOKEN or GITHUB_APP_ID.');
   }
@@ -86,7 +86,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const { deadLetters } = embedded;
     const queues = { ...embedded.queues, ...(!settings.pullRequests && { previews: undefined }) };
     await takeFormerMessages(table, queues);
-    const github = { apiUrl, serverUrl: settings.githubServerUrl, auth, table };
+    const github = { ...connection, serverUrl: settings.githubServerUrl, table };
     const git = githubHost(github);
     const events = kubernetesEvents(cluster, { table, log, settings, clock: Date });
     const wiring = {
@@ -130,7 +130,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     });
     if (settings.pullRequests) {
       const { isolatedPreviews } = await import('../check/preview/process.js');
-      const previews = isolatedPreviews(PREVIEW_PROCESS, wiring, { ...github, appId: env.GITHUB_APP_ID?.trim() });
+      const previews = isolatedPreviews(PREVIEW_PROCESS, wiring, github);
       embedded.consume(['previews'], previews.handle, { concurrency: 1, batchSize: 10 });
       stop.addEventListener('abort', previews.stop);
     }

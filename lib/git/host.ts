@@ -11,6 +11,8 @@ import type { Commit, GitObject, NamedRef, TreeListing } from './objects.js';
 export interface GitHost {
   /** The short name, such as `main`. */
   defaultBranch(repo: string): Promise<string>;
+  /** `name` differs from `repo` after a rename. `isOwn`: it is private, has our App, or our token may push to it. */
+  describe?(repo: string): Promise<{ name: string; isOwn: boolean }>;
   /** One ref by its full name, or undefined if the host shows none. */
   ref(repo: string, name: string): Promise<GitObject | undefined>;
   /** Every ref whose full name starts with `prefix`. Unlike a missing `ref`, an empty answer can be cached. */

@@ -2,7 +2,7 @@
 
 import type { EventEmitter } from 'node:events';
 import * as errors from '../common/errors.js';
-import { NotInstalledError } from '../git/github/credentials.js';
+import { NotInstalledError } from '../git/github/tokens.js';
 
 interface Call {
   id: number;

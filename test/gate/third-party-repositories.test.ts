@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { appAuth } from '../../lib/git/github/credentials.js';
 import { githubHost } from '../../lib/git/github/host.js';
+import { appAuth } from '../../lib/git/github/tokens.js';
 import { cachedTrees } from '../../lib/watch/trees/trees.js';
 import { range } from '../hosts/support.js';
 import { NOT_FOUND, refusal } from '../rig/github/http.js';

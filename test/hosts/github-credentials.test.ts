@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { afterEach, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { InputError, NotFoundError, UnavailableError } from '../../lib/common/errors.js';
-import { appAuth, credentialsFromEnvironment } from '../../lib/git/github/credentials.js';
+import { credentialsFromEnvironment } from '../../lib/git/github/credentials.js';
+import { appAuth, fixedConnection } from '../../lib/git/github/tokens.js';
 import { type GitHub, startGitHub } from '../rig/github.js';
 import { addGitHubApp } from '../rig/lambda-github-app.js';
 
@@ -28,7 +29,7 @@ describe('a GitHub App', () => {
   it("gives each repository its own installation's token, and asks GitHub once", async () => {
     const auth = signIn();
     const repositories = ['acme/fleet', 'acme/fleet', 'acme/charts', 'other/fleet'];
-    const tokens = await Promise.all(repositories.map(auth));
+    const tokens = await Promise.all(repositories.map((repo) => auth(repo)));
     expect(tokens.map((token) => app.issued.get(token))).toEqual([1, 1, 1, 2]);
     expect(await auth('acme/fleet')).toBe(tokens[0]);
     expect(github.calls.map(({ method }) => method).sort()).toEqual(['GET', 'GET', 'GET', 'POST', 'POST']);
@@ -99,7 +100,7 @@ describe('a GitHub App', () => {
 });
 
 describe('credentials from the environment', () => {
-  const tokenWith = (env) => credentialsFromEnvironment(env, github.apiUrl)('acme/fleet');
+  const tokenWith = (env) => fixedConnection(github.apiUrl, credentialsFromEnvironment(env)).auth('acme/fleet');
 
   it('are a token, or none', async () => {
     expect(await tokenWith({ GITHUB_TOKEN: 'ghp_a\n' })).toBe('ghp_a');

@@ -38,9 +38,9 @@ export function isolatedPreviews(
 ): IsolatedPreviews {
   // Each call to GitHub asks for its token. Counted here, a new child does not begin a new minute's share.
   const spend = shareKeeper(PREVIEWS_SHARE, allowances());
-  const auth: Parent['auth'] = (repo) => {
+  const auth: Parent['auth'] = (repo, refused) => {
     spend(repo);
-    return github.auth(repo);
+    return github.auth(repo, refused);
   };
   const setup: Setup = { settings: wiring.settings, apiUrl: github.apiUrl };
   const stopping = new AbortController();

@@ -26,6 +26,12 @@ export function readDefaultBranch(json: unknown): string | undefined {
   return typeof name === 'string' && name !== '' ? name : undefined;
 }
 
+export function readRepository(json: unknown): { name: string; isOwn: boolean } | undefined {
+  const { full_name: name, private: isPrivate, permissions } = fields(json);
+  if (typeof name !== 'string') return undefined;
+  return { name: name.toLowerCase(), isOwn: isPrivate === true || fields(permissions).push === true };
+}
+
 /** The object that a ref or an annotated tag points at. */
 export function readTarget(json: unknown): GitObject | undefined {
   const { object } = fields(json);

@@ -15,16 +15,16 @@ import type { Table } from '../../common/ports.js';
 import type { GitHost } from '../host.js';
 import { isCommitSha } from '../objects.js';
 import { allowances, type Share, shareKeeper } from './allowances.js';
-import { NotInstalledError } from './credentials.js';
 import { credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
+import { API_VERSION } from './requests.js';
 import { slots } from './slots.js';
+import { type GitHubAuth, NotInstalledError } from './tokens.js';
 
 export interface GitHubOptions {
   apiUrl: string;
   /** Where Git itself is served. It lists the refs of a public repository on which the App is not installed. */
   serverUrl?: string;
-  /** The token for a repository, or undefined to call anonymously. */
-  auth: (repo: string) => Promise<string | undefined>;
+  auth: GitHubAuth;
   /** Keeps ETags and rate limits for other processes. */
   table?: Table;
   /** For each request, with its body. */
@@ -84,7 +84,7 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
       const { status, headers, data } = await octokit.request({
         method: methodOf(call),
         url: call.url,
-        headers: { authorization: token && `Bearer ${token}`, 'if-none-match': call.etag },
+        headers: { ...API_VERSION, authorization: token && `Bearer ${token}`, 'if-none-match': call.etag },
         ...(call.body && { data: call.body }),
         // Octokit's own parsing is slow on large trees, and takes a cut body for an empty one.
         request: { signal, redirect: 'manual', parseSuccessResponseBody: false },
@@ -98,8 +98,7 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
     }
   }
 
-  async function call(first: Call): Promise<Answer> {
-    const access = await accessTo(auth, first.repo);
+  async function callWith(access: Access, first: Call, mayRenew: boolean): Promise<Answer> {
     const isWithoutApp = access instanceof NotInstalledError;
     if (isWithoutApp && first.body) throw access;
     const token = isWithoutApp ? undefined : access;
@@ -129,6 +128,11 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
       if (isWithoutApp && [401, 403, 404].includes(status)) throw hiddenWithoutApp(access, first.subject);
       if ((status >= 200 && status < 300) || status === 304 || (status === 404 && methodOf(first) !== 'POST'))
         return answer;
+      if (token && mayRenew && [401, 403, 404].includes(status)) {
+        // A token keeps the permissions that it was made with, so a mended one takes another token.
+        const renewed = await accessTo(auth, first.repo, token);
+        if (renewed !== token) return callWith(renewed, first, false);
+      }
       const delay = first.isOnce ? undefined : RETRY_DELAYS_MS[retries];
       if (status >= 300 && status < 400 && headers.location && redirects++ < MAX_REDIRECTS) {
         url = URL.canParse(headers.location, url) ? new URL(headers.location, url).href : '';
@@ -141,16 +145,15 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
     }
   }
 
-  return { baseUrl, call, allowance: left.of };
+  return { baseUrl, call: async (call) => callWith(await accessTo(auth, call.repo), call, true), allowance: left.of };
 }
 
+type Access = string | undefined | NotInstalledError;
+
 /** The token, if there is one. No other installation's is tried on a repository that the App does not cover. */
-export async function accessTo(
-  auth: GitHubOptions['auth'],
-  repo: string,
-): Promise<string | undefined | NotInstalledError> {
+export async function accessTo(auth: GitHubAuth, repo: string, refused?: string): Promise<Access> {
   try {
-    return (await auth(repo))?.trim() || undefined;
+    return (await auth(repo, refused))?.trim() || undefined;
   } catch (error) {
     if (error instanceof NotInstalledError) return error;
     throw error;
@@ -172,6 +175,8 @@ function failure(call: Call, answer: Answer, token: string | undefined): Error {
   if (status === 0) return new UnavailableError(`Cannot reach GitHub at ${new URL(url).origin}: ${reason}.`);
   const said = `GitHub answered ${status}${reason && ` (${reason})`} for ${subject} of ${repo}.`;
   if (status === 409 || status === 422) return body ? new RejectedError(said) : new NotFoundError(said);
+  if ((status === 400 || status === 410) && /version/i.test(reason))
+    return new UnavailableError(`${said} Upgrade pathgate, which asks for a version of the API that has ended.`);
   const Refusal = body ? ForbiddenError : UnavailableError;
   if (status === 401) {
     return new Refusal(`${said} Set a valid GITHUB_TOKEN, or renew the GitHub credentials in the secret.`);

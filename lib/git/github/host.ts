@@ -5,9 +5,10 @@ import type { Key, Table } from '../../common/ports.js';
 import type { CommitStatuses, GitHost } from '../host.js';
 import { EMPTY_TREE, type GitObject, type NamedRef } from '../objects.js';
 import { BRANCHES } from '../refs.js';
-import { readBlob, readCommit, readDefaultBranch, readRefs, readTarget, readTree } from './answers.js';
+import { readBlob, readCommit, readDefaultBranch, readRefs, readRepository, readTarget, readTree } from './answers.js';
 import {
   type Answer,
+  accessTo,
   type Call,
   callsTo,
   climbs,
@@ -19,6 +20,7 @@ import {
 } from './client.js';
 import { etags } from './etags.js';
 import { publicRefs } from './public-refs.js';
+import { isAppToken } from './rate-limits.js';
 
 interface RefPage {
   refs: NamedRef[];
@@ -73,6 +75,12 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
       const [head] = (await withoutApp.list(repo, 'HEAD')) ?? [];
       if (head?.target?.startsWith(BRANCHES)) return head.target.slice(BRANCHES.length);
       return (await revalidate(call, ({ json }) => readDefaultBranch(json))) ?? missing(call);
+    },
+
+    async describe(repo) {
+      const { name, isOwn } = await answerTo(callTo(repo, '', 'the description'), readRepository);
+      const token = await accessTo(options.auth, repo);
+      return { name, isOwn: isOwn || (typeof token === 'string' && isAppToken(token)) };
     },
 
     async ref(repo, name) {

@@ -4,7 +4,7 @@
 import { LRUCache } from 'lru-cache';
 import { type GitObject, isCommitSha, type NamedRef } from '../objects.js';
 import { accessTo, type GitHubOptions, hiddenWithoutApp } from './client.js';
-import { NotInstalledError } from './credentials.js';
+import { NotInstalledError } from './tokens.js';
 
 export interface PublicRef extends NamedRef {
   /** What `HEAD` stands for. */

@@ -17,6 +17,7 @@ import {
 } from './client.js';
 import { githubHost } from './host.js';
 import { isAppToken } from './rate-limits.js';
+import type { GitHubConnection } from './tokens.js';
 
 const PAGE_SIZE = 100;
 /** GitHub closes an issue to further comments at 2,500. */
@@ -26,10 +27,8 @@ const RIGHT = 'Pull requests: write';
 /** GitHub allows 900 reads a minute, and on AWS two previews run at once. */
 export const PREVIEWS_SHARE: Share = { name: 'previews', reserve: 0.3, callsAMinute: 250 };
 
-export interface PreviewGitHubOptions extends GitHubOptions {
-  /** The App ID or the client ID, where pathgate signs in as an App. */
-  appId?: string;
-}
+/** The credentials tell which App's comments are ours. */
+export type PreviewGitHubOptions = GitHubOptions & Partial<Pick<GitHubConnection, 'credentials'>>;
 
 function readWithPrivacy(json: unknown): PullRequest | undefined {
   const pullRequest = readPullRequest(json);
@@ -50,17 +49,22 @@ function githubPullRequests(options: PreviewGitHubOptions): PullRequests {
   async function isOurs(repo: string, { login, appIds }: Author): Promise<boolean> {
     const token = await accessTo(options.auth, repo);
     if (typeof token !== 'string') return false;
+    if (!isAppToken(token))
+      return login === (await ask({ repo, url: `${client.baseUrl}/user`, subject: "the token's user" }, readLogin));
     // An App's token is no user, and may not ask who it is.
-    if (isAppToken(token)) return appIds.includes(options.appId ?? '');
-    return login === (await ask({ repo, url: `${client.baseUrl}/user`, subject: "the token's user" }, readLogin));
+    const credentials = (await options.credentials?.()) ?? {};
+    return 'appId' in credentials && appIds.includes(credentials.appId);
   }
 
   return {
     get: (repo, number) =>
       ask({ ...callTo(repo, `/pulls/${number}`, `pull request ${number}`), right: RIGHT }, readWithPrivacy),
 
-    mergeBase: (repo, base, head) =>
-      ask(callTo(repo, `/compare/${objectId(base)}...${objectId(head)}?per_page=1`, 'the merge base'), readMergeBase),
+    mergeBase(repo, base, head) {
+      // Every page names the merge base, and only the first has the changed files with their patches.
+      const route = `/compare/${objectId(base)}...${objectId(head)}?per_page=1&page=2`;
+      return ask(callTo(repo, route, 'the merge base'), readMergeBase);
+    },
 
     async findComment(repo, number, marker): Promise<Comment | undefined> {
       for (let page = 1; page <= MOST_PAGES; page++) {

@@ -7,7 +7,7 @@ import type { Clock } from '../../common/ports.js';
 import { sdkCall } from './sdk-call.js';
 
 const MAX_AGE_MS = 5 * 60_000;
-/** Anyone can send a wrong signature, and each one asks for a fresh read. */
+/** Each wrong signature and each refused token asks for a fresh read, and anyone can send a wrong signature. */
 const FRESH_MAX_AGE_MS = 5000;
 
 function readStage(client: SecretsManagerClient, id: string, stage: string): Promise<string | undefined> {
@@ -38,7 +38,7 @@ export function fromSecret<T>(
   id: string,
   build: (value: string) => T,
   clock?: Clock,
-): () => Promise<T> {
+): (fresh?: boolean) => Promise<T> {
   let last: { value: string; built: T } | undefined;
   const current = cached(async () => {
     const value = await readCurrent(client, id);
@@ -50,7 +50,7 @@ export function fromSecret<T>(
     }
     return last.built;
   }, clock);
-  return () => current(MAX_AGE_MS);
+  return (fresh) => current(fresh ? FRESH_MAX_AGE_MS : MAX_AGE_MS);
 }
 
 /** The webhook secret and its previous version: accepting both lets it rotate with no delivery lost. */

@@ -1,11 +1,13 @@
 // A function's connection to GitHub.
 
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { NotFoundError } from '../../common/errors.js';
 import { VARIABLES } from '../../common/names.js';
 import type { Table } from '../../common/ports.js';
 import type { GitHubOptions } from '../../git/github/client.js';
-import { appAuth, tokenAuth } from '../../git/github/credentials.js';
+import { credentialsFromSecret } from '../../git/github/credentials.js';
 import { githubHost } from '../../git/github/host.js';
+import { fixedConnection, type GitHubConnection } from '../../git/github/tokens.js';
 import type { CommitStatuses, GitHost } from '../../git/host.js';
 import { fromSecret } from '../aws/secrets.js';
 import { githubApiUrl, settingsFromEnvironment } from '../environment.js';
@@ -16,12 +18,32 @@ export function lambdaGitHub(table: Table): GitHost & CommitStatuses {
 }
 
 /** With a token or an App's private key from Secrets Manager. */
-export function lambdaGitHubOptions(table: Table): GitHubOptions {
+export function lambdaGitHubOptions(table: Table): GitHubOptions & GitHubConnection {
   const apiUrl = githubApiUrl(process.env);
-  const appId = process.env[VARIABLES.githubAppId];
-  const currentAuth = fromSecret(new SecretsManagerClient(), requiredVariable(VARIABLES.githubSecretId), (secret) =>
-    appId ? appAuth({ apiUrl, appId, privateKey: secret }) : tokenAuth(secret),
+  const stored = fromSecret(new SecretsManagerClient(), requiredVariable(VARIABLES.githubSecretId), (secret) =>
+    fixedConnection(apiUrl, credentialsFromSecret(secret, process.env[VARIABLES.githubAppId])),
   );
   const serverUrl = settingsFromEnvironment(process.env).githubServerUrl;
-  return { apiUrl, serverUrl, table, auth: async (repo) => (await currentAuth())(repo) };
+  return { ...changingConnection(apiUrl, stored), serverUrl, table };
+}
+
+/** Credentials that fail are read again, so that a corrected secret counts at once. */
+export function changingConnection(
+  apiUrl: string,
+  stored: (fresh?: boolean) => Promise<GitHubConnection>,
+): GitHubConnection {
+  return {
+    apiUrl,
+    credentials: async (fresh) => (await stored(fresh)).credentials(),
+    async auth(repo, refused) {
+      const known = await stored(refused !== undefined);
+      try {
+        return await known.auth(repo, refused);
+      } catch (error) {
+        const current = error instanceof NotFoundError ? known : await stored(true);
+        if (current === known) throw error;
+        return current.auth(repo);
+      }
+    },
+  };
 }

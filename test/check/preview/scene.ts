@@ -9,7 +9,8 @@ import { addPullRequests } from '../../rig/github/pull-requests.js';
 export async function previewScene(apps: object, { token = 'ghp_test', appId = undefined, ...options } = {}) {
   const pipeline = await startPipeline(apps, options);
   const { github, repository, context, broker, table } = pipeline;
-  const own = githubForPreviews({ apiUrl: github.apiUrl, auth: async () => token, appId, table });
+  const credentials = async () => (appId ? { appId, privateKey: '' } : { token });
+  const own = githubForPreviews({ apiUrl: github.apiUrl, auth: async () => token, credentials, table });
   const previews = previewContext({ ...pipeline.wiring, ...own });
   pipeline.handlers.previews = (batch) => handlePreviews(previews, batch);
 
