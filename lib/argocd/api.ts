@@ -29,3 +29,8 @@ export interface ArgoApi {
   manifests(app: Application, revisions: string[]): Promise<Resource[]>;
   managedResources(app: Application): Promise<ManagedResource[]>;
 }
+
+export interface ArgoProbe {
+  /** Throws as `ArgoApi` does, unless the token is accepted and may get these very Applications. It renders nothing. */
+  reach(apps: Application[]): Promise<void>;
+}

@@ -121,6 +121,20 @@ export interface Administration {
   tryCreate(manifest: Manifest): Promise<string | undefined>;
 }
 
+/** One verb on one kind of object, in RBAC's words. */
+export interface Right {
+  namespace: string;
+  group: string;
+  resource: string;
+  verb: string;
+  name?: string;
+}
+
+export interface RightsReview {
+  /** Asks the API server whether the caller has the right. `cure` says how it gets one that it lacks. */
+  review(right: Right): Promise<{ isAllowed: boolean; cure?: string }>;
+}
+
 export interface EventWriter {
   /** Does nothing if there is an Event of that name already. */
   createEvent(event: { metadata: { namespace: string; name: string } }): Promise<void>;

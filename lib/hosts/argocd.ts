@@ -3,7 +3,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { z } from 'zod';
-import type { ArgoApi, Resource } from '../argocd/api.js';
+import type { ArgoApi, ArgoProbe, Resource } from '../argocd/api.js';
 import { type Application, appName } from '../argocd/application.js';
 import { cached } from '../common/collections.js';
 import { ForbiddenError, InputError, UnavailableError } from '../common/errors.js';
@@ -60,10 +60,11 @@ const managedAnswer = z.object({
     )
     .nullish(),
 });
+const objectAnswer = z.object({ metadata: z.object({ uid: text }) });
 const versionAnswer = z.object({ Version: z.string() });
 
 /** Undefined if neither variable is set. */
-export function argoFromEnvironment(env: Record<string, string | undefined>): ArgoApi | undefined {
+export function argoFromEnvironment(env: Record<string, string | undefined>): (ArgoApi & ArgoProbe) | undefined {
   const [server, token] = [env.ARGOCD_SERVER?.trim(), env.ARGOCD_AUTH_TOKEN?.trim()];
   if (server && token) return argoApi({ server, token });
   if (!server && !token) return undefined;
@@ -74,7 +75,7 @@ export function argoFromEnvironment(env: Record<string, string | undefined>): Ar
   );
 }
 
-export function argoApi({ server, token, ca }: ArgoOptions): ArgoApi {
+export function argoApi({ server, token, ca }: ArgoOptions): ArgoApi & ArgoProbe {
   const problem = argoServerProblem(server);
   if (problem) throw new InputError(`ARGOCD_SERVER ${problem}.`);
   if (!/^[\w.~+/-]+=*$/.test(token)) {
@@ -132,6 +133,19 @@ export function argoApi({ server, token, ca }: ArgoOptions): ArgoApi {
   }
 
   return {
+    async reach(apps) {
+      // No Application has this label, so the list is empty.
+      await read('/api/v1/applications?selector=pathgate.internal%2Fprobe', objectAnswer, 'Applications');
+      for (const app of apps) {
+        const { metadata } = await read(pathOf(app), objectAnswer, appName(app));
+        if (metadata.uid !== app.metadata.uid) {
+          throw new UnavailableError(
+            `${api} has another ${appName(app)} than the cluster has. Give the address of this cluster's Argo CD.`,
+          );
+        }
+      }
+    },
+
     async manifests(app, revisions) {
       const hasSources = Boolean(app.spec.sources?.length);
       if (hasSources) await checkSafeWithSources();
@@ -165,9 +179,9 @@ export function argoApi({ server, token, ca }: ArgoOptions): ArgoApi {
   };
 }
 
-function pathOf({ metadata }: Application, part: string, query: [string, string][] = []): string {
+function pathOf({ metadata }: Application, part = '', query: [string, string][] = []): string {
   const search = new URLSearchParams([['appNamespace', metadata.namespace], ...query]);
-  return `/api/v1/applications/${encodeURIComponent(metadata.name)}/${part}?${search}`;
+  return `/api/v1/applications/${encodeURIComponent(metadata.name)}${part && `/${part}`}?${search}`;
 }
 
 function unreachable(api: string, error: unknown, timedOut: boolean): UnavailableError {

@@ -1,5 +1,5 @@
 import { previewName } from '../../common/names.js';
-import { type Manifest, OWN_GROUP, OWN_KINDS, OWN_VERSION, type OwnKind } from '../../common/ports.js';
+import { type Manifest, OWN_GROUP, OWN_KINDS, OWN_VERSION, type OwnKind, type Right } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
 import { POLICY_RULES } from './policy.js';
 
@@ -127,13 +127,34 @@ function readOnly(rules: Rule[]): Rule[] {
     .filter(({ verbs }) => verbs.length > 0);
 }
 
+function rulesIn(namespace: string, options: Omit<RbacOptions, 'subject'>): Rule[] {
+  const { namespaces, argocdNamespace, installation = 'default', onCall, preview, applicationSets } = options;
+  const rules = [
+    ...(namespaces.includes(namespace) ? APPLICATION_RULES : []),
+    ...(namespaces.includes(namespace) && applicationSets && !onCall ? APPLICATION_SET_RULES : []),
+    ...(namespace === argocdNamespace ? [...ARGOCD_RULES, ...guardRules(installation, onCall === true)] : []),
+    ...(namespace === argocdNamespace && onCall ? [HOLD_RULE] : []),
+  ];
+  return preview ? readOnly(rules) : rules;
+}
+
+/** Each single right that `rbacObjects` gives. */
+export function rightsOf(options: Omit<RbacOptions, 'subject'>): Right[] {
+  return [...new Set([options.argocdNamespace, ...options.namespaces])].flatMap((namespace) =>
+    rulesIn(namespace, options).flatMap(
+      ({ apiGroups: [group = ''], resources: [resource = ''], resourceNames, verbs }) =>
+        verbs.map((verb) => ({ namespace, group, resource, verb, name: resourceNames?.[0] })),
+    ),
+  );
+}
+
 export function installationLabels(installation: string): Record<string, string> {
   return { 'app.kubernetes.io/name': 'pathgate', 'app.kubernetes.io/instance': installation };
 }
 
 /** A Role and a RoleBinding for each namespace, with all that pathgate needs in a cluster. */
 export function rbacObjects(options: RbacOptions): Manifest[] {
-  const { namespaces, argocdNamespace, subject, installation = 'default', onCall, preview, applicationSets } = options;
+  const { namespaces, argocdNamespace, subject, installation = 'default', onCall, preview } = options;
   // No installation's name has a colon.
   const name = preview ? previewName(installation) : `pathgate-${installation}${onCall ? ':on-call' : ''}`;
   const labels = installationLabels(installation);
@@ -143,15 +164,9 @@ export function rbacObjects(options: RbacOptions): Manifest[] {
       : { apiGroup: RBAC_GROUP, kind: subject.kind, name: subject.name };
 
   return [...new Set([argocdNamespace, ...namespaces])].flatMap((namespace) => {
-    const rules = [
-      ...(namespaces.includes(namespace) ? APPLICATION_RULES : []),
-      ...(namespaces.includes(namespace) && applicationSets && !onCall ? APPLICATION_SET_RULES : []),
-      ...(namespace === argocdNamespace ? [...ARGOCD_RULES, ...guardRules(installation, onCall === true)] : []),
-      ...(namespace === argocdNamespace && onCall ? [HOLD_RULE] : []),
-    ];
     const metadata = { name, namespace, labels };
     return [
-      { apiVersion: `${RBAC_GROUP}/v1`, kind: 'Role', metadata, rules: preview ? readOnly(rules) : rules },
+      { apiVersion: `${RBAC_GROUP}/v1`, kind: 'Role', metadata, rules: rulesIn(namespace, options) },
       {
         apiVersion: `${RBAC_GROUP}/v1`,
         kind: 'RoleBinding',

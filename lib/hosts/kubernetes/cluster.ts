@@ -14,8 +14,9 @@ import {
   OWN_VERSION,
   type Page,
   type Patch,
+  type RightsReview,
 } from '../../common/ports.js';
-import { mapsOf, metadataOf } from '../../common/values.js';
+import { fieldsOf, mapsOf, metadataOf } from '../../common/values.js';
 import {
   type ApiAnswer,
   type Attempt,
@@ -48,11 +49,12 @@ type Body = { items?: unknown; metadata?: { continue?: string; resourceVersion?:
 
 type Named = Pick<ConfigMap, 'metadata'>;
 
+const ACCESS_REVIEWS = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';
 const MANAGER = '?fieldManager=pathgate';
 const PAGE_SIZE = 250;
 const MAX_LIST_RESTARTS = 3;
 
-export type KubernetesCluster = Cluster & ConfigMapWriter & EventWriter;
+export type KubernetesCluster = Cluster & ConfigMapWriter & EventWriter & RightsReview;
 
 export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions = {}): KubernetesCluster {
   const call = connectTo(config, options);
@@ -187,6 +189,18 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
     putOwn: (kind, object) =>
       put(kind, { apiVersion: `${OWN_GROUP}/${OWN_VERSION}`, kind: OWN_KINDS[kind], ...object }),
     deleteOwn: remove,
+
+    async review(right) {
+      const answer = await call({
+        method: 'POST',
+        path: ACCESS_REVIEWS,
+        body: { spec: { resourceAttributes: right } },
+      });
+      if (answer.status < 300) {
+        return { isAllowed: fieldsOf(fieldsOf(answer.json).status).allowed === true, cure: answer.cure };
+      }
+      throw failure({ verb: 'create', resource: 'selfsubjectaccessreviews', namespace: right.namespace }, answer);
+    },
 
     async createEvent(event) {
       const { namespace } = event.metadata;

@@ -6,15 +6,20 @@ import https from 'node:https';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { KubeConfig } from '@kubernetes/client-node';
+import { cached } from '../../common/collections.js';
 import { ForbiddenError, InputError, messageOf, RejectedError, UnavailableError } from '../../common/errors.js';
 import { isLoopback, parseRetryAfter } from '../../common/http.js';
 import { redacted } from '../../common/redact.js';
+import { fieldsOf } from '../../common/values.js';
+import type { Cures, Identity } from './cures.js';
 
 export interface ConnectionOptions {
   /** A bearer token in place of the kubeconfig's. It is asked for on every call. */
   token?: () => Promise<string>;
   /** For each call, with its credentials and its body. */
   timeoutMs?: number;
+  /** For an installation, whose errors then say exactly what to do. */
+  cures?: Cures;
 }
 
 export interface ApiRequest {
@@ -35,6 +40,8 @@ export interface ApiAnswer {
   retryAfter: string | undefined;
   /** Undefined if the body is not whole JSON. */
   json: unknown;
+  /** For a 401, a 403 or a review of rights, if the connection has `cures`. */
+  cure?: string;
 }
 
 /** Spares an exec plugin a run for each call. A 401 asks again sooner. */
@@ -43,11 +50,15 @@ const CREDENTIALS_KEPT_MS = 60_000;
 const IDLE_MS = 55_000;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 
+/** Everyone who is signed in may ask. */
+const WHO_AM_I = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
+const IDENTITY_KEPT_MS = 5000;
+
 class StaleConnection extends Error {}
 
 /** Calls the API server with the kubeconfig's credentials. The library's own client opens a connection for each call. */
 export function connectTo(given: KubeConfig, options: ConnectionOptions): (request: ApiRequest) => Promise<ApiAnswer> {
-  const { token, timeoutMs = 20_000 } = options;
+  const { token, cures, timeoutMs = 20_000 } = options;
   const { config, server } = currentOnly(given);
   const transport = server.protocol === 'https:' ? https : http;
   let credentials: { at: number; options: Promise<https.RequestOptions> } | undefined;
@@ -134,7 +145,7 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
     }
   }
 
-  return async (request) => {
+  async function call(request: ApiRequest): Promise<ApiAnswer> {
     const timeout = new AbortController();
     const timer = setTimeout(() => timeout.abort(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
     try {
@@ -145,10 +156,26 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
     } catch (error) {
       if (error instanceof UnavailableError) throw error;
       const cause = messageOf(timeout.signal.reason ?? error) || (error as NodeJS.ErrnoException).code;
-      throw new UnavailableError(`Cannot reach the cluster at ${server.origin}: ${cause}.`, { cause: error });
+      const cure = cures ? ` ${cures.unreachable}` : '';
+      throw new UnavailableError(`Cannot reach the cluster at ${server.origin}: ${cause}.${cure}`, { cause: error });
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  const identity = cached(async (): Promise<Identity | undefined> => {
+    const { json } = await call({ method: 'POST', path: WHO_AM_I, body: {} });
+    const { username, groups } = fieldsOf(fieldsOf(fieldsOf(json).status).userInfo);
+    return typeof username === 'string' ? { username, groups: Array.isArray(groups) ? groups : [] } : undefined;
+  });
+
+  return async (request) => {
+    const answer = await call(request);
+    if (!cures) return answer;
+    if (answer.status === 401) return { ...answer, cure: cures.unauthorized };
+    const isRefused = (answer.status === 403 && !isDenial(answer)) || isRefusingReview(answer);
+    if (!isRefused) return answer;
+    return { ...answer, cure: cures.forbidden(await identity(IDENTITY_KEPT_MS).catch(() => undefined)) };
   };
 }
 
@@ -201,6 +228,10 @@ export function isDenial(answer: ApiAnswer): boolean {
   return answer.status >= 400 && /denied (?:the )?request/.test(serverMessage(answer));
 }
 
+function isRefusingReview({ json }: ApiAnswer): boolean {
+  return fieldsOf(json).kind === 'SelfSubjectAccessReview' && fieldsOf(fieldsOf(json).status).allowed !== true;
+}
+
 /** A 404 also comes for a kind that is not installed, and from a proxy that has lost its way. */
 export function isMissingObject(answer: ApiAnswer): boolean {
   const reason = (answer.json as { reason?: unknown } | null | undefined)?.reason;
@@ -222,6 +253,10 @@ export function failure({ verb, resource, namespace }: Attempt, answer: ApiAnswe
   const said = `${status}${message && `: ${message}`}`;
   if (isDenial(answer) || status === 400 || status === 413 || status === 422) {
     return new RejectedError(`The cluster refused to ${action} (${said}).`);
+  }
+  if (answer.cure) {
+    const cause = status === 401 ? "The cluster does not accept pathgate's credentials" : `pathgate may not ${action}`;
+    return new ForbiddenError(`${cause} (${status}). ${answer.cure}`);
   }
   if (status === 401) {
     return new ForbiddenError(

@@ -1,7 +1,7 @@
 // Reaches an EKS cluster with an IAM identity.
 
 import { Sha256 } from '@aws-crypto/sha256-js';
-import { DescribeClusterCommand, type EKSClient } from '@aws-sdk/client-eks';
+import { DescribeClusterCommand, type EKSClient, type Cluster as EksDescription } from '@aws-sdk/client-eks';
 import { KubeConfig } from '@kubernetes/client-node';
 import { SignatureV4, type SignatureV4Init } from '@smithy/signature-v4';
 import { cached } from '../../common/collections.js';
@@ -9,11 +9,12 @@ import { UnavailableError } from '../../common/errors.js';
 import type { Clock } from '../../common/ports.js';
 import { sdkCall } from '../aws/sdk-call.js';
 import { type KubernetesCluster, kubernetesCluster } from './cluster.js';
+import type { Cures } from './cures.js';
 
 /** A cluster that is made again under its old name has a new endpoint and certificate authority. */
 const DESCRIPTION_MAX_AGE_MS = 15 * 60_000;
 
-async function describe(client: EKSClient, name: string): Promise<KubeConfig> {
+async function describe(client: EKSClient, name: string): Promise<{ config: KubeConfig; description: EksDescription }> {
   const { cluster } = await sdkCall(`EKS for the cluster ${name}`, (options) =>
     client.send(new DescribeClusterCommand({ name }), options),
   );
@@ -23,18 +24,23 @@ async function describe(client: EKSClient, name: string): Promise<KubeConfig> {
   }
   const config = new KubeConfig();
   config.loadFromClusterAndUser({ name, server: cluster.endpoint, caData, skipTLSVerify: false }, { name: 'pathgate' });
-  return config;
+  return { config, description: cluster };
 }
 
 /** Finds an EKS cluster by its name, and signs in with the client's own IAM identity. */
-export function eksCluster(client: EKSClient, clusterName: string): () => Promise<KubernetesCluster> {
+export function eksCluster(
+  client: EKSClient,
+  clusterName: string,
+  curesFor?: (description: EksDescription) => Cures,
+): () => Promise<KubernetesCluster> {
   const cluster = cached(async () => {
     const token = eksToken({
       clusterName,
       region: await client.config.region(),
       credentials: client.config.credentials,
     });
-    return kubernetesCluster(await describe(client, clusterName), { token });
+    const { config, description } = await describe(client, clusterName);
+    return kubernetesCluster(config, { token, cures: curesFor?.(description) });
   });
   return () => cluster(DESCRIPTION_MAX_AGE_MS);
 }
