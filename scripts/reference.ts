@@ -4,7 +4,6 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
 import { ANNOTATIONS } from '../lib/argocd/annotations.js';
-import { CONTEXT_NAMES } from '../lib/cdk/context.js';
 import { PROBLEM_CODES, SEVERITIES } from '../lib/check/doctor/finding.js';
 import { SUPPORTED_FUNCTIONS } from '../lib/check/expansion/go-template/functions.js';
 import { COMMANDS } from '../lib/cli/commands.js';
@@ -17,6 +16,7 @@ import {
   SETTING_VARIABLES,
   type Settings,
 } from '../lib/common/settings.js';
+import { CONTEXT_NAMES } from '../lib/hosts/aws/stack-settings.js';
 
 const read = (path: string): string => readFileSync(new URL(`../${path}`, import.meta.url), 'utf8');
 const codes = (names: Iterable<string>): string => [...names].map((name) => `\`${name}\``).join(', ');

@@ -10,6 +10,7 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { InputError } from '../common/errors.js';
+import { CONCURRENCY } from '../common/limits.js';
 import { baseName, type FunctionName, previewName, secretName, VARIABLES } from '../common/names.js';
 import type { QueueName } from '../common/ports.js';
 import { DEFAULT_SETTINGS } from '../common/settings.js';
@@ -41,12 +42,6 @@ import type { PathgateProps } from './props.js';
 import { WorkQueue, type WorkQueues } from './queue.js';
 import { generateWebhookSecret, givenSecret, type SecretSource, secretNamed } from './secrets.js';
 import { exposeWebhook } from './webhook.js';
-
-const DEFAULT_CONCURRENT_WRITES = 10;
-/** Keeps well under GitHub's limit of 100 calls at once. */
-const CONCURRENT_PLANS = 5;
-/** Lambda's least. */
-const CONCURRENT_PREVIEWS = 2;
 
 function lacksWebhook(member: string): never {
   throw new InputError(`Pathgate has no ${member} where webhookEndpoint is none.`);
@@ -171,8 +166,8 @@ export class Pathgate extends Construct implements IConnectable {
     allowSending(apply, [pushes.queue, decisions.queue, waits.queue]);
 
     // apply takes one message at a time, so its invocations together are the cap on writes.
-    const writes = this.props.maxConcurrentWrites ?? DEFAULT_CONCURRENT_WRITES;
-    consume(plan, pushes, CONCURRENT_PLANS);
+    const writes = this.props.maxConcurrentWrites ?? CONCURRENCY.writes;
+    consume(plan, pushes, CONCURRENCY.plans);
     consume(apply, decisions, Math.ceil(writes / 2));
     consume(apply, waits, Math.floor(writes / 2));
   }
@@ -189,7 +184,7 @@ export class Pathgate extends Construct implements IConnectable {
     // A preview that is retried comes back through `waits`, from which apply passes it on.
     allowSending(apply, [previews.queue]);
     allowSending(preview, [waits.queue]);
-    consume(preview, previews, CONCURRENT_PREVIEWS);
+    consume(preview, previews, CONCURRENCY.previews);
   }
 
   private withPreview(parts: PathgateFunction[]): PathgateFunction[] {

@@ -10,8 +10,8 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import { InputError } from '../common/errors.js';
 import { baseName, installationNameFault, type WebhookEndpoint } from '../common/names.js';
 import { DEFAULT_SETTINGS, type DriftPolicy, type Mode, type PathChoice } from '../common/settings.js';
+import { readSettings, type StackSettings } from '../hosts/aws/stack-settings.js';
 import { ClusterAccess, GitHubAccess } from './access.js';
-import { readContext, type StackContext } from './context.js';
 import { Pathgate } from './pathgate.js';
 import type { PathgateProps } from './props.js';
 
@@ -44,7 +44,7 @@ function retentionOf(days: number): RetentionDays {
 }
 
 /** By ids alone, with no lookup, so that synthesis needs no AWS account. */
-function networkOf(stack: Stack, context: StackContext): PathgateProps {
+function networkOf(stack: Stack, context: StackSettings): PathgateProps {
   const { vpcId, subnetIds = [], securityGroupIds, clusterSecurityGroupId } = context;
   if (vpcId === undefined) return {};
   const subnets = subnetIds.map((id, index) => Subnet.fromSubnetId(stack, `Subnet${index}`, id));
@@ -63,7 +63,7 @@ function networkOf(stack: Stack, context: StackContext): PathgateProps {
   };
 }
 
-function propsOf(stack: Stack, context: StackContext): PathgateProps {
+function propsOf(stack: Stack, context: StackSettings): PathgateProps {
   const { eksCluster, githubAppId } = context;
   const githubSecret = importSecret(stack, 'githubSecret', context.githubSecret);
   return {
@@ -116,7 +116,7 @@ function propsOf(stack: Stack, context: StackContext): PathgateProps {
 
 /** Adds the stack `pathgate-<installation>`, set by the app's context. */
 export function addPathgateStack(app: App): Stack {
-  const context = readContext(app.node);
+  const context = readSettings(app.node.getAllContext());
   const { installation = DEFAULT_SETTINGS.installation } = context;
   const fault = installationNameFault(installation);
   if (fault) throw new InputError(`pathgate:installation ${fault}.`);

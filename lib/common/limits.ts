@@ -51,3 +51,13 @@ export const LIMITS = {
 
 /** The body of one table item. DynamoDB allows 400 KB for the whole item. */
 export const BODY_BYTES = 350_000;
+
+/** How many invocations the stack's queues may cause at once. */
+export const CONCURRENCY = {
+  /** Unless `maxConcurrentWrites` is set. */
+  writes: 10,
+  /** Keeps well under GitHub's limit of 100 calls at once. */
+  plans: 5,
+  /** Lambda's least. */
+  previews: 2,
+} as const;

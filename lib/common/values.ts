@@ -80,3 +80,12 @@ export function storedObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodOb
 export function digest(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
 }
+
+/** Undefined for text that is not JSON. The error of the parser would quote it. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

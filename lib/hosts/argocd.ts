@@ -9,7 +9,7 @@ import { cached } from '../common/collections.js';
 import { ForbiddenError, InputError, UnavailableError } from '../common/errors.js';
 import { argoServerProblem, argoServerUrl, parseRetryAfter } from '../common/http.js';
 import { LIMITS } from '../common/limits.js';
-import { fieldsOf, isPlainObject } from '../common/values.js';
+import { fieldsOf, isPlainObject, parseJson } from '../common/values.js';
 
 export interface ArgoOptions {
   /** As `ARGOCD_SERVER` has it. */
@@ -31,14 +31,6 @@ const VERSION_KEPT_MS = 5 * 60_000;
 /** Earlier ones write the revisions asked for into their cached Application, so callers can get each other's render. */
 const SAFE_WITH_SOURCES = '2.14.6';
 const TLS_FAULT = /CERT|UNABLE_TO_VERIFY|INVALID_CA/;
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
 
 // Argo CD leaves out what is empty, and gives each object as JSON in a string.
 const resource = z.custom<Resource>(isPlainObject);

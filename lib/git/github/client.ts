@@ -12,6 +12,7 @@ import {
 } from '../../common/errors.js';
 import { baseUrlProblem, normalBaseUrl, parseRetryAfter } from '../../common/http.js';
 import type { Table } from '../../common/ports.js';
+import { parseJson } from '../../common/values.js';
 import type { GitHost } from '../host.js';
 import { isCommitSha } from '../objects.js';
 import { allowances, type Share, shareKeeper } from './allowances.js';
@@ -191,14 +192,6 @@ function reasonOf({ json }: Answer, token: string | undefined): string {
   const message = (json as { message?: unknown } | null | undefined)?.message;
   if (typeof message !== 'string') return '';
   return (token ? message.replaceAll(token, '[token]') : message).slice(0, 300);
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Makes calls from users' text, which must not reach another route. */

@@ -6,13 +6,9 @@ import { baseName, installationNameFault } from '../../common/names.js';
 import type { Table } from '../../common/ports.js';
 import { dynamoTable } from './dynamo-table.js';
 import { sdkCall } from './sdk-call.js';
+import { signIn } from './sign-in.js';
 
 const REFUSED_CREDENTIALS = ['UnrecognizedClientException', 'InvalidSignatureException', 'ExpiredTokenException'];
-
-/** The SDK reads only AWS_REGION, but people who use the AWS CLI often have only AWS_DEFAULT_REGION. */
-function clientOptions(): { region?: string } {
-  return { region: process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || undefined };
-}
 
 function asInputError(error: unknown, subject: string): InputError | undefined {
   const name = error instanceof Error ? error.name : '';
@@ -28,13 +24,9 @@ function asInputError(error: unknown, subject: string): InputError | undefined {
   return undefined;
 }
 
-async function checkTable(client: DynamoDBClient, tableName: string, subject: string): Promise<void> {
-  const region = await client.config.region().catch(() => {
-    throw new InputError('No AWS region is set. Set AWS_REGION, or AWS_PROFILE to a profile that has a region.');
-  });
-  await client.config.credentials().catch((error: unknown) => {
-    throw new InputError(`No AWS credentials were found (${messageOf(error)}). Sign in, or set AWS_PROFILE.`);
-  });
+async function checkedTable(tableName: string, subject: string): Promise<Table> {
+  const client = new DynamoDBClient(await signIn());
+  const region = await client.config.region();
   const command = new DescribeTableCommand({ TableName: tableName });
   const { Table: table } = await sdkCall(`DynamoDB in ${region}`, (options) => client.send(command, options)).catch(
     (error: Error) => {
@@ -44,22 +36,16 @@ async function checkTable(client: DynamoDBClient, tableName: string, subject: st
   if (table?.KeySchema?.map((key) => key.AttributeName).join() !== 'pk,sk') {
     throw new InputError(`The table ${tableName} is not pathgate's: its keys are not pk and sk. Check the name.`);
   }
+  return dynamoTable(client, tableName);
 }
 
 /** Opens a deployed installation's table with the AWS credentials of the person who runs the command. */
 export async function openTable(options: { installation: string; table?: string }): Promise<Table> {
   const { installation, table } = options;
-  // On Node 20 the SDK would put a notice about its future releases above every command's output.
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-  const dynamo = new DynamoDBClient(clientOptions());
-  if (table !== undefined) {
-    await checkTable(dynamo, table, `table "${table}"`);
-    return dynamoTable(dynamo, table);
-  }
+  if (table !== undefined) return checkedTable(table, `table "${table}"`);
 
   const fault = installationNameFault(installation);
   if (fault) throw new InputError(`An installation's name ${fault}, and "${installation}" is not.`);
   const tableName = baseName(installation);
-  await checkTable(dynamo, tableName, `installation "${installation}" (table ${tableName})`);
-  return dynamoTable(dynamo, tableName);
+  return checkedTable(tableName, `installation "${installation}" (table ${tableName})`);
 }

@@ -10,7 +10,12 @@ const MAX_AGE_MS = 5 * 60_000;
 /** Each wrong signature and each refused token asks for a fresh read, and anyone can send a wrong signature. */
 const FRESH_MAX_AGE_MS = 5000;
 
-function readStage(client: SecretsManagerClient, id: string, stage: string): Promise<string | undefined> {
+/** Undefined if it is missing or empty. */
+export function readSecret(
+  client: SecretsManagerClient,
+  id: string,
+  stage = 'AWSCURRENT',
+): Promise<string | undefined> {
   const command = new GetSecretValueCommand({ SecretId: id, VersionStage: stage });
   return sdkCall(`Secrets Manager for ${id}`, async (options) => {
     try {
@@ -25,7 +30,7 @@ function readStage(client: SecretsManagerClient, id: string, stage: string): Pro
 }
 
 async function readCurrent(client: SecretsManagerClient, id: string): Promise<string> {
-  const value = await readStage(client, id, 'AWSCURRENT');
+  const value = await readSecret(client, id);
   if (value === undefined) {
     throw new UnavailableError(`The secret ${id} is missing or empty. Store its value in Secrets Manager.`);
   }
@@ -62,7 +67,7 @@ export function webhookSecrets(
   const versions = cached(async () => {
     // In this order, a rotation between the two reads cannot hide the value that GitHub still uses.
     const current = await readCurrent(client, id);
-    const previous = await readStage(client, id, 'AWSPREVIOUS');
+    const previous = await readSecret(client, id, 'AWSPREVIOUS');
     return previous === undefined ? [current] : [current, previous];
   }, clock);
   return (fresh) => versions(fresh ? FRESH_MAX_AGE_MS : MAX_AGE_MS);

@@ -1,8 +1,8 @@
-// The settings of the ready-made stack, as CDK context.
+// The settings of the ready-made stack, as the CDK context that `setup` writes and the stack reads.
 
-import type { Node } from 'constructs';
 import { z } from 'zod';
-import { InputError } from '../common/errors.js';
+import { InputError } from '../../common/errors.js';
+import { CONCURRENCY } from '../../common/limits.js';
 
 const PREFIX = 'pathgate:';
 
@@ -73,8 +73,8 @@ const fields = {
 };
 const schema = z.object(fields).partial();
 
-export type StackContext = z.infer<typeof schema>;
-type Name = keyof StackContext;
+export type StackSettings = z.infer<typeof schema>;
+type Name = keyof StackSettings;
 
 export const CONTEXT_NAMES = Object.keys(fields) as Name[];
 
@@ -101,8 +101,7 @@ function keyFault(key: string): string[] {
 }
 
 /** Reads the context keys that start with `pathgate:`. Throws one error that names every fault. */
-export function readContext(node: Node): StackContext {
-  const all: Record<string, unknown> = node.getAllContext();
+export function readSettings(all: Record<string, unknown>): StackSettings {
   const given = (name: Name): boolean => all[PREFIX + name] !== undefined;
   const parsed = schema.safeParse(Object.fromEntries(CONTEXT_NAMES.map((name) => [name, all[PREFIX + name]])));
   const faults = [
@@ -115,4 +114,14 @@ export function readContext(node: Node): StackContext {
   ];
   if (parsed.success && faults.length === 0) return parsed.data;
   throw new InputError(['The CDK context has wrong settings:', ...faults].join('\n  '));
+}
+
+export function asContext(settings: StackSettings): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(settings).map(([name, value]) => [PREFIX + name, value]));
+}
+
+/** How many invocations the functions have at once when every queue is busy. */
+export function concurrencyNeeded({ maxConcurrentWrites = CONCURRENCY.writes, pullRequests }: StackSettings): number {
+  const sweepAndReceive = 2;
+  return sweepAndReceive + CONCURRENCY.plans + maxConcurrentWrites + (pullRequests ? CONCURRENCY.previews : 0);
 }
