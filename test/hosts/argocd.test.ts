@@ -10,8 +10,8 @@ import { argoServerUrl } from '../../lib/common/http.js';
 import { LIMITS } from '../../lib/common/limits.js';
 import { argoApi, argoFromEnvironment } from '../../lib/hosts/argocd.js';
 import { lambdaArgo } from '../../lib/hosts/lambda/argocd.js';
+import { startAws } from '../rig/aws/endpoint.js';
 import { childEnvironment } from '../rig/environment.js';
-import { startAws } from '../rig/lambda-aws.js';
 import { failureOf, scratch, scriptedServer } from './support.js';
 
 const run = promisify(execFile);

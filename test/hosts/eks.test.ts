@@ -1,8 +1,8 @@
 import { EKSClient } from '@aws-sdk/client-eks';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { eksCluster, eksToken } from '../../lib/hosts/kubernetes/eks.js';
+import { startAws } from '../rig/aws/endpoint.js';
 import { localAws } from '../rig/aws.js';
-import { startAws } from '../rig/lambda-aws.js';
 
 describe('EKS', () => {
   it('gets a new token, from the credentials of that time, before the old one is 14 minutes old', async () => {

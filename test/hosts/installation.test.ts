@@ -4,7 +4,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it, vi } 
 import { InputError } from '../../lib/common/errors.js';
 import { dynamoTable } from '../../lib/hosts/aws/dynamo-table.js';
 import { openTable } from '../../lib/hosts/aws/installation.js';
-import { startAws } from '../rig/lambda-aws.js';
+import { startAws } from '../rig/aws/endpoint.js';
 import { offlineAws } from '../rig/lambda-template.js';
 
 let aws: Awaited<ReturnType<typeof startAws>>;

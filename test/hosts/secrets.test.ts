@@ -2,8 +2,8 @@ import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { UnavailableError } from '../../lib/common/errors.js';
 import { fromSecret, webhookSecrets } from '../../lib/hosts/aws/secrets.js';
+import { startAws } from '../rig/aws/endpoint.js';
 import { localAws } from '../rig/aws.js';
-import { startAws } from '../rig/lambda-aws.js';
 
 let aws: Awaited<ReturnType<typeof startAws>>;
 let client: SecretsManagerClient;

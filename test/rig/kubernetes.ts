@@ -94,6 +94,8 @@ export async function startKubernetes({
       /** For a member of the group `on-call`, which has no rights until a test gives it some. */
       onCallKubeconfig: writeKubeconfig('on-call', url, tokens.onCall),
       adminKubeconfig: writeKubeconfig('admin', url, tokens.admin),
+      /** For the stand-in for EKS, whose calls for the functions are audited too. */
+      authenticatorToken: tokens.authenticator,
       /** Every call that pathgate's user has made, as the API server logged it. */
       audit: (): AuditedCall[] => readAudit(auditFile),
       /** Those of the calls that tried to change something, or to change one `namespace/name`. */

@@ -43,7 +43,7 @@ export function contextWith(settings: Record<string, unknown>) {
 export async function synthesise(settings: Record<string, unknown>, root = ROOT) {
   await ensureBuilt();
   const outdir = mkdtempSync(join(tmpdir(), 'pathgate-cdk-'));
-  const context = { ...contextWith(settings), 'aws:cdk:enable-asset-metadata': true };
+  const context = contextWith(settings);
   await run(process.execPath, [join(root, 'dist/bin/app.js')], {
     env: { CDK_OUTDIR: outdir, CDK_CONTEXT_JSON: JSON.stringify(context) },
   });
@@ -51,8 +51,11 @@ export async function synthesise(settings: Record<string, unknown>, root = ROOT)
   return { outdir, template: JSON.parse(readFileSync(file, 'utf8')) };
 }
 
-/** The template's resources of one type, with references replaced by what CloudFormation would give. */
-export function resourcesOf(template, type: string, sqsEndpoint = '') {
+/**
+ * Gives a function that replaces references by what CloudFormation would give, or else by the resource's logical id.
+ * A deployment adds the attributes of more types, and puts its own addresses in the place of AWS's.
+ */
+export function resolverOf(template, { sqsEndpoint = '', localise = (text: string) => text, ...deployed } = {}) {
   const where = `${REGION}:${ACCOUNT}`;
   const pseudo = {
     'AWS::Partition': 'aws',
@@ -67,6 +70,7 @@ export function resourcesOf(template, type: string, sqsEndpoint = '') {
       'AWS::SQS::Queue': () => ({
         Ref: `${sqsEndpoint}/${ACCOUNT}/${given.QueueName}`,
         Arn: `arn:aws:sqs:${where}:${given.QueueName}`,
+        QueueName: given.QueueName,
       }),
       'AWS::DynamoDB::Table': () => ({
         Ref: given.TableName,
@@ -80,8 +84,9 @@ export function resourcesOf(template, type: string, sqsEndpoint = '') {
         Ref: given.LogGroupName,
         Arn: `arn:aws:logs:${where}:log-group:${given.LogGroupName}:*`,
       }),
+      ...deployed,
     };
-    return known[Type]?.()[name] ?? id;
+    return known[Type]?.(id, given)[name] ?? id;
   }
 
   function resolve(value) {
@@ -89,22 +94,32 @@ export function resourcesOf(template, type: string, sqsEndpoint = '') {
     if (typeof value !== 'object' || value === null) return value;
     if (value.Ref) return pseudo[value.Ref] ?? attribute(value.Ref, 'Ref');
     if (value['Fn::GetAtt']) return attribute(value['Fn::GetAtt'][0], value['Fn::GetAtt'][1]);
-    if (value['Fn::Join']) return resolve(value['Fn::Join'][1]).join(value['Fn::Join'][0]);
+    if (value['Fn::Join']) return localise(resolve(value['Fn::Join'][1]).join(value['Fn::Join'][0]));
+    if (typeof value['Fn::Sub'] === 'string')
+      return value['Fn::Sub'].replace(
+        /\$\{(.+?)(?:\.(.+?))?\}/g,
+        (_, id, name = 'Ref') => pseudo[id] ?? attribute(id, name),
+      );
     return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, resolve(inner)]));
   }
+  return resolve;
+}
 
+/** The template's resources of one type, with their references resolved. */
+export function resourcesOf(template, type: string, deployed = {}) {
+  const resolve = resolverOf(template, deployed);
   return Object.entries(template.Resources)
     .filter(([, resource]) => resource.Type === type)
     .map(([id, { Properties, ...rest }]) => ({ id, ...rest, ...resolve(Properties) }));
 }
 
 /** The functions by their short names, each with the statements of its role. */
-export function functionsOf(template, sqsEndpoint?: string) {
-  const policies = resourcesOf(template, 'AWS::IAM::Policy');
+export function functionsOf(template, deployed = {}) {
+  const policies = resourcesOf(template, 'AWS::IAM::Policy', deployed);
   return Object.fromEntries(
-    resourcesOf(template, 'AWS::Lambda::Function', sqsEndpoint).map((fn) => {
+    resourcesOf(template, 'AWS::Lambda::Function', deployed).map((fn) => {
       const statements = policies
-        .filter(({ Roles }) => Roles.includes(fn.Role))
+        .filter(({ Roles }) => Roles.includes(fn.Role.split('/').at(-1)))
         .flatMap((policy) => policy.PolicyDocument.Statement);
       return [fn.FunctionName.split('-').at(-1), { ...fn, statements }];
     }),

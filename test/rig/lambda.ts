@@ -1,155 +1,156 @@
+// A local AWS account that runs pathgate's stack from its template and its bundles.
+
 import { rmSync } from 'node:fs';
-import { CreateTableCommand, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
-import {
-  CreateQueueCommand,
-  DeleteMessageCommand,
-  GetQueueAttributesCommand,
-  ReceiveMessageCommand,
-} from '@aws-sdk/client-sqs';
-import { type DeliveryOptions, signedDelivery } from './deliveries.js';
-import { startAws } from './lambda-aws.js';
-import { startFunction } from './lambda-function.js';
-import { ACCOUNT, allows, functionsOf, REGION, resourcesOf, synthesise } from './lambda-template.js';
+import { join } from 'node:path';
+import { createAlarms } from './aws/alarms.js';
+import { cloudFormation } from './aws/cloudformation.js';
+import { startEksCluster } from './aws/eks.js';
+import { startAws } from './aws/endpoint.js';
+import { TIMED_OUT } from './aws/function.js';
+import { lambdaService } from './aws/lambda-api.js';
+import { createPoller } from './aws/poller.js';
+import { snsService } from './aws/sns.js';
+import { createStack } from './aws/stack.js';
+import { type DeliveryOptions, deliver } from './deliveries.js';
+import type { Kubernetes } from './kubernetes.js';
+import { ACCOUNT, allows, synthesise } from './lambda-template.js';
+import { undoOnFailure } from './processes.js';
 import { waitUntil } from './wait.js';
 
-export type Deployment = Awaited<ReturnType<typeof deploy>>;
+export type Deployment = Awaited<ReturnType<typeof startAccount>>;
 
-const lastOf = (text: string, separator: string) => text.split(separator).at(-1) as string;
+/** An account that has the stack already. */
+export async function deploy(settings: Record<string, unknown>): Promise<Deployment> {
+  const account = await startAccount();
+  await undoOnFailure(account.stop, () => account.update(settings));
+  return account;
+}
 
-/** Synthesises the stack and runs what its template describes on local servers. The test is the clock and the poller. */
-export async function deploy(settings: Record<string, unknown>) {
-  const { outdir, template } = await synthesise(settings);
+/** An empty account. No queue is polled and no schedule fires until the test says so. */
+export async function startAccount() {
+  const denied = new Set<string>();
   const aws = await startAws((caller, action, resource, partitions) =>
-    caller in definitions ? allows(definitions[caller].statements, action, resource, partitions) : true,
+    caller in stack.functions ? allows(stack.statements[caller], action, resource, partitions) : !denied.has(action),
   );
-  const definitions = {};
-  const { client: sqs } = aws.sqs;
-
-  const [{ TableName, KeySchema, AttributeDefinitions, BillingMode }] = resourcesOf(template, 'AWS::DynamoDB::Table');
-  await aws.dynamo.client.send(new CreateTableCommand({ TableName, KeySchema, AttributeDefinitions, BillingMode }));
-  await waitUntilTableExists(
-    { client: aws.dynamo.client, maxWaitTime: 60, minDelay: 0.02, maxDelay: 0.1 },
-    { TableName },
-  );
-  const queueUrls = new Map<string, string>();
-  for (const { QueueName, FifoQueue, VisibilityTimeout = 30 } of resourcesOf(template, 'AWS::SQS::Queue')) {
-    const Attributes = { VisibilityTimeout: `${VisibilityTimeout}`, ...(FifoQueue && { FifoQueue: 'true' }) };
-    queueUrls.set(QueueName, (await sqs.send(new CreateQueueCommand({ QueueName, Attributes }))).QueueUrl as string);
-  }
-  const outdirs = [outdir];
-  const functions: Record<string, ReturnType<typeof startFunction>> = {};
-  const stopFunctions = () => Promise.all(Object.values(functions).map(({ stop }) => stop()));
-  function startFunctions(assembly) {
-    Object.assign(definitions, functionsOf(assembly.template, aws.endpoint));
-    for (const [name, definition] of Object.entries(definitions)) {
-      functions[name] = startFunction(name, definition, assembly.outdir, aws.endpoint);
-    }
-  }
-  startFunctions({ outdir, template });
-  const functionAt = (nameOrArn: string) => functions[lastOf(nameOrArn, '-')];
-  const mappings = resourcesOf(template, 'AWS::Lambda::EventSourceMapping');
-  const bodies: string[] = [];
-
-  /** One turn of an event source mapping. */
-  async function poll({ EventSourceArn, FunctionName, BatchSize }) {
-    const QueueUrl = queueUrls.get(lastOf(EventSourceArn, ':'));
-    const { Messages = [] } = await sqs.send(
-      new ReceiveMessageCommand({ QueueUrl, MaxNumberOfMessages: BatchSize, MessageSystemAttributeNames: ['All'] }),
-    );
-    if (Messages.length === 0) return;
-    const Records = Messages.map(({ MessageId, ReceiptHandle, Body, Attributes }) => ({
-      messageId: MessageId,
-      receiptHandle: ReceiptHandle,
-      body: Body as string,
-      attributes: Attributes,
-      messageAttributes: {},
-      eventSource: 'aws:sqs',
-      eventSourceARN: EventSourceArn,
-      awsRegion: REGION,
-    }));
-    bodies.push(...Records.map(({ body }) => body));
-    const { batchItemFailures } = await functionAt(FunctionName).invoke({ Records });
-    for (const { messageId, receiptHandle } of Records) {
-      if (batchItemFailures.some(({ itemIdentifier }) => itemIdentifier === messageId)) continue;
-      await sqs.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle: receiptHandle }));
-    }
-  }
+  const stack = createStack(aws);
+  const { functions, queueUrls, accessEntries } = stack;
+  const { sqs } = aws.services;
+  const limits = { concurrency: 1000 };
+  const poller = createPoller(aws, stack.mappings);
+  const alarms = createAlarms(stack, sqs);
+  const sns = snsService(stack);
+  Object.assign(aws.services, { sns, lambda: lambdaService(stack, limits), cloudformation: cloudFormation(stack) });
+  const undo: (() => unknown)[] = [];
 
   /** How many messages a queue holds, hidden and delayed ones included. */
   async function depth(name: string): Promise<number> {
-    const { Attributes = {} } = await sqs.send(
-      new GetQueueAttributesCommand({ QueueUrl: queueUrls.get(name), AttributeNames: ['All'] }),
-    );
+    const attributes = await sqs.attributesOf(name);
     return ['', 'NotVisible', 'Delayed'].reduce(
-      (sum, kind) => sum + Number(Attributes[`ApproximateNumberOfMessages${kind}`] ?? 0),
+      (sum, kind) => sum + Number(attributes[`ApproximateNumberOfMessages${kind}`] ?? 0),
       0,
     );
   }
 
+  /** Polls the queues meanwhile. It fails if a function throws or crashes, but not if one is killed at its time-out. */
   async function runUntil(what: string, done: () => unknown) {
     const detail = () =>
       Object.values(functions)
         .map(({ output }) => output().slice(-2000))
         .join('\n');
-    await waitUntil(
-      what,
-      async () => {
-        for (const mapping of mappings) await poll(mapping);
-        return done();
-      },
-      { detail },
-    );
+    const [known, stopPolling] = [poller.failures.length, poller.start()];
+    const failure = () => poller.failures.slice(known).find(({ payload }) => payload?.errorType !== TIMED_OUT);
+    await waitUntil(what, () => failure() ?? done(), { detail }).finally(stopPolling);
+    if (failure()) throw failure();
+  }
+
+  async function isDrained(except?: string): Promise<boolean> {
+    // The queues are not read at one instant, so a message may have moved between them meanwhile.
+    const ended = poller.ended;
+    const names = stack.mappings().map(({ queue }) => queue.QueueName);
+    const depths = await Promise.all(names.filter((name) => name !== except).map(depth));
+    return depths.every((count) => count === 0) && !poller.isBusy() && poller.ended === ended;
+  }
+
+  /** Fires the schedule. */
+  function sweep() {
+    alarms.tick();
+    const [{ Arn, Input }] = stack.resources('AWS::Events::Rule')[0].Targets;
+    const event = { source: 'aws.events', 'detail-type': 'Scheduled Event', account: ACCOUNT, detail: {} };
+    return stack.functionAt(Arn).invoke(Input ? JSON.parse(Input) : { ...event, time: new Date().toISOString() });
   }
 
   return {
     aws,
-    template,
+    sns,
+    limits,
+    /** Actions that the operator's credentials lack. */
+    denied,
     functions,
     queueUrls,
-    /** Of every message that a function was given. */
-    bodies,
+    accessEntries,
+    disabledQueues: stack.disabledQueues,
+    resources: stack.resources,
+    get template() {
+      return stack.template;
+    },
+    get outputs() {
+      return stack.outputs;
+    },
+    bodies: poller.bodies,
     depth,
     runUntil,
     /** Runs until no queue that feeds a function holds a message. With `except`, that queue may. */
     drain: ({ except = undefined as string | undefined } = {}) =>
-      runUntil('the queues to be empty', async () => {
-        const names = mappings.map(({ EventSourceArn }) => lastOf(EventSourceArn, ':'));
-        const depths = await Promise.all(names.filter((name) => name !== except).map((name) => depth(name)));
-        return depths.every((count) => count === 0);
-      }),
-    /** Fires the schedule. */
-    sweep: () =>
-      functionAt(resourcesOf(template, 'AWS::Events::Rule')[0].Targets[0].Arn).invoke({
-        source: 'aws.events',
-        'detail-type': 'Scheduled Event',
-        account: ACCOUNT,
-        time: new Date().toISOString(),
-        detail: {},
-      }),
-    /** Posts to the function URL, which passes a form's body as base64. */
-    async deliver(payload: object, options: DeliveryOptions = {}) {
-      const { id, headers, body } = signedDelivery(payload, options);
-      const { statusCode } = await functionAt(resourcesOf(template, 'AWS::Lambda::Url')[0].TargetFunctionArn).invoke({
-        version: '2.0',
-        rawPath: '/',
-        headers,
-        requestContext: { http: { method: 'POST', path: '/' } },
-        body: options.form ? Buffer.from(body).toString('base64') : body,
-        isBase64Encoded: options.form === true,
-      });
-      return { id, status: statusCode };
+      runUntil('the queues to be empty', () => isDrained(except)),
+    /** Polls the queues in the background, as AWS does, until what it gives is called. */
+    poll: poller.start,
+    sweep,
+    /** Fires the schedule, once there is one, with this pause after each sweep, until what it gives is called. */
+    sweepEvery(pauseMs: number) {
+      let sweeping: Promise<unknown> | undefined;
+      const timer = setInterval(() => {
+        // A sweep that fails is counted among its function's errors, and is not repeated.
+        if (stack.name)
+          sweeping ??= sweep()
+            .catch(() => {})
+            .then(() => (sweeping = undefined));
+      }, pauseMs);
+      undo.push(() => clearInterval(timer));
+      return async () => {
+        clearInterval(timer);
+        await sweeping;
+      };
     },
-    /** Deploys again with other settings. The functions are replaced; the table and the queues stay. */
-    async update(changed: Record<string, unknown>) {
-      await stopFunctions();
-      const next = await synthesise(changed);
-      outdirs.push(next.outdir);
-      startFunctions(next);
+    alarmFires: alarms.fires,
+    /** For the alarms, as much time passes as between two sweeps. */
+    skipSweep: alarms.tick,
+    /** Divides a function's time-out, and the time for which its queues hide a message. The function is not told. */
+    shorten(name: string, factor: number) {
+      functions[name].speed = factor;
+      for (const { fn, queue } of stack.mappings()) if (fn === functions[name]) sqs.speeds.set(queue.QueueName, factor);
+    },
+    /** Makes a real API server an EKS cluster of this account. */
+    async addCluster(name: string, kubernetes: Kubernetes) {
+      const cluster = await startEksCluster(name, kubernetes, functions, accessEntries);
+      aws.clusters.set(name, cluster.description);
+      undo.push(cluster.stop);
+      return cluster;
+    },
+    /** Posts to the stack's webhook address. */
+    deliver: (payload: object, options: DeliveryOptions = {}) => deliver(stack.outputs.WebhookUrl, payload, options),
+    /** Runs any template. */
+    apply: stack.apply,
+    /** Deploys with these settings, without the CDK's command. Every function starts cold; what is stored stays. */
+    async update(settings: Record<string, unknown>) {
+      const { outdir, template } = await synthesise(settings);
+      undo.push(() => rmSync(outdir, { recursive: true, force: true }));
+      const folderOf = ({ S3Key }) => join(outdir, `asset.${S3Key.replace(/\.zip$/, '')}`);
+      await stack.apply(`pathgate-${settings.installation ?? 'default'}`, template, folderOf);
     },
     async stop() {
-      await stopFunctions();
+      await poller.halt();
+      await Promise.all([stack.stop(), ...undo.splice(0).map((step) => step())]);
       await aws.stop();
-      for (const dir of outdirs) rmSync(dir, { recursive: true, force: true });
     },
   };
 }

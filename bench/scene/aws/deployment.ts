@@ -60,6 +60,9 @@ const peakMegabytesOf = (pid: number | undefined): number =>
 export async function start(settings: Record<string, unknown>, kubeconfig: string): Promise<Deployment> {
   const stack = await deploy({ ...REFRESH, ...settings });
   const { aws, functions, template } = stack;
+  // Cold starts are measured apart.
+  const warm = async () => void (await Promise.all(Object.values(functions).map((fn) => fn.warm())));
+  await warm();
   aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
   aws.putSecret('pathgate/default/github', GITHUB_TOKEN);
   aws.putSecret('pathgate/default/kubeconfig', readFileSync(kubeconfig, 'utf8'));
@@ -94,7 +97,7 @@ export async function start(settings: Record<string, unknown>, kubeconfig: strin
   }
 
   const turns = new Map<string, Promise<unknown>>();
-  /** Each function has one process, which takes one invocation at a time. */
+  /** One invocation at a time, so that each function has one process. */
   function metered<T>(name: string, invoke: () => Promise<T>): Promise<T> {
     const result = (turns.get(name) ?? Promise.resolve()).then(async () => {
       const [start, logged] = [performance.now(), functionNamed(name).output().length];
@@ -187,7 +190,7 @@ export async function start(settings: Record<string, unknown>, kubeconfig: strin
     countServed: async () => (await cachesIn(store)).filter(isServed).length,
     peakMegabytes: () =>
       Object.fromEntries(Object.entries(functions).map(([name, { pid }]) => [name, peakMegabytesOf(pid)])),
-    restart: () => stack.update({ ...REFRESH, ...settings }),
+    restart: () => stack.update({ ...REFRESH, ...settings }).then(warm),
     stop: stack.stop,
   };
 }

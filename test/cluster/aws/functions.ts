@@ -1,6 +1,4 @@
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer, request } from 'node:https';
 import { join } from 'node:path';
 import { SendMessageCommand } from '@aws-sdk/client-sqs';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
@@ -11,7 +9,7 @@ import { type Deployment, deploy } from '../../rig/lambda.js';
 import { addGitHubApp } from '../../rig/lambda-github-app.js';
 import { offlineAws, ROOT, resourcesOf, run } from '../../rig/lambda-template.js';
 import type { Fleet, World } from '../../rig/world.js';
-import { asAdmin, forbiddenCalls, install } from '../guard/scene.js';
+import { asAdmin, forbiddenCalls } from '../guard/scene.js';
 
 /** The functions of the synthesised template, with a kubeconfig and a GitHub App. Each test goes on from the last. */
 export function withKubeconfig(world: World) {
@@ -271,34 +269,8 @@ export function withKubeconfig(world: World) {
 
 /** A second installation, with EKS and a token. */
 export function withEks(world: World) {
-  /** Stands where EKS's authenticator does: it takes an EKS token, and calls the real API server as pathgate's user. */
-  async function startEks() {
-    const { clusters, users } = JSON.parse(readFileSync(world.kubernetes.directKubeconfig, 'utf8'));
-    const ca = atob(clusters[0].cluster['certificate-authority-data']);
-    const key = readFileSync(join(world.kubernetes.dir, 'apiserver.key'));
-    const signers = new Set<string>();
-    const server = createServer({ key, cert: ca }, (incoming, response) => {
-      const presigned = /^Bearer k8s-aws-v1\.([\w-]+)$/.exec(incoming.headers.authorization ?? '')?.[1];
-      if (!presigned) return void response.writeHead(401).end();
-      const { searchParams } = new URL(Buffer.from(presigned, 'base64url').toString());
-      signers.add(searchParams.get('X-Amz-Credential')?.split('/')[0] ?? '');
-      const headers = { ...incoming.headers, authorization: `Bearer ${users[0].user.token}` };
-      const onward = request(world.kubernetes.url + incoming.url, { method: incoming.method, headers, ca }, (answer) =>
-        answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
-      );
-      incoming.pipe(onward.on('error', () => response.destroy()));
-    });
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => void server.close());
-    return {
-      signers,
-      description: { endpoint: `https://127.0.0.1:${server.address().port}`, certificateAuthority: { data: btoa(ca) } },
-    };
-  }
-
   test('write nothing in a dry run, and sync the same change once the dry run is over', async () => {
-    const eks = await startEks();
-    await install(world, '--installation', 'eks');
+    expect(await asAdmin(world, 'install', '--installation', 'eks')).toMatchObject({ status: 0 });
     onTestFinished(() => asAdmin(world, 'uninstall', '--installation', 'eks', '--yes').then(() => {}));
     const fleet = await world.createFleet();
     const app = await fleet.createApp({ paths: null, labels: { via: 'eks' } });
@@ -311,7 +283,7 @@ export function withEks(world: World) {
     };
     const stack = await deploy({ ...settings, dryRun: true });
     onTestFinished(stack.stop);
-    stack.aws.clusters.set('main', eks.description);
+    const eks = await stack.addCluster('main', world.kubernetes);
     stack.aws.putSecret('pathgate/eks/webhook', WEBHOOK_SECRET);
     stack.aws.putSecret('pathgate/eks/github', 'ghp_test');
     await stack.sweep();
@@ -330,9 +302,13 @@ export function withEks(world: World) {
     await stack.drain();
     await app.synced(push.after);
     expect(await app.replicas()).toBe(2);
+    expect(world.kubernetes.writes(app.key)).not.toEqual([]);
     // The first installation's guard is there too, and must not answer for this one.
     expect(stack.functions.sweep.records().findLast((record) => 'GuardMissing' in record).GuardMissing).toBe(0);
     expect([...eks.signers].sort()).toEqual(['apply', 'sweep']);
     expect(stack.aws.calls.filter(({ allowed }) => !allowed)).toEqual([]);
+
+    stack.accessEntries.delete(stack.functions.sweep.definition.Role);
+    await expect(stack.sweep()).rejects.toThrow('401');
   });
 }

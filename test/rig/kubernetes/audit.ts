@@ -12,8 +12,8 @@ export interface AuditedCall {
   body?: KubeObject;
 }
 
-export function auditPolicy(user: string): object {
-  return { apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules: [{ level: 'Request', users: [user] }] };
+export function auditPolicy(users: string[]): object {
+  return { apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules: [{ level: 'Request', users }] };
 }
 
 /** The server logs a call before it serves it and again afterwards, so none that had an effect can be missing. */

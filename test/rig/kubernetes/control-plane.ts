@@ -31,11 +31,13 @@ export async function startEtcd(bin: string, dir: string) {
 export async function startApiServer(bin: string, dir: string, etcdUrl: string, user: string, flags: string[] = []) {
   const port = await freePort();
   const url = `https://127.0.0.1:${port}`;
-  const tokens = { admin: randomUUID(), user: randomUUID(), onCall: randomUUID() };
+  const tokens = { admin: randomUUID(), user: randomUUID(), onCall: randomUUID(), authenticator: randomUUID() };
   const users = [
     `${tokens.admin},admin,1,system:masters`,
     `${tokens.user},${user},2`,
     `${tokens.onCall},on-call,3,on-call`,
+    // It only impersonates. An audit policy goes by who signed in, so the administrator cannot do that job.
+    `${tokens.authenticator},authenticator,4,system:masters`,
   ];
 
   function file(name: string, content: string | Buffer): string {
@@ -64,7 +66,7 @@ export async function startApiServer(bin: string, dir: string, etcdUrl: string, 
       `--service-account-issuer=${url}`,
       '--service-cluster-ip-range=10.0.0.0/24',
       '--disable-admission-plugins=ServiceAccount',
-      `--audit-policy-file=${file('audit-policy.json', JSON.stringify(auditPolicy(user)))}`,
+      `--audit-policy-file=${file('audit-policy.json', JSON.stringify(auditPolicy([user, 'authenticator'])))}`,
       `--audit-log-path=${auditFile}`,
       '--audit-log-maxsize=10000',
       ...flags,
