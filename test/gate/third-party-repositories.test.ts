@@ -24,7 +24,7 @@ async function start({ ref = 'main', allowance = 60 } = {}) {
   const anonymous = { left: allowance, tokensSent: [] };
   const app = addGitHubApp(github, '42', { acme: 1 });
   github.intercept(({ api, path, token }) => {
-    if (!path.includes(THEIRS)) return undefined;
+    if (!path.includes(THEIRS) || path.endsWith('/installation')) return undefined;
     if (token) anonymous.tokensSent.push(token);
     if (!api || anonymous.left-- > 0) return undefined;
     const reset = `${Math.ceil(Date.now() / 1000) + 3000}`;

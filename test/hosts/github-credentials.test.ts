@@ -56,21 +56,22 @@ describe('a GitHub App', () => {
   it('reports a repository with no installation as not found, until the App is installed there', async () => {
     const auth = signIn();
     await expect(auth('third/fleet')).rejects.toThrow(NotFoundError);
-    app.installations.third = 3;
+    app.install('third');
     await expect(auth('third/fleet')).rejects.toThrow('not installed on third/fleet');
     now += 31_000;
     expect(app.issued.get(await auth('third/fleet'))).toBe(3);
   });
 
   it('reports a suspended installation as not found', async () => {
-    app.suspended.add(1);
+    app.installations[0].isSuspended = true;
     await expect(signIn()('acme/fleet')).rejects.toThrow(NotFoundError);
   });
 
   it('finds the new installation after the App was installed afresh', async () => {
     const auth = signIn();
     await auth('acme/fleet');
-    app.installations.acme = 7;
+    app.installations[0].remove();
+    app.install('acme').id = 7;
     now += 10 * 60_000;
     expect(app.issued.get(await auth('acme/fleet'))).toBe(7);
   });

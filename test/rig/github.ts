@@ -1,9 +1,15 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { type Push, pushPayload } from './deliveries.js';
+import { allows, type Grant, notAccessible, type Permissions, refusalOn } from './github/access.js';
+import { covers, githubApps } from './github/apps.js';
+import { answerHooks, type Hook, type HookSettings, webhooks } from './github/hooks.js';
 import { type Answer, type GitHubRequest, NOT_FOUND, refusal } from './github/http.js';
+import { ANONYMOUS, GITHUB_LIMITS, type Limits, rateLimiter } from './github/limits.js';
+import { manifestFlow } from './github/manifest.js';
 import { openObjects } from './github/objects.js';
 import { answerGit } from './github/remote.js';
 import { answerRest, type CommitStatus, type Hosted, type TreeLimits } from './github/rest.js';
@@ -15,6 +21,8 @@ export interface GitHubOptions {
   token?: string | ((token: string, repository: string) => boolean);
   /** Where a recursive listing is cut. */
   treeLimits?: Partial<TreeLimits>;
+  /** Apps and the tokens that the stand-in issues are always limited. With this, even as `{}`, all callers are. */
+  limits?: Partial<Limits>;
 }
 
 export interface Call {
@@ -31,10 +39,15 @@ export type Interceptor = (request: GitHubRequest) => Answer | undefined | Promi
 export type GitHub = Awaited<ReturnType<typeof startGitHub>>;
 
 const API_PREFIX = '/api/v3';
+const JSON_TYPE = { 'content-type': 'application/json; charset=utf-8' };
+/** Who is signed in on the pages, and owns every personal token. */
+const USER = 'gate';
 
-/** A stand-in for GitHub over real repositories: the Git remote and the REST API, on one loopback port. */
+/** A stand-in for GitHub over real repositories: the Git remote, the REST API and Apps' pages, on one loopback port. */
 export async function startGitHub(options: GitHubOptions = {}) {
   const hosted = new Map<string, Hosted>();
+  const renamed = new Map<string, string>();
+  const apiVersions = ['2022-11-28', '2026-03-10'];
   const staleRefs = new Map<string, { sha: string | undefined; reads: number }>();
   const interceptors = new Set<Interceptor>();
   const treeLimits = { entries: 100_000, bytes: 7 * 2 ** 20, ...options.treeLimits };
@@ -50,15 +63,35 @@ export async function startGitHub(options: GitHubOptions = {}) {
   const url = `http://127.0.0.1:${port}`;
   const apiUrl = url + API_PREFIX;
 
+  const users = new Set([USER]);
+  const grants = new Map<string, Grant>();
+  const hooks = webhooks();
+  /** By a repository's full name, or an organisation's. */
+  const hooksOn = new Map<string, Hook[]>();
+  const apps = githubApps({ url, users, grants, createHook: hooks.create });
+  const answerManifestFlow = manifestFlow(apps, USER);
+  const limits = { ...GITHUB_LIMITS, ...options.limits };
+  const withinLimits = rateLimiter(limits);
+
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const request = await readRequest(incoming);
-    if (request.api && latency) await sleep(latency);
-    const answer = await route(request).catch((error) => refusal(500, String(error)));
-    const { status, headers, body } = encode(answer, request);
+    async function answer(): Promise<Answer> {
+      if (request.api && latency) await sleep(latency);
+      return tagged(await route(request).catch((error) => refusal(500, String(error))), request);
+    }
+    const account = request.api ? accountOf(request) : undefined;
+    const { status, headers, body } = await (account ? withinLimits(account, request.method, answer) : answer());
     const path = request.query.size ? `${request.path}?${request.query}` : request.path;
     if (request.api) calls.push({ method: request.method, path, status, token: request.token });
     if (status === 0) response.destroy();
-    else response.writeHead(status, headers).end(body);
+    else response.writeHead(status, { ...(request.api && JSON_TYPE), ...headers }).end(bytesOf(body));
+  }
+
+  /** Whose rate limits a call spends, if anyone's. */
+  function accountOf({ token }: GitHubRequest): string | undefined {
+    const app = apps.signer(token);
+    const known = app ? `App ${app.id}` : grants.get(token ?? '')?.account;
+    return known ?? (options.limits && (token ?? ANONYMOUS));
   }
 
   async function route(request: GitHubRequest): Promise<Answer> {
@@ -66,28 +99,100 @@ export async function startGitHub(options: GitHubOptions = {}) {
       const answer = await interceptor(request);
       if (answer) return answer;
     }
-    const pattern = request.api ? /^\/repos\/([^/]+\/[^/]+)(.*)$/ : /^\/([^/]+\/[^/]+?)(?:\.git)?(\/.*)$/;
-    const [, spelled = '', rest = ''] = pattern.exec(request.path) ?? [];
+    return request.api ? (refusalOf(request) ?? routeApi(request)) : routeSite(request);
+  }
+
+  async function routeSite(request: GitHubRequest): Promise<Answer> {
+    const [, name = '', rest = ''] = /^\/([^/]+\/[^/]+?)(?:\.git)?(\/.*)$/.exec(request.path) ?? [];
+    const target = hosted.get(renamed.get(name.toLowerCase()) ?? name.toLowerCase());
+    if (!target) return answerManifestFlow(request) ?? NOT_FOUND;
+    // Git and Argo CD stand for people who have credentials. pathgate lists refs without.
+    if (target.isPrivate && request.headers['user-agent'] === 'pathgate') return { status: 401 };
+    return answerGit(target.repository.dir, rest, request);
+  }
+
+  function repositoryIn(path: string) {
+    const [, spelled = '', rest = ''] = /^\/repos\/([^/]+\/[^/]+)(.*)$/.exec(path) ?? [];
     const name = spelled.toLowerCase();
-    const target = hosted.get(name);
-    if (!target) return NOT_FOUND;
-    if (!request.api) return answerGit(target.repository.dir, rest, request);
+    return { name, rest, target: hosted.get(name) };
+  }
+
+  /** Why GitHub would not let a REST call through. A token that the stand-in has not issued may do anything. */
+  function refusalOf(request: GitHubRequest): Answer | undefined {
+    const version = request.headers['x-github-api-version'];
+    if (version !== undefined && !apiVersions.includes(`${version}`))
+      return refusal(
+        400,
+        `The version you specified in the "X-GitHub-API-Version" header, "${version}", is not supported.`,
+      );
+    const grant = grants.get(request.token ?? '');
+    if (grant?.isRevoked) return refusal(401, 'Bad credentials');
+    const { name, rest, target } = repositoryIn(request.path);
+    if (!target || rest === '/installation') return undefined;
     const { token } = options;
     if (token) {
       if (!request.token) return NOT_FOUND;
       const accepted = typeof token === 'string' ? token === request.token : token(request.token, name);
       if (!accepted) return refusal(401, 'Bad credentials');
     }
-    return answerRest(target, rest, request);
+    return request.token && !grant ? undefined : refusalOn(target, rest, request, grant);
+  }
+
+  async function routeApi(request: GitHubRequest): Promise<Answer> {
+    const { name, rest, target } = repositoryIn(request.path);
+    const grant = grants.get(request.token ?? '');
+    if (renamed.has(name)) {
+      const location = `${apiUrl}/repos/${renamed.get(name)}${rest}${request.query.size ? `?${request.query}` : ''}`;
+      return refusal(request.method === 'GET' ? 301 : 307, 'Moved Permanently', { location });
+    }
+    const answer = apps.answer(request) ?? answerManifestFlow(request);
+    if (answer) return answer;
+    if (!target) return routeAccounts(request, grant);
+    if (rest.startsWith('/hooks')) return answerHooks(hooksOn.get(name) ?? [], rest.slice('/hooks'.length), request);
+    return answerRest(target, rest, request, grant);
+  }
+
+  function routeAccounts(request: GitHubRequest, grant: Grant | undefined): Answer {
+    const [, kind, owner = '', rest] = /^\/(users|orgs)\/([^/]+)(?:\/hooks(.*))?$/.exec(request.path) ?? [];
+    if (request.path === '/rate_limit') return { status: 200, body: { resources: {} } };
+    if (kind === 'users') {
+      const exists = users.has(owner) || [...hosted.keys()].some((name) => name.startsWith(`${owner.toLowerCase()}/`));
+      return exists ? { status: 200, body: apps.accountOf(owner) } : NOT_FOUND;
+    }
+    if (rest === undefined || users.has(owner) || !request.token) return NOT_FOUND;
+    const level = request.method === 'GET' ? 'read' : 'write';
+    if (grant && !allows(grant.permissions, 'organization_hooks', level))
+      return notAccessible(grant, 'organization_hooks', level);
+    return answerHooks(hooksOn.get(owner.toLowerCase()) ?? [], rest, request);
+  }
+
+  /** Sends an event of a repository to every webhook that GitHub would, and waits for their answers. */
+  async function notify(name: string, event: string, payload: unknown): Promise<void> {
+    const key = name.toLowerCase();
+    const own = [key, key.split('/')[0]].flatMap((on = '') => hooksOn.get(on) ?? []);
+    const subscribed = apps.apps.filter(({ installations }) =>
+      installations.some((one) => covers(one, key) && !one.isSuspended && one.events.includes(event)),
+    );
+    const guid = randomUUID();
+    const targets = [...own.filter(({ events }) => events.includes(event)), ...subscribed.map(({ hook }) => hook)];
+    await Promise.all(targets.map((hook) => hook.send(event, payload, guid)));
+  }
+
+  function hostedAs(name: string): Hosted {
+    const found = hosted.get(name.toLowerCase());
+    if (!found) throw new Error(`The stand-in has no repository ${name}.`);
+    return found;
   }
 
   function addRepository(name: string, repository: Repository): void {
     const key = name.toLowerCase();
+    renamed.delete(key);
     hosted.get(key)?.objects.close();
     hosted.set(key, {
       name,
       htmlUrl: `${url}/${name}`,
       apiUrl: `${apiUrl}/repos/${name}`,
+      isPrivate: false,
       repository,
       objects: repository.objects ?? openObjects(repository.dir),
       treeLimits,
@@ -122,8 +227,45 @@ export async function startGitHub(options: GitHubOptions = {}) {
     calls,
     statuses,
     /** May be changed at any time. */
-    treeLimits,
+    ...{ treeLimits, limits, apiVersions, users },
     addRepository,
+    /** Hides it from anonymous calls, and from tokens that do not cover it. */
+    setPrivate(name: string, isPrivate = true): void {
+      hostedAs(name).isPrivate = isPrivate;
+    },
+    /** The old name redirects. */
+    rename(from: string, to: string): void {
+      const moved = hostedAs(from);
+      hosted.delete(from.toLowerCase());
+      hosted.set(to.toLowerCase(), { ...moved, name: to, htmlUrl: `${url}/${to}`, apiUrl: `${apiUrl}/repos/${to}` });
+      renamed.set(from.toLowerCase(), to.toLowerCase());
+    },
+    apps: apps.apps,
+    addApp: apps.add,
+    /** A fine-grained personal token, by default for all of acme's repositories. */
+    addToken(permissions: Permissions, repositories?: string[], owner = 'acme'): Grant {
+      const token = `github_pat_${randomBytes(16).toString('hex')}`;
+      const isCovered = (name: string): boolean => covers({ owner, repositories }, name);
+      const grant = { token, account: `user ${USER}`, permissions, covers: isCovered, isRevoked: false };
+      grants.set(token, grant);
+      return grant;
+    },
+    /** Gives a repository or an organisation a webhook, and pings it. */
+    async addHook(on: string, settings: HookSettings): Promise<Hook> {
+      const hook = hooks.create(settings);
+      hooksOn.set(on.toLowerCase(), [...(hooksOn.get(on.toLowerCase()) ?? []), hook]);
+      await hook.ping();
+      return hook;
+    },
+    /** A webhook's URL that is not on this machine is never called, unless this names a loopback URL for it. */
+    addresses: hooks.addresses,
+    /** Waits for the deliveries that are under way. */
+    delivered: hooks.delivered,
+    notify,
+    /** Tells the webhooks of a push that a test has made in the repository. */
+    notifyPush: (name: string, push: Push = {}): Promise<void> =>
+      notify(name, 'push', pushPayload(hostedAs(name).repository, { name, serverUrl: url, ...push })),
+    refusalOf,
     intercept,
     /** Refuses connections until `back`. */
     away,
@@ -175,13 +317,15 @@ async function readRequest(incoming: IncomingMessage): Promise<GitHubRequest> {
   };
 }
 
-function encode(answer: Answer, request: GitHubRequest): Omit<Answer, 'body'> & { body?: string | Buffer } {
-  const { status, body: given = '' } = answer;
-  const body = typeof given === 'string' || Buffer.isBuffer(given) ? given : JSON.stringify(given);
-  if (!request.api) return { status, headers: answer.headers, body };
-  const headers = { 'content-type': 'application/json; charset=utf-8', ...answer.headers };
-  if (status !== 200 || request.method !== 'GET') return { status, headers, body };
+function bytesOf(body: unknown = ''): string | Buffer {
+  return typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body);
+}
+
+/** Gives a REST call's answer its ETag, or makes it a 304. */
+function tagged(answer: Answer, request: GitHubRequest): Answer {
+  if (!request.api || answer.status !== 200 || request.method !== 'GET') return answer;
+  const body = bytesOf(answer.body);
   const etag = `W/"${createHash('sha1').update(body).digest('hex')}"`;
   if (request.headers['if-none-match'] === etag) return { status: 304, headers: { etag } };
-  return { status, headers: { etag, ...headers }, body };
+  return { status: 200, headers: { etag, ...answer.headers }, body };
 }

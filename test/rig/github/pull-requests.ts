@@ -15,7 +15,7 @@ const LONGEST_COMMENT = 65_536;
 const isApp = (token = ''): boolean => token.startsWith('ghs_');
 const userOf = (token?: string) =>
   isApp(token) ? { login: 'gate[bot]', type: 'Bot' } : { login: 'gate', type: 'User' };
-/** The App whose tokens the tests use. */
+/** The App of a token that a test has made up. */
 export const APP = { id: 42, client_id: 'Iv23gate' };
 
 /** Adds one repository's pull requests and their comments to the stand-in, as GitHub's OpenAPI description has them. */
@@ -31,6 +31,18 @@ export function addPullRequests(github: GitHub, name: string, repository: Reposi
     return { number, state, head, base: { ref: base, sha: repository.head(base), repo } };
   }
 
+  /** Only the first page has the changed files. */
+  function compare(base: string, head: string, page: number): Answer {
+    const sha = repository.mergeBase(base, head);
+    const changed = page === 1 ? repository.git(['diff', '--name-only', sha, head]).split('\n') : undefined;
+    return { status: 200, body: { merge_base_commit: { sha }, files: changed?.map((filename) => ({ filename })) } };
+  }
+
+  function appOf(token = '') {
+    const app = github.apps.find(({ issued }) => issued.has(token));
+    return app ? { id: app.id, client_id: app.clientId } : APP;
+  }
+
   function write(comment, request: GitHubRequest, status: number): Answer {
     const { body } = JSON.parse(`${request.body}`);
     if (!body || [...body].length > LONGEST_COMMENT) return refusal(422, 'Validation Failed');
@@ -44,11 +56,11 @@ export function addPullRequests(github: GitHub, name: string, repository: Reposi
       return isApp(token)
         ? refusal(403, 'Resource not accessible by integration')
         : { status: 200, body: userOf(token) };
-    if (!path.startsWith(`/repos/${name}/`)) return undefined;
+    if (!path.startsWith(`/repos/${name}/`) || github.refusalOf(request)) return undefined;
     const route = `${method} ${path.slice(`/repos/${name}/`.length)}`;
     const number = Number(/\/(\d+)/.exec(route)?.[1]);
     const [, base, head] = /^GET compare\/(\w+)\.\.\.(\w+)$/.exec(route) ?? [];
-    if (base) return { status: 200, body: { merge_base_commit: { sha: repository.mergeBase(base, head) } } };
+    if (base) return compare(base, head, Number(query.get('page') ?? 1));
     if (route === `GET pulls/${number}`) return pulls[number - 1] ? { status: 200, body: describe(number) } : NOT_FOUND;
     if (route === `GET issues/${number}/comments`) {
       const [size, page] = [Math.min(Number(query.get('per_page') ?? 30), 100), Number(query.get('page') ?? 1)];
@@ -56,7 +68,7 @@ export function addPullRequests(github: GitHub, name: string, repository: Reposi
     }
     if (route === `POST issues/${number}/comments`)
       return write(
-        { id: ++lastId, number, user: userOf(token), performed_via_github_app: isApp(token) ? APP : null },
+        { id: ++lastId, number, user: userOf(token), performed_via_github_app: isApp(token) ? appOf(token) : null },
         request,
         201,
       );

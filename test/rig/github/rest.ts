@@ -1,4 +1,5 @@
 import type { Repository } from '../repository.js';
+import type { Grant } from './access.js';
 import { type Answer, type GitHubRequest, NOT_FOUND, refusal } from './http.js';
 import type { ObjectStore } from './objects.js';
 
@@ -21,6 +22,7 @@ export interface Hosted {
   name: string;
   htmlUrl: string;
   apiUrl: string;
+  isPrivate: boolean;
   repository: Repository;
   objects: ObjectStore;
   treeLimits: TreeLimits;
@@ -42,8 +44,10 @@ const ROUTES: Record<string, Route> = {
 };
 
 /** `path` is what follows `/repos/owner/name`. */
-export async function answerRest(hosted: Hosted, path: string, request: GitHubRequest): Promise<Answer> {
-  if (path === '' && request.method === 'GET') return getRepository(hosted);
+export async function answerRest(hosted: Hosted, path: string, request: GitHubRequest, grant?: Grant): Promise<Answer> {
+  if (path === '' && request.method === 'GET') return getRepository(hosted, grant);
+  // No test opens a pull request through the API, so this is a request that lacks the branches.
+  if (path === '/pulls' && request.method === 'POST') return refusal(422, 'Invalid request.');
   const [, resource, rest = ''] = /^\/(git\/[a-z-]+|statuses)(?:\/(.*))?$/s.exec(decodeURIComponent(path)) ?? [];
   const route = ROUTES[`${request.method} ${resource}`];
   if (!route) return NOT_FOUND;
@@ -55,7 +59,9 @@ export async function answerRest(hosted: Hosted, path: string, request: GitHubRe
 const ok = (body: unknown): Answer => ({ status: 200, body });
 const link = (hosted: Hosted, type: string, sha = '') => ({ sha, url: `${hosted.apiUrl}/git/${type}s/${sha}` });
 
-function getRepository({ name, htmlUrl, apiUrl, repository }: Hosted): Answer {
+function getRepository({ name, htmlUrl, apiUrl, isPrivate, repository }: Hosted, grant?: Grant): Answer {
+  // These are the rights of the token's user, whatever the token's own are. An App has none.
+  const isMember = grant?.covers(name) === true && !grant.token.startsWith('ghs_');
   const [owner, shortName] = name.split('/');
   return ok({
     name: shortName,
@@ -65,6 +71,8 @@ function getRepository({ name, htmlUrl, apiUrl, repository }: Hosted): Answer {
     html_url: htmlUrl,
     clone_url: `${htmlUrl}.git`,
     default_branch: repository.defaultBranch,
+    private: isPrivate,
+    ...(grant && { permissions: { admin: isMember, push: isMember, pull: true } }),
   });
 }
 
