@@ -139,6 +139,11 @@ function rulesFor(props: AlarmsProps): Rule[] {
       metric: pathgateMetric(props, 'DeliveriesFailed', 'Sum'),
     },
     {
+      name: 'webhook-broken',
+      means: "Only the sweep finds a repository's pushes, so its webhook is missing or broken.",
+      metric: pathgateMetric(props, 'WebhooksBroken', 'Minimum'),
+    },
+    {
       name: 'function-errors',
       means: 'Functions keep crashing or timing out.',
       metric: combine('SUM', 'Errors', props.functions, ({ lambda }) => lambda.metricErrors()),

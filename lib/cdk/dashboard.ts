@@ -31,7 +31,11 @@ export function addDashboard(scope: Construct, watched: Watched, alarms: IAlarm[
     widgets: [
       [new AlarmStatusWidget({ title: 'Alarms', alarms, width: 24 })],
       [
-        graph('Deliveries', counts('DeliveriesAccepted', 'DeliveriesRefused', 'DeliveriesFailed')),
+        graph(
+          'Deliveries',
+          counts('DeliveriesAccepted', 'DeliveriesRefused', 'DeliveriesFailed'),
+          levels('WebhooksBroken'),
+        ),
         graph('Decisions', counts('Decisions', 'Writes', 'Failures')),
         graph('Applications', levels('ApplicationsWaiting', 'ApplicationsUnserved'), levels('Applications')),
       ],

@@ -29,7 +29,7 @@ const ROLLOUT = "the name of the rollout's ConfigMap";
 
 const SERVE_ENVIRONMENT = `
 Environment:
-  GITHUB_WEBHOOK_SECRET           the webhook's secret (required)
+  GITHUB_WEBHOOK_SECRET           the webhook's secret; without it, the sweep alone finds pushes
   GITHUB_WEBHOOK_SECRET_PREVIOUS  a second secret that is accepted during a rotation
   GITHUB_TOKEN                    or GITHUB_APP_ID with GITHUB_APP_PRIVATE_KEY_FILE
   GITHUB_SERVER_URL               the host in repoURL (default: https://github.com)
@@ -92,9 +92,6 @@ function serve(program: Command): void {
     .option('--public-diffs', 'show rendered diffs in previews of public repositories')
     .addHelpText('after', SERVE_ENVIRONMENT);
   addSettingsOptions(command).action(async (options: ServeOptions) => {
-    if (!process.env.GITHUB_WEBHOOK_SECRET) {
-      command.error('error: GITHUB_WEBHOOK_SECRET is not set. Set it to the secret of the GitHub webhook.');
-    }
     await (await import('./serve.js')).serve(options);
   });
 }

@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { type Application, appName, parseApplication } from '../argocd/application.js';
+import { likelyArgocdNamespace } from '../argocd/namespace.js';
 import { problemFinding } from '../check/doctor/finding.js';
 import { InputError, messageOf, type Problem } from '../common/errors.js';
 import type { Cluster } from '../common/ports.js';
@@ -23,11 +24,13 @@ export async function onCallFrom(options: SettingsOptions): Promise<LocalOnCall>
   const isNamed = Boolean(options.argocdNamespace ?? process.env.PATHGATE_ARGOCD_NAMESPACE?.trim());
   function misplaced(app: Application): Problem | undefined {
     const found = app.status?.controllerNamespace;
-    if (isNamed || !found || found === settings.argocdNamespace) return undefined;
+    // An installation looks for holds beside its Guard, wherever the controller says that it runs.
+    const isServedHere = onCall.guards.some(({ spec }) => spec.namespaces?.includes(app.metadata.namespace));
+    if (isNamed || isServedHere || !found || found === settings.argocdNamespace) return undefined;
     return {
       code: 'other-namespace',
       message: `its Argo CD runs in ${found}, so the installation may not look for holds in ${settings.argocdNamespace}`,
-      fix: `pass --argocd-namespace as the installation has it, which is usually ${found}`,
+      fix: `pass --argocd-namespace as the installation has it, which is usually ${likelyArgocdNamespace(app)}`,
     };
   }
   return { ...onCall, misplaced, refusal: (app) => misplaced(app) ?? whyNotHeld(onCall, app) };

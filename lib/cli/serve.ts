@@ -73,6 +73,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (settings.pullRequests && !env.GITHUB_TOKEN?.trim() && !env.GITHUB_APP_ID) {
     throw new InputError('--pull-requests needs credentials that may comment. Set GITHUB_TOKEN or GITHUB_APP_ID.');
   }
+  const isSweepAlone = !env.GITHUB_WEBHOOK_SECRET;
+  if (settings.pullRequests && isSweepAlone) {
+    throw new InputError('--pull-requests needs a webhook. Set GITHUB_WEBHOOK_SECRET to its secret.');
+  }
   const argo = argoFromEnvironment(env);
   const cluster = kubernetesCluster(localKubeConfig());
   const secrets = [env.GITHUB_WEBHOOK_SECRET, env.GITHUB_WEBHOOK_SECRET_PREVIOUS].flatMap((secret) => secret || []);
@@ -90,7 +94,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     const git = githubHost(github);
     const events = kubernetesEvents(cluster, { table, log, settings, clock: Date });
     const wiring = {
-      ...{ settings, table, queues, deadLetters, cluster, argo, log },
+      ...{ settings, table, queues, deadLetters, cluster, argo, log, isSweepAlone },
       metrics: { record: (): void => undefined },
       clock: Date,
       // The limit is there to bound Lambda's bill. Here the back-off alone ends a chain of messages.
@@ -102,7 +106,13 @@ export async function serve(options: ServeOptions): Promise<void> {
     const stop = stopSignal();
     const listener = await listen(
       options,
-      { report: context.report, secrets: async () => secrets, pushes: queues.pushes, previews: queues.previews },
+      {
+        report: context.report,
+        isSweepAlone,
+        secrets: async () => secrets,
+        pushes: queues.pushes,
+        previews: queues.previews,
+      },
       { swept: () => swept, trouble: storage.trouble },
     );
     const { namespaces, defaultMode, defaultPaths, defaultOnDrift, dryRun } = settings;
@@ -117,6 +127,8 @@ export async function serve(options: ServeOptions): Promise<void> {
       state: options.state ?? 'in memory',
     });
     if (!env.GITHUB_TOKEN && !env.GITHUB_APP_ID) log.warn('without GITHUB_TOKEN, GitHub allows only 60 calls an hour');
+    if (isSweepAlone)
+      log.info('without GITHUB_WEBHOOK_SECRET, deliveries are refused, and the sweep alone finds pushes');
     if (!argo) {
       log.warn("without Argo CD's API, a change to an Application's own files overwrites its manual changes", {
         fix: 'Set ARGOCD_SERVER and ARGOCD_AUTH_TOKEN. "pathgate install" shows how to make the token.',

@@ -44,6 +44,7 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
         dryRun: report?.dryRun,
         connected,
         sweptAt: report?.at,
+        sweepAlone: report?.isSweepAlone === true,
         lastDelivery,
         census,
         coverage,
@@ -86,7 +87,8 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
   });
 }
 
-function deliveryLine({ lastDelivery, now }: Overview): string {
+function deliveryLine({ lastDelivery, report, now }: Overview): string {
+  if (report?.isSweepAlone) return 'No webhook is set up, so the sweep alone finds pushes';
   if (!lastDelivery) return paint.yellow('No webhook delivery is on record');
   const { event, repo, at } = lastDelivery;
   return `Last webhook delivery: a ${event}${repo ? ` for ${printable(repo)}` : ''}, ${ago(at, now)}`;

@@ -258,6 +258,7 @@ export const METRIC_NAMES = [
   'DeliveriesAccepted',
   'DeliveriesRefused',
   'DeliveriesFailed',
+  'WebhooksBroken',
   'SweepsCompleted',
   'Applications',
   'ApplicationsWaiting',

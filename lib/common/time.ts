@@ -23,6 +23,10 @@ export function ago(at: number, now: number): string {
   return `${duration(now - at)} ago`;
 }
 
+export function newest<T extends { at: number }>(all: (T | undefined)[]): T | undefined {
+  return all.reduce((best, one) => (one && one.at >= (best?.at ?? 0) ? one : best), undefined);
+}
+
 /** `2030-01-31 18:00:00 UTC`. */
 export function utc(at: number): string {
   return new Date(at).toISOString().replace('T', ' ').replace(/\..*/, ' UTC');

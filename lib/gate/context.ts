@@ -26,6 +26,8 @@ export interface BaseContext {
   report: Sink;
   /** Absent with no connection to Argo CD's API. */
   argo?: ArgoApi;
+  /** The installation has no webhook, and expects no delivery. */
+  isSweepAlone?: boolean;
   /** When to stop, in epoch milliseconds. A later run does what is left. */
   deadline?: number;
 }
@@ -54,6 +56,7 @@ export interface ApplyContext extends PlanContext {
 export interface Wiring extends Ports {
   settings: Settings;
   argo?: ArgoApi;
+  isSweepAlone?: boolean;
   /** The longest chain of messages. The default is for Lambda, where each one is paid for. */
   hopLimit?: number;
   /** How many calls to GitHub one run may make for the first pass of `auto`. */
@@ -72,13 +75,14 @@ export function baseContext({
   log,
   metrics,
   argo,
+  isSweepAlone,
   hopLimit,
   sinks = [],
 }: Wiring): BaseContext {
   const store = openStore(table);
   const decisions = decisionLogSink(store.decisionLog, settings.logRetentionDays, clock);
   const report = recorderOf([logSink(log), metricsSink(metrics), decisions, ...sinks]);
-  return { settings, clock, store, report, argo, outbox: outboxOf(queues, report, hopLimit) };
+  return { settings, clock, store, report, argo, isSweepAlone, outbox: outboxOf(queues, report, hopLimit) };
 }
 
 export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLetters'>): PlanContext {

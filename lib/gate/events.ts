@@ -63,7 +63,8 @@ export interface EventFields {
   'delivery accepted': OfDelivery;
   'delivery refused': Caused<OfDelivery> & { status: number };
   'delivery failed': Caused<OfDelivery>;
-  'delivery not recorded': Caused<OfDelivery> & { repo: string };
+  'delivery not recorded': Caused<{ repo: string }>;
+  'webhook broken': Caused<{ repo: string; fix: string }>;
   'push queued': OfRef & { after: string };
 
   'sweep measured': { gauges: Partial<Record<MetricName, number>> };

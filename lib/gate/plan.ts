@@ -13,6 +13,7 @@ import { mapToTheEnd } from '../common/concurrency.js';
 import { messageOf } from '../common/errors.js';
 import { type Heads, headsOf } from '../git/heads.js';
 import { GITHUB_UNAVAILABLE } from '../git/host.js';
+import { BRANCHES } from '../git/refs.js';
 import { followersOf } from '../watch/repository-index.js';
 import { isOutOfTime, type PlanContext } from './context.js';
 import type { Hint, Message, Requeue } from './messages.js';
@@ -25,7 +26,7 @@ import { planSets, setsFollowing } from './sets/plan.js';
 import { openDecision, reconcileMessage } from './table/cache.js';
 import { laterRelease } from './table/collection.js';
 import { cursorId } from './table/cursor.js';
-import { recordDelivery } from './webhook/deliveries.js';
+import { recordDelivery, recordMiss } from './webhook/deliveries.js';
 
 const REFS_AT_ONCE = 8;
 const APPS_AT_ONCE = 16;
@@ -52,16 +53,16 @@ export async function plan(context: PlanContext, repo: string, hints: Hint[]): P
   const isFromSweep = hints.some(({ lane, tracked, push }) => !(lane ?? tracked ?? push));
   if (isFromSweep) await noteReserve(context, repo);
   // A hint that plan has sent itself names the ref that it tracks, and is no new delivery.
-  const delivered = hints.findLast(({ push, tracked }) => push && tracked === undefined);
-  if (delivered) {
-    const { delivery } = delivered;
-    // It comes last and its failure is only logged, so no deployment waits for it.
-    await recordDelivery(context, { delivery, event: 'push', repo }, refs.length > 0).catch((error: unknown) =>
-      context.report({ event: 'delivery not recorded', delivery, repo, cause: messageOf(error) }),
-    );
-  }
+  const { delivery } = hints.findLast(({ push, tracked }) => push && tracked === undefined) ?? {};
+  if (delivery !== undefined)
+    await orLogged(context, repo, recordDelivery(context, { delivery, event: 'push', repo }, refs.length > 0));
   // `HEAD` and `main` can ask for the same hint.
   return [...new Map(requeues.map((one) => [hintKey(one), one])).values()];
+}
+
+/** Records of deliveries are written last, and their failure must not cost a deployment its requeues. */
+async function orLogged({ report }: PlanContext, repo: string, recording: Promise<void>): Promise<void> {
+  await recording.catch((error: unknown) => report({ event: 'delivery not recorded', repo, cause: messageOf(error) }));
 }
 
 function hintKey(asked: Requeue): string | undefined {
@@ -101,7 +102,16 @@ async function planRefs(context: PlanContext, heads: Heads, repo: string, refs: 
     const planned = await planCandidates(context, runOf(repo, claimed, firstPass), candidateChunks(claimed));
     return (await mapToTheEnd(claimed, (found) => conclude(context, found, planned), REFS_AT_ONCE)).flat();
   }
-  return (await mapToTheEnd(linkedRefs(reads), planTogether, REFS_AT_ONCE)).flat();
+  const requeues = (await mapToTheEnd(linkedRefs(reads), planTogether, REFS_AT_ONCE)).flat();
+  if (reads.some(hasMovedUnannounced)) await orLogged(context, repo, recordMiss(context, repo));
+  return requeues;
+}
+
+/** Only a branch counts: GitHub sends no delivery for tags that are pushed in bulk. */
+function hasMovedUnannounced({ cursor, refState, hints }: RefRead): boolean {
+  if (refState.kind !== 'believed' || hints.some(({ push }) => push)) return false;
+  const { name, commit } = refState.head;
+  return name.startsWith(BRANCHES) && name === cursor.head?.name && commit !== cursor.head.commit;
 }
 
 /** The reconcile messages of each chunk are sent before the next is read, so the first deployments start at once. */

@@ -17,6 +17,8 @@ export interface ReceiveContext {
   /** Absent unless previews are on. */
   previews?: Queue;
   report: Sink;
+  /** There is no secret, so no delivery is taken. */
+  isSweepAlone?: boolean;
 }
 
 export interface WebhookRequest {
@@ -61,6 +63,7 @@ async function verifyAndQueue(
   delivery: string,
 ): Promise<WebhookAnswer> {
   if (request.method !== 'POST') return answer(405, 'this address takes POST requests from a GitHub webhook');
+  if (context.isSweepAlone) return answer(403, 'pathgate has no GITHUB_WEBHOOK_SECRET, so it takes no deliveries');
   const size = Buffer.isBuffer(request.body) ? request.body.length : Number(request.headers['content-length']);
   if (size > LIMITS.bodyBytes) return TOO_LARGE;
 

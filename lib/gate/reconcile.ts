@@ -14,6 +14,7 @@ import { clipped } from '../common/text.js';
 import { isSameValue, metadataOf } from '../common/values.js';
 import { hydratedManifests } from '../drift/hydrated.js';
 import { forecastOf } from '../drift/inspect.js';
+import { OVER_LIMIT } from '../git/host.js';
 import { gitReader, headsOf, isAtStake, sharedWatches } from './compare.js';
 import { followed } from './config.js';
 import type { ApplyContext } from './context.js';
@@ -211,18 +212,21 @@ async function afterFault(
 ): Promise<Requeue[]> {
   if (!(error instanceof RejectedError || error instanceof UnavailableError)) throw error;
   const now = context.clock.now();
-  const problem = error instanceof RejectedError || error instanceof ForbiddenError ? writeProblem(error) : undefined;
+  const problem = writeProblem(error);
+  const isRefusal = error instanceof RejectedError || error instanceof ForbiddenError;
   const isSlow = wasSlow && error instanceof UnavailableError;
   let isNew = false;
   const noted = await context.store.caches
     .update(message.uid, (cache) => {
-      isNew = problem !== undefined && problem.code !== cache?.problem?.code;
+      // An outage alone is no problem of the Application's. But it takes the place of a refusal that may be mended.
+      const hadFault = cache?.problem !== undefined && cache.problem.code !== OVER_LIMIT;
+      isNew = (isRefusal || hadFault) && !isSameValue(problem, cache?.problem);
       if (!cache || !(isNew || isSlow)) return cache;
-      return { ...cache, ...(isSlow && { slow: afterSlowFailure(cache, now) }), ...(problem && { problem }) };
+      return { ...cache, ...(isSlow && { slow: afterSlowFailure(cache, now) }), ...(isNew && { problem }) };
     })
     // The table may be the service that is away.
     .catch(() => undefined);
-  if (problem && isNew) await context.report(unserved(message.app, problem, { delivery: message.delivery }));
+  if (isNew) await context.report(unserved(message.app, problem, { delivery: message.delivery }));
   if (error instanceof RejectedError) return [];
   const slow = noted?.value?.slow;
   if (!isSlow || !slow) throw error;
@@ -230,13 +234,12 @@ async function afterFault(
   return [{ requeue: { ...message, slow: slow.failures }, notBeforeSeconds: (slow.retryAt - now) / 1000 }];
 }
 
-function writeProblem(error: RejectedError | ForbiddenError): Problem {
+function writeProblem(error: RejectedError | UnavailableError): Problem {
   const message = clipped(error.message);
-  return error instanceof RejectedError
-    ? { code: 'write-rejected', message, fix: "allow pathgate's patch; each sweep tries it again" }
-    : {
-        code: 'forbidden',
-        message,
-        fix: 'run "pathgate install", and give pathgate valid credentials; each sweep tries again',
-      };
+  if (error instanceof RejectedError)
+    return { code: 'write-rejected', message, fix: "allow pathgate's patch; each sweep tries it again" };
+  if (!(error instanceof ForbiddenError))
+    return { code: 'unavailable', message, fix: 'if it lasts, run "pathgate check"; each sweep tries again' };
+  const fix = 'run "pathgate install", and give pathgate valid credentials; each sweep tries again';
+  return { code: 'forbidden', message, fix };
 }

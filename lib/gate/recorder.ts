@@ -17,6 +17,7 @@ const LINES: Record<EventName, [level: keyof Log, message: string] | null> = {
   'delivery refused': ['warn', 'refused a delivery'],
   'delivery failed': ['error', 'could not take a delivery'],
   'delivery not recorded': ['warn', 'could not record how a push was found'],
+  'webhook broken': ['error', 'only the sweep finds the pushes to a repository'],
   'push queued': ['info', 'queued a push'],
   'sweep measured': null,
   'sweep completed': null,

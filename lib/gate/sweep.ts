@@ -6,7 +6,7 @@
 // 4. It drops what the table has on Applications and refs that are gone.
 // 5. It sets the gauges, and stores its report.
 //
-// An error in one step does not stop the others. The first one is thrown at the end.
+// An error in one step does not stop the others. At the end they are stored for `status`, and the first is thrown.
 
 import { randomUUID } from 'node:crypto';
 import { splitName } from '../argocd/application.js';
@@ -14,12 +14,14 @@ import { messageOf } from '../common/errors.js';
 import type { Indexed } from '../watch/repository-index.js';
 import { reportsDue } from './commit-status/post.js';
 import type { SweepContext } from './context.js';
+import { updateGuard } from './guard/settings.js';
 import { type Message, setMessageFor, startChain, statusMessages } from './messages.js';
 import { isStaged } from './rollout/stages.js';
 import { sweepSets } from './sets/sweep.js';
 import { markFailed, type SweepRun, sweepApplications } from './sweeping/applications.js';
 import { dropCursors, indexUpdates } from './sweeping/caches.js';
 import { markOf, startFrom } from './sweeping/checkpoint.js';
+import { type SweepFailure, sweepFailure } from './sweeping/failure.js';
 import { finishSweep, type Swept } from './sweeping/finish.js';
 import { enterControls, keepGuard } from './sweeping/guard.js';
 import { valuesOf } from './table/collection.js';
@@ -28,6 +30,7 @@ import { LAST_SWEEP, UNFINISHED_SWEEP } from './table/store.js';
 
 /** About 30 MB. */
 const CACHES_HELD = 10_000;
+const INTERVAL_MS = 60_000;
 
 export interface SweepOptions {
   /** The time between sweeps, by which the guard tells an outage. A minute unless given. */
@@ -52,7 +55,8 @@ export async function sweep(context: SweepContext, options: SweepOptions = {}): 
   // The hints go first, so that a lost delivery is found as soon in a large fleet as in a small one.
   const indexes = (await store.indexes.all().catch(tolerate)) ?? [];
   const sets = valuesOf((settings.applicationSets && (await store.sets.all().catch(tolerate))) || []);
-  await sendHints(start, [...indexes.map(({ id }) => id), ...sets.map(({ repo }) => repo)]);
+  const repos = [...indexes.map(({ id }) => id), ...sets.map(({ repo }) => repo)];
+  await sendHints(start, repos);
 
   const swept = await sweepCluster({ ...start, indexes: indexUpdates(context, indexes) }, options).catch(tolerate);
 
@@ -62,16 +66,26 @@ export async function sweep(context: SweepContext, options: SweepOptions = {}): 
   const statuses = statusMessages((await reportsDue(context).catch(tolerate)) ?? [], chain);
   await outbox.send([...refreshes, ...statuses]).catch(tolerate);
 
-  if (swept) await finishSweep(swept, options.table, errors.length > 0).catch(tolerate);
-  for (const cause of new Set(errors.map(messageOf)))
-    await report({ event: 'sweep incomplete', delivery: chain.delivery, cause });
-  if (errors.length > 0) throw errors[0];
+  if (swept) await finishSweep(swept, new Set(repos), options.table, errors.length > 0).catch(tolerate);
+  if (errors.length === 0) return;
+  const causes = [...new Set(errors.map(messageOf))];
+  for (const cause of causes) await report({ event: 'sweep incomplete', delivery: chain.delivery, cause });
+  await storeFailure(context, sweepFailure(causes, context.clock.now(), options.intervalMs ?? INTERVAL_MS));
+  throw errors[0];
+}
+
+/** In the table and in the Guard, since either may be what has failed. The log has the causes in any case. */
+async function storeFailure(context: SweepContext, failure: SweepFailure): Promise<void> {
+  await Promise.allSettled([
+    context.store.sweepFailures.update(LAST_SWEEP, () => failure),
+    !context.settings.dryRun && updateGuard(context, (spec) => ({ ...spec, sweepFailure: failure })),
+  ]);
 }
 
 /** Undefined if it has stopped at a checkpoint. */
 async function sweepCluster(
   start: SweepStart & Pick<SweepRun, 'indexes'>,
-  { cachesHeld = CACHES_HELD, intervalMs = 60_000 }: SweepOptions,
+  { cachesHeld = CACHES_HELD, intervalMs = INTERVAL_MS }: SweepOptions,
 ): Promise<Swept | undefined> {
   const { context, chain, tolerate, indexes } = start;
   const { store, settings, clock, report } = context;

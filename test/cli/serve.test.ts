@@ -76,7 +76,13 @@ describe('serve', () => {
   });
 
   it.each([
-    ['there is no secret', () => ['--port', '0'], { GITHUB_WEBHOOK_SECRET: '' }, 2, /GITHUB_WEBHOOK_SECRET is not set/],
+    [
+      'previews would have no webhook',
+      () => ['--pull-requests'],
+      { GITHUB_WEBHOOK_SECRET: '', GITHUB_TOKEN: 'x' },
+      1,
+      /needs a webhook/,
+    ],
     ['an option is wrong', () => ['--sweep-interval', 'often'], {}, 2, /Give a number/],
     ['the default mode is pin', () => ['--default-mode', 'pin'], {}, 2, /Leave it out for guard, and see CHANGELOG.md/],
     ['the port is taken', () => ['--port', new URL(serve.url).port], {}, 1, /Choose another --port/],
@@ -93,6 +99,17 @@ describe('serve', () => {
     });
     expect(result).toMatchObject({ status, stderr: expect.stringMatching(message) });
     expect(result.stderr).not.toMatch(/^\s+at /m);
+  });
+
+  it('runs on the sweep alone without a secret, says so, and refuses deliveries', async () => {
+    await serve.restart({ env: { GITHUB_WEBHOOK_SECRET: '' }, waitForHealth: true });
+    await serve.waitForLog(({ message }) => message.includes('the sweep alone finds pushes'));
+    expect(await serve.deliver(push)).toMatchObject({
+      status: 403,
+      body: expect.stringContaining('GITHUB_WEBHOOK_SECRET'),
+    });
+    const { stdout } = await runPathgate(['status', '--state', serve.state, '--json']);
+    expect(JSON.parse(stdout).sweepAlone).toBe(true);
   });
 
   it('ends with status 0 on SIGTERM', async () => {

@@ -20,6 +20,7 @@ describe('pathgate status', () => {
       dryRun: false,
       connected: false,
       sweptAt: rig.clock.now(),
+      sweepAlone: false,
       lastDelivery: { delivery: 'push-1', event: 'push', repo: REPO, at: expect.any(Number) },
       census: { seen: 1, served: 1, passedOver: 0, reasons: [] },
       coverage: { total: 1, kept: 1, exceptions: [] },

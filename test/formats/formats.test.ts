@@ -40,6 +40,7 @@ function readersOf({ former, decisionLog, ...store }) {
     ...{ reads: store.readLists, parsed: store.parsedBlobs, report: store.reports, reserve: store.reserves },
     ...{ 'report-subjects': store.reportSubjects, 'status-hold': store.statusHolds, preview: store.previewComments },
     ...{ 'event-refusal': store.eventRefusals, sweep: store.sweeps, bookmark: store.checkpoints },
+    ...{ delivery: store.deliveries, 'sweep-failure': store.sweepFailures },
   };
   return async ({ partition, sort, body }) =>
     partition.startsWith('log#')
@@ -161,6 +162,11 @@ describe('of the guard', () => {
   it.each(['v1-guard', 'v1-cache'])('the Guard and the RolloutState of %s open whole', (name) => {
     const { guard, progress } = sample(name);
     expect([asGuard(guard), progressSchema.parse(progress.spec)]).toEqual([guard, progress.spec]);
+  });
+
+  it('a Guard with a census, deliveries and a failed sweep opens whole', () => {
+    const { guard } = sample('v1-deliveries');
+    expect(asGuard(guard)).toEqual(guard);
   });
 
   // These Applications are as real Argo CD left them.

@@ -27,6 +27,12 @@ describe('an Argo CD in another namespace than the settings say', () => {
   it('is reported', async () => {
     const { logs } = await awaitingSync(onlyIn('gitops', { spec: {} }));
     expect(logs).toContainEqual(expect.objectContaining({ level: 'warn', found: 'gitops', expected: 'argocd' }));
+    expect(logs.find(({ found }) => found).fix).toMatch(/to gitops\b/);
+  });
+
+  it("is not reported where the project lies beside the Application, as with EKS's managed Argo CD", async () => {
+    const { logs } = await awaitingSync(onlyIn('argocd', { spec: {} }));
+    expect(logs.filter(({ found }) => found)).toEqual([]);
   });
 
   it.each(['gitops', 'argocd'])('has its windows read from the project in %s', async (namespace) => {

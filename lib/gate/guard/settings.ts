@@ -12,6 +12,7 @@ import { modeOf } from '../config.js';
 import { type Holds, whoAndWhy } from '../hold/holds.js';
 import { withRefsBack } from '../migrate/modes.js';
 import type { KnownSelector, Rollout } from '../rollout/definition.js';
+import { sweepFailureSchema } from '../sweeping/failure.js';
 import { sweepReportSchema } from '../sweeping/report.js';
 
 // The guard's settings: one custom resource for each installation, which the policy reads. It is not a ConfigMap, since
@@ -53,9 +54,10 @@ export const guardSchema = storedObject({
   pause: pauseSchema.extend({ note: z.string() }).optional(),
   /** After this time the guard takes pathgate to be down. */
   aliveUntil: z.string().optional(),
-  /** The policy reads neither of these. `serve` sweeps at once when a person's command has changed `steeredAt`. */
+  /** The policy reads none of these. `serve` sweeps at once when a person's command has changed `steeredAt`. */
   steeredAt: z.number().optional(),
   lastSweep: sweepReportSchema.optional().catch(undefined),
+  sweepFailure: sweepFailureSchema.optional().catch(undefined),
 });
 
 export type GuardSpec = z.infer<typeof guardSchema>;

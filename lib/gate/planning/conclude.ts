@@ -152,12 +152,11 @@ async function concludeWithProblem(
 ): Promise<Requeue[]> {
   const { repo, ref, followers, hints } = found;
   const isNew = found.cursor.problem?.code !== problem.code;
-  const noted = { ...cursor, problem: isNew ? problem : found.cursor.problem };
-  if (!(await save(context, found, noted))) return afterOtherGroup(found);
+  if (!(await save(context, found, { ...cursor, problem }))) return afterOtherGroup(found);
   const { delivery } = chainOf(hints);
   if (problem.code === GITHUB_UNAVAILABLE) {
     await context.report({ event: 'ref unavailable', delivery, repo, ref, cause: problem.message, retryAfterSeconds });
-  } else if (isNew) {
+  } else if (isNew || found.cursor.problem?.message !== problem.message) {
     for (const { app } of followers.apps) await context.report(unserved(app, problem, { delivery, repo, ref }));
   }
   // The sweep tries again by itself. A delivery should not have to wait for it.

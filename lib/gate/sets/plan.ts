@@ -105,7 +105,7 @@ async function planSet(
   if (!after) return;
   const subject = { delivery: chain.delivery, set: after.set, repo: after.repo };
   for (const [index, { problem }] of after.generators.entries()) {
-    if (!problem || problem.code === before.generators[index]?.problem?.code) continue;
+    if (!problem || isSameValue(problem, before.generators[index]?.problem)) continue;
     await report({ event: 'set unserved', ...subject, cause: problem.message, fix: problem.fix });
   }
   if (!after.refresh || after.refresh.at === before.refresh?.at) return;

@@ -64,8 +64,7 @@ export function onGeneratorsRead(
 ): SetRecord {
   const generators = record.generators.map((generator) => {
     const result = results.get(generatorKey(generator));
-    if (!result || ('problem' in result && result.problem.code === generator.problem?.code)) return generator;
-    return { ...generator, problem: undefined, ...result };
+    return result ? { ...generator, problem: undefined, ...result } : generator;
   });
   const changed = record.generators.filter(({ fingerprint }, index) => fingerprint !== generators[index]?.fingerprint);
   if (changed.length === 0) return { ...record, generators };

@@ -70,7 +70,8 @@ const QUEUED = waiting('its turn in the queue', { requeue: true });
 /** Without the cluster: what the last reconcile found. */
 export function cachedStatus(overview: Overview, cache: AppCache): AppStatus {
   const known = fromTable(overview, cache);
-  const problems = distinct([...known.problems, ...reportedProblems(overview.report, cache.app)]);
+  const ofCluster = reportedProblems(overview.report, cache.app).filter(({ isCopy }) => !isCopy);
+  const problems = distinct([...known.problems, ...ofCluster]);
   return statusOf(overview, { ...known, problems }, cachedVerdict(known), cache.hold);
 }
 

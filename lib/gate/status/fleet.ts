@@ -20,6 +20,7 @@ import {
   partialViewNotices,
   strayHolds,
   unreadableCaches,
+  webhookNotices,
 } from './notices.js';
 import { type Overview, withOrWithoutCluster } from './overview.js';
 import { problemsOn } from './problems.js';
@@ -63,6 +64,7 @@ async function readFleet(overview: Overview): Promise<FleetStatus> {
   const notices = [
     ...noticesOf(overview, live ? live.fault : report?.unguarded),
     ...idleNotices(overview, census),
+    ...webhookNotices(overview),
     ...oldDriftNotices(overview),
     ...partialViewNotices(overview),
     ...(unreadable > 0 ? [unreadableCaches(unreadable)] : []),

@@ -1,10 +1,12 @@
 // What bears on all else that a command says: the state of the whole installation, and what the command could not see.
 
+import { memoize } from '../../common/collections.js';
 import type { Problem } from '../../common/errors.js';
 import { firstFew, plural, sentence } from '../../common/text.js';
 import { ago, duration } from '../../common/time.js';
 import { type Holds, spellingsOf, whoAndWhy } from '../hold/holds.js';
 import { idleProblem, OLD_DRIFT_MS } from '../sweeping/report.js';
+import { type Undelivered, webhookProblem } from '../webhook/missed.js';
 import type { Census } from './census.js';
 import { isPaused, type Overview } from './overview.js';
 
@@ -16,14 +18,17 @@ const NAMES_SHOWN = 3;
 const IS_PROBLEM = {
   'guard-missing': true,
   'guard-alone': true,
+  'sweep-failed': true,
   'sweep-overdue': true,
   'sweep-gap': true,
   'nothing-served': true,
+  'webhook-broken': true,
   'set-unserved': true,
   'unreadable-records': true,
   'more-problems': true,
   paused: false,
   'dry-run': false,
+  'no-webhook': false,
   'set-unwatched': false,
   'events-refused': false,
   'stray-hold': false,
@@ -58,14 +63,7 @@ export function noticesOf(overview: Overview, unguarded: Problem | undefined): N
     );
   }
   if (report?.dryRun) add('dry-run', 'DRY RUN: pathgate decides, and writes nothing to the cluster.');
-  // Sweeps may be set far apart, so the gap between the last two counts as well.
-  if (!report || now - report.at > Math.min(report.afterMs ?? 0, LONGEST_INTERVAL_MS) + SWEEP_OVERDUE_MS) {
-    const last = report ? `The last whole sweep ended ${ago(report.at, now)}` : 'No sweep has finished yet';
-    add(
-      'sweep-overdue',
-      `${last}, so this may be out of date. Check that pathgate runs, and look for errors in its log.`,
-    );
-  }
+  notices.push(...sweepNotices(overview));
   const { aliveUntil = '', repositories = [] } = controls?.guard?.spec ?? {};
   if (!report?.dryRun && repositories[0] && Date.parse(aliveUntil) < now) {
     add(
@@ -97,6 +95,43 @@ export function noticesOf(overview: Overview, unguarded: Problem | undefined): N
     );
   }
   return notices;
+}
+
+/** One at most. A failure that no later sweep has repeated is not the present cause, so it is not shown. */
+function sweepNotices({ report, sweepFailure: failure, store, now }: Overview): Notice[] {
+  const last = report ? `The last whole sweep ended ${ago(report.at, now)}` : 'No sweep has finished yet';
+  const stale = `${last}, so this may be out of date.`;
+  if (failure && now - failure.at <= failure.intervalMs + SWEEP_OVERDUE_MS) {
+    const causes = failure.causes.map(sentence).join(' ');
+    return [{ code: 'sweep-failed', message: `The sweep failed ${ago(failure.at, now)}. ${causes} ${stale}` }];
+  }
+  // Sweeps may be set far apart, so the gap between the last two counts as well.
+  if (report && now - report.at <= Math.min(report.afterMs ?? 0, LONGEST_INTERVAL_MS) + SWEEP_OVERDUE_MS) return [];
+  const cause = store
+    ? 'The table has no recent error, so pathgate may not be running, or may not reach the table.'
+    : 'The cause may be in the table, which was not read.';
+  return [{ code: 'sweep-overdue', message: `${stale} ${cause} Run "pathgate check".` }];
+}
+
+/** For `status`. Repositories with the same cure share a notice. */
+export function webhookNotices({ undelivered, report, now }: Overview): Notice[] {
+  const groups = new Map<string, Undelivered[]>();
+  for (const one of undelivered) memoize(groups, one.isForeign ? 'foreign' : (one.renamedTo ?? ''), () => []).push(one);
+  return [...groups.values()].map((group): Notice => {
+    const repos = firstFew(
+      group.map(({ repo }) => repo),
+      NAMES_SHOWN,
+    );
+    const lead = `For ${duration(now - Math.min(...group.map(({ since }) => since)))}, only the sweep has found the pushes to ${repos}`;
+    const [first] = group;
+    if (!first || first.isForeign)
+      return {
+        code: 'no-webhook',
+        message: `${lead}. That is usual for someone else's public repository. Give one of your own a webhook.`,
+      };
+    const { message, fix } = webhookProblem(first, report?.table !== undefined);
+    return { code: 'webhook-broken', message: `${lead}: ${message}. ${sentence(fix)}` };
+  });
 }
 
 /** For `status` and `explain`, which read both the table and the cluster if they can. */

@@ -3,13 +3,14 @@
 import { messageOf, UnavailableError } from '../../common/errors.js';
 import type { Cluster } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
+import { newest } from '../../common/time.js';
 import { type ClusterControls, readControls } from '../controls.js';
 import { type RolloutView, viewsOf } from '../rollout/progress.js';
+import type { SweepFailure } from '../sweeping/failure.js';
 import type { SweepReport } from '../sweeping/report.js';
 import { type CursorOf, cursorsIn } from '../table/cursor.js';
-import type { Store } from '../table/store.js';
-import { lastDelivery } from '../webhook/deliveries.js';
-import { type Delivery, newest } from '../webhook/record.js';
+import { LAST_SWEEP, type Store } from '../table/store.js';
+import { type Deliveries, deliveriesIn } from '../webhook/deliveries.js';
 
 export interface Installation {
   /** As people call it. */
@@ -24,7 +25,7 @@ export interface Installation {
   noCluster?: string;
 }
 
-export interface Overview extends Installation {
+export interface Overview extends Installation, Deliveries {
   now: number;
   /** Present with `cluster`. */
   controls?: ClusterControls;
@@ -32,14 +33,26 @@ export interface Overview extends Installation {
   isGuardHidden?: boolean;
   rollouts: RolloutView[];
   cursorOf: CursorOf;
-  lastDelivery?: Delivery;
+  /** Of the latest sweep, if that failed. */
+  sweepFailure?: SweepFailure;
 }
 
 export async function readOverview(installation: Installation, now: number): Promise<Overview> {
   const { store, report } = installation;
-  const [cursors = [], recorded] = await Promise.all([store?.cursors.all(), store && lastDelivery(store)]);
-  const stored = { cursorOf: cursorsIn(cursors), lastDelivery: newest([report?.lastDelivery, recorded]) };
-  return withOrWithoutCluster({ ...installation, ...stored, now, rollouts: [] }, withControls);
+  const [cursors = [], records, failed] = await Promise.all([
+    store?.cursors.all(),
+    store?.deliveries.all(),
+    store?.sweepFailures.get(LAST_SWEEP),
+  ]);
+  const recorded = records && deliveriesIn(records, now);
+  const stored = {
+    cursorOf: cursorsIn(cursors),
+    lastDelivery: newest([report?.lastDelivery, recorded?.lastDelivery]),
+    undelivered: recorded?.undelivered ?? report?.undelivered ?? [],
+  };
+  const overview = await withOrWithoutCluster({ ...installation, ...stored, now, rollouts: [] }, withControls);
+  const failure = newest([failed?.value, overview.controls?.guard?.spec.sweepFailure]);
+  return { ...overview, sweepFailure: failure && failure.at > (report?.at ?? 0) ? failure : undefined };
 }
 
 async function withControls(overview: Overview): Promise<Overview> {

@@ -55,13 +55,13 @@ const UNGATED: AppProblem = {
 
 /** Those that plan or reconcile has met. */
 export function problemsIn(cache: AppCache, cursorOf: CursorOf): AppProblem[] {
-  const blocking = cache.problem ?? cache.sources.map((source) => source && cursorOf(source)?.problem).find(Boolean);
+  const blocking = [cache.problem, ...cache.sources.map((source) => source && cursorOf(source)?.problem)];
   const ofSources = cache.heads.flatMap((head): AppProblem[] => {
     if (head?.fallback)
       return [{ ...fallbackProblem(head.fallback), ...(head.fallback.whole && { effect: 'widens' }) }];
     return head?.ungated ? [UNGATED] : [];
   });
-  return distinct([...(blocking ? [stopping(blocking)] : []), ...ofSources]);
+  return distinct([...blocking.flatMap((one) => (one ? stopping(one) : [])), ...ofSources]);
 }
 
 export function distinct(problems: AppProblem[]): AppProblem[] {

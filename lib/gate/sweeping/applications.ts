@@ -5,6 +5,7 @@ import pMap from 'p-map';
 import { parseApplication, syncedSources } from '../../argocd/application.js';
 import { syncMarker } from '../../argocd/deployed.js';
 import { restorePatch } from '../../argocd/ignore-rules.js';
+import { isManagedHere, likelyArgocdNamespace } from '../../argocd/namespace.js';
 import { revisionsIn } from '../../argocd/sources.js';
 import { messageOf, type Problem, UnavailableError } from '../../common/errors.js';
 import type { Stored } from '../../common/ports.js';
@@ -96,7 +97,7 @@ export async function sweepApplications(run: SweepRun, cachesHeld: number): Prom
 
 /** For an error that no later invocation of this sweep makes up for, so that the sweep cannot count as whole. */
 export function markFailed({ checkpoint, tolerate }: SweepRun, error: unknown): undefined {
-  checkpoint.failure ??= clipped(messageOf(error));
+  checkpoint.failure = clipped(messageOf(error));
   return tolerate(error);
 }
 
@@ -122,7 +123,8 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
 
   /** Logs each of `own` that the last sweep did not report. Plan and reconcile have logged the `cached` ones. */
   async function noteProblems(app: string, own: AppProblem[], cached: AppProblem[] = []): Promise<void> {
-    for (const problem of [...own, ...cached]) addProblem(checkpoint.findings, app, problem);
+    const copies = cached.map((problem) => ({ ...problem, isCopy: true }));
+    for (const problem of [...own, ...copies]) addProblem(checkpoint.findings, app, problem);
     count({ ApplicationsUnserved: Number(own.length > 0 || cached.some(({ effect }) => effect === 'stops')) });
     for (const problem of own) if (!hasProblem(run.last?.findings, app, problem)) await report(unserved(app, problem));
   }
@@ -169,8 +171,8 @@ function pageTaker(run: SweepRun, readCaches: ReadCaches): (page: unknown[]) => 
     if (!cache) return void count({ Applications: 1, ApplicationsUnserved: 1 });
     run.indexes.add(cache);
     const found = app.status?.controllerNamespace;
-    if (found && controllers.size < controllers.add(found).size) {
-      const fix = 'set argocdNamespace, or --argocd-namespace';
+    if (found && controllers.size < controllers.add(found).size && !(await isManagedHere(context, app))) {
+      const fix = `set argocdNamespace, or --argocd-namespace, to ${likelyArgocdNamespace(app)}`;
       await report({ event: 'other namespace', found, expected: settings.argocdNamespace, fix });
     }
 

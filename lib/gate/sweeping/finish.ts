@@ -1,14 +1,15 @@
 // The end of a whole sweep: the gauges for the alarms, and the report for `status`.
 
 import { type Problem, UnavailableError } from '../../common/errors.js';
+import { newest } from '../../common/time.js';
 import { isOutOfTime } from '../context.js';
 import { isSwept, updateGuard } from '../guard/settings.js';
 import { dropFormerItems } from '../migrate/table.js';
 import { troubleOf } from '../sets/record.js';
 import type { SweptSets } from '../sets/sweep.js';
 import { LAST_SWEEP, reposDownToReserve } from '../table/store.js';
-import { lastDelivery } from '../webhook/deliveries.js';
-import { newest } from '../webhook/record.js';
+import { deliveriesIn, sweepDeliveries } from '../webhook/deliveries.js';
+import { webhookProblem } from '../webhook/missed.js';
 import type { SweepRun } from './applications.js';
 import { addGauges, type Gauges, idleProblem, type SweepReport, sweepReportSchema } from './report.js';
 
@@ -34,9 +35,15 @@ export interface Swept extends SweepRun {
 }
 
 /**
- * Only a sweep with no error stores its report, and so counts as completed. `table` is the name of the DynamoDB table.
+ * Only a sweep with no error stores its report, and so counts as completed. `followed` are the repositories that
+ * it began with, and `table` is the name of the DynamoDB table.
  */
-export async function finishSweep(swept: Swept, table: string | undefined, hadErrors: boolean): Promise<void> {
+export async function finishSweep(
+  swept: Swept,
+  followed: ReadonlySet<string>,
+  table: string | undefined,
+  hadErrors: boolean,
+): Promise<void> {
   const { context, chain, checkpoint, controls, sets, unguarded, last } = swept;
   const { store, settings, clock, report } = context;
   const { delivery } = chain;
@@ -48,11 +55,14 @@ export async function finishSweep(swept: Swept, table: string | undefined, hadEr
     const trouble = troubleOf(record, at, settings.dryRun || paused)?.replace(/\.$/, '');
     return trouble ? `Pushes to ${record.repo} may not reach the ApplicationSet ${record.set}: ${trouble}.` : [];
   });
-  const [unwatched, refusals, delivered] = await Promise.all([
+  const [reserved, refusals, { lastDelivery, undelivered }] = await Promise.all([
     reposDownToReserve(store, at),
     store.eventRefusals.all(),
-    lastDelivery(store),
+    // After an error `followed` may lack some, so nothing is dropped.
+    hadErrors ? store.deliveries.all().then((all) => deliveriesIn(all, at)) : sweepDeliveries(context, followed),
   ]);
+  const unwatched = reserved.filter((repo) => followed.has(repo));
+  const broken = undelivered.filter(({ isForeign }) => !isForeign);
   const ifAny = <T>(list: T[]): T[] | undefined => (list[0] ? list.slice(0, GAPS_KEPT) : undefined);
   const ofSets = sets && {
     gaps: sets.gaps.slice(0, GAPS_KEPT),
@@ -76,6 +86,7 @@ export async function finishSweep(swept: Swept, table: string | undefined, hadEr
         (sets?.gaps.filter(({ set }) => !set).length ?? 0),
       RolloutsHalted: controls.progress.filter(({ halted }) => halted !== undefined).length,
       GuardMissing: Number(unguarded !== undefined),
+      WebhooksBroken: broken.length,
       Paused: Number(paused),
     },
   );
@@ -85,6 +96,11 @@ export async function finishSweep(swept: Swept, table: string | undefined, hadEr
   if (checkpoint.failure !== undefined) throw new UnavailableError(checkpoint.failure);
   if (idle && idle.message !== (last && idleProblem(last, last.findings?.census))?.message)
     await report({ event: 'nothing served', cause: idle.message, fix: idle.fix });
+  for (const one of broken.slice(0, GAPS_KEPT)) {
+    if (last?.undelivered?.some(({ repo, isForeign }) => repo === one.repo && !isForeign)) continue;
+    const { message: cause, fix } = webhookProblem(one, table !== undefined);
+    await report({ event: 'webhook broken', repo: one.repo, cause, fix });
+  }
 
   const lastSweep = sweepReportSchema.parse({
     ...{ v: 1, at, afterMs: last && at - last.at, dryRun: settings.dryRun, paused, scope: settings, table },
@@ -93,11 +109,13 @@ export async function finishSweep(swept: Swept, table: string | undefined, hadEr
     isConnected: controls.isConnected,
     sets: ofSets,
     // The Guard's copy outlasts a lost table.
-    lastDelivery: newest([controls.guard?.spec.lastSweep?.lastDelivery, last?.lastDelivery, delivered]),
+    lastDelivery: newest([controls.guard?.spec.lastSweep?.lastDelivery, last?.lastDelivery, lastDelivery]),
+    undelivered: ifAny(undelivered),
+    isSweepAlone: context.isSweepAlone || undefined,
   });
   await store.sweeps.update(LAST_SWEEP, () => lastSweep);
   if (isSwept(controls.guard) && !settings.dryRun) {
-    await updateGuard(context, (spec) => ({ ...spec, lastSweep }));
+    await updateGuard(context, (spec) => ({ ...spec, lastSweep, sweepFailure: undefined }));
     if (gaps.length === 0) await dropFormerItems(store.former, () => !isOutOfTime(context));
   }
   await report({ event: 'sweep completed', delivery });

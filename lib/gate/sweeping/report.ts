@@ -7,6 +7,7 @@ import { DRIFT_POLICIES, MODES, PATH_CHOICES } from '../../common/settings.js';
 import { storedObject } from '../../common/values.js';
 import { storedReason } from '../migrate/reasons.js';
 import { type Census, censusSchema, emptyCensus, nothingServed } from '../status/census.js';
+import { undeliveredSchema } from '../webhook/missed.js';
 import { deliverySchema } from '../webhook/record.js';
 
 /** The Guard is one small object, so the lists are cut short. `omitted` says by how much. */
@@ -21,6 +22,8 @@ const reportedProblem = storedObject({
   ...problemSchema.shape,
   /** `stops`: no change reaches the Application. `widens`: every commit counts as a change to it. */
   effect: z.enum(['stops', 'widens']).optional(),
+  /** The sweep copied it from the table, which knows sooner when it has changed. */
+  isCopy: z.boolean().optional(),
 });
 
 export type AppProblem = z.infer<typeof reportedProblem>;
@@ -137,6 +140,9 @@ export const sweepReportSchema = storedObject({
     followsAny: z.boolean().optional(),
   }).optional(),
   lastDelivery: deliverySchema.optional(),
+  undelivered: z.array(undeliveredSchema).optional(),
+  /** The installation has no webhook. */
+  isSweepAlone: z.boolean().optional(),
   findings: findingsSchema.optional(),
   /** The installation's settings. */
   scope: z

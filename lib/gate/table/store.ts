@@ -16,6 +16,7 @@ import {
 import { type FormerTable, formerTable } from '../migrate/table.js';
 import { type SetRecord, setRecordSchema } from '../sets/record.js';
 import { type Checkpoint, checkpointSchema } from '../sweeping/checkpoint.js';
+import { type SweepFailure, sweepFailureSchema } from '../sweeping/failure.js';
 import { type SweepReport, sweepReportSchema } from '../sweeping/report.js';
 import { type DeliveryRecord, deliveryRecordSchema } from '../webhook/record.js';
 import { type AppCache, appCacheSchema } from './cache.js';
@@ -56,6 +57,8 @@ export interface Store {
   deliveries: Collection<DeliveryRecord>;
   /** Under `LAST_SWEEP`. */
   sweeps: Collection<SweepReport>;
+  /** Under `LAST_SWEEP`. */
+  sweepFailures: Collection<SweepFailure>;
   /** Under `UNFINISHED_SWEEP`. */
   checkpoints: Collection<Checkpoint>;
   decisionLog: DecisionLog;
@@ -80,6 +83,7 @@ export function openStore(table: Table): Store {
     eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),
     deliveries: collection(table, 'delivery', jsonCodec(deliveryRecordSchema)),
     sweeps: collection(table, 'sweep', jsonCodec(sweepReportSchema)),
+    sweepFailures: collection(table, 'sweep-failure', jsonCodec(sweepFailureSchema)),
     checkpoints: collection(table, 'bookmark', chunkedCodec(table, checkpointSchema)),
     decisionLog: decisionLog(table),
     former: formerTable(table),

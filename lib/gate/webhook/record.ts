@@ -20,10 +20,10 @@ export type Delivery = z.infer<typeof deliverySchema>;
 export const deliveryRecordSchema = storedObject({
   v: z.literal(1),
   last: deliverySchema.optional(),
+  /** When, since then, a branch was found moved with no delivery. */
+  missed: z.array(z.number()).optional(),
+  /** What GitHub said of the repository at the latest miss. It is asked only once they are enough to count. */
+  described: storedObject({ name: z.string(), isOwn: z.boolean() }).optional(),
 });
 
 export type DeliveryRecord = z.infer<typeof deliveryRecordSchema>;
-
-export function newest(deliveries: (Delivery | undefined)[]): Delivery | undefined {
-  return deliveries.reduce((best, one) => (one && one.at >= (best?.at ?? 0) ? one : best), undefined);
-}

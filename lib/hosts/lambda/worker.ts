@@ -4,7 +4,7 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { ChangeMessageVisibilityCommand, SQSClient } from '@aws-sdk/client-sqs';
 import type { Context, SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import { messageOf } from '../../common/errors.js';
-import { VARIABLES } from '../../common/names.js';
+import { NO_WEBHOOK, VARIABLES } from '../../common/names.js';
 import type { DeadLetters, Log, Ports, QueueName, ReceivedMessage } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
 import { dynamoTable } from '../aws/dynamo-table.js';
@@ -31,11 +31,12 @@ function urlsOf(queues: QueueName[], variables: Record<QueueName, string>): Batc
   return Object.fromEntries(queues.map((queue) => [queue, requiredVariable(variables[queue])]));
 }
 
-export function lambdaWorker({ log, metrics }: Telemetry): Ports & { settings: Settings } {
+export function lambdaWorker({ log, metrics }: Telemetry): Ports & { settings: Settings; isSweepAlone: boolean } {
   const { pushes, decisions, waits, previews } = VARIABLES.queueUrl;
   const previewsUrl = process.env[previews];
   return {
     settings: settingsFromEnvironment(process.env),
+    isSweepAlone: process.env[VARIABLES.webhookUrl] === NO_WEBHOOK,
     table: dynamoTable(new DynamoDBClient(), requiredVariable(VARIABLES.table)),
     queues: {
       pushes: sqsQueue(sqs, requiredVariable(pushes)),

@@ -225,7 +225,7 @@ describe('a set in trouble', () => {
   });
 
   it('with a revision that pathgate cannot fill in is named, and raises no alarm', async () => {
-    const scene = await setScene({ vague: { ...FOLDERS, revision: '{{branch}}' } });
+    const scene = await setScene({ vague: { ...FOLDERS, revision: '{{branch}}' } }, { apps: { cart: {} } });
     await scene.sweep();
     expect(await scene.notices()).toMatchObject([{ code: 'set-unwatched' }]);
     expect([scene.metrics.ApplicationsUnserved, scene.logs]).toEqual([0, []]);
