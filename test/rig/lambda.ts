@@ -1,21 +1,26 @@
 // A local AWS account that runs pathgate's stack from its template and its bundles.
 
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { load } from 'js-yaml';
 import { createAlarms } from './aws/alarms.js';
+import { CDK_CALLER } from './aws/bootstrap.js';
 import { cloudFormation } from './aws/cloudformation.js';
 import { startEksCluster } from './aws/eks.js';
 import { startAws } from './aws/endpoint.js';
 import { TIMED_OUT } from './aws/function.js';
 import { lambdaService } from './aws/lambda-api.js';
 import { createPoller } from './aws/poller.js';
+import { createProvisioner } from './aws/provision.js';
 import { snsService } from './aws/sns.js';
 import { createStack } from './aws/stack.js';
 import { type DeliveryOptions, deliver } from './deliveries.js';
 import type { Kubernetes } from './kubernetes.js';
-import { ACCOUNT, allows, synthesise } from './lambda-template.js';
+import { ACCOUNT, allows, ROOT, synthesise } from './lambda-template.js';
 import { undoOnFailure } from './processes.js';
 import { waitUntil } from './wait.js';
+
+const BOOTSTRAP_TEMPLATE = join(ROOT, 'node_modules/aws-cdk/lib/api/bootstrap/bootstrap-template.yaml');
 
 export type Deployment = Awaited<ReturnType<typeof startAccount>>;
 
@@ -30,17 +35,21 @@ export async function deploy(settings: Record<string, unknown>): Promise<Deploym
 export async function startAccount() {
   const denied = new Set<string>();
   const aws = await startAws((caller, action, resource, partitions) =>
-    caller in stack.functions ? allows(stack.statements[caller], action, resource, partitions) : !denied.has(action),
+    caller in stack.functions
+      ? allows(stack.statements[caller], action, resource, partitions)
+      : caller === CDK_CALLER || !denied.has(action),
   );
   const stack = createStack(aws);
   const { functions, queueUrls, accessEntries } = stack;
   const { sqs } = aws.services;
-  const limits = { concurrency: 1000 };
+  const limits = { concurrency: 1000, missingTypes: new Set<string>() };
   const poller = createPoller(aws, stack.mappings);
   const alarms = createAlarms(stack, sqs);
   const sns = snsService(stack);
-  Object.assign(aws.services, { sns, lambda: lambdaService(stack, limits), cloudformation: cloudFormation(stack) });
-  const undo: (() => unknown)[] = [];
+  const provisioner = createProvisioner(aws, stack, limits);
+  const cloudformation = cloudFormation(provisioner, limits);
+  Object.assign(aws.services, { ...provisioner.services, cloudformation, sns, lambda: lambdaService(stack, limits) });
+  const undo: (() => unknown)[] = [provisioner.stop];
 
   /** How many messages a queue holds, hidden and delayed ones included. */
   async function depth(name: string): Promise<number> {
@@ -82,6 +91,7 @@ export async function startAccount() {
   return {
     aws,
     sns,
+    /** Lambda's quota, and the resource types that the region lacks. */
     limits,
     /** Actions that the operator's credentials lack. */
     denied,
@@ -139,13 +149,16 @@ export async function startAccount() {
     /** Posts to the stack's webhook address. */
     deliver: (payload: object, options: DeliveryOptions = {}) => deliver(stack.outputs.WebhookUrl, payload, options),
     /** Runs any template. */
-    apply: stack.apply,
+    apply: cloudformation.deploy,
+    failNextDeployment: cloudformation.failNext,
+    /** What `cdk bootstrap` does, without the wait for that command. */
+    bootstrap: () => cloudformation.deploy('CDKToolkit', load(readFileSync(BOOTSTRAP_TEMPLATE, 'utf8'))),
     /** Deploys with these settings, without the CDK's command. Every function starts cold; what is stored stays. */
     async update(settings: Record<string, unknown>) {
       const { outdir, template } = await synthesise(settings);
       undo.push(() => rmSync(outdir, { recursive: true, force: true }));
       const folderOf = ({ S3Key }) => join(outdir, `asset.${S3Key.replace(/\.zip$/, '')}`);
-      await stack.apply(`pathgate-${settings.installation ?? 'default'}`, template, folderOf);
+      await cloudformation.deploy(`pathgate-${settings.installation ?? 'default'}`, template, folderOf);
     },
     async stop() {
       await poller.halt();

@@ -62,15 +62,18 @@ export const QUERY = {
     new Answer(status, xml({ ErrorResponse: { Error: { Type: 'Sender', Code: code, Message: message } } })),
 };
 
-/** The operation is the first whose pattern fits "METHOD /path", and the pattern's named groups are its input. */
+/** The operation is the first whose pattern fits "METHOD /path", with or without the query, and the pattern's named groups are its input. */
 export const rest = (routes: Record<string, RegExp>) => ({
   ...JSON_RPC,
   deniedStatus: 403,
   read({ method, url }) {
-    const { pathname, searchParams } = new URL(url, 'http://aws');
+    const { pathname, search, searchParams } = new URL(url, 'http://aws');
     const line = `${method} ${decodeURIComponent(pathname)}`;
-    const [operation, pattern] = Object.entries(routes).find(([, route]) => route.test(line)) ?? [line];
-    return { operation, input: { ...Object.fromEntries(searchParams), ...pattern?.exec(line)?.groups } };
+    for (const [operation, route] of Object.entries(routes)) {
+      const match = route.exec(line) ?? route.exec(line + search);
+      if (match) return { operation, input: { ...Object.fromEntries(searchParams), ...match.groups } };
+    }
+    return { operation: line + search };
   },
 });
 

@@ -47,19 +47,26 @@ export function createStack(aws) {
     for (const entry of fresh('AWS::EKS::AccessEntry')) stack.accessEntries.set(entry.PrincipalArn, entry);
   }
 
-  async function updateFunctions(template, folderOf): Promise<void> {
+  function deleteDropped(Resources): void {
+    const dropped = (type: string) => stack.resources(type).filter(({ id }) => !(id in Resources));
+    for (const { PrincipalArn } of dropped('AWS::EKS::AccessEntry')) stack.accessEntries.delete(PrincipalArn);
+    for (const { Name } of dropped('AWS::SecretsManager::Secret')) aws.secrets.delete(Name);
+  }
+
+  /** Changes them all at once, and then waits for the old processes to end. */
+  function updateFunctions(template, folderOf): Promise<unknown> {
     const definitions = functionsOf(template, deployed);
-    for (const [name, fn] of Object.entries(stack.functions)) {
-      if (name in definitions) continue;
-      delete stack.functions[name];
-      await fn.kill();
-    }
-    for (const [name, { statements, Metadata: _, DependsOn: __, ...properties }] of Object.entries(definitions)) {
-      const definition = { ...properties, folder: await folderOf(properties.Code) };
-      stack.functions[name] ??= lambdaFunction(name, definition, aws.endpoint);
-      stack.statements[name] = statements;
-      await stack.functions[name].update(definition);
-    }
+    const removed = Object.entries(stack.functions).filter(([name]) => !(name in definitions));
+    for (const [name] of removed) delete stack.functions[name];
+    const updates = Object.entries(definitions).map(
+      ([name, { statements, Metadata: _, DependsOn: __, ...properties }]) => {
+        const definition = { ...properties, folder: folderOf(properties.Code) };
+        stack.functions[name] ??= lambdaFunction(name, definition, aws.endpoint);
+        stack.statements[name] = statements;
+        return stack.functions[name].update(definition);
+      },
+    );
+    return Promise.all([...updates, ...removed.map(([, fn]) => fn.kill())]);
   }
 
   const stack = {
@@ -106,9 +113,7 @@ export function createStack(aws) {
       if (name !== (stack.name ?? name)) throw new Error(`The stand-in for AWS already runs ${stack.name}.`);
       await openAddresses(template.Resources);
       await createNew((type: string) => resourcesOf(template, type, deployed));
-      for (const [role, { id }] of stack.accessEntries)
-        if (id && !(id in template.Resources)) stack.accessEntries.delete(role);
-      await updateFunctions(template, folderOf);
+      deleteDropped(template.Resources);
       const outputs = Object.entries(resolverOf(template, deployed)(template.Outputs ?? {}));
       Object.assign(stack, {
         name,
@@ -116,6 +121,7 @@ export function createStack(aws) {
         outputs: Object.fromEntries(outputs.map(([key, { Value }]) => [key, Value])),
       });
       [byType, made] = [new Map(), new Set(Object.keys(template.Resources))];
+      await updateFunctions(template, folderOf);
     },
     async stop() {
       for (const { stop } of addresses.values()) stop();
