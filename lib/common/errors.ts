@@ -32,6 +32,13 @@ export class AnonymousLimitError extends UnavailableError {}
 /** A file that an `auto` source needs was not read this time. The message is a sentence. */
 export class UnreadError extends UnavailableError {}
 
+/** A call was ended, or not made, because its function is about to time out. It says nothing about the service. */
+export class OutOfTimeError extends UnavailableError {
+  constructor() {
+    super('The function ran out of time, and leaves the rest to the next.', { retryAfterSeconds: 0 });
+  }
+}
+
 /** A service found a write invalid, or an admission policy denied it. Repeating it at once will not help. */
 export class RejectedError extends Error {
   override name = 'RejectedError';

@@ -6,6 +6,7 @@ import { z } from 'zod';
 import type { ArgoApi, ArgoProbe, Resource } from '../argocd/api.js';
 import { type Application, appName } from '../argocd/application.js';
 import { cached } from '../common/collections.js';
+import { inTime } from '../common/deadline.js';
 import { ForbiddenError, InputError, UnavailableError } from '../common/errors.js';
 import { argoServerProblem, argoServerUrl, parseRetryAfter } from '../common/http.js';
 import { LIMITS } from '../common/limits.js';
@@ -102,13 +103,11 @@ export function argoApi({ server, token, ca }: ArgoOptions): ArgoApi & ArgoProbe
 
   /** `failed` is the message for when Argo CD itself tried and failed. */
   async function read<T>(path: string, schema: z.ZodType<T>, subject: string, failed?: string): Promise<T> {
-    const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(), TIMEOUT_MS);
-    const answer = await exchange(path, timeout.signal)
-      .catch((error: unknown) => {
-        throw error instanceof UnavailableError ? error : unreachable(api, error, timeout.signal.aborted);
-      })
-      .finally(() => clearTimeout(timer));
+    const answer = await inTime(TIMEOUT_MS, (signal) =>
+      exchange(path, signal).catch((error: unknown) => {
+        throw error instanceof UnavailableError ? error : unreachable(api, error, signal.aborted);
+      }),
+    );
     const parsed = answer.status === 200 ? schema.safeParse(answer.json) : undefined;
     if (!parsed?.success) throw failure(api, answer, subject, failed);
     return parsed.data;

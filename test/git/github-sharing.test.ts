@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { NotInstalledError } from '../../lib/git/github/credentials.js';
 import { githubHost } from '../../lib/git/github/host.js';
 import { githubForPreviews } from '../../lib/git/github/pull-requests.js';
+import { slots } from '../../lib/git/github/slots.js';
+import { NotInstalledError } from '../../lib/git/github/tokens.js';
 import { eventually, failureOf, range, scriptedServer } from '../hosts/support.js';
 
 const MAIN = 'refs/heads/main';
@@ -48,6 +49,31 @@ describe('calls that hang', () => {
     expect(await git.ref('acme/a', MAIN)).toEqual(object);
     expect(await git.tree('acme/a', shaOf(0), false)).toEqual({ entries: [], truncated: false });
     await end(calls);
+  });
+});
+
+describe('calls that wait for a slot', () => {
+  it('fail with those ahead of them when none is answered', async () => {
+    const { url, requests } = await scriptedServer(() => undefined);
+    const git = githubHost({ apiUrl: url, auth: async () => 'token', timeoutMs: 200 });
+    await Promise.allSettled(range(100).map((index) => git.tree('acme/a', shaOf(index), false)));
+    expect(requests.length).toBeLessThanOrEqual(16);
+  });
+
+  it('do not fail with one that hangs alone', async () => {
+    const inSlot = slots();
+    const [first, ...others] = range(40).map(() => {
+      const call = {};
+      call.promise = new Promise((resolve, reject) => Object.assign(call, { resolve, reject }));
+      return call;
+    });
+    const calls = [first, ...others].map(({ promise }) => inSlot('group', () => promise).catch(() => 'failed'));
+    others[0].resolve('answer');
+    await calls[1];
+    first.reject(new Error('no answer'));
+    await calls[0];
+    for (const { resolve } of others) resolve('answer');
+    expect(await Promise.all(calls)).toEqual(['failed', ...others.map(() => 'answer')]);
   });
 });
 

@@ -4,6 +4,7 @@
 
 import { fork } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
+import { inTime } from '../../common/deadline.js';
 import { LimitError, UnavailableError } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
 import type { ReceivedMessage } from '../../common/ports.js';
@@ -66,21 +67,18 @@ export function isolatedPreviews(
   }
 
   const previewOf: Child['previewOf'] = (...asked) =>
-    new Promise((resolve, reject) => {
-      stopping.signal.throwIfAborted();
-      if (!running || running.ended.signal.aborted) running = start();
-      const { child, ended } = running;
-      const late = new LimitError(`The preview was ended after ${limits.seconds} seconds.`);
-      const timer = setTimeout(() => ended.abort(late), limits.seconds * 1000);
-      ended.signal.onabort = () => {
-        clearTimeout(timer);
-        reject(ended.signal.reason);
-      };
-      child
-        .previewOf(...asked)
-        .then(resolve, reject)
-        .finally(() => clearTimeout(timer));
-    });
+    inTime(
+      limits.seconds * 1000,
+      (timeUp) =>
+        new Promise((resolve, reject) => {
+          stopping.signal.throwIfAborted();
+          if (!running || running.ended.signal.aborted) running = start();
+          const { child, ended } = running;
+          timeUp.onabort = () => ended.abort(new LimitError(`The preview was ended after ${limits.seconds} seconds.`));
+          ended.signal.onabort = () => reject(ended.signal.reason);
+          child.previewOf(...asked).then(resolve, reject);
+        }),
+    );
 
   const { git, pullRequests } = githubForPreviews(github);
   const context = { ...planContext({ ...wiring, git }), pullRequests, previewOf };

@@ -1,7 +1,7 @@
 // One call to GitHub: its credentials, limits, retries and errors.
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Octokit } from '@octokit/core';
+import { inTime, pause } from '../../common/deadline.js';
 import {
   ForbiddenError,
   InputError,
@@ -79,8 +79,7 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
   const inSlot = slots();
 
   /** One request. A broken connection is status 0. Octokit's errors carry the request, so none is passed on. */
-  async function exchange(call: Call, token: string | undefined): Promise<Answer> {
-    const signal = AbortSignal.timeout(timeoutMs);
+  async function exchange(call: Call, token: string | undefined, signal: AbortSignal): Promise<Answer> {
     try {
       const { status, headers, data } = await octokit.request({
         method: methodOf(call),
@@ -120,7 +119,9 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
       const answer = await inSlot(group, async () => {
         for (const name of new Set([reader, sharer, credential])) await limits.check(name);
         spend?.(first.repo);
-        const received = await left.during(reader, () => exchange({ ...first, url }, token));
+        const received = await left.during(reader, () =>
+          inTime(timeoutMs, (signal) => exchange({ ...first, url }, token, signal)),
+        );
         const wait = waitAskedBy(received.status, received.headers, reasonOf(received, token));
         if (wait !== undefined) throw await limits.hold(credential, wait);
         return received;
@@ -139,7 +140,7 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
         url = URL.canParse(headers.location, url) ? new URL(headers.location, url).href : '';
       } else if ((status === 0 || status >= 500) && delay !== undefined && !headers['retry-after']) {
         retries++;
-        await sleep(delay * (0.5 + Math.random()));
+        await pause(delay * (0.5 + Math.random()));
       } else {
         throw failure(first, answer, token);
       }

@@ -2,6 +2,7 @@
 // So such refs are listed with Git's own command `ls-refs`, and the allowance goes only on commits that are new.
 
 import { LRUCache } from 'lru-cache';
+import { inTime } from '../../common/deadline.js';
 import { type GitObject, isCommitSha, type NamedRef } from '../objects.js';
 import { accessTo, type GitHubOptions, hiddenWithoutApp } from './client.js';
 import { NotInstalledError } from './tokens.js';
@@ -26,7 +27,7 @@ export function publicRefs({ serverUrl, auth, timeoutMs = 15_000 }: GitHubOption
   const commits = new LRUCache<string, GitObject>({ max: 50_000 });
   const failed = new LRUCache<string, true>({ max: 1000, ttl: REST_AFTER_FAILURE_MS });
 
-  async function ask(repo: string, prefix: string): Promise<string[] | 'private' | undefined> {
+  async function ask(repo: string, prefix: string, signal: AbortSignal): Promise<string[] | 'private' | undefined> {
     const response = await fetch(`${serverUrl}/${repo}.git/git-upload-pack`, {
       method: 'POST',
       headers: {
@@ -36,7 +37,7 @@ export function publicRefs({ serverUrl, auth, timeoutMs = 15_000 }: GitHubOption
       },
       body: `${packet('command=ls-refs')}0001${['peel', 'symrefs', `ref-prefix ${prefix}`].map(packet).join('')}${END}`,
       redirect: 'manual',
-      signal: AbortSignal.timeout(timeoutMs),
+      signal,
     });
     const text = await response.text();
     if (response.status === 401) return 'private';
@@ -60,7 +61,7 @@ export function publicRefs({ serverUrl, auth, timeoutMs = 15_000 }: GitHubOption
       if (!serverUrl || failed.has(repo)) return undefined;
       const access = await accessTo(auth, repo);
       if (!(access instanceof NotInstalledError)) return undefined;
-      const lines = await ask(repo, prefix).catch(() => undefined);
+      const lines = await inTime(timeoutMs, (signal) => ask(repo, prefix, signal).catch(() => undefined));
       if (lines === 'private') throw hiddenWithoutApp(access, 'the repository');
       const refs = lines?.map((line) => refOf(repo, line));
       // A server may list more than it was asked for.

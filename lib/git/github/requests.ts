@@ -4,6 +4,7 @@ import { createPrivateKey, type KeyObject } from 'node:crypto';
 import { createAppAuth } from '@octokit/auth-app';
 import { Octokit } from '@octokit/core';
 import { RequestError } from '@octokit/request-error';
+import { inTime } from '../../common/deadline.js';
 import { InputError, messageOf, UnavailableError } from '../../common/errors.js';
 import { baseUrlProblem, normalBaseUrl } from '../../common/http.js';
 import type { Clock } from '../../common/ports.js';
@@ -76,10 +77,9 @@ function requestsThrough(request: Octokit['request'], secret: string | RegExp, c
     return new UnavailableError(message, { retryAfterSeconds });
   }
 
-  return async (route, parameters) => {
+  async function send(signal: AbortSignal, ...[route, parameters]: Parameters<Requests>): ReturnType<Requests> {
     // Pressing on through a rate limit risks a ban.
     if (clock.now() < limitedUntil) throw limited();
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
     try {
       const { data, headers } = await request(route, { ...parameters, request: { signal } });
       return { data, headers: headers as Reply['headers'] };
@@ -100,7 +100,9 @@ function requestsThrough(request: Octokit['request'], secret: string | RegExp, c
       const said = `GitHub answered ${status}${reason && ` (${reason})`} for ${route}.`;
       throw status < 500 ? new RefusedError(said, status) : new UnavailableError(said);
     }
-  };
+  }
+
+  return (...asked) => inTime(TIMEOUT_MS, (signal) => send(signal, ...asked));
 }
 
 function parseKey(pem: string): KeyObject | undefined {

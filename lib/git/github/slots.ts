@@ -13,7 +13,9 @@ const SURE_IN_A_GROUP = 4;
 
 interface Group {
   running: number;
-  waiting: (() => void)[];
+  /** How many of its calls have been answered. */
+  answered: number;
+  waiting: { start: () => void; fail: (error: unknown) => void }[];
 }
 
 export function slots(): InSlot {
@@ -27,18 +29,25 @@ export function slots(): InSlot {
     if (!next) return;
     next.running++;
     running++;
-    next.waiting.shift()?.();
+    next.waiting.shift()?.start();
     admit();
   }
 
   return async (name, call) => {
-    const group = memoize(groups, name, (): Group => ({ running: 0, waiting: [] }));
-    await new Promise<void>((start) => {
-      group.waiting.push(start);
+    const group = memoize(groups, name, (): Group => ({ running: 0, answered: 0, waiting: [] }));
+    await new Promise<void>((start, fail) => {
+      group.waiting.push({ start, fail });
       admit();
     });
+    const { answered } = group;
     try {
-      return await call();
+      const answer = await call();
+      group.answered++;
+      return answer;
+    } catch (error) {
+      // The whole group has stood still. Those that wait would hang in their turn, and keep later calls out for minutes.
+      if (group.answered === answered) for (const { fail } of group.waiting.splice(0)) fail(error);
+      throw error;
     } finally {
       group.running--;
       running--;

@@ -1,8 +1,8 @@
 // A DynamoDB partition serves 1,000 write units and 3,000 read units a second, and all Applications' caches share one.
 // The sweep and plan could each ask for more, which would throttle a push. So each keeps to two fifths of that.
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
+import { pause } from '../../common/deadline.js';
 import type { Item, Table } from '../../common/ports.js';
 
 const WRITE = { unitBytes: 1024, unitsPerSecond: 400 };
@@ -20,7 +20,7 @@ function pacer({ unitBytes, unitsPerSecond }: typeof WRITE): Pacer {
     const now = Date.now();
     const until = Math.max(paidUntil.get(partition) ?? 0, now - SAVED_MS) + (units / unitsPerSecond) * 1000;
     paidUntil.set(partition, until);
-    if (until > now) await sleep(until - now);
+    if (until > now) await pause(until - now, 'saving');
   };
 }
 

@@ -7,6 +7,7 @@ import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { KubeConfig } from '@kubernetes/client-node';
 import { cached } from '../../common/collections.js';
+import { inTime } from '../../common/deadline.js';
 import { ForbiddenError, InputError, messageOf, RejectedError, UnavailableError } from '../../common/errors.js';
 import { isLoopback, parseRetryAfter } from '../../common/http.js';
 import { redacted } from '../../common/redact.js';
@@ -145,23 +146,22 @@ export function connectTo(given: KubeConfig, options: ConnectionOptions): (reque
     }
   }
 
-  async function call(request: ApiRequest): Promise<ApiAnswer> {
-    const timeout = new AbortController();
-    const timer = setTimeout(() => timeout.abort(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
+  async function authenticated(request: ApiRequest, signal: AbortSignal): Promise<ApiAnswer> {
     try {
-      const answer = await exchangeAfresh(request, timeout.signal);
+      const answer = await exchangeAfresh(request, signal);
       if (answer.status !== 401) return answer;
       credentials = undefined;
-      return await exchangeAfresh(request, timeout.signal);
+      return await exchangeAfresh(request, signal);
     } catch (error) {
       if (error instanceof UnavailableError) throw error;
-      const cause = messageOf(timeout.signal.reason ?? error) || (error as NodeJS.ErrnoException).code;
+      const cause = messageOf(signal.reason ?? error) || (error as NodeJS.ErrnoException).code;
       const cure = cures ? ` ${cures.unreachable}` : '';
       throw new UnavailableError(`Cannot reach the cluster at ${server.origin}: ${cause}.${cure}`, { cause: error });
-    } finally {
-      clearTimeout(timer);
     }
   }
+
+  const call = (request: ApiRequest): Promise<ApiAnswer> =>
+    inTime(timeoutMs, (signal) => authenticated(request, signal));
 
   const identity = cached(async (): Promise<Identity | undefined> => {
     const { json } = await call({ method: 'POST', path: WHO_AM_I, body: {} });

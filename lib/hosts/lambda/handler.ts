@@ -6,20 +6,23 @@ import { Metrics as EmbeddedMetrics, MetricUnit } from '@aws-lambda-powertools/m
 import type { MiddlewareObj } from '@middy/core';
 import middy from '@middy/core';
 import type { APIGatewayProxyEvent, Context, LambdaFunctionURLEvent, LambdaFunctionURLResult } from 'aws-lambda';
+import { withDeadline } from '../../common/deadline.js';
 import { InputError } from '../../common/errors.js';
 import { METRICS_NAMESPACE, SERVICE_NAME } from '../../common/names.js';
 import type { Log, Metrics } from '../../common/ports.js';
 import { DEFAULT_SETTINGS } from '../../common/settings.js';
 
 /**
- * Leaves time-outs to Lambda, which ends the process. middy's own answers early and stops nothing, so the work would
- * be frozen, and go on during a later invocation with what it had read before.
+ * Sets the deadline at which calls end. middy's own time-out answers early and stops nothing, so the work would be
+ * frozen, and go on during a later invocation with what it had read before.
  */
 export function lambdaHandler<Event, Result>(
   { middleware }: Telemetry,
   handle: (event: Event, context: Context) => Promise<Result>,
 ): (event: Event, context: Context) => Promise<Result> {
-  return middy<Event, Result>({ timeoutEarlyInMillis: 0 }).use(middleware).handler(handle);
+  return middy<Event, Result>({ timeoutEarlyInMillis: 0 })
+    .use(middleware)
+    .handler((event, context) => withDeadline(context.getRemainingTimeInMillis(), () => handle(event, context)));
 }
 
 export interface Telemetry {
