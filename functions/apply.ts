@@ -1,11 +1,13 @@
-import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { applyContext } from '../lib/gate/context.js';
 import { handleDecisions } from '../lib/gate/dispatch.js';
 import { kubernetesEvents } from '../lib/gate/kubernetes-events.js';
+import { proveLinks } from '../lib/gate/links/prove.js';
+import { proveAndStore } from '../lib/gate/links/repeat.js';
 import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 import { lambdaGitHub } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
+import { answeringRequests, lambdaProver } from '../lib/hosts/lambda/links.js';
 import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
 
 /** Lambda freezes whatever is left running. The next messages of these Applications wait meanwhile. */
@@ -27,9 +29,16 @@ const context = applyContext({
   sinks: [events.sink],
 });
 
-export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
+const prover = lambdaProver('apply', worker.queues, ['pushes', 'decisions', 'waits', 'previews'], (_, deadline) => [
+  proveLinks(worker.settings, { cluster: lambdaCluster(), argo: lambdaArgo() ?? null }, deadline),
+]);
+
+export const handler = lambdaHandler(
   telemetry,
-  sqsBatchHandler(source, (messages, deadline) =>
-    handleDecisions({ ...context, deadline }, messages).finally(() => events.flush(EVENTS_PATIENCE_MS)),
+  answeringRequests(
+    (request) => proveAndStore(context, prover, request),
+    sqsBatchHandler(source, (messages, deadline) =>
+      handleDecisions({ ...context, deadline }, messages).finally(() => events.flush(EVENTS_PATIENCE_MS)),
+    ),
   ),
 );

@@ -1,9 +1,10 @@
-import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { planContext } from '../lib/gate/context.js';
 import { handlePushes } from '../lib/gate/dispatch.js';
+import { proveAndStore } from '../lib/gate/links/repeat.js';
 import { pacedTable } from '../lib/hosts/aws/paced-table.js';
 import { lambdaGitHub } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
+import { answeringRequests, lambdaProver } from '../lib/hosts/lambda/links.js';
 import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
 
 const telemetry = lambdaTelemetry();
@@ -16,7 +17,12 @@ const context = planContext({
   git: lambdaGitHub(worker.table),
 });
 
-export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
+const prover = lambdaProver('plan', worker.queues, ['decisions', 'waits'], () => []);
+
+export const handler = lambdaHandler(
   telemetry,
-  sqsBatchHandler(source, (messages, deadline) => handlePushes({ ...context, deadline }, messages)),
+  answeringRequests(
+    (request) => proveAndStore(context, prover, request),
+    sqsBatchHandler(source, (messages, deadline) => handlePushes({ ...context, deadline }, messages)),
+  ),
 );

@@ -4,4 +4,4 @@ import { answerPreviews } from '../lib/check/preview/process.js';
 import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 
-answerPreviews({ cluster: lambdaCluster(), argo: lambdaArgo() });
+answerPreviews({ cluster: lambdaCluster({ isPreview: true }), argo: lambdaArgo() });

@@ -1,8 +1,13 @@
-import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { isolatedPreviews } from '../lib/check/preview/process.js';
 import { LIMITS } from '../lib/common/limits.js';
+import { baseContext } from '../lib/gate/context.js';
+import { proveLinks } from '../lib/gate/links/prove.js';
+import { proveAndStore } from '../lib/gate/links/repeat.js';
+import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
+import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 import { lambdaGitHubOptions } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
+import { answeringRequests, lambdaProver } from '../lib/hosts/lambda/links.js';
 import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
 
 const telemetry = lambdaTelemetry();
@@ -11,8 +16,20 @@ const { source, deadLetters } = lambdaConsumer(['previews'], telemetry.log);
 const github = lambdaGitHubOptions(worker.table);
 const previews = isolatedPreviews(new URL('process.mjs', import.meta.url), { ...worker, deadLetters }, github);
 
-export const handler = lambdaHandler<SQSEvent, SQSBatchResponse>(
+const context = baseContext(worker);
+const prover = lambdaProver('preview', worker.queues, ['waits'], (_, deadline) => [
+  proveLinks(
+    worker.settings,
+    { cluster: lambdaCluster({ isPreview: true }), onlyReads: true, argo: lambdaArgo() },
+    deadline,
+  ),
+]);
+
+export const handler = lambdaHandler(
   telemetry,
-  // A preview starts only while all of its time is left.
-  sqsBatchHandler(source, (messages, deadline) => previews.handle(messages, deadline - LIMITS.previewSeconds * 1000)),
+  answeringRequests(
+    (request) => proveAndStore(context, prover, request),
+    // A preview starts only while all of its time is left.
+    sqsBatchHandler(source, (messages, deadline) => previews.handle(messages, deadline - LIMITS.previewSeconds * 1000)),
+  ),
 );

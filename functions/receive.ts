@@ -2,6 +2,8 @@ import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import type { LambdaFunctionURLResult } from 'aws-lambda';
 import { VARIABLES } from '../lib/common/names.js';
+import { holds, type Proof, tryLink } from '../lib/gate/links/link.js';
+import type { CheckAnswer } from '../lib/gate/links/requests.js';
 import { receive } from '../lib/gate/receive.js';
 import { logSink, metricsSink, recorderOf } from '../lib/gate/recorder.js';
 import { webhookSecrets } from '../lib/hosts/aws/secrets.js';
@@ -14,6 +16,10 @@ import {
   requiredVariable,
   resultOf,
 } from '../lib/hosts/lambda/handler.js';
+import { answeringChecks, proveQueues } from '../lib/hosts/lambda/links.js';
+
+/** The function has ten seconds. */
+const PROOF_MS = 9000;
 
 const telemetry = lambdaTelemetry();
 const secrets = webhookSecrets(new SecretsManagerClient(), requiredVariable(VARIABLES.webhookSecretId));
@@ -26,6 +32,17 @@ const context = {
   report: recorderOf([logSink(telemetry.log), metricsSink(telemetry.metrics)]),
 };
 
-export const handler = lambdaHandler<HttpEvent, LambdaFunctionURLResult>(telemetry, async (event) =>
-  resultOf(await receive(context, requestOf(event))),
+/** Its role has no table, so these are not stored. A delivery that meets such a fault raises an alarm of its own. */
+async function prove(): Promise<Proof[]> {
+  const deadline = Date.now() + PROOF_MS;
+  const proofs = await Promise.all([
+    proveQueues(context, ['pushes', 'previews'], deadline),
+    tryLink('secret', deadline, () => secrets(true).then(() => holds('secret', "the webhook's secret is read"))),
+  ]);
+  return proofs.flat();
+}
+
+export const handler = lambdaHandler<HttpEvent, LambdaFunctionURLResult | CheckAnswer>(
+  telemetry,
+  answeringChecks(prove, async (event) => resultOf(await receive(context, requestOf(event)))),
 );

@@ -1,12 +1,19 @@
-import type { ScheduledEvent } from 'aws-lambda';
-import { VARIABLES } from '../lib/common/names.js';
+import { SNSClient } from '@aws-sdk/client-sns';
+import type { Context, ScheduledEvent } from 'aws-lambda';
+import { NO_WEBHOOK, VARIABLES } from '../lib/common/names.js';
 import { baseContext } from '../lib/gate/context.js';
 import { kubernetesEvents } from '../lib/gate/kubernetes-events.js';
+import { tryLink } from '../lib/gate/links/link.js';
+import { proveLinks } from '../lib/gate/links/prove.js';
+import { proveAndStore, repeatProofs } from '../lib/gate/links/repeat.js';
+import { asLinkRequest, type Description } from '../lib/gate/links/requests.js';
 import { sweep } from '../lib/gate/sweep.js';
+import { proveAlarmTopic } from '../lib/hosts/aws/alarm-topic.js';
 import { pacedTable } from '../lib/hosts/aws/paced-table.js';
 import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 import { lambdaHandler, lambdaTelemetry, requiredVariable } from '../lib/hosts/lambda/handler.js';
+import { answeringChecks, askersOf, lambdaProver } from '../lib/hosts/lambda/links.js';
 import { lambdaWorker } from '../lib/hosts/lambda/worker.js';
 
 /** Lambda freezes whatever is left running. */
@@ -24,7 +31,26 @@ const table = requiredVariable(VARIABLES.table);
 const argo = lambdaArgo();
 const context = { ...baseContext({ ...worker, argo, table: pacedTable(worker.table), sinks: [events.sink] }), cluster };
 
-export const handler = lambdaHandler<ScheduledEvent, void>(telemetry, async (_, lambda) => {
+const sns = new SNSClient();
+const prover = lambdaProver('sweep', worker.queues, ['pushes', 'decisions', 'previews'], (_, deadline) => [
+  proveLinks(worker.settings, { cluster: lambdaCluster(), sweeps: true }, deadline),
+  tryLink('alarms', deadline, () => proveAlarmTopic(sns, requiredVariable(VARIABLES.alarmTopicArn))),
+]);
+const webhookUrl = process.env[VARIABLES.webhookUrl];
+const schedule = { startedAt: Date.now(), webhookUrl, others: askersOf(worker.queues) };
+const functions = [...(webhookUrl === NO_WEBHOOK ? [] : ['receive']), 'sweep', ...Object.keys(schedule.others)];
+
+async function handle(event: ScheduledEvent, lambda: Context): Promise<Description | undefined> {
+  if (asLinkRequest(event)) return { v: 1, functions, webhookUrl };
   const deadline = Date.now() + lambda.getRemainingTimeInMillis() - DEADLINE_MARGIN_MS;
-  await sweep({ ...context, deadline }, { intervalMs, table }).finally(() => events.flush(EVENTS_PATIENCE_MS));
-});
+  const proving = repeatProofs(context, prover, schedule);
+  await sweep({ ...context, deadline }, { intervalMs, table }).finally(() =>
+    Promise.all([events.flush(EVENTS_PATIENCE_MS), proving]),
+  );
+  return undefined;
+}
+
+export const handler = lambdaHandler(
+  telemetry,
+  answeringChecks((request) => proveAndStore(context, prover, request), handle),
+);

@@ -112,6 +112,11 @@ function rulesFor(props: AlarmsProps): Rule[] {
       metric: pathgateMetric(props, 'GuardMissing', 'Minimum'),
     },
     {
+      name: 'links-broken',
+      means: 'A right, a route or a secret that pathgate needs does not work. "pathgate check" names it and its cure.',
+      metric: pathgateMetric(props, 'LinksBroken', 'Minimum'),
+    },
+    {
       name: 'applications-unserved',
       means: 'An Application has a problem that keeps changes in Git from it.',
       metric: pathgateMetric(props, 'ApplicationsUnserved', 'Minimum'),

@@ -42,7 +42,7 @@ export function addDashboard(scope: Construct, watched: Watched, alarms: IAlarm[
       [
         graph('Sweeps', counts('SweepsCompleted')),
         graph('Longest wait and oldest hold', levels('OldestWaitSeconds'), levels('OldestHoldSeconds')),
-        graph('Stopped', levels('GuardMissing', 'Paused', 'RolloutsHalted'), levels('ApplicationsHeld')),
+        graph('Stopped', levels('LinksBroken', 'GuardMissing', 'Paused', 'RolloutsHalted'), levels('ApplicationsHeld')),
       ],
       [
         graph(

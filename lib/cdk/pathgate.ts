@@ -174,15 +174,17 @@ export class Pathgate extends Construct implements IConnectable {
 
   /** A queue and a function of their own, so that no deployment waits behind a preview. */
   private connectPreviews(): void {
-    const { apply, preview } = this.parts;
+    const { sweep, apply, preview } = this.parts;
     const { previews, waits } = this.queues;
     if (!preview || !previews) return;
     allowTableForPreviews(preview, this.table, baseName(this.props.installation));
-    for (const part of [apply, preview]) {
+    for (const part of [sweep, apply, preview]) {
       part.setVariable(VARIABLES.queueUrl.previews, previews.queue.queueUrl, previews.likeUrls.queue);
     }
     // A preview that is retried comes back through `waits`, from which apply passes it on.
     allowSending(apply, [previews.queue]);
+    // For its requests for proofs.
+    allowSending(sweep, [previews.queue]);
     allowSending(preview, [waits.queue]);
     consume(preview, previews, CONCURRENCY.previews);
   }
@@ -196,6 +198,9 @@ export class Pathgate extends Construct implements IConnectable {
     const { lambda } = this.parts.sweep;
     const once = { retryAttempts: 0, maxEventAge: Duration.minutes(1) };
     lambda.configureAsyncInvoke(once);
+    // In an upgrade, the functions that read messages must know a new format before the sweep sends it.
+    const readers = this.withPreview([this.parts.plan, this.parts.apply]);
+    lambda.node.defaultChild?.node.addDependency(...readers.map((reader) => reader.lambda));
     new Rule(this, 'Schedule', {
       ruleName: `${baseName(this.props.installation)}-sweep`,
       schedule: Schedule.rate(this.props.sweepInterval),
@@ -315,6 +320,8 @@ export class Pathgate extends Construct implements IConnectable {
       encryptionKey,
     });
     addDashboard(this, watched, alarms.all);
+    this.parts.sweep.allow(['sns:ListSubscriptionsByTopic'], [alarms.topic.topicArn]);
+    this.parts.sweep.setVariable(VARIABLES.alarmTopicArn, alarms.topic.topicArn);
     return alarms.topic;
   }
 }

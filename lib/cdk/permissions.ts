@@ -21,8 +21,8 @@ export function allowTable(fn: PathgateFunction, table: ITable, tableName: strin
   fn.setVariable(VARIABLES.table, table.tableName, tableName);
 }
 
-/** Partitions of the table: the previews' comments, and what GitHub has answered. */
-const PREVIEW_WRITES = ['preview', 'parsed', 'etag#*', 'github-limit', 'github-cut'];
+/** Partitions of the table: the previews' comments, this function's broken links, and what GitHub has answered. */
+const PREVIEW_WRITES = ['preview', 'preview-links', 'parsed', 'etag#*', 'github-limit', 'github-cut'];
 /** Besides those, who follows which ref. A long index is kept in parts. */
 const PREVIEW_READS = [...PREVIEW_WRITES, 'index', 'part#*', 'set'];
 
@@ -72,6 +72,9 @@ export function allowSecret(fn: PathgateFunction, variable: string, secret: Secr
   fn.setVariable(variable, secret.id);
 }
 
+/** A role's name has 64 characters at most. */
+const LIKE_ROLE_ARN = `arn:aws-us-gov:iam::000000000000:role/${'x'.repeat(64)}`;
+
 export function allowEks(fn: PathgateFunction, group: string, eks: Extract<ClusterAccess, { kind: 'eks' }>): void {
   const { clusterName } = eks;
   fn.allow(
@@ -79,6 +82,7 @@ export function allowEks(fn: PathgateFunction, group: string, eks: Extract<Clust
     [Stack.of(fn).formatArn({ service: 'eks', resource: 'cluster', resourceName: clusterName })],
   );
   fn.setVariable(VARIABLES.eksCluster, clusterName);
+  fn.setVariable(VARIABLES.roleArn, fn.role.roleArn, LIKE_ROLE_ARN);
   if (!eks.accessEntries) return;
   // No access policy: the group has only what `pathgate install` binds to it.
   new CfnAccessEntry(fn, 'AccessEntry', {

@@ -3,6 +3,7 @@
 
 import { type Command, Option } from 'commander';
 import type { AffectedOptions } from './affected.js';
+import type { CheckOptions } from './check.js';
 import type { DoctorOptions } from './doctor.js';
 import type { DriftOptions } from './drift.js';
 import type { HoldOptions, UnholdOptions } from './hold.js';
@@ -15,6 +16,7 @@ import {
   addSettingsOptions,
   collect,
   durationArgument,
+  notEmpty,
   numberArgument,
   type OperatorOptions,
   reasonArgument,
@@ -79,7 +81,12 @@ function serve(program: Command): void {
   const command = program
     .command('serve')
     .description('Run all of pathgate in this process, without AWS')
-    .option('--port <n>', 'port for POST /webhook and GET /healthz; 0 takes a free one', numberArgument(0, 65535), 8080)
+    .option(
+      '--port <n>',
+      'port for POST /webhook, POST /check and GET /healthz; 0 takes a free one',
+      numberArgument(0, 65535),
+      8080,
+    )
     .option('--host <address>', 'address to listen on', '127.0.0.1')
     .option('--state <dir>', 'keep the decision log and the cache here across restarts (default: in memory)')
     .option('--sweep-interval <seconds>', 'time between sweeps', numberArgument(0.1, 86_400, false), 60)
@@ -94,6 +101,22 @@ function serve(program: Command): void {
   addSettingsOptions(command).action(async (options: ServeOptions) => {
     await (await import('./serve.js')).serve(options);
   });
+}
+
+function check(program: Command): void {
+  program
+    .command('check')
+    .description('Have the running pathgate prove each right, route and secret that it needs; it changes no deployment')
+    .option('--installation <name>', 'the installation on AWS (default: default)', notEmpty)
+    .addOption(
+      new Option('--url <url>', 'instead, the address of "pathgate serve"; it needs GITHUB_WEBHOOK_SECRET').conflicts(
+        'installation',
+      ),
+    )
+    .option('--json', 'print JSON')
+    .action(async (options: CheckOptions) => {
+      if (!(await (await import('./check.js')).runCheck(options)).passed) process.exitCode = 1;
+    });
 }
 
 function status(program: Command): void {
@@ -265,6 +288,7 @@ export const COMMANDS = [
   install,
   uninstall,
   serve,
+  check,
   status,
   explain,
   drift,

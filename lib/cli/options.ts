@@ -79,7 +79,7 @@ export interface OperatorOptions {
 }
 
 /** An unset shell variable must not send a command to the default installation. */
-function notEmpty(text: string): string {
+export function notEmpty(text: string): string {
   if (text.trim() === '') throw new InvalidArgumentError('It must not be empty.');
   return text;
 }

@@ -20,9 +20,11 @@ import { argoFromEnvironment } from '../hosts/argocd.js';
 import { githubApiUrl } from '../hosts/environment.js';
 import { kubernetesCluster } from '../hosts/kubernetes/cluster.js';
 import { localKubeConfig } from '../hosts/kubernetes/config.js';
+import { kubeconfigCures } from '../hosts/kubernetes/cures.js';
 import { memoryTable } from '../hosts/memory/table.js';
 import { openStateFolder } from '../hosts/serve/disk-table.js';
 import { listen } from '../hosts/serve/http.js';
+import { serveLinks } from '../hosts/serve/links.js';
 import { embeddedQueues, takeFormerMessages } from '../hosts/serve/queues.js';
 import { lockState } from '../hosts/serve/state-lock.js';
 import { sweepRepeatedly } from '../hosts/serve/sweeper.js';
@@ -78,7 +80,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     throw new InputError('--pull-requests needs a webhook. Set GITHUB_WEBHOOK_SECRET to its secret.');
   }
   const argo = argoFromEnvironment(env);
-  const cluster = kubernetesCluster(localKubeConfig());
+  const cluster = kubernetesCluster(localKubeConfig(), { cures: kubeconfigCures({ settings }, 'the kubeconfig') });
   const secrets = [env.GITHUB_WEBHOOK_SECRET, env.GITHUB_WEBHOOK_SECRET_PREVIOUS].flatMap((secret) => secret || []);
   const log = consoleLog();
   failIfOutputCloses();
@@ -92,7 +94,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     await takeFormerMessages(table, queues);
     const github = { ...connection, serverUrl: settings.githubServerUrl, table };
     const git = githubHost(github);
-    const events = kubernetesEvents(cluster, { table, log, settings, clock: Date });
+    const events = kubernetesEvents(cluster, { log, settings, clock: Date });
     const wiring = {
       ...{ settings, table, queues, deadLetters, cluster, argo, log, isSweepAlone },
       metrics: { record: (): void => undefined },
@@ -101,6 +103,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       hopLimit: Number.POSITIVE_INFINITY,
     };
     const context = applyContext({ ...wiring, git, statuses: git, sinks: [events.sink] });
+    const links = serveLinks(context, { cluster, argo: argo ?? null });
 
     let swept: SweepReport | undefined;
     const stop = stopSignal();
@@ -113,7 +116,7 @@ export async function serve(options: ServeOptions): Promise<void> {
         pushes: queues.pushes,
         previews: queues.previews,
       },
-      { swept: () => swept, trouble: storage.trouble },
+      { swept: () => swept, trouble: storage.trouble, check: links.check },
     );
     const { namespaces, defaultMode, defaultPaths, defaultOnDrift, dryRun } = settings;
     log.info('listening', {
@@ -146,6 +149,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       embedded.consume(['previews'], previews.handle, { concurrency: 1, batchSize: 10 });
       stop.addEventListener('abort', previews.stop);
     }
+    const proving = links.repeatUntil(stop);
     let expiredAt = 0;
     const intervalMs = options.sweepInterval * 1000;
     const sweeping = sweepRepeatedly(context, log, intervalMs, stop, async () => {
@@ -165,7 +169,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     log.info('stopping');
     // Every step can be repeated, so work that hangs on a service is not worth waiting for.
     setTimeout(() => process.exit(), SHUTDOWN_PATIENCE_MS).unref();
-    await Promise.all([listener.close(), sweeping]);
+    await Promise.all([listener.close(), sweeping, proving]);
     await embedded.stop();
     await events.flush(EVENTS_PATIENCE_MS);
   } finally {

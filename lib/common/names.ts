@@ -90,6 +90,9 @@ export const VARIABLES = {
   githubApiUrl: 'GITHUB_API_URL',
   kubeconfigSecretId: 'PATHGATE_KUBECONFIG_SECRET_ID',
   eksCluster: 'PATHGATE_EKS_CLUSTER',
+  /** The function's own, which the cure for a role that EKS does not know must name. */
+  roleArn: 'PATHGATE_ROLE_ARN',
+  alarmTopicArn: 'PATHGATE_ALARM_TOPIC_ARN',
   argocdServer: 'ARGOCD_SERVER',
   argocdSecretId: 'PATHGATE_ARGOCD_SECRET_ID',
   argocdCa: 'PATHGATE_ARGOCD_CA',

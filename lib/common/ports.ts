@@ -267,6 +267,7 @@ export const METRIC_NAMES = [
   'RolloutsHalted',
   'Paused',
   'GuardMissing',
+  'LinksBroken',
   'ApplicationsHeld',
   'OldestHoldSeconds',
   'Decisions',

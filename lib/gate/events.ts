@@ -104,7 +104,8 @@ export interface EventFields {
   'missed change': OfDecision & { resources: string[] };
   'unguarded sync': OfApp & { revisions: string[]; resources: string[] };
   'guard missing': Caused<OfDelivery> & { fix: string };
-  'events refused': Caused<{ namespace: string }>;
+  'link broken': Caused<{ link: string; fix?: string }>;
+  'link mended': { link: string };
   'event lost': Caused<{ name: string }>;
 
   'set changed': OfSet & { commit?: string };

@@ -1,17 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { asTimestamp } from '../argocd/status.js';
-import { ForbiddenError, messageOf } from '../common/errors.js';
+import { messageOf } from '../common/errors.js';
 import type { EventWriter, Ports } from '../common/ports.js';
 import type { Settings } from '../common/settings.js';
-import { clipped } from '../common/text.js';
 import { digest } from '../common/values.js';
 import { driftText } from '../drift/drift.js';
 import { shortSha } from '../git/objects.js';
 import type { GateEvent } from './events.js';
 import { whoAndWhy } from './hold/holds.js';
 import { logSink, type Sink } from './recorder.js';
-import { openStore } from './table/store.js';
 
 // The Events that Argo CD shows on an Application. People filter by these reasons, so they do not change.
 
@@ -136,39 +134,17 @@ export interface KubernetesEvents {
 
 export function kubernetesEvents(
   writer: EventWriter,
-  { table, log, clock, settings }: Pick<Ports, 'table' | 'log' | 'clock'> & { settings: Settings },
+  { log, clock, settings }: Pick<Ports, 'log' | 'clock'> & { settings: Settings },
 ): KubernetesEvents {
-  const { eventRefusals } = openStore(table);
   const say = logSink(log);
   const limit = pLimit(AT_ONCE);
   const pending = new Set<Promise<unknown>>();
-  /** By namespace: whether the table is known to say that it refuses Events. */
-  const refusing = new Map<string, boolean>();
-
-  /** The table decides who warns, so that it is said once for the installation, and not once for each function. */
-  async function noteRefusal(namespace: string, cause: string | undefined): Promise<void> {
-    if (refusing.get(namespace) === (cause !== undefined)) return;
-    const stored = await eventRefusals.get(namespace);
-    if (cause === undefined && stored.value) await eventRefusals.remove(stored);
-    const refusal = cause !== undefined && !stored.value && ({ v: 1, cause: clipped(cause), at: clock.now() } as const);
-    if (refusal && (await eventRefusals.replace(stored, refusal)))
-      await say({ event: 'events refused', namespace, cause });
-    refusing.set(namespace, cause !== undefined);
-  }
-
-  async function post(event: KubernetesEvent): Promise<void> {
-    const refusal = await writer.createEvent(event).catch((error: unknown) => {
-      if (!(error instanceof ForbiddenError)) throw error;
-      return error.message;
-    });
-    await noteRefusal(event.metadata.namespace, refusal ?? undefined);
-  }
 
   return {
     sink(happened) {
       const event = settings.dryRun ? undefined : kubernetesEventOf(happened, clock.now());
       if (!event || pending.size >= MOST_PENDING) return undefined;
-      const posting: Promise<unknown> = limit(post, event)
+      const posting: Promise<unknown> = limit(() => writer.createEvent(event))
         .catch((error: unknown) => say({ event: 'event lost', name: event.metadata.name, cause: messageOf(error) }))
         .finally(() => pending.delete(posting));
       pending.add(posting);

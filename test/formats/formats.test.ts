@@ -39,7 +39,7 @@ function readersOf({ former, decisionLog, ...store }) {
     ...{ cache: store.caches, index: store.indexes, cursor: store.cursors, inferred: store.inferred, set: store.sets },
     ...{ reads: store.readLists, parsed: store.parsedBlobs, report: store.reports, reserve: store.reserves },
     ...{ 'report-subjects': store.reportSubjects, 'status-hold': store.statusHolds, preview: store.previewComments },
-    ...{ 'event-refusal': store.eventRefusals, sweep: store.sweeps, bookmark: store.checkpoints },
+    ...{ links: store.links, 'preview-links': store.previewLinks, sweep: store.sweeps, bookmark: store.checkpoints },
     ...{ delivery: store.deliveries, 'sweep-failure': store.sweepFailures },
   };
   return async ({ partition, sort, body }) =>
@@ -53,8 +53,11 @@ describe.each(SAMPLES.filter((name) => sample(name).items))('%s.json', (name) =>
 
   it('has items and messages that open whole', async () => {
     const read = readersOf((await sceneOf({ items })).store);
-    // Parts are read with their value. Queues and checkpoints have tests of their own.
-    for (const item of items.filter(({ partition }) => !/^(?:part#|queue#|dead#|bookmark)/.test(partition))) {
+    // Parts are read with their value. Queues and checkpoints have tests of their own. Refused Events are
+    // not looked up any more, since the proof of the rights finds them.
+    for (const item of items.filter(
+      ({ partition }) => !/^(?:part#|queue#|dead#|bookmark|event-refusal)/.test(partition),
+    )) {
       const body = JSON.parse(item.body);
       expect(await read(item), `${item.partition}/${item.sort}`).toEqual(
         body.gzip || body.parts ? expect.any(Object) : body,

@@ -104,6 +104,8 @@ export async function startKubernetes({
           (call) =>
             !['get', 'list', 'watch'].includes(call.verb) &&
             !call.uri.includes('dryRun=All') &&
+            // Questions about the caller, of which nothing is stored.
+            !['selfsubjectaccessreviews', 'selfsubjectreviews'].includes(call.resource ?? '') &&
             (!key || call.key === key),
         ),
       /** Cuts off whoever uses `kubeconfig`, until `back`. Argo CD and the test keep their access. */

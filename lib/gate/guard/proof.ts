@@ -1,7 +1,7 @@
 // Proving that the guard is in force: the API server must refuse a server-side dry run of an auto-sync.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Application, syncedSources } from '../../argocd/application.js';
+import { type Application, appName, syncedSources } from '../../argocd/application.js';
 import { asRecorded } from '../../argocd/sources.js';
 import { REFUSAL_LEAD } from '../../argocd/status.js';
 import type { Problem } from '../../common/errors.js';
@@ -66,12 +66,9 @@ export async function proveGuard(
   app: Application,
   installation?: string,
 ): Promise<Problem | undefined> {
-  const { namespace, name } = app.metadata;
   const refusal = await probeUntil(cluster, app, (verdict) => verdict !== 'unserved', installation);
   const verdict = verdictIn(refusal);
-  if (verdict && verdict !== 'unserved') return undefined;
-  const answer = refusal === undefined ? 'let it through' : `said: ${redacted(refusal)}`;
-  return guardMissing(`to a dry run of an auto-sync of ${namespace}/${name}, the API server ${answer}`);
+  return verdict && verdict !== 'unserved' ? undefined : unrefused(app, refusal);
 }
 
 /** Undefined once the API server refuses an auto-sync of this Application because it is held. */
@@ -83,6 +80,21 @@ export async function proveHold(cluster: Cluster, app: Application): Promise<Pro
     message: 'the hold is stored, but the API server does not enforce it, so Argo CD can still deploy',
     fix: 'run "pathgate install" again. To freeze it at once, turn its auto-sync off in Argo CD',
   };
+}
+
+/** One try. The installation's guard refuses a probe that names it, also before any sweep has told it what to serve. */
+export async function whyNotInForce(
+  cluster: Pick<Cluster, 'tryPatchApplication'>,
+  app: Application,
+  installation: string,
+): Promise<Problem | undefined> {
+  const refusal = await probeUntil(cluster, app, () => true, installation);
+  return verdictIn(refusal) ? undefined : unrefused(app, refusal);
+}
+
+function unrefused(app: Application, refusal: string | undefined): Problem {
+  const answer = refusal === undefined ? 'let it through' : `said: ${redacted(refusal)}`;
+  return guardMissing(`to a dry run of an auto-sync of ${appName(app)}, the API server ${answer}`);
 }
 
 /** One try, for a write that must not be made without the guard. */

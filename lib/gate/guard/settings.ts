@@ -10,6 +10,7 @@ import { printable } from '../../common/text.js';
 import { isSameValue, storedObject } from '../../common/values.js';
 import { modeOf } from '../config.js';
 import { type Holds, whoAndWhy } from '../hold/holds.js';
+import { linkSchema } from '../links/link.js';
 import { withRefsBack } from '../migrate/modes.js';
 import type { KnownSelector, Rollout } from '../rollout/definition.js';
 import { sweepFailureSchema } from '../sweeping/failure.js';
@@ -57,6 +58,7 @@ export const guardSchema = storedObject({
   /** The policy reads none of these. `serve` sweeps at once when a person's command has changed `steeredAt`. */
   steeredAt: z.number().optional(),
   lastSweep: sweepReportSchema.optional().catch(undefined),
+  brokenLinks: z.array(linkSchema).optional().catch(undefined),
   sweepFailure: sweepFailureSchema.optional().catch(undefined),
 });
 

@@ -5,6 +5,7 @@ import type { Problem } from '../../common/errors.js';
 import { firstFew, plural, sentence } from '../../common/text.js';
 import { ago, duration } from '../../common/time.js';
 import { type Holds, spellingsOf, whoAndWhy } from '../hold/holds.js';
+import { linkSentences } from '../links/records.js';
 import { idleProblem, OLD_DRIFT_MS } from '../sweeping/report.js';
 import { type Undelivered, webhookProblem } from '../webhook/missed.js';
 import type { Census } from './census.js';
@@ -18,6 +19,7 @@ const NAMES_SHOWN = 3;
 const IS_PROBLEM = {
   'guard-missing': true,
   'guard-alone': true,
+  'link-broken': true,
   'sweep-failed': true,
   'sweep-overdue': true,
   'sweep-gap': true,
@@ -30,7 +32,6 @@ const IS_PROBLEM = {
   'dry-run': false,
   'no-webhook': false,
   'set-unwatched': false,
-  'events-refused': false,
   'stray-hold': false,
   'old-drift': false,
   'guard-unread': false,
@@ -55,6 +56,9 @@ export function noticesOf(overview: Overview, unguarded: Problem | undefined): N
   const add = (code: Notice['code'], message: string): void => void notices.push({ code, message });
 
   if (unguarded) add('guard-missing', `${sentence(unguarded.message)} ${sentence(unguarded.fix)}`);
+  for (const link of overview.brokenLinks) {
+    if (!unguarded || link.link !== 'guard') add('link-broken', linkSentences(link));
+  }
   if (isPaused(overview)) {
     const { changedAt, ...note } = controls?.pause ?? {};
     add(
@@ -88,21 +92,16 @@ export function noticesOf(overview: Overview, unguarded: Problem | undefined): N
     else add('set-unserved', `New and edited ApplicationSets in ${namespace} go unnoticed: ${cause}`);
   }
   for (const trouble of report?.sets?.troubles ?? []) add('set-unserved', trouble);
-  if (report?.refusingEvents) {
-    add(
-      'events-refused',
-      `The cluster refused pathgate's last Kubernetes Event in ${report.refusingEvents.join(', ')}. Deployments go on. Run "pathgate install" again.`,
-    );
-  }
   return notices;
 }
 
 /** One at most. A failure that no later sweep has repeated is not the present cause, so it is not shown. */
-function sweepNotices({ report, sweepFailure: failure, store, now }: Overview): Notice[] {
+function sweepNotices({ report, sweepFailure: failure, brokenLinks, store, now }: Overview): Notice[] {
   const last = report ? `The last whole sweep ended ${ago(report.at, now)}` : 'No sweep has finished yet';
   const stale = `${last}, so this may be out of date.`;
   if (failure && now - failure.at <= failure.intervalMs + SWEEP_OVERDUE_MS) {
-    const causes = failure.causes.map(sentence).join(' ');
+    const unsaid = failure.causes.filter((cause) => !brokenLinks.some(({ message }) => message === cause));
+    const causes = unsaid[0] ? unsaid.map(sentence).join(' ') : 'The cause is the broken link.';
     return [{ code: 'sweep-failed', message: `The sweep failed ${ago(failure.at, now)}. ${causes} ${stale}` }];
   }
   // Sweeps may be set far apart, so the gap between the last two counts as well.

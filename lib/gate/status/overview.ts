@@ -5,6 +5,8 @@ import type { Cluster } from '../../common/ports.js';
 import type { Settings } from '../../common/settings.js';
 import { newest } from '../../common/time.js';
 import { type ClusterControls, readControls } from '../controls.js';
+import type { Link } from '../links/link.js';
+import { storedBrokenLinks } from '../links/repeat.js';
 import { type RolloutView, viewsOf } from '../rollout/progress.js';
 import type { SweepFailure } from '../sweeping/failure.js';
 import type { SweepReport } from '../sweeping/report.js';
@@ -35,14 +37,17 @@ export interface Overview extends Installation, Deliveries {
   cursorOf: CursorOf;
   /** Of the latest sweep, if that failed. */
   sweepFailure?: SweepFailure;
+  /** By the functions' own last proofs. */
+  brokenLinks: Link[];
 }
 
 export async function readOverview(installation: Installation, now: number): Promise<Overview> {
   const { store, report } = installation;
-  const [cursors = [], records, failed] = await Promise.all([
+  const [cursors = [], records, failed, links] = await Promise.all([
     store?.cursors.all(),
     store?.deliveries.all(),
     store?.sweepFailures.get(LAST_SWEEP),
+    store && storedBrokenLinks(store, now),
   ]);
   const recorded = records && deliveriesIn(records, now);
   const stored = {
@@ -50,9 +55,13 @@ export async function readOverview(installation: Installation, now: number): Pro
     lastDelivery: newest([report?.lastDelivery, recorded?.lastDelivery]),
     undelivered: recorded?.undelivered ?? report?.undelivered ?? [],
   };
-  const overview = await withOrWithoutCluster({ ...installation, ...stored, now, rollouts: [] }, withControls);
+  const overview = await withOrWithoutCluster(
+    { ...installation, ...stored, now, rollouts: [], brokenLinks: [] },
+    withControls,
+  );
   const failure = newest([failed?.value, overview.controls?.guard?.spec.sweepFailure]);
-  return { ...overview, sweepFailure: failure && failure.at > (report?.at ?? 0) ? failure : undefined };
+  const brokenLinks = links ?? overview.controls?.guard?.spec.brokenLinks ?? [];
+  return { ...overview, brokenLinks, sweepFailure: failure && failure.at > (report?.at ?? 0) ? failure : undefined };
 }
 
 async function withControls(overview: Overview): Promise<Overview> {

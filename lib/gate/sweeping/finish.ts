@@ -55,9 +55,8 @@ export async function finishSweep(
     const trouble = troubleOf(record, at, settings.dryRun || paused)?.replace(/\.$/, '');
     return trouble ? `Pushes to ${record.repo} may not reach the ApplicationSet ${record.set}: ${trouble}.` : [];
   });
-  const [reserved, refusals, { lastDelivery, undelivered }] = await Promise.all([
+  const [reserved, { lastDelivery, undelivered }] = await Promise.all([
     reposDownToReserve(store, at),
-    store.eventRefusals.all(),
     // After an error `followed` may lack some, so nothing is dropped.
     hadErrors ? store.deliveries.all().then((all) => deliveriesIn(all, at)) : sweepDeliveries(context, followed),
   ]);
@@ -105,7 +104,7 @@ export async function finishSweep(
   const lastSweep = sweepReportSchema.parse({
     ...{ v: 1, at, afterMs: last && at - last.at, dryRun: settings.dryRun, paused, scope: settings, table },
     ...{ guard: controls.guard?.metadata.uid, unguarded, findings: checkpoint.findings, refs: ifAny(swept.refs) },
-    ...{ gaps: ifAny(gaps), unwatched: ifAny(unwatched), refusingEvents: ifAny(refusals.map(({ id }) => id)) },
+    ...{ gaps: ifAny(gaps), unwatched: ifAny(unwatched) },
     isConnected: controls.isConnected,
     sets: ofSets,
     // The Guard's copy outlasts a lost table.

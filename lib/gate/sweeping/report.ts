@@ -127,8 +127,6 @@ export const sweepReportSchema = storedObject({
   unwatched: z.array(z.string()).optional(),
   /** The refs that cannot be read. `findings` names only the first few Applications that follow each. */
   refs: z.array(storedObject({ repo: z.string(), ref: z.string(), problem: problemSchema })).optional(),
-  /** The namespaces that refuse Kubernetes Events. */
-  refusingEvents: z.array(z.string()).optional(),
   /** The UID of the Guard, by which a command knows the installation's cluster. */
   guard: z.string().optional(),
   /** Why the guard was not in force. */

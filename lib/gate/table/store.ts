@@ -13,6 +13,7 @@ import {
   type StatusBackOff,
   statusBackOffSchema,
 } from '../commit-status/status.js';
+import { type LinkRecord, linkRecordSchema } from '../links/records.js';
 import { type FormerTable, formerTable } from '../migrate/table.js';
 import { type SetRecord, setRecordSchema } from '../sets/record.js';
 import { type Checkpoint, checkpointSchema } from '../sweeping/checkpoint.js';
@@ -51,8 +52,9 @@ export interface Store {
   reserves: Collection<Reserve>;
   /** By the repository and the pull request's number. */
   previewComments: Collection<PreviewComment>;
-  /** By namespace. */
-  eventRefusals: Collection<EventRefusal>;
+  /** By the function's name, or `serve`. The preview function's is apart, since its role may write no other. */
+  links: Collection<LinkRecord>;
+  previewLinks: Collection<LinkRecord>;
   /** By repository, or under `ELSEWHERE`. */
   deliveries: Collection<DeliveryRecord>;
   /** Under `LAST_SWEEP`. */
@@ -80,7 +82,8 @@ export function openStore(table: Table): Store {
     statusHolds: collection(table, 'status-hold', jsonCodec(statusBackOffSchema)),
     reserves: collection(table, 'reserve', jsonCodec(reserveSchema)),
     previewComments: collection(table, 'preview', jsonCodec(previewCommentSchema)),
-    eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),
+    links: collection(table, 'links', jsonCodec(linkRecordSchema)),
+    previewLinks: collection(table, 'preview-links', jsonCodec(linkRecordSchema)),
     deliveries: collection(table, 'delivery', jsonCodec(deliveryRecordSchema)),
     sweeps: collection(table, 'sweep', jsonCodec(sweepReportSchema)),
     sweepFailures: collection(table, 'sweep-failure', jsonCodec(sweepFailureSchema)),
@@ -135,8 +138,3 @@ export type PreviewComment = z.infer<typeof previewCommentSchema>;
 export function markerOf(installation: string): string {
   return `<!-- pathgate preview: ${installation} -->`;
 }
-
-/** The cluster refused an Event in one namespace, and has taken none there since. */
-const eventRefusalSchema = storedObject({ v: z.literal(1), cause: z.string(), at: z.number() });
-
-export type EventRefusal = z.infer<typeof eventRefusalSchema>;

@@ -1,23 +1,31 @@
-// The HTTP side of `serve`: the webhook and the health check.
+// The HTTP side of `serve`: the webhook, the health check and `pathgate check`.
 
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { cached } from '../../common/collections.js';
 import { InputError, messageOf } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
+import type { Proof } from '../../gate/links/link.js';
+import type { CheckAnswer } from '../../gate/links/requests.js';
 import { answer, type ReceiveContext, receive, TOO_LARGE, type WebhookAnswer } from '../../gate/receive.js';
 import type { SweepReport } from '../../gate/sweeping/report.js';
+import { mayCheck } from './check.js';
 
 const REQUEST_TIMEOUT_MS = 30_000;
 
 // Anyone may ask, so names and causes stay in the log.
 const BAD_STATE = answer(503, 'the state folder is full or damaged, and changes may wait; the log says what to do');
 
+const UNSIGNED = answer(401, 'this is for "pathgate check --url", which signs with the secret of the webhook');
+
 export interface Health {
   /** This process's last sweep. */
   swept(): SweepReport | undefined;
   /** Why the state cannot be used now, if it cannot. */
   trouble?(): string | undefined;
+  /** Proves the links now. */
+  check(): Promise<Proof[]>;
 }
 
 export interface Listener {
@@ -31,11 +39,17 @@ export async function listen(
   health: Health,
 ): Promise<Listener> {
   const readBody = bodyReader();
+  // Requests that come together share one run.
+  const check = cached(health.check);
 
-  async function route(request: IncomingMessage): Promise<WebhookAnswer> {
+  async function route(request: IncomingMessage): Promise<WebhookAnswer | { status: 200; body: CheckAnswer }> {
     const [path] = (request.url ?? '').split('?', 1);
     if (path === '/healthz') return healthOf(health);
-    if (path !== '/webhook') return answer(404, 'there is only POST /webhook and GET /healthz');
+    if (path === '/check' && request.method === 'POST') {
+      if (!mayCheck(request.headers.authorization, await context.secrets(false), Date.now())) return UNSIGNED;
+      return { status: 200, body: { v: 1, proofs: await check(0) } };
+    }
+    if (path !== '/webhook') return answer(404, 'there is only POST /webhook, POST /check and GET /healthz');
     const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
     const given = await receive(context, { method: request.method ?? '', headers, body: () => readBody(request) });
     // The queues are in memory and take it, but nothing can be planned without the table.

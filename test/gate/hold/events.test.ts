@@ -1,8 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { ForbiddenError, UnavailableError } from '../../../lib/common/errors.js';
+import { UnavailableError } from '../../../lib/common/errors.js';
 import { kubernetesEventOf, kubernetesEvents } from '../../../lib/gate/kubernetes-events.js';
 import { startFleet } from '../../rig/fleet.js';
-import { BOTH, statusWith } from '../status/support.js';
 import { holdMap, NOW } from './support.js';
 
 /** A fleet with its sink for Events. `events` has every attempt, repeated ones too. */
@@ -11,11 +10,8 @@ async function start(settings = {}) {
   const writer = { createEvent: async (event) => void events.push(event) };
   let posting: ReturnType<typeof kubernetesEvents>;
   const rig = await startFleet({ cart: {}, mail: {} }, { settings, sinks: [(event) => posting?.sink(event)] });
-  const restartEvents = () => {
-    posting = kubernetesEvents(writer, rig.wiring);
-  };
-  restartEvents();
-  return { ...rig, events, writer, restartEvents, flush: (patience = 10_000) => posting.flush(patience) };
+  posting = kubernetesEvents(writer, rig.wiring);
+  return { ...rig, events, writer, flush: (patience = 10_000) => posting.flush(patience) };
 }
 
 describe('Kubernetes Events', () => {
@@ -66,23 +62,6 @@ describe('Kubernetes Events', () => {
     const commit = await rig.push('cart', 'mail');
     await rig.flush(1);
     expect(await rig.permit('mail')).toBe(commit);
-  });
-
-  it('are said to be refused once, however many processes meet that, and again after they have worked', async () => {
-    const rig = await start();
-    async function holdAgain(isRefused: boolean) {
-      rig.restartEvents();
-      rig.writer.createEvent = async () => (isRefused ? Promise.reject(new ForbiddenError('403')) : undefined);
-      await rig.hold(['cart', 'mail']);
-      await rig.sweep();
-      await rig.flush();
-      return rig.logs.filter(({ message }) => message.startsWith('cannot record')).length;
-    }
-    const warnings = [];
-    for (const isRefused of [true, true, false, true]) warnings.push(await holdAgain(isRefused));
-    expect(warnings).toEqual([1, 1, 1, 2]);
-    await rig.sweep();
-    expect((await statusWith(BOTH, rig)).notices.map(({ code }) => code)).toContain('events-refused');
   });
 
   it('are not written in a dry run', async () => {

@@ -1,0 +1,122 @@
+// Storing the proofs, and repeating them, so that `status` and the alarm know of a broken link with nobody asking.
+
+import type { Collection } from '../../common/ports.js';
+import type { BaseContext, SweepContext } from '../context.js';
+import { updateGuard } from '../guard/settings.js';
+import type { Store } from '../table/store.js';
+import { brokenBy, holds, isBroken, type Link, type Proof, shortened } from './link.js';
+import { brokenLinks, isDue, isUnanswered, type LinkRecord, type LinkRecords, MOST_BROKEN } from './records.js';
+import type { LinkRequest } from './requests.js';
+
+type Context = Pick<BaseContext, 'store' | 'clock' | 'report'>;
+
+/** One function, or `serve`. */
+export interface Prover {
+  name: string;
+  /** It never throws. */
+  prove(request: LinkRequest): Promise<Proof[]>;
+}
+
+/** The sweep finds this one out by itself, with its own notice and alarm. */
+const NOT_STORED = 'applications';
+
+/** The preview function's role may write only its own partition, so it cannot speak for another. */
+function recordsFor(store: Store, name: string): Collection<LinkRecord> {
+  return name === 'preview' ? store.previewLinks : store.links;
+}
+
+async function readRecords(store: Store): Promise<LinkRecords> {
+  const [others, preview] = await Promise.all([store.links.all(), store.previewLinks.get('preview')]);
+  return new Map([...others, preview].flatMap(({ id, value }) => (value ? [[id, value]] : [])));
+}
+
+export async function storedBrokenLinks(store: Store, now: number): Promise<Link[]> {
+  return brokenLinks(await readRecords(store), now);
+}
+
+/** Logs each link that has broken or been mended. The write is itself the proof of the table. */
+export async function proveAndStore(context: Context, prover: Prover, request: LinkRequest): Promise<Proof[]> {
+  const { store, clock, report } = context;
+  const at = clock.now();
+  const proofs = await prover.prove(request);
+  const broken = proofs.filter((proof) => isBroken(proof) && proof.link !== NOT_STORED).map(shortened);
+  let before: Proof[] = [];
+  const table = await recordsFor(store, prover.name)
+    .update(prover.name, (record) => {
+      before = record?.broken ?? [];
+      // Slow proofs must not undo what later ones found. A record from the future would never be replaced.
+      const isLater = record && record.at > at && record.at <= clock.now();
+      return isLater ? record : { ...record, v: 1, at, broken: broken.slice(0, MOST_BROKEN) };
+    })
+    .then(
+      () => holds('table', 'it is read and written'),
+      (error: unknown) => brokenBy('table', error),
+    );
+
+  for (const { link, message: cause, fix } of [...broken, table].filter(isBroken)) {
+    const isKnown = before.some((old) => old.link === link && old.message === cause);
+    if (!isKnown) await report({ event: 'link broken', link, cause, fix });
+  }
+  for (const link of new Set(before.map((old) => old.link))) {
+    if (!broken.some((one) => one.link === link)) await report({ event: 'link mended', link });
+  }
+  return [table, ...proofs];
+}
+
+export interface Schedule {
+  /** Of this process. */
+  startedAt: number;
+  webhookUrl?: string;
+  /** For each other function, how a request gets into its queue. */
+  others?: Record<string, (request: LinkRequest) => Promise<void>>;
+}
+
+/** With each sweep: proves or asks for what is due, and sets the alarm's gauge. It never throws. */
+export async function repeatProofs(context: SweepContext, own: Prover, schedule: Schedule): Promise<void> {
+  const { report } = context;
+  const count = await askAndCount(context, own, schedule).catch(async (error: unknown) => {
+    const { link, message: cause } = brokenBy('table', error);
+    await report({ event: 'link broken', link, cause });
+    return 1;
+  });
+  await report({ event: 'sweep measured', gauges: { LinksBroken: count } });
+}
+
+async function askAndCount(
+  context: SweepContext,
+  own: Prover,
+  { startedAt, webhookUrl, others }: Schedule,
+): Promise<number> {
+  const { store, clock } = context;
+  const now = clock.now();
+  const records = await readRecords(store);
+  const request: LinkRequest = { v: 1, kind: 'prove', webhookUrl };
+  const asked: Record<string, number> = {};
+  const asking = Object.entries(others ?? {}).map(([name, ask]) => {
+    const [record, askedAt] = [records.get(name), records.get(own.name)?.asked?.[name]];
+    const isWaiting = isUnanswered(record, askedAt);
+    const isWanted = isWaiting || isDue(record, startedAt, now);
+    asked[name] = isWanted && !isWaiting ? now : (askedAt ?? 0);
+    // A request that cannot be sent stays unanswered, and the sweep's own proofs say why.
+    return isWanted && ask(request).catch(() => undefined);
+  });
+  const isOwnDue = isDue(records.get(own.name), startedAt, now);
+  await Promise.all([...asking, isOwnDue && proveAndStore(context, own, request)]);
+
+  if (others) {
+    const stored = await store.links.get(own.name);
+    await store.links.save(stored, { v: 1, at: 0, broken: [], ...stored.value, asked });
+  }
+  return (await copyToGuard(context)).length;
+}
+
+/** So that `status` needs only a kubeconfig. If the cluster refuses, the proofs say so. */
+export async function copyToGuard(context: SweepContext): Promise<Link[]> {
+  const links = await storedBrokenLinks(context.store, context.clock.now());
+  if (!context.settings.dryRun) {
+    await updateGuard(context, (spec) => ({ ...spec, brokenLinks: links[0] ? links : undefined })).catch(
+      () => undefined,
+    );
+  }
+  return links;
+}
