@@ -6,9 +6,12 @@ import { inspect } from 'node:util';
 import { afterEach, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { InputError, NotFoundError, UnavailableError } from '../../lib/common/errors.js';
 import { credentialsFromEnvironment } from '../../lib/git/github/credentials.js';
+import { githubHost } from '../../lib/git/github/host.js';
 import { appAuth, fixedConnection } from '../../lib/git/github/tokens.js';
+import { changingConnection } from '../../lib/hosts/lambda/github.js';
 import { type GitHub, startGitHub } from '../rig/github.js';
 import { addGitHubApp } from '../rig/lambda-github-app.js';
+import { memoryRepository } from '../rig/memory-git.js';
 
 let github: GitHub;
 let app: ReturnType<typeof addGitHubApp>;
@@ -97,6 +100,70 @@ describe('a GitHub App', () => {
     now += 30_000;
     await expect(auth('acme/charts')).rejects.toMatchObject({ retryAfterSeconds: 60 });
     expect(limited.calls).toHaveLength(1);
+  });
+});
+
+describe('a refused token', () => {
+  const MAIN = 'refs/heads/main';
+  const STATUS = { context: 'pathgate', state: 'success', description: '' };
+  let head: string;
+  let git: ReturnType<typeof githubHost>;
+  const minted = () => app.issued.size;
+
+  beforeEach(async () => {
+    const repository = memoryRepository();
+    head = repository.commit({ a: '1' });
+    for (const name of ['acme/fleet', 'acme/charts']) {
+      github.addRepository(name, repository);
+      github.setPrivate(name);
+    }
+    Object.assign(app.installations[0], { permissions: { contents: 'read' }, repositories: ['acme/fleet'] });
+    git = githubHost({ apiUrl: github.apiUrl, auth: signIn() });
+    await git.ref('acme/fleet', MAIN);
+    now += 1000;
+  });
+
+  it('is replaced once for a call, so that a mended permission works at the next', async () => {
+    await expect(git.post('acme/fleet', head, STATUS)).rejects.toThrow('Commit statuses: write');
+    expect(minted()).toBe(2);
+    app.installations[0].accept();
+    await git.post('acme/fleet', head, STATUS);
+    expect(github.statuses).toHaveLength(1);
+  });
+
+  it('is replaced within the call after the App was installed afresh, once for many callers', async () => {
+    app.installations[0].remove();
+    app.install('acme');
+    const heads = await Promise.all([1, 2, 3].map(() => git.ref('acme/fleet', MAIN)));
+    expect([heads.map(({ sha }) => sha), minted()]).toEqual([[head, head, head], 2]);
+  });
+
+  it('is not waited for when a repository is selected later, nor is a missing ref one', async () => {
+    app.installations[0].repositories.push('acme/charts');
+    expect(await git.ref('acme/charts', MAIN)).toMatchObject({ sha: head });
+    expect([await git.ref('acme/charts', 'refs/heads/gone'), minted()]).toEqual([undefined, 2]);
+  });
+
+  it('has the secret read again, as has a refused key', async () => {
+    const connectionWith = (credentials) => fixedConnection(github.apiUrl, credentials);
+    const revoked = Object.assign(github.addToken({}), { isRevoked: true });
+    const oldKey = app.privateKey;
+    app.revokeKeys();
+    const mended = connectionWith({ appId: '42', privateKey: app.generateKey() });
+    for (const kept of [{ token: revoked.token }, { appId: '42', privateKey: oldKey }].map(connectionWith)) {
+      const host = githubHost(changingConnection(github.apiUrl, async (fresh) => (fresh ? mended : kept)));
+      expect(await host.ref('acme/fleet', MAIN)).toMatchObject({ sha: head });
+    }
+  });
+
+  it('and every other call names its version of the API', async () => {
+    const versions = [];
+    github.intercept(({ headers }) => void versions.push(headers['x-github-api-version']));
+    app.revokeTokens();
+    await git.ref('acme/fleet', MAIN);
+    expect(versions).toEqual(Array(4).fill('2022-11-28'));
+    github.apiVersions.shift();
+    await expect(git.ref('acme/fleet', MAIN)).rejects.toThrow('Upgrade pathgate');
   });
 });
 

@@ -2,7 +2,7 @@
 
 import { NotFoundError } from '../../common/errors.js';
 import { fieldsOf } from '../../common/values.js';
-import type { Comment, GitHost, PullRequest, PullRequests } from '../host.js';
+import { type Comment, type GitHost, type PullRequest, type PullRequests, unlessMissing } from '../host.js';
 import type { Share } from './allowances.js';
 import { type Author, readCommentId, readComments, readLogin, readMergeBase, readPullRequest } from './answers.js';
 import {
@@ -60,10 +60,11 @@ function githubPullRequests(options: PreviewGitHubOptions): PullRequests {
     get: (repo, number) =>
       ask({ ...callTo(repo, `/pulls/${number}`, `pull request ${number}`), right: RIGHT }, readWithPrivacy),
 
-    mergeBase(repo, base, head) {
-      // Every page names the merge base, and only the first has the changed files with their patches.
-      const route = `/compare/${objectId(base)}...${objectId(head)}?per_page=1&page=2`;
-      return ask(callTo(repo, route, 'the merge base'), readMergeBase);
+    async mergeBase(repo, base, head) {
+      const route = `/compare/${objectId(base)}...${objectId(head)}?per_page=1&page=`;
+      const read = (page: number): Promise<string> => ask(callTo(repo, route + page, 'the merge base'), readMergeBase);
+      // Only the first page has the changed files with their patches. GitHub does not say what one past the last gives.
+      return (await unlessMissing(read(2))) ?? read(1);
     },
 
     async findComment(repo, number, marker): Promise<Comment | undefined> {

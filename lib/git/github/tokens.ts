@@ -17,6 +17,8 @@ export type GitHubAuth = (repo: string, refused?: string) => Promise<string | un
 export interface GitHubConnection {
   apiUrl: string;
   auth: GitHubAuth;
+  /** Where the credentials are kept on AWS, as cures name it. */
+  secretId?: string;
   /** With `fresh`, as they are stored now. */
   credentials(fresh?: boolean): Promise<Credentials>;
 }
@@ -33,6 +35,7 @@ const TOKEN_MAX_AGE_MS = 55 * 60_000;
 const installationSchema = z.object({
   id: z.number(),
   html_url: z.string().optional(),
+  target_type: z.string().optional(),
   repository_selection: z.string().optional(),
   /** As the installation's owner has accepted them, which can be less than the App asks for. */
   permissions: z.record(z.string(), z.string()).default({}),

@@ -20,11 +20,12 @@ export function lambdaGitHub(table: Table): GitHost & CommitStatuses {
 /** With a token or an App's private key from Secrets Manager. */
 export function lambdaGitHubOptions(table: Table): GitHubOptions & GitHubConnection {
   const apiUrl = githubApiUrl(process.env);
-  const stored = fromSecret(new SecretsManagerClient(), requiredVariable(VARIABLES.githubSecretId), (secret) =>
+  const secretId = requiredVariable(VARIABLES.githubSecretId);
+  const stored = fromSecret(new SecretsManagerClient(), secretId, (secret) =>
     fixedConnection(apiUrl, credentialsFromSecret(secret, process.env[VARIABLES.githubAppId])),
   );
   const serverUrl = settingsFromEnvironment(process.env).githubServerUrl;
-  return { ...changingConnection(apiUrl, stored), serverUrl, table };
+  return { ...changingConnection(apiUrl, stored), serverUrl, table, secretId };
 }
 
 /** Credentials that fail are read again, so that a corrected secret counts at once. */
