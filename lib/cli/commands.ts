@@ -2,6 +2,7 @@
 // Each loads its code only when it runs, so that `--help` is quick.
 
 import { type Command, Option } from 'commander';
+import { WEBHOOK_ENDPOINTS } from '../common/names.js';
 import type { AffectedOptions } from './affected.js';
 import type { CheckOptions } from './check.js';
 import type { DoctorOptions } from './doctor.js';
@@ -24,6 +25,7 @@ import {
 import type { ReplayOptions } from './replay.js';
 import type { RollbackOptions } from './rollback.js';
 import type { ServeOptions } from './serve.js';
+import type { SetupOptions } from './setup.js';
 
 const APP = 'the Application, as name or namespace/name';
 const APPS = 'Applications, ApplicationSets and rollouts as YAML or JSON; - is standard input (default: the cluster)';
@@ -45,6 +47,31 @@ Environment:
   ARGOCD_SERVER      Argo CD's API, as a host or a URL (required)
   ARGOCD_AUTH_TOKEN  a token that may get the Applications (required)
   KUBECONFIG         the cluster`;
+
+function setup(program: Command): void {
+  program
+    .command('setup')
+    .description('From a checkout, set pathgate up on AWS as a dry run; run it again after a failure or a change')
+    .option('--live', 'end the dry run, if "pathgate check" passes')
+    .option('-y, --yes', 'ask nothing: take the suggested answers, and go ahead')
+    .option('--installation <name>', 'names the stack and all in it (default: default)')
+    .option('--argocd-namespace <ns>', "Argo CD's namespace (default: the one that is found)")
+    .option('-n, --namespace <ns...>', 'namespaces of the Applications (default: those that are found)')
+    .option('--argocd-server <address>', "Argo CD's API, or none (default: the url in argocd-cm)")
+    .option('--alarm-email <address>', 'where alarms go, or none')
+    .option('--github-server-url <url>', 'the GitHub of the repositories (default: the one that most name)')
+    .option('--github-owner <name>', 'who will own the App (default: the owner of most repositories)')
+    .option('--subnet-ids <ids...>', 'private subnets for the functions, if the endpoint of EKS is private')
+    .addOption(
+      new Option('--webhook-endpoint <kind>', 'the way in (default: a function URL, if the region has them)').choices(
+        WEBHOOK_ENDPOINTS,
+      ),
+    )
+    .option('--commit-status', 'post one GitHub commit status for each push')
+    .option('--pull-requests', 'keep a preview as a comment on each pull request')
+    .option('--port <n>', 'port of the page that creates the App; 0 takes a free one', numberArgument(0, 65535), 0)
+    .action(async (options: SetupOptions) => (await import('./setup.js')).runSetup(options));
+}
 
 function install(program: Command): void {
   program
@@ -285,6 +312,7 @@ function replay(program: Command): void {
 
 /** In the order of `--help`. */
 export const COMMANDS = [
+  setup,
   install,
   uninstall,
   serve,

@@ -1,5 +1,6 @@
 // `pathgate install` and `pathgate uninstall`.
 
+import type { KubeConfig } from '@kubernetes/client-node';
 import { ARGOCD_ACCOUNT } from '../argocd/account.js';
 import { applicationsIn, appName } from '../argocd/application.js';
 import { InputError } from '../common/errors.js';
@@ -16,15 +17,14 @@ import { kubernetesCluster } from '../hosts/kubernetes/cluster.js';
 import { localKubeConfig } from '../hosts/kubernetes/config.js';
 import { type SettingsOptions, settingsFrom } from './options.js';
 import { fixLine } from './output/blocks.js';
-import { confirm, paint } from './output/terminal.js';
+import { confirm, paint, say } from './output/terminal.js';
 import { asYaml } from './output/yaml.js';
 
 const NAMES_SHOWN = 5;
+const IN_FORCE = `${paint.green('The guard is in force:')} the API server has refused a dry run.`;
 const EXPORT_HEADER = `# From "pathgate install --export". Export it again after each upgrade.
 # The Guard needs its CustomResourceDefinition, so the first "kubectl apply" has to be run twice.
 `;
-
-const say = (line: string): void => void process.stdout.write(`${line}\n`);
 
 function nameOf({ kind, metadata: { namespace, name } }: Manifest): string {
   return printable(`${kind} ${namespace ? `${namespace}/` : ''}${name}`);
@@ -40,7 +40,7 @@ export interface InstallOptions extends SettingsOptions {
 
 export async function runInstall(options: InstallOptions): Promise<void> {
   const settings = settingsFrom(options);
-  const { objects: rbac, subject } = rbacFor(options);
+  const { objects: rbac, subject } = rbacFor(settings, options);
   if (options.export) {
     const guard = [...customResourceDefinitions(), ...guardObjects(settings)];
     process.stdout.write(options.onCall ? asYaml(rbac) : EXPORT_HEADER + asYaml([...rbac, ...guard]));
@@ -55,7 +55,7 @@ export async function runInstall(options: InstallOptions): Promise<void> {
     return say(printable(`The ${subject.kind} ${subject.name} may hold, roll back, pause and steer rollouts.`));
   }
   await install(cluster, settings, rbac, applied);
-  say(`${paint.green('The guard is in force:')} the API server has refused a dry run.`);
+  say(IN_FORCE);
   say(
     printable(
       `It protects each Application from pathgate's first sweep on. The RBAC is for the ${subject.kind} ${subject.name}.`,
@@ -63,6 +63,13 @@ export async function runInstall(options: InstallOptions): Promise<void> {
   );
   await listOwnersEdits(kubernetesCluster(config), settings);
   for (const line of ['', ...connectionSteps(settings)]) say(line);
+}
+
+/** For `setup`, which connects Argo CD's API itself. */
+export async function installGuard(config: KubeConfig, settings: Settings, serviceAccount: boolean): Promise<void> {
+  await install(administration(config), settings, rbacFor(settings, { serviceAccount }).objects, () => undefined);
+  say(`  ${IN_FORCE}`);
+  await listOwnersEdits(kubernetesCluster(config), settings);
 }
 
 /** Shown and not applied, since these ConfigMaps usually come from Git or Helm. */
@@ -146,8 +153,8 @@ function serviceAccountObjects(name: string, namespace: string): Manifest[] {
   ];
 }
 
-function rbacFor(options: InstallOptions): { objects: Manifest[]; subject: RbacSubject } {
-  const { installation, namespaces, argocdNamespace, applicationSets } = settingsFrom(options);
+function rbacFor(settings: Settings, options: InstallOptions): { objects: Manifest[]; subject: RbacSubject } {
+  const { installation, namespaces, argocdNamespace, applicationSets } = settings;
   const fault = installationNameFault(installation);
   if (fault) throw new InputError(`--installation ${fault}.`);
   const { onCall, group, user, serviceAccount } = options;

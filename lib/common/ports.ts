@@ -114,6 +114,8 @@ export interface Administration {
   get(id: ManifestId): Promise<Manifest | undefined>;
   /** Undefined if the cluster does not have that kind. */
   list(kind: ManifestId, selectors: Record<string, string>): Promise<Manifest[] | undefined>;
+  /** Every object of a kind, a page at a time. Throws `NotFoundError` if the cluster does not have that kind. */
+  each(kind: ManifestId): AsyncIterable<unknown>;
   /** Server-side, so fields that others have set stay. */
   apply(manifest: Manifest): Promise<void>;
   remove(id: ManifestId, selectors?: Record<string, string>): Promise<void>;

@@ -26,6 +26,10 @@ function wantsColour({ NO_COLOR, FORCE_COLOR, TERM }: NodeJS.ProcessEnv): boolea
 /** Colours for standard output, such as `paint.red(text)`. They do nothing in a pipe or under `NO_COLOR`. */
 export const paint: Record<Tone, (text: string) => string> = picocolors.createColors(wantsColour(process.env));
 
+export function say(line: string): void {
+  process.stdout.write(`${line}\n`);
+}
+
 /** Aligned columns, with no final line break. Cells are made printable here, so colour them through `tone`. */
 export function table(headers: string[], rows: Cell[][]): string {
   const heading = headers.map((text): Cell => ({ text, tone: 'bold' }));
@@ -88,11 +92,25 @@ export async function confirm(
   if (!input.isTTY) {
     throw new InputError('This needs a confirmation, but standard input is not a terminal. Pass --yes to go ahead.');
   }
+  return /^y(?:es)?$/i.test((await lineAfter(`${question} [y/N] `, input, output)) ?? '');
+}
+
+/** An empty line takes the suggestion. The end of the input, or Ctrl-C, gives no answer. */
+export async function answerTo(question: string, suggestion?: string): Promise<string | undefined> {
+  const line = await lineAfter(`${question} ${suggestion ? `[${suggestion}] ` : ''}`, process.stdin, process.stderr);
+  return line === '' ? (suggestion ?? answerTo(question)) : line;
+}
+
+async function lineAfter(
+  prompt: string,
+  input: NodeJS.ReadableStream,
+  output: NodeJS.WritableStream,
+): Promise<string | undefined> {
   const lines = createInterface({ input, output });
-  const answer = await new Promise<string>((resolve) => {
-    lines.once('close', () => resolve(''));
-    lines.question(`${printable(question)} [y/N] `, resolve);
+  const line = await new Promise<string | undefined>((resolve) => {
+    lines.once('close', () => resolve(undefined));
+    lines.question(printable(prompt), resolve);
   });
   lines.close();
-  return /^y(?:es)?$/i.test(answer.trim());
+  return line?.trim();
 }

@@ -1,8 +1,10 @@
 // The settings of the ready-made stack, as the CDK context that `setup` writes and the stack reads.
 
 import { z } from 'zod';
-import { InputError } from '../../common/errors.js';
+import { InputError, messageOf } from '../../common/errors.js';
 import { CONCURRENCY } from '../../common/limits.js';
+import { DEFAULT_SETTINGS, SETTING_VARIABLES, type Settings, settingsToEnvironment } from '../../common/settings.js';
+import { settingsFromEnvironment } from '../environment.js';
 
 const PREFIX = 'pathgate:';
 
@@ -118,6 +120,18 @@ export function readSettings(all: Record<string, unknown>): StackSettings {
 
 export function asContext(settings: StackSettings): Record<string, unknown> {
   return Object.fromEntries(Object.entries(settings).map(([name, value]) => [PREFIX + name, value]));
+}
+
+/** The settings as the functions will read them. */
+export function workerSettings(stack: StackSettings): Settings {
+  const { argocdNamespace = DEFAULT_SETTINGS.argocdNamespace, namespaces = [argocdNamespace] } = stack;
+  try {
+    return settingsFromEnvironment(settingsToEnvironment({ ...stack, namespaces } as Partial<Settings>));
+  } catch (error) {
+    const named = (text: string, [name, variable]: string[]): string =>
+      text.replaceAll(`${variable} `, `${PREFIX}${name} `);
+    throw new InputError(Object.entries(SETTING_VARIABLES).reduce(named, messageOf(error)));
+  }
 }
 
 /** How many invocations the functions have at once when every queue is busy. */

@@ -3,7 +3,10 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { ForbiddenError, NotFoundError, RejectedError, UnavailableError } from '../../common/errors.js';
 import type { Administration, Manifest, ManifestId } from '../../common/ports.js';
+import { fieldsOf, mapsOf, metadataOf, textOf } from '../../common/values.js';
 import { type ApiAnswer, type ApiRequest, connectTo, isDenial, serverMessage } from './connection.js';
+
+const PAGE_SIZE = 250;
 
 function pathTo({ apiVersion, kind, metadata: { namespace, name } }: ManifestId): string {
   const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
@@ -44,6 +47,14 @@ export function administration(config: KubeConfig): Administration {
       const found = (await ask('list', id, selectors, {}, 404)) as { items?: Manifest[] } | undefined;
       // Kubernetes 1.30 leaves `items` out of an empty list of policies.
       return found && (found.items ?? []).map((item) => ({ ...item, apiVersion: id.apiVersion, kind: id.kind }));
+    },
+    async *each(id) {
+      let next: string | undefined = '';
+      do {
+        const page = await ask('list', id, { limit: String(PAGE_SIZE), continue: next }, {});
+        yield* mapsOf(fieldsOf(page).items);
+        next = textOf(metadataOf(page).continue);
+      } while (next);
     },
     async apply(manifest) {
       await ask(
