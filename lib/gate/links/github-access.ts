@@ -103,7 +103,7 @@ function renewal(serverUrl: string, { secretId }: GitHubConnection, credentials:
   }
   const { appId } = credentials;
   const then = secretId
-    ? `save it as key.pem, and run: jq -Rs '{v: 1, appId: "${appId}", privateKey: .}' key.pem | ${store} file:///dev/stdin`
+    ? `save it as key.pem, and run: node -p 'JSON.stringify({v: 1, appId: "${appId}", privateKey: fs.readFileSync("key.pem", "utf8")})' | ${store} file:///dev/stdin`
     : 'and restart with it in GITHUB_APP_PRIVATE_KEY_FILE';
   return `check that the App's ID is ${appId} under Settings, Developer settings, GitHub Apps of its owner; generate a private key there, ${then}`;
 }
