@@ -4,6 +4,7 @@ import { CfnOutput, Stack } from 'aws-cdk-lib';
 import type { ISecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
+import { installCommand } from '../common/install-command.js';
 import { baseName, OUTPUTS, previewName } from '../common/names.js';
 import { DEFAULT_SETTINGS } from '../common/settings.js';
 import type { Functions, Resolved } from './functions.js';
@@ -17,17 +18,10 @@ interface Made {
   secrets: string[];
 }
 
-/** `pathgate install` with this installation's options. */
-function installCommand({ installation, cluster, argocdNamespace, namespaces, applicationSets }: Resolved): string {
-  const argocd = argocdNamespace ?? DEFAULT_SETTINGS.argocdNamespace;
-  return [
-    'pathgate install',
-    `--installation ${installation}`,
-    `--argocd-namespace ${argocd}`,
-    `--namespace ${(namespaces ?? [argocd]).join(' ')}`,
-    ...(applicationSets ? ['--application-sets'] : []),
-    ...(cluster?.kind === 'eks' ? [] : ['--service-account']),
-  ].join(' ');
+function ownInstallCommand(props: Resolved): string {
+  const { installation, argocdNamespace = DEFAULT_SETTINGS.argocdNamespace, applicationSets = false } = props;
+  const scope = { installation, argocdNamespace, namespaces: props.namespaces ?? [argocdNamespace], applicationSets };
+  return installCommand(scope, props.cluster?.kind === 'eks' ? [] : ['--service-account']);
 }
 
 function nextSteps({ installation }: Resolved, { secrets, webhook }: Made): string {
@@ -52,7 +46,7 @@ export function addOutputs(scope: Construct, props: Resolved, made: Made): void 
   const isEks = props.cluster?.kind === 'eks';
   const values = {
     [OUTPUTS.webhookUrl]: made.webhook?.url,
-    [OUTPUTS.installCommand]: installCommand(props),
+    [OUTPUTS.installCommand]: ownInstallCommand(props),
     [OUTPUTS.nextSteps]: nextSteps(props, made),
     [OUTPUTS.alarmTopicArn]: made.alarmTopic.topicArn,
     [OUTPUTS.securityGroupIds]: made.securityGroups.map(({ securityGroupId }) => securityGroupId).join(','),
