@@ -21,6 +21,7 @@ import { type FirstPass, firstPassOf, noteReserve } from './planning/allowance.j
 import { appPlanner, type PlanRun, type Postponed } from './planning/application.js';
 import { claimRef, conclude, type Planned } from './planning/conclude.js';
 import { chainOf, concerns } from './planning/hints.js';
+import { lookout } from './planning/overtaken.js';
 import { type RefRead, readRef, type TrackedRef, tryOverLimit } from './planning/refs.js';
 import { planSets, setsFollowing } from './sets/plan.js';
 import { openDecision, reconcileMessage } from './table/cache.js';
@@ -99,7 +100,7 @@ async function planRefs(context: PlanContext, heads: Heads, repo: string, refs: 
     const hasWork = linked.some((found) => candidatesOf(found).size > 0);
     // If this run dies, the claim also shows the next one that some caches may be ahead of the cursor.
     const claimed = hasWork ? await mapToTheEnd(linked, (found) => claimRef(context, found), REFS_AT_ONCE) : linked;
-    const planned = await planCandidates(context, runOf(repo, claimed, firstPass), candidateChunks(claimed));
+    const planned = await planCandidates(context, runOf(repo, claimed, firstPass), claimed);
     return (await mapToTheEnd(claimed, (found) => conclude(context, found, planned), REFS_AT_ONCE)).flat();
   }
   const requeues = (await mapToTheEnd(linkedRefs(reads), planTogether, REFS_AT_ONCE)).flat();
@@ -115,13 +116,14 @@ function hasMovedUnannounced({ cursor, refState, hints }: RefRead): boolean {
 }
 
 /** The reconcile messages of each chunk are sent before the next is read, so the first deployments start at once. */
-async function planCandidates(context: PlanContext, run: PlanRun, chunks: string[][]): Promise<Planned> {
+async function planCandidates(context: PlanContext, run: PlanRun, reads: RefRead[]): Promise<Planned> {
   const planned: Planned = { caches: [], postponed: new Map(), inferred: new Map(), calls: 0 };
-  const planApp = appPlanner(context, run);
+  const [planOne, { during, isOvertaken }] = [appPlanner(context, run), lookout(context, reads)];
+  const planApp: typeof planOne = async (stored) => (isOvertaken() ? { seconds: 0 } : during(() => planOne(stored)));
   let rateLimited: Postponed | undefined;
 
-  for (const uids of chunks) {
-    const stopped = rateLimited ?? (isOutOfTime(context) ? { seconds: 0 } : undefined);
+  for (const uids of candidateChunks(reads)) {
+    const stopped = rateLimited ?? (isOutOfTime(context) || isOvertaken() ? { seconds: 0 } : undefined);
     const results = stopped
       ? uids.map(() => stopped)
       : await mapToTheEnd(await context.store.caches.getMany(uids), planApp, APPS_AT_ONCE);
@@ -145,12 +147,21 @@ function candidatesOf({ refState }: RefRead): ReadonlySet<string> {
   return refState.kind === 'believed' ? refState.candidates : new Set();
 }
 
-/** UIDs. Those that are candidates at every push can be slow to read, so they come last. */
+/**
+ * UIDs. Those of the last push come first, so that it does not wait for what held up an earlier one. Those that are
+ * candidates at every push can be slow to read, so they come last.
+ */
 function candidateChunks(reads: RefRead[]): string[][] {
   const candidates = [...new Set(reads.flatMap((found) => [...candidatesOf(found)]))];
+  const latest = new Set(reads.flatMap(({ refState }) => (refState.kind === 'believed' && refState.latest) || []));
   const always = new Set(reads.flatMap(({ cursor }) => cursor.always ?? []));
-  const [touched, others] = [candidates.filter((uid) => !always.has(uid)), candidates.filter((uid) => always.has(uid))];
-  return [...chunked(touched, APPS_IN_A_CHUNK), ...chunked(others, APPS_IN_A_CHUNK)];
+  const turnOf = (uid: string): number => (latest.has(uid) ? 0 : always.has(uid) ? 2 : 1);
+  return [0, 1, 2].flatMap((turn) =>
+    chunked(
+      candidates.filter((uid) => turnOf(uid) === turn),
+      APPS_IN_A_CHUNK,
+    ),
+  );
 }
 
 function runOf(repo: string, reads: RefRead[], firstPass: FirstPass): PlanRun {

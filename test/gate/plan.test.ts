@@ -1,7 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { UnavailableError } from '../../lib/common/errors.js';
+import { handlePushes } from '../../lib/gate/dispatch.js';
 import { commitsOf } from '../../lib/gate/table/decisions.js';
-import { startPipeline, watching } from './harness.js';
+import { fleetOf, startPipeline, watching } from './harness.js';
 
 const change = (text) => ({ 'apps/cart/cm.yaml': text });
 const short = (sha) => sha.slice(0, 7);
@@ -70,6 +71,71 @@ describe('a plan that is cut short', () => {
     delete context.deadline;
     await drain(5);
     expect(patched().sort()).toEqual(['cart', 'mail']);
+  });
+});
+
+describe('while reads of files are slow and then fail', () => {
+  async function start() {
+    const pipeline = await startPipeline({ ...fleetOf(120), urgent: {} });
+    const { github, clock, push } = pipeline;
+    const names = Object.keys(fleetOf(120));
+    const slow = push(
+      Object.fromEntries(names.map((name) => [`apps/${name}/kustomization.yaml`, `namePrefix: ${name}`])),
+    );
+    const reads = { count: 0, onFirst: () => {} };
+    const mend = github.intercept(({ path }) => {
+      if (!path.includes('/git/blobs/')) return undefined;
+      if (reads.count++ === 0) reads.onFirst();
+      clock.time += 15_000;
+      return { status: 403, body: {} };
+    });
+    const hotfix = () => push({ 'apps/urgent/cm.yaml': 'fixed' });
+    const handle = (count: number) => handlePushes(pipeline.context, pipeline.sent.slice(-count));
+    /** How many reads there had been at the first message for apply. */
+    const readBeforeFirstDecision = () => {
+      let count: number;
+      pipeline.faults.queue.send = ([{ body }]) => {
+        if (body.includes('"reconcile"')) count ??= reads.count;
+      };
+      return () => count;
+    };
+    return { ...pipeline, slow, reads, mend, hotfix, handle, readBeforeFirstDecision };
+  }
+
+  it('a run goes through all its Applications, unless the ref moves', async () => {
+    const { deliver, slow, reads, handle } = await start();
+    await deliver(slow);
+    await handle(1);
+    expect(reads.count).toBe(120);
+  });
+
+  it('a run gives way to a later push, which is planned first, and nothing is lost', async () => {
+    const { deliver, slow, reads, hotfix, handle, mend, drain, patched, readBeforeFirstDecision } = await start();
+    let later: object;
+    reads.onFirst = () => {
+      later = hotfix();
+    };
+    await deliver(slow);
+    await handle(1);
+    expect(reads.count).toBeLessThanOrEqual(16);
+
+    const [before, counted] = [reads.count, readBeforeFirstDecision()];
+    await deliver(later);
+    await handle(1);
+    // Its own file, before and after.
+    expect(counted()).toBeLessThanOrEqual(before + 2);
+    mend();
+    await drain(60);
+    expect(new Set(patched()).size).toBe(121);
+  });
+
+  it('the last push of a batch is planned first', async () => {
+    const { deliver, slow, hotfix, handle, readBeforeFirstDecision } = await start();
+    const counted = readBeforeFirstDecision();
+    await deliver(slow);
+    await deliver(hotfix());
+    await handle(2);
+    expect(counted()).toBeLessThanOrEqual(2);
   });
 });
 

@@ -1,4 +1,4 @@
-import { LimitError, UnreadError } from '../../common/errors.js';
+import { LimitError, UnavailableError, UnreadError } from '../../common/errors.js';
 import type { Stored } from '../../common/ports.js';
 import { isSameValue } from '../../common/values.js';
 import { type GitProblem, gitProblem, OVER_LIMIT, unlessUnreadable } from '../../git/host.js';
@@ -6,7 +6,7 @@ import { chainsOf, fileSummary, staysUngated } from '../../watch/changes.js';
 import type { InferredApp } from '../../watch/inferred.js';
 import { fallbackScope, readListOf } from '../../watch/inputs/fallback.js';
 import { pathMatches } from '../../watch/paths.js';
-import { falseIfUnread, type SourceWatch } from '../../watch/source-watch.js';
+import type { SourceWatch } from '../../watch/source-watch.js';
 import { matchesAt } from '../../watch/trees/matches.js';
 import type { Trees } from '../../watch/trees/trees.js';
 import { ownDirectory, watchesIn } from '../../watch/watches.js';
@@ -138,7 +138,7 @@ export function appPlanner(
       (since &&
         exactLeft-- > 0 &&
         spareCalls(context, repo) > 0 &&
-        (await watch.rendersAlike(since, commit).catch(falseIfUnread)))
+        (await watch.rendersAlike(since, commit).catch(falseIfUnavailable)))
     ) {
       // Nothing that is rendered has changed, so the commits that were like the earlier one are like this one.
       const alike = [known, ...cache.fingerprints].filter(
@@ -242,6 +242,12 @@ export function appPlanner(
       const cause = gitProblem(repo, error);
       return { seconds: cause.retryAfterSeconds ?? 0, cause };
     });
+}
+
+/** The comparison only saves a refresh, since reconcile repeats it where something is at stake. No change waits for it. */
+function falseIfUnavailable(error: unknown): false {
+  if (error instanceof UnavailableError) return false;
+  throw error;
 }
 
 function inferredBy({ uid, sources }: AppCache, found: (SourceRead | undefined)[]): Map<string, InferredApp> {

@@ -46,6 +46,8 @@ export type RefState =
       kind: 'believed';
       head: Head;
       candidates: Set<string>;
+      /** Where the run covers several pushes: those that the last one concerns. */
+      latest?: string[];
       /** Candidates that were over a limit at an earlier commit, and are not at this one. */
       withinLimits?: string[];
     }
@@ -105,7 +107,21 @@ async function stateOf(context: PlanContext, heads: Heads, tracked: RefAtStart):
     const checked = await heads.resolve(ref);
     if ('problem' in checked) return { kind: 'problem', problem: checked.problem };
   }
-  return { kind: 'believed', head, candidates };
+  return { kind: 'believed', head, candidates, latest: await latestIn(context, tracked, head, stepwise) };
+}
+
+/** From the trees if an earlier push was left unfinished, and else from the few files that a delivery names. */
+async function latestIn(context: PlanContext, tracked: RefAtStart, head: Head, stepwise: boolean): Promise<string[]> {
+  const { repo, cursor, hints } = tracked;
+  const [, ...unfinished] = cursor.bases.filter((base) => base !== head.commit);
+  const previous = unfinished.at(-1);
+  const watchers = watchersOf(tracked);
+  if (previous) {
+    const comparing = touchedWatchers(context.trees(repo), previous, head.commit, watchers, stepwise);
+    return [...((await unlessUnreadable(comparing)) ?? [])];
+  }
+  const last = hints.findLast(({ push }) => push?.after === head.object && !cursor.bases.includes(push.before));
+  return (last?.push?.files ?? []).flatMap((file) => watchers.of(file));
 }
 
 /** The branch to read, if these are all pushes to the one that the ref last resolved to. */
