@@ -52,8 +52,9 @@ export class WorkQueue extends Construct {
     this.queue = new Queue(this, 'Queue', {
       ...common,
       queueName: queueName(installation, name),
-      // Lambda's guide asks for six times the function's time-out, to leave room for throttling.
-      visibilityTimeout: Duration.seconds(6 * consumerTimeout.toSeconds()),
+      // The least that Lambda allows. A function that runs keeps its batch hidden itself, so this is only how long a
+      // batch waits that was throttled. Lambda's guide advises six times as much, for which a push cannot wait.
+      visibilityTimeout: consumerTimeout,
       deadLetterQueue: { queue: this.deadLetters, maxReceiveCount: MAX_RECEIVES },
     });
   }

@@ -237,6 +237,8 @@ export interface ReceivedMessage {
   id: string;
   body: string;
   queue: QueueName;
+  /** The queue has handed it out before. */
+  isRepeat?: boolean;
 }
 
 /** Handles a batch and returns the ids of the messages that must come again. */

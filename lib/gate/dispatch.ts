@@ -34,6 +34,9 @@ const BACK_OFF_SECONDS = [1, 1, 2, 2, 3, 5, 5, 10, 10, 15, 15];
 const HINT_BACK_OFF_SECONDS = [1, 2, 4, 8, 15];
 /** The waits after an unexpected error. Unlike an outage, that is unlikely to pass. */
 const RETRY_SECONDS = [1, 1, 2, 2];
+/** Between the messages of a batch that was never answered, so that they come again one by one. */
+const APART_SECONDS = 2;
+const UNANSWERED = 'it came again, so the function that had it was killed, throttled or cut off from the queues';
 
 /** Called once for `all` the messages of a batch that ask for the same thing. `freshest` can stand for them. */
 type Handler<T extends Message> = (freshest: T, all: T[]) => Promise<Requeue[]>;
@@ -99,11 +102,18 @@ export async function dispatch<T extends Message>(
     });
 
   const topics = new Map<string, Received<T>[]>();
+  const repeats: Received<T>[] = [];
   for (const raw of batch) {
     const message = parseMessage(raw.body);
-    if (message && accepts(message)) memoize(topics, topicOf(message), (): Received<T>[] => []).push({ raw, message });
-    else await setAside(raw, bury(context, raw, 'it is not a message that this release can read'));
+    if (!message || !accepts(message))
+      await setAside(raw, bury(context, raw, 'it is not a message that this release can read'));
+    else if (raw.isRepeat) repeats.push({ raw, message });
+    else memoize(topics, topicOf(message), (): Received<T>[] => []).push({ raw, message });
   }
+  // Any of these may be what killed a function. Each leaves its group, the newest first, and is tried by itself.
+  await Promise.all(
+    repeats.toReversed().map((one, at) => setAside(one.raw, retryOrBury(context, one, UNANSWERED, at * APART_SECONDS))),
+  );
 
   const freshestOf = (topic: Received<T>[]): T => topic.map(({ message }) => message).reduce(fresher);
   // SQS holds back a batch's groups until all of it is handled, so background work must not share one with a push.
@@ -156,17 +166,26 @@ async function schedule(context: PlanContext, asked: Requeue): Promise<void> {
 }
 
 /** An outage is waited out like any requeue. Another error gets a few tries, and then goes to the dead letters. */
-async function afterFailure(context: PlanContext, { raw, message }: Received<Message>, error: unknown): Promise<void> {
+async function afterFailure(context: PlanContext, received: Received<Message>, error: unknown): Promise<void> {
+  const { message } = received;
   if (error instanceof UnavailableError) {
     await context.report({ event: 'service unavailable', ...subjectOf(message), cause: error.message });
     return schedule(context, { requeue: message, notBeforeSeconds: error.retryAfterSeconds });
   }
-  const cause = (error instanceof Error && error.stack) || messageOf(error);
+  return retryOrBury(context, received, (error instanceof Error && error.stack) || messageOf(error));
+}
+
+async function retryOrBury(
+  context: PlanContext,
+  { raw, message }: Received<Message>,
+  cause: string,
+  laterSeconds = 0,
+): Promise<void> {
   await context.report({ event: 'message failed', ...subjectOf(message), cause });
   const { failures = 0 } = message;
   const seconds = RETRY_SECONDS[failures];
   if (seconds === undefined) return bury(context, raw, 'it keeps failing', groupOf(message));
-  return context.outbox.sendLater({ ...nextHop(message), failures: failures + 1 }, seconds);
+  return context.outbox.sendLater({ ...nextHop(message), failures: failures + 1 }, seconds + laterSeconds);
 }
 
 async function bury(

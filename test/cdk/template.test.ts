@@ -98,7 +98,7 @@ describe('the stack with no settings', () => {
     expect(
       all('Lambda::EventSourceMapping').filter(({ EventSourceArn }) => short(EventSourceArn) === name),
     ).toMatchObject([{ FunctionName: fn.FunctionName, FunctionResponseTypes: ['ReportBatchItemFailures'] }]);
-    expect(queue.VisibilityTimeout).toBeGreaterThanOrEqual(6 * fn.Timeout);
+    expect(queue.VisibilityTimeout).toBe(fn.Timeout);
     expect(queue.RedrivePolicy.maxReceiveCount).toBeGreaterThanOrEqual(5);
     expect(short(queue.RedrivePolicy.deadLetterTargetArn)).toBe(dead);
   });

@@ -1,3 +1,4 @@
+import { deadlines } from './aws/deadlines.js';
 import { withEks, withKubeconfig } from './aws/functions.js';
 import { storiesOnLambda } from './aws/stories.js';
 import { applicationSets } from './guard/application-sets.js';
@@ -21,5 +22,6 @@ describeSubjects(world, world, {
   ApplicationSets: applicationSets,
   'the functions with a kubeconfig': withKubeconfig,
   'the functions with EKS': withEks,
+  'functions that run out of time': deadlines,
   'the functions with the default settings': storiesOnLambda,
 });

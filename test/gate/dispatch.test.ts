@@ -31,6 +31,37 @@ describe('messages', () => {
     expect([patched(), await permit('cart')]).toEqual([[], newer]);
   });
 
+  it('that killed a function leave their group, and come again one by one, the newest first', async () => {
+    const { deliver, push, sent, context, forgetCalls, calls, drain, patched } = await startPipeline(TWO);
+    await deliver(push(CART), { id: 'first' });
+    await deliver(push({ 'apps/mail/cm.yaml': 'new' }), { id: 'hotfix' });
+    const repeats = sent.map((message) => ({ ...message, isRepeat: true }));
+    forgetCalls();
+    expect(await handlePushes(context, repeats)).toEqual([]);
+    expect(calls.github).toEqual([]);
+    expect(sent.map(({ queue, delaySeconds, body }) => [queue, delaySeconds, JSON.parse(body).delivery])).toEqual([
+      ['waits', 1, 'hotfix'],
+      ['waits', 3, 'first'],
+    ]);
+    await drain(5);
+    expect(patched().sort()).toEqual(['cart', 'mail']);
+  });
+
+  it('that kill each time go to the dead letters, and those behind them are handled', async () => {
+    const { deliver, push, sent, context, buried, cache, repository } = await startPipeline(TWO);
+    await deliver(push({ 'docs/notes.md': 'poison' }), { id: 'poison' });
+    let [{ body }] = sent;
+    for (let deaths = 1; deaths < 5; deaths++) {
+      await handlePushes(context, [{ id: 'poison', queue: 'pushes', body, isRepeat: true }]);
+      ({ body } = sent.at(-1));
+    }
+    expect(buried).toEqual([]);
+    await deliver(push(CART));
+    await handlePushes(context, [{ id: 'poison', queue: 'pushes', body, isRepeat: true }, sent.at(-1)]);
+    expect(buried.map(({ id }) => id)).toEqual(['poison']);
+    expect((await cache('cart')).decision.commit).toBe(repository.head());
+  });
+
   it('are tried again after an unexpected error, however long they have waited for Argo CD', async () => {
     const { faults, pushed, compare, drain, logged, buried, cache } = await startPipeline(TWO);
     await pushed(CART, 7);

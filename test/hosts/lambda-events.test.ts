@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { lambdaHandler, requestOf } from '../../lib/hosts/lambda/handler.js';
 import { sqsBatchHandler } from '../../lib/hosts/lambda/worker.js';
 
@@ -55,15 +55,17 @@ describe('an SQS event', () => {
 
   function handlerWith(handle, { sqsFails = false } = {}) {
     const sent: object[] = [];
+    const leases: object[] = [];
     const warnings: string[] = [];
     const sqs = {
       async send({ input }) {
         if (sqsFails) throw new Error('away');
-        sent.push(input);
+        (input.Entries ? leases : sent).push(input);
+        return {};
       },
     };
     const handler = sqsBatchHandler({ sqs, urls, log: { warn: (message) => warnings.push(message) } }, handle);
-    return { sent, warnings, invoke: (...Records) => handler({ Records }, lambda) };
+    return { sent, leases, warnings, invoke: (...Records) => handler({ Records }, lambda) };
   }
 
   it("becomes messages that know their queue, with a deadline well before Lambda's", async () => {
@@ -80,6 +82,40 @@ describe('an SQS event', () => {
     expect(seen[1]).toBeGreaterThan(0);
     expect(seen[1]).toBeLessThanOrEqual(90_000);
     expect(sent).toEqual([]);
+  });
+
+  it('is hidden for under a minute at a time, from before the work until its end', async () => {
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+    onTestFinished(() => vi.useRealTimers());
+    const counts = [];
+    const { invoke, leases } = handlerWith(async () => {
+      counts.push(leases.length);
+      await vi.advanceTimersByTimeAsync(100_000);
+      counts.push(leases.length);
+      return [];
+    });
+    await invoke(record('a', 'decisions.fifo'), record('b', 'decisions.fifo'));
+    await vi.advanceTimersByTimeAsync(100_000);
+    expect([...counts, leases.length]).toEqual([1, 11, 11]);
+    expect(leases.at(-1)).toMatchObject({
+      QueueUrl: urls.decisions,
+      Entries: ['a', 'b'].map((id) => ({ ReceiptHandle: `receipt-${id}`, VisibilityTimeout: 45 })),
+    });
+  });
+
+  it('asks nothing of SQS when the requests for proofs were all that it held', async () => {
+    const { invoke, leases } = handlerWith(async () => []);
+    expect([await invoke(), leases]).toEqual([{ batchItemFailures: [] }, []]);
+  });
+
+  it('marks the messages that have come before', async () => {
+    const seen = [];
+    const { invoke } = handlerWith(async (messages) => {
+      seen.push(...messages);
+      return [];
+    });
+    await invoke(record('a', 'waits', 2), record('b', 'waits'));
+    expect(seen.map(({ isRepeat }) => isRepeat)).toEqual([true, undefined]);
   });
 
   it('reports only the failed messages, and brings them back later after each attempt', async () => {
@@ -101,7 +137,7 @@ describe('an SQS event', () => {
   it('still reports a failed message when its visibility cannot be changed', async () => {
     const { invoke, warnings } = handlerWith(async () => ['a'], { sqsFails: true });
     expect(await invoke(record('a', 'waits'))).toEqual({ batchItemFailures: [{ itemIdentifier: 'a' }] });
-    expect(warnings).toHaveLength(1);
+    expect(warnings).toEqual([expect.stringContaining('lease'), expect.stringContaining('visibility')]);
   });
 
   it('acknowledges nothing after an unknown error, or from an unknown queue', async () => {

@@ -7,7 +7,7 @@ import { syncMarker } from '../../argocd/deployed.js';
 import { restorePatch } from '../../argocd/ignore-rules.js';
 import { isManagedHere, likelyArgocdNamespace } from '../../argocd/namespace.js';
 import { revisionsIn } from '../../argocd/sources.js';
-import { messageOf, type Problem, UnavailableError } from '../../common/errors.js';
+import { messageOf, OutOfTimeError, type Problem, UnavailableError } from '../../common/errors.js';
 import type { Stored } from '../../common/ports.js';
 import { clipped } from '../../common/text.js';
 import { isSameValue, metadataOf, textOf } from '../../common/values.js';
@@ -82,6 +82,7 @@ export async function sweepApplications(run: SweepRun, cachesHeld: number): Prom
         if (page.next !== undefined && mustStop()) return false;
       }
     } catch (error) {
+      if (error instanceof OutOfTimeError) return false;
       // Of hundreds of pages one may well fail. That must not keep the later names from ever being read.
       if (error instanceof UnavailableError && checkpoint.next !== from) return tolerate(error) ?? false;
       checkpoint.unlisted.push({ namespace, cause: clipped(messageOf(error)) });

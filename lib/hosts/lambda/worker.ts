@@ -12,9 +12,10 @@ import { sdkCall } from '../aws/sdk-call.js';
 import { sqsDeadLetters, sqsQueue } from '../aws/sqs-queue.js';
 import { settingsFromEnvironment } from '../environment.js';
 import { requiredVariable, type Telemetry } from './handler.js';
+import { withLease } from './lease.js';
 
-/** Time for the call that is under way at the deadline, and for the answer to Lambda. */
-const DEADLINE_MARGIN_MS = 30_000;
+/** No work starts in the last part of an invocation, so that what is under way can end by itself as a rule. */
+const LAST_PART = { share: 1 / 4, mostMs: 30_000 };
 const FIRST_RETRY_SECONDS = 5;
 const LONGEST_RETRY_SECONDS = 300;
 
@@ -68,14 +69,17 @@ function queueOf(record: SQSRecord, urls: BatchSource['urls']): QueueName {
   return queue as QueueName;
 }
 
-/** Left alone, a failed message holds up its group for the whole visibility time-out, which is minutes. */
+function receivesOf({ attributes }: SQSRecord): number {
+  return Number(attributes.ApproximateReceiveCount) || 1;
+}
+
+/** Soon at first, since a failed message holds up its group, and then later and later, to ride out an outage. */
 async function retrySoon(record: SQSRecord, { sqs, urls, log }: BatchSource): Promise<void> {
-  const attempts = Number(record.attributes.ApproximateReceiveCount) || 1;
   try {
     const command = new ChangeMessageVisibilityCommand({
       QueueUrl: urls[queueOf(record, urls)],
       ReceiptHandle: record.receiptHandle,
-      VisibilityTimeout: Math.min(FIRST_RETRY_SECONDS * 2 ** (attempts - 1), LONGEST_RETRY_SECONDS),
+      VisibilityTimeout: Math.min(FIRST_RETRY_SECONDS * 2 ** (receivesOf(record) - 1), LONGEST_RETRY_SECONDS),
     });
     await sdkCall('SQS', (options) => sqs.send(command, options));
   } catch (error) {
@@ -92,15 +96,21 @@ export function sqsBatchHandler(
   handle: Handle,
 ): (event: SQSEvent, context: Context) => Promise<SQSBatchResponse> {
   return async ({ Records: records }, context) => {
+    if (!records[0]) return { batchItemFailures: [] };
     const messages = records.map((record) => ({
       id: record.messageId,
       body: record.body,
       queue: queueOf(record, source.urls),
+      ...(receivesOf(record) > 1 && { isRepeat: true }),
     }));
     const retry = (failed: SQSRecord[]): Promise<unknown> => Promise.all(failed.map((each) => retrySoon(each, source)));
 
-    const deadline = Date.now() + context.getRemainingTimeInMillis() - DEADLINE_MARGIN_MS;
-    const failedIds = await handle(messages, deadline).catch(async (error: unknown) => {
+    const left = context.getRemainingTimeInMillis();
+    const deadline = Date.now() + left - Math.min(left * LAST_PART.share, LAST_PART.mostMs);
+    // A batch comes from one queue.
+    const url = source.urls[queueOf(records[0], source.urls)];
+    const batch = { ...source, url, receipts: records.map(({ receiptHandle }) => receiptHandle) };
+    const failedIds = await withLease(batch, () => handle(messages, deadline)).catch(async (error: unknown) => {
       await retry(records);
       throw error;
     });
