@@ -39,13 +39,13 @@ export async function proveDelivery(
   hooks: Hook[],
   until: number,
 ): Promise<Proof[]> {
-  const before = (await lastDelivery(context.store))?.at ?? 0;
+  const before = (await lastDelivery(context.store)) ?? { at: 0 };
   const results = await Promise.all(hooks.map((hook) => send(context, endpoint, hook, before, until)));
   const faults = results.filter((result) => 'outcome' in result);
   const sent = results.filter((result) => 'asked' in result);
   const [first] = sent;
   if (!first) return faults;
-  const arrived = await poll(until, () => arrivalOf(context, sent, before));
+  const arrived = await poll(until, () => arrivalOf(context, sent, before.at));
   if (arrived)
     return faults[0] ? faults : [holds(link, `a ${arrived} went from GitHub through receive and the queue to plan`)];
   const fix = endpoint.url
@@ -59,7 +59,7 @@ async function send(
   { clock }: Context,
   endpoint: Endpoint,
   hook: Hook,
-  before: number,
+  before: { at: number; delivery?: string },
   until: number,
 ): Promise<Sent | Proof> {
   const earlier = await hook.attempts();
@@ -75,7 +75,8 @@ async function send(
       return { link, outcome: 'unknown', message, fix: 'push to any branch, and run "pathgate check" again' };
     }
     // Plan does not record a push that follows hard on another.
-    if (chosen.event === 'push') await sleep(Math.max(0, before + DELIVERY_GRAIN_MS - clock.now()));
+    const followsAnother = chosen.event === 'push' && chosen.guid !== before.delivery;
+    if (followsAnother) await sleep(Math.max(0, before.at + DELIVERY_GRAIN_MS - clock.now()));
     if (!(await hook.redeliver(chosen))) {
       const fix = `redeliver one at ${hook.page}, and see it in "pathgate status"`;
       return { link, outcome: 'unknown', message: `GitHub does not let pathgate have ${hook.name} send again`, fix };

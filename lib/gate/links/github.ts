@@ -16,7 +16,9 @@ import { AT_ONCE, type OwnRepository, proveRepositories } from './repositories.j
 import { findHooks, proveAnswers } from './webhook.js';
 
 /** How many repositories are tried. With a token each takes two posts, of which GitHub allows 80 a minute. */
-const MOST_TRIED = { check: 30, repetition: 2 };
+const TRIED_BY_CHECK = 30;
+/** Either makes about ten calls in all. */
+const TRIED_BY_REPETITION = { app: 2, token: 1 };
 /** For reading the webhooks' answers once the wait for a delivery is over. */
 const AFTER_DELIVERY_MS = 8000;
 
@@ -50,7 +52,8 @@ export async function proveGitHub(context: Context, links: GitHubLinks): Promise
   // The public's few calls are kept for pushes.
   if (signedIn.isAnonymous && !redeliver) return [proof, ...(await provePermissions(settings, signedIn, []))];
   const served = await servedRepos(context, links);
-  const tried = served.slice(0, redeliver ? MOST_TRIED.check : MOST_TRIED.repetition).sort();
+  const most = redeliver ? TRIED_BY_CHECK : TRIED_BY_REPETITION[signedIn.app ? 'app' : 'token'];
+  const tried = served.slice(0, most).sort();
   const { proofs, own } = await proveRepositories(github, signedIn, tried, served.length);
   const apart = (link: string, proving: Promise<Proof[]>): Promise<Proof[]> =>
     proving.catch((error: unknown) => [failedWith(link, error, 'run "pathgate check" again')]);

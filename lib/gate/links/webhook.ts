@@ -14,6 +14,8 @@ import { AT_ONCE, type OwnRepository } from './repositories.js';
 const link = 'webhook';
 /** One delivery can fail by bad luck. So many in a row do not. */
 const FAILURES_IN_A_ROW = 3;
+/** The next delivery would get the same answer. GitHub follows no redirect. */
+const REFUSALS = [301, 302, 307, 308, 401, 403, 404, 405];
 /** How receive's answers start when it takes a delivery. */
 const OUR_ANSWER = /^\{"message":"(?:queued|pong|ignored)/;
 
@@ -45,7 +47,8 @@ function settingsOf(endpoint: Endpoint): string {
 
 /** Setup can change the URL and the secret of an App's webhook. No API turns it on, or changes its events. */
 function orSetup({ url }: Endpoint, { ping }: Hook): string {
-  return url && !ping ? '; "pathgate setup" does that for an App that it made' : '';
+  const isOfApp = ping === undefined;
+  return url && isOfApp ? '; "pathgate setup" does that for an App that it made' : '';
 }
 
 /** The rest of a URL may hold a secret. */
@@ -130,7 +133,7 @@ function noHookOfApp(endpoint: Endpoint, app: App, hook: Hook | undefined, seen:
     : endpoint.url
       ? `the App's webhook goes to another URL, on ${hostOf(hook.url)}`
       : "the App's webhook does not send push events";
-  const toSee = 'give the App "Webhooks: read" there, so that pathgate can see it';
+  const toSee = `give the App "Webhooks: read" at ${app.page}/permissions, so that pathgate can see it`;
   const isHidden = seen.includes(undefined);
   if (isHidden && endpoint.hasDelivery && !app.events.includes('push')) {
     return unknown(`${message}, and deliveries have come through one that it may not see`, toSee);
@@ -163,8 +166,7 @@ function noHook(endpoint: Endpoint, repo: string, seen: (Hook[] | undefined)[]):
 
 export const isAccepted = ({ status_code: code }: Attempt): boolean => code >= 200 && code < 300;
 
-/** The next delivery would get the same answer. */
-const isRefused = ({ status_code: code }: Attempt): boolean => code >= 300 && code <= 405 && code !== 400;
+const isRefused = ({ status_code: code }: Attempt): boolean => REFUSALS.includes(code);
 
 export function whyFailed(endpoint: Endpoint, hook: Hook, attempt: Attempt): Pick<Proof, 'message' | 'fix'> {
   const then = 'then run "pathgate check", which has it sent again';

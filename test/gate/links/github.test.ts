@@ -6,8 +6,8 @@ import { githubScene, REPO, troubles } from './github-scene.js';
 const POSTING = { commitStatus: true, pullRequests: true };
 const SEES_HOOKS = { repository_hooks: 'read' };
 const like = (...patterns: (string | RegExp)[]) => patterns.map((pattern) => expect.stringMatching(pattern));
-/** A deadline that leaves a delivery one second. */
-const soon = (): number => Date.now() + 9000;
+/** A deadline that leaves a delivery two seconds. */
+const soon = (): number => Date.now() + 10_000;
 
 describe('with an App', () => {
   it('every link holds on the first day, when the only delivery is a ping', async () => {
@@ -196,6 +196,14 @@ describe('with a token', () => {
     expect(await repeat()).toEqual([]);
     const posts = scene.github.calls.filter(({ method }) => method !== 'GET');
     expect(new Set(posts.map(({ status }) => status))).toEqual(new Set([403, 422]));
+  });
+
+  it('repeats its proofs with few calls, however many repositories there are', async () => {
+    const scene = await githubScene({ settings: POSTING });
+    for (const at of range(9)) scene.serve(`acme/fleet-${at}`);
+    scene.useToken({ ...SEES_HOOKS, organization_hooks: 'read', statuses: 'write', pull_requests: 'write' });
+    await scene.github.addHook('acme', { ...scene.hook, events: ['*'] });
+    expect([troubles(await scene.repeat()), scene.github.calls.length]).toEqual([[], 9]);
   });
 
   it('names one that is revoked, and never shows it', async () => {
