@@ -5,7 +5,7 @@ import { proveLinks } from '../lib/gate/links/prove.js';
 import { proveAndStore } from '../lib/gate/links/repeat.js';
 import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
-import { lambdaGitHub } from '../lib/hosts/lambda/github.js';
+import { lambdaGitHub, lambdaGitHubOptions } from '../lib/hosts/lambda/github.js';
 import { lambdaHandler, lambdaTelemetry } from '../lib/hosts/lambda/handler.js';
 import { answeringRequests, lambdaProver } from '../lib/hosts/lambda/links.js';
 import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lambda/worker.js';
@@ -29,8 +29,12 @@ const context = applyContext({
   sinks: [events.sink],
 });
 
-const prover = lambdaProver('apply', worker.queues, ['pushes', 'decisions', 'waits', 'previews'], (_, deadline) => [
-  proveLinks(worker.settings, { cluster: lambdaCluster(), argo: lambdaArgo() ?? null }, deadline),
+const prover = lambdaProver('apply', worker.queues, ['pushes', 'decisions', 'waits', 'previews'], (asked) => [
+  proveLinks(
+    context,
+    { cluster: lambdaCluster(), argo: lambdaArgo() ?? null, github: lambdaGitHubOptions(worker.table) },
+    asked,
+  ),
 ]);
 
 export const handler = lambdaHandler(

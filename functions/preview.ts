@@ -1,6 +1,8 @@
 import { isolatedPreviews } from '../lib/check/preview/process.js';
 import { LIMITS } from '../lib/common/limits.js';
 import { baseContext } from '../lib/gate/context.js';
+import { proveGitHubAccess } from '../lib/gate/links/github.js';
+import { tryLink } from '../lib/gate/links/link.js';
 import { proveLinks } from '../lib/gate/links/prove.js';
 import { proveAndStore } from '../lib/gate/links/repeat.js';
 import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
@@ -17,12 +19,9 @@ const github = lambdaGitHubOptions(worker.table);
 const previews = isolatedPreviews(new URL('process.mjs', import.meta.url), { ...worker, deadLetters }, github);
 
 const context = baseContext(worker);
-const prover = lambdaProver('preview', worker.queues, ['waits'], (_, deadline) => [
-  proveLinks(
-    worker.settings,
-    { cluster: lambdaCluster({ isPreview: true }), onlyReads: true, argo: lambdaArgo() },
-    deadline,
-  ),
+const prover = lambdaProver('preview', worker.queues, ['waits'], (asked) => [
+  tryLink('github', asked.deadline, () => proveGitHubAccess(worker, { github })),
+  proveLinks(context, { cluster: lambdaCluster({ isPreview: true }), onlyReads: true, argo: lambdaArgo() }, asked),
 ]);
 
 export const handler = lambdaHandler(

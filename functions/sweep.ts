@@ -31,10 +31,12 @@ const table = requiredVariable(VARIABLES.table);
 const argo = lambdaArgo();
 const context = { ...baseContext({ ...worker, argo, table: pacedTable(worker.table), sinks: [events.sink] }), cluster };
 
+/** Its table is not paced, so a large sweep does not make the proofs late. */
+const links = { ...baseContext(worker), cluster };
 const sns = new SNSClient();
-const prover = lambdaProver('sweep', worker.queues, ['pushes', 'decisions', 'previews'], (_, deadline) => [
-  proveLinks(worker.settings, { cluster: lambdaCluster(), sweeps: true }, deadline),
-  tryLink('alarms', deadline, () => proveAlarmTopic(sns, requiredVariable(VARIABLES.alarmTopicArn))),
+const prover = lambdaProver('sweep', worker.queues, ['pushes', 'decisions', 'previews'], (asked) => [
+  proveLinks(links, { cluster: lambdaCluster(), sweeps: true }, asked),
+  tryLink('alarms', asked.deadline, () => proveAlarmTopic(sns, requiredVariable(VARIABLES.alarmTopicArn))),
 ]);
 const webhookUrl = process.env[VARIABLES.webhookUrl];
 const schedule = { startedAt: Date.now(), webhookUrl, others: askersOf(worker.queues) };
@@ -43,7 +45,7 @@ const functions = [...(webhookUrl === NO_WEBHOOK ? [] : ['receive']), 'sweep', .
 async function handle(event: ScheduledEvent, lambda: Context): Promise<Description | undefined> {
   if (asLinkRequest(event)) return { v: 1, functions, webhookUrl };
   const deadline = Date.now() + lambda.getRemainingTimeInMillis() - DEADLINE_MARGIN_MS;
-  const proving = repeatProofs(context, prover, schedule);
+  const proving = repeatProofs(links, prover, schedule);
   await sweep({ ...context, deadline }, { intervalMs, table }).finally(() =>
     Promise.all([events.flush(EVENTS_PATIENCE_MS), proving]),
   );
@@ -52,5 +54,5 @@ async function handle(event: ScheduledEvent, lambda: Context): Promise<Descripti
 
 export const handler = lambdaHandler(
   telemetry,
-  answeringChecks((request) => proveAndStore(context, prover, request), handle),
+  answeringChecks((request) => proveAndStore(links, prover, request), handle),
 );

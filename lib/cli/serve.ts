@@ -103,7 +103,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       hopLimit: Number.POSITIVE_INFINITY,
     };
     const context = applyContext({ ...wiring, git, statuses: git, sinks: [events.sink] });
-    const links = serveLinks(context, { cluster, argo: argo ?? null });
+    const links = serveLinks(context, { cluster, github, argo: argo ?? null });
 
     let swept: SweepReport | undefined;
     const stop = stopSignal();

@@ -1,7 +1,8 @@
 // Which proofs a function runs, and in what order. `serve` runs them all.
 
 import type { ArgoProbe } from '../../argocd/api.js';
-import type { Settings } from '../../common/settings.js';
+import { NO_WEBHOOK } from '../../common/names.js';
+import type { BaseContext } from '../context.js';
 import {
   type ClusterLinks,
   emptySample,
@@ -12,7 +13,9 @@ import {
   proveServed,
   type Sample,
 } from './cluster.js';
+import { type GitHubLinks, proveGitHub } from './github.js';
 import { holds, isBroken, type Proof, tryLink } from './link.js';
+import type { Asked } from './repeat.js';
 
 /** Argo CD's rights go by project, so one Application stands for each of the first few. */
 const PROJECTS_TRIED = 10;
@@ -26,14 +29,14 @@ export interface Used {
   sweeps?: boolean;
   /** Null if it would use Argo CD's API, and there is no connection. */
   argo?: ArgoProbe | null;
-  /** `repos` are those of the Applications that the cluster has just shown. */
-  github?(repos: string[]): Promise<Proof[]>;
+  github?: GitHubLinks['github'];
 }
 
 /** The cluster's links, and those that need to know its Applications. It never throws, and ends by `deadline`. */
-export async function proveLinks(settings: Settings, used: Used, deadline: number): Promise<Proof[]> {
+export async function proveLinks(context: BaseContext, used: Used, asked: Asked): Promise<Proof[]> {
   const { cluster, onlyReads = false, sweeps, argo, github } = used;
-  const links = { cluster, settings };
+  const { deadline } = asked;
+  const links = { cluster, settings: context.settings };
   const sample = emptySample();
   const listing = tryLink('cluster', deadline, () => proveList(links, sample));
 
@@ -64,10 +67,21 @@ export async function proveLinks(settings: Settings, used: Used, deadline: numbe
   const repos = (): string[] => [
     ...new Set(sample.served.flatMap(({ config }) => config.sources.flatMap((source) => source?.repo ?? []))),
   ];
+  const onGitHub = (connection: GitHubLinks['github']): Promise<Proof[]> =>
+    proveGitHub(
+      { ...context, deadline },
+      {
+        github: connection,
+        repos: repos(),
+        webhookUrl: context.isSweepAlone ? NO_WEBHOOK : asked.webhookUrl,
+        redeliver: asked.kind === 'check',
+        broken: asked.before,
+      },
+    );
   const proofs = await Promise.all([
     inCluster(),
     argo === undefined ? [] : tryLink('argocd', deadline, () => sampled.then(() => proveArgo(argo, sample))),
-    github ? tryLink('github', deadline, () => sampled.then(() => github(repos()))) : [],
+    github ? tryLink('github', deadline, () => sampled.then(() => onGitHub(github))) : [],
   ]);
   return proofs.flat();
 }

@@ -4,17 +4,24 @@ import type { Collection } from '../../common/ports.js';
 import type { BaseContext, SweepContext } from '../context.js';
 import { updateGuard } from '../guard/settings.js';
 import type { Store } from '../table/store.js';
-import { brokenBy, holds, isBroken, type Link, type Proof, shortened } from './link.js';
+import { brokenBy, holds, isBroken, type Link, PROOF_MS, type Proof, shortened } from './link.js';
 import { brokenLinks, isDue, isUnanswered, type LinkRecord, type LinkRecords, MOST_BROKEN } from './records.js';
 import type { LinkRequest } from './requests.js';
 
 type Context = Pick<BaseContext, 'store' | 'clock' | 'report'>;
 
+export interface Asked extends LinkRequest {
+  /** What was broken the last time. */
+  before: Proof[];
+  /** In epoch milliseconds. */
+  deadline: number;
+}
+
 /** One function, or `serve`. */
 export interface Prover {
   name: string;
   /** It never throws. */
-  prove(request: LinkRequest): Promise<Proof[]>;
+  prove(asked: Asked): Promise<Proof[]>;
 }
 
 /** The sweep finds this one out by itself, with its own notice and alarm. */
@@ -34,20 +41,22 @@ export async function storedBrokenLinks(store: Store, now: number): Promise<Link
   return brokenLinks(await readRecords(store), now);
 }
 
-/** Logs each link that has broken or been mended. The write is itself the proof of the table. */
+/** Logs each link that has broken or been mended. The read and the write are the proof of the table. */
 export async function proveAndStore(context: Context, prover: Prover, request: LinkRequest): Promise<Proof[]> {
   const { store, clock, report } = context;
-  const at = clock.now();
-  const proofs = await prover.prove(request);
+  const [at, deadline] = [clock.now(), Date.now() + PROOF_MS];
+  const records = recordsFor(store, prover.name);
+  const reading = records.get(prover.name);
+  const before = (await reading.catch(() => undefined))?.value?.broken ?? [];
+  const proofs = await prover.prove({ ...request, before, deadline });
   const broken = proofs.filter((proof) => isBroken(proof) && proof.link !== NOT_STORED).map(shortened);
-  let before: Proof[] = [];
-  const table = await recordsFor(store, prover.name)
-    .update(prover.name, (record) => {
-      before = record?.broken ?? [];
-      // Slow proofs must not undo what later ones found. A record from the future would never be replaced.
-      const isLater = record && record.at > at && record.at <= clock.now();
-      return isLater ? record : { ...record, v: 1, at, broken: broken.slice(0, MOST_BROKEN) };
-    })
+  // Slow proofs must not undo what later ones found. A record from the future would never be replaced.
+  const renewed = (record: LinkRecord | undefined): LinkRecord =>
+    record && record.at > at && record.at <= clock.now()
+      ? record
+      : { ...record, v: 1, at, broken: broken.slice(0, MOST_BROKEN) };
+  const table = await reading
+    .then(() => records.update(prover.name, renewed))
     .then(
       () => holds('table', 'it is read and written'),
       (error: unknown) => brokenBy('table', error),

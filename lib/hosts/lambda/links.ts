@@ -3,8 +3,8 @@
 import type { Context, SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import type { Queue, QueueName, Queues } from '../../common/ports.js';
 import { parseJson } from '../../common/values.js';
-import { holds, PROOF_MS, type Proof, tryLink } from '../../gate/links/link.js';
-import type { Prover, Schedule } from '../../gate/links/repeat.js';
+import { holds, type Proof, tryLink } from '../../gate/links/link.js';
+import type { Asked, Prover, Schedule } from '../../gate/links/repeat.js';
 import { asLinkRequest, type CheckAnswer, type LinkRequest } from '../../gate/links/requests.js';
 
 type Handle<Event, Result> = (event: Event, context: Context) => Promise<Result>;
@@ -18,14 +18,11 @@ export function lambdaProver(
   name: string,
   queues: Queues,
   sendsTo: QueueName[],
-  more: (request: LinkRequest, deadline: number) => Promise<Proof[]>[],
+  more: (asked: Asked) => Promise<Proof[]>[],
 ): Prover {
   return {
     name,
-    async prove(request) {
-      const deadline = Date.now() + PROOF_MS;
-      return (await Promise.all([proveQueues(queues, sendsTo, deadline), ...more(request, deadline)])).flat();
-    },
+    prove: async (asked) => (await Promise.all([proveQueues(queues, sendsTo, asked.deadline), ...more(asked)])).flat(),
   };
 }
 

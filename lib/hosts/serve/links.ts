@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { SweepContext } from '../../gate/context.js';
-import { PROOF_MS, type Proof } from '../../gate/links/link.js';
+import type { Proof } from '../../gate/links/link.js';
 import { proveLinks, type Used } from '../../gate/links/prove.js';
 import { copyToGuard, type Prover, proveAndStore, repeatProofs } from '../../gate/links/repeat.js';
 
@@ -14,10 +14,10 @@ export interface ServeLinks {
   repeatUntil(signal: AbortSignal): Promise<void>;
 }
 
-export function serveLinks(context: SweepContext, used: Pick<Used, 'cluster' | 'argo'>): ServeLinks {
+export function serveLinks(context: SweepContext, used: Pick<Used, 'cluster' | 'argo' | 'github'>): ServeLinks {
   const prover: Prover = {
     name: 'serve',
-    prove: () => proveLinks(context.settings, { ...used, sweeps: true }, Date.now() + PROOF_MS),
+    prove: (asked) => proveLinks(context, { ...used, sweeps: true }, asked),
   };
   return {
     async check() {

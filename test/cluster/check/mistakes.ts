@@ -143,7 +143,7 @@ export function mistakes(scene: Scene) {
     expect(await stack.alarmFires('applications-unserved')).toBe(false);
   });
 
-  test('a function that is deaf to its queue is named by check at once, and by status and the alarm in ten minutes', async () => {
+  test('a function that is deaf to its queue is named by check at once, and by the alarm in ten minutes', async () => {
     const { stack } = scene;
     const queue = 'pathgate-default-previews.fifo';
     stack.disabledQueues.add(queue);
@@ -152,6 +152,7 @@ export function mistakes(scene: Scene) {
     stack.functions.sweep.clockAheadMs = 11 * 60_000;
     await stack.sweep();
     stack.functions.sweep.clockAheadMs = 0;
+    await stack.functions.sweep.kill();
     expect(await stack.alarmFires('links-broken')).toBe(true);
 
     const [{ message, fix }] = (await scene.check()).broken;

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { PATHGATE, runPathgate } from '../../rig/cli.js';
 import { childEnvironment } from '../../rig/environment.js';
 import { deploy } from '../../rig/lambda.js';
@@ -37,7 +37,7 @@ export const textOf = ({ message, fix = '' }): string => `${message} ${fix}`;
  * The stack on EKS, as a dry run with previews, a GitHub App and Argo CD's API, just after its first deployment:
  * `install` has not been run, and neither has a sweep. It serves only the Applications of its own fleet.
  */
-export async function startScene(world: World, installation: string) {
+export async function startScene(world: World, installation: string, own = {}) {
   const { github, kubernetes, argo } = world;
   const fleet = await world.createFleet();
   const settings = {
@@ -49,6 +49,7 @@ export async function startScene(world: World, installation: string) {
     alarmEmail: ON_CALL,
     pullRequests: true,
     dryRun: true,
+    ...own,
   };
   const stack = await deploy(settings);
   const eks = await undoOnFailure(stack.stop, () => stack.addCluster('main', kubernetes));
@@ -122,7 +123,7 @@ export async function startScene(world: World, installation: string) {
   /** `check` passes, `status` has no broken link from then on, and the next sweep ends the alarm. */
   async function expectCured(alarm = 'links-broken'): Promise<void> {
     // The API server takes a moment to see new rights.
-    await expect.poll(async () => (await check()).broken, { timeout: 30_000 }).toEqual([]);
+    await vi.waitFor(async () => expect((await check()).broken).toEqual([]), { timeout: 30_000 });
     expect((await status()).notices).not.toContain('is broken in');
     await sweep();
     expect({ ...(await status()), fires: await stack.alarmFires(alarm) }).toMatchObject({ status: 0, fires: false });
