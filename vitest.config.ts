@@ -52,7 +52,10 @@ const ISOLATED = [
 ];
 
 /** They do not fit into CI's time: most tests on Argo CD 2 or of its hydrator, and those that install a release. */
-const LONG = ['test/cluster/{guard-oldest,keep-oldest,hydrator-more,upgrade}.test.ts', 'test/package/install.test.ts'];
+const LONG = [
+  'test/cluster/{guard-oldest,keep-oldest,hydrator-more,setup-more,upgrade}.test.ts',
+  'test/package/install.test.ts',
+];
 
 const withCluster = {
   // A dozen Go servers share the cores, and spend less of them with one thread each and rarer collections.

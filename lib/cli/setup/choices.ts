@@ -42,7 +42,7 @@ export function applicationsUnder(settings: StackSettings, { applications }: Sur
 /** Fills in what `given` leaves open. The deployment is a dry run, whatever it says. */
 export async function firstSettings(given: StackSettings, survey: Survey, ask: Ask): Promise<StackSettings> {
   const { argocds, applications, eks } = survey;
-  const settings: StackSettings = { installation: DEFAULT_SETTINGS.installation, ...given, dryRun: true };
+  const settings: StackSettings = { ...given, dryRun: true };
 
   // The Argo CD that EKS manages has no argocd-cm, and keeps its Applications in one namespace.
   const found = byFrequency((argocds[0] ? argocds : applications).map(({ namespace }) => namespace));

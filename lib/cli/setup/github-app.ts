@@ -86,7 +86,9 @@ export async function pageOf(asApp: Requests, secretId: string): Promise<string>
 
 /** The App takes the stack's secret, and not the other way round, so that this can be repeated after any mishap. */
 export async function pointWebhook(asApp: Requests, url: string, secret: string): Promise<void> {
-  if (await asApp('PATCH /app/hook/config', { url, secret, content_type: 'json', insecure_ssl: '0' })) return;
+  // As a parameter of its own, Octokit would take `url` for the request's.
+  const data = { url, secret, content_type: 'json', insecure_ssl: '0' };
+  if (await asApp('PATCH /app/hook/config', { data })) return;
   throw new InputError(
     `The App has no active webhook, and only a person can turn it on. In the App's settings on GitHub, tick "Active" under "Webhook", and enter the URL ${url}`,
   );

@@ -67,16 +67,16 @@ export function deployStep({ aws, stack, settings }: Setup): Step {
 export function stepsOf(setup: Setup): Step[] {
   const { aws, survey, stack, settings, owner } = setup;
   const bootstrap: Step = {
-    says: `Bootstrap the CDK in ${aws.region}, which adds its bucket and its roles to the account.`,
+    says: `Bootstrap the CDK in ${aws.region}, which adds a bucket and roles with which CloudFormation can do anything in the account.`,
     async run() {
       await saveSettings(stack);
       await cdk(aws.region, 'bootstrap', `aws://${aws.id}/${aws.region}`);
     },
   };
-  const permissions = Object.entries(githubNeeds(settings).permissions).map(([name, access]) => `${access} ${name}`);
+  const permissions = Object.entries(githubNeeds(settings).permissions).map(([name, access]) => `${name}: ${access}`);
   const github: Step = {
     says: owner
-      ? `Create a GitHub App for ${owner} in your browser, which may ${permissions.join(', ')}, and store its key.`
+      ? `Create a GitHub App for ${owner} in your browser, and store its key. Its permissions are ${permissions.join(', ')}.`
       : "Keep the credentials for GitHub. An App that setup has made is given the webhook's address and secret.",
     run: () => connectGitHub(setup),
   };
