@@ -1,5 +1,6 @@
 import { deadlines } from './aws/deadlines.js';
 import { withEks, withKubeconfig } from './aws/functions.js';
+import { overlapsAndKills } from './aws/overlap.js';
 import { storiesOnLambda } from './aws/stories.js';
 import { applicationSets } from './guard/application-sets.js';
 import { installing } from './guard/installing.js';
@@ -23,5 +24,6 @@ describeSubjects(world, world, {
   'the functions with a kubeconfig': withKubeconfig,
   'the functions with EKS': withEks,
   'functions that run out of time': deadlines,
+  'overlapping functions behind API Gateway': overlapsAndKills,
   'the functions with the default settings': storiesOnLambda,
 });

@@ -114,6 +114,7 @@ export async function startAccount() {
       runUntil('the queues to be empty', () => isDrained(except)),
     /** Polls the queues in the background, as AWS does, until what it gives is called. */
     poll: poller.start,
+    revealMessages: poller.reveal,
     sweep,
     /** Fires the schedule, once there is one, with this pause after each sweep, until what it gives is called. */
     sweepEvery(pauseMs: number) {

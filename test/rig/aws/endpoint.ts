@@ -23,7 +23,7 @@ export async function startAws(
   authorise = (_caller: string, _action: string, _resource: string, _partitions: string[]) => true,
 ) {
   const [sqs, dynamo] = await Promise.all([startSqs(), startDynamo()]);
-  const observers = new Set<(call: { action: string; resource: string; input: object; output: string }) => void>();
+  const observers = new Set<(call: Omit<AwsCall, 'allowed'> & { input: object; output: string }) => void>();
   const services = {
     sqs: sqsService(sqs),
     dynamodb: dynamoService(dynamo),
@@ -53,7 +53,8 @@ export async function startAws(
       if (outages.has(action)) throw new Fault('ServiceUnavailable', 'An outage', 503);
 
       const output = await perform(input, { caller, headers: request.headers, body });
-      if (service.forward) for (const observe of observers) observe({ action, resource, input, output: output.body });
+      if (service.forward)
+        for (const observe of observers) observe({ caller, action, resource, input, output: output.body });
       return output instanceof Answer ? output : protocol.write(output, operation);
     } catch (error) {
       return protocol.refuse(error instanceof Fault ? error : new Fault('InternalFailure', error.stack, 500));
@@ -81,7 +82,7 @@ export async function startAws(
     putSecret: services.secretsmanager.put,
     clusters: services.eks.clusters,
     calls,
-    /** Each is told of every call that SQS or DynamoDB answers. */
+    /** Each is told of every call that SQS or DynamoDB has carried out, before the caller is. */
     observers,
     /** Actions that fail for now. */
     outages,

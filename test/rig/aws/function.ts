@@ -62,7 +62,8 @@ function startEnvironment(name: string, definition, endpoint: string, log: (line
     });
   const loaded = nextOutcome();
 
-  async function kill(): Promise<void> {
+  async function kill(errorMessage = 'Task timed out'): Promise<void> {
+    settle({ error: { errorType: TIMED_OUT, errorMessage } });
     child.kill('SIGKILL');
     await exited;
   }
@@ -73,8 +74,7 @@ function startEnvironment(name: string, definition, endpoint: string, log: (line
     const outcome = nextOutcome();
     const timer = setTimeout(() => {
       const errorMessage = `RequestId: ${message.context.awsRequestId} Error: Task timed out after ${(message.timeoutMs / 1000).toFixed(2)} seconds`;
-      settle({ error: { errorType: TIMED_OUT, errorMessage } });
-      kill();
+      kill(errorMessage);
     }, message.timeoutMs / message.speed);
     child.send(message, () => {});
     return outcome.finally(() => clearTimeout(timer));
@@ -170,7 +170,7 @@ export function lambdaFunction(name: string, definition, endpoint: string) {
         .filter(Boolean)
         .map((line) => JSON.parse(line)),
     output: () => output,
-    /** Ends its processes, busy or not. The next invocation is a cold start. */
+    /** Ends its processes, and a busy one as its time-out would. The next invocation is a cold start. */
     kill: async () => void (await Promise.all(environments.map(({ kill }) => kill()))),
   };
   return fn;

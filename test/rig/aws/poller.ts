@@ -1,6 +1,6 @@
 // Lambda's event source mappings for SQS.
 
-import { DeleteMessageCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
+import { ChangeMessageVisibilityCommand, DeleteMessageCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
 import { REGION } from '../lambda-template.js';
 import { lastOf } from './protocol.js';
 
@@ -30,6 +30,7 @@ function handled(records, result, { FunctionResponseTypes = [] }) {
 export function createPoller(aws, mappings: () => object[]) {
   const { client } = aws.sqs;
   const batches = new Set<{ id: string; done: Promise<void> }>();
+  const abandoned = [];
   let [users, looking, timer] = [0, Promise.resolve(), undefined];
 
   async function handle(mapping, Records): Promise<void> {
@@ -54,7 +55,10 @@ export function createPoller(aws, mappings: () => object[]) {
       if (Messages.length === 0) return;
       const records = Messages.map((message) => recordOf(message, EventSourceArn));
       const done = handle(mapping, records)
-        .catch((error) => void poller.failures.push(error))
+        .catch((error) => {
+          poller.failures.push(error);
+          abandoned.push(...records.map(({ receiptHandle }) => ({ QueueUrl: url, ReceiptHandle: receiptHandle })));
+        })
         .then(() => {
           batches.delete(batch);
           poller.ended++;
@@ -99,6 +103,14 @@ export function createPoller(aws, mappings: () => object[]) {
         await looking;
         if (users === 0) await Promise.all([...batches].map(({ done }) => done));
       };
+    },
+    /** Ends the visibility time-out of the batches that failed, unless it has ended. */
+    async reveal() {
+      for (const message of abandoned.splice(0)) {
+        await client.send(new ChangeMessageVisibilityCommand({ ...message, VisibilityTimeout: 0 })).catch((error) => {
+          if (error.name !== 'MessageNotInflight') throw error;
+        });
+      }
     },
     /** Takes no more messages, whoever still polls. */
     async halt() {

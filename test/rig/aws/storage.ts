@@ -20,14 +20,20 @@ export function sqsService({ client, endpoint }) {
   const speeds = new Map<string, number>();
   const hidingTime = (name: string, seconds?: number) => seconds && Math.ceil(seconds / (speeds.get(name) ?? 1));
 
-  return {
+  const service = {
+    /** While it is set, a message that is sent with a delay is there at once. */
+    ignoresDelays: false,
     protocol: JSON_RPC,
     actionOf: (operation: string) => operation.replace(/Batch$/, ''),
     resourceOf: ({ QueueName, QueueUrl = '*' }) => arn('sqs', QueueName ?? lastOf(QueueUrl, '/')),
     async forward(input, { headers, body }) {
       if (!input.QueueUrl) return forward(endpoint, headers, body);
       const name = lastOf(input.QueueUrl, '/');
-      const shortened = (part) => ({ ...part, VisibilityTimeout: hidingTime(name, part.VisibilityTimeout) });
+      const shortened = (part) => ({
+        ...part,
+        VisibilityTimeout: hidingTime(name, part.VisibilityTimeout),
+        ...(service.ignoresDelays && { DelaySeconds: undefined }),
+      });
       const onward = { ...shortened(input), Entries: input.Entries?.map(shortened), QueueUrl: await urlOf(name) };
       return forward(endpoint, headers, JSON.stringify(onward));
     },
@@ -44,6 +50,7 @@ export function sqsService({ client, endpoint }) {
       return (await client.send(new CreateQueueCommand({ QueueName, Attributes }))).QueueUrl;
     },
   };
+  return service;
 }
 
 export function dynamoService({ client, endpoint }) {
