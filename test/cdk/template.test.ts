@@ -219,7 +219,7 @@ describe('monitoring', () => {
     const { Metrics } = all('CloudWatch::Alarm').find(({ AlarmName }) => AlarmName.endsWith('dead-letters'));
     const watched = Metrics.flatMap(({ MetricStat }) => MetricStat?.Metric.Dimensions ?? []).map(({ Value }) => Value);
     const dead = all('SQS::Queue').filter(({ QueueName }) => QueueName.includes('-dead'));
-    expect(watched.sort()).toEqual(dead.map(({ id }) => id).sort());
+    expect(watched.sort()).toEqual(dead.map(({ QueueName }) => QueueName).sort());
   });
 
   it('has a runbook entry for each alarm, and none for an alarm that does not exist', () => {
