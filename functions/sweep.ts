@@ -39,7 +39,7 @@ const prover = lambdaProver('sweep', worker.queues, ['pushes', 'decisions', 'pre
   tryLink('alarms', asked.deadline, () => proveAlarmTopic(sns, requiredVariable(VARIABLES.alarmTopicArn))),
 ]);
 const webhookUrl = process.env[VARIABLES.webhookUrl];
-const schedule = { startedAt: Date.now(), webhookUrl, others: askersOf(worker.queues) };
+const schedule = { notBefore: Date.now(), webhookUrl, others: askersOf(worker.queues) };
 const functions = [...(webhookUrl === NO_WEBHOOK ? [] : ['receive']), 'sweep', ...Object.keys(schedule.others)];
 
 async function handle(event: ScheduledEvent, lambda: Context): Promise<Description | undefined> {

@@ -160,6 +160,7 @@ export async function serve(options: ServeOptions): Promise<void> {
         log.info('ready');
       }
       swept = (await context.store.sweeps.get(LAST_SWEEP)).value;
+      links.afterSweep(swept);
       if (Date.now() - expiredAt < EXPIRY_EVERY_MS) return;
       expiredAt = Date.now();
       await storage.removeExpired(expiredAt);

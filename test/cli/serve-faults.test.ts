@@ -234,7 +234,8 @@ describe('serve', () => {
     const serve = await start({ args: ['--namespace', 'argocd', '--namespace', 'team-b'], sweepInterval: 0.5 });
     expect(await health(serve.url)).toEqual({ status: 200, message: expect.stringContaining('left out') });
     expect(serve.logs()).toContainEqual(expect.objectContaining({ level: 'warn', namespace: 'team-b' }));
-    expect(serve.logs().filter(({ level }) => level === 'error')).toEqual([]);
+    await serve.waitForLog(({ link, cause }) => link === 'cluster' && cause.includes('namespace team-b'));
+    expect(serve.logs().filter(({ level, link }) => level === 'error' && !link)).toEqual([]);
     const result = await run('status', '--json');
     expect(result.status).toBe(1);
     expect(JSON.parse(result.stdout).notices).toContainEqual({
@@ -263,11 +264,12 @@ describe("Argo CD's API", () => {
     expect(advice(serve)).toMatchObject([{ level: 'warn' }]);
   });
 
-  it('is not called at the start, and its token is not logged', async () => {
-    const { url, requests } = await scriptedServer(() => [503]);
+  it('does not hold up the start, is logged as a broken link, and its token is not logged', async () => {
+    const { url } = await scriptedServer(() => [503]);
     const serve = await (await scene()).serve({ env: { ARGOCD_SERVER: url, ARGOCD_AUTH_TOKEN: 'hunter2' } });
     expect(serve.logs()).toContainEqual(expect.objectContaining({ message: 'listening', argoApi: 'connected' }));
-    expect([...advice(serve), ...requests]).toEqual([]);
+    await serve.waitForLog(({ link, cause }) => link === 'argocd' && cause.includes('is away or busy (503)'));
+    expect(advice(serve)).toEqual([]);
     expect(serve.output()).not.toContain('hunter2');
   });
 

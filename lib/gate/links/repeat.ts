@@ -73,15 +73,15 @@ export async function proveAndStore(context: Context, prover: Prover, request: L
 }
 
 export interface Schedule {
-  /** Of this process. */
-  startedAt: number;
+  /** Older proofs are due: at first, those from before this process. */
+  notBefore: number;
   webhookUrl?: string;
   /** For each other function, how a request gets into its queue. */
   others?: Record<string, (request: LinkRequest) => Promise<void>>;
 }
 
-/** With each sweep: proves or asks for what is due, and sets the alarm's gauge. It never throws. */
-export async function repeatProofs(context: SweepContext, own: Prover, schedule: Schedule): Promise<void> {
+/** With each sweep: proves or asks for what is due, and gives the alarm the number of broken links. It never throws. */
+export async function repeatProofs(context: SweepContext, own: Prover, schedule: Schedule): Promise<number> {
   const { report } = context;
   const count = await askAndCount(context, own, schedule).catch(async (error: unknown) => {
     const { link, message: cause } = brokenBy('table', error);
@@ -89,12 +89,13 @@ export async function repeatProofs(context: SweepContext, own: Prover, schedule:
     return 1;
   });
   await report({ event: 'sweep measured', gauges: { LinksBroken: count } });
+  return count;
 }
 
 async function askAndCount(
   context: SweepContext,
   own: Prover,
-  { startedAt, webhookUrl, others }: Schedule,
+  { notBefore, webhookUrl, others }: Schedule,
 ): Promise<number> {
   const { store, clock } = context;
   const now = clock.now();
@@ -104,12 +105,12 @@ async function askAndCount(
   const asking = Object.entries(others ?? {}).map(([name, ask]) => {
     const [record, askedAt] = [records.get(name), records.get(own.name)?.asked?.[name]];
     const isWaiting = isUnanswered(record, askedAt);
-    const isWanted = isWaiting || isDue(record, startedAt, now);
+    const isWanted = isWaiting || isDue(record, notBefore, now);
     asked[name] = isWanted && !isWaiting ? now : (askedAt ?? 0);
     // A request that cannot be sent stays unanswered, and the sweep's own proofs say why.
     return isWanted && ask(request).catch(() => undefined);
   });
-  const isOwnDue = isDue(records.get(own.name), startedAt, now);
+  const isOwnDue = isDue(records.get(own.name), notBefore, now);
   await Promise.all([...asking, isOwnDue && proveAndStore(context, own, request)]);
 
   if (others) {

@@ -196,9 +196,8 @@ export function kubernetesCluster(config: KubeConfig, options: ConnectionOptions
         path: ACCESS_REVIEWS,
         body: { spec: { resourceAttributes: right } },
       });
-      if (answer.status < 300) {
-        return { isAllowed: fieldsOf(fieldsOf(answer.json).status).allowed === true, cure: answer.cure };
-      }
+      const { allowed } = fieldsOf(fieldsOf(answer.json).status);
+      if (typeof allowed === 'boolean') return { isAllowed: allowed, cure: answer.cure };
       throw failure({ verb: 'create', resource: 'selfsubjectaccessreviews', namespace: right.namespace }, answer);
     },
 

@@ -21,7 +21,7 @@ async function start(settings = {}) {
   });
   const asker = (name: string) => async (request) =>
     void (deaf.has(name) || (await proveAndStore(rig.context, prover(name), request)));
-  const schedule = { startedAt: rig.clock.now(), others: { apply: asker('apply'), preview: asker('preview') } };
+  const schedule = { notBefore: rig.clock.now(), others: { apply: asker('apply'), preview: asker('preview') } };
 
   /** Gives the functions that ran their proofs meanwhile. */
   async function minutes(count: number): Promise<string[]> {
@@ -43,7 +43,7 @@ describe('the proofs', () => {
     const { found, schedule, clock, minutes } = await start();
     expect(await minutes(14)).toEqual([]);
     expect(await minutes(1)).toEqual(['apply', 'preview', 'sweep']);
-    schedule.startedAt = clock.now() + 1;
+    schedule.notBefore = clock.now() + 1;
     found.apply = [NO_PATCH];
     expect(await minutes(3)).toEqual(['apply', 'apply', 'apply', 'preview', 'sweep']);
   });
