@@ -7,6 +7,7 @@ import { tryLink } from '../lib/gate/links/link.js';
 import { proveLinks } from '../lib/gate/links/prove.js';
 import { proveAndStore, repeatProofs } from '../lib/gate/links/repeat.js';
 import { asLinkRequest, type Description } from '../lib/gate/links/requests.js';
+import { proveSchedule } from '../lib/gate/links/schedule.js';
 import { sweep } from '../lib/gate/sweep.js';
 import { proveAlarmTopic } from '../lib/hosts/aws/alarm-topic.js';
 import { pacedTable } from '../lib/hosts/aws/paced-table.js';
@@ -37,6 +38,7 @@ const sns = new SNSClient();
 const prover = lambdaProver('sweep', worker.queues, ['pushes', 'decisions', 'previews'], (asked) => [
   proveLinks(links, { cluster: lambdaCluster(), sweeps: true }, asked),
   tryLink('alarms', asked.deadline, () => proveAlarmTopic(sns, requiredVariable(VARIABLES.alarmTopicArn))),
+  ...(asked.kind === 'check' ? [tryLink('schedule', asked.deadline, () => proveSchedule(links, intervalMs))] : []),
 ]);
 const webhookUrl = process.env[VARIABLES.webhookUrl];
 const schedule = { notBefore: Date.now(), webhookUrl, others: askersOf(worker.queues) };

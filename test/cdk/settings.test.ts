@@ -392,7 +392,10 @@ describe("Lambda's 4 KB of environment", () => {
   it('counts what the deployment fills in, and refuses little that would fit', () => {
     const withBytes = (more: number) => ({ ...EVERY_SETTING, selector: `team${' '.repeat(more + 1)}in (a)` });
     const bytesOf = (settings: object) => {
-      const functions = functionsOf(fromContext(settings), 'https://sqs.us-east-1.amazonaws.com');
+      const functions = functionsOf(fromContext(settings), {
+        sqsEndpoint: 'https://sqs.us-east-1.amazonaws.com',
+        'AWS::IAM::Role': (id) => ({ Arn: `arn:aws-us-gov:iam::123456789012:role/${id.padEnd(64, 'X')}` }),
+      });
       return Math.max(...Object.values(functions).map((fn) => JSON.stringify(fn.Environment.Variables).length));
     };
     const room = 4096 - bytesOf(withBytes(0));

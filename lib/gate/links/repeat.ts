@@ -24,8 +24,8 @@ export interface Prover {
   prove(asked: Asked): Promise<Proof[]>;
 }
 
-/** The sweep finds this one out by itself, with its own notice and alarm. */
-const NOT_STORED = 'applications';
+/** Each has a notice and an alarm of its own, which need no proof. */
+const NOT_STORED = ['applications', 'schedule'];
 
 /** The preview function's role may write only its own partition, so it cannot speak for another. */
 function recordsFor(store: Store, name: string): Collection<LinkRecord> {
@@ -49,7 +49,7 @@ export async function proveAndStore(context: Context, prover: Prover, request: L
   const reading = records.get(prover.name);
   const before = (await reading.catch(() => undefined))?.value?.broken ?? [];
   const proofs = await prover.prove({ ...request, before, deadline });
-  const broken = proofs.filter((proof) => isBroken(proof) && proof.link !== NOT_STORED).map(shortened);
+  const broken = proofs.filter((proof) => isBroken(proof) && !NOT_STORED.includes(proof.link)).map(shortened);
   // Slow proofs must not undo what later ones found. A record from the future would never be replaced.
   const renewed = (record: LinkRecord | undefined): LinkRecord =>
     record && record.at > at && record.at <= clock.now()

@@ -164,6 +164,17 @@ export function mistakes(scene: Scene) {
     await scene.expectCured();
   });
 
+  test('a sweep that is no longer started', async () => {
+    const { sweep } = scene.stack.functions;
+    await scene.sweep();
+    sweep.clockAheadMs = 7 * 60_000;
+    const { broken } = await scene.check();
+    sweep.clockAheadMs = 0;
+    await sweep.kill();
+    expect(broken).toMatchObject([{ link: 'schedule', fix: expect.stringContaining('--name pathgate-default-sweep') }]);
+    await scene.expectCured();
+  });
+
   test('the public URL gives no proofs', async () => {
     const { stack } = scene;
     const request = { v: 1, kind: 'check' };
