@@ -49,6 +49,10 @@ export function withKubeconfig(world: World) {
     const users = [{ ...kubeconfig.users[0], user: { exec: { command: 'true' } } }];
     stack.aws.putSecret('pathgate/default/kubeconfig', JSON.stringify({ ...kubeconfig, users }));
     await expect(stack.sweep()).rejects.toThrow('Give its token and certificates inline');
+    const { stdout } = await pathgate('status', '--table', 'pathgate-default', '--json').catch((exit) => exit);
+    expect(JSON.parse(stdout).notices.filter(({ code }) => code.startsWith('sweep-'))).toEqual([
+      { code: 'sweep-failed', message: expect.stringContaining('Give its token and certificates inline') },
+    ]);
 
     stack.aws.putSecret('pathgate/default/kubeconfig', JSON.stringify(kubeconfig));
     await stack.sweep();

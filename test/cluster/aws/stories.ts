@@ -60,6 +60,29 @@ export function storiesOnLambda(world: World) {
     expect(Math.round((Date.parse(aliveUntil) - Date.now()) / 60_000)).toBe(10);
   });
 
+  test('alarm when only the sweep finds pushes, until a delivery arrives', async () => {
+    const fleet = await world.createFleet();
+    world.github.setPrivate(fleet.name);
+    await createApps(world, fleet, [{}]);
+    await sweepAndDrain();
+    // No process may see its clock go back.
+    await stack.functions.plan.kill();
+    let push: object;
+    for (const minutesAgo of [40, 25, 10]) {
+      stack.functions.plan.clockAheadMs = -minutesAgo * 60_000;
+      push = fleet.push({ 'docs/notes.md': `${minutesAgo}` });
+      await stack.deliver(push, { secret: 'wrong' });
+      await sweepAndDrain();
+    }
+    stack.functions.plan.clockAheadMs = 0;
+    await sweepAndDrain();
+    expect(await stack.alarmFires('webhook-broken')).toBe(true);
+    await stack.deliver(push);
+    await stack.drain();
+    await sweepAndDrain();
+    expect(await stack.alarmFires('webhook-broken')).toBe(false);
+  });
+
   test('raise the metric of the alarm when the binding is gone', async () => {
     const metric = () => stack.functions.sweep.records().findLast((record) => 'GuardMissing' in record).GuardMissing;
     expect(metric()).toBe(0);

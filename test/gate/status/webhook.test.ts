@@ -1,15 +1,15 @@
 import { describe, expect, it } from 'vitest';
 import { sweep } from '../../../lib/gate/sweep.js';
+import { githubHost } from '../../../lib/git/github/host.js';
 import { HOUR, MINUTE } from '../../rig/fleet.js';
 import { REPO, startPipeline } from '../harness.js';
 import { statusWith, VIEWS } from './support.js';
 
 const LOGGED = 'only the sweep finds the pushes to a repository';
 
-/** `about` is what GitHub says of the repository. */
-async function start(apps = { cart: {} }, options = {}, about = { name: REPO, isOwn: true }) {
-  const rig = await startPipeline(apps, options);
-  rig.context.git.describe = async () => about;
+async function start(options = {}) {
+  const rig = await startPipeline({ cart: {} }, options);
+  rig.github.setPrivate(REPO);
   let pushes = 0;
   const push = () => rig.push({ 'docs/notes.md': `${++pushes}` });
   async function after(minutes: number): Promise<void> {
@@ -35,7 +35,7 @@ async function start(apps = { cart: {} }, options = {}, about = { name: REPO, is
 
 describe('a webhook with the wrong secret', () => {
   async function broken(options = {}) {
-    const rig = await start({ cart: {} }, options);
+    const rig = await start(options);
     for (const payload of await rig.undelivered(3)) await rig.deliver(payload, { secret: 'wrong' });
     await rig.after(5);
     return rig;
@@ -96,21 +96,27 @@ describe('a webhook with the wrong secret', () => {
 
 it('says that a repository was renamed, until repoURL has the new name', async () => {
   const renamed = 'acme/platform';
-  const rig = await start({ cart: {} }, {}, { name: renamed, isOwn: true });
+  const rig = await start();
+  rig.github.rename(REPO, renamed);
   for (const _ of [1, 2, 3]) {
     await rig.deliver({ ...rig.push(), repository: { full_name: renamed } });
     await rig.after(15);
   }
   expect(await rig.hasAlarmed()).toBe(true);
   expect(await rig.notices()).toMatchObject([{ message: expect.stringContaining(`Put ${renamed} in repoURL`) }]);
-  rig.github.addRepository(renamed, rig.repository);
   await rig.edit('cart', { spec: { source: { repoURL: rig.github.repoUrl(renamed) } } });
   for (const _ of [1, 2]) await rig.sweep();
   expect([rig.metrics.WebhooksBroken, await rig.notices()]).toEqual([0, []]);
 });
 
 describe('a public repository that nothing shows to be ours', () => {
-  const foreign = () => start({ cart: {} }, {}, { name: REPO, isOwn: false });
+  async function foreign() {
+    const rig = await start();
+    rig.github.setPrivate(REPO, false);
+    const { token } = rig.github.addToken({ contents: 'read' }, undefined, 'someone-else');
+    Object.assign(rig.context.git, githubHost({ apiUrl: rig.github.apiUrl, auth: async () => token }));
+    return rig;
+  }
 
   it('gets a notice that is no problem', async () => {
     const rig = await foreign();
