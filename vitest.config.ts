@@ -53,7 +53,7 @@ const ISOLATED = [
 
 /** They do not fit into CI's time: most tests on Argo CD 2 or of its hydrator, and those that install a release. */
 const LONG = [
-  'test/cluster/{guard-oldest,keep-oldest,hydrator-more,setup-more,upgrade}.test.ts',
+  'test/cluster/{check-routes,guard-oldest,keep-oldest,hydrator-more,setup-more,upgrade}.test.ts',
   'test/package/install.test.ts',
 ];
 

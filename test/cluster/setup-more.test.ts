@@ -29,7 +29,7 @@ async function startTokenController() {
     logFile: join(dir, 'kube-controller-manager.log'),
     ready: async () => true,
   });
-  onTestFinished(stop);
+  onTestFinished(() => void stop());
 }
 
 const passes = { status: 0, output: expect.stringMatching(/All \d+ links hold/) };
