@@ -26,7 +26,7 @@ function ownInstallCommand(props: Resolved): string {
 
 function nextSteps({ installation }: Resolved, { secrets, webhook }: Made): string {
   return [
-    `Run ${OUTPUTS.installCommand}.`,
+    `"pathgate setup" does these steps for you. Without it, run ${OUTPUTS.installCommand}.`,
     `Store the credentials in ${secrets.join(', ')}.`,
     ...(webhook ? [`Give GitHub's webhook ${OUTPUTS.webhookUrl} and the value of ${webhook.secretId}.`] : []),
     `Then run: pathgate check${installation === DEFAULT_SETTINGS.installation ? '' : ` --installation ${installation}`}`,

@@ -23,7 +23,7 @@ describeSubjects(world, world, {
   ApplicationSets: applicationSets,
   'the functions with a kubeconfig': withKubeconfig,
   'the functions with EKS': withEks,
-  'functions that run out of time': deadlines,
+  'the functions with other ways in, and out of time': deadlines,
   'overlapping functions behind API Gateway': overlapsAndKills,
   'the functions with the default settings': storiesOnLambda,
 });

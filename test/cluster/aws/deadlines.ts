@@ -8,7 +8,7 @@ import type { World } from '../../rig/world.js';
 const PUSHES = 'pathgate-default-pushes.fifo';
 
 /** One repository with an Application that gets hotfixes, and `count` that Argo CD leaves alone. */
-export async function slowFleet(world: World, stack: Deployment, count: number) {
+async function slowFleet(world: World, stack: Deployment, count: number) {
   const fleet = await world.createFleet();
   const names = Array.from({ length: count }, (_, at) => `idle-${fleet.name.split('-')[1]}-${at}`);
   const files = (version: number) =>
@@ -22,10 +22,9 @@ export async function slowFleet(world: World, stack: Deployment, count: number) 
   await stack.sweep();
   await stack.drain({ except: 'pathgate-default-waits' });
 
-  /** Pushes to all the others, and returns once plan is reading their new files, which get no answer until `release`. */
-  async function pushAndHang(version = 1) {
+  /** Pushes to all the others, and returns once plan is reading their new files, which get no answer in this test. */
+  async function pushAndHang(version: number) {
     const [push, asked] = [fleet.push(files(version)), new Set<string>()];
-    let isOpen = true;
     let answer = () => {};
     const answered = new Promise<void>((resolve) => (answer = resolve));
     const blobs = new Set(
@@ -33,37 +32,31 @@ export async function slowFleet(world: World, stack: Deployment, count: number) 
     );
     const remove = world.github.intercept(async ({ path }) => {
       const [, sha] = /\/git\/blobs\/(\w+)/.exec(path) ?? [];
-      if (!isOpen || !blobs.has(sha)) return undefined;
+      if (!blobs.has(sha)) return undefined;
       asked.add(sha);
       await answered;
     });
-    const release = () => {
-      isOpen = false;
+    onTestFinished(() => {
       remove();
       answer();
-    };
-    onTestFinished(release);
+    });
     await stack.deliver(push);
     await expect.poll(() => asked.size).toBeGreaterThan(0);
-    return { release, asked };
   }
-  return { fleet, app, names, pushAndHang };
+  return { fleet, app, pushAndHang };
 }
 
+/** Each test goes on from the last. The other ways in are tried here too, since a stack takes seconds to synthesise. */
 export function deadlines(world: World) {
   let stack: Deployment;
+  let stopPolling: () => Promise<void>;
   let scene: Awaited<ReturnType<typeof slowFleet>>;
   /** For how long each message of a push was to be hidden, in seconds. */
   const hidden: number[] = [];
   const errorsOfPlan = () => stack.functions.plan.errors.splice(0).map(({ errorType }) => errorType);
 
-  async function deployHotfix(replicas: number): Promise<void> {
-    await stack.deliver(scene.fleet.push(scene.app.files({ replicas })));
-    await scene.app.waitForReplicas(replicas);
-  }
-
   beforeAll(async () => {
-    stack = await deploy({ githubServerUrl: world.github.url });
+    stack = await deploy({ githubServerUrl: world.github.url, webhookEndpoint: 'api-gateway' });
     stack.aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
     stack.aws.putSecret('pathgate/default/github', 'ghp_test');
     stack.aws.putSecret('pathgate/default/kubeconfig', readFileSync(world.kubernetes.kubeconfig, 'utf8'));
@@ -72,32 +65,54 @@ export function deadlines(world: World) {
       hidden.push(...(input.Entries ?? [input]).map(({ VisibilityTimeout }) => VisibilityTimeout));
     });
     scene = await slowFleet(world, stack, 2);
-    stack.poll();
+    stopPolling = stack.poll();
   });
-  afterAll(() => stack?.stop());
+  afterAll(async () => {
+    await stopPolling?.();
+    await stack?.stop();
+  });
+
+  test.for([false, true])('take through API Gateway a delivery that is not ASCII, with form %s', async (form) => {
+    const push = scene.fleet.push({ [`docs/größe-設計-${form}.md`]: 'a+b' }, { message: 'größe 設計 🎉' });
+    expect(await stack.deliver(push, { form })).toMatchObject({ status: 202 });
+    expect(await stack.deliver(push, { form, secret: 'wrong' })).toMatchObject({ status: 401 });
+    await stack.drain({ except: 'pathgate-default-waits' });
+  });
 
   test('end reads that hang before they are killed, and deploy a hotfix meanwhile', async () => {
+    const { plan } = stack.functions;
+    const isRequeued = () =>
+      stack.bodies.map((body) => JSON.parse(body)).some(({ kind, looks }) => kind === 'hint' && looks);
+    stack.bodies.length = 0;
     // Less than a call to GitHub may take.
-    stack.functions.plan.timeoutSeconds = 4;
-    onTestFinished(() => {
-      stack.functions.plan.timeoutSeconds = undefined;
-    });
+    plan.timeoutSeconds = 10;
     await scene.pushAndHang(1);
-    await deployHotfix(2);
+    plan.timeoutSeconds = undefined;
+    await stack.deliver(scene.fleet.push(scene.app.files({ replicas: 2 })));
+    await expect.poll(() => plan.errors.length > 0 || isRequeued()).toBe(true);
     expect(errorsOfPlan()).toEqual([]);
-    const requeued = stack.bodies.map((body) => JSON.parse(body)).filter(({ kind, looks }) => kind === 'hint' && looks);
-    expect(requeued.length).toBeGreaterThan(0);
+    await scene.app.waitForReplicas(2);
   });
 
   test('that are killed have hidden their batch for under a minute, and a hotfix goes ahead of it', async () => {
-    stack.shorten('plan', 40);
+    await stack.drain({ except: 'pathgate-default-waits' });
+    stack.shorten('plan', 30);
     hidden.length = 0;
-    const { release } = await scene.pushAndHang(2);
+    await scene.pushAndHang(2);
+    await stack.deliver(scene.fleet.push(scene.app.files({ replicas: 3 })));
     await expect.poll(errorsOfPlan).toContain('Sandbox.Timedout');
+    stack.shorten('plan', 1);
     expect(hidden.length).toBeGreaterThan(0);
     expect(Math.max(...hidden)).toBeLessThan(60);
-    await deployHotfix(3);
-    release();
+    await scene.app.waitForReplicas(3);
     expect(stack.functions.plan.output()).toContain('the function that had it was killed');
+  });
+
+  test('deploy a push by the sweep alone, once there is no webhook', async () => {
+    await stack.update({ githubServerUrl: world.github.url, webhookEndpoint: 'none' });
+    expect(Object.keys(stack.functions).sort()).toEqual(['apply', 'plan', 'sweep']);
+    scene.fleet.push(scene.app.files({ replicas: 4 }));
+    await stack.sweep();
+    await scene.app.waitForReplicas(4);
   });
 }
