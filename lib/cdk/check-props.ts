@@ -7,6 +7,7 @@ import { argoServerProblem, baseUrlProblem } from '../common/http.js';
 import { installationNameFault, NO_WEBHOOK, WEBHOOK_ENDPOINTS } from '../common/names.js';
 import { parseSelector } from '../common/selector.js';
 import { choiceFault } from '../common/settings.js';
+import { EMAIL_ADDRESS } from '../common/text.js';
 import { ignoreProblem, parseIgnore } from '../watch/ignore.js';
 import type { ArgoCdAccess } from './access.js';
 import type { PathgateProps } from './props.js';
@@ -139,7 +140,7 @@ const CHECKS: Checks = {
   alarmTopic: unchecked,
   alarmEmail: (address, { alarmTopic }) =>
     must(alarmTopic === undefined, 'conflicts with alarmTopic: subscribe to your own topic yourself') ??
-    must(matches(address, /^[^@\s]+@[^@\s]+$/), 'must be an email address'),
+    must(matches(address, EMAIL_ADDRESS), 'must be an email address'),
   longWait: wholeMinutes(1, 30 * 24 * 60),
   longHold: wholeMinutes(1, 30 * 24 * 60),
   removalPolicy: (policy) => must(policy !== 'snapshot', 'must retain or destroy: a table has no snapshot policy'),

@@ -4,7 +4,7 @@ import { CfnOutput, Stack } from 'aws-cdk-lib';
 import type { ISecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { installCommand } from '../common/install-command.js';
+import { checkCommand, installCommand } from '../common/install-command.js';
 import { baseName, OUTPUTS, previewName } from '../common/names.js';
 import { DEFAULT_SETTINGS } from '../common/settings.js';
 import type { Functions, Resolved } from './functions.js';
@@ -29,7 +29,7 @@ function nextSteps({ installation }: Resolved, { secrets, webhook }: Made): stri
     `"pathgate setup" does these steps for you. Without it, run ${OUTPUTS.installCommand}.`,
     `Store the credentials in ${secrets.join(', ')}.`,
     ...(webhook ? [`Give GitHub's webhook ${OUTPUTS.webhookUrl} and the value of ${webhook.secretId}.`] : []),
-    `Then run: pathgate check${installation === DEFAULT_SETTINGS.installation ? '' : ` --installation ${installation}`}`,
+    `Then run: ${checkCommand(installation)}`,
   ].join(' ');
 }
 

@@ -1,6 +1,7 @@
 // `pathgate setup`: from a checkout, AWS credentials and a kubeconfig to a dry run that is proved, and then to live.
 
 import { InputError, messageOf, type Problem, UnavailableError } from '../common/errors.js';
+import { checkCommand } from '../common/install-command.js';
 import { baseName, installationNameFault } from '../common/names.js';
 import { DEFAULT_SETTINGS } from '../common/settings.js';
 import { plural, printable } from '../common/text.js';
@@ -31,12 +32,13 @@ export async function runSetup(options: SetupOptions): Promise<void> {
   const steps = stepsOf(setup);
   const goesLive = live && setup.stack.dryRun;
   const liveStep = deployStep({ ...setup, stack: { ...setup.stack, dryRun: false } });
-  const last = ['Run "pathgate check".', ...(goesLive ? ['If that passes, deploy again, LIVE.'] : [])];
+  const check = `Run "${checkCommand(setup.settings.installation)}".`;
+  const last = [check, ...(goesLive ? ['If that passes, deploy again, LIVE.'] : [])];
   printPlan(setup, [...steps.map(({ says }) => says), ...last]);
   if (!yes && !(await confirm('Go ahead?'))) return fail('Nothing was changed.');
 
   for (const step of steps) await take(step);
-  say(paint.bold('\nRun "pathgate check".'));
+  say(paint.bold(`\n${check}`));
   const { passed } = await runCheck({ installation: setup.settings.installation });
   if (!passed) return fail('\nAll else is in place. Follow each fix, and run this command again.');
   if (goesLive) await take(liveStep);
@@ -68,8 +70,9 @@ async function prepare({ live, yes, port, githubOwner, namespace, ...flags }: Se
   const survey = await surveyOf(installation, aws, config);
 
   const ask: Ask = async ({ text, flag, suggestion }) => {
-    const answer = yes || !process.stdin.isTTY ? suggestion : await answerTo(text, suggestion);
-    if (!answer) throw new InputError(`${text}\nGive the answer with ${flag}.`);
+    const mayAsk = !yes && process.stdin.isTTY;
+    const answer = mayAsk ? await answerTo(text, suggestion) : suggestion;
+    if (!answer) throw new InputError(mayAsk ? 'Nothing was changed.' : `${text}\nGive the answer with ${flag}.`);
     return answer;
   };
   const given = { ...saved, ...flags, ...(namespace && { namespaces: namespace }) };

@@ -1,4 +1,6 @@
-import type { Settings } from './settings.js';
+// The commands that messages tell a person to run for one installation.
+
+import { DEFAULT_SETTINGS, type Settings } from './settings.js';
 
 export type InstallScope = Pick<Settings, 'installation' | 'argocdNamespace' | 'namespaces' | 'applicationSets'>;
 
@@ -12,6 +14,10 @@ export function installCommand(scope: InstallScope, subject: string[] = []): str
     ...(scope.applicationSets ? ['--application-sets'] : []),
     ...subject.map(shellWord),
   ].join(' ');
+}
+
+export function checkCommand(installation: string): string {
+  return `pathgate check${installation === DEFAULT_SETTINGS.installation ? '' : ` --installation ${installation}`}`;
 }
 
 function shellWord(text: string): string {

@@ -51,3 +51,5 @@ export function editDistance(a: string, b: string): number {
   }
   return at(a.length, b.length);
 }
+
+export const EMAIL_ADDRESS = /^[^@\s]+@[^@\s]+$/;

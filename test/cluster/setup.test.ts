@@ -9,6 +9,10 @@ test('setup goes from nothing to a deployed push that keeps a hand edit', { time
   const { account, app, printed, start, pathgate, createApp, push, settings, secret } = await firstDay(world);
   const { github, kubernetes } = world;
 
+  account.denied.add('eks:ListClusters');
+  expect((await pathgate('setup')).output).toMatch(/eks:ListClusters.*an administrator's AWS credentials/);
+  account.denied.clear();
+
   // Without a yes, it only shows its plan.
   const plan = await pathgate('setup', '--alarm-email', EMAIL);
   expect(plan).toMatchObject({ status: 1, output: expect.stringMatching(/Plan:\n {2}1\. Bootstrap.*Pass --yes/s) });
@@ -61,5 +65,5 @@ test('setup goes from nothing to a deployed push that keeps a hand edit', { time
   const logs = Object.values(account.functions).map(({ output }) => output());
   const written = JSON.stringify([printed, settings(), account.template, account.bodies, logs]);
   expect(secrets.filter((one) => written.includes(one))).toEqual([]);
-  expect(account.aws.calls.filter(({ allowed }) => !allowed)).toEqual([]);
+  expect(account.aws.calls.filter(({ allowed, caller }) => !allowed && caller !== 'test')).toEqual([]);
 });

@@ -2,6 +2,8 @@
 
 import type { Cluster as KubeCluster } from '@kubernetes/client-node';
 import type { Problem } from '../../common/errors.js';
+import { argoServerProblem } from '../../common/http.js';
+import { EMAIL_ADDRESS } from '../../common/text.js';
 import type { EksCluster } from '../../hosts/aws/account.js';
 import { concurrencyNeeded, type StackSettings } from '../../hosts/aws/stack-settings.js';
 import { hasAccessEntries, isDeployed, isOpenToLambda, isSameCluster, type Survey } from './survey.js';
@@ -16,6 +18,12 @@ export function obstaclesTo(settings: StackSettings, survey: Survey, stored?: Ku
   const problems: Problem[] = [];
   const add = (code: string, message: string, fix: string): void => void problems.push({ code, message, fix });
 
+  // The stack checks these too, but by then they would be in cdk.json, and the address may be a pasted token.
+  const address = settings.argocdServer && argoServerProblem(settings.argocdServer);
+  if (address) add('setting', `Argo CD's address ${address}.`, 'give another with --argocd-server');
+  if (settings.alarmEmail && !EMAIL_ADDRESS.test(settings.alarmEmail)) {
+    add('setting', "The alarms' address is not an email address.", 'give another with --alarm-email');
+  }
   const clusterRegion = EKS_REGION.exec(server)?.[1] ?? region;
   if (clusterRegion !== region && !stored) {
     add(

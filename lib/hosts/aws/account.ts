@@ -6,6 +6,7 @@ import { GetAccountSettingsCommand, LambdaClient } from '@aws-sdk/client-lambda'
 import { CreateSecretCommand, PutSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import pMap from 'p-map';
+import { UnavailableError } from '../../common/errors.js';
 import { sdkCall } from './sdk-call.js';
 import { readSecret } from './secrets.js';
 import { signIn } from './sign-in.js';
@@ -32,6 +33,19 @@ export interface AwsAccount {
   putSecret(id: string, value: string): Promise<void>;
 }
 
+const CURES: [RegExp, string][] = [
+  [/^AccessDenied/, "This needs an administrator's AWS credentials."],
+  [/^(?:ExpiredToken|InvalidClientTokenId|UnrecognizedClient|SignatureDoesNotMatch)/, 'Sign in to AWS again.'],
+  [/^InvalidRequestException: .* for deletion/, 'Bring it back with "aws secretsmanager restore-secret".'],
+];
+
+function withCure(error: Error): never {
+  const [, cure] = CURES.find(([refusal]) => refusal.test(String(error.cause))) ?? [];
+  throw cure ? new UnavailableError(`${error.message} ${cure}`, { cause: error.cause }) : error;
+}
+
+const ask: typeof sdkCall = (...call) => sdkCall(...call).catch(withCure);
+
 /** For `catch`: this one refusal of AWS is an answer. */
 function allowing(refusal: RegExp): (error: Error) => undefined {
   return (error) => {
@@ -47,12 +61,12 @@ export async function openAccount(): Promise<AwsAccount> {
     new EKSClient(options),
     new SecretsManagerClient(options),
   ];
-  const { Account: id = '' } = await sdkCall('STS', (call) =>
+  const { Account: id = '' } = await ask('STS', (call) =>
     new STSClient(options).send(new GetCallerIdentityCommand(), call),
   );
 
   async function eksNames(nextToken?: string): Promise<string[]> {
-    const page = await sdkCall('EKS', (call) => eks.send(new ListClustersCommand({ nextToken }), call));
+    const page = await ask('EKS', (call) => eks.send(new ListClustersCommand({ nextToken }), call));
     return [...(page.clusters ?? []), ...(page.nextToken ? await eksNames(page.nextToken) : [])];
   }
 
@@ -60,39 +74,39 @@ export async function openAccount(): Promise<AwsAccount> {
     id,
     region: options.region,
     async concurrency() {
-      const { AccountLimit } = await sdkCall('Lambda', (call) =>
+      const { AccountLimit } = await ask('Lambda', (call) =>
         new LambdaClient(options).send(new GetAccountSettingsCommand(), call),
       );
       return AccountLimit?.UnreservedConcurrentExecutions ?? 0;
     },
     async hasFunctionUrls() {
       const command = new DescribeTypeCommand({ Type: 'RESOURCE', TypeName: 'AWS::Lambda::Url' });
-      const asked = sdkCall('CloudFormation', (call) => formation.send(command, call));
+      const asked = ask('CloudFormation', (call) => formation.send(command, call));
       return (await asked.catch(allowing(/^TypeNotFoundException/))) !== undefined;
     },
     async eksClusters() {
       const describe = (name: string): Promise<{ cluster?: Cluster }> =>
-        sdkCall('EKS', (call) => eks.send(new DescribeClusterCommand({ name }), call));
+        ask('EKS', (call) => eks.send(new DescribeClusterCommand({ name }), call));
       return (await pMap(await eksNames(), describe, { concurrency: 4 })).flatMap(({ cluster }) => cluster ?? []);
     },
     async stack(StackName) {
-      const asked = sdkCall('CloudFormation', (call) => formation.send(new DescribeStacksCommand({ StackName }), call));
+      const asked = ask('CloudFormation', (call) => formation.send(new DescribeStacksCommand({ StackName }), call));
       const [found] = (await asked.catch(allowing(/^ValidationError: .* does not exist/)))?.Stacks ?? [];
       const outputs = (found?.Outputs ?? []).map(({ OutputKey, OutputValue }) => [OutputKey, OutputValue]);
       return found && { status: found.StackStatus ?? '', outputs: Object.fromEntries(outputs) };
     },
-    secret: (secretId) => readSecret(secrets, secretId),
+    secret: (secretId) => readSecret(secrets, secretId).catch(withCure),
     async createSecret(Name, KmsKeyId) {
       // Only a secret that exists has an ARN.
       if (Name.startsWith('arn:')) return;
       const command = new CreateSecretCommand({ Name, KmsKeyId, Description: 'Stored by "pathgate setup".' });
-      await sdkCall(`Secrets Manager for ${Name}`, (call) => secrets.send(command, call)).catch(
+      await ask(`Secrets Manager for ${Name}`, (call) => secrets.send(command, call)).catch(
         allowing(/^ResourceExistsException/),
       );
     },
     async putSecret(SecretId, SecretString) {
       const command = new PutSecretValueCommand({ SecretId, SecretString });
-      await sdkCall(`Secrets Manager for ${SecretId}`, (call) => secrets.send(command, call));
+      await ask(`Secrets Manager for ${SecretId}`, (call) => secrets.send(command, call));
     },
   };
 }

@@ -117,6 +117,8 @@ describe('before it deploys', () => {
     ['another region', {}, elsewhere, 'export AWS_REGION=eu-west-1'],
     ['a kubeconfig of another cluster', { eksCluster: 'staging' }, {}, 'aws eks update-kubeconfig --name staging'],
     ['a region with no function URLs', prod, { hasFunctionUrls: false }, '--webhook-endpoint api-gateway'],
+    ['a password in an address', { argocdServer: 'https://me:hunter2@argocd.test' }, {}, '--argocd-server'],
+    ['a name for an email address', { alarmEmail: 'on call' }, {}, '--alarm-email'],
     ['an old Kubernetes', prod, { hasAdmissionPolicies: false }, '1.30'],
     ['access entries that cannot be', prod, { eks: eks({}, 'CONFIG_MAP') }, 'authenticationMode=API_AND_CONFIG_MAP'],
     [
