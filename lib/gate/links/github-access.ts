@@ -97,13 +97,14 @@ function renewal(serverUrl: string, { secretId }: GitHubConnection, credentials:
   const store = `aws secretsmanager put-secret-value --secret-id ${secretId} --secret-string`;
   if (!('appId' in credentials)) {
     const then = secretId
-      ? `save it as token.txt, and run: ${store} file://token.txt`
+      ? `save it as token.txt, and run "${store} file://token.txt"`
       : 'and restart with it in GITHUB_TOKEN';
     return `make a token at ${tokensPage(serverUrl)}, ${then}`;
   }
   const { appId } = credentials;
+  const secret = `{v: 1, appId: \`${appId}\`, privateKey: fs.readFileSync(\`key.pem\`, \`utf8\`)}`;
   const then = secretId
-    ? `save it as key.pem, and run: node -p 'JSON.stringify({v: 1, appId: "${appId}", privateKey: fs.readFileSync("key.pem", "utf8")})' | ${store} file:///dev/stdin`
+    ? `save it as key.pem, and run "node -p 'JSON.stringify(${secret})' | ${store} file:///dev/stdin"`
     : 'and restart with it in GITHUB_APP_PRIVATE_KEY_FILE';
   return `check that the App's ID is ${appId} under Settings, Developer settings, GitHub Apps of its owner; generate a private key there, ${then}`;
 }

@@ -26,10 +26,10 @@ export function githubMistakes(scene: Scene) {
     return scene.stack.aws.secrets.get(id).AWSCURRENT;
   }
 
-  /** Runs the command after "run:" through a shell, with an `aws` that hands over its arguments and its input. */
+  /** Runs the cure's command through a shell, with an `aws` that hands over its arguments and its input. */
   async function storeKey(fix: string, key: string): Promise<void> {
     writeFileSync(join(scene.fleet.dir, 'key.pem'), key);
-    const script = `node() { "$NODE" "$@"; }; aws() { echo "$@"; cat; }; ${fix.split('run: ')[1]}`;
+    const script = `node() { "$NODE" "$@"; }; aws() { echo "$@"; cat; }; ${commandIn(fix, 'node')}`;
     const options = { cwd: scene.fleet.dir, env: childEnvironment({ NODE: process.execPath }) };
     const { stdout } = await promisify(execFile)('sh', ['-c', script], options);
     const [, id, value] = /^secretsmanager put-secret-value --secret-id (\S+) --secret-string file:\S+stdin\n(.*)/.exec(
@@ -75,7 +75,7 @@ export function githubMistakes(scene: Scene) {
     Object.assign(app.hook, { active: false, url: '', secret: undefined });
     delete app.permissions.pull_requests;
     installation.accept();
-    const broken = await scene.expectFound('webhook', 'the App has no active webhook');
+    const broken = await scene.expectFound('webhook', 'App has no active webhook');
     const [permissions, webhook] = broken;
     expect(broken.map(({ message }) => message)).toEqual(['the App lacks "Pull requests: write"', webhook.message]);
 
@@ -94,7 +94,7 @@ export function githubMistakes(scene: Scene) {
     app.revokeTokens();
     delete installation.permissions.contents;
     await push();
-    await storeKey((await cureFor('github', `the key of App ${app.id} is refused`)).fix, app.generateKey());
+    await storeKey((await cureFor('github', `key of App ${app.id} is refused`)).fix, app.generateKey());
 
     const { fix } = await cureFor('permissions', 'has not accepted "Contents: read"');
     // Plan now holds a token that will never read the repository.

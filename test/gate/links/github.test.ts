@@ -24,7 +24,7 @@ describe('with an App', () => {
     [
       'a revoked key',
       (app) => app.revokeKeys(),
-      /^github broken: the key of App 42 is refused.*appId: "42".*--secret-id id /,
+      /^github broken: the key of App 42 is refused.*appId: `42`.*--secret-id id /,
     ],
     [
       'no installation',
@@ -211,7 +211,7 @@ describe('with a token', () => {
     const { token } = scene.useToken({});
     scene.github.intercept(() => refusal(401, `Bad credentials ${token}`));
     expect(troubles(await scene.check())).toEqual(
-      like(/^github broken: the token is refused(?!.*github_pat).*token.txt$/),
+      like(/^github broken: the token is refused(?!.*github_pat).*token.txt"$/),
     );
   });
 
