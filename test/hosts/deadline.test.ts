@@ -77,9 +77,10 @@ describe("a function's deadline", () => {
   });
 
   it('is known to every adapter, since none has a timer of its own', () => {
+    // `serve` and the command `check` run in no function.
     const files = ['lib/git/github', 'lib/hosts'].flatMap((folder) =>
       readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' })
-        .filter((file) => file.endsWith('.ts') && !file.startsWith('serve'))
+        .filter((file) => file.endsWith('.ts') && !/^serve|^aws\/check/.test(file))
         .map((file) => join(folder, file)),
     );
     expect(files.length).toBeGreaterThan(20);
