@@ -24,6 +24,10 @@ test('setup goes from nothing to a deployed push that keeps a hand edit', { time
   expect(failed).toMatchObject({ status: 1, output: expect.stringMatching(/forbids this.*run this command again/s) });
 
   const second = start('setup', '--yes');
+  // The schedule does not wait for the rest, so the functions first meet missing secrets and rights.
+  await second.shown(/(Open this page)/);
+  await expect(account.sweep()).rejects.toThrow('pathgate install');
+  await account.drain();
   const page = await createApp(second);
   expect(page.text).toMatch(/contents: read, metadata: read\s+Webhook\s+push events, to http/);
   await page.install();
