@@ -20,7 +20,7 @@ const previews = isolatedPreviews(new URL('process.mjs', import.meta.url), { ...
 
 const context = baseContext(worker);
 const prover = lambdaProver('preview', worker.queues, ['waits'], (asked) => [
-  tryLink('github', asked.deadline, () => proveGitHubAccess(worker, { github })),
+  tryLink('github', asked.deadline, () => proveGitHubAccess(worker, { github: lambdaGitHubOptions(worker.table) })),
   proveLinks(context, { cluster: lambdaCluster({ isPreview: true }), onlyReads: true, argo: lambdaArgo() }, asked),
 ]);
 

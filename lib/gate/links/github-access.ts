@@ -52,7 +52,7 @@ export async function signIn(
   const { apiUrl } = github;
   let credentials: Credentials;
   try {
-    credentials = await github.credentials(true);
+    credentials = await github.credentials();
   } catch (error) {
     return { proof: brokenBy(link, error) };
   }

@@ -55,7 +55,7 @@ export async function proveRepositories(
   const tryOne = (repo: string): Promise<Tried> =>
     (app ? asApp(github, requests, app, repo, tokens) : withToken(github, signedIn, repo)).catch((error: unknown) => {
       const fault = failedWith(link, error, 'run "pathgate check" again, and see if GitHub reports an outage');
-      return { fault: { ...fault, message: `${repo}: ${fault.message}` } };
+      return { fault: { ...fault, message: `cannot read ${repo}: ${fault.message}` } };
     });
   const tried = await pMap(repos, tryOne, { concurrency: AT_ONCE });
   const own = tried.flatMap((one) => one.own ?? []);
@@ -137,10 +137,10 @@ export function partsOf(fullName: string): { owner?: string; repo?: string } {
 async function whyUnread(requests: Requests, repo: string, cure: string): Promise<Proof | undefined> {
   try {
     const reply = await requests(`GET /repos/{owner}/{repo}/git/matching-refs/${BRANCHES}`, partsOf(repo));
-    return reply ? undefined : broken(`${repo} is missing, or hidden from pathgate's credentials`, cure);
+    return reply ? undefined : broken(`the repository ${repo} is missing, or hidden from pathgate's credentials`, cure);
   } catch (error) {
     if (!(error instanceof RefusedError)) throw error;
-    if (error.status === 409) return broken(`${repo} is empty`, 'push to it, or correct repoURL');
-    return broken(`${repo} cannot be read: ${messageOf(error)}`, cure);
+    if (error.status === 409) return broken(`the repository ${repo} is empty`, 'push to it, or correct repoURL');
+    return broken(`cannot read ${repo}: ${messageOf(error)}`, cure);
   }
 }

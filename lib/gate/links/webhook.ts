@@ -155,7 +155,7 @@ function noHook(endpoint: Endpoint, repo: string, seen: (Hook[] | undefined)[]):
       fix,
     );
   }
-  const message = `${repo} has no webhook for pathgate`;
+  const message = `the repository ${repo} has no webhook for pathgate`;
   const fix = `add one at ${page}, with ${settingsOf(endpoint)}`;
   // A proxy in front of `serve` can have any path.
   const mayHaveOne = seen.includes(undefined) || (!endpoint.url && seen.some((hooks) => hooks?.[0]));

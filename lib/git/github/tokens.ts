@@ -19,8 +19,7 @@ export interface GitHubConnection {
   auth: GitHubAuth;
   /** Where the credentials are kept on AWS, as cures name it. */
   secretId?: string;
-  /** With `fresh`, as they are stored now. */
-  credentials(fresh?: boolean): Promise<Credentials>;
+  credentials(): Promise<Credentials>;
 }
 
 /** The App has no token for this repository. If it is public, it can be read without one. */

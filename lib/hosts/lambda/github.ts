@@ -35,7 +35,7 @@ export function changingConnection(
 ): GitHubConnection {
   return {
     apiUrl,
-    credentials: async (fresh) => (await stored(fresh)).credentials(),
+    credentials: async () => (await stored()).credentials(),
     async auth(repo, refused) {
       const known = await stored(refused !== undefined);
       try {

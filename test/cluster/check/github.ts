@@ -47,18 +47,11 @@ export function githubMistakes(scene: Scene) {
   }
 
   /** The cure for the link, once `check` names this cause and `status` exits 1 with it. */
-  async function cureFor(link: string, says: string): Promise<{ fix: string; notices: string }> {
-    let found: { fix: string } | undefined;
-    const look = async () => {
-      const { broken } = await scene.check();
-      found = broken.find((one) => one.link === link && one.message.includes(says));
-      return found ? 'named' : broken;
-    };
-    // A function reads its secret again at most every five seconds.
-    await expect.poll(look, { timeout: 30_000 }).toBe('named');
-    const { status, notices } = await scene.status();
-    expect({ status, notices }).toEqual({ status: 1, notices: expect.stringContaining(says) });
-    return { fix: found.fix, notices };
+  async function cureFor(link: string, says: string): Promise<string> {
+    const named = (await scene.check()).broken.filter((one) => one.link === link);
+    expect(named.map(({ message }) => message)).toEqual([expect.stringContaining(says)]);
+    expect(await scene.status()).toEqual({ status: 1, notices: expect.stringContaining(says) });
+    return named[0].fix;
   }
 
   test('a wrong webhook secret', async () => {
@@ -82,7 +75,7 @@ export function githubMistakes(scene: Scene) {
     const [, url] = /the URL (\S+),/.exec(webhook.fix);
     Object.assign(pageIn(webhook.fix, 'at'), { active: true, url, secret: secretIn(webhook.fix) });
     pageIn(permissions.fix, 'add that at').permissions.pull_requests = 'write';
-    const { fix } = await cureFor('permissions', 'has not accepted "Pull requests: write"');
+    const fix = await cureFor('permissions', 'has not accepted "Pull requests: write"');
     pageIn(fix, 'accept that at').accept();
     await scene.expectCured();
   });
@@ -90,22 +83,20 @@ export function githubMistakes(scene: Scene) {
   test('one credential fault after another, and the functions drop the token that was refused', async () => {
     const { world, fleet, githubApp: app, githubInstallation: installation } = scene;
     world.github.setPrivate(fleet.name);
+    world.github.calls.length = 0;
     app.revokeKeys();
     app.revokeTokens();
     delete installation.permissions.contents;
     await push();
-    await storeKey((await cureFor('github', `key of App ${app.id} is refused`)).fix, app.generateKey());
+    await storeKey(await cureFor('github', `key of App ${app.id} is refused`), app.generateKey());
 
-    const { fix } = await cureFor('permissions', 'has not accepted "Contents: read"');
-    // Plan now holds a token that will never read the repository.
-    await push();
-    await scene.sweep();
-    const { notices } = await scene.status();
-    expect(notices).toContain('Resource not accessible by integration');
-    expect(notices).not.toMatch(/is refused|401/);
+    const fix = await cureFor('permissions', 'has not accepted "Contents: read"');
+    expect((await scene.status()).notices).not.toContain('is refused');
+    // Plan reads its secret again within five seconds, and then holds a token that will never read the repository.
+    const isRefused = ({ path, status }) => path.endsWith('/main') && status === 403;
+    await expect.poll(() => push().then(() => world.github.calls.some(isRefused)), { timeout: 30_000 }).toBe(true);
 
     pageIn(fix, 'accept that at').accept();
-    world.github.calls.length = 0;
     await push();
     expect(world.github.calls).toContainEqual(
       expect.objectContaining({ path: expect.stringContaining(`/git/commits/${fleet.head()}`), status: 200 }),

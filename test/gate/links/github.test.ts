@@ -220,7 +220,7 @@ describe('with a token', () => {
     [
       'sees none',
       SEES_HOOKS,
-      /^webhook broken: acme\/fleet has no webhook for pathgate -> add one at .*fleet\/settings\/hooks,/,
+      /^webhook broken: the repository acme\/fleet has no webhook for pathgate -> add one at .*fleet\/settings\/hooks,/,
     ],
   ])('is not ok if it %s', async (_, permissions, expected) => {
     const scene = await githubScene();
