@@ -123,10 +123,11 @@ export async function startScene(world: World, installation: string, own = {}) {
   /** `check` passes, `status` has no broken link from then on, and the next sweep ends the alarm. */
   async function expectCured(alarm = 'links-broken'): Promise<void> {
     // The API server takes a moment to see new rights.
-    await vi.waitFor(async () => expect((await check()).broken).toEqual([]), { timeout: 30_000 });
+    await vi.waitFor(async () => expect((await check()).broken).toEqual([]), { timeout: 120_000 });
     expect((await status()).notices).not.toContain('is broken in');
     await sweep();
-    expect({ ...(await status()), fires: await stack.alarmFires(alarm) }).toMatchObject({ status: 0, fires: false });
+    const [told, fires] = [await status(), await stack.alarmFires(alarm)];
+    expect({ status: told.status, fires }, told.notices).toEqual({ status: 0, fires: false });
   }
 
   return {
