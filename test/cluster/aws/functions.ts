@@ -185,7 +185,7 @@ export function withKubeconfig(world: World) {
     stack.aws.outages.add('sqs:SendMessage');
     onTestFinished(() => stack.aws.outages.clear());
     await stack.runUntil('plan to hand a message back', () =>
-      stack.aws.calls.some(({ caller, action }) => caller === 'plan' && action === 'sqs:ChangeMessageVisibility'),
+      stack.functions.plan.output().includes('could not set a message aside'),
     );
     expect(await stack.deliver(push)).toMatchObject({ status: 503 });
     stack.aws.outages.clear();

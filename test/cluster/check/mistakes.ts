@@ -152,8 +152,10 @@ export function mistakes(scene: Scene) {
     stack.functions.sweep.clockAheadMs = 11 * 60_000;
     await stack.sweep();
     stack.functions.sweep.clockAheadMs = 0;
-    await stack.functions.sweep.kill();
     expect(await stack.alarmFires('links-broken')).toBe(true);
+    // What it has noted of the future must go.
+    await stack.functions.sweep.kill();
+    await stack.sweep();
 
     const [{ message, fix }] = (await scene.check()).broken;
     expect(message).toBe(`the trigger of the queue ${queue} is off`);

@@ -9,7 +9,7 @@ import { waitUntil } from '../../rig/wait.js';
 import type { Fleet, World } from '../../rig/world.js';
 import { NO_SWEEPS } from '../serve-driver.js';
 import { UNRELATED, useGate } from '../set-up.js';
-import { guardRig, install } from './scene.js';
+import { guardRig } from './scene.js';
 
 const KUSTOMIZATION = 'resources: [deployment.yaml]\n';
 
@@ -31,8 +31,9 @@ export function applicationSets(world: World) {
   const atRest = () => waitUntil('no refresh to be owed', async () => (await owed()).length === 0);
 
   test('status says which rights are missing, and install gives them', async () => {
-    expect((await ask('status')).stdout).toMatch(/pathgate\sinstall\s--application-sets/);
-    await install(world, '--application-sets', ...NAMESPACES);
+    const { stdout } = await ask('status');
+    expect(stdout).toMatch(/pathgate install .* --application-sets/);
+    await followInstall(world, stdout);
     await gate.sweep();
     expect((await ask('status')).stdout).not.toContain('ApplicationSet');
   });
