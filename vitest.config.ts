@@ -40,6 +40,7 @@ const SLOW = [
   'test/hosts/{aws-faults,github-credentials,state-folder}.test.ts',
   'test/{model,fuzz}/*.test.ts',
   'test/secrets/{check,gate}.test.ts',
+  'test/{gate/links/github,cli/check,cli/setup/checkout}.test.ts',
 ];
 
 /** These replace modules, globals or variables, or import hooks, so they cannot share a process as the others do. */

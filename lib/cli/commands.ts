@@ -63,7 +63,7 @@ function setup(program: Command): void {
     .option('--github-owner <name>', 'who will own the App (default: the owner of most repositories)')
     .option('--subnet-ids <ids...>', 'private subnets for the functions, if the endpoint of EKS is private')
     .addOption(
-      new Option('--webhook-endpoint <kind>', 'the way in (default: a function URL, if the region has them)').choices(
+      new Option('--webhook-endpoint <kind>', 'the way in; by default a function URL, if the region has them').choices(
         WEBHOOK_ENDPOINTS,
       ),
     )
