@@ -7,6 +7,7 @@ import { addPullRequests } from '../../rig/github/pull-requests.js';
 import { applicationManifest, deploymentYaml } from '../../rig/manifests.js';
 import { waitUntil } from '../../rig/wait.js';
 import type { Fleet, World } from '../../rig/world.js';
+import { followInstall } from '../check/scene.js';
 import { NO_SWEEPS } from '../serve-driver.js';
 import { UNRELATED, useGate } from '../set-up.js';
 import { guardRig } from './scene.js';
