@@ -21,7 +21,7 @@ export function commandIn(text: string, start: string): string {
 
 /** Runs the `pathgate install` that a cure names, as printed, through a shell and as the administrator. */
 export async function followInstall({ kubernetes }: World, cure: string): Promise<void> {
-  const script = `pathgate() { "$NODE" "$PATHGATE" "$@"; }; ${commandIn(cure, 'pathgate install')}`;
+  const script = `pathgate() { "$NODE" "$PATHGATE" "$@"; }; ${commandIn(cure, 'pathgate install --')}`;
   const env = childEnvironment({
     KUBECONFIG: kubernetes.adminKubeconfig,
     NODE: process.execPath,
