@@ -86,7 +86,8 @@ export function withKubeconfig(world: World) {
   });
 
   test('leave the name of their table in the Guard, so that `explain` finds the decision log', async () => {
-    const { decisions } = JSON.parse((await pathgate('explain', app.name, '--json')).stdout);
+    // It exits with 1, since nobody is subscribed to the alarms here and previews have no kubeconfig yet.
+    const { decisions } = JSON.parse((await pathgate('explain', app.name, '--json').catch((exit) => exit)).stdout);
     expect(decisions.map(({ commit }) => commit)).toEqual([fleet.head(), fleet.head('main^')]);
   });
 
@@ -221,7 +222,8 @@ export function withKubeconfig(world: World) {
     const services = (name: string) =>
       [...new Set(calls.filter(({ caller }) => caller === name).map(({ action }) => action.split(':')[0]))].sort();
     expect(services('receive')).toEqual(['secretsmanager', 'sqs']);
-    for (const name of ['sweep', 'plan', 'apply', 'preview'])
+    expect(services('sweep')).toEqual(['dynamodb', 'secretsmanager', 'sns', 'sqs']);
+    for (const name of ['plan', 'apply', 'preview'])
       expect(services(name)).toEqual(['dynamodb', 'secretsmanager', 'sqs']);
     expect(forbiddenCalls(world).slice(forbiddenBefore)).toEqual([]);
   });
@@ -252,7 +254,7 @@ export function withKubeconfig(world: World) {
     const alarms = resourcesOf(stack.template, 'AWS::CloudWatch::Alarm').filter(
       ({ MetricName }) => MetricName && MetricName !== 'Failures',
     );
-    expect(alarms).toHaveLength(8);
+    expect(alarms).toHaveLength(10);
     for (const { Namespace, MetricName, Dimensions } of alarms)
       expect(published).toContainEqual({ Namespace, MetricName, Dimensions });
   });

@@ -86,15 +86,12 @@ export async function startScene(world: World, installation: string, own = {}) {
     return { links, broken: links.filter(({ outcome }) => outcome === 'broken') };
   }
 
-  /** The exit status, and the notices as one text. */
+  /** The exit status, and the notices and problems as one text. */
   async function status() {
     const { status, stdout } = await pathgate('status', '--json');
-    return {
-      status,
-      notices: JSON.parse(stdout)
-        .notices.map(({ message }) => message)
-        .join('\n'),
-    };
+    const { notices, applications } = JSON.parse(stdout);
+    const said = [...notices, ...applications.flatMap(({ problems }) => problems)];
+    return { status, notices: said.map(({ message }) => message).join('\n') };
   }
 
   /** A sweep that may fail, and all that it causes. */

@@ -56,6 +56,8 @@ export function applicationSets(world: World) {
   describe('a push', () => {
     let fleet: Fleet;
     let lists: number;
+    /** Before them, rights were missing and there was no Application. */
+    let earlierLines: number;
     const app = (name: string) => applicationHandle(world.kubernetes, name);
     const service = (name: string) => ({ [`services/${name}/deployment.yaml`]: deploymentYaml() });
     const parameters = (replicas: number) => ({ 'envs/shop.yaml': `name: shop\nreplicas: ${replicas}\n` });
@@ -92,6 +94,7 @@ export function applicationSets(world: World) {
       await gate.sweep();
       await Promise.all(['first', 'shop'].map((name) => app(name).synced()));
       await atRest();
+      earlierLines = gate.serve.logs().length;
       lists = fleetLists().length;
     });
 
@@ -154,7 +157,12 @@ export function applicationSets(world: World) {
       fleet.push(service('lost'));
       await gate.sweep();
       await app('lost').waitForReplicas(1);
-      expect(gate.serve.logs().filter(({ level }) => level === 'error')).toEqual([]);
+      expect(
+        gate.serve
+          .logs()
+          .slice(earlierLines)
+          .filter(({ level }) => level === 'error'),
+      ).toEqual([]);
     });
 
     // Last, since a preview lists the Applications.
