@@ -50,7 +50,10 @@ export async function conclude(context: PlanContext, found: RefRead, planned: Pl
     case 'problem':
       return concludeWithProblem(context, found, cursor, refState);
     case 'doubted':
-      if (!(await save(context, found, { ...cursor, doubtUntil: refState.until }))) return afterOtherGroup(found);
+      // The ref has been read, so what kept it from being read is over.
+      if (!(await save(context, found, { ...cursor, doubtUntil: refState.until, problem: undefined })))
+        return afterOtherGroup(found);
+      if (cursor.problem) await context.report({ event: 'ref recovered', repo, ref });
       await context.report({ event: 'ref doubted', delivery: chainOf(hints).delivery, repo, ref });
       return [{ message: nextHint(found), requeueAfter: (refState.until - context.clock.now()) / 1000 }];
     case 'unread':

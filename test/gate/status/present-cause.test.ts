@@ -31,6 +31,19 @@ describe('when one fault is mended and the next is met', () => {
     for (const view of [BOTH, TABLE]) expect(await causesIn(view, rig), view).toEqual([]);
   });
 
+  it('a ref loses it also while its head, which has moved far meanwhile, is still in doubt', async () => {
+    const rig = await startPipeline({ cart: {} });
+    const working = { ...rig.context.git };
+    breakGit(rig, 'bad credentials');
+    for (let push = 0; push < 8; push++) rig.push({ 'notes.txt': `${push}` });
+    await rig.sweep(0);
+    expect(await causesIn(TABLE, rig)).toEqual(['bad credentials']);
+    Object.assign(rig.context.git, working);
+    await rig.sweep(0);
+    expect(await rig.context.store.cursors.all()).toMatchObject([{ value: { doubtUntil: expect.any(Number) } }]);
+    expect(await causesIn(TABLE, rig)).toEqual([]);
+  });
+
   it("an ApplicationSet has GitHub's new answer", async () => {
     const rig = await setScene({ folders: FOLDERS });
     for (const message of ['bad credentials', 'no permission']) {
