@@ -41,6 +41,7 @@ export const handler = lambdaHandler(
   telemetry,
   answeringRequests(
     (request) => proveAndStore(context, prover, request),
+    source,
     sqsBatchHandler(source, (messages, deadline) =>
       handleDecisions({ ...context, deadline }, messages).finally(() => events.flush(EVENTS_PATIENCE_MS)),
     ),

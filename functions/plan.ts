@@ -29,6 +29,7 @@ export const handler = lambdaHandler(
   telemetry,
   answeringRequests(
     (request) => proveAndStore(links, prover, request),
+    source,
     sqsBatchHandler(source, (messages, deadline) => handlePushes({ ...context, deadline }, messages)),
   ),
 );

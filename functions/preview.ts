@@ -28,6 +28,7 @@ export const handler = lambdaHandler(
   telemetry,
   answeringRequests(
     (request) => proveAndStore(context, prover, request),
+    source,
     // A preview starts only while all of its time is left.
     sqsBatchHandler(source, (messages, deadline) => previews.handle(messages, deadline - LIMITS.previewSeconds * 1000)),
   ),

@@ -48,12 +48,30 @@ describe('a request for proofs', () => {
     const [proved, handled] = [[], []];
     const handler = answeringRequests(
       async (request) => [proved.push(request)],
-      async ({ Records }) => handled.push(...Records),
+      { sqs: { send: async () => {} }, urls: { pushes: '/a.fifo' } },
+      async ({ Records }) => handled.push(...Records) && { batchItemFailures: [] },
     );
     const [prove, other] = [{ v: 1, kind: 'prove' }, record('a.fifo', { v: 1, kind: 'renew' })];
     await handler({ Records: [record('a.fifo', prove), other, record('a.fifo', prove)] }, {});
     await handler({ Records: [record('waits', prove), record('a.fifo', { v: 1, kind: 'check' })] }, {});
     expect([proved, handled]).toEqual([[prove], [other]]);
+  });
+
+  it("frees the batch's other messages while a proof hangs, but for one that failed", async () => {
+    const record = (id: string, kind: string) => ({
+      ...{ messageId: id, receiptHandle: id, eventSourceARN: 'arn:a.fifo' },
+      body: JSON.stringify({ v: 1, kind }),
+    });
+    const deleted = [];
+    let endProof: () => void;
+    const answering = answeringRequests(
+      () => new Promise((resolve) => (endProof = resolve)),
+      { sqs: { send: async ({ input }) => deleted.push(input) }, urls: { pushes: '/a.fifo' } },
+      async () => ({ batchItemFailures: [{ itemIdentifier: 'failed' }] }),
+    )({ Records: [record('proof', 'prove'), record('done', 'hint'), record('failed', 'hint')] }, {});
+    await expect.poll(() => deleted).toEqual([{ QueueUrl: '/a.fifo', ReceiptHandle: 'done' }]);
+    endProof();
+    expect(await answering).toEqual({ batchItemFailures: [{ itemIdentifier: 'failed' }] });
   });
 
   it('reaches serve only with a fresh signature by one of its secrets', () => {

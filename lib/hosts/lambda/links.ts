@@ -6,6 +6,7 @@ import { parseJson } from '../../common/values.js';
 import { holds, type Proof, tryLink } from '../../gate/links/link.js';
 import type { Asked, Prover, Schedule } from '../../gate/links/repeat.js';
 import { asLinkRequest, type CheckAnswer, type LinkRequest } from '../../gate/links/requests.js';
+import { acknowledge, type BatchSource } from './worker.js';
 
 type Handle<Event, Result> = (event: Event, context: Context) => Promise<Result>;
 type Prove = (request: LinkRequest) => Promise<Proof[]>;
@@ -43,13 +44,22 @@ export function answeringChecks<Event, Result>(
 /** For a function behind a queue. The proofs run once for a batch, beside its other messages. */
 export function answeringRequests(
   prove: Prove,
+  source: BatchSource,
   handle: Handle<SQSEvent, SQSBatchResponse>,
 ): Handle<SQSEvent, SQSBatchResponse | CheckAnswer> {
   return answeringChecks(prove, async ({ Records: records }, context) => {
     const requests = records.map(requestIn);
     const request = requests.findLast((one) => one?.kind === 'prove');
+    const others = records.filter((_, at) => !requests[at]);
     const proving = request && prove(request);
-    return handle({ Records: records.filter((_, at) => !requests[at]) }, context).finally(() => proving);
+    try {
+      const response = await handle({ Records: others }, context);
+      // A proof may hang for half a minute, and SQS holds back a batch's groups until Lambda has the answer.
+      if (proving) await acknowledge(source, others, response);
+      return response;
+    } finally {
+      await proving;
+    }
   });
 }
 

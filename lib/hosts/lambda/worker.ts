@@ -1,7 +1,7 @@
 // What the functions behind the queues share: their table and queues, and the handling of an SQS batch.
 
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { ChangeMessageVisibilityCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { ChangeMessageVisibilityCommand, DeleteMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
 import type { Context, SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import { messageOf } from '../../common/errors.js';
 import { NO_WEBHOOK, VARIABLES } from '../../common/names.js';
@@ -88,6 +88,24 @@ async function retrySoon(record: SQSRecord, { sqs, urls, log }: BatchSource): Pr
       error: messageOf(error),
     });
   }
+}
+
+/** Deletes the handled messages ahead of the answer to Lambda, which deletes any that this cannot. */
+export async function acknowledge(
+  { sqs, urls }: BatchSource,
+  records: SQSRecord[],
+  { batchItemFailures }: SQSBatchResponse,
+): Promise<void> {
+  const handled = records.filter(({ messageId }) => !batchItemFailures.some((one) => one.itemIdentifier === messageId));
+  await Promise.allSettled(
+    handled.map((record) => {
+      const command = new DeleteMessageCommand({
+        QueueUrl: urls[queueOf(record, urls)],
+        ReceiptHandle: record.receiptHandle,
+      });
+      return sdkCall('SQS', (options) => sqs.send(command, options));
+    }),
+  );
 }
 
 /** Turns a batch handler into a Lambda handler that answers with a partial batch response. */
