@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
+import { readSettings } from '../../lib/hosts/aws/stack-settings.js';
 import { reference } from '../../scripts/reference.js';
 import { runPathgate } from '../rig/cli.js';
 
@@ -55,6 +56,13 @@ describe('the docs', () => {
       expect(found(/\bnpm run ([\w:]+)/g).filter((script) => !(script in scripts))).toEqual([]);
     },
   );
+
+  it('start a deployment by hand as a dry run, with settings that last', () => {
+    const [, shown] = /```json\n(.*?)```/s.exec(read('docs/deployment.md'));
+    expect(readSettings(JSON.parse(`{${shown}}`)).dryRun).toBe(true);
+    expect(read('README.md')).toMatch(/"pathgate:dryRun": true.{0,80}cdk\.json.{0,40}npm run cdk -- deploy`/s);
+    expect(PAGES.filter((page) => /deploy .*(?:-c|--context) /.test(read(page)))).toEqual([]);
+  });
 
   it('have an up-to-date reference; "npm run docs" writes it', () => {
     expect(read('docs/reference.md')).toBe(reference());

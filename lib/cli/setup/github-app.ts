@@ -76,11 +76,11 @@ export async function createApp(
 /** The App's page on GitHub. `secretId` holds its key. */
 export async function pageOf(asApp: Requests, secretId: string): Promise<string> {
   const app = await ask(asApp, appSchema, 'GET /app').catch((error: unknown) =>
-    error instanceof RefusedError ? undefined : Promise.reject(error),
+    error instanceof RefusedError && error.status === 401 ? undefined : Promise.reject(error),
   );
   if (app) return app.html_url;
   throw new InputError(
-    `GitHub refuses the App's key in ${secretId}, so the key or the App has been deleted. To have a new App made, run: aws secretsmanager delete-secret --secret-id ${secretId} --force-delete-without-recovery`,
+    `GitHub refuses the App's key in ${secretId}. If the App exists, store a new key as docs/runbook.md says. If it has been deleted, have a new one made by running: aws secretsmanager delete-secret --secret-id ${secretId} --force-delete-without-recovery`,
   );
 }
 

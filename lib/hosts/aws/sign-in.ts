@@ -3,7 +3,7 @@
 import { STSClient } from '@aws-sdk/client-sts';
 import { InputError, messageOf } from '../../common/errors.js';
 
-/** Options for any client of the SDK. They share one sign-in, which may have asked for a code. */
+/** Options for any client of the SDK. */
 export async function signIn(): Promise<{ region: string; credentials: STSClient['config']['credentials'] }> {
   // On Node 20 the SDK would put a notice about its future releases above every command's output.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';

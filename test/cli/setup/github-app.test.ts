@@ -1,6 +1,7 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { createApp } from '../../../lib/cli/setup/github-app.js';
+import { createApp, pageOf, pointWebhook } from '../../../lib/cli/setup/github-app.js';
 import { DEFAULT_SETTINGS } from '../../../lib/common/settings.js';
+import { requestsAsApp } from '../../../lib/git/github/requests.js';
 import { startGitHub } from '../../rig/github.js';
 import { createRepository } from '../../rig/repository.js';
 import { waitUntil } from '../../rig/wait.js';
@@ -55,4 +56,17 @@ it('says in both places that an App is lost, if its key cannot be stored, and ke
   expect(message).toMatch(/its key is not stored. <b>Expired<\/b>. Delete the App/);
   expect([page.includes('<b>'), unescaped(page).includes(message)]).toEqual([false, true]);
   expect(page + message).not.toContain(github.apps[0].privateKey.split('\n')[1]);
+});
+
+it('names the cure for an App whose webhook is off, or whose key has been deleted', async () => {
+  const github = await startGitHub();
+  onTestFinished(github.close);
+  const app = github.addApp();
+  const asApp = requestsAsApp({ apiUrl: github.apiUrl, appId: `${app.id}`, privateKey: app.privateKey });
+  await expect(pointWebhook(asApp, 'https://hook.test/', 'secret')).rejects.toThrow('tick "Active"');
+  app.hook.active = true;
+  await pointWebhook(asApp, 'https://hook.test/', 'secret');
+  expect(app.hook).toMatchObject({ url: 'https://hook.test/', secret: 'secret' });
+  app.revokeKeys();
+  await expect(pageOf(asApp, 'its-secret')).rejects.toThrow("refuses the App's key in its-secret");
 });
