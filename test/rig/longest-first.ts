@@ -1,7 +1,7 @@
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Each takes minutes. One that started last would keep a core idle while it ends. */
-const LONGEST = /test\/(?:package\/install|cluster\/(?:guard|guard-install))\.test\.ts$/;
+const LONGEST = /test\/(?:package\/install|cluster\/(?:guard|guard-install|keep|check))\.test\.ts$/;
 
 export class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

@@ -63,13 +63,17 @@ describe('the CDK command', () => {
   });
 
   it('bootstraps and deploys against moto, where the commands then find the installation', async () => {
-    const settings = ['-c', 'pathgate:installation=prod', '-c', 'pathgate:eksCluster=main'];
+    // moto has neither function URLs nor API stages, so it could not give the sweep the webhook's address.
+    const settings = ['installation=prod', 'eksCluster=main', 'webhookEndpoint=none'].flatMap((setting) => [
+      '-c',
+      `pathgate:${setting}`,
+    ]);
     await cdk(['bootstrap', `aws://${ACCOUNT}/${REGION}`]);
     await cdk(['deploy', '--require-approval', 'never', ...settings]);
 
     const { Functions } = await lambdaApi('functions');
     expect(Functions.map(({ FunctionName }) => FunctionName).sort()).toEqual(
-      ['apply', 'plan', 'receive', 'sweep'].map((name) => `pathgate-prod-${name}`),
+      ['apply', 'plan', 'sweep'].map((name) => `pathgate-prod-${name}`),
     );
     expect((await lambdaApi('event-source-mappings/')).EventSourceMappings).toHaveLength(3);
     expect((await new SQSClient(localAws(endpoint)).send(new ListQueuesCommand())).QueueUrls).toHaveLength(6);
