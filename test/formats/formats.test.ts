@@ -33,6 +33,7 @@ function readersOf({ former, decisionLog, ...store }) {
     ...{
       app: former.records,
       control: former.control,
+      'event-refusal': former.eventRefusals,
       rollout: former.rollouts,
       'rollout-state': former.rolloutStates,
     },
@@ -53,11 +54,8 @@ describe.each(SAMPLES.filter((name) => sample(name).items))('%s.json', (name) =>
 
   it('has items and messages that open whole', async () => {
     const read = readersOf((await sceneOf({ items })).store);
-    // Parts are read with their value. Queues and checkpoints have tests of their own. Refused Events are
-    // not looked up any more, since the proof of the rights finds them.
-    for (const item of items.filter(
-      ({ partition }) => !/^(?:part#|queue#|dead#|bookmark|event-refusal)/.test(partition),
-    )) {
+    // Parts are read with their value. Queues and checkpoints have tests of their own.
+    for (const item of items.filter(({ partition }) => !/^(?:part#|queue#|dead#|bookmark)/.test(partition))) {
       const body = JSON.parse(item.body);
       expect(await read(item), `${item.partition}/${item.sort}`).toEqual(
         body.gzip || body.parts ? expect.any(Object) : body,

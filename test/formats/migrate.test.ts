@@ -225,6 +225,14 @@ describe('the paused installation of v1.json', () => {
       expect(await table.query(partition)).toEqual([]);
   });
 
+  it('drops the notes of refused Events', async () => {
+    const refusals = sample('v1-holds').items.filter(({ partition }) => partition === 'event-refusal');
+    const { sweeps, table } = await upgraded([...V1.items, ...refusals]);
+    expect(await table.query('event-refusal')).toHaveLength(1);
+    await sweeps();
+    expect(await table.query('event-refusal')).toEqual([]);
+  });
+
   it("keeps its rollout's pause and its canary's admission", async () => {
     const { sweeps, progress } = await upgraded([...V1.items, edited('web', 'rollout-state', { paused: true })]);
     await sweeps();

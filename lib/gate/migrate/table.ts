@@ -44,6 +44,8 @@ const formerRolloutStateSchema = storedObject({
   promotedAt: z.number().optional(),
 });
 
+const eventRefusalSchema = storedObject({ v: z.literal(1), cause: z.string(), at: z.number() });
+
 export interface FormerTable {
   /** By the Application's UID. */
   records: Collection<FormerRecord>;
@@ -51,6 +53,8 @@ export interface FormerTable {
   rollouts: Collection<z.infer<typeof formerRolloutSchema>>;
   rolloutStates: Collection<z.infer<typeof formerRolloutStateSchema>>;
   control: Collection<Pause>;
+  /** By namespace. Nothing is carried over: the proof of the rights finds the same. */
+  eventRefusals: Collection<z.infer<typeof eventRefusalSchema>>;
 }
 
 export function formerTable(table: Table): FormerTable {
@@ -59,6 +63,7 @@ export function formerTable(table: Table): FormerTable {
     rollouts: collection(table, 'rollout', chunkedCodec(table, formerRolloutSchema)),
     rolloutStates: collection(table, 'rollout-state', jsonCodec(formerRolloutStateSchema)),
     control: collection(table, 'control', jsonCodec(pauseSchema)),
+    eventRefusals: collection(table, 'event-refusal', jsonCodec(eventRefusalSchema)),
   };
 }
 
@@ -113,6 +118,7 @@ function memberOf({ uid, app, positions, rollouts, target }: FormerRecord, name:
 export async function dropFormerItems(former: FormerTable, hasTime: () => boolean): Promise<void> {
   for (const items of [
     former.control,
+    former.eventRefusals,
     former.rolloutStates,
     former.rollouts,
     former.records,
