@@ -218,6 +218,11 @@ export function syncedSources(app: Application): Source[] {
   return sourcesOf(app).slice(0, app.spec.sourceHydrator ? DRY_SOURCE : undefined);
 }
 
+/** As opposed to a Helm repository or a registry. */
+export function isInGit({ chart, repoURL }: Source): boolean {
+  return !chart && !repoURL.startsWith('oci://');
+}
+
 export function autoSyncIsOn(app: Application): boolean {
   const automated = app.spec.syncPolicy?.automated;
   return automated !== undefined && automated.enabled !== false;

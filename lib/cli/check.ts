@@ -48,7 +48,7 @@ async function proofsOf(options: CheckOptions): Promise<[string, Proof[]][]> {
 }
 
 /** A link that fails anywhere is not also shown as holding, and one that holds takes one line. */
-export function worstOfEach(links: Link[]): Link[] {
+function worstOfEach(links: Link[]): Link[] {
   const rank = ({ outcome }: Link): number => OUTCOMES.indexOf(outcome);
   const codes = new Set(links.map(({ link }) => link));
   const shown = [...codes].flatMap((code) => {

@@ -1,5 +1,5 @@
 import { ANNOTATIONS } from '../../argocd/annotations.js';
-import { type Application, annotation, type Source, sourcesOf } from '../../argocd/application.js';
+import { type Application, annotation, isInGit, type Source, sourcesOf } from '../../argocd/application.js';
 import { memoize } from '../../common/collections.js';
 import { LimitError, messageOf } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
@@ -99,7 +99,7 @@ function submodulesIn({ files }: Snapshot): string[] {
 function isRead(app: Application, source: Source, index: number, config: AppConfig): boolean {
   if (app.spec.sourceHydrator && index === 0) return false;
   if (config.sources[index]) return true;
-  return !source.chart && !source.repoURL.startsWith('oci://') && !looksLikeSha(source.targetRevision);
+  return isInGit(source) && !looksLikeSha(source.targetRevision);
 }
 
 function shownUrl(url: string): string {

@@ -7,7 +7,7 @@ import { baseName } from '../../common/names.js';
 import type { Settings } from '../../common/settings.js';
 import type { AppCredentials } from '../../git/github/credentials.js';
 import { githubNeeds } from '../../git/github/needs.js';
-import { RefusedError, type Requests, requestsWith } from '../../git/github/requests.js';
+import { RefusedError, type Requests, requestsWith, unlessRefused } from '../../git/github/requests.js';
 import { ask } from '../../git/github/tokens.js';
 import { type AppForm, serveAppForm } from './app-page.js';
 
@@ -26,7 +26,7 @@ export interface NewApp {
   webhookUrl?: string;
 }
 
-export function appFormOf({ settings, owner, webhookUrl }: NewApp, isUser: boolean): AppForm {
+function appFormOf({ settings, owner, webhookUrl }: NewApp, isUser: boolean): AppForm {
   const { githubServerUrl, installation } = settings;
   const { permissions, events } = githubNeeds(settings);
   const home = `${githubServerUrl}/${encodeURIComponent(owner)}`;
@@ -55,8 +55,8 @@ export async function createApp(
 ): Promise<void> {
   const anonymous = requestsWith(app.apiUrl);
   // An Enterprise Server may tell nothing to someone who has not signed in. The owner is then taken for an organisation.
-  const owner = await ask(anonymous, z.object({ type: z.string() }), 'GET /users/{owner}', { owner: app.owner }).catch(
-    (error: unknown) => (error instanceof RefusedError ? undefined : Promise.reject(error)),
+  const owner = await unlessRefused(
+    ask(anonymous, z.object({ type: z.string() }), 'GET /users/{owner}', { owner: app.owner }),
   );
   await serveAppForm(appFormOf(app, owner?.type === 'User'), port, show, async (code) => {
     const route = 'POST /app-manifests/{code}/conversions';

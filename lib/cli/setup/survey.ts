@@ -1,7 +1,7 @@
 // What `setup` finds in the AWS account and in the cluster. Nothing here writes.
 
 import type { Cluster as KubeCluster, KubeConfig } from '@kubernetes/client-node';
-import { asApplication, sourcesOf } from '../../argocd/application.js';
+import { asApplication, isInGit, sourcesOf } from '../../argocd/application.js';
 import { NotFoundError } from '../../common/errors.js';
 import { baseName } from '../../common/names.js';
 import type { Administration } from '../../common/ports.js';
@@ -89,9 +89,8 @@ async function applicationsIn(admin: Administration): Promise<SurveyedApplicatio
       const app = asApplication(raw);
       if (!app) continue;
       const { namespace } = app.metadata;
-      // The URL of a Helm repository or a registry would pass for that of a Git host.
-      const inGit = sourcesOf(app).filter(({ chart, repoURL }) => !chart && !repoURL.startsWith('oci://'));
       const controller = textOf(app.status?.controllerNamespace) ?? namespace;
+      const inGit = sourcesOf(app).filter(isInGit);
       found.push({ namespace, controller, repoURLs: inGit.map(({ repoURL }) => repoURL) });
     }
   } catch (error) {

@@ -3,10 +3,10 @@
 import pMap from 'p-map';
 import type { Settings } from '../../common/settings.js';
 import { githubNeeds, type Needs, type Permission } from '../../git/github/needs.js';
-import { RefusedError } from '../../git/github/requests.js';
+import { ownerAndRepo, RefusedError } from '../../git/github/requests.js';
 import { type App, type SignedIn, tokensPage } from './github-access.js';
 import { holds, type Proof } from './link.js';
-import { AT_ONCE, type OwnRepository, partsOf } from './repositories.js';
+import { AT_ONCE, type OwnRepository } from './repositories.js';
 
 const link = 'permissions';
 
@@ -59,7 +59,7 @@ export async function provePermissions(
 
 async function mayPost({ requests, repo }: OwnRepository, name: Permission): Promise<boolean> {
   try {
-    return (await requests(EMPTY_POSTS[name] ?? '', { ...partsOf(repo), data: {} })) !== undefined;
+    return (await requests(EMPTY_POSTS[name] ?? '', { ...ownerAndRepo(repo), data: {} })) !== undefined;
   } catch (error) {
     if (error instanceof RefusedError) return error.status === 422;
     throw error;

@@ -7,7 +7,7 @@ import { messageOf, NotFoundError } from '../../common/errors.js';
 import { firstFew, plural } from '../../common/text.js';
 import type { GitHubOptions } from '../../git/github/client.js';
 import { githubHost } from '../../git/github/host.js';
-import { RefusedError, type Requests, requestsWith } from '../../git/github/requests.js';
+import { ownerAndRepo, RefusedError, type Requests, requestsWith } from '../../git/github/requests.js';
 import { ask, type Installation, installationOn, mintToken, NotInstalledError } from '../../git/github/tokens.js';
 import { type App, failedWith, type SignedIn, tokensPage } from './github-access.js';
 import { holds, type Proof } from './link.js';
@@ -124,19 +124,14 @@ async function withToken(
     : `give the token access to ${repo} with "Contents: read" at ${tokensPage(serverUrl)}, and authorise it for any SSO; or correct repoURL`;
   const fault = await whyUnread(requests, repo, cure);
   if (fault) return { fault };
-  const found = await ask(requests, repositorySchema, 'GET /repos/{owner}/{repo}', partsOf(repo));
+  const found = await ask(requests, repositorySchema, 'GET /repos/{owner}/{repo}', ownerAndRepo(repo));
   const isOwn = found?.private || found?.permissions?.push;
   return isOwn ? { own: { repo, requests, isOfOrganisation: found?.owner.type !== 'User' } } : {};
 }
 
-export function partsOf(fullName: string): { owner?: string; repo?: string } {
-  const [owner, repo] = fullName.split('/');
-  return { owner, repo };
-}
-
 async function whyUnread(requests: Requests, repo: string, cure: string): Promise<Proof | undefined> {
   try {
-    const reply = await requests(`GET /repos/{owner}/{repo}/git/matching-refs/${BRANCHES}`, partsOf(repo));
+    const reply = await requests(`GET /repos/{owner}/{repo}/git/matching-refs/${BRANCHES}`, ownerAndRepo(repo));
     return reply ? undefined : broken(`the repository ${repo} is missing, or hidden from pathgate's credentials`, cure);
   } catch (error) {
     if (!(error instanceof RefusedError)) throw error;

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { ANNOTATIONS } from '../../argocd/annotations.js';
-import { type Application, annotation, type Source, sourcesOf } from '../../argocd/application.js';
+import { type Application, annotation, isInGit, type Source, sourcesOf } from '../../argocd/application.js';
 import { type Problem, problemSchema } from '../../common/errors.js';
 import { parseSelector, selects } from '../../common/selector.js';
 import type { Settings } from '../../common/settings.js';
@@ -54,7 +54,7 @@ export function whyPassedOver(
 ): Problem | undefined {
   const outside = whyOutOfScope(app.metadata, settings);
   if (outside || isFollowed(config)) return outside;
-  if (config.mode !== 'off') return config.problem ? undefined : whyNoRef(sourcesOf(app), settings);
+  if (config.mode !== 'off') return config.problem ? undefined : whyNoRef(sourcesOf(app).filter(isInGit), settings);
   const isOwn = annotation(app, ANNOTATIONS.mode) !== undefined;
   return {
     code: 'mode-off',
@@ -83,8 +83,7 @@ export function whyOutOfScope(
   };
 }
 
-function whyNoRef(sources: Source[], { githubServerUrl }: Settings): Problem {
-  const inGit = sources.filter(({ chart, repoURL }) => !chart && !repoURL.startsWith('oci://'));
+function whyNoRef(inGit: Source[], { githubServerUrl }: Settings): Problem {
   if (inGit.length === 0) {
     return {
       code: 'no-git-source',

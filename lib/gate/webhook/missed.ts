@@ -9,9 +9,9 @@ import type { DeliveryRecord } from './record.js';
 /** So many misses in a row, with no delivery in between, mean a broken webhook. */
 export const MISSES = 3;
 /** Misses closer together than this count as one, so that a short outage is one however busy the repository. */
-export const MISS_SPACING_MS = 10 * 60_000;
+const MISS_SPACING_MS = 10 * 60_000;
 /** A delivery can come minutes after the sweep has found its push. */
-export const LATE_DELIVERY_MS = 5 * 60_000;
+const LATE_DELIVERY_MS = 5 * 60_000;
 
 /** A repository whose pushes only the sweep finds. */
 export const undeliveredSchema = storedObject({

@@ -1,7 +1,7 @@
 // The webhooks of an App, a repository or an organisation, and their deliveries.
 
 import { z } from 'zod';
-import { RefusedError, type Requests } from './requests.js';
+import { type Requests, unlessRefused } from './requests.js';
 import { ask } from './tokens.js';
 
 const attemptSchema = z.object({
@@ -36,16 +36,6 @@ export interface Hook {
   /** These two give false if GitHub refuses. An App's webhook cannot be pinged. */
   redeliver(attempt: Attempt): Promise<boolean>;
   ping?(): Promise<boolean>;
-}
-
-/** Undefined if the credentials lack the right. */
-export async function unlessRefused<T>(asking: Promise<T>): Promise<T | undefined> {
-  try {
-    return await asking;
-  } catch (error) {
-    if (error instanceof RefusedError) return undefined;
-    throw error;
-  }
 }
 
 function deliveriesAt(requests: Requests, route: string): Pick<Hook, 'attempts' | 'exchange' | 'redeliver'> {

@@ -47,6 +47,22 @@ export class RefusedError extends UnavailableError {
   }
 }
 
+/** Undefined if the credentials lack the right. */
+export async function unlessRefused<T>(asking: Promise<T>): Promise<T | undefined> {
+  try {
+    return await asking;
+  } catch (error) {
+    if (error instanceof RefusedError) return undefined;
+    throw error;
+  }
+}
+
+/** The parameters of a route under `/repos/{owner}/{repo}`. */
+export function ownerAndRepo(fullName: string): { owner?: string; repo?: string } {
+  const [owner, repo] = fullName.split('/');
+  return { owner, repo };
+}
+
 /** As the App itself, with a JWT. */
 export function requestsAsApp({ apiUrl, appId, privateKey }: GitHubApp, clock: Clock = Date): Requests {
   const request = octokitRequest(apiUrl);

@@ -6,7 +6,7 @@ import { type Cached, cached } from '../../common/collections.js';
 import { NotFoundError, UnavailableError } from '../../common/errors.js';
 import type { Clock } from '../../common/ports.js';
 import type { Credentials } from './credentials.js';
-import { type GitHubApp, RefusedError, type Requests, requestsAsApp } from './requests.js';
+import { type GitHubApp, ownerAndRepo, RefusedError, type Requests, requestsAsApp } from './requests.js';
 
 /**
  * Gives the token for a repository, or undefined to call GitHub anonymously.
@@ -57,8 +57,7 @@ export async function ask<T>(
 }
 
 export function installationOn(asApp: Requests, fullName: string): Promise<Installation | undefined> {
-  const [owner, repo] = fullName.split('/');
-  return ask(asApp, installationSchema, 'GET /repos/{owner}/{repo}/installation', { owner, repo });
+  return ask(asApp, installationSchema, 'GET /repos/{owner}/{repo}/installation', ownerAndRepo(fullName));
 }
 
 /** It has the permissions that the installation has now, for its whole hour. */
