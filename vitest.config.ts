@@ -35,11 +35,11 @@ const SLOW = [
   'test/package/surface.test.ts',
   'test/cases/*.test.ts',
   'test/cli/{affected,doctor,install,pause,replay*,serve*}.test.ts',
-  'test/check/{affected/sets,preview/previews,doctor/cases,charts}.test.ts',
+  'test/analysis/{affected/sets,preview/previews,doctor/cases,charts}.test.ts',
   'test/gate/{third-party-repositories,push-priority,tree-listings,long-sweep}.test.ts',
   'test/hosts/{aws-faults,github-credentials,state-folder}.test.ts',
   'test/{model,fuzz}/*.test.ts',
-  'test/secrets/{check,gate}.test.ts',
+  'test/secrets/{analysis,gate}.test.ts',
   'test/{gate/links/github,cli/check,cli/setup/checkout}.test.ts',
 ];
 

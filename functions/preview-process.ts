@@ -1,6 +1,6 @@
 // The process in which the preview function makes previews.
 
-import { answerPreviews } from '../lib/check/preview/process.js';
+import { answerPreviews } from '../lib/analysis/preview/process.js';
 import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 

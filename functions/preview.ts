@@ -1,4 +1,4 @@
-import { isolatedPreviews } from '../lib/check/preview/process.js';
+import { isolatedPreviews } from '../lib/analysis/preview/process.js';
 import { LIMITS } from '../lib/common/limits.js';
 import { baseContext } from '../lib/gate/context.js';
 import { proveGitHubAccess } from '../lib/gate/links/github.js';

@@ -3,9 +3,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
+import { PROBLEM_CODES, SEVERITIES } from '../lib/analysis/doctor/finding.js';
+import { SUPPORTED_FUNCTIONS } from '../lib/analysis/expansion/go-template/functions.js';
 import { ANNOTATIONS } from '../lib/argocd/annotations.js';
-import { PROBLEM_CODES, SEVERITIES } from '../lib/check/doctor/finding.js';
-import { SUPPORTED_FUNCTIONS } from '../lib/check/expansion/go-template/functions.js';
 import { COMMANDS } from '../lib/cli/commands.js';
 import { LIMITS } from '../lib/common/limits.js';
 import {

@@ -1,9 +1,9 @@
-import { type Concerns, compareFleet, type Range } from '../check/affected/compare.js';
-import type { Impact } from '../check/affected/impact.js';
-import { asMarkdown } from '../check/affected/markdown.js';
-import { headline } from '../check/affected/summary.js';
-import { requireApplications } from '../check/fleet/fleet.js';
-import { asLines, type Warning } from '../check/fleet/left-out.js';
+import { type Concerns, compareFleet, type Range } from '../analysis/affected/compare.js';
+import type { Impact } from '../analysis/affected/impact.js';
+import { asMarkdown } from '../analysis/affected/markdown.js';
+import { headline } from '../analysis/affected/summary.js';
+import { requireApplications } from '../analysis/fleet/fleet.js';
+import { asLines, type Warning } from '../analysis/fleet/left-out.js';
 import { type LocalGit, openLocalGit } from '../git/checkout/local-git.js';
 import { unlessMissing } from '../git/host.js';
 import { shortSha } from '../git/objects.js';

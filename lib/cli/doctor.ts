@@ -1,5 +1,5 @@
-import { type ReportedFinding, type Severity, someOf } from '../check/doctor/finding.js';
-import { checkFleet, type FleetCheck } from '../check/doctor/fleet.js';
+import { type ReportedFinding, type Severity, someOf } from '../analysis/doctor/finding.js';
+import { checkFleet, type FleetCheck } from '../analysis/doctor/fleet.js';
 import { memoize } from '../common/collections.js';
 import { InputError } from '../common/errors.js';
 import { plural, printable } from '../common/text.js';

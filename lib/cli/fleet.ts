@@ -1,5 +1,5 @@
-import { type Fleet, loadFleet } from '../check/fleet/fleet.js';
-import type { FileScope, FleetOrigin } from '../check/fleet/open.js';
+import { type Fleet, loadFleet } from '../analysis/fleet/fleet.js';
+import type { FileScope, FleetOrigin } from '../analysis/fleet/open.js';
 import { InputError } from '../common/errors.js';
 import { type HelmFlags, type SettingsOptions, settingsFrom } from './options.js';
 

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
+import { problemFinding } from '../analysis/doctor/finding.js';
 import { type Application, appName, parseApplication } from '../argocd/application.js';
 import { likelyArgocdNamespace } from '../argocd/namespace.js';
-import { problemFinding } from '../check/doctor/finding.js';
 import { InputError, messageOf, type Problem } from '../common/errors.js';
 import type { Cluster } from '../common/ports.js';
 import type { Settings } from '../common/settings.js';

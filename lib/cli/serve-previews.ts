@@ -1,6 +1,6 @@
 // The process in which `serve` makes previews.
 
-import { answerPreviews } from '../check/preview/process.js';
+import { answerPreviews } from '../analysis/preview/process.js';
 import { argoFromEnvironment } from '../hosts/argocd.js';
 import { kubernetesCluster } from '../hosts/kubernetes/cluster.js';
 import { localKubeConfig } from '../hosts/kubernetes/config.js';

@@ -144,7 +144,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       batchSize: 10,
     });
     if (settings.pullRequests) {
-      const { isolatedPreviews } = await import('../check/preview/process.js');
+      const { isolatedPreviews } = await import('../analysis/preview/process.js');
       const previews = isolatedPreviews(PREVIEW_PROCESS, wiring, github);
       embedded.consume(['previews'], previews.handle, { concurrency: 1, batchSize: 10 });
       stop.addEventListener('abort', previews.stop);

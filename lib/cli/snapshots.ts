@@ -1,4 +1,4 @@
-import { checkoutSnapshots, openCheckout } from '../check/files/checkout.js';
+import { checkoutSnapshots, openCheckout } from '../analysis/files/checkout.js';
 import { githubApiUrl } from '../hosts/environment.js';
 import type { Snapshots } from '../watch/inputs/snapshot.js';
 
@@ -20,7 +20,7 @@ export async function openSnapshots(repo: string | undefined): Promise<OpenSnaps
 
 async function fromGitHub(token: string): Promise<Snapshots> {
   const { githubHost } = await import('../git/github/host.js');
-  const { githubSnapshots, headSnapshots } = await import('../check/files/github.js');
+  const { githubSnapshots, headSnapshots } = await import('../analysis/files/github.js');
   const host = githubHost({ apiUrl: githubApiUrl(process.env), auth: async () => token });
   return headSnapshots(host, githubSnapshots(host));
 }

@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { checkFleet } from '../../lib/check/doctor/fleet.js';
-import { loadFleet } from '../../lib/check/fleet/fleet.js';
+import { checkFleet } from '../../lib/analysis/doctor/fleet.js';
+import { loadFleet } from '../../lib/analysis/fleet/fleet.js';
 import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
-import { manifest, yaml } from '../check/doctor/support.js';
-import { folderWith } from '../check/files/scratch.js';
+import { manifest, yaml } from '../analysis/doctor/support.js';
+import { folderWith } from '../analysis/files/scratch.js';
 import { runPathgate } from '../rig/cli.js';
 import { callPathgate } from './in-process.js';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { FLEET, manifest, yaml } from '../check/doctor/support.js';
-import { configMap, connectedScene } from '../check/preview/connected.js';
-import { previewScene } from '../check/preview/scene.js';
-import { inCluster, inFile, listOf, outcomes, owned, shops, twoCommits } from '../check/support.js';
+import { FLEET, manifest, yaml } from '../analysis/doctor/support.js';
+import { configMap, connectedScene } from '../analysis/preview/connected.js';
+import { previewScene } from '../analysis/preview/scene.js';
+import { inCluster, inFile, listOf, outcomes, owned, shops, twoCommits } from '../analysis/support.js';
 
 const TRACKING = 'argocd.argoproj.io/tracking-id';
 const ROOT = manifest({ name: 'root', source: { path: 'argo' } });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { openLocalGit } from '../../lib/git/checkout/local-git.js';
-import { manifest, yaml } from '../check/doctor/support.js';
-import { previewScene } from '../check/preview/scene.js';
+import { manifest, yaml } from '../analysis/doctor/support.js';
+import { previewScene } from '../analysis/preview/scene.js';
 import { callPathgate } from './in-process.js';
 import { moved, scene } from './support.js';
 

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { isolatedPreviews } from '../../lib/check/preview/process.js';
-import { previewScene } from '../check/preview/scene.js';
+import { isolatedPreviews } from '../../lib/analysis/preview/process.js';
+import { previewScene } from '../analysis/preview/scene.js';
 import { fleetOf, REPO } from '../gate/harness.js';
 import { eventually, scratch, scriptedServer, writeKubeconfig } from '../hosts/support.js';
 import { refusal } from '../rig/github/http.js';
@@ -105,7 +105,7 @@ describe('a child process', () => {
 
   it('passes on how long GitHub asks it to wait, and keeps that in the table', async () => {
     const scene = await isolated(
-      `import { answerPreviews } from ${built('check/preview/process')}; answerPreviews({});`,
+      `import { answerPreviews } from ${built('analysis/preview/process')}; answerPreviews({});`,
     );
     const limited = refusal(403, 'You have exceeded a secondary rate limit.', { 'retry-after': '600' });
     scene.overrides.push(({ path }) => (path.includes('/git/') ? limited : undefined));

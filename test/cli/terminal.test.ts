@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { markdownText } from '../../lib/check/affected/markdown.js';
+import { markdownText } from '../../lib/analysis/affected/markdown.js';
 import { confirm, printJson, progress } from '../../lib/cli/output/terminal.js';
 import { InputError } from '../../lib/common/errors.js';
 import { plural, printable } from '../../lib/common/text.js';

@@ -1,7 +1,7 @@
-import { CASES } from '../check/doctor/cases.js';
-import { generateHelm } from '../check/doctor/generated-helm.js';
-import { generateKustomize } from '../check/doctor/generated-kustomize.js';
-import { link } from '../check/doctor/support.js';
+import { CASES } from '../analysis/doctor/cases.js';
+import { generateHelm } from '../analysis/doctor/generated-helm.js';
+import { generateKustomize } from '../analysis/doctor/generated-kustomize.js';
+import { link } from '../analysis/doctor/support.js';
 import type { Random } from '../model/random.js';
 import { AUTO_CASES } from '../watch/auto/cases.js';
 import { generateGlob, generateTemplate, times } from './shapes.js';

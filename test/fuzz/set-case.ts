@@ -1,4 +1,4 @@
-import { expandSet } from '../../lib/check/expansion/expand.js';
+import { expandSet } from '../../lib/analysis/expansion/expand.js';
 import type { FileKind } from '../../lib/watch/inputs/snapshot.js';
 
 export interface SetCase {

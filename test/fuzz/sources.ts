@@ -8,7 +8,7 @@ import { cachedBlobs } from '../../lib/watch/trees/files.js';
 import { cachedTrees } from '../../lib/watch/trees/trees.js';
 import { indexWatchers } from '../../lib/watch/watchers.js';
 import { watchesIn } from '../../lib/watch/watches.js';
-import { application, discover, examine } from '../check/doctor/support.js';
+import { application, discover, examine } from '../analysis/doctor/support.js';
 import { seededRandom } from '../model/random.js';
 import { memoryGit } from '../rig/memory-git.js';
 import { COSTLY, costlyRepository, damagedRepository } from './repositories.js';

@@ -1,4 +1,4 @@
-import { SUPPORTED_FUNCTIONS } from '../../lib/check/expansion/go-template/functions.js';
+import { SUPPORTED_FUNCTIONS } from '../../lib/analysis/expansion/go-template/functions.js';
 import { directories, files, go, matrix, merge, plain } from '../cluster/argocd/expansion/case.js';
 import { TEMPLATES } from '../cluster/argocd/expansion/templates.js';
 import { COSTLY_SETS } from './costly-sets.js';

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { githubSnapshots } from '../../lib/check/files/github.js';
+import { githubSnapshots } from '../../lib/analysis/files/github.js';
 import { githubHost } from '../../lib/git/github/host.js';
 import type { Answer } from '../rig/github/http.js';
 import { fleetOf, type Harness, REPO, startPipeline } from './harness.js';

@@ -14,7 +14,7 @@ const ORDER = [
   ['watch'],
   ['gate'],
   ['hosts'],
-  ['check'],
+  ['analysis'],
   ['cli', 'cdk'],
   ['index.ts'],
 ];

@@ -1,5 +1,5 @@
-import { count } from '../../check/affected/summary.js';
-import { alike, PLACES_SHOWN, WARNINGS_SHOWN, type Warning } from '../../check/fleet/left-out.js';
+import { count } from '../../analysis/affected/summary.js';
+import { alike, PLACES_SHOWN, WARNINGS_SHOWN, type Warning } from '../../analysis/fleet/left-out.js';
 import type { Problem } from '../../common/errors.js';
 import { firstFew, plural, printable, sentence } from '../../common/text.js';
 import type { State } from '../../gate/facts.js';

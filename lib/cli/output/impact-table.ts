@@ -1,5 +1,5 @@
-import { type Impact, UNCHANGED } from '../../check/affected/impact.js';
-import { count, notesOn, stageText, warningsOn } from '../../check/affected/summary.js';
+import { type Impact, UNCHANGED } from '../../analysis/affected/impact.js';
+import { count, notesOn, stageText, warningsOn } from '../../analysis/affected/summary.js';
 import { plural, printable } from '../../common/text.js';
 import { type Cell, paint, table } from './terminal.js';
 

@@ -4,7 +4,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
-import { FileError, readText } from '../../check/files/text.js';
+import { FileError, readText } from '../../analysis/files/text.js';
 import { InputError, UnavailableError } from '../../common/errors.js';
 import { type Fields, fieldsOf, isPlainObject, parseJson } from '../../common/values.js';
 import { asContext, readSettings, type StackSettings } from '../../hosts/aws/stack-settings.js';

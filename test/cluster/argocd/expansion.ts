@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
-import { expandSet } from '../../../lib/check/expansion/expand.js';
-import { SUPPORTED_FUNCTIONS } from '../../../lib/check/expansion/go-template/functions.js';
-import { lex } from '../../../lib/check/expansion/go-template/lexer.js';
-import { Cursor } from '../../../lib/check/expansion/places.js';
+import { expandSet } from '../../../lib/analysis/expansion/expand.js';
+import { SUPPORTED_FUNCTIONS } from '../../../lib/analysis/expansion/go-template/functions.js';
+import { lex } from '../../../lib/analysis/expansion/go-template/lexer.js';
+import { Cursor } from '../../../lib/analysis/expansion/places.js';
 import type { Snapshot } from '../../../lib/watch/inputs/snapshot.js';
 import type { KubeObject } from '../../rig/kubernetes/client.js';
 import type { World } from '../../rig/world.js';

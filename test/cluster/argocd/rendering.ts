@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { CASES as DOCTOR_CASES } from '../../check/doctor/cases.js';
-import { FLEET } from '../../check/doctor/support.js';
+import { CASES as DOCTOR_CASES } from '../../analysis/doctor/cases.js';
+import { FLEET } from '../../analysis/doctor/support.js';
 import { waitUntil } from '../../rig/wait.js';
 import type { World } from '../../rig/world.js';
 import { AUTO_CASES } from '../../watch/auto/cases.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { mayMatch } from '../../../lib/watch/inputs/gobwas.js';
-import { manifest, yaml } from '../../check/doctor/support.js';
+import { manifest, yaml } from '../../analysis/doctor/support.js';
 import { generateGlob, generateTemplate, NAMES } from '../../fuzz/shapes.js';
 import { seededRandom } from '../../model/random.js';
 import { judge } from '../../watch/auto/support.js';

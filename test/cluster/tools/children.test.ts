@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { manifest, yaml } from '../../check/doctor/support.js';
-import { inCluster, outcomes, twoCommits } from '../../check/support.js';
+import { manifest, yaml } from '../../analysis/doctor/support.js';
+import { inCluster, outcomes, twoCommits } from '../../analysis/support.js';
 import { inRoot, render } from './render.js';
 
 const child = (name, targetRevision = '1.0.0') =>

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { manifest } from '../../check/doctor/support.js';
+import { manifest } from '../../analysis/doctor/support.js';
 import { seededRandom } from '../../model/random.js';
 import { AWKWARD, editAtRandom } from '../../watch/auto/awkward.js';
 import { judge } from '../../watch/auto/support.js';

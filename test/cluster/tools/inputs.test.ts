@@ -1,9 +1,9 @@
 import pMap from 'p-map';
 import { describe, expect, test } from 'vitest';
-import { generateHelm } from '../../check/doctor/generated-helm.js';
-import { generateKustomize } from '../../check/doctor/generated-kustomize.js';
-import { HELM_FILES, KUSTOMIZE_FILES } from '../../check/doctor/monorepo.js';
-import { application, examine, inputsOf, isMovedBy, link } from '../../check/doctor/support.js';
+import { generateHelm } from '../../analysis/doctor/generated-helm.js';
+import { generateKustomize } from '../../analysis/doctor/generated-kustomize.js';
+import { HELM_FILES, KUSTOMIZE_FILES } from '../../analysis/doctor/monorepo.js';
+import { application, examine, inputsOf, isMovedBy, link } from '../../analysis/doctor/support.js';
 import { type Command, inRoot, render } from './render.js';
 
 /** A file without the mark shapes the output only in ways that a broken one shows. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { manifest, yaml } from '../../check/doctor/support.js';
+import { manifest, yaml } from '../../analysis/doctor/support.js';
 import { judge } from '../../watch/auto/support.js';
 import { render } from './render.js';
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { devNull } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { SCALAR_DOCUMENT, SCALAR_SPEC } from '../../check/files/scalars.js';
+import { SCALAR_DOCUMENT, SCALAR_SPEC } from '../../analysis/files/scalars.js';
 import { CLUSTER_TOOL, ensureTool } from '../../rig/tools.js';
 
 test('kubectl reads unquoted values as the tests of --apps expect', async () => {

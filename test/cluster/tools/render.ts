@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
-import { writeFiles } from '../../check/doctor/support.js';
+import { writeFiles } from '../../analysis/doctor/support.js';
 import { childEnvironment } from '../../rig/environment.js';
 import { CLUSTER_TOOL, ensureTool } from '../../rig/tools.js';
 

@@ -1,5 +1,5 @@
-import { chart, configMap, moves, stays } from '../../check/doctor/cases.js';
-import { link, yaml } from '../../check/doctor/support.js';
+import { chart, configMap, moves, stays } from '../../analysis/doctor/cases.js';
+import { link, yaml } from '../../analysis/doctor/support.js';
 
 // Like doctor's cases, and rendered by a real Argo CD too. Here `auto` is more exact than an annotation can be.
 

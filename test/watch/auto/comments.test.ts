@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { manifest } from '../../check/doctor/support.js';
+import { manifest } from '../../analysis/doctor/support.js';
 import { chartFiles } from '../../rig/charts.js';
 import { judge } from './support.js';
 

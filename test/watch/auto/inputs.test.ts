@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../../lib/common/limits.js';
-import { CASES } from '../../check/doctor/cases.js';
-import { generateHelm } from '../../check/doctor/generated-helm.js';
-import { generateKustomize } from '../../check/doctor/generated-kustomize.js';
-import { codesOf, examine, inputsOf, link, manifest, PATHS } from '../../check/doctor/support.js';
+import { CASES } from '../../analysis/doctor/cases.js';
+import { generateHelm } from '../../analysis/doctor/generated-helm.js';
+import { generateKustomize } from '../../analysis/doctor/generated-kustomize.js';
+import { codesOf, examine, inputsOf, link, manifest, PATHS } from '../../analysis/doctor/support.js';
 import { chartFiles } from '../../rig/charts.js';
 import { AUTO_CASES } from './cases.js';
 import { judge, kustomization } from './support.js';

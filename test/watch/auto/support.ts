@@ -1,5 +1,5 @@
+import { compareFleet } from '../../../lib/analysis/affected/compare.js';
 import { parseApplication } from '../../../lib/argocd/application.js';
-import { compareFleet } from '../../../lib/check/affected/compare.js';
 import { DEFAULT_SETTINGS } from '../../../lib/common/settings.js';
 import { configOf } from '../../../lib/gate/config.js';
 import { touchedWatchers } from '../../../lib/watch/changes.js';

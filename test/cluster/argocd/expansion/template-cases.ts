@@ -1,4 +1,4 @@
-import { UNSUPPORTED_FUNCTIONS } from '../../../../lib/check/expansion/go-template/functions.js';
+import { UNSUPPORTED_FUNCTIONS } from '../../../../lib/analysis/expansion/go-template/functions.js';
 import { type Case, fails, files, gives, go, matrix } from './case.js';
 import { FAULTY_TEMPLATES, PARAMETERS, TEMPLATES, WITH_ERROR, WITH_ZERO } from './templates.js';
 

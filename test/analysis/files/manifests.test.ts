@@ -2,7 +2,7 @@ import { symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { dump } from 'js-yaml';
 import { describe, expect, it } from 'vitest';
-import { readManifests } from '../../../lib/check/files/manifests.js';
+import { readManifests } from '../../../lib/analysis/files/manifests.js';
 import { InputError } from '../../../lib/common/errors.js';
 import { SCALAR_DOCUMENT, SCALAR_SPEC } from './scalars.js';
 import { fileWith, folderWith, SAVED_AS } from './scratch.js';

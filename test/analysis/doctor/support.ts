@@ -1,9 +1,9 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { dump as stringify } from 'js-yaml';
+import { createExaminer } from '../../../lib/analysis/doctor/examine.js';
+import { inputFinder } from '../../../lib/analysis/doctor/sources.js';
 import { parseApplication } from '../../../lib/argocd/application.js';
-import { createExaminer } from '../../../lib/check/doctor/examine.js';
-import { inputFinder } from '../../../lib/check/doctor/sources.js';
 import { configOf } from '../../../lib/gate/config.js';
 import { ignoreMatcher } from '../../../lib/watch/ignore.js';
 import { pathMatches } from '../../../lib/watch/paths.js';

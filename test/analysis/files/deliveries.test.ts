@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { readDeliveries } from '../../../lib/check/files/deliveries.js';
+import { readDeliveries } from '../../../lib/analysis/files/deliveries.js';
 import { fileWith, folderWith, SAVED_AS } from './scratch.js';
 
 const text = readFileSync('events/deliveries/03-relevant.json', 'utf8');

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import type { Impact } from '../../../lib/check/affected/impact.js';
-import { asMarkdown } from '../../../lib/check/affected/markdown.js';
+import type { Impact } from '../../../lib/analysis/affected/impact.js';
+import { asMarkdown } from '../../../lib/analysis/affected/markdown.js';
 
 const range = { base: 'a'.repeat(40), head: 'b'.repeat(40) };
 

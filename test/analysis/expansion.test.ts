@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { expandSet } from '../../lib/check/expansion/expand.js';
+import { expandSet } from '../../lib/analysis/expansion/expand.js';
 import { LimitError, UnavailableError } from '../../lib/common/errors.js';
 import type { FileKind } from '../../lib/watch/inputs/snapshot.js';
 import { directories, files, go, list, matrix, merge, named, plain } from '../cluster/argocd/expansion/case.js';

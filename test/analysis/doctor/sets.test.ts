@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { checkFleet } from '../../../lib/check/doctor/fleet.js';
+import { checkFleet } from '../../../lib/analysis/doctor/fleet.js';
 import { REFRESH_SETTINGS } from '../../rig/settings.js';
 import { kustomization } from '../../watch/auto/support.js';
 import { directories, inCluster, inFile, listOf, owned, shops } from '../support.js';

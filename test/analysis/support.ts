@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { previewChange } from '../../lib/check/affected/new-errors.js';
-import { loadFleet } from '../../lib/check/fleet/fleet.js';
+import { previewChange } from '../../lib/analysis/affected/new-errors.js';
+import { loadFleet } from '../../lib/analysis/fleet/fleet.js';
 import { openLocalGit } from '../../lib/git/checkout/local-git.js';
 import { memoryCluster } from '../../lib/hosts/memory/cluster.js';
 import { createRepository } from '../rig/repository.js';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { checkRollout, checkTemplate } from '../../../lib/check/doctor/examine.js';
-import { GENERATES_NOTHING } from '../../../lib/check/fleet/sets.js';
+import { checkRollout, checkTemplate } from '../../../lib/analysis/doctor/examine.js';
+import { GENERATES_NOTHING } from '../../../lib/analysis/fleet/sets.js';
 import { REFRESH_SETTINGS } from '../../rig/settings.js';
 import { codesOf, examine, manifest } from './support.js';
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { compareFleet } from '../../../lib/check/affected/compare.js';
-import { asMarkdown } from '../../../lib/check/affected/markdown.js';
-import { newErrors } from '../../../lib/check/affected/new-errors.js';
-import { loadFleet } from '../../../lib/check/fleet/fleet.js';
+import { compareFleet } from '../../../lib/analysis/affected/compare.js';
+import { asMarkdown } from '../../../lib/analysis/affected/markdown.js';
+import { newErrors } from '../../../lib/analysis/affected/new-errors.js';
+import { loadFleet } from '../../../lib/analysis/fleet/fleet.js';
 import { ForbiddenError } from '../../../lib/common/errors.js';
 import { REFRESH_SETTINGS } from '../../rig/settings.js';
 import { kustomization } from '../../watch/auto/support.js';

@@ -1,6 +1,6 @@
 import { delimiter, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { checkFleet } from '../../lib/check/doctor/fleet.js';
+import { checkFleet } from '../../lib/analysis/doctor/fleet.js';
 import { runPathgate } from '../rig/cli.js';
 import { REFRESH_SETTINGS } from '../rig/settings.js';
 import { CLUSTER_TOOL, ensureTool, whyUnavailable } from '../rig/tools.js';

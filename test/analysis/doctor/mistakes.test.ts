@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { mistakesInApplication, mistakesInSet } from '../../../lib/check/doctor/mistakes.js';
+import { mistakesInApplication, mistakesInSet } from '../../../lib/analysis/doctor/mistakes.js';
 import { manifest, PATHS } from './support.js';
 
 const of = (options) =>

@@ -1,11 +1,11 @@
 // A marker in each place of an Application and of its files, against all that the checks print, post and store.
 
 import { describe, expect, it } from 'vitest';
+import { folderWith } from '../analysis/files/scratch.js';
+import { configMap, connectedScene, resource } from '../analysis/preview/connected.js';
+import { shops } from '../analysis/support.js';
 import { callPathgate } from '../cases/in-process.js';
 import { cart, deployedAt, scene } from '../cases/support.js';
-import { folderWith } from '../check/files/scratch.js';
-import { configMap, connectedScene, resource } from '../check/preview/connected.js';
-import { shops } from '../check/support.js';
 import { REPO, startPipeline } from '../gate/harness.js';
 import { leaksIn, MARKER as M, placesOn } from './places.js';
 

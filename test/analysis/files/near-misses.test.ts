@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { readManifests } from '../../../lib/check/files/manifests.js';
+import { readManifests } from '../../../lib/analysis/files/manifests.js';
 import { manifest, yaml } from '../doctor/support.js';
 import { fileWith, folderWith } from './scratch.js';
 

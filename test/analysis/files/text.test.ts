@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { readText } from '../../../lib/check/files/text.js';
+import { readText } from '../../../lib/analysis/files/text.js';
 import { InputError } from '../../../lib/common/errors.js';
 import { fileWith, folderWith, SAVED_AS } from './scratch.js';
 
