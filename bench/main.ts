@@ -5,7 +5,7 @@ const settings = readSettings();
 try {
   if (settings.report) {
     const { writeReport } = await import('./report/page.js');
-    writeReport(settings.results, settings.into);
+    console.log(`Wrote ${writeReport(settings.results, settings.into).join(' and ')}.`);
   } else {
     const { measure } = await import('./measure.js');
     const failed = await measure(settings);

@@ -1,18 +1,11 @@
 import { inspect } from 'node:util';
 import { ensureBuilt } from '../test/rig/lambda-template.js';
-import { measureAuto } from './parts/auto.js';
-import { measureBurst } from './parts/burst.js';
-import { measureColdImport } from './parts/cold-import.js';
-import { measureCommands } from './parts/commands.js';
 import { measureCounts } from './parts/counts.js';
-import { KINDS, type KindName } from './parts/growth/kinds.js';
-import { measureGrowth } from './parts/growth/measure.js';
 import { measureIdleSweep } from './parts/idle-sweep.js';
 import { measureLargeFleet } from './parts/large-fleet.js';
-import { measureAdapters, measureLatency, measureShared, measureSlowGitHub } from './parts/latency.js';
-import { CASES, type CaseName } from './parts/neighbours/cases.js';
+import { measureLatency, measureShared } from './parts/latency.js';
 import { measureNeighbour } from './parts/neighbours/measure.js';
-import { measureRoundTrips, TREES } from './parts/round-trips.js';
+import { targetsTable } from './report/targets.js';
 import { describeMachine, type Figures, type Key, mergeResult, readResults } from './results.js';
 import { startFleet } from './scene/fleet.js';
 import { type Scene, sceneOf } from './scene/scene.js';
@@ -27,15 +20,10 @@ interface FleetPart {
   once?: true;
 }
 
-/** Those that use the same kind of pathgate stand together. */
 const FLEET_PARTS: FleetPart[] = [
   { part: 'latency', measure: measureLatency },
   { part: 'shared', measure: measureShared, once: true },
-  { part: 'slow-github', measure: measureSlowGitHub, once: true },
-  { part: 'burst', measure: measureBurst, once: true },
   { part: 'counts', measure: measureCounts },
-  { part: 'adapters', measure: measureAdapters, once: true },
-  { part: 'auto', measure: measureAuto, once: true },
 ];
 
 /** Runs a part, and stores and prints its figures. False if it failed. */
@@ -77,19 +65,14 @@ async function measureOnFleet(settings: Settings, attempt: Attempt): Promise<voi
 }
 
 async function measureOnStandIn(settings: Settings, attempt: Attempt): Promise<void> {
-  const wanted = (cases: object): string[] =>
-    Object.keys(cases).filter((name) => settings.cases?.includes(name) ?? true);
-  for (const tree of TREES) await attempt('round-trips', tree, () => measureRoundTrips(tree));
   await attempt('idle-sweep', 0, measureIdleSweep);
-  for (const name of wanted(CASES))
-    await attempt('neighbours', name, () => measureNeighbour(name as CaseName, settings));
-  for (const name of wanted(KINDS)) await attempt('growth', name, () => measureGrowth(name as KindName, settings));
+  for (const name of settings.cases) await attempt('neighbours', name, () => measureNeighbour(name, settings));
   await attempt('large-fleet', settings.largeFleet, () => measureLargeFleet(settings.largeFleet));
 }
 
 /** Gives the parts that failed. */
 export async function measure(settings: Settings): Promise<string[]> {
-  const { only, sizes, results } = settings;
+  const { only, results } = settings;
   // A file that cannot take results is refused before any time is spent.
   readResults(results);
   await ensureBuilt();
@@ -113,9 +96,8 @@ export async function measure(settings: Settings): Promise<string[]> {
     }
   };
 
-  await attempt('cold-import', 0, () => measureColdImport(settings));
-  for (const size of sizes.slice(-2)) await attempt('commands', size, () => measureCommands(size, settings));
   await measureOnStandIn(settings, attempt);
   await measureOnFleet(settings, attempt);
+  console.log(`\n${targetsTable(readResults(results))}\n`);
   return failed;
 }

@@ -4,46 +4,32 @@ import { join } from 'node:path';
 import { InputError } from '../lib/common/errors.js';
 import { run } from '../test/rig/lambda-template.js';
 import { ARGO_VERSIONS, CLUSTER_TOOL, ensureTool } from '../test/rig/tools.js';
-import type { Auto } from './parts/auto.js';
-import type { Burst } from './parts/burst.js';
-import type { ColdImport } from './parts/cold-import.js';
-import type { Commands } from './parts/commands.js';
 import type { Counts } from './parts/counts.js';
-import type { Growth } from './parts/growth/measure.js';
 import type { IdleSweep } from './parts/idle-sweep.js';
 import type { LargeFleet } from './parts/large-fleet.js';
-import type { Comparison, SharedChange, Variation } from './parts/latency.js';
+import type { Comparison, SharedChange } from './parts/latency.js';
 import type { Beside } from './parts/neighbours/measure.js';
-import type { RoundTrips } from './parts/round-trips.js';
 import type { Part } from './settings.js';
 
 export interface Figures {
-  'cold-import': ColdImport;
-  commands: Commands;
-  'round-trips': RoundTrips;
   'idle-sweep': IdleSweep;
   neighbours: Beside;
-  growth: Growth;
   'large-fleet': LargeFleet;
   latency: Comparison;
   shared: SharedChange;
-  'slow-github': Variation;
-  burst: Burst;
   counts: Counts;
-  adapters: Variation;
-  auto: Auto;
 }
 
 /** What tells a part's results apart: the number of Applications, the name of a case, or 0. */
 export type Key = number | string;
 
-export type Results = { v: 2 } & { [P in Part]?: Record<Key, { machine: string; figures: Figures[P] }> };
+export type Results = { v: 3 } & { [P in Part]?: Record<Key, { machine: string; figures: Figures[P] }> };
 
 export function readResults(file: string): Results {
-  if (!existsSync(file)) return { v: 2 };
+  if (!existsSync(file)) return { v: 3 };
   try {
     const results = JSON.parse(readFileSync(file, 'utf8'));
-    if (results.v === 2) return results;
+    if (results.v === 3) return results;
   } catch {
     // Refused below.
   }

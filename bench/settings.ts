@@ -1,38 +1,19 @@
 import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { ROOT } from '../test/rig/lambda-template.js';
-import { KINDS } from './parts/growth/kinds.js';
 import { LARGE_FLEET } from './parts/large-fleet.js';
-import { CASES } from './parts/neighbours/cases.js';
+import { CASES, type CaseName } from './parts/neighbours/cases.js';
 
-export const PARTS = [
-  'cold-import',
-  'commands',
-  'round-trips',
-  'idle-sweep',
-  'neighbours',
-  'growth',
-  'large-fleet',
-  'latency',
-  'shared',
-  'slow-github',
-  'burst',
-  'counts',
-  'adapters',
-  'auto',
-] as const;
+export const PARTS = ['idle-sweep', 'neighbours', 'large-fleet', 'latency', 'shared', 'counts'] as const;
 export type Part = (typeof PARTS)[number];
 
 export interface Settings {
   only: Part[];
   /** Ascending. */
   sizes: number[];
-  /** Of `neighbours` and `growth`. By default all. */
-  cases?: string[];
-  growFrom: number;
+  cases: CaseName[];
   largeFleet: number;
   samples: number;
-  deliveries: number;
   results: string;
   report?: boolean;
   /** The folder that has the pages for the report, laid out as the project is. */
@@ -53,22 +34,21 @@ const namesAmong =
     if (names.every((name) => known.includes(name))) return names;
     throw new InvalidArgumentError(`The ${what} are ${known.join(', ')}.`);
   };
+const CASE_NAMES = Object.keys(CASES) as CaseName[];
 const parts = namesAmong('parts', PARTS);
-const cases = namesAmong('cases', [...Object.keys(CASES), ...Object.keys(KINDS)]);
+const cases = namesAmong('cases', CASE_NAMES);
 
 export function readSettings(): Settings {
   return new Command('npm run bench --')
-    .description("Measure pathgate beside Argo CD's own webhook. bench/README.md has the method.")
+    .description("Measure pathgate beside Argo CD's own webhook. docs/performance.md has the method.")
     .option('--only <parts>', 'the parts to run, with commas', parts, [...PARTS])
     .option('--sizes <numbers>', 'how many Applications, with commas', sizes, [100, 1000, 10_000])
-    .option('--cases <names>', 'only these cases of neighbours and growth, with commas', cases)
-    .option('--grow-from <n>', 'how many Applications growth starts with', count, 500)
+    .option('--cases <names>', 'the cases of neighbours, with commas', cases, CASE_NAMES)
     .option('--large-fleet <n>', 'how many Applications large-fleet has', count, LARGE_FLEET)
     .option('--samples <n>', 'the most samples for one figure', count, 30)
-    .option('--deliveries <n>', 'how many make the burst', count, 1000)
     .option('--results <file>', 'where results are merged', join(ROOT, 'bench/results.json'))
-    .option('--report', 'measure nothing; write the results into the pages and the chart')
-    .option('--into <dir>', 'where --report finds docs/performance.md and bench/RESULTS.md', ROOT)
+    .option('--report', 'measure nothing; write the results into the pages')
+    .option('--into <dir>', 'where --report finds README.md and docs/performance.md', ROOT)
     .parse()
     .opts<Settings>();
 }

@@ -5,7 +5,8 @@ import type { LambdaSide } from '../scene/lambda-side.js';
 import type { Scene } from '../scene/scene.js';
 import type { Change } from '../scene/side.js';
 import { timeChange } from '../scene/timing.js';
-import { GITHUB_DELAY_MS } from './latency.js';
+
+const GITHUB_DELAY_MS = 100;
 
 /** All that one event caused, until the queues were empty again. */
 export interface Calls {

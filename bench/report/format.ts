@@ -2,9 +2,6 @@ export const NOT_MEASURED = 'Not measured yet.';
 
 export const whole = (value: number): string => Math.round(value).toLocaleString('en-US');
 
-/** For an estimate: two significant digits. */
-export const roughly = (value: number): string => value.toLocaleString('en-US', { maximumSignificantDigits: 2 });
-
 export const duration = (milliseconds: number): string =>
   milliseconds < 999.5
     ? `${whole(milliseconds)} ms`
@@ -13,11 +10,6 @@ export const duration = (milliseconds: number): string =>
 export const ratio = (value: number): string => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 
 export const percent = (share: number): string => `${Math.ceil(100 * share)}%`;
-
-export const kilobytes = (bytes: number): string => `${roughly(bytes / 1024)} KB`;
-
-export const verdictWord = (isMet: boolean | undefined): string =>
-  isMet === undefined ? 'not measured' : isMet ? 'met' : '**missed**';
 
 export type Row = (string | number)[];
 

@@ -2,74 +2,49 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError } from '../../lib/common/errors.js';
 import { type Results, readResults } from '../results.js';
-import { chartOf } from './chart.js';
 import { costTable } from './cost.js';
-import { functionsTable, partitionsTable, queuesTable } from './large-fleet.js';
-import { limitsTable } from './limits.js';
-import { otherTargetsTable } from './other-targets.js';
-import { TABLES } from './tables.js';
+import { functionsTable, headlinesTable, machineText, timesTable } from './tables.js';
 import { targetsTable, unexplained } from './targets.js';
 
-const SECTIONS = {
-  ...TABLES,
-  targets: targetsTable,
-  'other-targets': otherTargetsTable,
-  functions: functionsTable,
-  partitions: partitionsTable,
-  queues: queuesTable,
-  cost: costTable,
-  limits: limitsTable,
-};
-type Section = keyof typeof SECTIONS;
+/** By the name of their markers in the page. */
+type Sections = Record<string, (results: Results) => string>;
 
-/** The manual has what a user needs, and the benchmark's own page has the rest. */
-const PAGES: Record<string, Section[]> = {
-  'docs/performance.md': ['machine', 'latency', 'cost'],
-  'bench/RESULTS.md': [
-    'targets',
-    'shared',
-    'variations',
-    'functions',
-    'limits',
-    'neighbours',
-    'partitions',
-    'queues',
-    'growth',
-    'counts',
-    'auto',
-    'burst',
-    'cold-import',
-    'commands',
-    'other-targets',
-  ],
+const PAGES: Record<string, Sections> = {
+  'README.md': { headlines: headlinesTable },
+  'docs/performance.md': {
+    machine: machineText,
+    targets: targetsTable,
+    times: timesTable,
+    functions: functionsTable,
+    cost: costTable,
+  },
 };
-const CHART = 'docs/performance.svg';
 
 /** The page's text, with what stands between each section's pair of markers replaced. */
-function filledPage(file: string, sections: Section[], results: Results): string {
+function filledPage(file: string, sections: Sections, results: Results): string {
   if (!existsSync(file)) throw new InputError(`There is no page ${file}. Put a copy of the real one there.`);
   let page = readFileSync(file, 'utf8');
-  for (const name of sections) {
+  for (const [name, textOf] of Object.entries(sections)) {
     const [open, close] = [`<!-- bench:${name} -->`, `<!-- /bench:${name} -->`];
     const [from, to] = [page.indexOf(open), page.indexOf(close)];
     if (from < 0 || to < from) throw new InputError(`${file} lacks ${open} and ${close}. Put them back.`);
-    page = `${page.slice(0, from)}${open}\n\n${SECTIONS[name](results)}\n\n${page.slice(to)}`;
+    page = `${page.slice(0, from)}${open}\n\n${textOf(results)}\n\n${page.slice(to)}`;
   }
   return page;
 }
 
-/** Rewrites the pages and the chart under `root`. If one page is faulty, nothing is written. */
-export function writeReport(resultsFile: string, root: string): void {
+/** Rewrites the pages under `root`, and gives their paths. If one is faulty, or a miss has no reason, none is written. */
+export function writeReport(resultsFile: string, root: string): string[] {
   if (!existsSync(resultsFile))
     throw new InputError(`There are no results in ${resultsFile}. Run npm run bench first.`);
   const results = readResults(resultsFile);
-  const files = new Map<string, string>();
-  for (const [page, sections] of Object.entries(PAGES)) {
+  const missed = unexplained(results).map((id) => `'${id}'`);
+  if (missed.length > 0)
+    throw new InputError(`Missed with no reason: ${missed.join(', ')}. Put each cause into bench/report/reasons.ts.`);
+  const pages = Object.entries(PAGES).map(([page, sections]) => {
     const file = join(root, page);
-    files.set(file, filledPage(file, sections, results));
-  }
-  files.set(join(root, CHART), chartOf(results));
-  for (const [file, text] of files) writeFileSync(file, text);
-  console.log(`${targetsTable(results)}\n\n${otherTargetsTable(results)}\n\nWrote ${[...files.keys()].join(', ')}.`);
-  for (const id of unexplained(results)) console.log(`Say in bench/report/reasons.ts why '${id}' is missed.`);
+    return { file, text: filledPage(file, sections, results) };
+  });
+  for (const { file, text } of pages) writeFileSync(file, text);
+  return pages.map(({ file }) => file);
 }

@@ -5,21 +5,11 @@ import type { Results } from '../../bench/results.js';
 
 const timing = (median: number) => ({ median, p95: median, worst: median, samples: 1 });
 const resultsOf = (part: string, key: string | number, figures: object): Results => ({
-  v: 2,
+  v: 3,
   [part]: { [key]: { machine: '', figures } },
 });
 const measured = (results: Results) => targetsOf(results).flatMap(({ outcome }) => outcome?.isMet ?? []);
 
-const trips = (isCut: boolean, waited: number) => ({
-  isCut,
-  levels: 3,
-  warm: { waited, calls: 9 },
-  cold: { waited, calls: 9 },
-});
-const grown = (push: number) => ({
-  small: { firstPlan: 1, push: 1, sweep: 1 },
-  large: { firstPlan: 10, push, sweep: 10 },
-});
 const fleet = ({ served = 50_000, megabytes = 1000, longestSeconds = 59 }) => ({
   served,
   peakMegabytes: { sweep: megabytes },
@@ -29,13 +19,10 @@ const fleet = ({ served = 50_000, megabytes = 1000, longestSeconds = 59 }) => ({
 
 describe("the benchmark's targets", () => {
   it.each<[string, string | number, object, object]>([
-    ['latency', 1000, { pathgate: timing(60), argo: timing(100) }, { pathgate: timing(61), argo: timing(100) }],
+    ['latency', 1000, { pathgate: timing(40), argo: timing(100) }, { pathgate: timing(41), argo: timing(100) }],
     ['shared', 1000, { pathgate: timing(115), bare: timing(100) }, { pathgate: timing(116), bare: timing(100) }],
-    ['round-trips', 100, trips(false, 2), trips(false, 3)],
-    ['round-trips', 10_000, trips(true, 5), trips(true, 6)],
     ['neighbours', 'sweep', { alone: timing(10), beside: timing(20) }, { alone: timing(10), beside: timing(21) }],
-    ['idle-sweep', 0, { warm: { calls: 10, charged: 0 } }, { warm: { calls: 11, charged: 0 } }],
-    ['growth', 'globs', grown(12), grown(13)],
+    ['idle-sweep', 0, { warm: { calls: 2 }, cold: { calls: 10 } }, { warm: { calls: 2 }, cold: { calls: 11 } }],
     ['large-fleet', 50_000, fleet({}), fleet({ served: 49_999 })],
     ['large-fleet', 50_000, fleet({}), fleet({ megabytes: 1024 })],
     ['large-fleet', 50_000, fleet({}), fleet({ longestSeconds: 60 })],
@@ -56,6 +43,6 @@ describe("the benchmark's targets", () => {
   });
 
   it('have every id for which a reason is given', () => {
-    expect(targetsOf({ v: 2 }).map(({ id }) => id)).toEqual(expect.arrayContaining(Object.keys(REASONS)));
+    expect(targetsOf({ v: 3 }).map(({ id }) => id)).toEqual(expect.arrayContaining(Object.keys(REASONS)));
   });
 });

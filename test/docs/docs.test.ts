@@ -12,7 +12,6 @@ const PAGES = [
   'README.md',
   'CHANGELOG.md',
   'bench/README.md',
-  'bench/RESULTS.md',
   ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
 

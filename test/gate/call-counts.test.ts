@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { fleetOf, startPipeline, watching } from './harness.js';
 
-// The counts that bench/README.md states, at a small size.
+// The calls behind the monthly cost in docs/performance.md, at a small size.
 
 const SIZES = [5, 60];
 const CONTROLS = ['getOwn', 'listConfigMaps', 'listConfigMaps'];

@@ -13,10 +13,10 @@ import { patiently, promptly } from '../../support/wait.js';
 
 export const HEALTHY = 100;
 const SLOW_CALL_MS = 150;
-export const FAILING = 30;
+const FAILING = 30;
 const FAILING_PATCH_MS = 10_000;
 const LARGE_TREE_FILES = 50_000;
-export const FOLDERS_GONE = 20;
+const FOLDERS_GONE = 20;
 const RETRIES_BEGIN_MS = 500;
 const RANGE = '1.*';
 const TAG_LISTING = '/git/matching-refs/tags/?$';
@@ -33,6 +33,8 @@ export interface Neighbour {
 }
 
 export interface Case {
+  /** What the push is beside. */
+  label: string;
   args?: string[];
   /** Fills the repository, for the pushes alone and for those beside the neighbour. */
   prepare(fleet: StandInFleet): Promise<unknown>;
@@ -41,6 +43,7 @@ export interface Case {
 }
 
 const sweep: Case = {
+  label: `a sweep of ${BRANCHES} branches`,
   prepare: (fleet) => fleet.commitApplications(HEALTHY + BRANCHES).then(() => fleet.origin.setLatency(SLOW_CALL_MS)),
   async arrive(fleet, side) {
     const { origin } = fleet;
@@ -61,6 +64,7 @@ const sweep: Case = {
 };
 
 const hangingTags: Case = {
+  label: 'a listing of tags that hangs',
   prepare: (fleet) => fleet.commitApplications(HEALTHY + 1),
   async arrive({ origin, cluster, add }, side) {
     let version = 0;
@@ -84,6 +88,7 @@ const hangingTags: Case = {
 function failingPatches(isRetry: boolean): Case {
   const edit = () => ({ [`${FAILING_FOLDER}/settings.yaml`]: randomUUID() });
   return {
+    label: isRetry ? `the retries of ${FAILING} patches that hang and fail` : `${FAILING} patches that hang`,
     prepare: (fleet) => fleet.origin.commit(edit()).then(() => fleet.commitApplications(HEALTHY)),
     async arrive(fleet, side) {
       const { cluster } = fleet;
@@ -113,9 +118,10 @@ function failingPatches(isRetry: boolean): Case {
 }
 
 /** Applications that watch this folder of a large tree, and that pathgate knows to be in this state. */
-function inLargeTree(count: number, path: string, isInState: (cache: AppCache) => unknown): Case {
+function inLargeTree(label: string, count: number, path: string, isInState: (cache: AppCache) => unknown): Case {
   const width = Math.ceil(Math.cbrt(LIMITS.treeEntries)) + 1;
   return {
+    label,
     args: ['--ignore', '*.md'],
     async prepare(fleet) {
       await fleet.commitApplications(LARGE_TREE_FILES / FEW_FILES, { filesEach: FEW_FILES });
@@ -135,8 +141,18 @@ export const CASES = {
   'hanging-tags': hangingTags,
   'hanging-patches': failingPatches(false),
   'retried-patches': failingPatches(true),
-  'folders-gone': inLargeTree(FOLDERS_GONE, 'gone', ({ heads }) => heads[0]?.ungated),
-  'over-limit': inLargeTree(1, HUGE_FOLDER, ({ problem }) => problem?.code === 'over-limit'),
+  'folders-gone': inLargeTree(
+    `${FOLDERS_GONE} Applications whose folder is gone`,
+    FOLDERS_GONE,
+    'gone',
+    ({ heads }) => heads[0]?.ungated,
+  ),
+  'over-limit': inLargeTree(
+    'an Application that is over the size limit',
+    1,
+    HUGE_FOLDER,
+    ({ problem }) => problem?.code === 'over-limit',
+  ),
 } satisfies Record<string, Case>;
 
 export type CaseName = keyof typeof CASES;
