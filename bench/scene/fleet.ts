@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { ANNOTATIONS } from '../../lib/argocd/annotations.js';
+import { runPathgate } from '../../test/rig/cli.js';
 import { type Kubernetes, startKubernetes } from '../../test/rig/kubernetes.js';
 import { undoOnFailure } from '../../test/rig/processes.js';
 import type { Remote } from '../support/own-process.js';
 import { range } from '../support/statistics.js';
 import { patiently } from '../support/wait.js';
-import { manifestOf, statusOf } from './application.js';
+import { APPLICATIONS, manifestOf, statusOf } from './application.js';
 import { editOfApp, editOfBase, type Files, nameOf, SHARERS } from './layout.js';
 import { type Origin, startOrigin } from './origin/origin.js';
 import type { Payload } from './origin/pusher.js';
@@ -33,10 +34,21 @@ export interface Fleet extends Surroundings {
   stop(): Promise<void>;
 }
 
+/** A real API server after `pathgate install`. */
+export async function startGuardedKubernetes(): Promise<Kubernetes> {
+  const kubernetes = await startKubernetes();
+  await undoOnFailure(kubernetes.stop, async () => {
+    const env = { KUBECONFIG: kubernetes.adminKubeconfig };
+    const { status, stderr } = await runPathgate(['install', '--user', 'pathgate'], { env });
+    if (status !== 0) throw new Error(stderr);
+  });
+  return kubernetes;
+}
+
 export async function startFleet(): Promise<Fleet> {
   const origin = await startOrigin();
   const github = await origin.addresses();
-  const kubernetes = await undoOnFailure(origin.stop, startKubernetes);
+  const kubernetes = await undoOnFailure(origin.stop, startGuardedKubernetes);
   const unanswered = new Map<number, Payload>();
   let singles = 0;
   let shared = 0;
@@ -48,8 +60,10 @@ export async function startFleet(): Promise<Fleet> {
   }
 
   async function answerOne(app: number, { after }: Payload): Promise<void> {
-    const metadata = { annotations: { [ANNOTATIONS.refresh]: null } };
-    await kubernetes.patch('Application', nameOf(app), { metadata, status: statusOf(app, github.repoUrl, after) });
+    const { metadata, ...rest } = await kubernetes.request('GET', `${APPLICATIONS}/${nameOf(app)}`);
+    const annotations = { ...metadata.annotations, [ANNOTATIONS.refresh]: undefined };
+    const synced = { ...rest, metadata: { ...metadata, annotations }, status: statusOf(app, github.repoUrl, after) };
+    await kubernetes.request('PUT', `${APPLICATIONS}/${nameOf(app)}`, synced);
     unanswered.delete(app);
   }
 

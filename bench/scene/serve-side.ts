@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { deliver } from '../../test/rig/deliveries.js';
 import { ROOT } from '../../test/rig/lambda-template.js';
-import { type Serve, startServe } from '../../test/rig/serve.js';
-import { REFRESH_VARIABLES } from '../../test/rig/settings.js';
+import { undoOnFailure } from '../../test/rig/processes.js';
+import { type LogLine, type Serve, startServe } from '../../test/rig/serve.js';
 import { patiently } from '../support/wait.js';
 import type { Side, Surroundings } from './side.js';
 
@@ -10,9 +10,12 @@ export const BUILT_COMMAND = join(ROOT, 'dist/bin/pathgate.js');
 
 export type ServeSide = Side & { serve: Serve };
 
-/** The built `pathgate serve`, with its state on disk, after its first sweep. No later one is scheduled. */
+/** The built `pathgate serve` with default settings and its state on disk, after its first sweep. No later one is scheduled. */
 export async function startServeSide({ github, kubeconfig }: Surroundings, args: string[] = []): Promise<ServeSide> {
-  const serve = await startServe({ kubeconfig, github, args, env: REFRESH_VARIABLES, entry: [BUILT_COMMAND] });
+  const serve = await startServe({ kubeconfig, github, args, entry: [BUILT_COMMAND] });
+  await undoOnFailure(serve.stop, () =>
+    patiently('the first pass to end', () => !serve.logs().findLast((line) => 'left' in line)?.left),
+  );
   // The rig finds the address in the log, which must not be read while the clock runs.
   const webhook = `${serve.url}/webhook`;
   return {
@@ -22,11 +25,15 @@ export async function startServeSide({ github, kubeconfig }: Surroundings, args:
       if (status !== 202) throw new Error(`pathgate answered ${status}: ${body}`);
     },
     async finished({ payload, apps }) {
-      await patiently(`pathgate to finish with ${payload.after}`, () => {
-        const lines = serve.logs().filter(({ commit }) => commit === payload.after);
-        const count = (message: string): number => lines.filter((line) => line.message === message).length;
-        return count('planned') > 0 && count('ended') >= apps.length;
-      });
+      const logged = (message: string): LogLine[] =>
+        serve.logs().filter((line) => line.commit === payload.after && line.message === message);
+      await patiently(
+        `pathgate to finish with ${payload.after}`,
+        () => logged('planned').length > 0 && logged('ended').length >= apps.length,
+      );
+      const writes = logged('wrote').map(({ write }) => write);
+      if (writes.length !== apps.length || writes.some((write) => write !== 'permit'))
+        throw new Error(`pathgate owed ${apps.length} permits, and wrote: ${writes.join(', ') || 'nothing'}.`);
     },
     stop: serve.stop,
   };
