@@ -1,0 +1,55 @@
+// The targets that are a ratio of two times from one run.
+import { CASES } from '../parts/neighbours/cases.js';
+import { type Figures, type Key, type Results, resultAt } from '../results.js';
+import { SHARERS } from '../scene/layout.js';
+import type { Part } from '../settings.js';
+import type { Timing } from '../support/statistics.js';
+import { whole } from './format.js';
+
+export interface Comparison {
+  id: string;
+  /** What is timed. */
+  subject: string;
+  /** What it is divided by. */
+  baseline: string;
+  /** The largest ratio of the medians that meets the target. */
+  most: number;
+  /** The README repeats it. */
+  isHeadline?: boolean;
+  /** Of the subject and of the baseline. Absent until they have been measured. */
+  times?: [Timing, Timing];
+}
+
+export function comparisonsOf(results: Results): Comparison[] {
+  function timesOf<P extends Part>(part: P, key: Key, pick: (figures: Figures[P]) => [Timing, Timing]) {
+    const figures = resultAt(results, part, key);
+    return figures && pick(figures);
+  }
+  const patch = (size: number, most: number): Comparison => ({
+    id: `latency ${size}`,
+    subject: `Delivery to patch, among ${whole(size)}`,
+    baseline: 'Argo CD',
+    most,
+    isHeadline: true,
+    times: timesOf('latency', size, ({ pathgate, argo }) => [pathgate, argo]),
+  });
+  return [
+    patch(100, 1),
+    patch(1000, 0.4),
+    patch(10_000, 0.1),
+    {
+      id: 'shared',
+      subject: `${SHARERS} changed among 1,000`,
+      baseline: 'the patches alone',
+      most: 1.15,
+      times: timesOf('shared', 1000, ({ pathgate, bare }) => [pathgate, bare]),
+    },
+    ...Object.entries(CASES).map(([name, { label }]) => ({
+      id: `neighbours ${name}`,
+      subject: `A push beside ${label}`,
+      baseline: 'one alone',
+      most: 2,
+      times: timesOf('neighbours', name, ({ beside, alone }) => [beside, alone]),
+    })),
+  ];
+}
