@@ -12,7 +12,7 @@ import { runCheck } from './check.js';
 import { printBlocks } from './output/blocks.js';
 import { answerTo, confirm, paint, say } from './output/terminal.js';
 import { savedSettings } from './setup/cdk.js';
-import { type Ask, applicationsUnder, firstSettings, ownerFor, withoutNones } from './setup/choices.js';
+import { type Ask, applicationsUnder, firstSettings, laterSettings, ownerFor, withoutNones } from './setup/choices.js';
 import { obstaclesTo, quotaProblem, remarksOn } from './setup/preflight.js';
 import { deployStep, type Setup, type Step, secretsOf, stepsOf } from './setup/steps.js';
 import { isDeployed, surveyOf } from './setup/survey.js';
@@ -76,9 +76,14 @@ async function prepare({ live, yes, port, githubOwner, namespace, ...flags }: Se
     return answer;
   };
   const given = { ...saved, ...flags, ...(namespace && { namespaces: namespace }) };
-  const chosen = isDeployed(survey.stack)
-    ? { ...given, dryRun: deployedAsDryRun(saved, installation, live) }
-    : await firstSettings(given, survey, ask);
+  const exists = isDeployed(survey.stack);
+  // A deployment replaces all settings, so those of a stack that exists are never guessed.
+  if (exists && isEmpty(saved)) {
+    throw new InputError(
+      `The stack ${baseName(installation)} exists, but this cdk.json has none of its settings. Use the cdk.json that deployed it, or add those that were given with -c.`,
+    );
+  }
+  const chosen = exists ? laterSettings(given, survey, live) : await firstSettings(given, survey, ask);
   const stack = withoutNones(chosen);
   const settings = workerSettings(readSettings(asContext(stack)));
 
@@ -111,20 +116,6 @@ function installationOf(saved: StackSettings, given: string | undefined): string
   if (!given || given === own || isEmpty(saved)) return given ?? own;
   throw new InputError(
     `cdk.json has the settings of the installation "${own}". Use another checkout for "${given}", or change pathgate:installation there.`,
-  );
-}
-
-/** A deployment replaces all settings, so those of a stack that exists are never guessed. */
-function deployedAsDryRun(saved: StackSettings, installation: string, live: boolean | undefined): boolean {
-  const exists = `The stack ${baseName(installation)} exists`;
-  if (isEmpty(saved)) {
-    throw new InputError(
-      `${exists}, but this cdk.json has none of its settings. Use the cdk.json that deployed it, or add those that were given with -c.`,
-    );
-  }
-  if (saved.dryRun !== undefined || live) return saved.dryRun === true;
-  throw new InputError(
-    `${exists}, and cdk.json does not say whether it is live. If it is, run "pathgate setup --live". If not, set pathgate:dryRun to true.`,
   );
 }
 

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, onTestFinished, test } from 'vitest';
 import { childEnvironment } from '../rig/environment.js';
@@ -106,10 +106,20 @@ test('setup puts the functions beside a private endpoint, and does not go live p
   ]);
   expect(world.github.apps).toMatchObject([{ events: [], hook: { active: false } }]);
 
-  // A colleague's checkout must not deploy over these settings.
-  const saved = settings();
-  writeFileSync(join(checkout, 'cdk.json'), '{ "context": {} }');
+  // As a live deployment that failed leaves it.
+  const file = join(checkout, 'cdk.json');
+  writeFileSync(file, readFileSync(file, 'utf8').replace('"pathgate:dryRun": true', '"pathgate:dryRun": false'));
+  const deployedAsDryRun = () => account.functions.apply.definition.Environment.Variables.PATHGATE_DRY_RUN === 'true';
+  expect(settings().dryRun).toBe(false);
+  expect(await pathgate('setup', '--yes', '--live')).toMatchObject(fails(/Broken: alarms\.\n/));
+  expect([settings().dryRun, deployedAsDryRun()]).toEqual([true, true]);
+
+  // A colleague's checkout must not deploy over these settings, or turn a live stack back.
+  const beforeLive = readFileSync(file);
+  account.sns.confirm(EMAIL);
+  expect([(await pathgate('setup', '--yes', '--live')).status, deployedAsDryRun()]).toEqual([0, false]);
+  writeFileSync(file, beforeLive);
+  expect(await pathgate('setup', '--yes')).toMatchObject(fails(/is live, but pathgate:dryRun is true/));
+  writeFileSync(file, '{ "context": {} }');
   expect(await pathgate('setup', '--yes')).toMatchObject(fails(/exists, but this cdk.json has none of its settings/));
-  writeFileSync(join(checkout, 'cdk.json'), JSON.stringify({ context: { 'pathgate:eksCluster': saved.eksCluster } }));
-  expect(await pathgate('setup', '--yes')).toMatchObject(fails(/does not say whether it is live/));
 });

@@ -1,10 +1,12 @@
-// From what `setup` has found to the settings of a first deployment. It asks only what it cannot see.
+// From what `setup` has found to the settings of a deployment. It asks only what it cannot see.
 
+import { InputError } from '../../common/errors.js';
 import { argoServerProblem } from '../../common/http.js';
 import { DEFAULT_SETTINGS, type Settings } from '../../common/settings.js';
 import { parseRepositoryUrl, repositoryOn } from '../../git/refs.js';
+import { hasAccessEntries, isOpenToLambda } from '../../hosts/aws/eks-cluster.js';
 import type { StackSettings } from '../../hosts/aws/stack-settings.js';
-import { hasAccessEntries, isOpenToLambda, type Survey, type SurveyedApplication } from './survey.js';
+import type { Survey, SurveyedApplication } from './survey.js';
 
 /** The answer that leaves a setting out. */
 const NONE = 'none';
@@ -98,6 +100,16 @@ export async function firstSettings(given: StackSettings, survey: Survey, ask: A
     settings.clusterSecurityGroupId ??= network.clusterSecurityGroupId;
   }
   return settings;
+}
+
+/** The stack stays as live or as dry as it is. Only `check` lets it go live, and `setup` never turns it back. */
+export function laterSettings(given: StackSettings, { isLive }: Survey, wantsLive = false): StackSettings {
+  if (isLive && given.dryRun && !wantsLive) {
+    throw new InputError(
+      'The stack is live, but pathgate:dryRun is true in cdk.json. To keep it live, run "pathgate setup --live". To make it a dry run, run "npm run cdk -- deploy".',
+    );
+  }
+  return { ...given, dryRun: !isLive };
 }
 
 export function withoutNones(settings: StackSettings): StackSettings {

@@ -4,9 +4,9 @@ import type { Cluster as KubeCluster } from '@kubernetes/client-node';
 import type { Problem } from '../../common/errors.js';
 import { argoServerProblem } from '../../common/http.js';
 import { EMAIL_ADDRESS } from '../../common/text.js';
-import type { EksCluster } from '../../hosts/aws/account.js';
+import { type EksCluster, hasAccessEntries, isOpenToLambda } from '../../hosts/aws/eks-cluster.js';
 import { concurrencyNeeded, type StackSettings } from '../../hosts/aws/stack-settings.js';
-import { hasAccessEntries, isDeployed, isOpenToLambda, isSameCluster, type Survey } from './survey.js';
+import { isDeployed, isSameCluster, type Survey } from './survey.js';
 
 const EKS_REGION = /\.([a-z]+(?:-[a-z]+)+-\d+)\.(?:eks\.amazonaws\.com|api\.aws)\b/;
 

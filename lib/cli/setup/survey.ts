@@ -6,7 +6,9 @@ import { NotFoundError } from '../../common/errors.js';
 import { baseName } from '../../common/names.js';
 import type { Administration } from '../../common/ports.js';
 import { fieldsOf, textOf } from '../../common/values.js';
-import type { AwsAccount, DeployedStack, EksCluster } from '../../hosts/aws/account.js';
+import type { AwsAccount, DeployedStack } from '../../hosts/aws/account.js';
+import type { EksCluster } from '../../hosts/aws/eks-cluster.js';
+import { settingsFromEnvironment } from '../../hosts/environment.js';
 import { administration } from '../../hosts/kubernetes/administration.js';
 
 export interface Survey {
@@ -16,6 +18,8 @@ export interface Survey {
   hasFunctionUrls: boolean;
   isBootstrapped: boolean;
   stack?: DeployedStack;
+  /** Whether the deployed functions write to the cluster, whatever cdk.json says. */
+  isLive: boolean;
   /** The cluster that the kubeconfig names. */
   cluster: KubeCluster;
   /** That cluster, if it is one of the account's EKS clusters in this region. */
@@ -45,15 +49,6 @@ export function isDeployed(stack: DeployedStack | undefined): boolean {
   return stack !== undefined && !/^(?:REVIEW|ROLLBACK|CREATE_FAILED|DELETE)/.test(stack.status);
 }
 
-/** A function outside a VPC has no address that a list could allow. */
-export function isOpenToLambda({ resourcesVpcConfig: network }: EksCluster): boolean {
-  return network?.endpointPublicAccess === true && network.publicAccessCidrs?.includes('0.0.0.0/0') === true;
-}
-
-export function hasAccessEntries({ accessConfig }: EksCluster): boolean {
-  return accessConfig?.authenticationMode?.startsWith('API') === true;
-}
-
 export async function surveyOf(installation: string, aws: AwsAccount, config: KubeConfig): Promise<Survey> {
   const [admin, cluster] = [administration(config), config.getCurrentCluster() as KubeCluster];
   const applications = await applicationsIn(admin);
@@ -67,9 +62,12 @@ export async function surveyOf(installation: string, aws: AwsAccount, config: Ku
     aws.stack(baseName(installation)),
     aws.eksClusters(),
   ]);
+  const variables = isDeployed(stack) ? await aws.variables(`${baseName(installation)}-apply`) : undefined;
   return {
     ...{ account: aws.id, region: aws.region, concurrency, hasFunctionUrls, stack, applications },
     isBootstrapped: isDeployed(toolkit),
+    isLive:
+      variables !== undefined && !settingsFromEnvironment(variables).dryRun,
     cluster,
     eks: eksClusters.find(({ endpoint, certificateAuthority }) =>
       isSameCluster(cluster, { server: endpoint, caData: certificateAuthority?.data }),

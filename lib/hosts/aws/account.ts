@@ -1,17 +1,16 @@
 // What `setup` reads and stores in an AWS account, with the credentials of the person who runs it.
 
 import { CloudFormationClient, DescribeStacksCommand, DescribeTypeCommand } from '@aws-sdk/client-cloudformation';
-import { type Cluster, DescribeClusterCommand, EKSClient, ListClustersCommand } from '@aws-sdk/client-eks';
-import { GetAccountSettingsCommand, LambdaClient } from '@aws-sdk/client-lambda';
+import { DescribeClusterCommand, EKSClient, ListClustersCommand } from '@aws-sdk/client-eks';
+import { GetAccountSettingsCommand, GetFunctionConfigurationCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { CreateSecretCommand, PutSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import pMap from 'p-map';
 import { UnavailableError } from '../../common/errors.js';
+import type { EksCluster } from './eks-cluster.js';
 import { sdkCall } from './sdk-call.js';
 import { readSecret } from './secrets.js';
 import { signIn } from './sign-in.js';
-
-export type EksCluster = Cluster;
 
 export interface DeployedStack {
   status: string;
@@ -26,6 +25,8 @@ export interface AwsAccount {
   hasFunctionUrls(): Promise<boolean>;
   eksClusters(): Promise<EksCluster[]>;
   stack(name: string): Promise<DeployedStack | undefined>;
+  /** A function's environment. Undefined if there is no such function. */
+  variables(functionName: string): Promise<Record<string, string> | undefined>;
   /** Undefined if it is missing or empty. */
   secret(id: string): Promise<string | undefined>;
   /** Makes an empty secret, unless there is one of that name. */
@@ -56,9 +57,10 @@ function allowing(refusal: RegExp): (error: Error) => undefined {
 
 export async function openAccount(): Promise<AwsAccount> {
   const options = await signIn();
-  const [formation, eks, secrets] = [
+  const [formation, eks, lambda, secrets] = [
     new CloudFormationClient(options),
     new EKSClient(options),
+    new LambdaClient(options),
     new SecretsManagerClient(options),
   ];
   const { Account: id = '' } = await ask('STS', (call) =>
@@ -74,9 +76,7 @@ export async function openAccount(): Promise<AwsAccount> {
     id,
     region: options.region,
     async concurrency() {
-      const { AccountLimit } = await ask('Lambda', (call) =>
-        new LambdaClient(options).send(new GetAccountSettingsCommand(), call),
-      );
+      const { AccountLimit } = await ask('Lambda', (call) => lambda.send(new GetAccountSettingsCommand(), call));
       return AccountLimit?.UnreservedConcurrentExecutions ?? 0;
     },
     async hasFunctionUrls() {
@@ -85,7 +85,7 @@ export async function openAccount(): Promise<AwsAccount> {
       return (await asked.catch(allowing(/^TypeNotFoundException/))) !== undefined;
     },
     async eksClusters() {
-      const describe = (name: string): Promise<{ cluster?: Cluster }> =>
+      const describe = (name: string): Promise<{ cluster?: EksCluster }> =>
         ask('EKS', (call) => eks.send(new DescribeClusterCommand({ name }), call));
       return (await pMap(await eksNames(), describe, { concurrency: 4 })).flatMap(({ cluster }) => cluster ?? []);
     },
@@ -94,6 +94,16 @@ export async function openAccount(): Promise<AwsAccount> {
       const [found] = (await asked.catch(allowing(/^ValidationError: .* does not exist/)))?.Stacks ?? [];
       const outputs = (found?.Outputs ?? []).map(({ OutputKey, OutputValue }) => [OutputKey, OutputValue]);
       return found && { status: found.StackStatus ?? '', outputs: Object.fromEntries(outputs) };
+    },
+    async variables(FunctionName) {
+      const command = new GetFunctionConfigurationCommand({ FunctionName });
+      const asked = ask(`Lambda for ${FunctionName}`, (call) => lambda.send(command, call));
+      const { Environment } = (await asked.catch(allowing(/^ResourceNotFoundException/))) ?? {};
+      // Lambda answers 200 also to a caller who may not decrypt them.
+      if (!Environment?.Error) return Environment?.Variables;
+      throw new UnavailableError(
+        `Lambda does not show the variables of ${FunctionName} (${Environment.Error.ErrorCode}). This needs an administrator's AWS credentials.`,
+      );
     },
     secret: (secretId) => readSecret(secrets, secretId).catch(withCure),
     async createSecret(Name, KmsKeyId) {

@@ -1,9 +1,9 @@
 // What to do when the cluster cannot be reached, does not know an installation, or refuses it a right.
 
-import type { Cluster as EksDescription } from '@aws-sdk/client-eks';
 import { type InstallScope, installCommand } from '../../common/install-command.js';
 import { baseName, previewName } from '../../common/names.js';
 import { firstFew } from '../../common/text.js';
+import { type EksCluster, hasAccessEntries, isOpenToLambda } from '../aws/eks-cluster.js';
 
 /** As the API server sees the caller. */
 export interface Identity {
@@ -52,39 +52,38 @@ export function kubeconfigCures(caller: Caller, kubeconfig: string): Cures {
   };
 }
 
-export function eksCures(caller: Caller, roleArn: string, name: string, cluster: EksDescription): Cures {
+export function eksCures(caller: Caller, roleArn: string, name: string, cluster: EksCluster): Cures {
   const group = subjectOf(caller);
-  const mode = cluster.accessConfig?.authenticationMode ?? 'CONFIG_MAP';
   const entry = (verb: string): string =>
     `"aws eks ${verb}-access-entry --cluster-name ${name} --principal-arn ${roleArn} --kubernetes-groups ${group}"`;
   const mapRole = `mapRoles in the ConfigMap kube-system/aws-auth needs the entry ${JSON.stringify({ rolearn: roleArn, username: group, groups: [group] })}`;
   const byConfigMap = `The cluster's authentication mode is CONFIG_MAP, so ${mapRole}.`;
   return {
     unreachable: routeCure(cluster),
-    unauthorized:
-      mode === 'CONFIG_MAP'
-        ? `The role is not mapped. ${byConfigMap}`
-        : `The role has no access entry. Run ${entry('create')}. If there is one, it is from an earlier role of that name: delete it first.`,
+    unauthorized: hasAccessEntries(cluster)
+      ? `The role has no access entry. Run ${entry('create')}. If there is one, it is from an earlier role of that name: delete it first.`
+      : `The role is not mapped. ${byConfigMap}`,
     forbidden(who) {
       if (!who || who.groups.includes(group)) return runInstall(caller);
       const lead = `The role is mapped, but not to the group ${group}.`;
-      if (mode === 'CONFIG_MAP') return `${lead} ${byConfigMap}`;
-      return `${lead} Run ${entry('update')}${mode === 'API' ? '' : `. If it has no access entry, ${mapRole}`}.`;
+      if (!hasAccessEntries(cluster)) return `${lead} ${byConfigMap}`;
+      const readsConfigMap = cluster.accessConfig?.authenticationMode !== 'API';
+      return `${lead} Run ${entry('update')}${readsConfigMap ? `. If it has no access entry, ${mapRole}` : ''}.`;
     },
   };
 }
 
-function routeCure({ resourcesVpcConfig: network = {} }: EksDescription): string {
+function routeCure(cluster: EksCluster): string {
   const {
     endpointPublicAccess,
     endpointPrivateAccess,
     publicAccessCidrs = [],
     vpcId,
     clusterSecurityGroupId,
-  } = network;
+  } = cluster.resourcesVpcConfig ?? {};
   const joinVpc = `set vpcId to ${vpcId}, subnetIds to private subnets of it, and clusterSecurityGroupId to ${clusterSecurityGroupId}, and deploy`;
   if (endpointPublicAccess === false) return `EKS says that its endpoint is private: ${joinVpc}.`;
-  if (publicAccessCidrs[0] && !publicAccessCidrs.includes('0.0.0.0/0')) {
+  if (publicAccessCidrs[0] && !isOpenToLambda(cluster)) {
     const lead = `EKS says that its public endpoint admits only ${firstFew(publicAccessCidrs, CIDRS_SHOWN)}, and a function outside a VPC has no fixed address`;
     return endpointPrivateAccess
       ? `${lead}: ${joinVpc}.`

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { firstSettings, ownerFor, withoutNones } from '../../../lib/cli/setup/choices.js';
+import { firstSettings, laterSettings, ownerFor, withoutNones } from '../../../lib/cli/setup/choices.js';
 import { obstaclesTo, quotaProblem } from '../../../lib/cli/setup/preflight.js';
 import { isDeployed } from '../../../lib/cli/setup/survey.js';
 import { DEFAULT_SETTINGS } from '../../../lib/common/settings.js';
@@ -34,6 +34,19 @@ async function chosen(changes = {}, answers = {}, given = {}) {
   });
   return { settings: withoutNones(settings), asked };
 }
+
+describe('a stack that exists', () => {
+  it.for([true, false, undefined])('stays as dry or as live as it is, where cdk.json has dryRun %s', (dryRun) => {
+    expect(laterSettings({ dryRun }, survey({ isLive: false }))).toEqual({ dryRun: true });
+    expect(laterSettings({ dryRun }, survey({ isLive: false }), true)).toEqual({ dryRun: true });
+    expect(laterSettings({ dryRun }, survey({ isLive: true }), true)).toEqual({ dryRun: false });
+  });
+
+  it('is not turned back by a cdk.json from before it went live', () => {
+    expect(() => laterSettings({ dryRun: true }, survey({ isLive: true }))).toThrow('pathgate setup --live');
+    expect(laterSettings({}, survey({ isLive: true }))).toEqual({ dryRun: false });
+  });
+});
 
 describe('the first settings', () => {
   it('need two answers on a usual cluster, and are a dry run whatever cdk.json says', async () => {
