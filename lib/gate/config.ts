@@ -74,6 +74,11 @@ export function configOf(written: Application, settings: Settings): AppConfig {
   };
 }
 
+/** Undefined if it is over a limit, since pathgate then does without it. */
+export function pathsAnnotation(app: Application): string | undefined {
+  return pathsProblem(app) ? undefined : (annotation(app, ANNOTATIONS.paths) ?? '');
+}
+
 /** An unknown mode counts as `guard`, so that a typing mistake costs no drift. The policy says the same. */
 export function modeOf(app: Application, defaultMode: Mode): Mode {
   const written = annotation(app, ANNOTATIONS.mode)?.trim();

@@ -3,14 +3,14 @@ import { messageOf } from '../../common/errors.js';
 import { type LabelSelector, selects } from '../../common/selector.js';
 import type { Settings } from '../../common/settings.js';
 import { fieldsOf, objectName, textOf } from '../../common/values.js';
-import { type AppConfig, configOf } from '../../gate/config.js';
+import { type AppConfig, configOf, pathsAnnotation } from '../../gate/config.js';
 import { editsForOwner } from '../../gate/migrate/modes.js';
 import { ROLLOUT_KEY } from '../../gate/rollout/definition.js';
 import { parseRollout } from '../../gate/rollout/format.js';
 import type { Snapshots } from '../../watch/inputs/snapshot.js';
 import { type Finding, finding, firstOfEach, problemFinding, someOf } from './finding.js';
 import { checkAuto, checkIgnored, checkPaths } from './paths.js';
-import { checkSource, inputFinder, pathsAnnotation, unreadableSource } from './sources.js';
+import { checkSource, inputFinder, unreadableSource } from './sources.js';
 
 /** What Applications are judged against. */
 export interface Surroundings {

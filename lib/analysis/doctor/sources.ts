@@ -1,11 +1,9 @@
-import { ANNOTATIONS } from '../../argocd/annotations.js';
-import { type Application, annotation, isInGit, type Source, sourcesOf } from '../../argocd/application.js';
+import { type Application, isInGit, type Source, sourcesOf } from '../../argocd/application.js';
 import { memoize } from '../../common/collections.js';
 import { LimitError, messageOf } from '../../common/errors.js';
-import { LIMITS } from '../../common/limits.js';
 import { withoutUrlSecrets } from '../../common/redact.js';
 import type { Settings } from '../../common/settings.js';
-import type { AppConfig } from '../../gate/config.js';
+import { type AppConfig, pathsAnnotation } from '../../gate/config.js';
 import { withRefsBack } from '../../gate/migrate/modes.js';
 import { coversOptionalFiles } from '../../gate/optional-files.js';
 import { looksLikeSha } from '../../git/objects.js';
@@ -18,7 +16,6 @@ import { RepositoryInputs } from '../../watch/inputs/repository-inputs.js';
 import { type Snapshot, SnapshotFiles, type Snapshots } from '../../watch/inputs/snapshot.js';
 import { mayMatchBelow, watchedPaths } from '../../watch/paths.js';
 import { type Code, type Finding, finding } from './finding.js';
-import { itemsOf } from './path-items.js';
 
 /** One Git source of an Application: what it is declared to watch, and what it reads. */
 export interface SourceInputs extends Found, Pick<Asked<SnapshotFiles>, 'index' | 'paths'> {
@@ -82,13 +79,6 @@ export function inputFinder(snapshots: Snapshots, settings: Settings): InputFind
       gaps: [...unopened, ...rest.gaps],
     }));
   };
-}
-
-/** pathgate does without one that is over the limit. */
-export function pathsAnnotation(app: Application): string | undefined {
-  const text = annotation(app, ANNOTATIONS.paths) ?? '';
-  const isWithinLimit = text.length <= LIMITS.annotationLength && itemsOf(text).length <= LIMITS.annotationItems;
-  return isWithinLimit ? text : undefined;
 }
 
 function submodulesIn({ files }: Snapshot): string[] {

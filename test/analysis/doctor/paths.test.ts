@@ -123,6 +123,11 @@ describe('an annotation', () => {
     expect(await examine(files, { sources: tied, paths: '.;/env/cart.yaml' })).toEqual([]);
   });
 
+  test('is not judged where the gate does without it, since it is over a limit', async () => {
+    const repeated = Array(257).fill('.').join(';');
+    expect(codesOf(await examine(FILES, { paths: repeated }))).toEqual(['over-limit']);
+  });
+
   test('is not judged for an Application that is off, or fixed to a commit', async () => {
     expect(await examine(FILES, { annotations: { 'pathgate/mode': 'off' } })).toEqual([]);
     expect(await examine(FILES, { source: { targetRevision: 'a'.repeat(40) } })).toEqual([]);
