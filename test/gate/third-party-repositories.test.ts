@@ -4,7 +4,6 @@ import { appAuth } from '../../lib/git/github/tokens.js';
 import { cachedTrees } from '../../lib/watch/trees/trees.js';
 import { range } from '../hosts/support.js';
 import { NOT_FOUND, refusal } from '../rig/github/http.js';
-import { addGitHubApp } from '../rig/lambda-github-app.js';
 import { createRepository } from '../rig/repository.js';
 import { REPO, startPipeline } from './harness.js';
 
@@ -22,7 +21,8 @@ async function start({ ref = 'main', allowance = 60 } = {}) {
   github.addRepository(THEIRS, theirs);
 
   const anonymous = { left: allowance, tokensSent: [] };
-  const app = addGitHubApp(github, '42', { acme: 1 });
+  const app = github.addApp({ id: 42 });
+  app.install('acme');
   github.intercept(({ api, path, token }) => {
     if (!path.includes(THEIRS) || path.endsWith('/installation')) return undefined;
     if (token) anonymous.tokensSent.push(token);

@@ -10,16 +10,16 @@ import { githubHost } from '../../lib/git/github/host.js';
 import { appAuth, fixedConnection } from '../../lib/git/github/tokens.js';
 import { changingConnection } from '../../lib/hosts/lambda/github.js';
 import { type GitHub, startGitHub } from '../rig/github.js';
-import { addGitHubApp } from '../rig/lambda-github-app.js';
 import { memoryRepository } from '../rig/memory-git.js';
 
 let github: GitHub;
-let app: ReturnType<typeof addGitHubApp>;
+let app: ReturnType<GitHub['addApp']>;
 let now: number;
 
 beforeEach(async () => {
   github = await startGitHub();
-  app = addGitHubApp(github, '42', { acme: 1, other: 2 });
+  app = github.addApp({ id: 42, permissions: { contents: 'read', statuses: 'write', pull_requests: 'write' } });
+  for (const owner of ['acme', 'other']) app.install(owner);
   now = 0;
 });
 afterEach(() => github.close());

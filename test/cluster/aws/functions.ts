@@ -6,14 +6,13 @@ import { WEBHOOK_SECRET } from '../../rig/deliveries.js';
 import { addPullRequests } from '../../rig/github/pull-requests.js';
 import { kubeClient } from '../../rig/kubernetes/client.js';
 import { type Deployment, deploy } from '../../rig/lambda.js';
-import { addGitHubApp } from '../../rig/lambda-github-app.js';
 import { offlineAws, ROOT, resourcesOf, run } from '../../rig/lambda-template.js';
 import type { Fleet, World } from '../../rig/world.js';
 import { asAdmin, forbiddenCalls } from '../guard/scene.js';
 
 /** The functions of the synthesised template, with a kubeconfig and a GitHub App. Each test goes on from the last. */
 export function withKubeconfig(world: World) {
-  let githubApp: ReturnType<typeof addGitHubApp>;
+  let githubApp: ReturnType<typeof world.github.addApp>;
   let forbiddenBefore: number;
   let stack: Deployment;
   let fleet: Fleet;
@@ -26,7 +25,9 @@ export function withKubeconfig(world: World) {
   const recordsOf = () => Object.values(stack.functions).flatMap(({ records }) => records());
 
   beforeAll(async () => {
-    githubApp = addGitHubApp(world.github, '42', { acme: 1 });
+    const permissions = { contents: 'read', statuses: 'write', pull_requests: 'write' };
+    githubApp = world.github.addApp({ id: 42, permissions, events: ['push', 'pull_request'] });
+    githubApp.install('acme');
     forbiddenBefore = forbiddenCalls(world).length;
     stack = await deploy({
       githubServerUrl: world.github.url,
@@ -230,7 +231,7 @@ export function withKubeconfig(world: World) {
 
   test('read the repository only as the App', () => {
     const reads = world.github.calls.filter(({ path }) => path.startsWith(`/repos/${fleet.name}/git/`));
-    expect(new Set(reads.map(({ token }) => githubApp.accepts(token, fleet.name)))).toEqual(new Set([true]));
+    expect(new Set(reads.map(({ token }) => githubApp.issued.has(token)))).toEqual(new Set([true]));
   });
 
   test("left the operator's commands within the rights that the manual lists", () => {
