@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { expandSet } from '../../lib/analysis/expansion/expand.js';
 import { LimitError, UnavailableError } from '../../lib/common/errors.js';
-import type { FileKind } from '../../lib/watch/inputs/snapshot.js';
+import type { FileKind } from '../../lib/watch/inputs/file-tree.js';
 import { directories, files, go, list, matrix, merge, named, plain } from '../cluster/argocd/expansion/case.js';
 import { COSTLY_SETS } from '../fuzz/costly-sets.js';
 import { expandCase, setOf } from '../fuzz/set-case.js';

@@ -1,5 +1,5 @@
 import { expandSet } from '../../lib/analysis/expansion/expand.js';
-import type { FileKind } from '../../lib/watch/inputs/snapshot.js';
+import type { FileKind } from '../../lib/watch/inputs/file-tree.js';
 
 export interface SetCase {
   spec: object;

@@ -12,15 +12,9 @@ import { type Coverage, type CoverageCount, countCoverage, proofBy, unproved } f
 import type { Snapshots } from '../../watch/inputs/snapshot.js';
 import type { Located } from '../files/manifests.js';
 import { REPAIR } from '../files/objects.js';
+import type { FleetFiles } from '../fleet/charts.js';
 import { hasUnreadableLabel, type Judged, nothingIn, placed, placeOf, together, unreadIn } from '../fleet/left-out.js';
-import {
-  type FleetFiles,
-  type FleetObject,
-  type FleetObjects,
-  type FleetOrigin,
-  objectsOf,
-  openFleet,
-} from '../fleet/open.js';
+import { type FleetObject, type FleetObjects, type FleetOrigin, objectsOf, openFleet } from '../fleet/open.js';
 import { type FleetSet, setOf, setsInCluster } from '../fleet/sets.js';
 import { type CheckedRollout, checkRollout, createExaminer, type Examiner, objectNotChecked } from './examine.js';
 import { finding, problemFinding, type ReportedFinding, siftWaived } from './finding.js';

@@ -7,8 +7,8 @@ import { type Fields, objectName } from '../../common/values.js';
 import { repositoryOn } from '../../git/refs.js';
 import type { Snapshots } from '../../watch/inputs/snapshot.js';
 import type { GeneratorFiles } from '../expansion/expand.js';
+import type { FleetFiles } from '../fleet/charts.js';
 import { type Judged, together } from '../fleet/left-out.js';
-import type { FleetFiles } from '../fleet/open.js';
 import {
   aboutSet,
   expand,

@@ -1,7 +1,8 @@
 import { RESOURCES_FINALIZER } from '../../argocd/annotations.js';
 import { LABEL_KEY, LABEL_VALUE, OBJECT_NAME } from '../../common/selector.js';
 import type { Fields } from '../../common/values.js';
-import { type Budget, invalid, unsupported, within } from './errors.js';
+import type { Budget } from './budget.js';
+import { invalid, unsupported, within } from './errors.js';
 import type { Generating } from './git-generator.js';
 import { trimSpace } from './go-template/strings.js';
 import { fromParsed, parseGoYaml } from './go-yaml.js';

@@ -4,7 +4,8 @@ import { clipped } from '../../common/text.js';
 import { type Fields, fieldsOf } from '../../common/values.js';
 import type { Snapshot } from '../../watch/inputs/snapshot.js';
 import { faultOf, manifestOf, renderApplication, templateOf } from './application.js';
-import { Budget, checkLimit, invalid, NotExpandable, STEPS_PER_ERROR } from './errors.js';
+import { Budget, checkLimit, STEPS_PER_ERROR } from './budget.js';
+import { invalid, NotExpandable, type NotExpanded } from './errors.js';
 import { generate, isOrdered, kindsOf } from './generators.js';
 import { type Generating, GeneratorRepository } from './git-generator.js';
 import { fromParsed } from './go-yaml.js';
@@ -16,17 +17,6 @@ import { type Dict, dictAt, dictsAt, listAt, textAt } from './value.js';
 
 /** The files that a Git generator reads, or a clause that says why they are not at hand. */
 export type GeneratorFiles = (repoURL: string, revision: string) => Promise<Snapshot | { absent: string }>;
-
-/** Something in an ApplicationSet for which no Application is given. */
-export interface NotExpanded {
-  /**
-   * `outside`: only a cluster or another service can answer it. `unsupported`: pathgate does not know the form.
-   * `no files`: its repository is not at hand. `invalid`: Argo CD's controller fails on it too.
-   */
-  why: 'outside' | 'unsupported' | 'no files' | 'invalid';
-  /** A clause that names it, such as `the generator "clusters" needs a cluster`. */
-  cause: string;
-}
 
 export interface Expansion {
   /** As the controller would create them, with their namespace and their owner. None is a guess. */

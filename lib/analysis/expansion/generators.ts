@@ -1,4 +1,5 @@
-import { type Budget, checkLimit, invalid, NotExpandable, placing, within } from './errors.js';
+import { type Budget, checkLimit } from './budget.js';
+import { invalid, NotExpandable, placing, within } from './errors.js';
 import { type Generating, gitParameters } from './git-generator.js';
 import { printed, toJson } from './go-template/print.js';
 import { parseGoYaml } from './go-yaml.js';

@@ -6,7 +6,8 @@ import { globMayContinue, parseGlob } from '../../watch/glob.js';
 import { FileTree } from '../../watch/inputs/file-tree.js';
 import { nameOf, parentOf } from '../../watch/inputs/repo-path.js';
 import { directoriesOf, type Snapshot, SnapshotFiles } from '../../watch/inputs/snapshot.js';
-import { type Budget, checkLimit, invalid, NotExpandable, unsupported, within } from './errors.js';
+import { type Budget, checkLimit } from './budget.js';
+import { invalid, NotExpandable, unsupported, within } from './errors.js';
 import { normalizedName } from './go-template/strings.js';
 import { parseGoYaml } from './go-yaml.js';
 import type { MapEdits } from './map-edits.js';
@@ -17,21 +18,6 @@ import { dictOf } from './shapes.js';
 import { copyOf, type Dict, dictAt, dictsAt, Segments, TextDict, textAt, type Value } from './value.js';
 
 const STEPS_PER_FILE = 400;
-
-/** Following one symlink can pass thousands of directories. */
-class ChargedFiles extends SnapshotFiles {
-  readonly #budget: Budget;
-
-  constructor(snapshot: Snapshot, budget: Budget) {
-    super(snapshot);
-    this.#budget = budget;
-  }
-
-  override kindOf(path: string): ReturnType<SnapshotFiles['kindOf']> {
-    this.#budget.spend(20 + path.length / 4);
-    return super.kindOf(path);
-  }
-}
 
 /** What the repo-server would tell a Git generator. A matrix asks many times, so no question visits every file. */
 export class GeneratorRepository {
@@ -87,7 +73,7 @@ export class GeneratorRepository {
 
   async #target(path: string): Promise<string> {
     if (this.#snapshot.files.get(path) === 'file') return path;
-    this.#tree ??= new FileTree(new ChargedFiles(this.#snapshot, this.#budget), 'advice');
+    this.#tree ??= new FileTree(new SnapshotFiles(this.#snapshot), 'advice', this.#budget.reading);
     const target = await this.#tree.resolve(path);
     if (target.kind === 'file') return target.path;
     if (target.kind === 'outside' || (target.kind === 'submodule' && target.links.length > 0)) {

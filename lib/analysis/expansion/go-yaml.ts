@@ -1,6 +1,7 @@
 import { type EventType, FAILSAFE_SCHEMA, type State, Type } from 'js-yaml';
 import { loadDocuments, plainScalar } from '../../common/yaml.js';
-import { type Budget, checkLimit, invalid, unsupported } from './errors.js';
+import { type Budget, checkLimit } from './budget.js';
+import { invalid, unsupported } from './errors.js';
 import type { Dict, Value } from './value.js';
 
 /** The tag of every scalar that has no quotes. */

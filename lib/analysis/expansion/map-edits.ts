@@ -3,7 +3,8 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { memoize } from '../../common/collections.js';
-import { type Budget, checkLimit, unsupported } from './errors.js';
+import { type Budget, checkLimit } from './budget.js';
+import { unsupported } from './errors.js';
 import {
   copyOf,
   type Dict,

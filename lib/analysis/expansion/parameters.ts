@@ -1,5 +1,6 @@
 import { LABEL_KEY, selects } from '../../common/selector.js';
-import { type Budget, invalid, unsupported } from './errors.js';
+import type { Budget } from './budget.js';
+import { invalid, unsupported } from './errors.js';
 import { printed } from './go-template/print.js';
 import { named } from './places.js';
 import { type Dict, dictAt, dictsAt, Segments, textAt, textsAt, type Value } from './value.js';

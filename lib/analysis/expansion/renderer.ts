@@ -1,5 +1,6 @@
 import { memoize } from '../../common/collections.js';
-import { checkLimit, invalid, unsupported, within } from './errors.js';
+import { checkLimit } from './budget.js';
+import { invalid, unsupported, within } from './errors.js';
 import { execute } from './go-template/execute.js';
 import { parseTemplate } from './go-template/parser.js';
 import type { Runtime } from './go-template/signature.js';

@@ -6,7 +6,8 @@ import { parseListing } from '../../git/checkout/local-git.js';
 import { locateRepository } from '../../git/checkout/locate.js';
 import type { TreeEntry } from '../../git/objects.js';
 import { parseRepositoryUrl } from '../../git/refs.js';
-import { type Absence, type FileKind, kindOfMode, type Snapshot, type Snapshots } from '../../watch/inputs/snapshot.js';
+import type { FileKind } from '../../watch/inputs/file-tree.js';
+import { type Absence, kindOfMode, type Snapshot, type Snapshots } from '../../watch/inputs/snapshot.js';
 
 export interface Checkout {
   snapshot: Snapshot;

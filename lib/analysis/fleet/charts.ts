@@ -8,7 +8,11 @@ import { objectName } from '../../common/values.js';
 import { type Manifests, manifestsOf, repeated } from '../files/manifests.js';
 import { objectsIn } from '../files/objects.js';
 import { FileError, readText } from '../files/text.js';
-import type { FleetFiles } from './open.js';
+
+export interface FleetFiles extends Manifests {
+  /** The folders of the charts that were rendered. */
+  charts?: string[];
+}
 
 const GROUPS = ['applications', 'applicationSets', 'projects', 'rollouts'] as const;
 

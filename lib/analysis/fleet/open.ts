@@ -8,7 +8,7 @@ import { BRANCHES, TAGS } from '../../git/refs.js';
 import { memoryCluster } from '../../hosts/memory/cluster.js';
 import { type Located, type Manifests, readManifests } from '../files/manifests.js';
 import { FileError } from '../files/text.js';
-import { type HelmOptions, withCharts } from './charts.js';
+import { type FleetFiles, type HelmOptions, withCharts } from './charts.js';
 import { isSelected } from './sets.js';
 
 /**
@@ -93,11 +93,6 @@ export function objectsOf(found: FleetObject[]): unknown[] {
 
 function namespacesOf(found: FleetObject[]): string[] {
   return [...new Set(found.map(({ object }) => String(metadataOf(object).namespace)))];
-}
-
-export interface FleetFiles extends Manifests {
-  /** The folders of the charts that were rendered. */
-  charts?: string[];
 }
 
 /** A repository for several clusters repeats names. */

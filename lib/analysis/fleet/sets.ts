@@ -14,7 +14,8 @@ import {
   type Sifted,
   siftWaived,
 } from '../doctor/finding.js';
-import { type Expansion, expandSet, type GeneratorFiles, type NotExpanded } from '../expansion/expand.js';
+import type { NotExpanded } from '../expansion/errors.js';
+import { type Expansion, expandSet, type GeneratorFiles } from '../expansion/expand.js';
 import type { Located } from '../files/manifests.js';
 
 /** An ApplicationSet. It may be malformed. */

@@ -5,7 +5,7 @@ import { pathInRepository } from '../../git/checkout/locate.js';
 import { childOf, isWithin } from '../../watch/inputs/repo-path.js';
 import type { Commits, Range } from '../affected/commits.js';
 import { finding } from '../doctor/finding.js';
-import type { NotExpanded } from '../expansion/expand.js';
+import type { NotExpanded } from '../expansion/errors.js';
 import { readFolderFile } from '../files/folder.js';
 import { type Located, manifestsOf } from '../files/manifests.js';
 import type { Contents } from '../files/objects.js';

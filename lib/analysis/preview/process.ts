@@ -12,7 +12,8 @@ import { type PlanContext, planContext, type Wiring } from '../../gate/context.j
 import { allowances, shareKeeper } from '../../git/github/allowances.js';
 import { githubForPreviews, PREVIEWS_SHARE, type PreviewGitHubOptions } from '../../git/github/pull-requests.js';
 import { connect } from '../../hosts/channel.js';
-import { type CommentContext, handlePreviews, type PreviewContext, previewContext } from './previews.js';
+import { type CommentContext, handlePreviews, previewContext } from './comment.js';
+import type { PreviewContext } from './preview.js';
 
 type ParentWiring = Wiring & Pick<PlanContext, 'deadLetters'>;
 type Parent = ParentWiring & Pick<PreviewGitHubOptions, 'auth'>;

@@ -66,8 +66,7 @@ export async function surveyOf(installation: string, aws: AwsAccount, config: Ku
   return {
     ...{ account: aws.id, region: aws.region, concurrency, hasFunctionUrls, stack, applications },
     isBootstrapped: isDeployed(toolkit),
-    isLive:
-      variables !== undefined && !settingsFromEnvironment(variables).dryRun,
+    isLive: variables !== undefined && !settingsFromEnvironment(variables).dryRun,
     cluster,
     eks: eksClusters.find(({ endpoint, certificateAuthority }) =>
       isSameCluster(cluster, { server: endpoint, caData: certificateAuthority?.data }),

@@ -8,7 +8,8 @@ import { leavesRepository } from '../../git/objects.js';
 import { isPattern } from '../paths.js';
 import { Budget, STEPS } from './budget.js';
 import { childOf, LONGEST_PATH, parentOf } from './repo-path.js';
-import type { FileKind } from './snapshot.js';
+
+export type FileKind = 'file' | 'symlink' | 'submodule';
 
 /** What discovery wants to know of a file. The result is shared, so it must not be changed. */
 export interface Parser<Result> {

@@ -2,10 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { memoize, startingWith } from '../../common/collections.js';
 import { LIMITS } from '../../common/limits.js';
 import { isPattern, pathMatches } from '../paths.js';
-import { type Files, oversized, type Parser, type Purpose, SIZE } from './file-tree.js';
+import { type FileKind, type Files, oversized, type Parser, type Purpose, SIZE } from './file-tree.js';
 import { childOf, nameOf, parentOf } from './repo-path.js';
-
-export type FileKind = 'file' | 'symlink' | 'submodule';
 
 /** `mode` is as Git prints it. */
 export function kindOfMode(mode: string): FileKind {

@@ -6,9 +6,9 @@ import { LIMITS } from '../../common/limits.js';
 import type { Clock, Collection } from '../../common/ports.js';
 import { storedObject } from '../../common/values.js';
 import type { GitHost } from '../../git/host.js';
-import { type Files, oversized, type Parser, SIZE } from '../inputs/file-tree.js';
+import { type FileKind, type Files, oversized, type Parser, SIZE } from '../inputs/file-tree.js';
 import { nameOf, parentOf } from '../inputs/repo-path.js';
-import { type FileKind, kindOfMode } from '../inputs/snapshot.js';
+import { kindOfMode } from '../inputs/snapshot.js';
 import type { Directory, Node } from './walk.js';
 
 export type OpenTree = (sha: string, path: string) => Promise<Directory>;

@@ -1,4 +1,4 @@
-import { handlePreviews, previewContext } from '../../../lib/analysis/preview/previews.js';
+import { handlePreviews, previewContext } from '../../../lib/analysis/preview/comment.js';
 import { receive } from '../../../lib/gate/receive.js';
 import { githubForPreviews } from '../../../lib/git/github/pull-requests.js';
 import { REPO, startPipeline } from '../../gate/harness.js';

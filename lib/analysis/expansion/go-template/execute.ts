@@ -1,4 +1,5 @@
-import { type Budget, checkLimit, invalid, unsupported } from '../errors.js';
+import { type Budget, checkLimit } from '../budget.js';
+import { invalid, unsupported } from '../errors.js';
 import type { Cursor } from '../places.js';
 import {
   type Dict,

@@ -1,4 +1,5 @@
-import { invalid, STEPS_PER_ERROR, unsupported } from '../errors.js';
+import { STEPS_PER_ERROR } from '../budget.js';
+import { invalid, unsupported } from '../errors.js';
 import { fromParsed, parseGoYaml } from '../go-yaml.js';
 import { dictOf } from '../shapes.js';
 import {

@@ -1,4 +1,5 @@
-import { checkLimit, invalid, unsupported } from '../errors.js';
+import { checkLimit } from '../budget.js';
+import { invalid, unsupported } from '../errors.js';
 import type { Cursor } from '../places.js';
 import type { Value } from '../value.js';
 import { isDefined } from './functions.js';

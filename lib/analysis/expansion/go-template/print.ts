@@ -1,5 +1,6 @@
 import { unicodeEscape } from '../../../common/text.js';
-import { checkLimit, unsupported } from '../errors.js';
+import { checkLimit } from '../budget.js';
+import { unsupported } from '../errors.js';
 import {
   decided,
   described,

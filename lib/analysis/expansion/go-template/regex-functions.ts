@@ -1,6 +1,7 @@
 import { type Matcher, RE2JS, RE2JSException } from 're2js';
 import { memoize } from '../../../common/collections.js';
-import { checkLimit, invalid, STEPS_PER_ERROR, unsupported } from '../errors.js';
+import { checkLimit, STEPS_PER_ERROR } from '../budget.js';
+import { invalid, unsupported } from '../errors.js';
 import { NIL_LIST } from '../value.js';
 import { type Runtime, type TemplateFunction, takes } from './signature.js';
 

@@ -1,5 +1,6 @@
 import type { RE2JS } from 're2js';
-import { type Budget, invalid, unsupported } from '../errors.js';
+import type { Budget } from '../budget.js';
+import { invalid, unsupported } from '../errors.js';
 import type { MapEdits } from '../map-edits.js';
 import { type Dict, described, integerOf, type MissingKey, NIL_DICT, TextDict, type Value, Version } from '../value.js';
 

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { checkLimit, invalid, unsupported } from '../errors.js';
+import { checkLimit } from '../budget.js';
+import { invalid, unsupported } from '../errors.js';
 import { isNil, TextDict, type Value } from '../value.js';
 import { formatted, goQuoted, printed } from './print.js';
 import { type TemplateFunction, takes, takesMore, weighing } from './signature.js';

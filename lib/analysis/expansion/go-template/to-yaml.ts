@@ -1,5 +1,6 @@
 import { plainScalar } from '../../../common/yaml.js';
-import { checkLimit, unsupported } from '../errors.js';
+import { checkLimit } from '../budget.js';
+import { unsupported } from '../errors.js';
 import { compareTexts, isEmpty, type Value, Version } from '../value.js';
 import { goQuoted, printed, toJson } from './print.js';
 

@@ -1,3 +1,5 @@
+// Keeps one comment on each pull request up to date with its preview.
+
 import {
   ForbiddenError,
   LimitError,
@@ -6,7 +8,7 @@ import {
   RejectedError,
   UnavailableError,
 } from '../../common/errors.js';
-import type { Cluster, ReceivedMessage } from '../../common/ports.js';
+import type { ReceivedMessage } from '../../common/ports.js';
 import { type PlanContext, planContext } from '../../gate/context.js';
 import { dispatch } from '../../gate/dispatch.js';
 import type { CommentOutcome } from '../../gate/events.js';
@@ -14,7 +16,7 @@ import type { Message, PreviewMessage, Requeue } from '../../gate/messages.js';
 import { valuesOf } from '../../gate/table/collection.js';
 import { markerOf } from '../../gate/table/store.js';
 import type { PullRequest, PullRequests } from '../../git/host.js';
-import { failureText, type Preview, previewOf } from './text.js';
+import { failureText, type Preview, type PreviewContext, previewOf } from './preview.js';
 
 const FIRST_RETRY_SECONDS = 5;
 /** Another try would end in the same way. */
@@ -92,16 +94,11 @@ async function followedRefs({ store, settings }: CommentContext, repo: string): 
   return [...new Set(following.map(({ ref }) => ref))];
 }
 
-export interface PreviewContext extends CommentContext {
-  /** A preview only reads it. */
-  cluster: Cluster;
-}
-
 /** Its Git caches are its own, so that a deployment never waits for a preview's reads. */
 export function previewContext(
   wiring: Parameters<typeof planContext>[0] & Pick<PreviewContext, 'cluster' | 'pullRequests'>,
-): PreviewContext {
-  const context: PreviewContext = {
+): PreviewContext & CommentContext {
+  const context: PreviewContext & CommentContext = {
     ...planContext(wiring),
     cluster: wiring.cluster,
     pullRequests: wiring.pullRequests,

@@ -1,7 +1,11 @@
+// Makes the preview of one pull request.
+
 import { NotFoundError } from '../../common/errors.js';
+import type { Cluster } from '../../common/ports.js';
+import type { PlanContext } from '../../gate/context.js';
 import { isSwept, readGuard } from '../../gate/guard/settings.js';
 import { markerOf } from '../../gate/table/store.js';
-import type { GitHost, PullRequest } from '../../git/host.js';
+import type { GitHost, PullRequest, PullRequests } from '../../git/host.js';
 import { shortSha } from '../../git/objects.js';
 import { BRANCHES, follows } from '../../git/refs.js';
 import type { Caches } from '../affected/commits.js';
@@ -12,7 +16,12 @@ import { loadFleet } from '../fleet/fleet.js';
 import { withRenderedChildren } from './children.js';
 import { effectsOf, withoutDriftGuesses } from './effects.js';
 import { effectsText } from './effects-text.js';
-import type { PreviewContext } from './previews.js';
+
+export interface PreviewContext extends PlanContext {
+  pullRequests: PullRequests;
+  /** A preview only reads it. */
+  cluster: Cluster;
+}
 
 export interface Preview {
   /** Markdown. */
