@@ -108,7 +108,7 @@ function rulesFor(props: AlarmsProps): Rule[] {
     },
     {
       name: 'guard-missing',
-      means: 'The guard is not in force, so any commit can revert manual changes, and no hold or stage stops Argo CD.',
+      means: 'The guard is not in force, so any commit can revert hand edits, and no hold or stage stops Argo CD.',
       metric: pathgateMetric(props, 'GuardMissing', 'Minimum'),
     },
     {

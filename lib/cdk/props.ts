@@ -25,7 +25,7 @@ export interface PathgateProps {
   readonly cluster?: ClusterAccess;
 
   /**
-   * Argo CD's API, which pathgate reads to keep manual changes through a deployment: `{ server, token, ca }`.
+   * Argo CD's API, which pathgate reads to keep hand edits through a deployment: `{ server, token, ca }`.
    * @default - not connected
    */
   readonly argocd?: ArgoCdAccess;
@@ -75,7 +75,7 @@ export interface PathgateProps {
   readonly defaultPaths?: PathChoice;
 
   /**
-   * What a relevant change does about manual drift, for Applications that have no `pathgate/on-drift` annotation:
+   * What a relevant change does to hand edits, for Applications that have no `pathgate/on-drift` annotation:
    * `keep` changes only what Git changed, `revert` overwrites it, and with `hold` the change waits. Without `argocd`,
    * `keep` is `revert`.
    * @default 'keep'

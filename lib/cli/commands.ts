@@ -38,7 +38,7 @@ Environment:
   GITHUB_TOKEN                    or GITHUB_APP_ID with GITHUB_APP_PRIVATE_KEY_FILE
   GITHUB_SERVER_URL               the host in repoURL (default: https://github.com)
   GITHUB_API_URL                  its API, if that is not in the usual place
-  ARGOCD_SERVER                   Argo CD's API, to keep manual changes through a deployment
+  ARGOCD_SERVER                   Argo CD's API, to keep hand edits through a deployment
   ARGOCD_AUTH_TOKEN               its token, which "pathgate install" shows how to make
   KUBECONFIG                      the cluster`;
 

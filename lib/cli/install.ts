@@ -78,7 +78,7 @@ export function connectionSteps({ argocdNamespace, installation }: Settings): st
   const patch = (configMap: string, data: Record<string, string>): string =>
     `  kubectl -n ${argocdNamespace} patch configmap ${configMap} --type merge -p '${JSON.stringify({ data })}'`;
   return [
-    "To keep manual changes through a deployment, pathgate needs a read-only account in Argo CD's API:",
+    "To keep hand edits through a deployment, pathgate needs a read-only account in Argo CD's API:",
     patch('argocd-cm', config),
     patch('argocd-rbac-cm', rbac),
     `  argocd account generate-token --account ${name}`,
@@ -124,7 +124,7 @@ export async function runUninstall(options: UninstallOptions): Promise<void> {
   for (const object of [...rights, ...objects]) say(`  ${nameOf(object)}`);
   if (noted[0]) say(`  pathgate's notes on ${plural(noted.length, 'Application')}`);
   const known = outOfSync[0] ? `, such as ${firstFew(outOfSync, NAMES_SHOWN)}` : '';
-  const warning = `Argo CD may then sync whatever differs from Git${known}. That reverts manual changes and rollbacks, and deploys what was held.`;
+  const warning = `Argo CD may then sync whatever differs from Git${known}. That reverts hand edits and rollbacks, and deploys what was held.`;
   say(paint.yellow(printable(warning)));
   if (!options.yes && !(await confirm('Remove?'))) {
     say('Nothing was removed.');

@@ -100,7 +100,7 @@ function keptLines(impacts: ReplayImpact[]): string[] {
   return impacts.flatMap(({ app, affected, keeps = [] }) =>
     // A field's name is long, so each has its own line.
     (affected ? keeps : keeps.slice(0, 1).map(() => firstFew(keeps, 3))).map((what) =>
-      paint.cyan(printable(`${short(app)} keeps its manual change to ${what}`)),
+      paint.cyan(printable(`${short(app)} keeps its hand edit to ${what}`)),
     ),
   );
 }

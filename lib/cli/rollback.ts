@@ -104,7 +104,7 @@ function planLines(app: Application, { from, to, entry, kept, warnings }: Rollba
         : `${shortSha(from[index] ?? 'nothing')} -> ${shortSha(revision)}`;
     return ['', chart ?? path ?? `$${ref ?? index + 1}`, move, index === 0 ? when : ''];
   });
-  const keeps = kept ? [printable(`It keeps the manual changes to ${resourcesText(kept)}.`)] : [];
+  const keeps = kept ? [printable(`It keeps the hand edits to ${resourcesText(kept)}.`)] : [];
   return [table([], rows), ...keeps, ...warnings.map((warning) => paint.yellow(printable(warning)))];
 }
 

@@ -133,7 +133,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     if (isSweepAlone)
       log.info('without GITHUB_WEBHOOK_SECRET, deliveries are refused, and the sweep alone finds pushes');
     if (!argo) {
-      log.warn("without Argo CD's API, a change to an Application's own files overwrites its manual changes", {
+      log.warn("without Argo CD's API, a change to an Application's own files overwrites its hand edits", {
         fix: 'Set ARGOCD_SERVER and ARGOCD_AUTH_TOKEN. "pathgate install" shows how to make the token.',
       });
     }
@@ -184,10 +184,10 @@ async function logCoverage({ store, cluster, settings, clock }: SweepContext, lo
   const { coverage } = await readFleetStatus(
     await readOverview({ name: '', settings, report, store, cluster }, clock.now()),
   );
-  if (!coverage) return log.warn('cannot tell how many keep manual changes; see "pathgate status"');
+  if (!coverage) return log.warn('cannot tell how many keep hand edits; see "pathgate status"');
   log.info(coverageLine(coverage), { kept: coverage.kept, total: coverage.total });
   for (const { code, message: cause, fix, apps } of coverage.exceptions) {
-    log.warn('manual changes can be reverted', {
+    log.warn('hand edits can be reverted', {
       code,
       apps: apps.slice(0, NAMES_LOGGED),
       count: apps.length,

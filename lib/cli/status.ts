@@ -69,7 +69,7 @@ export function runStatus(options: OperatorOptions & { all?: boolean }): Promise
       [
         ...(headline && census?.served !== 0 ? [headline] : []),
         ...connection,
-        ...(exceptions[0] ? ['These do not keep manual changes:'] : []),
+        ...(exceptions[0] ? ['These do not keep hand edits:'] : []),
         ...exceptions,
       ],
       [

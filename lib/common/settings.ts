@@ -15,7 +15,7 @@ export function isPathChoice(text: string): text is PathChoice {
   return (PATH_CHOICES as readonly string[]).includes(text);
 }
 
-/** What a relevant change does about manual drift. With no connection to Argo CD's API, `keep` is `revert`. */
+/** What a relevant change does to hand edits. With no connection to Argo CD's API, `keep` is `revert`. */
 export const DRIFT_POLICIES = ['keep', 'revert', 'hold'] as const;
 export type DriftPolicy = (typeof DRIFT_POLICIES)[number];
 

@@ -9,7 +9,7 @@ import { storedObject } from '../common/values.js';
 import { type Edit, editName } from './edits.js';
 import type { JudgedEdit } from './keep.js';
 
-// Telling manual drift from Git's change. Argo CD only says what differs from the commit that it last compared.
+// Telling drift from Git's change. Argo CD only says what differs from the commit that it last compared.
 
 const RESOURCES_KEPT = 50;
 const RESOURCES_NAMED = 5;
@@ -59,7 +59,7 @@ export function driftText(drift: Drift): string {
 export function driftShown(app: Application, sameFiles: SameFiles = () => false): Drift | undefined {
   const { sync, reconciledAt } = app.status ?? {};
   const deployed = deployedOn(app);
-  if (hidesKeptEdits(app)) return driftOn([], 'a sync is keeping manual changes');
+  if (hidesKeptEdits(app)) return driftOn([], 'a sync is keeping hand edits');
   if (sync?.status === 'Synced' || !deployed) return undefined;
   if (sync?.status !== 'OutOfSync') return driftOn([], 'Argo CD cannot compare it');
   const resources = differingResources(app);

@@ -71,7 +71,7 @@ function awaitComparison(view: View, wait: Verdict | undefined): Verdict | undef
 function asLastFound({ cache: { standing } }: View): Verdict {
   return standing?.blocker === 'drift'
     ? waiting(standing.reason, { blocker: 'drift' })
-    : waiting('pathgate to look for manual changes');
+    : waiting('pathgate to look for hand edits');
 }
 
 function keepRollback(view: View): Verdict {
@@ -93,7 +93,7 @@ function deliverAsForecast(view: View, { inspection, fault, mayBeTurnedDown }: F
   // A dry run can still show that there is no drift, and then nothing needs to be kept.
   const wait = waitForDrift(view, true);
   if (wait?.blocker !== 'drift' || view.onDrift === 'hold') return wait ?? grant(view);
-  return { ...wait, reason: `${wait.reason}. pathgate cannot keep manual changes now, as ${fault}` };
+  return { ...wait, reason: `${wait.reason}. pathgate cannot keep hand edits now, as ${fault}` };
 }
 
 /** The hand edits that a plain sync takes away. It leaves most additions alone. */
@@ -123,14 +123,14 @@ function keepEdits(view: View, { edits }: Inspection): Verdict {
   const [first] = lost;
   if (first && !hasConsent(view, 'told')) {
     const others = lost.length > 1 ? ` (and ${lost.length - 1} more)` : '';
-    const cause = `the manual change to ${editName(first)}${others} cannot be kept, as ${first.cause}`;
+    const cause = `the hand edit to ${editName(first)}${others} cannot be kept, as ${first.cause}`;
     return waitFor(lost, `${UNHOLD}, or for the edit to be undone or committed: ${cause}`);
   }
 
   const [rules, fates] = [rulesFor(edits), fatesOf(edits)];
   // Auto-sync's own checks, such as against pruning everything, decide whether there is a sync at all.
   if (rules.length === 0 || syncNeed(app) !== 'sync') return grant(view, { edits: fates });
-  const detail = `started a sync of ${revisionsText(compared)} that keeps manual changes`;
+  const detail = `started a sync of ${revisionsText(compared)} that keeps hand edits`;
   const write = { kind: 'sync', detail, patch: keepPatch(app, compared, rules), edits: fates } as const;
   return waiting('the sync to finish', { write, requeue: true });
 }

@@ -181,7 +181,7 @@ describe('pathgate/waive', () => {
     ]);
     // A waiver hides the finding, and does not make the Application count as protected.
     expect((await run(DOCTOR)).stdout).toMatch(
-      /^0 of 1 keep manual changes.*\nChecked 1 Application: 0 errors, 0 warnings, 0 notes, 2 waived\.\n$/s,
+      /^0 of 1 keep hand edits.*\nChecked 1 Application: 0 errors, 0 warnings, 0 notes, 2 waived\.\n$/s,
     );
     expect((await run(DOCTOR, '--all')).stdout).toContain('argocd/cart input-missing: ');
 

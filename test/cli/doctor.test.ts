@@ -52,19 +52,17 @@ describe('pathgate doctor', () => {
     const { status, stdout } = await tree.run(['--apps', 'argo', '--repo', '.']);
     expect(status).toBe(0);
     expect(stdout).toMatch(
-      /^1 of 1 keep manual changes[^\n]*\n\nwarning no-paths \(1\)\n.*\nChecked 1 Application: 0 errors, 1 warning, 0 notes\.\n$/s,
+      /^1 of 1 keep hand edits[^\n]*\n\nwarning no-paths \(1\)\n.*\nChecked 1 Application: 0 errors, 1 warning, 0 notes\.\n$/s,
     );
   });
 
-  test('with the default settings, asks for no annotation and opens with what keeps manual changes', async () => {
+  test('with the default settings, asks for no annotation and opens with what keeps hand edits', async () => {
     const cart = (name, automated) =>
       manifest({ name, paths: null, source: { path: 'apps/cart' }, spec: { syncPolicy: { automated } } });
     const healing = cart('healing', { selfHeal: true });
     const tree = workTree({ ...FILES, 'argo/all.json': JSON.stringify([cart('cart', {}), healing]) }, {});
     const { status, stdout } = await tree.run(['--apps', 'argo', '--repo', '.']);
-    expect(stdout).toMatch(
-      /^1 of 2 keep manual changes.*healing.*selfHeal to false.*Checked 2 Applications: no findings/s,
-    );
+    expect(stdout).toMatch(/^1 of 2 keep hand edits.*healing.*selfHeal to false.*Checked 2 Applications: no findings/s);
     expect(status).toBe(0);
   });
 

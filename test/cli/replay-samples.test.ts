@@ -109,7 +109,7 @@ describe('the samples', () => {
     expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
     expect(Math.max(...stdout.split('\n').map((line) => line.length))).toBeLessThanOrEqual(100);
     expect(stdout).toMatch(/web-prod-eu +guard +2 canary +base\/web\/app.yaml +permit: [0-9a-f]{7}\n/);
-    expect(stdout).toContain('   search keeps its manual change to Deployment/search\n');
+    expect(stdout).toContain('   search keeps its hand edit to Deployment/search\n');
   });
 
   test('doctor finds nothing', async () => {

@@ -60,7 +60,7 @@ test.concurrent.for([
   await gate.deliver(fleet.push(records, { branch: 'live' }));
   await push(UNRELATED);
   await settled();
-  expect(refusalOn(await app.poll())).toContain('so that other commits keep manual changes');
+  expect(refusalOn(await app.poll())).toContain('so that other commits keep hand edits');
   expect(await json('explain', app.name)).toMatchObject({ mode: 'guard', state: 'drifted' });
   expect([await app.replicas(), await app.syncs(), requestsTo(app)]).toEqual([5, 1, []]);
 });

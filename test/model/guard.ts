@@ -109,7 +109,7 @@ export function admit(app, operation, spec, now: number): { rule: string; refusa
     [isHeld, 'this Application is held.'],
     [
       true,
-      "it permits one only for a commit that changes this Application's files, so that other commits keep manual changes.",
+      "it permits one only for a commit that changes this Application's files, so that other commits keep hand edits.",
     ],
   ];
   return { rule, refusal: `${LEAD}${reasons.find(([applies]) => applies)[1]}${finding && ` ${finding}`}` };

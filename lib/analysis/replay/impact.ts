@@ -26,7 +26,7 @@ export interface ReplayImpact extends Impact {
   outcome?: Outcome;
   message?: string;
   waitingFor?: string;
-  /** The resources whose manual changes the push left alone, or the fields that its sync kept. */
+  /** The resources whose hand edits the push left alone, or the fields that its sync kept. */
   keeps?: string[];
 }
 

@@ -47,7 +47,7 @@ export function noticeLines(notices: Notice[]): string[] {
 
 const NAMES_SHOWN = 5;
 
-/** How many Applications keep manual changes, and each exception with its cure. `condition` ends the first line. */
+/** How many Applications keep hand edits, and each exception with its cure. `condition` ends the first line. */
 export function coverageLines(coverage: Coverage, all: boolean, condition = ''): string[] {
   const { exceptions } = coverage;
   return [

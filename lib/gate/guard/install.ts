@@ -28,7 +28,7 @@ export async function install(
   const [policy] = guard;
   if (policy && !(await cluster.list({ ...policy, metadata: {} }, { limit: '1' }))) {
     throw new InputError(
-      'This cluster has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30, so the guard cannot be installed. The RBAC is in place, and pathgate will refresh Applications but keep no manual change. Upgrade the cluster, and run this again.',
+      'This cluster has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30, so the guard cannot be installed. The RBAC is in place, and pathgate will refresh Applications but keep no hand edit. Upgrade the cluster, and run this again.',
     );
   }
   const definitions = customResourceDefinitions();

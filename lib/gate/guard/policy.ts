@@ -24,7 +24,7 @@ export const VERDICTS = {
   rolledBack: 'this Application was rolled back, and stays so until a commit changes its files.',
   staged: 'this Application is in a staged rollout, which lets a change through when its turn has come.',
   guarded:
-    "it permits one only for a commit that changes this Application's files, so that other commits keep manual changes.",
+    "it permits one only for a commit that changes this Application's files, so that other commits keep hand edits.",
 } as const;
 
 const text = (value: string): string => JSON.stringify(value);
@@ -217,7 +217,7 @@ export const POLICY_RULES = {
     {
       expression: `!(${DROPS_KEEP_RULES})`,
       message:
-        "pathgate, a gate in front of Argo CD, needs its rules in spec.ignoreDifferences until this Application's sync has ended, to keep manual changes. It then removes them. Try again then, or terminate the sync.",
+        "pathgate, a gate in front of Argo CD, needs its rules in spec.ignoreDifferences until this Application's sync has ended, to keep hand edits. It then removes them. Try again then, or terminate the sync.",
       reason: 'Forbidden',
     },
   ],

@@ -31,7 +31,7 @@ export const GUARD_MISSING = 'guard-missing';
 export function guardMissing(cause: string): Problem {
   return {
     code: GUARD_MISSING,
-    message: `the guard is not in force, so any commit can revert manual changes, and no hold or stage stops Argo CD: ${cause}`,
+    message: `the guard is not in force, so any commit can revert hand edits, and no hold or stage stops Argo CD: ${cause}`,
     fix: 'run "pathgate install" as a cluster administrator; it needs Kubernetes 1.30 or later',
   };
 }

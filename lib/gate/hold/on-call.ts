@@ -80,7 +80,7 @@ export function holdWarnings(app: Application): string[] {
       ? [`A sync${revisions && ` of ${revisions}`} is already running, and the hold does not end it.`]
       : []),
     ...(selfHeals(app)
-      ? ['selfHeal is on, so Argo CD still reverts manual changes, until the next commit to its branch.']
+      ? ['selfHeal is on, so Argo CD still reverts hand edits, until the next commit to its branch.']
       : []),
   ];
 }

@@ -66,7 +66,7 @@ export async function keepingEdits(
   if (!deployed || !plan.drift || selfHeals(app)) return plan;
   const cannot = (cause: string): RollbackPlan => ({
     ...plan,
-    warnings: [...plan.warnings, sentence(`it cannot keep manual changes, as ${cause}`)],
+    warnings: [...plan.warnings, sentence(`it cannot keep hand edits, as ${cause}`)],
   });
   if (plan.entry && !recordsPresentSources(app, plan.entry))
     return cannot("Argo CD's API renders only the present sources");

@@ -1,4 +1,4 @@
-// Which Applications keep their manual changes through an unrelated commit, and what would cure each of the others.
+// Which Applications keep their hand edits through an unrelated commit, and what would cure each of the others.
 
 import { ANNOTATIONS } from '../../argocd/annotations.js';
 import {
@@ -27,7 +27,7 @@ export interface Coverage {
 
 const SELF_HEAL: Problem = {
   code: 'self-heal',
-  message: 'its selfHeal is on, so Argo CD reverts manual changes at once',
+  message: 'its selfHeal is on, so Argo CD reverts hand edits at once',
   fix: 'nothing, if that is meant; otherwise set spec.syncPolicy.automated.selfHeal to false',
 };
 
@@ -55,7 +55,7 @@ const DRY_RUN: Problem = {
   fix: 'run "pathgate install", and end the dry run',
 };
 
-/** What reverts its manual changes although the guard is in force. */
+/** What reverts its hand edits although the guard is in force. */
 function exceptionOf(
   app: Application,
   config: AppConfig,
@@ -142,7 +142,7 @@ export function countCoverage(settings: Settings, guards?: Guard[]): CoverageCou
 }
 
 export function coverageLine({ kept, total }: Coverage): string {
-  return `${kept.toLocaleString('en-US')} of ${total.toLocaleString('en-US')} keep manual changes`;
+  return `${kept.toLocaleString('en-US')} of ${total.toLocaleString('en-US')} keep hand edits`;
 }
 
 /** For a person who may not patch Applications, `otherwise` stands in for the dry run. */

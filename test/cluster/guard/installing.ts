@@ -53,10 +53,7 @@ export function installing(world: World) {
     await app.waitForReplicas(2);
     await app.synced();
     const { status, stdout } = await rig.ask('status');
-    expect([status, stdout]).toEqual([
-      1,
-      expect.stringMatching(/^0 of 2 keep manual changes\n.*"pathgate\s+install"/s),
-    ]);
+    expect([status, stdout]).toEqual([1, expect.stringMatching(/^0 of 2 keep hand edits\n.*"pathgate\s+install"/s)]);
   });
 
   test('install puts it in force, and status, doctor and serve then open with what is protected', async () => {
@@ -64,12 +61,12 @@ export function installing(world: World) {
     await rig.settle(app, fleet);
     await gate.sweep();
     expect(await afterUnrelatedCommit()).toBe(5);
-    const opening = new RegExp(`^1 of 2 keep manual changes\\n.*${healing.name}.*selfHeal\\s+to\\s+false`, 's');
+    const opening = new RegExp(`^1 of 2 keep hand edits\\n.*${healing.name}.*selfHeal\\s+to\\s+false`, 's');
     expect(await rig.ask('status')).toMatchObject({ status: 0, stdout: expect.stringMatching(opening) });
     const env = { KUBECONFIG: world.kubernetes.kubeconfig, GITHUB_SERVER_URL: world.github.url };
     expect((await runPathgate(['doctor', '--repo', fleet.dir], { env })).stdout).toMatch(opening);
     await gate.restart({ args: [] });
-    await logged(/^1 of 2 keep manual changes/);
+    await logged(/^1 of 2 keep hand edits/);
   });
 
   test("the running pathgate may change neither the policy nor Argo CD's ConfigMaps", async () => {

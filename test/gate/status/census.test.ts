@@ -68,7 +68,7 @@ describe('an installation that serves nothing', () => {
   it('is red in a dry run too, until the setting that it names is given', async () => {
     const rig = await startOperator({ cart: ENTERPRISE }, { settings: { dryRun: true }, onDisk: true });
     const { status, stdout } = await rig.pathgate('status', ...rig.state);
-    expect([status, stdout.includes('keep manual changes\n')]).toEqual([1, false]);
+    expect([status, stdout.includes('keep hand edits\n')]).toEqual([1, false]);
     rig.context.settings.githubServerUrl = /to (https:\S+);/.exec(stdout)[1];
     await rig.sweep();
     expect([(await rig.pathgate('status', ...rig.state)).status, rig.metrics.ApplicationsUnserved]).toEqual([0, 0]);
