@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import { ensureBuilt } from '../test/rig/lambda-template.js';
-import { measureCounts } from './parts/counts.js';
+import { measureGuard } from './parts/guard.js';
 import { measureIdleSweep } from './parts/idle-sweep.js';
-import { measureLargeFleet } from './parts/large-fleet.js';
+import { measureCounts, measureLargeFleet } from './parts/lambda.js';
 import { measureLatency, measureShared } from './parts/latency.js';
 import { measureNeighbour } from './parts/neighbours/measure.js';
 import { targetsTable } from './report/targets.js';
@@ -23,7 +23,6 @@ interface FleetPart {
 const FLEET_PARTS: FleetPart[] = [
   { part: 'latency', measure: measureLatency },
   { part: 'shared', measure: measureShared, once: true },
-  { part: 'counts', measure: measureCounts },
 ];
 
 /** Runs a part, and stores and prints its figures. False if it failed. */
@@ -67,6 +66,7 @@ async function measureOnFleet(settings: Settings, attempt: Attempt): Promise<voi
 async function measureOnStandIn(settings: Settings, attempt: Attempt): Promise<void> {
   await attempt('idle-sweep', 0, measureIdleSweep);
   for (const name of settings.cases) await attempt('neighbours', name, () => measureNeighbour(name, settings));
+  for (const size of settings.sizes) await attempt('counts', size, () => measureCounts(size));
   await attempt('large-fleet', settings.largeFleet, () => measureLargeFleet(settings.largeFleet));
 }
 
@@ -97,6 +97,7 @@ export async function measure(settings: Settings): Promise<string[]> {
   };
 
   await measureOnStandIn(settings, attempt);
+  await attempt('guard', settings.largeFleet, () => measureGuard(settings));
   await measureOnFleet(settings, attempt);
   console.log(`\n${targetsTable(readResults(results))}\n`);
   return failed;

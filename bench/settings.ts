@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { ROOT } from '../test/rig/lambda-template.js';
-import { LARGE_FLEET } from './parts/large-fleet.js';
+import { LARGE_FLEET } from './parts/lambda.js';
 import { CASES, type CaseName } from './parts/neighbours/cases.js';
 
-export const PARTS = ['idle-sweep', 'neighbours', 'large-fleet', 'latency', 'shared', 'counts'] as const;
+export const PARTS = ['idle-sweep', 'neighbours', 'large-fleet', 'guard', 'latency', 'shared', 'counts'] as const;
 export type Part = (typeof PARTS)[number];
 
 export interface Settings {
@@ -44,7 +44,12 @@ export function readSettings(): Settings {
     .option('--only <parts>', 'the parts to run, with commas', parts, [...PARTS])
     .option('--sizes <numbers>', 'how many Applications, with commas', sizes, [100, 1000, 10_000])
     .option('--cases <names>', 'the cases of neighbours, with commas', cases, CASE_NAMES)
-    .option('--large-fleet <n>', 'how many Applications large-fleet has', count, LARGE_FLEET)
+    .option(
+      '--large-fleet <n>',
+      'how many Applications large-fleet has, and the guard its settings for',
+      count,
+      LARGE_FLEET,
+    )
     .option('--samples <n>', 'the most samples for one figure', count, 30)
     .option('--results <file>', 'where results are merged', join(ROOT, 'bench/results.json'))
     .option('--report', 'measure nothing; write the results into the pages')

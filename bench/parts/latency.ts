@@ -1,22 +1,18 @@
 import { startArgoSide } from '../scene/argo-side.js';
 import { bareSide } from '../scene/bare-side.js';
-import type { Fleet } from '../scene/fleet.js';
 import { SHARERS } from '../scene/layout.js';
 import type { Scene } from '../scene/scene.js';
-import type { Change, Side } from '../scene/side.js';
+import type { Side } from '../scene/side.js';
 import { timeChanges } from '../scene/timing.js';
 import type { Settings } from '../settings.js';
 import { using } from '../support/lifetime.js';
 import type { Timing } from '../support/statistics.js';
 
-export const GITHUB_DELAY_MS = 100;
 const WARM_UPS = 3;
 const SHARED_SAMPLES = 5;
-const FEW_SAMPLES = 10;
 
 /** These are all in milliseconds. */
 export type Comparison = Record<'pathgate' | 'argo', Timing>;
-export type Variation = Record<'one' | 'shared', Timing>;
 
 export interface SharedChange extends Comparison {
   /** The patches alone, sent straight to the API server. No webhook can be quicker. */
@@ -45,21 +41,4 @@ export function measureShared(scene: Scene, { samples }: Settings): Promise<Shar
     ...(await timeChanges(fleet, { ...sides, bare }, Math.min(samples, SHARED_SAMPLES), fleet.changeShared)),
     sharers: Math.min(SHARERS, fleet.size),
   }));
-}
-
-async function variation(fleet: Fleet, side: Side, { samples }: Settings): Promise<Variation> {
-  const time = async (count: number, make: () => Promise<Change>): Promise<Timing> =>
-    (await timeChanges(fleet, { side }, Math.min(count, samples), make)).side;
-  await time(WARM_UPS, fleet.changeOne);
-  return { one: await time(FEW_SAMPLES, fleet.changeOne), shared: await time(1, fleet.changeShared) };
-}
-
-export async function measureSlowGitHub(scene: Scene, settings: Settings): Promise<Variation> {
-  const side = await scene.serve();
-  await scene.fleet.origin.setLatency(GITHUB_DELAY_MS);
-  return variation(scene.fleet, side, settings);
-}
-
-export async function measureAdapters(scene: Scene, settings: Settings): Promise<Variation> {
-  return variation(scene.fleet, await scene.lambda(), settings);
 }

@@ -1,10 +1,11 @@
 import { METRIC_NAMES } from '../../lib/common/ports.js';
 import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
-import type { Counts } from '../parts/counts.js';
+import type { Counts } from '../parts/lambda.js';
 import { bySize, type Results } from '../results.js';
-import { invocationsIn, isFifo, queueRequestsIn, type Usage, unitsIn } from '../scene/aws/usage.js';
+import { invocationsIn, kindOf, type Usage } from '../scene/aws/usage.js';
+import type { Metered } from '../scene/lambda-side.js';
 import { sum } from '../support/statistics.js';
-import { table } from './format.js';
+import { NOT_MEASURED, table, whole } from './format.js';
 
 /** List prices in US dollars, for us-east-1. */
 const PRICES = {
@@ -25,7 +26,9 @@ type Quantities = Partial<Record<keyof typeof PRICES, number>>;
 
 const MINUTES = 30 * 24 * 60;
 const CHANGES_PER_APPLICATION = 8;
+/** The webhook's, GitHub's, and the token for Argo CD's API. The stack holds only the first. */
 const SECRETS = 3;
+const MINUTES_BETWEEN_PROOFS = 15;
 /** Lambda keeps five 20-second polls open on each queue. */
 const IDLE_POLLS = 5 * 3 * MINUTES;
 /** Lambda gives a function a whole core at this much memory, and a share of one below. */
@@ -36,32 +39,30 @@ const GIGABYTE = 2 ** 30;
 /** How long Lambda might take for what took `seconds` here, if all of it were computing. */
 const onLambda = (seconds: number, megabytes: number): number => seconds * Math.max(1, MEGABYTES_PER_CORE / megabytes);
 
-function monthlyQuantities(size: number, counts: Counts): Record<string, Quantities> {
-  const { sweep, relevant, unrelated, firstRun, stack } = counts;
+function monthlyQuantities(size: number, { events, stack }: Counts): Record<string, Quantities> {
+  const { first, idle, proving, one, unrelated } = events;
   const pushes = size * CHANGES_PER_APPLICATION;
-  const sweeps = MINUTES / (sweep.usage.functions.sweep?.invocations ?? 1);
+  const proofs = MINUTES / MINUTES_BETWEEN_PROOFS;
+  // A sweep that takes several invocations takes as many minutes.
+  const sweeps = MINUTES / (idle.usage.seconds.sweep?.length ?? 1);
   const monthly = (of: (usage: Usage) => number): number =>
-    sweeps * of(sweep.usage) + pushes * (of(relevant.usage) + of(unrelated.usage));
-  const gigabyteSeconds = ({ functions }: Usage): number =>
+    (sweeps - proofs) * of(idle.usage) + proofs * of(proving.usage) + pushes * (of(one.usage) + of(unrelated.usage));
+  const gigabyteSeconds = ({ seconds }: Usage): number =>
     sum(
       Object.entries(stack.functions).map(
-        ([name, { megabytes }]) => (onLambda(functions[name]?.seconds ?? 0, megabytes) * megabytes) / 1024,
+        ([name, { megabytes }]) => (onLambda(sum(seconds[name] ?? []), megabytes) * megabytes) / 1024,
       ),
     );
-  const kept = (pushes * relevant.usage.writtenBytes * DEFAULT_SETTINGS.logRetentionDays) / 30;
+  const requests = (kind: keyof Usage['requests']): number =>
+    monthly((usage) => usage.requests[kind]) + IDLE_POLLS * stack.queues.filter((arn) => kindOf(arn) === kind).length;
+  const kept = (pushes * one.usage.writtenBytes * DEFAULT_SETTINGS.logRetentionDays) / 30;
   return {
-    Lambda: {
-      invocations: monthly(invocationsIn) / MILLION,
-      gigabyteSeconds: monthly(gigabyteSeconds) / MILLION,
-    },
-    SQS: {
-      fifo: (monthly((usage) => queueRequestsIn(usage, isFifo)) + 2 * IDLE_POLLS) / MILLION,
-      standard: (monthly((usage) => queueRequestsIn(usage, (queue) => !isFifo(queue))) + IDLE_POLLS) / MILLION,
-    },
+    Lambda: { invocations: monthly(invocationsIn) / MILLION, gigabyteSeconds: monthly(gigabyteSeconds) / MILLION },
+    SQS: { fifo: requests('fifo') / MILLION, standard: requests('standard') / MILLION },
     DynamoDB: {
-      reads: monthly((usage) => unitsIn(usage, 'read')) / MILLION,
-      writes: monthly((usage) => unitsIn(usage, 'write')) / MILLION,
-      storage: (firstRun.writtenBytes + kept) / GIGABYTE,
+      reads: monthly(({ readUnits }) => readUnits) / MILLION,
+      writes: monthly(({ writeUnits }) => writeUnits) / MILLION,
+      storage: (first.usage.writtenBytes + kept) / GIGABYTE,
     },
     CloudWatch: {
       logs: monthly(({ logBytes }) => logBytes) / GIGABYTE,
@@ -84,4 +85,31 @@ export function costTable(results: Results): string {
     return [size, 2 * size * CHANGES_PER_APPLICATION, ...cells, `**$${sum(dollars).toFixed(2)}**`];
   });
   return table(['Applications', 'pushes', ...Object.keys(months[0]?.bill ?? {}), 'a month'], rows);
+}
+
+const EVENTS = {
+  unrelated: 'an unrelated push',
+  one: 'a push to one Application',
+  idle: 'an idle sweep',
+  proving: 'the same, with the proofs',
+} as const;
+
+/** Each cell has a figure for each size. */
+export function callsTable(results: Results): string {
+  const sizes = bySize(results, 'counts');
+  if (sizes.length === 0) return NOT_MEASURED;
+  const columns: Record<string, (event: Metered) => number> = {
+    'GitHub calls': ({ githubCalls }) => githubCalls,
+    invocations: ({ usage }) => invocationsIn(usage),
+    'SQS requests': ({ usage }) => usage.requests.fifo + usage.requests.standard,
+    'read units': ({ usage }) => usage.readUnits,
+    'write units': ({ usage }) => usage.writeUnits,
+  };
+  const rows = Object.entries(EVENTS).map(([name, label]) => [
+    label,
+    ...Object.values(columns).map((of) =>
+      sizes.map(([, { events }]) => whole(of(events[name as keyof typeof EVENTS]))).join(' / '),
+    ),
+  ]);
+  return table([`among ${sizes.map(([size]) => whole(size)).join(' / ')}`, ...Object.keys(columns)], rows);
 }

@@ -26,23 +26,23 @@ export function timesTable(results: Results): string {
 }
 
 const EVENTS = {
-  first: 'the first sweep and plan',
-  quiet: 'an idle sweep',
+  first: 'the first pass',
   one: 'a push to one Application',
-  many: 'a push to a base of 1,000',
+  many: 'a push to the bases of 1,000',
+  idle: 'an idle sweep',
 } as const;
 
 export function functionsTable(results: Results): string {
   const [, fleet] = bySize(results, 'large-fleet').at(-1) ?? [];
   if (!fleet) return NOT_MEASURED;
   const events = Object.keys(EVENTS).map((name) => fleet.events[name as keyof typeof EVENTS]);
-  const rows = Object.entries(fleet.functions).map(([name, { megabytes, timeoutSeconds }]) => [
+  const rows = Object.entries(fleet.stack.functions).map(([name, { megabytes, timeoutSeconds }]) => [
     name,
     `${whole(fleet.peakMegabytes[name] ?? 0)} of ${whole(megabytes)} MB`,
     `${timeoutSeconds} s`,
     ...events.map(({ usage }) => {
-      const used = usage.functions[name];
-      return used ? `${whole(used.invocations)}; ${duration(1000 * used.longestSeconds)}` : '';
+      const used = usage.seconds[name];
+      return used ? `${whole(used.length)}; ${duration(1000 * Math.max(...used))}` : '';
     }),
   ]);
   const totals = ['until the queues are empty', '', '', ...events.map(({ milliseconds }) => duration(milliseconds))];

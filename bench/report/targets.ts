@@ -1,10 +1,10 @@
 // The targets for speed and size, each with the figure that decides it.
 import { DELETED } from '../parts/idle-sweep.js';
-import { LARGE_FLEET, type LargeFleet } from '../parts/large-fleet.js';
+import { LARGE_FLEET, type LargeFleet } from '../parts/lambda.js';
 import { type Results, resultAt } from '../results.js';
 import { BRANCHES } from '../scene/stand-in/previews.js';
 import { type Comparison, comparisonsOf } from './comparisons.js';
-import { percent, ratio, table, whole } from './format.js';
+import { duration, percent, ratio, table, whole } from './format.js';
 import { REASONS } from './reasons.js';
 
 export interface Target {
@@ -15,6 +15,7 @@ export interface Target {
   outcome?: { figure: string; isMet: boolean };
 }
 
+const GUARD_SHARE = 0.05;
 const IDLE_CALLS = 10;
 const MEGABYTES = 1024;
 
@@ -30,23 +31,39 @@ function ofComparison({ id, subject, baseline, most, times }: Comparison): Targe
 
 function idleSweep(results: Results): Target {
   const sweep = resultAt(results, 'idle-sweep');
-  const calls = sweep && Math.max(sweep.warm.calls, sweep.cold.calls);
   return {
     id: 'idle-sweep',
     measure: `GitHub calls of an idle sweep over ${BRANCHES} branches, ${DELETED} of them deleted`,
     target: `at most ${IDLE_CALLS}`,
-    outcome: calls === undefined ? undefined : { figure: `${calls}`, isMet: calls <= IDLE_CALLS },
+    outcome: sweep && {
+      figure: `${sweep.warm} warm, ${sweep.cold} cold; every 15 minutes the proofs of the links add ${sweep.proofs}`,
+      isMet: Math.max(sweep.warm, sweep.cold) <= IDLE_CALLS,
+    },
   };
 }
 
-function servedIn({ served, events, peakMegabytes, functions }: LargeFleet): Target['outcome'] {
-  const limits = Object.entries(functions);
+function guard(results: Results): Target {
+  const overhead = resultAt(results, 'guard', LARGE_FLEET);
+  const share = (value: number): string => `${(100 * value).toFixed(1)}%`;
+  return {
+    id: 'guard',
+    measure: `What the guard adds to a write of an Application's status, with settings for ${whole(LARGE_FLEET)}`,
+    target: `under ${percent(GUARD_SHARE)}`,
+    outcome: overhead && {
+      figure: `${share(overhead.added)} (${overhead.interval.map(share).join(' to ')}), of ${duration(overhead.unguarded.median)}`,
+      isMet: overhead.interval[1] < GUARD_SHARE,
+    },
+  };
+}
+
+function servedIn({ served, events, peakMegabytes, stack }: LargeFleet): Target['outcome'] {
+  const limits = Object.entries(stack.functions);
   const memory = Math.max(
     ...limits.map(([name, { megabytes }]) => (peakMegabytes[name] ?? 0) / Math.min(megabytes, MEGABYTES)),
   );
   const time = Math.max(
     ...limits.flatMap(([name, { timeoutSeconds }]) =>
-      Object.values(events).map(({ usage }) => (usage.functions[name]?.longestSeconds ?? 0) / timeoutSeconds),
+      Object.values(events).map(({ usage }) => Math.max(0, ...(usage.seconds[name] ?? [])) / timeoutSeconds),
     ),
   );
   return {
@@ -66,7 +83,7 @@ function largeFleet(results: Results): Target {
 }
 
 export function targetsOf(results: Results): Target[] {
-  return [...comparisonsOf(results).map(ofComparison), largeFleet(results), idleSweep(results)];
+  return [...comparisonsOf(results).map(ofComparison), guard(results), largeFleet(results), idleSweep(results)];
 }
 
 export function targetsTable(results: Results, reasons = REASONS): string {

@@ -1,5 +1,4 @@
 import type { Fleet } from './fleet.js';
-import { type LambdaSide, startLambdaSide } from './lambda-side.js';
 import { type ServeSide, startServeSide } from './serve-side.js';
 import { timeChange } from './timing.js';
 
@@ -7,17 +6,15 @@ import { timeChange } from './timing.js';
 export interface Scene {
   fleet: Fleet;
   serve(): Promise<ServeSide>;
-  lambda(): Promise<LambdaSide>;
   stopPathgate(): Promise<void>;
 }
 
 export function sceneOf(fleet: Fleet): Scene {
   let serve: ServeSide | undefined;
-  let lambda: LambdaSide | undefined;
 
   async function stopPathgate(): Promise<void> {
-    const running = serve ?? lambda;
-    serve = lambda = undefined;
+    const running = serve;
+    serve = undefined;
     await running?.stop();
   }
 
@@ -25,17 +22,11 @@ export function sceneOf(fleet: Fleet): Scene {
     fleet,
     stopPathgate,
     async serve() {
-      if (lambda) await stopPathgate();
       if (serve) return serve;
       serve = await startServeSide(fleet);
       // It is healthy before a large fleet's first plan has ended.
       await timeChange(fleet, serve, await fleet.changeNone());
       return serve;
-    },
-    async lambda() {
-      if (serve) await stopPathgate();
-      lambda ??= await startLambdaSide(fleet);
-      return lambda;
     },
   };
 }

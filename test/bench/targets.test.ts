@@ -13,8 +13,8 @@ const measured = (results: Results) => targetsOf(results).flatMap(({ outcome }) 
 const fleet = ({ served = 50_000, megabytes = 1000, longestSeconds = 59 }) => ({
   served,
   peakMegabytes: { sweep: megabytes },
-  functions: { sweep: { megabytes: 2048, timeoutSeconds: 60 } },
-  events: { first: { usage: { functions: { sweep: { longestSeconds } } } } },
+  stack: { functions: { sweep: { megabytes: 2048, timeoutSeconds: 60 } } },
+  events: { first: { usage: { seconds: { sweep: [1, longestSeconds] } } } },
 });
 
 describe("the benchmark's targets", () => {
@@ -22,7 +22,7 @@ describe("the benchmark's targets", () => {
     ['latency', 1000, { pathgate: timing(40), argo: timing(100) }, { pathgate: timing(41), argo: timing(100) }],
     ['shared', 1000, { pathgate: timing(115), bare: timing(100) }, { pathgate: timing(116), bare: timing(100) }],
     ['neighbours', 'sweep', { alone: timing(10), beside: timing(20) }, { alone: timing(10), beside: timing(21) }],
-    ['idle-sweep', 0, { warm: { calls: 2 }, cold: { calls: 10 } }, { warm: { calls: 2 }, cold: { calls: 11 } }],
+    ['idle-sweep', 0, { warm: 2, cold: 10 }, { warm: 2, cold: 11 }],
     ['large-fleet', 50_000, fleet({}), fleet({ served: 49_999 })],
     ['large-fleet', 50_000, fleet({}), fleet({ megabytes: 1024 })],
     ['large-fleet', 50_000, fleet({}), fleet({ longestSeconds: 60 })],

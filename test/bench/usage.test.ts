@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest';
 import { charger } from '../../bench/scene/aws/charges.js';
-import { emptyLedger, usageOf } from '../../bench/scene/aws/usage.js';
 
 const key = (sk: string) => ({ pk: { S: 'app' }, sk: { S: sk } });
 const item = (sk: string, bytes: number) => ({ ...key(sk), body: { S: 'x'.repeat(bytes - 12) } });
@@ -31,24 +30,5 @@ describe("the benchmark's count of DynamoDB's units", () => {
 
   it('refuses a call whose cost it does not know', () => {
     expect(() => table()('Scan', {})).toThrow('dynamodb:Scan');
-  });
-
-  it('finds the busiest second of any one key, wherever it begins', () => {
-    const write = (partition: string, at: number) => ({ partition, at, kind: 'write' as const, units: 2, bytes: at });
-    const charges = [
-      write('log#a', 0),
-      write('log#a', 900),
-      write('log#b', 950),
-      write('log#a', 1100),
-      write('log#a', 1800),
-    ];
-    expect(usageOf({ ...emptyLedger(), charges }).partitions).toEqual({
-      'log#…': {
-        keys: 2,
-        read: { total: 0, busiestSecond: 0 },
-        write: { total: 10, busiestSecond: 6 },
-        largestItem: 1800,
-      },
-    });
   });
 });

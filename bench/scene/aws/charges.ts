@@ -1,4 +1,4 @@
-// The capacity units that DynamoDB would charge for a call, by partition key.
+// The capacity units that DynamoDB would charge for a call.
 import { sum } from '../../support/statistics.js';
 
 type Item = Record<string, { S?: string; N?: string }>;
@@ -10,14 +10,12 @@ export interface TableCall {
     Item?: Item;
     Key?: Item;
     ConsistentRead?: boolean;
-    ExpressionAttributeValues?: Item;
     RequestItems?: Record<string, Read>;
   };
   output: string;
 }
 
 export interface Charge {
-  partition: string;
   kind: 'read' | 'write';
   units: number;
   /** Of the largest item. */
@@ -36,22 +34,22 @@ const idOf = ({ pk, sk }: Item): string => JSON.stringify([pk?.S, sk?.S]);
 export function charger(): (call: TableCall) => Charge[] {
   const sizes = new Map<string, number>();
 
-  function read(partition: string | undefined, found: number[], isConsistent?: boolean): Charge {
+  function read(found: number[], isConsistent?: boolean): Charge {
     const units = unitsOf(sum(found), READ_UNIT) / (isConsistent ? 1 : 2);
-    return { partition: partition ?? '', kind: 'read', units, bytes: Math.max(0, ...found) };
+    return { kind: 'read', units, bytes: Math.max(0, ...found) };
   }
   const sizeOf = (key: Item): number => sizes.get(idOf(key)) ?? 0;
-  const get = (key: Item, isConsistent?: boolean): Charge => read(key.pk?.S, [sizeOf(key)], isConsistent);
+  const get = (key: Item, isConsistent?: boolean): Charge => read([sizeOf(key)], isConsistent);
 
   /** A write pays for the larger of the old item and the new, even if its condition fails. */
   function write(key: Item, bytes: number, isRefused = false): Charge {
     const units = unitsOf(Math.max(bytes, sizeOf(key)), WRITE_UNIT);
     if (!isRefused) sizes.set(idOf(key), bytes);
-    return { partition: key.pk?.S ?? '', kind: 'write', units, bytes };
+    return { kind: 'write', units, bytes };
   }
 
   return ({ action, input, output }) => {
-    const { Item = {}, Key = {}, ConsistentRead, ExpressionAttributeValues, RequestItems = {} } = input;
+    const { Item = {}, Key = {}, ConsistentRead, RequestItems = {} } = input;
     const isRefused = (): boolean => '__type' in JSON.parse(output);
     switch (action) {
       case 'dynamodb:PutItem':
@@ -65,7 +63,7 @@ export function charger(): (call: TableCall) => Charge[] {
       case 'dynamodb:Query': {
         // A query rounds up each page, and the others each item.
         const { Items = [] }: { Items?: Item[] } = JSON.parse(output);
-        return [read(ExpressionAttributeValues?.[':pk']?.S, Items.map(sizeOf), ConsistentRead)];
+        return [read(Items.map(sizeOf), ConsistentRead)];
       }
       default:
         throw new Error(`The benchmark does not know what ${action} costs.`);

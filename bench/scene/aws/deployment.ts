@@ -2,34 +2,31 @@
 
 import { readFileSync } from 'node:fs';
 import { DeleteMessageCommand, ReceiveMessageCommand } from '@aws-sdk/client-sqs';
+import { storedBrokenLinks } from '../../../lib/gate/links/repeat.js';
 import { openStore } from '../../../lib/gate/table/store.js';
 import { dynamoTable } from '../../../lib/hosts/aws/dynamo-table.js';
 import { WEBHOOK_SECRET } from '../../../test/rig/deliveries.js';
 import { deploy } from '../../../test/rig/lambda.js';
-import { functionsOf, resourcesOf } from '../../../test/rig/lambda-template.js';
-import { GITHUB_TOKEN } from '../../../test/rig/serve.js';
-import { REFRESH } from '../../../test/rig/settings.js';
-import { now } from '../../support/clock.js';
+import { resourcesOf } from '../../../test/rig/lambda-template.js';
 import { sum } from '../../support/statistics.js';
 import { patiently } from '../../support/wait.js';
 import { cachesIn, isServed, lastSweepOf } from '../stored.js';
 import { charger, type TableCall } from './charges.js';
-import { emptyLedger, type Usage, usageOf } from './usage.js';
+import { factsOf, type StackFacts } from './facts.js';
+import { invocationsIn, kindOf, noUsage, type Usage } from './usage.js';
 
 const MOST_INVOCATIONS_OF_A_SWEEP = 30;
 /** A large fleet's first plan takes many minutes. */
 const IDLE_PATIENCE_MS = 30 * 60 * 1000;
 
-/** What the template says, as far as the cost and the limits depend on it. */
-export interface StackFacts {
-  functions: Record<string, { megabytes: number; timeoutSeconds: number }>;
-  /** CloudWatch bills an alarm for each metric that it reads. */
-  alarmMetrics: number;
-  dashboards: number;
-}
+const ALARM_EMAIL = 'on-call@example.com';
 
 export interface Deployment {
   facts(): StackFacts;
+  webhookUrl(): string;
+  setGitHubToken(token: string): void;
+  /** Decides whether the next sweep has the links proved. Throws if one is broken, since that changes what sweeps do. */
+  scheduleProofs(areDue: boolean): Promise<void>;
   /** Fires the schedule again and again, with no pause, until a whole sweep has ended. */
   sweep(): Promise<void>;
   /** Gives the HTTP status. */
@@ -57,36 +54,27 @@ const queueOf = ({ EventSourceArn }: Mapping): string => EventSourceArn.split(':
 const peakMegabytesOf = (pid: number | undefined): number =>
   Number(/^VmHWM:\s*(\d+) kB/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
 
-export async function start(settings: Record<string, unknown>, kubeconfig: string): Promise<Deployment> {
-  const stack = await deploy({ ...REFRESH, ...settings });
+export async function start(githubServerUrl: string, kubeconfig: string): Promise<Deployment> {
+  const settings = { githubServerUrl, alarmEmail: ALARM_EMAIL };
+  const stack = await deploy(settings);
+  stack.sns.confirm(ALARM_EMAIL);
   const { aws, functions, template } = stack;
-  // Cold starts are measured apart.
+  // Cold starts are not measured.
   const warm = async () => void (await Promise.all(Object.values(functions).map((fn) => fn.warm())));
   await warm();
   aws.putSecret('pathgate/default/webhook', WEBHOOK_SECRET);
-  aws.putSecret('pathgate/default/github', GITHUB_TOKEN);
   aws.putSecret('pathgate/default/kubeconfig', readFileSync(kubeconfig, 'utf8'));
   const [{ TableName }] = resourcesOf(template, 'AWS::DynamoDB::Table');
   // This client goes round the endpoint, so its calls are not counted.
   const store = openStore(dynamoTable(aws.dynamo.client, TableName));
   const chargesOf = charger();
-  let ledger = emptyLedger();
-
-  function noteRequest(arn: string, action: string, bodies: string[] = []): void {
-    const sent = bodies.map((body) => Buffer.byteLength(body));
-    ledger.requests.push({ at: now(), queue: arn.split('-').at(-1) as string, action, sent });
-  }
+  let usage = noUsage();
 
   aws.observers.add((call) => {
-    if (call.action.startsWith('sqs:')) {
-      const { Entries = [] } = call.input as { Entries?: { MessageBody?: string }[] };
-      noteRequest(
-        call.resource,
-        call.action,
-        Entries.flatMap(({ MessageBody }) => MessageBody ?? []),
-      );
-    } else {
-      for (const charge of chargesOf(call as TableCall)) ledger.charges.push({ ...charge, at: now() });
+    if (call.action.startsWith('sqs:')) return void usage.requests[kindOf(call.resource)]++;
+    for (const { kind, units, bytes } of chargesOf(call as TableCall)) {
+      usage[`${kind}Units`] += units;
+      if (kind === 'write') usage.writtenBytes += bytes;
     }
   });
 
@@ -102,8 +90,9 @@ export async function start(settings: Record<string, unknown>, kubeconfig: strin
     const result = (turns.get(name) ?? Promise.resolve()).then(async () => {
       const [start, logged] = [performance.now(), functionNamed(name).output().length];
       const answer = await invoke();
-      const seconds = (performance.now() - start) / 1000;
-      ledger.invocations.push({ name, seconds, logBytes: functionNamed(name).output().length - logged });
+      usage.seconds[name] ??= [];
+      usage.seconds[name].push((performance.now() - start) / 1000);
+      usage.logBytes += functionNamed(name).output().length - logged;
       return answer;
     });
     turns.set(
@@ -136,7 +125,7 @@ export async function start(settings: Record<string, unknown>, kubeconfig: strin
       if (batchItemFailures.length > 0)
         throw new Error(`${name} failed:\n${functionNamed(name).output().slice(-2000)}`);
       // Lambda receives and deletes a batch with one request each.
-      for (const action of ['sqs:ReceiveMessage', 'sqs:DeleteMessage']) noteRequest(mapping.EventSourceArn, action);
+      usage.requests[kindOf(mapping.EventSourceArn)] += 2;
       await Promise.all(
         Messages.map(({ ReceiptHandle }) => aws.sqs.client.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle }))),
       );
@@ -152,9 +141,18 @@ export async function start(settings: Record<string, unknown>, kubeconfig: strin
   async function isIdle(): Promise<boolean> {
     if (failure) throw failure;
     // The queues are not read at one instant, so a message may have moved between them meanwhile.
-    const invocations = ledger.invocations.length;
+    const invocations = invocationsIn(usage);
     const depths = await Promise.all(mappings.map((mapping) => stack.depth(queueOf(mapping))));
-    return sum(depths) === 0 && ledger.invocations.length === invocations;
+    return sum(depths) === 0 && invocationsIn(usage) === invocations;
+  }
+
+  async function scheduleProofs(areDue: boolean): Promise<void> {
+    const broken = await storedBrokenLinks(store, Date.now());
+    if (broken[0]) throw new Error(`Links are broken: ${JSON.stringify(broken)}`);
+    for (const stored of await store.links.all()) {
+      if (areDue) await store.links.remove(stored);
+      else await store.links.update(stored.id, (record) => record && { ...record, at: Date.now() });
+    }
   }
 
   async function sweep(): Promise<void> {
@@ -166,31 +164,22 @@ export async function start(settings: Record<string, unknown>, kubeconfig: strin
   }
 
   return {
-    facts: () => ({
-      functions: Object.fromEntries(
-        Object.entries<{ MemorySize: number; Timeout: number }>(functionsOf(template)).map(
-          ([name, { MemorySize, Timeout }]) => [name, { megabytes: MemorySize, timeoutSeconds: Timeout }],
-        ),
-      ),
-      alarmMetrics: sum(
-        resourcesOf(template, 'AWS::CloudWatch::Alarm').map(
-          ({ Metrics }) => Metrics?.filter((query: object) => 'MetricStat' in query).length ?? 1,
-        ),
-      ),
-      dashboards: resourcesOf(template, 'AWS::CloudWatch::Dashboard').length,
-    }),
+    facts: () => factsOf(template),
+    webhookUrl: () => `${stack.outputs.WebhookUrl}`,
+    setGitHubToken: (token) => aws.putSecret('pathgate/default/github', token),
+    scheduleProofs,
     sweep,
     deliver: async (payload) => (await metered('receive', () => stack.deliver(payload))).status,
     idle: async () => void (await patiently('the queues to be empty', isIdle, IDLE_PATIENCE_MS)),
     takeUsage() {
-      const taken = ledger;
-      ledger = emptyLedger();
-      return usageOf(taken);
+      const taken = usage;
+      usage = noUsage();
+      return taken;
     },
     countServed: async () => (await cachesIn(store)).filter(isServed).length,
     peakMegabytes: () =>
       Object.fromEntries(Object.entries(functions).map(([name, { pid }]) => [name, peakMegabytesOf(pid)])),
-    restart: () => stack.update({ ...REFRESH, ...settings }).then(warm),
+    restart: () => stack.update(settings).then(warm),
     stop: stack.stop,
   };
 }

@@ -1,4 +1,5 @@
 // The repository and the stand-in for GitHub, for `inOwnProcess`.
+import { WEBHOOK_SECRET } from '../../../test/rig/deliveries.js';
 import { startGitHub } from '../../../test/rig/github.js';
 import { createRepository } from '../../../test/rig/repository.js';
 import { inOwnProcess, type Remote } from '../../support/own-process.js';
@@ -14,8 +15,8 @@ export interface Addresses {
 
 export interface Origin extends Pusher, Traffic {
   addresses(): Addresses;
-  /** Whether the repository is too large for one recursive listing. It takes a call. */
-  cutsTree(): Promise<boolean>;
+  /** Gives the repository a webhook to this address, and gives a token that may read it, within GitHub's limits. */
+  admit(webhookUrl: string): Promise<string>;
   stop(): Promise<void>;
 }
 
@@ -28,9 +29,9 @@ export async function start(): Promise<Origin> {
     ...pusherTo(repository, github.url),
     ...trafficOf(github),
     addresses: () => ({ url: github.url, apiUrl: github.apiUrl, repoUrl: github.repoUrl(REPOSITORY) }),
-    async cutsTree() {
-      const listing = await fetch(`${github.apiUrl}/repos/${REPOSITORY}/git/trees/${repository.head()}?recursive=1`);
-      return ((await listing.json()) as { truncated: boolean }).truncated;
+    async admit(url) {
+      await github.addHook(REPOSITORY, { url, secret: WEBHOOK_SECRET });
+      return github.addToken({ metadata: 'read', contents: 'read', repository_hooks: 'read' }).token;
     },
     stop: () => github.close().finally(repository.remove),
   };

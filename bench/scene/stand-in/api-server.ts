@@ -18,7 +18,7 @@ import { type ApiAnswer, type ApiRequest, answer, refusal, standInGuard } from '
 const COMPRESSED_FROM = 128 * 1024;
 
 /** Times are those of `now`. */
-export interface ApiServer extends Pick<Applications, 'setHeads' | 'add' | 'clear' | 'count' | 'refreshedAt'> {
+export interface ApiServer extends Omit<Applications, 'version' | 'objectOf' | 'permit'> {
   /** The path of one that leads here. */
   kubeconfig(): string;
   /** Calls about the Guard are left out, since `serve` makes one each second. */
@@ -40,7 +40,7 @@ export const startApiServer = (repoUrl: string): Promise<Remote<ApiServer>> =>
 
 async function requestOf(incoming: IncomingMessage): Promise<ApiRequest> {
   const { pathname, searchParams: query } = new URL(incoming.url ?? '/', 'http://127.0.0.1');
-  const [, resource = '', name] = /\/namespaces\/[^/]+\/([^/]+)(?:\/([^/]+))?$/.exec(pathname) ?? [];
+  const [, resource = '', name] = /\/v1\w*(?:\/namespaces\/[^/]+)?\/([^/]+)(?:\/([^/]+))?$/.exec(pathname) ?? [];
   const body = await text(incoming);
   return { method: incoming.method ?? 'GET', resource, name, query, body: body ? JSON.parse(body) : undefined };
 }
@@ -70,7 +70,8 @@ export async function start(repoUrl: string): Promise<ApiServer> {
 
   async function answerOrFail(request: ApiRequest): Promise<ApiAnswer> {
     const app = numberOf(request.name ?? '');
-    if (request.method !== 'PATCH' || !fault?.apps.includes(app)) return answer(applications, request);
+    if (request.method !== 'PATCH' || request.query.has('dryRun') || !fault?.apps.includes(app))
+      return answer(applications, request);
     const hanging = sleep(fault.milliseconds, true, { signal: fault.mended.signal }).catch(() => false);
     if (!(await hangs.during(() => hanging))) return answer(applications, request);
     failed.add(app);

@@ -21,7 +21,7 @@ export interface StandInFleet extends Surroundings {
   /** Pushes to the usual ref. */
   change(files: Files, apps: number[]): Promise<Change>;
   changeOne(app: number): Promise<Change>;
-  /** When the delivery was sent, and the milliseconds from then until the last write arrived. */
+  /** When the delivery was sent, and the milliseconds from then until the last permit for its commit arrived. */
   time(side: Side, change: Change): Promise<{ sentAt: number; milliseconds: number }>;
   stop(): Promise<unknown>;
 }
@@ -57,8 +57,8 @@ export async function startStandInFleet(): Promise<StandInFleet> {
     async time(side, { payload, apps }) {
       const sentAt = now();
       await side.deliver({ payload, apps });
-      const writtenAt = await patiently(`a write to each of ${apps.length} Applications`, () =>
-        cluster.refreshedAt(apps, payload.after),
+      const writtenAt = await patiently(`a permit for each of ${apps.length} Applications`, () =>
+        cluster.permittedAt(apps, payload.after),
       );
       return { sentAt, milliseconds: writtenAt - sentAt };
     },

@@ -1,5 +1,7 @@
-// As much of the Kubernetes API as pathgate uses in mode `refresh`. Anything else is refused.
-import { ANNOTATIONS } from '../../../lib/argocd/annotations.js';
+// As much of the Kubernetes API as pathgate uses for Synced Applications. Anything else is refused.
+import { NOTES } from '../../../lib/argocd/notes.js';
+import { REFUSAL_LEAD } from '../../../lib/argocd/status.js';
+import { VERDICTS } from '../../../lib/gate/guard/policy.js';
 import type { KubeObject } from '../../../test/rig/kubernetes/client.js';
 import { range } from '../../support/statistics.js';
 import { numberOf } from '../layout.js';
@@ -21,28 +23,40 @@ export interface ApiAnswer {
   body: object;
 }
 
-export const refusal = (status: number, reason: string, metadata: object = {}): ApiAnswer => ({
+export const refusal = (status: number, reason: string, more: object = {}): ApiAnswer => ({
   status,
-  body: { kind: 'Status', status: 'Failure', code: status, reason, message: reason, metadata },
+  body: { kind: 'Status', status: 'Failure', code: status, reason, message: reason, ...more },
 });
+
+/** No policy stands behind the stand-in, so it only says what the guard says to a probe. */
+const GUARDED = refusal(403, 'Forbidden', { message: `denied request: ${REFUSAL_LEAD}${VERDICTS.guarded}` });
 
 function list(applications: Applications, query: URLSearchParams): ApiAnswer {
   const [from = 0, begunAt = Date.now()] = query.get('continue')?.split('-').map(Number) ?? [];
-  if (Date.now() - begunAt > CONTINUE_LASTS_MS) return refusal(410, 'Expired', { continue: `${from}-${Date.now()}` });
+  if (Date.now() - begunAt > CONTINUE_LASTS_MS)
+    return refusal(410, 'Expired', { metadata: { continue: `${from}-${Date.now()}` } });
   const count = applications.count();
   const to = Math.min(count, from + Number(query.get('limit') ?? count));
   const metadata = { resourceVersion: `${applications.version()}`, continue: to < count ? `${to}-${begunAt}` : '' };
   return { status: 200, body: { metadata, items: range(from, to).map(applications.objectOf) } };
 }
 
-function answerOne(applications: Applications, app: number, { method, body }: ApiRequest): ApiAnswer {
+function permitIn(patch: KubeObject | undefined): string | undefined {
+  const info: KubeObject[] = patch?.status?.operationState?.operation?.info ?? [];
+  return info.find(({ name }) => name === NOTES.permit)?.value;
+}
+
+function answerOne(applications: Applications, app: number, { method, query, body }: ApiRequest): ApiAnswer {
   const object = applications.objectOf(app);
   if (!object) return refusal(404, 'NotFound');
-  if (method === 'GET') return { status: 200, body: object };
-  if (method !== 'PATCH' || !body?.metadata?.annotations?.[ANNOTATIONS.refresh]) return refusal(422, 'Invalid');
-  if (body.metadata.resourceVersion !== object.metadata.resourceVersion) return refusal(409, 'Conflict');
-  applications.refresh(app);
-  return { status: 200, body: object };
+  const found = { status: 200, body: object };
+  if (method === 'GET') return found;
+  if (query.has('dryRun')) return body?.operation ? GUARDED : found;
+  const permit = permitIn(body);
+  if (method !== 'PATCH' || !permit) return refusal(422, 'Invalid');
+  if (body?.metadata.resourceVersion !== object.metadata.resourceVersion) return refusal(409, 'Conflict');
+  applications.permit(app, permit);
+  return found;
 }
 
 export function answer(applications: Applications, request: ApiRequest): ApiAnswer {
@@ -52,18 +66,22 @@ export function answer(applications: Applications, request: ApiRequest): ApiAnsw
   if (['configmaps', 'rolloutstates'].includes(resource) && method === 'GET' && !name)
     return { status: 200, body: { metadata: {}, items: [] } };
   if (resource === 'events' && method === 'POST' && body) return { status: 201, body };
+  if (resource === 'selfsubjectaccessreviews') return { status: 201, body: { ...body, status: { allowed: true } } };
   return refusal(405, 'MethodNotAllowed');
 }
 
-/** No policy stands behind it. It is there since `serve` sweeps when its `steeredAt` changes. */
+/** The guard's settings. `serve` sweeps when their `steeredAt` changes. */
 export function standInGuard(): { steer(): void; answer(request: ApiRequest): ApiAnswer } {
-  const metadata = { namespace: 'argocd', name: 'default', uid: 'stand-in', resourceVersion: '1' };
-  let [spec, steeredAt] = [{ v: 1 }, 0];
+  const names = { namespace: 'argocd', name: 'default', uid: 'stand-in' };
+  let [spec, version] = [{ v: 1, steeredAt: 0 }, 1];
   return {
-    steer: () => void steeredAt++,
+    steer() {
+      [spec, version] = [{ ...spec, steeredAt: spec.steeredAt + 1 }, version + 1];
+    },
     answer({ method, body }) {
-      if (method === 'PUT') spec = body?.spec;
-      return { status: 200, body: { metadata, spec: { ...spec, steeredAt } } };
+      if (method === 'PUT' && body?.metadata.resourceVersion !== `${version}`) return refusal(409, 'Conflict');
+      if (method === 'PUT') [spec, version] = [body?.spec, version + 1];
+      return { status: 200, body: { metadata: { ...names, resourceVersion: `${version}` }, spec } };
     },
   };
 }
