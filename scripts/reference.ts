@@ -80,7 +80,9 @@ function annotations(): string {
 }
 
 function settings(): string {
-  const flags = new Set(leafCommands().flatMap(({ options }) => options.map(({ long }) => long)));
+  // Those of setup write the stack's settings, and override no variable.
+  const reading = leafCommands().filter((command) => command.name() !== 'setup');
+  const flags = new Set(reading.flatMap(({ options }) => options.map(({ long }) => long)));
   const rows = (Object.keys(SETTING_VARIABLES) as (keyof Settings)[]).map((name) => {
     const flag = name === 'namespaces' ? '--namespace' : `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
     const value = String(DEFAULT_SETTINGS[name] ?? '');
