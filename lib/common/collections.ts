@@ -41,6 +41,12 @@ export function chunked<T>(items: T[], size: number): T[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
 
+/** All the items, with another `size` of them first each minute. So none is always left out by work that stops early. */
+export function inTurns<T>(items: T[], size: number, now: number): T[] {
+  const start = (Math.floor(now / 60_000) % Math.ceil(items.length / size)) * size;
+  return [...items.slice(start), ...items.slice(0, start)];
+}
+
 /** The first index from which `holds` is true to the end, or the length if it is true nowhere. */
 export function firstWhere<T>(sorted: readonly T[], holds: (item: T) => boolean): number {
   let [low, high] = [0, sorted.length];

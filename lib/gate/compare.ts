@@ -73,14 +73,21 @@ export function gitReader(
   async function read(source: number, revision: string): Promise<boolean> {
     const watch = watches(cache.sources[source]?.repo ?? '')(cache, source);
     const head = heads[source] ?? '';
-    const atHead = fingerprintIn(cache, source, head) ?? (await watch.at(head, false)).digest;
+    // Many Applications may ask about one commit. With `auto`, each would otherwise list its own directories.
+    const isAuto = cache.sources[source]?.auto === true;
+    const atHead = fingerprintIn(cache, source, head) ?? (await watch.at(head, isAuto)).digest;
     const own =
       fingerprintIn(cache, source, revision) ??
-      (await unlessUnreadable(watch.at(revision, false)))?.digest ??
+      (await unlessUnreadable(watch.at(revision, isAuto)))?.digest ??
       UNREADABLE;
+    const planned = cache.heads[source];
+    const isKnownToDiffer = own === UNREADABLE || (planned?.fingerprint === atHead && planned.unlike === own);
+    const rendersAlike = async (): Promise<boolean> => {
+      await Promise.all([revision, head].map((commit) => watch.at(commit, true)));
+      return watch.rendersAlike(revision, head);
+    };
     const isAlike =
-      own === atHead ||
-      (isExact && own !== UNREADABLE && (await unlessUnreadable(watch.rendersAlike(revision, head))) === true);
+      own === atHead || (isExact && isAuto && !isKnownToDiffer && (await unlessUnreadable(rendersAlike())) === true);
     used.push(
       { source, revision: head, fingerprint: atHead },
       { source, revision, fingerprint: isAlike ? atHead : own },

@@ -4,7 +4,7 @@ import type { Clock, Cluster, DeadLetters, Ports } from '../common/ports.js';
 import type { Settings } from '../common/settings.js';
 import type { CommitStatuses, GitHost } from '../git/host.js';
 import type { GeneratorReader, Selection } from '../watch/generators/fingerprint.js';
-import { FIRST_PASS, type InferredPaths } from '../watch/inferred.js';
+import { FIRST_PASS_SOURCES, type InferredPaths } from '../watch/inferred.js';
 import { type Blobs, cachedBlobs } from '../watch/trees/files.js';
 import { cachedTrees, type TreesOf } from '../watch/trees/trees.js';
 import { type Outbox, outboxOf } from './outbox.js';
@@ -43,7 +43,7 @@ export interface PlanContext extends BaseContext {
   selections: GeneratorReader['selections'];
   /** By the stamp in a cursor. */
   inferred: LRUCache<string, InferredPaths>;
-  firstPassCalls: number;
+  firstPassSources: number;
   keepsReserve: boolean;
   deadLetters: DeadLetters;
 }
@@ -59,8 +59,8 @@ export interface Wiring extends Ports {
   isSweepAlone?: boolean;
   /** The longest chain of messages. The default is for Lambda, where each one is paid for. */
   hopLimit?: number;
-  /** How many calls to GitHub one run may make for the first pass of `auto`. */
-  firstPassCalls?: number;
+  /** How many sources one run takes in the first pass of `auto`. */
+  firstPassSources?: number;
   /** Whether the sweep leaves part of GitHub's allowance to pushes. It does unless this is false. */
   keepsReserve?: boolean;
   /** Beside the log, the metrics and the decision log. */
@@ -86,7 +86,7 @@ export function baseContext({
 }
 
 export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLetters'>): PlanContext {
-  const { git, deadLetters, firstPassCalls = FIRST_PASS.calls, keepsReserve = true } = wiring;
+  const { git, deadLetters, firstPassSources = FIRST_PASS_SOURCES, keepsReserve = true } = wiring;
   const base = baseContext(wiring);
   const blobs = cachedBlobs(git, base.store.parsedBlobs, base.clock);
   const inferred = new LRUCache<string, InferredPaths>({
@@ -104,7 +104,7 @@ export function planContext(wiring: Wiring & Pick<PlanContext, 'git' | 'deadLett
     blobs,
     selections,
     inferred,
-    firstPassCalls,
+    firstPassSources,
     keepsReserve,
     deadLetters,
   };

@@ -84,7 +84,7 @@ export interface EventFields {
   'ref planned': OfRef & { commit: string; affected: number; following: number };
   ungated: { app: string; repo?: string; paths?: string[] };
   'fell back': Caused<{ app: string; repo?: string; watches: string }>;
-  'first pass': OfRef & { calls: number; left: number };
+  'first pass': OfRef & { left: number };
   decided: OfDecision & { files: string[]; fileCount: number };
 
   wrote: OfDecision & { write: string; detail: string };

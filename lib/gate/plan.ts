@@ -30,8 +30,8 @@ import { cursorId } from './table/cursor.js';
 import { recordDelivery, recordMiss } from './webhook/deliveries.js';
 
 const REFS_AT_ONCE = 8;
-const APPS_AT_ONCE = 16;
-const APPS_IN_A_CHUNK = 50;
+/** They are planned side by side, and so share their calls to GitHub. */
+const APPS_IN_A_CHUNK = 100;
 
 /** The hints are all of one message group: for one pushed ref, or from the sweep. */
 export async function plan(context: PlanContext, repo: string, hints: Hint[]): Promise<Requeue[]> {
@@ -94,7 +94,7 @@ async function planRefs(context: PlanContext, heads: Heads, repo: string, refs: 
     return tracked.group === undefined ? tryOverLimit(context, found) : found;
   };
   const reads = await mapToTheEnd(refs, read, REFS_AT_ONCE);
-  const firstPass = firstPassOf(context, repo, reads);
+  const firstPass = firstPassOf(context, repo);
 
   async function planTogether(linked: RefRead[]): Promise<Requeue[]> {
     const hasWork = linked.some((found) => candidatesOf(found).size > 0);
@@ -117,7 +117,7 @@ function hasMovedUnannounced({ cursor, refState, hints }: RefRead): boolean {
 
 /** The reconcile messages of each chunk are sent before the next is read, so the first deployments start at once. */
 async function planCandidates(context: PlanContext, run: PlanRun, reads: RefRead[]): Promise<Planned> {
-  const planned: Planned = { caches: [], postponed: new Map(), inferred: new Map(), calls: 0 };
+  const planned: Planned = { caches: [], postponed: new Map(), inferred: new Map() };
   const [planOne, { during, isOvertaken }] = [appPlanner(context, run), lookout(context, reads)];
   const planApp: typeof planOne = async (stored) => (isOvertaken() ? { seconds: 0 } : during(() => planOne(stored)));
   let rateLimited: Postponed | undefined;
@@ -126,7 +126,7 @@ async function planCandidates(context: PlanContext, run: PlanRun, reads: RefRead
     const stopped = rateLimited ?? (isOutOfTime(context) || isOvertaken() ? { seconds: 0 } : undefined);
     const results = stopped
       ? uids.map(() => stopped)
-      : await mapToTheEnd(await context.store.caches.getMany(uids), planApp, APPS_AT_ONCE);
+      : await mapToTheEnd(await context.store.caches.getMany(uids), planApp, APPS_IN_A_CHUNK);
     const messages: Message[] = [];
     for (const [at, result] of results.entries()) {
       if (result && 'seconds' in result) {
@@ -140,7 +140,7 @@ async function planCandidates(context: PlanContext, run: PlanRun, reads: RefRead
     }
     await context.outbox.send(messages);
   }
-  return { ...planned, calls: run.firstPass.spent() };
+  return planned;
 }
 
 function candidatesOf({ refState }: RefRead): ReadonlySet<string> {

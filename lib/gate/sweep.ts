@@ -10,6 +10,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { splitName } from '../argocd/application.js';
+import { inTurns } from '../common/collections.js';
 import { messageOf } from '../common/errors.js';
 import type { Indexed } from '../watch/repository-index.js';
 import { reportsDue } from './commit-status/post.js';
@@ -139,8 +140,12 @@ async function sweepCluster(
   return { ...run, sets, refs, unguarded };
 }
 
+const REPOS_IN_A_TURN = 150;
+
+/** GitHub's limit for a minute may not reach to the last of several hundred repositories, so they take turns. */
 async function sendHints({ context, chain, tolerate }: SweepStart, repos: string[]): Promise<void> {
-  await context.outbox.send([...new Set(repos)].map((repo) => ({ ...chain, kind: 'hint', repo }))).catch(tolerate);
+  const ordered = inTurns([...new Set(repos)], REPOS_IN_A_TURN, context.clock.now());
+  await context.outbox.send(ordered.map((repo) => ({ ...chain, kind: 'hint', repo }))).catch(tolerate);
 }
 
 /** Those with a change on its way or with a new member, in case their own message was lost. */

@@ -2,7 +2,8 @@
 
 import { LimitError, messageOf, NotFoundError, type Problem, UnavailableError } from '../common/errors.js';
 import { clipped } from '../common/text.js';
-import type { Commit, GitObject, NamedRef, TreeListing } from './objects.js';
+import type { Commit, GitObject, NamedRef, TreeEntry, TreeListing } from './objects.js';
+import type { Allowance } from './shares.js';
 
 /**
  * Read access to Git. `repo` is `owner/name` in lower case.
@@ -27,8 +28,10 @@ export interface GitHost {
   /** The repositories that the host will not list whole, as this or another process has found. */
   cutTrees?: { has(repo: string): Promise<boolean>; add(repo: string): void };
   blob(repo: string, sha: string): Promise<Buffer>;
-  /** The hourly limit on calls of the repository's credential, and what is left of it. Undefined if none is known. */
-  allowance?(repo: string): { limit: number; remaining: number } | undefined;
+  /** As many of these as the host gives at once, by their ids. `blob` has the others. */
+  blobs?(repo: string, wanted: Pick<TreeEntry, 'sha' | 'size'>[]): Promise<Map<string, Buffer>>;
+  /** Of the repository's credential. Undefined if no limit is known. */
+  allowance?(repo: string): Allowance | undefined;
 }
 
 export interface CommitStatus {

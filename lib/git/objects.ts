@@ -68,9 +68,13 @@ export function treeIdOf(entries: TreeEntry[]): string {
     Buffer.from(`${mode.replace(/^0/, '')} ${path}\0`),
     Buffer.from(sha, 'hex'),
   ]);
-  const content = Buffer.concat(parts);
-  const algorithm = entries[0]?.sha.length === 64 ? 'sha256' : 'sha1';
-  return createHash(algorithm).update(`tree ${content.length}\0`).update(content).digest('hex');
+  return idOf('tree', Buffer.concat(parts), entries[0]?.sha ?? '');
+}
+
+/** `like` is any id of the same repository, which shows how that hashes. */
+export function idOf(type: GitObject['type'], content: Buffer, like: string): string {
+  const algorithm = like.length === 64 ? 'sha256' : 'sha1';
+  return createHash(algorithm).update(`${type} ${content.length}\0`).update(content).digest('hex');
 }
 
 export function leavesRepository(path: string): boolean {

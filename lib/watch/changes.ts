@@ -1,6 +1,6 @@
 import type { Watch } from './fingerprint.js';
 import { ignoreMatcher } from './ignore.js';
-import { childOf } from './inputs/repo-path.js';
+import { childOf, parentOf } from './inputs/repo-path.js';
 import { matchesAt } from './trees/matches.js';
 import { OPENED_AT_ONCE, type Trees } from './trees/trees.js';
 import { budget, type Directory, type Node, rootOf } from './trees/walk.js';
@@ -23,8 +23,8 @@ interface Pair {
 interface Guide {
   /** Whether to go into a directory that differs. */
   enters(path: string): boolean;
-  /** A file that differs, or a directory that was not entered. */
-  differs(path: string, node: Node): void;
+  /** A file that differs, or a directory that was not entered. True if that will be opened later. */
+  differs(path: string, node: Node): boolean;
   isDone?(): boolean;
 }
 
@@ -32,6 +32,8 @@ interface Guide {
 async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void> {
   const spend = budget();
   const met: Pair[] = [];
+  /** Directories that were just met, and will be opened now or later. */
+  const wanted: Pair[] = [];
   /** A stack. */
   const pending: Pair[] = [];
 
@@ -42,15 +44,32 @@ async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void
     const reported = sides.filter((side) => side && !(entered && side.type === 'tree'));
     // A file that became a directory, or the other way round, is reported as the file.
     const node = reported.find((side) => side?.type !== 'tree') ?? reported[0];
-    if (node) guide.differs(path, node);
+    const isWatched = node !== undefined && guide.differs(path, node);
+    if (entered || isWatched) wanted.push({ path, sides: directories });
     if (entered) met.push({ path, sides: directories });
   }
 
+  const isMissing = (side: Node | undefined): boolean => side !== undefined && !trees.peek(side.sha);
+
   function open({ path, sides }: Pair): Promise<(Directory | undefined)[]> {
     const [old, present] = sides;
-    const isAtHand = sides.every((side) => !side || trees.peek(side.sha));
-    const whole = !isAtHand && (!old || !present || trees.sizeOf(old.sha) === 'small');
+    // With more waiting, these are many, and their parent was too large to list whole.
+    const whole =
+      sides.some(isMissing) && (!old || !present || pending.length > 0 || trees.sizeOf(old.sha) === 'small');
     return Promise.all(sides.map((side) => side && trees.open(side.sha, path, whole)));
+  }
+
+  /** Where many directories differ, one listing of their parent takes the place of a call for each. */
+  async function openBelow(parents: Pair[]): Promise<void> {
+    const missing = wanted.splice(0).filter(({ sides }) => sides.some(isMissing));
+    if (missing.length <= OPENED_AT_ONCE) return;
+    const listings = parents.flatMap(({ path, sides }) =>
+      sides.map((side, at) => {
+        const isNeeded = missing.some((child) => parentOf(child.path) === path && isMissing(child.sides[at]));
+        return side && isNeeded && trees.openBelow(side.sha, path);
+      }),
+    );
+    await Promise.all(listings);
   }
 
   for (const pair of starts) visit(pair);
@@ -64,6 +83,7 @@ async function compare(trees: Trees, starts: Pair[], guide: Guide): Promise<void
       await spend(names.length, path);
       for (const name of names) visit({ path: childOf(path, name), sides: [before?.get(name), after?.get(name)] });
     }
+    await openBelow(some);
   }
 }
 
@@ -105,6 +125,7 @@ export async function changedFiles(
     enters: () => true,
     differs(path) {
       if (!ignored(path)) files.push(path);
+      return false;
     },
     isDone: () => files.length >= MOST_FILES_LISTED,
   });
@@ -133,7 +154,9 @@ export async function touchedWatchers(
   await compare(trees, [{ path: '', sides: [rootOf(from).node, rootOf(to).node] }], {
     enters: (path) => watchers.looksInto(path),
     differs(path) {
-      for (const uid of watchers.of(path)) touched.add(uid);
+      const uids = watchers.of(path);
+      for (const uid of uids) touched.add(uid);
+      return uids.length > 0;
     },
   });
   return touched;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { inTurns } from '../common/collections.js';
 import { digest, storedObject } from '../common/values.js';
 import { indexWatchers, type Watchers } from './watchers.js';
 
@@ -44,25 +45,10 @@ export function inferredPaths(apps: InferredApp[]): InferredPaths {
   };
 }
 
-/** The first pass reads every `auto` source once. These limits keep it from starving pushes of GitHub's allowance. */
-export const FIRST_PASS = {
-  /** In one run. */
-  calls: 300,
-  applications: 500,
-  /** GitHub allows 900 calls a minute to one endpoint. */
-  msPerCall: 100,
-  /** The part of the hourly allowance that it leaves alone. */
-  reserve: 0.25,
-} as const;
+/** The first pass reads every `auto` source once. A run takes only this many, since pushes to its ref wait for it. */
+export const FIRST_PASS_SOURCES = 2000;
 
-const RUN_MS = FIRST_PASS.calls * FIRST_PASS.msPerCall;
-
-/**
- * The ones that a run of the first pass takes. They rotate, so that those which cannot be read do not hold up the
- * rest.
- */
+/** The ones that a run of the first pass takes. Those which cannot be read do not hold up the rest. */
 export function nextUnread(unread: string[], now: number): string[] {
-  const { applications } = FIRST_PASS;
-  const start = (Math.floor(now / RUN_MS) % Math.ceil(unread.length / applications)) * applications;
-  return unread.slice(start, start + applications);
+  return inTurns(unread, FIRST_PASS_SOURCES, now).slice(0, FIRST_PASS_SOURCES);
 }

@@ -1,6 +1,5 @@
 // Gives each source of an Application its watch: of its paths annotation, or with `auto` of what it reads.
 
-import pLimit from 'p-limit';
 import { memoize } from '../common/collections.js';
 import { NotFoundError, UnavailableError } from '../common/errors.js';
 import type { GitHost } from '../git/host.js';
@@ -12,7 +11,8 @@ import type { RenderSpec } from './inputs/render-spec.js';
 import { joinPath } from './inputs/repo-path.js';
 import { RepositoryInputs } from './inputs/repository-inputs.js';
 import { declaredWatch, type SourceWatch, wholeWatch } from './source-watch.js';
-import { type Blobs, CommitFiles, type Pace } from './trees/files.js';
+import type { Pace } from './trees/downloads.js';
+import { type Blobs, CommitFiles } from './trees/files.js';
 import type { Trees, TreesOf } from './trees/trees.js';
 
 /** A source that pathgate serves. */
@@ -45,17 +45,8 @@ export interface Watching {
 /** With `fallback`, an `auto` source watches the whole repository: it is for one whose files cannot be read. */
 export type Watches = (watching: Watching, index: number, fallback?: Fallback) => SourceWatch;
 
-/** Half of what the host takes at once, so that a push does not queue behind the first pass. */
-const PACED_AT_ONCE = 8;
-
 /** For one run on one repository, in which Applications share the work. */
-export function watchesIn(
-  context: { git: GitHost; trees: TreesOf; blobs: Blobs },
-  repo: string,
-  given?: Pace,
-): Watches {
-  const limit = pLimit(PACED_AT_ONCE);
-  const pace: Pace | undefined = given && ((sha, call) => limit(() => given(sha, call)));
+export function watchesIn(context: { git: GitHost; trees: TreesOf; blobs: Blobs }, repo: string, pace?: Pace): Watches {
   const trees = pace ? paced(context.trees(repo), pace) : context.trees(repo);
   const commits = new Map<string, Promise<AtCommit>>();
   const found = new Map<string, Promise<unknown>>();
@@ -107,7 +98,7 @@ export function ownDirectory({ renderSpec, ignore }: Watching, index: number): W
 
 function paced(trees: Trees, pace: Pace): Trees {
   const open: Trees['open'] = (...asked) =>
-    trees.peek(asked[0]) ? trees.open(...asked) : pace(asked[0], () => trees.open(...asked));
+    trees.peek(asked[0]) ? trees.open(...asked) : pace(() => trees.open(...asked));
   return { ...trees, open };
 }
 

@@ -94,15 +94,6 @@ describe('a child process', () => {
     expect([scene.broker.held, scene.buried]).toEqual([[], []]);
   });
 
-  it("gets no new share of GitHub's calls by ending", async () => {
-    const scene = await isolated(doing('for (let n = 0; n < 200; n++) await parent.auth(repo); process.exit(1);'));
-    await scene.preview(scene.open(EDIT).opened, scene.open(EDIT).opened);
-    expect(scene.logs.filter(({ level }) => level === 'warn').map(({ cause }) => cause)).toEqual([
-      expect.stringContaining('process ended'),
-      expect.stringContaining('kept for deployments'),
-    ]);
-  });
-
   it('passes on how long GitHub asks it to wait, and keeps that in the table', async () => {
     const scene = await isolated(
       `import { answerPreviews } from ${built('analysis/preview/process')}; answerPreviews({});`,

@@ -84,6 +84,7 @@ describe('while reads of files are slow and then fail', () => {
     );
     const reads = { count: 0, onFirst: () => {} };
     const mend = github.intercept(({ path }) => {
+      if (path === '/graphql') return { status: 403, body: {} };
       if (!path.includes('/git/blobs/')) return undefined;
       if (reads.count++ === 0) reads.onFirst();
       clock.time += 15_000;
@@ -117,7 +118,8 @@ describe('while reads of files are slow and then fail', () => {
     };
     await deliver(slow);
     await handle(1);
-    expect(reads.count).toBeLessThanOrEqual(16);
+    // One chunk.
+    expect(reads.count).toBeLessThanOrEqual(100);
 
     const [before, counted] = [reads.count, readBeforeFirstDecision()];
     await deliver(later);

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Push, pushPayload } from './deliveries.js';
 import { allows, type Grant, notAccessible, type Permissions, refusalOn } from './github/access.js';
 import { covers, githubApps } from './github/apps.js';
+import { answerGraphql, blobsIn } from './github/graphql.js';
 import { answerHooks, type Hook, type HookSettings, webhooks } from './github/hooks.js';
 import { type Answer, type GitHubRequest, NOT_FOUND, refusal } from './github/http.js';
 import { ANONYMOUS, GITHUB_LIMITS, type Limits, rateLimiter } from './github/limits.js';
@@ -31,6 +32,8 @@ export interface Call {
   path: string;
   status: number;
   token?: string;
+  /** The ids of the files that it asks for, if any. */
+  blobs?: string[];
 }
 
 /** Answers a request in the stand-in's place, or returns nothing to let it through. */
@@ -39,11 +42,12 @@ export type Interceptor = (request: GitHubRequest) => Answer | undefined | Promi
 export type GitHub = Awaited<ReturnType<typeof startGitHub>>;
 
 const API_PREFIX = '/api/v3';
+const GRAPHQL_PATH = '/api/graphql';
 const JSON_TYPE = { 'content-type': 'application/json; charset=utf-8' };
 /** Who is signed in on the pages, and owns every personal token. */
 const USER = 'gate';
 
-/** A stand-in for GitHub over real repositories: the Git remote, the REST API and Apps' pages, on one loopback port. */
+/** A stand-in for GitHub over real repositories: the Git remote, the APIs and Apps' pages, on one loopback port. */
 export async function startGitHub(options: GitHubOptions = {}) {
   const hosted = new Map<string, Hosted>();
   const renamed = new Map<string, string>();
@@ -80,9 +84,11 @@ export async function startGitHub(options: GitHubOptions = {}) {
       return tagged(await route(request).catch((error) => refusal(500, String(error))), request);
     }
     const account = request.api ? accountOf(request) : undefined;
-    const { status, headers, body } = await (account ? withinLimits(account, request.method, answer) : answer());
+    const { status, headers, body } = await (account ? withinLimits(account, request, answer) : answer());
     const path = request.query.size ? `${request.path}?${request.query}` : request.path;
-    if (request.api) calls.push({ method: request.method, path, status, token: request.token });
+    const blobs = blobsIn(request);
+    if (request.api)
+      calls.push({ method: request.method, path, status, token: request.token, ...(blobs[0] && { blobs }) });
     if (status === 0) response.destroy();
     else response.writeHead(status, { ...(request.api && JSON_TYPE), ...headers }).end(bytesOf(body));
   }
@@ -145,11 +151,20 @@ export async function startGitHub(options: GitHubOptions = {}) {
       const location = `${apiUrl}/repos/${renamed.get(name)}${rest}${request.query.size ? `?${request.query}` : ''}`;
       return refusal(request.method === 'GET' ? 301 : 307, 'Moved Permanently', { location });
     }
+    if (request.path === '/graphql') return routeGraphql(request);
     const answer = apps.answer(request) ?? answerManifestFlow(request);
     if (answer) return answer;
     if (!target) return routeAccounts(request, grant);
     if (rest.startsWith('/hooks')) return answerHooks(hooksOn.get(name) ?? [], rest.slice('/hooks'.length), request);
     return answerRest(target, rest, request, grant);
+  }
+
+  async function routeGraphql(request: GitHubRequest): Promise<Answer> {
+    if (!request.token) return refusal(401, 'This endpoint requires you to be authenticated.');
+    return answerGraphql(request, (asked) => {
+      const name = renamed.get(asked) ?? asked;
+      return refusalOf({ ...request, method: 'GET', path: `/repos/${name}/git/blobs/` }) ? undefined : hosted.get(name);
+    });
   }
 
   function routeAccounts(request: GitHubRequest, grant: Grant | undefined): Answer {
@@ -305,10 +320,11 @@ export async function startGitHub(options: GitHubOptions = {}) {
 
 async function readRequest(incoming: IncomingMessage): Promise<GitHubRequest> {
   const { pathname, searchParams } = new URL(incoming.url ?? '/', 'http://127.0.0.1');
-  const api = pathname.startsWith(`${API_PREFIX}/`);
+  const isRest = pathname.startsWith(`${API_PREFIX}/`) && pathname !== `${API_PREFIX}/graphql`;
+  const api = isRest || pathname === GRAPHQL_PATH;
   return {
     method: incoming.method ?? 'GET',
-    path: api ? pathname.slice(API_PREFIX.length) : pathname,
+    path: isRest ? pathname.slice(API_PREFIX.length) : api ? '/graphql' : pathname,
     query: searchParams,
     headers: incoming.headers,
     body: Buffer.concat(await incoming.toArray()),

@@ -9,8 +9,7 @@ import { LimitError, UnavailableError } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
 import type { ReceivedMessage } from '../../common/ports.js';
 import { type PlanContext, planContext, type Wiring } from '../../gate/context.js';
-import { allowances, shareKeeper } from '../../git/github/allowances.js';
-import { githubForPreviews, PREVIEWS_SHARE, type PreviewGitHubOptions } from '../../git/github/pull-requests.js';
+import { githubForPreviews, type PreviewGitHubOptions } from '../../git/github/pull-requests.js';
 import { connect } from '../../hosts/channel.js';
 import { type CommentContext, handlePreviews, previewContext } from './comment.js';
 import type { PreviewContext } from './preview.js';
@@ -38,12 +37,7 @@ export function isolatedPreviews(
     megabytes: LIMITS.previewMegabytes,
   },
 ): IsolatedPreviews {
-  // Each call to GitHub asks for its token. Counted here, a new child does not begin a new minute's share.
-  const spend = shareKeeper(PREVIEWS_SHARE, allowances());
-  const auth: Parent['auth'] = (repo, refused) => {
-    spend(repo);
-    return github.auth(repo, refused);
-  };
+  const auth: Parent['auth'] = (repo, refused) => github.auth(repo, refused);
   const setup: Setup = { settings: wiring.settings, apiUrl: github.apiUrl };
   const stopping = new AbortController();
   let running: ReturnType<typeof start> | undefined;

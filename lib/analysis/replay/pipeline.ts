@@ -67,7 +67,7 @@ export function openPipeline({ settings, git, cluster, argo, timeline }: Surroun
     clock: timeline,
     keepsReserve: false,
     hopLimit: Number.POSITIVE_INFINITY,
-    firstPassCalls: Number.POSITIVE_INFINITY,
+    firstPassSources: Number.POSITIVE_INFINITY,
     git,
     argo,
     cluster: {

@@ -1,62 +1,53 @@
-// Sharing GitHub's hourly allowance, so that pushes always have some left.
+// Plan's work that no push depends on stops between two steps once its share of GitHub's limits is spent.
 
+import pLimit from 'p-limit';
 import { UnavailableError, UnreadError } from '../../common/errors.js';
-import { FIRST_PASS } from '../../watch/inferred.js';
-import type { Pace } from '../../watch/trees/files.js';
+import { spentBy } from '../../git/shares.js';
+import type { Pace } from '../../watch/trees/downloads.js';
 import { isOutOfTime, type PlanContext } from '../context.js';
-import type { Cursor } from '../table/cursor.js';
-import { isCurrent, PUSH_RESERVE, RESERVE_LASTS_MS } from '../table/store.js';
+import { isCurrent, RESERVE_LASTS_MS } from '../table/store.js';
 
-/** The first pass reads every `auto` source once, which takes a call for each file. This is one run's share of it. */
+/** The first pass reads every `auto` source once. This is one run's part of it. Both throw `UnreadError` at its end. */
 export interface FirstPass {
-  /** Throws `UnreadError` once the share is spent. */
-  check(): void;
+  /** Stands before each source. */
+  take(): void;
   pace: Pace;
-  /** The calls that were answered. */
-  spent(): number;
 }
 
 const STILL_TO_READ = 'Its files are still to be read: the first pass keeps within the rate limit of GitHub.';
+/** Half of what the host takes at once, so that a push does not queue behind the first pass. */
+const CALLS_AT_ONCE = 8;
 
-/** How many calls may go to work that no deployment depends on. */
-export function spareCalls({ git }: PlanContext, repo: string): number {
-  const allowance = git.allowance?.(repo);
-  return allowance ? Math.floor(allowance.remaining - allowance.limit * FIRST_PASS.reserve) : Number.POSITIVE_INFINITY;
+/** Whether files that no push needs may be read. */
+export function hasSpareCalls({ git }: PlanContext, repo: string): boolean {
+  return !spentBy('files', git.allowance?.(repo));
 }
 
-export function firstPassOf(context: PlanContext, repo: string, refs: { cursor: Cursor }[]): FirstPass {
-  const isResting = refs.some(({ cursor }) => context.clock.now() < (cursor.resumeAt ?? 0));
-  const share = isResting ? 0 : Math.min(context.firstPassCalls, spareCalls(context, repo));
-  let [asked, spent] = [0, 0];
-  const paidFor = new Set<string>();
+export function firstPassOf(context: PlanContext, repo: string): FirstPass {
+  const limit = pLimit(CALLS_AT_ONCE);
+  let left = context.firstPassSources;
 
   function check(): void {
-    if (asked >= share || spareCalls(context, repo) <= 0 || isOutOfTime(context)) throw new UnreadError(STILL_TO_READ);
+    if (!hasSpareCalls(context, repo) || isOutOfTime(context)) throw new UnreadError(STILL_TO_READ);
   }
-  async function pace<T>(sha: string, call: () => Promise<T>): Promise<T> {
-    // Many sources wait for one base, and the caches make that one call.
-    const isShared = paidFor.has(sha);
-    if (!isShared) {
+  return {
+    take() {
+      if (left-- <= 0) throw new UnreadError(STILL_TO_READ);
       check();
-      asked++;
-      paidFor.add(sha);
-    }
-    try {
-      const answer = await call();
-      if (!isShared) spent++;
-      return answer;
-    } catch (error) {
-      paidFor.delete(sha);
-      throw error instanceof UnavailableError ? new UnreadError(error.message) : error;
-    }
-  }
-  return { check, pace, spent: () => spent };
+    },
+    pace: (call) =>
+      limit(() => {
+        check();
+        return call().catch((error: unknown) => {
+          throw error instanceof UnavailableError ? new UnreadError(error.message) : error;
+        });
+      }),
+  };
 }
 
 /** Whether a run must stop calling GitHub. Only a background run, which has no `group`, ever must. */
 export function isDownToReserve({ git, keepsReserve }: PlanContext, repo: string, group: string | undefined): boolean {
-  const allowance = keepsReserve && group === undefined ? git.allowance?.(repo) : undefined;
-  return allowance !== undefined && allowance.remaining <= allowance.limit * PUSH_RESERVE;
+  return keepsReserve && group === undefined && spentBy('sweep', git.allowance?.(repo)) !== undefined;
 }
 
 /** After the sweep's run: stores whether it had to stop, for `status` and the alarm. */

@@ -23,13 +23,11 @@ import {
   withFingerprints,
 } from '../table/cache.js';
 import { readListId } from '../table/store.js';
-import { type FirstPass, isDownToReserve, spareCalls } from './allowance.js';
+import { type FirstPass, hasSpareCalls, isDownToReserve } from './allowance.js';
 
 // Plan's part for one Application: fingerprint its sources at a new head, and open a decision if they changed.
 // Whether that needs a permit is for reconcile to say.
 
-/** In one run, this many have their changed YAML files opened. For the others a comment costs a needless refresh. */
-const COMPARED_EXACTLY = 25;
 const EARLIER_COMMITS_KEPT = 20;
 
 interface Ref {
@@ -97,7 +95,6 @@ export function appPlanner(
   const { repo, firstPass } = run;
   const [watches, pacedWatches] = [watchesIn(context, repo), watchesIn(context, repo, firstPass.pace)];
   const parents = new Map<string, Promise<string | undefined>>();
-  let exactLeft = COMPARED_EXACTLY;
 
   async function read(cache: AppCache, source: number, ref: Ref, watch: SourceWatch): Promise<SourceRead> {
     const { head: commit, base } = ref;
@@ -110,11 +107,8 @@ export function appPlanner(
       paths,
     } = await watch.at(commit, !before || before.reads !== undefined);
     const head = { commit, fingerprint, ungated: ungated || undefined, fallback, reads };
-    if (reads !== undefined && reads !== before?.reads) {
-      const list = readListOf(await watch.chains(commit));
-      await store.readLists.update(readListId(cache.uid, source), () => list);
-    }
-    if (before?.fingerprint === fingerprint) return { head: { ...head, commit: before.commit }, paths, learnt: [] };
+    if (before?.fingerprint === fingerprint)
+      return { head: { ...head, commit: before.commit, unlike: before.unlike }, paths, learnt: [] };
 
     const from = before?.commit ?? cache.baseline[source];
     const change = { commit, delivery: ref.chain.delivery, files: [] };
@@ -133,15 +127,13 @@ export function appPlanner(
         : before && base && base !== commit && (await digestAt(base)) === earlier
           ? base
           : from;
-    if (
-      earlier === fingerprint ||
-      (since &&
-        exactLeft-- > 0 &&
-        spareCalls(context, repo) > 0 &&
-        (await watch.rendersAlike(since, commit).catch(falseIfUnavailable)))
-    ) {
+    const mayCompare = earlier !== fingerprint && since && hasSpareCalls(context, repo);
+    const isAlike = mayCompare ? await watch.rendersAlike(since, commit).catch(unknownIfUnavailable) : undefined;
+    // Argo CD may have compared the ref's last head, and reconcile will ask about that.
+    const learnt = since ? [known, { ...known, revision: since }] : [known];
+    if (earlier === fingerprint || isAlike) {
       // Nothing that is rendered has changed, so the commits that were like the earlier one are like this one.
-      const alike = [known, ...cache.fingerprints].filter(
+      const alike = [...learnt, ...cache.fingerprints].filter(
         (one) => one.source === source && one.fingerprint === earlier,
       );
       return { head, paths, learnt: alike.map((one) => ({ ...one, fingerprint })) };
@@ -156,7 +148,19 @@ export function appPlanner(
         staysUngated(ungated, earlier),
         cache.sources[source]?.paths ?? [],
       ).catch(() => undefined));
-    return { head, paths, learnt: [known], change: { ...change, ...description } };
+    const unlike = isAlike === false && reads !== undefined ? earlier : undefined;
+    return { head: { ...head, unlike }, paths, learnt, change: { ...change, ...description } };
+  }
+
+  /** The list is stored last, since Applications that wait for their own writes no longer ask for files together. */
+  async function readAndList(cache: AppCache, source: number, ref: Ref, watch: SourceWatch): Promise<SourceRead> {
+    const found = await read(cache, source, ref, watch);
+    const { reads } = found.head ?? {};
+    if (reads !== undefined && reads !== cache.heads[source]?.reads) {
+      const list = readListOf(await watch.chains(ref.head));
+      await store.readLists.update(readListId(cache.uid, source), () => list);
+    }
+    return found;
   }
 
   async function describeChange(
@@ -186,8 +190,8 @@ export function appPlanner(
   async function readOrLeave(cache: AppCache, source: number, ref: Ref): Promise<SourceRead> {
     const isFirst = cache.sources[source]?.auto && !cache.heads[source];
     try {
-      if (isFirst) firstPass.check();
-      return await read(cache, source, ref, (isFirst ? pacedWatches : watches)(cache, source));
+      if (isFirst) firstPass.take();
+      return await readAndList(cache, source, ref, (isFirst ? pacedWatches : watches)(cache, source));
     } catch (error) {
       if (!(error instanceof UnreadError)) throw error;
     }
@@ -198,7 +202,7 @@ export function appPlanner(
       [ref.base, ref.head].map((commit) => unlessUnreadable(watches(own, 0).at(commit, true))),
     );
     if (was?.digest === is?.digest) return unread;
-    return read(cache, source, ref, watches(cache, source)).catch((error: unknown) => {
+    return readAndList(cache, source, ref, watches(cache, source)).catch((error: unknown) => {
       if (error instanceof UnreadError) return unread;
       throw error;
     });
@@ -245,8 +249,8 @@ export function appPlanner(
 }
 
 /** The comparison only saves a refresh, since reconcile repeats it where something is at stake. No change waits for it. */
-function falseIfUnavailable(error: unknown): false {
-  if (error instanceof UnavailableError) return false;
+function unknownIfUnavailable(error: unknown): undefined {
+  if (error instanceof UnavailableError) return undefined;
   throw error;
 }
 

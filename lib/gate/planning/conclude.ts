@@ -21,8 +21,6 @@ export interface Planned {
   postponed: Map<string, Postponed>;
   /** By tracked ref, what its `auto` sources were found to watch. */
   inferred: Map<string, InferredApp[]>;
-  /** How many calls the first pass has made. */
-  calls: number;
 }
 
 /**
@@ -101,19 +99,13 @@ async function concludeBelieved(
   const moved = cursor.bases.some((base) => base !== head.commit);
   if (moved)
     await openReport(context, { repo, commit: head.commit, ref, total: followers.apps.length, examined }, chain);
-  const { stamp, resumeAt, nextRun } = await concludeInferred(
-    context,
-    found,
-    candidates,
-    planned.inferred.get(ref) ?? [],
-    planned.calls,
-  );
+  const { stamp, nextRun } = await concludeInferred(context, found, candidates, planned.inferred.get(ref) ?? []);
   const over = [
     ...(cursor.overLimit?.uids.filter((uid) => !candidates.has(uid)) ?? []),
     ...examined.filter(({ problem }) => problem?.code === OVER_LIMIT).map(({ uid }) => uid),
   ];
   const overLimit = overLimitOf(cursor.overLimit, over, head.commit);
-  const settled = { ...settle(claimed, head, found.indexVersion, always), inferred: stamp, resumeAt, overLimit };
+  const settled = { ...settle(claimed, head, found.indexVersion, always), inferred: stamp, overLimit };
   if (!(await save(context, found, settled))) return afterOtherGroup(found);
 
   if (cursor.problem) await context.report({ event: 'ref recovered', repo, ref });

@@ -1,7 +1,6 @@
 import { UnavailableError } from '../../common/errors.js';
 import { isSameValue } from '../../common/values.js';
 import {
-  FIRST_PASS,
   type Inferred,
   type InferredApp,
   type InferredPaths,
@@ -58,41 +57,26 @@ async function storeInferred(
 }
 
 interface Concluded {
-  /** These two are for the cursor. */
+  /** For the cursor. */
   stamp?: string;
-  resumeAt?: number;
   /** The next run of the first pass. */
   nextRun?: Requeue;
 }
 
-/**
- * Stores what a run has found of one ref's `auto` sources, and says how the first pass goes on, which has made
- * `calls`.
- */
+/** Stores what a run has found of one ref's `auto` sources, and says how the first pass goes on. */
 export async function concludeInferred(
   context: PlanContext,
   found: RefRead,
   candidates: Set<string>,
   read: InferredApp[],
-  calls: number,
 ): Promise<Concluded> {
   const { repo, ref, cursor, followers } = found;
   // A candidate that was not read, for a limit or for want of a cache, has no paths until it is planned again.
   const blank = [...candidates].map((uid) => ({ uid, paths: [] }));
   const apps = [...new Map([...blank, ...read].map((app) => [app.uid, app])).values()];
   const { stamp, unread } = await storeInferred(context, cursor, found.inferred, apps, followers.inferring);
-  const before = found.inferred.unread.length;
-  const hasGoneOn = unread + before > 0 && (calls > 0 || unread !== before);
-  if (hasGoneOn) await context.report({ event: 'first pass', repo, ref, calls, left: unread });
-  if (unread === 0) return { stamp };
+  const hasGoneOn = unread !== found.inferred.unread.length;
+  if (hasGoneOn) await context.report({ event: 'first pass', repo, ref, left: unread });
   // A first pass that got nowhere is left to the sweep.
-  if (!hasGoneOn) return { stamp, resumeAt: cursor.resumeAt };
-
-  const now = context.clock.now();
-  const resumeAt = Math.max(now + calls * FIRST_PASS.msPerCall, cursor.resumeAt ?? 0);
-  return {
-    stamp,
-    resumeAt,
-    nextRun: { message: inBackground(found), requeueAfter: Math.ceil((resumeAt - now) / 1000) },
-  };
+  return { stamp, ...(hasGoneOn && unread > 0 && { nextRun: { message: inBackground(found), requeueAfter: 1 } }) };
 }

@@ -21,7 +21,7 @@ import {
   isWorthTrying,
   newCursor,
 } from '../table/cursor.js';
-import { isDownToReserve, spareCalls } from './allowance.js';
+import { hasSpareCalls, isDownToReserve } from './allowance.js';
 import { readInferred } from './inferred.js';
 import { readAhead } from './read-ahead.js';
 
@@ -157,9 +157,8 @@ function stillToRead(context: PlanContext, { repo, followers, cursor, inferred, 
   const unknown = [...followers.inferring].filter((uid) => !inferred.apps.has(uid));
   // A run that was cut short may have read some, so their stored paths may be too narrow.
   if (!cursor.settled) return [...unknown, ...inferred.unread];
-  const now = context.clock.now();
-  const goesOn = !hints.some(({ push }) => push) && now >= (cursor.resumeAt ?? 0) && spareCalls(context, repo) > 0;
-  return goesOn ? [...unknown, ...nextUnread(inferred.unread, now)] : unknown;
+  const goesOn = !hints.some(({ push }) => push) && hasSpareCalls(context, repo);
+  return goesOn ? [...unknown, ...nextUnread(inferred.unread, context.clock.now())] : unknown;
 }
 
 async function candidatesFor(

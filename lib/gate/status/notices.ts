@@ -84,7 +84,7 @@ export function noticesOf(overview: Overview, unguarded: Problem | undefined): N
   for (const repo of report?.unwatched ?? []) {
     add(
       'sweep-gap',
-      `What is left of GitHub's hourly allowance is kept for pushes, so lost deliveries and new or edited Applications of ${repo} go unnoticed until it is renewed. Give pathgate credentials of its own.`,
+      `What is left of GitHub's allowance is kept for pushes, so lost deliveries and new or edited Applications of ${repo} go unnoticed until it is renewed. Give pathgate credentials of its own.`,
     );
   }
   for (const { namespace, set, cause } of report?.sets?.gaps ?? []) {

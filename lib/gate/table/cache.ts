@@ -55,6 +55,8 @@ export const appCacheSchema = storedObject({
       fallback: fallbackSchema.optional(),
       /** Marks the stored list of the files that it reads. */
       reads: z.string().optional(),
+      /** An earlier fingerprint, from which it differs by more than comments. */
+      unlike: z.string().optional(),
     }).nullable(),
   ),
   /** Of other commits, newest first. */

@@ -43,8 +43,6 @@ export const cursorSchema = storedObject({
   overLimit: overLimitSchema.optional(),
   /** The stamp of the paths that its `auto` sources had when it last settled. */
   inferred: z.string().optional(),
-  /** The first pass waits until then. */
-  resumeAt: z.number().optional(),
   /** A read was not known to be ahead. A read at this time or later is believed. */
   doubtUntil: z.number().optional(),
   problem: problemSchema.optional(),

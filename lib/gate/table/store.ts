@@ -115,8 +115,6 @@ export function reportId({ repo, commit }: { repo: string; commit: string }): st
   return `${repo}#${commit}`;
 }
 
-/** The part of GitHub's hourly allowance that only pushes may spend. */
-export const PUSH_RESERVE = 0.2;
 /** GitHub renews the allowance within this time. */
 export const RESERVE_LASTS_MS = 60 * 60 * 1000;
 

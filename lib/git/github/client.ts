@@ -12,10 +12,11 @@ import {
 } from '../../common/errors.js';
 import { baseUrlProblem, normalBaseUrl, parseRetryAfter } from '../../common/http.js';
 import type { Table } from '../../common/ports.js';
-import { parseJson } from '../../common/values.js';
+import { fieldsOf, parseJson } from '../../common/values.js';
 import type { GitHost } from '../host.js';
 import { isCommitSha } from '../objects.js';
-import { allowances, type Share, shareKeeper } from './allowances.js';
+import type { Work } from '../shares.js';
+import { pacerOf } from './pacer.js';
 import { credentialOf, forPosting, rateLimits, WITHOUT_APP, waitAskedBy } from './rate-limits.js';
 import { API_VERSION } from './requests.js';
 import { slots } from './slots.js';
@@ -30,7 +31,8 @@ export interface GitHubOptions {
   table?: Table;
   /** For each request, with its body. */
   timeoutMs?: number;
-  share?: Share;
+  /** Whose share of the limits it has, by default that of pushes. A wait that GitHub asks of other work stops only that. */
+  work?: Work;
 }
 
 export interface Call {
@@ -44,6 +46,8 @@ export interface Call {
   /** Makes the call a write, which is a POST unless `method` is given. */
   body?: object;
   method?: 'PATCH';
+  /** A query and its variables. It is a read, although it is a POST. */
+  graphql?: object;
   /** Repeating it would have a second effect. */
   isOnce?: boolean;
   /** The permission that it needs, if that is not to read contents. */
@@ -66,16 +70,22 @@ export interface GitHubClient {
 
 const RETRY_DELAYS_MS = [100, 400];
 const MAX_REDIRECTS = 3;
+const POINTS = { read: 1, write: 5 };
 
-export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }: GitHubOptions): GitHubClient {
+export function githubClient({
+  apiUrl,
+  auth,
+  table,
+  work = 'pushes',
+  timeoutMs = 15_000,
+}: GitHubOptions): GitHubClient {
   const problem = baseUrlProblem(apiUrl);
   if (problem) throw new InputError(`GITHUB_API_URL ${problem}.`);
   const baseUrl = normalBaseUrl(apiUrl);
   const { origin } = new URL(baseUrl);
   const octokit = new Octokit({ baseUrl, userAgent: 'pathgate' });
   const limits = rateLimits(table);
-  const left = allowances();
-  const spend = share && shareKeeper(share, left);
+  const pacer = pacerOf(work, table);
   const inSlot = slots();
 
   /** One request. A broken connection is status 0. Octokit's errors carry the request, so none is passed on. */
@@ -85,7 +95,7 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
         method: methodOf(call),
         url: call.url,
         headers: { ...API_VERSION, authorization: token && `Bearer ${token}`, 'if-none-match': call.etag },
-        ...(call.body && { data: call.body }),
+        ...((call.body ?? call.graphql) && { data: call.body ?? call.graphql }),
         // Octokit's own parsing is slow on large trees, and takes a cut body for an empty one.
         request: { signal, redirect: 'manual', parseSuccessResponseBody: false },
       });
@@ -104,11 +114,12 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
     const token = isWithoutApp ? undefined : access;
     if (first.body && !token)
       throw new ForbiddenError('GitHub takes no commit status or comment without credentials. Set GITHUB_TOKEN.');
+    if (first.graphql && !token) throw new ForbiddenError("GitHub's GraphQL API needs credentials.");
     const reader = isWithoutApp ? WITHOUT_APP : credentialOf(first.repo, token);
-    const sharer = share ? `${reader}:${share.name}` : reader;
+    const sharer = work === 'pushes' ? reader : `${reader}:${work}`;
     const credential = first.body ? forPosting(sharer) : sharer;
     const group = `${first.repo} ${first.body ? 'posts' : first.kind}`;
-    left.bind(first.repo, reader);
+    pacer.bind(first.repo, reader);
     let { url } = first;
     let retries = 0;
     let redirects = 0;
@@ -118,11 +129,12 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
       }
       const answer = await inSlot(group, async () => {
         for (const name of new Set([reader, sharer, credential])) await limits.check(name);
-        spend?.(first.repo);
-        const received = await left.during(reader, () =>
+        const received = await pacer.pace(reader, first.body ? POINTS.write : POINTS.read, () =>
           inTime(timeoutMs, (signal) => exchange({ ...first, url }, token, signal)),
         );
-        const wait = waitAskedBy(received.status, received.headers, reasonOf(received, token));
+        const wait = first.graphql
+          ? waitAskedByGraphql(received, token)
+          : waitAskedBy(received.status, received.headers, reasonOf(received, token));
         if (wait !== undefined) throw await limits.hold(credential, wait);
         return received;
       });
@@ -130,12 +142,12 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
       if (isWithoutApp && [401, 403, 404].includes(status)) throw hiddenWithoutApp(access, first.subject);
       if ((status >= 200 && status < 300) || status === 304 || (status === 404 && methodOf(first) !== 'POST'))
         return answer;
-      if (token && mayRenew && [401, 403, 404].includes(status)) {
+      if (token && mayRenew && !first.graphql && [401, 403, 404].includes(status)) {
         // A token keeps the permissions that it was made with, so a mended one takes another token.
         const renewed = await accessTo(auth, first.repo, token);
         if (renewed !== token) return callWith(renewed, first, false);
       }
-      const delay = first.isOnce ? undefined : RETRY_DELAYS_MS[retries];
+      const delay = first.isOnce || first.graphql ? undefined : RETRY_DELAYS_MS[retries];
       if (status >= 300 && status < 400 && headers.location && redirects++ < MAX_REDIRECTS) {
         url = URL.canParse(headers.location, url) ? new URL(headers.location, url).href : '';
       } else if ((status === 0 || status >= 500) && delay !== undefined && !headers['retry-after']) {
@@ -147,7 +159,7 @@ export function githubClient({ apiUrl, auth, table, share, timeoutMs = 15_000 }:
     }
   }
 
-  return { baseUrl, call: async (call) => callWith(await accessTo(auth, call.repo), call, true), allowance: left.of };
+  return { baseUrl, call: async (call) => callWith(await accessTo(auth, call.repo), call, true), allowance: pacer.of };
 }
 
 type Access = string | undefined | NotInstalledError;
@@ -166,8 +178,8 @@ export function hiddenWithoutApp({ message }: NotInstalledError, subject: string
   return new NotFoundError(`GitHub does not show ${subject} to the public. ${message}`);
 }
 
-function methodOf({ method, body }: Call): 'GET' | 'POST' | 'PATCH' {
-  return method ?? (body ? 'POST' : 'GET');
+function methodOf({ method, body, graphql }: Call): 'GET' | 'POST' | 'PATCH' {
+  return method ?? ((body ?? graphql) ? 'POST' : 'GET');
 }
 
 function failure(call: Call, answer: Answer, token: string | undefined): Error {
@@ -187,6 +199,15 @@ function failure(call: Call, answer: Answer, token: string | undefined): Error {
     return new Refusal(`${said} Give the token or App "${right}" there, and authorise it for any SSO.`);
   }
   return new UnavailableError(said, { retryAfterSeconds: parseRetryAfter(headers['retry-after']) });
+}
+
+/** It may state a secondary limit with status 200. Its hourly limit is its own, and leaves REST to fall back on. */
+function waitAskedByGraphql(answer: Answer, token: string | undefined): number | undefined {
+  const { errors } = fieldsOf(answer.json);
+  const reason = reasonOf(Array.isArray(errors) ? { ...answer, json: errors[0] } : answer, token);
+  const { 'retry-after': retryAfter } = answer.headers;
+  const isSecondary = /secondary rate limit/i.test(reason) || (retryAfter && [403, 429].includes(answer.status));
+  return isSecondary ? waitAskedBy(429, { 'retry-after': retryAfter }, reason) : undefined;
 }
 
 function reasonOf({ json }: Answer, token: string | undefined): string {

@@ -6,6 +6,7 @@ import type { CommitStatuses, GitHost } from '../host.js';
 import { EMPTY_TREE, type GitObject, type NamedRef } from '../objects.js';
 import { BRANCHES } from '../refs.js';
 import { readBlob, readCommit, readDefaultBranch, readRefs, readRepository, readTarget, readTree } from './answers.js';
+import { blobsThrough } from './blobs.js';
 import {
   type Answer,
   accessTo,
@@ -130,6 +131,7 @@ export function githubHost(options: GitHubOptions): GitHost & CommitStatuses {
 
     cutTrees: options.table && cutTrees(options.table),
     blob: (repo, sha) => gitObject(repo, 'blob', sha, readBlob),
+    blobs: blobsThrough(client),
     allowance: client.allowance,
 
     async post(repo, sha, { context, state, description }) {

@@ -3,7 +3,6 @@
 import { NotFoundError } from '../../common/errors.js';
 import { fieldsOf } from '../../common/values.js';
 import { type Comment, type GitHost, type PullRequest, type PullRequests, unlessMissing } from '../host.js';
-import type { Share } from './allowances.js';
 import { type Author, readCommentId, readComments, readLogin, readMergeBase, readPullRequest } from './answers.js';
 import {
   accessTo,
@@ -23,9 +22,6 @@ const PAGE_SIZE = 100;
 /** GitHub closes an issue to further comments at 2,500. */
 const MOST_PAGES = 30;
 const RIGHT = 'Pull requests: write';
-
-/** GitHub allows 900 reads a minute, and on AWS two previews run at once. */
-export const PREVIEWS_SHARE: Share = { name: 'previews', reserve: 0.3, callsAMinute: 250 };
 
 /** The credentials tell which App's comments are ours. */
 export type PreviewGitHubOptions = GitHubOptions & Partial<Pick<GitHubConnection, 'credentials'>>;
@@ -98,8 +94,7 @@ function githubPullRequests(options: PreviewGitHubOptions): PullRequests {
 /** GitHub for previews, with connections and waits of its own, and only a part of the allowance. */
 export function githubForPreviews(options: PreviewGitHubOptions): { git: GitHost; pullRequests: PullRequests } {
   return {
-    git: githubHost({ ...options, share: PREVIEWS_SHARE }),
-    // It goes on a little longer, so that the comment can say that there is no preview.
-    pullRequests: githubPullRequests({ ...options, share: { name: 'comments', reserve: 0.25, callsAMinute: 100 } }),
+    git: githubHost({ ...options, work: 'previews' }),
+    pullRequests: githubPullRequests({ ...options, work: 'comments' }),
   };
 }

@@ -13,6 +13,7 @@ export interface RateLimits {
   hold(credential: string, seconds: number): Promise<UnavailableError>;
 }
 
+export const LIMITS_PARTITION = 'github-limit';
 const ANONYMOUS = 'anonymous';
 /** For the repositories on which the App is not installed. */
 export const WITHOUT_APP = 'without-app';
@@ -60,7 +61,7 @@ export function waitAskedBy(
 export function rateLimits(table: Table | undefined): RateLimits {
   const heldUntil = new LRUCache<string, number>({ max: 1000 });
   const reads = new LRUCache<string, { at: number; done: Promise<void> }>({ max: 1000 });
-  const keyOf = (credential: string): Key => ({ partition: 'github-limit', sort: credential });
+  const keyOf = (credential: string): Key => ({ partition: LIMITS_PARTITION, sort: credential });
 
   function extend(credential: string, until: number): number {
     const latest = Math.max(until, heldUntil.get(credential) ?? 0);

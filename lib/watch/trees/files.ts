@@ -1,14 +1,16 @@
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { memoize } from '../../common/collections.js';
+import { batched } from '../../common/concurrency.js';
 import { LimitError, NotFoundError, UnreadError } from '../../common/errors.js';
 import { LIMITS } from '../../common/limits.js';
-import type { Clock, Collection } from '../../common/ports.js';
+import type { Clock, Collection, Stored } from '../../common/ports.js';
 import { storedObject } from '../../common/values.js';
 import type { GitHost } from '../../git/host.js';
 import { type FileKind, type Files, oversized, type Parser, SIZE } from '../inputs/file-tree.js';
 import { nameOf, parentOf } from '../inputs/repo-path.js';
 import { kindOfMode } from '../inputs/snapshot.js';
+import { type Downloads, downloadsFrom, type Pace } from './downloads.js';
 import type { Directory, Node } from './walk.js';
 
 export type OpenTree = (sha: string, path: string) => Promise<Directory>;
@@ -72,9 +74,6 @@ export interface BlobAt {
   node: Node;
 }
 
-/** Stands before each call to the host for the object `sha`, and may refuse it. */
-export type Pace = <T>(sha: string, call: () => Promise<T>) => Promise<T>;
-
 /** What a parser makes of a blob: from memory, else from the table, else from the host. */
 export type Blobs = <Result>(blob: BlobAt, parser: Parser<Result>, pace?: Pace) => Promise<Result>;
 
@@ -82,43 +81,60 @@ const CACHED_CHARACTERS = 32_000_000;
 const CACHED_TEXT_CHARACTERS = 8_000_000;
 const STORED_CHARACTERS = 100_000;
 
-/** Build it once and pass it on. */
+const UNPACED: Pace = (call) => call();
+
+/**
+ * Build it once and pass it on. Sources that are read side by side share each call to the table and the host.
+ */
 export function cachedBlobs(git: GitHost, table?: Collection<ParsedBlob>, clock: Clock = Date): Blobs {
   const results = new LRUCache<string, { result: unknown }>({ maxSize: CACHED_CHARACTERS });
   // A file that changed is often wanted by two parsers.
-  const texts = new LRUCache<string, string, BlobAt>({
+  const texts = new LRUCache<string, string>({
     maxSize: CACHED_TEXT_CHARACTERS,
     sizeCalculation: (text) => text.length + 100,
-    fetchMethod: (_sha, _stale, { context }) => download(git, context),
-    ignoreFetchAbort: true,
+  });
+  // By pace and repository, so that a push never shares a call which the first pass may refuse.
+  const byPace = new WeakMap<Pace, Map<string, Downloads>>();
+  const lookUp = batched(async (ids: string[]) => {
+    const byId = new Map((await table?.getMany([...new Set(ids)]))?.map((stored) => [stored.id, stored]));
+    return ids.map((id) => byId.get(id));
+  });
+  const keep = batched(async (found: [Stored<ParsedBlob>, unknown][]) => {
+    const byId = new Map(found.map((one) => [one[0].id, one]));
+    return Promise.all(
+      [...byId].map(async ([id, [stored, result]]) => {
+        await table?.replace(stored, { v: 1, result }, expiryOf(id, clock.now()));
+      }),
+    );
   });
 
-  return async <Result>(blob: BlobAt, parser: Parser<Result>, pace: Pace = (_, call) => call()): Promise<Result> => {
+  return async <Result>(blob: BlobAt, parser: Parser<Result>, pace = UNPACED): Promise<Result> => {
     const { sha, size = 0 } = blob.node;
     if (size > LIMITS.inputBytes) throw oversized(blob.path);
     const id = `${sha} ${parser.name}`;
     const cached = results.get(id);
     if (cached) return cached.result as Result;
-    const stored = await table?.get(id);
+    const byRepo = memoize(byPace, pace, () => new Map<string, Downloads>());
+    const downloads = memoize(byRepo, blob.repo, () => downloadsFrom(git, blob.repo, pace));
+    const stored = table && (await downloads.after(lookUp(id)));
     if (stored?.value) {
       results.set(id, stored.value, { size: JSON.stringify(stored.value).length + 100 });
       return stored.value.result as Result;
     }
 
-    const fetch = (): Promise<string> => texts.forceFetch(sha, { context: blob });
-    const text = texts.get(sha) ?? (await pace(sha, fetch));
-    const result = parser.parse(text);
+    const text = texts.get(sha) ?? (await textOf(blob, downloads));
+    texts.set(sha, text);
+    // Another source may have waited for the same file.
+    const { result } = (results.get(id) as { result: Result } | undefined) ?? { result: parser.parse(text) };
     const length = parser.mayStore?.(result) === false ? undefined : lengthAsJson(result);
     results.set(id, { result }, { size: (length ?? text.length) + 100 });
-    if (length !== undefined && stored && !stored.newer) {
-      await table?.replace(stored, { v: 1, result }, expiryOf(sha, clock.now()));
-    }
+    if (length !== undefined && stored && !stored.newer) await downloads.after(keep([stored, result]));
     return result;
   };
 }
 
-async function download(git: GitHost, { repo, path, node }: BlobAt): Promise<string> {
-  const bytes = await git.blob(repo, node.sha).catch((error: unknown) => {
+async function textOf({ path, node }: BlobAt, downloads: Downloads): Promise<string> {
+  const bytes = await downloads.get(node).catch((error: unknown) => {
     // A tree names it, so it is not gone as an old commit can be.
     throw error instanceof NotFoundError ? new UnreadError(`${path} could not be read: ${error.message}`) : error;
   });

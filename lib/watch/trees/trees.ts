@@ -18,6 +18,8 @@ export interface Trees {
    * With `ahead`, a directory that has to be fetched is fetched with all that is under it, if the host allows.
    */
   open(sha: string, path: string, ahead: boolean): Promise<Directory>;
+  /** Fetches all that is under a directory which is open already, if the host allows. */
+  openBelow(sha: string, path: string): Promise<void>;
   /** The directory, if `open` would need no call. */
   peek(sha: string): Directory | undefined;
   /** Fetches a directory by its path, so that `open` may find it at hand. It is kept under the id that it hashes to. */
@@ -99,6 +101,9 @@ function treesIn(repo: string, { git, directories, lister, guess, caches }: Shar
     caches,
     peek: (sha) => directories.peek(keyOf(sha)),
     guess: async (commit, path, ahead) => guess(repo, commit, path, ahead && !(await lister.isTooLarge(repo, path))),
+    async openBelow(sha, path) {
+      if (!(await lister.isTooLarge(repo, path))) await load(sha, path, true);
+    },
     isCut: () => lister.isTooLarge(repo, ''),
     sizeOf(sha) {
       const pending = [sha];

@@ -167,7 +167,9 @@ export function changes({ world, gate, scene, json, cacheOf, waitForCache }: Gua
 
   test.concurrent('keeps drift while its files have not been read yet, and loses no change by that', async () => {
     const fleet = await world.createFleet();
-    const isBlob = ({ path }) => path.includes(`/${fleet.name}/git/blobs/`);
+    const isBlob = ({ path, body }) =>
+      path.includes(`/${fleet.name}/git/blobs/`) ||
+      (path === '/graphql' && body.includes(`"${fleet.name.split('/')[1]}"`));
     const answerAgain = world.github.intercept((call) => (isBlob(call) ? { status: 404 } : undefined));
     const prepare = ({ path }) =>
       void fleet.commit({

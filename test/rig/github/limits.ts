@@ -1,4 +1,4 @@
-import { type Answer, refusal } from './http.js';
+import { type Answer, type GitHubRequest, refusal } from './http.js';
 
 /** GitHub's own. `Infinity` lifts one. */
 export const GITHUB_LIMITS = { callsAnHour: 5000, anonymousCallsAnHour: 60, pointsAMinute: 900, atOnce: 100 };
@@ -8,7 +8,8 @@ export type Limits = typeof GITHUB_LIMITS;
 export const ANONYMOUS = 'anonymous';
 
 interface Account {
-  hour: { reset: number; used: number };
+  /** REST and GraphQL have an hourly limit each. */
+  hours: Record<'core' | 'graphql', { reset: number; used: number }>;
   /** When each point of the last minute was spent. */
   points: number[];
   underWay: number;
@@ -20,26 +21,33 @@ export function rateLimiter(limits: Limits) {
 
   function accountOf(name: string): Account {
     const now = Date.now();
-    const account = accounts.get(name) ?? { hour: { reset: 0, used: 0 }, points: [], underWay: 0 };
+    const hours = { core: { reset: 0, used: 0 }, graphql: { reset: 0, used: 0 } };
+    const account = accounts.get(name) ?? { hours, points: [], underWay: 0 };
     accounts.set(name, account);
-    if (now >= account.hour.reset * 1000) account.hour = { reset: Math.ceil(now / 1000) + 3600, used: 0 };
+    for (const hour of Object.values(account.hours))
+      if (now >= hour.reset * 1000) Object.assign(hour, { reset: Math.ceil(now / 1000) + 3600, used: 0 });
     while ((account.points[0] ?? now) <= now - 60_000) account.points.shift();
     return account;
   }
 
-  return async (name: string, method: string, answerCall: () => Promise<Answer>): Promise<Answer> => {
+  return async (name: string, { method, path }: GitHubRequest, answerCall: () => Promise<Answer>): Promise<Answer> => {
     const account = accountOf(name);
-    const { hour, points } = account;
+    const resource = path === '/graphql' ? 'graphql' : 'core';
+    const [hour, { points }] = [account.hours[resource], account];
     const limit = name === ANONYMOUS ? limits.anonymousCallsAnHour : limits.callsAnHour;
     const stated = (answer: Answer): Answer => {
       if (limit === Infinity) return answer;
-      const figures = { limit, remaining: Math.max(0, limit - hour.used), ...hour, resource: 'core' };
+      const figures = { limit, remaining: Math.max(0, limit - hour.used), ...hour, resource };
       const headers = Object.entries(figures).map(([figure, value]) => [`x-ratelimit-${figure}`, `${value}`]);
       return { ...answer, headers: { ...Object.fromEntries(headers), ...answer.headers } };
     };
 
-    if (hour.used >= limit) return stated(refusal(403, `API rate limit exceeded for ${name}.`));
-    const cost = method === 'GET' ? 1 : 5;
+    if (hour.used >= limit) {
+      const message = `API rate limit exceeded for ${name}.`;
+      const errors = [{ type: 'RATE_LIMITED', message }];
+      return stated(resource === 'graphql' ? { status: 200, body: { errors } } : refusal(403, message));
+    }
+    const cost = method === 'GET' || resource === 'graphql' ? 1 : 5;
     const isSpent = points.length + cost > limits.pointsAMinute;
     if (isSpent || account.underWay >= limits.atOnce) {
       const seconds = isSpent ? Math.ceil(((points[0] ?? Date.now()) + 60_000 - Date.now()) / 1000) : 60;

@@ -18,9 +18,9 @@ async function start(apps, options = {}) {
 }
 
 describe('the first pass', () => {
-  it('reads a share at a time, goes on by itself and after cold starts, and moves nothing', async () => {
+  it('reads some sources at a time, goes on by itself and after cold starts, and moves nothing', async () => {
     const { begin, drain, blobsRead, unread, coldStart, logs, patched, push } = await start(fleetOf(12), {
-      wiring: { firstPassCalls: 5 },
+      wiring: { firstPassSources: 5 },
     });
     push({ 'docs/notes.md': 'since they were deployed' });
     await begin();
@@ -30,21 +30,23 @@ describe('the first pass', () => {
       await drain(1);
       counts.push(blobsRead());
     }
-    // One call of each share lists the commit at which they are deployed.
-    expect(counts).toEqual([4, 8, 12, 13]);
+    expect(counts).toEqual([6, 11, 13]);
     expect(logs.filter(({ message }) => message === 'the first pass goes on').at(-1)).toMatchObject({ left: 0 });
     expect([patched(), logs.filter(({ message }) => message === 'decided')]).toEqual([[], []]);
   });
 
-  it('counts one call for a file that many sources wait for', async () => {
+  it('reads a file once, however many sources wait for it', async () => {
     const apps = fleetOf(12);
     const alike = Object.keys(apps).map((name) => [`apps/${name}/kustomization.yaml`, 'resources: [../../base]']);
-    const { begin, blobsRead, unread, logs } = await start(apps, {
-      files: Object.fromEntries(alike),
-      wiring: { firstPassCalls: 5 },
-    });
+    const { begin, blobsRead, unread } = await start(apps, { files: Object.fromEntries(alike) });
     await begin();
-    expect([blobsRead(), await unread(), logs.filter(({ left }) => left)]).toEqual([2, [], []]);
+    expect([blobsRead(), await unread()]).toEqual([2, []]);
+  });
+
+  it('takes one call for the files of many sources', async () => {
+    const { begin, calls, unread } = await start(fleetOf(60));
+    await begin();
+    expect([calls.github.flatMap(({ blobs }) => blobs?.length ?? []), await unread()]).toEqual([[60, 1], []]);
   });
 
   it("leaves a quarter of GitHub's allowance, and meanwhile reads only those whose own directory changes", async () => {
@@ -64,6 +66,7 @@ describe('the first pass', () => {
   it('has at most eight calls under way, so that a push does not queue behind it', async () => {
     const { context, sweep, unread } = await start(fleetOf(30));
     const { blob } = context.git;
+    context.git.blobs = undefined;
     let [underWay, most] = [0, 0];
     context.git.blob = (...asked) => {
       most = Math.max(most, ++underWay);
@@ -90,16 +93,16 @@ describe('the first pass', () => {
   });
 
   it('keeps what it has read when its time is up', async () => {
-    const { context, clock, faults, begin, sweep, blobsRead, unread, coldStart } = await start(fleetOf(60));
+    const { context, clock, faults, begin, sweep, blobsRead, unread, coldStart } = await start(fleetOf(120));
     let stored = 0;
     faults.table.put = ({ partition }) => {
       if (partition === 'parsed' && ++stored === 20) context.deadline = clock.now();
     };
     await begin();
-    expect(blobsRead()).toBeLessThan(50);
+    expect(blobsRead()).toBe(100);
     Object.assign(coldStart(), { deadline: undefined });
     await sweep();
-    expect([blobsRead(), await unread()]).toEqual([61, []]);
+    expect([blobsRead(), await unread()]).toEqual([121, []]);
   });
 
   it('is not held up by a file that GitHub will not give', async () => {

@@ -31,6 +31,6 @@ export async function startAuto(apps: Record<string, object>, options = {}) {
     ...pipeline,
     movedBy,
     moves: (changes: object) => movedBy(() => pipeline.pushed(changes)),
-    blobsRead: (): number => pipeline.calls.github.filter(({ path }) => path.includes('/git/blobs/')).length,
+    blobsRead: (): number => pipeline.calls.github.flatMap(({ blobs = [] }) => blobs).length,
   };
 }

@@ -1,0 +1,59 @@
+import { describe, expect, it } from 'vitest';
+import { handleDecisions, handlePushes } from '../../../lib/gate/dispatch.js';
+import { fleetOf } from '../../gate/harness.js';
+import { own, startAuto } from './scene.js';
+
+const SIZES = [20, 40];
+
+const chart = (name: string) => ({
+  [`apps/${name}/kustomization.yaml`]: null,
+  [`apps/${name}/Chart.yaml`]: `apiVersion: v2\nname: ${name}\nversion: 1.0.0\n`,
+  [`apps/${name}/templates/cm.yaml`]: `# ${name}\n{{ tpl .Values.image . }}`,
+  [`apps/${name}/values.yaml`]: `image: ${name}:1\n`,
+});
+const manifest = { edit: (name: string) => ({ [`apps/${name}/cm.yaml`]: `value: ${name}` }) };
+const kustomization = {
+  edit: (name: string) => ({
+    [`apps/${name}/kustomization.yaml`]: `${Object.values(own(name, 'base'))}images: [{name: web, newTag: v2}]\n`,
+  }),
+};
+const values = { files: chart, edit: (name: string) => ({ [`apps/${name}/values.yaml`]: `image: ${name}:2\n` }) };
+const kindOf = (name: string) => [manifest, kustomization, values][Number(name.split('-')[1]) % 3];
+const mixed = { files: (name) => kindOf(name).files?.(name), edit: (name) => kindOf(name).edit(name) };
+const KINDS = { manifest, kustomization, values, mixed };
+
+/** Enough to have a warm plan follow a push down its directories, and not list them whole. */
+const UNUSED = Object.fromEntries(Array.from({ length: 1001 }, (_, index) => [`apps/unused/${index}`, 'x']));
+
+/** Gives the calls to GitHub. Each batch of apply starts cold, as if it had a function to itself. */
+async function pushToAll(size: number, { files, edit }, { isCold = false, hasDrift = false } = {}) {
+  const names = Object.keys(fleetOf(size));
+  const ofAll = (filesOf) => Object.assign({}, ...names.map((name) => filesOf?.(name)));
+  const pipeline = await startAuto(fleetOf(size), { files: { ...UNUSED, ...ofAll(files) } });
+  const { context, broker, coldStart } = pipeline;
+  await pipeline.pushed({ 'docs/notes.md': 'since they were deployed' });
+  for (const name of names) await pipeline.compare(name);
+  for (const name of hasDrift ? names : []) await pipeline.drift(name);
+  if (isCold) coldStart();
+  pipeline.forgetCalls();
+
+  await pipeline.deliver(pipeline.push(ofAll(edit)));
+  await handlePushes(context, broker.take());
+  const ofPlan = pipeline.calls.github.length;
+  const next = () => broker.take(({ queue }) => queue === 'decisions', 10);
+  for (let batch = next(); batch.length > 0; batch = next()) await handleDecisions(coldStart(), batch);
+  expect(new Set(pipeline.patched())).toEqual(new Set(names));
+  return { plan: ofPlan, apply: pipeline.calls.github.length - ofPlan };
+}
+
+describe.for(Object.keys(KINDS))('a push to every Application (%s)', (kind) => {
+  it.for([
+    ['warm', {}],
+    ['cold, and with drift', { isCold: true, hasDrift: true }],
+  ])('costs calls that do not grow with them: %s', async ([, options]) => {
+    const counts = [];
+    for (const size of SIZES) counts.push(await pushToAll(size, KINDS[kind], options));
+    expect(counts.at(-1)).toEqual({ plan: counts[0].plan, apply: 0 });
+    expect(counts[0].plan).toBeLessThanOrEqual(20);
+  });
+});
