@@ -68,12 +68,8 @@ export async function runDrift(names: string[], options: DriftOptions): Promise<
 }
 
 async function choose(names: string[], options: DriftOptions): Promise<Selected[]> {
-  const onCall = await onCallFrom(options);
-  const { cluster, settings, guards } = onCall;
-  const served = [...new Set(guards.flatMap(({ spec }) => spec.namespaces ?? []))];
-  const isGiven = Boolean(options.namespace ?? process.env.PATHGATE_NAMESPACES?.trim());
-  const namespaces = isGiven || !served[0] ? settings.namespaces : served;
-  const selected = await selectApplications(cluster, names, { ...settings, namespaces });
+  const onCall = await onCallFrom(options, { wholeFleet: true });
+  const selected = await selectApplications(onCall.cluster, names, onCall.settings);
   return names[0] ? selected : selected.filter((one) => 'application' in one && mayHaveEdits(onCall, one.application));
 }
 

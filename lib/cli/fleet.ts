@@ -1,7 +1,7 @@
 import { type Fleet, loadFleet } from '../analysis/fleet/fleet.js';
 import type { FileScope, FleetOrigin } from '../analysis/fleet/open.js';
 import { InputError } from '../common/errors.js';
-import { type HelmFlags, type SettingsOptions, settingsFrom } from './options.js';
+import { type HelmFlags, namesNamespaces, type SettingsOptions, settingsFrom } from './options.js';
 
 interface FileOptions extends HelmFlags {
   apps?: string;
@@ -21,6 +21,8 @@ export async function fleetOrigin(options: FileOptions, scope: FileScope): Promi
 export async function fleetFrom(options: SettingsOptions & FileOptions): Promise<Fleet> {
   const settings = settingsFrom(options);
   // Whoever names a file means all that is in it, unless they also name namespaces.
-  const named = options.namespace !== undefined || Boolean(process.env.PATHGATE_NAMESPACES?.trim());
-  return loadFleet(await fleetOrigin(options, named ? 'named namespaces' : 'all namespaces'), settings);
+  return loadFleet(
+    await fleetOrigin(options, namesNamespaces(options) ? 'named namespaces' : 'all namespaces'),
+    settings,
+  );
 }

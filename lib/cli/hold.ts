@@ -33,7 +33,7 @@ export interface HoldOptions extends SettingsOptions {
 }
 
 export async function runHold(names: string[], options: HoldOptions): Promise<void> {
-  const onCall = await onCallFrom(options);
+  const onCall = await onCallFrom(options, { wholeFleet: names.length === 0 });
   const { cluster, settings } = onCall;
   const apps: Application[] = [];
   const refusals: HoldResult[] = [];
@@ -72,7 +72,7 @@ const HEADLINES: [HoldResult['outcome'], (names: string) => string][] = [
 ];
 
 export async function runUnhold(typed: string[], options: UnholdOptions): Promise<void> {
-  const onCall = await onCallFrom(options);
+  const onCall = await onCallFrom(options, { wholeFleet: typed.length === 0 });
   const { cluster, settings } = onCall;
   const apps = new Map<string, Application>();
   const problems = new Map<string, Problem>();

@@ -9,7 +9,7 @@ import { malformedProblem } from '../gate/config.js';
 import { listGuards } from '../gate/guard/settings.js';
 import { type OnCall, whyNotHeld } from '../gate/hold/on-call.js';
 import { localCluster } from './installation.js';
-import { type SettingsOptions, settingsFrom } from './options.js';
+import { namesNamespaces, type SettingsOptions, settingsFrom } from './options.js';
 
 export interface LocalOnCall extends OnCall {
   /** Why the installation would not find this Application's hold where the command keeps it. */
@@ -18,14 +18,18 @@ export interface LocalOnCall extends OnCall {
   refusal(app: Application): Problem | undefined;
 }
 
-export async function onCallFrom(options: SettingsOptions): Promise<LocalOnCall> {
-  const [settings, cluster] = [settingsFrom(options), localCluster()];
-  const onCall = { settings, cluster, clock: Date, guards: await listGuards(cluster, settings.argocdNamespace) };
+/** With `wholeFleet`, the namespaces are all that the Guards serve, unless the person has named some. */
+export async function onCallFrom(options: SettingsOptions, { wholeFleet = false } = {}): Promise<LocalOnCall> {
+  const [given, cluster] = [settingsFrom(options), localCluster()];
+  const guards = await listGuards(cluster, given.argocdNamespace);
+  const served = [...new Set(guards.flatMap(({ spec }) => spec.namespaces ?? []))];
+  const settings = wholeFleet && served[0] && !namesNamespaces(options) ? { ...given, namespaces: served } : given;
+  const onCall = { settings, cluster, clock: Date, guards };
   const isNamed = Boolean(options.argocdNamespace ?? process.env.PATHGATE_ARGOCD_NAMESPACE?.trim());
   function misplaced(app: Application): Problem | undefined {
     const found = app.status?.controllerNamespace;
     // An installation looks for holds beside its Guard, wherever the controller says that it runs.
-    const isServedHere = onCall.guards.some(({ spec }) => spec.namespaces?.includes(app.metadata.namespace));
+    const isServedHere = guards.some(({ spec }) => spec.namespaces?.includes(app.metadata.namespace));
     if (isNamed || isServedHere || !found || found === settings.argocdNamespace) return undefined;
     return {
       code: 'other-namespace',

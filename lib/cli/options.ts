@@ -70,6 +70,10 @@ export function settingsFrom(options: SettingsOptions): Settings {
   return settingsFromEnvironment({ ...process.env, ...Object.fromEntries(given) });
 }
 
+export function namesNamespaces(options: SettingsOptions): boolean {
+  return Boolean(options.namespace ?? process.env.PATHGATE_NAMESPACES?.trim());
+}
+
 export interface OperatorOptions {
   state?: string;
   installation?: string;
@@ -143,7 +147,11 @@ export function addSelectionOptions(command: Command): Command {
     .option('--all', 'every Application that is in the namespaces now')
     .option('--json', 'print the outcome as JSON')
     // Repeated rather than variadic, which would swallow the names after it.
-    .option('-n, --namespace <ns>', 'a namespace of the Applications; may be repeated (default: argocd)', collect)
+    .option(
+      '-n, --namespace <ns>',
+      'a namespace of the Applications; may be repeated (default: argocd for a name, and otherwise those served)',
+      collect,
+    )
     .hook('preAction', () => {
       const { selector, all } = command.opts<SettingsOptions & { all?: boolean }>();
       const given = [command.args.length > 0, selector?.trim(), all].filter(Boolean);

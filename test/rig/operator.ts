@@ -33,7 +33,7 @@ export async function runHere(args: string[], { env = {}, now = Date.now() } = {
   }
 }
 
-/** As much of Kubernetes' API as `status`, `explain`, `pause` and `rollout` use. `failing` has a status for a resource. */
+/** As much of Kubernetes' API as the operator's commands use. `failing` has a status for a resource. */
 async function answer(cluster, failing: Record<string, number>, request): Promise<[number, object]> {
   const { pathname, searchParams } = new URL(request.url, 'http://localhost');
   const [namespace, resource, name] = pathname.split('/namespaces/')[1].split('/');
@@ -42,9 +42,16 @@ async function answer(cluster, failing: Record<string, number>, request): Promis
   if (request.method === 'PATCH') {
     return [403, { message: `denied request: ${await cluster.tryPatchApplication(namespace, name)}` }];
   }
+  if (request.method === 'DELETE') {
+    const { preconditions } = await json(request);
+    return (await cluster.deleteConfigMap({ metadata: { name, ...preconditions } })) === 'written'
+      ? [200, { kind: 'Status', metadata: {}, status: 'Success' }]
+      : [409, {}];
+  }
   if (request.method !== 'GET') {
     const object = await json(request);
-    return (await cluster.putOwn(resource, object)) === 'written' ? [200, object] : [409, {}];
+    const result = await (resource === 'configmaps' ? cluster.putConfigMap(object) : cluster.putOwn(resource, object));
+    return result === 'written' ? [200, object] : [409, {}];
   }
   const isApplications = resource === 'applications';
   if (name) {

@@ -96,8 +96,6 @@ describe('once connected', () => {
     await rig.drift('cart');
     await rig.sweep();
     expect((await rig.json('explain', 'cart')).answer.at(-1)).toContain(fate);
-    const { putOwn, putConfigMap } = rig.cluster;
-    rig.cluster.putOwn = (kind, object) => (kind === 'configmaps' ? putConfigMap(object) : putOwn(kind, object));
     expect((await rig.json('unhold', 'cart')).applications[0].warnings).toEqual([expect.stringContaining(warning)]);
   });
 });
