@@ -61,6 +61,10 @@ export function allTexts(value: unknown): string[] {
 /** The path to a value, such as `['spec', 'sources', 0]`. */
 export type Field = (string | number)[];
 
+export function valueAt(object: unknown, field: Readonly<Field>): unknown {
+  return field.reduce((value, key) => (value as Fields | undefined)?.[key], object);
+}
+
 /** Whether two values would be stored alike: the order of fields and absent fields do not count. */
 export function isSameValue(a: unknown, b: unknown): boolean {
   if (a === b) return true;

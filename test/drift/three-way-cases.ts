@@ -17,7 +17,7 @@ export interface Case {
   rounds: { manager: string; byHand: number[]; inGit: number[] }[];
 }
 
-export const KUBECTL_APPLY = 'kubectl-client-side-apply';
+const KUBECTL_APPLY = 'kubectl-client-side-apply';
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 const seed = fc.noShrink(fc.noBias(fc.nat()));
@@ -60,7 +60,7 @@ const isEmpty = (value: unknown): boolean => Object.keys(value ?? {}).length ===
 const tidy = (shape: Shape, value: KubeObject) => (shape.isOpen && isEmpty(value) ? undefined : value);
 
 /** Builds a value anew from its known parts, the innermost first. Lists keep their order. */
-export function rebuilt(shape: Shape, value: KubeObject | undefined, visit: (shape: Shape, value: unknown) => unknown) {
+function rebuilt(shape: Shape, value: KubeObject | undefined, visit: (shape: Shape, value: unknown) => unknown) {
   if (!shape.parts || !value) return visit(shape, value) as KubeObject;
   const names = shape.key ? namesIn(shape, value) : Object.keys(shape.parts);
   let built = shape.key ? [] : {};

@@ -9,7 +9,7 @@ import { generateGlob, generateTemplate, times } from './shapes.js';
 // Repositories for the fuzzer: sound ones that are damaged at random, and ones that are built to be costly.
 // Each gives `files`, and the `source` to read, whose path is apps/cart unless it says otherwise.
 
-export const FRAGMENTS = [
+const FRAGMENTS = [
   ...'"\'`\\/*?[]{}(),.:#&!|>-$%@=\n\t\0 é😀a',
   ...[
     '../',
@@ -72,7 +72,7 @@ export const FRAGMENTS = [
 ];
 
 /** Inserts, repeats or drops pieces of a text. A repeat makes it up to `longest`. */
-export function damaged({ below, pick, weighted }: Random, text: string, longest: number): string {
+function damaged({ below, pick, weighted }: Random, text: string, longest: number): string {
   return times(1 + below(3), () => 0).reduce((old) => {
     const [at, length] = [below(old.length + 1), 1 + below(pick([2, 8, 40]))];
     const repeated = (piece: string) =>
@@ -105,7 +105,7 @@ const kustomized = (fields) => own({ 'kustomization.yaml': JSON.stringify(fields
 const withHelm = (helm) => ({ ...chart({ 'templates/a': '{{ tpl }}' }), ...override({ helm }) });
 
 /** Each place in which a text is taken for a name, a pattern or code. */
-export const PLACES = {
+const PLACES = {
   resource: (text) => kustomized({ resources: [text] }),
   URL: (text) => kustomized({ resources: [`https://${text}`] }),
   plugin: (text) => kustomized({ generators: [text], patchesStrategicMerge: [text] }),

@@ -164,7 +164,7 @@ class Maker {
   }
 }
 
-export const caseOf = (seed: number): SetCase => new Maker(seed).setCase();
+const caseOf = (seed: number): SetCase => new Maker(seed).setCase();
 
 /** ApplicationSets and their templates. Each must give Applications, or causes that quote nothing. */
 export const templates = {

@@ -3,7 +3,7 @@
 import { EXCEPTIONS, PROMISES, type Tally } from './promises.js';
 
 /** In percent, far enough under the true shares for a run of 400 histories. A change that lowers one makes the model prove less. */
-export const LEAST_SHARES: Record<keyof typeof PROMISES, number> = {
+const LEAST_SHARES: Record<keyof typeof PROMISES, number> = {
   unrelated: 18,
   drift: 48,
   keeps: 7,

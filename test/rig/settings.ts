@@ -4,4 +4,3 @@ import { DEFAULT_SETTINGS } from '../../lib/common/settings.js';
 
 export const REFRESH = { defaultMode: 'refresh', defaultPaths: 'annotation' } as const;
 export const REFRESH_SETTINGS = { ...DEFAULT_SETTINGS, ...REFRESH };
-export const REFRESH_VARIABLES = { PATHGATE_DEFAULT_MODE: 'refresh', PATHGATE_DEFAULT_PATHS: 'annotation' };

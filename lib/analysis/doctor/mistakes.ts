@@ -4,7 +4,7 @@ import { ANNOTATIONS } from '../../argocd/annotations.js';
 import { type MalformedApplication, parseApplication } from '../../argocd/application.js';
 import type { Problem } from '../../common/errors.js';
 import { clipped } from '../../common/text.js';
-import { type Field, type Fields, fieldsOf, isPlainObject, metadataOf, textOf } from '../../common/values.js';
+import { type Field, type Fields, fieldsOf, isPlainObject, metadataOf, textOf, valueAt } from '../../common/values.js';
 import { malformedProblem } from '../../gate/config.js';
 import { FORMER_ANNOTATIONS } from '../../gate/migrate/modes.js';
 import { type Finding, finding, problemFinding, unknownWaivers } from './finding.js';
@@ -144,10 +144,6 @@ const TYPES: Record<string, string> = {
   object: 'a mapping',
   record: 'a mapping',
 };
-
-function valueAt(object: unknown, field: readonly (string | number)[]): unknown {
-  return field.reduce((value, key) => (value as Record<string, unknown> | undefined)?.[key], object);
-}
 
 /** YAML reads an unquoted `{{ x }}` as a mapping whose key is a mapping. */
 function isUnquotedTemplate(value: unknown): boolean {

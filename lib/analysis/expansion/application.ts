@@ -109,7 +109,7 @@ function dropEmpty(dict: Dict, key: string): void {
 }
 
 /** Applies a rendered `templatePatch`, which is a strategic merge patch. It cannot change the project. */
-export function patched(application: Dict, text: string, budget: Budget): Dict {
+function patched(application: Dict, text: string, budget: Budget): Dict {
   const patch = dictOf(parse(text, budget), 'the patch');
   if (patch.has('operation')) unsupported('the field "operation"');
   budget.spendOn(application, 2);

@@ -42,7 +42,7 @@ async function filesAt(path: string): Promise<string[]> {
 
 function deliveriesIn(text: string, file: string): RecordedDelivery[] {
   // A form-encoded webhook's body is `payload=…`.
-  const value = text.startsWith('payload=') ? text.trim() : parseJson(text.trim() === '' ? '[]' : text, file);
+  const value = text.startsWith('payload=') ? text.trim() : parseJsonFile(text.trim() === '' ? '[]' : text, file);
   const deliveries = [value].flat().map((item, index) => {
     const read = deliveryOf(item);
     if (!('error' in read)) return { file, ...read };
@@ -52,7 +52,7 @@ function deliveriesIn(text: string, file: string): RecordedDelivery[] {
   return deliveries;
 }
 
-function parseJson(text: string, file: string): unknown {
+function parseJsonFile(text: string, file: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { RESOURCES_FINALIZER } from '../../argocd/annotations.js';
-import { fieldsOf, isPlainObject, mapsOf, metadataOf, textOf, textsOf } from '../../common/values.js';
+import { fieldsOf, isPlainObject, mapsOf, metadataOf, textOf, textsOf, valueAt } from '../../common/values.js';
 
 // What an ApplicationSet's controller does to an Application that is generated differently, or not at all.
 
@@ -31,10 +31,6 @@ export interface FieldChanges {
   ignored: string[];
   /** The set also has a jq rule, which is not evaluated. */
   mayIgnore: boolean;
-}
-
-function valueAt(object: unknown, field: Field): unknown {
-  return field.reduce((value, key) => fieldsOf(value)[key], object);
 }
 
 export function changedFields(before: unknown, after: unknown, set: unknown): FieldChanges {

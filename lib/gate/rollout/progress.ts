@@ -44,7 +44,7 @@ export interface StoredProgress extends OwnObject {
 /** Leaves room for the installation's name and a digest in 253 characters. */
 const LONGEST_NAME = 190;
 
-function objectName(installation: string, rollout: string): string {
+function stateName(installation: string, rollout: string): string {
   const fits = rollout.length <= LONGEST_NAME;
   return `${installation}.${fits ? rollout : digest(rollout)}`;
 }
@@ -55,7 +55,7 @@ function newProgress(installation: string, rollout: string): Progress {
 
 export async function readProgress({ cluster, settings }: ProgressAccess, rollout: string): Promise<StoredProgress> {
   const { argocdNamespace: namespace, installation } = settings;
-  const name = objectName(installation, rollout);
+  const name = stateName(installation, rollout);
   const found = (await cluster.getOwn('rolloutstates', namespace, name)) as OwnObject | undefined;
   if (!found) {
     return {

@@ -142,7 +142,7 @@ function parseTag(object: RawObject): GitObject {
 }
 
 /** A stored tree is a row of: the mode, a space, the name, a NUL, and the id in binary. */
-export function parseTree({ sha, content }: RawObject): TreeEntry[] {
+function parseTree({ sha, content }: RawObject): TreeEntry[] {
   const entries: TreeEntry[] = [];
   for (let start = 0; start < content.length; ) {
     const space = content.indexOf(' ', start);

@@ -104,7 +104,7 @@ async function readKustomization(origin: Origin, names: Names): Promise<void> {
 }
 
 /** A file of objects, another kustomization, or a URL of either. */
-export async function include(origin: Origin, name: string): Promise<void> {
+async function include(origin: Origin, name: string): Promise<void> {
   const { reader } = origin;
   if (await isRemote(origin, name)) return reader.remote(name);
   const found = await reader.locate({ ...origin, name });

@@ -32,7 +32,7 @@ export const chart = (dir, expression = '.Values.v', fields = {}) => {
     [`${dir}/templates/cm.yaml`]: template(name, expression),
   };
 };
-export const component = (v) => yaml({ kind: 'Component', commonAnnotations: { v } });
+const component = (v) => yaml({ kind: 'Component', commonAnnotations: { v } });
 const jsonnet = (expression) =>
   `{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'a' }, data: { v: ${expression} } }`;
 

@@ -1,5 +1,5 @@
 /** Unquoted values, and what kubectl makes of them. */
-export const SCALARS = [
+const SCALARS = [
   ...['y', 'Y', 'yes', 'Yes', 'YES', 'on', 'On', 'ON', 'True', 'TRUE', '!!bool yes'].map((text) => [text, true]),
   ...['n', 'N', 'no', 'No', 'NO', 'off', 'Off', 'OFF', 'False', 'FALSE'].map((text) => [text, false]),
   ...['~', 'null', 'Null', 'NULL', ''].map((text) => [text, null]),
