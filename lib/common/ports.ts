@@ -239,6 +239,8 @@ export interface ReceivedMessage {
   queue: QueueName;
   /** The queue has handed it out before. */
   isRepeat?: boolean;
+  /** The `performance.now()` at which it reached this process, if it has waited there. */
+  arrivedAt?: number;
 }
 
 /** Handles a batch and returns the ids of the messages that must come again. */

@@ -31,13 +31,33 @@ export interface ControlsAccess {
   argo?: ArgoApi;
 }
 
-/** A hold or a rollout that was made by hand counts at once, although the guard learns of it only from the sweep. */
-export async function readControls(access: ControlsAccess): Promise<ClusterControls> {
-  const [guard, holds, definitions] = await Promise.all([
-    readGuard(access),
-    listHolds(access),
-    listRolloutDefinitions(access),
-  ]);
+/** What people set: the Guard, the holds and the rollouts' definitions. */
+type Wishes = [Guard | undefined, Holds, unknown[]];
+
+const SHARED_MS = 1000;
+const lastReads = new WeakMap<Cluster, { begunAt: number; until: number; wishes: Promise<Wishes> }>();
+
+/**
+ * One push can reconcile hundreds of Applications, and three calls for each would cost more than their patches.
+ * A read that began after a message arrived has seen all that led to the message, so it is shared for a second.
+ */
+function readWishes(access: ControlsAccess, since: number): Promise<Wishes> {
+  const { cluster, clock } = access;
+  const last = lastReads.get(cluster);
+  if (last && last.begunAt > since && clock.now() < last.until) return last.wishes;
+  const begunAt = performance.now();
+  const wishes = Promise.all([readGuard(access), listHolds(access), listRolloutDefinitions(access)]);
+  lastReads.set(cluster, { begunAt, until: clock.now() + SHARED_MS, wishes });
+  wishes.catch(() => lastReads.delete(cluster));
+  return wishes;
+}
+
+/**
+ * As they were at some moment after `since`, a `performance.now()`. A hold or a rollout that was made by hand counts
+ * at once, although the guard learns of it only from the sweep.
+ */
+export async function readControls(access: ControlsAccess, since = performance.now()): Promise<ClusterControls> {
+  const [guard, holds, definitions] = await readWishes(access, since);
   const former = !isSwept(guard) && access.store?.former;
   return {
     guard,

@@ -64,10 +64,11 @@ export function handlePushes(context: PlanContext, batch: ReceivedMessage[]): Pr
 /** For the queue `decisions`, and for `waits`, which holds every delayed message. */
 export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[]): Promise<string[]> {
   const isAny = (_: Message): _ is Message => true;
+  const arrivedAt = Math.max(...batch.map((raw) => raw.arrivedAt ?? performance.now()));
   return dispatch(context, batch, isAny, async (message, all) => {
     switch (message.kind) {
       case 'reconcile':
-        return reconcile(context, message);
+        return reconcile(context, message, arrivedAt);
       case 'advance':
         return advance(context, message);
       case 'renew':

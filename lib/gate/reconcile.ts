@@ -38,11 +38,15 @@ const ATTEMPTS = 5;
 /** The message group of its hints. A push is behind them, so they do not queue with the sweep's. */
 const HINT_GROUP = 'reconcile';
 
-export async function reconcile(context: ApplyContext, message: ReconcileMessage): Promise<Requeue[]> {
+export async function reconcile(
+  context: ApplyContext,
+  message: ReconcileMessage,
+  arrivedAt?: number,
+): Promise<Requeue[]> {
   const startedAt = context.clock.now();
   try {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const result = await reconcileOnce(context, message);
+      const result = await reconcileOnce(context, message, arrivedAt);
       if (result !== 'conflict') return result;
     }
     return [{ requeue: message }];
@@ -51,13 +55,17 @@ export async function reconcile(context: ApplyContext, message: ReconcileMessage
   }
 }
 
-async function reconcileOnce(context: ApplyContext, message: ReconcileMessage): Promise<Requeue[] | 'conflict'> {
+async function reconcileOnce(
+  context: ApplyContext,
+  message: ReconcileMessage,
+  arrivedAt?: number,
+): Promise<Requeue[] | 'conflict'> {
   const { cluster, store, settings, clock } = context;
   const [namespace, name] = splitName(message.app);
   const [stored, raw, controls] = await Promise.all([
     store.caches.get(message.uid),
     cluster.getApplication(namespace, name),
-    readControls(context),
+    readControls(context, arrivedAt),
   ]);
   const { app, config } = followed(raw, settings) ?? {};
   // Only the sweep takes an Application in or drops it.

@@ -47,7 +47,7 @@ export function embeddedQueues(log: Log): EmbeddedQueues {
 
   function queueOf(queue: QueueName): Queue {
     function add({ body, group }: OutgoingMessage): void {
-      backlogs[queue].add({ id: String(++sent), queue, body, group });
+      backlogs[queue].add({ id: String(++sent), queue, body, group, arrivedAt: performance.now() });
     }
     function addLate(message: OutgoingMessage): void {
       add(message);
