@@ -15,6 +15,7 @@ import { type Heads, headsOf } from '../git/heads.js';
 import { GITHUB_UNAVAILABLE } from '../git/host.js';
 import { BRANCHES } from '../git/refs.js';
 import { followersOf } from '../watch/repository-index.js';
+import { announce } from './announce.js';
 import { isOutOfTime, type PlanContext } from './context.js';
 import type { Hint, Message, Requeue } from './messages.js';
 import { type FirstPass, firstPassOf, noteReserve } from './planning/allowance.js';
@@ -90,6 +91,7 @@ async function trackedRefs({ store }: PlanContext, repo: string, hints: Hint[]):
 
 async function planRefs(context: PlanContext, heads: Heads, repo: string, refs: TrackedRef[]): Promise<Requeue[]> {
   const read = async (tracked: TrackedRef): Promise<RefRead> => {
+    await announce(context, tracked);
     const found = await readRef(context, heads, tracked);
     return tracked.group === undefined ? tryOverLimit(context, found) : found;
   };

@@ -15,6 +15,7 @@ import { isSameValue, metadataOf } from '../common/values.js';
 import { hydratedManifests } from '../drift/hydrated.js';
 import { forecastOf } from '../drift/inspect.js';
 import { OVER_LIMIT } from '../git/host.js';
+import { isOnlyAnnounced, withAnnounced } from './announce.js';
 import { gitReader, headsOf, isAtStake, sharedWatches } from './compare.js';
 import { followed } from './config.js';
 import type { ApplyContext } from './context.js';
@@ -75,7 +76,10 @@ async function reconcileOnce(
   const cache = cacheFor(stored.value, app, config, now);
   const cursors = await store.cursors.getMany(cache.sources.flatMap((source) => (source ? cursorId(source) : [])));
   const known = { app, cache, onDrift: config.onDrift, now, ...controlsOf(controls, settings, now)(app, config.mode) };
-  const heads = headsOf(cache, cursorsIn(cursors));
+  const cursorOf = cursorsIn(cursors);
+  const planned = headsOf(cache, cursorOf);
+  // A rollout compares its members, so they must all be at the same head.
+  const heads = planned && !known.stage ? withAnnounced(planned, cache, cursorOf, now) : planned;
   const { facts, verdict, outcome, retry } = await judgeWithGit(context, known, heads, message);
 
   // Without its pin, only the guard keeps Argo CD from syncing the head.
@@ -112,6 +116,8 @@ async function reconcileOnce(
       source ? [{ ...chain, kind: 'hint', repo: source.repo, tracked: source.ref, lane: HINT_GROUP }] : [],
     ),
   ]);
+  // Plan queues it again once it has read Git.
+  if (verdict.write && isOnlyAnnounced(outcome.cache, heads ?? [])) return [];
   const requeues = verdict.requeue ?? retry ?? (isMoving && !hasResult && !verdict.blocker);
   const again = { ...message, slow: undefined };
   const { write } = verdict;
@@ -141,10 +147,12 @@ async function judgeWithGit(
 ): Promise<Judged> {
   const { app, cache } = known;
   const watches = sharedWatches(context);
-  const git = gitReader(watches, cache, heads ?? [], isAtStake(known));
+  const isExact = isAtStake(known);
+  const git = gitReader(watches, cache, heads ?? [], isExact);
+  const takesWord = !isExact && isOnlyAnnounced(cache, heads ?? []);
   const ask = (read: Pick<Facts, 'window' | 'forecast'> = {}): Promise<Judged> =>
     git.answer((isLikeHead) => {
-      const facts = { ...known, heads, isLikeHead, ...read };
+      const facts = { ...known, heads, isLikeHead: takesWord ? () => false : isLikeHead, ...read };
       const verdict = decide(facts);
       return { facts, verdict, outcome: outcomeOf(facts, verdict, message.delivery) };
     });

@@ -2,17 +2,11 @@
 
 import { z } from 'zod';
 import { LIMITS } from '../common/limits.js';
-import { isPlainObject, storedObject } from '../common/values.js';
+import { fieldsOf, isPlainObject, storedObject } from '../common/values.js';
 import { isCommitSha } from './objects.js';
 
 const SAMPLED_FILES = 10;
 const LONGEST_SAMPLED_FILE = 300;
-
-type Fields = Record<string, unknown>;
-
-function fieldsOf(value: unknown): Fields | undefined {
-  return isPlainObject(value) ? value : undefined;
-}
 
 /** The JSON of a delivery. A hook sends it bare, or by default as the form field `payload`. */
 export function parsePayload(body: string): { payload: unknown } | { error: string } {
@@ -27,8 +21,8 @@ export function parsePayload(body: string): { payload: unknown } | { error: stri
 }
 
 export function parsePush(payload: unknown): { repo: string; push: Push } | { error: string } {
-  const { ref, before, after, forced, repository, commits } = fieldsOf(payload) ?? {};
-  const { full_name: name, default_branch: defaultBranch } = fieldsOf(repository) ?? {};
+  const { ref, before, after, forced, repository, commits } = fieldsOf(payload);
+  const { full_name: name, default_branch: defaultBranch } = fieldsOf(repository);
   const longestRef = 'refs/heads/'.length + LIMITS.refLength;
   const isSha = (value: unknown): value is string => typeof value === 'string' && isCommitSha(value);
 
@@ -44,7 +38,15 @@ export function parsePush(payload: unknown): { repo: string; push: Push } | { er
   return {
     repo: name.toLowerCase(),
     // A payload that does not say must not pass for a fast-forward.
-    push: { ref, before, after, forced: forced !== false, ...(named && { defaultBranch }), ...sampleOf(commits) },
+    push: {
+      ref,
+      before,
+      after,
+      forced: forced !== false,
+      ...(named && { defaultBranch }),
+      ...sampleOf(commits),
+      ...editsOf(commits, after),
+    },
   };
 }
 
@@ -59,13 +61,26 @@ function isRepositoryName(name: unknown): name is string {
 }
 
 /** A few of the files that the payload lists, newest commit first. */
-function sampleOf(commits: unknown): Pick<Push, 'files'> {
+function sampleOf(commits: unknown): Pick<Push, 'files'> | undefined {
   const listed = (Array.isArray(commits) ? commits.slice(-SAMPLED_FILES).reverse() : []).flatMap((commit) => {
-    const { modified, added, removed } = fieldsOf(commit) ?? {};
+    const { modified, added, removed } = fieldsOf(commit);
     return [modified, added, removed].flatMap((files) => (Array.isArray(files) ? files.slice(0, SAMPLED_FILES) : []));
   });
-  const files = listed.filter((file) => typeof file === 'string' && file.length <= LONGEST_SAMPLED_FILE);
-  return files.length > 0 ? { files: files.slice(0, SAMPLED_FILES) } : {};
+  const files = fewOf(listed);
+  return files && { files };
+}
+
+function editsOf(commits: unknown, after: string): Pick<Push, 'edited'> | undefined {
+  const { id, modified } = fieldsOf(Array.isArray(commits) && commits.length === 1 && commits[0]);
+  const edited = id === after && Array.isArray(modified) ? fewOf(modified) : undefined;
+  return edited && { edited };
+}
+
+function fewOf(listed: unknown[]): string[] | undefined {
+  const files = listed.filter(
+    (file): file is string => typeof file === 'string' && file.length <= LONGEST_SAMPLED_FILE,
+  );
+  return files.length > 0 ? files.slice(0, SAMPLED_FILES) : undefined;
 }
 
 function notPush(cause: string): { error: string } {
@@ -114,8 +129,10 @@ export const pushSchema = storedObject({
   after: z.string(),
   forced: z.boolean(),
   defaultBranch: z.string().optional(),
-  /** Some of the changed files. They choose how Git is read, never what is decided. */
+  /** Some of the changed files. They choose how Git is read. */
   files: z.array(z.string()).optional(),
+  /** If the push is one commit: some of the files that it has edited. Those of several commits may be put back. */
+  edited: z.array(z.string()).optional(),
 });
 
 export type Push = z.infer<typeof pushSchema>;

@@ -71,7 +71,7 @@ describe('a relevant push', () => {
         written: tableWrites(pipeline).length,
       });
     }
-    expect(counts[0].cluster).toEqual([...ONE_WRITE, ...ONE_WRITE]);
+    expect(counts[0].cluster).toEqual([...ONE_WRITE, 'getApplication', 'patchApplication']);
     expect(counts[1]).toEqual(counts[0]);
   });
 

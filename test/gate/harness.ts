@@ -121,9 +121,11 @@ export async function startPipeline(
     permitted: (): string[] =>
       calls.cluster.flatMap(([, , name, , patch]) => (patch && notesOn(patch).permit ? name : [])),
     payload: (push: object) => repository.pushPayload(REPO, push),
+    /** Its commit has no id, so that plan cannot take the delivery's word, and must find the change in Git. */
     push(changes: object) {
       const before = repository.head();
-      return harness.payload({ before, after: repository.commit(changes) });
+      const payload = harness.payload({ before, after: repository.commit(changes) });
+      return { ...payload, commits: payload.commits.map(({ id: _, ...commit }) => commit) };
     },
     deliver(payload: unknown, delivery?: DeliveryOptions) {
       const { headers, body } = signedDelivery(payload, delivery);

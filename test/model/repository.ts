@@ -57,6 +57,12 @@ export function modelRepository(folders: string[]) {
     count: (): number => commits.size,
     files: (at = head()): Files => commits.get(at).files,
     parentOf: (sha: string) => commits.get(sha).parent,
+    /** The files that a delivery lists as modified. */
+    editedBy(sha: string): string[] {
+      const [{ files, parent }, text] = [commits.get(sha), JSON.stringify];
+      const folders = Object.keys(files).filter((one) => text(files[one]) !== text(commits.get(parent).files[one]));
+      return folders.map((folder) => `${folder}/map.yaml`);
+    },
     forceTo: (sha: string) => void git.reset('main', sha),
   };
 }

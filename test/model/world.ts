@@ -207,7 +207,8 @@ export function modelWorld(
     access: { cluster, settings: DEFAULT_SETTINGS, clock },
     sweep: () => invoke(() => sweep(context)),
     deliver(before: string, after: string, forced: boolean): void {
-      const push = { ref: 'refs/heads/main', before, after, forced, defaultBranch: 'main' };
+      const edited = git.parentOf(after) === before && !forced ? git.editedBy(after) : undefined;
+      const push = { ref: 'refs/heads/main', before, after, forced, defaultBranch: 'main', edited };
       void context.outbox
         .send([{ v: 1, kind: 'hint', delivery: 'push', hops: 0, repo: 'acme/fleet', lane: push.ref, push }])
         .catch(nothing);

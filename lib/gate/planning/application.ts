@@ -5,11 +5,11 @@ import { type GitProblem, gitProblem, OVER_LIMIT, unlessUnreadable } from '../..
 import { chainsOf, fileSummary, staysUngated } from '../../watch/changes.js';
 import type { InferredApp } from '../../watch/inferred.js';
 import { fallbackScope, readListOf } from '../../watch/inputs/fallback.js';
-import { pathMatches } from '../../watch/paths.js';
 import type { SourceWatch } from '../../watch/source-watch.js';
 import { matchesAt } from '../../watch/trees/matches.js';
 import type { Trees } from '../../watch/trees/trees.js';
 import { ownDirectory, watchesIn } from '../../watch/watches.js';
+import { argoSees } from '../announce.js';
 import { UNREADABLE } from '../compare.js';
 import type { PlanContext } from '../context.js';
 import { type GateEvent, unserved } from '../events.js';
@@ -299,8 +299,9 @@ function withReads(
     inAnnotation: changes.every((one) => one.inAnnotation) || undefined,
   };
   const open = openDecision(cache);
-  // Reconcile may have opened the decision for this commit already.
-  if (open?.commit === commit) return { ...read, decision: { ...open, ...description } };
+  // The decision for this commit may have been opened already, and on a delivery's word even carried out.
+  const same = cache.decision?.announced && cache.decision.end?.outcome === 'synced' ? cache.decision : open;
+  if (same?.commit === commit) return { ...read, decision: { ...same, ...description } };
   const revisions = heads.map((head) => head?.commit ?? null);
   const behind = open?.commit ? [...(cache.behind ?? []), open.commit].slice(-EARLIER_COMMITS_KEPT) : undefined;
   return { ...read, behind, decision: { ...newDecision(cache, 'changed', now), ...description, revisions } };
@@ -308,7 +309,7 @@ function withReads(
 
 /** Argo CD's own diff passes over a file that has moved away, and over a name that is not ASCII. */
 async function isInAnnotation(trees: Trees, commit: string, files: string[], paths: string[]): Promise<boolean> {
-  const named = files.filter((file) => /^[ -~]+$/.test(file) && paths.some((path) => pathMatches(path, file)));
+  const named = files.filter((file) => argoSees(paths, file));
   const stillThere = await matchesAt(trees, commit, named, false);
   return stillThere.some(({ path }) => named.includes(path));
 }

@@ -44,6 +44,8 @@ export const decisionSchema = z.object({
   since: z.string().optional(),
   /** `commit` is the only one after `since`, so it did make the change. */
   sole: z.literal(true).optional(),
+  /** It was opened on a delivery's word, before Git was read. */
+  announced: z.literal(true).optional(),
   /** Of an earlier release: it only moved a pin off a commit that a force-push had removed. */
   orphaned: z.literal(true).optional(),
   /** The first few changed files, and how many there are. */

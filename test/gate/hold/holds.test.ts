@@ -1,5 +1,6 @@
 import { describe, expect, it, vi } from 'vitest';
 import { ForbiddenError } from '../../../lib/common/errors.js';
+import { readControls } from '../../../lib/gate/controls.js';
 import { whyNotHeld } from '../../../lib/gate/hold/on-call.js';
 import { HOUR, startFleet } from '../../rig/fleet.js';
 import { runHere } from '../../rig/operator.js';
@@ -9,6 +10,20 @@ const TWO = { cart: {}, mail: {} };
 const namesIn = (configMaps) => configMaps.map(({ data }) => data.applications.split('\n'));
 
 describe('reading the holds', () => {
+  it.each([
+    ['arrives after it', 0, () => performance.now()],
+    ['has waited for a second', 1000, (arrivedAt: number) => arrivedAt],
+  ])('is done anew for a message that %s', async (_, laterMs, since) => {
+    const rig = await startFleet({ cart: {} });
+    const arrivedAt = performance.now();
+    const isHeld = async (from: number) => Boolean((await readControls(rig.context, from)).holds.on('argocd/cart'));
+    expect(await isHeld(arrivedAt)).toBe(false);
+    await rig.hold(['cart']);
+    expect(await isHeld(arrivedAt)).toBe(false);
+    rig.clock.time += laterMs;
+    expect(await isHeld(since(arrivedAt))).toBe(true);
+  });
+
   it('costs a push no more for many held Applications than for a few, and an unrelated push nothing', async () => {
     async function listings(size: number): Promise<number[]> {
       const names = Array.from({ length: size }, (_, at) => `app-${at}`);
@@ -21,10 +36,10 @@ describe('reading the holds', () => {
       expect([await rig.permitted(), rig.configMaps.length]).toEqual([['app-0'], 1]);
       return [unrelated, calls.length];
     }
-    // For each Application that changed, one list of holds and one of rollouts.
+    // For both Applications that changed, one list of holds and one of rollouts.
     expect([await listings(3), await listings(60)]).toEqual([
-      [0, 4],
-      [0, 4],
+      [0, 2],
+      [0, 2],
     ]);
   });
 
