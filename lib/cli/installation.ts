@@ -19,6 +19,7 @@ import { printJson } from './output/terminal.js';
 
 /** People ask most when something is down, so a cluster that is away is not waited for long. */
 const PATIENCE_MS = 10_000;
+const GIVE_STATE = 'For those, give --state the folder of "pathgate serve".';
 
 export function localCluster(): KubernetesCluster {
   return kubernetesCluster(localKubeConfig());
@@ -77,14 +78,14 @@ async function findByName(
   const found = withReport({ ...reached, name, settings: { ...known.settings, installation } }, guard?.spec.lastSweep);
   const { report } = found;
   if (report && !(report.table && wantsTable)) {
-    return { ...found, noTable: 'For those, give --state the folder of "pathgate serve".' };
+    return { ...found, noTable: GIVE_STATE };
   }
 
   // A dry run, and an installation without the guard, leave no report in the cluster.
   try {
     return await onAws(found, report?.table);
   } catch (error) {
-    if (guard) return { ...found, noTable: messageOf(error) };
+    if (guard) return { ...found, noTable: report ? messageOf(error) : `${GIVE_STATE} On AWS: ${messageOf(error)}` };
     const inCluster = reached.noCluster ?? noSuchGuard(guards, argocdNamespace);
     throw new InputError(
       `Cannot find ${name}.\nIn the cluster: ${inCluster}\nOn AWS: ${messageOf(error)}\nFor a "pathgate serve" without the guard, give --state.`,

@@ -8,6 +8,13 @@ const short = (sha: string) => sha.slice(0, 7);
 const pause = (rig) => setPaused(rig.access, { paused: true, by: 'kim', reason: 'incident\u001b[2J' });
 
 describe('pathgate status', () => {
+  test('asks for the folder of a dry run of serve, which leaves no report in the cluster', async () => {
+    const env = { AWS_REGION: '', AWS_DEFAULT_REGION: '' };
+    const rig = await startOperator({ cart: {} }, { env, settings: { dryRun: true }, onDisk: true });
+    expect((await rig.pathgate('status')).stdout).toContain('give --state the folder of "pathgate serve"');
+    expect((await rig.pathgate('status', ...rig.state)).stdout).toContain('DRY RUN');
+  });
+
   test('has the documented fields in its JSON', async () => {
     const rig = await startOperator(webApps('cart'), { configMaps: [rolloutMap([{ name: 'all' }])], onDisk: true });
     const note = { by: 'sre', reason: 'incident', since: rig.clock.now(), until: rig.clock.now() + HOUR };
