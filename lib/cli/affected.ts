@@ -11,8 +11,8 @@ import { BRANCHES, follows, parseRepositoryUrl, TAGS } from '../git/refs.js';
 import { fleetFrom } from './fleet.js';
 import type { HelmFlags, SettingsOptions } from './options.js';
 import { warningLines, warningsAsJson } from './output/blocks.js';
-import { impactLines, warn } from './output/impact-table.js';
-import { paint, printJson } from './output/terminal.js';
+import { impactLines } from './output/impact-table.js';
+import { paint, printJson, warn } from './output/terminal.js';
 
 export interface AffectedOptions extends HelmFlags, SettingsOptions {
   apps?: string;

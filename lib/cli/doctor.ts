@@ -6,8 +6,7 @@ import { plural, printable } from '../common/text.js';
 import { fleetOrigin } from './fleet.js';
 import { type HelmFlags, type SettingsOptions, settingsFrom } from './options.js';
 import { coverageLines, fixLine } from './output/blocks.js';
-import { warn } from './output/impact-table.js';
-import { paint, printJson, type Tone } from './output/terminal.js';
+import { paint, printJson, type Tone, warn } from './output/terminal.js';
 import { openSnapshots } from './snapshots.js';
 
 export interface DoctorOptions extends HelmFlags, SettingsOptions {

@@ -22,8 +22,8 @@ import { githubApiUrl } from '../hosts/environment.js';
 import { fleetFrom } from './fleet.js';
 import type { HelmFlags, SettingsOptions } from './options.js';
 import { warningLines, warningsAsJson } from './output/blocks.js';
-import { type Column, impactLines, shortNames, warn, wrapped } from './output/impact-table.js';
-import { paint, printJson } from './output/terminal.js';
+import { type Column, impactLines, shortNames } from './output/impact-table.js';
+import { paint, printJson, warn, wrapped } from './output/terminal.js';
 
 export interface ReplayOptions extends HelmFlags, SettingsOptions {
   apps?: string;

@@ -6,8 +6,7 @@ import type { State } from '../../gate/facts.js';
 import type { RolloutSummary } from '../../gate/rollout/summary.js';
 import { type Coverage, coverageLine } from '../../gate/status/coverage.js';
 import { isProblem, type Notice } from '../../gate/status/notices.js';
-import { wrapped } from './impact-table.js';
-import { paint, type Tone } from './terminal.js';
+import { paint, type Tone, wrapped } from './terminal.js';
 
 export const STATE_TONES: Record<State, Tone> = {
   'not served': 'red',

@@ -1,12 +1,11 @@
 import { type Impact, UNCHANGED } from '../../analysis/affected/impact.js';
 import { count, notesOn, stageText, warningsOn } from '../../analysis/affected/summary.js';
 import { plural, printable } from '../../common/text.js';
-import { type Cell, paint, table } from './terminal.js';
+import { type Cell, paint, table, wrapped } from './terminal.js';
 
 // The table that `replay` and `affected` share: a row for each Application that moves, and a line for the others.
 
 const MOST_ROWS = 30;
-const LINE_WIDTH = 96;
 const NAMES_WIDTH = 70;
 const PATH_WIDTH = 40;
 
@@ -78,19 +77,4 @@ function someNames(names: string[], width: number): string {
     return at === 0 || used <= width;
   });
   return shown.join(', ') + (shown.length < names.length ? ` and ${count(names.length - shown.length)} more` : '');
-}
-
-/** Printable lines, of which all but the first are indented. */
-export function wrapped(text: string): string[] {
-  const lines: string[] = [];
-  for (const word of printable(text).split(' ')) {
-    const last = lines.at(-1);
-    if (last !== undefined && last.length + word.length < LINE_WIDTH) lines[lines.length - 1] = `${last} ${word}`;
-    else lines.push(last === undefined ? word : `  ${word}`);
-  }
-  return lines;
-}
-
-export function warn(text: string): void {
-  process.stderr.write(`pathgate: warning: ${printable(text)}\n`);
 }

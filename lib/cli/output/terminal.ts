@@ -14,6 +14,7 @@ interface Output {
 }
 
 const COLUMN_GAP = '  ';
+const LINE_WIDTH = 96;
 const REDRAW_MS = 100;
 const PLAIN_LINE_MS = 5000;
 
@@ -25,6 +26,21 @@ function wantsColour({ NO_COLOR, FORCE_COLOR, TERM }: NodeJS.ProcessEnv): boolea
 
 /** Colours for standard output, such as `paint.red(text)`. They do nothing in a pipe or under `NO_COLOR`. */
 export const paint: Record<Tone, (text: string) => string> = picocolors.createColors(wantsColour(process.env));
+
+/** Printable lines, of which all but the first are indented. */
+export function wrapped(text: string): string[] {
+  const lines: string[] = [];
+  for (const word of printable(text).split(' ')) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + word.length < LINE_WIDTH) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(last === undefined ? word : `  ${word}`);
+  }
+  return lines;
+}
+
+export function warn(text: string): void {
+  process.stderr.write(`pathgate: warning: ${printable(text)}\n`);
+}
 
 export function say(line: string): void {
   process.stdout.write(`${line}\n`);
