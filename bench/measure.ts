@@ -5,6 +5,7 @@ import { measureIdleSweep } from './parts/idle-sweep.js';
 import { measureCounts, measureLargeFleet } from './parts/lambda.js';
 import { measureLatency, measureShared } from './parts/latency.js';
 import { measureNeighbour } from './parts/neighbours/measure.js';
+import { measureWidePush, WIDE_PUSH } from './parts/wide-push.js';
 import { targetsTable } from './report/targets.js';
 import { describeMachine, type Figures, type Key, mergeResult, readResults } from './results.js';
 import { startFleet } from './scene/fleet.js';
@@ -67,6 +68,7 @@ async function measureOnStandIn(settings: Settings, attempt: Attempt): Promise<v
   await attempt('idle-sweep', 0, measureIdleSweep);
   for (const name of settings.cases) await attempt('neighbours', name, () => measureNeighbour(name, settings));
   for (const size of settings.sizes) await attempt('counts', size, () => measureCounts(size));
+  await attempt('wide-push', WIDE_PUSH, () => measureWidePush(WIDE_PUSH));
   await attempt('large-fleet', settings.largeFleet, () => measureLargeFleet(settings.largeFleet));
 }
 

@@ -9,11 +9,13 @@ import type { IdleSweep } from './parts/idle-sweep.js';
 import type { Counts, LargeFleet } from './parts/lambda.js';
 import type { Comparison, SharedChange } from './parts/latency.js';
 import type { Beside } from './parts/neighbours/measure.js';
+import type { WidePush } from './parts/wide-push.js';
 import type { Part } from './settings.js';
 
 export interface Figures {
   'idle-sweep': IdleSweep;
   neighbours: Beside;
+  'wide-push': WidePush;
   'large-fleet': LargeFleet;
   guard: GuardOverhead;
   latency: Comparison;

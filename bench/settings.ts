@@ -4,7 +4,16 @@ import { ROOT } from '../test/rig/lambda-template.js';
 import { LARGE_FLEET } from './parts/lambda.js';
 import { CASES, type CaseName } from './parts/neighbours/cases.js';
 
-export const PARTS = ['idle-sweep', 'neighbours', 'large-fleet', 'guard', 'latency', 'shared', 'counts'] as const;
+export const PARTS = [
+  'idle-sweep',
+  'neighbours',
+  'wide-push',
+  'large-fleet',
+  'guard',
+  'latency',
+  'shared',
+  'counts',
+] as const;
 export type Part = (typeof PARTS)[number];
 
 export interface Settings {

@@ -1,6 +1,7 @@
 // The targets for speed and size, each with the figure that decides it.
 import { DELETED } from '../parts/idle-sweep.js';
 import { LARGE_FLEET, type LargeFleet } from '../parts/lambda.js';
+import { WIDE_PUSH, type WidePush } from '../parts/wide-push.js';
 import { type Results, resultAt } from '../results.js';
 import { BRANCHES } from '../scene/stand-in/previews.js';
 import { type Comparison, comparisonsOf } from './comparisons.js';
@@ -17,6 +18,7 @@ export interface Target {
 
 const GUARD_SHARE = 0.05;
 const IDLE_CALLS = 10;
+const WIDE_PUSH_CALLS = 50;
 const MEGABYTES = 1024;
 
 function ofComparison({ id, subject, baseline, most, times }: Comparison): Target {
@@ -39,6 +41,33 @@ function idleSweep(results: Results): Target {
       figure: `${sweep.warm} warm, ${sweep.cold} cold; every 15 minutes the proofs of the links add ${sweep.proofs}`,
       isMet: Math.max(sweep.warm, sweep.cold) <= IDLE_CALLS,
     },
+  };
+}
+
+function costOf({ lambda, serve }: WidePush): Target['outcome'] {
+  const [cold, warm] = [Object.values(lambda), Object.values(serve)];
+  const most = <T>(costs: T[], figure: (cost: T) => number): number => Math.max(...costs.map(figure));
+  const summary = (costs: typeof cold): string =>
+    `${most(costs, ({ calls }) => calls)} calls in ${duration(most(costs, ({ seconds }) => seconds * 1000))}`;
+  const limited = most([...cold, ...warm], (cost) => cost.limited);
+  const other = [
+    `${duration(most(warm, ({ other }) => other.beside.median))} meanwhile`,
+    `${duration(most(warm, ({ other }) => other.beside.worst))} at worst`,
+    `and ${duration(most(warm, ({ other }) => other.alone.median))} alone`,
+  ].join(', ');
+  return {
+    figure: `${summary(cold)} on Lambda, ${summary(warm)} in \`serve\`, and ${limited} refused; another repository's push takes ${other}`,
+    isMet: most([...cold, ...warm], ({ calls }) => calls) <= WIDE_PUSH_CALLS && limited === 0,
+  };
+}
+
+function widePush(results: Results): Target {
+  const push = resultAt(results, 'wide-push', WIDE_PUSH);
+  return {
+    id: 'wide-push',
+    measure: `GitHub calls of one push that edits a manifest, or the kustomization, in each of ${whole(WIDE_PUSH)} Applications`,
+    target: `at most ${WIDE_PUSH_CALLS}, and no limit hit`,
+    outcome: push && costOf(push),
   };
 }
 
@@ -83,7 +112,13 @@ function largeFleet(results: Results): Target {
 }
 
 export function targetsOf(results: Results): Target[] {
-  return [...comparisonsOf(results).map(ofComparison), guard(results), largeFleet(results), idleSweep(results)];
+  return [
+    ...comparisonsOf(results).map(ofComparison),
+    widePush(results),
+    guard(results),
+    largeFleet(results),
+    idleSweep(results),
+  ];
 }
 
 export function targetsTable(results: Results, reasons = REASONS): string {

@@ -18,6 +18,7 @@ const KINDS: { group?: string; kind: string }[] = [
 
 /** How an Application differs from the usual one, which follows `main` and watches its directory and its base. */
 export interface Variant {
+  repoURL?: string;
   targetRevision?: string;
   path?: string;
   /** The paths annotation. */
@@ -28,8 +29,8 @@ export const USUAL_REF = 'main';
 
 const sourceOf = (
   app: number,
-  repoURL: string,
-  { path = pathOf(app), targetRevision = USUAL_REF }: Variant,
+  usualURL: string,
+  { repoURL = usualURL, path = pathOf(app), targetRevision = USUAL_REF }: Variant,
 ): object => ({ repoURL, path, targetRevision });
 const destinationOf = (app: number): object => ({ server: 'https://kubernetes.default.svc', namespace: nameOf(app) });
 

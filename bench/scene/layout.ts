@@ -2,6 +2,7 @@
 import { range, sum } from '../support/statistics.js';
 
 export const REPOSITORY = 'acme/fleet';
+export const OTHER_REPOSITORY = 'acme/other';
 /** How many Applications watch one base. */
 export const SHARERS = 200;
 export const FEW_FILES = 5;
@@ -26,6 +27,12 @@ const kustomization = (resources: string[]): string => `resources:\n${resources.
 export const editOfApp = (app: number, value: string): Files => ({
   [`${pathOf(app)}/settings.yaml`]: configMap(nameOf(app), value),
 });
+
+/** For an Application with `FEW_FILES`. */
+export function editOfImage(app: number, tag: string): Files {
+  const path = `${pathOf(app)}/kustomization.yaml`;
+  return { [path]: `${filesOf([app], { filesEach: FEW_FILES })[path]}images:\n- {name: web, newTag: "${tag}"}\n` };
+}
 
 export const editOfBase = (app: number, value: string): Files => ({
   [`${baseOf(app)}/shared.yaml`]: configMap('shared', value),

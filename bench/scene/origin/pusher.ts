@@ -20,7 +20,7 @@ export interface Pusher {
   deleteBranches(names: string[]): void;
 }
 
-export function pusherTo(repository: Repository, serverUrl: string): Pusher {
+export function pusherTo(repository: Repository, serverUrl: string, fullName = REPOSITORY): Pusher {
   const branch = repository.defaultBranch;
   const head = (): string => repository.readRef(`refs/heads/${branch}`) as string;
   const withLines = (args: string[], lines: string[]): string =>
@@ -48,10 +48,10 @@ export function pusherTo(repository: Repository, serverUrl: string): Pusher {
       return repository.reset(branch, commit);
     },
     push: (files) =>
-      pushPayload(repository, { name: REPOSITORY, serverUrl, before: head(), after: repository.commit(files) }),
+      pushPayload(repository, { name: fullName, serverUrl, before: head(), after: repository.commit(files) }),
     pushTag(name) {
       repository.tag(name);
-      return pushPayload(repository, { name: REPOSITORY, serverUrl, ref: `refs/tags/${name}` });
+      return pushPayload(repository, { name: fullName, serverUrl, ref: `refs/tags/${name}` });
     },
     createTags(names) {
       const commit = head();

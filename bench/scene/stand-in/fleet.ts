@@ -6,7 +6,7 @@ import { range } from '../../support/statistics.js';
 import { patiently } from '../../support/wait.js';
 import { USUAL_REF, type Variant } from '../application.js';
 import { type Directories, editOfApp, type Files } from '../layout.js';
-import { type Origin, startOrigin } from '../origin/origin.js';
+import { type Origin, type OriginOptions, startOrigin } from '../origin/origin.js';
 import type { Change, Side, Surroundings } from '../side.js';
 import { type ApiServer, startApiServer } from './api-server.js';
 
@@ -26,8 +26,8 @@ export interface StandInFleet extends Surroundings {
   stop(): Promise<unknown>;
 }
 
-export async function startStandInFleet(): Promise<StandInFleet> {
-  const origin = await startOrigin();
+export async function startStandInFleet(options?: OriginOptions): Promise<StandInFleet> {
+  const origin = await startOrigin(options);
   const github = await origin.addresses();
   const cluster = await undoOnFailure(origin.stop, () => startApiServer(github.repoUrl));
 
