@@ -19,6 +19,7 @@ import { cacheFor } from '../../lib/gate/table/cache.js';
 import { valuesOf } from '../../lib/gate/table/collection.js';
 import { cursorsIn } from '../../lib/gate/table/cursor.js';
 import { cutTrees } from '../../lib/git/github/host.js';
+import { ledgerOf } from '../../lib/git/github/ledger.js';
 import { takeFormerMessages } from '../../lib/hosts/serve/queues.js';
 import { generatorFingerprint } from '../../lib/watch/generators/fingerprint.js';
 import { testContext } from '../rig/context.js';
@@ -157,6 +158,18 @@ describe('of releases 22ff50d and 0d87c60', () => {
     }
     now.mockRestore();
   });
+});
+
+it('a report of the points spent at GitHub counts for its minute', async () => {
+  const { report } = sample('v1-pacer');
+  const ledger = ledgerOf('installation:acme', (await sceneOf({ items: [report] })).table);
+  const now = vi.spyOn(Date, 'now').mockReturnValue(report.expiresAt * 1000 - 1);
+  await ledger.report();
+  const within = ledger.total();
+  now.mockReturnValue(report.expiresAt * 1000);
+  const after = ledger.total();
+  now.mockRestore();
+  expect([within, after]).toEqual([11, 0]);
 });
 
 describe('of the guard', () => {

@@ -165,6 +165,16 @@ describe("the last fifth of GitHub's allowance", () => {
     expect(await notices()).toEqual([]);
   });
 
+  it("has its like in each minute's points", async () => {
+    const pipeline = await startPipeline({ cart: {}, mail: {} });
+    pipeline.context.git.allowance = () => ({ limit: 5000, remaining: 5000, points: 550 });
+    pipeline.push({ 'apps/mail/cm.yaml': 'lost' });
+    await pipeline.sweep();
+    expect(pipeline.calls.github).toEqual([]);
+    await pipeline.pushed(CART);
+    expect(pipeline.patched().sort()).toEqual(['cart', 'mail']);
+  });
+
   it('is reached in mid-plan, and the ref is left for a push to go on with', async () => {
     const pipeline = await startPipeline({ cart: {}, mail: {} });
     pipeline.push({ 'apps/mail/cm.yaml': 'lost' });

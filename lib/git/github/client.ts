@@ -31,6 +31,8 @@ export interface GitHubOptions {
   table?: Table;
   /** For each request, with its body. */
   timeoutMs?: number;
+  /** One of `CALLS_AT_ONCE`. */
+  atOnce?: number;
   /** Whose share of the limits it has, by default that of pushes. A wait that GitHub asks of other work stops only that. */
   work?: Work;
 }
@@ -76,6 +78,7 @@ export function githubClient({
   apiUrl,
   auth,
   table,
+  atOnce,
   work = 'pushes',
   timeoutMs = 15_000,
 }: GitHubOptions): GitHubClient {
@@ -86,7 +89,7 @@ export function githubClient({
   const octokit = new Octokit({ baseUrl, userAgent: 'pathgate' });
   const limits = rateLimits(table);
   const pacer = pacerOf(work, table);
-  const inSlot = slots();
+  const inSlot = slots(atOnce);
 
   /** One request. A broken connection is status 0. Octokit's errors carry the request, so none is passed on. */
   async function exchange(call: Call, token: string | undefined, signal: AbortSignal): Promise<Answer> {

@@ -16,6 +16,7 @@ import {
 } from './client.js';
 import { githubHost } from './host.js';
 import { isAppToken } from './rate-limits.js';
+import { CALLS_AT_ONCE } from './slots.js';
 import type { GitHubConnection } from './tokens.js';
 
 const PAGE_SIZE = 100;
@@ -94,7 +95,7 @@ function githubPullRequests(options: PreviewGitHubOptions): PullRequests {
 /** GitHub for previews, with connections and waits of its own, and only a part of the allowance. */
 export function githubForPreviews(options: PreviewGitHubOptions): { git: GitHost; pullRequests: PullRequests } {
   return {
-    git: githubHost({ ...options, work: 'previews' }),
+    git: githubHost({ ...options, work: 'previews', atOnce: CALLS_AT_ONCE.preview }),
     pullRequests: githubPullRequests({ ...options, work: 'comments' }),
   };
 }

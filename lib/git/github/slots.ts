@@ -5,9 +5,13 @@ import { memoize } from '../../common/collections.js';
 /** Runs a call when its group may have another under way. */
 export type InSlot = <T>(group: string, call: () => Promise<T>) => Promise<T>;
 
+/**
+ * GitHub allows 100, for all of a credential's processes together. On AWS, five plans and two previews can run at once,
+ * beside reconciles that seldom have more than one call under way.
+ */
+export const CALLS_AT_ONCE = { alone: 32, lambda: 14, preview: 8 };
+
 const MOST_IN_A_GROUP = 16;
-/** GitHub allows 100, for all of a credential's processes together. */
-const MOST_IN_ALL = 32;
 /** A group always gets this many, so that calls which hang in others cannot stop it. */
 const SURE_IN_A_GROUP = 4;
 
@@ -18,13 +22,13 @@ interface Group {
   waiting: { start: () => void; fail: (error: unknown) => void }[];
 }
 
-export function slots(): InSlot {
+export function slots(mostInAll: number = CALLS_AT_ONCE.alone): InSlot {
   const groups = new Map<string, Group>();
   let running = 0;
 
   function admit(): void {
     const mayStart = (group: Group): boolean =>
-      group.waiting.length > 0 && group.running < (running < MOST_IN_ALL ? MOST_IN_A_GROUP : SURE_IN_A_GROUP);
+      group.waiting.length > 0 && group.running < (running < mostInAll ? MOST_IN_A_GROUP : SURE_IN_A_GROUP);
     const [next] = [...groups.values()].filter(mayStart).sort((a, b) => a.running - b.running);
     if (!next) return;
     next.running++;

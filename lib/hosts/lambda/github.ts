@@ -7,6 +7,7 @@ import type { Table } from '../../common/ports.js';
 import type { GitHubOptions } from '../../git/github/client.js';
 import { credentialsFromSecret } from '../../git/github/credentials.js';
 import { githubHost } from '../../git/github/host.js';
+import { CALLS_AT_ONCE } from '../../git/github/slots.js';
 import { fixedConnection, type GitHubConnection } from '../../git/github/tokens.js';
 import type { CommitStatuses, GitHost } from '../../git/host.js';
 import { fromSecret } from '../aws/secrets.js';
@@ -14,7 +15,7 @@ import { githubApiUrl, settingsFromEnvironment } from '../environment.js';
 import { requiredVariable } from './handler.js';
 
 export function lambdaGitHub(table: Table): GitHost & CommitStatuses {
-  return githubHost(lambdaGitHubOptions(table));
+  return githubHost({ ...lambdaGitHubOptions(table), atOnce: CALLS_AT_ONCE.lambda });
 }
 
 /** With a token or an App's private key from Secrets Manager. */

@@ -57,3 +57,47 @@ describe.for(Object.keys(KINDS))('a push to every Application (%s)', (kind) => {
     expect(counts[0].plan).toBeLessThanOrEqual(20);
   });
 });
+
+describe('a push to many Applications', () => {
+  const toAll = (size: number, edit) => Object.assign({}, ...Object.keys(fleetOf(size)).map(edit));
+
+  it('moves none of them for comments, and each for a file that it has begun to read', async () => {
+    const { moves } = await startAuto(fleetOf(40));
+    expect(await moves(toAll(40, (name) => ({ [`apps/${name}/cm.yaml`]: `# why\n${name}` })))).toEqual([]);
+    expect(await moves(toAll(40, (name) => own(name, 'base', 'extra')))).toHaveLength(40);
+    expect(await moves({ 'extra/cm.yaml': 'new' })).toHaveLength(40);
+  });
+
+  it('keeps the drift of one whose change is taken back but for a comment', async () => {
+    const { pushed, drift, permit, cache } = await startAuto({ cart: {} });
+    await drift('cart');
+    const changed = await pushed({ 'apps/cart/cm.yaml': 'new' });
+    expect([await permit('cart'), (await cache('cart')).heads[0].unlike]).toEqual([changed, expect.any(String)]);
+    const back = await pushed({ 'apps/cart/cm.yaml': '# why\ncart' });
+    expect(await permit('cart')).not.toBe(back);
+  });
+
+  it('costs apply a few listings, and none for each, when the ref has moved on meanwhile', async () => {
+    const { context, broker, calls, deliver, push, coldStart, forgetCalls, patched } = await startAuto(fleetOf(30));
+    for (const changes of [toAll(30, manifest.edit), { 'docs/notes.md': 'later' }]) {
+      await deliver(push(changes));
+      await handlePushes(
+        context,
+        broker.take(({ queue }) => queue === 'pushes'),
+      );
+    }
+    forgetCalls();
+    await handleDecisions(coldStart(), broker.take());
+    expect([patched().length, calls.github.length]).toEqual([30, 1]);
+  });
+
+  it('lists a few directories whole where GitHub cuts the commit', async () => {
+    const github = { treeLimits: { entries: 500 } };
+    const vendored = Object.fromEntries(Array.from({ length: 600 }, (_, index) => [`vendor/${index}`, 'x']));
+    const { coldStart, pushed, calls, patched } = await startAuto(fleetOf(60), { github, files: vendored });
+    coldStart();
+    await pushed(toAll(60, kustomization.edit));
+    expect(patched()).toHaveLength(60);
+    expect(calls.github.length).toBeLessThanOrEqual(25);
+  });
+});
