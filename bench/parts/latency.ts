@@ -1,8 +1,9 @@
 import { startArgoSide } from '../scene/argo-side.js';
 import { bareSide } from '../scene/bare-side.js';
+import type { Fleet } from '../scene/fleet.js';
 import { SHARERS } from '../scene/layout.js';
 import type { Scene } from '../scene/scene.js';
-import type { Side } from '../scene/side.js';
+import type { Change, Side } from '../scene/side.js';
 import { timeChanges } from '../scene/timing.js';
 import type { Settings } from '../settings.js';
 import { using } from '../support/lifetime.js';
@@ -13,6 +14,11 @@ const SHARED_SAMPLES = 5;
 
 /** These are all in milliseconds. */
 export type Comparison = Record<'pathgate' | 'argo', Timing>;
+
+export interface Latency extends Comparison {
+  /** pathgate takes no delivery's word for a push of several commits, and reads Git first. */
+  twoCommits: Timing;
+}
 
 export interface SharedChange extends Comparison {
   /** The patches alone, sent straight to the API server. No webhook can be quicker. */
@@ -30,8 +36,20 @@ async function withBoth<T>(scene: Scene, use: (sides: Record<keyof Comparison, S
   });
 }
 
-export function measureLatency(scene: Scene, { samples }: Settings): Promise<Comparison> {
-  return withBoth(scene, (sides) => timeChanges(scene.fleet, sides, samples, scene.fleet.changeOne));
+export function measureLatency(scene: Scene, { samples }: Settings): Promise<Latency> {
+  const { fleet } = scene;
+  return withBoth(scene, async (sides) => {
+    const both = await timeChanges(fleet, sides, samples, fleet.changeOne);
+    const { pathgate } = sides;
+    const alone = await timeChanges(fleet, { pathgate }, Math.ceil(samples / 2), () => twoCommits(fleet));
+    return { ...both, twoCommits: alone.pathgate };
+  });
+}
+
+async function twoCommits(fleet: Fleet): Promise<Change> {
+  const { before, commits } = (await fleet.changeNone()).payload;
+  const { payload, apps } = await fleet.changeOne();
+  return { apps, payload: { ...payload, before, commits: [...commits, ...payload.commits] } };
 }
 
 export function measureShared(scene: Scene, { samples }: Settings): Promise<SharedChange> {
