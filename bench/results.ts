@@ -7,7 +7,7 @@ import { ARGO_VERSIONS, CLUSTER_TOOL, ensureTool } from '../test/rig/tools.js';
 import type { GuardOverhead } from './parts/guard.js';
 import type { IdleSweep } from './parts/idle-sweep.js';
 import type { Counts, LargeFleet } from './parts/lambda.js';
-import type { Comparison, SharedChange } from './parts/latency.js';
+import type { Latency, SharedChange } from './parts/latency.js';
 import type { Beside } from './parts/neighbours/measure.js';
 import type { WidePush } from './parts/wide-push.js';
 import type { Part } from './settings.js';
@@ -18,7 +18,7 @@ export interface Figures {
   'wide-push': WidePush;
   'large-fleet': LargeFleet;
   guard: GuardOverhead;
-  latency: Comparison;
+  latency: Latency;
   shared: SharedChange;
   counts: Counts;
 }

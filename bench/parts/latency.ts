@@ -13,7 +13,7 @@ const WARM_UPS = 3;
 const SHARED_SAMPLES = 5;
 
 /** These are all in milliseconds. */
-export type Comparison = Record<'pathgate' | 'argo', Timing>;
+type Comparison = Record<'pathgate' | 'argo', Timing>;
 
 export interface Latency extends Comparison {
   /** pathgate takes no delivery's word for a push of several commits, and reads Git first. */

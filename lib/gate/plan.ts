@@ -1,7 +1,7 @@
 // From "this repository may have changed" to the Applications that must be reconciled.
 //
-// A hint is never believed. For each ref that it concerns, plan reads where the ref is now, and compares that commit
-// with the one in the ref's cursor. So the order of deliveries, their repeats and their file lists do not matter.
+// For each ref that a hint concerns, plan reads where the ref is now, and compares that commit with the one in the
+// ref's cursor. So the order of deliveries and their repeats do not matter, and their file lists only save time.
 //
 // 1. `readRef` finds the head, and the candidates: the Applications whose watched paths the commits touch.
 // 2. `claimRef` keeps other runs off the ref.
