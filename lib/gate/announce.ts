@@ -27,8 +27,10 @@ export async function announce(context: PlanContext, { stored, hints }: TrackedR
   const [cursor, [hint, ...others]] = [stored.value, hints];
   const push = hint?.tracked === undefined && others.length === 0 ? hint?.push : undefined;
   if (!cursor || !hint || !push?.edited || !followsOn(cursor, push)) return;
-  const watchers = (await readInferred(context, cursor)).watchers();
-  const uids = [...new Set(push.edited.flatMap((file) => watchers.of(file)))];
+  const { apps, watchers } = await readInferred(context, cursor);
+  const watching = new Set(push.edited.flatMap((file) => watchers().of(file)));
+  // One that watches the whole repository, as when its folder is gone, must not slow every push of the others.
+  const uids = [...watching].filter((uid) => !apps.get(uid)?.paths.includes(''));
   if (uids.length === 0 || uids.length > MOST_APPLICATIONS) return;
   const caches = await context.store.caches.getMany(uids);
   const opened = await Promise.all(caches.map((one) => open(context, one, push, hint.delivery)));

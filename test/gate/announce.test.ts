@@ -5,6 +5,9 @@ import { canaryRollout, fleetOf, startPipeline } from './harness.js';
 
 const CART = 'apps/cart/cm.yaml';
 const AUTO = { paths: null };
+const ELEVEN = fleetOf(11, AUTO);
+const inEachOfEleven = (file: string, text: string | null) =>
+  Object.fromEntries(Object.keys(ELEVEN).map((name) => [`apps/${name}/${file}`, text]));
 
 async function start(apps: Record<string, object> = { cart: AUTO, mail: AUTO }, options = {}) {
   const rig = await startPipeline(apps, options);
@@ -66,6 +69,22 @@ describe("a delivery's word", () => {
     await rig.drain(60);
     expect([rig.patched(), rig.logged('decided').length]).toEqual([['cart'], 1]);
     expect(await rig.decision()).toMatchObject({ number: 1, files: [CART], sole: true, end: { outcome: 'synced' } });
+  });
+
+  it('is taken beside many Applications whose folder is gone', async () => {
+    const rig = await start({ cart: AUTO, ...ELEVEN }, { files: inEachOfEleven('cm.yaml', null) });
+    const release = await rig.deliverWhileGitHubHangs(rig.push({ [CART]: 'new' }));
+    expect(rig.permitted()).toEqual(['cart']);
+    await release();
+  });
+
+  it('is not taken for more than ten Applications', async () => {
+    const files = inEachOfEleven('kustomization.yaml', 'resources: [../../base]');
+    const rig = await start(ELEVEN, { files: { ...files, 'base/kustomization.yaml': 'resources: [cm.yaml]' } });
+    const release = await rig.deliverWhileGitHubHangs(rig.push({ 'base/cm.yaml': 'new' }));
+    expect([rig.logged('decided'), rig.patched()]).toEqual([[], []]);
+    await release();
+    expect(rig.permitted()).toHaveLength(11);
   });
 
   it('leaves one decision and takes nothing back, although GitHub shows the commit only after its sync', async () => {
@@ -134,7 +153,6 @@ describe("a delivery's word", () => {
   it.each([
     ['a file that is ignored', { cart: { ...AUTO, annotations: { 'pathgate/ignore': '*.yaml' } } }, {}],
     ["a rollout's member", { cart: AUTO }, { configMaps: [canaryRollout()] }],
-    ['more than ten Applications', fleetOf(11, { ...AUTO, path: 'apps/cart' }), { files: { [CART]: 'cart' } }],
   ])('is not taken for %s', async (_, apps, options) => {
     const rig = await start(apps, options);
     const release = await rig.deliverWhileGitHubHangs(rig.push({ [CART]: 'new' }));
