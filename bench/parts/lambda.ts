@@ -36,12 +36,12 @@ function withFleet<T>(size: number, use: (fleet: StandInFleet, side: LambdaSide)
   });
 }
 
-/** Throws unless the event wrote just so many permits. */
+/** Throws unless the event wrote just so many patches. */
 async function meter({ cluster }: StandInFleet, side: LambdaSide, permits: number, event: () => Promise<unknown>) {
-  const before = await cluster.countPermits();
+  const before = await cluster.countPatches();
   const metered = await side.metered(event);
-  const written = (await cluster.countPermits()) - before;
-  if (written !== permits) throw new Error(`pathgate owed ${permits} permits, and wrote ${written}.`);
+  const written = (await cluster.countPatches()) - before;
+  if (written !== permits) throw new Error(`pathgate owed ${permits} permits, and wrote ${written} patches.`);
   return metered;
 }
 

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { InputError } from '../../lib/common/errors.js';
 import { type Results, readResults } from '../results.js';
-import { costTable } from './cost.js';
+import { callsTable, costTable } from './cost.js';
 import { functionsTable, headlinesTable, machineText, timesTable } from './tables.js';
 import { targetsTable, unexplained } from './targets.js';
 
@@ -17,6 +17,7 @@ const PAGES: Record<string, Sections> = {
     times: timesTable,
     functions: functionsTable,
     cost: costTable,
+    calls: callsTable,
   },
 };
 

@@ -21,6 +21,7 @@ export interface Variant {
   repoURL?: string;
   targetRevision?: string;
   path?: string;
+  directory?: { recurse: true };
   /** The paths annotation. */
   paths?: string;
 }
@@ -30,8 +31,8 @@ export const USUAL_REF = 'main';
 const sourceOf = (
   app: number,
   usualURL: string,
-  { repoURL = usualURL, path = pathOf(app), targetRevision = USUAL_REF }: Variant,
-): object => ({ repoURL, path, targetRevision });
+  { repoURL = usualURL, path = pathOf(app), targetRevision = USUAL_REF, directory }: Variant,
+): object => ({ repoURL, path, targetRevision, directory });
 const destinationOf = (app: number): object => ({ server: 'https://kubernetes.default.svc', namespace: nameOf(app) });
 
 /** An Application as it is written in Git. */

@@ -4,8 +4,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type AppCache, openDecision } from '../../lib/gate/table/cache.js';
 import { openStore } from '../../lib/gate/table/store.js';
 import { openStateFolder } from '../../lib/hosts/serve/disk-table.js';
+import { ARGOCD_NAMESPACE } from '../../test/rig/kubernetes/client.js';
 import { now } from '../support/clock.js';
 import { patiently, promptly } from '../support/wait.js';
+import { nameOf } from './layout.js';
 import { type ServeSide, startServeSide } from './serve-side.js';
 import type { StandInFleet } from './stand-in/fleet.js';
 import { cachesIn, lastSweepOf } from './stored.js';
@@ -60,6 +62,14 @@ export async function startSteeredServe(fleet: StandInFleet, args?: string[]): P
 
   return {
     ...side,
+    // Neighbours may be written to as well.
+    async finished({ payload, apps }) {
+      const awaited = ['planned ', ...apps.map((app) => `ended ${ARGOCD_NAMESPACE}/${nameOf(app)}`)];
+      await patiently(`pathgate to finish with ${payload.after}`, () => {
+        const lines = side.serve.logs().filter(({ commit }) => commit === payload.after);
+        return awaited.every((text) => lines.some(({ message, app = '' }) => `${message} ${app}` === text));
+      });
+    },
     idle,
     startSweep,
     sweep: async () => (await startSweep())().then(idle),

@@ -2,9 +2,9 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LIMITS } from '../../../lib/common/limits.js';
-import type { AppCache } from '../../../lib/gate/table/cache.js';
 import { USUAL_REF } from '../../scene/application.js';
 import { FEW_FILES } from '../../scene/layout.js';
+import { GONE_FOLDER } from '../../scene/stand-in/applications.js';
 import type { StandInFleet } from '../../scene/stand-in/fleet.js';
 import { addPreviews, BRANCHES } from '../../scene/stand-in/previews.js';
 import type { SteeredServe } from '../../scene/steered-serve.js';
@@ -35,7 +35,6 @@ export interface Neighbour {
 export interface Case {
   /** What the push is beside. */
   label: string;
-  args?: string[];
   /** Fills the repository, for the pushes alone and for those beside the neighbour. */
   prepare(fleet: StandInFleet): Promise<unknown>;
   /** Brings the neighbour in, between the two. */
@@ -117,21 +116,23 @@ function failingPatches(isRetry: boolean): Case {
   };
 }
 
-/** Applications that watch this folder of a large tree, and that pathgate knows to be in this state. */
-function inLargeTree(label: string, count: number, path: string, isInState: (cache: AppCache) => unknown): Case {
+/** Applications in a large tree, of which pathgate cannot tell what they read in this folder. */
+function unreadable(label: string, count: number, path: string): Case {
   const width = Math.ceil(Math.cbrt(LIMITS.treeEntries)) + 1;
   return {
     label,
-    args: ['--ignore', '*.md'],
     async prepare(fleet) {
       await fleet.commitApplications(LARGE_TREE_FILES / FEW_FILES, { filesEach: FEW_FILES });
       if (path !== HUGE_FOLDER) return;
       await fleet.cluster.setHeads({ [USUAL_REF]: await fleet.origin.commitNested(path, [width, width, width]) });
     },
     async arrive(fleet, side) {
-      await fleet.add(count, () => ({ path, paths: '.' }));
+      await fleet.add(count, () => ({ path, paths: '.', directory: { recurse: true } }));
       await side.sweep();
-      return { wasActive: async () => (await side.caches()).filter(isInState).length === count, calm: side.idle };
+      return {
+        wasActive: async () => (await side.caches()).filter(({ heads }) => heads[0]?.fallback).length === count,
+        calm: side.idle,
+      };
     },
   };
 }
@@ -141,18 +142,8 @@ export const CASES = {
   'hanging-tags': hangingTags,
   'hanging-patches': failingPatches(false),
   'retried-patches': failingPatches(true),
-  'folders-gone': inLargeTree(
-    `${FOLDERS_GONE} Applications whose folder is gone`,
-    FOLDERS_GONE,
-    'gone',
-    ({ heads }) => heads[0]?.ungated,
-  ),
-  'over-limit': inLargeTree(
-    'an Application that is over the size limit',
-    1,
-    HUGE_FOLDER,
-    ({ problem }) => problem?.code === 'over-limit',
-  ),
+  'folders-gone': unreadable(`${FOLDERS_GONE} Applications whose folder is gone`, FOLDERS_GONE, GONE_FOLDER),
+  'over-limit': unreadable('an Application with too many files to read', 1, HUGE_FOLDER),
 } satisfies Record<string, Case>;
 
 export type CaseName = keyof typeof CASES;

@@ -29,11 +29,11 @@ async function timePush(fleet: StandInFleet, side: SteeredServe, app: number, ne
 }
 
 export function measureNeighbour(name: CaseName, { samples }: Settings): Promise<Beside> {
-  const { args, prepare, arrive }: Case = CASES[name];
+  const { prepare, arrive }: Case = CASES[name];
   return using(startStandInFleet(), async (fleet) => {
     await prepare(fleet);
     await fleet.add(HEALTHY);
-    return using(startSteeredServe(fleet, args), async (side) => {
+    return using(startSteeredServe(fleet), async (side) => {
       let pushes = 0;
       const time = async (neighbour?: Neighbour): Promise<Timing> =>
         timingOf(await repeat(Math.min(SAMPLES, samples), () => timePush(fleet, side, pushes++, neighbour)));

@@ -18,7 +18,7 @@ import { type ApiAnswer, type ApiRequest, answer, refusal, standInGuard } from '
 const COMPRESSED_FROM = 128 * 1024;
 
 /** Times are those of `now`. */
-export interface ApiServer extends Omit<Applications, 'version' | 'objectOf' | 'permit'> {
+export interface ApiServer extends Omit<Applications, 'version' | 'objectOf' | 'patch'> {
   /** The path of one that leads here. */
   kubeconfig(): string;
   /** Calls about the Guard are left out, since `serve` makes one each second. */

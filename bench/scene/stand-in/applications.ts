@@ -1,18 +1,27 @@
+import { ANNOTATIONS } from '../../../lib/argocd/annotations.js';
+import { NOTES } from '../../../lib/argocd/notes.js';
+import { mergePatch } from '../../../lib/common/merge-patch.js';
 import type { KubeObject } from '../../../test/rig/kubernetes/client.js';
 import { now } from '../../support/clock.js';
 import { manifestOf, statusOf, USUAL_REF, type Variant } from '../application.js';
+
+/** An Application with this path fails to render. */
+export const GONE_FOLDER = 'gone';
+const NOT_RENDERED = { type: 'ComparisonError', message: `${GONE_FOLDER}: app path does not exist` };
 
 interface State {
   variant: Variant;
   version: number;
   deployed: string;
-  /** The commit at which Argo CD last found it Synced. */
+  /** The commit with which Argo CD last compared it. */
   compared: string;
   syncedAt: Date;
+  /** As pathgate has left it since that sync. */
+  operationState?: KubeObject;
   permittedAt?: number;
 }
 
-/** Applications by their numbers, and an Argo CD that syncs at once when it is permitted to. */
+/** Applications by their numbers, and an Argo CD that answers a refresh at once, and then syncs if it may. */
 export interface Applications {
   count(): number;
   version(): number;
@@ -23,11 +32,10 @@ export interface Applications {
   /** It is made on demand, since a large fleet's objects come to a gigabyte. */
   objectOf(app: number): KubeObject | undefined;
   /** As with the guard, a permit counts only for the ref's head. */
-  permit(app: number, commit: string): void;
+  patch(app: number, patch: KubeObject): void;
   /** The `now` at which the last of them got a permit for this commit, if all have. */
   permittedAt(apps: number[], commit: string): number | undefined;
-  /** All that were written, also those that did not count. */
-  countPermits(): number;
+  countPatches(): number;
   /** Argo CD's poll, once every change is deployed: each is Synced at its ref's head. */
   poll(): void;
 }
@@ -35,7 +43,7 @@ export interface Applications {
 export function applicationsOf(repoUrl: string): Applications {
   const states: State[] = [];
   const heads: Record<string, string> = {};
-  let [version, permits] = [1, 0];
+  let [version, patches] = [1, 0];
 
   function headOf({ targetRevision = USUAL_REF }: Variant): string {
     const head = heads[targetRevision];
@@ -46,6 +54,16 @@ export function applicationsOf(repoUrl: string): Applications {
   function synced(variant: Variant): State {
     const head = headOf(variant);
     return { variant, version: ++version, deployed: head, compared: head, syncedAt: new Date() };
+  }
+
+  function statusIn(app: number, { variant, deployed, compared, syncedAt, operationState }: State): KubeObject {
+    const status: KubeObject = statusOf(app, repoUrl, deployed, variant, syncedAt);
+    status.sync.revision = compared;
+    // Each sync is a new entry.
+    status.history.at(-1).id = syncedAt.getTime();
+    if (operationState) status.operationState = operationState;
+    if (variant.path !== GONE_FOLDER) return status;
+    return { ...status, sync: { ...status.sync, status: 'Unknown' }, conditions: [NOT_RENDERED] };
   }
 
   return {
@@ -60,24 +78,28 @@ export function applicationsOf(repoUrl: string): Applications {
       if (!state) return undefined;
       const manifest = manifestOf(app, repoUrl, state.variant);
       const uid = `00000000-0000-4000-8000-${String(app).padStart(12, '0')}`;
-      const status: KubeObject = statusOf(app, repoUrl, state.deployed, state.variant, state.syncedAt);
-      status.sync.revision = state.compared;
       return {
         ...manifest,
         metadata: { ...manifest.metadata, uid, generation: state.version, resourceVersion: `${state.version}` },
-        status,
+        status: statusIn(app, state),
       };
     },
-    permit(app, commit) {
-      permits++;
-      const state = states[app];
-      if (state && commit === headOf(state.variant)) states[app] = { ...synced(state.variant), permittedAt: now() };
+    patch(app, { metadata, status = {} }) {
+      const state = states[app] as State;
+      const { operationState } = mergePatch(statusIn(app, state), status) as KubeObject;
+      patches++;
+      Object.assign(state, { version: ++version, operationState });
+      if (!metadata.annotations?.[ANNOTATIONS.refresh]) return;
+      state.compared = headOf(state.variant);
+      const permit = operationState?.operation.info?.find(({ name }: KubeObject) => name === NOTES.permit)?.value;
+      if (permit === state.compared && state.variant.path !== GONE_FOLDER)
+        states[app] = { ...synced(state.variant), permittedAt: now() };
     },
     permittedAt(apps, commit) {
       const times = apps.flatMap((app) => (states[app]?.deployed === commit ? (states[app].permittedAt ?? []) : []));
       return times.length === apps.length ? Math.max(...times) : undefined;
     },
-    countPermits: () => permits,
+    countPatches: () => patches,
     poll() {
       for (const state of states) Object.assign(state, { version: ++version, compared: headOf(state.variant) });
     },

@@ -1,5 +1,4 @@
-// As much of the Kubernetes API as pathgate uses for Synced Applications. Anything else is refused.
-import { NOTES } from '../../../lib/argocd/notes.js';
+// As much of the Kubernetes API as pathgate uses where there is no drift. Anything else is refused.
 import { REFUSAL_LEAD } from '../../../lib/argocd/status.js';
 import { VERDICTS } from '../../../lib/gate/guard/policy.js';
 import type { KubeObject } from '../../../test/rig/kubernetes/client.js';
@@ -41,21 +40,15 @@ function list(applications: Applications, query: URLSearchParams): ApiAnswer {
   return { status: 200, body: { metadata, items: range(from, to).map(applications.objectOf) } };
 }
 
-function permitIn(patch: KubeObject | undefined): string | undefined {
-  const info: KubeObject[] = patch?.status?.operationState?.operation?.info ?? [];
-  return info.find(({ name }) => name === NOTES.permit)?.value;
-}
-
 function answerOne(applications: Applications, app: number, { method, query, body }: ApiRequest): ApiAnswer {
   const object = applications.objectOf(app);
   if (!object) return refusal(404, 'NotFound');
   const found = { status: 200, body: object };
   if (method === 'GET') return found;
   if (query.has('dryRun')) return body?.operation ? GUARDED : found;
-  const permit = permitIn(body);
-  if (method !== 'PATCH' || !permit) return refusal(422, 'Invalid');
-  if (body?.metadata.resourceVersion !== object.metadata.resourceVersion) return refusal(409, 'Conflict');
-  applications.permit(app, permit);
+  if (method !== 'PATCH' || !body || body.spec || body.operation) return refusal(422, 'Invalid');
+  if (body.metadata.resourceVersion !== object.metadata.resourceVersion) return refusal(409, 'Conflict');
+  applications.patch(app, body);
   return found;
 }
 
