@@ -148,6 +148,11 @@ export function failedToDiff(app: Application): boolean {
   return showsError(app, 'failed to compare revisions');
 }
 
+/** After a commit has failed to render three times, Argo CD repeats the error for an hour and does not try. */
+export function showsCachedError(app: Application): boolean {
+  return showsError(app, 'Manifest generation error (cached)');
+}
+
 /** The source's path that Argo CD could not find in the commit. */
 export function missingFolder(app: Application): string | undefined {
   return sourcesOf(app).find(({ path }) => showsError(app, `${path}: app path does not exist`))?.path;

@@ -37,7 +37,7 @@ import { deliverWithApi } from './keep.js';
 import { asMigrated, awaitsItsPin, migrationPatch } from './migrate/application.js';
 import { isPinned } from './migrate/modes.js';
 import { waitForRender, withHardRefresh } from './old-manifests.js';
-import { heldPatch, refreshPatch } from './patches.js';
+import { heldPatch, refreshPatch, refreshTypeFor } from './patches.js';
 import { failedToRender, followPermit, grant, isTooSoon, mayPass, settle, withdrawal } from './permit.js';
 import { atRest } from './rest.js';
 import { openDecision } from './table/cache.js';
@@ -217,7 +217,7 @@ function refreshOnly(view: View): Verdict {
   const hasAsked = decision?.writes.some(({ kind }) => kind === 'refresh') === true;
   const error = renderError(app);
   if (hasAsked && error && !mayPass(view)) return failedToRender(view, error);
-  const type = hasPathsAnnotation(app) ? 'hard' : 'normal';
+  const type = refreshTypeFor(app);
   if (!refusal && !error && hasHead(compared) && (hasAsked || type === 'normal')) return atRest(view);
   const patch = refreshPatch(app, type);
   const write = { kind: 'refresh', detail: `asked for a ${type} refresh`, patch } as const;

@@ -1,6 +1,6 @@
 // What becomes of a change once Argo CD's API can say what it renders: it needs no sync, it is synced with the hand
 // edits kept, or it waits. The API is asked only where something is at stake.
-import { hasPathsAnnotation, selfHeals } from '../argocd/application.js';
+import { selfHeals } from '../argocd/application.js';
 import { isEdited, lastSyncEnd } from '../argocd/deployed.js';
 import { refreshIsPending, renderError, syncNeed, timeOf } from '../argocd/status.js';
 import { clipped } from '../common/text.js';
@@ -12,7 +12,7 @@ import { revisionsText } from '../git/objects.js';
 import { hasConsent, UNHOLD, waitForDrift } from './drift.js';
 import { type Verdict, type View, waitForWindow, waiting } from './facts.js';
 import { mayShowOldManifests } from './old-manifests.js';
-import { keepPatch, refreshOnlyPatch, turnedDownPatch } from './patches.js';
+import { keepPatch, refreshOnlyPatch, refreshTypeFor, turnedDownPatch } from './patches.js';
 import { failedToRender, grant, mayPass, settle } from './permit.js';
 import { openDecision } from './table/cache.js';
 
@@ -62,7 +62,7 @@ function awaitComparison(view: View, wait: Verdict | undefined): Verdict | undef
   if (hasAsked && error && !mayPass(view)) return failedToRender(view, error);
   // With a permit, the refresh would start a sync that keeps nothing. It is withdrawn first.
   if (permit) return refreshing;
-  const type = hasPathsAnnotation(app) ? 'hard' : 'normal';
+  const type = refreshTypeFor(app);
   const write = { kind: 'refresh', detail: `asked for a ${type} refresh`, patch: refreshOnlyPatch(type) } as const;
   return { ...refreshing, write, ...(hasAsked && !error && { headIsInDoubt: true }) };
 }

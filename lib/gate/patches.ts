@@ -13,7 +13,7 @@ import { deployedOn, deploys } from '../argocd/deployed.js';
 import { keeping, restorePatch } from '../argocd/ignore-rules.js';
 import { asNote, infoWith, NOTE_NAMES, type Notes, notesOn, PERMIT_MARK, withoutMark } from '../argocd/notes.js';
 import { asRecorded, sourcesIn } from '../argocd/sources.js';
-import { asTimestamp, isRefusal, OPERATION_INFO } from '../argocd/status.js';
+import { asTimestamp, isRefusal, OPERATION_INFO, renderError } from '../argocd/status.js';
 import type { Patch } from '../common/ports.js';
 import { isPlainObject } from '../common/values.js';
 
@@ -63,13 +63,23 @@ function withoutRefusal(app: Application, patch: Patch): Patch {
   return { ...patch, status: { ...(patch.status as Patch), conditions: conditions.filter((one) => !isRefusal(one)) } };
 }
 
-export function refreshOnlyPatch(type: 'hard' | 'normal'): Patch {
+export type RefreshType = 'hard' | 'normal';
+
+/**
+ * Both kinds read the ref anew, and render a commit that Argo CD has not seen. A hard one also renders every other source
+ * and downloads its chart again. So it is only for where the cache may hold old manifests or an error under this commit.
+ */
+export function refreshTypeFor(app: Application): RefreshType {
+  return hasPathsAnnotation(app) || renderError(app) ? 'hard' : 'normal';
+}
+
+export function refreshOnlyPatch(type: RefreshType): Patch {
   return { metadata: { annotations: { [ANNOTATIONS.refresh]: type } } };
 }
 
 export const HARD_REFRESH = refreshOnlyPatch('hard');
 
-export function refreshPatch(app: Application, type: 'hard' | 'normal'): Patch {
+export function refreshPatch(app: Application, type: RefreshType): Patch {
   return withoutRefusal(app, refreshOnlyPatch(type));
 }
 
@@ -85,19 +95,19 @@ export interface Permit {
   revisions: string[];
   /** What runs now. */
   deployed: string[];
+  refresh: RefreshType;
   refreshAgain: boolean;
   /** It also ends the auto-sync that waits to retry an older commit. */
   endsRetry: boolean;
 }
 
-/** The refresh is hard, since Argo CD's own diff of the paths misses moved files, and then reuses old manifests. */
 export function permitPatch(app: Application, permit: Permit, now: number): Patch {
   const notes = { permit: asNote(permit.revisions), refreshAgain: permit.refreshAgain ? 'true' : undefined };
   const sources = withMark(recordedSources(app) ?? syncedSources(app));
   const edit = { notes: { ...notes, held: undefined }, sources, revisions: permit.deployed, now };
   const { operationState } = notesPatch(app, edit).status as { operationState: Patch };
   return withoutRefusal(app, {
-    ...HARD_REFRESH,
+    ...refreshOnlyPatch(permit.refresh),
     status: { operationState: { ...operationState, ...(permit.endsRetry && { phase: 'Terminating' }) } },
   });
 }

@@ -1,10 +1,18 @@
 // A permit's life: it is given, followed until Argo CD syncs, and replaced with a note if there is nothing to sync.
 import { ANNOTATIONS } from '../argocd/annotations.js';
 import { annotation, hasPathsAnnotation } from '../argocd/application.js';
-import { failedToDiff, missingFolder, refreshIsPending, renderError, sawTwoHeads, syncNeed } from '../argocd/status.js';
+import {
+  failedToDiff,
+  missingFolder,
+  refreshIsPending,
+  renderError,
+  sawTwoHeads,
+  showsCachedError,
+  syncNeed,
+} from '../argocd/status.js';
 import { revisionsText } from '../git/objects.js';
 import { type Verdict, type View, type Write, waitForWindow, waiting } from './facts.js';
-import { permitPatch, settlePatch, withdrawPatch } from './patches.js';
+import { permitPatch, type RefreshType, refreshTypeFor, settlePatch, withdrawPatch } from './patches.js';
 import { nothingToSync } from './rest.js';
 import { openDecision } from './table/cache.js';
 
@@ -19,24 +27,33 @@ type Grant = Pick<Write, 'isMissed' | 'edits'> & { endsRetry?: boolean };
 export function grant(view: View, { endsRetry = false, ...about }: Grant = {}): Verdict {
   const { app, heads, deployed, compared, now } = view;
   const isRefreshing = refreshIsPending(app);
-  // Argo CD erases a request that arrives during another refresh, and only a hard one is sure to render the commit.
-  if (isRefreshing && annotation(app, ANNOTATIONS.refresh) !== 'hard')
+  const isHardPending = annotation(app, ANNOTATIONS.refresh) === 'hard';
+  const refresh = isHardPending ? 'hard' : refreshForPermit(view);
+  // Argo CD erases a request that arrives during another refresh. So that one must be hard, or an earlier permit's and enough.
+  if (isRefreshing && !isHardPending && !(view.permit && refresh === 'normal'))
     return waiting('Argo CD to refresh', { requeue: true });
   const refreshAgain = (isRefreshing || endsRetry) && hasPathsAnnotation(app);
   const patch = permitPatch(
     app,
-    { revisions: heads, deployed: deployed?.revisions ?? compared, refreshAgain, endsRetry },
+    { revisions: heads, deployed: deployed?.revisions ?? compared, refresh, refreshAgain, endsRetry },
     now,
   );
   const detail = `${endsRetry ? 'ended the failing sync, and ' : ''}permitted ${revisionsText(heads.filter(Boolean))}`;
   return waiting('Argo CD to refresh', { write: { kind: 'permit', detail, patch, ...about }, requeue: true });
 }
 
+function refreshForPermit({ app, heads, compared, isSynced, areSame }: View): RefreshType {
+  // The guard takes a permit for a commit that is Synced to be spent, unless a hard refresh is still to come.
+  const looksSpent = isSynced && areSame(compared, heads);
+  // Argo CD's webhook treats a hydrated folder as if it had a paths annotation.
+  return looksSpent || app.spec.sourceHydrator ? 'hard' : refreshTypeFor(app);
+}
+
 export function followPermit(view: View, permit: string[]): Verdict {
   const { app, heads, compared, notes, refusal, areSame } = view;
   const isRefreshing = refreshIsPending(app);
   const error = isRefreshing ? undefined : renderError(app);
-  // Argo CD read the ref twice and got two heads, or could not diff against a commit that is gone. Both pass.
+  // Argo CD read the ref twice and got two heads, could not diff against a commit that is gone, or did not try.
   if (error && mayPass(view)) return grant(view);
   // The cause may go at any time, and the permit would then overwrite the edits that were made meanwhile.
   if (error)
@@ -60,7 +77,7 @@ export function mayPass({ app, cache, now }: View): boolean {
   const tries = openDecision(cache)?.writes;
   if (!tries) return false;
   if (sawTwoHeads(app) && now < (tries[0]?.at ?? now) + BURST_MS) return true;
-  return (sawTwoHeads(app) || failedToDiff(app)) && tries.length < PROMPT_REPEATS;
+  return (sawTwoHeads(app) || failedToDiff(app) || showsCachedError(app)) && tries.length < PROMPT_REPEATS;
 }
 
 /** A write that does not stick is repeated ever less often, so that nothing can draw pathgate into a tight loop. */

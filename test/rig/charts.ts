@@ -20,8 +20,19 @@ export function chartRepository(github: GitHub, name: string) {
   const repoURL = `${github.url}/${name}`;
   const files: Record<string, string | Buffer> = {};
   const versions: object[] = [];
-  github.intercept(({ path }) => (path in files ? { status: 200, body: files[path] } : undefined));
+  let downloads = 0;
+  let isAway = false;
+  github.intercept(({ path }) => {
+    if (!(path in files)) return undefined;
+    if (isAway) return { status: 503, body: '' };
+    if (path.endsWith('.tgz')) downloads++;
+    return { status: 200, body: files[path] };
+  });
   return {
+    downloads: () => downloads,
+    setAway(away: boolean): void {
+      isAway = away;
+    },
     source: { repoURL, chart: CHART.name },
     publish(version: string): void {
       const repository = createRepository();

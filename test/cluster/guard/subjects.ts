@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import type { WorldOptions } from '../../rig/world.js';
 import { describeSubjects } from '../set-up.js';
 import { changes } from './changes.js';
+import { charts } from './charts.js';
 import { holds } from './holds.js';
 import { outages } from './outages.js';
 import { refresh } from './refresh.js';
@@ -12,7 +13,7 @@ import { forbiddenCalls, type GuardRig, useGuardedWorld } from './scene.js';
 import { stories } from './stories.js';
 import { globalProjects, syncs } from './syncs.js';
 
-export const SUBJECTS = { stories, changes, revisions, syncs, refresh, holds, rollbacks, rollouts, outages };
+export const SUBJECTS = { stories, changes, charts, revisions, syncs, refresh, holds, rollbacks, rollouts, outages };
 
 export function describeGuard(
   version: string,
