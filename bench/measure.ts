@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { ensureBuilt } from '../test/rig/lambda-template.js';
+import { MOST_DEPLOYED, measureDeployment } from './parts/deployment.js';
 import { measureGuard } from './parts/guard.js';
 import { measureIdleSweep } from './parts/idle-sweep.js';
 import { measureCounts, measureLargeFleet } from './parts/lambda.js';
@@ -101,6 +102,8 @@ export async function measure(settings: Settings): Promise<string[]> {
   await measureOnStandIn(settings, attempt);
   await attempt('guard', settings.largeFleet, () => measureGuard(settings));
   await measureOnFleet(settings, attempt);
+  for (const size of settings.sizes.filter((size) => size <= MOST_DEPLOYED))
+    await attempt('deployment', size, () => measureDeployment(size, settings));
   console.log(`\n${targetsTable(readResults(results))}\n`);
   return failed;
 }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { InputError } from '../lib/common/errors.js';
 import { run } from '../test/rig/lambda-template.js';
 import { ARGO_VERSIONS, CLUSTER_TOOL, ensureTool } from '../test/rig/tools.js';
+import type { Deployment } from './parts/deployment.js';
 import type { GuardOverhead } from './parts/guard.js';
 import type { IdleSweep } from './parts/idle-sweep.js';
 import type { Counts, LargeFleet } from './parts/lambda.js';
@@ -21,6 +22,7 @@ export interface Figures {
   latency: Latency;
   shared: SharedChange;
   counts: Counts;
+  deployment: Deployment;
 }
 
 /** What tells a part's results apart: the number of Applications, the name of a case, or 0. */

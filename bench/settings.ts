@@ -13,6 +13,7 @@ export const PARTS = [
   'latency',
   'shared',
   'counts',
+  'deployment',
 ] as const;
 export type Part = (typeof PARTS)[number];
 

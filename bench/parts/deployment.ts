@@ -5,7 +5,8 @@ import type { Settings } from '../settings.js';
 import { using } from '../support/lifetime.js';
 import { repeat, type Timing, timingOf } from '../support/statistics.js';
 
-export const DEPLOYMENT_SIZES = [100, 1000];
+/** Argo CD has to sync each Application first, on both sides. */
+export const MOST_DEPLOYED = 1000;
 const WARM_UPS = 2;
 const SAMPLES = 20;
 const REST_MS = 200;

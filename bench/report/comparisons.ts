@@ -33,10 +33,29 @@ export function comparisonsOf(results: Results): Comparison[] {
     isHeadline: true,
     times: timesOf('latency', size, ({ pathgate, argo }) => [pathgate, argo]),
   });
+  const deployment = (size: number, most: number): Comparison => ({
+    id: `deployment ${size}`,
+    subject: `Delivery to the changed workload, among ${whole(size)}`,
+    baseline: 'Argo CD',
+    most,
+    isHeadline: true,
+    times: timesOf('deployment', size, ({ pathgate, argo }) => [pathgate, argo]),
+  });
+  const keptEdit = (size: number): Comparison => ({
+    id: `kept ${size}`,
+    subject: `The same with a hand edit that is kept, among ${whole(size)}`,
+    baseline: 'one with none',
+    most: 1.5,
+    times: timesOf('deployment', size, ({ kept, pathgate }) => [kept, pathgate]),
+  });
   return [
     patch(100, 1),
     patch(1000, 0.4),
     patch(10_000, 0.1),
+    deployment(100, 1),
+    deployment(1000, 0.8),
+    keptEdit(100),
+    keptEdit(1000),
     {
       id: 'shared',
       subject: `${SHARERS} changed among 1,000`,
