@@ -13,6 +13,9 @@ import { lambdaConsumer, lambdaWorker, sqsBatchHandler } from '../lib/hosts/lamb
 /** Lambda freezes whatever is left running. The next messages of these Applications wait meanwhile. */
 const EVENTS_PATIENCE_MS = 500;
 
+/** A function cannot see its queue. But a backlog fills the batches, and no handler waits in one that has other work. */
+const isIdle = (): boolean => true;
+
 const telemetry = lambdaTelemetry();
 const worker = lambdaWorker(telemetry);
 const github = lambdaGitHub(worker.table);
@@ -43,7 +46,7 @@ export const handler = lambdaHandler(
     (request) => proveAndStore(context, prover, request),
     source,
     sqsBatchHandler(source, (messages, deadline) =>
-      handleDecisions({ ...context, deadline }, messages).finally(() => events.flush(EVENTS_PATIENCE_MS)),
+      handleDecisions({ ...context, deadline }, messages, isIdle).finally(() => events.flush(EVENTS_PATIENCE_MS)),
     ),
   ),
 );

@@ -139,7 +139,8 @@ export async function serve(options: ServeOptions): Promise<void> {
     }
 
     embedded.consume(['pushes'], (batch) => handlePushes(context, batch), { concurrency: 16, batchSize: 500 });
-    embedded.consume(['decisions', 'waits'], (batch) => handleDecisions(context, batch), {
+    const isIdle = (): boolean => !embedded.hasReady(['decisions', 'waits']);
+    embedded.consume(['decisions', 'waits'], (batch) => handleDecisions(context, batch, isIdle), {
       concurrency: options.maxWrites,
       batchSize: 10,
     });

@@ -6,6 +6,7 @@ import pMap from 'p-map';
 import { memoize } from '../common/collections.js';
 import { messageOf, UnavailableError } from '../common/errors.js';
 import type { ReceivedMessage } from '../common/ports.js';
+import { awaitRefresh, type IsIdle } from './await-refresh.js';
 import { postStatus } from './commit-status/post.js';
 import { type ApplyContext, isOutOfTime, type PlanContext } from './context.js';
 import {
@@ -62,13 +63,19 @@ export function handlePushes(context: PlanContext, batch: ReceivedMessage[]): Pr
 }
 
 /** For the queue `decisions`, and for `waits`, which holds every delayed message. */
-export function handleDecisions(context: ApplyContext, batch: ReceivedMessage[]): Promise<string[]> {
+export function handleDecisions(
+  context: ApplyContext,
+  batch: ReceivedMessage[],
+  isIdle: IsIdle = () => false,
+): Promise<string[]> {
   const isAny = (_: Message): _ is Message => true;
   const arrivedAt = Math.max(...batch.map((raw) => raw.arrivedAt ?? performance.now()));
   return dispatch(context, batch, isAny, async (message, all) => {
     switch (message.kind) {
-      case 'reconcile':
-        return reconcile(context, message, arrivedAt);
+      case 'reconcile': {
+        const requeues = await reconcile(context, message, arrivedAt);
+        return all.length === batch.length ? awaitRefresh(context, message, requeues, isIdle) : requeues;
+      }
       case 'advance':
         return advance(context, message);
       case 'renew':

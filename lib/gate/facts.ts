@@ -88,6 +88,8 @@ export interface Verdict {
   end?: Omit<End, 'at'>;
   /** Argo CD is at work, so reconcile again soon. */
   requeue?: true;
+  /** The change goes no further until pathgate has seen the refresh end. */
+  awaitsRefresh?: true;
   asksWindow?: true;
   asksApi?: true;
   /** Argo CD's API has shown that the change needs a sync, so it is not asked again while that waits. */

@@ -43,7 +43,7 @@ export function deliverWithApi(view: View, obstacle: Verdict | undefined): Verdi
  */
 function awaitComparison(view: View, wait: Verdict | undefined): Verdict | undefined {
   const { app, cache, compared, permit, hasHead } = view;
-  const refreshing = { ...(wait ?? waiting('Argo CD to refresh')), requeue: true } as const;
+  const refreshing = { ...(wait ?? waiting('Argo CD to refresh', { awaitsRefresh: true })), requeue: true } as const;
   // Each of Argo CD's polls is a refresh, and none is news for a change that waits for drift.
   const awaitsDrift = openDecision(cache)?.awaitedAt !== undefined && cache.standing?.blocker === 'drift';
   if (refreshIsPending(app)) return awaitsDrift && !wait ? { ...asLastFound(view), requeue: true } : refreshing;

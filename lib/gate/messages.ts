@@ -182,7 +182,9 @@ export function statusMessages(
 /**
  * What a handler asks to happen next. No handler counts tries or failures itself.
  * `requeue`: handle this again, ever less often, until the sweep takes over; with `news`, start the back-off afresh.
+ * With `awaitsRefresh`, it is worth handling the moment that Argo CD's refresh has ended.
  * `requeueAfter`: handle it once more, after that many seconds.
  */
 export type Requeue =
-  { requeue: Message; news?: boolean; notBeforeSeconds?: number } | { message: Message; requeueAfter: number };
+  | { requeue: Message; news?: boolean; notBeforeSeconds?: number; awaitsRefresh?: true }
+  | { message: Message; requeueAfter: number };

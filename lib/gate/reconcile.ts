@@ -120,11 +120,13 @@ async function reconcileOnce(
   if (verdict.write && isOnlyAnnounced(outcome.cache, heads ?? [])) return [];
   const requeues = verdict.requeue ?? retry ?? (isMoving && !hasResult && !verdict.blocker);
   const again = { ...message, slow: undefined };
-  const { write } = verdict;
+  const { write, awaitsRefresh } = verdict;
   // A dry run's answer is good for less time than the next sweep may take.
   const hasBegun =
     write && (write.kind === 'check' || !cache.decision?.writes.some(({ detail }) => detail === write.detail));
-  return requeues ? [{ requeue: again, news: hasBegun, notBeforeSeconds: retry?.retryAfterSeconds }] : [];
+  return requeues
+    ? [{ requeue: again, news: hasBegun, notBeforeSeconds: retry?.retryAfterSeconds, awaitsRefresh }]
+    : [];
 }
 
 type Known = Omit<Facts, 'heads' | 'isLikeHead'>;

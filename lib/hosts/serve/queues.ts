@@ -20,6 +20,8 @@ export interface EmbeddedQueues {
   deadLetters: DeadLetters;
   /** Starts handing batches to `handler`. The named queues share `concurrency`, and an earlier one goes first. */
   consume(names: QueueName[], handler: BatchHandler, options: { concurrency: number; batchSize: number }): void;
+  /** Whether a message in these queues waits for a consumer. */
+  hasReady(names: QueueName[]): boolean;
   /** Resolves when nothing in these queues is ready or in flight. Delayed messages may remain. */
   idle(names: QueueName[]): Promise<void>;
   /** Waits for the batches in flight, and drops everything else. */
@@ -115,6 +117,7 @@ export function embeddedQueues(log: Log): EmbeddedQueues {
     // The dispatcher has logged the cause, and the next sweep tries the same work again.
     deadLetters: { bury: async () => undefined },
     consume,
+    hasReady: (names) => names.some((name) => backlogs[name].hasReady()),
     idle,
     stop() {
       stopped = true;
