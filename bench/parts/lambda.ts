@@ -10,7 +10,7 @@ import { range } from '../support/statistics.js';
 
 export const LARGE_FLEET = 50_000;
 /** Lambda bills the wait for GitHub. */
-export const GITHUB_DELAY_MS = 100;
+const GITHUB_DELAY_MS = 100;
 /** A whole number of bases. */
 const MANY = 1000;
 

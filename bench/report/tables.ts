@@ -22,7 +22,14 @@ export function timesTable(results: Results): string {
   const rows = comparisonsOf(results).flatMap(({ subject, baseline, times }) =>
     times ? [[subject, cell(times[0]), baseline, cell(times[1]), times[0].samples]] : [],
   );
-  return table(['measure', 'median (p95)', 'compared with', 'median (p95)', 'samples'], rows);
+  const withGit = bySize(results, 'latency').map(([size, { twoCommits }]) => [
+    `Delivery of two commits to patch, among ${whole(size)}`,
+    cell(twoCommits),
+    '',
+    '',
+    twoCommits.samples,
+  ]);
+  return table(['measure', 'median (p95)', 'compared with', 'median (p95)', 'samples'], [...rows, ...withGit]);
 }
 
 const EVENTS = {

@@ -1,5 +1,5 @@
 // Where each Application lives in the repository, and what its files are.
-import { range, sum } from '../support/statistics.js';
+import { range } from '../support/statistics.js';
 
 export const REPOSITORY = 'acme/fleet';
 export const OTHER_REPOSITORY = 'acme/other';
@@ -17,7 +17,6 @@ export const baseOf = (app: number): string => `bases/base-${Math.floor(app / SH
 
 /** The first thousand are small. The rest bring 10,000 Applications to over 200,000 files. */
 const fileCountOf = (app: number): number => (app < 1000 ? FEW_FILES : 22);
-export const filesIn = (directories: number): number => sum(range(0, directories).map(fileCountOf));
 
 const configMap = (name: string, value: string): string =>
   `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\ndata:\n  value: "${value}"\n`;
@@ -41,18 +40,16 @@ export const editOfBase = (app: number, value: string): Files => ({
 export interface Directories {
   /** By default `fileCountOf`. */
   filesEach?: number;
-  /** Equal kustomizations are one Git object, which `auto` reads only once. */
-  alike?: boolean;
 }
 
 /** The directories of these Applications, and the bases that begin among them. */
-export function filesOf(apps: number[], { filesEach, alike }: Directories = {}): Files {
+export function filesOf(apps: number[], { filesEach }: Directories = {}): Files {
   const files: Files = {};
   for (const app of apps) {
     const parts = range(2, filesEach ?? fileCountOf(app)).map((part) => `part-${part}.yaml`);
     for (const part of parts) files[`${pathOf(app)}/${part}`] = configMap(part, 'the same everywhere');
     const resources = kustomization([`../../../${baseOf(app)}`, 'settings.yaml', ...parts]);
-    files[`${pathOf(app)}/kustomization.yaml`] = alike ? resources : `namespace: ${nameOf(app)}\n${resources}`;
+    files[`${pathOf(app)}/kustomization.yaml`] = `namespace: ${nameOf(app)}\n${resources}`;
     Object.assign(files, editOfApp(app, 'first'));
     if (app % SHARERS > 0) continue;
     files[`${baseOf(app)}/kustomization.yaml`] = kustomization(['shared.yaml']);

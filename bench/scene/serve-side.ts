@@ -11,8 +11,8 @@ export const BUILT_COMMAND = join(ROOT, 'dist/bin/pathgate.js');
 export type ServeSide = Side & { serve: Serve };
 
 /** The built `pathgate serve` with default settings and its state on disk, after its first sweep. No later one is scheduled. */
-export async function startServeSide({ github, kubeconfig }: Surroundings, args: string[] = []): Promise<ServeSide> {
-  const serve = await startServe({ kubeconfig, github, args, entry: [BUILT_COMMAND] });
+export async function startServeSide({ github, kubeconfig }: Surroundings): Promise<ServeSide> {
+  const serve = await startServe({ kubeconfig, github, entry: [BUILT_COMMAND] });
   await undoOnFailure(serve.stop, () =>
     patiently('the first pass to end', () => !serve.logs().findLast((line) => 'left' in line)?.left),
   );

@@ -1,5 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type AppCache, openDecision } from '../../lib/gate/table/cache.js';
 import { openStore } from '../../lib/gate/table/store.js';
@@ -19,12 +18,12 @@ const IDLE_TICKS = 2;
 
 /** `serve`, watched through its state folder and steered through its Guard, as the operator's commands do. */
 export interface SteeredServe extends ServeSide {
-  /** Waits until it is at rest with no decision open. Gives the `now` of its last table write or call to GitHub. */
-  idle(): Promise<number>;
+  /** Waits until it is at rest with no decision open. */
+  idle(): Promise<unknown>;
   /** Has it sweep within a second. Gives the function that waits for the end of that sweep. */
   startSweep(): Promise<() => Promise<unknown>>;
-  /** A sweep and all that it queues. Gives the `now` of their end. */
-  sweep(): Promise<number>;
+  /** A sweep and all that it queues. */
+  sweep(): Promise<unknown>;
   caches(): Promise<AppCache[]>;
 }
 
@@ -33,8 +32,8 @@ function processorTicksOf(pid: number | undefined): number {
   return Number(user) + Number(system);
 }
 
-export async function startSteeredServe(fleet: StandInFleet, args?: string[]): Promise<SteeredServe> {
-  const side = await startServeSide(fleet, args);
+export async function startSteeredServe(fleet: StandInFleet): Promise<SteeredServe> {
+  const side = await startServeSide(fleet);
   const { state, pid } = side.serve;
   const table = openStateFolder(state);
   const store = openStore(table);
@@ -48,11 +47,7 @@ export async function startSteeredServe(fleet: StandInFleet, args?: string[]): P
     return !(await cachesIn(store)).some(openDecision);
   }
 
-  async function idle(): Promise<number> {
-    await patiently('serve to come to rest', isAtRest);
-    const writtenAt = now() - (Date.now() - statSync(join(state, 'table-v1.mdb')).mtimeMs);
-    return (await fleet.origin.arrivalsAfter(writtenAt)).at(-1) ?? writtenAt;
-  }
+  const idle = (): Promise<unknown> => patiently('serve to come to rest', isAtRest);
 
   async function startSweep(): Promise<() => Promise<unknown>> {
     const last = await lastSweepOf(store);
@@ -67,7 +62,8 @@ export async function startSteeredServe(fleet: StandInFleet, args?: string[]): P
       const awaited = ['planned ', ...apps.map((app) => `ended ${ARGOCD_NAMESPACE}/${nameOf(app)}`)];
       await patiently(`pathgate to finish with ${payload.after}`, () => {
         const lines = side.serve.logs().filter(({ commit }) => commit === payload.after);
-        return awaited.every((text) => lines.some(({ message, app = '' }) => `${message} ${app}` === text));
+        const logged = new Set(lines.map(({ message, app = '' }) => `${message} ${app}`));
+        return awaited.every((text) => logged.has(text));
       });
     },
     idle,

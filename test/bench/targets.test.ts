@@ -10,6 +10,7 @@ const resultsOf = (part: string, key: string | number, figures: object): Results
 });
 const measured = (results: Results) => targetsOf(results).flatMap(({ outcome }) => outcome?.isMet ?? []);
 
+const overhead = (most: number) => ({ added: 0.01, interval: [0, most], unguarded: timing(5) });
 const fleet = ({ served = 50_000, megabytes = 1000, longestSeconds = 59 }) => ({
   served,
   peakMegabytes: { sweep: megabytes },
@@ -29,6 +30,7 @@ describe("the benchmark's targets", () => {
     ['neighbours', 'sweep', { alone: timing(10), beside: timing(20) }, { alone: timing(10), beside: timing(21) }],
     ['wide-push', 1000, widePush(50, 0), widePush(51, 0)],
     ['wide-push', 1000, widePush(50, 0), widePush(50, 1)],
+    ['guard', 50_000, overhead(0.049), overhead(0.05)],
     ['idle-sweep', 0, { warm: 2, cold: 10 }, { warm: 2, cold: 11 }],
     ['large-fleet', 50_000, fleet({}), fleet({ served: 49_999 })],
     ['large-fleet', 50_000, fleet({}), fleet({ megabytes: 1024 })],

@@ -14,7 +14,6 @@ export interface Pusher {
   push(files: Files): Payload;
   /** Tags the head. */
   pushTag(name: string): Payload;
-  createTags(names: string[]): void;
   /** Each gets a commit of its own. Gives these by branch. */
   createBranches(names: string[]): Record<string, string>;
   deleteBranches(names: string[]): void;
@@ -52,10 +51,6 @@ export function pusherTo(repository: Repository, serverUrl: string, fullName = R
     pushTag(name) {
       repository.tag(name);
       return pushPayload(repository, { name: fullName, serverUrl, ref: `refs/tags/${name}` });
-    },
-    createTags(names) {
-      const commit = head();
-      updateRefs(names.map((name) => `create refs/tags/${name} ${commit}`));
     },
     createBranches: (names) =>
       Object.fromEntries(names.map((name) => [name, repository.commit({ 'README.md': name }, { branch: name })])),
