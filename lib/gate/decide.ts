@@ -103,10 +103,16 @@ function nextStep(view: View): Verdict {
   // A permit for an earlier commit, or one that the guard has refused, may be older than the drift.
   const isSpent = view.isConnected && view.refusal;
   const isCurrent = permit && (view.guardsDrift ? view.areSame(permit, view.heads) && !isSpent : hasHead(permit));
-  if (isCurrent && !hold) return { ...followPermit(view, permit), owes };
+  if (isCurrent && !hold && (isOwed || !isOnWord(view))) return { ...followPermit(view, permit), owes };
   const verdict = isOwed ? ({ ...deliver(view, isChanged), owes } as const) : withNothingOwed(view);
   if (verdict.write) return verdict;
   return permit ? { ...verdict, write: withdrawal(view) } : withHardRefresh(view, verdict);
+}
+
+/** A permit on a delivery's word is taken back if Git shows no change, or it could undo an edit that Argo CD has yet to see. */
+function isOnWord({ cache, isBlind }: View): boolean {
+  const decision = openDecision(cache);
+  return !isBlind && decision?.announced === true && decision.writes.length === 1;
 }
 
 /** Rules that stayed would hide the drift, and Git's later changes to the same fields. */

@@ -128,6 +128,13 @@ describe("a delivery's word", () => {
     expect(await rig.permit('cart')).toBe(payload.before);
   });
 
+  it('is withdrawn as soon as Git shows that only a comment changed', async () => {
+    const rig = await start();
+    const release = await rig.deliverWhileGitHubHangs(rig.push({ [CART]: '# why\ncart' }));
+    await release();
+    expect([rig.permitted(), await rig.permit('cart')]).toEqual([['cart'], undefined]);
+  });
+
   it('is not taken for an Application with drift that no sweep has seen', async () => {
     const rig = await start();
     await rig.drift('cart');
