@@ -34,7 +34,12 @@ const say = (text: string): void => console.log(`[${process.uptime().toFixed(0).
 
 function readable(figures: object): string {
   const round = (_: string, value: unknown): unknown => (typeof value === 'number' ? Number(value.toFixed(2)) : value);
-  return inspect(JSON.parse(JSON.stringify(figures, round)), { depth: null, breakLength: 160, compact: 4 });
+  return inspect(JSON.parse(JSON.stringify(figures, round)), {
+    depth: null,
+    breakLength: 160,
+    compact: 4,
+    maxArrayLength: 3,
+  });
 }
 
 async function measureOnFleet(settings: Settings, attempt: Attempt): Promise<void> {

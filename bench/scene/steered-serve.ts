@@ -62,7 +62,11 @@ export async function startSteeredServe(fleet: StandInFleet): Promise<SteeredSer
       const awaited = ['planned ', ...apps.map((app) => `ended ${ARGOCD_NAMESPACE}/${nameOf(app)}`)];
       await patiently(`pathgate to finish with ${payload.after}`, () => {
         const lines = side.serve.logs().filter(({ commit }) => commit === payload.after);
-        const logged = new Set(lines.map(({ message, app = '' }) => `${message} ${app}`));
+        // The sweep may plan the commit before its delivery does.
+        const own = lines.filter(
+          ({ message, delivery }) => message !== 'planned' || !`${delivery}`.startsWith('sweep'),
+        );
+        const logged = new Set(own.map(({ message, app = '' }) => `${message} ${app}`));
         return awaited.every((text) => logged.has(text));
       });
     },

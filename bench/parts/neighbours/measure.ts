@@ -38,7 +38,12 @@ export function measureNeighbour(name: CaseName, { samples }: Settings): Promise
       const time = async (neighbour?: Neighbour): Promise<Timing> =>
         timingOf(await repeat(Math.min(SAMPLES, samples), () => timePush(fleet, side, pushes++, neighbour)));
       await side.idle();
-      await repeat(WARM_UPS, async () => fleet.time(side, await fleet.changeOne(pushes++)));
+      await repeat(WARM_UPS, async () => {
+        const change = await fleet.changeOne(pushes++);
+        await fleet.time(side, change);
+        // A plan that finds the next commit goes on looking for its own, and would disturb the samples.
+        await side.finished({ ...change, apps: [] });
+      });
       await side.idle();
       return { alone: await time(), beside: await time(await arrive(fleet, side)) };
     });
