@@ -8,7 +8,7 @@ import { repeat, type Timing, timingOf } from '../support/statistics.js';
 /** Argo CD has to sync each Application first, on both sides. */
 export const MOST_DEPLOYED = 1000;
 const WARM_UPS = 2;
-const SAMPLES = 20;
+const SAMPLES = 15;
 const REST_MS = 200;
 const REPLICAS_BY_HAND = 7;
 
@@ -21,7 +21,7 @@ export interface Deployment {
 }
 
 /** It returns once the side is at rest. */
-export async function timeDeployment(side: RunningSide, app: number, replicasByHand?: number): Promise<number> {
+async function timeDeployment(side: RunningSide, app: number, replicasByHand?: number): Promise<number> {
   const { fleet } = side;
   const image = `web:${randomUUID()}`;
   if (replicasByHand) await fleet.scale(app, replicasByHand);
