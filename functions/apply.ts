@@ -1,8 +1,8 @@
 import { applyContext } from '../lib/gate/context.js';
 import { handleDecisions } from '../lib/gate/dispatch.js';
-import { kubernetesEvents } from '../lib/gate/kubernetes-events.js';
 import { proveLinks } from '../lib/gate/links/prove.js';
 import { proveAndStore } from '../lib/gate/links/repeat.js';
+import { kubernetesEvents } from '../lib/gate/reporting/kubernetes-events.js';
 import { lambdaArgo } from '../lib/hosts/lambda/argocd.js';
 import { lambdaCluster } from '../lib/hosts/lambda/cluster.js';
 import { lambdaGitHub, lambdaGitHubOptions } from '../lib/hosts/lambda/github.js';

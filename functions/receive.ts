@@ -5,7 +5,7 @@ import { VARIABLES } from '../lib/common/names.js';
 import { holds, type Proof, tryLink } from '../lib/gate/links/link.js';
 import type { CheckAnswer } from '../lib/gate/links/requests.js';
 import { receive } from '../lib/gate/receive.js';
-import { logSink, metricsSink, recorderOf } from '../lib/gate/recorder.js';
+import { logSink, metricsSink, recorderOf } from '../lib/gate/reporting/recorder.js';
 import { webhookSecrets } from '../lib/hosts/aws/secrets.js';
 import { sqsQueue } from '../lib/hosts/aws/sqs-queue.js';
 import {

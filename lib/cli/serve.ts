@@ -6,7 +6,7 @@ import type { Log, LogFields, Table } from '../common/ports.js';
 import { printable } from '../common/text.js';
 import { applyContext, type SweepContext } from '../gate/context.js';
 import { handleDecisions, handlePushes } from '../gate/dispatch.js';
-import { kubernetesEvents } from '../gate/kubernetes-events.js';
+import { kubernetesEvents } from '../gate/reporting/kubernetes-events.js';
 import { coverageLine } from '../gate/status/coverage.js';
 import { readFleetStatus } from '../gate/status/fleet.js';
 import { readOverview } from '../gate/status/overview.js';

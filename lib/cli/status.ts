@@ -1,7 +1,7 @@
 import type { Problem } from '../common/errors.js';
 import { firstFew, plural, printable } from '../common/text.js';
 import { ago, duration } from '../common/time.js';
-import { STATES, type State } from '../gate/facts.js';
+import { STATES, type State } from '../gate/deciding/facts.js';
 import { type RolloutSummary, summarise } from '../gate/rollout/summary.js';
 import type { AppStatus, HoldStatus } from '../gate/status/application.js';
 import type { Census } from '../gate/status/census.js';

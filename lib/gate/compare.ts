@@ -3,7 +3,7 @@ import { memoize } from '../common/collections.js';
 import { OVER_LIMIT, unlessUnreadable } from '../git/host.js';
 import { type Watches, watchesIn } from '../watch/watches.js';
 import type { PlanContext } from './context.js';
-import type { Facts } from './facts.js';
+import type { Facts } from './deciding/facts.js';
 import { type AppCache, fingerprintIn, openDecision } from './table/cache.js';
 import type { CursorOf } from './table/cursor.js';
 

@@ -31,10 +31,10 @@ import { OVER_LIMIT } from '../git/host.js';
 import { repositoryOn, trackedRef } from '../git/refs.js';
 import { ignoreProblem, parseIgnore } from '../watch/ignore.js';
 import { pluginSources, storedRenderSpecOf } from '../watch/inputs/render-spec.js';
+import { coversOptionalFiles } from '../watch/optional-files.js';
 import { watchedPaths } from '../watch/paths.js';
 import type { ServedSource, Watching } from '../watch/watches.js';
 import { FORMER_MODES, pinProblem, withRefsBack } from './migrate/modes.js';
-import { coversOptionalFiles } from './optional-files.js';
 
 export interface AppConfig extends Watching {
   uid: string;

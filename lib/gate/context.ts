@@ -8,7 +8,7 @@ import { FIRST_PASS_SOURCES, type InferredPaths } from '../watch/inferred.js';
 import { type Blobs, cachedBlobs } from '../watch/trees/files.js';
 import { cachedTrees, type TreesOf } from '../watch/trees/trees.js';
 import { type Outbox, outboxOf } from './outbox.js';
-import { decisionLogSink, logSink, metricsSink, recorderOf, type Sink } from './recorder.js';
+import { decisionLogSink, logSink, metricsSink, recorderOf, type Sink } from './reporting/recorder.js';
 import { openStore, type Store } from './table/store.js';
 
 // What handlers work with. Build a context once for a process: its store and its trees keep what they have read.

@@ -5,7 +5,7 @@ import { type Application, appName } from '../argocd/application.js';
 import { memoize } from '../common/collections.js';
 import type { Clock, Cluster } from '../common/ports.js';
 import type { Mode, Settings } from '../common/settings.js';
-import type { Controls } from './facts.js';
+import type { Controls } from './deciding/facts.js';
 import { type Guard, isSwept, type Pause, readGuard, selectorsIn } from './guard/settings.js';
 import { type Holds, listHolds } from './hold/holds.js';
 import { formerPause } from './migrate/table.js';

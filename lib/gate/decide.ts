@@ -16,7 +16,7 @@ import {
 import type { Patch } from '../common/ports.js';
 import { printable } from '../common/text.js';
 import { revisionsText } from '../git/objects.js';
-import { secondOpinion, waitForDrift } from './drift.js';
+import { secondOpinion, waitForDrift } from './deciding/drift.js';
 import {
   type Facts,
   hasChanged,
@@ -30,16 +30,16 @@ import {
   type Write,
   waitForWindow,
   waiting,
-} from './facts.js';
+} from './deciding/facts.js';
+import { withHydration } from './deciding/hydration.js';
+import { deliverWithApi } from './deciding/keep.js';
+import { waitForRender, withHardRefresh } from './deciding/old-manifests.js';
+import { heldPatch, refreshPatch, refreshTypeFor } from './deciding/patches.js';
+import { failedToRender, followPermit, grant, isTooSoon, mayPass, settle, withdrawal } from './deciding/permit.js';
+import { atRest } from './deciding/rest.js';
 import { endOf, whoAndWhy } from './hold/holds.js';
-import { withHydration } from './hydration.js';
-import { deliverWithApi } from './keep.js';
 import { asMigrated, awaitsItsPin, migrationPatch } from './migrate/application.js';
 import { isPinned } from './migrate/modes.js';
-import { waitForRender, withHardRefresh } from './old-manifests.js';
-import { heldPatch, refreshPatch, refreshTypeFor } from './patches.js';
-import { failedToRender, followPermit, grant, isTooSoon, mayPass, settle, withdrawal } from './permit.js';
-import { atRest } from './rest.js';
 import { openDecision } from './table/cache.js';
 
 // The one decision: given an Application, the heads of its refs and what people have asked for, which patch comes next.

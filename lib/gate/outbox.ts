@@ -1,6 +1,6 @@
 import type { Queue, Queues } from '../common/ports.js';
 import { groupOf, isForPlan, type Message, subjectOf } from './messages.js';
-import type { Sink } from './recorder.js';
+import type { Sink } from './reporting/recorder.js';
 
 /** The construct turns Lambda's loop detection off, so this alone ends a chain that would run, and cost, for ever. */
 const LAMBDA_HOP_LIMIT = 14;

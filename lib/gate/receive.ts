@@ -8,7 +8,7 @@ import { LIMITS } from '../common/limits.js';
 import type { Queue } from '../common/ports.js';
 import { parsePayload, parsePullRequest, parsePush, repositoryOfPing } from '../git/events.js';
 import { groupOf, type Hint, type Ping, type PreviewMessage, startChain } from './messages.js';
-import type { Sink } from './recorder.js';
+import type { Sink } from './reporting/recorder.js';
 
 export interface ReceiveContext {
   /** Every secret that is valid now. With `fresh` no cache may answer, since one may just have been rotated. */

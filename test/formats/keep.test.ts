@@ -2,8 +2,8 @@
 import { expect, it } from 'vitest';
 import { hidesKeptEdits, restorePatch } from '../../lib/argocd/ignore-rules.js';
 import { mergePatch } from '../../lib/common/merge-patch.js';
+import { cleanPatch } from '../../lib/gate/deciding/patches.js';
 import { asGuard, updateGuard } from '../../lib/gate/guard/settings.js';
-import { cleanPatch } from '../../lib/gate/patches.js';
 import { sample, sceneOf } from './scene.js';
 
 const { now, guard, applications, items } = sample('v1-keep');

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { LIMITS } from '../../lib/common/limits.js';
 import { parseMessage } from '../../lib/gate/messages.js';
 import { receive } from '../../lib/gate/receive.js';
-import { logSink } from '../../lib/gate/recorder.js';
+import { logSink } from '../../lib/gate/reporting/recorder.js';
 
 const SECRET = 'the-secret';
 const PUSH = {

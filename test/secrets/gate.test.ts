@@ -3,7 +3,7 @@
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { REFUSAL_LEAD } from '../../lib/argocd/status.js';
-import { kubernetesEventOf } from '../../lib/gate/kubernetes-events.js';
+import { kubernetesEventOf } from '../../lib/gate/reporting/kubernetes-events.js';
 import { memoryTable } from '../../lib/hosts/memory/table.js';
 import { setScene } from '../gate/sets/scene.js';
 import { explainWith, statusWith, VIEWS } from '../gate/status/support.js';

@@ -5,7 +5,6 @@ import { withoutUrlSecrets } from '../../common/redact.js';
 import type { Settings } from '../../common/settings.js';
 import { type AppConfig, pathsAnnotation } from '../../gate/config.js';
 import { withRefsBack } from '../../gate/migrate/modes.js';
-import { coversOptionalFiles } from '../../gate/optional-files.js';
 import { looksLikeSha } from '../../git/objects.js';
 import { parseRepositoryUrl } from '../../git/refs.js';
 import { type Asked, type Found, findInputs } from '../../watch/inputs/application.js';
@@ -14,6 +13,7 @@ import { type Gap, gapText, referrer } from '../../watch/inputs/gaps.js';
 import { renderSpecOf } from '../../watch/inputs/render-spec.js';
 import { RepositoryInputs } from '../../watch/inputs/repository-inputs.js';
 import { type Snapshot, SnapshotFiles, type Snapshots } from '../../watch/inputs/snapshot.js';
+import { coversOptionalFiles } from '../../watch/optional-files.js';
 import { mayMatchBelow, watchedPaths } from '../../watch/paths.js';
 import { type Code, type Finding, finding } from './finding.js';
 

@@ -11,8 +11,8 @@ import {
 import type { ReceivedMessage } from '../../common/ports.js';
 import { type PlanContext, planContext } from '../../gate/context.js';
 import { dispatch } from '../../gate/dispatch.js';
-import type { CommentOutcome } from '../../gate/events.js';
 import type { Message, PreviewMessage, Requeue } from '../../gate/messages.js';
+import type { CommentOutcome } from '../../gate/reporting/events.js';
 import { valuesOf } from '../../gate/table/collection.js';
 import { markerOf } from '../../gate/table/store.js';
 import type { PullRequest, PullRequests } from '../../git/host.js';

@@ -6,7 +6,7 @@ import type { Settings } from '../../common/settings.js';
 import { applyContext } from '../../gate/context.js';
 import { handleDecisions, handlePushes } from '../../gate/dispatch.js';
 import { startChain } from '../../gate/messages.js';
-import type { Sink } from '../../gate/recorder.js';
+import type { Sink } from '../../gate/reporting/recorder.js';
 import { sweep } from '../../gate/sweep.js';
 import type { Store } from '../../gate/table/store.js';
 import type { GitHost } from '../../git/host.js';

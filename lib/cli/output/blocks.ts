@@ -2,7 +2,7 @@ import { count } from '../../analysis/affected/summary.js';
 import { alike, PLACES_SHOWN, WARNINGS_SHOWN, type Warning } from '../../analysis/fleet/left-out.js';
 import type { Problem } from '../../common/errors.js';
 import { firstFew, plural, printable, sentence } from '../../common/text.js';
-import type { State } from '../../gate/facts.js';
+import type { State } from '../../gate/deciding/facts.js';
 import type { RolloutSummary } from '../../gate/rollout/summary.js';
 import { type Coverage, coverageLine } from '../../gate/status/coverage.js';
 import { isProblem, type Notice } from '../../gate/status/notices.js';

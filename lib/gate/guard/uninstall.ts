@@ -12,8 +12,8 @@ import {
 } from '../../common/ports.js';
 import { formatSelector } from '../../common/selector.js';
 import type { Settings } from '../../common/settings.js';
+import { cleanPatch } from '../deciding/patches.js';
 import { isPinned } from '../migrate/modes.js';
-import { cleanPatch } from '../patches.js';
 import { customResourceDefinitions, guardObjects, installationLabels } from './manifests.js';
 import { type GuardSpec, guardSchema, serves } from './settings.js';
 

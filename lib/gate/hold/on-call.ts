@@ -10,10 +10,10 @@ import type { Clock, Cluster, ConfigMapWriter, EventWriter } from '../../common/
 import type { Settings } from '../../common/settings.js';
 import { revisionsText } from '../../git/objects.js';
 import { type AppConfig, configOf } from '../config.js';
-import type { GateEvent } from '../events.js';
 import { proveHold } from '../guard/proof.js';
 import { type Guard, holdsFor, isSwept, serves, steered, updateGuard } from '../guard/settings.js';
-import { kubernetesEventOf } from '../kubernetes-events.js';
+import type { GateEvent } from '../reporting/events.js';
+import { kubernetesEventOf } from '../reporting/kubernetes-events.js';
 import { NOT_SWEPT } from '../status/coverage.js';
 import { whyUnserved } from '../status/problems.js';
 import { editsFor, type HoldChange } from './edits.js';

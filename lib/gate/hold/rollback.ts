@@ -29,7 +29,7 @@ import { holdsNull } from '../../common/merge-patch.js';
 import type { Patch } from '../../common/ports.js';
 import { clipped, firstFew } from '../../common/text.js';
 import { revisionsText } from '../../git/objects.js';
-import { HARD_REFRESH } from '../patches.js';
+import { HARD_REFRESH } from '../deciding/patches.js';
 import { announce, type OnCall } from './on-call.js';
 import type { RollbackPlan } from './rollback-plan.js';
 

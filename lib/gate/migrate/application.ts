@@ -25,7 +25,7 @@ import { mergePatch } from '../../common/merge-patch.js';
 import type { Patch } from '../../common/ports.js';
 import { fieldsOf, storedObject } from '../../common/values.js';
 import { mayBeSha } from '../../git/objects.js';
-import { notesPatch } from '../patches.js';
+import { notesPatch } from '../deciding/patches.js';
 import { FORMER_ANNOTATIONS, isPinned, lacksAutoSync, lastPinned, refsToGiveBack, withRefsBack } from './modes.js';
 import type { FormerRecord } from './table.js';
 

@@ -12,8 +12,8 @@ import { ownDirectory, watchesIn } from '../../watch/watches.js';
 import { argoSees } from '../announce.js';
 import { UNREADABLE } from '../compare.js';
 import type { PlanContext } from '../context.js';
-import { type GateEvent, unserved } from '../events.js';
 import type { Chain } from '../messages.js';
+import { type GateEvent, unserved } from '../reporting/events.js';
 import {
   type AppCache,
   fingerprintIn,

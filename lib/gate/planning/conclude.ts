@@ -4,8 +4,8 @@ import { GITHUB_UNAVAILABLE, type GitProblem, OVER_LIMIT } from '../../git/host.
 import type { InferredApp } from '../../watch/inferred.js';
 import { openReport } from '../commit-status/post.js';
 import type { PlanContext } from '../context.js';
-import { unserved } from '../events.js';
 import type { Requeue } from '../messages.js';
+import { unserved } from '../reporting/events.js';
 import { type AppCache, openDecision } from '../table/cache.js';
 import { type Cursor, claim, isWorthTrying, letGo, overLimitOf, settle } from '../table/cursor.js';
 import type { Postponed } from './application.js';

@@ -4,7 +4,7 @@ import { notesOn } from '../../argocd/notes.js';
 import { sourcesDigest } from '../../argocd/sources.js';
 import { comparedRevisions, finishedOperation, messageIn, timeOf } from '../../argocd/status.js';
 import { clipped } from '../../common/text.js';
-import type { Verdict } from '../facts.js';
+import type { Verdict } from '../deciding/facts.js';
 import { type Member, phaseOf } from './stages.js';
 
 // One member's way through a rollout: when it takes part, and whether it has passed.

@@ -5,7 +5,7 @@ import type { Problem } from '../../common/errors.js';
 import { firstFew } from '../../common/text.js';
 import { labelsOf, objectName } from '../../common/values.js';
 import { configOf, isFollowed, malformedProblem } from '../config.js';
-import { STATES } from '../facts.js';
+import { STATES } from '../deciding/facts.js';
 import type { AppCache } from '../table/cache.js';
 import { valuesOf } from '../table/collection.js';
 import { type AppStatus, cachedStatus, liveStatuses, unfollowedStatus } from './application.js';

@@ -8,7 +8,7 @@ import { comparedRevisions, staysBackAt } from '../../argocd/status.js';
 import { lastDriftCheck } from '../../drift/dry-run.js';
 import { asCached } from '../compare.js';
 import type { AppConfig } from '../config.js';
-import type { Facts } from '../facts.js';
+import type { Facts } from '../deciding/facts.js';
 import type { AppProblem, SweepReport } from '../sweeping/report.js';
 import { type AppCache, cacheFor, waitingCommits } from '../table/cache.js';
 import type { Overview } from './overview.js';

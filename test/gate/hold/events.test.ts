@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { UnavailableError } from '../../../lib/common/errors.js';
-import { kubernetesEventOf, kubernetesEvents } from '../../../lib/gate/kubernetes-events.js';
+import { kubernetesEventOf, kubernetesEvents } from '../../../lib/gate/reporting/kubernetes-events.js';
 import { startFleet } from '../../rig/fleet.js';
 import { holdMap, NOW } from './support.js';
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { driftOn } from '../../../lib/drift/drift.js';
 import { withEdits } from '../../../lib/gate/commit-status/edits.js';
-import { kubernetesEventOf } from '../../../lib/gate/kubernetes-events.js';
+import { kubernetesEventOf } from '../../../lib/gate/reporting/kubernetes-events.js';
 import { HOUR, REPO, startFleet } from '../../rig/fleet.js';
 import { startOperator } from '../../rig/operator.js';
 import { BOTH, explainWith, statusWith, VIEWS } from './support.js';

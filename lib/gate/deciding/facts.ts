@@ -1,4 +1,10 @@
-import { type Application, DRY_SOURCE, hasPathsAnnotation, selfHeals, syncedSources } from '../argocd/application.js';
+import {
+  type Application,
+  DRY_SOURCE,
+  hasPathsAnnotation,
+  selfHeals,
+  syncedSources,
+} from '../../argocd/application.js';
 import {
   type Deployed,
   deployedOn,
@@ -7,8 +13,8 @@ import {
   isLastListed,
   lastSyncEnd,
   runsOtherSources,
-} from '../argocd/deployed.js';
-import { type Notes, notesOn, refusalOn, revisionsOf } from '../argocd/notes.js';
+} from '../../argocd/deployed.js';
+import { type Notes, notesOn, refusalOn, revisionsOf } from '../../argocd/notes.js';
 import {
   comparedRevisions,
   differingResources,
@@ -16,16 +22,16 @@ import {
   finishedOperation,
   refreshIsPending,
   timeOf,
-} from '../argocd/status.js';
-import type { WindowState } from '../argocd/sync-windows.js';
-import type { Problem } from '../common/errors.js';
-import type { Patch } from '../common/ports.js';
-import type { DriftPolicy } from '../common/settings.js';
-import type { Drift } from '../drift/drift.js';
-import type { Forecast } from '../drift/inspect.js';
-import type { Hold } from './hold/holds.js';
-import type { AppCache } from './table/cache.js';
-import type { End } from './table/decisions.js';
+} from '../../argocd/status.js';
+import type { WindowState } from '../../argocd/sync-windows.js';
+import type { Problem } from '../../common/errors.js';
+import type { Patch } from '../../common/ports.js';
+import type { DriftPolicy } from '../../common/settings.js';
+import type { Drift } from '../../drift/drift.js';
+import type { Forecast } from '../../drift/inspect.js';
+import type { Hold } from '../hold/holds.js';
+import type { AppCache } from '../table/cache.js';
+import type { End } from '../table/decisions.js';
 
 // What a decision rests on, and what it answers.
 

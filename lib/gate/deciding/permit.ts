@@ -1,6 +1,6 @@
 // A permit's life: it is given, followed until Argo CD syncs, and replaced with a note if there is nothing to sync.
-import { ANNOTATIONS } from '../argocd/annotations.js';
-import { annotation, hasPathsAnnotation } from '../argocd/application.js';
+import { ANNOTATIONS } from '../../argocd/annotations.js';
+import { annotation, hasPathsAnnotation } from '../../argocd/application.js';
 import {
   failedToDiff,
   missingFolder,
@@ -9,12 +9,12 @@ import {
   sawTwoHeads,
   showsCachedError,
   syncNeed,
-} from '../argocd/status.js';
-import { revisionsText } from '../git/objects.js';
+} from '../../argocd/status.js';
+import { revisionsText } from '../../git/objects.js';
+import { openDecision } from '../table/cache.js';
 import { type Verdict, type View, type Write, waitForWindow, waiting } from './facts.js';
 import { permitPatch, type RefreshType, refreshTypeFor, settlePatch, withdrawPatch } from './patches.js';
 import { nothingToSync } from './rest.js';
-import { openDecision } from './table/cache.js';
 
 /** How often a write is repeated with no pause. */
 export const PROMPT_REPEATS = 3;

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { asTimestamp } from '../argocd/status.js';
-import { messageOf } from '../common/errors.js';
-import type { EventWriter, Ports } from '../common/ports.js';
-import type { Settings } from '../common/settings.js';
-import { digest } from '../common/values.js';
-import { driftText } from '../drift/drift.js';
-import { shortSha } from '../git/objects.js';
+import { asTimestamp } from '../../argocd/status.js';
+import { messageOf } from '../../common/errors.js';
+import type { EventWriter, Ports } from '../../common/ports.js';
+import type { Settings } from '../../common/settings.js';
+import { digest } from '../../common/values.js';
+import { driftText } from '../../drift/drift.js';
+import { shortSha } from '../../git/objects.js';
+import { whoAndWhy } from '../hold/holds.js';
 import type { GateEvent } from './events.js';
-import { whoAndWhy } from './hold/holds.js';
 import { logSink, type Sink } from './recorder.js';
 
 // The Events that Argo CD shows on an Application. People filter by these reasons, so they do not change.

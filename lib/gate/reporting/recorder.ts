@@ -1,6 +1,6 @@
-import type { Clock, Log, MetricName, Metrics } from '../common/ports.js';
+import type { Clock, Log, MetricName, Metrics } from '../../common/ports.js';
+import type { DecisionLog } from '../table/decisions.js';
 import type { EventName, GateEvent } from './events.js';
-import type { DecisionLog } from './table/decisions.js';
 
 // The one way in which the gate says what happened.
 

@@ -1,9 +1,9 @@
-import { hasPathsAnnotation } from '../argocd/application.js';
-import { refreshIsPending } from '../argocd/status.js';
+import { hasPathsAnnotation } from '../../argocd/application.js';
+import { refreshIsPending } from '../../argocd/status.js';
+import { openDecision } from '../table/cache.js';
+import type { Decision } from '../table/decisions.js';
 import { type Verdict, type View, waiting } from './facts.js';
 import { HARD_REFRESH } from './patches.js';
-import { openDecision } from './table/cache.js';
-import type { Decision } from './table/decisions.js';
 
 // Beside a paths annotation, Argo CD reuses old manifests for a commit in which its own diff shows no change. So such a
 // change gets a hard refresh of its own, ahead of any permit.

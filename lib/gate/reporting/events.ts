@@ -1,9 +1,9 @@
-import type { Problem } from '../common/errors.js';
-import type { MetricName, QueueName } from '../common/ports.js';
-import type { Mode } from '../common/settings.js';
-import type { Drift } from '../drift/drift.js';
-import type { Hold } from './hold/holds.js';
-import type { Decision, Outcome } from './table/decisions.js';
+import type { Problem } from '../../common/errors.js';
+import type { MetricName, QueueName } from '../../common/ports.js';
+import type { Mode } from '../../common/settings.js';
+import type { Drift } from '../../drift/drift.js';
+import type { Hold } from '../hold/holds.js';
+import type { Decision, Outcome } from '../table/decisions.js';
 
 // What can happen in the gate. Handlers say so once, and the recorder's sinks make log lines and metrics of it.
 

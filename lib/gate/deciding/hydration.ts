@@ -2,14 +2,14 @@
 // guarded like any other. What is left is to see that each change to the dry source gets there: Argo CD 3.4 hydrates
 // only on request, and erases a request that arrives during a hydration or a refresh.
 
-import { type Application, DRY_SOURCE } from '../argocd/application.js';
-import { hydratedCommit, messageIn, missingFolder, refreshIsPending, timeOf } from '../argocd/status.js';
-import type { Problem } from '../common/errors.js';
-import { shortSha } from '../git/objects.js';
+import { type Application, DRY_SOURCE } from '../../argocd/application.js';
+import { hydratedCommit, messageIn, missingFolder, refreshIsPending, timeOf } from '../../argocd/status.js';
+import type { Problem } from '../../common/errors.js';
+import { shortSha } from '../../git/objects.js';
+import { openDecision } from '../table/cache.js';
 import { type Verdict, type View, waiting } from './facts.js';
 import { hydratePatch } from './patches.js';
 import { isTooSoon, PROMPT_REPEATS } from './permit.js';
-import { openDecision } from './table/cache.js';
 
 /** Argo CD tries a failed or abandoned hydration again when it polls. Past this time it is taken not to poll. */
 const RETRY_MS = 10 * 60_000;

@@ -3,13 +3,13 @@
 import { type Application, hasSourceList, sourcesOf } from '../argocd/application.js';
 import type { Settings } from '../common/settings.js';
 import { fieldsOf } from '../common/values.js';
-import { fixedDirOf } from '../watch/inputs/globs.js';
-import { type ValueFile, valueFilePath, valueFilesOf } from '../watch/inputs/helm-values.js';
-import { storedRenderSpecOf } from '../watch/inputs/render-spec.js';
-import { isWithin } from '../watch/inputs/repo-path.js';
-import { decodeOptions } from '../watch/inputs/source-options.js';
-import { variablesOf } from '../watch/inputs/variables.js';
-import { pathMatches } from '../watch/paths.js';
+import { fixedDirOf } from './inputs/globs.js';
+import { type ValueFile, valueFilePath, valueFilesOf } from './inputs/helm-values.js';
+import { storedRenderSpecOf } from './inputs/render-spec.js';
+import { isWithin } from './inputs/repo-path.js';
+import { decodeOptions } from './inputs/source-options.js';
+import { variablesOf } from './inputs/variables.js';
+import { pathMatches } from './paths.js';
 
 /** Whether all that is read of this source is optional, and `paths` cover it. Mistyped paths do not. */
 export function coversOptionalFiles(app: Application, index: number, paths: string[], settings: Settings): boolean {

@@ -1,10 +1,10 @@
-import { autoSyncIsOn } from '../argocd/application.js';
-import { syncMarker } from '../argocd/deployed.js';
-import { differingResources, staysBackAt } from '../argocd/status.js';
-import { firstFew } from '../common/text.js';
-import { revisionsText } from '../git/objects.js';
+import { autoSyncIsOn } from '../../argocd/application.js';
+import { syncMarker } from '../../argocd/deployed.js';
+import { differingResources, staysBackAt } from '../../argocd/status.js';
+import { firstFew } from '../../common/text.js';
+import { revisionsText } from '../../git/objects.js';
+import { openDecision } from '../table/cache.js';
 import { hasChanged, staysBack, type Verdict, type View, waiting } from './facts.js';
-import { openDecision } from './table/cache.js';
 
 // Where an Application stands once pathgate has nothing to write, and how its decision has ended.
 

@@ -1,20 +1,20 @@
 // What becomes of a change once Argo CD's API can say what it renders: it needs no sync, it is synced with the hand
 // edits kept, or it waits. The API is asked only where something is at stake.
-import { selfHeals } from '../argocd/application.js';
-import { isEdited, lastSyncEnd } from '../argocd/deployed.js';
-import { refreshIsPending, renderError, syncNeed, timeOf } from '../argocd/status.js';
-import { clipped } from '../common/text.js';
-import { driftIn, fatesOf, resourcesText } from '../drift/drift.js';
-import { editName } from '../drift/edits.js';
-import type { Forecast, Inspection } from '../drift/inspect.js';
-import { type JudgedEdit, rulesFor } from '../drift/keep.js';
-import { revisionsText } from '../git/objects.js';
+import { selfHeals } from '../../argocd/application.js';
+import { isEdited, lastSyncEnd } from '../../argocd/deployed.js';
+import { refreshIsPending, renderError, syncNeed, timeOf } from '../../argocd/status.js';
+import { clipped } from '../../common/text.js';
+import { driftIn, fatesOf, resourcesText } from '../../drift/drift.js';
+import { editName } from '../../drift/edits.js';
+import type { Forecast, Inspection } from '../../drift/inspect.js';
+import { type JudgedEdit, rulesFor } from '../../drift/keep.js';
+import { revisionsText } from '../../git/objects.js';
+import { openDecision } from '../table/cache.js';
 import { hasConsent, UNHOLD, waitForDrift } from './drift.js';
 import { type Verdict, type View, waitForWindow, waiting } from './facts.js';
 import { mayShowOldManifests } from './old-manifests.js';
 import { keepPatch, refreshOnlyPatch, refreshTypeFor, turnedDownPatch } from './patches.js';
 import { failedToRender, grant, mayPass, settle } from './permit.js';
-import { openDecision } from './table/cache.js';
 
 /** `obstacle` is a hold or a stage. Undefined if the API has no say in this change. */
 export function deliverWithApi(view: View, obstacle: Verdict | undefined): Verdict | undefined {

@@ -1,13 +1,13 @@
-import { autoSyncIsOn, DRY_SOURCE } from '../argocd/application.js';
-import { deployedOn, isLastListed, syncMarker } from '../argocd/deployed.js';
-import { hidesKeptEdits } from '../argocd/ignore-rules.js';
-import { activeOperation } from '../argocd/status.js';
-import { OVER_LIMIT } from '../git/host.js';
+import { autoSyncIsOn, DRY_SOURCE } from '../../argocd/application.js';
+import { deployedOn, isLastListed, syncMarker } from '../../argocd/deployed.js';
+import { hidesKeptEdits } from '../../argocd/ignore-rules.js';
+import { activeOperation } from '../../argocd/status.js';
+import { OVER_LIMIT } from '../../git/host.js';
+import type { GateEvent } from '../reporting/events.js';
+import { type AppCache, newDecision, openDecision } from '../table/cache.js';
+import { type Decision, isFailure } from '../table/decisions.js';
 import { driftAtStake } from './drift.js';
-import type { GateEvent } from './events.js';
 import { type Facts, hasChanged, notesAreErased, type Verdict, viewOf } from './facts.js';
-import { type AppCache, newDecision, openDecision } from './table/cache.js';
-import { type Decision, isFailure } from './table/decisions.js';
 
 // What one reconcile leaves in the table and says to people. None of it causes a deployment.
 

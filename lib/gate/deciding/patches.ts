@@ -1,21 +1,21 @@
 // Every patch that reconcile writes to an Application. Only those around a sync that keeps edits touch its spec.
 
-import { ANNOTATIONS } from '../argocd/annotations.js';
-import type { IgnoreRule } from '../argocd/application.js';
+import { ANNOTATIONS } from '../../argocd/annotations.js';
+import type { IgnoreRule } from '../../argocd/application.js';
 import {
   type Application,
   hasPathsAnnotation,
   hasSourceList,
   type RecordedSource,
   syncedSources,
-} from '../argocd/application.js';
-import { deployedOn, deploys } from '../argocd/deployed.js';
-import { keeping, restorePatch } from '../argocd/ignore-rules.js';
-import { asNote, infoWith, NOTE_NAMES, type Notes, notesOn, PERMIT_MARK, withoutMark } from '../argocd/notes.js';
-import { asRecorded, sourcesIn } from '../argocd/sources.js';
-import { asTimestamp, isRefusal, OPERATION_INFO, renderError } from '../argocd/status.js';
-import type { Patch } from '../common/ports.js';
-import { isPlainObject } from '../common/values.js';
+} from '../../argocd/application.js';
+import { deployedOn, deploys } from '../../argocd/deployed.js';
+import { keeping, restorePatch } from '../../argocd/ignore-rules.js';
+import { asNote, infoWith, NOTE_NAMES, type Notes, notesOn, PERMIT_MARK, withoutMark } from '../../argocd/notes.js';
+import { asRecorded, sourcesIn } from '../../argocd/sources.js';
+import { asTimestamp, isRefusal, OPERATION_INFO, renderError } from '../../argocd/status.js';
+import type { Patch } from '../../common/ports.js';
+import { isPlainObject } from '../../common/values.js';
 
 function withMark([first, ...rest]: RecordedSource[]): RecordedSource[] {
   return [{ ...first, ref: PERMIT_MARK + (first?.ref ?? '') }, ...rest];

@@ -1,10 +1,10 @@
-import { ANNOTATIONS } from '../argocd/annotations.js';
-import { syncNeed } from '../argocd/status.js';
-import { type Drift, driftOn, resourcesText } from '../drift/drift.js';
-import { driftCheckPatch, lastDriftCheck } from '../drift/dry-run.js';
-import { revisionsText } from '../git/objects.js';
+import { ANNOTATIONS } from '../../argocd/annotations.js';
+import { syncNeed } from '../../argocd/status.js';
+import { type Drift, driftOn, resourcesText } from '../../drift/drift.js';
+import { driftCheckPatch, lastDriftCheck } from '../../drift/dry-run.js';
+import { revisionsText } from '../../git/objects.js';
+import { openDecision } from '../table/cache.js';
 import { isUnrecorded, showsDrift, type Verdict, type View, waitForWindow, waiting } from './facts.js';
-import { openDecision } from './table/cache.js';
 
 // Telling drift from Git's change, for the two cases where it matters: a change that is to wait for drift, and an
 // Application that is OutOfSync although its watched files have not changed.
