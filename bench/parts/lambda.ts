@@ -1,8 +1,10 @@
 // The built Lambda functions over a fleet on the stand-in API server: what each event costs, and how large a fleet fits.
+
 import { randomUUID } from 'node:crypto';
 import type { StackFacts } from '../scene/aws/facts.js';
 import { type LambdaSide, type Metered, startLambdaSide } from '../scene/lambda-side.js';
 import { editOfBase, FEW_FILES } from '../scene/layout.js';
+import { GITHUB_DELAY_MS } from '../scene/origin/origin.js';
 import type { Change } from '../scene/side.js';
 import { type StandInFleet, startStandInFleet } from '../scene/stand-in/fleet.js';
 import { using } from '../support/lifetime.js';
@@ -10,7 +12,6 @@ import { range } from '../support/statistics.js';
 
 export const LARGE_FLEET = 50_000;
 /** Lambda bills the wait for GitHub. */
-const GITHUB_DELAY_MS = 100;
 /** A whole number of bases. */
 const MANY = 1000;
 

@@ -2,6 +2,7 @@ import { startArgoSide } from '../scene/argo-side.js';
 import { bareSide } from '../scene/bare-side.js';
 import type { Fleet } from '../scene/fleet.js';
 import { SHARERS } from '../scene/layout.js';
+import { GITHUB_DELAY_MS } from '../scene/origin/origin.js';
 import type { Scene } from '../scene/scene.js';
 import type { Change, Side } from '../scene/side.js';
 import { timeChanges } from '../scene/timing.js';
@@ -31,6 +32,7 @@ async function withBoth<T>(scene: Scene, use: (sides: Record<keyof Comparison, S
   const { fleet } = scene;
   const pathgate = await scene.serve();
   return using(startArgoSide(fleet), async (argo) => {
+    await fleet.origin.setLatency(GITHUB_DELAY_MS);
     await timeChanges(fleet, { pathgate, argo }, WARM_UPS, fleet.changeOne);
     return use({ pathgate, argo });
   });

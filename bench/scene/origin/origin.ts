@@ -24,6 +24,9 @@ export interface Origin extends Pusher, Traffic {
 
 export type OriginOptions = Pick<GitHubOptions, 'limits'>;
 
+/** For a part that wants the stand-in to answer as GitHub does, from afar. */
+export const GITHUB_DELAY_MS = 100;
+
 export const startOrigin = (options: OriginOptions = {}): Promise<Remote<Origin>> =>
   inOwnProcess<Origin>(new URL(import.meta.url), options);
 
