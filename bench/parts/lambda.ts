@@ -11,7 +11,6 @@ import { using } from '../support/lifetime.js';
 import { range } from '../support/statistics.js';
 
 export const LARGE_FLEET = 50_000;
-/** Lambda bills the wait for GitHub. */
 /** A whole number of bases. */
 const MANY = 1000;
 
@@ -61,6 +60,7 @@ async function sweepAfterPoll(fleet: StandInFleet, side: LambdaSide, proves = fa
 export function measureCounts(size: number): Promise<Counts> {
   return withFleet(size, async (fleet, side) => {
     await push(fleet, side, await fleet.changeOne(0));
+    // Lambda bills the wait for GitHub.
     await fleet.origin.setLatency(GITHUB_DELAY_MS);
     const one = await push(fleet, side, await fleet.changeOne(size - 1));
     const proving = await sweepAfterPoll(fleet, side, true);
