@@ -98,7 +98,8 @@ export function openPipeline({ settings, git, cluster, argo, timeline }: Surroun
     patches,
     faults,
     sweep: () => sweep(context),
-    deliver: ({ id = 'replay', repo, push }) =>
+    // Without `edited`, only Git says who is affected, and an edit of comments is not reported as a change.
+    deliver: ({ id = 'replay', repo, push: { edited: _, ...push } }) =>
       context.outbox.send([{ ...startChain(id), kind: 'hint', repo, lane: push.ref, push }]),
     async drain(seconds) {
       const deadline = timeline.now() + seconds * 1000;
