@@ -1,6 +1,7 @@
 // Gives each source of an Application its watch: of its paths annotation, or with `auto` of what it reads.
 
 import { memoize } from '../common/collections.js';
+import { batched } from '../common/concurrency.js';
 import { NotFoundError, UnavailableError } from '../common/errors.js';
 import type { GitHost } from '../git/host.js';
 import { leavesRepository } from '../git/objects.js';
@@ -8,12 +9,12 @@ import type { Fingerprint } from './fingerprint.js';
 import { type AtCommit, inferredWatch } from './inferred-watch.js';
 import type { Fallback } from './inputs/fallback.js';
 import type { RenderSpec } from './inputs/render-spec.js';
-import { joinPath } from './inputs/repo-path.js';
+import { joinPath, parentOf } from './inputs/repo-path.js';
 import { RepositoryInputs } from './inputs/repository-inputs.js';
 import { declaredWatch, type SourceWatch, wholeWatch } from './source-watch.js';
 import type { Pace } from './trees/downloads.js';
-import { type Blobs, CommitFiles } from './trees/files.js';
-import type { Trees, TreesOf } from './trees/trees.js';
+import { type Blobs, CommitFiles, type OpenTree } from './trees/files.js';
+import { OPENED_AT_ONCE, type Trees, type TreesOf } from './trees/trees.js';
 
 /** A source that pathgate serves. */
 export interface ServedSource {
@@ -51,13 +52,14 @@ export function watchesIn(context: { git: GitHost; trees: TreesOf; blobs: Blobs 
   const commits = new Map<string, Promise<AtCommit>>();
   const found = new Map<string, Promise<unknown>>();
   const declaredWatches = new Map<string, SourceWatch>();
+  const openAmongSiblings = siblingOpener(trees);
 
   const open = (commit: string, ahead: boolean): Promise<AtCommit> =>
     memoize(commits, commit, async () => {
       const root = await trees.open(commit, '', ahead);
       const files = new CommitFiles(
         root,
-        (sha, path) => trees.open(sha, path, ahead),
+        ahead ? openAmongSiblings : (sha, path) => trees.open(sha, path, false),
         (path, node, parser) => context.blobs({ repo, path, node }, parser, pace),
       );
       return { inputs: new RepositoryInputs(files, 'gate'), parts: new Map() };
@@ -96,10 +98,25 @@ export function ownDirectory({ renderSpec, ignore }: Watching, index: number): W
   return { sources: [{ repo: '', ref: '', paths }], ignore };
 }
 
+/** Where many directories of one parent are missing at once, one listing of it takes the place of a call for each. */
+function siblingOpener(trees: Trees): OpenTree {
+  const listParents = batched(async (missing: { parent: string; path: string }[]) => {
+    const byParent = new Map<string, string[]>();
+    for (const { parent, path } of missing) memoize(byParent, parent, (): string[] => []).push(path);
+    const crowded = [...byParent].filter(([, paths]) => paths.length > OPENED_AT_ONCE);
+    await Promise.all(crowded.map(([parent, [path = '']]) => trees.openBelow(parent, parentOf(path))));
+    return missing;
+  });
+  return async (sha, path, parent) => {
+    if (parent && !trees.peek(sha)) await listParents({ parent, path });
+    return trees.open(sha, path, true);
+  };
+}
+
 function paced(trees: Trees, pace: Pace): Trees {
   const open: Trees['open'] = (...asked) =>
     trees.peek(asked[0]) ? trees.open(...asked) : pace(() => trees.open(...asked));
-  return { ...trees, open };
+  return { ...trees, open, openBelow: (...asked) => pace(() => trees.openBelow(...asked)) };
 }
 
 function remembering(watch: SourceWatch): SourceWatch {

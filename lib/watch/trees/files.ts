@@ -13,7 +13,8 @@ import { kindOfMode } from '../inputs/snapshot.js';
 import { type Downloads, downloadsFrom, type Pace } from './downloads.js';
 import type { Directory, Node } from './walk.js';
 
-export type OpenTree = (sha: string, path: string) => Promise<Directory>;
+/** `parent` is the id of the directory above, unless that is the root. */
+export type OpenTree = (sha: string, path: string, parent?: string) => Promise<Directory>;
 export type ParseBlob = <Result>(path: string, node: Node, parser: Parser<Result>) => Promise<Result>;
 
 /** The files of one commit. A directory is listed when it is first asked about. */
@@ -35,7 +36,8 @@ export class CommitFiles implements Files {
       const depth = dir.split('/').length;
       if (depth > LIMITS.treeDepth) throw new LimitError(`directories are nested over ${LIMITS.treeDepth} deep`);
       const node = await this.nodeAt(dir);
-      return node?.type === 'tree' ? this.#list(node.sha, dir) : undefined;
+      if (node?.type !== 'tree') return undefined;
+      return this.#list(node.sha, dir, depth > 1 ? (await this.nodeAt(parentOf(dir)))?.sha : undefined);
     });
   }
 

@@ -100,4 +100,14 @@ describe('a push to many Applications', () => {
     expect(patched()).toHaveLength(60);
     expect(calls.github.length).toBeLessThanOrEqual(25);
   });
+
+  it('lists their parent whole when a base changes, and only that parent is in memory', async () => {
+    const github = { treeLimits: { entries: 500 } };
+    const vendored = Object.fromEntries(Array.from({ length: 600 }, (_, index) => [`vendor/${index}`, 'x']));
+    const { coldStart, moves, calls } = await startAuto(fleetOf(60), { github, files: vendored });
+    coldStart();
+    expect(await moves(manifest.edit('app-0'))).toEqual(['app-0']);
+    expect(await moves({ 'base/cm.yaml': 'new' })).toHaveLength(60);
+    expect(calls.github.length).toBeLessThanOrEqual(15);
+  });
 });
