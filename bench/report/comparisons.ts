@@ -1,5 +1,6 @@
 // The targets that are a ratio of two times from one run.
 import { CASES } from '../parts/neighbours/cases.js';
+import { WIDE_PUSH } from '../parts/wide-push.js';
 import { type Figures, type Key, type Results, resultAt } from '../results.js';
 import { SHARERS } from '../scene/layout.js';
 import type { Part } from '../settings.js';
@@ -70,5 +71,12 @@ export function comparisonsOf(results: Results): Comparison[] {
       most: 2,
       times: timesOf('neighbours', name, ({ beside, alone }) => [beside, alone]),
     })),
+    {
+      id: 'neighbours wide-push',
+      subject: `A push beside one to ${whole(WIDE_PUSH)} Applications of another repository`,
+      baseline: 'one alone',
+      most: 2,
+      times: timesOf('wide-push', WIDE_PUSH, ({ serve }) => [serve.manifest.other.beside, serve.manifest.other.alone]),
+    },
   ];
 }

@@ -50,13 +50,8 @@ function costOf({ lambda, serve }: WidePush): Target['outcome'] {
   const summary = (costs: typeof cold): string =>
     `${most(costs, ({ calls }) => calls)} calls in ${duration(most(costs, ({ seconds }) => seconds * 1000))}`;
   const limited = most([...cold, ...warm], (cost) => cost.limited);
-  const other = [
-    `${duration(most(warm, ({ other }) => other.beside.median))} meanwhile`,
-    `${duration(most(warm, ({ other }) => other.beside.worst))} at worst`,
-    `and ${duration(most(warm, ({ other }) => other.alone.median))} alone`,
-  ].join(', ');
   return {
-    figure: `${summary(cold)} on Lambda, ${summary(warm)} in \`serve\`, and ${limited} refused; another repository's push takes ${other}`,
+    figure: `${summary(cold)} on Lambda, ${summary(warm)} in \`serve\`, and ${limited} refused`,
     isMet: most([...cold, ...warm], ({ calls }) => calls) <= WIDE_PUSH_CALLS && limited === 0,
   };
 }
