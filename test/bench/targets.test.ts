@@ -18,8 +18,8 @@ const fleet = ({ served = 50_000, megabytes = 1000, longestSeconds = 59 }) => ({
   events: { first: { usage: { seconds: { sweep: [1, longestSeconds] } } } },
 });
 
-function widePush(calls: number, limited: number) {
-  const cost = { calls: 1, limited: 0, seconds: 1, other: { alone: timing(1), beside: timing(1) } };
+function widePush(calls: number, limited: number, beside = 20) {
+  const cost = { calls: 1, limited: 0, seconds: 1, other: { alone: timing(10), beside: timing(beside) } };
   return { serve: { manifest: cost }, lambda: { manifest: cost, kustomization: { ...cost, calls, limited } } };
 }
 
@@ -28,8 +28,8 @@ describe("the benchmark's targets", () => {
     ['latency', 1000, { pathgate: timing(40), argo: timing(100) }, { pathgate: timing(41), argo: timing(100) }],
     ['shared', 1000, { pathgate: timing(115), bare: timing(100) }, { pathgate: timing(116), bare: timing(100) }],
     ['neighbours', 'sweep', { alone: timing(10), beside: timing(20) }, { alone: timing(10), beside: timing(21) }],
-    ['wide-push', 1000, widePush(50, 0), widePush(51, 0)],
-    ['wide-push', 1000, widePush(50, 0), widePush(50, 1)],
+    ['wide-push', 1000, widePush(50, 0), widePush(51, 0, 21)],
+    ['wide-push', 1000, widePush(50, 0), widePush(50, 1, 21)],
     ['guard', 50_000, overhead(0.049), overhead(0.05)],
     ['idle-sweep', 0, { warm: 2, cold: 10 }, { warm: 2, cold: 11 }],
     ['large-fleet', 50_000, fleet({}), fleet({ served: 49_999 })],
